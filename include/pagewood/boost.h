@@ -1,0 +1,106 @@
+/*
+ * The reference booster, libpagewood-boost: depth-wise trees with XGBoost's formulas, parameter
+ * names and model file. It uses only the other public headers.
+ */
+#ifndef PAGEWOOD_BOOST_H
+#define PAGEWOOD_BOOST_H
+
+#include <pagewood/dataset.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PGW_DEPTH_MAX 30
+#define PGW_CLASSES_MAX 4096
+
+typedef struct pgw_model pgw_model;
+
+typedef struct pgw_metric {
+    const char *name; /* "valid-logloss" */
+    double value;
+} pgw_metric;
+
+typedef struct pgw_round {
+    uint32_t index;
+    uint32_t passes; /* over the training set */
+    double seconds;  /* this and the next two leave out the validation set */
+    double stall_seconds;
+    uint64_t bytes_read;
+    double histogram_seconds; /* routing, gradients and sums, with the waits for pages */
+    double split_seconds;     /* choosing splits */
+    uint32_t metric_count;
+    const pgw_metric *metrics;
+} pgw_round;
+
+/* Zero is a real value here: start from pgw_train_defaults. */
+typedef struct pgw_train_options {
+    const char *objective; /* "reg:squarederror" (default), "binary:logistic", "multi:softprob" */
+    uint32_t num_class;    /* 0: as the labels show */
+    uint32_t rounds;       /* 100 */
+    uint32_t max_depth;    /* 6 */
+    double eta;            /* 0.3 */
+    double reg_lambda;     /* 1 */
+    double reg_alpha;      /* 0 */
+    double gamma;          /* 0 */
+    double min_child_weight;    /* 1 */
+    double max_delta_step;      /* 0: no limit */
+    double base_score;          /* NaN: from the weighted labels */
+    uint32_t max_cat_to_onehot; /* 4 */
+    uint32_t max_cat_threshold; /* 64 */
+
+    double subsample;             /* 1 */
+    const char *sampling_method;  /* "uniform" (default) or "gradient_based" */
+    double colsample_bytree;      /* 1 */
+    double colsample_bylevel;     /* 1 */
+    double colsample_bynode;      /* 1 */
+    const float *feature_weights; /* one for each feature, for column sampling; NULL: equal */
+    uint64_t seed;                /* 0 */
+
+    pgw_dataset *valid; /* scored after each round; built with the training set as reference */
+    void (*on_round)(void *context, const pgw_round *round);
+    void *context;
+} pgw_train_options;
+
+PGW_API void pgw_train_defaults(pgw_train_options *options);
+
+/* Checks what can be checked without data, so that a mistake need not wait for an ingest. */
+PGW_API PGW_CHECKED pgw_status pgw_train_check(const pgw_train_options *options, pgw_error *error);
+
+/* Trains under the budget of the dataset's engine. */
+PGW_API PGW_CHECKED pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *options,
+                                         pgw_model **model, pgw_error *error);
+
+/* Writes JSON that XGBoost loads. The file is replaced whole or not at all. */
+PGW_API PGW_CHECKED pgw_status pgw_model_save(const pgw_model *model, const char *path,
+                                              pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_model_load(pgw_engine *engine, const char *path,
+                                              pgw_model **model, pgw_error *error);
+PGW_API void pgw_model_close(pgw_model *model);
+
+/* The training set's names. Pass it as pgw_build_options.schema to read files for prediction. */
+PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);
+
+/* Values that a prediction has for each row: the classes of multi:softprob, otherwise 1. */
+PGW_API uint32_t pgw_model_outputs(const pgw_model *model);
+
+typedef struct pgw_predict_options {
+    bool margins; /* the sums of the leaves, before the objective's transform */
+    /* Takes consecutive rows, each with its outputs together. A failure ends the prediction. */
+    pgw_status (*on_rows)(void *context, uint64_t base_row, uint32_t rows, const float *values,
+                          pgw_error *error);
+    void *context;
+} pgw_predict_options;
+
+/*
+ * Predicts from the dataset's raw pages, in row order. Features and categories are matched by
+ * name where both sides have names; a category that the model never saw counts as missing.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_predict(const pgw_model *model, pgw_dataset *dataset,
+                                           const pgw_predict_options *options, pgw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

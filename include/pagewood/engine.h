@@ -1,0 +1,160 @@
+/*
+ * Errors and the engine: one memory budget, one I/O scheduler and one set of counters,
+ * shared by every dataset opened on it.
+ *
+ * A function that can fail returns a pgw_status, writes its results through pointers (NULL
+ * on failure) and describes the failure in `error`, which may be NULL. Closing NULL does
+ * nothing. In every options struct zero means the default, and NULL means all defaults.
+ * The library never prints and never exits.
+ */
+#ifndef PAGEWOOD_ENGINE_H
+#define PAGEWOOD_ENGINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PGW_API __attribute__((visibility("default")))
+#define PGW_CHECKED __attribute__((warn_unused_result))
+#define PGW_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+typedef enum pgw_status {
+    PGW_OK,
+    PGW_ERR_ARGUMENT,  /* the call itself is wrong */
+    PGW_ERR_INPUT,     /* the data is wrong, or past a stated limit */
+    PGW_ERR_BUDGET,    /* the budget is too small; the message says what is needed */
+    PGW_ERR_MEMORY,    /* the system refused memory that the budget allowed */
+    PGW_ERR_IO,        /* a system call failed */
+    PGW_ERR_FOREIGN,   /* the path is not a Pagewood cache */
+    PGW_ERR_VERSION,   /* the cache was written by a newer Pagewood */
+    PGW_ERR_DAMAGED,   /* the cache fails its checks */
+    PGW_ERR_LOCKED,    /* another writer holds the cache */
+    PGW_ERR_CANCELLED, /* a callback asked to stop */
+} pgw_status;
+
+typedef struct pgw_error {
+    pgw_status status;
+    char message[2044];
+} pgw_error;
+
+/* Fills `error` unless it is NULL. For callbacks, and for libraries built on this one. */
+PGW_API void pgw_error_set(pgw_error *error, pgw_status status, const char *format, ...)
+    PGW_PRINTF(3, 4);
+
+/* Describes a failure and evaluates to its status: `return PGW_FAIL(error, status, "...");` */
+#define PGW_FAIL(error, status, ...) (pgw_error_set(error, status, __VA_ARGS__), (status))
+
+/* Returns from the calling function if `call` fails. */
+#define PGW_TRY(call)                                                                              \
+    do {                                                                                           \
+        pgw_status pgw_tried = (call);                                                             \
+        if (pgw_tried != PGW_OK)                                                                   \
+            return pgw_tried;                                                                      \
+    } while (0)
+
+PGW_API const char *pgw_version(void);
+
+typedef struct pgw_engine pgw_engine;
+
+typedef enum pgw_io {
+    PGW_IO_AUTO,    /* io_uring, or threads where the host refuses it */
+    PGW_IO_URING,   /* io_uring, or an error */
+    PGW_IO_THREADS, /* pread and pwrite on worker threads */
+} pgw_io;
+
+typedef enum pgw_isa {
+    PGW_ISA_AUTO, /* the best that the processor has */
+    PGW_ISA_PLAIN,
+    PGW_ISA_AVX2,
+    PGW_ISA_AVX512,
+} pgw_isa;
+
+typedef struct pgw_engine_options {
+    uint64_t memory_bytes; /* the budget; default: half of what the machine or cgroup has free */
+    uint32_t threads;      /* default: the processors that affinity and cgroup allow */
+    pgw_io io;
+    pgw_isa isa;             /* one that the processor lacks is an error */
+    const char *scratch_dir; /* default: the cache's directory, else $TMPDIR, else /var/tmp */
+
+    /* Both run on the thread that called the library. */
+    void (*warn)(void *context, const char *message);
+    /* `total` is 0 when unknown. Returning false ends the work with PGW_ERR_CANCELLED. */
+    bool (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
+    void *context;
+} pgw_engine_options;
+
+PGW_API PGW_CHECKED pgw_status pgw_engine_open(const pgw_engine_options *options,
+                                               pgw_engine **engine, pgw_error *error);
+
+/* Whatever was made from the engine stays valid; the engine ends with the last of it. */
+PGW_API void pgw_engine_close(pgw_engine *engine);
+
+/* What a page holds. The first two are the kinds of feature page. */
+typedef enum pgw_kind {
+    PGW_KIND_SPARSE,   /* raw values */
+    PGW_KIND_GHIST,    /* bins */
+    PGW_KIND_METADATA, /* labels and weights */
+    PGW_KIND_STATE,    /* a booster's row state */
+} pgw_kind;
+
+#define PGW_KIND_SLOTS 8 /* the length of arrays that a pgw_kind indexes */
+
+/* A read is counted when its page is handed out, so prefetch never blurs one pass into the next. */
+typedef struct pgw_stats {
+    uint64_t fetches[PGW_KIND_SLOTS]; /* pages that came from disk */
+    uint64_t hits[PGW_KIND_SLOTS];    /* pages that were already in memory */
+    uint64_t bytes_read;
+    uint64_t bytes_written;
+    uint64_t stall_ns; /* time that callers waited for the disk */
+    uint64_t budget_bytes;
+    uint64_t used_bytes;
+    uint64_t peak_bytes; /* the most that used_bytes has been */
+    uint32_t threads;
+    pgw_io io;   /* the back end in use, never PGW_IO_AUTO */
+    pgw_isa isa; /* likewise */
+    bool direct; /* false once any file has had to go through the kernel's cache */
+} pgw_stats;
+
+PGW_API void pgw_engine_stats(pgw_engine *engine, pgw_stats *stats);
+
+/*
+ * Stores in `*pointer` (the address of any object pointer) `count * size` zeroed bytes, aligned
+ * to 64 and charged to the budget. Resident pages give way to them. `what` names the memory in
+ * a refusal: "histograms". Thread-safe.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_alloc(pgw_engine *engine, void *pointer, uint64_t count,
+                                         uint64_t size, const char *what, pgw_error *error);
+
+/*
+ * Makes `*pointer`, which is NULL or from pgw_alloc, hold at least `count * size` bytes. Contents
+ * are kept, new bytes are zero, and growth is geometric. On failure the old memory is untouched.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_grow(pgw_engine *engine, void *pointer, uint64_t count,
+                                        uint64_t size, const char *what, pgw_error *error);
+
+PGW_API void pgw_free(void *memory);
+
+/* The bytes that pgw_alloc could have now, by evicting every page that is not in use. */
+PGW_API uint64_t pgw_available(pgw_engine *engine);
+
+/* Refuses, with the least budget that would do, unless `bytes` are available for `what`. */
+PGW_API PGW_CHECKED pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, const char *what,
+                                           pgw_error *error);
+
+/* Opens a nameless file for buffered I/O in the scratch directory. The caller closes it. */
+PGW_API PGW_CHECKED pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error);
+
+/* These call the engine's callbacks. */
+PGW_API void pgw_warn(pgw_engine *engine, const char *format, ...) PGW_PRINTF(2, 3);
+PGW_API PGW_CHECKED pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done,
+                                            uint64_t total, pgw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

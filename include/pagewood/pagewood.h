@@ -1,0 +1,11 @@
+/* Pagewood pages training data for boosted trees under one memory budget. This is all of it. */
+#ifndef PAGEWOOD_PAGEWOOD_H
+#define PAGEWOOD_PAGEWOOD_H
+
+#include <pagewood/dataset.h>
+#include <pagewood/engine.h>
+#include <pagewood/kernels.h>
+#include <pagewood/pages.h>
+#include <pagewood/schema.h>
+
+#endif

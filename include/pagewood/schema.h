@@ -1,0 +1,73 @@
+/*
+ * A schema names a table's features, categories and classes. It is reference-counted, and is not
+ * changed once a writer, dataset or model has it. Names are UTF-8 and live until the schema is
+ * changed or released.
+ */
+#ifndef PAGEWOOD_SCHEMA_H
+#define PAGEWOOD_SCHEMA_H
+
+#include <pagewood/engine.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PGW_FEATURES_MAX (UINT32_C(1) << 24)
+#define PGW_CATEGORIES_MAX (UINT32_C(1) << 24) /* float32 counts exactly to here */
+#define PGW_NONE UINT32_MAX                    /* no such feature, category or bin */
+
+/* Stands for the label wherever a function takes a feature: its categories are the classes. */
+#define PGW_LABEL (UINT32_MAX - 1)
+
+typedef struct pgw_schema pgw_schema;
+
+/* Makes a schema of `features` numeric features without names. */
+PGW_API PGW_CHECKED pgw_status pgw_schema_create(pgw_engine *engine, uint32_t features,
+                                                 pgw_schema **schema, pgw_error *error);
+PGW_API pgw_schema *pgw_schema_retain(const pgw_schema *schema);
+PGW_API void pgw_schema_release(pgw_schema *schema);
+
+/* Names the first feature that has no name. Name all or none; a repeated name is an error. */
+PGW_API PGW_CHECKED pgw_status pgw_schema_add_name(pgw_schema *schema, const char *name,
+                                                   pgw_error *error);
+
+/* Records which source columns gave the labels and the weights. Either may be NULL. */
+PGW_API PGW_CHECKED pgw_status pgw_schema_set_roles(pgw_schema *schema, const char *label,
+                                                    const char *weight, pgw_error *error);
+
+/*
+ * Makes `feature` categorical, with at least `categories` codes that have no names: its values
+ * are their own codes. Pass 0 for a feature whose names follow, or to let the data decide.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_schema_set_categorical(pgw_schema *schema, uint32_t feature,
+                                                          uint32_t categories, pgw_error *error);
+
+/*
+ * Gives the code of a category of `feature`, which becomes categorical, adding the name if it is
+ * new. `name` need not end in NUL and must not contain one. `code` may be NULL.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_schema_add_category(pgw_schema *schema, uint32_t feature,
+                                                       const char *name, size_t length,
+                                                       uint32_t *code, pgw_error *error);
+
+PGW_API uint32_t pgw_schema_features(const pgw_schema *schema);
+PGW_API const char *pgw_schema_name(const pgw_schema *schema, uint32_t feature); /* or NULL */
+PGW_API uint32_t pgw_schema_find(const pgw_schema *schema, const char *name);    /* or PGW_NONE */
+PGW_API const char *pgw_schema_label(const pgw_schema *schema);                  /* or NULL */
+PGW_API const char *pgw_schema_weight(const pgw_schema *schema);                 /* or NULL */
+
+PGW_API bool pgw_schema_is_categorical(const pgw_schema *schema, uint32_t feature);
+PGW_API uint32_t pgw_schema_categories(const pgw_schema *schema, uint32_t feature);
+
+/* The name of a category, or NULL where values are their own codes. */
+PGW_API const char *pgw_schema_category(const pgw_schema *schema, uint32_t feature, uint32_t code);
+
+/* The code for a name, or PGW_NONE. Where values are their own codes, "7" gives 7. */
+PGW_API uint32_t pgw_schema_find_category(const pgw_schema *schema, uint32_t feature,
+                                          const char *name, size_t length);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,218 @@
+/* The budget, and the allocator that charges it. */
+#include "base/engine.h"
+
+#include <inttypes.h>
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* From this size on, memory is mapped: malloc may keep what is freed, and RSS would not follow. */
+#define MAPPED_BYTES_MIN (16 * KIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
+
+typedef struct allocation {
+    _Alignas(64) pgw_engine *engine;
+    uint64_t bytes; /* that the caller may use; they follow this header */
+} allocation;
+
+bool pgw_budget_try_charge(pgw_engine *engine, uint64_t bytes, uint64_t overdraft)
+{
+    uint_fast64_t used = engine->used_bytes;
+    uint_fast64_t peak = engine->peak_bytes;
+
+    do {
+        if (used + bytes > engine->options.memory_bytes + overdraft)
+            return false;
+    } while (!atomic_compare_exchange_weak(&engine->used_bytes, &used, used + bytes));
+    while (peak < used + bytes &&
+           !atomic_compare_exchange_weak(&engine->peak_bytes, &peak, used + bytes))
+        continue;
+    return true;
+}
+
+void pgw_budget_refund(pgw_engine *engine, uint64_t bytes)
+{
+    engine->used_bytes -= bytes;
+}
+
+/* What no eviction can give back. The counters are read apart, so they may disagree a little. */
+static uint64_t committed_bytes(pgw_engine *engine)
+{
+    uint64_t used = engine->used_bytes;
+    uint64_t elastic = engine->evictable_bytes + engine->retained_bytes;
+
+    return used - MIN(used, elastic);
+}
+
+uint64_t pgw_available(pgw_engine *engine)
+{
+    uint64_t committed = committed_bytes(engine);
+
+    return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
+}
+
+pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
+{
+    uint64_t budget = engine->options.memory_bytes;
+    bool whole = budget % MIB == 0;
+
+    return PGW_FAIL(error, PGW_ERR_BUDGET,
+                    "a memory budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
+                    "M is needed",
+                    whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
+                    divide_up(MAX(committed_bytes(engine) + bytes, budget + 1), MIB));
+}
+
+pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
+{
+    return bytes <= pgw_available(engine) ? PGW_OK : pgw_budget_refuse(engine, bytes, what, error);
+}
+
+/* What an allocation of `bytes` takes from the system. */
+static uint64_t footprint(uint64_t bytes)
+{
+    uint64_t total = round_up(sizeof(allocation) + bytes, 64);
+
+    return total < MAPPED_BYTES_MIN ? total : round_up(total, 4096);
+}
+
+static pgw_status charge(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
+{
+    if (pgw_budget_try_charge(engine, bytes, 0) ||
+        (bytes <= pgw_available(engine) && engine->reclaim(engine, bytes)))
+        return PGW_OK;
+    return pgw_budget_refuse(engine, bytes, what, error);
+}
+
+static pgw_status out_of_memory(pgw_engine *engine, uint64_t charged, const char *what,
+                                pgw_error *error)
+{
+    pgw_budget_refund(engine, charged);
+    return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no %" PRIu64 " bytes for %s", charged,
+                    what);
+}
+
+/* AddressSanitizer knows nothing of mappings, so it is told where the caller's bytes end. */
+static void guard_tail(allocation *header, bool on)
+{
+    char *tail = (char *)(header + 1) + header->bytes;
+    size_t length = footprint(header->bytes) - sizeof *header - header->bytes;
+
+    if (on)
+        ASAN_POISON_MEMORY_REGION(tail, length);
+    else
+        ASAN_UNPOISON_MEMORY_REGION(tail, length);
+}
+
+static void hand_out(allocation *header, uint64_t bytes, void *pointer)
+{
+    void *memory = header + 1;
+
+    if (footprint(bytes) >= HUGE_PAGE_BYTES)
+        madvise(header, footprint(bytes), MADV_HUGEPAGE);
+    header->bytes = bytes;
+    guard_tail(header, true);
+    memcpy(pointer, &memory, sizeof memory);
+}
+
+/* Sizes beyond any machine saturate, and are refused by the budget like any other. */
+static uint64_t product(uint64_t count, uint64_t size)
+{
+    const uint64_t most = UINT64_C(1) << 60;
+    uint64_t bytes;
+
+    return __builtin_mul_overflow(count, size, &bytes) ? most : MIN(bytes, most);
+}
+
+pgw_status pgw_alloc(pgw_engine *engine, void *pointer, uint64_t count, uint64_t size,
+                     const char *what, pgw_error *error)
+{
+    uint64_t bytes = product(count, size);
+    uint64_t total = footprint(bytes);
+    allocation *header;
+
+    memset(pointer, 0, sizeof(void *));
+    PGW_TRY(charge(engine, total, what, error));
+    if (total < MAPPED_BYTES_MIN) {
+        header = aligned_alloc(64, total);
+        if (!header)
+            return out_of_memory(engine, total, what, error);
+        memset(header, 0, total);
+    } else {
+        header = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (header == MAP_FAILED)
+            return out_of_memory(engine, total, what, error);
+    }
+    hand_out(header, bytes, pointer);
+    header->engine = engine;
+    engine->references++;
+    return PGW_OK;
+}
+
+/* Grows a mapping without a copy, so that the old and the new size are never both charged. */
+static pgw_status remap(allocation *header, uint64_t bytes, void *pointer, const char *what,
+                        pgw_error *error)
+{
+    pgw_engine *engine = header->engine;
+    uint64_t more = footprint(bytes) - footprint(header->bytes);
+    allocation *moved;
+
+    PGW_TRY(charge(engine, more, what, error));
+    guard_tail(header, false);
+    moved = mremap(header, footprint(header->bytes), footprint(bytes), MREMAP_MAYMOVE);
+    if (moved == MAP_FAILED)
+        return out_of_memory(engine, more, what, error);
+    hand_out(moved, bytes, pointer);
+    return PGW_OK;
+}
+
+pgw_status pgw_grow(pgw_engine *engine, void *pointer, uint64_t count, uint64_t size,
+                    const char *what, pgw_error *error)
+{
+    uint64_t bytes = product(count, size);
+    allocation *header;
+    void *old;
+    void *grown;
+
+    memcpy(&old, pointer, sizeof old);
+    if (!old)
+        return pgw_alloc(engine, pointer, count, size, what, error);
+    header = (allocation *)old - 1;
+    if (bytes <= header->bytes)
+        return PGW_OK;
+    if (footprint(header->bytes) >= MAPPED_BYTES_MIN)
+        return remap(header, MAX(bytes, header->bytes + header->bytes / 8), pointer, what, error);
+
+    PGW_TRY(pgw_alloc(engine, &grown, MAX(bytes, 2 * header->bytes), 1, what, error));
+    memcpy(grown, old, header->bytes);
+    memcpy(pointer, &grown, sizeof grown);
+    pgw_free(old);
+    return PGW_OK;
+}
+
+void pgw_free(void *memory)
+{
+    if (!memory)
+        return;
+
+    allocation *header = (allocation *)memory - 1;
+    pgw_engine *engine = header->engine;
+    uint64_t total = footprint(header->bytes);
+
+    guard_tail(header, false);
+    if (total < MAPPED_BYTES_MIN)
+        free(header);
+    else
+        munmap(header, total);
+    pgw_budget_refund(engine, total);
+    pgw_engine_unreference(engine);
+}
+
+pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text, pgw_error *error)
+{
+    size_t size = strlen(text) + 1;
+
+    PGW_TRY(pgw_alloc(engine, copy, size, 1, "a name", error));
+    memcpy(*copy, text, size);
+    return PGW_OK;
+}

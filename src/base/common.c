@@ -1,0 +1,56 @@
+#include "base/common.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#ifdef PGW_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#else
+#include <xxhash.h>
+#endif
+
+static void describe(pgw_error *error, pgw_status status, const char *format, va_list arguments)
+{
+    /* An argument may be the old message itself. */
+    char message[sizeof error->message];
+
+    vsnprintf(message, sizeof message, format, arguments);
+    memcpy(error->message, message, strlen(message) + 1);
+    error->status = status;
+}
+
+void pgw_error_set(pgw_error *error, pgw_status status, const char *format, ...)
+{
+    va_list arguments;
+
+    if (!error)
+        return;
+    va_start(arguments, format);
+    describe(error, status, format, arguments);
+    va_end(arguments);
+}
+
+void pgw_error_set_errno(pgw_error *error, int code, const char *format, ...)
+{
+    va_list arguments;
+    char cause[128];
+
+    if (!error)
+        return;
+    va_start(arguments, format);
+    describe(error, PGW_ERR_IO, format, arguments);
+    va_end(arguments);
+    pgw_error_set(error, PGW_ERR_IO, "%s: %s", error->message,
+                  strerror_r(code, cause, sizeof cause));
+}
+
+void pgw_error_keep_first(pgw_error *first, const pgw_error *error)
+{
+#pragma omp critical(pgw_first_error)
+    if (first->status == PGW_OK)
+        *first = *error;
+}
+
+uint64_t pgw_hash(const void *bytes, size_t length, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(bytes, length, seed);
+}

@@ -1,0 +1,45 @@
+/* The engine's lifetime and callbacks. Opening one needs the pager, and is in dataset/engine.c. */
+#include "base/engine.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *pgw_version(void)
+{
+    return PGW_VERSION;
+}
+
+void pgw_engine_unreference(pgw_engine *engine)
+{
+    if (atomic_fetch_sub(&engine->references, 1) == 1)
+        engine->destroy(engine);
+}
+
+void pgw_engine_close(pgw_engine *engine)
+{
+    if (engine)
+        pgw_engine_unreference(engine);
+}
+
+void pgw_warn(pgw_engine *engine, const char *format, ...)
+{
+    char message[sizeof(pgw_error)];
+    va_list arguments;
+
+    if (!engine->options.warn)
+        return;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    engine->options.warn(engine->options.context, message);
+}
+
+pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done, uint64_t total,
+                        pgw_error *error)
+{
+    const pgw_engine_options *options = &engine->options;
+
+    if (options->progress && !options->progress(options->context, stage, done, total))
+        return PGW_FAIL(error, PGW_ERR_CANCELLED, "interrupted");
+    return PGW_OK;
+}

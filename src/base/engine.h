@@ -1,0 +1,46 @@
+/*
+ * The engine as the lower layers see it: settings, and the budget.
+ *
+ * Every allocation holds a reference to its engine, so the engine outlives all that was made from
+ * it and no other object has to count references to it.
+ */
+#ifndef PGW_BASE_ENGINE_H
+#define PGW_BASE_ENGINE_H
+
+#include "base/common.h"
+
+#include <stdatomic.h>
+
+/* A build is refused below this; it is enough for any table of ordinary width. */
+#define PGW_BUILD_BYTES_MIN (16 * MIB)
+
+struct pgw_engine {
+    pgw_engine_options options; /* with every default filled in, but for scratch_dir */
+    atomic_uint_fast64_t references;
+
+    atomic_uint_fast64_t used_bytes;
+    atomic_uint_fast64_t peak_bytes;
+    atomic_uint_fast64_t evictable_bytes; /* of used_bytes, what `reclaim` can give back */
+    atomic_uint_fast64_t retained_bytes;  /* of used_bytes, what may lie beyond the budget */
+
+    /* The pager sits above this layer, so it is reached through these. */
+    struct pgw_pager *pager;
+    bool (*reclaim)(pgw_engine *engine, uint64_t bytes); /* evicts until it has charged `bytes` */
+    void (*destroy)(pgw_engine *engine);
+};
+
+void pgw_engine_unreference(pgw_engine *engine);
+
+/* Charges `bytes` if that leaves the total within the budget plus `overdraft`. Evicts nothing. */
+bool pgw_budget_try_charge(pgw_engine *engine, uint64_t bytes, uint64_t overdraft);
+void pgw_budget_refund(pgw_engine *engine, uint64_t bytes);
+
+/* Describes the refusal of `bytes` more than is now in use. Returns PGW_ERR_BUDGET. */
+pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what,
+                             pgw_error *error);
+
+/* A budgeted copy of a string. */
+PGW_CHECKED pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text,
+                                     pgw_error *error);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * A model in the making or in use. Its trees lie in a scratch file and are brought into memory one
+ * at a time, so the budget does not limit how many there are.
+ */
+#ifndef PGW_BOOST_MODEL_H
+#define PGW_BOOST_MODEL_H
+
+#include <pagewood/boost.h>
+
+typedef enum pgw_objective {
+    PGW_SQUARED_ERROR,
+    PGW_LOGISTIC,
+    PGW_SOFTPROB,
+} pgw_objective;
+
+/* A node as the model file has it. */
+typedef struct pgw_node {
+    uint32_t left; /* 0 at a leaf; the right child is left + 1, and both are above this node */
+    uint32_t feature;
+    float value;   /* a leaf's output, eta applied; or the threshold: values below it go left */
+    float weight;  /* the node's weight before eta */
+    float gain;    /* of the split */
+    float hessian; /* the sum over the node's rows */
+    uint32_t category_start; /* in the tree's categories: the codes that go right, rising */
+    uint32_t category_count; /* 0 for a numeric split */
+    uint32_t missing_left;   /* 0 or 1 */
+} pgw_node;
+
+typedef struct pgw_tree {
+    uint32_t output; /* the class that the tree adds to */
+    uint32_t node_count;
+    uint32_t category_count;
+    pgw_node *nodes;      /* from pgw_alloc */
+    uint32_t *categories; /* likewise, or NULL */
+} pgw_tree;
+
+struct pgw_model {
+    pgw_engine *engine;
+    pgw_schema *schema;
+    pgw_objective objective;
+    uint32_t outputs;
+    float base_score; /* as XGBoost stores it: a probability for PGW_LOGISTIC */
+    uint64_t tree_count;
+    int tree_fd;
+    uint64_t tree_bytes; /* written to tree_fd */
+};
+
+/* Makes a model without trees, which retains `schema`. */
+PGW_CHECKED pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,
+                                        pgw_objective objective, uint32_t outputs, float base_score,
+                                        pgw_model **model, pgw_error *error);
+
+/* Copies a tree to the end of the model. A round has one tree for each output, in their order. */
+PGW_CHECKED pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *error);
+
+#endif

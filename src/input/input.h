@@ -1,0 +1,39 @@
+/* Reads files of any supported format, once, and turns them into batches. */
+#ifndef PGW_INPUT_INPUT_H
+#define PGW_INPUT_INPUT_H
+
+#include "pages/schema.h"
+
+#include <pagewood/dataset.h>
+
+typedef struct pgw_input {
+    const char *const *paths;        /* ends with NULL */
+    const pgw_file_options *options; /* not NULL */
+
+    /*
+     * NULL, or the features to deliver, in its order and with its types. Its categories are not
+     * consulted: the caller maps the names that were found onto them.
+     */
+    const pgw_schema *expected;
+    bool labels_wanted; /* whether the label and weight columns default to those of `expected` */
+
+    uint64_t memory_bytes; /* for buffers, at least 3 MiB; names and very long lines are extra */
+
+    /*
+     * Takes the rows in source order, on the calling thread. Values are finite or NaN, labels are
+     * finite, weights are not negative, and CSR indices rise. Categories and classes are numbered
+     * in any order, as the schema that pgw_input_read returns has them. Every batch has weights or
+     * none does. `features` may grow from one CSR batch to the next.
+     */
+    pgw_status (*push)(void *context, const pgw_batch *batch, pgw_error *error);
+    void *context;
+} pgw_input;
+
+/*
+ * On success the caller owns `schema`, in which every categorical feature has names, and
+ * `fingerprint` is a hash of the sources' names, sizes and times and of the options.
+ */
+PGW_CHECKED pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input,
+                                      pgw_schema **schema, uint64_t *fingerprint, pgw_error *error);
+
+#endif

@@ -1,0 +1,23 @@
+# Tests mirror src/. Each directory adds its Check programs to `programs`, by name.
+test_environment = {
+  'PAGEWOOD': pagewood.full_path(),
+  'PAGEWOOD_DATA': meson.project_source_root() / '..' / 'shared' / 'data',
+  'PAGEWOOD_TEST_DIR': meson.current_build_dir(),
+}
+
+test_include = include_directories('.')
+support = static_library('support', 'support/support.c',
+  include_directories: [private_include, test_include], dependencies: [check, libm])
+
+programs = {}
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'dataset', 'boost', 'cli']
+  subdir(directory)
+endforeach
+
+foreach name, sources : programs
+  program = executable('test-' + name, sources,
+    include_directories: [private_include, test_include],
+    link_with: [support, boost_objects, engine_objects],
+    dependencies: [check, jansson, engine_deps])
+  test(name, program, env: test_environment, depends: pagewood, timeout: 600)
+endforeach

@@ -1,0 +1,138 @@
+#include "support/support.h"
+
+#include "base/engine.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+_Thread_local pgw_error test_error;
+
+static char root[PATH_MAX];
+
+pgw_engine *test_engine(uint64_t memory_bytes)
+{
+    pgw_engine_options options = {.memory_bytes = memory_bytes, .threads = 2, .scratch_dir = "."};
+    pgw_engine *engine;
+
+    ASSERT_OK(pgw_engine_open(&options, &engine, &test_error));
+    return engine;
+}
+
+void test_engine_close(pgw_engine *engine)
+{
+    ck_assert_uint_eq(engine->references, 1);
+    ck_assert_uint_eq(pgw_available(engine), engine->options.memory_bytes);
+    pgw_engine_close(engine);
+}
+
+bool test_isa_supported(pgw_isa isa)
+{
+    pgw_engine *engine;
+    bool supported = pgw_engine_open(&(pgw_engine_options){.isa = isa}, &engine, NULL) == PGW_OK;
+
+    pgw_engine_close(engine);
+    return supported;
+}
+
+uint64_t test_random(uint64_t *state)
+{
+    ++*state;
+    *state = pgw_hash(state, sizeof *state, 0);
+    return *state;
+}
+
+double test_uniform(uint64_t *state)
+{
+    return ((double)(test_random(state) >> 12) + 0.5) * 0x1p-52;
+}
+
+float test_normal(uint64_t *state)
+{
+    double radius = sqrt(-2 * log(test_uniform(state)));
+
+    return (float)(radius * cos(2 * M_PI * test_uniform(state)));
+}
+
+void test_write_file(const char *path, const void *bytes, size_t length)
+{
+    FILE *file = fopen(path, "wb");
+
+    ck_assert_msg(file, "cannot write %s", path);
+    ck_assert_uint_eq(fwrite(bytes, 1, length, file), length);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+char *test_read_file(const char *path, size_t *length)
+{
+    FILE *file = fopen(path, "rb");
+
+    ck_assert_msg(file, "cannot read %s", path);
+    fseek(file, 0, SEEK_END);
+
+    size_t size = (size_t)ftell(file);
+    char *bytes = calloc(size + 1, 1);
+
+    rewind(file);
+    ck_assert_uint_eq(fread(bytes, 1, size, file), size);
+    fclose(file);
+    if (length)
+        *length = size;
+    return bytes;
+}
+
+const char *test_data_path(const char *name)
+{
+    static char path[PATH_MAX];
+    const char *directory = getenv("PAGEWOOD_DATA");
+
+    if (!directory)
+        return NULL;
+    snprintf(path, sizeof path, "%s/%s", directory, name);
+    return access(path, R_OK) == 0 ? path : NULL;
+}
+
+static void enter_own_directory(void)
+{
+    char name[] = "test-XXXXXX";
+
+    ck_assert(chdir(root) == 0 && mkdtemp(name) && chdir(name) == 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+int main(void)
+{
+    /* The build directory is on a real disk more often than /tmp is, and O_DIRECT needs one. */
+    const char *parent = getenv("PAGEWOOD_TEST_DIR");
+    Suite *suite = suite_create("pagewood");
+    TCase *tests = tcase_create("tests");
+    SRunner *runner = srunner_create(suite);
+
+    snprintf(root, sizeof root, "%s/run-XXXXXX", parent ? parent : "/var/tmp");
+    if (!mkdtemp(root)) {
+        perror(root);
+        return EXIT_FAILURE;
+    }
+    tcase_set_timeout(tests, 300);
+    tcase_add_checked_fixture(tests, enter_own_directory, NULL);
+    test_suite(tests);
+    suite_add_tcase(suite, tests);
+    srunner_run_all(runner, CK_ENV);
+
+    int failed = srunner_ntests_failed(runner);
+    int run = srunner_ntests_run(runner);
+
+    srunner_free(runner);
+    nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (run == 0)
+        return 77; /* Meson's "skipped" */
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

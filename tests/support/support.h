@@ -1,0 +1,58 @@
+/* What every test program shares. Each defines test_suite(); main() is here. */
+#ifndef PGW_TESTS_SUPPORT_H
+#define PGW_TESTS_SUPPORT_H
+
+#include "base/common.h"
+
+#include <check.h>
+#include <pagewood/pagewood.h>
+
+/* Adds the program's tests. Each runs in its own process, in an empty working directory. */
+void test_suite(TCase *tests);
+
+/* Pass this as the last argument of a call inside the macros below. */
+extern _Thread_local pgw_error test_error;
+
+#define ASSERT_OK(call)                                                                            \
+    do {                                                                                           \
+        if ((call) != PGW_OK)                                                                      \
+            ck_abort_msg("%s: %s", #call, test_error.message);                                     \
+    } while (0)
+
+/* The call fails with `status`, and its message contains `text`. */
+#define ASSERT_FAILS(call, status, text)                                                           \
+    do {                                                                                           \
+        ck_assert_int_eq(call, status);                                                            \
+        ck_assert_msg(strstr(test_error.message, text), "no \"%s\" in \"%s\"", text,               \
+                      test_error.message);                                                         \
+    } while (0)
+
+/* ck_assert records every pass in a file; this is for loops over many values. */
+#define ASSERT(condition, ...)                                                                     \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg(#condition ": " __VA_ARGS__);                                             \
+    } while (0)
+
+/* An engine with this budget, two threads, and its scratch files in the working directory. */
+pgw_engine *test_engine(uint64_t memory_bytes);
+
+/* Closes an engine after asserting that nothing is still charged to it. */
+void test_engine_close(pgw_engine *engine);
+
+bool test_isa_supported(pgw_isa isa);
+
+/* Seeded generators; `state` is the seed at first. */
+uint64_t test_random(uint64_t *state);
+double test_uniform(uint64_t *state);
+float test_normal(uint64_t *state);
+
+void test_write_file(const char *path, const void *bytes, size_t length);
+
+/* The file's bytes and a NUL, from malloc. `length` may be NULL. */
+char *test_read_file(const char *path, size_t *length);
+
+/* The path of a real data file, valid until the next call; NULL where the files are absent. */
+const char *test_data_path(const char *name);
+
+#endif

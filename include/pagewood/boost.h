@@ -35,17 +35,17 @@ typedef struct pgw_round {
 
 /* Zero is a real value here: start from pgw_train_defaults. */
 typedef struct pgw_train_options {
-    const char *objective; /* "reg:squarederror" (default), "binary:logistic", "multi:softprob" */
-    uint32_t num_class;    /* 0: as the labels show */
-    uint32_t rounds;       /* 100 */
-    uint32_t max_depth;    /* 6 */
-    double eta;            /* 0.3 */
-    double reg_lambda;     /* 1 */
-    double reg_alpha;      /* 0 */
-    double gamma;          /* 0 */
-    double min_child_weight;    /* 1 */
-    double max_delta_step;      /* 0: no limit */
-    double base_score;          /* NaN: from the weighted labels */
+    const char *objective;   /* "reg:squarederror" (default), "binary:logistic", "multi:softprob" */
+    uint32_t num_class;      /* 0: as the labels show */
+    uint32_t rounds;         /* 100 */
+    uint32_t max_depth;      /* 6 */
+    double eta;              /* 0.3 */
+    double reg_lambda;       /* 1 */
+    double reg_alpha;        /* 0 */
+    double gamma;            /* 0 */
+    double min_child_weight; /* 1 */
+    double max_delta_step;   /* 0: no limit */
+    double base_score;       /* NaN: from the weighted labels */
     uint32_t max_cat_to_onehot; /* 4 */
     uint32_t max_cat_threshold; /* 64 */
 

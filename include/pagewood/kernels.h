@@ -17,7 +17,8 @@ typedef struct pgw_split {
     uint32_t feature;
     uint32_t bin; /* bins below this go left */
     bool missing_left;
-    const uint64_t *right_bins; /* unless NULL, replaces `bin`: a set bit for each that goes right */
+    const uint64_t
+        *right_bins; /* unless NULL, replaces `bin`: a set bit for each that goes right */
 } pgw_split;
 
 /*

@@ -1,0 +1,81 @@
+/* Opening an engine: settling its defaults, and giving it a pager. */
+#include "base/host.h"
+#include "pager/pager.h"
+
+#include <stdlib.h>
+
+#define THREADS_MAX 1024
+
+static void destroy(pgw_engine *engine)
+{
+    pgw_pager_destroy(engine->pager);
+    free(engine);
+}
+
+static pgw_status settle_options(pgw_engine_options *options, pgw_error *error)
+{
+    if (options->io > PGW_IO_THREADS)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no I/O back end %u", options->io);
+    if (options->isa > pgw_host_isa())
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "this processor lacks that instruction set");
+    if (options->threads > THREADS_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%u threads are more than the limit of %u",
+                        options->threads, THREADS_MAX);
+    if (options->isa == PGW_ISA_AUTO)
+        options->isa = pgw_host_isa();
+    if (options->threads == 0)
+        options->threads = pgw_host_processors("");
+    if (options->memory_bytes == 0)
+        options->memory_bytes = pgw_host_free_bytes("") / 2 / MIB * MIB;
+    /* Sums of sizes must not wrap, even when the caller means "no limit". */
+    options->memory_bytes = MIN(options->memory_bytes, UINT64_C(1) << 56);
+    return PGW_OK;
+}
+
+static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
+{
+    pgw_io io = engine->options.io;
+    pgw_backend *backend = NULL;
+
+    if (io == PGW_IO_URING)
+        PGW_TRY(pgw_backend_uring(&backend, error));
+    else if (io == PGW_IO_THREADS || pgw_backend_uring(&backend, NULL) != PGW_OK)
+        PGW_TRY(pgw_backend_threads(&backend, error));
+    return pgw_pager_create(engine, backend, error);
+}
+
+pgw_status pgw_engine_open(const pgw_engine_options *options, pgw_engine **engine, pgw_error *error)
+{
+    pgw_engine_options settled = options ? *options : (pgw_engine_options){0};
+    size_t scratch_size = settled.scratch_dir ? strlen(settled.scratch_dir) + 1 : 0;
+    pgw_status status;
+
+    *engine = NULL;
+    PGW_TRY(settle_options(&settled, error));
+
+    pgw_engine *made = calloc(1, sizeof *made + scratch_size);
+
+    if (!made)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for an engine");
+    if (settled.scratch_dir)
+        settled.scratch_dir = memcpy(made + 1, settled.scratch_dir, scratch_size);
+    made->options = settled;
+    made->references = 1;
+    made->destroy = destroy;
+    status = start_pager(made, error);
+    if (status == PGW_OK)
+        *engine = made;
+    else
+        destroy(made);
+    return status;
+}
+
+void pgw_engine_stats(pgw_engine *engine, pgw_stats *stats)
+{
+    pgw_pager_stats(engine->pager, stats);
+    stats->budget_bytes = engine->options.memory_bytes;
+    stats->used_bytes = engine->used_bytes;
+    stats->peak_bytes = engine->peak_bytes;
+    stats->threads = engine->options.threads;
+    stats->isa = engine->options.isa;
+}

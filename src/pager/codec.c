@@ -1,0 +1,157 @@
+/* Blocks as the file has them: checksums, and lz4 where it pays. */
+#include "pager/frame.h"
+
+#include <inttypes.h>
+#include <lz4.h>
+#include <stdlib.h>
+
+/*
+ * A core decodes typical data more slowly than an NVMe disk reads it, so a block is kept in lz4
+ * only when that leaves a third or less. Such blocks also decode several times faster.
+ */
+#define LZ4_RATIO_MIN 3
+#define LZ4_BYTES_MIN 4096
+#define LZ4_SAMPLE_BYTES 8192
+
+static uint64_t checksum_of(const pgw_block *block, const uint8_t *bytes, bool last_of_page)
+{
+    return pgw_hash(bytes, pgw_block_end(block, last_of_page) - block->offset, 0);
+}
+
+void pgw_block_sign(pgw_block *block, const uint8_t *bytes, bool last_of_page)
+{
+    block->checksum = checksum_of(block, bytes, last_of_page);
+}
+
+pgw_extent pgw_run_extent(const pgw_block *blocks, uint32_t count)
+{
+    const pgw_block *last = &blocks[count - 1];
+    uint64_t offset = blocks->offset / PGW_IO_ALIGN * PGW_IO_ALIGN;
+    uint64_t end = last->offset + (last->stored_size ? last->stored_size : last->size);
+    uint64_t decoded_size = 0;
+    bool compressed = false;
+
+    for (uint32_t i = 0; i < count; i++) {
+        decoded_size += round_up(blocks[i].size, PGW_BLOCK_ALIGN);
+        compressed |= blocks[i].stored_size && blocks[i].stored_size < blocks[i].size;
+    }
+    return (pgw_extent){offset, round_up(end, PGW_IO_ALIGN) - offset,
+                        compressed ? round_up(decoded_size, PGW_IO_ALIGN) : 0};
+}
+
+static pgw_status damaged(const pgw_frame *frame, const char *cause, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: page %" PRIu64 " %s",
+                    frame->store->path, frame->page, cause);
+}
+
+static bool decode(const pgw_block *block, const uint8_t *stored, uint8_t *bytes)
+{
+    if (block->stored_size == block->size) {
+        memcpy(bytes, stored, block->size);
+        return true;
+    }
+    return LZ4_decompress_safe((const char *)stored, (char *)bytes, (int)block->stored_size,
+                               (int)block->size) == (int)block->size;
+}
+
+pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error)
+{
+    const pgw_store *store = frame->store;
+    uint64_t first = frame->page * store->blocks_per_page + frame->first_block;
+    uint64_t file_offset = store->blocks[first].offset / PGW_IO_ALIGN * PGW_IO_ALIGN;
+
+    if (frame->read_result == PGW_IO_TRUNCATED)
+        return damaged(frame, "lies past the end of the file", error);
+    if (frame->read_result)
+        return PGW_FAIL_ERRNO(error, frame->read_result, "cannot read page %" PRIu64 " of %s",
+                              frame->page, store->path);
+
+    for (uint32_t i = 0; i < frame->block_count; i++) {
+        const pgw_block *block = &store->blocks[first + i];
+        uint32_t number = frame->first_block + i;
+        uint8_t *bytes = store->slots[first + i].bytes;
+        const uint8_t *stored =
+            frame->packed.size ? frame->packed.bytes + (block->offset - file_offset) : bytes;
+
+        if (frame->from_disk &&
+            checksum_of(block, stored, number + 1 == store->blocks_per_page) != block->checksum)
+            return damaged(frame, "fails its checksum", error);
+        if (stored != bytes && !decode(block, stored, bytes))
+            return damaged(frame, "cannot be decompressed", error);
+        if (store->admit && !store->admit(store->context, frame->page, number, bytes, block->size))
+            return damaged(frame, "is malformed", error);
+    }
+    return PGW_OK;
+}
+
+/* Judges by a sample from the middle, so that noise costs next to nothing. */
+static bool looks_compressible(const uint8_t *bytes, uint32_t size)
+{
+    char output[LZ4_SAMPLE_BYTES / 2];
+    uint32_t sample = MIN(size, LZ4_SAMPLE_BYTES);
+
+    return size >= LZ4_BYTES_MIN &&
+           LZ4_compress_default((const char *)bytes + (size - sample) / 2, output, (int)sample,
+                                (int)(sample * 2 / (2 * LZ4_RATIO_MIN - 1))) > 0;
+}
+
+/* Copies or compresses a block into its place in `packed`, and settles its stored size. */
+static void pack(pgw_block *block, const uint8_t *bytes, uint8_t *packed, bool promising)
+{
+    int size = !promising
+                   ? 0
+                   : LZ4_compress_default((const char *)bytes, (char *)packed, (int)block->size,
+                                          (int)block->size / LZ4_RATIO_MIN);
+
+    if (size > 0)
+        block->stored_size = (uint32_t)size;
+    else
+        memcpy(packed, bytes, block->size);
+}
+
+/* Compression is optional: without memory for it, the page is stored as it is. */
+static void obtain_packed(pgw_frame *draft, const uint32_t *sizes)
+{
+    pgw_pager *pager = draft->store->pager;
+    const uint8_t *bytes = draft->memory.bytes;
+
+    for (uint32_t i = 0; i < draft->store->blocks_per_page; i++) {
+        if (looks_compressible(bytes, sizes[i])) {
+            pthread_mutex_lock(&pager->lock);
+            if (pgw_pager_obtain(pager, draft->memory.size, true, &draft->packed, NULL) != PGW_OK)
+                draft->packed = (pgw_buffer){0};
+            pthread_mutex_unlock(&pager->lock);
+            return;
+        }
+        bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
+    }
+}
+
+pgw_status pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes, pgw_error *error)
+{
+    uint32_t count = draft->store->blocks_per_page;
+    const uint8_t *bytes = draft->memory.bytes;
+    uint64_t offset = 0;
+
+    draft->index = calloc(count, sizeof *draft->index);
+    if (!draft->index)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a page");
+    obtain_packed(draft, sizes);
+
+    uint8_t *stored = draft->packed.size ? draft->packed.bytes : draft->memory.bytes;
+
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_block *block = &draft->index[i];
+
+        *block = (pgw_block){.offset = offset, .stored_size = sizes[i], .size = sizes[i]};
+        if (draft->packed.size)
+            pack(block, bytes, stored + offset, looks_compressible(bytes, sizes[i]));
+        offset = pgw_block_end(block, i + 1 == count);
+        memset(stored + block->offset + block->stored_size, 0,
+               offset - block->offset - block->stored_size);
+        pgw_block_sign(block, stored + block->offset, i + 1 == count);
+        bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
+    }
+    return PGW_OK;
+}

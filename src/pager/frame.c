@@ -1,0 +1,126 @@
+/* The life of a frame: its pins and its transfers. */
+#include "pager/frame.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+pgw_status pgw_frame_create(pgw_store *store, pgw_frame **frame, pgw_error *error)
+{
+    *frame = calloc(1, sizeof **frame);
+    if (!*frame)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a page");
+    (*frame)->store = store;
+    (*frame)->pins = 1;
+    return PGW_OK;
+}
+
+static pgw_slot *slots_of(const pgw_frame *frame)
+{
+    return &frame->store->slots[frame->page * frame->store->blocks_per_page + frame->first_block];
+}
+
+void pgw_frame_attach(pgw_frame *frame, uint64_t lead)
+{
+    pgw_slot *slots = slots_of(frame);
+    const pgw_block *blocks = &frame->store->blocks[slots - frame->store->slots];
+    uint8_t *bytes = frame->memory.bytes + lead;
+
+    for (uint32_t i = 0; i < frame->block_count; i++) {
+        assert(!slots[i].frame);
+        slots[i] = (pgw_slot){frame, bytes};
+        bytes += round_up(blocks[i].size, PGW_BLOCK_ALIGN);
+    }
+}
+
+void pgw_frame_pin(pgw_frame *frame)
+{
+    if (frame->pins++ > 0)
+        return;
+    if (!frame->transferring)
+        pgw_frame_unlist(frame);
+    frame->store->pager->engine->evictable_bytes -= pgw_frame_charge(frame);
+}
+
+void pgw_frame_unpin(pgw_frame *frame)
+{
+    assert(frame->pins > 0);
+    if (frame->pins == 1 && frame->failed) {
+        pgw_frame_destroy(frame);
+    } else if (--frame->pins == 0) {
+        frame->store->pager->engine->evictable_bytes += pgw_frame_charge(frame);
+        if (!frame->transferring)
+            pgw_frame_list(frame);
+    }
+}
+
+void pgw_frame_destroy(pgw_frame *frame)
+{
+    pgw_pager *pager = frame->store->pager;
+
+    assert(frame->pins == 1 && !frame->transferring);
+    if (frame->state != PGW_FRAME_DRAFT)
+        memset(slots_of(frame), 0, frame->block_count * sizeof(pgw_slot));
+    pager->stats.bytes_read += frame->unpaid_bytes;
+    pgw_pool_give(&pager->pool, &frame->memory);
+    pgw_pool_give(&pager->pool, &frame->packed);
+    free(frame->index);
+    free(frame);
+}
+
+static void on_transferred(pgw_transfer *transfer, int result)
+{
+    pgw_frame *frame = (pgw_frame *)transfer;
+    pgw_store *store = frame->store;
+    pgw_pager *pager = store->pager;
+
+    pthread_mutex_lock(&pager->lock);
+    pgw_frame_pin(frame);
+    if (transfer->request.write) {
+        pager->writing_bytes -= frame->write_bytes;
+        pager->stats.bytes_written += frame->write_bytes;
+        if (!store->write_errno)
+            store->write_errno = result;
+        pgw_pool_give(&pager->pool, &frame->packed);
+    } else {
+        frame->read_result = result;
+        frame->state = PGW_FRAME_ARRIVED;
+    }
+    frame->transferring = false;
+    store->transfers--;
+    pager->transfers--;
+    pgw_frame_unpin(frame);
+    pthread_cond_broadcast(&pager->changed);
+    pthread_mutex_unlock(&pager->lock);
+}
+
+void pgw_frame_transfer(pgw_frame *frame, bool write, uint64_t offset, uint64_t size)
+{
+    pgw_store *store = frame->store;
+    pgw_pager *pager = store->pager;
+    uint8_t *bytes = frame->packed.size ? frame->packed.bytes : frame->memory.bytes;
+
+    assert(frame->pins > 0 && !frame->transferring);
+    frame->transferring = true;
+    store->transfers++;
+    pager->transfers++;
+    if (write) {
+        frame->write_bytes = size;
+        pager->writing_bytes += size;
+    }
+    frame->transfer = (pgw_transfer){
+        .request = {.fd = store->fd, .write = write, .buffer = bytes, .offset = offset},
+        .remaining = size,
+        .done = on_transferred,
+    };
+    pgw_transfer_start(pager->backend, &frame->transfer);
+}
+
+void pgw_frame_write_back(pgw_frame *frame)
+{
+    pgw_block *block = &frame->store->blocks[frame->page];
+
+    block->stored_size = block->size;
+    pgw_block_sign(block, frame->memory.bytes, true);
+    frame->dirty = false;
+    pgw_frame_transfer(frame, true, block->offset, frame->memory.size);
+}

@@ -1,0 +1,89 @@
+#include "pager/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+
+#define REQUEST_BYTES_MAX (1024 * MIB)
+#define FRUITLESS_MAX 1000
+
+static void submit_rest(pgw_transfer *transfer)
+{
+    transfer->request.length = (uint32_t)MIN(transfer->remaining, REQUEST_BYTES_MAX);
+    transfer->backend->submit(transfer->backend, &transfer->request);
+}
+
+/* Some file systems accept O_DIRECT at open and refuse it at the first read or write. */
+static bool fall_back_to_buffered(pgw_transfer *transfer)
+{
+    int flags = fcntl(transfer->request.fd, F_GETFL);
+
+    if (transfer->retried_buffered || flags < 0 ||
+        fcntl(transfer->request.fd, F_SETFL, flags & ~O_DIRECT) < 0)
+        return false;
+    transfer->retried_buffered = true;
+    transfer->backend->buffered = true;
+    return true;
+}
+
+static void on_completion(pgw_request *request, int64_t result)
+{
+    pgw_transfer *transfer = (pgw_transfer *)request;
+    int failure = result < 0 ? (int)-result : request->write ? ENOSPC : PGW_IO_TRUNCATED;
+    /* A retry must be aligned as well, so a ragged end is moved again. */
+    uint64_t moved = result > 0 ? (uint64_t)result / PGW_IO_ALIGN * PGW_IO_ALIGN : 0;
+    bool worth_retrying = result > 0 || failure == EINTR || failure == EAGAIN ||
+                          (failure == EINVAL && fall_back_to_buffered(transfer));
+
+    request->buffer += moved;
+    request->offset += moved;
+    transfer->remaining -= moved;
+    transfer->fruitless = moved ? 0 : transfer->fruitless + 1;
+    if (transfer->remaining == 0)
+        transfer->done(transfer, 0);
+    else if (worth_retrying && transfer->fruitless < FRUITLESS_MAX)
+        submit_rest(transfer);
+    else
+        transfer->done(transfer, failure);
+}
+
+void pgw_transfer_start(pgw_backend *backend, pgw_transfer *transfer)
+{
+    transfer->backend = backend;
+    transfer->fruitless = 0;
+    transfer->retried_buffered = false;
+    transfer->request.done = on_completion;
+    submit_rest(transfer);
+}
+
+void pgw_queue_push(pgw_request_queue *queue, pgw_request *request)
+{
+    request->next = NULL;
+    if (queue->head)
+        queue->tail->next = request;
+    else
+        queue->head = request;
+    queue->tail = request;
+}
+
+pgw_request *pgw_queue_pop(pgw_request_queue *queue)
+{
+    pgw_request *request = queue->head;
+
+    if (request)
+        queue->head = request->next;
+    return request;
+}
+
+int pgw_io_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t old;
+
+    /* Signals are the host's business, and a blocked SIGXFSZ leaves just the error. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    int code = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return code;
+}

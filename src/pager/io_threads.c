@@ -1,0 +1,89 @@
+/* The back end for hosts without io_uring: workers that block in pread and pwrite. */
+#include "pager/io.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define WORKERS 8 /* the queue depth that the disk sees */
+
+typedef struct workers {
+    pgw_backend backend;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    pgw_request_queue queue;
+    bool stopping;
+    uint32_t started;
+    pthread_t threads[WORKERS];
+} workers;
+
+/* NULL once the back end is stopping. */
+static pgw_request *take(workers *self)
+{
+    pthread_mutex_lock(&self->lock);
+    while (!self->queue.head && !self->stopping)
+        pthread_cond_wait(&self->wake, &self->lock);
+    pgw_request *request = pgw_queue_pop(&self->queue);
+    pthread_mutex_unlock(&self->lock);
+    return request;
+}
+
+static void *work(void *argument)
+{
+    for (pgw_request *request; (request = take(argument));) {
+        off_t offset = (off_t)request->offset;
+        ssize_t moved = request->write
+                            ? pwrite(request->fd, request->buffer, request->length, offset)
+                            : pread(request->fd, request->buffer, request->length, offset);
+
+        request->done(request, moved < 0 ? -errno : moved);
+    }
+    return NULL;
+}
+
+static void submit(pgw_backend *backend, pgw_request *request)
+{
+    workers *self = (workers *)backend;
+
+    pthread_mutex_lock(&self->lock);
+    pgw_queue_push(&self->queue, request);
+    pthread_cond_signal(&self->wake);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void destroy(pgw_backend *backend)
+{
+    workers *self = (workers *)backend;
+
+    pthread_mutex_lock(&self->lock);
+    self->stopping = true;
+    pthread_cond_broadcast(&self->wake);
+    pthread_mutex_unlock(&self->lock);
+    for (uint32_t i = 0; i < self->started; i++)
+        pthread_join(self->threads[i], NULL);
+    pthread_cond_destroy(&self->wake);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+pgw_status pgw_backend_threads(pgw_backend **backend, pgw_error *error)
+{
+    workers *self = calloc(1, sizeof *self);
+
+    *backend = NULL;
+    if (!self)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for I/O threads");
+    self->backend = (pgw_backend){.kind = PGW_IO_THREADS, .submit = submit, .destroy = destroy};
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->wake, NULL);
+    for (; self->started < WORKERS; self->started++) {
+        int code = pgw_io_thread_start(&self->threads[self->started], work, self);
+
+        if (code) {
+            destroy(&self->backend);
+            return PGW_FAIL_ERRNO(error, code, "cannot start an I/O thread");
+        }
+    }
+    *backend = &self->backend;
+    return PGW_OK;
+}

@@ -1,0 +1,216 @@
+/* The pager and its stores: making, measuring and ending them. */
+#include "pager/frame.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error)
+{
+    pgw_pager *pager = calloc(1, sizeof *pager);
+
+    if (!pager) {
+        backend->destroy(backend);
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the pager");
+    }
+    pager->engine = engine;
+    pager->backend = backend;
+    pager->pool.engine = engine;
+    pthread_mutex_init(&pager->lock, NULL);
+    pthread_cond_init(&pager->changed, NULL);
+    engine->pager = pager;
+    engine->reclaim = pgw_pager_reclaim;
+    return PGW_OK;
+}
+
+void pgw_pager_destroy(pgw_pager *pager)
+{
+    if (!pager)
+        return;
+    pager->backend->destroy(pager->backend);
+    while (pgw_pool_trim(&pager->pool))
+        continue;
+    pthread_cond_destroy(&pager->changed);
+    pthread_mutex_destroy(&pager->lock);
+    free(pager);
+}
+
+void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats)
+{
+    pthread_mutex_lock(&pager->lock);
+    *stats = pager->stats;
+    pthread_mutex_unlock(&pager->lock);
+    stats->io = pager->backend->kind;
+    stats->direct = !pager->backend->buffered;
+}
+
+uint64_t pgw_pager_queue_bytes(const pgw_engine *engine)
+{
+    /* What is queued is not resident, so it takes a small share; many cores drain it faster. */
+    return MIN(engine->options.memory_bytes / 8, MAX(32, 8 * engine->options.threads) * MIB);
+}
+
+pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
+                            uint32_t blocks_per_page, pgw_store **store, pgw_error *error)
+{
+    pgw_pager *pager = engine->pager;
+    pgw_status status = pgw_alloc(engine, store, 1, sizeof **store, "the page index", error);
+
+    if (status == PGW_OK)
+        status = pgw_copy_text(engine, &(*store)->path, path, error);
+    if (status != PGW_OK) {
+        close(fd);
+        pgw_free(*store);
+        *store = NULL;
+        return status;
+    }
+    if (fcntl(fd, F_SETFL, O_DIRECT) != 0)
+        pager->backend->buffered = true;
+    (*store)->pager = pager;
+    (*store)->references = 1;
+    (*store)->kind = kind;
+    (*store)->fd = fd;
+    (*store)->blocks_per_page = blocks_per_page;
+    (*store)->spill_rank = UINT32_MAX;
+
+    pthread_mutex_lock(&pager->lock);
+    (*store)->next = pager->stores;
+    pager->stores = *store;
+    pthread_mutex_unlock(&pager->lock);
+    return PGW_OK;
+}
+
+void pgw_store_retain(pgw_store *store)
+{
+    store->references++;
+}
+
+static void forget_locked(pgw_store *store)
+{
+    while (store->transfers > 0)
+        pgw_pager_wait(store->pager);
+    for (uint32_t list = 0; list <= PGW_RANKS; list++) {
+        for (pgw_frame *frame; (frame = store->unpinned[list]);) {
+            pgw_frame_pin(frame);
+            pgw_frame_destroy(frame);
+        }
+    }
+    while (pgw_pool_trim(&store->pager->pool))
+        continue;
+}
+
+void pgw_store_forget(pgw_store *store)
+{
+    pthread_mutex_lock(&store->pager->lock);
+    forget_locked(store);
+    pthread_mutex_unlock(&store->pager->lock);
+}
+
+void pgw_store_release(pgw_store *store)
+{
+    if (!store || atomic_fetch_sub(&store->references, 1) > 1)
+        return;
+
+    pgw_pager *pager = store->pager;
+    pgw_store **link = &pager->stores;
+
+    pthread_mutex_lock(&pager->lock);
+    forget_locked(store);
+    while (*link != store)
+        link = &(*link)->next;
+    *link = store->next;
+    pthread_mutex_unlock(&pager->lock);
+
+    close(store->fd);
+    pgw_free(store->blocks);
+    pgw_free(store->path);
+    pgw_free(store);
+}
+
+pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error)
+{
+    uint64_t page_bytes = store->blocks_per_page * (sizeof(pgw_block) + sizeof(pgw_slot));
+    uint64_t used = store->pages * store->blocks_per_page;
+    pgw_block *old = store->blocks;
+    pgw_block *blocks;
+
+    /* Allocating may evict, which needs both the lock and the old slots. */
+    PGW_TRY(pgw_alloc(store->pager->engine, &blocks, pages, page_bytes, "the page index", error));
+
+    pgw_slot *slots = (pgw_slot *)(blocks + pages * store->blocks_per_page);
+
+    pthread_mutex_lock(&store->pager->lock);
+    if (used) {
+        memcpy(blocks, store->blocks, used * sizeof *blocks);
+        memcpy(slots, store->slots, used * sizeof *slots);
+    }
+    store->blocks = blocks;
+    store->slots = slots;
+    store->page_capacity = pages;
+    pthread_mutex_unlock(&store->pager->lock);
+    pgw_free(old);
+    return PGW_OK;
+}
+
+static bool page_is_laid_out(const pgw_store *store, uint64_t page, uint64_t *offset)
+{
+    const pgw_block *blocks = &store->blocks[page * store->blocks_per_page];
+    uint64_t size = 0;
+
+    for (uint32_t i = 0; i < store->blocks_per_page; i++) {
+        if (blocks[i].offset != *offset || blocks[i].stored_size == 0 ||
+            blocks[i].stored_size > blocks[i].size)
+            return false;
+        *offset = pgw_block_end(&blocks[i], i + 1 == store->blocks_per_page);
+        size += blocks[i].size;
+    }
+    return size <= PGW_PAGE_BYTES_MAX;
+}
+
+pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *error)
+{
+    struct stat file;
+
+    if (fstat(store->fd, &file) != 0)
+        return PGW_FAIL_ERRNO(error, errno, "cannot read %s", store->path);
+    for (uint64_t page = 0; page < pages; page++) {
+        if (!page_is_laid_out(store, page, &store->file_bytes))
+            return PGW_FAIL(error, PGW_ERR_DAMAGED,
+                            "the index of %s is damaged: page %" PRIu64 " is malformed",
+                            store->path, page);
+        if (store->file_bytes > (uint64_t)file.st_size)
+            return PGW_FAIL(error, PGW_ERR_DAMAGED,
+                            "%s is damaged: page %" PRIu64 " lies past the end of the file",
+                            store->path, page);
+    }
+    store->pages = pages;
+    return PGW_OK;
+}
+
+void pgw_store_add_zeros(pgw_store *store, uint32_t size)
+{
+    store->blocks[store->pages++] = (pgw_block){.offset = store->file_bytes, .size = size};
+    store->file_bytes += round_up(size, PGW_IO_ALIGN);
+}
+
+static pgw_extent page_extent(const pgw_store *store, uint64_t page)
+{
+    return pgw_run_extent(&store->blocks[page * store->blocks_per_page], store->blocks_per_page);
+}
+
+uint64_t pgw_store_resident_bytes(const pgw_store *store, uint64_t page)
+{
+    pgw_extent extent = page_extent(store, page);
+
+    return pgw_buffer_charge(MAX(extent.size, extent.decoded_size));
+}
+
+uint64_t pgw_store_loading_bytes(const pgw_store *store, uint64_t page)
+{
+    pgw_extent extent = page_extent(store, page);
+
+    return pgw_buffer_charge(extent.size) + pgw_buffer_charge(extent.decoded_size);
+}

@@ -1,0 +1,153 @@
+/*
+ * The pager moves blocks of bytes between files and memory, and knows nothing of what is in them.
+ *
+ * A store is one file of pages, each made of the same number of blocks. A block is the unit of
+ * checksum, compression and selection. Blocks start at multiples of 64 and pages at multiples of
+ * PGW_IO_ALIGN, and a block's checksum covers the padding that follows it.
+ *
+ * A reader pins the blocks that it wants of a page, settles them, uses them, and unpins them. All
+ * of that is thread-safe. One thread appends to a store, and none reads it until it is flushed.
+ */
+#ifndef PGW_PAGER_PAGER_H
+#define PGW_PAGER_PAGER_H
+
+#include "base/engine.h"
+#include "pager/io.h"
+
+#define PGW_BLOCK_ALIGN UINT64_C(64)
+#define PGW_PAGE_BYTES_MAX (2047 * MIB)
+#define PGW_RANKS 256
+
+typedef struct pgw_pager pgw_pager;
+typedef struct pgw_frame pgw_frame;
+
+/* A block's entry in the index, as the manifest stores it. */
+typedef struct pgw_block {
+    uint64_t offset;
+    uint64_t checksum;
+    uint32_t stored_size; /* less than `size` if in lz4; 0 for row state that was never written */
+    uint32_t size;
+} pgw_block;
+
+_Static_assert(sizeof(pgw_block) == 24, "part of the file format");
+
+typedef struct pgw_slot {
+    pgw_frame *frame; /* that holds the block, or NULL */
+    uint8_t *bytes;
+} pgw_slot;
+
+typedef struct pgw_store {
+    pgw_pager *pager;
+    atomic_uint references;
+    pgw_kind kind; /* PGW_KIND_STATE alone is writable in place */
+    int fd;
+    char *path; /* for messages */
+    uint32_t blocks_per_page;
+    uint64_t pages;
+    uint64_t page_capacity;
+    uint64_t file_bytes;
+    pgw_block *blocks;
+
+    /*
+     * Runs once on each block that comes into memory, before any reader sees it, and may change
+     * it. Returns false if the block makes no sense. NULL accepts all.
+     */
+    bool (*admit)(void *context, uint64_t page, uint32_t block, uint8_t *bytes, uint32_t size);
+    void *context;
+
+    /* The pager's lock guards the rest. */
+    pgw_slot *slots;
+    pgw_frame *unpinned[PGW_RANKS + 1]; /* see residency.c */
+    uint32_t worst_rank;                /* no list above this one has a frame */
+    uint32_t spill_rank;                /* the best rank that has had to leave memory */
+    uint32_t watchers;
+    uint32_t transfers;
+    int write_errno; /* the first failure; it sticks */
+    struct pgw_store *next;
+} pgw_store;
+
+/* Attaches a pager to the engine. It takes the back end, even on failure. */
+PGW_CHECKED pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error);
+void pgw_pager_destroy(pgw_pager *pager);
+
+/* Fills in the counters and the fields that describe I/O. */
+void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats);
+
+/* The most bytes that one reader should have on their way from disk, or a writer to it. */
+uint64_t pgw_pager_queue_bytes(const pgw_engine *engine);
+
+/* Makes an empty store on `fd`, which it closes in the end, or on failure. */
+PGW_CHECKED pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
+                                        uint32_t blocks_per_page, pgw_store **store,
+                                        pgw_error *error);
+void pgw_store_retain(pgw_store *store);
+void pgw_store_release(pgw_store *store);
+
+/* Makes room in the index. */
+PGW_CHECKED pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error);
+
+/* Accepts `pages` of index, which the caller has put in `blocks`, if they fit the file. */
+PGW_CHECKED pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *error);
+
+/* Adds a page of zeros to a reserved store of row state. Nothing is written. */
+void pgw_store_add_zeros(pgw_store *store, uint32_t size);
+
+/* The memory that a whole page takes once loaded, and while it is being loaded. */
+uint64_t pgw_store_resident_bytes(const pgw_store *store, uint64_t page);
+uint64_t pgw_store_loading_bytes(const pgw_store *store, uint64_t page);
+
+/* Says that an iterator begins (+1) or ends (-1) its use. Unwatched stores are evicted first. */
+void pgw_store_watch(pgw_store *store, int change);
+
+/* Some blocks of one page. `blocks` has room for all, and is NULL for those that are not pinned. */
+typedef struct pgw_pin {
+    pgw_store *store;
+    uint64_t page;
+    uint8_t **blocks;
+} pgw_pin;
+
+/*
+ * Pins the `wanted` blocks (NULL: all), and starts to read those that are not in memory. On
+ * failure nothing is pinned.
+ */
+PGW_CHECKED pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_error *error);
+
+/* Waits for the reads, then checks, decodes and admits. Only then may the bytes be used. */
+PGW_CHECKED pgw_status pgw_pin_settle(const pgw_pin *pin, pgw_error *error);
+
+typedef enum pgw_parting {
+    PGW_PART_UNUSED,  /* never settled */
+    PGW_PART_READ,    /* keep it if there is room */
+    PGW_PART_WRITTEN, /* changed, so it must be written before it leaves memory */
+    PGW_PART_FOR_GOOD /* it will not be wanted again */
+} pgw_parting;
+
+void pgw_pin_release(pgw_pin *pin, pgw_parting parting);
+
+/* Says that the library's caller begins (+1) or ends (-1) holding the pin beyond the budget. */
+void pgw_pin_exempt(const pgw_pin *pin, int change);
+
+/*
+ * Starts to read the `wanted` blocks if there is room without pushing out other prefetched ones,
+ * and adds their size to `*bytes`. Returns false if there is not.
+ */
+bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uint64_t *bytes);
+
+/*
+ * Writing a page takes three steps, of which the first two may run on any thread. A draft is memory
+ * in which the caller lays out the blocks, each padded with zeros to PGW_BLOCK_ALIGN. Sealing
+ * compresses and checksums them. Appending starts the write, and leaves the page resident.
+ */
+PGW_CHECKED pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **draft,
+                                        uint8_t **bytes, pgw_error *error);
+PGW_CHECKED pgw_status pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes, pgw_error *error);
+PGW_CHECKED pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error); /* always takes it */
+void pgw_draft_discard(pgw_frame *draft);
+
+/* Waits for every write, and if `durable`, for the disk to have it. */
+PGW_CHECKED pgw_status pgw_store_flush(pgw_store *store, bool durable, pgw_error *error);
+
+/* Forgets the resident pages that are not in use, so that the next reader goes to disk. */
+void pgw_store_forget(pgw_store *store);
+
+#endif

@@ -1,0 +1,94 @@
+#include "pager/pool.h"
+
+#include <sys/mman.h>
+
+static pgw_buffer remove_spare(pgw_pool *pool, uint32_t at)
+{
+    pgw_buffer spare = pool->spares[at];
+
+    memmove(&pool->spares[at], &pool->spares[at + 1], (--pool->spare_count - at) * sizeof spare);
+    pool->spare_bytes -= spare.size;
+    pool->engine->evictable_bytes -= pgw_buffer_charge(spare.size);
+    return spare;
+}
+
+/* The newest spare among those nearest in size, if within a quarter of it; else spare_count. */
+static uint32_t nearest_spare(const pgw_pool *pool, uint64_t size)
+{
+    uint32_t nearest = pool->spare_count;
+    uint64_t least = size / 4 + 1;
+
+    for (uint32_t i = pool->spare_count; i-- > 0 && least > 0;) {
+        uint64_t distance = MAX(size, pool->spares[i].size) - MIN(size, pool->spares[i].size);
+
+        if (distance < least) {
+            least = distance;
+            nearest = i;
+        }
+    }
+    return nearest;
+}
+
+static pgw_status reuse(pgw_pool *pool, uint32_t at, uint64_t size, uint64_t overdraft,
+                        pgw_buffer *buffer)
+{
+    pgw_buffer spare = pool->spares[at];
+    uint64_t growth = size - MIN(size, spare.size);
+
+    if (growth && !pgw_budget_try_charge(pool->engine, growth, overdraft))
+        return PGW_ERR_BUDGET;
+    if (spare.size != size)
+        spare.bytes = mremap(spare.bytes, spare.size, size, MREMAP_MAYMOVE);
+    if (spare.bytes == MAP_FAILED) {
+        pgw_budget_refund(pool->engine, growth);
+        return PGW_ERR_MEMORY;
+    }
+    pgw_budget_refund(pool->engine, spare.size + growth - size);
+    remove_spare(pool, at);
+    *buffer = (pgw_buffer){spare.bytes, size};
+    return PGW_OK;
+}
+
+pgw_status pgw_pool_take(pgw_pool *pool, uint64_t size, uint64_t overdraft, pgw_buffer *buffer)
+{
+    uint32_t at = nearest_spare(pool, size);
+
+    if (at < pool->spare_count)
+        return reuse(pool, at, size, overdraft, buffer);
+    if (!pgw_budget_try_charge(pool->engine, pgw_buffer_charge(size), overdraft))
+        return PGW_ERR_BUDGET;
+
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (bytes == MAP_FAILED) {
+        pgw_budget_refund(pool->engine, pgw_buffer_charge(size));
+        return PGW_ERR_MEMORY;
+    }
+    madvise(bytes, size, MADV_HUGEPAGE);
+    *buffer = (pgw_buffer){bytes, size};
+    return PGW_OK;
+}
+
+void pgw_pool_give(pgw_pool *pool, pgw_buffer *buffer)
+{
+    if (buffer->size == 0)
+        return;
+    if (pool->spare_count == PGW_SPARES_MAX)
+        pgw_pool_trim(pool);
+    pool->spares[pool->spare_count++] = *buffer;
+    pool->spare_bytes += buffer->size;
+    pool->engine->evictable_bytes += pgw_buffer_charge(buffer->size);
+    *buffer = (pgw_buffer){0};
+}
+
+bool pgw_pool_trim(pgw_pool *pool)
+{
+    if (pool->spare_count == 0)
+        return false;
+
+    pgw_buffer spare = remove_spare(pool, 0);
+
+    munmap(spare.bytes, spare.size);
+    pgw_budget_refund(pool->engine, pgw_buffer_charge(spare.size));
+    return true;
+}

@@ -1,0 +1,180 @@
+/*
+ * Which frames stay in memory.
+ *
+ * Training scans the same pages in a cycle, so recency says nothing. Instead every page has a fixed
+ * rank, and the unpinned frame of worst rank is evicted. Memory therefore settles on the pages of
+ * best rank, however much of it there is and however that changes, and the rest stream through a
+ * few buffers. Ranks step by the golden ratio, so the best n are evenly spread for every n, and the
+ * disk has work while resident pages are processed.
+ *
+ * List 0 of a store holds prefetched frames, and list r the others of rank r, newest first.
+ */
+#include "pager/frame.h"
+
+#include <inttypes.h>
+
+/* Higher tiers are evicted before lower ones, whatever their ranks. */
+enum {
+    TIER_AWAITED,
+    TIER_STATE, /* costs a write as well as a read */
+    TIER_WATCHED,
+    TIER_UNWATCHED,
+};
+
+static uint32_t rank_of(const pgw_frame *frame)
+{
+    return 1 + (uint32_t)((frame->page * UINT64_C(0x9e3779b97f4a7c15)) >> 56);
+}
+
+static uint32_t list_of(const pgw_frame *frame)
+{
+    return frame->awaited ? 0 : rank_of(frame);
+}
+
+void pgw_frame_list(pgw_frame *frame)
+{
+    pgw_store *store = frame->store;
+    uint32_t list = list_of(frame);
+
+    frame->newer = NULL;
+    frame->older = store->unpinned[list];
+    if (frame->older)
+        frame->older->newer = frame;
+    store->unpinned[list] = frame;
+    store->worst_rank = MAX(store->worst_rank, list);
+}
+
+void pgw_frame_unlist(pgw_frame *frame)
+{
+    if (frame->newer)
+        frame->newer->older = frame->older;
+    else
+        frame->store->unpinned[list_of(frame)] = frame->older;
+    if (frame->older)
+        frame->older->newer = frame->newer;
+}
+
+bool pgw_frame_likely_to_spill(const pgw_frame *frame)
+{
+    return rank_of(frame) >= frame->store->spill_rank;
+}
+
+static uint32_t tier_of(const pgw_frame *frame)
+{
+    if (frame->store->watchers == 0 && frame->store->kind != PGW_KIND_STATE)
+        return TIER_UNWATCHED;
+    if (frame->awaited)
+        return TIER_AWAITED;
+    return frame->store->kind == PGW_KIND_STATE ? TIER_STATE : TIER_WATCHED;
+}
+
+static pgw_frame *choose_victim(pgw_pager *pager)
+{
+    pgw_frame *victim = NULL;
+    uint32_t worst = 0;
+
+    for (pgw_store *store = pager->stores; store; store = store->next) {
+        while (store->worst_rank > 0 && !store->unpinned[store->worst_rank])
+            store->worst_rank--;
+
+        pgw_frame *frame = store->unpinned[store->worst_rank];
+        uint32_t score = frame ? tier_of(frame) * (PGW_RANKS + 1) + store->worst_rank + 1 : 0;
+
+        if (score > worst) {
+            worst = score;
+            victim = frame;
+        }
+    }
+    return victim;
+}
+
+void pgw_pager_wait(pgw_pager *pager)
+{
+    if (pager->waiters++ == 0)
+        pager->stalled_since_ns = now_ns();
+    pthread_cond_wait(&pager->changed, &pager->lock);
+    if (--pager->waiters == 0)
+        pager->stats.stall_ns += now_ns() - pager->stalled_since_ns;
+}
+
+static void evict(pgw_frame *frame)
+{
+    pgw_store *store = frame->store;
+
+    if (!frame->awaited)
+        store->spill_rank = MIN(store->spill_rank, rank_of(frame));
+    pgw_frame_pin(frame);
+    if (frame->dirty) {
+        pgw_frame_write_back(frame);
+        pgw_frame_unpin(frame);
+    } else {
+        pgw_frame_destroy(frame);
+    }
+}
+
+/*
+ * Takes one step toward freeing `bytes`; false if none is left. Up to `spare_bytes` of spares are
+ * kept while there are frames to evict, as the next request is likely to fit one.
+ */
+static bool make_room(pgw_pager *pager, uint64_t bytes, uint64_t spare_bytes, bool urgent)
+{
+    if (pager->pool.spare_bytes > spare_bytes)
+        return pgw_pool_trim(&pager->pool);
+
+    pgw_frame *victim = choose_victim(pager);
+    bool awaited = victim && tier_of(victim) == TIER_AWAITED;
+    /* Frames that are being written will soon be free, so no more than needed join them. */
+    bool writes_suffice = pager->writing_bytes >= MAX(bytes, pgw_pager_queue_bytes(pager->engine));
+
+    if (victim && !awaited && !(victim->dirty && writes_suffice))
+        evict(victim);
+    else if (pgw_pool_trim(&pager->pool))
+        return true;
+    else if (pager->writing_bytes > 0 || (urgent && !victim && pager->transfers > 0))
+        pgw_pager_wait(pager);
+    else if (urgent && victim)
+        evict(victim);
+    else
+        return false;
+    return true;
+}
+
+pgw_status pgw_pager_obtain(pgw_pager *pager, uint64_t size, bool urgent, pgw_buffer *buffer,
+                            pgw_error *error)
+{
+    pgw_engine *engine = pager->engine;
+    uint64_t spare_bytes = size + MIN(engine->options.memory_bytes / 64, 4 * MIB);
+    pgw_status status;
+
+    do
+        status = pgw_pool_take(&pager->pool, size, 0, buffer);
+    while (status == PGW_ERR_BUDGET && make_room(pager, size, spare_bytes, urgent));
+    if (status == PGW_ERR_BUDGET && urgent)
+        status = pgw_pool_take(&pager->pool, size, engine->retained_bytes, buffer);
+
+    if (status == PGW_ERR_BUDGET)
+        return pgw_budget_refuse(engine, pgw_buffer_charge(size), "pages", error);
+    if (status != PGW_OK)
+        return PGW_FAIL(error, status, "the system has no %" PRIu64 " bytes for a page", size);
+    return PGW_OK;
+}
+
+bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes)
+{
+    pgw_pager *pager = engine->pager;
+    bool charged;
+
+    pthread_mutex_lock(&pager->lock);
+    do
+        charged = pgw_budget_try_charge(engine, bytes, 0);
+    while (!charged && make_room(pager, bytes, 0, true));
+    pthread_mutex_unlock(&pager->lock);
+    return charged || pgw_budget_try_charge(engine, bytes, engine->retained_bytes);
+}
+
+void pgw_store_watch(pgw_store *store, int change)
+{
+    pthread_mutex_lock(&store->pager->lock);
+    store->watchers += (uint32_t)change;
+    pthread_mutex_unlock(&store->pager->lock);
+}

@@ -1,0 +1,96 @@
+/* Appending pages to a store. Writes overlap with the building of later pages. */
+#include "pager/frame.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **draft, uint8_t **bytes,
+                            pgw_error *error)
+{
+    pgw_status status;
+
+    *draft = NULL;
+    if (capacity > PGW_PAGE_BYTES_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "a page would be 2 GiB or more: use fewer page rows");
+    PGW_TRY(pgw_frame_create(store, draft, error));
+    pthread_mutex_lock(&store->pager->lock);
+    status = pgw_pager_obtain(store->pager, round_up(capacity, PGW_IO_ALIGN), true,
+                              &(*draft)->memory, error);
+    pthread_mutex_unlock(&store->pager->lock);
+    *bytes = (*draft)->memory.bytes;
+    if (status != PGW_OK) {
+        pgw_draft_discard(*draft);
+        *draft = NULL;
+    }
+    return status;
+}
+
+void pgw_draft_discard(pgw_frame *draft)
+{
+    if (!draft)
+        return;
+
+    pgw_pager *pager = draft->store->pager;
+
+    pthread_mutex_lock(&pager->lock);
+    pgw_frame_destroy(draft);
+    pthread_mutex_unlock(&pager->lock);
+}
+
+static void enter_in_index(pgw_frame *draft)
+{
+    pgw_store *store = draft->store;
+    pgw_block *blocks = &store->blocks[store->pages * store->blocks_per_page];
+
+    for (uint32_t i = 0; i < store->blocks_per_page; i++) {
+        blocks[i] = draft->index[i];
+        blocks[i].offset += store->file_bytes;
+    }
+    store->file_bytes = pgw_block_end(&blocks[store->blocks_per_page - 1], true);
+    free(draft->index);
+    draft->index = NULL;
+    draft->page = store->pages++;
+    draft->block_count = store->blocks_per_page;
+    draft->state = PGW_FRAME_ARRIVED;
+    pgw_frame_attach(draft, 0);
+}
+
+pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error)
+{
+    pgw_store *store = draft->store;
+    pgw_pager *pager = store->pager;
+    uint64_t offset = store->file_bytes;
+    pgw_status status = PGW_OK;
+
+    if (store->pages == store->page_capacity)
+        status = pgw_store_reserve(store, 2 * store->pages + 1, error);
+
+    pthread_mutex_lock(&pager->lock);
+    while (pager->writing_bytes > pgw_pager_queue_bytes(pager->engine))
+        pgw_pager_wait(pager);
+    if (store->write_errno)
+        status = PGW_FAIL_ERRNO(error, store->write_errno, "cannot write %s", store->path);
+    if (status == PGW_OK) {
+        enter_in_index(draft);
+        pgw_frame_transfer(draft, true, offset, store->file_bytes - offset);
+        pgw_frame_unpin(draft);
+    } else {
+        pgw_frame_destroy(draft);
+    }
+    pthread_mutex_unlock(&pager->lock);
+    return status;
+}
+
+pgw_status pgw_store_flush(pgw_store *store, bool durable, pgw_error *error)
+{
+    pthread_mutex_lock(&store->pager->lock);
+    while (store->transfers > 0)
+        pgw_pager_wait(store->pager);
+    int code = store->write_errno;
+    pthread_mutex_unlock(&store->pager->lock);
+
+    if (!code && durable && fsync(store->fd) != 0)
+        code = errno;
+    return code ? PGW_FAIL_ERRNO(error, code, "cannot write %s", store->path) : PGW_OK;
+}

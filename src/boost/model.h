@@ -13,6 +13,12 @@ typedef enum pgw_objective {
     PGW_SOFTPROB,
 } pgw_objective;
 
+/* XGBoost's name for an objective: "binary:logistic". */
+const char *pgw_objective_name(pgw_objective objective);
+
+/* The reverse; false if there is no such objective. */
+bool pgw_objective_find(const char *name, pgw_objective *objective);
+
 /* A node as the model file has it. */
 typedef struct pgw_node {
     uint32_t left; /* 0 at a leaf; the right child is left + 1, and both are above this node */
@@ -52,5 +58,13 @@ PGW_CHECKED pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *sc
 
 /* Copies a tree to the end of the model. A round has one tree for each output, in their order. */
 PGW_CHECKED pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *error);
+
+/*
+ * Reads the tree at `*position`, which is 0 for the first, and moves on to the next. `tree` starts
+ * zeroed, and its arrays are reused from call to call until pgw_tree_clear frees them.
+ */
+PGW_CHECKED pgw_status pgw_model_read(const pgw_model *model, uint64_t *position, pgw_tree *tree,
+                                      pgw_error *error);
+void pgw_tree_clear(pgw_tree *tree);
 
 #endif

@@ -1,0 +1,154 @@
+/* A model's lifetime, and the scratch file of its trees: for each a header, nodes, categories. */
+#include "model.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct tree_header {
+    uint32_t output;
+    uint32_t node_count;
+    uint32_t category_count;
+} tree_header;
+
+static const char *const objective_names[] = {
+    [PGW_SQUARED_ERROR] = "reg:squarederror",
+    [PGW_LOGISTIC] = "binary:logistic",
+    [PGW_SOFTPROB] = "multi:softprob",
+};
+
+const char *pgw_objective_name(pgw_objective objective)
+{
+    return objective_names[objective];
+}
+
+bool pgw_objective_find(const char *name, pgw_objective *objective)
+{
+    for (size_t i = 0; i < sizeof objective_names / sizeof *objective_names; i++) {
+        if (strcmp(name, objective_names[i]) == 0) {
+            *objective = (pgw_objective)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema, pgw_objective objective,
+                            uint32_t outputs, float base_score, pgw_model **model, pgw_error *error)
+{
+    pgw_status status;
+    int fd;
+
+    *model = NULL;
+    PGW_TRY(pgw_scratch_open(engine, &fd, error));
+    status = pgw_alloc(engine, model, 1, sizeof **model, "a model", error);
+    if (status != PGW_OK) {
+        close(fd);
+        return status;
+    }
+    **model = (pgw_model){
+        .engine = engine,
+        .schema = pgw_schema_retain(schema),
+        .objective = objective,
+        .outputs = outputs,
+        .base_score = base_score,
+        .tree_fd = fd,
+    };
+    return PGW_OK;
+}
+
+void pgw_model_close(pgw_model *model)
+{
+    if (!model)
+        return;
+    close(model->tree_fd);
+    pgw_schema_release(model->schema);
+    pgw_free(model);
+}
+
+const pgw_schema *pgw_model_schema(const pgw_model *model)
+{
+    return model->schema;
+}
+
+uint32_t pgw_model_outputs(const pgw_model *model)
+{
+    return model->outputs;
+}
+
+typedef enum direction {
+    TO_FILE,
+    FROM_FILE,
+} direction;
+
+/* Moves `length` bytes at `*position`, and advances it. */
+static pgw_status transfer(const pgw_model *model, direction way, void *bytes, size_t length,
+                           uint64_t *position, pgw_error *error)
+{
+    for (size_t done = 0; done < length;) {
+        char *rest = (char *)bytes + done;
+        off_t offset = (off_t)(*position + done);
+        ssize_t moved = way == TO_FILE ? pwrite(model->tree_fd, rest, length - done, offset)
+                                       : pread(model->tree_fd, rest, length - done, offset);
+
+        if (moved > 0)
+            done += (size_t)moved;
+        else if (moved == 0 || errno != EINTR)
+            return PGW_FAIL(error, PGW_ERR_IO, "cannot %s the model's scratch file: %s",
+                            way == TO_FILE ? "write" : "read", strerror(moved ? errno : EIO));
+    }
+    *position += length;
+    return PGW_OK;
+}
+
+static pgw_status transfer_arrays(const pgw_model *model, direction way, const pgw_tree *tree,
+                                  uint64_t *position, pgw_error *error)
+{
+    PGW_TRY(
+        transfer(model, way, tree->nodes, tree->node_count * sizeof(pgw_node), position, error));
+    return transfer(model, way, tree->categories, tree->category_count * sizeof(uint32_t), position,
+                    error);
+}
+
+pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *error)
+{
+    tree_header header = {tree->output, tree->node_count, tree->category_count};
+    uint64_t position = model->tree_bytes;
+
+    for (uint32_t i = 0; i < tree->node_count; i++) {
+        if (!isfinite(tree->nodes[i].value))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "node %u of tree %" PRIu64 " has a value that float32 cannot hold", i,
+                            model->tree_count);
+    }
+    PGW_TRY(transfer(model, TO_FILE, &header, sizeof header, &position, error));
+    PGW_TRY(transfer_arrays(model, TO_FILE, tree, &position, error));
+    model->tree_bytes = position;
+    model->tree_count++;
+    return PGW_OK;
+}
+
+pgw_status pgw_model_read(const pgw_model *model, uint64_t *position, pgw_tree *tree,
+                          pgw_error *error)
+{
+    tree_header header;
+
+    PGW_TRY(transfer(model, FROM_FILE, &header, sizeof header, position, error));
+    PGW_TRY(pgw_grow(model->engine, &tree->nodes, header.node_count, sizeof(pgw_node), "a tree",
+                     error));
+    PGW_TRY(pgw_grow(model->engine, &tree->categories, header.category_count, sizeof(uint32_t),
+                     "a tree", error));
+    tree->output = header.output;
+    tree->node_count = header.node_count;
+    tree->category_count = header.category_count;
+    return transfer_arrays(model, FROM_FILE, tree, position, error);
+}
+
+void pgw_tree_clear(pgw_tree *tree)
+{
+    pgw_free(tree->nodes);
+    pgw_free(tree->categories);
+    *tree = (pgw_tree){0};
+}

@@ -1,0 +1,309 @@
+/*
+ * Reads a model file, and trusts nothing in it. A tool may have put the keys in any order, so a
+ * first pass notes where each field lies, and they are then read in the order that checking needs.
+ */
+#include "json_reader.h"
+#include "model.h"
+#include "model_file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum field {
+    FORMAT,
+    LABEL,
+    WEIGHT,
+    CLASSES,
+    FEATURE_NAMES,
+    CATEGORIES,
+    OBJECTIVE,
+    BASE_SCORE,
+    NUM_FEATURE,
+    NUM_CLASS,
+    NUM_TREES,
+    TREE_INFO,
+    TREES,
+    FIELDS,
+} field;
+
+static const char *const field_paths[FIELDS] = {
+    [FORMAT] = "/pagewood/format",
+    [LABEL] = "/pagewood/label",
+    [WEIGHT] = "/pagewood/weight",
+    [CLASSES] = "/pagewood/classes",
+    [FEATURE_NAMES] = "/pagewood/feature_names",
+    [CATEGORIES] = "/pagewood/categories",
+    [OBJECTIVE] = "/learner/objective/name",
+    [BASE_SCORE] = "/learner/learner_model_param/base_score",
+    [NUM_FEATURE] = "/learner/learner_model_param/num_feature",
+    [NUM_CLASS] = "/learner/learner_model_param/num_class",
+    [NUM_TREES] = "/learner/gradient_booster/model/gbtree_model_param/num_trees",
+    [TREE_INFO] = "/learner/gradient_booster/model/tree_info",
+    [TREES] = "/learner/gradient_booster/model/trees",
+};
+
+typedef struct model_loader {
+    pgw_json json;
+    uint64_t offsets[FIELDS]; /* 0 for a field that was not found */
+    pgw_schema *schema;
+    pgw_model *model;
+} model_loader;
+
+/* Passes over the value at `path`, and notes the offsets of the fields within it. */
+/* NOLINTNEXTLINE(misc-no-recursion): only as deep as field_paths */
+static pgw_status locate_fields(model_loader *loader, const char *path)
+{
+    pgw_json *json = &loader->json;
+    size_t length = strlen(path);
+    bool holds_fields = false;
+    pgw_json_list members;
+
+    for (field f = 0; f < FIELDS; f++) {
+        if (strncmp(field_paths[f], path, length) != 0)
+            continue;
+        if (field_paths[f][length] == '\0')
+            loader->offsets[f] = json->offset;
+        holds_fields |= field_paths[f][length] == '/';
+    }
+    if (!holds_fields)
+        return pgw_json_skip(json);
+
+    PGW_TRY(pgw_json_enter(json, '{', &members));
+    while (pgw_json_more(json, &members)) {
+        char inner[128];
+
+        PGW_TRY(pgw_json_key(json));
+        snprintf(inner, sizeof inner, "%s/%s", path, json->text);
+        PGW_TRY(locate_fields(loader, inner));
+    }
+    return pgw_json_leave(json, &members);
+}
+
+static pgw_status seek_field(model_loader *loader, field f)
+{
+    if (!loader->offsets[f])
+        return PGW_FAIL(loader->json.error, PGW_ERR_DAMAGED, "%s is damaged: it has no %s",
+                        loader->json.path, field_paths[f]);
+    return pgw_json_seek(&loader->json, loader->offsets[f]);
+}
+
+static pgw_status read_integer_field(model_loader *loader, field f, int32_t least, int32_t most,
+                                     int32_t *value)
+{
+    PGW_TRY(seek_field(loader, f));
+    return pgw_json_integer(&loader->json, least, most, value);
+}
+
+/* Finds the fields, and tells a foreign file from a damaged or a newer one. */
+static pgw_status identify(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    pgw_status status = locate_fields(loader, "");
+    bool familiar = false;
+    int32_t format;
+
+    for (field f = 0; f < FIELDS; f++)
+        familiar |= loader->offsets[f] != 0;
+    if (!familiar && (status == PGW_OK || status == PGW_ERR_DAMAGED))
+        return PGW_FAIL(json->error, PGW_ERR_FOREIGN, "%s is not a Pagewood model", json->path);
+    PGW_TRY(status);
+    if (json->next != EOF)
+        return PGW_JSON_FAIL(json, "there is more after the model");
+    if (!loader->offsets[FORMAT])
+        return PGW_FAIL(json->error, PGW_ERR_FOREIGN,
+                        "%s is not a Pagewood model: it has no \"pagewood\" member with a format",
+                        json->path);
+    PGW_TRY(read_integer_field(loader, FORMAT, 1, INT32_MAX, &format));
+    if (format > PGW_MODEL_FORMAT)
+        return PGW_FAIL(json->error, PGW_ERR_VERSION,
+                        "%s has model format %d, from a newer Pagewood; this one reads format %d",
+                        json->path, format, PGW_MODEL_FORMAT);
+    return PGW_OK;
+}
+
+/* Reads a name that may be null into `*name`, from pgw_alloc. */
+static pgw_status read_role(model_loader *loader, field f, char **name)
+{
+    pgw_json *json = &loader->json;
+
+    PGW_TRY(seek_field(loader, f));
+    if (json->next == 'n')
+        return PGW_OK;
+    PGW_TRY(pgw_json_string(json));
+    PGW_TRY(pgw_alloc(json->engine, name, strlen(json->text) + 1, 1, "a name", json->error));
+    memcpy(*name, json->text, strlen(json->text));
+    return PGW_OK;
+}
+
+static pgw_status read_roles(model_loader *loader)
+{
+    char *label = NULL;
+    char *weight = NULL;
+    pgw_status status = read_role(loader, LABEL, &label);
+
+    if (status == PGW_OK)
+        status = read_role(loader, WEIGHT, &weight);
+    if (status == PGW_OK)
+        status = pgw_schema_set_roles(loader->schema, label, weight, loader->json.error);
+    pgw_free(label);
+    pgw_free(weight);
+    return status;
+}
+
+static pgw_status read_feature_names(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    uint32_t features = pgw_schema_features(loader->schema);
+    pgw_json_list names;
+
+    PGW_TRY(seek_field(loader, FEATURE_NAMES));
+    PGW_TRY(pgw_json_enter(json, '[', &names));
+    while (pgw_json_more(json, &names)) {
+        PGW_TRY(pgw_json_string(json));
+        if (pgw_schema_find(loader->schema, json->text) != PGW_NONE)
+            return PGW_JSON_FAIL(json, "two features are named \"%s\"", json->text);
+        if (names.count <= features)
+            PGW_TRY(pgw_schema_add_name(loader->schema, json->text, json->error));
+    }
+    if (names.count != 0 && names.count != features)
+        return PGW_JSON_FAIL(json, "%" PRIu64 " names for %u features", names.count, features);
+    return pgw_json_leave(json, &names);
+}
+
+/* Reads a list of names, or a count of categories that have none. */
+static pgw_status read_dictionary(model_loader *loader, uint32_t feature)
+{
+    pgw_json *json = &loader->json;
+    pgw_json_list names;
+    int32_t count = 0;
+
+    if (json->next != '[') {
+        PGW_TRY(pgw_json_integer(json, 0, PGW_CATEGORIES_MAX, &count));
+        return pgw_schema_set_categorical(loader->schema, feature, (uint32_t)count, json->error);
+    }
+    PGW_TRY(pgw_schema_set_categorical(loader->schema, feature, 0, json->error));
+    PGW_TRY(pgw_json_enter(json, '[', &names));
+    while (pgw_json_more(json, &names)) {
+        uint32_t code;
+
+        PGW_TRY(pgw_json_string(json));
+        PGW_TRY(pgw_schema_add_category(loader->schema, feature, json->text, strlen(json->text),
+                                        &code, json->error));
+        if (code != names.count - 1)
+            return PGW_JSON_FAIL(json, "two categories are named \"%s\"", json->text);
+    }
+    return pgw_json_leave(json, &names);
+}
+
+static pgw_status read_dictionaries(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    pgw_json_list members;
+
+    PGW_TRY(seek_field(loader, CATEGORIES));
+    PGW_TRY(pgw_json_enter(json, '{', &members));
+    while (pgw_json_more(json, &members)) {
+        char *end;
+
+        PGW_TRY(pgw_json_key(json));
+        unsigned long feature = strtoul(json->text, &end, 10);
+
+        if (end == json->text || *end || feature >= pgw_schema_features(loader->schema))
+            return PGW_JSON_FAIL(json, "\"%s\" is not the number of a feature", json->text);
+        if (pgw_schema_is_categorical(loader->schema, (uint32_t)feature))
+            return PGW_JSON_FAIL(json, "feature %lu has two lists of categories", feature);
+        PGW_TRY(read_dictionary(loader, (uint32_t)feature));
+    }
+    PGW_TRY(pgw_json_leave(json, &members));
+
+    PGW_TRY(seek_field(loader, CLASSES));
+    return json->next == 'n' ? PGW_OK : read_dictionary(loader, PGW_LABEL);
+}
+
+static pgw_status read_schema(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    int32_t features;
+
+    PGW_TRY(read_integer_field(loader, NUM_FEATURE, 0, PGW_FEATURES_MAX, &features));
+    PGW_TRY(pgw_schema_create(json->engine, (uint32_t)features, &loader->schema, json->error));
+    PGW_TRY(read_roles(loader));
+    PGW_TRY(read_feature_names(loader));
+    return read_dictionaries(loader);
+}
+
+static pgw_status read_parameters(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    pgw_objective objective;
+    int32_t classes;
+    float base_score;
+
+    PGW_TRY(seek_field(loader, OBJECTIVE));
+    PGW_TRY(pgw_json_string(json));
+    if (!pgw_objective_find(json->text, &objective))
+        return PGW_FAIL(json->error, PGW_ERR_VERSION,
+                        "%s has the objective \"%s\", which this Pagewood does not know",
+                        json->path, json->text);
+
+    bool multiclass = objective == PGW_SOFTPROB;
+
+    PGW_TRY(read_integer_field(loader, NUM_CLASS, multiclass ? 1 : 0,
+                               multiclass ? PGW_CLASSES_MAX : 0, &classes));
+    PGW_TRY(seek_field(loader, BASE_SCORE));
+    PGW_TRY(pgw_json_float(json, &base_score));
+    if (objective == PGW_LOGISTIC && !(base_score > 0 && base_score < 1))
+        return PGW_JSON_FAIL(json, "base_score is not a probability");
+    return pgw_model_create(json->engine, loader->schema, objective,
+                            multiclass ? (uint32_t)classes : 1, base_score, &loader->model,
+                            json->error);
+}
+
+/* Each round has one tree for each output, in their order. */
+static pgw_status check_tree_info(model_loader *loader, uint64_t trees)
+{
+    pgw_json *json = &loader->json;
+    pgw_json_list list;
+
+    PGW_TRY(seek_field(loader, TREE_INFO));
+    PGW_TRY(pgw_json_enter(json, '[', &list));
+    while (pgw_json_more(json, &list)) {
+        int32_t output = (int32_t)((list.count - 1) % loader->model->outputs);
+
+        PGW_TRY(pgw_json_integer(json, output, output, &output));
+    }
+    if (list.count != trees || trees % loader->model->outputs != 0)
+        return PGW_JSON_FAIL(json, "tree_info does not match num_trees and num_class");
+    return pgw_json_leave(json, &list);
+}
+
+static pgw_status read_model(model_loader *loader)
+{
+    int32_t trees;
+
+    PGW_TRY(identify(loader));
+    PGW_TRY(read_schema(loader));
+    PGW_TRY(read_parameters(loader));
+    PGW_TRY(read_integer_field(loader, NUM_TREES, 0, INT32_MAX, &trees));
+    PGW_TRY(check_tree_info(loader, (uint64_t)trees));
+    PGW_TRY(seek_field(loader, TREES));
+    return pgw_model_load_trees(loader->model, &loader->json, (uint32_t)trees);
+}
+
+pgw_status pgw_model_load(pgw_engine *engine, const char *path, pgw_model **model, pgw_error *error)
+{
+    model_loader loader = {0};
+    pgw_status status = pgw_json_open(&loader.json, engine, path, error);
+
+    if (status == PGW_OK)
+        status = read_model(&loader);
+    if (status != PGW_OK) {
+        pgw_model_close(loader.model);
+        loader.model = NULL;
+    }
+    *model = loader.model;
+    pgw_schema_release(loader.schema);
+    pgw_json_close(&loader.json);
+    return status;
+}

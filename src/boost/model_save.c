@@ -1,0 +1,367 @@
+/* Streams a model as XGBoost's JSON, one tree in memory at a time. */
+#include "model.h"
+#include "model_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <float.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <libgen.h>
+#include <limits.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct model_writer {
+    const pgw_model *model;
+    const char *path;
+    FILE *file;
+    locale_t c_locale;
+    pgw_tree tree;
+    uint32_t *parents; /* of the tree's nodes */
+    pgw_error *error;
+} model_writer;
+
+static pgw_status write_failed(const model_writer *writer)
+{
+    return PGW_FAIL(writer->error, PGW_ERR_IO, "cannot write %s: %s", writer->path,
+                    strerror(errno));
+}
+
+static const char *comma(uint64_t index)
+{
+    return index ? "," : "";
+}
+
+/* Nine digits give back the same float32. XGBoost refuses a float without point or exponent. */
+static void write_float(FILE *file, float value)
+{
+    char text[24];
+
+    /* Gains and sums can overflow float32, and JSON has no infinity. */
+    snprintf(text, sizeof text, "%.9g", fminf(fmaxf(value, -FLT_MAX), FLT_MAX));
+    fputs(text, file);
+    if (!strpbrk(text, ".e"))
+        fputs(".0", file);
+}
+
+/* Writes a string, or null. */
+static pgw_status write_name(model_writer *writer, const char *name)
+{
+    json_t *value = name ? json_string(name) : json_null();
+    char *text = json_dumps(value, JSON_ENCODE_ANY);
+
+    json_decref(value);
+    if (!text)
+        return PGW_FAIL(writer->error, PGW_ERR_INPUT,
+                        "cannot write %s: the name \"%s\" is not UTF-8", writer->path, name);
+    /* XGBoost's parser lacks the escapes \b and \f. */
+    for (const char *at = text; *at; at++) {
+        putc_unlocked(*at, writer->file);
+        if (*at != '\\')
+            continue;
+        at++;
+        if (*at == 'b' || *at == 'f')
+            fputs(*at == 'b' ? "u0008" : "u000C", writer->file);
+        else
+            putc_unlocked(*at, writer->file);
+    }
+    free(text);
+    return PGW_OK;
+}
+
+/* Writes the names of a feature's categories, or their count where they have no names. */
+static pgw_status write_categories(model_writer *writer, uint32_t feature)
+{
+    const pgw_schema *schema = writer->model->schema;
+    uint32_t count = pgw_schema_categories(schema, feature);
+
+    if (!pgw_schema_category(schema, feature, 0)) {
+        fprintf(writer->file, "%u", count);
+        return PGW_OK;
+    }
+    fputc('[', writer->file);
+    for (uint32_t code = 0; code < count; code++) {
+        fputs(comma(code), writer->file);
+        PGW_TRY(write_name(writer, pgw_schema_category(schema, feature, code)));
+    }
+    fputc(']', writer->file);
+    return PGW_OK;
+}
+
+static pgw_status write_schema(model_writer *writer)
+{
+    const pgw_schema *schema = writer->model->schema;
+    FILE *file = writer->file;
+    uint32_t categorical = 0;
+
+    fprintf(file, "\"pagewood\":{\"format\":%d,\"label\":", PGW_MODEL_FORMAT);
+    PGW_TRY(write_name(writer, pgw_schema_label(schema)));
+    fputs(",\"weight\":", file);
+    PGW_TRY(write_name(writer, pgw_schema_weight(schema)));
+    fputs(",\n\"classes\":", file);
+    if (pgw_schema_is_categorical(schema, PGW_LABEL))
+        PGW_TRY(write_categories(writer, PGW_LABEL));
+    else
+        fputs("null", file);
+
+    fputs(",\n\"feature_names\":[", file);
+    for (uint32_t feature = 0; pgw_schema_name(schema, feature); feature++) {
+        fputs(comma(feature), file);
+        PGW_TRY(write_name(writer, pgw_schema_name(schema, feature)));
+    }
+    fputs("],\n\"categories\":{", file);
+    for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++) {
+        if (!pgw_schema_is_categorical(schema, feature))
+            continue;
+        fprintf(file, "%s\"%u\":", comma(categorical++), feature);
+        PGW_TRY(write_categories(writer, feature));
+    }
+    fputs("}}", file);
+    return PGW_OK;
+}
+
+static void write_node_entry(model_writer *writer, pgw_tree_array array, uint32_t index)
+{
+    const pgw_node *node = &writer->tree.nodes[index];
+    FILE *file = writer->file;
+    bool split = node->left != 0;
+
+    switch (array) {
+    case PGW_LEFT_CHILDREN:
+        fprintf(file, "%d", split ? (int)node->left : -1);
+        break;
+    case PGW_RIGHT_CHILDREN:
+        fprintf(file, "%d", split ? (int)node->left + 1 : -1);
+        break;
+    case PGW_PARENTS:
+        fprintf(file, "%u", writer->parents[index]);
+        break;
+    case PGW_SPLIT_INDICES:
+        fprintf(file, "%u", split ? node->feature : 0);
+        break;
+    case PGW_DEFAULT_LEFT:
+        fputc(split && node->missing_left ? '1' : '0', file);
+        break;
+    case PGW_SPLIT_TYPE:
+        fputc(split && node->category_count ? '1' : '0', file);
+        break;
+    case PGW_SPLIT_CONDITIONS:
+        write_float(file, node->value);
+        break;
+    case PGW_BASE_WEIGHTS:
+        write_float(file, node->weight);
+        break;
+    case PGW_LOSS_CHANGES:
+        write_float(file, split ? node->gain : 0);
+        break;
+    default:
+        write_float(file, node->hessian);
+    }
+}
+
+/* The codes are written in node order, however the tree holds them. */
+static void write_category_entries(model_writer *writer, pgw_tree_array array)
+{
+    const pgw_tree *tree = &writer->tree;
+    uint32_t start = 0;
+
+    for (uint32_t i = 0; i < tree->node_count; i++) {
+        const pgw_node *node = &tree->nodes[i];
+
+        if (!node->left || !node->category_count)
+            continue;
+        if (array == PGW_CATEGORIES_NODES) {
+            fprintf(writer->file, "%s%u", comma(start), i);
+        } else if (array == PGW_CATEGORIES_SEGMENTS) {
+            fprintf(writer->file, "%s%u", comma(start), start);
+        } else if (array == PGW_CATEGORIES_SIZES) {
+            fprintf(writer->file, "%s%u", comma(start), node->category_count);
+        } else {
+            for (uint32_t k = 0; k < node->category_count; k++)
+                fprintf(writer->file, "%s%u", comma(start + k),
+                        tree->categories[node->category_start + k]);
+        }
+        start += node->category_count;
+    }
+}
+
+static pgw_status find_parents(model_writer *writer)
+{
+    const pgw_tree *tree = &writer->tree;
+
+    PGW_TRY(pgw_grow(writer->model->engine, &writer->parents, tree->node_count, sizeof(uint32_t),
+                     "a tree", writer->error));
+    writer->parents[0] = PGW_ROOT_PARENT;
+    for (uint32_t i = 0; i < tree->node_count; i++) {
+        uint32_t left = tree->nodes[i].left;
+
+        if (left)
+            writer->parents[left] = writer->parents[left + 1] = i;
+    }
+    return PGW_OK;
+}
+
+static void write_tree(model_writer *writer, uint64_t id)
+{
+    FILE *file = writer->file;
+    uint32_t nodes = writer->tree.node_count;
+    locale_t host_locale = uselocale(writer->c_locale);
+
+    fprintf(file,
+            "%s\n{\"id\":%" PRIu64 ",\"tree_param\":{\"num_nodes\":\"%u\",\"num_feature\":\"%u\","
+            "\"num_deleted\":\"0\",\"size_leaf_vector\":\"1\"}",
+            comma(id), id, nodes, pgw_schema_features(writer->model->schema));
+    for (pgw_tree_array array = 0; array < PGW_TREE_ARRAYS; array++) {
+        fprintf(file, ",\"%s\":[", pgw_tree_array_keys[array]);
+        if (array >= PGW_CATEGORIES_NODES) {
+            write_category_entries(writer, array);
+        } else {
+            for (uint32_t i = 0; i < nodes; i++) {
+                fputs(comma(i), file);
+                write_node_entry(writer, array, i);
+            }
+        }
+        fputc(']', file);
+    }
+    fputc('}', file);
+    uselocale(host_locale);
+}
+
+static pgw_status write_booster(model_writer *writer)
+{
+    const pgw_model *model = writer->model;
+    FILE *file = writer->file;
+    uint64_t position = 0;
+
+    fprintf(file,
+            "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{\"gbtree_model_param\":"
+            "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"1\"},\n\"tree_info\":[",
+            model->tree_count);
+    for (uint64_t id = 0; id < model->tree_count; id++)
+        fprintf(file, "%s%" PRIu64, comma(id), id % model->outputs);
+    fputs("],\n\"trees\":[", file);
+    for (uint64_t id = 0; id < model->tree_count; id++) {
+        PGW_TRY(pgw_progress(model->engine, "saving trees", id, model->tree_count, writer->error));
+        PGW_TRY(pgw_model_read(model, &position, &writer->tree, writer->error));
+        PGW_TRY(find_parents(writer));
+        write_tree(writer, id);
+        if (ferror(file))
+            return write_failed(writer);
+    }
+    fputs("]}}", file);
+    return PGW_OK;
+}
+
+static void write_parameters(model_writer *writer)
+{
+    const pgw_model *model = writer->model;
+    FILE *file = writer->file;
+    uint32_t classes = model->objective == PGW_SOFTPROB ? model->outputs : 0;
+    locale_t host_locale = uselocale(writer->c_locale);
+
+    fprintf(file, "\"objective\":{\"name\":\"%s\",", pgw_objective_name(model->objective));
+    if (classes)
+        fprintf(file, "\"softmax_multiclass_param\":{\"num_class\":\"%u\"}},\n", classes);
+    else
+        fputs("\"reg_loss_param\":{\"scale_pos_weight\":\"1\"}},\n", file);
+    /* Before 3.1, XGBoost takes a base_score of more than nine digits for 0.5, and is silent. */
+    fprintf(file,
+            "\"learner_model_param\":{\"base_score\":\"%.8e\",\"num_feature\":\"%u\","
+            "\"num_class\":\"%u\",\"num_target\":\"1\",\"boost_from_average\":\"1\"},\n",
+            model->base_score, pgw_schema_features(model->schema), classes);
+    uselocale(host_locale);
+}
+
+static pgw_status write_model(model_writer *writer)
+{
+    FILE *file = writer->file;
+
+    fputs("{\"version\":[1,7,0],\n", file);
+    PGW_TRY(write_schema(writer));
+    /* Were names or types given here, XGBoost would refuse to predict from plain arrays. */
+    fputs(",\n\"learner\":{\"attributes\":{},\"feature_names\":[],\"feature_types\":[],\n", file);
+    write_parameters(writer);
+    PGW_TRY(write_booster(writer));
+    fputs("}}\n", file);
+    return fflush(file) != 0 || ferror(file) ? write_failed(writer) : PGW_OK;
+}
+
+static pgw_status write_file(model_writer *writer, const char *path, const char *mode, bool sync)
+{
+    pgw_status status;
+
+    writer->file = fopen(path, mode);
+    if (!writer->file)
+        return write_failed(writer);
+    status = write_model(writer);
+    if (status == PGW_OK && sync && fsync(fileno(writer->file)) != 0)
+        status = write_failed(writer);
+    if (fclose(writer->file) != 0 && status == PGW_OK)
+        status = write_failed(writer);
+    return status;
+}
+
+/* The model is whole whether or not this works, so a failure is not reported. */
+static void sync_directory(const char *directory)
+{
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+static pgw_status replace_file(model_writer *writer)
+{
+    char resolved[PATH_MAX];
+    char copy[PATH_MAX];
+    char temporary[PATH_MAX + 32];
+    uint64_t nonce;
+    pgw_status status;
+
+    /* A symbolic link stays, and the file that it names is replaced. */
+    const char *target = realpath(writer->path, resolved) ? resolved : writer->path;
+
+    snprintf(copy, sizeof copy, "%s", target);
+    const char *directory = dirname(copy);
+
+    if (getentropy(&nonce, sizeof nonce) != 0)
+        return write_failed(writer);
+    snprintf(temporary, sizeof temporary, "%s/.pagewood-%016" PRIx64, directory, nonce);
+    status = write_file(writer, temporary, "wxe", true);
+    if (status == PGW_OK && rename(temporary, target) != 0)
+        status = write_failed(writer);
+    if (status == PGW_OK)
+        sync_directory(directory);
+    else
+        unlink(temporary);
+    return status;
+}
+
+pgw_status pgw_model_save(const pgw_model *model, const char *path, pgw_error *error)
+{
+    model_writer writer = {.model = model, .path = path, .error = error};
+    struct stat existing;
+    pgw_status status;
+
+    writer.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!writer.c_locale)
+        return write_failed(&writer);
+    /* A pipe or a device such as /dev/null must not be replaced. */
+    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+        status = write_file(&writer, path, "we", false);
+    else
+        status = replace_file(&writer);
+    freelocale(writer.c_locale);
+    pgw_tree_clear(&writer.tree);
+    pgw_free(writer.parents);
+    return status;
+}

@@ -1,0 +1,199 @@
+/*
+ * Predicts from raw pages. A window of pages is cut into slices whose margins fit in memory; each
+ * group of trees in turn is added to a slice, which the threads share in blocks of rows. A row's
+ * sum is always taken in tree order, so none of these sizes can change a bit of it.
+ */
+#include "predict.h"
+
+#include "arithmetic.h"
+
+#include <omp.h>
+#include <sys/param.h>
+
+#define SLICE_VALUES_MAX (UINT64_C(1) << 20)
+#define BLOCK_KEY_BYTES (UINT64_C(1) << 20) /* keeps a block's keys in a core's own cache */
+#define THREAD_STEPS (UINT64_C(1) << 26)    /* between calls for progress: a tenth of a second */
+
+typedef struct predictor {
+    const pgw_model *model;
+    const pgw_predict_options *options;
+    const pgw_info *data;
+    pgw_forest forest;
+    pgw_matching matching;
+    pgw_iter *iter;
+
+    uint32_t threads;
+    uint32_t block_rows;
+    uint32_t slice_rows;
+    uint32_t *keys; /* for a block on each thread; all zero between blocks */
+    float *margins; /* of a slice */
+} predictor;
+
+/* Trees get up to half of what is left beside a page, and keys and margins an eighth each. */
+static pgw_status plan_memory(predictor *run, pgw_error *error)
+{
+    pgw_engine *engine = run->data->engine;
+    uint64_t row_key_bytes = MAX(run->forest.slot_count, 1) * sizeof(uint32_t);
+    uint64_t row_margin_bytes = run->model->outputs * sizeof(float);
+    uint64_t least = run->data->page_bytes_max[PGW_KIND_SPARSE] + run->forest.tree_bytes_max +
+                     row_key_bytes + row_margin_bytes + (UINT64_C(1) << 18);
+    pgw_stats stats;
+
+    PGW_TRY(pgw_require(engine, least, "prediction", error));
+    pgw_engine_stats(engine, &stats);
+
+    uint64_t available = pgw_available(engine);
+    uint64_t spare = available - MIN(least, available);
+    uint64_t key_rows = 1 + spare / 8 / row_key_bytes;
+
+    PGW_TRY(pgw_forest_reserve(&run->forest, spare / 2, error));
+    PGW_TRY(pgw_forest_load(&run->forest, 0, error));
+
+    run->threads = (uint32_t)MIN(stats.threads, key_rows);
+    uint64_t block_rows = MIN(key_rows / run->threads, 1 + BLOCK_KEY_BYTES / row_key_bytes);
+    uint64_t timely_rows = 1 + THREAD_STEPS / (run->forest.group_steps + 1);
+    uint64_t margin_rows = 1 + MIN(spare / 8, SLICE_VALUES_MAX * sizeof(float)) / row_margin_bytes;
+
+    run->block_rows = (uint32_t)MIN(block_rows, PGW_BLOCK_ROWS_MAX);
+    run->slice_rows = (uint32_t)MIN(margin_rows, timely_rows * run->threads);
+    PGW_TRY(pgw_alloc(engine, &run->keys, (uint64_t)run->threads * run->block_rows, row_key_bytes,
+                      "prediction", error));
+    return pgw_alloc(engine, &run->margins, run->slice_rows, row_margin_bytes, "prediction", error);
+}
+
+/* The place in the window of the page that holds a row of the dataset. */
+static uint32_t find_page(const pgw_window *window, uint64_t row)
+{
+    uint32_t first = 0;
+
+    for (uint32_t count = window->count; count > 1; count -= count / 2)
+        first += window->pages[first + count / 2]->base_row <= row ? count / 2 : 0;
+    return first;
+}
+
+typedef void row_visitor(const pgw_matching *, const pgw_sparse *, uint32_t row, uint32_t *keys);
+
+static void visit_rows(const predictor *run, const pgw_window *window, uint64_t first,
+                       uint32_t rows, uint32_t *keys, row_visitor *visit)
+{
+    const pgw_page *const *page = &window->pages[find_page(window, first)];
+
+    for (uint64_t row = first; row < first + rows; row++, keys += run->forest.slot_count) {
+        while (row - (*page)->base_row >= (*page)->rows)
+            page++;
+        visit(&run->matching, &(*page)->sparse, (uint32_t)(row - (*page)->base_row), keys);
+    }
+}
+
+static void add_group(const predictor *run, const pgw_window *window, uint64_t first, uint32_t rows)
+{
+    size_t block_keys = (size_t)run->block_rows * run->forest.slot_count;
+
+#pragma omp parallel for num_threads(run->threads) schedule(guided)
+    for (uint32_t start = 0; start < rows; start += run->block_rows) {
+        uint32_t *keys = run->keys + (size_t)omp_get_thread_num() * block_keys;
+        uint32_t count = MIN(run->block_rows, rows - start);
+
+        visit_rows(run, window, first + start, count, keys, pgw_matching_fill);
+        pgw_forest_add(&run->forest, keys, count,
+                       run->margins + (size_t)start * run->model->outputs);
+        visit_rows(run, window, first + start, count, keys, pgw_matching_clear);
+    }
+}
+
+static void softmax(float *values, uint32_t count)
+{
+    float largest = values[0];
+    double sum = 0;
+
+    for (uint32_t i = 1; i < count; i++)
+        largest = MAX(largest, values[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        values[i] = pgw_exp(values[i] - largest);
+        sum += values[i];
+    }
+    for (uint32_t i = 0; i < count; i++)
+        values[i] /= (float)sum;
+}
+
+static void make_probabilities(const predictor *run, uint32_t rows)
+{
+    const pgw_model *model = run->model;
+
+#pragma omp parallel for num_threads(run->threads)
+    for (uint32_t row = 0; row < rows; row++) {
+        if (model->objective == PGW_SOFTPROB)
+            softmax(run->margins + (size_t)row * model->outputs, model->outputs);
+        else
+            run->margins[row] = pgw_sigmoid(run->margins[row]);
+    }
+}
+
+static pgw_status predict_slice(predictor *run, const pgw_window *window, uint64_t first,
+                                uint32_t rows, pgw_error *error)
+{
+    const pgw_model *model = run->model;
+    float base =
+        model->objective == PGW_LOGISTIC ? pgw_logit(model->base_score) : model->base_score;
+    uint64_t position = 0;
+
+    for (size_t i = 0; i < (size_t)rows * model->outputs; i++)
+        run->margins[i] = base;
+    do {
+        PGW_TRY(pgw_progress(run->data->engine, "predicting", first, run->data->rows, error));
+        PGW_TRY(pgw_forest_load(&run->forest, position, error));
+        add_group(run, window, first, rows);
+        position = run->forest.group_end;
+    } while (position < model->tree_bytes);
+
+    if (!run->options->margins && model->objective != PGW_SQUARED_ERROR)
+        make_probabilities(run, rows);
+    return run->options->on_rows(run->options->context, first, rows, run->margins, error);
+}
+
+static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error *error)
+{
+    pgw_iter_options walk = {.kind = PGW_KIND_SPARSE, .last_pass = true};
+
+    PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
+    PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
+    PGW_TRY(plan_memory(run, error));
+    PGW_TRY(pgw_iter_open(dataset, &walk, &run->iter, error));
+
+    /* Trees that are read again for every slice deserve full slices; else a page a thread does. */
+    bool resident = run->forest.group_capacity == run->forest.bytes;
+    uint64_t window_rows = (uint64_t)run->threads * run->data->page_rows_max;
+
+    window_rows = MAX(window_rows, resident ? MIN(run->slice_rows, 16384) : run->slice_rows);
+    for (;;) {
+        pgw_window window;
+
+        PGW_TRY(pgw_iter_next_window(run->iter, window_rows, &window, error));
+        if (window.count == 0)
+            return PGW_OK;
+
+        const pgw_page *last = window.pages[window.count - 1];
+        uint64_t end = last->base_row + last->rows;
+
+        for (uint64_t first = window.pages[0]->base_row; first < end; first += run->slice_rows)
+            PGW_TRY(predict_slice(run, &window, first, (uint32_t)MIN(run->slice_rows, end - first),
+                                  error));
+    }
+}
+
+pgw_status pgw_predict(const pgw_model *model, pgw_dataset *dataset,
+                       const pgw_predict_options *options, pgw_error *error)
+{
+    predictor run = {.model = model, .options = options, .data = pgw_dataset_info(dataset)};
+    pgw_status status;
+
+    if (!options || !options->on_rows)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "prediction needs on_rows to take its results");
+    status = predict_pages(&run, dataset, error);
+    pgw_iter_close(run.iter);
+    pgw_free(run.margins);
+    pgw_free(run.keys);
+    pgw_matching_close(&run.matching);
+    pgw_forest_close(&run.forest);
+    return status;
+}

@@ -1,0 +1,173 @@
+/* Finds the model's features and categories in a dataset, and turns its rows into keys. */
+#include "predict.h"
+
+#include <stdio.h>
+
+static const char what[] = "matching the data to the model";
+
+/* The first of the model's feature names that the data lacks, or NULL. */
+static const char *first_absent_name(const pgw_schema *model, const pgw_schema *data)
+{
+    for (uint32_t feature = 0; feature < pgw_schema_features(model); feature++) {
+        if (pgw_schema_find(data, pgw_schema_name(model, feature)) == PGW_NONE)
+            return pgw_schema_name(model, feature);
+    }
+    return NULL;
+}
+
+static pgw_status choose_rule(const pgw_schema *model, const pgw_info *data, bool *by_name,
+                              pgw_error *error)
+{
+    uint32_t features = pgw_schema_features(model);
+    bool data_named = pgw_schema_name(data->schema, 0) != NULL;
+    bool both_named = data_named && pgw_schema_name(model, 0) != NULL;
+    const char *absent = both_named ? first_absent_name(model, data->schema) : NULL;
+
+    *by_name = both_named && !absent;
+    if (absent && data->features != features)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "the data has no feature \"%s\", and has %u features where the model has %u", absent,
+            data->features, features);
+    if (absent)
+        pgw_warn(data->engine, "the data has no feature \"%s\": features are matched by position",
+                 absent);
+    if (data_named && !both_named && data->features != features)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "the data has %u features, but the model has %u and no names to match them by",
+            data->features, features);
+    return PGW_OK;
+}
+
+static pgw_status type_mismatch(const pgw_schema *model, uint32_t feature, pgw_error *error)
+{
+    const char *name = pgw_schema_name(model, feature);
+    const char *fault = pgw_schema_is_categorical(model, feature)
+                            ? "is categorical in the model but numeric in the data"
+                            : "is numeric in the model but categorical in the data";
+
+    if (name)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "feature \"%s\" %s", name, fault);
+    return PGW_FAIL(error, PGW_ERR_INPUT, "feature %u %s", feature, fault);
+}
+
+static pgw_status match_categories(pgw_source *source, const pgw_schema *model, uint32_t feature,
+                                   const pgw_info *data, pgw_error *error)
+{
+    bool named = pgw_schema_category(model, feature, 0) ||
+                 pgw_schema_category(data->schema, source->feature, 0);
+
+    source->categorical = true;
+    if (!named || model == data->schema) {
+        source->codes = pgw_schema_categories(model, feature);
+        return PGW_OK;
+    }
+    source->codes = pgw_schema_categories(data->schema, source->feature);
+    PGW_TRY(
+        pgw_alloc(data->engine, &source->code_keys, source->codes, sizeof(uint32_t), what, error));
+    for (uint32_t code = 0; code < source->codes; code++) {
+        const char *name = pgw_schema_category(data->schema, source->feature, code);
+        char digits[12];
+
+        if (!name) {
+            snprintf(digits, sizeof digits, "%u", code);
+            name = digits;
+        }
+        uint32_t known = pgw_schema_find_category(model, feature, name, strlen(name));
+
+        source->code_keys[code] = known == PGW_NONE ? 0 : pgw_predict_key((float)known);
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_matching_open(pgw_matching *matching, const pgw_forest *forest, const pgw_info *data,
+                             pgw_error *error)
+{
+    const pgw_schema *model = forest->model->schema;
+    bool by_name;
+
+    *matching = (pgw_matching){0};
+    PGW_TRY(choose_rule(model, data, &by_name, error));
+    PGW_TRY(
+        pgw_alloc(data->engine, &matching->slots, data->features, sizeof(uint32_t), what, error));
+    memset(matching->slots, 0xff, data->features * sizeof(uint32_t));
+    PGW_TRY(pgw_alloc(data->engine, &matching->sources, forest->slot_count, sizeof(pgw_source),
+                      what, error));
+    matching->slot_count = forest->slot_count;
+
+    for (uint32_t feature = 0; feature < pgw_schema_features(model); feature++) {
+        uint32_t found =
+            by_name ? pgw_schema_find(data->schema, pgw_schema_name(model, feature)) : feature;
+        uint32_t slot = forest->slots[feature];
+        bool present = found < data->features;
+        bool categorical = pgw_schema_is_categorical(model, feature);
+
+        if (present && categorical != pgw_schema_is_categorical(data->schema, found))
+            return type_mismatch(model, feature, error);
+        if (slot == PGW_NONE)
+            continue;
+        matching->sources[slot].feature = present ? found : PGW_NONE;
+        if (present)
+            matching->slots[found] = slot;
+        if (present && categorical)
+            PGW_TRY(match_categories(&matching->sources[slot], model, feature, data, error));
+    }
+    return PGW_OK;
+}
+
+void pgw_matching_close(pgw_matching *matching)
+{
+    for (uint32_t slot = 0; slot < matching->slot_count; slot++)
+        pgw_free(matching->sources[slot].code_keys);
+    pgw_free(matching->sources);
+    pgw_free(matching->slots);
+}
+
+static inline uint32_t key_of(const pgw_source *source, float value)
+{
+    if (!source->categorical)
+        return pgw_predict_key(value);
+    if (!(value >= 0 && value < (float)source->codes))
+        return 0;
+
+    uint32_t code = (uint32_t)value;
+
+    return source->code_keys ? source->code_keys[code] : pgw_predict_key((float)code);
+}
+
+void pgw_matching_fill(const pgw_matching *matching, const pgw_sparse *page, uint32_t row,
+                       uint32_t *keys)
+{
+    if (!page->offsets) {
+        for (uint32_t slot = 0; slot < matching->slot_count; slot++) {
+            const pgw_source *source = &matching->sources[slot];
+
+            if (source->feature < page->width)
+                keys[slot] =
+                    key_of(source, page->values[(size_t)row * page->width + source->feature]);
+        }
+        return;
+    }
+    for (uint32_t at = page->offsets[row]; at < page->offsets[row + 1]; at++) {
+        uint32_t slot = matching->slots[page->indices[at]];
+
+        if (slot != PGW_NONE)
+            keys[slot] = key_of(&matching->sources[slot], page->values[at]);
+    }
+}
+
+void pgw_matching_clear(const pgw_matching *matching, const pgw_sparse *page, uint32_t row,
+                        uint32_t *keys)
+{
+    if (!page->offsets) {
+        memset(keys, 0, matching->slot_count * sizeof *keys);
+        return;
+    }
+    for (uint32_t at = page->offsets[row]; at < page->offsets[row + 1]; at++) {
+        uint32_t slot = matching->slots[page->indices[at]];
+
+        if (slot != PGW_NONE)
+            keys[slot] = 0;
+    }
+}

@@ -1,0 +1,115 @@
+"""Pagewood, measured through its command line."""
+
+import hashlib
+import io
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from . import fio, process
+from .results import Bound, Build, Run, Section, Target, steady
+from .settings import ETA, MAX_BIN, Settings, Training
+from .workload import Workload
+
+PROGRAM = "Pagewood"
+LABEL_AND_STATE_BYTES = 9  # a row, in the floor's formula
+
+
+class Cache:
+    """A workload, ingested. Without a budget, commands use Pagewood's default."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        section: Section,
+        label: str,
+        workload: Workload,
+        budget: int | None = None,
+    ) -> None:
+        self._settings, self._section, self._workload = settings, section, workload
+        self._folder = Path(tempfile.mkdtemp(dir=settings.scratch))
+        self._path = self._folder / "cache.pgw"
+        self.model = self._folder / "model.json"
+
+        section.announce(f"{PROGRAM} builds {label}")
+        process.warm(workload.source)
+        options = ["-o", self._path, "--max-bin", MAX_BIN, *workload.input_options, "--json"]
+        done = self._run(budget, "ingest", workload.source, *options)
+        info = json.loads(done.output)
+        self.rows: int = info["rows"]
+        self.features: int = info["features"]
+        self.entries: int = info["entries"]
+        self.binned_bytes: int = info["bytes"]["ghist"]
+        self.build = Build(label, PROGRAM, done.seconds, self.binned_bytes, done.peak_rss, budget)
+        section.builds.append(self.build)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self._folder)
+
+    def _run(self, budget: int | None, *words: object) -> process.Finished:
+        memory = ["--memory", budget] if budget else []
+        threads = ["--threads", self._settings.threads]
+        return process.run([self._settings.pagewood, *words, *memory, *threads, "--quiet"])
+
+    def train(self, label: str, training: Training, budget: int | None = None) -> Run:
+        """The held-out set is scored afterwards, so that it takes none of the budget."""
+        self._section.announce(f"{PROGRAM} trains {label}")
+        workload = self._workload
+        options = (
+            f"--objective {workload.objective} --rounds {training.rounds} --eta {ETA} "
+            f"--max-depth {training.depth} --subsample {training.subsample} --json"
+        )
+        done = self._run(budget, "train", self._path, "-o", self.model, *options.split())
+        held_out = [workload.held_out_source, *workload.input_options]
+        predictions = self._run(budget, "predict", self.model, *held_out).output
+        loss = workload.loss(np.loadtxt(io.StringIO(predictions), delimiter=","))
+        digest = hashlib.sha256(self.model.read_bytes()).hexdigest()
+        rounds = json.loads(done.output)["rounds"]
+        run = Run(label, PROGRAM, rounds, loss, done.peak_rss, budget, digest)
+        self._section.runs.append(run)
+        return run
+
+    def train_resident(self, label: str, training: Training) -> Run:
+        run = self.train(label, training)
+        if steady(run.rounds, "bytes_read"):
+            raise process.MeasurementError(f"{label}: the default budget does not hold all pages")
+        return run
+
+    def scan(self, budget: int, passes: int) -> list[dict[str, Any]]:
+        self._section.announce(f"{PROGRAM} scans")
+        options = f"--kind ghist --passes {passes} --json".split()
+        report = json.loads(self._run(budget, "scan", self._path, *options).output)
+        return list(report["passes"])
+
+    def disk_rate(self) -> float:
+        """fio's rate on the file of binned pages, which is known by its size."""
+        self._section.announce("fio reads the binned pages")
+        files = self._path.iterdir()
+        return fio.read_rate(min(files, key=lambda f: abs(f.stat().st_size - self.binned_bytes)))
+
+    def train_against_floor(
+        self, label: str, training: Training, budget: int, must: Bound, goal: Bound | None
+    ) -> tuple[Run, Target]:
+        """The floor's terms are measured just before and just after the run that they judge."""
+        resident = self.train_resident(f"{label}: resident, for the floor", training)
+        run = self.train(label, training, budget)
+        rate = self.disk_rate()
+        paged_bytes = self.binned_bytes + LABEL_AND_STATE_BYTES * self.rows - budget
+        disk_seconds = max(0, training.depth * paged_bytes / rate)
+        floor = max(resident.seconds, disk_seconds)
+        terms = (
+            f"floor (resident {resident.seconds:.3g} s; "
+            f"disk {disk_seconds:.3g} s at {rate / 1e9:.3g} GB/s)"
+        )
+        ratio = run.seconds / floor
+        target = Target(f"{label}: a tree", run.seconds, "s", floor, terms, ratio, must, goal)
+        if run.model_digest != resident.model_digest:
+            target.faults.append("model differs from the resident run's")
+        return run, target

@@ -208,7 +208,6 @@ pgw_status pgw_json_float(pgw_json *json, float *value)
     return PGW_OK;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): NESTING_MAX bounds it */
 static pgw_status skip_value(pgw_json *json, int nesting)
 {
     char word[WORD_BYTES];

@@ -51,7 +51,6 @@ typedef struct model_loader {
 } model_loader;
 
 /* Passes over the value at `path`, and notes the offsets of the fields within it. */
-/* NOLINTNEXTLINE(misc-no-recursion): only as deep as field_paths */
 static pgw_status locate_fields(model_loader *loader, const char *path)
 {
     pgw_json *json = &loader->json;

@@ -1,0 +1,65 @@
+/* What the commands share. A command's PGW_ERR_ARGUMENT is reported as wrong usage. */
+#ifndef PGW_CLI_CLI_H
+#define PGW_CLI_CLI_H
+
+#include "console.h"
+#include "json.h"
+#include "options.h"
+
+/* One run of a command. What the command opens, it leaves here for main() to close. */
+typedef struct cli_job {
+    cli_options options;
+    double start_seconds;
+    pgw_engine *engine;
+    pgw_dataset *dataset;
+    pgw_dataset *companion; /* the validation set of train, or the reference of ingest */
+    pgw_model *model;
+} cli_job;
+
+PGW_CHECKED pgw_status run_ingest(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_info(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_cuts(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_verify(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_scan(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_train(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
+
+/* files.c. Lists of paths end with NULL. */
+
+/* Refuses files that cannot be read, and a cache among other paths. */
+PGW_CHECKED pgw_status check_data(char *const *paths, pgw_error *error);
+
+/* Refuses an output file that could not be written, or that is one of the job's inputs. */
+PGW_CHECKED pgw_status check_output(const cli_options *options, pgw_error *error);
+
+/* Opens a cache, or builds a temporary one from files. */
+PGW_CHECKED pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *build,
+                                 pgw_dataset **dataset, pgw_error *error);
+
+/* Refuses options that a cache cannot follow. `other_files` says that some files are read too. */
+PGW_CHECKED pgw_status check_cache_options(const cli_options *options, const pgw_dataset *cache,
+                                           bool other_files, pgw_error *error);
+
+/* Reports any write to `file` that has failed. `path` is NULL for standard output. */
+PGW_CHECKED pgw_status check_written(FILE *file, const char *path, pgw_error *error);
+
+/*
+ * A JSON report that grows during long work is kept in a scratch file, so that a failure prints
+ * none of it. Finishing closes the file, and prints it if `status`, which is returned, is PGW_OK.
+ */
+PGW_CHECKED pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error);
+PGW_CHECKED pgw_status report_finish(json_writer *json, pgw_status status, pgw_error *error);
+
+/* counters.c */
+
+/* The engine's counters, less those of `before`; the fields that do not count are as they stand. */
+pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before);
+uint64_t sum_kinds(const uint64_t *counts);
+const char *io_name(pgw_io io);
+const char *isa_name(pgw_isa isa);
+
+/* Members for what was read and written; and for how the engine runs, and its memory. */
+void put_traffic(json_writer *json, const pgw_stats *stats);
+void put_engine(json_writer *json, const pgw_stats *stats);
+
+#endif

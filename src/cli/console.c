@@ -1,0 +1,209 @@
+#include "console.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BAR_CELLS 20
+#define BAR_DELAY_SECONDS 0.3 /* a quick command shows none */
+#define BAR_PERIOD_SECONDS 0.1
+
+static atomic_bool interrupted;
+
+static struct {
+    bool enabled;
+    bool visible;
+    double next_draw;
+
+    /* The rate is measured from the first report of a stage. */
+    char stage[48];
+    double stage_start;
+    uint64_t stage_start_done;
+    uint64_t done;
+} bar;
+
+double monotonic_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+figure format_count(uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    figure result = {0};
+    char *out = result.text;
+
+    for (int i = 0; i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    return result;
+}
+
+static figure format_scaled(double value, double base)
+{
+    static const char *const units[] = {"", "K", "M", "G", "T", "P", "E"};
+    size_t unit = 0;
+    figure result;
+
+    while (value >= base && unit + 1 < sizeof units / sizeof *units) {
+        value /= base;
+        unit++;
+    }
+    snprintf(result.text, sizeof result.text, "%.*f%s", value < 100, value, units[unit]);
+    return result;
+}
+
+figure format_bytes(uint64_t bytes)
+{
+    figure result;
+
+    if (bytes >= 1024)
+        return format_scaled((double)bytes, 1024);
+    snprintf(result.text, sizeof result.text, "%" PRIu64 " bytes", bytes);
+    return result;
+}
+
+figure format_seconds(double seconds)
+{
+    unsigned whole = seconds < 1e9 ? (unsigned)seconds : 1000000000;
+    figure result;
+
+    if (whole >= 3600)
+        snprintf(result.text, sizeof result.text, "%u h %u min", whole / 3600, whole / 60 % 60);
+    else if (whole >= 60)
+        snprintf(result.text, sizeof result.text, "%u min %u s", whole / 60, whole % 60);
+    else
+        snprintf(result.text, sizeof result.text, "%.*f s", whole < 10 ? 2 : 1, seconds);
+    return result;
+}
+
+void print_escaped(FILE *file, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        /* U+0080 to U+009F are controls too. */
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
+            fprintf(file, "\\x%02x", *++at);
+        else if (*at < ' ' || *at == 0x7f)
+            fprintf(file, "\\x%02x", *at);
+        else
+            fputc(*at, file);
+    }
+}
+
+void console_erase_bar(void)
+{
+    if (!bar.visible)
+        return;
+    fputs("\r\033[K", stderr);
+    fflush(stderr);
+    bar.visible = false;
+}
+
+void console_disable_bar(void)
+{
+    console_erase_bar();
+    bar.enabled = false;
+}
+
+void console_report(const char *level, const char *message)
+{
+    console_erase_bar();
+    fprintf(stderr, "pagewood: %s: ", level);
+    print_escaped(stderr, message);
+    fputc('\n', stderr);
+}
+
+static void draw_bar(uint64_t total, double now)
+{
+    double rate = (double)(bar.done - bar.stage_start_done) / (now - bar.stage_start);
+    struct winsize terminal = {0};
+    char line[192];
+    int length;
+
+    if (total && bar.done <= total) {
+        double share = (double)bar.done / (double)total;
+        int cells = (int)(share * BAR_CELLS);
+
+        length = snprintf(line, sizeof line, "%s [%.*s%*s] %3d%%", bar.stage, cells,
+                          "####################", BAR_CELLS - cells, "", (int)(share * 100));
+    } else {
+        length = snprintf(line, sizeof line, "%s %s", bar.stage,
+                          format_scaled((double)bar.done, 1000).text);
+    }
+    if (rate > 0)
+        length += snprintf(line + length, sizeof line - (size_t)length, "  %s/s",
+                           format_scaled(rate, 1000).text);
+    if (rate > 0 && bar.done < total)
+        snprintf(line + length, sizeof line - (size_t)length, "  %s left",
+                 format_seconds((double)(total - bar.done) / rate).text);
+
+    /* A line that wrapped could not be erased. */
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal);
+    fprintf(stderr, "\r%.*s\033[K", terminal.ws_col ? terminal.ws_col - 1 : 79, line);
+    fflush(stderr);
+    bar.visible = true;
+}
+
+static bool on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)context;
+    if (!bar.enabled)
+        return !interrupted;
+
+    double now = monotonic_seconds();
+
+    if (strncmp(stage, bar.stage, sizeof bar.stage - 1) != 0 || done < bar.done) {
+        snprintf(bar.stage, sizeof bar.stage, "%s", stage);
+        bar.stage_start = now;
+        bar.stage_start_done = done;
+    }
+    bar.done = done;
+    if (now >= bar.next_draw) {
+        draw_bar(total, now);
+        bar.next_draw = now + BAR_PERIOD_SECONDS;
+    }
+    return !interrupted;
+}
+
+static void on_warning(void *context, const char *message)
+{
+    (void)context;
+    console_report("warning", message);
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    interrupted = true;
+}
+
+bool console_interrupted(void)
+{
+    return interrupted;
+}
+
+void console_start(pgw_engine_options *engine, bool quiet)
+{
+    /* Without SA_RESTART, a read that waits on a pipe ends too. */
+    struct sigaction stop = {.sa_handler = on_signal};
+
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    /* A file-size limit becomes a failed write, which is reported and cleaned up. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    bar.enabled = !quiet && isatty(STDERR_FILENO);
+    bar.next_draw = monotonic_seconds() + BAR_DELAY_SECONDS;
+    engine->progress = on_progress;
+    engine->warn = on_warning;
+}

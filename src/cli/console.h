@@ -1,0 +1,36 @@
+/* The person at the terminal: messages, the progress bar, Ctrl-C, and figures for reading. */
+#ifndef PGW_CLI_CONSOLE_H
+#define PGW_CLI_CONSOLE_H
+
+#include <pagewood/engine.h>
+#include <stdio.h>
+
+/* Catches SIGINT and SIGTERM, and gives the engine its callbacks. */
+void console_start(pgw_engine_options *engine, bool quiet);
+
+bool console_interrupted(void);
+
+/* Takes the bar away, as anything that prints while work goes on must do first. */
+void console_erase_bar(void);
+
+/* For a command that is about to fill the terminal with its results. */
+void console_disable_bar(void);
+
+/* Prints "pagewood: LEVEL: MESSAGE" on standard error. */
+void console_report(const char *level, const char *message);
+
+/* Writes a user's text, with whatever a terminal might obey shown as \xHH. */
+void print_escaped(FILE *file, const char *text);
+
+double monotonic_seconds(void);
+
+/* Returned by value, so that `format_bytes(n).text` can be an argument of printf. */
+typedef struct figure {
+    char text[32];
+} figure;
+
+figure format_count(uint64_t count);   /* 1,234,567 */
+figure format_bytes(uint64_t bytes);   /* 1.2G, in the units of --memory */
+figure format_seconds(double seconds); /* 0.25 s, or 3 min 20 s */
+
+#endif

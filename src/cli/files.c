@@ -1,0 +1,173 @@
+/* The paths that a command is given: what can be wrong with them is found before long work. */
+#include "cli.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+pgw_status check_data(char *const *paths, pgw_error *error)
+{
+    for (char *const *path = paths; *path; path++) {
+        if (strcmp(*path, "-") != 0 && access(*path, R_OK) != 0)
+            return PGW_FAIL(error, PGW_ERR_IO, "cannot read %s: %s", *path, strerror(errno));
+        if (paths[1] && pgw_is_cache(*path))
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "%s is a cache, and cannot be joined to other data", *path);
+    }
+    return PGW_OK;
+}
+
+static bool lists_file(const text_list *paths, const struct stat *file)
+{
+    struct stat other;
+
+    for (size_t i = 0; i < paths->count; i++) {
+        if (stat(paths->items[i], &other) == 0 && other.st_dev == file->st_dev &&
+            other.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+/* The errno that writing `path` would meet, or 0. A file is replaced by way of its directory. */
+static int write_obstacle(const char *path)
+{
+    char copy[PATH_MAX];
+    struct stat file;
+
+    if (stat(path, &file) != 0) {
+        if (errno != ENOENT || path[strlen(path) - 1] == '/')
+            return errno;
+    } else if (S_ISDIR(file.st_mode)) {
+        return EISDIR;
+    } else if (access(path, W_OK) != 0) {
+        return errno;
+    } else if (!S_ISREG(file.st_mode)) {
+        return 0;
+    }
+    if (!realpath(path, copy))
+        snprintf(copy, sizeof copy, "%s", path);
+    return access(dirname(copy), W_OK | X_OK) != 0 ? errno : 0;
+}
+
+pgw_status check_output(const cli_options *options, pgw_error *error)
+{
+    const char *path = options->output;
+    int obstacle = write_obstacle(path);
+    struct stat file;
+
+    if (obstacle)
+        return PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path, strerror(obstacle));
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+        (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the output too",
+                        path);
+    return PGW_OK;
+}
+
+pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *build,
+                     pgw_dataset **dataset, pgw_error *error)
+{
+    if (pgw_is_cache(paths[0]))
+        return pgw_dataset_open(job->engine, paths[0], dataset, error);
+    return pgw_ingest(job->engine, (const char *const *)paths, &job->options.file, NULL, build,
+                      dataset, error);
+}
+
+static pgw_status refuse_option(const char *name, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                    "--%s cannot change a cache that exists: leave it out, or ingest again", name);
+}
+
+/* Whether `column` is surely not the one that the cache took for a role. */
+static bool other_column(const char *column, const char *role)
+{
+    bool number = column && column[strspn(column, "0123456789")] == '\0';
+
+    return column && !number && (!role || strcmp(column, role) != 0);
+}
+
+pgw_status check_cache_options(const cli_options *options, const pgw_dataset *cache,
+                               bool other_files, pgw_error *error)
+{
+    const pgw_info *info = pgw_dataset_info(cache);
+    const pgw_build_options *build = &options->build;
+
+    if (build->max_bin && info->cuts && build->max_bin != info->cuts->max_bin)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the cache was made with --max-bin %u: ingest again to have %u",
+                        info->cuts->max_bin, build->max_bin);
+    if (build->page_rows && build->page_rows != info->page_rows_max &&
+        !(info->pages == 1 && build->page_rows > info->rows))
+        return refuse_option("page-rows", error);
+    if (options->reading_option && !other_files)
+        return refuse_option(options->reading_option, error);
+
+    /* The options are for the other files, but must not contradict the cache. */
+    if (other_column(options->file.label, pgw_schema_label(info->schema)))
+        return refuse_option("label", error);
+    if (other_column(options->file.weight, pgw_schema_weight(info->schema)))
+        return refuse_option("weight", error);
+    for (size_t i = 0; i < options->ignore.count; i++) {
+        if (pgw_schema_find(info->schema, options->ignore.items[i]) != PGW_NONE)
+            return refuse_option("ignore", error);
+    }
+    return options->categorical.count ? refuse_option("categorical", error) : PGW_OK;
+}
+
+pgw_status check_written(FILE *file, const char *path, pgw_error *error)
+{
+    if (fflush(file) == 0 && !ferror(file))
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path ? path : "standard output",
+                    strerror(errno));
+}
+
+pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error)
+{
+    int fd;
+
+    *json = (json_writer){0};
+    if (!job->options.json)
+        return PGW_OK;
+    PGW_TRY(pgw_scratch_open(job->engine, &fd, error));
+    json->file = fdopen(fd, "w+");
+    if (!json->file) {
+        close(fd);
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the report");
+    }
+    put_open(json, NULL, '{');
+    return PGW_OK;
+}
+
+static pgw_status print_report(json_writer *json, pgw_error *error)
+{
+    char buffer[BUFSIZ];
+    size_t length;
+
+    put_close(json, '}');
+    PGW_TRY(check_written(json->file, "the report's scratch file", error));
+    console_erase_bar();
+    rewind(json->file);
+    while ((length = fread(buffer, 1, sizeof buffer, json->file)) > 0)
+        fwrite(buffer, 1, length, stdout);
+    if (ferror(json->file))
+        return PGW_FAIL(error, PGW_ERR_IO, "cannot read the report's scratch file: %s",
+                        strerror(errno));
+    return PGW_OK;
+}
+
+pgw_status report_finish(json_writer *json, pgw_status status, pgw_error *error)
+{
+    if (!json->file)
+        return status;
+    if (status == PGW_OK)
+        status = print_report(json, error);
+    fclose(json->file);
+    return status;
+}

@@ -1,0 +1,146 @@
+/* The pagewood command: finds the subcommand, runs it on an engine, and reports how it ended. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define EXIT_USAGE 2
+
+typedef struct command {
+    const char *name;
+    pgw_status (*run)(cli_job *job, pgw_error *error);
+    const char *synopsis;
+    const char *summary;
+    const char *details;
+    unsigned groups;    /* of options, besides GENERAL */
+    unsigned arguments; /* that it needs */
+    bool takes_more;
+    bool needs_output;
+} command;
+
+static const command commands[] = {
+    {"ingest", run_ingest, "INPUT... -o CACHE", "read files once, and make a cache of them",
+     "INPUT is a file of CSV, LIBSVM or .npy, plain or gzip; a folder of shards; or -\n"
+     "for standard input. CACHE is a directory: new, empty, or a cache to replace.\n",
+     OUTPUT | READING | BUILDING | INGESTING, 1, .takes_more = true, .needs_output = true},
+    {"info", run_info, "CACHE", "describe a cache", "Prints its shape, sizes and features.\n", 0, 1,
+     .takes_more = false},
+    {"cuts", run_cuts, "CACHE", "print the thresholds between each feature's bins",
+     "A value that equals a threshold is in the bin above it.\n", 0, 1, .takes_more = false},
+    {"verify", run_verify, "CACHE", "check every byte of a cache",
+     "Damage is reported with its file and page, and the exit status is 1.\n", 0, 1,
+     .takes_more = false},
+    {"scan", run_scan, "CACHE", "time passes over a cache's pages",
+     "Shows what each pass fetches from disk, and what it finds in memory.\n", SCANNING, 1,
+     .takes_more = false},
+    {"train", run_train, "DATA... -o MODEL.json", "train boosted trees",
+     "DATA is a cache, or what ingest takes, which is then cached for this run only.\n"
+     "Options have XGBoost's names and defaults, and XGBoost loads the model.\n",
+     OUTPUT | TRAINING | READING | BUILDING, 1, .takes_more = true, .needs_output = true},
+    {"predict", run_predict, "MODEL.json DATA...", "predict with a model",
+     "DATA is a cache, or what ingest takes. Prints one line a row, with classes\n"
+     "separated by commas. Columns and categories are matched to the model by name.\n",
+     OUTPUT | PREDICTING | READING, 2, .takes_more = true},
+};
+
+#define COMMAND_COUNT (sizeof commands / sizeof *commands)
+
+static void print_overview(FILE *file)
+{
+    fputs("Usage: pagewood COMMAND [ARGUMENT]... [OPTION]...\n\n"
+          "Trains boosted trees on data larger than memory, within one memory budget.\n\n"
+          "Commands:\n",
+          file);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        fprintf(file, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nExample:\n"
+          "  pagewood ingest sales.csv.gz -o sales.pgw --label price\n"
+          "  pagewood train sales.pgw -o model.json --memory 2G\n"
+          "  pagewood predict model.json new.csv\n\n"
+          "`pagewood COMMAND --help` lists a command's options, and `pagewood --version`\n"
+          "prints the version. The exit status is 0, 1 for a failure, or 2 for wrong usage.\n",
+          file);
+}
+
+static void print_command_help(const command *chosen)
+{
+    printf("Usage: pagewood %s %s [OPTION]...\n  %s\n\n%s", chosen->name, chosen->synopsis,
+           chosen->summary, chosen->details);
+    options_print(chosen->groups | GENERAL);
+}
+
+static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw_error *error)
+{
+    cli_options *options = &job->options;
+
+    PGW_TRY(options_parse(options, chosen->groups | GENERAL, words, error));
+    if (options->help) {
+        print_command_help(chosen);
+        return PGW_OK;
+    }
+    if (options->arguments.count < chosen->arguments || (chosen->needs_output && !options->output))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s needs %s", chosen->name, chosen->synopsis);
+    if (options->arguments.count > chosen->arguments && !chosen->takes_more)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s takes one %s, and \"%s\" is a second",
+                        chosen->name, chosen->synopsis, options->arguments.items[1]);
+    console_start(&options->engine, options->quiet);
+    PGW_TRY(pgw_engine_open(&options->engine, &job->engine, error));
+    return chosen->run(job, error);
+}
+
+static pgw_status run_command(const command *chosen, char **words, pgw_error *error)
+{
+    cli_job job = {.start_seconds = monotonic_seconds()};
+    pgw_status status = run_job(chosen, words, &job, error);
+
+    console_erase_bar();
+    if (status == PGW_OK)
+        status = check_written(stdout, NULL, error);
+    pgw_model_close(job.model);
+    pgw_dataset_close(job.companion);
+    pgw_dataset_close(job.dataset);
+    pgw_engine_close(job.engine);
+    options_free(&job.options);
+    return status;
+}
+
+static pgw_status run_without_command(const char *word, pgw_error *error)
+{
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        print_overview(stdout);
+    else if (strcmp(word, "--version") == 0)
+        printf("pagewood %s\n", pgw_version());
+    else if (word[0] == '-')
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a command must come before %s", word);
+    else
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no command \"%s\"", word);
+    return check_written(stdout, NULL, error);
+}
+
+int main(int argc, char **argv)
+{
+    const command *chosen = NULL;
+    pgw_error error = {0};
+    pgw_status status;
+
+    /* Messages are escaped byte by byte, and should still arrive whole. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            chosen = &commands[i];
+    }
+    status = chosen ? run_command(chosen, argv + 2, &error) : run_without_command(argv[1], &error);
+    if (status == PGW_OK)
+        return EXIT_SUCCESS;
+
+    /* A signal may surface as a failed system call, whose message would mislead. */
+    console_report("error", console_interrupted() ? "interrupted" : error.message);
+    if (status != PGW_ERR_ARGUMENT)
+        return EXIT_FAILURE;
+    fprintf(stderr, "Try `pagewood %s%s--help`.\n", chosen ? chosen->name : "", chosen ? " " : "");
+    return EXIT_USAGE;
+}

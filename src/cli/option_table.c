@@ -1,0 +1,144 @@
+/* Every option, and the help that lists them. The library checks the ranges of training options. */
+#include "options.h"
+
+#include <stdio.h>
+
+/* clang-format off */
+#define OPTION(in_group, of_type, long_name, shown_value, field, ...)                             \
+    {.group = (in_group), .type = (of_type), .name = (long_name), .value = (shown_value),         \
+     .offset = offsetof(cli_options, field), .help = __VA_ARGS__}
+
+const option option_table[] = {
+    OPTION(OUTPUT, TEXT, "output", "PATH", output, "where the result goes", .letter = 'o'),
+
+    OPTION(TRAINING, TEXT, "objective", "NAME", train.objective,
+           "reg:squarederror (default), binary:logistic or\nmulti:softprob"),
+    OPTION(TRAINING, COUNT, "num-class", "N", train.num_class,
+           "classes of multi:softprob (as the labels show)", .most = PGW_CLASSES_MAX),
+    OPTION(TRAINING, COUNT, "rounds", "N", train.rounds,
+           "boosting rounds (100)", .most = UINT32_MAX),
+    OPTION(TRAINING, COUNT, "max-depth", "N", train.max_depth,
+           "depth of a tree (6)", .most = UINT32_MAX),
+    OPTION(TRAINING, REAL, "eta", "X", train.eta, "learning rate (0.3)"),
+    OPTION(TRAINING, REAL, "lambda", "X", train.reg_lambda, "L2 penalty on leaves (1)"),
+    OPTION(TRAINING, REAL, "alpha", "X", train.reg_alpha, "L1 penalty on leaves (0)"),
+    OPTION(TRAINING, REAL, "gamma", "X", train.gamma, "least gain of a split (0)"),
+    OPTION(TRAINING, REAL, "min-child-weight", "X", train.min_child_weight,
+           "least sum of hessians in a child (1)"),
+    OPTION(TRAINING, REAL, "max-delta-step", "X", train.max_delta_step,
+           "largest weight of a leaf, before eta (0: no limit)"),
+    OPTION(TRAINING, REAL, "base-score", "X", train.base_score,
+           "the prediction before any tree (from the labels)"),
+    OPTION(TRAINING, COUNT, "max-cat-to-onehot", "N", train.max_cat_to_onehot,
+           "with fewer categories, split one from the rest (4)", .most = UINT32_MAX),
+    OPTION(TRAINING, COUNT, "max-cat-threshold", "N", train.max_cat_threshold,
+           "bound on the categories that a split lists (64)", .most = UINT32_MAX),
+    OPTION(TRAINING, REAL, "subsample", "X", train.subsample, "share of rows in a round (1)"),
+    OPTION(TRAINING, TEXT, "sampling-method", "NAME", train.sampling_method,
+           "uniform (default) or gradient_based"),
+    OPTION(TRAINING, REAL, "colsample-bytree", "X", train.colsample_bytree,
+           "share of features in a tree (1)"),
+    OPTION(TRAINING, REAL, "colsample-bylevel", "X", train.colsample_bylevel,
+           "share of those in a level (1)"),
+    OPTION(TRAINING, REAL, "colsample-bynode", "X", train.colsample_bynode,
+           "share of those in a node (1)"),
+    OPTION(TRAINING, LIST, "feature-weights", "X,...", feature_weights,
+           "each feature's weight in that sampling (equal)"),
+    OPTION(TRAINING, INTEGER, "seed", "N", train.seed, "seed of the sampling (0)"),
+    OPTION(TRAINING, TEXTS, "valid", "DATA", valid,
+           "score this after each round; repeat for more files"),
+
+    OPTION(SCANNING, CHOICE, "kind", "sparse|ghist", kind, "raw pages, or binned ones (default)"),
+    OPTION(SCANNING, COUNT, "passes", "N", passes,
+           "passes over the pages (1)", .least = 1, .most = 1000000),
+
+    OPTION(PREDICTING, FLAG, "margins", NULL, margins, "print margins rather than probabilities"),
+
+    OPTION(READING, CHOICE, "format", "auto|csv|libsvm|npy", file.format,
+           "csv covers any delimited text (auto)"),
+    OPTION(READING, CONSTANT, "header", NULL, file.header,
+           "the first line names the columns (detected)", .least = PGW_HEADER_PRESENT),
+    OPTION(READING, CONSTANT, "no-header", NULL, file.header,
+           "the first line is data", .least = PGW_HEADER_ABSENT),
+    OPTION(READING, TEXT, "label", "COL", file.label,
+           "the label's column: a name, or a number from 0"),
+    OPTION(READING, TEXT, "weight", "COL", file.weight, "the column of row weights"),
+    OPTION(READING, LIST, "ignore", "COL,...", ignore, "columns to leave out"),
+    OPTION(READING, LIST, "categorical", "COL,...", categorical,
+           "columns whose numbers are categories"),
+    OPTION(READING, TEXTS, "missing", "TOKEN", missing,
+           "one more token that means missing; may be repeated"),
+    OPTION(READING, FLAG, "drop-unlabeled", NULL, file.drop_unlabeled,
+           "skip rows without a label, rather than refuse them"),
+
+    OPTION(BUILDING, COUNT, "max-bin", "N", build.max_bin,
+           "most bins of a numeric feature (256)", .least = 2, .most = PGW_MAX_BIN_MAX),
+    OPTION(BUILDING, COUNT, "page-rows", "N", build.page_rows,
+           "rows in a page (about 4M of values)", .least = 1, .most = PGW_PAGE_ROWS_MAX),
+    OPTION(INGESTING, TEXT, "ref", "CACHE", reference,
+           "take features and cuts from this cache, as a\nvalidation set must"),
+
+    OPTION(GENERAL, SIZE, "memory", "SIZE", engine.memory_bytes,
+           "the budget, as in 512M or 1.5G (half of what is free)"),
+    OPTION(GENERAL, COUNT, "threads", "N", engine.threads,
+           "threads that compute (one for each processor)", .least = 1, .most = 1024),
+    OPTION(GENERAL, CHOICE, "io", "auto|uring|threads", engine.io, "the I/O back end (auto)"),
+    OPTION(GENERAL, CHOICE, "isa", "auto|plain|avx2|avx512", engine.isa,
+           "the instruction set (auto)"),
+    OPTION(GENERAL, TEXT, "device", "cpu", device, "where to compute"),
+    OPTION(GENERAL, TEXT, "scratch", "DIR", engine.scratch_dir,
+           "for temporary files (the cache, $TMPDIR or /var/tmp)"),
+    OPTION(GENERAL, FLAG, "json", NULL, json, "print the result as one JSON object"),
+    OPTION(GENERAL, FLAG, "quiet", NULL, quiet, "no progress and no summary", .letter = 'q'),
+    OPTION(GENERAL, FLAG, "help", NULL, help, "print this help", .letter = 'h'),
+    {0},
+};
+/* clang-format on */
+
+#define HELP_COLUMN 27
+
+static const char *heading(option_group group)
+{
+    switch (group) {
+    case READING:
+        return "Reading files";
+    case BUILDING:
+    case INGESTING:
+        return "Making pages";
+    case GENERAL:
+        return "General";
+    default:
+        return "Options";
+    }
+}
+
+static void print_option(const option *entry)
+{
+    int column = entry->letter ? printf("  -%c, ", entry->letter) : printf("  ");
+
+    column +=
+        printf("--%s%s%s", entry->name, entry->value ? " " : "", entry->value ? entry->value : "");
+    if (column + 2 > HELP_COLUMN) {
+        putchar('\n');
+        column = 0;
+    }
+    printf("%*s", HELP_COLUMN - column, "");
+    for (const char *at = entry->help; *at; at++)
+        printf("%c%*s", *at, *at == '\n' ? HELP_COLUMN : 0, "");
+    putchar('\n');
+}
+
+void options_print(unsigned groups)
+{
+    const char *section = NULL;
+
+    for (const option *entry = option_table; entry->name; entry++) {
+        if (!(entry->group & groups))
+            continue;
+        if (heading(entry->group) != section) {
+            section = heading(entry->group);
+            printf("\n%s:\n", section);
+        }
+        print_option(entry);
+    }
+}

@@ -1,0 +1,224 @@
+/*
+ * Parses options by the table. getopt_long would take any abbreviation, which a later option could
+ * make ambiguous, and would not take XGBoost's underscores.
+ */
+#include "options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static pgw_status list_add(text_list *list, const char *text, size_t length, pgw_error *error)
+{
+    char **items = reallocarray(list->items, list->count + 2, sizeof *items);
+
+    if (items) {
+        list->items = items;
+        items[list->count] = strndup(text, length);
+    }
+    if (!items || !items[list->count])
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the arguments");
+    items[++list->count] = NULL;
+    return PGW_OK;
+}
+
+static void list_free(text_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+static pgw_status parse_list(const option *entry, const char *text, text_list *list,
+                             pgw_error *error)
+{
+    for (const char *item = text;; item++) {
+        size_t length = strcspn(item, ",");
+
+        if (length == 0)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s has an empty item in \"%s\"",
+                            entry->name, text);
+        PGW_TRY(list_add(list, item, length, error));
+        item += length;
+        if (!*item)
+            return PGW_OK;
+    }
+}
+
+bool parse_real(const char *text, double *value)
+{
+    char *end;
+
+    *value = strtod(text, &end);
+    return end != text && !*end && isfinite(*value);
+}
+
+static pgw_status parse_integer(const option *entry, const char *text, uint64_t most,
+                                uint64_t *value, pgw_error *error)
+{
+    char *end;
+
+    errno = 0;
+    *value = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || errno || *value < entry->least || *value > most)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "--%s takes a whole number from %u to %" PRIu64 ", not \"%s\"", entry->name,
+                        entry->least, most, text);
+    return PGW_OK;
+}
+
+static pgw_status parse_size(const option *entry, const char *text, uint64_t *bytes,
+                             pgw_error *error)
+{
+    static const char units[] = "KMGT";
+    char *suffix;
+    double value = strtod(text, &suffix);
+    bool decimal = strspn(text, "0123456789.") == (size_t)(suffix - text);
+    const char *unit = *suffix ? strchr(units, toupper((unsigned char)*suffix)) : NULL;
+
+    if (unit) {
+        value = ldexp(value, 10 * (int)(unit - units + 1));
+        suffix++;
+    }
+    bool ended = !*suffix || !strcasecmp(suffix, "B") || (unit && !strcasecmp(suffix, "iB"));
+
+    if (!decimal || !ended || !(value >= 1 && value <= 0x1p60))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes a size such as 512M or 2G, not \"%s\"",
+                        entry->name, text);
+    *bytes = (uint64_t)value;
+    return PGW_OK;
+}
+
+static pgw_status parse_choice(const option *entry, const char *text, unsigned *choice,
+                               pgw_error *error)
+{
+    const char *name = entry->value;
+
+    for (*choice = 0; *name; ++*choice) {
+        size_t length = strcspn(name, "|");
+
+        if (length == strlen(text) && memcmp(name, text, length) == 0)
+            return PGW_OK;
+        name += length + (name[length] == '|');
+    }
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes %s, not \"%s\"", entry->name, entry->value,
+                    text);
+}
+
+static pgw_status store(const option *entry, const char *text, void *field, pgw_error *error)
+{
+    uint64_t count;
+
+    switch (entry->type) {
+    case FLAG:
+        *(bool *)field = true;
+        break;
+    case CONSTANT:
+        *(unsigned *)field = entry->least;
+        break;
+    case CHOICE:
+        return parse_choice(entry, text, field, error);
+    case TEXT:
+        if (!*text)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s has an empty value", entry->name);
+        *(const char **)field = text;
+        break;
+    case TEXTS:
+        return list_add(field, text, strlen(text), error);
+    case LIST:
+        return parse_list(entry, text, field, error);
+    case COUNT:
+        PGW_TRY(parse_integer(entry, text, entry->most, &count, error));
+        *(uint32_t *)field = (uint32_t)count;
+        break;
+    case INTEGER:
+        return parse_integer(entry, text, UINT64_MAX, field, error);
+    case SIZE:
+        return parse_size(entry, text, field, error);
+    case REAL:
+        if (!parse_real(text, field))
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes a number, not \"%s\"", entry->name,
+                            text);
+    }
+    return PGW_OK;
+}
+
+/* Whether the first `length` bytes of `word` are this option, dashes and all. */
+static bool names_option(const option *entry, const char *word, size_t length)
+{
+    if (word[1] != '-')
+        return length == 2 && word[1] == entry->letter;
+    if (length != 2 + strlen(entry->name))
+        return false;
+    for (size_t i = 2; i < length; i++) {
+        if ((word[i] == '_' ? '-' : word[i]) != entry->name[i - 2])
+            return false;
+    }
+    return true;
+}
+
+/* Takes the option at `*words`, and moves on to its value if that is a word of its own. */
+static pgw_status parse_option(cli_options *options, unsigned groups, char ***words,
+                               pgw_error *error)
+{
+    const char *word = **words;
+    size_t length = strcspn(word, "=");
+    const char *text = word[length] ? word + length + 1 : NULL;
+    const option *entry = option_table;
+
+    while (entry->name && !names_option(entry, word, length))
+        entry++;
+    if (!entry->name)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option %.*s", (int)length, word);
+    if (!(entry->group & groups))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s does not apply to this command",
+                        entry->name);
+    if (text && !entry->value)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes no value", entry->name);
+    if (!text && entry->value) {
+        text = *++*words;
+        if (!text || strncmp(text, "--", 2) == 0)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s needs a value: %s", entry->name,
+                            entry->value);
+    }
+    if (entry->group == READING)
+        options->reading_option = entry->name;
+    return store(entry, text ? text : "", (char *)options + entry->offset, error);
+}
+
+pgw_status options_parse(cli_options *options, unsigned groups, char **words, pgw_error *error)
+{
+    bool options_ended = false;
+
+    *options = (cli_options){.device = "cpu", .kind = PGW_KIND_GHIST, .passes = 1};
+    pgw_train_defaults(&options->train);
+    for (; *words && !options->help; words++) {
+        if (options_ended || (*words)[0] != '-' || (*words)[1] == '\0')
+            PGW_TRY(list_add(&options->arguments, *words, strlen(*words), error));
+        else if (strcmp(*words, "--") == 0)
+            options_ended = true;
+        else
+            PGW_TRY(parse_option(options, groups, &words, error));
+    }
+    if (strcmp(options->device, "cpu") != 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "--device %s is not available: this Pagewood computes on the cpu only",
+                        options->device);
+    options->file.ignore = (const char *const *)options->ignore.items;
+    options->file.categorical = (const char *const *)options->categorical.items;
+    options->file.missing = (const char *const *)options->missing.items;
+    return PGW_OK;
+}
+
+void options_free(cli_options *options)
+{
+    list_free(&options->arguments);
+    for (const option *entry = option_table; entry->name; entry++) {
+        if (entry->type == TEXTS || entry->type == LIST)
+            list_free((text_list *)((char *)options + entry->offset));
+    }
+}

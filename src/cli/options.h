@@ -1,0 +1,91 @@
+/* The command line: one table describes every option, for both the parser and the help. */
+#ifndef PGW_CLI_OPTIONS_H
+#define PGW_CLI_OPTIONS_H
+
+#include <pagewood/boost.h>
+
+/* Items are from malloc, and end with NULL. An empty list has no array. */
+typedef struct text_list {
+    char **items;
+    size_t count;
+} text_list;
+
+typedef struct cli_options {
+    text_list arguments; /* the words that are not options */
+    const char *output;
+    pgw_engine_options engine;
+    const char *device;
+    bool json;
+    bool quiet;
+    bool help;
+
+    pgw_file_options file; /* but for its lists, which follow */
+    text_list ignore;
+    text_list categorical;
+    text_list missing;
+    pgw_build_options build;
+    const char *reference;
+
+    pgw_train_options train;
+    text_list feature_weights;
+    text_list valid;
+
+    pgw_kind kind;
+    uint32_t passes;
+    bool margins;
+
+    const char *reading_option; /* the name of an option of READING that was given, or NULL */
+} cli_options;
+
+/* A command takes the options of some of these groups. */
+typedef enum option_group {
+    OUTPUT = 1 << 0,
+    READING = 1 << 1,
+    BUILDING = 1 << 2,
+    INGESTING = 1 << 3,
+    TRAINING = 1 << 4,
+    SCANNING = 1 << 5,
+    PREDICTING = 1 << 6,
+    GENERAL = 1 << 7,
+} option_group;
+
+typedef enum option_type {
+    FLAG,     /* bool */
+    CONSTANT, /* an enum, which is set to `least` */
+    CHOICE,   /* an enum: `value` lists the names of 0, 1, ... between bars */
+    TEXT,     /* const char * */
+    TEXTS,    /* text_list, which gains an item each time */
+    LIST,     /* likewise, but commas separate items */
+    COUNT,    /* uint32_t, from `least` to `most` */
+    INTEGER,  /* uint64_t */
+    SIZE,     /* uint64_t, in bytes */
+    REAL,     /* double, finite */
+} option_type;
+
+typedef struct option {
+    option_group group;
+    option_type type;
+    const char *name;
+    const char *value; /* what the help shows; NULL for an option that takes none */
+    size_t offset;     /* in cli_options */
+    const char *help;
+    uint32_t least;
+    uint32_t most;
+    char letter; /* of the short form, if there is one */
+} option;
+
+/* Ends with a NULL name. */
+extern const option option_table[];
+
+/* Prints the help for the options of these groups. */
+void options_print(unsigned groups);
+
+/* `words` ends with NULL and must outlive `options`, which must be freed even after a failure. */
+PGW_CHECKED pgw_status options_parse(cli_options *options, unsigned groups, char **words,
+                                     pgw_error *error);
+void options_free(cli_options *options);
+
+/* Whether all of `text` is a finite number. */
+bool parse_real(const char *text, double *value);
+
+#endif

@@ -1,0 +1,116 @@
+/* pagewood predict */
+#include "cli.h"
+#include "decimal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct printer {
+    json_writer json; /* its file takes the plain lines too */
+    const char *path; /* NULL for standard output */
+    uint32_t outputs;
+} printer;
+
+static pgw_status print_lines(void *context, uint64_t base_row, uint32_t rows, const float *values,
+                              pgw_error *error)
+{
+    printer *out = context;
+    char text[1 << 16];
+    char *end = text;
+
+    (void)base_row;
+    for (uint32_t row = 0; row < rows; row++) {
+        for (uint32_t output = 1; output <= out->outputs; output++) {
+            if (end > text + sizeof text - DECIMAL_BYTES) {
+                fwrite(text, 1, (size_t)(end - text), out->json.file);
+                end = text;
+            }
+            end = decimal_float(end, *values++);
+            *end++ = output < out->outputs ? ',' : '\n';
+        }
+    }
+    fwrite(text, 1, (size_t)(end - text), out->json.file);
+    return check_written(out->json.file, out->path, error);
+}
+
+static pgw_status put_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
+                           pgw_error *error)
+{
+    printer *out = context;
+
+    (void)base_row;
+    for (uint32_t row = 0; row < rows; row++) {
+        if (out->outputs > 1)
+            put_open(&out->json, NULL, '[');
+        for (uint32_t output = 0; output < out->outputs; output++)
+            put_float(&out->json, NULL, *values++);
+        if (out->outputs > 1)
+            put_close(&out->json, ']');
+    }
+    return check_written(out->json.file, out->path, error);
+}
+
+static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error *error)
+{
+    const pgw_schema *schema = pgw_model_schema(job->model);
+    printer out = {.json.file = file, .path = path, .outputs = pgw_model_outputs(job->model)};
+    pgw_predict_options options = {job->options.margins, print_lines, &out};
+
+    if (isatty(fileno(file)))
+        console_disable_bar();
+    if (!job->options.json)
+        return pgw_predict(job->model, job->dataset, &options, error);
+
+    put_open(&out.json, NULL, '{');
+    put_integer(&out.json, "rows", pgw_dataset_info(job->dataset)->rows);
+    put_open(&out.json, "classes", '[');
+    for (uint32_t code = 0; pgw_schema_category(schema, PGW_LABEL, code); code++)
+        put_text(&out.json, NULL, pgw_schema_category(schema, PGW_LABEL, code));
+    put_close(&out.json, ']');
+    put_open(&out.json, "predictions", '[');
+    options.on_rows = put_rows;
+    PGW_TRY(pgw_predict(job->model, job->dataset, &options, error));
+    put_close(&out.json, ']');
+    put_close(&out.json, '}');
+    return PGW_OK;
+}
+
+/* A file that lacks some rows could pass for a result, so it is removed. */
+static pgw_status predict_to_file(cli_job *job, const char *path, pgw_error *error)
+{
+    FILE *file = fopen(path, "w");
+    struct stat written;
+    pgw_status status;
+
+    if (!file)
+        return PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path, strerror(errno));
+    status = predict(job, file, path, error);
+    if (fclose(file) != 0 && status == PGW_OK)
+        status = PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path, strerror(errno));
+    if (status != PGW_OK && lstat(path, &written) == 0 && S_ISREG(written.st_mode))
+        unlink(path);
+    return status;
+}
+
+pgw_status run_predict(cli_job *job, pgw_error *error)
+{
+    const cli_options *options = &job->options;
+    char **data = options->arguments.items + 1;
+    bool to_file = options->output && strcmp(options->output, "-") != 0;
+
+    PGW_TRY(check_data(data, error));
+    if (to_file)
+        PGW_TRY(check_output(options, error));
+    PGW_TRY(pgw_model_load(job->engine, options->arguments.items[0], &job->model, error));
+
+    pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
+
+    PGW_TRY(open_data(job, data, &build, &job->dataset, error));
+    if (pgw_is_cache(data[0]))
+        PGW_TRY(check_cache_options(options, job->dataset, false, error));
+    if (to_file)
+        return predict_to_file(job, options->output, error);
+    return predict(job, stdout, NULL, error);
+}

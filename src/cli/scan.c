@@ -1,0 +1,87 @@
+/* pagewood scan: passes that only fetch and check pages, the floor under a pass of training. */
+#include "cli.h"
+
+#include <pagewood/pages.h>
+
+#define WINDOW_PAGES_PER_THREAD 4
+
+static pgw_status walk_pass(cli_job *job, pgw_iter *iter, uint32_t pass, uint64_t window_rows,
+                            pgw_error *error)
+{
+    uint64_t rows = pgw_dataset_info(job->dataset)->rows;
+    pgw_window window;
+
+    for (;;) {
+        PGW_TRY(pgw_iter_next_window(iter, window_rows, &window, error));
+        if (window.count == 0)
+            return PGW_OK;
+        PGW_TRY(pgw_progress(job->engine, "scanning rows", pass * rows + window.pages[0]->base_row,
+                             job->options.passes * rows, error));
+    }
+}
+
+static void report_pass(json_writer *json, uint32_t pass, double seconds, const pgw_stats *stats)
+{
+    if (json->file) {
+        put_open(json, NULL, '{');
+        put_double(json, "seconds", seconds);
+        put_traffic(json, stats);
+        put_close(json, '}');
+        return;
+    }
+    console_erase_bar();
+    if (pass == 0)
+        printf("%4s %10s %10s %10s %10s %10s %10s\n", "pass", "seconds", "stalled", "read",
+               "a second", "fetches", "hits");
+    printf("%4u %10.3f %10.3f %10s %10s %10s %10s\n", pass + 1, seconds,
+           (double)stats->stall_ns / 1e9, format_bytes(stats->bytes_read).text,
+           format_bytes((uint64_t)((double)stats->bytes_read / seconds)).text,
+           format_count(sum_kinds(stats->fetches)).text, format_count(sum_kinds(stats->hits)).text);
+    fflush(stdout);
+}
+
+static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_error *error)
+{
+    uint64_t page_rows = pgw_dataset_info(job->dataset)->page_rows_max;
+    pgw_stats stats;
+
+    if (json->file) {
+        put_text(json, "kind", job->options.kind == PGW_KIND_GHIST ? "ghist" : "sparse");
+        put_open(json, "passes", '[');
+    }
+    for (uint32_t pass = 0; pass < job->options.passes; pass++) {
+        double start = monotonic_seconds();
+
+        pgw_engine_stats(job->engine, &stats);
+        PGW_TRY(
+            walk_pass(job, iter, pass, page_rows * stats.threads * WINDOW_PAGES_PER_THREAD, error));
+        stats = counters_since(job->engine, &stats);
+        report_pass(json, pass, monotonic_seconds() - start, &stats);
+    }
+    pgw_engine_stats(job->engine, &stats);
+    if (json->file) {
+        put_close(json, ']');
+        put_engine(json, &stats);
+    } else if (!job->options.quiet) {
+        printf("%s reads through %s; peak memory %s of a %s budget\n",
+               stats.direct ? "direct" : "buffered", io_name(stats.io),
+               format_bytes(stats.peak_bytes).text, format_bytes(stats.budget_bytes).text);
+    }
+    return PGW_OK;
+}
+
+pgw_status run_scan(cli_job *job, pgw_error *error)
+{
+    pgw_iter_options walk = {.kind = job->options.kind, .last_pass = job->options.passes == 1};
+    pgw_iter *iter;
+    json_writer json;
+    pgw_status status;
+
+    PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->dataset, error));
+    PGW_TRY(report_begin(job, &json, error));
+    status = pgw_iter_open(job->dataset, &walk, &iter, error);
+    if (status == PGW_OK)
+        status = scan(job, iter, &json, error);
+    pgw_iter_close(iter);
+    return report_finish(&json, status, error);
+}

@@ -1,0 +1,196 @@
+/* pagewood train */
+#include "cli.h"
+
+#include <float.h>
+#include <string.h>
+
+typedef struct training {
+    cli_job *job;
+    json_writer json; /* its file is NULL without --json */
+    float *feature_weights;
+    uint32_t rounds;
+    uint64_t passes;
+} training;
+
+static void put_round(json_writer *json, const pgw_round *round)
+{
+    put_open(json, NULL, '{');
+    put_integer(json, "index", round->index);
+    put_double(json, "seconds", round->seconds);
+    put_integer(json, "passes", round->passes);
+    put_integer(json, "bytes_read", round->bytes_read);
+    put_double(json, "stall_seconds", round->stall_seconds);
+    put_double(json, "histogram_seconds", round->histogram_seconds);
+    put_double(json, "split_seconds", round->split_seconds);
+    put_open(json, "metrics", '{');
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        put_double(json, round->metrics[i].name, round->metrics[i].value);
+    put_close(json, '}');
+    put_close(json, '}');
+}
+
+static void print_round(const pgw_round *round, uint32_t rounds)
+{
+    console_erase_bar();
+    printf("round %*u/%u  %7s", snprintf(NULL, 0, "%u", rounds), round->index + 1, rounds,
+           format_seconds(round->seconds).text);
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        printf("  %s %#.6g", round->metrics[i].name, round->metrics[i].value);
+    putchar('\n');
+    fflush(stdout);
+}
+
+static void on_round(void *context, const pgw_round *round)
+{
+    training *run = context;
+
+    run->rounds++;
+    run->passes += round->passes;
+    if (run->json.file)
+        put_round(&run->json, round);
+    else if (!run->job->options.quiet)
+        print_round(round, run->job->options.train.rounds);
+}
+
+static void print_totals(const training *run, double seconds, const pgw_stats *stats)
+{
+    const uint64_t *fetches = stats->fetches;
+
+    console_erase_bar();
+    printf("\ntrained   %s rounds in %s, %s of it waiting for the disk\n",
+           format_count(run->rounds).text, format_seconds(seconds).text,
+           format_seconds((double)stats->stall_ns / 1e9).text);
+    printf("passes    %s, which read %s\n", format_count(run->passes).text,
+           format_bytes(stats->bytes_read).text);
+    printf("fetches   %s sparse, %s ghist, %s metadata, %s state\n",
+           format_count(fetches[PGW_KIND_SPARSE]).text, format_count(fetches[PGW_KIND_GHIST]).text,
+           format_count(fetches[PGW_KIND_METADATA]).text,
+           format_count(fetches[PGW_KIND_STATE]).text);
+    printf("hits      %s\n", format_count(sum_kinds(stats->hits)).text);
+    printf("memory    %s at the peak, of a %s budget\n", format_bytes(stats->peak_bytes).text,
+           format_bytes(stats->budget_bytes).text);
+    fputs("model     ", stdout);
+    print_escaped(stdout, run->job->options.output);
+    putchar('\n');
+}
+
+static pgw_status parse_feature_weights(training *run, pgw_error *error)
+{
+    const text_list *list = &run->job->options.feature_weights;
+
+    if (list->count == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(run->job->engine, &run->feature_weights, list->count, sizeof(float),
+                      "feature weights", error));
+    for (size_t i = 0; i < list->count; i++) {
+        double weight;
+
+        if (!parse_real(list->items[i], &weight) || weight < 0 || weight > FLT_MAX)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "--feature-weights takes numbers that are not negative, not \"%s\"",
+                            list->items[i]);
+        run->feature_weights[i] = (float)weight;
+    }
+    return PGW_OK;
+}
+
+static bool lists_standard_input(const text_list *paths)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        if (strcmp(paths->items[i], "-") == 0)
+            return true;
+    }
+    return false;
+}
+
+static pgw_status check_usage(training *run, pgw_error *error)
+{
+    const cli_options *options = &run->job->options;
+
+    PGW_TRY(pgw_train_check(&options->train, error));
+    PGW_TRY(parse_feature_weights(run, error));
+    if (strcmp(options->output, "-") == 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the model needs a file, not \"-\"");
+    if (lists_standard_input(&options->arguments) && lists_standard_input(&options->valid))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "standard input can be read only once");
+    PGW_TRY(check_data(options->arguments.items, error));
+    if (options->valid.count)
+        PGW_TRY(check_data(options->valid.items, error));
+    return check_output(options, error);
+}
+
+static pgw_status open_datasets(cli_job *job, pgw_error *error)
+{
+    const cli_options *options = &job->options;
+    char **valid = options->valid.items;
+    bool valid_cached = valid && pgw_is_cache(valid[0]);
+
+    /* A cache opens at once, and its faults should not wait for an ingest. */
+    if (valid_cached)
+        PGW_TRY(pgw_dataset_open(job->engine, valid[0], &job->companion, error));
+    PGW_TRY(open_data(job, options->arguments.items, &options->build, &job->dataset, error));
+    if (pgw_is_cache(options->arguments.items[0]))
+        PGW_TRY(check_cache_options(options, job->dataset, valid && !valid_cached, error));
+
+    uint32_t features = pgw_dataset_info(job->dataset)->features;
+    pgw_build_options build = {.page_rows = options->build.page_rows, .reference = job->dataset};
+
+    if (options->feature_weights.count && options->feature_weights.count != features)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "--feature-weights has %zu numbers for %u features",
+                        options->feature_weights.count, features);
+    if (valid && !valid_cached)
+        PGW_TRY(open_data(job, valid, &build, &job->companion, error));
+    return PGW_OK;
+}
+
+static pgw_status train_and_save(training *run, pgw_error *error)
+{
+    cli_job *job = run->job;
+    json_writer *json = &run->json;
+    pgw_train_options options = job->options.train;
+    double start = monotonic_seconds();
+    pgw_stats stats;
+
+    options.feature_weights = run->feature_weights;
+    options.valid = job->companion;
+    options.on_round = on_round;
+    options.context = run;
+
+    /* The totals leave out what an ingest has read. */
+    pgw_engine_stats(job->engine, &stats);
+    if (json->file)
+        put_open(json, "rounds", '[');
+    PGW_TRY(pgw_train(job->dataset, &options, &job->model, error));
+
+    double seconds = monotonic_seconds() - start;
+
+    PGW_TRY(pgw_model_save(job->model, job->options.output, error));
+    stats = counters_since(job->engine, &stats);
+    if (json->file) {
+        put_close(json, ']');
+        put_double(json, "load_seconds", start - job->start_seconds);
+        put_double(json, "seconds", seconds);
+        put_integer(json, "passes", run->passes);
+        put_traffic(json, &stats);
+        put_engine(json, &stats);
+    } else if (!job->options.quiet) {
+        print_totals(run, seconds, &stats);
+    }
+    return PGW_OK;
+}
+
+pgw_status run_train(cli_job *job, pgw_error *error)
+{
+    training run = {.job = job};
+    pgw_status status = check_usage(&run, error);
+
+    if (status == PGW_OK)
+        status = open_datasets(job, error);
+    if (status == PGW_OK)
+        status = report_begin(job, &run.json, error);
+    if (status == PGW_OK)
+        status = train_and_save(&run, error);
+    pgw_free(run.feature_weights);
+    return report_finish(&run.json, status, error);
+}

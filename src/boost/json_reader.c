@@ -116,9 +116,10 @@ static pgw_status read_quoted(pgw_json *json, size_t *length)
     bool escaped = false;
     bool closed = false;
 
+    *length = 0;
     if (json->next != '"')
         return expected(json, "a string");
-    for (*length = 0; !closed; advance(json)) {
+    for (; !closed; advance(json)) {
         if (json->next == EOF)
             return expected(json, "a string");
         /* Three parts in four stay untouched: they pay for the copies that Jansson makes. */
@@ -220,6 +221,8 @@ static pgw_status skip_value(pgw_json *json, int nesting)
         return read_word(json, word);
     if (nesting == NESTING_MAX)
         return PGW_JSON_FAIL(json, "values are nested too deeply");
+    if (json->next == '{')
+        PGW_TRY(pgw_progress(json->engine, "reading the model", json->offset, 0, json->error));
     PGW_TRY(pgw_json_enter(json, (char)json->next, &list));
     while (pgw_json_more(json, &list)) {
         if (list.closer == '}')

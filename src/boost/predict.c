@@ -49,7 +49,7 @@ static pgw_status plan_memory(predictor *run, pgw_error *error)
     PGW_TRY(pgw_forest_reserve(&run->forest, spare / 2, error));
     PGW_TRY(pgw_forest_load(&run->forest, 0, error));
 
-    run->threads = (uint32_t)MIN(stats.threads, key_rows);
+    run->threads = (uint32_t)MAX(1, MIN(stats.threads, key_rows));
     uint64_t block_rows = MIN(key_rows / run->threads, 1 + BLOCK_KEY_BYTES / row_key_bytes);
     uint64_t timely_rows = 1 + THREAD_STEPS / (run->forest.group_steps + 1);
     uint64_t margin_rows = 1 + MIN(spare / 8, SLICE_VALUES_MAX * sizeof(float)) / row_margin_bytes;

@@ -1,0 +1,123 @@
+#include "run.h"
+
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct run_result ran;
+
+static char command[4096];
+
+static pid_t start(const char *format, va_list arguments)
+{
+    int length = snprintf(command, sizeof command,
+                          "TMPDIR=. exec \"$PAGEWOOD\" </dev/null >stdout 2>stderr ");
+    char *words[] = {"sh", "-c", command, NULL};
+    pid_t child;
+
+    vsnprintf(command + length, sizeof command - (size_t)length, format, arguments);
+    ck_assert_int_eq(posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ), 0);
+    return child;
+}
+
+pid_t run_start(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    pid_t child = start(format, arguments);
+
+    va_end(arguments);
+    return child;
+}
+
+void run_wait(pid_t child)
+{
+    struct rusage usage;
+    int status;
+
+    ck_assert_int_eq(wait4(child, &status, 0, &usage), child);
+    free(ran.out);
+    free(ran.err);
+    json_decref(ran.json);
+    ran.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    ran.out = test_read_file("stdout", NULL);
+    ran.err = test_read_file("stderr", NULL);
+    ran.json = json_loads(ran.out, JSON_REJECT_DUPLICATES, NULL);
+    ran.peak_rss_bytes = (uint64_t)usage.ru_maxrss * KIB;
+
+    /* A sanitizer exits with 1, as an expected failure does. */
+    ck_assert_msg(!strstr(ran.err, "Sanitizer") && !strstr(ran.err, "runtime error"), "%s: %.2000s",
+                  command, ran.err);
+}
+
+void run_expect(int status, const char *message, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    run_wait(start(format, arguments));
+    va_end(arguments);
+    ck_assert_msg(ran.status == status && (!message || strstr(ran.err, message)),
+                  "%s: status %d: %.2000s", command, ran.status, ran.err);
+}
+
+json_t *result(const char *path)
+{
+    json_t *value = ran.json;
+
+    for (const char *rest = path; *rest;) {
+        size_t length = strcspn(rest, "/");
+
+        value = json_is_array(value) ? json_array_get(value, strtoul(rest, NULL, 10))
+                                     : json_object_getn(value, rest, length);
+        rest += length + (rest[length] == '/');
+    }
+    ck_assert_msg(value, "no %s in %.2000s", path, ran.out);
+    return value;
+}
+
+double number(const char *path)
+{
+    ck_assert_msg(json_is_number(result(path)), "%s is not a number", path);
+    return json_number_value(result(path));
+}
+
+void write_text(const char *path, const char *text)
+{
+    test_write_file(path, text, strlen(text));
+}
+
+bool same_files(const char *path, const char *other)
+{
+    char *text = test_read_file(path, NULL);
+    char *other_text = test_read_file(other, NULL);
+    bool same = strcmp(text, other_text) == 0;
+
+    free(text);
+    free(other_text);
+    return same;
+}
+
+void write_table(const char *path, uint32_t rows, uint64_t seed)
+{
+    static const char *const towns[] = {"Ulm", "Bern", "Oslo", "Graz", "Lyon", "Pisa"};
+    FILE *file = fopen(path, "w");
+
+    ck_assert_ptr_nonnull(file);
+    fputs("y,a,b,town\n", file);
+    for (uint32_t row = 0; row < rows; row++) {
+        float a = test_normal(&seed);
+        float b = test_normal(&seed);
+        uint64_t town = test_random(&seed) % 6;
+
+        fprintf(file, "%d,%.4f,", a + b / 2 + (town % 2 ? 1 : -1) > test_normal(&seed) / 2, a);
+        if (row % 5)
+            fprintf(file, "%.4f", b);
+        fprintf(file, ",%s\n", towns[town]);
+    }
+    ck_assert_int_eq(fclose(file), 0);
+}

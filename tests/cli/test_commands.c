@@ -1,0 +1,339 @@
+/* What each command does, and what it prints. */
+#include "run.h"
+
+#include <glob.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static size_t count_bytes(const char *text, char byte)
+{
+    size_t count = 0;
+
+    for (; *text; text++)
+        count += *text == byte;
+    return count;
+}
+
+START_TEST(ingest_and_info_describe_the_cache)
+{
+    write_table("table.csv", 1000, 1);
+    for (int i = 0; i < 2; i++) {
+        RUN("%s --json", i ? "info cache" : "ingest table.csv -o cache --label y --page-rows 300");
+        ck_assert_double_eq(number("rows"), 1000);
+        ck_assert_double_eq(number("features"), 3);
+        ck_assert_double_eq(number("entries"), 2800);
+        ck_assert_double_eq(number("groups"), 0);
+        ck_assert_double_eq(number("pages"), 4);
+        ck_assert_str_eq(json_string_value(result("feature_names/2")), "town");
+        ck_assert_double_eq(number("categorical/0/categories"), 6);
+        ck_assert(number("bytes/sparse") > 0 && number("bytes/ghist") > 0);
+        ck_assert(number("bytes/columns") == 0 && number("bytes/ellpack") == 0);
+        ck_assert_str_eq(ran.err, "");
+    }
+    RUN("info cache");
+    ck_assert(strstr(ran.out, "1,000") && strstr(ran.out, "town"));
+    RUN("ingest table.csv -o cache --label y --quiet");
+    ck_assert_str_eq(ran.out, "");
+}
+END_TEST
+
+START_TEST(cuts_are_the_exact_thresholds_between_bins)
+{
+    pgw_engine *engine = test_engine(16 * MIB);
+    pgw_dataset *dataset;
+
+    write_table("table.csv", 1000, 1);
+    RUN("ingest table.csv -o cache --label y --max-bin 20");
+    RUN("cuts cache --json");
+    ASSERT_OK(pgw_dataset_open(engine, "cache", &dataset, &test_error));
+
+    const pgw_cuts *cuts = pgw_dataset_info(dataset)->cuts;
+
+    ck_assert_uint_eq(json_array_size(result("cuts")), 3);
+    for (uint32_t feature = 0; feature < 3; feature++) {
+        json_t *printed = json_array_get(result("cuts"), feature);
+
+        ck_assert_uint_eq(json_array_size(printed), feature < 2 ? 19 : 5);
+        for (size_t i = 0; i < json_array_size(printed); i++)
+            ck_assert_float_eq((float)json_number_value(json_array_get(printed, i)),
+                               cuts->values[cuts->offsets[feature] + i]);
+    }
+    RUN("cuts cache");
+    ck_assert_uint_eq(count_bytes(ran.out, ' '), 19 + 19 + 5);
+    pgw_dataset_close(dataset);
+    test_engine_close(engine);
+}
+END_TEST
+
+START_TEST(a_file_a_pipe_gzip_and_a_folder_are_the_same_data)
+{
+    static const char *const sources[] = {"- <table.csv", "table.csv.gz", "- <table.csv.gz",
+                                          "shards", "shards/0.csv shards/1.csv"};
+
+    write_table("table.csv", 1000, 1);
+
+    char *text = test_read_file("table.csv", NULL);
+    const char *middle = strchr(text + strlen(text) / 2, '\n') + 1;
+    gzFile packed = gzopen("table.csv.gz", "w");
+
+    ck_assert(gzputs(packed, text) > 0 && gzclose(packed) == Z_OK);
+    ck_assert_int_eq(mkdir("shards", 0700), 0);
+    test_write_file("shards/0.csv", text, (size_t)(middle - text));
+    memmove(strchr(text, '\n') + 1, middle, strlen(middle) + 1);
+    write_text("shards/1.csv", text);
+    free(text);
+
+    RUN("train table.csv --label y --rounds 3 -o first.json");
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        RUN("train %s --label y --rounds 3 -o other.json", sources[i]);
+        ck_assert_msg(same_files("first.json", "other.json"), "%s", sources[i]);
+    }
+}
+END_TEST
+
+START_TEST(a_bad_line_leaves_no_cache_and_spares_an_old_one)
+{
+    write_text("bad.csv", "y,a\n0,1\n1,2\n0,3,4\n");
+    run_expect(1, "bad.csv", "ingest bad.csv -o cache --label y --json");
+    ck_assert_ptr_nonnull(strchr(ran.err, '4'));
+    ck_assert_str_eq(ran.out, "");
+    ck_assert_int_ne(access("cache", F_OK), 0);
+
+    write_table("table.csv", 10, 1);
+    RUN("ingest table.csv -o cache --label y");
+    run_expect(1, "bad.csv", "ingest bad.csv -o cache --label y");
+    RUN("info cache --json");
+    ck_assert_double_eq(number("rows"), 10);
+}
+END_TEST
+
+START_TEST(a_moved_cache_needs_no_source)
+{
+    write_table("table.csv", 1000, 1);
+    RUN("train table.csv --label y --rounds 3 -o first.json");
+    RUN("ingest table.csv -o cache --label y");
+    ck_assert(rename("cache", "moved") == 0 && unlink("table.csv") == 0);
+    RUN("train moved --rounds 3 -o other.json");
+    ck_assert(same_files("first.json", "other.json"));
+}
+END_TEST
+
+START_TEST(verify_names_a_damaged_file)
+{
+    glob_t files;
+
+    write_table("table.csv", 1000, 1);
+    RUN("ingest table.csv -o cache --label y");
+    RUN("verify cache --json");
+    ck_assert(json_is_true(result("ok")));
+    ck_assert_int_eq(glob("cache/*", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        size_t length;
+        char *bytes = test_read_file(files.gl_pathv[i], &length);
+
+        if (length) {
+            bytes[length / 2] ^= 1;
+            test_write_file(files.gl_pathv[i], bytes, length);
+            run_expect(1, files.gl_pathv[i], "verify cache");
+            bytes[length / 2] ^= 1;
+            test_write_file(files.gl_pathv[i], bytes, length);
+        }
+        free(bytes);
+    }
+    globfree(&files);
+}
+END_TEST
+
+START_TEST(scan_fetches_once_what_fits)
+{
+    write_table("table.csv", 1000, 1);
+    RUN("ingest table.csv -o cache --label y --page-rows 100");
+    RUN("scan cache --passes 3 --io threads --json");
+    ck_assert_str_eq(json_string_value(result("io")), "threads");
+    ck_assert_uint_eq(json_array_size(result("passes")), 3);
+    ck_assert(number("passes/0/seconds") > 0 && number("passes/0/bytes_read") > 0);
+    ck_assert(number("passes/0/fetches/ghist") == 10 && number("passes/0/fetches/sparse") == 0);
+    ck_assert(number("passes/0/fetches/columns") == 0 && number("passes/0/fetches/ellpack") == 0);
+    ck_assert(number("passes/2/fetches/ghist") == 0 && number("passes/2/bytes_read") == 0);
+    ck_assert(number("passes/0/hits") == 0 && number("passes/2/hits") == 10);
+    RUN("scan cache --kind sparse --json");
+    ck_assert(number("passes/0/fetches/ghist") == 0 && number("passes/0/fetches/sparse") == 10);
+    RUN("scan cache --passes 2");
+    ck_assert_uint_eq(count_bytes(ran.out, '\n'), 4);
+}
+END_TEST
+
+/* The log loss of the last run's lines against the labels of a table. */
+static double printed_log_loss(const char *table)
+{
+    char *text = test_read_file(table, NULL);
+    char *printed = ran.out;
+    double sum = 0;
+
+    for (char *line = strchr(text, '\n') + 1; *line; line = strchr(line, '\n') + 1) {
+        double probability = strtod(printed, &printed);
+
+        sum -= log(*line == '1' ? probability : 1 - probability);
+    }
+    free(text);
+    return sum / (double)count_bytes(ran.out, '\n');
+}
+
+START_TEST(validation_and_prediction_agree)
+{
+    static const char train[] = "train cache -o m --objective binary:logistic --rounds 8";
+
+    write_table("table.csv", 3000, 1);
+    write_table("valid.csv", 500, 2);
+    RUN("ingest table.csv -o cache --label y");
+    RUN("ingest valid.csv -o valid --ref cache");
+    RUN("%s --valid valid --max-depth 3 --json", train);
+    ck_assert_uint_eq(json_array_size(result("rounds")), 8);
+    ck_assert(number("peak_bytes") > 0 && number("rounds/0/bytes_read") > 0);
+    ck_assert(number("rounds/4/seconds") > 0 && number("rounds/4/passes") == 3);
+    ck_assert_double_eq(number("fetches/sparse"), 0);
+
+    double loss = number("rounds/7/metrics/valid-logloss");
+
+    ck_assert_double_lt(loss, 0.4);
+    RUN("%s --valid valid.csv --max-depth 3 --json", train);
+    ck_assert_double_eq(number("rounds/7/metrics/valid-logloss"), loss);
+    RUN("predict m valid.csv");
+    ck_assert_double_eq_tol(printed_log_loss("valid.csv"), loss, 1e-5);
+    RUN("predict m valid");
+    ck_assert_double_eq_tol(printed_log_loss("valid.csv"), loss, 1e-5);
+
+    RUN("%s --valid valid", train);
+    ck_assert(strstr(ran.out, "round 8/8") && strstr(ran.out, "valid-logloss"));
+    ck_assert(strstr(ran.out, "fetches") && strstr(ran.out, "peak"));
+    RUN("ingest valid.csv -o foreign --label y");
+    run_wait(run_start("%s --valid foreign", train));
+    ck_assert(ran.status != 0 && strstr(ran.err, "cuts"));
+}
+END_TEST
+
+START_TEST(each_training_option_reaches_the_model)
+{
+    static const char *const changes[] = {
+        "--eta 0.1",
+        "--lambda 9",
+        "--alpha 2",
+        "--gamma 3",
+        "--min_child_weight 90",
+        "--max-delta-step 0.1",
+        "--base-score 0.2",
+        "--max-depth 2",
+        "--max-cat-to-onehot 9",
+        "--max-cat-threshold 2",
+        "--subsample 0.5",
+        "--subsample 0.5 --seed 1",
+        "--subsample 0.5 --sampling-method gradient_based",
+        "--colsample-bytree 0.4",
+        "--colsample-bylevel 0.4",
+        "--colsample-bynode 0.4",
+        "--colsample-bynode 0.4 --feature-weights 1,100,1",
+        "--objective multi:softprob",
+        "--objective multi:softprob --num-class 3",
+    };
+    char paths[sizeof changes / sizeof *changes][16];
+
+    write_table("table.csv", 1000, 1);
+    RUN("ingest table.csv -o cache --label y");
+    RUN("train cache --rounds 4 -o plain");
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        snprintf(paths[i], sizeof paths[i], "model-%zu", i);
+        RUN("train cache --rounds 4 -o %s %s", paths[i], changes[i]);
+        ck_assert_msg(!same_files(paths[i], "plain"), "%s", changes[i]);
+        for (size_t k = 0; k < i; k++)
+            ck_assert_msg(!same_files(paths[i], paths[k]), "%s, %s", changes[i], changes[k]);
+    }
+}
+END_TEST
+
+START_TEST(predict_matches_columns_and_prints_classes)
+{
+    write_table("table.csv", 1000, 1);
+    RUN("train table.csv --label town --objective multi:softprob --rounds 3 -o m");
+    write_text("new.csv", "y,a,b\n1,0.5,\n0,-2,1\n");
+    write_text("shuffled.csv", "b,note,a,y\n,x,0.5,1\n1,x,-2,0\n");
+    RUN("predict m shuffled.csv -o shuffled.txt");
+    ck_assert_str_eq(ran.out, "");
+    RUN("predict m new.csv");
+    ck_assert(same_files("stdout", "shuffled.txt"));
+    ck_assert(count_bytes(ran.out, '\n') == 2 && count_bytes(ran.out, ',') == 10);
+
+    double first = strtod(ran.out, NULL);
+
+    RUN("predict m new.csv --json");
+    ck_assert_str_eq(json_string_value(result("classes/0")), "Bern");
+    ck_assert_double_eq(number("predictions/0/0"), first);
+
+    double ratio = number("predictions/1/5") / number("predictions/1/0");
+
+    RUN("predict m new.csv --json --margins");
+    ck_assert_double_eq_tol(number("predictions/1/5") - number("predictions/1/0"), log(ratio),
+                            1e-5);
+    run_expect(1, "cannot write standard output", "predict m new.csv >/dev/full");
+    run_expect(1, "cannot write /dev/full", "predict m new.csv -o /dev/full");
+}
+END_TEST
+
+START_TEST(an_unseen_category_is_missing)
+{
+    write_table("table.csv", 1000, 1);
+    RUN("train table.csv --label y --rounds 5 -o m");
+    write_text("new.csv", "a,b,town\n0,0,Atlantis\n0,0,\n0,0,Ulm\n0,0,Bern\n");
+    RUN("predict m new.csv --json");
+    ck_assert_double_eq(number("predictions/0"), number("predictions/1"));
+    ck_assert_double_lt(number("predictions/2"), number("predictions/3"));
+}
+END_TEST
+
+START_TEST(flights_are_ingested)
+{
+    RUN("ingest '%s' -o flights.pgw --label arr_delay --drop-unlabeled --ignore arr_time,air_time "
+        "--json",
+        test_data_path("nycflights13_flights.csv.gz"));
+    ck_assert_double_eq(number("rows"), 336776 - 9430);
+    ck_assert_double_eq(number("features"), 16);
+    ck_assert_uint_eq(json_array_size(result("categorical")), 5);
+    RUN("train flights.pgw --memory 100M --rounds 2 -o model.json --json");
+    ck_assert_double_le(number("peak_bytes"), 100.0 * MIB);
+}
+END_TEST
+
+START_TEST(higgs_is_learned_and_predicted)
+{
+    const char *path = test_data_path("higgs_7k.tsv.gz");
+    double sum = 0;
+
+    RUN("train '%s' --label 0 --objective binary:logistic -o model.json", path);
+    RUN("predict model.json '%s' --json", path);
+    ck_assert_uint_eq(json_array_size(result("predictions")), 7000);
+    for (size_t row = 0; row < 7000; row++)
+        sum += json_number_value(json_array_get(result("predictions"), row)) > 0.5;
+    ck_assert_double_eq_tol(sum, 3716, 100);
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_test(tests, ingest_and_info_describe_the_cache);
+    tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);
+    tcase_add_test(tests, a_file_a_pipe_gzip_and_a_folder_are_the_same_data);
+    tcase_add_test(tests, a_bad_line_leaves_no_cache_and_spares_an_old_one);
+    tcase_add_test(tests, a_moved_cache_needs_no_source);
+    tcase_add_test(tests, verify_names_a_damaged_file);
+    tcase_add_test(tests, scan_fetches_once_what_fits);
+    tcase_add_test(tests, validation_and_prediction_agree);
+    tcase_add_test(tests, each_training_option_reaches_the_model);
+    tcase_add_test(tests, predict_matches_columns_and_prints_classes);
+    tcase_add_test(tests, an_unseen_category_is_missing);
+    if (test_data_path("nycflights13_flights.csv.gz"))
+        tcase_add_test(tests, flights_are_ingested);
+    if (test_data_path("higgs_7k.tsv.gz"))
+        tcase_add_test(tests, higgs_is_learned_and_predicted);
+}

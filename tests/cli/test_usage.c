@@ -1,0 +1,168 @@
+/* Options, help, exit statuses and what a terminal sees. */
+#include "run.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const commands[] = {"ingest", "info",  "cuts",   "verify",
+                                       "scan",   "train", "predict"};
+
+START_TEST(help_and_version_go_to_standard_output)
+{
+    RUN("--version");
+    ck_assert_ptr_nonnull(strstr(ran.out, pgw_version()));
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        RUN("--help");
+        ck_assert_ptr_nonnull(strstr(ran.out, commands[i]));
+        RUN("%s --help", commands[i]);
+        ck_assert_ptr_nonnull(strstr(ran.out, "--memory SIZE"));
+        ck_assert_int_eq(strstr(ran.out, "--eta") != NULL, strcmp(commands[i], "train") == 0);
+        ck_assert_str_eq(ran.err, "");
+    }
+}
+END_TEST
+
+/* "pipe" has no writer: a command that began to read it would never end. */
+static const struct {
+    int status;
+    const char *arguments;
+    const char *message;
+} mistakes[] = {
+    {2, "", "Usage:"},
+    {2, "frobnicate", "no command \"frobnicate\""},
+    {2, "--json info c", "command must come before"},
+    {2, "info", "info needs CACHE"},
+    {2, "info a b", "takes one CACHE"},
+    {2, "info c --eta 1", "--eta does not apply"},
+    {2, "info c --jso", "no option --jso"},
+    {2, "info c --json=1", "takes no value"},
+    {2, "info c --memory", "needs a value"},
+    {2, "info c --memory 0", "size such as"},
+    {2, "info c --memory 2X", "size such as"},
+    {2, "info c --memory -1G", "size such as"},
+    {2, "info c --memory 1e9", "size such as"},
+    {2, "info c --threads 0", "from 1 to"},
+    {2, "info c --io mmap", "auto|uring|threads"},
+    {2, "info c --device cuda:0", "cpu only"},
+    {2, "scan c --kind ellpack", "sparse|ghist"},
+    {2, "ingest pipe", "-o CACHE"},
+    {2, "ingest pipe -o c --max-bin 1", "from 2 to"},
+    {2, "ingest pipe -o c --ignore a,,b", "empty item"},
+    {2, "ingest pipe -o c --label --header", "needs a value"},
+    {2, "predict model.json", "DATA"},
+    {2, "train pipe", "-o MODEL.json"},
+    {2, "train pipe -o m --rounds -1", "whole number"},
+    {2, "train pipe -o m --seed 99999999999999999999", "whole number"},
+    {2, "train pipe -o m --eta nan", "takes a number"},
+    {2, "train pipe -o m --eta -1", "eta"},
+    {2, "train pipe -o m --subsample 2", "subsample"},
+    {2, "train pipe -o m --max-depth 99", "depth"},
+    {2, "train pipe -o m --objective rank:best", "rank:best"},
+    {2, "train pipe -o m --feature-weights 1,-1", "not negative"},
+    {2, "train - --valid - -o m", "only once"},
+    {2, "train pipe file -o ./file", "is an input"},
+    {1, "train pipe -o absent/m", "cannot write absent/m"},
+    {1, "train pipe -o .", "cannot write ."},
+    {1, "train pipe -o m --valid absent", "cannot read absent"},
+    {1, "predict file pipe", "file is not a Pagewood model"},
+    {1, "predict file pipe -o absent/p", "cannot write absent/p"},
+    {1, "info absent", "absent"},
+    {1, "info file", "file"},
+    {1, "--help >/dev/full", "cannot write standard output"},
+};
+
+START_TEST(a_mistake_is_named_before_any_work)
+{
+    ck_assert_int_eq(mkfifo("pipe", 0600), 0);
+    write_text("file", "1,2\n");
+    run_expect(mistakes[_i].status, mistakes[_i].message, "%s", mistakes[_i].arguments);
+    ck_assert_str_eq(ran.out, "");
+}
+END_TEST
+
+START_TEST(sizes_and_names_have_several_spellings)
+{
+    static const char *const sizes[] = {"1.5G",     "1536m",      "1536MiB",    "1.5GB",
+                                        "1572864K", "1610612736", "1610612736B"};
+
+    write_table("-table.csv", 50, 1);
+    RUN("ingest --label=y --max_bin=7 --device cpu -o cache --json -- -table.csv");
+    ck_assert_double_eq(number("max_bin"), 7);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        RUN("scan cache --json --memory %s", sizes[i]);
+        ck_assert_double_eq(number("budget_bytes"), 1536.0 * MIB);
+    }
+}
+END_TEST
+
+START_TEST(options_that_a_cache_cannot_follow_are_refused)
+{
+    write_table("table.csv", 50, 1);
+    RUN("ingest table.csv -o cache --label y --max-bin 16");
+    RUN("train cache -o m --rounds 1 --max-bin 16");
+    RUN("train cache -o m --rounds 1 --valid table.csv --label y --drop-unlabeled");
+    run_expect(2, "--max-bin 16", "train cache -o m --max-bin 32");
+    run_expect(2, "--max-bin 16", "ingest table.csv -o valid --ref cache --max-bin 32");
+    run_expect(2, "--page-rows", "train cache -o m --page-rows 7");
+    run_expect(2, "--ignore", "train cache -o m --ignore a");
+    run_expect(2, "--ignore", "train cache -o m --ignore a --valid table.csv");
+    run_expect(2, "--label", "train cache -o m --label a --valid table.csv");
+    run_expect(2, "--missing", "predict m cache --missing x");
+    run_expect(2, "cannot be joined", "train cache table.csv -o m");
+    run_expect(2, "2 numbers for 3 features", "train cache -o m --feature-weights 1,2");
+}
+END_TEST
+
+START_TEST(names_cannot_steer_the_terminal)
+{
+    write_text("table.csv", "y,\"\x1b[2Jred\xc2\x9b\"\n0,1\n1,2\n");
+    RUN("ingest table.csv -o cache --label y --json");
+    ck_assert_str_eq(json_string_value(result("feature_names/0")), "\x1b[2Jred\xc2\x9b");
+    RUN("info cache");
+    ck_assert_ptr_nonnull(strstr(ran.out, "\\x1b[2Jred\\x9b\n"));
+    RUN("cuts cache");
+    ck_assert_ptr_nonnull(strstr(ran.out, "\\x1b[2Jred\\x9b:"));
+    run_expect(1, "no\\x1b[2Jfile", "ingest 'no\x1b[2Jfile' -o other");
+}
+END_TEST
+
+START_TEST(a_terminal_shows_the_time_left)
+{
+    struct pollfd terminal = {.fd = posix_openpt(O_RDWR | O_NOCTTY), .events = POLLIN};
+    char seen[1 << 16] = "";
+    size_t length = 0;
+
+    ck_assert(terminal.fd >= 0 && grantpt(terminal.fd) == 0 && unlockpt(terminal.fd) == 0);
+    write_table("table.csv", 2000, 1);
+
+    pid_t child = run_start("train table.csv --label y -o m --rounds 1000000 --json 2>%s",
+                            ptsname(terminal.fd));
+
+    while (!strstr(seen, " left") && poll(&terminal, 1, 10000) > 0) {
+        ssize_t got = read(terminal.fd, seen + length, sizeof seen - 1 - length);
+
+        if (got <= 0)
+            break;
+        length += (size_t)got;
+    }
+    kill(child, SIGINT);
+    run_wait(child);
+    ck_assert_msg(strstr(seen, "/s ") && strstr(seen, " left"), "%.500s", seen);
+    ck_assert_str_eq(ran.out, "");
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_test(tests, help_and_version_go_to_standard_output);
+    tcase_add_loop_test(tests, a_mistake_is_named_before_any_work, 0,
+                        sizeof mistakes / sizeof *mistakes);
+    tcase_add_test(tests, sizes_and_names_have_several_spellings);
+    tcase_add_test(tests, options_that_a_cache_cannot_follow_are_refused);
+    tcase_add_test(tests, names_cannot_steer_the_terminal);
+    tcase_add_test(tests, a_terminal_shows_the_time_left);
+}

@@ -1,0 +1,307 @@
+#include "input/columns.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define UNBOUND (PGW_WEIGHT - 1) /* a target while binding */
+#define SUFFIX_SIZE 16
+#define NAMES_LISTED 8
+
+static const char what[] = "the columns of a table";
+
+/* Adds `name` with the next suffix of the column `original` that is free. */
+static pgw_status add_repeat(pgw_engine *engine, pgw_columns *columns, pgw_span name,
+                             uint32_t original, pgw_error *error)
+{
+    char *text;
+    size_t length;
+    uint32_t number;
+
+    PGW_TRY(pgw_alloc(engine, &text, name.length + SUFFIX_SIZE, 1, what, error));
+    memcpy(text, name.text, name.length);
+    do {
+        length = name.length + (size_t)snprintf(text + name.length, SUFFIX_SIZE, ".%" PRIu32,
+                                                ++columns->repeats[original]);
+    } while (pgw_names_find(&columns->names, text, length) != PGW_NONE);
+
+    pgw_status status = pgw_names_add(engine, &columns->names, text, length, &number, error);
+
+    pgw_free(text);
+    return status;
+}
+
+pgw_status pgw_columns_add(pgw_engine *engine, pgw_columns *columns, pgw_span name,
+                           pgw_error *error)
+{
+    uint32_t column = columns->names.count;
+    char numbered[SUFFIX_SIZE];
+    uint32_t number;
+
+    if (column == PGW_FEATURES_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has more columns than the limit of %u",
+                        columns->file, PGW_FEATURES_MAX);
+    if (name.length == 0) {
+        snprintf(numbered, sizeof numbered, "f%" PRIu32, column);
+        name = span_of(numbered);
+    }
+    PGW_TRY(pgw_grow(engine, &columns->repeats, column + 1, sizeof(uint32_t), what, error));
+    PGW_TRY(pgw_names_add(engine, &columns->names, name.text, name.length, &number, error));
+    return number == column ? PGW_OK : add_repeat(engine, columns, name, number, error);
+}
+
+void pgw_columns_clear(pgw_columns *columns)
+{
+    pgw_names_clear(&columns->names);
+    pgw_free(columns->repeats);
+    pgw_free(columns->targets);
+    *columns = (pgw_columns){0};
+}
+
+pgw_status pgw_columns_refuse(const pgw_columns *columns, const char *unit, uint64_t number,
+                              uint32_t column, pgw_span cell, const char *cause, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s, %s %" PRIu64 ", column %" PRIu32 " (%s): %s %s",
+                    columns->file, unit, number, column,
+                    pgw_quote(pgw_column_name(columns, column)).text, pgw_quote(cell).text, cause);
+}
+
+static uint32_t find_name(const pgw_columns *columns, pgw_span name)
+{
+    return pgw_names_find(&columns->names, name.text, name.length);
+}
+
+/* The column that an option means: a name, else a number. */
+static uint32_t find_option(const pgw_columns *columns, const char *option)
+{
+    pgw_span text = span_of(option);
+    uint32_t column = find_name(columns, text);
+    uint64_t number;
+
+    if (column == PGW_NONE && text.length &&
+        pgw_parse_digits(text.text, span_end(text), &number) == span_end(text) &&
+        number < columns->names.count)
+        return (uint32_t)number;
+    return column;
+}
+
+static pgw_status no_such_column(const pgw_columns *columns, pgw_span name, const char *purpose,
+                                 pgw_error *error)
+{
+    char list[NAMES_LISTED * (sizeof(pgw_quoted) + 2)] = "";
+    uint32_t count = columns->names.count;
+    size_t used = 0;
+
+    if (!columns->has_header)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s has no column %s %s: it has no header, and its columns are numbered 0 "
+                        "to %" PRIu32,
+                        columns->file, pgw_quote(name).text, purpose, count - 1);
+    for (uint32_t i = 0; i < MIN(count, NAMES_LISTED); i++)
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "",
+                                 pgw_quote(pgw_column_name(columns, i)).text);
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s has no column %s %s: its header has %s%s",
+                    columns->file, pgw_quote(name).text, purpose, list,
+                    count > NAMES_LISTED ? " and more" : "");
+}
+
+static pgw_status two_roles(const pgw_columns *columns, uint32_t column, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                    "%s, column %" PRIu32 " (%s): the options give it two roles", columns->file,
+                    column, pgw_quote(pgw_column_name(columns, column)).text);
+}
+
+static pgw_status assign(pgw_columns *columns, uint32_t column, uint32_t target, pgw_error *error)
+{
+    if (columns->targets[column] != UNBOUND && columns->targets[column] != target)
+        return two_roles(columns, column, error);
+    columns->targets[column] = target;
+    columns->has_labels |= target == PGW_LABEL;
+    columns->has_weights |= target == PGW_WEIGHT;
+    return PGW_OK;
+}
+
+/* Binds the label or the weight, to the option's column or else to `usual`. Both may be NULL. */
+static pgw_status bind_role(pgw_columns *columns, uint32_t target, const char *option,
+                            const char *usual, pgw_error *error)
+{
+    if (!option && !usual)
+        return PGW_OK;
+
+    uint32_t column = option ? find_option(columns, option) : find_name(columns, span_of(usual));
+
+    if (!option && target == PGW_WEIGHT &&
+        (column == PGW_NONE || columns->targets[column] != UNBOUND))
+        return PGW_OK;
+    if (column == PGW_NONE)
+        return no_such_column(columns, span_of(option ? option : usual),
+                              target == PGW_LABEL ? "for the label" : "for the weight", error);
+    return assign(columns, column, target, error);
+}
+
+static pgw_status bind_roles(const pgw_reader *reader, pgw_columns *columns, pgw_error *error)
+{
+    const pgw_file_options *options = reader->options;
+    const pgw_schema *expected = reader->input->expected;
+    bool defaults = expected && reader->input->labels_wanted;
+
+    for (const char *const *option = options->ignore; option && *option; option++) {
+        uint32_t column = find_option(columns, *option);
+
+        /* What was ignored in training need not be in the files that follow it. */
+        if (column != PGW_NONE)
+            columns->targets[column] = PGW_NONE;
+        else if (!expected)
+            return no_such_column(columns, span_of(*option), "to ignore", error);
+    }
+    PGW_TRY(
+        bind_role(columns, PGW_LABEL, options->label, defaults ? expected->label : NULL, error));
+    return bind_role(columns, PGW_WEIGHT, options->weight, defaults ? expected->weight : NULL,
+                     error);
+}
+
+static uint32_t count_unbound(const pgw_columns *columns)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < columns->names.count; i++)
+        count += columns->targets[i] == UNBOUND;
+    return count;
+}
+
+static void bind_by_position(pgw_columns *columns)
+{
+    uint32_t feature = 0;
+
+    for (uint32_t i = 0; i < columns->names.count; i++)
+        if (columns->targets[i] == UNBOUND)
+            columns->targets[i] = feature++;
+}
+
+static pgw_status bind_expected(const pgw_schema *expected, pgw_columns *columns, pgw_error *error)
+{
+    uint32_t unbound = count_unbound(columns);
+    bool named = expected->names.count > 0;
+
+    if ((!columns->has_header || !named) && unbound == expected->features) {
+        bind_by_position(columns);
+        return PGW_OK;
+    }
+    if (!named)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s has %" PRIu32 " feature columns where %" PRIu32
+                        " are expected; name any others with --label or --ignore",
+                        columns->file, unbound, expected->features);
+    for (uint32_t feature = 0; feature < expected->features; feature++) {
+        pgw_span name = span_of(pgw_schema_name(expected, feature));
+        uint32_t column = find_name(columns, name);
+
+        if (column == PGW_NONE)
+            return no_such_column(columns, name, "for the feature of that name", error);
+        PGW_TRY(assign(columns, column, feature, error));
+    }
+    for (uint32_t i = 0; i < columns->names.count; i++)
+        if (columns->targets[i] == UNBOUND)
+            columns->targets[i] = PGW_NONE;
+    return PGW_OK;
+}
+
+static pgw_status force_categorical(pgw_reader *reader, const pgw_columns *columns,
+                                    const char *option, pgw_error *error)
+{
+    uint32_t column = find_option(columns, option);
+
+    if (column == PGW_NONE)
+        return no_such_column(columns, span_of(option), "to make categorical", error);
+    if (columns->targets[column] == PGW_WEIGHT)
+        return two_roles(columns, column, error);
+    if (columns->targets[column] == PGW_NONE)
+        return PGW_OK;
+    return pgw_schema_set_categorical(reader->schema, columns->targets[column], 0, error);
+}
+
+/* Makes a feature of every column that has no other role. */
+static pgw_status bind_all(pgw_reader *reader, pgw_columns *columns, pgw_error *error)
+{
+    uint32_t features = count_unbound(columns);
+
+    if (features == 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has no column left to be a feature",
+                        columns->file);
+    bind_by_position(columns);
+    PGW_TRY(pgw_schema_create(reader->engine, features, &reader->schema, error));
+    for (uint32_t i = 0; i < columns->names.count; i++)
+        if (columns->targets[i] < features)
+            PGW_TRY(pgw_schema_add_name(reader->schema, pgw_column_name(columns, i).text, error));
+    for (const char *const *option = reader->options->categorical; option && *option; option++)
+        PGW_TRY(force_categorical(reader, columns, *option, error));
+    return PGW_OK;
+}
+
+static const char *name_of_target(const pgw_columns *columns, uint32_t target)
+{
+    for (uint32_t i = 0; i < columns->names.count; i++)
+        if (columns->targets[i] == target)
+            return pgw_column_name(columns, i).text;
+    return NULL;
+}
+
+static pgw_status unbind(pgw_engine *engine, pgw_columns *columns, uint32_t target,
+                         pgw_error *error)
+{
+    PGW_TRY(
+        pgw_alloc(engine, &columns->targets, columns->names.count, sizeof(uint32_t), what, error));
+    for (uint32_t i = 0; i < columns->names.count; i++)
+        columns->targets[i] = target;
+    return PGW_OK;
+}
+
+pgw_status pgw_columns_bind(pgw_reader *reader, pgw_columns *columns, pgw_error *error)
+{
+    PGW_TRY(unbind(reader->engine, columns, UNBOUND, error));
+    PGW_TRY(bind_roles(reader, columns, error));
+    if (reader->input->expected) {
+        PGW_TRY(bind_expected(reader->input->expected, columns, error));
+        PGW_TRY(pgw_reader_adopt_expected(reader, error));
+    } else {
+        PGW_TRY(bind_all(reader, columns, error));
+    }
+    return pgw_schema_set_roles(reader->schema, name_of_target(columns, PGW_LABEL),
+                                name_of_target(columns, PGW_WEIGHT), error);
+}
+
+static pgw_status follow_by_name(const pgw_reader *reader, const pgw_columns *first,
+                                 pgw_columns *columns, pgw_error *error)
+{
+    for (uint32_t i = 0; i < first->names.count; i++) {
+        pgw_span name = pgw_column_name(first, i);
+        uint32_t column = find_name(columns, name);
+
+        if (column != PGW_NONE)
+            columns->targets[column] = first->targets[i];
+        else if (first->targets[i] != PGW_NONE)
+            return no_such_column(columns, name, "as the first file does", error);
+    }
+    for (uint32_t i = 0; i < columns->names.count && !reader->input->expected; i++)
+        if (find_name(first, pgw_column_name(columns, i)) == PGW_NONE)
+            return PGW_FAIL(error, PGW_ERR_INPUT, "%s has a column %s that %s lacks", columns->file,
+                            pgw_quote(pgw_column_name(columns, i)).text, first->file);
+    return PGW_OK;
+}
+
+pgw_status pgw_columns_follow(const pgw_reader *reader, const pgw_columns *first,
+                              pgw_columns *columns, pgw_error *error)
+{
+    uint32_t count = columns->names.count;
+
+    PGW_TRY(unbind(reader->engine, columns, PGW_NONE, error));
+    columns->has_labels = first->has_labels;
+    columns->has_weights = first->has_weights;
+    if (columns->has_header)
+        return follow_by_name(reader, first, columns, error);
+    if (count != first->names.count)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has %" PRIu32 " columns, but %s has %" PRIu32,
+                        columns->file, count, first->file, first->names.count);
+    memcpy(columns->targets, first->targets, count * sizeof(uint32_t));
+    return PGW_OK;
+}

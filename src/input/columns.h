@@ -1,0 +1,40 @@
+/* The columns of one table, CSV or .npy: what they are called, and where each goes. */
+#ifndef PGW_INPUT_COLUMNS_H
+#define PGW_INPUT_COLUMNS_H
+
+#include "input/reader.h"
+
+/* Zeroed is empty. */
+typedef struct pgw_columns {
+    const char *file;
+    bool has_header;
+    pgw_names names;   /* one for each column, in order */
+    uint32_t *repeats; /* how often each name came again */
+    uint32_t *targets; /* once bound */
+    bool has_labels;
+    bool has_weights;
+} pgw_columns;
+
+/* Adds a column. One without a name is called f<number>; a name's repeats get .1, .2 and so on. */
+PGW_CHECKED pgw_status pgw_columns_add(pgw_engine *engine, pgw_columns *columns, pgw_span name,
+                                       pgw_error *error);
+void pgw_columns_clear(pgw_columns *columns);
+
+/* Binds the first table by the options and input->expected, and makes the reader's schema. */
+PGW_CHECKED pgw_status pgw_columns_bind(pgw_reader *reader, pgw_columns *columns, pgw_error *error);
+
+/* Binds a table as the first one is: by name if it has a header, and otherwise by position. */
+PGW_CHECKED pgw_status pgw_columns_follow(const pgw_reader *reader, const pgw_columns *first,
+                                          pgw_columns *columns, pgw_error *error);
+
+static inline pgw_span pgw_column_name(const pgw_columns *columns, uint32_t column)
+{
+    return (pgw_span){pgw_names_get(&columns->names, column),
+                      pgw_names_length(&columns->names, column)};
+}
+
+/* Refuses a cell. `unit` is "line" or "row"; `cause` follows the quoted cell. */
+pgw_status pgw_columns_refuse(const pgw_columns *columns, const char *unit, uint64_t number,
+                              uint32_t column, pgw_span cell, const char *cause, pgw_error *error);
+
+#endif

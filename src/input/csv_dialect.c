@@ -1,0 +1,176 @@
+#include "input/csv_dialect.h"
+
+#define DETECTION_RECORDS 100
+
+static bool is_padding(char c, char delimiter)
+{
+    return c == ' ' || (c == '\t' && delimiter != '\t');
+}
+
+static const char *skip_padding(const char *at, char delimiter)
+{
+    while (is_padding(*at, delimiter))
+        at++;
+    return at;
+}
+
+static bool ends_field(char c, char delimiter)
+{
+    return c == delimiter || is_line_end(c) || (c == '\t' && delimiter == ' ');
+}
+
+bool pgw_scan_record(pgw_scanner *scanner)
+{
+    while (scanner->at < scanner->end) {
+        const char *first = skip_padding(scanner->at, scanner->delimiter);
+
+        if (!is_line_end(*first))
+            return true;
+        scanner->at = first + 1;
+    }
+    return false;
+}
+
+/* The quote that closes the one at `open`, or NULL. */
+static const char *closing_quote(const char *open, const char *end, bool *escaped)
+{
+    for (const char *at = open + 1;; at += 2) {
+        at = memchr(at, '"', (size_t)(end - at));
+        if (!at || at + 1 == end || at[1] != '"')
+            return at;
+        *escaped = true;
+    }
+}
+
+pgw_field pgw_scan_field(pgw_scanner *scanner)
+{
+    char delimiter = scanner->delimiter;
+    const char *begin = skip_padding(scanner->at, delimiter);
+    const char *after = begin;
+    pgw_field field = {0};
+
+    if (*begin == '"') {
+        const char *close = closing_quote(begin, scanner->end, &field.escaped);
+
+        after = close ? close + 1 : begin + 1;
+        if (!close)
+            field.fault = "opens a quote that is never closed";
+        else if (ends_field(*after, delimiter) ||
+                 ends_field(*skip_padding(after, delimiter), delimiter))
+            field.cell = span_between(begin + 1, close);
+        else
+            field.fault =
+                "has text after its closing quote; a quote within quotes is written twice";
+    }
+    if (!field.cell.text) {
+        while (!ends_field(*after, delimiter))
+            after++;
+        field.cell = span_between(begin, after);
+        while (field.cell.length && is_padding(begin[field.cell.length - 1], delimiter))
+            field.cell.length--;
+    }
+    after = skip_padding(after, delimiter);
+    field.last = is_line_end(*after) || field.fault;
+    scanner->at = after + (is_line_end(*after) || delimiter != ' ');
+    return field;
+}
+
+uint32_t pgw_scan_rest(pgw_scanner *scanner)
+{
+    for (uint32_t count = 1;; count++) {
+        pgw_field field = pgw_scan_field(scanner);
+
+        if (field.last)
+            return field.fault ? 0 : count;
+    }
+}
+
+pgw_status pgw_field_text(pgw_engine *engine, const pgw_field *field, char **scratch,
+                          pgw_span *text, pgw_error *error)
+{
+    size_t length = 0;
+
+    *text = field->cell;
+    if (!field->escaped)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(engine, scratch, text->length, 1, "a quoted field", error));
+    for (size_t i = 0; i < text->length; i += text->text[i] == '"' ? 2 : 1)
+        (*scratch)[length++] = text->text[i];
+    *text = (pgw_span){*scratch, length};
+    return PGW_OK;
+}
+
+static bool starts_field(const char *text, const char *at, char delimiter)
+{
+    while (at > text && !ends_field(at[-1], delimiter) && is_padding(at[-1], delimiter))
+        at--;
+    return at == text || ends_field(at[-1], delimiter);
+}
+
+/* One thread does this for all, so it leaps from quote to quote and splits no fields. */
+static size_t whole_records(const void *context, pgw_span text)
+{
+    char delimiter = *(const char *)context;
+    const char *end = text.text + pgw_whole_lines(text);
+    const char *at = text.text;
+    size_t length = 0;
+    bool escaped;
+
+    for (;;) {
+        const char *quote = memchr(at, '"', (size_t)(end - at));
+        const char *line = quote ? quote : end;
+
+        while (line > at && !is_line_end(line[-1]))
+            line--;
+        if (line > at)
+            length = (size_t)(line - text.text);
+        if (quote && starts_field(text.text, quote, delimiter))
+            quote = closing_quote(quote, end, &escaped);
+        if (!quote)
+            return length;
+        at = quote + 1;
+    }
+}
+
+pgw_cutter pgw_csv_cutter(const char *delimiter)
+{
+    return (pgw_cutter){whole_records, delimiter};
+}
+
+/* The most records that a delimiter splits into the same number of fields, two or more. */
+static uint32_t agreement(pgw_span lines, char delimiter)
+{
+    pgw_scanner scanner = pgw_scan(lines, delimiter);
+    uint32_t fields[DETECTION_RECORDS];
+    uint32_t most = 0;
+
+    for (uint32_t count = 0; count < DETECTION_RECORDS && pgw_scan_record(&scanner); count++) {
+        uint32_t alike = 0;
+
+        fields[count] = pgw_scan_rest(&scanner);
+        for (uint32_t i = 0; i <= count; i++)
+            alike += fields[count] > 1 && fields[i] == fields[count];
+        most = MAX(most, alike);
+    }
+    return most;
+}
+
+char pgw_detect_delimiter(pgw_span lines)
+{
+    char best = ',';
+    uint32_t most = 0;
+
+    /* The comma loses ties, being the likeliest to lie inside fields: 1,5;2,5. */
+    for (const char *candidate = "\t;|,"; *candidate; candidate++) {
+        uint32_t records = agreement(lines, *candidate);
+
+        if (records > most) {
+            best = *candidate;
+            most = records;
+        }
+    }
+    /* Spaces lie in and around the fields of every dialect, so they must win by far. */
+    if (agreement(lines, ' ') > 2 * most)
+        return ' ';
+    return best;
+}

@@ -1,0 +1,46 @@
+/*
+ * Splitting delimited text into records and fields. A quote is special only at the start of a
+ * field, so 5" is plain text. All text here finishes with a line end, as pgw_source_peek gives it.
+ */
+#ifndef PGW_INPUT_CSV_DIALECT_H
+#define PGW_INPUT_CSV_DIALECT_H
+
+#include "input/source.h"
+
+typedef struct pgw_scanner {
+    const char *at;
+    const char *end;
+    char delimiter; /* a space stands for any run of spaces and tabs */
+} pgw_scanner;
+
+typedef struct pgw_field {
+    pgw_span cell;     /* without the quotes or the spaces around it */
+    bool escaped;      /* its quotes are still doubled */
+    bool last;         /* of its record */
+    const char *fault; /* why the record cannot be split any further, to follow the cell; or NULL */
+} pgw_field;
+
+static inline pgw_scanner pgw_scan(pgw_span text, char delimiter)
+{
+    return (pgw_scanner){text.text, span_end(text), delimiter};
+}
+
+/* Passes over blank lines, and returns whether a record follows. */
+bool pgw_scan_record(pgw_scanner *scanner);
+
+pgw_field pgw_scan_field(pgw_scanner *scanner);
+
+/* Passes over the rest of a record, and returns how many fields that was, or 0 at a fault. */
+uint32_t pgw_scan_rest(pgw_scanner *scanner);
+
+/* Gives a field's text with its quotes single, in `*scratch` (from pgw_grow) if need be. */
+PGW_CHECKED pgw_status pgw_field_text(pgw_engine *engine, const pgw_field *field, char **scratch,
+                                      pgw_span *text, pgw_error *error);
+
+/* Cuts between records. `delimiter` must outlive the cutter. */
+pgw_cutter pgw_csv_cutter(const char *delimiter);
+
+/* The delimiter that splits the first lines most evenly. */
+char pgw_detect_delimiter(pgw_span lines);
+
+#endif

@@ -1,0 +1,60 @@
+#include "input/reader.h"
+
+#include <inttypes.h>
+
+/* An absent text differs from an empty one, which hashes its NUL. */
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return pgw_hash(text ? text : "", text ? strlen(text) + 1 : 0, seed);
+}
+
+static uint64_t hash_list(const char *const *list, uint64_t seed)
+{
+    for (; list && *list; list++)
+        seed = hash_text(*list, seed);
+    return hash_text(NULL, seed);
+}
+
+static uint64_t hash_options(const pgw_file_options *options, uint64_t seed)
+{
+    uint32_t choices[] = {options->format, options->header, options->drop_unlabeled};
+
+    seed = pgw_hash(choices, sizeof choices, seed);
+    seed = hash_text(options->label, seed);
+    seed = hash_text(options->weight, seed);
+    seed = hash_list(options->ignore, seed);
+    seed = hash_list(options->categorical, seed);
+    return hash_list(options->missing, seed);
+}
+
+static pgw_status read_sources(pgw_reader *reader, pgw_error *error)
+{
+    switch (reader->format) {
+    case PGW_FORMAT_NPY:
+        return pgw_read_npy(reader, error);
+    case PGW_FORMAT_LIBSVM:
+        return pgw_read_libsvm(reader, error);
+    default:
+        return pgw_read_csv(reader, error);
+    }
+}
+
+pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema **schema,
+                          uint64_t *fingerprint, pgw_error *error)
+{
+    pgw_reader reader;
+    pgw_status status = pgw_reader_open(engine, input, &reader, error);
+
+    *schema = NULL;
+    if (status == PGW_OK)
+        status = read_sources(&reader, error);
+    if (status == PGW_OK) {
+        if (reader.dropped_rows)
+            pgw_warn(engine, "dropped %" PRIu64 " %s without a label", reader.dropped_rows,
+                     reader.dropped_rows == 1 ? "row" : "rows");
+        *schema = pgw_schema_retain(reader.schema);
+        *fingerprint = hash_options(input->options, reader.shards.fingerprint);
+    }
+    pgw_reader_close(&reader);
+    return status;
+}

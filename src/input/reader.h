@@ -1,0 +1,53 @@
+/* One call of pgw_input_read: the queue of sources, and what the formats have in common. */
+#ifndef PGW_INPUT_READER_H
+#define PGW_INPUT_READER_H
+
+#include "input/input.h"
+#include "input/shards.h"
+#include "input/source.h"
+#include "input/values.h"
+
+/* How much of a text file is looked at to tell its format, its delimiter and its header. */
+#define PGW_SNIFF_BYTES (64 * KIB)
+
+typedef struct pgw_reader {
+    pgw_engine *engine;
+    const pgw_input *input;
+    const pgw_file_options *options;
+    pgw_missing missing;
+    pgw_format format; /* known once there is a source */
+
+    pgw_shards shards;
+    size_t shards_opened;
+    pgw_meter meter;
+    pgw_source *source; /* being read, or NULL at the end; any opened ahead are linked behind it */
+
+    pgw_schema *schema; /* made by the format */
+    uint64_t dropped_rows;
+} pgw_reader;
+
+/* Opens the first source that is not empty. The reader must be closed even after a failure. */
+PGW_CHECKED pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input,
+                                       pgw_reader *reader, pgw_error *error);
+void pgw_reader_close(pgw_reader *reader);
+
+/* Makes source->next the source that follows, or NULL if there is none. Empty ones are skipped. */
+PGW_CHECKED pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source,
+                                            pgw_error *error);
+
+/* Closes the current source, and makes the next one current. */
+PGW_CHECKED pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error);
+
+/* Makes the schema that of input->expected, with its names and types but no categories. */
+PGW_CHECKED pgw_status pgw_reader_adopt_expected(pgw_reader *reader, pgw_error *error);
+
+/* The formats. Each reads all the sources. */
+PGW_CHECKED pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error);
+PGW_CHECKED pgw_status pgw_read_libsvm(pgw_reader *reader, pgw_error *error);
+PGW_CHECKED pgw_status pgw_read_npy(pgw_reader *reader, pgw_error *error);
+
+/* These tell a format from a file's first bytes, or whole lines. */
+bool pgw_looks_like_npy(pgw_span start);
+bool pgw_looks_like_libsvm(pgw_span lines);
+
+#endif

@@ -1,0 +1,142 @@
+#include "input/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/*
+ * Reads grow from the least to the most, so that a small file takes little. The most stays in the
+ * processor's cache, and is large enough for zlib to read past its own buffer.
+ */
+#define READ_BYTES_MIN KIB
+#define READ_BYTES_MAX (256 * KIB)
+#define ZLIB_BUFFER_BYTES (32 * KIB)
+
+static const char what[] = "the lines of an input file";
+
+pgw_status pgw_source_open(pgw_engine *engine, const char *path, pgw_meter *meter,
+                           pgw_source **source, pgw_error *error)
+{
+    bool standard = strcmp(path, "-") == 0;
+
+    PGW_TRY(pgw_alloc(engine, source, 1, sizeof **source, what, error));
+    **source = (pgw_source){
+        .engine = engine, .meter = meter, .name = standard ? "standard input" : path, .line = 1};
+
+    int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return PGW_FAIL_ERRNO(error, errno, "cannot read %s", (*source)->name);
+    posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    (*source)->file = gzdopen(fd, "rb");
+    if (!(*source)->file) {
+        close(fd);
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory to read %s", path);
+    }
+    gzbuffer((*source)->file, ZLIB_BUFFER_BYTES);
+    return PGW_OK;
+}
+
+void pgw_source_close(pgw_source *source)
+{
+    if (!source)
+        return;
+    if (source->file)
+        gzclose(source->file);
+    pgw_free(source->buffer);
+    pgw_free(source);
+}
+
+static pgw_status report_progress(pgw_source *source, pgw_error *error)
+{
+    z_off_t offset = gzoffset(source->file); /* a pipe has none */
+    uint64_t position = offset < 0 ? source->read_bytes : (uint64_t)offset;
+
+    source->meter->done += position - source->metered_bytes;
+    source->metered_bytes = position;
+    return pgw_progress(source->engine, "reading", source->meter->done, source->meter->total,
+                        error);
+}
+
+/* zlib remembers a failure, so this gives the same one however often it is reached. */
+static pgw_status finish(pgw_source *source, pgw_error *error)
+{
+    int code;
+    const char *message = gzerror(source->file, &code);
+    const char *cause = strstr(message, ": "); /* after zlib's own name for the file */
+
+    cause = cause ? cause + 2 : message;
+    if (code == Z_BUF_ERROR)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s: the gzip data is truncated", source->name);
+    if (code == Z_DATA_ERROR)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s: the gzip data is damaged: %s", source->name,
+                        cause);
+    if (code != Z_OK)
+        return PGW_FAIL(error, PGW_ERR_IO, "cannot read %s: %s", source->name, cause);
+    gzclose(source->file);
+    source->file = NULL;
+    return PGW_OK;
+}
+
+/* The sizes of reads depend on nothing but the file, so neither does the point of a failure. */
+static pgw_status read_more(pgw_source *source, pgw_error *error)
+{
+    size_t size = MIN(MAX(source->read_bytes, READ_BYTES_MIN), READ_BYTES_MAX);
+
+    if (source->begin) {
+        memmove(source->buffer, source->buffer + source->begin, source->end - source->begin);
+        source->end -= source->begin;
+        source->begin = 0;
+    }
+    /* One byte more, for a last line that lacks its end. */
+    PGW_TRY(pgw_grow(source->engine, &source->buffer, source->end + size + 1, 1, what, error));
+
+    int result = gzread(source->file, source->buffer + source->end, (unsigned)size);
+    size_t got = (size_t)MAX(result, 0);
+
+    source->end += got;
+    source->read_bytes += got;
+    /* First, because Ctrl-C also interrupts the read or kills the writer of the pipe. */
+    PGW_TRY(report_progress(source, error));
+    return got < size ? finish(source, error) : PGW_OK;
+}
+
+pgw_status pgw_source_fill(pgw_source *source, size_t bytes, pgw_error *error)
+{
+    while (source->file && source->end - source->begin < bytes)
+        PGW_TRY(read_more(source, error));
+    return PGW_OK;
+}
+
+pgw_status pgw_source_peek(pgw_source *source, pgw_cutter cutter, size_t offset, size_t bytes,
+                           pgw_span *records, pgw_error *error)
+{
+    for (;; bytes = MIN(2 * bytes, PGW_RECORD_BYTES_MAX)) {
+        pgw_status status = pgw_source_fill(source, offset + bytes + 1, error);
+
+        if (status != PGW_OK && status != PGW_ERR_INPUT)
+            return status;
+        if (!source->file && source->end > source->begin && source->buffer[source->end - 1] != '\n')
+            source->buffer[source->end++] = '\n';
+
+        pgw_span ahead = pgw_source_ahead(source);
+
+        *records = (pgw_span){ahead.text + offset, MIN(ahead.length - offset, bytes)};
+        if (!source->file && offset + records->length == ahead.length)
+            return PGW_OK;
+        records->length = cutter.whole_records ? cutter.whole_records(cutter.context, *records)
+                                               : pgw_whole_lines(*records);
+        if (records->length)
+            return PGW_OK;
+        if (status != PGW_OK && ahead.length - offset <= bytes)
+            return status;
+        if (bytes == PGW_RECORD_BYTES_MAX)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "%s, line %" PRIu64 ": the record is longer than the limit of %" PRIu64
+                            " MiB; is a quote left open?",
+                            source->name, pgw_source_line(source, offset),
+                            PGW_RECORD_BYTES_MAX / MIB);
+    }
+}

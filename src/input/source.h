@@ -1,0 +1,73 @@
+/*
+ * One file or pipe, plain or gzip, read once from start to end. Parsers may look ahead as far as
+ * they like, which is how a pipe has its format and column types found without being read twice.
+ */
+#ifndef PGW_INPUT_SOURCE_H
+#define PGW_INPUT_SOURCE_H
+
+#include "base/engine.h"
+#include "input/text.h"
+
+#define PGW_RECORD_BYTES_MAX (64 * MIB)
+
+/* Progress through all the sources of one input, in bytes as they are stored. */
+typedef struct pgw_meter {
+    uint64_t done;
+    uint64_t total;
+} pgw_meter;
+
+typedef struct pgw_source {
+    pgw_engine *engine;
+    pgw_meter *meter;
+    const char *name;      /* for messages */
+    struct gzFile_s *file; /* NULL once it has been read to its end */
+    uint64_t read_bytes;   /* after decompression */
+    uint64_t metered_bytes;
+
+    char *buffer; /* the bytes from begin to end have been read and not consumed */
+    size_t begin;
+    size_t end;
+    uint64_t line; /* from 1; whoever consumes text adds its lines once they are parsed */
+
+    struct pgw_source *next; /* for the reader's queue */
+} pgw_source;
+
+/* `path` and `meter` must outlive the source, which must be closed even after a failure. */
+PGW_CHECKED pgw_status pgw_source_open(pgw_engine *engine, const char *path, pgw_meter *meter,
+                                       pgw_source **source, pgw_error *error);
+void pgw_source_close(pgw_source *source);
+
+/* Reads until `bytes` lie ahead or the source ends. Moves the bytes that lay ahead before. */
+PGW_CHECKED pgw_status pgw_source_fill(pgw_source *source, size_t bytes, pgw_error *error);
+
+static inline pgw_span pgw_source_ahead(const pgw_source *source)
+{
+    return (pgw_span){source->buffer + source->begin, source->end - source->begin};
+}
+
+static inline void pgw_source_consume(pgw_source *source, size_t bytes)
+{
+    source->begin += bytes;
+}
+
+/* The line of the byte that lies `offset` ahead. */
+static inline uint64_t pgw_source_line(const pgw_source *source, size_t offset)
+{
+    return source->line + pgw_count_lines((pgw_span){pgw_source_ahead(source).text, offset});
+}
+
+/* Finds where records end. One with no function takes every line for a record. */
+typedef struct pgw_cutter {
+    size_t (*whole_records)(const void *context, pgw_span text); /* their length */
+    const void *context;
+} pgw_cutter;
+
+/*
+ * Gives about `bytes` of whole records, from `offset` ahead: at least one unless the source has
+ * ended. They finish with a line end even if the file does not, so scans need no other bound.
+ * A failure to read is held back until the records before it have been given.
+ */
+PGW_CHECKED pgw_status pgw_source_peek(pgw_source *source, pgw_cutter cutter, size_t offset,
+                                       size_t bytes, pgw_span *records, pgw_error *error);
+
+#endif

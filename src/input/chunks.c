@@ -10,13 +10,13 @@
 pgw_status pgw_chunks_init(pgw_engine *engine, pgw_chunks *chunks, uint64_t memory_bytes,
                            pgw_error *error)
 {
-    uint64_t text_bytes = MAX(memory_bytes / EXPANSION, CHUNK_BYTES_MIN);
-    uint64_t count =
-        MIN((uint64_t)CHUNKS_PER_THREAD * engine->options.threads, text_bytes / CHUNK_BYTES_MIN);
+    uint64_t text_bytes = memory_bytes / EXPANSION;
+    uint64_t wanted = (uint64_t)CHUNKS_PER_THREAD * engine->options.threads;
+    uint64_t count = MAX(MIN(wanted, text_bytes / CHUNK_BYTES_MIN), 1);
 
     PGW_TRY(pgw_alloc(engine, &chunks->list, count, sizeof(pgw_chunk), "the parser", error));
     chunks->count = (uint32_t)count;
-    chunks->bytes_each = MIN(text_bytes / count, CHUNK_BYTES_MAX);
+    chunks->bytes_each = MAX(MIN(text_bytes / count, CHUNK_BYTES_MAX), CHUNK_BYTES_MIN);
     return PGW_OK;
 }
 

@@ -1,5 +1,5 @@
 /*
- * Turns delimited text into dense batches. The threads convert every record that they can without
+ * Turns delimited text into dense batches. The threads convert every field that they can without
  * changing anything. One that has a new name or a fault is postponed: the calling thread parses it
  * again, in file order, and adds the name or describes the fault.
  */
@@ -9,9 +9,12 @@
 
 #include <inttypes.h>
 
+/* A record's fields from the first that was postponed to the last. */
 typedef struct postponed {
-    uint32_t offset; /* of the record in its chunk */
     uint32_t row;
+    uint32_t offset; /* of the first field in its chunk */
+    uint32_t column_begin;
+    uint32_t column_end; /* 0 for a malformed record, whose start `offset` then is */
 } postponed;
 
 typedef enum outcome {
@@ -90,29 +93,38 @@ static uint32_t convert_plain(const pgw_csv *csv, pgw_scanner *scanner, uint32_t
     return column;
 }
 
-static outcome parse_record(const pgw_csv *csv, pgw_scanner *scanner, pgw_chunk *chunk)
+static outcome parse_record(const pgw_csv *csv, pgw_scanner *scanner, pgw_chunk *chunk,
+                            postponed *note)
 {
     const pgw_columns *columns = &csv->table.columns;
+    uint32_t start = (uint32_t)(scanner->at - chunk->text);
     float *values = place_of(chunk, chunk->rows, 0);
     outcome result = ROW_DONE;
 
     for (uint32_t column = 0; column < columns->names.count; column++) {
         column = convert_plain(csv, scanner, column, values);
 
-        pgw_field field = pgw_scan_field(scanner);
+        uint32_t offset = (uint32_t)(scanner->at - chunk->text);
         uint32_t target = columns->targets[column];
+        pgw_field field = pgw_scan_field(scanner);
 
-        if (field.fault || field.last != (column + 1 == columns->names.count))
+        if (field.fault || field.last != (column + 1 == columns->names.count)) {
+            *note = (postponed){.offset = start};
             return ROW_MALFORMED;
+        }
         if (target == PGW_NONE || result == ROW_DROPPED)
             continue;
 
         pgw_problem problem = convert(csv, target, &field, place_of(chunk, chunk->rows, target));
 
-        if (problem == PGW_PROBLEM_NO_LABEL && csv->reader->options->drop_unlabeled)
+        if (problem == PGW_PROBLEM_NO_LABEL && csv->reader->options->drop_unlabeled) {
             result = ROW_DROPPED;
-        else if (problem != PGW_PROBLEM_NONE)
+        } else if (problem != PGW_PROBLEM_NONE) {
+            if (result == ROW_DONE)
+                *note = (postponed){.row = chunk->rows, .offset = offset, .column_begin = column};
+            note->column_end = column + 1;
             result = ROW_POSTPONED;
+        }
     }
     return result;
 }
@@ -140,13 +152,13 @@ static pgw_status parse_chunk(const void *context, pgw_chunk *chunk)
 
     PGW_TRY(reserve_rows(csv, chunk));
     while (result != ROW_MALFORMED && pgw_csv_next_row(&csv->table, &scanner)) {
-        postponed record = {(uint32_t)(scanner.at - chunk->text), chunk->rows};
+        postponed note;
 
-        result = parse_record(csv, &scanner, chunk);
+        result = parse_record(csv, &scanner, chunk, &note);
         if (result == ROW_POSTPONED || result == ROW_MALFORMED) {
             PGW_TRY(pgw_chunk_grow(csv->reader->engine, chunk, &chunk->notes, chunk->note_count + 1,
-                                   sizeof record));
-            ((postponed *)chunk->notes)[chunk->note_count++] = record;
+                                   sizeof note));
+            ((postponed *)chunk->notes)[chunk->note_count++] = note;
         }
         if (result == ROW_DROPPED)
             chunk->dropped_rows++;
@@ -164,8 +176,8 @@ static pgw_status refuse_cell(const pgw_csv *csv, const pgw_chunk *chunk, uint32
                               error);
 }
 
-static pgw_status check_shape(const pgw_csv *csv, const pgw_chunk *chunk, pgw_scanner scanner,
-                              pgw_error *error)
+static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_scanner scanner,
+                                pgw_error *error)
 {
     const pgw_columns *columns = &csv->table.columns;
     const char *record = scanner.at;
@@ -177,8 +189,6 @@ static pgw_status check_shape(const pgw_csv *csv, const pgw_chunk *chunk, pgw_sc
         if (field.fault && count < columns->names.count)
             return refuse_cell(csv, chunk, count, field.cell, field.fault, error);
     }
-    if (count == columns->names.count)
-        return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "%s, line %" PRIu64 ": %s has %" PRIu32 " %s, but the %s has %" PRIu32,
                     columns->file, pgw_chunk_line(csv->reader, chunk, record),
@@ -228,23 +238,21 @@ static pgw_status settle_cell(pgw_csv *csv, const pgw_chunk *chunk, uint32_t col
 static pgw_status settle_chunk(void *context, pgw_chunk *chunk, pgw_error *error)
 {
     pgw_csv *csv = context;
-    const pgw_columns *columns = &csv->table.columns;
-    const postponed *records = chunk->notes;
 
     for (uint32_t i = 0; i < chunk->note_count; i++) {
-        pgw_span rest = span_between(chunk->text + records[i].offset, chunk->text + chunk->length);
+        postponed note = ((const postponed *)chunk->notes)[i];
+        pgw_span rest = span_between(chunk->text + note.offset, chunk->text + chunk->length);
         pgw_scanner scanner = pgw_scan(rest, csv->delimiter);
 
-        /* A malformed record ends the parse of its chunk, so only the last can be one. */
-        if (i + 1 == chunk->note_count)
-            PGW_TRY(check_shape(csv, chunk, scanner, error));
-        for (uint32_t column = 0; column < columns->names.count; column++) {
+        if (note.column_end == 0)
+            return refuse_record(csv, chunk, scanner, error);
+        for (uint32_t column = note.column_begin; column < note.column_end; column++) {
+            uint32_t target = csv->table.columns.targets[column];
             pgw_field field = pgw_scan_field(&scanner);
-            uint32_t target = columns->targets[column];
 
             if (target != PGW_NONE)
-                PGW_TRY(settle_cell(csv, chunk, column, &field,
-                                    place_of(chunk, records[i].row, target), error));
+                PGW_TRY(settle_cell(csv, chunk, column, &field, place_of(chunk, note.row, target),
+                                    error));
         }
     }
     return PGW_OK;

@@ -197,6 +197,8 @@ static void warn_of_guesses(const pgw_csv *csv, const table_top *top)
 {
     const pgw_columns *columns = &csv->first.columns;
     pgw_engine *engine = csv->reader->engine;
+    uint32_t unnamed = PGW_NONE;
+    uint32_t repeated = PGW_NONE;
 
     if (!columns->has_header && csv->reader->options->header == PGW_HEADER_AUTO &&
         counts_columns(top))
@@ -204,16 +206,20 @@ static void warn_of_guesses(const pgw_csv *csv, const table_top *top)
                  columns->file, pgw_quote(top->record).text);
     if (!columns->has_header || csv->reader->input->expected)
         return;
-    if (top->columns[0].field.cell.length == 0 && columns->targets[0] == 0)
-        pgw_warn(engine, "%s: column 0 has no name; use --ignore 0 if it only numbers the rows",
-                 columns->file);
     for (uint32_t i = 0; i < top->count; i++) {
-        if (columns->repeats[i]) {
-            pgw_warn(engine, "%s: the header repeats %s; repeated names get .1, .2 and so on",
-                     columns->file, pgw_quote(pgw_column_name(columns, i)).text);
-            return;
-        }
+        if (top->columns[i].field.cell.length == 0 && columns->targets[i] < PGW_FEATURES_MAX)
+            unnamed = MIN(unnamed, i);
+        if (columns->repeats[i])
+            repeated = MIN(repeated, i);
     }
+    if (unnamed != PGW_NONE)
+        pgw_warn(engine,
+                 "%s: column %" PRIu32 " has no name in the header, %s; use --ignore %" PRIu32
+                 " if it is not a feature",
+                 columns->file, unnamed, pgw_quote(top->record).text, unnamed);
+    if (repeated != PGW_NONE)
+        pgw_warn(engine, "%s: the header repeats %s; repeated names get .1, .2 and so on",
+                 columns->file, pgw_quote(pgw_column_name(columns, repeated)).text);
 }
 
 pgw_status pgw_csv_begin(pgw_csv *csv, pgw_error *error)

@@ -9,6 +9,7 @@
 typedef struct tally {
     uint32_t looks[PGW_LOOK_WORD + 1];
     uint32_t numeric_words; /* that begin with a digit, as dates and quantities do */
+    uint32_t thousands;     /* fractions such as 1.234 */
 
     /* The first word, by its offset because a source's buffer moves. */
     uint32_t word_length;
@@ -32,7 +33,7 @@ static bool is_formatted_number(pgw_span cell)
     uint32_t points = 0;
 
     for (const char *at = cell.text; at < span_end(cell);) {
-        bool is_sign = (*at == '-' || *at == '+') && (digits == 0 || at + 1 == span_end(cell));
+        bool is_sign = (*at == '-' || *at == '+') && digits == 0;
         size_t length = is_digit(*at) || *at == '.' || is_sign;
 
         for (size_t i = 0; i < LENGTH_OF(marks) && length == 0; i++)
@@ -61,6 +62,12 @@ pgw_look pgw_csv_look(const pgw_csv *csv, pgw_span cell)
     return value == truncf(value) ? PGW_LOOK_INTEGER : PGW_LOOK_FRACTION;
 }
 
+static bool could_be_thousands(pgw_span cell)
+{
+    return cell.length >= strlen("1.234") && cell.length <= strlen("123.456") &&
+           cell.text[0] != '0' && span_end(cell)[-4] == '.';
+}
+
 static void tally_record(const pgw_csv *csv, const pgw_source *source, pgw_scanner scanner,
                          tally *tallies)
 {
@@ -76,6 +83,7 @@ static void tally_record(const pgw_csv *csv, const pgw_source *source, pgw_scann
         pgw_look look = pgw_csv_look(csv, cell);
 
         seen->looks[look]++;
+        seen->thousands += look == PGW_LOOK_FRACTION && could_be_thousands(cell);
         if (look != PGW_LOOK_WORD)
             continue;
         seen->numeric_words += is_digit(cell.text[0]);
@@ -168,6 +176,21 @@ static void warn_of_names(const pgw_csv *csv, uint32_t column, const tally *seen
              source->name, pgw_source_line(source, seen->word_offset));
 }
 
+/* Where semicolons separate fields, points often separate thousands. */
+static bool has_doubtful_points(const pgw_csv *csv, const tally *seen)
+{
+    return csv->delimiter == ';' && seen->thousands &&
+           seen->thousands == seen->looks[PGW_LOOK_FRACTION];
+}
+
+static void warn_of_points(const pgw_csv *csv, uint32_t column)
+{
+    pgw_warn(csv->reader->engine,
+             "column %s has numbers like 1.234, whose point is read as a decimal point; remove it "
+             "if it separates thousands",
+             pgw_quote(pgw_column_name(&csv->first.columns, column)).text);
+}
+
 pgw_status pgw_csv_set_type(pgw_csv *csv, uint32_t target, pgw_csv_type type, pgw_error *error)
 {
     csv->types[pgw_csv_slot(csv, target)] = (uint8_t)type;
@@ -196,6 +219,9 @@ static pgw_status assign_types(pgw_csv *csv, const tally *tallies, pgw_error *er
             type = judge(seen);
             if (type == PGW_CSV_NAMES && is_doubtful(seen) && warnings++ < WARNINGS_MAX)
                 warn_of_names(csv, i, seen);
+            if (type == PGW_CSV_NUMBERS && has_doubtful_points(csv, seen) &&
+                warnings++ < WARNINGS_MAX)
+                warn_of_points(csv, i);
         }
         /* Any thread must be able to tell a missing label, and that depends on the type. */
         if (type == PGW_CSV_UNKNOWN && target == PGW_LABEL)
@@ -203,7 +229,7 @@ static pgw_status assign_types(pgw_csv *csv, const tally *tallies, pgw_error *er
         PGW_TRY(pgw_csv_set_type(csv, target, type, error));
     }
     if (warnings > WARNINGS_MAX)
-        pgw_warn(csv->reader->engine, "the same goes for %" PRIu32 " more of the columns",
+        pgw_warn(csv->reader->engine, "there are such doubts about %" PRIu32 " more of the columns",
                  warnings - WARNINGS_MAX);
     return PGW_OK;
 }

@@ -87,7 +87,10 @@ pgw_quoted pgw_quote(pgw_span text)
         uint32_t code;
         size_t length = decode(at, span_end(text), &code);
 
-        if (length == 0 || code < 0x20 || (code >= 0x7F && code < 0xA0)) {
+        if (*at == '\t') {
+            used += (size_t)snprintf(quoted.text + used, sizeof quoted.text - used, "\\t");
+            at++;
+        } else if (length == 0 || code < 0x20 || (code >= 0x7F && code < 0xA0)) {
             used += (size_t)snprintf(quoted.text + used, sizeof quoted.text - used, "\\x%02x",
                                      (uint8_t)*at++);
         } else {

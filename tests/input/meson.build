@@ -1,0 +1,3 @@
+foreach subject : ['csv', 'libsvm', 'npy', 'sources', 'real_files']
+  programs += {'input-' + subject.replace('_', '-'): files('test_@0@.c'.format(subject), 'table.c')}
+endforeach

@@ -1,0 +1,160 @@
+#include "input/table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define ROWS 200000
+
+/* `mode` is zlib's: "w" compresses, "wT" does not, and "a" adds a gzip member. */
+static void write_rows(const char *path, const char *mode)
+{
+    gzFile file = gzopen(path, mode);
+
+    for (uint32_t i = 0; i < ROWS; i++)
+        gzprintf(file, "%u,%u\n", i, i % 7);
+    gzclose(file);
+}
+
+static void assert_rows(uint32_t copies)
+{
+    ck_assert_uint_eq(result.entries, 2 * copies * ROWS);
+    for (size_t copy = 0; copy < copies; copy++)
+        for (size_t i = 0; i < ROWS; i++)
+            ASSERT(result.values[2 * (copy * ROWS + i)] == (float)i, "row %zu", i);
+}
+
+static off_t size_of(const char *path)
+{
+    struct stat file;
+
+    ck_assert_int_eq(stat(path, &file), 0);
+    return file.st_size;
+}
+
+START_TEST(gzip_members_and_plain_files_are_joined)
+{
+    write_rows("packed", "w1");
+    write_rows("packed", "a1");
+    write_rows("plain", "wT");
+    ASSERT_OK(READ(.paths = LIST("packed", "plain")));
+    assert_rows(3);
+    ck_assert_uint_eq(result.progress_total, size_of("packed") + size_of("plain"));
+    ck_assert_uint_eq(result.progress_done, result.progress_total);
+}
+END_TEST
+
+START_TEST(broken_gzip_is_refused)
+{
+    size_t size;
+
+    write_rows("whole", "w1");
+
+    char *bytes = test_read_file("whole", &size);
+    const size_t cuts[] = {5, 100, size / 2, size - 1};
+
+    for (size_t i = 0; i < LENGTH_OF(cuts); i++) {
+        test_write_file("data", bytes, cuts[i]);
+        ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data: the gzip data is truncated");
+    }
+    bytes[size - 6] ^= 1; /* in the checksum */
+    test_write_file("data", bytes, size);
+    ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data: the gzip data is damaged");
+    free(bytes);
+}
+END_TEST
+
+START_TEST(pipes_are_read_once)
+{
+    ck_assert_int_eq(mkfifo("pipe", 0600), 0);
+
+    pid_t writer = fork();
+
+    if (writer == 0) {
+        write_rows("pipe", _i ? "w1" : "wT");
+        _exit(0);
+    }
+    if (_i)
+        ck_assert_ptr_nonnull(freopen("pipe", "r", stdin));
+    ASSERT_OK(READ(.paths = LIST(_i ? "-" : "pipe")));
+    assert_rows(1);
+    ck_assert(result.progress_total == 0 && result.progress_done > 0);
+    ck_assert_int_eq(waitpid(writer, NULL, 0), writer);
+}
+END_TEST
+
+START_TEST(folders_are_read_in_natural_order)
+{
+    ck_assert_int_eq(mkdir("shards", 0700), 0);
+    write_text("shards/_SUCCESS", "x");
+    write_text("shards/.part-2.crc", "x");
+    ASSERT_FAILS(READ(.paths = LIST("shards")), PGW_ERR_INPUT, "shards has no data files");
+
+    write_text("shards/part-10", "a\n10\n");
+    write_text("shards/part-2", "a\n2\n");
+    write_text("shards/part-1", "");
+    write_text("shards/part-3", "\n");
+    ASSERT_ROWS("a\n0\n", "2 | 10 | 0", .paths = LIST("shards/", "data"));
+
+    ck_assert_int_eq(mkdir("shards/old", 0700), 0);
+    ASSERT_FAILS(READ(.paths = LIST("shards")), PGW_ERR_INPUT, "shards/old is a folder within");
+}
+END_TEST
+
+START_TEST(unreadable_inputs_are_named)
+{
+    ASSERT_FAILS(READ(.paths = LIST("absent")), PGW_ERR_IO, "cannot read absent: No such file");
+    ASSERT_REFUSED("\xEF\xBB\xBF\r\n", "no rows: data is empty");
+    ASSERT_REFUSED("PAR1\x15\x04", "data is a Parquet file");
+    ASSERT_REFUSED("\xFF\xFEy", "data is UTF-16 text");
+    ASSERT_REFUSED("1,2\n", "data is delimited text, but --format asks for a .npy array",
+                   .options.format = PGW_FORMAT_NPY);
+    write_text("sparse", "1 1:1\n");
+    ASSERT_REFUSED("1,2\n", "sparse is LIBSVM text, but the first file is delimited text",
+                   .paths = LIST("data", "sparse"));
+    test_write_file("data", "a\0,\0", 4);
+    ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data is neither");
+}
+END_TEST
+
+START_TEST(any_progress_report_can_cancel)
+{
+    uint32_t report = 1;
+
+    write_rows("data", "wT");
+    for (; READ(.cancel_at = report) != PGW_OK; report++)
+        ck_assert_int_eq(test_error.status, PGW_ERR_CANCELLED);
+    ck_assert_uint_gt(report, size_of("data") / (256 * KIB));
+    ck_assert_uint_eq(result.reports_left, 1);
+}
+END_TEST
+
+START_TEST(the_fingerprint_follows_sources_and_options)
+{
+    ASSERT_ROWS("1,2\n", "1,2");
+
+    uint64_t first = result.fingerprint;
+
+    ASSERT_OK(READ(.threads = 5));
+    ck_assert_uint_eq(result.fingerprint, first);
+    ASSERT_OK(READ(.options.ignore = LIST("0")));
+    ck_assert_uint_ne(result.fingerprint, first);
+    ASSERT_ROWS("1,22\n", "1,22");
+    ck_assert_uint_ne(result.fingerprint, first);
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, NULL, forget_table);
+    tcase_add_test(tests, gzip_members_and_plain_files_are_joined);
+    tcase_add_test(tests, broken_gzip_is_refused);
+    tcase_add_loop_test(tests, pipes_are_read_once, 0, 2);
+    tcase_add_test(tests, folders_are_read_in_natural_order);
+    tcase_add_test(tests, unreadable_inputs_are_named);
+    tcase_add_test(tests, any_progress_report_can_cancel);
+    tcase_add_test(tests, the_fingerprint_follows_sources_and_options);
+}

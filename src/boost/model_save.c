@@ -246,6 +246,10 @@ static pgw_status write_booster(model_writer *writer)
             model->tree_count);
     for (uint64_t id = 0; id < model->tree_count; id++)
         fprintf(file, "%s%" PRIu64, comma(id), id % model->outputs);
+    /* Optional, but XGBoost cannot predict from a model that has neither this nor trees. */
+    fputs("],\n\"iteration_indptr\":[", file);
+    for (uint64_t id = 0; id <= model->tree_count; id += model->outputs)
+        fprintf(file, "%s%" PRIu64, comma(id), id);
     fputs("],\n\"trees\":[", file);
     for (uint64_t id = 0; id < model->tree_count; id++) {
         PGW_TRY(pgw_progress(model->engine, "saving trees", id, model->tree_count, writer->error));

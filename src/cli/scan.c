@@ -42,9 +42,12 @@ static void report_pass(json_writer *json, uint32_t pass, double seconds, const 
 
 static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_error *error)
 {
-    uint64_t page_rows = pgw_dataset_info(job->dataset)->page_rows_max;
+    const pgw_info *info = pgw_dataset_info(job->dataset);
+    uint64_t thread_rows = (uint64_t)WINDOW_PAGES_PER_THREAD * info->page_rows_max;
     pgw_stats stats;
 
+    /* The page that is refused first need not be the largest. */
+    PGW_TRY(pgw_require(job->engine, info->page_bytes_max[job->options.kind], "a page", error));
     if (json->file) {
         put_text(json, "kind", job->options.kind == PGW_KIND_GHIST ? "ghist" : "sparse");
         put_open(json, "passes", '[');
@@ -53,8 +56,7 @@ static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_erro
         double start = monotonic_seconds();
 
         pgw_engine_stats(job->engine, &stats);
-        PGW_TRY(
-            walk_pass(job, iter, pass, page_rows * stats.threads * WINDOW_PAGES_PER_THREAD, error));
+        PGW_TRY(walk_pass(job, iter, pass, stats.threads * thread_rows, error));
         stats = counters_since(job->engine, &stats);
         report_pass(json, pass, monotonic_seconds() - start, &stats);
     }

@@ -537,7 +537,7 @@ START_TEST(predictions_equal_a_plain_walk_to_the_bit)
     pgw_batch batch = {rows, features, .values = cells};
     uint64_t seed = 3;
 
-    engine = test_engine(12 * MIB);
+    engine = test_engine(17 * MIB);
 
     pgw_schema *schema = make_schema(features, NULL);
 

@@ -16,6 +16,8 @@
 
 #include <pagewood/dataset.h>
 
+#include <string.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -81,6 +83,8 @@ PGW_API PGW_CHECKED pgw_status pgw_iter_restart(pgw_iter *iter, const pgw_iter_o
 PGW_API PGW_CHECKED pgw_status pgw_iter_next(pgw_iter *iter, const pgw_page **page,
                                              pgw_error *error);
 
+#define PGW_WINDOW_PAGES_MAX 256
+
 typedef struct pgw_window {
     const pgw_page *const *pages;
     uint32_t count; /* 0 at the end of a pass */
@@ -125,6 +129,37 @@ typedef struct pgw_column {
 
 /* A feature that the iterator did not read looks wholly missing. */
 PGW_API void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column);
+
+/* Describes the first feature from `feature` on that the page has values of, and returns it; or
+ * PGW_NONE. */
+PGW_API uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column *column);
+
+/* Both read up to 8 bytes past what they give, which a page allows. */
+static inline uint32_t pgw_column_code(const pgw_column *column, uint32_t row)
+{
+    size_t bit = (size_t)row * column->bits;
+    uint32_t word;
+
+    memcpy(&word, column->codes + bit / 8, sizeof word);
+    return (uint32_t)(word >> bit % 8 & ((UINT64_C(1) << column->bits) - 1));
+}
+
+typedef struct pgw_entry {
+    uint32_t row;
+    uint32_t bin;
+} pgw_entry;
+
+static inline pgw_entry pgw_column_entry(const pgw_column *column, uint32_t at)
+{
+    uint64_t word;
+    pgw_entry entry;
+
+    memcpy(&word, column->entries + (size_t)at * column->entry_bytes, sizeof word);
+    word &= (UINT64_C(1) << (8 * column->entry_bytes)) - 1;
+    entry.row = (uint32_t)word & ((1U << column->row_bits) - 1);
+    entry.bin = (uint32_t)(word >> column->row_bits);
+    return entry;
+}
 
 /* The bin of a row, or PGW_NONE where the value is missing. */
 PGW_API uint32_t pgw_column_bin(const pgw_column *column, uint32_t row);

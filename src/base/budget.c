@@ -51,7 +51,8 @@ uint64_t pgw_available(pgw_engine *engine)
     return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
 }
 
-pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
+pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t total_bytes, const char *what,
+                                   pgw_error *error)
 {
     uint64_t budget = engine->options.memory_bytes;
     bool whole = budget % MIB == 0;
@@ -60,7 +61,12 @@ pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *wha
                     "a memory budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
                     "M is needed",
                     whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
-                    divide_up(MAX(committed_bytes(engine) + bytes, budget + 1), MIB));
+                    divide_up(MAX(total_bytes, budget + 1), MIB));
+}
+
+pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
+{
+    return pgw_budget_refuse_total(engine, committed_bytes(engine) + bytes, what, error);
 }
 
 pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)

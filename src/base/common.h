@@ -48,6 +48,20 @@ static inline uint32_t bit_length(uint64_t value)
     return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
 }
 
+/* How many of `count` rising keys, `stride` words apart, are below `key`. */
+static inline uint32_t count_below(const uint32_t *keys, size_t stride, uint32_t count,
+                                   uint64_t key)
+{
+    uint32_t at = 0;
+
+    for (uint32_t left = count; left > 0; left /= 2) {
+        uint32_t step = (left + 1) / 2;
+
+        at += keys[(at + step - 1) * stride] < key ? step : 0;
+    }
+    return at;
+}
+
 static inline uint64_t now_ns(void)
 {
     struct timespec now;

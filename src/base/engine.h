@@ -39,6 +39,10 @@ void pgw_budget_refund(pgw_engine *engine, uint64_t bytes);
 pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what,
                              pgw_error *error);
 
+/* The same, where the whole budget that is needed is known. */
+pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t total_bytes, const char *what,
+                                   pgw_error *error);
+
 /* A budgeted copy of a string. */
 PGW_CHECKED pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text,
                                      pgw_error *error);

@@ -54,6 +54,27 @@ pgw_status pgw_names_add(pgw_engine *engine, pgw_names *names, const char *name,
     return PGW_OK;
 }
 
+pgw_status pgw_names_index(pgw_engine *engine, pgw_names *names, uint64_t size, pgw_error *error)
+{
+    uint64_t count = 0;
+
+    for (uint64_t i = 0; i < size; i++)
+        count += names->text[i] == '\0';
+
+    uint64_t slots = MAX(16, UINT64_C(1) << bit_length(2 * count));
+
+    if (slots > UINT32_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "there are too many names");
+    PGW_TRY(pgw_alloc(engine, &names->starts, count + 1, sizeof(uint64_t), what, error));
+    PGW_TRY(pgw_alloc(engine, &names->slots, slots, sizeof(uint32_t), what, error));
+    names->slot_mask = (uint32_t)(slots - 1);
+    for (uint64_t i = 0; i < size; i++)
+        if (names->text[i] == '\0')
+            names->starts[++names->count] = i + 1;
+    fill_slots(names);
+    return PGW_OK;
+}
+
 static int compare_numbers(const void *a, const void *b, void *names)
 {
     return strcmp(pgw_names_get(names, *(const uint32_t *)a),

@@ -23,6 +23,10 @@ uint32_t pgw_names_find(const pgw_names *names, const char *name, size_t length)
 PGW_CHECKED pgw_status pgw_names_sort(pgw_engine *engine, pgw_names *names, uint32_t *old_numbers,
                                       pgw_error *error);
 
+/* Completes a set that has only its `text`, of `size` bytes that end in NUL. */
+PGW_CHECKED pgw_status pgw_names_index(pgw_engine *engine, pgw_names *names, uint64_t size,
+                                       pgw_error *error);
+
 void pgw_names_clear(pgw_names *names);
 
 static inline const char *pgw_names_get(const pgw_names *names, uint32_t number)

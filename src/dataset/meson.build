@@ -1,1 +1,2 @@
-engine_sources += files('engine.c')
+engine_sources += files('build.c', 'categories.c', 'dataset.c', 'engine.c', 'iter.c', 'manifest.c',
+  'page.c', 'writer.c', 'writer_rows.c')

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <lz4.h>
-#include <stdlib.h>
 
 /*
  * A core decodes typical data more slowly than an NVMe disk reads it, so a block is kept in lz4
@@ -128,15 +127,12 @@ static void obtain_packed(pgw_frame *draft, const uint32_t *sizes)
     }
 }
 
-pgw_status pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes, pgw_error *error)
+void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
 {
     uint32_t count = draft->store->blocks_per_page;
     const uint8_t *bytes = draft->memory.bytes;
     uint64_t offset = 0;
 
-    draft->index = calloc(count, sizeof *draft->index);
-    if (!draft->index)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a page");
     obtain_packed(draft, sizes);
 
     uint8_t *stored = draft->packed.size ? draft->packed.bytes : draft->memory.bytes;
@@ -153,5 +149,4 @@ pgw_status pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes, pgw_error *er
         pgw_block_sign(block, stored + block->offset, i + 1 == count);
         bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
     }
-    return PGW_OK;
 }

@@ -1,5 +1,7 @@
 #include "pager/files.h"
 
+#include <pagewood/dataset.h>
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +26,8 @@ static pgw_path join(const char *directory, const char *name)
 {
     pgw_path path;
 
-    snprintf(path.text, sizeof path.text, "%s/%s", directory, name);
+    if (snprintf(path.text, sizeof path.text, "%s/%s", directory, name) >= (int)sizeof path.text)
+        path.text[0] = '\0'; /* too long to exist, and never to be taken for another path */
     return path;
 }
 

@@ -129,18 +129,18 @@ void pgw_pin_exempt(const pgw_pin *pin, int change);
 
 /*
  * Starts to read the `wanted` blocks if there is room without pushing out other prefetched ones,
- * and adds their size to `*bytes`. Returns false if there is not.
+ * and adds the size of those that await a reader to `*bytes`. Returns false if there is not.
  */
 bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uint64_t *bytes);
 
 /*
  * Writing a page takes three steps, of which the first two may run on any thread. A draft is memory
- * in which the caller lays out the blocks, each padded with zeros to PGW_BLOCK_ALIGN. Sealing
+ * in which the caller lays out the blocks, each at a multiple of PGW_BLOCK_ALIGN. Sealing
  * compresses and checksums them. Appending starts the write, and leaves the page resident.
  */
 PGW_CHECKED pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **draft,
                                         uint8_t **bytes, pgw_error *error);
-PGW_CHECKED pgw_status pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes, pgw_error *error);
+void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes);
 PGW_CHECKED pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error); /* always takes it */
 void pgw_draft_discard(pgw_frame *draft);
 

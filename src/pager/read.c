@@ -33,12 +33,11 @@ static void start_filling(pgw_frame *frame, const pgw_block *first, pgw_extent e
 }
 
 /*
- * Starts to load the absent run at block `first`, as an awaited frame, and adds its size to
- * `*bytes`. Finding memory may let go of the lock; if another reader got there first, this does
- * nothing, so callers look again.
+ * Starts to load the absent run at block `first`, as an awaited frame. Finding memory may let go of
+ * the lock; if another reader got there first, this does nothing, so callers look again.
  */
 static pgw_status load_run(pgw_store *store, uint64_t page, const bool *wanted, uint32_t first,
-                           bool urgent, uint64_t *bytes, pgw_error *error)
+                           bool urgent, pgw_error *error)
 {
     const pgw_block *blocks = &store->blocks[page * store->blocks_per_page + first];
     uint32_t count = absent_run(store, page, wanted, first);
@@ -60,7 +59,6 @@ static pgw_status load_run(pgw_store *store, uint64_t page, const bool *wanted, 
     frame->block_count = count;
     frame->awaited = true;
     start_filling(frame, blocks, extent);
-    *bytes += pgw_frame_charge(frame);
     pgw_frame_unpin(frame);
     return PGW_OK;
 }
@@ -70,9 +68,15 @@ bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uin
     pgw_status status = PGW_OK;
 
     pthread_mutex_lock(&store->pager->lock);
-    for (uint32_t i = 0; i < store->blocks_per_page && status == PGW_OK; i++)
+    for (uint32_t i = 0; i < store->blocks_per_page && status == PGW_OK; i++) {
         if (absent_run(store, page, wanted, i))
-            status = load_run(store, page, wanted, i, false, bytes, NULL);
+            status = load_run(store, page, wanted, i, false, NULL);
+
+        const pgw_frame *frame = slots_of_page(store, page)[i].frame;
+
+        if (frame && frame->awaited && frame->first_block == i)
+            *bytes += pgw_frame_charge(frame);
+    }
     pthread_mutex_unlock(&store->pager->lock);
     return status == PGW_OK;
 }
@@ -131,7 +135,6 @@ pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_error *error)
 {
     pgw_store *store = pin->store;
     pgw_status status = PGW_OK;
-    uint64_t bytes = 0;
 
     memset(pin->blocks, 0, store->blocks_per_page * sizeof *pin->blocks);
     pthread_mutex_lock(&store->pager->lock);
@@ -140,7 +143,7 @@ pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_error *error)
 
         if (absent == store->blocks_per_page)
             break;
-        status = load_run(store, pin->page, wanted, absent, true, &bytes, error);
+        status = load_run(store, pin->page, wanted, absent, true, error);
     }
     if (status != PGW_OK)
         release_locked(pin, PGW_PART_UNUSED);

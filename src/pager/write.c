@@ -19,6 +19,9 @@ pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **dra
                               &(*draft)->memory, error);
     pthread_mutex_unlock(&store->pager->lock);
     *bytes = (*draft)->memory.bytes;
+    (*draft)->index = calloc(store->blocks_per_page, sizeof(pgw_block));
+    if (!(*draft)->index)
+        status = PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a page");
     if (status != PGW_OK) {
         pgw_draft_discard(*draft);
         *draft = NULL;

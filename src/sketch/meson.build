@@ -1,0 +1,1 @@
+engine_sources += files('buckets.c', 'counter.c', 'sketch.c')

@@ -31,7 +31,7 @@ extern _Thread_local pgw_error test_error;
 #define ASSERT(condition, ...)                                                                     \
     do {                                                                                           \
         if (!(condition))                                                                          \
-            ck_abort_msg(#condition ": " __VA_ARGS__);                                             \
+            ck_abort_msg(__VA_ARGS__);                                                             \
     } while (0)
 
 /* An engine with this budget, two threads, and its scratch files in the working directory. */

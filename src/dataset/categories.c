@@ -1,0 +1,102 @@
+/* From the names that a source showed, in the order met, to the dataset's codes. */
+#include "dataset/dataset.h"
+
+#include <math.h>
+
+/* Integers below this are their own codes. Above it, unused codes would cost too many bins. */
+#define OWN_CODES_MAX 65536
+
+static const char what[] = "the names of columns and categories";
+
+bool pgw_recode_value(const pgw_recoding *recoding, float *value)
+{
+    if (isnan(*value))
+        return true;
+    if (*value < 0 || *value >= (float)recoding->count)
+        return false;
+    *value = recoding->codes[(uint32_t)*value];
+    return true;
+}
+
+static bool use_own_codes(pgw_dictionary *dictionary, float *codes)
+{
+    pgw_names *names = &dictionary->names;
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < names->count; i++) {
+        uint32_t code = pgw_own_code(pgw_names_get(names, i), pgw_names_length(names, i));
+
+        if (code >= OWN_CODES_MAX)
+            return false;
+        codes[i] = (float)code;
+        count = MAX(count, code + 1);
+    }
+    pgw_names_clear(names);
+    dictionary->count = count;
+    return true;
+}
+
+static pgw_status use_sorted_names(pgw_engine *engine, pgw_dictionary *dictionary, float *codes,
+                                   pgw_error *error)
+{
+    uint32_t *old_numbers;
+    pgw_status status;
+
+    PGW_TRY(pgw_alloc(engine, &old_numbers, dictionary->count, sizeof(uint32_t), what, error));
+    status = pgw_names_sort(engine, &dictionary->names, old_numbers, error);
+    for (uint32_t code = 0; status == PGW_OK && code < dictionary->count; code++)
+        codes[old_numbers[code]] = (float)code;
+    pgw_free(old_numbers);
+    return status;
+}
+
+static pgw_status use_expected(const pgw_dictionary *dictionary, const pgw_schema *expected,
+                               bool strict, float *codes, pgw_error *error)
+{
+    for (uint32_t i = 0; i < dictionary->count; i++) {
+        const char *name = pgw_names_get(&dictionary->names, i);
+        uint32_t code = pgw_schema_find_category(expected, dictionary->feature, name, strlen(name));
+
+        if (code == PGW_NONE && strict)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the label \"%.200s\" is not one of the reference's classes", name);
+        codes[i] = code == PGW_NONE ? NAN : (float)code;
+    }
+    return PGW_OK;
+}
+
+static void describe_labels(pgw_info *info, const pgw_recoding *classes)
+{
+    info->label_min = INFINITY;
+    info->label_max = -INFINITY;
+    for (uint32_t i = 0; i < classes->count; i++) {
+        info->label_min = fminf(info->label_min, classes->codes[i]);
+        info->label_max = fmaxf(info->label_max, classes->codes[i]);
+    }
+}
+
+pgw_status pgw_settle_categories(pgw_dataset *dataset, pgw_schema *found,
+                                 const pgw_schema *expected, bool strict_classes, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+
+    dataset->schema = pgw_schema_retain(expected ? expected : found);
+    PGW_TRY(pgw_alloc(engine, &dataset->recodings, found->dictionary_count, sizeof(pgw_recoding),
+                      what, error));
+    for (uint32_t i = 0; i < found->dictionary_count; i++) {
+        pgw_dictionary *dictionary = &found->dictionaries[i];
+        pgw_recoding *recoding = &dataset->recodings[dataset->recoding_count++];
+        bool is_label = dictionary->feature == PGW_LABEL;
+
+        *recoding = (pgw_recoding){dictionary->feature, dictionary->count, NULL};
+        PGW_TRY(pgw_alloc(engine, &recoding->codes, recoding->count, sizeof(float), what, error));
+        if (expected)
+            PGW_TRY(use_expected(dictionary, expected, is_label && strict_classes, recoding->codes,
+                                 error));
+        else if (!use_own_codes(dictionary, recoding->codes))
+            PGW_TRY(use_sorted_names(engine, dictionary, recoding->codes, error));
+        if (is_label)
+            describe_labels(&dataset->info, recoding);
+    }
+    return PGW_OK;
+}

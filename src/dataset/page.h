@@ -1,0 +1,39 @@
+/* A page as it is handed out: pins on the blocks of its features, metadata and row state. */
+#ifndef PGW_DATASET_PAGE_H
+#define PGW_DATASET_PAGE_H
+
+#include "dataset/dataset.h"
+
+enum {
+    PGW_PART_FEATURES,
+    PGW_PART_METADATA,
+    PGW_PART_STATES,
+    PGW_PARTS = PGW_PART_STATES + PGW_STATES_MAX,
+};
+
+struct pgw_state {
+    pgw_dataset *dataset;
+    pgw_store *store;
+};
+
+/* What to take of each page. */
+typedef struct pgw_selection {
+    pgw_kind kind;
+    struct {
+        pgw_store *store; /* NULL for a part that is left out */
+        const bool *wanted;
+        pgw_parting parting;
+    } parts[PGW_PARTS];
+} pgw_selection;
+
+/* Pins a page, and starts its reads. It has one reference, the iterator's. */
+PGW_CHECKED pgw_status pgw_page_acquire(pgw_dataset *dataset, const pgw_selection *selection,
+                                        uint64_t index, pgw_page **page, pgw_error *error);
+
+/* Waits for it, checks it, and fills in its fields. */
+PGW_CHECKED pgw_status pgw_page_settle(pgw_page *page, pgw_error *error);
+
+/* Drops the iterator's reference. */
+void pgw_page_drop(pgw_page *page);
+
+#endif

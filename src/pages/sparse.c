@@ -1,0 +1,226 @@
+#include "pages/sparse.h"
+
+#include <math.h>
+
+typedef struct header {
+    uint32_t rows;
+    uint32_t width;
+    uint32_t entries;
+    uint32_t dense;
+    uint32_t zeros[12];
+} header;
+
+_Static_assert(sizeof(header) == 64, "part of the file format");
+
+uint64_t pgw_sparse_dense_bytes(uint64_t rows, uint64_t width)
+{
+    return sizeof(header) + rows * width * sizeof(float);
+}
+
+uint64_t pgw_sparse_csr_bytes(uint64_t rows, uint64_t entries)
+{
+    return sizeof(header) + (rows + 1 + entries) * sizeof(uint32_t) + entries * sizeof(float);
+}
+
+pgw_sparse pgw_sparse_view(const uint8_t *block)
+{
+    const header *head = (const header *)block;
+    const uint32_t *offsets = (const uint32_t *)(head + 1);
+
+    if (head->dense)
+        return (pgw_sparse){.width = head->width, .values = (const float *)(head + 1)};
+
+    const uint32_t *indices = offsets + head->rows + 1;
+
+    return (pgw_sparse){head->width, offsets, indices, (const float *)(indices + head->entries)};
+}
+
+static void encode_dense(const pgw_sparse *source, size_t rows, float *values)
+{
+    size_t width = source->width;
+
+    if (!source->offsets) {
+        memcpy(values, source->values, rows * width * sizeof *values);
+        return;
+    }
+    for (size_t row = 0; row < rows; row++, values += width) {
+        for (size_t feature = 0; feature < width; feature++)
+            values[feature] = NAN;
+        for (size_t i = source->offsets[row]; i < source->offsets[row + 1]; i++)
+            values[source->indices[i]] = source->values[i];
+    }
+}
+
+static void encode_csr(const pgw_sparse *source, size_t rows, size_t entries, uint32_t *offsets)
+{
+    uint32_t *indices = offsets + rows + 1;
+    float *values = (float *)(indices + entries);
+    uint32_t count = 0;
+
+    if (source->offsets) {
+        memcpy(offsets, source->offsets, (rows + 1) * sizeof *offsets);
+        memcpy(indices, source->indices, entries * sizeof *indices);
+        memcpy(values, source->values, entries * sizeof *values);
+        return;
+    }
+    offsets[0] = 0;
+    for (size_t row = 0; row < rows; row++) {
+        for (uint32_t feature = 0; feature < source->width; feature++) {
+            float value = source->values[row * source->width + feature];
+
+            if (!isnan(value)) {
+                indices[count] = feature;
+                values[count++] = value;
+            }
+        }
+        offsets[row + 1] = count;
+    }
+}
+
+void pgw_sparse_encode(const pgw_sparse *source, uint32_t rows, uint32_t entries, uint8_t *block)
+{
+    header *head = (header *)block;
+
+    *head = (header){.rows = rows,
+                     .width = source->width,
+                     .entries = entries,
+                     .dense = pgw_sparse_is_dense(rows, source->width, entries)};
+    if (head->dense)
+        encode_dense(source, rows, (float *)(head + 1));
+    else
+        encode_csr(source, rows, entries, (uint32_t *)(head + 1));
+}
+
+static bool rows_are_sound(const pgw_sparse *page, uint32_t rows, uint32_t entries)
+{
+    if (page->offsets[0] != 0 || page->offsets[rows] != entries)
+        return false;
+    for (uint32_t row = 0; row < rows; row++) {
+        size_t begin = page->offsets[row];
+        size_t end = page->offsets[row + 1];
+        uint32_t unordered = 0;
+
+        if (begin > end || end > entries || (begin < end && page->indices[end - 1] >= page->width))
+            return false;
+        for (size_t i = begin + 1; i < end; i++)
+            unordered |= page->indices[i - 1] >= page->indices[i];
+        if (unordered)
+            return false;
+    }
+    return true;
+}
+
+bool pgw_sparse_is_sound(const uint8_t *block, uint32_t size, uint32_t rows, uint32_t features)
+{
+    const header *head = (const header *)block;
+
+    if (size < sizeof *head || head->rows != rows || head->width > features)
+        return false;
+    if (head->dense)
+        return size == pgw_sparse_dense_bytes(rows, head->width);
+    if (size != pgw_sparse_csr_bytes(rows, head->entries))
+        return false;
+
+    pgw_sparse page = pgw_sparse_view(block);
+
+    return rows_are_sound(&page, rows, head->entries);
+}
+
+const float *pgw_sparse_find(const pgw_sparse *page, uint32_t row, uint32_t feature)
+{
+    if (feature >= page->width)
+        return NULL;
+    if (!page->offsets)
+        return &page->values[(size_t)row * page->width + feature];
+
+    uint32_t low = page->offsets[row];
+    uint32_t high = page->offsets[row + 1];
+
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (page->indices[middle] == feature)
+            return &page->values[middle];
+        if (page->indices[middle] < feature)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature)
+{
+    const float *value = pgw_sparse_find(&page->sparse, row, feature);
+
+    return value ? *value : NAN;
+}
+
+static const char transposing[] = "a page by column";
+
+/* A counting sort, which keeps each column's rows in order. */
+static pgw_status transpose_csr(pgw_engine *engine, const pgw_sparse *page, pgw_transposed *columns,
+                                pgw_error *error)
+{
+    uint32_t begin = columns->feature_begin;
+    uint32_t width = columns->feature_end - begin;
+
+    PGW_TRY(pgw_grow(engine, &columns->starts, width + 2, sizeof(uint32_t), transposing, error));
+
+    /* Offset by one, so that filling a column moves its cursor onto the next one's start. */
+    uint32_t *cursors = columns->starts + 1;
+
+    memset(columns->starts, 0, (width + 2) * sizeof(uint32_t));
+    for (size_t i = 0; i < page->offsets[columns->rows]; i++)
+        if (page->indices[i] - begin < width)
+            cursors[page->indices[i] - begin + 1]++;
+    for (uint32_t i = 0; i < width; i++)
+        cursors[i + 1] += cursors[i];
+
+    uint32_t count = cursors[width];
+
+    PGW_TRY(pgw_grow(engine, &columns->values, count, sizeof(float), transposing, error));
+    PGW_TRY(pgw_grow(engine, &columns->value_rows, count, sizeof(uint32_t), transposing, error));
+    for (uint32_t row = 0; row < columns->rows; row++) {
+        for (size_t i = page->offsets[row]; i < page->offsets[row + 1]; i++) {
+            if (page->indices[i] - begin < width) {
+                uint32_t at = cursors[page->indices[i] - begin]++;
+
+                columns->values[at] = page->values[i];
+                columns->value_rows[at] = row;
+            }
+        }
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_transpose(pgw_engine *engine, const pgw_page *page, uint32_t feature_begin,
+                         uint32_t feature_end, pgw_transposed *columns, pgw_error *error)
+{
+    const pgw_sparse *sparse = &page->sparse;
+
+    columns->rows = page->rows;
+    columns->feature_begin = feature_begin;
+    columns->feature_end = MAX(feature_begin, MIN(feature_end, sparse->width));
+    columns->dense = !sparse->offsets;
+    if (!columns->dense)
+        return transpose_csr(engine, sparse, columns, error);
+
+    uint32_t width = columns->feature_end - feature_begin;
+
+    PGW_TRY(pgw_grow(engine, &columns->values, (uint64_t)page->rows * width, sizeof(float),
+                     transposing, error));
+    if (width)
+        pgw_kernels_for(engine->options.isa)
+            .binning->transpose(sparse->values + feature_begin, page->rows, sparse->width, width,
+                                columns->values);
+    return PGW_OK;
+}
+
+void pgw_transposed_clear(pgw_transposed *columns)
+{
+    pgw_free(columns->values);
+    pgw_free(columns->starts);
+    pgw_free(columns->value_rows);
+    *columns = (pgw_transposed){0};
+}

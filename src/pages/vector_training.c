@@ -1,0 +1,219 @@
+/* The inner loops of the histogram and partition kernels; see vector.h. */
+#include "pages/vector.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+PGW_INLINE void unpack_narrow(const uint8_t *restrict codes, size_t count, uint32_t bits,
+                              uint8_t *restrict bytes)
+{
+    size_t per_byte = 8 / bits;
+
+    for (size_t i = 0; i < count / per_byte; i++)
+        for (size_t j = 0; j < per_byte; j++)
+            bytes[i * per_byte + j] = (uint8_t)(codes[i] >> (j * bits) & ((1U << bits) - 1));
+}
+
+static void unpack(const uint8_t *codes, uint32_t count, uint32_t bits, uint8_t *bytes)
+{
+    if (bits == 1)
+        unpack_narrow(codes, count, 1, bytes);
+    else if (bits == 2)
+        unpack_narrow(codes, count, 2, bytes);
+    else
+        unpack_narrow(codes, count, 4, bytes);
+}
+
+#ifdef __AVX2__
+
+#ifdef __AVX512BW__
+#define WORDS 32
+#define WIDE(name) _mm512_##name
+typedef __m512i words;
+
+PGW_INLINE words load_slots(const pgw_lane *lane, size_t row)
+{
+    /* Unpacking works within quarters of the register, so rows are dealt out to them first. */
+    const words deal = _mm512_set_epi16(31, 27, 23, 19, 15, 11, 7, 3, 30, 26, 22, 18, 14, 10, 6, 2,
+                                        29, 25, 21, 17, 13, 9, 5, 1, 28, 24, 20, 16, 12, 8, 4, 0);
+    words codes = lane->wide
+                      ? _mm512_loadu_si512(lane->codes + 2 * row)
+                      : _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(lane->codes + row)));
+    __mmask32 null = _mm512_cmpeq_epi16_mask(codes, _mm512_set1_epi16((short)lane->null_code));
+
+    codes = _mm512_mask_blend_epi16(null, codes, _mm512_set1_epi16((short)lane->null_bin));
+    return _mm512_permutexvar_epi16(deal, codes);
+}
+
+/* `rows` is the result number `k` of a transposition. */
+PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, words rows)
+{
+    _mm512_storeu_si512(tile + 4 * k, rows);
+}
+#else
+#define WORDS 16
+#define WIDE(name) _mm256_##name
+typedef __m256i words;
+
+PGW_INLINE words load_slots(const pgw_lane *lane, size_t row)
+{
+    words codes = lane->wide
+                      ? _mm256_loadu_si256((const void *)(lane->codes + 2 * row))
+                      : _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)(lane->codes + row)));
+    words null = _mm256_cmpeq_epi16(codes, _mm256_set1_epi16((short)lane->null_code));
+
+    return _mm256_blendv_epi8(codes, _mm256_set1_epi16((short)lane->null_bin), null);
+}
+
+PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, words rows)
+{
+    _mm256_storeu2_m128i((void *)(tile + 8 + k), (void *)(tile + k), rows);
+}
+#endif
+
+static void interleave(const pgw_lane *restrict lanes, uint32_t count, pgw_tile_row *restrict tile)
+{
+    for (size_t row = 0; row < count; row += WORDS) {
+        words a[8], b[8];
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++) {
+            /* Eight short streams are more than the processor's own prefetch keeps up with. */
+            __builtin_prefetch(lanes[i].codes + row + 512);
+            a[i] = WIDE(add_epi16)(load_slots(&lanes[i], row),
+                                   WIDE(set1_epi16)((short)lanes[i].first_slot));
+            a[i] = WIDE(add_epi16)(a[i], a[i]);
+        }
+        for (size_t i = 0; i < 4; i++) {
+            b[i] = WIDE(unpacklo_epi16)(a[2 * i], a[2 * i + 1]);
+            b[i + 4] = WIDE(unpackhi_epi16)(a[2 * i], a[2 * i + 1]);
+        }
+        for (size_t i = 0; i < 4; i++) {
+            a[i / 2 * 4 + i % 2] = WIDE(unpacklo_epi32)(b[2 * i], b[2 * i + 1]);
+            a[i / 2 * 4 + i % 2 + 2] = WIDE(unpackhi_epi32)(b[2 * i], b[2 * i + 1]);
+        }
+        for (size_t i = 0; i < 4; i++) {
+            store_rows(tile + row, 2 * i, WIDE(unpacklo_epi64)(a[2 * i], a[2 * i + 1]));
+            store_rows(tile + row, 2 * i + 1, WIDE(unpackhi_epi64)(a[2 * i], a[2 * i + 1]));
+        }
+    }
+}
+
+#else
+
+static void interleave(const pgw_lane *restrict lanes, uint32_t count, pgw_tile_row *restrict tile)
+{
+    for (size_t i = 0; i < PGW_TILE_LANES; i++) {
+        pgw_lane lane = lanes[i];
+
+        for (size_t row = 0; row < count; row++) {
+            uint16_t code = lane.wide ? ((const uint16_t *)lane.codes)[row] : lane.codes[row];
+            uint16_t bin = code == lane.null_code ? lane.null_bin : code;
+
+            tile[row].lanes[i] = (uint16_t)(2 * (lane.first_slot + bin));
+        }
+    }
+}
+
+#endif
+
+typedef int64_t pair_vector __attribute__((vector_size(16), may_alias));
+
+PGW_INLINE void add_row(const pgw_tile_row *row, const pgw_pair *pair, uint32_t lanes,
+                        pgw_pair *sums)
+{
+    pair_vector addend = *(const pair_vector *)pair;
+
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < lanes; i++)
+        *(pair_vector *)((char *)sums + (size_t)row->lanes[i] * 8) += addend;
+}
+
+PGW_INLINE void accumulate_lanes(const pgw_tile_row *tile, const pgw_pair *pairs, size_t count,
+                                 uint32_t lanes, pgw_pair *sums, const pgw_pair *next,
+                                 size_t next_slots)
+{
+    size_t prefetching = MIN(count, next_slots / 4);
+    size_t row = 0;
+
+    /* At deep levels the next node's sums are in no cache. Each row fetches one line of them. */
+    for (; row < prefetching; row++) {
+        __builtin_prefetch(next + 4 * row, 0, 2);
+        add_row(&tile[row], &pairs[row], lanes, sums);
+    }
+    for (; row < count; row++)
+        add_row(&tile[row], &pairs[row], lanes, sums);
+}
+
+static void accumulate(const pgw_tile_row *tile, const pgw_pair *pairs, uint32_t count,
+                       uint32_t lanes, pgw_pair *sums, const pgw_pair *next, uint32_t next_slots)
+{
+    if (lanes == 8)
+        accumulate_lanes(tile, pairs, count, 8, sums, next, next_slots);
+    else if (lanes == 4)
+        accumulate_lanes(tile, pairs, count, 4, sums, next, next_slots);
+    else
+        accumulate_lanes(tile, pairs, count, MIN(lanes, 7), sums, next, next_slots);
+}
+
+static uint32_t compact(const uint32_t *targets, uint32_t count, uint32_t *rows)
+{
+    uint32_t kept = 0;
+    uint32_t row = 0;
+
+#ifdef __AVX512F__
+    __m512i numbers = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+
+    for (; row + 16 <= count; row += 16) {
+        __mmask16 keep =
+            _mm512_cmpneq_epi32_mask(_mm512_loadu_si512(targets + row), _mm512_set1_epi32(-1));
+
+        _mm512_storeu_si512(rows + kept, _mm512_maskz_compress_epi32(keep, numbers));
+        kept += (uint32_t)__builtin_popcount(keep);
+        numbers = _mm512_add_epi32(numbers, _mm512_set1_epi32(16));
+    }
+#endif
+    for (; row < count; row++) {
+        rows[kept] = row;
+        kept += targets[row] != PGW_NONE;
+    }
+    return kept;
+}
+
+static void route(const uint8_t *restrict codes, uint32_t count, pgw_byte_split split,
+                  uint8_t *restrict nodes)
+{
+    uint8_t right = (uint8_t)(split.left + 1);
+
+    for (size_t row = 0; row < count; row++) {
+        uint8_t child = codes[row] <= split.last_left_code ? split.below_child : right;
+
+        child = codes[row] == split.null_code ? split.null_child : child;
+        nodes[row] = nodes[row] == split.node ? child : nodes[row];
+    }
+}
+
+static uint64_t match(const uint8_t *nodes, uint8_t node)
+{
+#if defined(__AVX512BW__)
+    return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(nodes), _mm512_set1_epi8((char)node));
+#elif defined(__AVX2__)
+    __m256i wanted = _mm256_set1_epi8((char)node);
+    __m256i low = _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)nodes), wanted);
+    __m256i high = _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)(nodes + 32)), wanted);
+
+    return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)(uint32_t)_mm256_movemask_epi8(high)
+                                                     << 32;
+#else
+    uint64_t rows = 0;
+
+    for (uint32_t row = 0; row < 64; row++)
+        rows |= (uint64_t)(nodes[row] == node) << row;
+    return rows;
+#endif
+}
+
+const pgw_training_kernels PGW_FOR_ISA(pgw_training_) = {
+    unpack, interleave, accumulate, compact, route, match,
+};

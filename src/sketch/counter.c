@@ -1,0 +1,247 @@
+#include "sketch/counter.h"
+
+#include <math.h>
+
+#define COARSE_BITS 12 /* sign, exponent and three more: the leaves in use stay in L1 */
+#define ROUTE_BITS 12
+
+static const char what[] = "the sketch";
+
+/* Its keys fall in the leaves first_leaf + (key >> shift), with first_leaf wrapped to suit. */
+typedef struct pgw_key_range {
+    uint32_t min_key;
+    uint32_t max_key;
+    uint32_t shift;
+    uint32_t first_leaf;
+} key_range;
+
+typedef struct pgw_leaf {
+    uint64_t weight;
+    uint32_t inverse_min_key; /* so that zeros are an empty leaf */
+    uint32_t max_key;
+} leaf;
+
+uint64_t pgw_counter_bytes(uint64_t entries, uint32_t max_bin, bool weighted)
+{
+    uint64_t leaves = MAX(1U << COARSE_BITS, 48 * MIN(max_bin, entries / 8));
+
+    /* Few columns outlast the second pass, when the leaves would turn into as many buckets. */
+    return leaves * (sizeof(leaf) + (weighted ? sizeof(uint64_t) : 0)) +
+           MIN(leaves / 4, entries) * sizeof(pgw_bucket) + (sizeof(uint32_t) << ROUTE_BITS);
+}
+
+static uint32_t leaves_of(const key_range *range)
+{
+    return (range->max_key >> range->shift) - (range->min_key >> range->shift) + 1;
+}
+
+/* Returns how many leaves the ranges have. */
+static uint64_t lay_out_ranges(pgw_counter *counter)
+{
+    uint64_t leaves = 0;
+
+    if (!counter->buckets) {
+        counter->ranges[counter->range_count++] = (key_range){0, UINT32_MAX, 32 - COARSE_BITS, 0};
+        return 1U << COARSE_BITS;
+    }
+    for (uint32_t i = 0; i < counter->bucket_count; i++) {
+        const pgw_bucket *bucket = &counter->buckets[i];
+        key_range range = {bucket->min_key, bucket->max_key, 31, 0};
+
+        if (bucket->wanted_parts == 0)
+            continue;
+        /* The first and last leaf may be mostly outside the bucket, so one is not counted. */
+        while (range.shift > 0 && leaves_of(&range) <= bucket->wanted_parts)
+            range.shift--;
+        range.first_leaf = (uint32_t)leaves - (range.min_key >> range.shift);
+        leaves += leaves_of(&range);
+        counter->ranges[counter->range_count++] = range;
+    }
+    return leaves;
+}
+
+static void lay_out_route(pgw_counter *counter)
+{
+    const key_range *ranges = counter->ranges;
+    key_range all = {ranges[0].min_key, ranges[counter->range_count - 1].max_key, 0, 0};
+    uint32_t range = 0;
+
+    while ((all.max_key >> all.shift) - (all.min_key >> all.shift) >= 1U << ROUTE_BITS)
+        all.shift++;
+    counter->route_shift = all.shift;
+    for (uint32_t i = 0; i <= 1U << ROUTE_BITS; i++) {
+        uint64_t key = ((uint64_t)(all.min_key >> all.shift) + i) << all.shift;
+
+        while (range + 1 < counter->range_count && ranges[range].max_key < key)
+            range++;
+        counter->route[i] = range;
+    }
+}
+
+static void drop_tables(pgw_counter *counter)
+{
+    pgw_free(counter->ranges);
+    pgw_free(counter->route);
+    pgw_free(counter->leaves);
+    pgw_free(counter->carries);
+    *counter = (pgw_counter){.buckets = counter->buckets, .bucket_count = counter->bucket_count};
+}
+
+static pgw_status make_tables(pgw_engine *engine, pgw_counter *counter, bool weighted,
+                              pgw_error *error)
+{
+    uint32_t ranges = !counter->buckets;
+
+    for (uint32_t i = 0; i < counter->bucket_count; i++)
+        ranges += counter->buckets[i].wanted_parts > 0;
+    PGW_TRY(pgw_alloc(engine, &counter->ranges, ranges, sizeof(key_range), what, error));
+    counter->leaf_count = (uint32_t)lay_out_ranges(counter);
+    if (counter->buckets) {
+        PGW_TRY(pgw_alloc(engine, &counter->route, (1U << ROUTE_BITS) + 1, sizeof(uint32_t), what,
+                          error));
+        lay_out_route(counter);
+    }
+    /* One more leaf takes the keys that are in no range. */
+    if (weighted)
+        PGW_TRY(pgw_alloc(engine, &counter->carries, counter->leaf_count + 1, sizeof(uint64_t),
+                          what, error));
+    return pgw_alloc(engine, &counter->leaves, counter->leaf_count + 1, sizeof(leaf), what, error);
+}
+
+pgw_status pgw_counter_begin_pass(pgw_engine *engine, pgw_counter *counter, bool weighted,
+                                  pgw_error *error)
+{
+    pgw_status status = counter->leaves ? PGW_OK : make_tables(engine, counter, weighted, error);
+
+    if (status != PGW_OK)
+        drop_tables(counter);
+    return status;
+}
+
+/* The first range in (low, high] that reaches `key`, or `high`. */
+static uint32_t search_ranges(const key_range *ranges, uint32_t low, uint32_t high, uint32_t key)
+{
+    while (low + 1 < high) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (ranges[middle].max_key < key)
+            low = middle;
+        else
+            high = middle;
+    }
+    return high;
+}
+
+PGW_INLINE uint32_t refined_leaf(const pgw_counter *counter, uint32_t first_prefix, uint32_t key)
+{
+    uint32_t prefix = MIN((key >> counter->route_shift) - first_prefix, (1U << ROUTE_BITS) - 1);
+    const key_range *range = &counter->ranges[counter->route[prefix]];
+
+    if (__builtin_expect(key > range->max_key, 0))
+        range = &counter->ranges[search_ranges(counter->ranges, counter->route[prefix],
+                                               counter->route[prefix + 1], key)];
+
+    uint32_t inside = -(uint32_t)(key - range->min_key <= range->max_key - range->min_key);
+
+    return ((range->first_leaf + (key >> range->shift)) & inside) | (counter->leaf_count & ~inside);
+}
+
+PGW_INLINE void add_values(const pgw_counter *shared, pgw_values column, pgw_row_weights weights,
+                           bool refining, bool weighted)
+{
+    const pgw_counter counter = *shared; /* a copy, which stores to the leaves cannot alias */
+    uint32_t first_prefix = counter.ranges[0].min_key >> counter.route_shift;
+
+    for (uint32_t i = 0; i < column.count; i++) {
+        uint32_t key = pgw_key_of(column.values[i]);
+        pgw_weight weight = 1;
+
+        if (weighted)
+            weight = pgw_integer_weight(weights.weights[column.rows ? column.rows[i] : i],
+                                        weights.top_exponent);
+        if (isnan(column.values[i]) || weight == 0)
+            continue;
+
+        uint32_t at =
+            refining ? refined_leaf(&counter, first_prefix, key) : key >> (32 - COARSE_BITS);
+        leaf *into = &counter.leaves[at];
+
+        into->weight += (uint64_t)weight;
+        if (weighted)
+            counter.carries[at] += (uint64_t)(weight >> 64) + (into->weight < (uint64_t)weight);
+        into->inverse_min_key = MAX(into->inverse_min_key, ~key);
+        into->max_key = MAX(into->max_key, key);
+    }
+}
+
+void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights weights)
+{
+    if (weights.weights)
+        add_values(counter, column, weights, counter->route != NULL, true);
+    else if (counter->route)
+        add_values(counter, column, weights, true, false);
+    else
+        add_values(counter, column, weights, false, false);
+}
+
+typedef struct bucket_list {
+    pgw_bucket *buckets;
+    uint32_t count;
+} bucket_list;
+
+static void append(bucket_list *list, pgw_weight weight, uint32_t min_key, uint32_t max_key)
+{
+    list->buckets[list->count] = (pgw_bucket){
+        .end = pgw_bucket_start(list->buckets, list->count) + weight, min_key, max_key};
+    list->count++;
+}
+
+static void append_leaves(bucket_list *list, const pgw_counter *counter, const key_range *range)
+{
+    uint32_t first = range->first_leaf + (range->min_key >> range->shift);
+
+    for (uint32_t i = first; i < first + leaves_of(range); i++) {
+        const leaf *from = &counter->leaves[i];
+        pgw_weight weight = counter->carries ? (pgw_weight)counter->carries[i] << 64 | from->weight
+                                             : (pgw_weight)from->weight << PGW_WEIGHT_TOP_BIT;
+
+        if (weight)
+            append(list, weight, ~from->inverse_min_key, from->max_key);
+    }
+}
+
+pgw_status pgw_counter_end_pass(pgw_engine *engine, pgw_counter *counter, pgw_error *error)
+{
+    const key_range *range = counter->ranges;
+    uint64_t most = counter->bucket_count;
+    bucket_list list = {0};
+
+    if (!counter->leaves)
+        return PGW_OK;
+    for (uint32_t i = 0; i < counter->leaf_count; i++)
+        most += counter->leaves[i].max_key != 0; /* no finite value has the key 0 */
+    PGW_TRY(pgw_alloc(engine, &list.buckets, most, sizeof(pgw_bucket), what, error));
+
+    if (!counter->buckets)
+        append_leaves(&list, counter, range);
+    for (uint32_t i = 0; i < counter->bucket_count; i++) {
+        const pgw_bucket *old = &counter->buckets[i];
+
+        if (old->wanted_parts)
+            append_leaves(&list, counter, range++);
+        else
+            append(&list, old->end - pgw_bucket_start(counter->buckets, i), old->min_key,
+                   old->max_key);
+    }
+    pgw_counter_clear(counter);
+    counter->buckets = list.buckets;
+    counter->bucket_count = list.count;
+    return PGW_OK;
+}
+
+void pgw_counter_clear(pgw_counter *counter)
+{
+    drop_tables(counter);
+    pgw_free(counter->buckets);
+    *counter = (pgw_counter){0};
+}

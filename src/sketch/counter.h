@@ -1,0 +1,67 @@
+/*
+ * Counts a long column by key prefix, with no sort. The first pass counts all keys coarsely; each
+ * later one counts only inside the buckets that pgw_cut_buckets found too coarse.
+ */
+#ifndef PGW_SKETCH_COUNTER_H
+#define PGW_SKETCH_COUNTER_H
+
+#include "pages/sparse.h"
+#include "sketch/buckets.h"
+
+/* A page's row weights, and what turns them into integers. */
+typedef struct pgw_row_weights {
+    const float *weights; /* NULL: every row counts alike */
+    int top_exponent;     /* of the dataset's largest weight, as float32 stores it */
+} pgw_row_weights;
+
+static inline int pgw_stored_exponent(float weight)
+{
+    uint32_t bits;
+
+    memcpy(&bits, &weight, sizeof bits);
+    return (int)MAX(bits >> 23 & 0xff, 1);
+}
+
+/* A weight too small to show beside the largest still counts for something; only 0 does not. */
+static inline pgw_weight pgw_integer_weight(float weight, int top_exponent)
+{
+    int shift = PGW_WEIGHT_TOP_BIT - 23 - (top_exponent - pgw_stored_exponent(weight));
+    uint32_t bits;
+
+    memcpy(&bits, &weight, sizeof bits);
+
+    uint32_t significand = (bits & 0x7fffff) | (bits & 0x7f800000 ? 0x800000 : 0);
+
+    if (shift >= 0)
+        return (pgw_weight)significand << shift;
+    return MAX(significand >> MIN(-shift, 31), significand != 0);
+}
+
+/* Zeroed, a counter is ready for its first pass. */
+typedef struct pgw_counter {
+    pgw_bucket *buckets; /* as of the last pass */
+    uint32_t bucket_count;
+
+    /* During a pass. */
+    struct pgw_key_range *ranges; /* one for each bucket that is being refined */
+    uint32_t range_count;
+    uint32_t route_shift;
+    uint32_t *route; /* by key prefix: the first range that reaches it */
+    struct pgw_leaf *leaves;
+    uint64_t *carries; /* with weights: each leaf's upper 64 bits */
+    uint32_t leaf_count;
+} pgw_counter;
+
+/* About the most memory that a counter holds for an ordinary column. */
+uint64_t pgw_counter_bytes(uint64_t entries, uint32_t max_bin, bool weighted);
+
+/* These two leave the counter as it was if they fail, and do nothing if called again. */
+PGW_CHECKED pgw_status pgw_counter_begin_pass(pgw_engine *engine, pgw_counter *counter,
+                                              bool weighted, pgw_error *error);
+PGW_CHECKED pgw_status pgw_counter_end_pass(pgw_engine *engine, pgw_counter *counter,
+                                            pgw_error *error);
+
+void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights weights);
+void pgw_counter_clear(pgw_counter *counter);
+
+#endif

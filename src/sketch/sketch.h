@@ -1,0 +1,39 @@
+/*
+ * Makes a dataset's cuts in passes over its raw pages. Columns are worked in groups that fit the
+ * budget. A short column is collected and sorted in one pass, and a long one is counted, usually
+ * in two. Neither choice can change the cuts; see buckets.h.
+ */
+#ifndef PGW_SKETCH_SKETCH_H
+#define PGW_SKETCH_SKETCH_H
+
+#include "pages/schema.h"
+#include "pages/sparse.h"
+
+typedef struct pgw_sketch pgw_sketch;
+
+typedef struct pgw_sketch_input {
+    const pgw_schema *schema;
+    const uint64_t *entries; /* for each feature, no fewer than its values */
+    uint32_t max_bin;
+    bool weighted;
+    float weight_max;
+    uint64_t reading_bytes; /* of the budget, to leave for the passes themselves */
+} pgw_sketch_input;
+
+/* What `input` points to must outlive the sketch. */
+PGW_CHECKED pgw_status pgw_sketch_create(pgw_engine *engine, const pgw_sketch_input *input,
+                                         pgw_sketch **sketch, pgw_error *error);
+
+/* Ends the last pass, if any, and gives the features that the next must add: none at the end. */
+PGW_CHECKED pgw_status pgw_sketch_next_pass(pgw_sketch *sketch, uint32_t *feature_begin,
+                                            uint32_t *feature_end, pgw_error *error);
+
+/* Adds pages, in any order, on the engine's threads. `columns` has them transposed. */
+void pgw_sketch_add(pgw_sketch *sketch, const pgw_window *window, const pgw_transposed *columns);
+
+/* Hands over the finished cuts, whose two arrays the caller frees with pgw_free. */
+pgw_cuts pgw_sketch_take_cuts(pgw_sketch *sketch);
+
+void pgw_sketch_close(pgw_sketch *sketch);
+
+#endif

@@ -1,0 +1,21 @@
+# The booster is given the public headers only.
+boost_sources = files('columns.c', 'json_reader.c', 'labels.c', 'levels.c', 'model.c',
+  'model_load.c', 'model_load_trees.c', 'model_save.c', 'passes.c', 'plan.c', 'predict.c',
+  'predict_forest.c', 'predict_matching.c', 'sapling.c', 'small_nodes.c', 'splits.c', 'subtree.c',
+  'train.c', 'valid.c')
+boost_deps = [libm, openmp, jansson]
+
+row_libraries = []
+foreach name, flags : instruction_sets
+  row_libraries += static_library('rows-' + name, 'vector_rows.c',
+    c_args: flags + ['-DPGW_ISA=' + name], include_directories: public_include,
+    gnu_symbol_visibility: 'hidden')
+endforeach
+
+boost_objects = static_library('boost', boost_sources, include_directories: public_include,
+  dependencies: boost_deps, link_whole: row_libraries, gnu_symbol_visibility: 'hidden')
+
+libpagewood_boost = shared_library('pagewood-boost', link_whole: boost_objects,
+  dependencies: [boost_deps, pagewood_dep], version: meson.project_version(),
+  install_rpath: '$ORIGIN', install: true)
+boost_dep = declare_dependency(link_with: libpagewood_boost, dependencies: pagewood_dep)

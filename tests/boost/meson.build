@@ -1,0 +1,1 @@
+programs += {'model': files('test_model.c')}

@@ -1,0 +1,396 @@
+/*
+ * Growing a round's trees a level at a time. One pass sums the smaller child of every split, and
+ * the larger is its parent less that. If a level's histograms do not fit the arena, every node is
+ * summed, a group of features or nodes to a pass; such a pass reads only its own features' blocks.
+ */
+#include "trainer.h"
+
+#include <omp.h>
+
+#define TASK_SLOTS 4096 /* of a histogram, searched by one thread at a time */
+#define CLEAR_SLOTS 16384
+
+static const char what[] = "the nodes of a level";
+
+/* One pass's worth of a level. */
+typedef struct group {
+    pgw_trainer *trainer;
+    pgw_bud *buds;
+    uint32_t bud_count;
+    uint32_t feature_begin;
+    uint32_t feature_end;
+    uint64_t first_slot;
+    uint64_t slots;
+    pgw_pair **sums; /* of the buds that are not derived */
+    uint32_t sum_count;
+    bool totalling; /* the buds are roots, whose totals this pass finds */
+} group;
+
+/* The histogram kernel's context: one tree's part of a group. */
+typedef struct summing {
+    pgw_trainer *trainer;
+    uint32_t output;
+    bool first; /* for this window */
+    pgw_pair *total;
+} summing;
+
+uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot)
+{
+    uint32_t low = 0;
+    uint32_t high = cuts->features + 1;
+
+    while (low + 1 < high) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (pgw_first_slot(cuts, middle) <= slot)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void select_rows(void *context, uint32_t page, uint32_t *targets)
+{
+    const summing *self = context;
+
+    if (self->first)
+        pgw_prepare_page(self->trainer, page);
+    pgw_target_rows(self->trainer, page, self->output, targets);
+}
+
+static void make_gradients(void *context, uint32_t page, const uint32_t *rows, uint32_t count,
+                           pgw_pair *pairs)
+{
+    const summing *self = context;
+    const pgw_trainer *trainer = self->trainer;
+    pgw_pair total = {0};
+
+    trainer->kernels->pairs(&trainer->loss, &trainer->rows[page], self->output, rows, count, pairs);
+    if (!self->total)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        total = pgw_pair_add(total, pairs[i]);
+    __atomic_fetch_add(&self->total->grad, total.grad, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&self->total->hess, total.hess, __ATOMIC_RELAXED);
+}
+
+static pgw_pair *sums_of(const group *self, const pgw_bud *bud)
+{
+    return self->trainer->arena + bud->histogram * self->slots;
+}
+
+static pgw_status sum_window(const group *self, pgw_error *error)
+{
+    pgw_trainer *trainer = self->trainer;
+    pgw_pair *const *sums = self->sums;
+
+    for (uint32_t begin = 0, end; begin < self->bud_count; begin = end) {
+        pgw_bud *first = &self->buds[begin];
+        summing context = {trainer, first->output, begin == 0,
+                           self->totalling ? &first->total : NULL};
+        pgw_histogram_job job = {
+            .feature_begin = self->feature_begin,
+            .feature_end = self->feature_end,
+            .features = trainer->growers[first->output].features,
+            .sums = sums,
+            .select = select_rows,
+            .gradients = make_gradients,
+            .context = &context,
+        };
+
+        for (end = begin; end < self->bud_count && self->buds[end].output == first->output; end++)
+            job.targets += !self->buds[end].derived;
+        PGW_TRY(pgw_histogram_add(trainer->histogrammer, &trainer->window, &job, error));
+        sums += job.targets;
+    }
+    return PGW_OK;
+}
+
+static pgw_status aim_at_buds(group *self, pgw_error *error)
+{
+    uint32_t target = 0;
+
+    PGW_TRY(pgw_clear_targets(self->trainer, error));
+    self->sum_count = 0;
+    for (const pgw_bud *bud = self->buds; bud < self->buds + self->bud_count; bud++) {
+        if (bud > self->buds && bud->output != bud[-1].output)
+            target = 0;
+        if (!bud->derived) {
+            self->trainer->growers[bud->output].targets[bud->node] = target++;
+            self->sums[self->sum_count++] = sums_of(self, bud);
+        }
+    }
+    return PGW_OK;
+}
+
+static pgw_status sum_group(group *self, bool whole, pgw_error *error)
+{
+    pgw_trainer *trainer = self->trainer;
+    uint64_t pieces = howmany(self->slots, CLEAR_SLOTS);
+
+    PGW_TRY(aim_at_buds(self, error));
+    PGW_TRY(pgw_begin_pass(trainer, self->feature_begin, self->feature_end, whole, error));
+
+#pragma omp parallel for schedule(static) num_threads(trainer->threads)
+    for (uint64_t i = 0; i < self->sum_count * pieces; i++) {
+        uint64_t start = i % pieces * CLEAR_SLOTS;
+
+        memset(self->sums[i / pieces] + start, 0,
+               MIN(CLEAR_SLOTS, self->slots - start) * sizeof(pgw_pair));
+    }
+
+    for (;;) {
+        PGW_TRY(pgw_next_window(trainer, error));
+        if (trainer->window.count == 0)
+            return PGW_OK;
+        PGW_TRY(sum_window(self, error));
+    }
+}
+
+/* Searches the features that begin in one piece of a bud's histogram. */
+static void search_piece(const group *self, pgw_bud *bud, uint64_t piece, pgw_search *search)
+{
+    const pgw_trainer *trainer = self->trainer;
+    const pgw_cuts *cuts = trainer->info->cuts;
+    uint64_t start = self->first_slot + piece * TASK_SLOTS;
+    uint32_t feature = piece ? pgw_feature_of_slot(cuts, start - 1) + 1 : self->feature_begin;
+
+    pgw_search_begin(search, bud->total);
+    for (; feature < self->feature_end && pgw_first_slot(cuts, feature) < start + TASK_SLOTS;
+         feature++) {
+        uint64_t slot = pgw_first_slot(cuts, feature) - self->first_slot;
+        uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
+        pgw_pair *sums = sums_of(self, bud) + slot;
+
+        if (bud->derived) {
+            const pgw_pair *sibling = sums_of(self, bud - 1) + slot;
+
+            for (uint32_t bin = 0; bin < bins; bin++)
+                sums[bin] = pgw_pair_subtract(sums[bin], sibling[bin]);
+        }
+        if (pgw_bud_may_use(trainer, bud, feature))
+            pgw_search_feature(search, feature, sums, NULL, bins);
+    }
+    if (search->best.gain > 0) {
+#pragma omp critical(pgw_best_split)
+        pgw_candidate_merge(&bud->best, &search->best);
+    }
+}
+
+static void search_group(const group *self)
+{
+    pgw_trainer *trainer = self->trainer;
+    uint64_t pieces = howmany(self->slots, TASK_SLOTS);
+
+#pragma omp parallel for schedule(dynamic) num_threads(trainer->threads)
+    for (uint64_t i = 0; i < self->bud_count * pieces; i++)
+        if (self->buds[i % self->bud_count].splittable)
+            search_piece(self, &self->buds[i % self->bud_count], i / self->bud_count,
+                         &trainer->workspaces[omp_get_thread_num()].search);
+}
+
+/* The most features from `begin` on whose slots come to at most `slots`, in whole stripes if it
+ * can. */
+static uint32_t end_of_range(const pgw_cuts *cuts, uint32_t begin, uint64_t slots)
+{
+    uint32_t end = pgw_feature_of_slot(cuts, pgw_first_slot(cuts, begin) + slots);
+
+    return end < cuts->features && end - begin >= 32 ? end / 8 * 8 : end;
+}
+
+static pgw_status work_buds(group *self, pgw_error *error)
+{
+    pgw_trainer *trainer = self->trainer;
+    const pgw_cuts *cuts = trainer->info->cuts;
+
+    for (self->feature_begin = 0; self->feature_begin < cuts->features;
+         self->feature_begin = self->feature_end) {
+        double start = pgw_seconds();
+
+        self->feature_end =
+            end_of_range(cuts, self->feature_begin, trainer->arena_slots / self->bud_count);
+        self->first_slot = pgw_first_slot(cuts, self->feature_begin);
+        self->slots = pgw_first_slot(cuts, self->feature_end) - self->first_slot;
+        self->totalling = self->buds->depth == 0 && self->feature_begin == 0;
+        PGW_TRY(sum_group(self, self->slots == trainer->slots, error));
+        trainer->round.histogram_seconds += pgw_seconds() - start;
+
+        start = pgw_seconds();
+        search_group(self);
+        trainer->round.split_seconds += pgw_seconds() - start;
+    }
+    return PGW_OK;
+}
+
+static bool level_fits(const pgw_trainer *trainer)
+{
+    return trainer->bud_count <= trainer->arena_slots / trainer->slots;
+}
+
+void pgw_forget_histograms(pgw_trainer *trainer)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < trainer->bud_count; i++) {
+        pgw_bud bud = trainer->buds[i];
+
+        bud.histogram = PGW_NONE;
+        bud.derived = false;
+        if (bud.splittable)
+            trainer->buds[kept++] = bud;
+    }
+    trainer->bud_count = kept;
+}
+
+/* Gives the other buds the places in the arena that derived ones do not hold. */
+static pgw_status place_histograms(pgw_trainer *trainer, pgw_bud *buds, uint32_t count,
+                                   pgw_error *error)
+{
+    uint32_t next = 0;
+    bool *held;
+
+    PGW_TRY(pgw_alloc(trainer->engine, &held, count, sizeof *held, what, error));
+    for (uint32_t i = 0; i < count; i++)
+        if (buds[i].derived && buds[i].histogram < count)
+            held[buds[i].histogram] = true;
+    for (uint32_t i = 0; i < count; i++) {
+        while (!buds[i].derived && held[next])
+            next++;
+        if (!buds[i].derived)
+            buds[i].histogram = next++;
+    }
+    pgw_free(held);
+    return PGW_OK;
+}
+
+static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *categories,
+                               pgw_error *error)
+{
+    /* A pass over fewer than 8 features would read them with their stripe anyway. */
+    uint64_t least_slots = MAX(trainer->widest_slots, MIN(trainer->slots, 8 * 257));
+    uint64_t buds_max = MAX(1, trainer->arena_slots / least_slots);
+
+#pragma omp parallel for schedule(dynamic)                                                         \
+    num_threads(trainer->threads) if (trainer->options.colsample_bynode < 1)
+    for (uint32_t i = 0; i < trainer->bud_count; i++) {
+        pgw_bud *bud = &trainer->buds[i];
+
+        bud->choice =
+            pgw_choose_node_features(trainer, bud, trainer->workspaces[omp_get_thread_num()].keys);
+        bud->best =
+            (pgw_candidate){.categories = categories + (size_t)i * trainer->rules.categories_max};
+    }
+    for (uint64_t done = 0; done < trainer->bud_count; done += buds_max) {
+        group part = {trainer, trainer->buds + done,
+                      (uint32_t)MIN(buds_max, trainer->bud_count - done), .sums = sums};
+
+        PGW_TRY(place_histograms(trainer, part.buds, part.bud_count, error));
+        PGW_TRY(work_buds(&part, error));
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
+                         pgw_error *error)
+{
+    pgw_status status;
+    uint32_t left;
+
+#pragma omp critical(pgw_saplings)
+    status = pgw_sapling_split(trainer->engine, &trainer->growers[bud->output].sapling,
+                               &trainer->rules, bud->node, bud->total, &bud->best, &left, error);
+
+    for (uint32_t side = 0; side < 2; side++) {
+        pgw_pair total = side ? pgw_pair_subtract(bud->total, bud->best.left) : bud->best.left;
+
+        children[side] = (pgw_bud){
+            .total = total,
+            .output = bud->output,
+            .node = left + side,
+            .depth = bud->depth + 1,
+            .path = 2 * bud->path + side,
+            .histogram = PGW_NONE,
+            .splittable = bud->depth + 1 < trainer->options.max_depth &&
+                          pgw_can_split(&trainer->rules, total),
+        };
+    }
+    return status;
+}
+
+/* Splits the level's buds, and puts the next level's in `next`. */
+static pgw_status split_level(pgw_trainer *trainer, pgw_bud *next, uint32_t *count,
+                              pgw_error *error)
+{
+    for (const pgw_bud *bud = trainer->buds; bud < trainer->buds + trainer->bud_count; bud++) {
+        pgw_bud children[2];
+
+        if (bud->depth == 0)
+            PGW_TRY(pgw_sapling_plant(trainer->engine, &trainer->growers[bud->output].sapling,
+                                      &trainer->rules, bud->total, error));
+        if (!pgw_candidate_is_worthwhile(&trainer->rules, &bud->best))
+            continue;
+        PGW_TRY(pgw_split_bud(trainer, bud, children, error));
+
+        /* If the larger child cannot be split, neither can the smaller. */
+        bool larger = children[1].total.hess > children[0].total.hess;
+
+        if (children[larger].splittable) {
+            children[larger].derived = true;
+            children[larger].histogram = bud->histogram;
+            next[(*count)++] = children[!larger];
+            next[(*count)++] = children[larger];
+        }
+    }
+    return PGW_OK;
+}
+
+static pgw_status grow_level(pgw_trainer *trainer, pgw_error *error)
+{
+    uint64_t buds = trainer->bud_count;
+    bool parents_kept = level_fits(trainer);
+    uint32_t next_count = 0;
+    pgw_bud *next;
+    pgw_status status;
+
+    /* The level's two other arrays are only needed as long, so they go behind the next buds. */
+    PGW_TRY(pgw_alloc(trainer->engine, &next, buds,
+                      2 * sizeof *next + sizeof(pgw_pair *) +
+                          trainer->rules.categories_max * sizeof(uint32_t),
+                      what, error));
+
+    pgw_pair **sums = (pgw_pair **)(next + 2 * buds);
+
+    status = search_level(trainer, sums, (uint32_t *)(sums + buds), error);
+    if (status == PGW_OK)
+        status = split_level(trainer, next, &next_count, error);
+    pgw_free(trainer->buds);
+    trainer->buds = next;
+    trainer->bud_count = next_count;
+    if (!parents_kept || !level_fits(trainer))
+        pgw_forget_histograms(trainer);
+    return status;
+}
+
+pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error)
+{
+    trainer->bud_count = trainer->loss.outputs;
+    PGW_TRY(pgw_grow(trainer->engine, &trainer->buds, trainer->bud_count, sizeof(pgw_bud), what,
+                     error));
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        trainer->buds[output] = (pgw_bud){.output = output, .path = 1, .splittable = true};
+        PGW_TRY(pgw_sapling_plant(trainer->engine, &trainer->growers[output].sapling,
+                                  &trainer->rules, (pgw_pair){0}, error));
+    }
+
+    for (uint32_t depth = 0; trainer->bud_count > 0; depth++) {
+        if (depth > 0)
+            PGW_TRY(pgw_update_routes(trainer, error));
+        if (depth > 0 &&
+            pgw_buds_are_small(trainer, trainer->bud_count, trainer->options.max_depth - depth))
+            PGW_TRY(pgw_finish_small_buds(trainer, error));
+        if (trainer->bud_count > 0)
+            PGW_TRY(grow_level(trainer, error));
+    }
+    return pgw_update_routes(trainer, error);
+}

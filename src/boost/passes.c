@@ -1,0 +1,379 @@
+/*
+ * Walking the training rows. Margins and nodes are row state; gradients are made afresh in each
+ * pass, which costs less than paging them. A pass does what the last one left owing: a round's
+ * first pass takes rows to the last round's leaves, and a level's first pass down the new splits.
+ *
+ * If the round's sample fits in memory, its first pass copies it, and the others walk the copies.
+ */
+#include "trainer.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    STATE_MARGINS,
+    STATE_NODES
+};
+
+#define IMPORTANCE_SHIFT 18 /* leaves a float's exponent and 5 bits more */
+#define IMPORTANCE_BUCKETS (1 << (31 - IMPORTANCE_SHIFT))
+
+static void flag_features(pgw_trainer *trainer, uint32_t begin, uint32_t end)
+{
+    memset(trainer->wanted, 0, trainer->info->features);
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        const pgw_grower *grower = &trainer->growers[output];
+
+        for (uint32_t feature = begin; feature < end && (output == 0 || grower->features);
+             feature++)
+            trainer->wanted[feature] |= !grower->features || grower->features[feature];
+        if (trainer->updating || trainer->routing)
+            pgw_routes_flag_features(&grower->routes, trainer->wanted);
+    }
+}
+
+pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t feature_end,
+                          bool again, pgw_error *error)
+{
+    pgw_iter_options options = {
+        .kind = PGW_KIND_GHIST,
+        .labels = true,
+        .weights = true,
+        .features = trainer->wanted,
+        .states = {[STATE_MARGINS] = trainer->margins, [STATE_NODES] = trainer->nodes},
+        .writes = {[STATE_MARGINS] = trainer->updating,
+                   [STATE_NODES] = trainer->updating || trainer->routing},
+        .last_pass = !again,
+    };
+
+    trainer->next_copy = 0;
+    if (trainer->gathered)
+        return PGW_OK;
+    trainer->round.passes++;
+    flag_features(trainer, feature_begin, feature_end);
+    return pgw_iter_restart(trainer->iter, &options, error);
+}
+
+static void take_copies(pgw_trainer *trainer)
+{
+    pgw_window *window = &trainer->window;
+    uint64_t rows = 0;
+
+    *window = (pgw_window){trainer->copies + trainer->next_copy, 0};
+    while (trainer->next_copy < trainer->copy_count && window->count < PGW_WINDOW_PAGES_MAX &&
+           (rows += trainer->copies[trainer->next_copy]->rows) <= trainer->window_rows) {
+        trainer->next_copy++;
+        window->count++;
+    }
+}
+
+/* A copy's state is its labels, its weights, its margins and its nodes, one after another. */
+static uint32_t copy_row_bytes(const pgw_trainer *trainer)
+{
+    return (uint32_t)((2 + trainer->loss.outputs) * sizeof(float)) +
+           trainer->loss.outputs * trainer->node_bytes;
+}
+
+static pgw_rows rows_of_copy(const pgw_trainer *trainer, const pgw_page *copy)
+{
+    size_t stride = pgw_padded(copy->rows);
+    float *state = copy->states[0];
+
+    return (pgw_rows){copy,
+                      stride,
+                      state,
+                      state + stride,
+                      .margins = state + 2 * stride,
+                      .nodes = (uint8_t *)(state + (2 + trainer->loss.outputs) * stride)};
+}
+
+/* A page's part of one of the window's scratch arrays. */
+static float *scratch_of(const pgw_trainer *trainer, uint32_t array, uint32_t page)
+{
+    float *scratch = trainer->row_scratch + array * trainer->window_rows;
+
+    for (uint32_t i = 0; i < page; i++)
+        scratch += trainer->window.pages[i]->rows;
+    return scratch;
+}
+
+pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error)
+{
+    if (trainer->gathered)
+        take_copies(trainer);
+    else
+        PGW_TRY(pgw_iter_next_window(trainer->iter, trainer->window_rows, &trainer->window, error));
+    if (trainer->window.count == 0)
+        trainer->updating = trainer->routing = false;
+    return pgw_progress(trainer->engine, "training", trainer->round.index, trainer->options.rounds,
+                        error);
+}
+
+static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uint32_t output)
+{
+    const pgw_grower *grower = &trainer->growers[output];
+    const pgw_routes *routes = &grower->routes;
+    float *margins = rows->margins + output * rows->stride;
+    uint8_t *nodes = pgw_nodes_of(trainer, rows, output);
+
+    if (trainer->round.index == 0) {
+        for (uint32_t row = 0; row < rows->page->rows; row++)
+            margins[row] = grower->base_margin;
+        return;
+    }
+    pgw_partition(rows->page, routes->splits, routes->first, routes->count, nodes,
+                  trainer->node_bytes);
+    trainer->kernels->add_leaves(nodes, trainer->node_bytes, rows->page->rows, routes->values,
+                                 margins);
+    memset(nodes, 0, rows->stride * trainer->node_bytes);
+}
+
+static void draw_rows(const pgw_trainer *trainer, pgw_rows *rows, float *sample)
+{
+    uint64_t seed = pgw_derive(pgw_scramble(trainer->options.seed), trainer->round.index);
+
+    if (trainer->threshold > 0)
+        trainer->kernels->importances(&trainer->loss, rows, sample);
+    trainer->kernels->draw(rows, seed, (float)trainer->options.subsample, trainer->threshold,
+                           sample);
+    rows->weights = sample;
+    rows->thinned = true;
+}
+
+void pgw_prepare_page(pgw_trainer *trainer, uint32_t number)
+{
+    const pgw_page *page = trainer->window.pages[number];
+    pgw_rows *rows = &trainer->rows[number];
+
+    *rows = trainer->gathered ? rows_of_copy(trainer, page)
+                              : (pgw_rows){page,
+                                           pgw_padded(page->rows),
+                                           page->labels,
+                                           page->weights,
+                                           .margins = page->states[STATE_MARGINS],
+                                           .nodes = page->states[STATE_NODES]};
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        const pgw_routes *routes = &trainer->growers[output].routes;
+
+        if (trainer->updating)
+            update_margins(trainer, rows, output);
+        else if (trainer->routing && routes->first < routes->count)
+            pgw_partition(page, routes->splits, routes->first, routes->count,
+                          pgw_nodes_of(trainer, rows, output), trainer->node_bytes);
+    }
+    if (trainer->loss.objective == PGW_SOFTPROB) {
+        rows->peaks = scratch_of(trainer, 1, number);
+        rows->sums = scratch_of(trainer, 2, number);
+        trainer->kernels->normalize(rows, trainer->loss.outputs);
+    }
+    if (trainer->sampling && !trainer->gathered)
+        draw_rows(trainer, rows, scratch_of(trainer, 0, number));
+}
+
+void pgw_target_rows(const pgw_trainer *trainer, uint32_t page, uint32_t output, uint32_t *targets)
+{
+    const pgw_rows *rows = &trainer->rows[page];
+
+    trainer->kernels->look_up(pgw_nodes_of(trainer, rows, output), trainer->node_bytes,
+                              rows->page->rows, trainer->growers[output].targets,
+                              rows->thinned ? rows->weights : NULL, targets);
+}
+
+pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error)
+{
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        pgw_grower *grower = &trainer->growers[output];
+
+        PGW_TRY(pgw_grow(trainer->engine, &grower->targets, grower->sapling.count, sizeof(uint32_t),
+                         "the trees of a round", error));
+        memset(grower->targets, 0xff, grower->sapling.count * sizeof(uint32_t));
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
+{
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        pgw_grower *grower = &trainer->growers[output];
+
+        PGW_TRY(pgw_sapling_route(trainer->engine, &grower->sapling, &grower->routes, error));
+        trainer->routing |= grower->routes.first < grower->routes.count;
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work, void *context,
+                          pgw_error *error)
+{
+    PGW_TRY(pgw_begin_pass(trainer, 0, feature_end, feature_end > 0, error));
+    do {
+        PGW_TRY(pgw_next_window(trainer, error));
+        PGW_TRY(pgw_parallel(trainer->threads, trainer->window.count, work, context, error));
+    } while (trainer->window.count > 0);
+    return PGW_OK;
+}
+
+typedef struct census {
+    pgw_trainer *trainer;
+    uint64_t counts[IMPORTANCE_BUCKETS];
+} census;
+
+static pgw_status count_importances(void *context, uint64_t page, uint32_t thread, pgw_error *error)
+{
+    census *self = context;
+    pgw_trainer *trainer = self->trainer;
+    float *importances = scratch_of(trainer, 0, (uint32_t)page);
+    uint32_t counts[IMPORTANCE_BUCKETS] = {0};
+
+    (void)thread, (void)error;
+    pgw_prepare_page(trainer, (uint32_t)page);
+    trainer->kernels->importances(&trainer->loss, &trainer->rows[page], importances);
+    for (uint32_t row = 0; row < trainer->window.pages[page]->rows; row++) {
+        uint32_t bits;
+
+        memcpy(&bits, &importances[row], sizeof bits);
+        counts[bits >> IMPORTANCE_SHIFT]++;
+    }
+    for (uint32_t i = 0; i < IMPORTANCE_BUCKETS; i++)
+        if (counts[i])
+            __atomic_fetch_add(&self->counts[i], counts[i], __ATOMIC_RELAXED);
+    return PGW_OK;
+}
+
+/* The importance at which chances of min(1, importance / threshold) add up to the wanted rows. */
+static float solve_threshold(const census *self)
+{
+    double wanted = self->trainer->options.subsample * (double)self->trainer->info->rows;
+    double certain = (double)(self->trainer->info->rows - self->counts[0]);
+    double sum_below = 0;
+
+    for (uint32_t i = 1; certain > 0; i++) {
+        uint32_t bits = i << IMPORTANCE_SHIFT | 1U << (IMPORTANCE_SHIFT - 1);
+        float middle;
+
+        memcpy(&middle, &bits, sizeof middle);
+        if (certain + sum_below / middle < wanted)
+            break;
+        certain -= (double)self->counts[i];
+        sum_below += (double)self->counts[i] * middle;
+    }
+    return (float)fmin(fmax(sum_below / (wanted - certain), FLT_MIN), FLT_MAX);
+}
+
+static pgw_status find_threshold(pgw_trainer *trainer, pgw_error *error)
+{
+    census *self;
+
+    PGW_TRY(pgw_alloc(trainer->engine, &self, 1, sizeof *self, "sampling", error));
+    self->trainer = trainer;
+
+    pgw_status status = pgw_walk_pages(trainer, 0, count_importances, self, error);
+
+    if (status == PGW_OK)
+        trainer->threshold = solve_threshold(self);
+    pgw_free(self);
+    return status;
+}
+
+typedef struct gathering {
+    pgw_trainer *trainer;
+    const bool *features;
+    bool overflowed;
+} gathering;
+
+static void pick_floats(const float *from, const uint32_t *numbers, uint32_t count,
+                        const float *into)
+{
+    for (uint32_t i = 0; i < count; i++)
+        ((float *)into)[i] = from ? from[numbers[i]] : 1;
+}
+
+static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
+{
+    gathering *self = context;
+    pgw_trainer *trainer = self->trainer;
+    const pgw_rows *from = &trainer->rows[page];
+    uint32_t *numbers = trainer->workspaces[thread].numbers;
+    uint32_t count = 0;
+
+    pgw_prepare_page(trainer, (uint32_t)page);
+
+    const pgw_page **copy = &trainer->copies[from->page->index];
+
+    *copy = NULL;
+    for (uint32_t row = 0; row < from->page->rows; row++) {
+        numbers[count] = row;
+        count += !from->weights || from->weights[row] > 0;
+    }
+    if (count == 0 || __atomic_load_n(&self->overflowed, __ATOMIC_RELAXED))
+        return PGW_OK;
+
+    pgw_status status = pgw_subset_add(trainer->subset, thread, from->page, numbers, count,
+                                       self->features, copy_row_bytes(trainer), copy, error);
+
+    if (status != PGW_OK) {
+        __atomic_store_n(&self->overflowed, true, __ATOMIC_RELAXED);
+        return status == PGW_ERR_BUDGET ? PGW_OK : status; /* the round streams instead */
+    }
+
+    pgw_rows into = rows_of_copy(trainer, *copy);
+
+    pick_floats(from->labels, numbers, count, into.labels);
+    pick_floats(from->weights, numbers, count, into.weights);
+    for (size_t output = 0; output < trainer->loss.outputs; output++)
+        pick_floats(from->margins + output * from->stride, numbers, count,
+                    into.margins + output * into.stride);
+    memset(into.nodes, 0, trainer->loss.outputs * into.stride * trainer->node_bytes);
+    return PGW_OK;
+}
+
+static pgw_status gather_sample(pgw_trainer *trainer, pgw_error *error)
+{
+    /* With several trees, the features that the pass reads stand in for the union of theirs. */
+    gathering self = {trainer,
+                      trainer->loss.outputs == 1 ? trainer->growers[0].features : trainer->wanted,
+                      false};
+
+    pgw_subset_clear(trainer->subset);
+    PGW_TRY(pgw_walk_pages(trainer, trainer->info->features, gather_page, &self, error));
+    trainer->gathered = !self.overflowed;
+    trainer->copy_count = 0;
+    for (uint64_t page = 0; page < trainer->info->pages; page++)
+        if (trainer->copies[page])
+            trainer->copies[trainer->copy_count++] = trainer->copies[page];
+    return PGW_OK;
+}
+
+pgw_status pgw_begin_round(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_train_options *options = &trainer->options;
+
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        pgw_grower *grower = &trainer->growers[output];
+
+        /* Only the copies' nodes were routed, so the dataset's rows are all at the root. */
+        if (trainer->gathered)
+            grower->routes.first = 0;
+        grower->seed =
+            pgw_derive(pgw_derive(~pgw_scramble(options->seed), trainer->round.index), output);
+        pgw_choose_tree_features(trainer, output);
+    }
+    trainer->updating = true;
+    trainer->gathered = trainer->routing = trainer->sampling = false;
+    if (options->subsample < 1 && strcmp(options->sampling_method, "gradient_based") == 0)
+        PGW_TRY(find_threshold(trainer, error));
+    trainer->sampling = options->subsample < 1;
+    pgw_choose_scales(trainer);
+    return trainer->subset ? gather_sample(trainer, error) : PGW_OK;
+}
+
+uint64_t pgw_sample_bytes(const pgw_trainer *trainer)
+{
+    const pgw_train_options *options = &trainer->options;
+    double unused = pow(1 - options->colsample_bytree, trainer->loss.outputs);
+    /* Features differ in size, so a share of them may have more than its share of the bins. */
+    double bin_share = fmin(1, (1 - unused) * 1.125 + 1.0 / trainer->info->features);
+
+    return pgw_subset_bytes(trainer->dataset, options->subsample * 1.02, bin_share,
+                            copy_row_bytes(trainer));
+}

@@ -1,0 +1,282 @@
+/*
+ * Spending the budget. Training takes its large memory once, before the first round, so a budget
+ * that is too small is refused then. Whatever is left holds resident pages.
+ */
+#include "trainer.h"
+
+#include <math.h>
+
+/* Past this many to a tree, the histogram kernel spends its time on cache misses. */
+#define BUDS_MAX 512
+#define ARENA_SLOTS_MIN 16384
+#define GATHERED_BYTES_MAX (512 * MIB)
+#define SLACK_BYTES (MIB / 2) /* for what is small, or lives briefly */
+
+static const char what[] = "training";
+
+/* The values that a round's trees look at. */
+static double round_entries(const pgw_trainer *trainer)
+{
+    return (double)trainer->info->entries * trainer->loss.outputs * trainer->options.subsample *
+           trainer->options.colsample_bytree;
+}
+
+/*
+ * A slot of a histogram costs about as much as a value of a gathered node does on each level, and
+ * gathering costs about four levels more. Below a million slots, either is too quick to matter.
+ */
+bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels)
+{
+    double slots = (double)buds * (double)trainer->slots;
+
+    return (slots > 1e6 * trainer->loss.outputs &&
+            slots > round_entries(trainer) * (1 + 4.0 / levels)) ||
+           (buds > (uint64_t)BUDS_MAX * trainer->loss.outputs && levels > 2);
+}
+
+/* The arena that no level would find too small. */
+static uint64_t arena_bytes_wanted(const pgw_trainer *trainer, bool *gathers)
+{
+    uint64_t buds = trainer->loss.outputs;
+
+    *gathers = false;
+    for (uint32_t depth = 1; depth < trainer->options.max_depth && !*gathers; depth++) {
+        *gathers = pgw_buds_are_small(trainer, 2 * buds, trainer->options.max_depth - depth);
+        buds *= *gathers ? 1 : 2;
+    }
+
+    /* Four times a node's own size, so that one with most of the rows still counts as small. */
+    double gathered = 4 * (8 * round_entries(trainer) +
+                           24.0 * (double)trainer->info->rows * trainer->loss.outputs);
+
+    return MAX(buds * trainer->slots * sizeof(pgw_pair),
+               *gathers ? (uint64_t)fmin(gathered, GATHERED_BYTES_MAX) : 0);
+}
+
+/* The memory of one page with all that travels with it. */
+static uint64_t page_bytes(const pgw_info *info, uint64_t state_row_bytes)
+{
+    return info->page_bytes_max[PGW_KIND_GHIST] + info->page_bytes_max[PGW_KIND_METADATA] +
+           pgw_padded(info->page_rows_max) * state_row_bytes + 16384;
+}
+
+static uint32_t state_row_bytes(const pgw_trainer *trainer)
+{
+    return trainer->loss.outputs * ((uint32_t)sizeof(float) + trainer->node_bytes);
+}
+
+static uint64_t tree_bytes(const pgw_trainer *trainer, uint32_t depth)
+{
+    uint64_t nodes =
+        MIN(UINT64_C(2) << MIN(depth, trainer->options.max_depth), 2 * trainer->info->rows);
+
+    return trainer->loss.outputs * nodes *
+           (PGW_NODE_BYTES + sizeof(pgw_bud) + trainer->rules.categories_max * sizeof(uint32_t));
+}
+
+static void describe_features(pgw_trainer *trainer, bool *categorical)
+{
+    const pgw_cuts *cuts = trainer->info->cuts;
+
+    for (uint32_t feature = 0; feature < cuts->features; feature++) {
+        uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
+
+        trainer->widest_slots = MAX(trainer->widest_slots, bins + 1);
+        if (!pgw_schema_is_categorical(trainer->info->schema, feature))
+            continue;
+        if (categorical)
+            categorical[feature] = true;
+        trainer->rules.categories_max =
+            MAX(trainer->rules.categories_max, MIN(bins, trainer->options.max_cat_threshold));
+    }
+    trainer->slots = pgw_first_slot(cuts, cuts->features);
+}
+
+/* Adds up what it is asked for, and takes it only if `taking`. */
+typedef struct purse {
+    pgw_engine *engine;
+    bool taking;
+    uint64_t bytes;
+    pgw_status status;
+    pgw_error *error;
+} purse;
+
+static void spend(purse *self, void *pointer, uint64_t count, uint64_t size)
+{
+    self->bytes += count * size + (count * size < 8192 ? 128 : 8192);
+    if (self->taking && self->status == PGW_OK)
+        self->status = pgw_alloc(self->engine, pointer, count, size, what, self->error);
+}
+
+/* The arrays whose size no budget changes. */
+static void spend_on_fixed(pgw_trainer *trainer, purse *self)
+{
+    const pgw_train_options *options = &trainer->options;
+    uint32_t features = trainer->info->features;
+    uint64_t page_rows = trainer->info->page_rows_max;
+    bool choosing = options->colsample_bytree < 1 || options->colsample_bylevel < 1;
+
+    if (options->valid)
+        page_rows = MAX(page_rows, pgw_dataset_info(options->valid)->page_rows_max);
+    spend(self, &trainer->rules.categorical, features, sizeof(bool));
+    spend(self, &trainer->wanted, features, sizeof(bool));
+    for (uint32_t i = 0; i < trainer->loss.outputs && options->colsample_bytree < 1; i++)
+        spend(self, &trainer->growers[i].features, features, sizeof(bool));
+    for (uint32_t i = 0; i < trainer->threads; i++) {
+        pgw_workspace *workspace = &trainer->workspaces[i];
+
+        workspace->search.rules = &trainer->rules;
+        spend(self, &workspace->search.best.categories, trainer->rules.categories_max,
+              sizeof(uint32_t));
+        spend(self, &workspace->search.ranked, trainer->rules.categories_max + 1,
+              sizeof(pgw_ranked));
+        spend(self, &workspace->numbers, pgw_padded(page_rows), sizeof(uint32_t));
+        if (options->colsample_bynode < 1 || (choosing && i == 0))
+            spend(self, &workspace->keys, features, sizeof(uint64_t));
+    }
+}
+
+static pgw_status open_walks(pgw_trainer *trainer, pgw_error *error)
+{
+    uint32_t outputs = trainer->loss.outputs;
+    pgw_iter_options walk = {PGW_KIND_GHIST, .labels = true, .weights = true};
+
+    PGW_TRY(pgw_state_create(trainer->dataset, outputs * sizeof(float), &trainer->margins, error));
+    PGW_TRY(
+        pgw_state_create(trainer->dataset, outputs * trainer->node_bytes, &trainer->nodes, error));
+    PGW_TRY(pgw_iter_open(trainer->dataset, &walk, &trainer->iter, error));
+    if (!trainer->options.valid)
+        return PGW_OK;
+    PGW_TRY(pgw_state_create(trainer->options.valid, outputs * sizeof(float),
+                             &trainer->valid_margins, error));
+    return pgw_iter_open(trainer->options.valid, &walk, &trainer->valid_iter, error);
+}
+
+static uint32_t scratch_arrays(const pgw_trainer *trainer)
+{
+    return trainer->loss.objective == PGW_SOFTPROB ? 3 : trainer->options.subsample < 1;
+}
+
+/* What must stay free while training runs. */
+static uint64_t headroom_bytes(const pgw_trainer *trainer, bool gathers)
+{
+    const pgw_info *info = trainer->info;
+    uint64_t page = page_bytes(info, state_row_bytes(trainer));
+
+    if (trainer->options.valid)
+        page = MAX(page,
+                   page_bytes(pgw_dataset_info(trainer->options.valid), state_row_bytes(trainer)));
+    return page + tree_bytes(trainer, 8) + SLACK_BYTES +
+           (gathers ? UINT64_C(8) * trainer->threads * info->page_rows_max : 0);
+}
+
+/* Gathering a sample pays if it saves reading, or leaves the kernels far fewer rows to pass over.
+ */
+static pgw_status plan_sample(pgw_trainer *trainer, uint64_t data_bytes, uint64_t headroom,
+                              pgw_error *error)
+{
+    const pgw_train_options *options = &trainer->options;
+    uint64_t available = pgw_available(trainer->engine);
+    uint64_t bytes = pgw_sample_bytes(trainer);
+    uint64_t copier_bytes =
+        2 * (bytes / trainer->info->pages) + 16 * (uint64_t)trainer->info->page_rows_max;
+    uint64_t streaming_bytes = headroom + available / 8 + trainer->threads * copier_bytes;
+
+    if ((options->subsample >= 1 && options->colsample_bytree >= 1) ||
+        bytes + streaming_bytes > available ||
+        (data_bytes + headroom <= available &&
+         (options->subsample > 0.25 || data_bytes + bytes + streaming_bytes > available)))
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(trainer->engine, &trainer->copies, trainer->info->pages, sizeof(pgw_page *),
+                      what, error));
+    return pgw_subset_create(trainer->dataset, bytes, &trainer->subset, error);
+}
+
+static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t arena_min,
+                               pgw_error *error)
+{
+    const pgw_info *info = trainer->info;
+    uint64_t data_bytes = info->memory_bytes[PGW_KIND_GHIST] +
+                          info->memory_bytes[PGW_KIND_METADATA] +
+                          (info->rows + 4096 * info->pages / 2) * state_row_bytes(trainer);
+    uint64_t kernel_bytes = spare / 5;
+    bool gathers;
+    uint64_t wanted = MAX(arena_min, arena_bytes_wanted(trainer, &gathers));
+
+    /* Deep trees grow their nodes as they go. */
+    spare -= MIN(spare / 4, tree_bytes(trainer, PGW_DEPTH_MAX) - tree_bytes(trainer, 8));
+    PGW_TRY(pgw_histogrammer_create(
+        trainer->dataset, pgw_histogrammer_bytes_min(trainer->dataset) + kernel_bytes * 2 / 3,
+        &trainer->histogrammer, error));
+    trainer->window_rows = pgw_histogrammer_rows(trainer->histogrammer);
+    PGW_TRY(pgw_alloc(trainer->engine, &trainer->row_scratch, trainer->window_rows,
+                      scratch_arrays(trainer) * sizeof(float), what, error));
+
+    /* A level that does not fit costs passes, so histograms come before resident pages. */
+    spare -= MIN(spare, kernel_bytes);
+
+    uint64_t limit = arena_min + MAX(spare * 2 / 3, spare - MIN(spare, data_bytes));
+
+    trainer->arena_slots =
+        (wanted <= arena_min + spare * 7 / 8 ? wanted : MIN(wanted, limit)) / sizeof(pgw_pair);
+    PGW_TRY(pgw_alloc(trainer->engine, &trainer->arena, trainer->arena_slots, sizeof(pgw_pair),
+                      "histograms", error));
+    return plan_sample(trainer, data_bytes, headroom_bytes(trainer, gathers), error);
+}
+
+pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
+{
+    purse fixed = {.engine = trainer->engine, .error = error};
+    bool gathers;
+
+    describe_features(trainer, NULL);
+    arena_bytes_wanted(trainer, &gathers);
+    spend_on_fixed(trainer, &fixed);
+    PGW_TRY(open_walks(trainer, error));
+
+    uint64_t arena_min = MAX(trainer->widest_slots, ARENA_SLOTS_MIN) * sizeof(pgw_pair);
+    uint64_t least = fixed.bytes + arena_min + pgw_histogrammer_bytes_min(trainer->dataset) +
+                     trainer->info->page_rows_max * scratch_arrays(trainer) * sizeof(float) +
+                     headroom_bytes(trainer, gathers);
+
+    PGW_TRY(pgw_require(trainer->engine, least, what, error));
+
+    uint64_t spare = pgw_available(trainer->engine) - least;
+
+    fixed.taking = true;
+    spend_on_fixed(trainer, &fixed);
+    PGW_TRY(fixed.status);
+    describe_features(trainer, (bool *)trainer->rules.categorical);
+    return plan_elastic(trainer, spare, arena_min, error);
+}
+
+void pgw_unplan(pgw_trainer *trainer)
+{
+    for (uint32_t i = 0; trainer->workspaces && i < trainer->threads; i++) {
+        pgw_free(trainer->workspaces[i].search.best.categories);
+        pgw_free(trainer->workspaces[i].search.ranked);
+        pgw_free(trainer->workspaces[i].numbers);
+        pgw_free(trainer->workspaces[i].keys);
+    }
+    for (uint32_t i = 0; trainer->growers && i < trainer->loss.outputs; i++) {
+        pgw_sapling_clear(&trainer->growers[i].sapling);
+        pgw_routes_clear(&trainer->growers[i].routes);
+        pgw_free(trainer->growers[i].features);
+        pgw_free(trainer->growers[i].targets);
+    }
+    pgw_iter_close(trainer->iter);
+    pgw_iter_close(trainer->valid_iter);
+    pgw_state_close(trainer->margins);
+    pgw_state_close(trainer->nodes);
+    pgw_state_close(trainer->valid_margins);
+    pgw_histogrammer_close(trainer->histogrammer);
+    pgw_subset_close(trainer->subset);
+    pgw_free((void *)trainer->rules.categorical);
+    pgw_free(trainer->wanted);
+    pgw_free(trainer->row_scratch);
+    pgw_free(trainer->copies);
+    pgw_free(trainer->arena);
+    pgw_free(trainer->buds);
+    pgw_free(trainer->workspaces);
+    pgw_free(trainer->growers);
+}

@@ -1,0 +1,68 @@
+/*
+ * What training does to each row. vector_rows.c is compiled once for each instruction set, and
+ * gives the same bits in all.
+ */
+#ifndef PGW_BOOST_ROWS_H
+#define PGW_BOOST_ROWS_H
+
+#include "model.h"
+
+#include <pagewood/kernels.h>
+
+/* A page's rows, as training sees them. Each output has its own array, `stride` rows apart. */
+typedef struct pgw_rows {
+    const pgw_page *page;
+    size_t stride;
+    const float *labels;
+    const float *weights; /* NULL: all are 1 */
+    bool thinned;         /* the weights are the round's sample: a row with 0 is left out */
+    float *margins;
+    uint8_t *nodes;
+    float *peaks; /* for softmax: each row's highest margin, */
+    float *sums;  /* and its sum of exp(margin - peak) */
+} pgw_rows;
+
+/* How gradients are made. The scales are the powers of two that put them in fixed point. */
+typedef struct pgw_loss {
+    pgw_objective objective;
+    uint32_t outputs;
+    double grad_scale;
+    double hess_scale;
+} pgw_loss;
+
+typedef struct pgw_row_kernels {
+    /* The pairs of up to PGW_GRADIENT_ROWS rising rows. */
+    void (*pairs)(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
+                  const uint32_t *numbers, uint32_t count, pgw_pair *pairs);
+    /* How much each row matters to gradient-based sampling. */
+    void (*importances)(const pgw_loss *loss, const pgw_rows *rows, float *importances);
+    void (*normalize)(const pgw_rows *rows, uint32_t outputs);
+    /* targets[row] = table[node of row], or PGW_NONE where `sample` is not NULL and has a 0. */
+    void (*look_up)(const void *nodes, uint32_t node_bytes, uint32_t count, const uint32_t *table,
+                    const float *sample, uint32_t *targets);
+    void (*add_leaves)(const void *nodes, uint32_t node_bytes, uint32_t count, const float *values,
+                       float *margins);
+    /*
+     * Draws rows, each with a chance of `share`, or else of its importance (which `sample` holds
+     * on entry) over `threshold`. Writes their weights in the sample.
+     */
+    void (*draw)(const pgw_rows *rows, uint64_t seed, float share, float threshold, float *sample);
+} pgw_row_kernels;
+
+extern const pgw_row_kernels pgw_rows_plain, pgw_rows_avx2, pgw_rows_avx512;
+
+/* A bijection that spreads every bit of its input over its output. */
+static inline uint64_t pgw_scramble(uint64_t x)
+{
+    x = (x ^ x >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    x = (x ^ x >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return x ^ x >> 32;
+}
+
+/* A random number for one use, `number`, of a seed. */
+static inline uint64_t pgw_derive(uint64_t seed, uint64_t number)
+{
+    return pgw_scramble(seed + (number + 1) * UINT64_C(0x9e3779b97f4a7c15));
+}
+
+#endif

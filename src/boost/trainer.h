@@ -1,0 +1,195 @@
+/*
+ * A training run.
+ *
+ *     train.c        options, and the rounds
+ *     labels.c       the starting margins, and the scale of the fixed-point sums
+ *     plan.c         what the budget is spent on
+ *     passes.c       walking the rows: margins, routing, and the round's sample
+ *     columns.c      column sampling
+ *     levels.c       growing the round's trees a level at a time, from histograms
+ *     small_nodes.c  gathering small nodes, which subtree.c finishes in memory
+ *     valid.c        metrics on the validation set
+ *
+ * Sums are integers, so which of these ways a split is found by never changes the split.
+ */
+#ifndef PGW_BOOST_TRAINER_H
+#define PGW_BOOST_TRAINER_H
+
+#include "rows.h"
+#include "sapling.h"
+
+#include <sys/param.h>
+
+#define MIB (UINT64_C(1) << 20)
+
+/* A random choice of features: those whose key under `seed` is at most `last_key`. */
+typedef struct pgw_choice {
+    uint64_t seed;
+    uint64_t last_key; /* UINT64_MAX for all */
+} pgw_choice;
+
+/* One output's tree of the round. */
+typedef struct pgw_grower {
+    pgw_sapling sapling;
+    pgw_routes routes;
+    uint64_t seed;
+    bool *features; /* the tree's own; NULL for all */
+    pgw_choice levels[PGW_DEPTH_MAX];
+    uint32_t *targets; /* by node, for the pass at hand */
+    float base_margin;
+    double reach; /* no margin is farther than this from base_margin */
+} pgw_grower;
+
+/* A leaf that may yet be split. */
+typedef struct pgw_bud {
+    pgw_pair total;
+    uint32_t output;
+    uint32_t node;
+    uint32_t depth;
+    uint32_t path;      /* 1 at the root, and a bit more at each turn: the same under any budget */
+    uint32_t histogram; /* its place in the arena, or PGW_NONE */
+    bool derived;    /* that holds its parent's sums, less which the previous bud's are its own */
+    bool splittable; /* if not, it is only summed for its sibling's sake */
+    pgw_choice choice;
+    pgw_candidate best;
+} pgw_bud;
+
+/* What one thread needs. */
+typedef struct pgw_workspace {
+    _Alignas(64) pgw_search search;
+    uint64_t *keys;    /* for choosing features; NULL without column sampling */
+    uint32_t *numbers; /* for a page's rows */
+} pgw_workspace;
+
+typedef struct pgw_trainer {
+    pgw_engine *engine;
+    pgw_dataset *dataset;
+    const pgw_info *info;
+    pgw_train_options options;
+    uint32_t threads;
+    const pgw_row_kernels *kernels;
+    pgw_loss loss;
+    pgw_split_rules rules;
+    float base_score;
+    uint32_t node_bytes;
+    uint64_t slots;        /* of a whole histogram */
+    uint32_t widest_slots; /* of one feature */
+    pgw_model *model;
+    pgw_round round; /* the report on the one at hand */
+
+    pgw_grower *growers; /* for each output */
+    pgw_workspace *workspaces;
+    pgw_histogrammer *histogrammer;
+    pgw_pair *arena; /* for histograms, or for gathered nodes */
+    uint64_t arena_slots;
+    pgw_bud *buds; /* of the level at hand, by output */
+    uint32_t bud_count;
+
+    /* passes.c */
+    pgw_state *margins;
+    pgw_state *nodes;
+    pgw_iter *iter;
+    bool *wanted;    /* the features that a pass reads */
+    bool updating;   /* this pass adds the last round's leaves to the margins */
+    bool routing;    /* this pass moves rows down the growers' routes */
+    bool sampling;   /* this pass draws the round's rows */
+    float threshold; /* of gradient-based sampling; 0 for uniform */
+    uint64_t window_rows;
+    float *row_scratch;      /* for a window: peaks, sums and sampled weights */
+    pgw_subset *subset;      /* NULL if a sample would not fit, or is not worth gathering */
+    const pgw_page **copies; /* of each page's sampled rows */
+    uint64_t copy_count;
+    uint64_t next_copy;
+    bool gathered; /* this round's passes walk the copies */
+    pgw_window window;
+    pgw_rows rows[PGW_WINDOW_PAGES_MAX];
+
+    /* valid.c */
+    pgw_state *valid_margins;
+    pgw_iter *valid_iter;
+    pgw_metric metrics[2];
+} pgw_trainer;
+
+static inline uint64_t pgw_padded(uint64_t rows)
+{
+    return (rows + 63) / 64 * 64;
+}
+
+static inline uint8_t *pgw_nodes_of(const pgw_trainer *trainer, const pgw_rows *rows,
+                                    uint32_t output)
+{
+    return rows->nodes + output * rows->stride * trainer->node_bytes;
+}
+
+/* The feature that a slot of a whole histogram belongs to. */
+uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot);
+
+double pgw_seconds(void);
+
+typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
+
+/* Runs `work` on 0 to count - 1, on up to `threads` threads, and reports the first failure. */
+PGW_CHECKED pgw_status pgw_parallel(uint32_t threads, uint64_t count, pgw_work *work, void *context,
+                                    pgw_error *error);
+
+/* labels.c */
+PGW_CHECKED pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error);
+void pgw_choose_scales(pgw_trainer *trainer);
+
+/* plan.c */
+PGW_CHECKED pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error);
+void pgw_unplan(pgw_trainer *trainer);
+
+/* Whether `buds` nodes with `levels` to go are better gathered than given histograms. */
+bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels);
+
+/* passes.c. Makes any passes that the round's sample needs before its trees can grow. */
+PGW_CHECKED pgw_status pgw_begin_round(pgw_trainer *trainer, pgw_error *error);
+
+/* Starts a pass over some features. `again` says that the next pass is likely to want the same. */
+PGW_CHECKED pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin,
+                                      uint32_t feature_end, bool again, pgw_error *error);
+
+/* Moves trainer->window on; it is empty at the end. Each of its pages must be prepared, once. */
+PGW_CHECKED pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error);
+void pgw_prepare_page(pgw_trainer *trainer, uint32_t page);
+
+/* A whole pass over the features below `feature_end`, in which `work` prepares each page. */
+PGW_CHECKED pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work,
+                                      void *context, pgw_error *error);
+
+/* About the memory that a round's sample takes when it is gathered. */
+uint64_t pgw_sample_bytes(const pgw_trainer *trainer);
+
+/* Gives each row of a prepared page its node's entry in the grower's targets. */
+void pgw_target_rows(const pgw_trainer *trainer, uint32_t page, uint32_t output, uint32_t *targets);
+
+/* Readies every grower's targets for a pass, all PGW_NONE. */
+PGW_CHECKED pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error);
+
+/* Has the next pass take rows down the splits made since the last. */
+PGW_CHECKED pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error);
+
+/* columns.c */
+void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output);
+pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud, uint64_t *keys);
+bool pgw_bud_may_use(const pgw_trainer *trainer, const pgw_bud *bud, uint32_t feature);
+
+/* levels.c */
+PGW_CHECKED pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error);
+
+/* Leaves only the buds that can be split, each to be summed itself. */
+void pgw_forget_histograms(pgw_trainer *trainer);
+
+/* Splits a bud by its best candidate, and describes its children. Thread-safe. */
+PGW_CHECKED pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
+                                     pgw_error *error);
+
+/* small_nodes.c. Finishes the buds that fit the arena, and leaves the rest without histograms. */
+PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error);
+
+/* valid.c */
+PGW_CHECKED pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error);
+
+#endif

@@ -1,0 +1,233 @@
+/* Loops over rows, written for the compiler to vectorise; see rows.h. */
+#include "rows.h"
+
+#include "arithmetic.h"
+
+#include <float.h>
+#include <math.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define HESSIAN_MIN 1e-16F
+#define HESSIAN_IMPORTANCE 0.1 /* beside the gradient's square, as in XGBoost */
+
+/* The columns that a gradient depends on, for a run of rows. */
+typedef struct inputs {
+    const float *margins;
+    const float *labels;
+    const float *weights;
+    const float *peaks;
+    const float *sums;
+    float output;
+} inputs;
+
+typedef struct derivatives {
+    double grad;
+    double hess;
+} derivatives;
+
+INLINE derivatives derive(pgw_objective objective, bool weighted, const inputs *in, size_t i)
+{
+    double weight = weighted ? in->weights[i] : 1;
+    float label = in->labels[i];
+    float p;
+    float hess;
+
+    if (objective == PGW_SQUARED_ERROR)
+        return (derivatives){((double)in->margins[i] - label) * weight, weight};
+    if (objective == PGW_LOGISTIC) {
+        p = pgw_sigmoid(in->margins[i]);
+        hess = p * (1 - p);
+        label = label > 0 ? label : 0; /* -1 stands for 0 */
+    } else {
+        p = pgw_exp(in->margins[i] - in->peaks[i]) / in->sums[i];
+        hess = 2 * p * (1 - p);
+        label = label == in->output ? 1 : 0;
+    }
+    return (derivatives){(p - label) * weight, (hess > HESSIAN_MIN ? hess : HESSIAN_MIN) * weight};
+}
+
+/* Rounds a value below 2^51 by leaving it in the low bits of a sum, which every vector unit can. */
+INLINE int64_t to_integer(double value)
+{
+    const double shifter = 0x1.8p52;
+    int64_t bits;
+
+    value += shifter;
+    memcpy(&bits, &value, sizeof bits);
+    return bits - INT64_C(0x4338000000000000);
+}
+
+INLINE void make_pairs(pgw_objective objective, bool weighted, pgw_loss loss, inputs in,
+                       size_t count, pgw_pair *restrict pairs)
+{
+    for (size_t i = 0; i < count; i++) {
+        derivatives d = derive(objective, weighted, &in, i);
+
+        pairs[i].grad = to_integer(d.grad * loss.grad_scale);
+        pairs[i].hess = to_integer(d.hess * loss.hess_scale);
+    }
+}
+
+INLINE void make_pairs_of(pgw_objective objective, const pgw_loss *loss, inputs in, size_t count,
+                          pgw_pair *pairs)
+{
+    if (in.weights)
+        make_pairs(objective, true, *loss, in, count, pairs);
+    else
+        make_pairs(objective, false, *loss, in, count, pairs);
+}
+
+/* The chosen values side by side: in place if they already are, or else in `room`. */
+static const float *pick(const float *values, const uint32_t *numbers, size_t count,
+                         float *restrict room)
+{
+    if (!values)
+        return NULL;
+    if (numbers[count - 1] - numbers[0] == count - 1)
+        return values + numbers[0];
+    for (size_t i = 0; i < count; i++)
+        room[i] = values[(int32_t)numbers[i]];
+    return room;
+}
+
+static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
+                          const uint32_t *numbers, uint32_t count, pgw_pair *pairs)
+{
+    _Alignas(64) float room[5][PGW_GRADIENT_ROWS];
+    inputs in = {
+        pick(rows->margins + output * rows->stride, numbers, count, room[0]),
+        pick(rows->labels, numbers, count, room[1]),
+        pick(rows->weights, numbers, count, room[2]),
+        pick(rows->peaks, numbers, count, room[3]),
+        pick(rows->sums, numbers, count, room[4]),
+        (float)output,
+    };
+
+    if (loss->objective == PGW_SQUARED_ERROR)
+        make_pairs_of(PGW_SQUARED_ERROR, loss, in, count, pairs);
+    else if (loss->objective == PGW_LOGISTIC)
+        make_pairs_of(PGW_LOGISTIC, loss, in, count, pairs);
+    else
+        make_pairs_of(PGW_SOFTPROB, loss, in, count, pairs);
+}
+
+INLINE void add_importances(pgw_objective objective, bool weighted, inputs in, size_t count,
+                            float *restrict importances)
+{
+    for (size_t i = 0; i < count; i++) {
+        derivatives d = derive(objective, weighted, &in, i);
+        double sum = sqrt((double)importances[i] * importances[i] + d.grad * d.grad +
+                          HESSIAN_IMPORTANCE * d.hess * d.hess);
+
+        importances[i] = (float)(sum < FLT_MAX ? sum : FLT_MAX);
+    }
+}
+
+INLINE void add_importances_of(pgw_objective objective, inputs in, size_t count, float *importances)
+{
+    if (in.weights)
+        add_importances(objective, true, in, count, importances);
+    else
+        add_importances(objective, false, in, count, importances);
+}
+
+static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, float *importances)
+{
+    size_t count = rows->page->rows;
+
+    memset(importances, 0, count * sizeof *importances);
+    for (uint32_t output = 0; output < loss->outputs; output++) {
+        inputs in = {rows->margins + output * rows->stride,
+                     rows->labels,
+                     rows->weights,
+                     rows->peaks,
+                     rows->sums,
+                     (float)output};
+
+        if (loss->objective == PGW_SQUARED_ERROR)
+            add_importances_of(PGW_SQUARED_ERROR, in, count, importances);
+        else if (loss->objective == PGW_LOGISTIC)
+            add_importances_of(PGW_LOGISTIC, in, count, importances);
+        else
+            add_importances_of(PGW_SOFTPROB, in, count, importances);
+    }
+}
+
+static void normalize(const pgw_rows *rows, uint32_t outputs)
+{
+    size_t count = rows->page->rows;
+    float *restrict peaks = rows->peaks;
+    float *restrict sums = rows->sums;
+
+    memcpy(peaks, rows->margins, count * sizeof *peaks);
+    memset(sums, 0, count * sizeof *sums);
+    for (const float *margins = rows->margins; margins < rows->margins + outputs * rows->stride;
+         margins += rows->stride)
+        for (size_t i = 0; i < count; i++)
+            peaks[i] = margins[i] > peaks[i] ? margins[i] : peaks[i];
+    for (const float *margins = rows->margins; margins < rows->margins + outputs * rows->stride;
+         margins += rows->stride)
+        for (size_t i = 0; i < count; i++)
+            sums[i] += pgw_exp(margins[i] - peaks[i]);
+}
+
+INLINE int32_t node_at(const void *nodes, uint32_t node_bytes, size_t i)
+{
+    if (node_bytes == 1)
+        return ((const uint8_t *)nodes)[i];
+    return node_bytes == 2 ? ((const uint16_t *)nodes)[i] : ((const int32_t *)nodes)[i];
+}
+
+static void look_up(const void *nodes, uint32_t node_bytes, uint32_t count, const uint32_t *table,
+                    const float *sample, uint32_t *restrict targets)
+{
+    if (node_bytes == 1)
+        for (size_t i = 0; i < count; i++)
+            targets[i] = table[node_at(nodes, 1, i)];
+    else
+        for (size_t i = 0; i < count; i++)
+            targets[i] = table[node_at(nodes, node_bytes, i)];
+    for (size_t i = 0; sample && i < count; i++)
+        targets[i] = sample[i] > 0 ? targets[i] : PGW_NONE;
+}
+
+static void add_leaves(const void *nodes, uint32_t node_bytes, uint32_t count, const float *values,
+                       float *restrict margins)
+{
+    if (node_bytes == 1)
+        for (size_t i = 0; i < count; i++)
+            margins[i] += values[node_at(nodes, 1, i)];
+    else
+        for (size_t i = 0; i < count; i++)
+            margins[i] += values[node_at(nodes, node_bytes, i)];
+}
+
+static void draw(const pgw_rows *rows, uint64_t seed, float share, float threshold,
+                 float *restrict sample)
+{
+    size_t count = rows->page->rows;
+    uint64_t base_row = rows->page->base_row;
+    bool by_importance = threshold > 0;
+    float divisor = by_importance ? threshold : 1;
+
+    for (size_t i = 0; i < count; i++) {
+        float luck = ((float)(int32_t)(pgw_derive(seed, base_row + i) >> 41) + 0.5F) * 0x1p-23F;
+        float chance = by_importance ? sample[i] / divisor : share;
+        /* A row that got in against the odds stands for those that did not. */
+        float factor = by_importance && chance < 1 ? 1 / chance : 1;
+
+        sample[i] = luck < chance ? factor : 0;
+    }
+    for (size_t i = 0; rows->weights && i < count; i++) {
+        float weight = sample[i] * rows->weights[i];
+
+        sample[i] = weight < FLT_MAX ? weight : FLT_MAX;
+    }
+}
+
+#define PASTE(prefix, isa) prefix##isa
+#define FOR_ISA(prefix, isa) PASTE(prefix, isa)
+
+const pgw_row_kernels FOR_ISA(pgw_rows_, PGW_ISA) = {
+    pairs_of_rows, importances_of_rows, normalize, look_up, add_leaves, draw,
+};

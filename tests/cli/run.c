@@ -18,6 +18,8 @@ static pid_t start(const char *format, va_list arguments)
     char *words[] = {"sh", "-c", command, NULL};
     pid_t child;
 
+    /* Tests run side by side, where a thread that spins holds up the one that it waits for. */
+    setenv("OMP_WAIT_POLICY", "passive", 0);
     vsnprintf(command + length, sizeof command - (size_t)length, format, arguments);
     ck_assert_int_eq(posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ), 0);
     return child;

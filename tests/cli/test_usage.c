@@ -61,7 +61,7 @@ static const struct {
     {2, "train pipe -o m --eta -1", "eta"},
     {2, "train pipe -o m --subsample 2", "subsample"},
     {2, "train pipe -o m --max-depth 99", "depth"},
-    {2, "train pipe -o m --objective rank:best", "rank:best"},
+    {2, "train pipe -o m --objective rank:best", "objective"},
     {2, "train pipe -o m --feature-weights 1,-1", "not negative"},
     {2, "train - --valid - -o m", "only once"},
     {2, "train pipe file -o ./file", "is an input"},

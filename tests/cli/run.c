@@ -20,6 +20,7 @@ static pid_t start(const char *format, va_list arguments)
 
     /* Tests run side by side, where a thread that spins holds up the one that it waits for. */
     setenv("OMP_WAIT_POLICY", "passive", 0);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrong, once a file is built twice */
     vsnprintf(command + length, sizeof command - (size_t)length, format, arguments);
     ck_assert_int_eq(posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ), 0);
     return child;

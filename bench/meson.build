@@ -1,0 +1,1 @@
+executable('generate', 'generate.c', dependencies: [boost_dep, libm])

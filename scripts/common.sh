@@ -44,13 +44,12 @@ newest_python() {
     echo python3
 }
 
-# use_venv DIRECTORY REQUIREMENTS: makes the environment if need be, and puts it first on PATH.
+# use_venv DIRECTORY REQUIREMENTS: puts an environment first on PATH. It is made if it is missing,
+# or if $PYTHON names another version than it has.
 use_venv() {
-    local python
     apt_install python3 python3-venv ca-certificates || return
-    python=${PYTHON:-$(newest_python)}
-    if [[ ! -x $1/bin/pip || $("$1/bin/python" -V) != "$("$python" -V)" ]]; then
-        "$python" -m venv --clear "$1" || return
+    if [[ ! -x $1/bin/pip || $("$1/bin/python" -V) != "$("${PYTHON:-$1/bin/python}" -V)" ]]; then
+        "${PYTHON:-$(newest_python)}" -m venv --clear "$1" || return
     fi
     "$1/bin/python" -m pip install --quiet --requirement "$2" || return
     PATH=$1/bin:$PATH

@@ -1,1 +1,7 @@
 programs += {'model': files('test_model.c')}
+foreach subject : ['reference', 'one_answer', 'sampling', 'training']
+  programs += {
+    'boost-' + subject.replace('_', '-'):
+      files('test_@0@.c'.format(subject), 'fixtures.c') + matrix_source,
+  }
+endforeach

@@ -1,0 +1,1 @@
+programs += {'sketch': files('test_sketch.c', 'oracle.c') + matrix_source}

@@ -33,6 +33,7 @@ void pgw_pager_destroy(pgw_pager *pager)
     pager->backend->destroy(pager->backend);
     while (pgw_pool_trim(&pager->pool))
         continue;
+    pgw_pool_close_quarry(&pager->pool);
     pthread_cond_destroy(&pager->changed);
     pthread_mutex_destroy(&pager->lock);
     free(pager);

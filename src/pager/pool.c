@@ -2,6 +2,44 @@
 
 #include <sys/mman.h>
 
+#define HUGE_PAGE_BYTES (2 * MIB)
+#define CARVED_BYTES_MIN (192 * KIB)
+#define QUARRY_BYTES (64 * MIB)
+
+static void *map(uint64_t size)
+{
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void pgw_pool_close_quarry(pgw_pool *pool)
+{
+    if (pool->quarry.size)
+        munmap(pool->quarry.bytes, pool->quarry.size);
+    pool->quarry = (pgw_buffer){0};
+}
+
+/*
+ * Cuts buffers end to end from a longer mapping, so that they lie in huge pages though smaller than
+ * one. The kernel then pins and transfers them in a few pieces, not hundreds. At most one huge page
+ * of the rest is resident without being charged.
+ */
+static void *carve(pgw_pool *pool, uint64_t size)
+{
+    if (pool->quarry.size < size) {
+        uint64_t length = round_up(MAX(size, QUARRY_BYTES), HUGE_PAGE_BYTES);
+        void *bytes = map(length);
+
+        if (bytes == MAP_FAILED)
+            return bytes;
+        madvise(bytes, length, MADV_HUGEPAGE);
+        pgw_pool_close_quarry(pool);
+        pool->quarry = (pgw_buffer){bytes, length};
+    }
+    pool->quarry.bytes += size;
+    pool->quarry.size -= size;
+    return pool->quarry.bytes - size;
+}
+
 static pgw_buffer remove_spare(pgw_pool *pool, uint32_t at)
 {
     pgw_buffer spare = pool->spares[at];
@@ -58,13 +96,13 @@ pgw_status pgw_pool_take(pgw_pool *pool, uint64_t size, uint64_t overdraft, pgw_
     if (!pgw_budget_try_charge(pool->engine, pgw_buffer_charge(size), overdraft))
         return PGW_ERR_BUDGET;
 
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *bytes = size < CARVED_BYTES_MIN ? map(size) : carve(pool, size);
 
     if (bytes == MAP_FAILED) {
         pgw_budget_refund(pool->engine, pgw_buffer_charge(size));
         return PGW_ERR_MEMORY;
     }
-    madvise(bytes, size, MADV_HUGEPAGE);
+
     *buffer = (pgw_buffer){bytes, size};
     return PGW_OK;
 }

@@ -1,5 +1,5 @@
 /*
- * Buffers for pages. Each is a mapping of its own, so what is given back really leaves the process
+ * Buffers for pages. Each can be unmapped alone, so what is given back really leaves the process
  * and nothing fragments. Freed buffers are kept as spares, still charged, because faulting in
  * fresh memory is slower than the disk. The pager's lock guards the pool.
  */
@@ -20,6 +20,7 @@ typedef struct pgw_pool {
     pgw_buffer spares[PGW_SPARES_MAX]; /* oldest first */
     uint32_t spare_count;
     uint64_t spare_bytes;
+    pgw_buffer quarry; /* mapped, but not yet given out or charged */
 } pgw_pool;
 
 /* What a buffer costs the budget. The extra covers the frame that describes it. */
@@ -40,5 +41,7 @@ void pgw_pool_give(pgw_pool *pool, pgw_buffer *buffer);
 
 /* Returns the oldest spare to the system and the budget; false if there is none. */
 bool pgw_pool_trim(pgw_pool *pool);
+
+void pgw_pool_close_quarry(pgw_pool *pool);
 
 #endif

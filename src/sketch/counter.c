@@ -4,6 +4,7 @@
 
 #define COARSE_BITS 12 /* sign, exponent and three more: the leaves in use stay in L1 */
 #define ROUTE_BITS 12
+#define RUN_VALUES 128
 
 static const char what[] = "the sketch";
 
@@ -146,42 +147,64 @@ PGW_INLINE uint32_t refined_leaf(const pgw_counter *counter, uint32_t first_pref
     return ((range->first_leaf + (key >> range->shift)) & inside) | (counter->leaf_count & ~inside);
 }
 
-PGW_INLINE void add_values(const pgw_counter *shared, pgw_values column, pgw_row_weights weights,
-                           bool refining, bool weighted)
+/*
+ * Finds the leaves of a run of values before it adds to any. With a hundred columns' leaves in
+ * turn, most are out of cache, and this way their misses overlap.
+ */
+static void find_leaves(const pgw_counter *shared, const float *restrict values, size_t count,
+                        uint32_t *restrict keys, uint32_t *restrict leaves)
 {
-    const pgw_counter counter = *shared; /* a copy, which stores to the leaves cannot alias */
+    const pgw_counter counter = *shared; /* a copy, which the stores cannot alias */
     uint32_t first_prefix = counter.ranges[0].min_key >> counter.route_shift;
 
-    for (uint32_t i = 0; i < column.count; i++) {
-        uint32_t key = pgw_key_of(column.values[i]);
-        pgw_weight weight = 1;
-
-        if (weighted)
-            weight = pgw_integer_weight(weights.weights[column.rows ? column.rows[i] : i],
-                                        weights.top_exponent);
-        if (isnan(column.values[i]) || weight == 0)
-            continue;
-
-        uint32_t at =
-            refining ? refined_leaf(&counter, first_prefix, key) : key >> (32 - COARSE_BITS);
-        leaf *into = &counter.leaves[at];
-
-        into->weight += (uint64_t)weight;
-        if (weighted)
-            counter.carries[at] += (uint64_t)(weight >> 64) + (into->weight < (uint64_t)weight);
-        into->inverse_min_key = MAX(into->inverse_min_key, ~key);
-        into->max_key = MAX(into->max_key, key);
+    /* The key 0 is below every range, and belongs to no finite value. */
+    for (size_t i = 0; i < count; i++)
+        keys[i] = isnan(values[i]) ? 0 : pgw_key_of(values[i]);
+    if (!counter.route) {
+        for (size_t i = 0; i < count; i++)
+            leaves[i] = keys[i] ? keys[i] >> (32 - COARSE_BITS) : counter.leaf_count;
+        return;
     }
+    for (size_t i = 0; i < count; i++) {
+        leaves[i] = refined_leaf(&counter, first_prefix, keys[i]);
+        __builtin_prefetch(&counter.leaves[leaves[i]]);
+    }
+}
+
+static inline void add_key(leaf *into, uint32_t key, uint64_t weight)
+{
+    into->weight += weight;
+    into->inverse_min_key = MAX(into->inverse_min_key, ~key);
+    into->max_key = MAX(into->max_key, key);
 }
 
 void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights weights)
 {
-    if (weights.weights)
-        add_values(counter, column, weights, counter->route != NULL, true);
-    else if (counter->route)
-        add_values(counter, column, weights, true, false);
-    else
-        add_values(counter, column, weights, false, false);
+    leaf *all = counter->leaves;
+    uint32_t keys[RUN_VALUES];
+    uint32_t leaves[RUN_VALUES];
+
+    for (uint32_t done = 0; done < column.count; done += RUN_VALUES) {
+        uint32_t count = MIN(column.count - done, RUN_VALUES);
+
+        find_leaves(counter, column.values + done, count, keys, leaves);
+        if (!weights.weights) {
+            for (uint32_t i = 0; i < count; i++)
+                add_key(&all[leaves[i]], keys[i], 1);
+            continue;
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t row = column.rows ? column.rows[done + i] : done + i;
+            pgw_weight weight = pgw_integer_weight(weights.weights[row], weights.top_exponent);
+            leaf *into = &all[leaves[i]];
+
+            if (weight == 0)
+                continue;
+            add_key(into, keys[i], (uint64_t)weight);
+            counter->carries[leaves[i]] +=
+                (uint64_t)(weight >> 64) + (into->weight < (uint64_t)weight);
+        }
+    }
 }
 
 typedef struct bucket_list {

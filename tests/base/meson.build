@@ -1,0 +1,4 @@
+programs += {
+  'base-budget': files('test_budget.c'),
+  'base-host': files('test_host.c'),
+}

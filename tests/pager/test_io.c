@@ -1,0 +1,271 @@
+/* One conformance suite for both back ends, transfers over a mock one, and a denied io_uring. */
+#include "support/support.h"
+
+#include "pager/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    UNIT = PGW_IO_ALIGN,
+    UNITS = 600
+}; /* more than a ring holds */
+
+static _Alignas(UNIT) uint8_t original[UNITS * UNIT];
+static _Alignas(UNIT) uint8_t copy[UNITS * UNIT];
+
+static void fill_original(void)
+{
+    uint64_t seed = 1;
+
+    for (size_t at = 0; at < sizeof original; at += sizeof seed)
+        memcpy(original + at, &(uint64_t){test_random(&seed)}, sizeof seed);
+    memset(copy, 0, sizeof copy);
+}
+
+static pgw_backend *backend;
+static sem_t completions;
+
+typedef struct job {
+    pgw_request request;
+    int64_t result;
+    int calls;
+} job;
+
+/* Opens the back end, and a file that holds the first `size` bytes of the original. */
+static int begin(pgw_io kind, size_t size)
+{
+    fill_original();
+    test_write_file("data", original, size);
+    sem_init(&completions, 0, 0);
+    ASSERT_OK(kind == PGW_IO_URING ? pgw_backend_uring(&backend, &test_error)
+                                   : pgw_backend_threads(&backend, &test_error));
+    ck_assert_int_eq(backend->kind, kind);
+    return open("data", O_RDWR);
+}
+
+static void end(int fd)
+{
+    backend->destroy(backend);
+    ck_assert_msg(sem_trywait(&completions) != 0, "a request completed twice");
+    close(fd);
+}
+
+static void await(int count)
+{
+    while (count > 0)
+        count -= sem_wait(&completions) == 0;
+}
+
+static void record(pgw_request *request, int64_t result)
+{
+    ((job *)request)->result = result;
+    ((job *)request)->calls++;
+    sem_post(&completions);
+}
+
+static int64_t run_one(int fd, bool write, uint64_t offset)
+{
+    job one = {.request = {fd, write, copy, offset, UNIT, record, NULL}};
+
+    backend->submit(backend, &one.request);
+    await(1);
+    return one.result;
+}
+
+START_TEST(many_writes_and_reads_are_in_flight)
+{
+    static job jobs[UNITS];
+    int fd = begin(_i, 0);
+
+    fcntl(fd, F_SETFL, O_DIRECT); /* where the file system has it */
+    for (int write = 1; write >= 0; write--) {
+#pragma omp parallel for num_threads(3)
+        for (uint64_t i = 0; i < UNITS; i++) {
+            uint64_t at = i * 7 % UNITS * UNIT;
+
+            jobs[i] = (job){
+                .request = {fd, write, (write ? original : copy) + at, at, UNIT, record, NULL}};
+            backend->submit(backend, &jobs[i].request);
+        }
+        await(UNITS);
+        for (int i = 0; i < UNITS; i++)
+            ASSERT(jobs[i].result == UNIT && jobs[i].calls == 1, "request %d failed", i);
+    }
+    ck_assert(memcmp(copy, original, sizeof copy) == 0);
+    end(fd);
+}
+
+START_TEST(reads_stop_at_the_end_of_the_file)
+{
+    int fd = begin(_i, UNIT + 100);
+
+    ck_assert_int_eq(run_one(fd, false, UNIT), 100);
+    ck_assert_mem_eq(copy, original + UNIT, 100);
+    ck_assert_int_eq(run_one(fd, false, 2 * UNIT), 0);
+    ck_assert_int_eq(run_one(fd, false, UINT64_C(1) << 32), 0);
+    end(fd);
+}
+
+START_TEST(failures_come_back_as_errnos)
+{
+    int fd = begin(_i, UNIT);
+    int read_only = open("data", O_RDONLY);
+
+    ck_assert_int_eq(run_one(-1, false, 0), -EBADF);
+    ck_assert_int_eq(run_one(read_only, true, 0), -EBADF);
+    ck_assert_int_eq(run_one(read_only, false, 0), UNIT);
+    close(read_only);
+    end(fd);
+}
+
+static void read_on(pgw_request *request, int64_t result)
+{
+    request->buffer += UNIT;
+    request->offset += UNIT;
+    if (result == UNIT && request->offset < sizeof copy)
+        backend->submit(backend, request);
+    else
+        sem_post(&completions);
+}
+
+START_TEST(a_callback_may_submit)
+{
+    int fd = begin(_i, sizeof original);
+    pgw_request request = {fd, false, copy, 0, UNIT, read_on, NULL};
+
+    backend->submit(backend, &request);
+    await(1);
+    ck_assert(memcmp(copy, original, sizeof copy) == 0);
+    end(fd);
+}
+
+/* A disk that demands alignment, and answers from a script whose last entry repeats. */
+static const struct script {
+    int64_t answers[6]; /* the most bytes to move, or a negative errno */
+    int length;
+    int read_result;
+    int write_result;
+    bool buffered;
+} scripts[] = {
+    {{UNIT}, 1, 0, 0, false},
+    {{UNIT + 1, 100, 3 * UNIT - 1, 512, 2 * UNIT + 512}, 5, 0, 0, false},
+    {{-EINTR, UNIT, -EAGAIN, -EAGAIN, -EINTR, MIB}, 6, 0, 0, false},
+    {{-EINVAL, MIB}, 2, 0, 0, true},
+    {{UNIT, -EINVAL, MIB}, 3, 0, 0, true},
+    {{-EINVAL}, 1, EINVAL, EINVAL, true},
+    {{-EAGAIN}, 1, EAGAIN, EAGAIN, false},
+    {{UNIT, -EIO, MIB}, 3, EIO, EIO, false},
+    {{UNIT, 0}, 2, PGW_IO_TRUNCATED, ENOSPC, false},
+    {{UNIT, 100}, 2, PGW_IO_TRUNCATED, ENOSPC, false},
+};
+
+static pgw_request_queue pending;
+static int transfer_result;
+static int transfers_done;
+
+static void mock_submit(pgw_backend *mock, pgw_request *request)
+{
+    (void)mock;
+    ASSERT(((uintptr_t)request->buffer | request->offset | request->length) % UNIT == 0,
+           "a request is not aligned");
+    pgw_queue_push(&pending, request);
+}
+
+static void note_transfer(pgw_transfer *transfer, int result)
+{
+    (void)transfer;
+    transfer_result = result;
+    transfers_done++;
+}
+
+START_TEST(a_transfer_moves_all_or_says_why)
+{
+    const struct script *script = &scripts[_i / 2];
+    bool write = _i % 2;
+    int fd = open("data", O_RDWR | O_CREAT, 0600);
+    pgw_backend mock = {.submit = mock_submit};
+    pgw_transfer transfer = {
+        .request = {.fd = fd, .write = write, .buffer = write ? original : copy},
+        .remaining = sizeof copy,
+        .done = note_transfer};
+    pgw_request *request;
+
+    fill_original();
+    transfers_done = 0;
+    fcntl(fd, F_SETFL, O_DIRECT);
+    pgw_transfer_start(&mock, &transfer);
+    for (int step = 0; (request = pgw_queue_pop(&pending)); step++) {
+        int64_t moved = MIN(script->answers[MIN(step, script->length - 1)], request->length);
+
+        if (moved > 0 && write)
+            memcpy(copy + request->offset, request->buffer, moved);
+        else if (moved > 0)
+            memcpy(request->buffer, original + request->offset, moved);
+        request->done(request, moved);
+    }
+    ck_assert_int_eq(transfers_done, 1);
+    ck_assert_int_eq(transfer_result, write ? script->write_result : script->read_result);
+    ck_assert(transfer_result != 0 || memcmp(copy, original, sizeof copy) == 0);
+    ck_assert(mock.buffered == script->buffered);
+    ck_assert(!script->buffered || !(fcntl(fd, F_GETFL) & O_DIRECT));
+    close(fd);
+}
+
+/* As container runtimes do. It lasts as long as the test's process. */
+static void deny_io_uring(int code)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, __NR_io_uring_setup, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {LENGTH_OF(filter), filter};
+
+    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+START_TEST(threads_take_over_where_io_uring_is_denied)
+{
+    int code = _i ? ENOSYS : EPERM;
+    pgw_engine *engine;
+    pgw_stats stats;
+
+    deny_io_uring(code);
+    ASSERT_FAILS(pgw_engine_open(&(pgw_engine_options){.io = PGW_IO_URING}, &engine, &test_error),
+                 PGW_ERR_IO, "io_uring is not available");
+    ck_assert_ptr_nonnull(strstr(test_error.message, strerror(code)));
+    ck_assert_ptr_null(engine);
+
+    engine = test_engine(MIB);
+    pgw_engine_stats(engine, &stats);
+    ck_assert_int_eq(stats.io, PGW_IO_THREADS);
+    test_engine_close(engine);
+}
+
+void test_suite(TCase *tests)
+{
+    pgw_io first = PGW_IO_THREADS;
+
+    if (pgw_backend_uring(&backend, &test_error) == PGW_OK) {
+        backend->destroy(backend);
+        first = PGW_IO_URING;
+    } else {
+        printf("Skipping a back end: %s\n", test_error.message);
+    }
+    tcase_add_loop_test(tests, many_writes_and_reads_are_in_flight, first, PGW_IO_THREADS + 1);
+    tcase_add_loop_test(tests, reads_stop_at_the_end_of_the_file, first, PGW_IO_THREADS + 1);
+    tcase_add_loop_test(tests, failures_come_back_as_errnos, first, PGW_IO_THREADS + 1);
+    tcase_add_loop_test(tests, a_callback_may_submit, first, PGW_IO_THREADS + 1);
+    tcase_add_loop_test(tests, a_transfer_moves_all_or_says_why, 0, 2 * LENGTH_OF(scripts));
+    tcase_add_loop_test(tests, threads_take_over_where_io_uring_is_denied, 0, 2);
+}

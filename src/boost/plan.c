@@ -65,13 +65,24 @@ static uint32_t state_row_bytes(const pgw_trainer *trainer)
     return trainer->loss.outputs * ((uint32_t)sizeof(float) + trainer->node_bytes);
 }
 
+/* The most that a round's trees can take, if they are no deeper than `depth`. */
 static uint64_t tree_bytes(const pgw_trainer *trainer, uint32_t depth)
 {
-    uint64_t nodes =
-        MIN(UINT64_C(2) << MIN(depth, trainer->options.max_depth), 2 * trainer->info->rows);
+    uint64_t rows = trainer->info->rows;
+    uint64_t categories_max = trainer->rules.categories_max;
+    uint64_t leaves = MIN(UINT64_C(1) << MIN(depth, trainer->options.max_depth), rows);
+    uint64_t categories = MIN(leaves * categories_max, rows * trainer->options.max_depth);
+    uint64_t grown = 2 * leaves * PGW_NODE_BYTES + 3 * categories * sizeof(uint32_t);
+    uint64_t buds = MIN(leaves / 2, 4 * BUDS_MAX);
 
-    return trainer->loss.outputs * nodes *
-           (PGW_NODE_BYTES + sizeof(pgw_bud) + trainer->rules.categories_max * sizeof(uint32_t));
+    return trainer->loss.outputs *
+           (grown + grown / 8 + buds * (4 * sizeof(pgw_bud) + categories_max * sizeof(uint32_t)));
+}
+
+/* Few deep trees come near their bound, so this much more is set aside only where there is room. */
+static uint64_t deep_tree_bytes(const pgw_trainer *trainer)
+{
+    return tree_bytes(trainer, PGW_DEPTH_MAX) - tree_bytes(trainer, 8);
 }
 
 static void describe_features(pgw_trainer *trainer, bool *categorical)
@@ -203,8 +214,6 @@ static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t ar
     bool gathers;
     uint64_t wanted = MAX(arena_min, arena_bytes_wanted(trainer, &gathers));
 
-    /* Deep trees grow their nodes as they go. */
-    spare -= MIN(spare / 4, tree_bytes(trainer, PGW_DEPTH_MAX) - tree_bytes(trainer, 8));
     PGW_TRY(pgw_histogrammer_create(
         trainer->dataset, pgw_histogrammer_bytes_min(trainer->dataset) + kernel_bytes * 2 / 3,
         &trainer->histogrammer, error));
@@ -227,6 +236,7 @@ static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t ar
 pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
 {
     purse fixed = {.engine = trainer->engine, .error = error};
+    uint64_t before_walks = pgw_available(trainer->engine);
     bool gathers;
 
     describe_features(trainer, NULL);
@@ -239,9 +249,16 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
                      trainer->info->page_rows_max * scratch_arrays(trainer) * sizeof(float) +
                      headroom_bytes(trainer, gathers);
 
-    PGW_TRY(pgw_require(trainer->engine, least, what, error));
+    uint64_t available = pgw_available(trainer->engine);
+    uint64_t deep = deep_tree_bytes(trainer);
 
-    uint64_t spare = pgw_available(trainer->engine) - least;
+    trainer->sure_bytes = before_walks - available + least + deep;
+    if (available < least)
+        return pgw_require(trainer->engine, least + deep, what, error);
+
+    uint64_t spare = available - least;
+
+    spare -= deep <= spare ? deep : spare / 2;
 
     fixed.taking = true;
     spend_on_fixed(trainer, &fixed);

@@ -234,9 +234,14 @@ pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *options, pgw
     for (uint32_t index = 0; index < trainer.options.rounds && status == PGW_OK; index++)
         status = run_round(&trainer, index, error);
     pgw_unplan(&trainer);
-    if (status == PGW_OK)
+    if (status == PGW_OK) {
         *model = trainer.model;
-    else
-        pgw_model_close(trainer.model);
+        return PGW_OK;
+    }
+    /* Trees that outgrew the budget say only what their next node needs. */
+    if (status == PGW_ERR_BUDGET && trainer.model &&
+        trainer.sure_bytes > pgw_available(trainer.engine))
+        status = pgw_require(trainer.engine, trainer.sure_bytes, "trees this deep", error);
+    pgw_model_close(trainer.model);
     return status;
 }

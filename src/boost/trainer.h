@@ -74,6 +74,7 @@ typedef struct pgw_trainer {
     uint32_t node_bytes;
     uint64_t slots;        /* of a whole histogram */
     uint32_t widest_slots; /* of one feature */
+    uint64_t sure_bytes;   /* with which even the largest possible trees would fit */
     pgw_model *model;
     pgw_round round; /* the report on the one at hand */
 

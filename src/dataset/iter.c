@@ -33,6 +33,17 @@ static void drop_window(pgw_iter *iter)
     iter->count = 0;
 }
 
+/* The pages that were read ahead may not be the next ones wanted after all. */
+static void stop_reading_ahead(pgw_iter *iter)
+{
+    for (; iter->ahead > iter->next; iter->ahead--)
+        for (uint32_t part = 0; part < PGW_PARTS; part++)
+            if (iter->selection.parts[part].store)
+                pgw_store_cancel_prefetch(iter->selection.parts[part].store,
+                                          (iter->ahead - 1) % iter->dataset->info.pages);
+    iter->ahead_bytes = 0;
+}
+
 static void hold_stores(const pgw_selection *selection, bool hold)
 {
     for (uint32_t part = 0; part < PGW_PARTS; part++) {
@@ -110,11 +121,12 @@ pgw_status pgw_iter_restart(pgw_iter *iter, const pgw_iter_options *options, pgw
 
     PGW_TRY(check_options(iter->dataset, &given, error));
     drop_window(iter);
+    stop_reading_ahead(iter);
     select_parts(iter, &given);
     hold_stores(&iter->selection, true);
     hold_stores(&old, false);
     iter->last_pass = given.last_pass;
-    iter->next = iter->ahead = iter->ahead_bytes = 0;
+    iter->next = iter->ahead = 0;
     iter->pass_end = iter->dataset->info.pages;
     return PGW_OK;
 }
@@ -148,6 +160,7 @@ void pgw_iter_close(pgw_iter *iter)
     if (!iter)
         return;
     drop_window(iter);
+    stop_reading_ahead(iter);
     hold_stores(&iter->selection, false);
     pgw_dataset_close(iter->dataset);
     pgw_free(iter);
@@ -245,8 +258,8 @@ pgw_status pgw_iter_take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, 
     if (status != PGW_OK) {
         /* No page is skipped: another step tries the same ones again. */
         drop_window(iter);
-        iter->next = iter->ahead = start;
-        iter->ahead_bytes = 0;
+        iter->next = start;
+        stop_reading_ahead(iter);
     }
     window->count = iter->count;
     return status;

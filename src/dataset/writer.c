@@ -41,7 +41,7 @@ static pgw_status start_dataset(pgw_writer *self, const char *path, pgw_error *e
     if (!path)
         return pgw_directory_open(self->engine, NULL, &dataset->directory, error);
     PGW_TRY(pgw_directory_lock(self->engine, path, &dataset->directory, error));
-    dataset->directory.generation = pgw_manifest_generation(&dataset->directory) + 1;
+    pgw_directory_begin(&dataset->directory, pgw_manifest_generation(&dataset->directory) + 1);
     return PGW_OK;
 }
 

@@ -183,6 +183,12 @@ static void remove_data_files(const pgw_directory *directory, bool own)
         closedir(listing);
 }
 
+void pgw_directory_begin(pgw_directory *directory, uint64_t generation)
+{
+    directory->generation = generation;
+    remove_data_files(directory, true);
+}
+
 /* Returns an errno. */
 static int sync_directory(pgw_path path)
 {
@@ -249,8 +255,6 @@ pgw_status pgw_directory_store(const pgw_directory *directory, pgw_kind kind, bo
         snprintf(path.text, sizeof path.text, "a scratch file in %s", scratch);
     } else {
         path = data_file(directory, kind, directory->generation);
-        if (create)
-            remove_file(path); /* left by a build that was killed */
         fd = open(path.text, O_CLOEXEC | (create ? O_RDWR | O_CREAT | O_EXCL : O_RDONLY), 0666);
         if (fd < 0 && !create && errno == ENOENT)
             return PGW_FAIL(error, PGW_ERR_DAMAGED, "the cache is damaged: %s is missing",

@@ -28,6 +28,9 @@ PGW_CHECKED pgw_status pgw_directory_open(pgw_engine *engine, const char *path,
 PGW_CHECKED pgw_status pgw_directory_lock(pgw_engine *engine, const char *path,
                                           pgw_directory *directory, pgw_error *error);
 
+/* Chooses the generation to write, and removes what a killed build of it left. */
+void pgw_directory_begin(pgw_directory *directory, uint64_t generation);
+
 /* Puts the new manifest, which is already synced, in place, and removes other generations. */
 PGW_CHECKED pgw_status pgw_directory_publish(pgw_directory *directory, pgw_error *error);
 

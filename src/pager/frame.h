@@ -109,6 +109,9 @@ void pgw_pager_wait(pgw_pager *pager);
 PGW_CHECKED pgw_status pgw_pager_obtain(pgw_pager *pager, uint64_t size, bool urgent,
                                         pgw_buffer *buffer, pgw_error *error);
 
+/* Gets back within the budget, once pages that were retained beyond it are released. */
+void pgw_pager_shed(pgw_pager *pager);
+
 /* For pgw_engine.reclaim; this one takes the lock itself. */
 bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes);
 

@@ -133,6 +133,9 @@ void pgw_pin_exempt(const pgw_pin *pin, int change);
  */
 bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uint64_t *bytes);
 
+/* What was prefetched of the page loses its protection, unless it is prefetched again. */
+void pgw_store_cancel_prefetch(pgw_store *store, uint64_t page);
+
 /*
  * Writing a page takes three steps, of which the first two may run on any thread. A draft is memory
  * in which the caller lays out the blocks, each at a multiple of PGW_BLOCK_ALIGN. Sealing

@@ -63,8 +63,19 @@ static pgw_status load_run(pgw_store *store, uint64_t page, const bool *wanted, 
     return PGW_OK;
 }
 
+/* The pin takes it off the list that its old value chose. */
+static void set_awaited(pgw_frame *frame, bool awaited)
+{
+    if (frame->awaited == awaited)
+        return;
+    pgw_frame_pin(frame);
+    frame->awaited = awaited;
+    pgw_frame_unpin(frame);
+}
+
 bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uint64_t *bytes)
 {
+    const pgw_frame *counted = NULL;
     pgw_status status = PGW_OK;
 
     pthread_mutex_lock(&store->pager->lock);
@@ -72,13 +83,26 @@ bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uin
         if (absent_run(store, page, wanted, i))
             status = load_run(store, page, wanted, i, false, NULL);
 
-        const pgw_frame *frame = slots_of_page(store, page)[i].frame;
+        pgw_frame *frame = slots_of_page(store, page)[i].frame;
 
-        if (frame && frame->awaited && frame->first_block == i)
+        if (frame && frame != counted && (!wanted || wanted[i]) &&
+            (frame->awaited || frame->unpaid_bytes)) {
+            set_awaited(frame, true);
             *bytes += pgw_frame_charge(frame);
+            counted = frame;
+        }
     }
     pthread_mutex_unlock(&store->pager->lock);
     return status == PGW_OK;
+}
+
+void pgw_store_cancel_prefetch(pgw_store *store, uint64_t page)
+{
+    pthread_mutex_lock(&store->pager->lock);
+    for (uint32_t i = 0; i < store->blocks_per_page; i++)
+        if (slots_of_page(store, page)[i].frame)
+            set_awaited(slots_of_page(store, page)[i].frame, false);
+    pthread_mutex_unlock(&store->pager->lock);
 }
 
 static void release_locked(pgw_pin *pin, pgw_parting parting)
@@ -109,6 +133,7 @@ void pgw_pin_release(pgw_pin *pin, pgw_parting parting)
 {
     pthread_mutex_lock(&pin->store->pager->lock);
     release_locked(pin, parting);
+    pgw_pager_shed(pin->store->pager);
     pthread_mutex_unlock(&pin->store->pager->lock);
 }
 

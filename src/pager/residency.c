@@ -159,6 +159,15 @@ pgw_status pgw_pager_obtain(pgw_pager *pager, uint64_t size, bool urgent, pgw_bu
     return PGW_OK;
 }
 
+void pgw_pager_shed(pgw_pager *pager)
+{
+    pgw_engine *engine = pager->engine;
+
+    while (engine->used_bytes > engine->options.memory_bytes + engine->retained_bytes &&
+           make_room(pager, 0, 0, false))
+        continue;
+}
+
 bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes)
 {
     pgw_pager *pager = engine->pager;

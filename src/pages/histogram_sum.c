@@ -220,10 +220,21 @@ typedef struct pending {
     uint64_t slots[CHUNK_ROWS];
 } pending;
 
+/* A wide table's sums are in no cache, so each is fetched some entries ahead of its use. */
 static void add_pending(const pgw_histogrammer *self, const pgw_staged_page *page, pending *entries)
 {
-    for (uint32_t i = 0; i < entries->count; i++)
-        add_selected(self, page, entries->rows[i], entries->slots[i]);
+    const uint32_t ahead = 32;
+    uint32_t count = entries->count;
+
+    for (uint32_t i = 0; i < count + ahead; i++) {
+        if (i < count) {
+            __builtin_prefetch(
+                &self->job->sums[page->targets[entries->rows[i]]][entries->slots[i]]);
+            __builtin_prefetch(&self->shares[page->share].pairs[page->places[entries->rows[i]]]);
+        }
+        if (i >= ahead)
+            add_selected(self, page, entries->rows[i - ahead], entries->slots[i - ahead]);
+    }
     entries->count = 0;
 }
 
@@ -243,11 +254,9 @@ static void sum_page_lists(const pgw_histogrammer *self, const pgw_staged_page *
             continue;
         for (uint32_t i = 0; i < column.entry_count; i++) {
             pgw_entry entry = pgw_column_entry(&column, i);
-            uint32_t count = entries.count;
-
-            entries.rows[count] = entry.row;
-            entries.slots[count] = first_slot + entry.bin;
-            entries.count = count + (page->targets[entry.row] != PGW_NONE);
+            entries.rows[entries.count] = entry.row;
+            entries.slots[entries.count] = first_slot + entry.bin;
+            entries.count += page->targets[entry.row] != PGW_NONE;
             if (entries.count == CHUNK_ROWS)
                 add_pending(self, page, &entries);
         }

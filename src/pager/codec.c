@@ -6,9 +6,9 @@
 
 /*
  * A core decodes typical data more slowly than an NVMe disk reads it, so a block is kept in lz4
- * only when that leaves a third or less. Such blocks also decode several times faster.
+ * only when that leaves a sixth or less. Such blocks also decode several times faster.
  */
-#define LZ4_RATIO_MIN 3
+#define LZ4_RATIO_MIN 6
 #define LZ4_BYTES_MIN 4096
 #define LZ4_SAMPLE_BYTES 8192
 

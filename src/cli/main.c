@@ -1,8 +1,10 @@
 /* The pagewood command: finds the subcommand, runs it on an engine, and reports how it ended. */
 #include "cli.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define EXIT_USAGE 2
 
@@ -117,12 +119,27 @@ static pgw_status run_without_command(const char *word, pgw_error *error)
     return check_written(stdout, NULL, error);
 }
 
+/*
+ * OpenMP's threads spin for milliseconds while they wait. Beside another busy program that makes
+ * training ten times slower, and on an idle machine it gains nothing. The runtime reads its setting
+ * as the program loads, so the program starts again with one; if it cannot, it goes on as it is.
+ */
+static void restart_with_short_spins(char **argv)
+{
+    char program[PATH_MAX];
+
+    if (!getenv("GOMP_SPINCOUNT") && !getenv("OMP_WAIT_POLICY") &&
+        realpath("/proc/self/exe", program) && setenv("GOMP_SPINCOUNT", "4000", 1) == 0)
+        execv(program, argv);
+}
+
 int main(int argc, char **argv)
 {
     const command *chosen = NULL;
     pgw_error error = {0};
     pgw_status status;
 
+    restart_with_short_spins(argv);
     /* Messages are escaped byte by byte, and should still arrive whole. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (argc < 2) {

@@ -76,11 +76,11 @@ static bool admit_ghist(void *context, uint64_t page, uint32_t block, uint8_t *b
 
 static bool all_within(const float *values, size_t count, float low, float high)
 {
-    uint32_t outside = 0;
+    uint32_t passed = 0;
 
     for (size_t i = 0; i < count; i++)
-        outside |= !(values[i] >= low) | !(values[i] <= high);
-    return !outside;
+        passed += (values[i] >= low ? 1 : 0) + (values[i] <= high ? 1 : 0);
+    return passed == 2 * count;
 }
 
 /* Boosters size their sums by the ranges in pgw_info, so those must hold. */

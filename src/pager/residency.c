@@ -16,7 +16,8 @@
 /* Higher tiers are evicted before lower ones, whatever their ranks. */
 enum {
     TIER_AWAITED,
-    TIER_STATE, /* costs a write as well as a read */
+    TIER_STATE,    /* costs a write as well as a read */
+    TIER_METADATA, /* saves as many bytes as features do, and more requests */
     TIER_WATCHED,
     TIER_UNWATCHED,
 };
@@ -65,7 +66,9 @@ static uint32_t tier_of(const pgw_frame *frame)
         return TIER_UNWATCHED;
     if (frame->awaited)
         return TIER_AWAITED;
-    return frame->store->kind == PGW_KIND_STATE ? TIER_STATE : TIER_WATCHED;
+    if (frame->store->kind == PGW_KIND_STATE)
+        return TIER_STATE;
+    return frame->store->kind == PGW_KIND_METADATA ? TIER_METADATA : TIER_WATCHED;
 }
 
 static pgw_frame *choose_victim(pgw_pager *pager)

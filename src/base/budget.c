@@ -51,17 +51,17 @@ uint64_t pgw_available(pgw_engine *engine)
     return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
 }
 
-pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t total_bytes, const char *what,
-                                   pgw_error *error)
+void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *what,
+                         pgw_error *error)
 {
     uint64_t budget = engine->options.memory_bytes;
     bool whole = budget % MIB == 0;
 
-    return PGW_FAIL(error, PGW_ERR_BUDGET,
-                    "a memory budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
-                    "M is needed",
-                    whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
-                    divide_up(MAX(total_bytes, budget + 1), MIB));
+    pgw_error_set(error, PGW_ERR_BUDGET,
+                  "a memory budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
+                  "M is needed",
+                  whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
+                  divide_up(MAX(total_bytes, budget + 1), MIB));
 }
 
 pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
@@ -104,10 +104,9 @@ static void guard_tail(allocation *header, bool on)
     char *tail = (char *)(header + 1) + header->bytes;
     size_t length = footprint(header->bytes) - sizeof *header - header->bytes;
 
+    ASAN_UNPOISON_MEMORY_REGION(tail, length);
     if (on)
         ASAN_POISON_MEMORY_REGION(tail, length);
-    else
-        ASAN_UNPOISON_MEMORY_REGION(tail, length);
 }
 
 static void hand_out(allocation *header, uint64_t bytes, void *pointer)

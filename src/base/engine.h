@@ -40,8 +40,15 @@ pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *wha
                              pgw_error *error);
 
 /* The same, where the whole budget that is needed is known. */
-pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t total_bytes, const char *what,
-                                   pgw_error *error);
+void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *what,
+                         pgw_error *error);
+
+static inline pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t total_bytes,
+                                                 const char *what, pgw_error *error)
+{
+    pgw_budget_describe(engine, total_bytes, what, error);
+    return PGW_ERR_BUDGET;
+}
 
 /* A budgeted copy of a string. */
 PGW_CHECKED pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text,

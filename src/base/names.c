@@ -54,6 +54,16 @@ pgw_status pgw_names_add(pgw_engine *engine, pgw_names *names, const char *name,
     return PGW_OK;
 }
 
+static uint64_t slots_for(uint64_t count)
+{
+    return MAX(16, UINT64_C(1) << bit_length(2 * count));
+}
+
+uint64_t pgw_names_index_bytes(uint64_t count)
+{
+    return (count + 1) * sizeof(uint64_t) + slots_for(count) * sizeof(uint32_t);
+}
+
 pgw_status pgw_names_index(pgw_engine *engine, pgw_names *names, uint64_t size, pgw_error *error)
 {
     uint64_t count = 0;
@@ -61,7 +71,7 @@ pgw_status pgw_names_index(pgw_engine *engine, pgw_names *names, uint64_t size, 
     for (uint64_t i = 0; i < size; i++)
         count += names->text[i] == '\0';
 
-    uint64_t slots = MAX(16, UINT64_C(1) << bit_length(2 * count));
+    uint64_t slots = slots_for(count);
 
     if (slots > UINT32_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "there are too many names");

@@ -27,6 +27,8 @@ PGW_CHECKED pgw_status pgw_names_sort(pgw_engine *engine, pgw_names *names, uint
 PGW_CHECKED pgw_status pgw_names_index(pgw_engine *engine, pgw_names *names, uint64_t size,
                                        pgw_error *error);
 
+uint64_t pgw_names_index_bytes(uint64_t count); /* that this adds */
+
 void pgw_names_clear(pgw_names *names);
 
 static inline const char *pgw_names_get(const pgw_names *names, uint32_t number)

@@ -6,6 +6,8 @@
 
 #include "arithmetic.h"
 
+#define KEYS_MAX 4096
+
 enum {
     SEED_TREE,
     SEED_LEVELS,
@@ -59,52 +61,90 @@ static uint64_t key_at_rank(uint64_t *keys, uint32_t count, uint32_t rank)
     }
 }
 
-/* Chooses a share, and at least one, of the features that are flagged and in `within`. */
-static pgw_choice choose(const pgw_trainer *trainer, uint64_t seed, double share, const bool *flags,
-                         pgw_choice within, uint64_t *keys)
+/* The keys from `low` to `high` of the features that a choice is made among. */
+typedef struct key_census {
+    uint64_t low;
+    uint64_t high;
+    uint32_t candidates; /* whatever their keys */
+    uint32_t count;
+    uint64_t keys[KEYS_MAX]; /* the first of them */
+} key_census;
+
+static void take_census(const pgw_trainer *trainer, uint64_t seed, const bool *flags,
+                        pgw_choice within, key_census *census)
 {
-    uint32_t candidates = 0;
-    uint32_t count = 0;
+    census->candidates = census->count = 0;
+    for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
+        if ((flags && !flags[feature]) || !is_chosen(trainer, within, feature))
+            continue;
+
+        uint64_t key = key_of(trainer, seed, feature);
+
+        census->candidates++;
+        if (key >= census->low && key <= census->high && census->count++ < KEYS_MAX)
+            census->keys[census->count - 1] = key;
+    }
+}
+
+/*
+ * Chooses a share, and at least one, of the features that are flagged and in `within`. Where they
+ * are too many to hold, it closes in on the last key as a selection would, making the keys afresh.
+ */
+static pgw_choice choose(const pgw_trainer *trainer, uint64_t seed, double share, const bool *flags,
+                         pgw_choice within)
+{
+    key_census census;
 
     if (share >= 1)
         return everything;
-    for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
-        if ((!flags || flags[feature]) && is_chosen(trainer, within, feature)) {
-            candidates++;
-            keys[count] = key_of(trainer, seed, feature);
-            count += keys[count] != UINT64_MAX;
-        }
-    }
+    census.low = 0;
+    census.high = UINT64_MAX - 1;
+    take_census(trainer, seed, flags, within, &census);
 
     /* 0.29 of 100 is 29, though their product in binary is just under it. */
-    uint32_t wanted = MAX(1, (uint32_t)(share * candidates + 1e-9));
+    uint32_t wanted = MAX(1, (uint32_t)(share * census.candidates + 1e-9));
+    uint32_t rank = MIN(wanted, census.count) - 1;
 
-    return (pgw_choice){seed, key_at_rank(keys, count, MIN(wanted, count) - 1)};
+    while (census.count > KEYS_MAX) {
+        /* The keys held are a sample of all, so this pivot falls just beyond the wanted one. */
+        uint32_t at = (uint32_t)((uint64_t)rank * KEYS_MAX / census.count);
+        uint64_t pivot = key_at_rank(census.keys, KEYS_MAX, at < KEYS_MAX / 2 ? at + 64 : at - 64);
+        uint64_t high = census.high;
+
+        census.high = pivot;
+        take_census(trainer, seed, flags, within, &census);
+        if (rank < census.count)
+            continue;
+        rank -= census.count;
+        census.low = pivot + 1;
+        census.high = high;
+        take_census(trainer, seed, flags, within, &census);
+    }
+    return (pgw_choice){seed, key_at_rank(census.keys, census.count, rank)};
 }
 
 void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output)
 {
     const pgw_train_options *options = &trainer->options;
     pgw_grower *grower = &trainer->growers[output];
-    uint64_t *keys = trainer->workspaces[0].keys;
+
     pgw_choice tree = choose(trainer, pgw_derive(grower->seed, SEED_TREE),
-                             options->colsample_bytree, NULL, everything, keys);
+                             options->colsample_bytree, NULL, everything);
 
     for (uint32_t feature = 0; grower->features && feature < trainer->info->features; feature++)
         grower->features[feature] = is_chosen(trainer, tree, feature);
     for (uint32_t depth = 0; depth < options->max_depth; depth++)
         grower->levels[depth] =
             choose(trainer, pgw_derive(pgw_derive(grower->seed, SEED_LEVELS), depth),
-                   options->colsample_bylevel, grower->features, everything, keys);
+                   options->colsample_bylevel, grower->features, everything);
 }
 
-pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud, uint64_t *keys)
+pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud)
 {
     const pgw_grower *grower = &trainer->growers[bud->output];
 
     return choose(trainer, pgw_derive(pgw_derive(grower->seed, SEED_NODES), bud->path),
-                  trainer->options.colsample_bynode, grower->features, grower->levels[bud->depth],
-                  keys);
+                  trainer->options.colsample_bynode, grower->features, grower->levels[bud->depth]);
 }
 
 bool pgw_bud_may_use(const pgw_trainer *trainer, const pgw_bud *bud, uint32_t feature)

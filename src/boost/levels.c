@@ -276,8 +276,7 @@ static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *
     for (uint32_t i = 0; i < trainer->bud_count; i++) {
         pgw_bud *bud = &trainer->buds[i];
 
-        bud->choice =
-            pgw_choose_node_features(trainer, bud, trainer->workspaces[omp_get_thread_num()].keys);
+        bud->choice = pgw_choose_node_features(trainer, bud);
         bud->best =
             (pgw_candidate){.categories = categories + (size_t)i * trainer->rules.categories_max};
     }

@@ -21,16 +21,22 @@ static double round_entries(const pgw_trainer *trainer)
            trainer->options.colsample_bytree;
 }
 
-/*
- * A slot of a histogram costs about as much as a value of a gathered node does on each level, and
- * gathering costs about four levels more. Below a million slots, either is too quick to matter.
- */
 bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels)
 {
     double slots = (double)buds * (double)trainer->slots;
+    double arena = (double)trainer->arena_slots; /* 0 while it is being planned */
+    /*
+     * A slot of a histogram costs about as much as a value of a gathered node does on each level,
+     * and gathering costs about four levels more. Below a million slots, either is too quick to
+     * matter.
+     */
+    bool quicker =
+        slots > 1e6 * trainer->loss.outputs && slots > round_entries(trainer) * (1 + 4.0 / levels);
+    /* Two values take a slot of the arena, and half of it may go to scratch. */
+    bool fewer_passes =
+        arena > 0 && slots * MIN(levels, 2) > 2 * (round_entries(trainer) + 2 * arena);
 
-    return (slots > 1e6 * trainer->loss.outputs &&
-            slots > round_entries(trainer) * (1 + 4.0 / levels)) ||
+    return quicker || fewer_passes ||
            (buds > (uint64_t)BUDS_MAX * trainer->loss.outputs && levels > 2);
 }
 
@@ -125,8 +131,6 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
     const pgw_train_options *options = &trainer->options;
     uint32_t features = trainer->info->features;
     uint64_t page_rows = trainer->info->page_rows_max;
-    bool choosing = options->colsample_bytree < 1 || options->colsample_bylevel < 1;
-
     if (options->valid)
         page_rows = MAX(page_rows, pgw_dataset_info(options->valid)->page_rows_max);
     spend(self, &trainer->rules.categorical, features, sizeof(bool));
@@ -142,8 +146,6 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
         spend(self, &workspace->search.ranked, trainer->rules.categories_max + 1,
               sizeof(pgw_ranked));
         spend(self, &workspace->numbers, pgw_padded(page_rows), sizeof(uint32_t));
-        if (options->colsample_bynode < 1 || (choosing && i == 0))
-            spend(self, &workspace->keys, features, sizeof(uint64_t));
     }
 }
 
@@ -233,6 +235,20 @@ static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t ar
     return plan_sample(trainer, data_bytes, headroom_bytes(trainer, gathers), error);
 }
 
+/* Names a budget that is sure to do, and what would make a large one smaller. */
+static pgw_status refuse(const pgw_trainer *trainer, uint64_t least, uint64_t deep,
+                         pgw_error *error)
+{
+    uint64_t state = (uint64_t)trainer->info->page_rows_max * state_row_bytes(trainer);
+    const char *cause =
+        deep > least ? "the largest trees that this depth allows (most need far less)"
+        : state > least / 2
+            ? "this many classes in pages of this many rows (fewer page rows need less)"
+            : what;
+
+    return pgw_require(trainer->engine, least + deep, cause, error);
+}
+
 pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
 {
     purse fixed = {.engine = trainer->engine, .error = error};
@@ -254,7 +270,7 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
 
     trainer->sure_bytes = before_walks - available + least + deep;
     if (available < least)
-        return pgw_require(trainer->engine, least + deep, what, error);
+        return refuse(trainer, least, deep, error);
 
     uint64_t spare = available - least;
 
@@ -273,7 +289,6 @@ void pgw_unplan(pgw_trainer *trainer)
         pgw_free(trainer->workspaces[i].search.best.categories);
         pgw_free(trainer->workspaces[i].search.ranked);
         pgw_free(trainer->workspaces[i].numbers);
-        pgw_free(trainer->workspaces[i].keys);
     }
     for (uint32_t i = 0; trainer->growers && i < trainer->loss.outputs; i++) {
         pgw_sapling_clear(&trainer->growers[i].sapling);

@@ -76,7 +76,7 @@ static size_t search_cells(const subtree *self, pgw_bud *bud, const pgw_cell *ce
     uint32_t feature = 0;
     size_t best_start = 0;
 
-    bud->choice = pgw_choose_node_features(self->trainer, bud, self->workspace->keys);
+    bud->choice = pgw_choose_node_features(self->trainer, bud);
     pgw_search_begin(search, bud->total);
     for (size_t at = 0; at < count; feature++) {
         if (cells[at].slot >= pgw_first_slot(self->cuts, feature + 1))

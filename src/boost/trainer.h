@@ -20,7 +20,9 @@
 
 #include <sys/param.h>
 
+#ifndef MIB
 #define MIB (UINT64_C(1) << 20)
+#endif
 
 /* A random choice of features: those whose key under `seed` is at most `last_key`. */
 typedef struct pgw_choice {
@@ -57,7 +59,6 @@ typedef struct pgw_bud {
 /* What one thread needs. */
 typedef struct pgw_workspace {
     _Alignas(64) pgw_search search;
-    uint64_t *keys;    /* for choosing features; NULL without column sampling */
     uint32_t *numbers; /* for a page's rows */
 } pgw_workspace;
 
@@ -174,7 +175,7 @@ PGW_CHECKED pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
 
 /* columns.c */
 void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output);
-pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud, uint64_t *keys);
+pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud);
 bool pgw_bud_may_use(const pgw_trainer *trainer, const pgw_bud *bud, uint32_t feature);
 
 /* levels.c */

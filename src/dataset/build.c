@@ -18,28 +18,46 @@ typedef struct raw_pass {
     pgw_frame *drafts[PGW_WINDOW_PAGES_MAX];
 } raw_pass;
 
-/* The memory that one page of a window takes: as read, and by column. */
-static uint64_t reading_bytes(const pgw_dataset *dataset)
+static uint64_t largest_raw_page(const pgw_dataset *dataset)
 {
     const pgw_store *store = dataset->stores[PGW_KIND_SPARSE];
     uint64_t largest = 0;
 
     for (uint64_t page = 0; page < store->pages; page++)
         largest = MAX(largest, store->blocks[page].size);
-    return dataset->info.page_bytes_max[PGW_KIND_SPARSE] + largest +
+    return largest;
+}
+
+/* The memory that one page of a window takes: as read, and by column. */
+static uint64_t reading_bytes(const pgw_dataset *dataset)
+{
+    return dataset->info.page_bytes_max[PGW_KIND_SPARSE] + largest_raw_page(dataset) * 9 / 8 +
            dataset->info.page_bytes_max[PGW_KIND_METADATA] +
            dataset->info.features * sizeof(uint32_t);
 }
 
-/* Two pages for each thread even out their differences, if half of the memory allows. */
-static uint32_t pages_for(const pgw_dataset *dataset, uint64_t page_bytes)
+/* The same with its bins, encoded and then as a draft, and the encoder's arrays. */
+static uint64_t binning_bytes(const pgw_dataset *dataset)
 {
-    pgw_engine *engine = dataset->info.engine;
-    uint64_t threads = engine->options.threads;
-    uint64_t pages = MIN(pgw_available(engine) / 2 / page_bytes, 2 * threads);
+    uint64_t largest = largest_raw_page(dataset);
+    /* At worst two bytes for every four of a raw page, and an entry in a directory. */
+    uint64_t encoded = largest / 2 + sizeof(pgw_coded) * MIN(dataset->info.features, largest / 8);
 
-    if (pages > threads && (pages < 2 * threads || pgw_available(engine) < 8 * pages * page_bytes))
-        pages = threads;
+    return reading_bytes(dataset) + encoded * 9 / 4 + UINT64_C(8) * dataset->info.page_rows_max +
+           256 * KIB;
+}
+
+/*
+ * A page for each thread, in up to half of the memory beyond `kept_bytes`. Two even out their
+ * differences, where memory is plentiful.
+ */
+static uint32_t pages_for(const pgw_dataset *dataset, uint64_t page_bytes, uint64_t kept_bytes)
+{
+    uint64_t available = pgw_available(dataset->info.engine);
+    uint64_t threads = dataset->info.engine->options.threads;
+    uint64_t fitting = (available - MIN(available, kept_bytes)) / 2 / page_bytes;
+    uint64_t pages = fitting >= 8 * threads ? 2 * threads : MIN(fitting, threads);
+
     return (uint32_t)MAX(1, MIN(MIN(pages, dataset->info.pages), PGW_WINDOW_PAGES_MAX));
 }
 
@@ -135,19 +153,19 @@ static uint64_t fingerprint(const pgw_cuts *cuts, const pgw_schema *schema)
     return hash;
 }
 
-static pgw_status make_cuts(raw_pass *pass, uint32_t max_bin, pgw_error *error)
+static pgw_status make_cuts(raw_pass *pass, pgw_sketch_input input, pgw_error *error)
 {
     pgw_dataset *dataset = pass->dataset;
-    const pgw_info *info = &dataset->info;
+    pgw_engine *engine = dataset->info.engine;
     pgw_cuts *cuts = &dataset->binning.cuts;
-    pgw_sketch_input input = {dataset->schema,   dataset->entries, max_bin,
-                              info->has_weights, info->weight_max, reading_bytes(dataset)};
+    uint64_t least = pgw_sketch_least_bytes(&input);
     pgw_status status;
 
-    pass->pages_max = pages_for(dataset, input.reading_bytes);
+    PGW_TRY(pgw_require(engine, least + input.reading_bytes, "the sketch", error));
+    pass->pages_max =
+        pages_for(dataset, input.reading_bytes, least + pgw_sketch_cuts_bytes(&input));
     input.reading_bytes *= pass->pages_max;
-    input.reading_bytes += pgw_pager_queue_bytes(info->engine);
-    PGW_TRY(pgw_sketch_create(info->engine, &input, &pass->sketch, error));
+    PGW_TRY(pgw_sketch_create(engine, &input, &pass->sketch, error));
     status = run_sketch(pass, error);
     if (status == PGW_OK) {
         *cuts = pgw_sketch_take_cuts(pass->sketch);
@@ -197,27 +215,44 @@ static pgw_status make_pages(raw_pass *pass, pgw_error *error)
     PGW_TRY(pgw_store_reserve(dataset->stores[PGW_KIND_GHIST], info->pages, error));
     pass->feature_begin = 0;
     pass->feature_end = info->features;
-    /* The bins, encoded and then as a draft, take at most half as much again. */
-    pass->pages_max = pages_for(dataset, reading_bytes(dataset) * 3 / 2);
+    pass->pages_max = pages_for(dataset, binning_bytes(dataset), 0);
     return run_pass(pass, "binning", bin_window, error);
 }
 
 pgw_status pgw_build_bins(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset *reference,
                           pgw_error *error)
 {
+    const pgw_info *info = &dataset->info;
+    pgw_sketch_input input = {dataset->schema,
+                              dataset->entries,
+                              max_bin,
+                              info->has_weights,
+                              info->weight_max,
+                              reading_bytes(dataset),
+                              pgw_pager_queue_bytes(info->engine)};
     pgw_status status = PGW_OK;
     raw_pass *pass;
 
-    PGW_TRY(pgw_alloc(dataset->info.engine, &pass, 1, sizeof *pass, "binning", error));
+    PGW_TRY(pgw_alloc(info->engine, &pass, 1, sizeof *pass, "binning", error));
     pass->dataset = dataset;
+
+    uint64_t sure_bytes = info->engine->options.memory_bytes - pgw_available(info->engine) +
+                          binning_bytes(dataset) + MIB;
+
     if (reference) {
         dataset->cuts_owner = pgw_dataset_retain(reference);
         dataset->binning.cuts = reference->binning.cuts;
     } else {
-        status = make_cuts(pass, max_bin, error);
+        sure_bytes += pgw_sketch_least_bytes(&input) + pgw_sketch_cuts_bytes(&input);
+        status = make_cuts(pass, input, error);
     }
     if (status == PGW_OK)
         status = make_pages(pass, error);
     pgw_free(pass);
+
+    /* A step says only what it lacks itself, and the caller should not have to read the source for
+     * each. */
+    if (status == PGW_ERR_BUDGET && sure_bytes > info->engine->options.memory_bytes)
+        return pgw_budget_refuse_total(info->engine, sure_bytes, "binning this table", error);
     return status;
 }

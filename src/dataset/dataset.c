@@ -74,21 +74,13 @@ static bool admit_ghist(void *context, uint64_t page, uint32_t block, uint8_t *b
     return pgw_stripe_is_sound(&dataset->binning, block, bytes, size, pgw_page_rows(dataset, page));
 }
 
-static bool all_within(const float *values, size_t count, float low, float high)
-{
-    uint32_t passed = 0;
-
-    for (size_t i = 0; i < count; i++)
-        passed += (values[i] >= low ? 1 : 0) + (values[i] <= high ? 1 : 0);
-    return passed == 2 * count;
-}
-
 /* Boosters size their sums by the ranges in pgw_info, so those must hold. */
 static bool admit_metadata(void *context, uint64_t page, uint32_t block, uint8_t *bytes,
                            uint32_t size)
 {
     const pgw_dataset *dataset = context;
     const pgw_info *info = &dataset->info;
+    const pgw_binning_kernels *kernels = dataset->binning.kernels.binning;
     const pgw_recoding *last =
         dataset->recoding_count ? &dataset->recodings[dataset->recoding_count - 1] : NULL;
     uint32_t rows = pgw_page_rows(dataset, page);
@@ -97,9 +89,9 @@ static bool admit_metadata(void *context, uint64_t page, uint32_t block, uint8_t
     if (size != rows * sizeof(float))
         return false;
     if (block > 0 || !info->has_labels)
-        return all_within(values, rows, 0, info->weight_max);
+        return kernels->all_within(values, rows, 0, info->weight_max);
     if (!last || last->feature != PGW_LABEL)
-        return all_within(values, rows, info->label_min, info->label_max);
+        return kernels->all_within(values, rows, info->label_min, info->label_max);
     for (uint32_t row = 0; row < rows; row++)
         if (!pgw_recode_value(last, &values[row]))
             return false;

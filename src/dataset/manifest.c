@@ -29,7 +29,8 @@ typedef struct manifest {
     FILE *file;
     pgw_path path;
     bool writing;
-    uint64_t unread; /* bytes before the checksum */
+    uint64_t unread;      /* bytes before the checksum */
+    uint64_t index_bytes; /* that reading takes beyond the size of the file, for what it builds */
     pgw_error *error;
 } manifest;
 
@@ -98,6 +99,7 @@ static pgw_status move_names(manifest *self, pgw_names *names)
 
     PGW_TRY(MOVE(self, size));
     PGW_TRY(move_array(self, &names->text, size, 1));
+    self->index_bytes += pgw_names_index_bytes(names->count);
     if (self->writing || size == 0)
         return PGW_OK;
     PGW_TRY(expect(self, names->text[size - 1] == '\0', "a name has no end"));
@@ -263,6 +265,7 @@ static pgw_status move_index(manifest *self, pgw_kind kind)
     if (!store)
         return PGW_OK;
     PGW_TRY(expect_room(self, pages, store->blocks_per_page * sizeof(pgw_block)));
+    self->index_bytes += pages * store->blocks_per_page * sizeof(pgw_slot);
     if (!self->writing)
         PGW_TRY(pgw_store_reserve(store, pages, self->error));
     PGW_TRY(move_bytes(self, store->blocks, pages * store->blocks_per_page * sizeof(pgw_block)));
@@ -303,8 +306,15 @@ static pgw_status write_file(manifest *self)
 
     memcpy(first.magic, magic, sizeof magic);
     PGW_TRY(MOVE(self, first));
+    PGW_TRY(MOVE(self, self->index_bytes));
     PGW_TRY(move_sections(self));
-    PGW_TRY(checksum_file(self, (uint64_t)ftello(self->file), &checksum));
+
+    off_t size = ftello(self->file);
+
+    if (fseeko(self->file, sizeof first, SEEK_SET) != 0)
+        return failed(self);
+    PGW_TRY(MOVE(self, self->index_bytes));
+    PGW_TRY(checksum_file(self, (uint64_t)size, &checksum));
     PGW_TRY(MOVE(self, checksum));
     return fflush(self->file) == 0 && fsync(fileno(self->file)) == 0 ? PGW_OK : failed(self);
 }
@@ -333,6 +343,9 @@ static pgw_status read_file(manifest *self)
                         "%s has format %ju, and this Pagewood reads format %d", self->path.text,
                         (uintmax_t)first.format, FORMAT);
     self->dataset->directory.generation = first.generation;
+    PGW_TRY(MOVE(self, self->index_bytes));
+    PGW_TRY(pgw_require(self->engine, self->unread + self->index_bytes + 128 * KIB,
+                        "the cache's names, cuts and page index", self->error));
     PGW_TRY(move_sections(self));
     return expect(self, self->unread == 0, "it goes on past its end");
 }

@@ -293,10 +293,8 @@ static pgw_status add_csr_values(pgw_writer *self, const pgw_batch *batch, uint6
     return sorted ? PGW_OK : sort_row(self, row, error);
 }
 
-pgw_status pgw_writer_add_rows(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+static pgw_status add_rows(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
 {
-    if (batch->rows > PGW_ROWS_MAX - self->dataset->info.rows - self->rows)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");
     if (!batch->offsets && !self->csr)
         return add_dense(self, batch, error);
     if (!self->csr)
@@ -310,6 +308,23 @@ pgw_status pgw_writer_add_rows(pgw_writer *self, const pgw_batch *batch, pgw_err
             PGW_TRY(write_page(self, error));
     }
     return PGW_OK;
+}
+
+pgw_status pgw_writer_add_rows(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+{
+    if (batch->rows > PGW_ROWS_MAX - self->dataset->info.rows - self->rows)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");
+
+    pgw_status status = add_rows(self, batch, error);
+
+    if (status != PGW_ERR_BUDGET || batch->offsets)
+        return status;
+
+    /* A dense page's size is known, so ask for all of it: staged, as a draft, and some slack. */
+    uint64_t row_bytes = batch->features * sizeof(float);
+    uint64_t whole = dense_page_rows(self) * row_bytes * 9 / 4;
+
+    return pgw_budget_refuse(self->engine, whole - MIN(whole, self->rows * row_bytes), what, error);
 }
 
 void pgw_writer_free_staging(pgw_writer *self)

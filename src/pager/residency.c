@@ -129,16 +129,17 @@ static bool make_room(pgw_pager *pager, uint64_t bytes, uint64_t spare_bytes, bo
     /* Frames that are being written will soon be free, so no more than needed join them. */
     bool writes_suffice = pager->writing_bytes >= MAX(bytes, pgw_pager_queue_bytes(pager->engine));
 
-    if (victim && !awaited && !(victim->dirty && writes_suffice))
-        evict(victim);
-    else if (pgw_pool_trim(&pager->pool))
-        return true;
-    else if (pager->writing_bytes > 0 || (urgent && !victim && pager->transfers > 0))
-        pgw_pager_wait(pager);
-    else if (urgent && victim)
-        evict(victim);
-    else
-        return false;
+    if (!victim || awaited || (victim->dirty && writes_suffice)) {
+        if (pgw_pool_trim(&pager->pool))
+            return true;
+        if (pager->writing_bytes > 0 || (urgent && !victim && pager->transfers > 0)) {
+            pgw_pager_wait(pager);
+            return true;
+        }
+        if (!urgent || !victim)
+            return false;
+    }
+    evict(victim);
     return true;
 }
 

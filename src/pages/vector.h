@@ -55,6 +55,7 @@ typedef struct pgw_binning_kernels {
     uint32_t (*highest_code)(const uint8_t *codes, uint32_t count, uint32_t bits);
     /* Counts the values that are NaN, or else returns UINT64_MAX if one is infinite. */
     uint64_t (*count_missing)(const float *values, uint64_t count);
+    bool (*all_within)(const float *values, size_t count, float low, float high);
 } pgw_binning_kernels;
 
 /* Counts of rows are multiples of 64 here, but for `compact` and `accumulate`. */

@@ -261,6 +261,15 @@ static uint64_t count_missing(const float *values, uint64_t count)
     return missing;
 }
 
+static bool all_within(const float *values, size_t count, float low, float high)
+{
+    uint32_t passed = 0;
+
+    for (size_t i = 0; i < count; i++)
+        passed += (values[i] >= low ? 1 : 0) + (values[i] <= high ? 1 : 0);
+    return passed == 2 * count;
+}
+
 const pgw_binning_kernels PGW_FOR_ISA(pgw_binning_) = {
-    transpose, find_bins, count_equal, bin_limit, pack, highest_code, count_missing,
+    transpose, find_bins, count_equal, bin_limit, pack, highest_code, count_missing, all_within,
 };

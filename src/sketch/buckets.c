@@ -1,10 +1,13 @@
 #include "sketch/buckets.h"
 
+#include <assert.h>
+
 #define CELLS_PER_BIN 16
 
 typedef struct cutter {
     pgw_bucket *buckets;
     uint32_t count;
+    pgw_weight least_weight; /* of a bucket: about that of one row, so no part need be lighter */
     pgw_weight light_weight;
     uint32_t light_bins;
     float *thresholds;
@@ -26,7 +29,8 @@ static bool is_single(const pgw_bucket *bucket)
 /* Half as many parts again as an even spread would need, so that one more count usually does. */
 static void refine(cutter *self, uint32_t at, pgw_weight cell_weight, uint32_t parts_min)
 {
-    pgw_weight parts = weight_between(self->buckets, at, at + 1) / (cell_weight * 2 / 3 + 1);
+    pgw_weight parts =
+        weight_between(self->buckets, at, at + 1) / MAX(cell_weight * 2 / 3, self->least_weight);
 
     self->buckets[at].wanted_parts = (uint32_t)MAX(MIN(parts, 1U << 24) + 2, parts_min);
     self->settled = false;
@@ -36,6 +40,9 @@ static void refine(cutter *self, uint32_t at, pgw_weight cell_weight, uint32_t p
 static pgw_weight mark_heavy(cutter *self)
 {
     for (;;) {
+        assert(self->light_bins >
+               0); /* some weight is light, so heavy values never take them all */
+
         pgw_weight bar = (self->light_weight + self->light_bins - 1) / self->light_bins;
         uint32_t bins_before = self->light_bins;
 
@@ -193,7 +200,9 @@ uint32_t pgw_cut_buckets(pgw_bucket *buckets, uint32_t count, uint32_t max_bin, 
         buckets[i].wanted_parts = 0;
     }
     if (!all_heavy) {
-        self.light_weight = buckets[count - 1].end;
+        self.least_weight = self.light_weight = buckets[count - 1].end;
+        for (uint32_t i = 0; i < count; i++)
+            self.least_weight = MIN(self.least_weight, weight_between(buckets, i, i + 1));
         refine_if_heavy_may_hide(&self, mark_heavy(&self), max_bin);
         if (!self.settled)
             return UINT32_MAX;

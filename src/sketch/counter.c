@@ -2,8 +2,10 @@
 
 #include <math.h>
 
-#define COARSE_BITS 12 /* sign, exponent and three more: the leaves in use stay in L1 */
-#define ROUTE_BITS 12
+#define PREFIX_BITS 12 /* in the first pass: sign, exponent and three more */
+#define PREFIXES (1U << PREFIX_BITS)
+#define SUFFIX_BITS (32 - PREFIX_BITS)
+#define SHIFT_BITS 5
 #define RUN_VALUES 128
 
 static const char what[] = "the sketch";
@@ -22,13 +24,17 @@ typedef struct pgw_leaf {
     uint32_t max_key;
 } leaf;
 
+/* Enough that a leaf is about half a cell, if the preview is like the rest. */
+static uint32_t first_pass_leaves(uint64_t entries, uint32_t max_bin)
+{
+    return PREFIXES + (uint32_t)MIN(56 * (uint64_t)max_bin, entries);
+}
+
 uint64_t pgw_counter_bytes(uint64_t entries, uint32_t max_bin, bool weighted)
 {
-    uint64_t leaves = MAX(1U << COARSE_BITS, 48 * MIN(max_bin, entries / 8));
-
-    /* Few columns outlast the second pass, when the leaves would turn into as many buckets. */
-    return leaves * (sizeof(leaf) + (weighted ? sizeof(uint64_t) : 0)) +
-           MIN(leaves / 4, entries) * sizeof(pgw_bucket) + (sizeof(uint32_t) << ROUTE_BITS);
+    return first_pass_leaves(entries, max_bin) *
+               (sizeof(leaf) + (weighted ? sizeof(uint64_t) : 0)) +
+           PREFIXES * sizeof(uint32_t) + 16 * KIB;
 }
 
 static uint32_t leaves_of(const key_range *range)
@@ -41,10 +47,6 @@ static uint64_t lay_out_ranges(pgw_counter *counter)
 {
     uint64_t leaves = 0;
 
-    if (!counter->buckets) {
-        counter->ranges[counter->range_count++] = (key_range){0, UINT32_MAX, 32 - COARSE_BITS, 0};
-        return 1U << COARSE_BITS;
-    }
     for (uint32_t i = 0; i < counter->bucket_count; i++) {
         const pgw_bucket *bucket = &counter->buckets[i];
         key_range range = {bucket->min_key, bucket->max_key, 31, 0};
@@ -67,10 +69,10 @@ static void lay_out_route(pgw_counter *counter)
     key_range all = {ranges[0].min_key, ranges[counter->range_count - 1].max_key, 0, 0};
     uint32_t range = 0;
 
-    while ((all.max_key >> all.shift) - (all.min_key >> all.shift) >= 1U << ROUTE_BITS)
+    while ((all.max_key >> all.shift) - (all.min_key >> all.shift) >= PREFIXES)
         all.shift++;
     counter->route_shift = all.shift;
-    for (uint32_t i = 0; i <= 1U << ROUTE_BITS; i++) {
+    for (uint32_t i = 0; i <= PREFIXES; i++) {
         uint64_t key = ((uint64_t)(all.min_key >> all.shift) + i) << all.shift;
 
         while (range + 1 < counter->range_count && ranges[range].max_key < key)
@@ -88,20 +90,25 @@ static void drop_tables(pgw_counter *counter)
     *counter = (pgw_counter){.buckets = counter->buckets, .bucket_count = counter->bucket_count};
 }
 
-static pgw_status make_tables(pgw_engine *engine, pgw_counter *counter, bool weighted,
-                              pgw_error *error)
+static pgw_status make_ranges(pgw_engine *engine, pgw_counter *counter, pgw_error *error)
 {
-    uint32_t ranges = !counter->buckets;
+    uint32_t ranges = 0;
 
     for (uint32_t i = 0; i < counter->bucket_count; i++)
         ranges += counter->buckets[i].wanted_parts > 0;
     PGW_TRY(pgw_alloc(engine, &counter->ranges, ranges, sizeof(key_range), what, error));
     counter->leaf_count = (uint32_t)lay_out_ranges(counter);
-    if (counter->buckets) {
-        PGW_TRY(pgw_alloc(engine, &counter->route, (1U << ROUTE_BITS) + 1, sizeof(uint32_t), what,
-                          error));
-        lay_out_route(counter);
-    }
+    lay_out_route(counter);
+    return PGW_OK;
+}
+
+static pgw_status make_tables(pgw_engine *engine, pgw_counter *counter, uint32_t first_leaves,
+                              bool weighted, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, &counter->route, PREFIXES + 1, sizeof(uint32_t), what, error));
+    counter->leaf_count = first_leaves;
+    if (counter->buckets)
+        PGW_TRY(make_ranges(engine, counter, error));
     /* One more leaf takes the keys that are in no range. */
     if (weighted)
         PGW_TRY(pgw_alloc(engine, &counter->carries, counter->leaf_count + 1, sizeof(uint64_t),
@@ -109,14 +116,50 @@ static pgw_status make_tables(pgw_engine *engine, pgw_counter *counter, bool wei
     return pgw_alloc(engine, &counter->leaves, counter->leaf_count + 1, sizeof(leaf), what, error);
 }
 
-pgw_status pgw_counter_begin_pass(pgw_engine *engine, pgw_counter *counter, bool weighted,
-                                  pgw_error *error)
+pgw_status pgw_counter_begin_pass(pgw_engine *engine, pgw_counter *counter, uint64_t entries,
+                                  uint32_t max_bin, bool weighted, pgw_error *error)
 {
-    pgw_status status = counter->leaves ? PGW_OK : make_tables(engine, counter, weighted, error);
+    if (counter->leaves)
+        return PGW_OK;
+
+    pgw_status status =
+        make_tables(engine, counter, first_pass_leaves(entries, max_bin), weighted, error);
 
     if (status != PGW_OK)
         drop_tables(counter);
     return status;
+}
+
+void pgw_counter_preview(pgw_counter *counter, pgw_values column)
+{
+    for (uint32_t i = 0; i < column.count; i++)
+        if (!isnan(column.values[i]))
+            counter->route[pgw_key_of(column.values[i]) >> SUFFIX_BITS]++;
+}
+
+/* A generous estimate of a prefix's share of the values, from its count in the preview. */
+static uint64_t estimate(uint32_t seen)
+{
+    return seen + (uint64_t)(2 * sqrt(seen));
+}
+
+/* Shares out the first pass's leaves among the prefixes, a power of two to each. */
+static void shape_leaves(pgw_counter *counter)
+{
+    uint64_t spare_leaves = counter->leaf_count - PREFIXES;
+    uint64_t total = 1;
+    uint32_t first = 0;
+
+    for (uint32_t prefix = 0; prefix < PREFIXES; prefix++)
+        total += estimate(counter->route[prefix]);
+    for (uint32_t prefix = 0; prefix < PREFIXES; prefix++) {
+        uint64_t share = estimate(counter->route[prefix]) * spare_leaves / total + 1;
+        uint32_t bits = MIN(bit_length(share) - 1, SUFFIX_BITS);
+
+        counter->route[prefix] = first << SHIFT_BITS | (SUFFIX_BITS - bits);
+        first += 1U << bits;
+    }
+    counter->shaped = true;
 }
 
 /* The first range in (low, high] that reaches `key`, or `high`. */
@@ -135,7 +178,7 @@ static uint32_t search_ranges(const key_range *ranges, uint32_t low, uint32_t hi
 
 PGW_INLINE uint32_t refined_leaf(const pgw_counter *counter, uint32_t first_prefix, uint32_t key)
 {
-    uint32_t prefix = MIN((key >> counter->route_shift) - first_prefix, (1U << ROUTE_BITS) - 1);
+    uint32_t prefix = MIN((key >> counter->route_shift) - first_prefix, PREFIXES - 1);
     const key_range *range = &counter->ranges[counter->route[prefix]];
 
     if (__builtin_expect(key > range->max_key, 0))
@@ -155,18 +198,20 @@ static void find_leaves(const pgw_counter *shared, const float *restrict values,
                         uint32_t *restrict keys, uint32_t *restrict leaves)
 {
     const pgw_counter counter = *shared; /* a copy, which the stores cannot alias */
-    uint32_t first_prefix = counter.ranges[0].min_key >> counter.route_shift;
 
-    /* The key 0 is below every range, and belongs to no finite value. */
+    /* The key 0 belongs to no finite value: it is below every range, and alone in its prefix. */
     for (size_t i = 0; i < count; i++)
         keys[i] = isnan(values[i]) ? 0 : pgw_key_of(values[i]);
-    if (!counter.route) {
-        for (size_t i = 0; i < count; i++)
-            leaves[i] = keys[i] ? keys[i] >> (32 - COARSE_BITS) : counter.leaf_count;
-        return;
+    for (size_t i = 0; !counter.ranges && i < count; i++) {
+        uint32_t shape = counter.route[keys[i] >> SUFFIX_BITS];
+
+        leaves[i] =
+            (shape >> SHIFT_BITS) + (keys[i] % (1U << SUFFIX_BITS) >> shape % (1U << SHIFT_BITS));
+        __builtin_prefetch(&counter.leaves[leaves[i]]);
     }
-    for (size_t i = 0; i < count; i++) {
-        leaves[i] = refined_leaf(&counter, first_prefix, keys[i]);
+    for (size_t i = 0; counter.ranges && i < count; i++) {
+        leaves[i] =
+            refined_leaf(&counter, counter.ranges[0].min_key >> counter.route_shift, keys[i]);
         __builtin_prefetch(&counter.leaves[leaves[i]]);
     }
 }
@@ -184,6 +229,8 @@ void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights we
     uint32_t keys[RUN_VALUES];
     uint32_t leaves[RUN_VALUES];
 
+    if (pgw_counter_wants_preview(counter))
+        shape_leaves(counter);
     for (uint32_t done = 0; done < column.count; done += RUN_VALUES) {
         uint32_t count = MIN(column.count - done, RUN_VALUES);
 
@@ -219,16 +266,15 @@ static void append(bucket_list *list, pgw_weight weight, uint32_t min_key, uint3
     list->count++;
 }
 
-static void append_leaves(bucket_list *list, const pgw_counter *counter, const key_range *range)
+static void append_leaves(bucket_list *list, const pgw_counter *counter, uint32_t first,
+                          uint32_t count)
 {
-    uint32_t first = range->first_leaf + (range->min_key >> range->shift);
-
-    for (uint32_t i = first; i < first + leaves_of(range); i++) {
+    for (uint32_t i = first; i < first + count; i++) {
         const leaf *from = &counter->leaves[i];
         pgw_weight weight = counter->carries ? (pgw_weight)counter->carries[i] << 64 | from->weight
                                              : (pgw_weight)from->weight << PGW_WEIGHT_TOP_BIT;
 
-        if (weight)
+        if (from->max_key != 0)
             append(list, weight, ~from->inverse_min_key, from->max_key);
     }
 }
@@ -245,16 +291,19 @@ pgw_status pgw_counter_end_pass(pgw_engine *engine, pgw_counter *counter, pgw_er
         most += counter->leaves[i].max_key != 0; /* no finite value has the key 0 */
     PGW_TRY(pgw_alloc(engine, &list.buckets, most, sizeof(pgw_bucket), what, error));
 
-    if (!counter->buckets)
-        append_leaves(&list, counter, range);
+    if (counter->bucket_count == 0)
+        append_leaves(&list, counter, 0, counter->leaf_count);
     for (uint32_t i = 0; i < counter->bucket_count; i++) {
         const pgw_bucket *old = &counter->buckets[i];
 
-        if (old->wanted_parts)
-            append_leaves(&list, counter, range++);
-        else
+        if (old->wanted_parts) {
+            append_leaves(&list, counter, range->first_leaf + (range->min_key >> range->shift),
+                          leaves_of(range));
+            range++;
+        } else {
             append(&list, old->end - pgw_bucket_start(counter->buckets, i), old->min_key,
                    old->max_key);
+        }
     }
     pgw_counter_clear(counter);
     counter->buckets = list.buckets;

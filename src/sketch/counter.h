@@ -1,6 +1,7 @@
 /*
- * Counts a long column by key prefix, with no sort. The first pass counts all keys coarsely; each
- * later one counts only inside the buckets that pgw_cut_buckets found too coarse.
+ * Counts a long column by key prefix, with no sort. The first pass counts all keys, most finely
+ * where a preview of its first values found most, and is usually enough. Each later one counts only
+ * inside the buckets that pgw_cut_buckets found too coarse.
  */
 #ifndef PGW_SKETCH_COUNTER_H
 #define PGW_SKETCH_COUNTER_H
@@ -46,7 +47,10 @@ typedef struct pgw_counter {
     struct pgw_key_range *ranges; /* one for each bucket that is being refined */
     uint32_t range_count;
     uint32_t route_shift;
-    uint32_t *route; /* by key prefix: the first range that reaches it */
+    /* By key prefix. First pass: its count in the preview, then its first leaf and shift. Later:
+     * the first range that reaches it. */
+    uint32_t *route;
+    bool shaped; /* the preview is over */
     struct pgw_leaf *leaves;
     uint64_t *carries; /* with weights: each leaf's upper 64 bits */
     uint32_t leaf_count;
@@ -57,10 +61,18 @@ uint64_t pgw_counter_bytes(uint64_t entries, uint32_t max_bin, bool weighted);
 
 /* These two leave the counter as it was if they fail, and do nothing if called again. */
 PGW_CHECKED pgw_status pgw_counter_begin_pass(pgw_engine *engine, pgw_counter *counter,
-                                              bool weighted, pgw_error *error);
+                                              uint64_t entries, uint32_t max_bin, bool weighted,
+                                              pgw_error *error);
 PGW_CHECKED pgw_status pgw_counter_end_pass(pgw_engine *engine, pgw_counter *counter,
                                             pgw_error *error);
 
+static inline bool pgw_counter_wants_preview(const pgw_counter *counter)
+{
+    return !counter->buckets && !counter->shaped;
+}
+
+/* Values that are previewed must still be added. */
+void pgw_counter_preview(pgw_counter *counter, pgw_values column);
 void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights weights);
 void pgw_counter_clear(pgw_counter *counter);
 

@@ -6,6 +6,7 @@
 #include <omp.h>
 
 #define COLLECTED_MAX 16384 /* values; more would take more memory than counting does */
+#define GROUP_BYTES_MIN MIB
 #define GROUP_BYTES_MAX (1024 * MIB)
 
 static const char what[] = "the sketch";
@@ -41,10 +42,9 @@ struct pgw_sketch {
     workspace *workspaces;
 };
 
-static uint64_t entries_of(const pgw_sketch *self, uint32_t feature)
+static uint64_t entries_of(const pgw_sketch_input *input, uint32_t feature)
 {
-    return pgw_schema_is_categorical(self->input.schema, feature) ? 0
-                                                                  : self->input.entries[feature];
+    return pgw_schema_is_categorical(input->schema, feature) ? 0 : input->entries[feature];
 }
 
 static uint64_t words_for(const pgw_sketch *self, uint64_t entries)
@@ -53,30 +53,63 @@ static uint64_t words_for(const pgw_sketch *self, uint64_t entries)
                                    : entries * (self->input.weighted ? 2 : 1);
 }
 
+/* The longest columns, and what one thread takes to settle them. */
+typedef struct extremes {
+    uint64_t longest;
+    uint64_t collected;
+    uint64_t runs;
+    uint64_t thread_bytes;
+} extremes;
+
+static extremes find_extremes(const pgw_sketch_input *input)
+{
+    extremes most = {0};
+
+    for (uint32_t feature = 0; feature < input->schema->features; feature++) {
+        uint64_t entries = entries_of(input, feature);
+
+        most.longest = MAX(most.longest, entries);
+        if (entries <= COLLECTED_MAX)
+            most.collected = MAX(most.collected, entries);
+    }
+    most.runs = MIN(most.longest, input->max_bin);
+    /* A counted column's buckets are made anew after each pass, so there are two lists at times. */
+    most.thread_bytes = most.runs * sizeof(pgw_run) +
+                        2 * MIN(most.longest, 64 * most.runs) * sizeof(pgw_bucket) +
+                        most.collected * (sizeof(pgw_bucket) + 2 * sizeof(uint64_t)) + 64 * KIB;
+    return most;
+}
+
+uint64_t pgw_sketch_least_bytes(const pgw_sketch_input *input)
+{
+    extremes most = find_extremes(input);
+
+    return most.thread_bytes + input->schema->features * sizeof(uint32_t) + GROUP_BYTES_MIN +
+           4 * pgw_counter_bytes(most.longest, input->max_bin, input->weighted);
+}
+
+uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input)
+{
+    uint64_t bins = 0;
+
+    for (uint32_t feature = 0; feature < input->schema->features; feature++)
+        bins += MAX(1, MIN(entries_of(input, feature), input->max_bin)) +
+                pgw_schema_categories(input->schema, feature);
+    return (bins + bins / 8) * sizeof(float);
+}
+
 static pgw_status make_workspaces(pgw_sketch *self, pgw_error *error)
 {
     pgw_engine *engine = self->engine;
-    uint64_t collected = 0;
-    uint64_t runs = 0;
+    extremes most = find_extremes(&self->input);
 
-    for (uint32_t feature = 0; feature < self->input.schema->features; feature++) {
-        uint64_t entries = entries_of(self, feature);
-
-        collected = entries <= COLLECTED_MAX ? MAX(collected, entries) : collected;
-        runs = MAX(runs, MIN(entries, self->input.max_bin));
-    }
-
-    /* Settling a counted column takes a new list of buckets, too. */
-    uint64_t bytes = runs * (sizeof(pgw_run) + 48 * sizeof(pgw_bucket)) +
-                     collected * (sizeof(pgw_bucket) + 2 * sizeof(uint64_t)) + 1;
-
-    self->threads =
-        (uint32_t)MAX(1, MIN(engine->options.threads, pgw_available(engine) / 8 / bytes));
+    self->threads = (uint32_t)MAX(
+        1, MIN(engine->options.threads, pgw_available(engine) / 8 / most.thread_bytes));
     PGW_TRY(pgw_alloc(engine, &self->workspaces, self->threads, sizeof(workspace), what, error));
     for (workspace *w = self->workspaces; w < self->workspaces + self->threads; w++) {
-        PGW_TRY(pgw_alloc(engine, &w->runs, runs, sizeof(pgw_run), what, error));
-        PGW_TRY(pgw_alloc(engine, &w->buckets, collected, sizeof(pgw_bucket), what, error));
-        PGW_TRY(pgw_alloc(engine, &w->items, 2 * collected, sizeof(uint64_t), what, error));
+        PGW_TRY(pgw_alloc(engine, &w->runs, most.runs, sizeof(pgw_run), what, error));
+        PGW_TRY(pgw_alloc(engine, &w->buckets, most.collected, sizeof(pgw_bucket), what, error));
+        PGW_TRY(pgw_alloc(engine, &w->items, 2 * most.collected, sizeof(uint64_t), what, error));
     }
     return pgw_alloc(engine, &self->offsets, self->input.schema->features + 1, sizeof(uint32_t),
                      "the cuts", error);
@@ -101,20 +134,21 @@ pgw_status pgw_sketch_create(pgw_engine *engine, const pgw_sketch_input *input, 
 static pgw_status begin_group(pgw_sketch *self, pgw_error *error)
 {
     uint64_t available = pgw_available(self->engine);
-    uint64_t room = MIN(available - MIN(available, self->input.reading_bytes), GROUP_BYTES_MAX);
+    uint64_t kept = self->input.reading_bytes + self->input.queue_bytes;
+    uint64_t room = MIN(available - MIN(available, kept), GROUP_BYTES_MAX);
     uint64_t bytes = 0;
     uint64_t words = 0;
     uint32_t counters = 0;
     uint32_t end = self->begin;
 
     for (; end < self->input.schema->features; end++) {
-        uint64_t entries = entries_of(self, end);
+        uint64_t entries = entries_of(&self->input, end);
         uint64_t cuts = MIN(entries, self->input.max_bin) + 1;
 
         bytes += sizeof(column) + (words_for(self, entries) + cuts) * sizeof(uint32_t);
         if (entries > COLLECTED_MAX)
             bytes += pgw_counter_bytes(entries, self->input.max_bin, self->input.weighted);
-        if (bytes > room - room / 8 && end > self->begin)
+        if (bytes > MAX(room - room / 8, GROUP_BYTES_MIN) && end > self->begin)
             break;
         words += words_for(self, entries);
         counters += entries > COLLECTED_MAX;
@@ -126,7 +160,7 @@ static pgw_status begin_group(pgw_sketch *self, pgw_error *error)
 
     words = counters = 0;
     for (self->end = self->begin; self->end < end; self->end++) {
-        uint64_t entries = entries_of(self, self->end);
+        uint64_t entries = entries_of(&self->input, self->end);
 
         self->columns[self->end - self->begin] = (column){
             .counter = entries > COLLECTED_MAX ? &self->counters[counters++] : NULL,
@@ -286,10 +320,9 @@ static pgw_status prepare_group(pgw_sketch *self, pgw_error *error)
     for (uint32_t i = 0; i < self->end - self->begin; i++)
         if (self->columns[i].counter && !self->columns[i].done)
             PGW_TRY(pgw_counter_begin_pass(self->engine, self->columns[i].counter,
-                                           self->input.weighted, error));
-    return self->end - self->begin > 1
-               ? pgw_require(self->engine, self->input.reading_bytes, what, error)
-               : PGW_OK;
+                                           self->input.entries[self->begin + i],
+                                           self->input.max_bin, self->input.weighted, error));
+    return pgw_require(self->engine, self->input.reading_bytes, what, error);
 }
 
 /* Columns that need more than was expected make the group shorter, rather than the sketch fail. */
@@ -351,7 +384,12 @@ void pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transp
     for (uint32_t feature = self->begin; feature < self->end; feature++) {
         column *state = &self->columns[feature - self->begin];
 
-        for (uint32_t i = 0; i < window->count && !state->done; i++) {
+        if (state->done)
+            continue;
+        for (uint32_t i = 0;
+             i < window->count && state->counter && pgw_counter_wants_preview(state->counter); i++)
+            pgw_counter_preview(state->counter, pgw_transposed_column(&columns[i], feature));
+        for (uint32_t i = 0; i < window->count; i++) {
             pgw_values values = pgw_transposed_column(&columns[i], feature);
             const float *weights = window->pages[i]->weights;
 

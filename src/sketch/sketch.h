@@ -1,7 +1,7 @@
 /*
  * Makes a dataset's cuts in passes over its raw pages. Columns are worked in groups that fit the
- * budget. A short column is collected and sorted in one pass, and a long one is counted, usually
- * in two. Neither choice can change the cuts; see buckets.h.
+ * budget. A short column is collected and sorted in one pass, and a long one is counted, in one
+ * or two. Neither choice can change the cuts; see buckets.h.
  */
 #ifndef PGW_SKETCH_SKETCH_H
 #define PGW_SKETCH_SKETCH_H
@@ -17,8 +17,15 @@ typedef struct pgw_sketch_input {
     uint32_t max_bin;
     bool weighted;
     float weight_max;
-    uint64_t reading_bytes; /* of the budget, to leave for the passes themselves */
+    uint64_t reading_bytes; /* of the budget, that the passes themselves must have */
+    uint64_t queue_bytes;   /* and that they could use besides */
 } pgw_sketch_input;
+
+/* The memory of a sketch that works one small group at a time, the cuts aside. */
+uint64_t pgw_sketch_least_bytes(const pgw_sketch_input *input);
+
+/* The most that the cuts can take. */
+uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input);
 
 /* What `input` points to must outlive the sketch. */
 PGW_CHECKED pgw_status pgw_sketch_create(pgw_engine *engine, const pgw_sketch_input *input,

@@ -5,3 +5,4 @@ foreach subject : ['reference', 'one_answer', 'sampling', 'training']
       files('test_@0@.c'.format(subject), 'fixtures.c') + matrix_source,
   }
 endforeach
+programs += {'width': files('test_width.c')}

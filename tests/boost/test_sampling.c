@@ -1,5 +1,6 @@
 /* Row and column sampling take what they are asked to. */
 #include "boost/fixtures.h"
+#include "boost/trainer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -86,6 +87,37 @@ START_TEST(each_node_draws_its_own_features)
 
     ck_assert_uint_lt(found.roots[0], 10);
     ck_assert_int_gt(found.most_in_a_level, 10);
+}
+END_TEST
+
+/* More features than the sampler holds keys for at once. */
+START_TEST(a_wide_table_gets_exactly_its_share)
+{
+    enum {
+        WIDE = 100000
+    };
+    static bool chosen[WIDE];
+    static float weights[WIDE];
+    static pgw_trainer trainer;
+    const double shares[] = {0.00001, 0.03, 0.5, 0.99};
+    pgw_grower grower = {.seed = 7, .features = chosen};
+    pgw_info info = {.features = WIDE};
+
+    for (uint32_t feature = 0; feature < WIDE; feature++)
+        weights[feature] = (float)(1 + feature % 7);
+    pgw_train_defaults(&trainer.options);
+    trainer.options.feature_weights = _i ? weights : NULL;
+    trainer.info = &info;
+    trainer.growers = &grower;
+    for (size_t i = 0; i < LENGTH_OF(shares); i++) {
+        long count = 0;
+
+        trainer.options.colsample_bytree = shares[i];
+        pgw_choose_tree_features(&trainer, 0);
+        for (uint32_t feature = 0; feature < WIDE; feature++)
+            count += chosen[feature];
+        ck_assert_int_eq(count, lround(shares[i] * WIDE));
+    }
 }
 END_TEST
 
@@ -207,6 +239,7 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_wide_table_gets_exactly_its_share, 0, 2);
     tcase_add_test(tests, a_tree_and_a_level_get_their_share_of_the_features);
     tcase_add_test(tests, each_node_draws_its_own_features);
     tcase_add_loop_test(tests, features_are_drawn_by_their_weights, 0, 3);

@@ -256,8 +256,30 @@ START_TEST(the_figure_in_a_refusal_is_enough)
     end();
 }
 
+/* The cuts of so wide a table are as large as the table, and crowd out the sketch's groups. */
+START_TEST(a_very_wide_table_is_refused_or_sketched_in_few_passes)
+{
+    uint64_t budget = 16 * MIB;
+    pgw_stats stats;
+
+    data = table_noise(40, 100000, 0);
+    for (int refusals = 0;; refusals++) {
+        engine = test_engine(budget);
+        if (try_build(engine, &data, (recipe){0}, &dataset) == PGW_OK)
+            break;
+        ck_assert_int_lt(refusals, 2); /* one for its pages, and one for its cuts */
+        budget = figure_in_refusal();
+        test_engine_close(engine);
+    }
+    pgw_engine_stats(engine, &stats);
+    ck_assert_uint_le(stats.fetches[PGW_KIND_SPARSE], 40 * pgw_dataset_info(dataset)->pages);
+    end();
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
+    tcase_add_test(tests, a_very_wide_table_is_refused_or_sketched_in_few_passes);
     tcase_add_loop_test(tests, raw_pages_are_read_thrice_at_most_and_never_once_binned, 0, 2);
     tcase_add_test(tests, what_fits_is_fetched_once);
     tcase_add_test(tests, a_retained_page_is_shared_and_outlives_everything);

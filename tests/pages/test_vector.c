@@ -188,6 +188,25 @@ START_TEST(count_missing_tells_nan_from_infinity)
 }
 END_TEST
 
+START_TEST(all_within_finds_the_one_outside)
+{
+    const pgw_binning_kernels *kernels = pgw_kernels_for(_i).binning;
+    const float outside[] = {-1.5F, 2.5F, NAN};
+    static float values[ROOM];
+
+    for (size_t i = 0; i < ROOM; i++)
+        values[i] = i % 2 ? -1 : 2;
+    for (uint32_t count = 0; count < ROOM; count = next_count(count)) {
+        float kept = values[count];
+
+        values[count] = outside[count % 3];
+        ck_assert(kernels->all_within(values, count, -1, 2));
+        ck_assert(!kernels->all_within(values, count + 1, -1, 2));
+        values[count] = kept;
+    }
+}
+END_TEST
+
 START_TEST(interleave_gives_each_lane_its_slot)
 {
     static _Alignas(64) uint16_t codes[PGW_TILE_LANES][ROOM];
@@ -278,6 +297,7 @@ void test_suite(TCase *tests)
         bins_are_counted_limited_and_compacted, codes_are_packed_and_unpacked,
         count_missing_tells_nan_from_infinity,  interleave_gives_each_lane_its_slot,
         accumulate_adds_to_the_lanes_in_use,    route_and_match_see_only_their_node,
+        all_within_finds_the_one_outside,
     };
 
     for (int isa = PGW_ISA_PLAIN; isa <= PGW_ISA_AVX512; isa++)

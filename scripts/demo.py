@@ -15,7 +15,7 @@ from typing import Any
 IMAGES = Path("/usr/share/datasets/fashion-mnist")
 PIXELS = 28 * 28
 TOP, SHIRT = 0, 6
-BUDGET = "32M"
+BUDGET = "40M"
 MIB = 1 << 20
 
 

@@ -8,7 +8,6 @@
 
 /* From this size on, memory is mapped: malloc may keep what is freed, and RSS would not follow. */
 #define MAPPED_BYTES_MIN (16 * KIB)
-#define HUGE_PAGE_BYTES (2 * MIB)
 
 typedef struct allocation {
     _Alignas(64) pgw_engine *engine;

@@ -3,7 +3,10 @@
 
 #include <pagewood/pages.h>
 
+#include <sys/param.h>
+
 #define WINDOW_PAGES_PER_THREAD 4
+#define WINDOWS_PER_BUDGET 30 /* what a window holds is not resident */
 
 static pgw_status walk_pass(cli_job *job, pgw_iter *iter, uint32_t pass, uint64_t window_rows,
                             pgw_error *error)
@@ -43,7 +46,8 @@ static void report_pass(json_writer *json, uint32_t pass, double seconds, const 
 static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_error *error)
 {
     const pgw_info *info = pgw_dataset_info(job->dataset);
-    uint64_t thread_rows = (uint64_t)WINDOW_PAGES_PER_THREAD * info->page_rows_max;
+    uint64_t pages_max = pgw_available(job->engine) / WINDOWS_PER_BUDGET /
+                         (info->page_bytes_max[job->options.kind] + 1);
     pgw_stats stats;
 
     /* The page that is refused first need not be the largest. */
@@ -56,7 +60,9 @@ static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_erro
         double start = monotonic_seconds();
 
         pgw_engine_stats(job->engine, &stats);
-        PGW_TRY(walk_pass(job, iter, pass, stats.threads * thread_rows, error));
+        PGW_TRY(walk_pass(
+            job, iter, pass,
+            MIN(WINDOW_PAGES_PER_THREAD * stats.threads, pages_max) * info->page_rows_max, error));
         stats = counters_since(job->engine, &stats);
         report_pass(json, pass, monotonic_seconds() - start, &stats);
     }

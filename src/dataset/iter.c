@@ -166,13 +166,33 @@ void pgw_iter_close(pgw_iter *iter)
     pgw_free(iter);
 }
 
+static uint64_t loading_bytes(const pgw_iter *iter, uint64_t index)
+{
+    uint64_t bytes = 0;
+
+    for (uint32_t part = 0; part < PGW_PARTS; part++)
+        if (iter->selection.parts[part].store)
+            bytes += pgw_store_loading_bytes(iter->selection.parts[part].store, index);
+    return bytes;
+}
+
+/* The queue is refilled once a window, so with less than two windows in it the disk would idle. */
+static uint64_t ahead_bytes_max(const pgw_iter *iter)
+{
+    const pgw_engine *engine = iter->dataset->info.engine;
+    uint64_t windows = 2 * iter->count * loading_bytes(iter, iter->window[0]->index);
+
+    return MAX(pgw_pager_queue_bytes(engine), MIN(windows, engine->options.memory_bytes / 4));
+}
+
 static void read_ahead(pgw_iter *iter)
 {
+    uint64_t bytes_max = ahead_bytes_max(iter);
     const pgw_info *info = &iter->dataset->info;
     uint64_t end = iter->last_pass ? iter->pass_end : iter->next + info->pages - iter->count;
 
     end = MIN(end, iter->next + AHEAD_PAGES_MAX);
-    while (iter->ahead < end && iter->ahead_bytes < pgw_pager_queue_bytes(info->engine)) {
+    while (iter->ahead < end && iter->ahead_bytes < bytes_max) {
         uint64_t bytes = 0;
 
         for (uint32_t part = 0; part < PGW_PARTS; part++) {
@@ -191,12 +211,8 @@ static void read_ahead(pgw_iter *iter)
 static bool has_room_for_another(const pgw_iter *iter)
 {
     pgw_engine *engine = iter->dataset->info.engine;
-    uint64_t bytes = 0;
+    uint64_t bytes = loading_bytes(iter, iter->next % iter->dataset->info.pages);
 
-    for (uint32_t part = 0; part < PGW_PARTS; part++)
-        if (iter->selection.parts[part].store)
-            bytes += pgw_store_loading_bytes(iter->selection.parts[part].store,
-                                             iter->next % iter->dataset->info.pages);
     return pgw_available(engine) >= bytes + pgw_pager_queue_bytes(engine);
 }
 

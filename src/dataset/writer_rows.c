@@ -57,6 +57,16 @@ static void count_entries(const pgw_writer *self)
     }
 }
 
+/* While raw pages stay resident, getting fresh memory from the system is most of a page's cost. */
+static void fault_in(const pgw_engine *engine, uint8_t *bytes, uint64_t size)
+{
+    uint64_t first = round_up((uintptr_t)bytes, HUGE_PAGE_BYTES) - (uintptr_t)bytes;
+
+#pragma omp parallel for num_threads(engine->options.threads) if (first + HUGE_PAGE_BYTES < size)
+    for (uint64_t at = first; at < size; at += HUGE_PAGE_BYTES)
+        bytes[at] = 0;
+}
+
 static pgw_status write_values(pgw_writer *self, pgw_error *error)
 {
     pgw_sparse staged = {self->width, self->csr ? self->offsets : NULL, self->indices,
@@ -68,6 +78,7 @@ static pgw_status write_values(pgw_writer *self, pgw_error *error)
     uint8_t *bytes;
 
     PGW_TRY(pgw_draft_create(self->dataset->stores[PGW_KIND_SPARSE], size, &draft, &bytes, error));
+    fault_in(self->engine, bytes, size);
     pgw_sparse_encode(&staged, self->rows, (uint32_t)self->present, bytes);
     pgw_draft_seal(draft, &(uint32_t){(uint32_t)size});
     return pgw_draft_append(draft, error);

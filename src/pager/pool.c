@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#define HUGE_PAGE_BYTES (2 * MIB)
 #define CARVED_BYTES_MIN (192 * KIB)
 #define QUARRY_BYTES (64 * MIB)
 

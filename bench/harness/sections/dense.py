@@ -109,6 +109,11 @@ def run(settings: Settings, section: Section) -> None:
         Cache(settings, section, "dense", workload) as cache,
     ):
         section.add(speedup("dense: source to binned cache", cache.build, [xgboost.build], 8, 25))
+        budget = settings.budget(600)
+        label = f"dense, `--memory {budget // MIB}M`"
+        with Cache(settings, section, label, workload, budget) as bounded:
+            measure = f"{label}: source to binned cache"
+            section.add(speedup(measure, bounded.build, [xgboost.build], 8, 25))
         dense = Dense(settings, section, cache, xgboost)
         other_peers = [
             measure_peer(settings, section, "dense", workload, program, dense.training)[1]

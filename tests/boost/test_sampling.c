@@ -98,7 +98,7 @@ START_TEST(a_wide_table_gets_exactly_its_share)
     };
     static bool chosen[WIDE];
     static float weights[WIDE];
-    static pgw_trainer trainer;
+    pgw_trainer trainer = {0};
     const double shares[] = {0.00001, 0.03, 0.5, 0.99};
     pgw_grower grower = {.seed = 7, .features = chosen};
     pgw_info info = {.features = WIDE};

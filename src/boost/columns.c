@@ -74,6 +74,7 @@ static void take_census(const pgw_trainer *trainer, uint64_t seed, const bool *f
                         pgw_choice within, key_census *census)
 {
     census->candidates = census->count = 0;
+    census->keys[0] = UINT64_MAX;
     for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
         if ((flags && !flags[feature]) || !is_chosen(trainer, within, feature))
             continue;

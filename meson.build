@@ -31,7 +31,7 @@ endif
 # instruction set, with PGW_ISA naming it.
 engine_sources = []
 vector_sources = []
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'dataset']
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'input/arrays', 'dataset']
   subdir('src' / directory)
 endforeach
 

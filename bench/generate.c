@@ -4,6 +4,7 @@
  * wraps at 32 bits loses the signal. The other values repeat, which keeps the cache small.
  */
 #include <pagewood/boost.h>
+#include <pagewood/writer.h>
 
 #include <errno.h>
 #include <inttypes.h>

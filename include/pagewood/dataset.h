@@ -1,7 +1,6 @@
 /*
- * Building and opening caches. A cache is whole or absent: it appears when a build finishes, and
- * a build that fails leaves what was there before. A dataset is an open cache. It never changes,
- * and any number of threads may use it at once.
+ * A dataset is an open cache. Any number of threads may use it at once. Its rows, metadata and cuts
+ * never change: what changes those gives a new dataset, which shares the rest with the old one.
  */
 #ifndef PAGEWOOD_DATASET_H
 #define PAGEWOOD_DATASET_H
@@ -14,94 +13,8 @@ extern "C" {
 #endif
 
 #define PGW_MAX_BIN_MAX (UINT32_C(1) << 20)
-#define PGW_PAGE_ROWS_MAX (UINT32_C(1) << 24)
 
 typedef struct pgw_dataset pgw_dataset;
-typedef struct pgw_writer pgw_writer;
-
-typedef struct pgw_build_options {
-    uint32_t max_bin;   /* the most bins of a numeric feature, from 2; default 256 */
-    uint32_t page_rows; /* rows in a page; default: about 4 MiB of values, at most 65,536 rows */
-    bool raw_only;      /* make no cuts and no GHist pages, which is enough for prediction */
-
-    /*
-     * The features that the data has. Files are matched to it by column name, and their other
-     * columns are passed over; a category that it lacks becomes a missing value. Batches give its
-     * codes. Default: what the files show, or numeric features for batches.
-     */
-    const pgw_schema *schema;
-
-    /* Take schema and cuts from this dataset, as a validation set must. */
-    pgw_dataset *reference;
-} pgw_build_options;
-
-/*
- * Rows of float32 values, dense or CSR. NaN is missing, as is an entry that a CSR row lacks; zero
- * is a value. Infinities are refused. Every batch has the same feature count, and all or none have
- * labels, and likewise weights.
- */
-typedef struct pgw_batch {
-    uint64_t rows;
-    uint32_t features;
-    const float *values;     /* dense: rows x features, by row. CSR: one for each index */
-    const uint64_t *offsets; /* CSR: rows + 1 positions in values and indices. Dense: NULL */
-    const uint32_t *indices; /* CSR: features, in any order within a row, none repeated */
-    const float *labels;     /* one for each row, finite; or NULL */
-    const float *weights;    /* one for each row, finite and not negative; or NULL */
-} pgw_batch;
-
-/*
- * Starts a cache in the directory `path`, which must be new, empty or a cache (replaced when this
- * one is finished). A NULL path makes a temporary cache, whose files have no names.
- */
-PGW_API PGW_CHECKED pgw_status pgw_writer_open(pgw_engine *engine, const char *path,
-                                               const pgw_build_options *options,
-                                               pgw_writer **writer, pgw_error *error);
-
-/* Copies the batch. After a failure the writer can only be closed. */
-PGW_API PGW_CHECKED pgw_status pgw_writer_push(pgw_writer *writer, const pgw_batch *batch,
-                                               pgw_error *error);
-
-/* Makes cuts and GHist pages, publishes the cache and opens it. The writer must still be closed. */
-PGW_API PGW_CHECKED pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset,
-                                                 pgw_error *error);
-
-/* Discards whatever was not published. */
-PGW_API void pgw_writer_close(pgw_writer *writer);
-
-typedef enum pgw_format {
-    PGW_FORMAT_AUTO,
-    PGW_FORMAT_CSV, /* any delimited text */
-    PGW_FORMAT_LIBSVM,
-    PGW_FORMAT_NPY,
-} pgw_format;
-
-typedef enum pgw_header {
-    PGW_HEADER_AUTO,
-    PGW_HEADER_PRESENT,
-    PGW_HEADER_ABSENT,
-} pgw_header;
-
-/* A column is a name, or a number from 0. Lists end with NULL, and may be NULL. */
-typedef struct pgw_file_options {
-    pgw_format format;
-    pgw_header header;
-    const char *label;  /* default: the schema's, unless raw_only; LIBSVM has its own */
-    const char *weight; /* default: the schema's, unless raw_only or the file lacks it */
-    const char *const *ignore;
-    const char *const *categorical;
-    const char *const *missing; /* tokens that mean missing, besides the usual ones */
-    bool drop_unlabeled;        /* skip rows whose label is missing, rather than refuse them */
-} pgw_file_options;
-
-/*
- * Builds a cache from `inputs`, a list that ends with NULL: files (plain or gzip), folders of
- * shards, or "-" for standard input. Each is read once. `path` is as for pgw_writer_open.
- */
-PGW_API PGW_CHECKED pgw_status pgw_ingest(pgw_engine *engine, const char *const *inputs,
-                                          const pgw_file_options *file_options, const char *path,
-                                          const pgw_build_options *options, pgw_dataset **dataset,
-                                          pgw_error *error);
 
 /* Whether `path` is a directory that Pagewood made, be the cache in it whole or not. */
 PGW_API bool pgw_is_cache(const char *path);
@@ -145,10 +58,65 @@ typedef struct pgw_info {
     uint64_t disk_bytes[PGW_KIND_SLOTS];     /* of all pages of a kind */
     uint64_t memory_bytes[PGW_KIND_SLOTS];   /* the same, were all resident */
     uint64_t page_bytes_max[PGW_KIND_SLOTS]; /* the most memory that loading one page takes */
+    uint32_t targets;                        /* labels for each row */
+    uint32_t base_margins;                   /* for each row */
+    uint64_t groups;
+    bool has_lower_bounds;
+    bool has_upper_bounds;
+    const float *feature_weights; /* one for each feature, or NULL */
 } pgw_info;
 
-/* The result and all that it points to live until the dataset is closed. */
+/*
+ * The result and all that it points to live until the dataset is closed. The bytes of a kind change
+ * when that kind is made, and nothing else does.
+ */
 PGW_API const pgw_info *pgw_dataset_info(const pgw_dataset *dataset);
+
+typedef struct pgw_prepare_options {
+    /*
+     * In a column page, a column with less than this share of its rows present is sparse. Default:
+     * that of the pages that exist, or else 0.2. If negative, none is.
+     */
+    double sparse_threshold;
+    bool in_memory; /* hold the pages in memory, under the budget, with no file */
+    bool reserved[7];
+} pgw_prepare_options;
+
+/*
+ * Makes the GHist, column or Ellpack pages, unless the dataset has them as the options ask. They
+ * come from another binned kind if there is one, or else from raw pages. They are published in the
+ * cache if it can be written and no writer holds it, and otherwise go to a scratch file.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
+                                                         const pgw_prepare_options *options,
+                                                         size_t size, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_dataset_prepare(pgw_dataset *dataset, pgw_kind kind,
+                                           const pgw_prepare_options *options, pgw_error *error)
+{
+    return pgw_dataset_prepare_sized(dataset, kind, options, sizeof *options, error);
+}
+
+/*
+ * Gives the rows in each bin, indexed as pgw_cuts.values is. They are counted in one pass on first
+ * request, kept as binned pages are, and live until the dataset is closed.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts,
+                                                      pgw_error *error);
+
+/*
+ * Gives the same rows with cuts of another `max_bin`. Unless the cache has those already, they are
+ * made from the raw pages, and kept beside the first as binned pages are.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin,
+                                                 pgw_dataset **rebinned, pgw_error *error);
+
+/*
+ * Removes from the cache a kind of page ("sparse", "ghist", "columns", "ellpack") or a field
+ * ("label", "weight", "qid" and so on), and gives what is left. The last pages that hold the
+ * features cannot go. The disk is freed when every dataset that has the part is closed.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *part,
+                                                pgw_dataset **rest, pgw_error *error);
 
 #ifdef __cplusplus
 }

@@ -22,6 +22,13 @@ extern "C" {
 #define PGW_CHECKED __attribute__((warn_unused_result))
 #define PGW_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
+/*
+ * Structs that callers fill grow at the end from release to release. So a function that takes one
+ * is an inline wrapper, which passes the size that the caller was compiled with to NAME_sized.
+ * Members that the caller lacks get their defaults, and those that the library lacks must be zero.
+ */
+#define PGW_WRAPPER static inline PGW_CHECKED
+
 typedef enum pgw_status {
     PGW_OK,
     PGW_ERR_ARGUMENT,  /* the call itself is wrong */
@@ -73,6 +80,11 @@ typedef enum pgw_isa {
     PGW_ISA_AVX512,
 } pgw_isa;
 
+typedef enum pgw_level {
+    PGW_LEVEL_WARNING, /* the result may not be what the user meant */
+    PGW_LEVEL_INFO,    /* what was decided or made, for a user who wants to know */
+} pgw_level;
+
 typedef struct pgw_engine_options {
     uint64_t memory_bytes; /* the budget; default: half of what the machine or cgroup has free */
     uint32_t threads;      /* default: the processors that affinity and cgroup allow */
@@ -81,23 +93,30 @@ typedef struct pgw_engine_options {
     const char *scratch_dir; /* default: the cache's directory, else $TMPDIR, else /var/tmp */
 
     /* Both run on the thread that called the library. */
-    void (*warn)(void *context, const char *message);
+    void (*log)(void *context, pgw_level level, const char *message);
     /* `total` is 0 when unknown. Returning false ends the work with PGW_ERR_CANCELLED. */
     bool (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *context;
 } pgw_engine_options;
 
-PGW_API PGW_CHECKED pgw_status pgw_engine_open(const pgw_engine_options *options,
-                                               pgw_engine **engine, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
+                                                     pgw_engine **engine, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_engine_open(const pgw_engine_options *options, pgw_engine **engine,
+                                       pgw_error *error)
+{
+    return pgw_engine_open_sized(options, sizeof *options, engine, error);
+}
 
 /* Whatever was made from the engine stays valid; the engine ends with the last of it. */
 PGW_API void pgw_engine_close(pgw_engine *engine);
 
-/* What a page holds. The first two are the kinds of feature page. */
+/* What a page holds. The first four are the kinds of feature page. */
 typedef enum pgw_kind {
     PGW_KIND_SPARSE,   /* raw values */
-    PGW_KIND_GHIST,    /* bins */
-    PGW_KIND_METADATA, /* labels and weights */
+    PGW_KIND_GHIST,    /* bins, as the CPU trains on them */
+    PGW_KIND_COLUMNS,  /* bins, as a column matrix */
+    PGW_KIND_ELLPACK,  /* bins, in bit-packed rows */
+    PGW_KIND_METADATA, /* labels, weights and the other fields */
     PGW_KIND_STATE,    /* a booster's row state */
 } pgw_kind;
 
@@ -119,7 +138,11 @@ typedef struct pgw_stats {
     bool direct; /* false once any file has had to go through the kernel's cache */
 } pgw_stats;
 
-PGW_API void pgw_engine_stats(pgw_engine *engine, pgw_stats *stats);
+PGW_API void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size);
+static inline void pgw_engine_stats(pgw_engine *engine, pgw_stats *stats)
+{
+    pgw_engine_stats_sized(engine, stats, sizeof *stats);
+}
 
 /*
  * Stores in `*pointer` (the address of any object pointer) `count * size` zeroed bytes, aligned
@@ -149,7 +172,8 @@ PGW_API PGW_CHECKED pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, c
 PGW_API PGW_CHECKED pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error);
 
 /* These call the engine's callbacks. */
-PGW_API void pgw_warn(pgw_engine *engine, const char *format, ...) PGW_PRINTF(2, 3);
+PGW_API void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)
+    PGW_PRINTF(3, 4);
 PGW_API PGW_CHECKED pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done,
                                             uint64_t total, pgw_error *error);
 

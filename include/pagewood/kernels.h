@@ -5,7 +5,7 @@
 #ifndef PAGEWOOD_KERNELS_H
 #define PAGEWOOD_KERNELS_H
 
-#include <pagewood/pages.h>
+#include <pagewood/layouts.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -16,8 +16,6 @@
 
 #include <pagewood/dataset.h>
 
-#include <string.h>
-
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -47,37 +45,68 @@ typedef struct pgw_sparse {
     const float *values;
 } pgw_sparse;
 
+/* A page's query groups, which are whole: group g has the rows offsets[g] to offsets[g + 1] - 1. */
+typedef struct pgw_groups {
+    uint32_t count;
+    const uint32_t *offsets;
+    const uint64_t *ids; /* their qids; groups that were given by size are numbered from 0 */
+} pgw_groups;
+
+/* Metadata is NULL or empty unless it was asked for and is present. */
 typedef struct pgw_page {
     pgw_kind kind;
     uint32_t rows;
     uint64_t index;
     uint64_t base_row;
-    const float *labels;  /* NULL unless asked for and present */
-    const float *weights; /* likewise */
+    const float *labels;  /* pgw_info.targets for each row */
+    const float *weights; /* every row has its group's, if they were given by group */
     void *states[PGW_STATES_MAX];
-    pgw_sparse sparse; /* for PGW_KIND_SPARSE */
+    pgw_sparse sparse;         /* for PGW_KIND_SPARSE */
+    const float *base_margins; /* pgw_info.base_margins for each row */
+    const float *lower_bounds;
+    const float *upper_bounds;
+    pgw_groups groups;
 } pgw_page;
 
 typedef struct pgw_iter_options {
     pgw_kind kind; /* PGW_KIND_METADATA reads no features */
     bool labels;
     bool weights;
-    /* One flag for each feature; GHist blocks that hold none of these are not read. NULL: all. */
-    const bool *features;
+    bool base_margins;
+    bool label_bounds;
+    bool groups;
+    bool last_pass; /* prefetch stops at the end, rather than run on into a new pass */
+    bool transient; /* no resident set: features leave memory as soon as nothing holds them */
+    bool writes[PGW_STATES_MAX]; /* which of the states the caller may change */
     pgw_state *states[PGW_STATES_MAX];
-    bool writes[PGW_STATES_MAX]; /* which of them the caller may change */
-    bool last_pass;              /* prefetch stops at the end, rather than run on into a new pass */
+    /* One flag for each feature; binned blocks that hold none of these are not read. NULL: all. */
+    const bool *features;
 } pgw_iter_options;
 
 typedef struct pgw_iter pgw_iter;
 
-/* Pages that an open iterator walks keep their place in memory before those that none does. */
-PGW_API PGW_CHECKED pgw_status pgw_iter_open(pgw_dataset *dataset, const pgw_iter_options *options,
-                                             pgw_iter **iter, pgw_error *error);
+/*
+ * A binned kind that the dataset lacks is made first, as by pgw_dataset_prepare. Pages that an open
+ * iterator walks keep their place in memory before those that none does.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_iter_open_sized(pgw_dataset *dataset,
+                                                   const pgw_iter_options *options, size_t size,
+                                                   pgw_iter **iter, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_iter_open(pgw_dataset *dataset, const pgw_iter_options *options,
+                                     pgw_iter **iter, pgw_error *error)
+{
+    return pgw_iter_open_sized(dataset, options, sizeof *options, iter, error);
+}
 
 /* Goes back to the first page, with new options. */
-PGW_API PGW_CHECKED pgw_status pgw_iter_restart(pgw_iter *iter, const pgw_iter_options *options,
-                                                pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_iter_restart_sized(pgw_iter *iter,
+                                                      const pgw_iter_options *options, size_t size,
+                                                      pgw_error *error);
+PGW_WRAPPER pgw_status pgw_iter_restart(pgw_iter *iter, const pgw_iter_options *options,
+                                        pgw_error *error)
+{
+    return pgw_iter_restart_sized(iter, options, sizeof *options, error);
+}
 
 /* Gives the next page, or NULL at the end of a pass; the step after that begins a new pass. */
 PGW_API PGW_CHECKED pgw_status pgw_iter_next(pgw_iter *iter, const pgw_page **page,
@@ -106,63 +135,15 @@ PGW_API void pgw_iter_close(pgw_iter *iter);
 PGW_API void pgw_page_retain(const pgw_page *page);
 PGW_API void pgw_page_release(const pgw_page *page);
 
-/* The value at a row and feature of a SparsePage, or NaN. */
-PGW_API float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature);
-
 /*
- * One feature of a GHist page. Bins count from 0 within the feature.
- *
- * `codes`, unless NULL, holds `bits` (1, 2, 4, 8, 16 or 32) for each row, lowest bits first, padded
- * to a multiple of 64 rows. A code is the row's bin, but for `null_code`, which means "not here".
- * Rows that are not there are missing unless `entries` lists them: little-endian integers of
- * `entry_bytes` each, by rising row, with the row in the low `row_bits` and the bin above.
+ * Makes one page of `kind` from the features of `count` pages, which are of one dataset and were
+ * read whole: a copy, a concatenation or a conversion. Bins become a SparsePage of representative
+ * values, which bin to the same again. The result has the first page's index and base row, no
+ * metadata and no row state, counts against the budget, and ends with pgw_page_release.
  */
-typedef struct pgw_column {
-    const uint8_t *codes;
-    const uint8_t *entries;
-    uint32_t entry_count;
-    uint32_t null_code; /* PGW_NONE when every row has a code */
-    uint8_t bits;
-    uint8_t entry_bytes;
-    uint8_t row_bits;
-} pgw_column;
-
-/* A feature that the iterator did not read looks wholly missing. */
-PGW_API void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column);
-
-/* Describes the first feature from `feature` on that the page has values of, and returns it; or
- * PGW_NONE. */
-PGW_API uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column *column);
-
-/* Both read up to 8 bytes past what they give, which a page allows. */
-static inline uint32_t pgw_column_code(const pgw_column *column, uint32_t row)
-{
-    size_t bit = (size_t)row * column->bits;
-    uint32_t word;
-
-    memcpy(&word, column->codes + bit / 8, sizeof word);
-    return (uint32_t)(word >> bit % 8 & ((UINT64_C(1) << column->bits) - 1));
-}
-
-typedef struct pgw_entry {
-    uint32_t row;
-    uint32_t bin;
-} pgw_entry;
-
-static inline pgw_entry pgw_column_entry(const pgw_column *column, uint32_t at)
-{
-    uint64_t word;
-    pgw_entry entry;
-
-    memcpy(&word, column->entries + (size_t)at * column->entry_bytes, sizeof word);
-    word &= (UINT64_C(1) << (8 * column->entry_bytes)) - 1;
-    entry.row = (uint32_t)word & ((1U << column->row_bits) - 1);
-    entry.bin = (uint32_t)(word >> column->row_bits);
-    return entry;
-}
-
-/* The bin of a row, or PGW_NONE where the value is missing. */
-PGW_API uint32_t pgw_column_bin(const pgw_column *column, uint32_t row);
+PGW_API PGW_CHECKED pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count,
+                                              pgw_kind kind, const pgw_page **joined,
+                                              pgw_error *error);
 
 #ifdef __cplusplus
 }

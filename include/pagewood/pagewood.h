@@ -4,8 +4,11 @@
 
 #include <pagewood/dataset.h>
 #include <pagewood/engine.h>
+#include <pagewood/files.h>
 #include <pagewood/kernels.h>
+#include <pagewood/layouts.h>
 #include <pagewood/pages.h>
 #include <pagewood/schema.h>
+#include <pagewood/writer.h>
 
 #endif

@@ -21,17 +21,17 @@ void pgw_engine_close(pgw_engine *engine)
         pgw_engine_unreference(engine);
 }
 
-void pgw_warn(pgw_engine *engine, const char *format, ...)
+void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)
 {
     char message[sizeof(pgw_error)];
     va_list arguments;
 
-    if (!engine->options.warn)
+    if (!engine->options.log)
         return;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    engine->options.warn(engine->options.context, message);
+    engine->options.log(engine->options.context, level, message);
 }
 
 pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done, uint64_t total,

@@ -50,6 +50,8 @@ static inline pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t to
     return PGW_ERR_BUDGET;
 }
 
+#define pgw_warn(engine, ...) pgw_report(engine, PGW_LEVEL_WARNING, __VA_ARGS__)
+
 /* A budgeted copy of a string. */
 PGW_CHECKED pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text,
                                      pgw_error *error);

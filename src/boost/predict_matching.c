@@ -30,8 +30,8 @@ static pgw_status choose_rule(const pgw_schema *model, const pgw_info *data, boo
             "the data has no feature \"%s\", and has %u features where the model has %u", absent,
             data->features, features);
     if (absent)
-        pgw_warn(data->engine, "the data has no feature \"%s\": features are matched by position",
-                 absent);
+        pgw_report(data->engine, PGW_LEVEL_WARNING,
+                   "the data has no feature \"%s\": features are matched by position", absent);
     if (data_named && !both_named && data->features != features)
         return PGW_FAIL(
             error, PGW_ERR_INPUT,

@@ -175,10 +175,11 @@ static bool on_progress(void *context, const char *stage, uint64_t done, uint64_
     return !interrupted;
 }
 
-static void on_warning(void *context, const char *message)
+static void on_log(void *context, pgw_level level, const char *message)
 {
     (void)context;
-    console_report("warning", message);
+    if (level == PGW_LEVEL_WARNING)
+        console_report("warning", message);
 }
 
 static void on_signal(int number)
@@ -205,5 +206,5 @@ void console_start(pgw_engine_options *engine, bool quiet)
     bar.enabled = !quiet && isatty(STDERR_FILENO);
     bar.next_draw = monotonic_seconds() + BAR_DELAY_SECONDS;
     engine->progress = on_progress;
-    engine->warn = on_warning;
+    engine->log = on_log;
 }

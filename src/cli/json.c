@@ -81,8 +81,8 @@ void put_kinds(json_writer *json, const char *key, const uint64_t *counts)
     put_open(json, key, '{');
     put_integer(json, "sparse", counts[PGW_KIND_SPARSE]);
     put_integer(json, "ghist", counts[PGW_KIND_GHIST]);
-    put_integer(json, "columns", 0);
-    put_integer(json, "ellpack", 0);
+    put_integer(json, "columns", counts[PGW_KIND_COLUMNS]);
+    put_integer(json, "ellpack", counts[PGW_KIND_ELLPACK]);
     put_integer(json, "metadata", counts[PGW_KIND_METADATA]);
     put_integer(json, "state", counts[PGW_KIND_STATE]);
     put_close(json, '}');

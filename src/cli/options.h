@@ -3,6 +3,7 @@
 #define PGW_CLI_OPTIONS_H
 
 #include <pagewood/boost.h>
+#include <pagewood/files.h>
 
 /* Items are from malloc, and end with NULL. An empty list has no array. */
 typedef struct text_list {

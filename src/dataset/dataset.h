@@ -5,7 +5,9 @@
 #include "pager/files.h"
 #include "pages/ghist.h"
 
-#define PGW_STORED_KINDS 3 /* those before PGW_KIND_STATE */
+#include <pagewood/writer.h>
+
+#define PGW_STORED_KINDS 5 /* those before PGW_KIND_STATE */
 #define PGW_ROWS_MAX (UINT64_C(1) << 40)
 
 /*

@@ -44,15 +44,17 @@ static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
     return pgw_pager_create(engine, backend, error);
 }
 
-pgw_status pgw_engine_open(const pgw_engine_options *options, pgw_engine **engine, pgw_error *error)
+pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
+                                 pgw_engine **engine, pgw_error *error)
 {
-    pgw_engine_options settled = options ? *options : (pgw_engine_options){0};
-    size_t scratch_size = settled.scratch_dir ? strlen(settled.scratch_dir) + 1 : 0;
+    pgw_engine_options settled;
     pgw_status status;
 
     *engine = NULL;
+    PGW_TRY(pgw_take_options(&settled, sizeof settled, options, size, error));
     PGW_TRY(settle_options(&settled, error));
 
+    size_t scratch_size = settled.scratch_dir ? strlen(settled.scratch_dir) + 1 : 0;
     pgw_engine *made = calloc(1, sizeof *made + scratch_size);
 
     if (!made)
@@ -70,12 +72,16 @@ pgw_status pgw_engine_open(const pgw_engine_options *options, pgw_engine **engin
     return status;
 }
 
-void pgw_engine_stats(pgw_engine *engine, pgw_stats *stats)
+void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size)
 {
-    pgw_pager_stats(engine->pager, stats);
-    stats->budget_bytes = engine->options.memory_bytes;
-    stats->used_bytes = engine->used_bytes;
-    stats->peak_bytes = engine->peak_bytes;
-    stats->threads = engine->options.threads;
-    stats->isa = engine->options.isa;
+    pgw_stats own;
+
+    pgw_pager_stats(engine->pager, &own);
+    own.budget_bytes = engine->options.memory_bytes;
+    own.used_bytes = engine->used_bytes;
+    own.peak_bytes = engine->peak_bytes;
+    own.threads = engine->options.threads;
+    own.isa = engine->options.isa;
+    memset(stats, 0, size);
+    memcpy(stats, &own, MIN(size, sizeof own));
 }

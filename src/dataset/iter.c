@@ -114,11 +114,13 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
     }
 }
 
-pgw_status pgw_iter_restart(pgw_iter *iter, const pgw_iter_options *options, pgw_error *error)
+pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *options, size_t size,
+                                  pgw_error *error)
 {
-    pgw_iter_options given = options ? *options : (pgw_iter_options){0};
+    pgw_iter_options given;
     pgw_selection old = iter->selection;
 
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(check_options(iter->dataset, &given, error));
     drop_window(iter);
     stop_reading_ahead(iter);
@@ -131,14 +133,14 @@ pgw_status pgw_iter_restart(pgw_iter *iter, const pgw_iter_options *options, pgw
     return PGW_OK;
 }
 
-pgw_status pgw_iter_open(pgw_dataset *dataset, const pgw_iter_options *options, pgw_iter **iter,
-                         pgw_error *error)
+pgw_status pgw_iter_open_sized(pgw_dataset *dataset, const pgw_iter_options *options, size_t size,
+                               pgw_iter **iter, pgw_error *error)
 {
     PGW_TRY(pgw_alloc(dataset->info.engine, iter, 1, sizeof **iter + dataset->binning.stripes,
                       "an iterator", error));
     (*iter)->dataset = pgw_dataset_retain(dataset);
 
-    pgw_status status = pgw_iter_restart(*iter, options, error);
+    pgw_status status = pgw_iter_restart_sized(*iter, options, size, error);
 
     if (status != PGW_OK) {
         pgw_iter_close(*iter);

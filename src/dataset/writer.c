@@ -45,13 +45,15 @@ static pgw_status start_dataset(pgw_writer *self, const char *path, pgw_error *e
     return PGW_OK;
 }
 
-pgw_status pgw_writer_open(pgw_engine *engine, const char *path, const pgw_build_options *options,
-                           pgw_writer **writer, pgw_error *error)
+pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
+                                 const pgw_build_options *options, size_t size, pgw_writer **writer,
+                                 pgw_error *error)
 {
-    pgw_build_options settled = options ? *options : (pgw_build_options){0};
+    pgw_build_options settled;
     pgw_status status;
 
     *writer = NULL;
+    PGW_TRY(pgw_take_options(&settled, sizeof settled, options, size, error));
     PGW_TRY(settle_options(&settled, error));
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "building a cache", error);
@@ -87,7 +89,7 @@ static pgw_status bad_batch(const pgw_writer *self, const char *cause, pgw_error
 }
 
 /* The first rows decide which files the cache has. Later ones may only widen it. */
-static pgw_status add_batch(void *context, const pgw_batch *batch, pgw_error *error)
+static pgw_status add_batch(void *context, const pgw_plain_batch *batch, pgw_error *error)
 {
     pgw_writer *self = context;
     pgw_dataset *dataset = self->dataset;
@@ -122,7 +124,7 @@ static pgw_status add_batch(void *context, const pgw_batch *batch, pgw_error *er
     return pgw_writer_add_rows(self, batch, error);
 }
 
-static pgw_status push(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+static pgw_status push(pgw_writer *self, const pgw_plain_batch *batch, pgw_error *error)
 {
     const pgw_schema *given = self->options.schema;
     pgw_dataset *dataset = self->dataset;
@@ -160,12 +162,24 @@ static void give_up(pgw_writer *self)
     self->dataset = NULL;
 }
 
-pgw_status pgw_writer_push(pgw_writer *writer, const pgw_batch *batch, pgw_error *error)
+pgw_status pgw_writer_push_sized(pgw_writer *writer, const pgw_batch *batch, size_t size,
+                                 pgw_error *error)
 {
     if (!writer->dataset)
         return spent(error);
 
-    pgw_status status = push(writer, batch, error);
+    pgw_batch given;
+
+    PGW_TRY(pgw_take_options(&given, sizeof given, batch, size, error));
+
+    pgw_plain_batch plain = {given.rows,
+                             given.features,
+                             given.values,
+                             given.offsets,
+                             given.indices,
+                             .labels = given.labels,
+                             .weights = given.weights};
+    pgw_status status = push(writer, &plain, error);
 
     writer->batches++;
     if (status != PGW_OK)
@@ -223,7 +237,7 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
     const pgw_engine_options *limits = &self->engine->options;
     pgw_input input = {
         .paths = inputs,
-        .options = options ? options : &(pgw_file_options){0},
+        .options = options,
         .expected = self->options.schema,
         .labels_wanted = !self->options.raw_only,
         .memory_bytes =
@@ -246,16 +260,19 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
     return status;
 }
 
-pgw_status pgw_ingest(pgw_engine *engine, const char *const *inputs,
-                      const pgw_file_options *file_options, const char *path,
-                      const pgw_build_options *options, pgw_dataset **dataset, pgw_error *error)
+pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
+                            const pgw_file_options *file_options, size_t file_size,
+                            const char *path, const pgw_build_options *options, size_t size,
+                            pgw_dataset **dataset, pgw_error *error)
 {
+    pgw_file_options reading;
     pgw_writer *writer;
     pgw_status status;
 
     *dataset = NULL;
-    PGW_TRY(pgw_writer_open(engine, path, options, &writer, error));
-    status = read_files(writer, inputs, file_options, error);
+    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
+    PGW_TRY(pgw_writer_open_sized(engine, path, options, size, &writer, error));
+    status = read_files(writer, inputs, &reading, error);
     if (status == PGW_OK)
         status = pgw_writer_finish(writer, dataset, error);
     pgw_writer_close(writer);

@@ -3,6 +3,7 @@
 #define PGW_DATASET_WRITER_H
 
 #include "dataset/dataset.h"
+#include "input/batch.h"
 
 struct pgw_writer {
     pgw_dataset *dataset; /* NULL once the writer has failed or finished */
@@ -23,7 +24,7 @@ struct pgw_writer {
 };
 
 /* Adds a batch whose shape agrees with the dataset's. */
-PGW_CHECKED pgw_status pgw_writer_add_rows(pgw_writer *writer, const pgw_batch *batch,
+PGW_CHECKED pgw_status pgw_writer_add_rows(pgw_writer *writer, const pgw_plain_batch *batch,
                                            pgw_error *error);
 
 /* Writes the last page, and frees what pages were staged in. */

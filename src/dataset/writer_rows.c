@@ -137,7 +137,7 @@ static pgw_status bad_row(const pgw_writer *self, uint64_t row, const char *caus
 }
 
 /* Stages the labels and weights of `count` rows from `first` on, and so completes those rows. */
-static pgw_status add_metadata(pgw_writer *self, const pgw_batch *batch, uint64_t first,
+static pgw_status add_metadata(pgw_writer *self, const pgw_plain_batch *batch, uint64_t first,
                                uint32_t count, pgw_error *error)
 {
     pgw_info *info = &self->dataset->info;
@@ -198,7 +198,7 @@ static pgw_status check_codes(pgw_writer *self, uint32_t count, uint64_t first, 
     return PGW_OK;
 }
 
-static pgw_status add_dense(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+static pgw_status add_dense(pgw_writer *self, const pgw_plain_batch *batch, pgw_error *error)
 {
     uint32_t page_rows = dense_page_rows(self);
     size_t width = batch->features;
@@ -264,7 +264,7 @@ static pgw_status sort_row(pgw_writer *self, uint64_t row, pgw_error *error)
     return PGW_OK;
 }
 
-static pgw_status add_csr_values(pgw_writer *self, const pgw_batch *batch, uint64_t row,
+static pgw_status add_csr_values(pgw_writer *self, const pgw_plain_batch *batch, uint64_t row,
                                  pgw_error *error)
 {
     uint64_t begin = batch->offsets ? batch->offsets[row] : row * batch->features;
@@ -304,7 +304,7 @@ static pgw_status add_csr_values(pgw_writer *self, const pgw_batch *batch, uint6
     return sorted ? PGW_OK : sort_row(self, row, error);
 }
 
-static pgw_status add_rows(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+static pgw_status add_rows(pgw_writer *self, const pgw_plain_batch *batch, pgw_error *error)
 {
     if (!batch->offsets && !self->csr)
         return add_dense(self, batch, error);
@@ -321,7 +321,7 @@ static pgw_status add_rows(pgw_writer *self, const pgw_batch *batch, pgw_error *
     return PGW_OK;
 }
 
-pgw_status pgw_writer_add_rows(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+pgw_status pgw_writer_add_rows(pgw_writer *self, const pgw_plain_batch *batch, pgw_error *error)
 {
     if (batch->rows > PGW_ROWS_MAX - self->dataset->info.rows - self->rows)
         return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");

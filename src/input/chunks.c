@@ -98,13 +98,13 @@ static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_ch
     reader->source->line += chunk->lines;
     reader->dropped_rows += chunk->dropped_rows;
 
-    pgw_batch batch = {.rows = chunk->rows,
-                       .features = chunk->features,
-                       .values = chunk->values,
-                       .offsets = chunk->offsets,
-                       .indices = chunk->indices,
-                       .labels = chunk->labels,
-                       .weights = chunk->weights};
+    pgw_plain_batch batch = {.rows = chunk->rows,
+                             .features = chunk->features,
+                             .values = chunk->values,
+                             .offsets = chunk->offsets,
+                             .indices = chunk->indices,
+                             .labels = chunk->labels,
+                             .weights = chunk->weights};
 
     return batch.rows ? reader->input->push(reader->input->context, &batch, error) : PGW_OK;
 }

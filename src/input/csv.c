@@ -40,7 +40,7 @@ static pgw_problem convert_missing(uint32_t target, float *value)
 }
 
 /* Changes nothing shared. Text that no dictionary has yet gives PGW_PROBLEM_NOT_NUMBER. */
-static pgw_problem convert(const pgw_csv *csv, uint32_t target, const pgw_field *field,
+static pgw_problem convert(const pgw_csv *csv, uint32_t target, const pgw_csv_field *field,
                            float *value)
 {
     const pgw_missing *missing = &csv->reader->missing;
@@ -106,7 +106,7 @@ static outcome parse_record(const pgw_csv *csv, pgw_scanner *scanner, pgw_chunk 
 
         uint32_t offset = (uint32_t)(scanner->at - chunk->text);
         uint32_t target = columns->targets[column];
-        pgw_field field = pgw_scan_field(scanner);
+        pgw_csv_field field = pgw_scan_field(scanner);
 
         if (field.fault || field.last != (column + 1 == columns->names.count)) {
             *note = (postponed){.offset = start};
@@ -181,7 +181,7 @@ static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_
 {
     const pgw_columns *columns = &csv->table.columns;
     const char *record = scanner.at;
-    pgw_field field = {0};
+    pgw_csv_field field = {0};
     uint32_t count = 0;
 
     for (; !field.last; count++) {
@@ -198,7 +198,7 @@ static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_
 }
 
 static pgw_status settle_cell(pgw_csv *csv, const pgw_chunk *chunk, uint32_t column,
-                              const pgw_field *field, float *value, pgw_error *error)
+                              const pgw_csv_field *field, float *value, pgw_error *error)
 {
     uint32_t target = csv->table.columns.targets[column];
     const uint8_t *type = &csv->types[pgw_csv_slot(csv, target)];
@@ -248,7 +248,7 @@ static pgw_status settle_chunk(void *context, pgw_chunk *chunk, pgw_error *error
             return refuse_record(csv, chunk, scanner, error);
         for (uint32_t column = note.column_begin; column < note.column_end; column++) {
             uint32_t target = csv->table.columns.targets[column];
-            pgw_field field = pgw_scan_field(&scanner);
+            pgw_csv_field field = pgw_scan_field(&scanner);
 
             if (target != PGW_NONE)
                 PGW_TRY(settle_cell(csv, chunk, column, &field, place_of(chunk, note.row, target),

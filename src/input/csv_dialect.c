@@ -42,12 +42,12 @@ static const char *closing_quote(const char *open, const char *end, bool *escape
     }
 }
 
-pgw_field pgw_scan_field(pgw_scanner *scanner)
+pgw_csv_field pgw_scan_field(pgw_scanner *scanner)
 {
     char delimiter = scanner->delimiter;
     const char *begin = skip_padding(scanner->at, delimiter);
     const char *after = begin;
-    pgw_field field = {0};
+    pgw_csv_field field = {0};
 
     if (*begin == '"') {
         const char *close = closing_quote(begin, scanner->end, &field.escaped);
@@ -78,14 +78,14 @@ pgw_field pgw_scan_field(pgw_scanner *scanner)
 uint32_t pgw_scan_rest(pgw_scanner *scanner)
 {
     for (uint32_t count = 1;; count++) {
-        pgw_field field = pgw_scan_field(scanner);
+        pgw_csv_field field = pgw_scan_field(scanner);
 
         if (field.last)
             return field.fault ? 0 : count;
     }
 }
 
-pgw_status pgw_field_text(pgw_engine *engine, const pgw_field *field, char **scratch,
+pgw_status pgw_field_text(pgw_engine *engine, const pgw_csv_field *field, char **scratch,
                           pgw_span *text, pgw_error *error)
 {
     size_t length = 0;

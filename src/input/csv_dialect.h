@@ -13,12 +13,12 @@ typedef struct pgw_scanner {
     char delimiter; /* a space stands for any run of spaces and tabs */
 } pgw_scanner;
 
-typedef struct pgw_field {
+typedef struct pgw_csv_field {
     pgw_span cell;     /* without the quotes or the spaces around it */
     bool escaped;      /* its quotes are still doubled */
     bool last;         /* of its record */
     const char *fault; /* why the record cannot be split any further, to follow the cell; or NULL */
-} pgw_field;
+} pgw_csv_field;
 
 static inline pgw_scanner pgw_scan(pgw_span text, char delimiter)
 {
@@ -28,14 +28,14 @@ static inline pgw_scanner pgw_scan(pgw_span text, char delimiter)
 /* Passes over blank lines, and returns whether a record follows. */
 bool pgw_scan_record(pgw_scanner *scanner);
 
-pgw_field pgw_scan_field(pgw_scanner *scanner);
+pgw_csv_field pgw_scan_field(pgw_scanner *scanner);
 
 /* Passes over the rest of a record, and returns how many fields that was, or 0 at a fault. */
 uint32_t pgw_scan_rest(pgw_scanner *scanner);
 
 /* Gives a field's text with its quotes single, in `*scratch` (from pgw_grow) if need be. */
-PGW_CHECKED pgw_status pgw_field_text(pgw_engine *engine, const pgw_field *field, char **scratch,
-                                      pgw_span *text, pgw_error *error);
+PGW_CHECKED pgw_status pgw_field_text(pgw_engine *engine, const pgw_csv_field *field,
+                                      char **scratch, pgw_span *text, pgw_error *error);
 
 /* Cuts between records. `delimiter` must outlive the cutter. */
 pgw_cutter pgw_csv_cutter(const char *delimiter);

@@ -5,7 +5,7 @@
 
 /* A cell of the first record, and what stands below it. */
 typedef struct column_top {
-    pgw_field field;
+    pgw_csv_field field;
     uint32_t numbers;
     uint32_t words;
     bool recurs;
@@ -21,7 +21,7 @@ static pgw_status split_first_record(const pgw_csv *csv, const pgw_source *sourc
                                      pgw_scanner *scanner, table_top *top, pgw_error *error)
 {
     const char *begin = scanner->at;
-    pgw_field field;
+    pgw_csv_field field;
 
     do {
         field = pgw_scan_field(scanner);
@@ -40,7 +40,7 @@ static pgw_status split_first_record(const pgw_csv *csv, const pgw_source *sourc
 static void look_below(const pgw_csv *csv, pgw_scanner *scanner, table_top *top)
 {
     while (pgw_scan_record(scanner)) {
-        pgw_field field = {0};
+        pgw_csv_field field = {0};
 
         for (uint32_t i = 0; !field.last; i++) {
             field = pgw_scan_field(scanner);

@@ -2,9 +2,10 @@
 #ifndef PGW_INPUT_INPUT_H
 #define PGW_INPUT_INPUT_H
 
+#include "input/batch.h"
 #include "pages/schema.h"
 
-#include <pagewood/dataset.h>
+#include <pagewood/files.h>
 
 typedef struct pgw_input {
     const char *const *paths;        /* ends with NULL */
@@ -25,7 +26,7 @@ typedef struct pgw_input {
      * in any order, as the schema that pgw_input_read returns has them. Every batch has weights or
      * none does. `features` may grow from one CSR batch to the next.
      */
-    pgw_status (*push)(void *context, const pgw_batch *batch, pgw_error *error);
+    pgw_batch_sink *push;
     void *context;
 } pgw_input;
 

@@ -201,11 +201,11 @@ static pgw_status push_rows(npy *array, uint64_t first, uint64_t rows, pgw_error
         reader->dropped_rows += rows - kept;
     }
 
-    pgw_batch batch = {.rows = kept,
-                       .features = reader->schema->features,
-                       .values = array->values,
-                       .labels = array->labels,
-                       .weights = array->weights};
+    pgw_plain_batch batch = {.rows = kept,
+                             .features = reader->schema->features,
+                             .values = array->values,
+                             .labels = array->labels,
+                             .weights = array->weights};
 
     return kept ? reader->input->push(reader->input->context, &batch, error) : PGW_OK;
 }

@@ -17,8 +17,8 @@
 #define LOCK_NAME "pagewood.lock"
 
 static const char *const kind_names[] = {
-    [PGW_KIND_SPARSE] = "sparse",
-    [PGW_KIND_GHIST] = "ghist",
+    [PGW_KIND_SPARSE] = "sparse",     [PGW_KIND_GHIST] = "ghist",
+    [PGW_KIND_COLUMNS] = "columns",   [PGW_KIND_ELLPACK] = "ellpack",
     [PGW_KIND_METADATA] = "metadata",
 };
 

@@ -45,6 +45,11 @@ typedef struct pgw_binning {
     uint32_t stripes;
     uint32_t *stripe_starts; /* stripes + 1 features */
     pgw_kernels kernels;
+    const pgw_schema *schema;
+
+    /* The features that Ellpack pages give a place in every row, rising. */
+    uint32_t dense_count;
+    uint32_t *dense_features;
 } pgw_binning;
 
 /* What lies behind a pgw_page that the engine hands out. */

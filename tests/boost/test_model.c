@@ -498,7 +498,7 @@ static float *plain_margins(const pgw_model *model, const pgw_batch *batch)
         ASSERT_OK(pgw_model_read(model, &position, &tree, &test_error));
         for (uint64_t row = 0; row < batch->rows; row++)
             margins[row * model->outputs + tree.output] +=
-                leaf_for(&tree, batch->values + row * batch->features);
+                leaf_for(&tree, (const float *)batch->values + row * batch->features);
     }
     pgw_tree_clear(&tree);
     return margins;

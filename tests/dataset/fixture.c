@@ -69,7 +69,7 @@ static pgw_status push_as_csr(pgw_writer *writer, pgw_batch batch)
     for (uint64_t row = 0; row < batch.rows; row++) {
         for (uint32_t feature = batch.features; feature-- > 0;) {
             indices[count] = feature;
-            values[count] = batch.values[row * batch.features + feature];
+            values[count] = ((const float *)batch.values)[row * batch.features + feature];
             count += !isnan(values[count]);
         }
         offsets[row + 1] = count;
@@ -241,7 +241,7 @@ void check_dataset(pgw_dataset *dataset, const table *data)
     ck_assert_uint_eq(info->rows, data->rows);
     ck_assert_uint_eq(info->features, data->features);
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++) {
-        if (kind == PGW_KIND_GHIST && !info->cuts)
+        if (kind != PGW_KIND_METADATA && !info->disk_bytes[kind])
             continue;
 
         pgw_iter *iter =

@@ -289,8 +289,9 @@ START_TEST(damage_after_opening_stops_a_pass_and_skips_no_page)
     build_cache(&data, usual);
 
     pgw_dataset *dataset = open_cache(engine, "cache");
+    pgw_kind kind = _i < 2 ? _i : PGW_KIND_METADATA;
     pgw_iter *iter =
-        open_iter(dataset, (pgw_iter_options){.kind = _i, .labels = true, .weights = true});
+        open_iter(dataset, (pgw_iter_options){.kind = kind, .labels = true, .weights = true});
 
     ck_assert_int_eq(truncate(files[_i], size_of(files[_i]) - 100), 0);
     for (int i = 0; i < PAGES - 1; i++)

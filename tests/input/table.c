@@ -9,8 +9,10 @@ table result;
 static char *rendered;
 static pgw_schema *made_schema;
 
-static void on_warning(void *context, const char *message)
+static void on_warning(void *context, pgw_level level, const char *message)
 {
+    if (level != PGW_LEVEL_WARNING)
+        return;
     size_t used = strlen(result.warnings);
 
     (void)context;
@@ -33,7 +35,7 @@ static void *resize(void *memory, uint64_t count, size_t size)
     return memory;
 }
 
-static void add_row(const pgw_batch *batch, uint64_t row)
+static void add_row(const pgw_plain_batch *batch, uint64_t row)
 {
     uint64_t begin = batch->offsets ? batch->offsets[row] : row * batch->features;
     uint64_t end = batch->offsets ? batch->offsets[row + 1] : begin + batch->features;
@@ -59,7 +61,7 @@ static void add_row(const pgw_batch *batch, uint64_t row)
     result.offsets[++result.rows] = result.entries;
 }
 
-static pgw_status on_batch(void *context, const pgw_batch *batch, pgw_error *error)
+static pgw_status on_batch(void *context, const pgw_plain_batch *batch, pgw_error *error)
 {
     uint64_t rows = result.rows + batch->rows;
     uint64_t entries = result.entries + (batch->offsets ? batch->offsets[batch->rows]
@@ -102,7 +104,7 @@ pgw_status read_table(request wanted)
                                   .threads = wanted.threads ? wanted.threads : 2,
                                   .io = PGW_IO_THREADS,
                                   .scratch_dir = ".",
-                                  .warn = on_warning,
+                                  .log = on_warning,
                                   .progress = on_progress};
     pgw_input input = {.paths = wanted.paths ? wanted.paths : LIST("data"),
                        .options = &wanted.options,

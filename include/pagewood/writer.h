@@ -1,0 +1,211 @@
+/*
+ * Building a cache from the caller's batches. A cache is whole or absent: it appears when a build
+ * finishes, and a build that fails leaves what was there before. A writer belongs to one thread at
+ * a time. docs/c-api.md compares the ways to build.
+ */
+#ifndef PAGEWOOD_WRITER_H
+#define PAGEWOOD_WRITER_H
+
+#include <pagewood/dataset.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PGW_PAGE_ROWS_MAX (UINT32_C(1) << 24)
+#define PGW_FIELD_WIDTH_MAX 4096 /* labels or base margins for one row */
+
+typedef struct pgw_writer pgw_writer;
+
+typedef struct pgw_build_options {
+    uint32_t max_bin; /* the most bins of a numeric feature, from 2; default 256 */
+
+    /*
+     * Rows in a page; default: about 4 MiB of values, at most 65,536 rows. A page runs on to the
+     * end of its last query group.
+     */
+    uint32_t page_rows;
+
+    /*
+     * The features that the data has. Files and Arrow streams are matched to it by column name, and
+     * their other columns are passed over; a category that it lacks becomes a missing value.
+     * Batches give its codes. Default: what the data shows.
+     */
+    const pgw_schema *schema;
+
+    /* Take schema and cuts from this dataset, as a validation set must. */
+    pgw_dataset *reference;
+
+    /*
+     * Or take these cuts, which are copied. Edges rise, and each feature's last is not looked at,
+     * nor are those of a categorical feature, which has a category for each bin.
+     */
+    const pgw_cuts *cuts;
+
+    pgw_kind kind;  /* the binned kind to make now: GHist (default) or Ellpack */
+    bool raw_only;  /* make no cuts and no binned pages, which is enough for prediction */
+    bool no_raw;    /* keep no raw pages */
+    bool in_memory; /* use no file: all pages count against the budget, and `path` must be NULL */
+    bool reserved;
+} pgw_build_options;
+
+typedef enum pgw_type {
+    PGW_TYPE_DEFAULT, /* float32 for values, uint64 for offsets and ids, uint32 for the rest */
+    PGW_TYPE_FLOAT32,
+    PGW_TYPE_FLOAT64,
+    PGW_TYPE_INT8,
+    PGW_TYPE_INT16,
+    PGW_TYPE_INT32,
+    PGW_TYPE_INT64,
+    PGW_TYPE_UINT8, /* also for bool */
+    PGW_TYPE_UINT16,
+    PGW_TYPE_UINT32,
+    PGW_TYPE_UINT64,
+} pgw_type;
+
+/*
+ * Metadata that comes with a batch.
+ *
+ *     name                 one for each                    values
+ *     "label"              row, `width` targets            finite
+ *     "weight"             row                             finite, not negative
+ *     "base_margin"        row, `width` outputs            finite
+ *     "label_lower_bound"  row                             any
+ *     "label_upper_bound"  row                             any
+ *     "qid"                row                             64-bit integers
+ *     "group"              group that starts in the batch  its rows, an integer
+ *     "group_weight"       group that starts in the batch  finite, not negative
+ *     "feature_weights"    feature                         finite, not negative
+ *
+ * Rows with one qid are a query group, and must be adjacent. A group may run on into later batches.
+ * Every batch with rows has the same fields, but "feature_weights" need come only once.
+ */
+typedef struct pgw_field {
+    const char *name;
+    const void *values;
+    uint64_t count; /* of rows, groups or features */
+    uint32_t width; /* 0 means 1 */
+    pgw_type type;
+    const int64_t *strides; /* in bytes: to the next of `count`, and of `width`; NULL: compact */
+} pgw_field;
+
+/*
+ * Rows of values: dense, CSR or CSC. Values become float32, and must then be finite unless they are
+ * missing. NaN is always missing, as is an entry that a sparse batch lacks; zero is a value. Every
+ * batch with rows has the same features. Arrays need no alignment.
+ */
+typedef struct pgw_batch {
+    uint64_t rows;
+    uint32_t features;
+    const void *values;   /* dense: rows x features. Sparse: one for each index */
+    const void *offsets;  /* CSR: rows + 1 positions in values and indices. Dense: NULL */
+    const void *indices;  /* CSR: features, in any order within a row, none repeated */
+    const float *labels;  /* short for the field "label", of one target; or NULL */
+    const float *weights; /* short for the field "weight"; or NULL */
+    const pgw_field *fields;
+    uint32_t field_count;
+
+    pgw_type value_type;
+    pgw_type offset_type;
+    pgw_type index_type;
+    bool csc;               /* there are features + 1 offsets, and the indices are rows */
+    const int64_t *strides; /* dense, in bytes: to the next row, and feature; NULL: by row */
+    const double *missing;  /* one more value that means missing, or NULL */
+
+    /* NULL, or one for each feature. Features are then matched by name, and may come in any order.
+     */
+    const char *const *names;
+} pgw_batch;
+
+/*
+ * Starts a cache in the directory `path`, which must be new, empty or a cache (replaced when this
+ * one is finished). A NULL path makes a temporary cache, whose files have no names.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
+                                                     const pgw_build_options *options, size_t size,
+                                                     pgw_writer **writer, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_writer_open(pgw_engine *engine, const char *path,
+                                       const pgw_build_options *options, pgw_writer **writer,
+                                       pgw_error *error)
+{
+    return pgw_writer_open_sized(engine, path, options, sizeof *options, writer, error);
+}
+
+/*
+ * Starts to replace metadata of a finished dataset. Batches then have rows and fields but no
+ * features, and together cover every row; a batch of no rows may carry "feature_weights". `schema`,
+ * unless NULL, replaces the names and types. pgw_writer_finish publishes the result and gives it as
+ * a new dataset. The cuts stay, unless a feature's type changes, which needs the raw pages.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema,
+                                                pgw_writer **writer, pgw_error *error);
+
+/* Copies the batch. After a failure the writer can only be closed. */
+PGW_API PGW_CHECKED pgw_status pgw_writer_push_sized(pgw_writer *writer, const pgw_batch *batch,
+                                                     size_t size, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_writer_push(pgw_writer *writer, const pgw_batch *batch, pgw_error *error)
+{
+    return pgw_writer_push_sized(writer, batch, sizeof *batch, error);
+}
+
+/* Which columns of an Arrow stream are not features. Lists end with NULL. All may be NULL. */
+typedef struct pgw_arrow_options {
+    const char *const *labels; /* one for each target. Text makes classes, of one target */
+    const char *weight;
+    const char *qid;
+    const char *const *base_margins;
+    const char *label_lower_bound;
+    const char *label_upper_bound;
+    const char *const *ignore;
+    const char *const *categorical; /* of numbers; text and dictionary columns always are */
+    const double *missing;          /* as in pgw_batch */
+} pgw_arrow_options;
+
+struct ArrowArrayStream;
+
+/*
+ * Copies every record batch of an Arrow C stream, and releases the stream even on failure. Nulls
+ * are missing. Later streams are matched by column name. A writer takes streams or batches, not
+ * both.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer,
+                                                           struct ArrowArrayStream *stream,
+                                                           const pgw_arrow_options *options,
+                                                           size_t size, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_writer_push_arrow(pgw_writer *writer, struct ArrowArrayStream *stream,
+                                             const pgw_arrow_options *options, pgw_error *error)
+{
+    return pgw_writer_push_arrow_sized(writer, stream, options, sizeof *options, error);
+}
+
+/*
+ * `next` pushes one or more batches or streams to the writer, or sets `*more` to false. `reset`
+ * goes back to the first, and is called before every pass but the first; it is NULL for a source
+ * that can be read only once. What either returns and describes in `error`, the build does too.
+ */
+typedef pgw_status pgw_source_next(void *context, pgw_writer *writer, bool *more, pgw_error *error);
+typedef pgw_status pgw_source_reset(void *context, pgw_error *error);
+
+/*
+ * Reads a whole source into a new writer, which must then be finished. That is one pass, unless the
+ * build has `no_raw`, must make its own cuts, and has `reset`. Then no raw page is written: the
+ * source is replayed, three or four times in all, and a pass that differs from the first is an
+ * error. A budget too small to count all columns at once adds passes.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next,
+                                               pgw_source_reset *reset, void *context,
+                                               pgw_error *error);
+
+/* Makes cuts and binned pages, publishes the cache and opens it. The writer must still be closed.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset,
+                                                 pgw_error *error);
+
+/* Discards whatever was not published. */
+PGW_API void pgw_writer_close(pgw_writer *writer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,1 +1,2 @@
-engine_sources += files()
+engine_sources += files('arrow.c', 'arrow_array.c', 'arrow_column.c', 'arrow_roles.c',
+  'batch_features.c', 'batches.c', 'fields.c', 'groups.c', 'numbers.c', 'transpose.c')

@@ -1,0 +1,288 @@
+#include "input/arrays/batches.h"
+
+#include "input/arrays/batch_features.h"
+#include "input/arrays/groups.h"
+#include "input/arrays/transpose.h"
+
+#define ENTRY_BYTES (sizeof(uint32_t) + sizeof(float))
+
+static const char what[] = "converting a batch";
+
+struct pgw_batches {
+    pgw_engine *engine;
+    pgw_batch_sink *sink;
+    void *context;
+    uint64_t pushed;
+    uint32_t roles_seen; /* in batches with rows */
+    pgw_groups groups;
+    pgw_features features;
+
+    /* The batch being converted. */
+    const pgw_batch *batch;
+    pgw_fields fields;
+
+    /* The parts of one chunk that could not be borrowed from the caller. */
+    float *values;
+    uint64_t *offsets;
+    uint32_t *indices;
+    uint64_t *qids;
+    float *metadata[PGW_FLOAT_ROLES];
+};
+
+pgw_status pgw_batches_open(pgw_engine *engine, pgw_batch_sink *sink, void *context,
+                            pgw_batches **batches, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, batches, 1, sizeof **batches, what, error));
+    **batches = (pgw_batches){.engine = engine, .sink = sink, .context = context};
+    return PGW_OK;
+}
+
+void pgw_batches_close(pgw_batches *batches)
+{
+    if (!batches)
+        return;
+    pgw_features_clear(&batches->features);
+    pgw_free(batches->values);
+    pgw_free(batches->offsets);
+    pgw_free(batches->indices);
+    pgw_free(batches->qids);
+    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+        pgw_free(batches->metadata[role]);
+    pgw_free(batches);
+}
+
+/* What a row takes in a chunk besides its values: a CSR offset or a qid, and the other fields. */
+static uint64_t row_overhead(const pgw_fields *fields)
+{
+    uint64_t bytes = sizeof(uint64_t);
+
+    for (pgw_role role = 0; role < PGW_ROLE_FEATURE_WEIGHTS; role++)
+        bytes += fields->values[role].columns * sizeof(float);
+    return bytes;
+}
+
+static pgw_status add_groups(pgw_batches *self, pgw_plain_batch *chunk, pgw_error *error)
+{
+    float **weights = &self->metadata[PGW_ROLE_WEIGHT];
+
+    PGW_TRY(pgw_grow(self->engine, &self->qids, chunk->rows, sizeof(uint64_t), what, error));
+    chunk->qids = self->qids;
+    if (pgw_fields_have(&self->fields, PGW_ROLE_GROUP_WEIGHT)) {
+        PGW_TRY(pgw_grow(self->engine, weights, chunk->rows, sizeof(float), what, error));
+        chunk->weights = *weights;
+    }
+    pgw_groups_expand(&self->groups, &self->fields, chunk->first_row, chunk->rows, self->qids,
+                      *weights);
+    return PGW_OK;
+}
+
+/* Only doubles become infinite on the way, and the sink could not tell that they had not been. */
+static pgw_status check_range(const pgw_batches *self, const pgw_plain_batch *chunk,
+                              pgw_error *error)
+{
+    size_t count = chunk->offsets ? chunk->offsets[chunk->rows] : chunk->rows * chunk->features;
+    size_t at = pgw_find_infinity(chunk->values, count);
+    uint64_t row = 0;
+
+    if (at == count)
+        return PGW_OK;
+    while (chunk->offsets ? chunk->offsets[row + 1] <= at : (row + 1) * chunk->features <= at)
+        row++;
+    return PGW_FAIL_BATCH(error, self->fields.number,
+                          ", row %" PRIu64 ", feature %" PRIu64
+                          ": the value is infinite, or too large for a 32-bit float",
+                          chunk->first_row + row,
+                          chunk->offsets ? chunk->indices[at] : at - row * chunk->features);
+}
+
+/* Completes a chunk that has its rows and values, and gives it to the sink. */
+static pgw_status hand_on(pgw_batches *self, pgw_plain_batch *chunk, pgw_error *error)
+{
+    const pgw_fields *fields = &self->fields;
+    const float **places[PGW_FLOAT_ROLES] = {&chunk->labels, &chunk->weights, &chunk->base_margins,
+                                             &chunk->lower_bounds, &chunk->upper_bounds};
+
+    if (chunk->values && self->batch->value_type == PGW_TYPE_FLOAT64)
+        PGW_TRY(check_range(self, chunk, error));
+    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+        if (pgw_fields_have(fields, role))
+            PGW_TRY(pgw_matrix_floats(self->engine, &fields->values[role], chunk->first_row,
+                                      chunk->rows, NULL, NULL, &self->metadata[role], places[role],
+                                      error));
+    if (pgw_fields_have(fields, PGW_ROLE_QID) || pgw_fields_have(fields, PGW_ROLE_GROUP))
+        PGW_TRY(add_groups(self, chunk, error));
+    chunk->targets = fields->values[PGW_ROLE_LABEL].columns;
+    chunk->margin_width = fields->values[PGW_ROLE_BASE_MARGIN].columns;
+    chunk->number = fields->number;
+    return self->sink(self->context, chunk, error);
+}
+
+/* With no `features`, only the fields are handed on. */
+static pgw_status push_dense(pgw_batches *self, uint32_t features, pgw_error *error)
+{
+    const pgw_batch *batch = self->batch;
+    pgw_matrix matrix = pgw_matrix_of(
+        pgw_array_of(batch->values, batch->value_type, PGW_TYPE_FLOAT32), features, batch->strides);
+    uint64_t step =
+        MAX(1, PGW_CHUNK_BYTES / (features * sizeof(float) + row_overhead(&self->fields)));
+
+    for (uint64_t first = 0; first < batch->rows; first += step) {
+        pgw_plain_batch chunk = {
+            .rows = MIN(step, batch->rows - first), .features = features, .first_row = first};
+
+        if (features)
+            PGW_TRY(pgw_matrix_floats(self->engine, &matrix, first, chunk.rows, batch->missing,
+                                      self->features.order, &self->values, &chunk.values, error));
+        PGW_TRY(hand_on(self, &chunk, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status convert_indices(pgw_batches *self, pgw_array indices, pgw_plain_batch *chunk,
+                                  pgw_error *error)
+{
+    const uint32_t *order = self->features.order;
+    size_t count = chunk->offsets[chunk->rows];
+    uint64_t row = 0;
+
+    if (!order && pgw_array_is_plain(indices, PGW_TYPE_UINT32)) {
+        chunk->indices = (const uint32_t *)indices.bytes;
+        return PGW_OK;
+    }
+    PGW_TRY(pgw_grow(self->engine, &self->indices, count, sizeof(uint32_t), what, error));
+    chunk->indices = self->indices;
+
+    size_t valid = pgw_array_to_indices(indices, count, chunk->features, self->indices);
+
+    for (size_t i = 0; order && i < valid; i++)
+        self->indices[i] = order[self->indices[i]];
+    if (valid == count)
+        return PGW_OK;
+    while (chunk->offsets[row + 1] <= valid)
+        row++;
+    return PGW_FAIL_BATCH(error, self->fields.number,
+                          ", row %" PRIu64 ", feature %" PRId64 ": there is no such feature",
+                          chunk->first_row + row, (int64_t)pgw_integer_at(indices, valid));
+}
+
+/* Makes the offsets of a chunk that starts at `first`, and so decides how many rows it has. */
+static pgw_status cut_chunk(pgw_batches *self, const pgw_compressed *csr, uint64_t first,
+                            pgw_plain_batch *chunk, pgw_error *error)
+{
+    uint64_t overhead = row_overhead(&self->fields);
+    uint64_t most = MIN(csr->lines - first, divide_up(PGW_CHUNK_BYTES, overhead));
+    uint64_t begin = pgw_integer_at(csr->offsets, first);
+    uint64_t rows = 0;
+
+    PGW_TRY(pgw_grow(self->engine, &self->offsets, most + 1, sizeof(uint64_t), what, error));
+    do {
+        rows++;
+        self->offsets[rows] = pgw_integer_at(csr->offsets, first + rows) - begin;
+    } while (rows < most && self->offsets[rows] * ENTRY_BYTES + rows * overhead < PGW_CHUNK_BYTES);
+    chunk->rows = rows;
+    chunk->offsets = self->offsets;
+    return PGW_OK;
+}
+
+/* A pgw_window_sink, which also takes a whole CSR batch. */
+static pgw_status push_csr(void *context, const pgw_compressed *csr, uint64_t first_row,
+                           pgw_error *error)
+{
+    pgw_batches *self = context;
+
+    for (uint64_t first = 0; first < csr->lines;) {
+        pgw_plain_batch chunk = {.features = self->batch->features, .first_row = first_row + first};
+        uint64_t begin = pgw_integer_at(csr->offsets, first);
+        pgw_matrix values = pgw_matrix_of(csr->values, 1, NULL);
+
+        PGW_TRY(cut_chunk(self, csr, first, &chunk, error));
+        PGW_TRY(convert_indices(self, pgw_array_from(csr->indices, begin), &chunk, error));
+        PGW_TRY(pgw_matrix_floats(self->engine, &values, begin, chunk.offsets[chunk.rows],
+                                  self->batch->missing, NULL, &self->values, &chunk.values, error));
+        PGW_TRY(hand_on(self, &chunk, error));
+        first += chunk.rows;
+    }
+    return PGW_OK;
+}
+
+/* The last offset is all that tells the arrays' length, so no entry is read before this passes. */
+static pgw_status check_offsets(const pgw_batches *self, const pgw_compressed *lines,
+                                pgw_error *error)
+{
+    const pgw_batch *batch = self->batch;
+    uint64_t longest = batch->csc ? batch->rows : batch->features;
+    uint64_t begin = pgw_integer_at(lines->offsets, 0);
+
+    for (uint64_t line = 0, end; line < lines->lines; line++, begin = end) {
+        end = pgw_integer_at(lines->offsets, line + 1);
+        if (end > INT64_MAX || end < begin || end - begin > longest)
+            return PGW_FAIL_BATCH(error, self->fields.number,
+                                  ", %s %" PRIu64 ": its offsets fall, are negative, or give more "
+                                  "values than there are %s",
+                                  batch->csc ? "feature" : "row", line,
+                                  batch->csc ? "rows" : "features");
+    }
+    if (begin && (!batch->values || !batch->indices))
+        return PGW_FAIL_BATCH(error, self->fields.number, " lacks its values or indices");
+    return PGW_OK;
+}
+
+static pgw_status push_sparse(pgw_batches *self, pgw_error *error)
+{
+    const pgw_batch *batch = self->batch;
+    pgw_compressed lines = {
+        .lines = batch->csc ? batch->features : batch->rows,
+        .offsets = pgw_array_of(batch->offsets, batch->offset_type, PGW_TYPE_UINT64),
+        .indices = pgw_array_of(batch->indices, batch->index_type, PGW_TYPE_UINT32),
+        .values = pgw_array_of(batch->values, batch->value_type, PGW_TYPE_FLOAT32),
+    };
+
+    if (!pgw_type_is_integer(lines.offsets.type) || !pgw_type_is_integer(lines.indices.type))
+        return PGW_FAIL_BATCH(error, self->fields.number,
+                              ": offsets and indices must have integer types");
+    PGW_TRY(check_offsets(self, &lines, error));
+    if (!batch->csc)
+        return push_csr(self, &lines, 0, error);
+    return pgw_transpose(self->engine, &lines, batch->rows, self->fields.number, push_csr, self,
+                         error);
+}
+
+pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const pgw_schema *schema,
+                            bool fields_only, pgw_error *error)
+{
+    uint64_t number = batches->pushed++;
+    pgw_fields *fields = &batches->fields;
+
+    batches->batch = batch;
+    if (!pgw_type_is_known(batch->value_type) || !pgw_type_is_known(batch->offset_type) ||
+        !pgw_type_is_known(batch->index_type))
+        return PGW_FAIL_BATCH(error, number, " has an unknown type");
+    if (fields_only && (batch->values || batch->offsets))
+        return PGW_FAIL_BATCH(error, number, " has values, and only metadata can be replaced");
+    PGW_TRY(pgw_fields_find(batch, number, batches->roles_seen, fields, error));
+    PGW_TRY(pgw_features_match(batches->engine, &batches->features, batch, fields, schema,
+                               batch->rows && !fields_only, error));
+    PGW_TRY(pgw_groups_begin(&batches->groups, fields, error));
+    if (batch->rows == 0)
+        return PGW_OK;
+    batches->roles_seen |= fields->given;
+
+    if (fields_only)
+        return push_dense(batches, 0, error);
+    if (batch->offsets)
+        return push_sparse(batches, error);
+    if (batch->csc || batch->indices)
+        return PGW_FAIL_BATCH(error, number, " lacks its offsets");
+    if (!batch->values)
+        return PGW_FAIL_BATCH(error, number, " lacks its values");
+    return push_dense(batches, batch->features, error);
+}
+
+pgw_status pgw_batches_end(pgw_batches *batches, float **feature_weights, pgw_error *error)
+{
+    *feature_weights = NULL;
+    PGW_TRY(pgw_groups_end(&batches->groups, error));
+    *feature_weights = batches->features.weights;
+    batches->features.weights = NULL;
+    return PGW_OK;
+}

@@ -1,0 +1,113 @@
+#include "input/arrays/groups.h"
+
+static pgw_status check_sizes(const pgw_groups *groups, const pgw_fields *fields, pgw_error *error)
+{
+    uint64_t covered = groups->rows_left;
+
+    for (uint64_t i = 0; i < fields->counts[PGW_ROLE_GROUP]; i++) {
+        uint64_t size = pgw_integer_at(fields->values[PGW_ROLE_GROUP].rows, i);
+
+        if (size > INT64_MAX)
+            return PGW_FAIL_BATCH(error, fields->number, ": group %" PRIu64 " has a negative size",
+                                  i);
+        if (size && covered >= fields->rows)
+            return PGW_FAIL_BATCH(error, fields->number,
+                                  ": group %" PRIu64 " would start at row %" PRIu64
+                                  ", and the batch has %" PRIu64 " rows",
+                                  i, covered, fields->rows);
+        covered += size;
+    }
+    if (covered < fields->rows)
+        return PGW_FAIL_BATCH(error, fields->number,
+                              ": the groups cover %" PRIu64 " of its %" PRIu64 " rows", covered,
+                              fields->rows);
+    return PGW_OK;
+}
+
+static uint64_t count_new_qids(const pgw_groups *groups, const pgw_fields *fields)
+{
+    uint64_t started = groups->started;
+    uint64_t last = groups->qid;
+
+    for (uint64_t row = 0; row < fields->rows; row++) {
+        uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, row);
+
+        started += started == 0 || qid != last;
+        last = qid;
+    }
+    return started - groups->started;
+}
+
+pgw_status pgw_groups_begin(pgw_groups *groups, const pgw_fields *fields, pgw_error *error)
+{
+    uint64_t starting = fields->counts[PGW_ROLE_GROUP];
+
+    groups->next = 0;
+    if (pgw_fields_have(fields, PGW_ROLE_GROUP))
+        PGW_TRY(check_sizes(groups, fields, error));
+    else if (!pgw_fields_have(fields, PGW_ROLE_GROUP_WEIGHT))
+        return PGW_OK;
+    else if (pgw_fields_have(fields, PGW_ROLE_QID))
+        starting = count_new_qids(groups, fields);
+    else if (fields->rows)
+        return PGW_FAIL_BATCH(error, fields->number,
+                              ": the field \"group_weight\" needs \"group\" or \"qid\"");
+    return pgw_fields_check_count(fields, PGW_ROLE_GROUP_WEIGHT, starting,
+                                  "groups that start in the batch", error);
+}
+
+static void start_group(pgw_groups *groups, const pgw_fields *fields, uint64_t qid)
+{
+    if (pgw_fields_have(fields, PGW_ROLE_GROUP_WEIGHT))
+        pgw_array_to_floats(
+            pgw_array_from(fields->values[PGW_ROLE_GROUP_WEIGHT].rows, groups->next), 1, NULL,
+            &groups->weight, 1);
+    groups->qid = qid;
+    groups->batch = fields->number;
+    groups->started++;
+    groups->next++;
+}
+
+static void follow_sizes(pgw_groups *groups, const pgw_fields *fields)
+{
+    pgw_array sizes = fields->values[PGW_ROLE_GROUP].rows;
+
+    if (groups->rows_left == 0) {
+        while (pgw_integer_at(sizes, groups->next) == 0)
+            groups->next++;
+        groups->rows_left = pgw_integer_at(sizes, groups->next);
+        start_group(groups, fields, groups->started);
+    }
+    groups->rows_left--;
+}
+
+static void follow_qids(pgw_groups *groups, const pgw_fields *fields, uint64_t row)
+{
+    uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, row);
+
+    if (groups->started == 0 || qid != groups->qid)
+        start_group(groups, fields, qid);
+}
+
+void pgw_groups_expand(pgw_groups *groups, const pgw_fields *fields, uint64_t first, size_t rows,
+                       uint64_t *qids, float *weights)
+{
+    for (size_t i = 0; i < rows; i++) {
+        if (pgw_fields_have(fields, PGW_ROLE_GROUP))
+            follow_sizes(groups, fields);
+        else
+            follow_qids(groups, fields, first + i);
+        qids[i] = groups->qid;
+        if (pgw_fields_have(fields, PGW_ROLE_GROUP_WEIGHT))
+            weights[i] = groups->weight;
+    }
+}
+
+pgw_status pgw_groups_end(const pgw_groups *groups, pgw_error *error)
+{
+    if (groups->rows_left == 0)
+        return PGW_OK;
+    return PGW_FAIL_BATCH(error, groups->batch,
+                          ": its last group lacks %" PRIu64 " rows when the data ends",
+                          groups->rows_left);
+}

@@ -1,0 +1,29 @@
+/* Follows query groups from batch to batch, and gives every row its qid and its group's weight. */
+#ifndef PGW_INPUT_ARRAYS_GROUPS_H
+#define PGW_INPUT_ARRAYS_GROUPS_H
+
+#include "input/arrays/fields.h"
+
+/* Zeroed before the first batch. */
+typedef struct pgw_groups {
+    uint64_t started; /* groups, not counting empty ones */
+    uint64_t next;    /* position in this batch's "group" and "group_weight" */
+
+    /* Of the last group that started. */
+    uint64_t qid;
+    uint64_t rows_left; /* where sizes are given */
+    uint64_t batch;
+    float weight;
+} pgw_groups;
+
+/* Checks a batch's groups against its rows, which must then all be expanded, in order. */
+PGW_CHECKED pgw_status pgw_groups_begin(pgw_groups *groups, const pgw_fields *fields,
+                                        pgw_error *error);
+
+/* For a batch with "qid" or "group". `weights` is written only if it has "group_weight". */
+void pgw_groups_expand(pgw_groups *groups, const pgw_fields *fields, uint64_t first, size_t rows,
+                       uint64_t *qids, float *weights);
+
+PGW_CHECKED pgw_status pgw_groups_end(const pgw_groups *groups, pgw_error *error);
+
+#endif

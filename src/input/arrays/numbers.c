@@ -1,0 +1,208 @@
+#include "input/arrays/numbers.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* When converting by column, this many rows of the result stay in the first-level cache. */
+#define TILE_ROWS 128
+
+/* Below this, a row is too short to be worth a call. */
+#define LONG_ROW_COLUMNS 16
+
+void pgw_error_set_batch(pgw_error *error, uint64_t number, const char *format, ...)
+{
+    char rest[sizeof error->message];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(rest, sizeof rest, format, arguments);
+    va_end(arguments);
+    pgw_error_set(error, PGW_ERR_INPUT, "batch %" PRIu64 "%s", number, rest);
+}
+
+/* The callers pass constants where they can, which lets the compiler use vectors. */
+#define DEFINE_CONVERTER(name, type)                                                               \
+    PGW_INLINE void convert_##name(const char *cells, int64_t stride, size_t count, bool drop,     \
+                                   type missing, float *floats, size_t step)                       \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++) {                                                       \
+            type value;                                                                            \
+                                                                                                   \
+            memcpy(&value, cells + (int64_t)i * stride, sizeof value);                             \
+            floats[i * step] = drop && value == missing ? NAN : (float)value;                      \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    static void floats_of_##name(pgw_array array, size_t count, const double *missing,             \
+                                 float *floats, size_t step)                                       \
+    {                                                                                              \
+        type sentinel = 0;                                                                         \
+        bool drop = missing && sentinel_of_##name(*missing, &sentinel);                            \
+                                                                                                   \
+        if (array.stride != sizeof(type) || step != 1)                                             \
+            convert_##name(array.bytes, array.stride, count, drop, sentinel, floats, step);        \
+        else if (drop)                                                                             \
+            convert_##name(array.bytes, sizeof(type), count, true, sentinel, floats, 1);           \
+        else                                                                                       \
+            convert_##name(array.bytes, sizeof(type), count, false, 0, floats, 1);                 \
+    }
+
+/* A double cannot hold the largest 64-bit integers, so the nearest one stands for them. */
+#define DEFINE_INTEGER(name, number)                                                               \
+    static bool sentinel_of_##name(double missing, number sentinel[])                              \
+    {                                                                                              \
+        double most = (double)name##_MAX;                                                          \
+        double least = (double)(number)~name##_MAX;                                                \
+                                                                                                   \
+        if (!(missing >= least && missing <= most))                                                \
+            return false;                                                                          \
+        *sentinel = missing == most ? name##_MAX : (number)missing;                                \
+        return (double)*sentinel == missing;                                                       \
+    }                                                                                              \
+                                                                                                   \
+    static size_t indices_of_##name(pgw_array array, size_t count, uint32_t limit,                 \
+                                    uint32_t *indices)                                             \
+    {                                                                                              \
+        array.type = PGW_TYPE_##name;                                                              \
+        return narrow(array, count, limit, indices);                                               \
+    }                                                                                              \
+                                                                                                   \
+    DEFINE_CONVERTER(name, number)
+
+PGW_INLINE size_t narrow(pgw_array array, size_t count, uint32_t limit, uint32_t *indices)
+{
+    size_t done = 0;
+
+    for (; done < count && pgw_integer_at(array, done) < limit; done++)
+        indices[done] = (uint32_t)pgw_integer_at(array, done);
+    return done;
+}
+
+/* -999.9 is rounded as the array's own were, but 1e300 is not infinity, nor 1e-300 zero. */
+static bool sentinel_of_FLOAT32(double missing, float *sentinel)
+{
+    *sentinel = (float)missing;
+    return *sentinel == missing || (isfinite(*sentinel) && *sentinel != 0);
+}
+
+static bool sentinel_of_FLOAT64(double missing, double *sentinel)
+{
+    *sentinel = missing;
+    return !isnan(missing);
+}
+
+DEFINE_CONVERTER(FLOAT32, float)
+DEFINE_CONVERTER(FLOAT64, double)
+PGW_INTEGER_TYPES(DEFINE_INTEGER)
+
+#define INTEGER_ENTRY(name, type)                                                                  \
+    [PGW_TYPE_##name] = {sizeof(type), floats_of_##name, indices_of_##name},
+
+static const struct {
+    int64_t bytes;
+    void (*to_floats)(pgw_array, size_t, const double *, float *, size_t);
+    size_t (*to_indices)(pgw_array, size_t, uint32_t, uint32_t *);
+} types[] = {[PGW_TYPE_FLOAT32] = {sizeof(float), floats_of_FLOAT32, NULL},
+             [PGW_TYPE_FLOAT64] = {sizeof(double), floats_of_FLOAT64, NULL},
+             PGW_INTEGER_TYPES(INTEGER_ENTRY)};
+
+pgw_array pgw_array_of(const void *values, pgw_type type, pgw_type usual)
+{
+    if (type == PGW_TYPE_DEFAULT)
+        type = usual;
+    return (pgw_array){values, types[type].bytes, type};
+}
+
+pgw_matrix pgw_matrix_of(pgw_array compact, uint32_t columns, const int64_t *strides)
+{
+    pgw_matrix matrix = {compact, compact.stride, columns};
+
+    matrix.rows.stride = strides ? strides[0] : compact.stride * columns;
+    if (strides && columns > 1)
+        matrix.column_stride = strides[1];
+    return matrix;
+}
+
+bool pgw_array_is_plain(pgw_array array, pgw_type type)
+{
+    return array.type == type && array.stride == types[type].bytes &&
+           (uintptr_t)array.bytes % (uintptr_t)array.stride == 0;
+}
+
+void pgw_array_to_floats(pgw_array array, size_t count, const double *missing, float *floats,
+                         size_t step)
+{
+    types[array.type].to_floats(array, count, missing, floats, step);
+}
+
+size_t pgw_array_to_indices(pgw_array array, size_t count, uint32_t limit, uint32_t *indices)
+{
+    return types[array.type].to_indices(array, count, limit, indices);
+}
+
+static pgw_array row_of(const pgw_matrix *matrix, uint64_t row)
+{
+    pgw_array cells = pgw_array_from(matrix->rows, row);
+
+    cells.stride = matrix->column_stride;
+    return cells;
+}
+
+static void convert_by_column(const pgw_matrix *matrix, uint64_t first, size_t rows,
+                              const double *missing, const uint32_t *order, float *floats)
+{
+    for (size_t done = 0; done < rows; done += TILE_ROWS) {
+        pgw_array column = pgw_array_from(matrix->rows, first + done);
+        const char *start = column.bytes;
+
+        for (uint32_t i = 0; i < matrix->columns; i++) {
+            column.bytes = start + i * matrix->column_stride;
+            pgw_array_to_floats(column, MIN(TILE_ROWS, rows - done), missing,
+                                floats + done * matrix->columns + (order ? order[i] : i),
+                                matrix->columns);
+        }
+    }
+}
+
+pgw_status pgw_matrix_floats(pgw_engine *engine, const pgw_matrix *matrix, uint64_t first,
+                             size_t rows, const double *missing, const uint32_t *order,
+                             float **buffer, const float **floats, pgw_error *error)
+{
+    size_t columns = matrix->columns;
+    bool one_run = !order && matrix->rows.stride == matrix->column_stride * (int64_t)columns;
+    pgw_array cells = row_of(matrix, first);
+
+    if (one_run && pgw_array_is_plain(cells, PGW_TYPE_FLOAT32) && (!missing || isnan(*missing))) {
+        *floats = (const float *)cells.bytes;
+        return PGW_OK;
+    }
+    PGW_TRY(pgw_grow(engine, buffer, rows * columns, sizeof(float), "converting a batch", error));
+    *floats = *buffer;
+    if (one_run)
+        pgw_array_to_floats(cells, rows * columns, missing, *buffer, 1);
+    else if (order || columns < LONG_ROW_COLUMNS ||
+             llabs(matrix->rows.stride) < llabs(matrix->column_stride))
+        convert_by_column(matrix, first, rows, missing, order, *buffer);
+    else
+        for (size_t row = 0; row < rows; row++)
+            pgw_array_to_floats(row_of(matrix, first + row), columns, missing,
+                                *buffer + row * columns, 1);
+    return PGW_OK;
+}
+
+size_t pgw_find_infinity(const float *values, size_t count)
+{
+    int found = 0;
+    size_t at = 0;
+
+    /* A loop that cannot end early runs on vectors. */
+    for (size_t i = 0; i < count; i++)
+        found |= fabsf(values[i]) == INFINITY;
+    if (!found)
+        return count;
+    while (!isinf(values[at]))
+        at++;
+    return at;
+}

@@ -14,7 +14,7 @@ struct pgw_batches {
     void *context;
     uint64_t pushed;
     uint32_t roles_seen; /* in batches with rows */
-    pgw_groups groups;
+    pgw_grouping groups;
     pgw_features features;
 
     /* The batch being converted. */
@@ -71,8 +71,8 @@ static pgw_status add_groups(pgw_batches *self, pgw_plain_batch *chunk, pgw_erro
         PGW_TRY(pgw_grow(self->engine, weights, chunk->rows, sizeof(float), what, error));
         chunk->weights = *weights;
     }
-    pgw_groups_expand(&self->groups, &self->fields, chunk->first_row, chunk->rows, self->qids,
-                      *weights);
+    pgw_grouping_expand(&self->groups, &self->fields, chunk->first_row, chunk->rows, self->qids,
+                        *weights);
     return PGW_OK;
 }
 
@@ -243,8 +243,8 @@ static pgw_status push_sparse(pgw_batches *self, pgw_error *error)
     PGW_TRY(check_offsets(self, &lines, error));
     if (!batch->csc)
         return push_csr(self, &lines, 0, error);
-    return pgw_transpose(self->engine, &lines, batch->rows, self->fields.number, push_csr, self,
-                         error);
+    return pgw_transpose_csc(self->engine, &lines, batch->rows, self->fields.number, push_csr, self,
+                             error);
 }
 
 pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const pgw_schema *schema,
@@ -262,7 +262,7 @@ pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const 
     PGW_TRY(pgw_fields_find(batch, number, batches->roles_seen, fields, error));
     PGW_TRY(pgw_features_match(batches->engine, &batches->features, batch, fields, schema,
                                batch->rows && !fields_only, error));
-    PGW_TRY(pgw_groups_begin(&batches->groups, fields, error));
+    PGW_TRY(pgw_grouping_begin(&batches->groups, fields, error));
     if (batch->rows == 0)
         return PGW_OK;
     batches->roles_seen |= fields->given;
@@ -281,7 +281,7 @@ pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const 
 pgw_status pgw_batches_end(pgw_batches *batches, float **feature_weights, pgw_error *error)
 {
     *feature_weights = NULL;
-    PGW_TRY(pgw_groups_end(&batches->groups, error));
+    PGW_TRY(pgw_grouping_end(&batches->groups, error));
     *feature_weights = batches->features.weights;
     batches->features.weights = NULL;
     return PGW_OK;

@@ -1,6 +1,7 @@
 #include "input/arrays/groups.h"
 
-static pgw_status check_sizes(const pgw_groups *groups, const pgw_fields *fields, pgw_error *error)
+static pgw_status check_sizes(const pgw_grouping *groups, const pgw_fields *fields,
+                              pgw_error *error)
 {
     uint64_t covered = groups->rows_left;
 
@@ -24,7 +25,7 @@ static pgw_status check_sizes(const pgw_groups *groups, const pgw_fields *fields
     return PGW_OK;
 }
 
-static uint64_t count_new_qids(const pgw_groups *groups, const pgw_fields *fields)
+static uint64_t count_new_qids(const pgw_grouping *groups, const pgw_fields *fields)
 {
     uint64_t started = groups->started;
     uint64_t last = groups->qid;
@@ -38,7 +39,7 @@ static uint64_t count_new_qids(const pgw_groups *groups, const pgw_fields *field
     return started - groups->started;
 }
 
-pgw_status pgw_groups_begin(pgw_groups *groups, const pgw_fields *fields, pgw_error *error)
+pgw_status pgw_grouping_begin(pgw_grouping *groups, const pgw_fields *fields, pgw_error *error)
 {
     uint64_t starting = fields->counts[PGW_ROLE_GROUP];
 
@@ -56,7 +57,7 @@ pgw_status pgw_groups_begin(pgw_groups *groups, const pgw_fields *fields, pgw_er
                                   "groups that start in the batch", error);
 }
 
-static void start_group(pgw_groups *groups, const pgw_fields *fields, uint64_t qid)
+static void start_group(pgw_grouping *groups, const pgw_fields *fields, uint64_t qid)
 {
     if (pgw_fields_have(fields, PGW_ROLE_GROUP_WEIGHT))
         pgw_array_to_floats(
@@ -68,7 +69,7 @@ static void start_group(pgw_groups *groups, const pgw_fields *fields, uint64_t q
     groups->next++;
 }
 
-static void follow_sizes(pgw_groups *groups, const pgw_fields *fields)
+static void follow_sizes(pgw_grouping *groups, const pgw_fields *fields)
 {
     pgw_array sizes = fields->values[PGW_ROLE_GROUP].rows;
 
@@ -81,7 +82,7 @@ static void follow_sizes(pgw_groups *groups, const pgw_fields *fields)
     groups->rows_left--;
 }
 
-static void follow_qids(pgw_groups *groups, const pgw_fields *fields, uint64_t row)
+static void follow_qids(pgw_grouping *groups, const pgw_fields *fields, uint64_t row)
 {
     uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, row);
 
@@ -89,8 +90,8 @@ static void follow_qids(pgw_groups *groups, const pgw_fields *fields, uint64_t r
         start_group(groups, fields, qid);
 }
 
-void pgw_groups_expand(pgw_groups *groups, const pgw_fields *fields, uint64_t first, size_t rows,
-                       uint64_t *qids, float *weights)
+void pgw_grouping_expand(pgw_grouping *groups, const pgw_fields *fields, uint64_t first,
+                         size_t rows, uint64_t *qids, float *weights)
 {
     for (size_t i = 0; i < rows; i++) {
         if (pgw_fields_have(fields, PGW_ROLE_GROUP))
@@ -103,7 +104,7 @@ void pgw_groups_expand(pgw_groups *groups, const pgw_fields *fields, uint64_t fi
     }
 }
 
-pgw_status pgw_groups_end(const pgw_groups *groups, pgw_error *error)
+pgw_status pgw_grouping_end(const pgw_grouping *groups, pgw_error *error)
 {
     if (groups->rows_left == 0)
         return PGW_OK;

@@ -5,7 +5,7 @@
 #include "input/arrays/fields.h"
 
 /* Zeroed before the first batch. */
-typedef struct pgw_groups {
+typedef struct pgw_grouping {
     uint64_t started; /* groups, not counting empty ones */
     uint64_t next;    /* position in this batch's "group" and "group_weight" */
 
@@ -14,16 +14,16 @@ typedef struct pgw_groups {
     uint64_t rows_left; /* where sizes are given */
     uint64_t batch;
     float weight;
-} pgw_groups;
+} pgw_grouping;
 
 /* Checks a batch's groups against its rows, which must then all be expanded, in order. */
-PGW_CHECKED pgw_status pgw_groups_begin(pgw_groups *groups, const pgw_fields *fields,
-                                        pgw_error *error);
+PGW_CHECKED pgw_status pgw_grouping_begin(pgw_grouping *groups, const pgw_fields *fields,
+                                          pgw_error *error);
 
 /* For a batch with "qid" or "group". `weights` is written only if it has "group_weight". */
-void pgw_groups_expand(pgw_groups *groups, const pgw_fields *fields, uint64_t first, size_t rows,
-                       uint64_t *qids, float *weights);
+void pgw_grouping_expand(pgw_grouping *groups, const pgw_fields *fields, uint64_t first,
+                         size_t rows, uint64_t *qids, float *weights);
 
-PGW_CHECKED pgw_status pgw_groups_end(const pgw_groups *groups, pgw_error *error);
+PGW_CHECKED pgw_status pgw_grouping_end(const pgw_grouping *groups, pgw_error *error);
 
 #endif

@@ -170,8 +170,9 @@ static pgw_status transpose(transposer *self, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_transpose(pgw_engine *engine, const pgw_compressed *columns, uint64_t rows,
-                         uint64_t number, pgw_window_sink *sink, void *context, pgw_error *error)
+pgw_status pgw_transpose_csc(pgw_engine *engine, const pgw_compressed *columns, uint64_t rows,
+                             uint64_t number, pgw_window_sink *sink, void *context,
+                             pgw_error *error)
 {
     transposer self = {engine, columns, rows, number, sink, .context = context};
     pgw_status status = transpose(&self, error);

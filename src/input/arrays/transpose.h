@@ -22,8 +22,8 @@ typedef pgw_status pgw_window_sink(void *context, const pgw_compressed *rows, ui
                                    pgw_error *error);
 
 /* Refuses a row that is out of range, or twice in a column, as a fault of batch `number`. */
-PGW_CHECKED pgw_status pgw_transpose(pgw_engine *engine, const pgw_compressed *columns,
-                                     uint64_t rows, uint64_t number, pgw_window_sink *sink,
-                                     void *context, pgw_error *error);
+PGW_CHECKED pgw_status pgw_transpose_csc(pgw_engine *engine, const pgw_compressed *columns,
+                                         uint64_t rows, uint64_t number, pgw_window_sink *sink,
+                                         void *context, pgw_error *error);
 
 #endif

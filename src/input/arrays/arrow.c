@@ -30,7 +30,7 @@ void pgw_arrow_close(pgw_arrow *arrow)
     if (!arrow)
         return;
     pgw_arrow_roles_clear(&arrow->roles);
-    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+    for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         pgw_free(arrow->metadata[role]);
     pgw_free(arrow->values);
     pgw_free(arrow->qids);
@@ -56,11 +56,11 @@ static pgw_status reserve_chunk(pgw_arrow *self, uint64_t *rows, pgw_error *erro
     pgw_engine *engine = roles->engine;
     uint64_t row_bytes = sizeof *self->qids + (roles->schema->features + 1) * sizeof(float);
 
-    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+    for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         row_bytes += roles->widths[role] * sizeof(float);
     *rows = MIN(*rows, MAX(1, PGW_CHUNK_BYTES / row_bytes));
 
-    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+    for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         PGW_TRY(pgw_grow(engine, &self->metadata[role], *rows * roles->widths[role], sizeof(float),
                          what, error));
     PGW_TRY(pgw_grow(engine, &self->qids, *rows, sizeof(uint64_t), what, error));
@@ -102,7 +102,7 @@ static pgw_status check_finite(const pgw_arrow *self, pgw_arrow_slice slice, pgw
                             "the value is infinite, or too large for a 32-bit float", error);
 }
 
-static const float *field_of(const pgw_arrow *self, pgw_role role)
+static const float *field_of(const pgw_arrow *self, pgw_field_role role)
 {
     return self->roles.widths[role] ? self->metadata[role] : NULL;
 }

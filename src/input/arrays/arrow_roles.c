@@ -49,20 +49,20 @@ static pgw_status claim(pgw_arrow_roles *self, const char *name, const char *pur
 }
 
 /* Binds one more column of a field, unless `name` is NULL. */
-static pgw_status bind_field(pgw_arrow_roles *self, pgw_role role, const char *name,
+static pgw_status bind_field(pgw_arrow_roles *self, pgw_field_role role, const char *name,
                              pgw_error *error)
 {
     if (!name)
         return PGW_OK;
     if (self->widths[role] == PGW_FIELD_WIDTH_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the field \"%s\" has more than %d columns",
-                        pgw_role_name(role), PGW_FIELD_WIDTH_MAX);
-    return claim(self, name, pgw_role_name(role),
+                        pgw_field_role_name(role), PGW_FIELD_WIDTH_MAX);
+    return claim(self, name, pgw_field_role_name(role),
                  (pgw_arrow_column){PGW_USE_FIELD, role, .place = self->widths[role]++}, error);
 }
 
 /* Where the options name no column for a field, the one that had the role before does. */
-static pgw_status bind_usual(pgw_arrow_roles *self, pgw_role role, const char *name,
+static pgw_status bind_usual(pgw_arrow_roles *self, pgw_field_role role, const char *name,
                              pgw_error *error)
 {
     const pgw_arrow_column *column = name ? find(self, name) : NULL;
@@ -157,7 +157,7 @@ static bool can_have_categories(const pgw_arrow_roles *self, const pgw_arrow_col
            (column->role == PGW_ROLE_LABEL && self->widths[PGW_ROLE_LABEL] == 1);
 }
 
-static const char *sole_column(const pgw_arrow_roles *self, pgw_role role)
+static const char *sole_column(const pgw_arrow_roles *self, pgw_field_role role)
 {
     for (uint32_t i = 0; self->widths[role] == 1 && i < count_columns(self); i++)
         if (self->columns[i].use == PGW_USE_FIELD && self->columns[i].role == role)

@@ -15,8 +15,8 @@ typedef enum pgw_arrow_use {
 
 typedef struct pgw_arrow_column {
     pgw_arrow_use use;
-    pgw_role role;  /* of a field */
-    uint32_t place; /* the feature, or the position in the field's width */
+    pgw_field_role role; /* of a field */
+    uint32_t place;      /* the feature, or the position in the field's width */
     bool categorical;
 
     pgw_arrow_type type; /* of the values, also where they are in a dictionary */
@@ -37,7 +37,7 @@ typedef struct pgw_arrow_roles {
     char title[40];
     pgw_columns header;
     pgw_arrow_column *columns;
-    uint32_t widths[PGW_ROLES];
+    uint32_t widths[PGW_FIELD_ROLES];
 } pgw_arrow_roles;
 
 /* Makes the stream that has this `schema` the current one. */

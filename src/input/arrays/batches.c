@@ -46,7 +46,7 @@ void pgw_batches_close(pgw_batches *batches)
     pgw_free(batches->offsets);
     pgw_free(batches->indices);
     pgw_free(batches->qids);
-    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+    for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         pgw_free(batches->metadata[role]);
     pgw_free(batches);
 }
@@ -56,7 +56,7 @@ static uint64_t row_overhead(const pgw_fields *fields)
 {
     uint64_t bytes = sizeof(uint64_t);
 
-    for (pgw_role role = 0; role < PGW_ROLE_FEATURE_WEIGHTS; role++)
+    for (pgw_field_role role = 0; role < PGW_ROLE_FEATURE_WEIGHTS; role++)
         bytes += fields->values[role].columns * sizeof(float);
     return bytes;
 }
@@ -104,7 +104,7 @@ static pgw_status hand_on(pgw_batches *self, pgw_plain_batch *chunk, pgw_error *
 
     if (chunk->values && self->batch->value_type == PGW_TYPE_FLOAT64)
         PGW_TRY(check_range(self, chunk, error));
-    for (pgw_role role = 0; role < PGW_FLOAT_ROLES; role++)
+    for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         if (pgw_fields_have(fields, role))
             PGW_TRY(pgw_matrix_floats(self->engine, &fields->values[role], chunk->first_row,
                                       chunk->rows, NULL, NULL, &self->metadata[role], places[role],
@@ -184,7 +184,7 @@ static pgw_status cut_chunk(pgw_batches *self, const pgw_compressed *csr, uint64
     return PGW_OK;
 }
 
-/* A pgw_window_sink, which also takes a whole CSR batch. */
+/* A pgw_csr_sink, which also takes a whole CSR batch. */
 static pgw_status push_csr(void *context, const pgw_compressed *csr, uint64_t first_row,
                            pgw_error *error)
 {

@@ -6,7 +6,7 @@ static const struct {
     const char *name;
     pgw_type usual_type;
     bool wide;
-} roles[PGW_ROLES] = {
+} roles[PGW_FIELD_ROLES] = {
     [PGW_ROLE_LABEL] = {"label", PGW_TYPE_FLOAT32, true},
     [PGW_ROLE_WEIGHT] = {"weight", PGW_TYPE_FLOAT32, false},
     [PGW_ROLE_BASE_MARGIN] = {"base_margin", PGW_TYPE_FLOAT32, true},
@@ -18,7 +18,7 @@ static const struct {
     [PGW_ROLE_FEATURE_WEIGHTS] = {"feature_weights", PGW_TYPE_FLOAT32, false},
 };
 
-const char *pgw_role_name(pgw_role role)
+const char *pgw_field_role_name(pgw_field_role role)
 {
     return roles[role].name;
 }
@@ -30,7 +30,7 @@ static pgw_status refuse(const pgw_fields *fields, const char *name, const char 
                           cause);
 }
 
-pgw_status pgw_fields_check_count(const pgw_fields *fields, pgw_role role, uint64_t count,
+pgw_status pgw_fields_check_count(const pgw_fields *fields, pgw_field_role role, uint64_t count,
                                   const char *things, pgw_error *error)
 {
     if (!pgw_fields_have(fields, role) || fields->counts[role] == count)
@@ -44,11 +44,11 @@ static pgw_status add_field(pgw_fields *fields, const pgw_field *field, pgw_erro
 {
     const char *name = field->name ? field->name : "";
     uint32_t width = MAX(field->width, 1);
-    pgw_role role = 0;
+    pgw_field_role role = 0;
 
-    while (role < PGW_ROLES && strcmp(name, roles[role].name) != 0)
+    while (role < PGW_FIELD_ROLES && strcmp(name, roles[role].name) != 0)
         role++;
-    if (role == PGW_ROLES)
+    if (role == PGW_FIELD_ROLES)
         return refuse(fields, name,
                       "is unknown; there are label, weight, base_margin, label_lower_bound, "
                       "label_upper_bound, qid, group, group_weight and feature_weights",
@@ -77,7 +77,7 @@ static pgw_status add_field(pgw_fields *fields, const pgw_field *field, pgw_erro
                                 : PGW_OK;
 }
 
-static pgw_status add_shorthand(pgw_fields *fields, pgw_role role, const float *values,
+static pgw_status add_shorthand(pgw_fields *fields, pgw_field_role role, const float *values,
                                 pgw_error *error)
 {
     pgw_field field = {.name = roles[role].name, .values = values, .count = fields->rows};
@@ -85,8 +85,8 @@ static pgw_status add_shorthand(pgw_fields *fields, pgw_role role, const float *
     return values ? add_field(fields, &field, error) : PGW_OK;
 }
 
-static pgw_status check_exclusive(const pgw_fields *fields, uint32_t earlier, pgw_role one,
-                                  pgw_role other, pgw_error *error)
+static pgw_status check_exclusive(const pgw_fields *fields, uint32_t earlier, pgw_field_role one,
+                                  pgw_field_role other, pgw_error *error)
 {
     uint32_t both = 1U << one | 1U << other;
 

@@ -4,7 +4,7 @@
 
 #include "input/arrays/numbers.h"
 
-typedef enum pgw_role {
+typedef enum pgw_field_role {
     PGW_ROLE_LABEL,
     PGW_ROLE_WEIGHT,
     PGW_ROLE_BASE_MARGIN,
@@ -14,8 +14,8 @@ typedef enum pgw_role {
     PGW_ROLE_GROUP,
     PGW_ROLE_GROUP_WEIGHT,
     PGW_ROLE_FEATURE_WEIGHTS,
-    PGW_ROLES,
-} pgw_role;
+    PGW_FIELD_ROLES,
+} pgw_field_role;
 
 /* The roles before this one have floats for each row. */
 #define PGW_FLOAT_ROLES PGW_ROLE_QID
@@ -24,16 +24,16 @@ typedef struct pgw_fields {
     uint64_t number; /* of the batch */
     uint64_t rows;
     uint32_t given; /* a bit for each role */
-    uint64_t counts[PGW_ROLES];
-    pgw_matrix values[PGW_ROLES]; /* of no columns, for a field that is absent */
+    uint64_t counts[PGW_FIELD_ROLES];
+    pgw_matrix values[PGW_FIELD_ROLES]; /* of no columns, for a field that is absent */
 } pgw_fields;
 
-static inline bool pgw_fields_have(const pgw_fields *fields, pgw_role role)
+static inline bool pgw_fields_have(const pgw_fields *fields, pgw_field_role role)
 {
     return fields->given >> role & 1;
 }
 
-const char *pgw_role_name(pgw_role role);
+const char *pgw_field_role_name(pgw_field_role role);
 
 /*
  * Checks names, types, widths, and the lengths of fields that go by row. `earlier` has the roles
@@ -43,7 +43,7 @@ PGW_CHECKED pgw_status pgw_fields_find(const pgw_batch *batch, uint64_t number, 
                                        pgw_fields *fields, pgw_error *error);
 
 /* Refuses a field that has not one value for each of `count` `things`: "rows". */
-PGW_CHECKED pgw_status pgw_fields_check_count(const pgw_fields *fields, pgw_role role,
+PGW_CHECKED pgw_status pgw_fields_check_count(const pgw_fields *fields, pgw_field_role role,
                                               uint64_t count, const char *things, pgw_error *error);
 
 #endif

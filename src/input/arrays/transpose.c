@@ -12,7 +12,7 @@ typedef struct transposer {
     const pgw_compressed *columns;
     uint64_t rows;
     uint64_t number;
-    pgw_window_sink *sink;
+    pgw_csr_sink *sink;
     void *context;
 
     uint64_t capacity; /* of a window, in rows and in entries; one row may have more entries */
@@ -171,8 +171,7 @@ static pgw_status transpose(transposer *self, pgw_error *error)
 }
 
 pgw_status pgw_transpose_csc(pgw_engine *engine, const pgw_compressed *columns, uint64_t rows,
-                             uint64_t number, pgw_window_sink *sink, void *context,
-                             pgw_error *error)
+                             uint64_t number, pgw_csr_sink *sink, void *context, pgw_error *error)
 {
     transposer self = {engine, columns, rows, number, sink, .context = context};
     pgw_status status = transpose(&self, error);

@@ -18,12 +18,12 @@ typedef struct pgw_compressed {
 } pgw_compressed;
 
 /* Takes the rows from `first_row` on, which live until it returns. Values keep their type. */
-typedef pgw_status pgw_window_sink(void *context, const pgw_compressed *rows, uint64_t first_row,
-                                   pgw_error *error);
+typedef pgw_status pgw_csr_sink(void *context, const pgw_compressed *rows, uint64_t first_row,
+                                pgw_error *error);
 
 /* Refuses a row that is out of range, or twice in a column, as a fault of batch `number`. */
 PGW_CHECKED pgw_status pgw_transpose_csc(pgw_engine *engine, const pgw_compressed *columns,
-                                         uint64_t rows, uint64_t number, pgw_window_sink *sink,
+                                         uint64_t rows, uint64_t number, pgw_csr_sink *sink,
                                          void *context, pgw_error *error);
 
 #endif

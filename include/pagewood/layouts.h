@@ -1,4 +1,10 @@
-/* Reading the features of a page, of any kind. docs/cache-format.md has the bytes. */
+/*
+ * Reading the features of a page, of any kind. docs/page-layouts.md has the bytes.
+ *
+ * Bins count from 0 within their feature, unless they are called global. A function that takes a
+ * page finds nothing but missing values in a page of a kind that it does not serve, in a block that
+ * the iterator did not read, and past the last row or feature.
+ */
 #ifndef PAGEWOOD_LAYOUTS_H
 #define PAGEWOOD_LAYOUTS_H
 
@@ -10,11 +16,25 @@
 extern "C" {
 #endif
 
-/* The value at a row and feature of a SparsePage, or NaN. */
+/*
+ * The value at a row and feature, or NaN. A binned page gives a value that has the same bin: the
+ * category, or the bin's lower edge. For the first bin that is the float just below its upper edge,
+ * or 0 if there is no other bin.
+ */
 PGW_API float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature);
 
+/* The bin at a row and feature of a binned page, or PGW_NONE. */
+PGW_API uint32_t pgw_page_bin(const pgw_page *page, uint32_t row, uint32_t feature);
+
 /*
- * One feature of a GHist page. Bins count from 0 within the feature.
+ * Writes out a binned page by row, and returns how many values it has. Row r gets bins[offsets[r]]
+ * to bins[offsets[r + 1] - 1], which are global (they index pgw_cuts.values) and rise. To learn the
+ * count first, pass NULL for `bins`, or for both arrays.
+ */
+PGW_API uint64_t pgw_page_decode(const pgw_page *page, uint64_t *offsets, uint32_t *bins);
+
+/*
+ * One feature of a GHist page.
  *
  * `codes`, unless NULL, holds `bits` (1, 2, 4, 8, 16 or 32) for each row, lowest bits first, padded
  * to a multiple of 64 rows. A code is the row's bin, but for `null_code`, which means "not here".
@@ -31,7 +51,6 @@ typedef struct pgw_column {
     uint8_t row_bits;
 } pgw_column;
 
-/* A feature that the iterator did not read looks wholly missing. */
 PGW_API void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column);
 
 /* Describes the first feature from `feature` on that the page has values of, and returns it; or
@@ -67,6 +86,116 @@ static inline pgw_entry pgw_column_entry(const pgw_column *column, uint32_t at)
 
 /* The bin of a row, or PGW_NONE where the value is missing. */
 PGW_API uint32_t pgw_column_bin(const pgw_column *column, uint32_t row);
+
+/*
+ * One feature of a column page. A dense column has a bin for every row, and a sparse one has a bin
+ * for each of `rows`. One with no values has a count of 0.
+ */
+typedef struct pgw_matrix_column {
+    const void *bins;
+    const uint32_t *rows;    /* rising; NULL in a dense column */
+    const uint32_t *missing; /* bit r % 32 of word r / 32 for row r; NULL if sparse or complete */
+    uint32_t count;          /* of bins */
+    uint32_t bin_bytes;      /* 1, 2 or 4 */
+} pgw_matrix_column;
+
+/* As pgw_page_next_column, for a column page. */
+PGW_API uint32_t pgw_page_next_matrix_column(const pgw_page *page, uint32_t feature,
+                                             pgw_matrix_column *column);
+
+static inline uint32_t pgw_matrix_bin(const pgw_matrix_column *column, uint32_t at)
+{
+    if (column->missing && (column->missing[at / 32] >> at % 32 & 1))
+        return PGW_NONE;
+    if (column->bin_bytes == 1)
+        return ((const uint8_t *)column->bins)[at];
+    if (column->bin_bytes == 2)
+        return ((const uint16_t *)column->bins)[at];
+    return ((const uint32_t *)column->bins)[at];
+}
+
+/* Walks the values that are present in one feature of a column page, by rising row. */
+typedef struct pgw_cursor {
+    pgw_matrix_column column;
+    uint32_t at; /* in column.bins */
+} pgw_cursor;
+
+/* Starts a cursor at `row`. It lives as long as the page, and needs no closing. */
+PGW_API void pgw_page_cursor(const pgw_page *page, uint32_t feature, uint32_t row,
+                             pgw_cursor *cursor);
+
+static inline bool pgw_cursor_next(pgw_cursor *cursor, pgw_entry *entry)
+{
+    while (cursor->at < cursor->column.count) {
+        uint32_t at = cursor->at++;
+
+        entry->row = cursor->column.rows ? cursor->column.rows[at] : at;
+        entry->bin = pgw_matrix_bin(&cursor->column, at);
+        if (entry->bin != PGW_NONE)
+            return true;
+    }
+    return false;
+}
+
+#define PGW_ELLPACK_COLUMNS 32 /* the most in a stripe: one for each lane of a warp */
+
+/* Where a feature is in each row of an Ellpack stripe. Its symbol is its bin, or null. */
+typedef struct pgw_ellpack_column {
+    uint32_t feature;
+    uint32_t null_symbol; /* PGW_NONE when no row is missing */
+    uint32_t bit_offset;
+    uint32_t bits; /* may be 0, and every symbol is then 0 */
+} pgw_ellpack_column;
+
+/*
+ * One stripe of an Ellpack page: rows of `row_stride` symbols in `row_bytes`, lowest bits first.
+ *
+ * Features that most rows have get a slot of their own, which `columns` describes. The last stripe
+ * has no columns, and lists all other features: a symbol is feature << bin_bits | bin, and a row's
+ * symbols rise and are followed by nulls. What does not fit a row goes on in the overflow.
+ */
+typedef struct pgw_ellpack {
+    const uint8_t *symbols;
+    const pgw_ellpack_column *columns; /* one for each slot, by rising feature; or NULL */
+    uint32_t row_stride;
+    uint32_t row_bytes;
+    bool dense; /* no symbol is null */
+
+    /* For the last stripe. */
+    uint8_t symbol_bits;
+    uint8_t bin_bits;
+    uint32_t overflow_count;
+    uint64_t null_symbol;
+    const uint32_t *overflow_rows; /* in order, one for each symbol */
+    const uint8_t *overflow_symbols;
+} pgw_ellpack;
+
+/* Describes the first stripe from number `stripe` on that was read, and returns it; or PGW_NONE. */
+PGW_API uint32_t pgw_page_next_ellpack(const pgw_page *page, uint32_t stripe, pgw_ellpack *ellpack);
+
+/* Up to 57 bits, from any position in a page. */
+static inline uint64_t pgw_bits_at(const uint8_t *bytes, uint64_t bit, uint32_t bits)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes + bit / 8, sizeof word);
+    return word >> bit % 8 & ((UINT64_C(1) << bits) - 1);
+}
+
+static inline uint64_t pgw_ellpack_symbol(const pgw_ellpack *ellpack, uint32_t row, uint32_t slot)
+{
+    const uint8_t *bytes = ellpack->symbols + (size_t)row * ellpack->row_bytes;
+
+    if (ellpack->columns)
+        return pgw_bits_at(bytes, ellpack->columns[slot].bit_offset, ellpack->columns[slot].bits);
+    return pgw_bits_at(bytes, (uint64_t)slot * ellpack->symbol_bits, ellpack->symbol_bits);
+}
+
+static inline uint64_t pgw_ellpack_overflow(const pgw_ellpack *ellpack, uint32_t at)
+{
+    return pgw_bits_at(ellpack->overflow_symbols, (uint64_t)at * ellpack->symbol_bits,
+                       ellpack->symbol_bits);
+}
 
 #ifdef __cplusplus
 }

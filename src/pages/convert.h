@@ -9,13 +9,14 @@
 /* What the pager's users need to know of a binned kind. */
 typedef struct pgw_layout {
     uint32_t (*blocks)(const pgw_binning *binning); /* in every page; at least 1 */
-    /* Flags the blocks that hold any of the flagged features. */
+    /* Sets every block's flag: whether it holds any of the flagged features. */
     void (*select)(const pgw_binning *binning, const bool *features, bool *blocks);
     /* Whether every accessor and kernel can read the block without leaving it or the cuts. */
     bool (*is_sound)(const pgw_binning *binning, uint32_t block, const uint8_t *bytes,
                      uint32_t size, uint32_t rows);
 } pgw_layout;
 
+/* NULL for a kind that is not binned. */
 const pgw_layout *pgw_layout_of(pgw_kind kind);
 
 /*
@@ -26,6 +27,9 @@ PGW_CHECKED pgw_status pgw_binning_plan(pgw_engine *engine, pgw_binning *binning
                                         const uint64_t *entries, uint64_t rows, uint64_t pages,
                                         pgw_error *error);
 
+/* Whether stripes and dense features that were read from disk suit the cuts. */
+bool pgw_binning_plan_is_sound(const pgw_binning *binning);
+
 /* A page's blocks, end to end, each at a multiple of 64 bytes and padded with zeros. */
 typedef struct pgw_encoded {
     const uint8_t *bytes;
@@ -33,16 +37,32 @@ typedef struct pgw_encoded {
     uint64_t size;
 } pgw_encoded;
 
+/* Refuses to make a page of `kind` from `from`, where that makes no sense. */
+PGW_CHECKED pgw_status pgw_check_conversion(const pgw_page *from, pgw_kind kind, pgw_error *error);
+
 /* One thread's working memory, which is reused from page to page. */
 typedef struct pgw_converter pgw_converter;
 
-/* `*converter` may be NULL, and is then made. The result lives until its next use. */
+/*
+ * `*converter` may be NULL, and is then made. The result lives until its next use. Blocks of `from`
+ * that were not read count as missing. `sparse_threshold` is taken as it is: 0 is not the default.
+ */
 PGW_CHECKED pgw_status pgw_convert(pgw_engine *engine, pgw_converter **converter,
                                    const pgw_page_view *from, pgw_kind kind,
                                    double sparse_threshold, pgw_encoded *result, pgw_error *error);
 void pgw_converter_close(pgw_converter *converter);
 
-/* A page that owns its bytes, and its binning's stripes. It borrows the cuts and the schema. */
+/*
+ * About the most memory that a converter and a copy of its result take, for pages of up to
+ * `from_bytes` and `rows`, at the default sparse threshold.
+ */
+uint64_t pgw_converter_bytes(const pgw_binning *binning, pgw_kind from, pgw_kind to,
+                             uint64_t from_bytes, uint32_t rows);
+
+/*
+ * A page that owns its bytes, and its binning's stripes. All else it borrows from the dataset, and
+ * nothing from the pages that it was made of. It points into itself, so it cannot be moved.
+ */
 typedef struct pgw_joined {
     pgw_page_view view;
     pgw_binning binning;
@@ -50,8 +70,7 @@ typedef struct pgw_joined {
     uint32_t *sizes; /* of its blocks */
 } pgw_joined;
 
-/* Does the work of pgw_pages_join, on a zeroed `joined` that must be cleared even after a failure.
- */
+/* Does the work of pgw_pages_join. `joined` starts zeroed, and must be cleared in any case. */
 PGW_CHECKED pgw_status pgw_join(pgw_engine *engine, const pgw_page *const *pages, uint32_t count,
                                 pgw_kind kind, pgw_joined *joined, pgw_error *error);
 void pgw_joined_clear(pgw_joined *joined);

@@ -12,6 +12,7 @@
 #ifndef PGW_PAGES_GHIST_H
 #define PGW_PAGES_GHIST_H
 
+#include "pages/buffer.h"
 #include "pages/schema.h"
 #include "pages/sparse.h"
 
@@ -39,7 +40,7 @@ typedef struct pgw_list {
 _Static_assert(sizeof(pgw_stripe) == 64 && sizeof(pgw_coded) == 16 && sizeof(pgw_list) == 8,
                "part of the file format");
 
-/* What the GHist pages of a dataset have in common. */
+/* What the binned pages of a dataset have in common. */
 typedef struct pgw_binning {
     pgw_cuts cuts;
     uint32_t stripes;
@@ -50,6 +51,8 @@ typedef struct pgw_binning {
     /* The features that Ellpack pages give a place in every row, rising. */
     uint32_t dense_count;
     uint32_t *dense_features;
+
+    bool joined; /* it belongs to a joined page and ends with it, rather than with the dataset */
 } pgw_binning;
 
 /* What lies behind a pgw_page that the engine hands out. */
@@ -58,6 +61,11 @@ typedef struct pgw_page_view {
     const pgw_binning *binning;
     uint8_t **stripes; /* the blocks; NULL for one that was not read */
 } pgw_page_view;
+
+static inline const pgw_page_view *pgw_view_of(const pgw_page *page)
+{
+    return (const pgw_page_view *)page;
+}
 
 static inline uint32_t pgw_bins_of(const pgw_cuts *cuts, uint32_t feature)
 {

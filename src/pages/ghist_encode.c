@@ -6,6 +6,7 @@ static const char what[] = "binning a page";
 /* Lengthens the page by `size` bytes, and gives them. */
 static pgw_status extend(pgw_encoder *encoder, uint64_t size, uint8_t **bytes, pgw_error *error)
 {
+    PGW_TRY(pgw_check_page_bytes(encoder->size + size, error));
     PGW_TRY(pgw_grow(encoder->engine, &encoder->bytes, encoder->size + size, 1, what, error));
     *bytes = encoder->bytes + encoder->size;
     encoder->size += size;

@@ -91,6 +91,85 @@ void pgw_sparse_encode(const pgw_sparse *source, uint32_t rows, uint32_t entries
         encode_csr(source, rows, entries, (uint32_t *)(head + 1));
 }
 
+pgw_status pgw_sparse_begin(pgw_page_buffer *buffer, pgw_engine *engine, uint32_t rows,
+                            uint32_t width, uint64_t entries, pgw_sparse_draft *draft,
+                            pgw_error *error)
+{
+    bool dense = pgw_sparse_is_dense(rows, width, entries);
+    uint64_t size =
+        dense ? pgw_sparse_dense_bytes(rows, width) : pgw_sparse_csr_bytes(rows, entries);
+    uint8_t *block;
+
+    PGW_TRY(pgw_buffer_begin(buffer, engine, 1, error));
+    PGW_TRY(pgw_buffer_add_block(buffer, size, &block, error));
+    *(header *)block = (header){rows, width, (uint32_t)entries, .dense = dense};
+
+    pgw_sparse page = pgw_sparse_view(block);
+
+    *draft = (pgw_sparse_draft){(uint32_t *)page.offsets, (uint32_t *)page.indices,
+                                (float *)page.values};
+    for (size_t i = 0; dense && i < (size_t)rows * width; i++)
+        draft->values[i] = NAN;
+    return PGW_OK;
+}
+
+static uint64_t count_present(const pgw_page *page)
+{
+    const pgw_sparse *sparse = &page->sparse;
+    size_t count =
+        sparse->offsets ? sparse->offsets[page->rows] : (size_t)page->rows * sparse->width;
+    uint64_t present = 0;
+
+    for (size_t i = 0; i < count; i++)
+        present += !isnan(sparse->values[i]);
+    return present;
+}
+
+/* Copies a page's values to the rows from `first_row` on, which follow all that are written. */
+static void copy_rows(const pgw_page *page, uint32_t first_row, uint32_t width,
+                      const pgw_sparse_draft *draft)
+{
+    const pgw_sparse *from = &page->sparse;
+    uint32_t count = draft->offsets ? draft->offsets[first_row] : 0;
+
+    for (size_t row = 0; row < page->rows; row++) {
+        size_t begin = from->offsets ? from->offsets[row] : row * from->width;
+        size_t end = from->offsets ? from->offsets[row + 1] : begin + from->width;
+
+        for (size_t i = begin; i < end; i++) {
+            uint32_t feature = from->offsets ? from->indices[i] : (uint32_t)(i - begin);
+
+            if (!draft->offsets) {
+                draft->values[(first_row + row) * width + feature] = from->values[i];
+            } else if (!isnan(from->values[i])) {
+                draft->indices[count] = feature;
+                draft->values[count++] = from->values[i];
+            }
+        }
+        if (draft->offsets)
+            draft->offsets[first_row + row + 1] = count;
+    }
+}
+
+pgw_status pgw_sparse_concatenate(pgw_page_buffer *buffer, pgw_engine *engine,
+                                  const pgw_page *const *pages, uint32_t count, pgw_error *error)
+{
+    uint32_t rows = 0;
+    uint32_t width = 0;
+    uint64_t entries = 0;
+    pgw_sparse_draft draft;
+
+    for (uint32_t i = 0; i < count; i++) {
+        rows += pages[i]->rows;
+        width = MAX(width, pages[i]->sparse.width);
+        entries += count_present(pages[i]);
+    }
+    PGW_TRY(pgw_sparse_begin(buffer, engine, rows, width, entries, &draft, error));
+    for (uint32_t i = 0, row = 0; i < count; row += pages[i++]->rows)
+        copy_rows(pages[i], row, width, &draft);
+    return PGW_OK;
+}
+
 static bool rows_are_sound(const pgw_sparse *page, uint32_t rows, uint32_t entries)
 {
     if (page->offsets[0] != 0 || page->offsets[rows] != entries)
@@ -147,13 +226,6 @@ const float *pgw_sparse_find(const pgw_sparse *page, uint32_t row, uint32_t feat
             high = middle;
     }
     return NULL;
-}
-
-float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature)
-{
-    const float *value = pgw_sparse_find(&page->sparse, row, feature);
-
-    return value ? *value : NAN;
 }
 
 static const char transposing[] = "a page by column";

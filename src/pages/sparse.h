@@ -5,7 +5,7 @@
 #ifndef PGW_PAGES_SPARSE_H
 #define PGW_PAGES_SPARSE_H
 
-#include "base/engine.h"
+#include "pages/buffer.h"
 #include "pages/vector.h"
 
 /* Sizes of the block. */
@@ -20,6 +20,23 @@ static inline bool pgw_sparse_is_dense(uint64_t rows, uint64_t width, uint64_t e
 
 /* Writes rows, of which `entries` values are present, as a block in the form that suits them. */
 void pgw_sparse_encode(const pgw_sparse *source, uint32_t rows, uint32_t entries, uint8_t *block);
+
+/* The arrays of a block that is being written. Offsets and indices are NULL if it is dense. */
+typedef struct pgw_sparse_draft {
+    uint32_t *offsets;
+    uint32_t *indices;
+    float *values;
+} pgw_sparse_draft;
+
+/* Makes `buffer` a SparsePage in the form that suits `entries`, with no values yet. */
+PGW_CHECKED pgw_status pgw_sparse_begin(pgw_page_buffer *buffer, pgw_engine *engine, uint32_t rows,
+                                        uint32_t width, uint64_t entries, pgw_sparse_draft *draft,
+                                        pgw_error *error);
+
+/* Makes one SparsePage of several, which have at most PGW_PAGE_ROWS_MAX rows in all. */
+PGW_CHECKED pgw_status pgw_sparse_concatenate(pgw_page_buffer *buffer, pgw_engine *engine,
+                                              const pgw_page *const *pages, uint32_t count,
+                                              pgw_error *error);
 
 bool pgw_sparse_is_sound(const uint8_t *block, uint32_t size, uint32_t rows, uint32_t features);
 

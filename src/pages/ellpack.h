@@ -1,0 +1,123 @@
+/*
+ * Ellpack pages: bins, in bit-packed rows of fixed stride. Each run of 32 of the binning's dense
+ * features is a block, and a last block lists all other features; pgw_ellpack says how to read
+ * them.
+ *
+ *     header | columns, padded to 64 bytes | rows, padded to 4 | 16 zeros
+ *     header | rows, padded to 4 | overflow rows | overflow symbols | 16 zeros
+ *
+ * Every field follows from maxima and counts over the page, and every symbol's position from those
+ * and a prefix sum, so a device can make the same bytes in any order.
+ */
+#ifndef PGW_PAGES_ELLPACK_H
+#define PGW_PAGES_ELLPACK_H
+
+#include "pages/ghist.h"
+
+/* So that a device, whose loads must be aligned, can take the two words that hold any symbol. */
+#define PGW_ELLPACK_SLACK 16
+
+typedef struct pgw_ellpack_header {
+    uint32_t rows;
+    uint32_t row_stride;
+    uint32_t row_bytes;
+    uint32_t dense;
+    uint32_t symbol_bits; /* these three are 0 in a stripe of columns */
+    uint32_t bin_bits;
+    uint32_t overflow_count;
+    uint32_t zeros[9];
+} pgw_ellpack_header;
+
+_Static_assert(sizeof(pgw_ellpack_header) == 64 && sizeof(pgw_ellpack_column) == 16,
+               "part of the file format");
+
+/* Where the parts of a block start, and its size. */
+typedef struct pgw_ellpack_extents {
+    uint64_t symbols;
+    uint64_t overflow_rows;
+    uint64_t overflow_symbols;
+    uint64_t size;
+} pgw_ellpack_extents;
+
+pgw_ellpack_extents pgw_ellpack_extents_of(const pgw_ellpack_header *header);
+
+/* The number of the last block, which is how many stripes of columns there are. */
+static inline uint32_t pgw_ellpack_last(const pgw_binning *binning)
+{
+    return (uint32_t)divide_up(binning->dense_count, PGW_ELLPACK_COLUMNS);
+}
+
+/* How many of the dense features are below `feature`. */
+static inline uint32_t pgw_dense_rank(const pgw_binning *binning, uint32_t feature)
+{
+    return count_below(binning->dense_features, 1, binning->dense_count, feature);
+}
+
+static inline bool pgw_is_dense(const pgw_binning *binning, uint32_t feature)
+{
+    uint32_t rank = pgw_dense_rank(binning, feature);
+
+    return rank < binning->dense_count && binning->dense_features[rank] == feature;
+}
+
+/* A block that is NULL looks like a last stripe with nothing in it. */
+pgw_ellpack pgw_ellpack_view(const uint8_t *block);
+
+/* The last stripe. It is empty if it was not read, or the page is of another kind. */
+pgw_ellpack pgw_ellpack_listed(const pgw_page *page);
+
+/* A row of the last stripe, with its overflow. */
+typedef struct pgw_listed_row {
+    const pgw_ellpack *stripe;
+    uint32_t row;
+    uint32_t count;
+    uint32_t in_slots;
+    uint32_t overflow_begin;
+} pgw_listed_row;
+
+typedef struct pgw_cell {
+    uint32_t feature;
+    uint32_t bin;
+} pgw_cell;
+
+pgw_listed_row pgw_listed_row_of(const pgw_ellpack *stripe, uint32_t row);
+
+/* The position in a row of the first feature that is not below `feature`. */
+uint32_t pgw_listed_seek(const pgw_listed_row *row, uint32_t feature);
+
+static inline uint64_t pgw_listed_symbol(const pgw_listed_row *row, uint32_t at)
+{
+    return at < row->in_slots
+               ? pgw_ellpack_symbol(row->stripe, row->row, at)
+               : pgw_ellpack_overflow(row->stripe, row->overflow_begin + at - row->in_slots);
+}
+
+static inline pgw_cell pgw_listed_cell(const pgw_listed_row *row, uint32_t at)
+{
+    uint64_t symbol = pgw_listed_symbol(row, at);
+    uint32_t bin_bits = row->stripe->bin_bits;
+
+    return (pgw_cell){(uint32_t)(symbol >> bin_bits), (uint32_t)symbol & ((1U << bin_bits) - 1)};
+}
+
+/* For a row and a feature that the page has. */
+uint32_t pgw_ellpack_bin(const pgw_page *page, uint32_t row, uint32_t feature);
+
+bool pgw_ellpack_is_sound(const pgw_binning *binning, uint32_t stripe, const uint8_t *block,
+                          uint32_t size, uint32_t rows);
+
+/* Makes Ellpack pages, one after another. Zeroed is ready, and its memory is reused. */
+typedef struct pgw_ellpack_encoder {
+    uint32_t *bins;            /* of one column, by row */
+    uint32_t *lengths;         /* of each row in the last stripe */
+    uint32_t *overflow_starts; /* by row */
+    uint32_t *rows_of_length;
+} pgw_ellpack_encoder;
+
+/* `from` is a GHist or column page. */
+PGW_CHECKED pgw_status pgw_ellpack_encode(pgw_ellpack_encoder *encoder, pgw_engine *engine,
+                                          const pgw_page *from, pgw_page_buffer *buffer,
+                                          pgw_error *error);
+void pgw_ellpack_encoder_clear(pgw_ellpack_encoder *encoder);
+
+#endif

@@ -1,0 +1,218 @@
+/* Making Ellpack pages. Each block takes two passes: one for its widths, and one to fill it. */
+#include "pages/ellpack.h"
+
+#include "pages/unpack.h"
+
+static const char what[] = "making an Ellpack page";
+
+/* Chooses a column's width and null symbol. */
+static pgw_ellpack_column measure_column(const pgw_page *from, uint32_t feature, uint32_t *bins)
+{
+    const pgw_binning_kernels *kernels = pgw_view_of(from)->binning->kernels.binning;
+
+    pgw_unpack_by_row(from, feature, bins);
+
+    uint32_t limit = kernels->bin_limit(bins, from->rows);
+
+    if (kernels->count_equal(bins, from->rows, PGW_NONE) > 0)
+        return (pgw_ellpack_column){feature, limit, .bits = bit_length(limit)};
+    return (pgw_ellpack_column){feature, PGW_NONE, .bits = bit_length(limit - 1)};
+}
+
+/* A byte at a time: wider stores would overlap in short rows, and each wait for the last. */
+static void pack_column(const uint32_t *restrict bins, size_t rows, pgw_ellpack_column column,
+                        size_t row_bytes, uint8_t *restrict symbols)
+{
+    uint32_t shift = column.bit_offset % 8;
+
+    symbols += column.bit_offset / 8;
+    for (uint32_t low = 0; column.bits > 0 && low < shift + column.bits; low += 8, symbols++)
+        for (size_t row = 0; row < rows; row++)
+            symbols[row * row_bytes] |=
+                (uint8_t)(MIN(bins[row], column.null_symbol) << shift >> low);
+}
+
+static pgw_status add_columns(pgw_ellpack_encoder *encoder, const pgw_page *from,
+                              const uint32_t *features, uint32_t count, pgw_page_buffer *buffer,
+                              pgw_error *error)
+{
+    pgw_ellpack_header header = {.rows = from->rows, .row_stride = count, .dense = true};
+    pgw_ellpack_column columns[PGW_ELLPACK_COLUMNS];
+    uint32_t row_bits = 0;
+    uint8_t *block;
+
+    for (uint32_t slot = 0; slot < count; slot++) {
+        columns[slot] = measure_column(from, features[slot], encoder->bins);
+        columns[slot].bit_offset = row_bits;
+        row_bits += columns[slot].bits;
+        header.dense &= columns[slot].null_symbol == PGW_NONE;
+    }
+    header.row_bytes = (uint32_t)divide_up(row_bits, 8);
+
+    pgw_ellpack_extents at = pgw_ellpack_extents_of(&header);
+
+    PGW_TRY(pgw_buffer_add_block(buffer, at.size, &block, error));
+    memcpy(block, &header, sizeof header);
+    memcpy(block + sizeof header, columns, count * sizeof *columns);
+    for (uint32_t slot = 0; slot < count; slot++) {
+        pgw_unpack_by_row(from, features[slot], encoder->bins);
+        pack_column(encoder->bins, from->rows, columns[slot], header.row_bytes, block + at.symbols);
+    }
+    return PGW_OK;
+}
+
+/* pgw_scan_next, for the features of the last stripe. */
+static bool scan_listed(pgw_scan *scan)
+{
+    const pgw_binning *binning = pgw_view_of(scan->column.page)->binning;
+
+    while (pgw_scan_next(scan)) {
+        if (!pgw_is_dense(binning, scan->feature))
+            return true;
+        pgw_unpacker_next(&scan->column);
+    }
+    return false;
+}
+
+/* Chooses the widths of the last stripe, and counts each row's symbols. Returns their sum. */
+static uint64_t measure_lists(const pgw_page *from, pgw_ellpack_header *header, uint32_t *lengths)
+{
+    uint32_t highest_feature = 0;
+    uint32_t bin_union = 0;
+    uint64_t entries = 0;
+    pgw_scan scan;
+
+    memset(lengths, 0, from->rows * sizeof *lengths);
+    for (pgw_scan_begin(&scan, from, 0, PGW_NONE); scan_listed(&scan);) {
+        highest_feature = scan.feature;
+        entries += scan.count;
+        for (uint32_t i = 0; i < scan.count; i++) {
+            lengths[scan.rows[i]]++;
+            bin_union |= scan.bins[i];
+        }
+    }
+    /* No feature is all ones, which leaves that for the null symbol. */
+    header->bin_bits = bit_length(bin_union);
+    header->symbol_bits = bit_length(highest_feature + 1) + header->bin_bits;
+    return entries;
+}
+
+/* Takes the stride at which rows and overflow have the fewest bits; the least, if several do. */
+static pgw_status choose_stride(pgw_ellpack_encoder *encoder, pgw_engine *engine, uint64_t entries,
+                                pgw_ellpack_header *header, pgw_error *error)
+{
+    uint32_t longest = 0;
+    uint64_t longer_rows = header->rows;
+    uint64_t overflow = entries;
+    uint64_t least_bits = UINT64_MAX;
+
+    for (uint32_t row = 0; row < header->rows; row++)
+        longest = MAX(longest, encoder->lengths[row]);
+    PGW_TRY(pgw_grow(engine, &encoder->rows_of_length, longest + 1, sizeof(uint32_t), what, error));
+    memset(encoder->rows_of_length, 0, (longest + 1) * sizeof(uint32_t));
+    for (uint32_t row = 0; row < header->rows; row++)
+        encoder->rows_of_length[encoder->lengths[row]]++;
+
+    for (uint32_t stride = 0; stride <= longest; stride++) {
+        uint64_t row_bytes = divide_up((uint64_t)stride * header->symbol_bits, 8);
+        uint64_t bits = 8 * row_bytes * header->rows + overflow * (32 + header->symbol_bits);
+
+        if (bits < least_bits) {
+            least_bits = bits;
+            header->row_stride = stride;
+            header->row_bytes = (uint32_t)row_bytes;
+            header->overflow_count = (uint32_t)overflow;
+            header->dense = longer_rows == header->rows;
+        }
+        longer_rows -= encoder->rows_of_length[stride];
+        overflow -= longer_rows;
+    }
+    return pgw_check_page_bytes(least_bits / 8, error);
+}
+
+/* Writes a symbol where the bits are still zero. */
+static void put_symbol(uint8_t *bytes, uint64_t index, uint32_t bits, uint64_t symbol)
+{
+    uint64_t bit = index * bits;
+    uint64_t word;
+
+    memcpy(&word, bytes + bit / 8, sizeof word);
+    word |= symbol << bit % 8;
+    memcpy(bytes + bit / 8, &word, sizeof word);
+}
+
+/* Ends the short rows with nulls, and gives the long ones their places in the overflow. */
+static void lay_out_rows(pgw_ellpack_encoder *encoder, const pgw_ellpack_header *header,
+                         uint8_t *symbols, uint32_t *overflow_rows)
+{
+    uint64_t null_symbol = (UINT64_C(1) << header->symbol_bits) - 1;
+    uint32_t overflow = 0;
+
+    for (uint32_t row = 0; row < header->rows; row++, symbols += header->row_bytes) {
+        encoder->overflow_starts[row] = overflow;
+        for (uint32_t slot = encoder->lengths[row]; slot < header->row_stride; slot++)
+            put_symbol(symbols, slot, header->symbol_bits, null_symbol);
+        for (uint32_t slot = header->row_stride; slot < encoder->lengths[row]; slot++)
+            overflow_rows[overflow++] = row;
+    }
+}
+
+static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from,
+                            pgw_page_buffer *buffer, pgw_error *error)
+{
+    pgw_ellpack_header header = {.rows = from->rows};
+    uint64_t entries = measure_lists(from, &header, encoder->lengths);
+    uint32_t *filled = encoder->lengths;
+    uint8_t *block;
+    pgw_scan scan;
+
+    PGW_TRY(choose_stride(encoder, buffer->engine, entries, &header, error));
+
+    pgw_ellpack_extents at = pgw_ellpack_extents_of(&header);
+
+    PGW_TRY(pgw_buffer_add_block(buffer, at.size, &block, error));
+    memcpy(block, &header, sizeof header);
+    lay_out_rows(encoder, &header, block + at.symbols, (uint32_t *)(block + at.overflow_rows));
+
+    memset(filled, 0, from->rows * sizeof *filled);
+    for (pgw_scan_begin(&scan, from, 0, PGW_NONE); entries > 0 && scan_listed(&scan);) {
+        for (uint32_t i = 0; i < scan.count; i++) {
+            uint64_t symbol = (uint64_t)scan.feature << header.bin_bits | scan.bins[i];
+            size_t row = scan.rows[i];
+            uint32_t slot = filled[row]++;
+
+            if (slot < header.row_stride)
+                put_symbol(block + at.symbols + row * header.row_bytes, slot, header.symbol_bits,
+                           symbol);
+            else
+                put_symbol(block + at.overflow_symbols,
+                           encoder->overflow_starts[row] + slot - header.row_stride,
+                           header.symbol_bits, symbol);
+        }
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_ellpack_encode(pgw_ellpack_encoder *encoder, pgw_engine *engine,
+                              const pgw_page *from, pgw_page_buffer *buffer, pgw_error *error)
+{
+    const pgw_binning *binning = pgw_view_of(from)->binning;
+
+    PGW_TRY(pgw_grow(engine, &encoder->bins, from->rows, sizeof(uint32_t), what, error));
+    PGW_TRY(pgw_grow(engine, &encoder->lengths, from->rows, sizeof(uint32_t), what, error));
+    PGW_TRY(pgw_grow(engine, &encoder->overflow_starts, from->rows, sizeof(uint32_t), what, error));
+    PGW_TRY(pgw_buffer_begin(buffer, engine, pgw_ellpack_last(binning) + 1, error));
+    for (uint32_t first = 0; first < binning->dense_count; first += PGW_ELLPACK_COLUMNS)
+        PGW_TRY(add_columns(encoder, from, binning->dense_features + first,
+                            MIN(PGW_ELLPACK_COLUMNS, binning->dense_count - first), buffer, error));
+    return add_lists(encoder, from, buffer, error);
+}
+
+void pgw_ellpack_encoder_clear(pgw_ellpack_encoder *encoder)
+{
+    pgw_free(encoder->bins);
+    pgw_free(encoder->lengths);
+    pgw_free(encoder->overflow_starts);
+    pgw_free(encoder->rows_of_length);
+    *encoder = (pgw_ellpack_encoder){0};
+}

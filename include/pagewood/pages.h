@@ -76,7 +76,7 @@ typedef struct pgw_iter_options {
     bool label_bounds;
     bool groups;
     bool last_pass; /* prefetch stops at the end, rather than run on into a new pass */
-    bool transient; /* no resident set: features leave memory as soon as nothing holds them */
+    bool transient; /* no resident set: pages leave memory as soon as nothing holds them */
     bool writes[PGW_STATES_MAX]; /* which of the states the caller may change */
     pgw_state *states[PGW_STATES_MAX];
     /* One flag for each feature; binned blocks that hold none of these are not read. NULL: all. */

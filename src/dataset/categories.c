@@ -1,5 +1,6 @@
-/* From the names that a source showed, in the order met, to the dataset's codes. */
-#include "dataset/dataset.h"
+#include "dataset/categories.h"
+
+#include "pages/sparse.h"
 
 #include <math.h>
 
@@ -15,6 +16,19 @@ bool pgw_recode_value(const pgw_recoding *recoding, float *value)
     if (*value < 0 || *value >= (float)recoding->count)
         return false;
     *value = recoding->codes[(uint32_t)*value];
+    return true;
+}
+
+bool pgw_recode_page(const pgw_recodings *recodings, const pgw_sparse *page, uint32_t rows)
+{
+    for (uint32_t row = 0; recodings->count && row < rows; row++) {
+        for (uint32_t i = 0; i < recodings->count; i++) {
+            float *value = (float *)pgw_sparse_find(page, row, recodings->list[i].feature);
+
+            if (value && !pgw_recode_value(&recodings->list[i], value))
+                return false;
+        }
+    }
     return true;
 }
 
@@ -65,28 +79,19 @@ static pgw_status use_expected(const pgw_dictionary *dictionary, const pgw_schem
     return PGW_OK;
 }
 
-static void describe_labels(pgw_info *info, const pgw_recoding *classes)
+pgw_status pgw_settle_categories(pgw_schema *found, const pgw_schema *expected, bool strict_classes,
+                                 pgw_recodings *features, pgw_recodings *classes, pgw_error *error)
 {
-    info->label_min = INFINITY;
-    info->label_max = -INFINITY;
-    for (uint32_t i = 0; i < classes->count; i++) {
-        info->label_min = fminf(info->label_min, classes->codes[i]);
-        info->label_max = fmaxf(info->label_max, classes->codes[i]);
-    }
-}
+    pgw_engine *engine = found->engine;
 
-pgw_status pgw_settle_categories(pgw_dataset *dataset, pgw_schema *found,
-                                 const pgw_schema *expected, bool strict_classes, pgw_error *error)
-{
-    pgw_engine *engine = dataset->info.engine;
-
-    dataset->schema = pgw_schema_retain(expected ? expected : found);
-    PGW_TRY(pgw_alloc(engine, &dataset->recodings, found->dictionary_count, sizeof(pgw_recoding),
-                      what, error));
     for (uint32_t i = 0; i < found->dictionary_count; i++) {
         pgw_dictionary *dictionary = &found->dictionaries[i];
-        pgw_recoding *recoding = &dataset->recodings[dataset->recoding_count++];
         bool is_label = dictionary->feature == PGW_LABEL;
+        pgw_recodings *into = is_label ? classes : features;
+
+        PGW_TRY(pgw_grow(engine, &into->list, into->count + 1, sizeof(pgw_recoding), what, error));
+
+        pgw_recoding *recoding = &into->list[into->count++];
 
         *recoding = (pgw_recoding){dictionary->feature, dictionary->count, NULL};
         PGW_TRY(pgw_alloc(engine, &recoding->codes, recoding->count, sizeof(float), what, error));
@@ -95,8 +100,28 @@ pgw_status pgw_settle_categories(pgw_dataset *dataset, pgw_schema *found,
                                  error));
         else if (!use_own_codes(dictionary, recoding->codes))
             PGW_TRY(use_sorted_names(engine, dictionary, recoding->codes, error));
-        if (is_label)
-            describe_labels(&dataset->info, recoding);
     }
     return PGW_OK;
+}
+
+void pgw_recodings_clear(pgw_recodings *recodings)
+{
+    for (uint32_t i = 0; recodings->list && i < recodings->count; i++)
+        pgw_free(recodings->list[i].codes);
+    pgw_free(recodings->list);
+    *recodings = (pgw_recodings){0};
+}
+
+static uint64_t hash_list(const pgw_names *names, uint64_t seed)
+{
+    return pgw_hash(names->text, pgw_names_text_bytes(names), seed);
+}
+
+uint64_t pgw_hash_names(const pgw_schema *schema, uint64_t seed)
+{
+    uint64_t hash = hash_list(&schema->names, seed);
+
+    for (uint32_t i = 0; i < schema->dictionary_count; i++)
+        hash = hash_list(&schema->dictionaries[i].names, hash + schema->dictionaries[i].feature);
+    return hash;
 }

@@ -1,19 +1,101 @@
-/* Opening, describing, checking and closing a dataset. */
+/* Making, sharing, describing and closing a dataset and its pieces. */
 #include "dataset/dataset.h"
 
 #include "pages/histogram.h"
 #include "pages/subset.h"
 
-#include <math.h>
+static const char what[] = "a dataset";
+
+static void release_table(pgw_table *table)
+{
+    if (!table || atomic_fetch_sub(&table->references, 1) > 1)
+        return;
+    pgw_free(table->base_rows);
+    pgw_free(table->entries);
+    pgw_free(table);
+}
+
+static void release_bins(pgw_bins *bins)
+{
+    while (bins && atomic_fetch_sub(&bins->references, 1) == 1) {
+        pgw_bins *owner = bins->cuts_owner;
+
+        if (!owner) {
+            pgw_free((void *)bins->binning.cuts.offsets);
+            pgw_free((void *)bins->binning.cuts.values);
+        }
+        pgw_schema_release((pgw_schema *)bins->binning.schema);
+        pgw_free(bins->binning.stripe_starts);
+        pgw_free(bins->binning.dense_features);
+        pgw_free(bins);
+        bins = owner;
+    }
+}
+
+static pgw_status allocate(pgw_engine *engine, pgw_dataset **dataset, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, dataset, 1, sizeof **dataset, what, error));
+    (*dataset)->references = 1;
+    (*dataset)->info.engine = engine;
+    (*dataset)->unbinned.kernels = pgw_kernels_for(engine->options.isa);
+    pthread_mutex_init(&(*dataset)->making, NULL);
+    pthread_mutex_init(&(*dataset)->lock, NULL);
+    return PGW_OK;
+}
+
+pgw_status pgw_dataset_settle(pgw_dataset **dataset, pgw_status status)
+{
+    if (status == PGW_OK) {
+        pgw_dataset_describe(*dataset);
+    } else {
+        pgw_dataset_close(*dataset);
+        *dataset = NULL;
+    }
+    return status;
+}
 
 pgw_status pgw_dataset_create(pgw_engine *engine, pgw_dataset **dataset, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(engine, dataset, 1, sizeof **dataset, "a dataset", error));
-    (*dataset)->references = 1;
-    (*dataset)->info.engine = engine;
-    (*dataset)->directory.lock_fd = -1;
-    (*dataset)->binning.kernels = pgw_kernels_for(engine->options.isa);
+    PGW_TRY(allocate(engine, dataset, error));
+
+    pgw_status status = pgw_alloc(engine, &(*dataset)->table, 1, sizeof(pgw_table), what, error);
+
+    if (status != PGW_OK)
+        return pgw_dataset_settle(dataset, status);
+    (*dataset)->table->references = 1;
+    (*dataset)->table->directory = (pgw_directory){.engine = engine, .lock_fd = -1};
     return PGW_OK;
+}
+
+pgw_status pgw_dataset_copy(pgw_dataset *from, pgw_dataset **copy, pgw_error *error)
+{
+    uint64_t weight_bytes = from->table->features * sizeof(float);
+    pgw_status status = PGW_OK;
+
+    PGW_TRY(allocate(from->info.engine, copy, error));
+
+    pgw_dataset *self = *copy;
+
+    self->table = from->table;
+    self->table->references++;
+    self->schema = pgw_schema_retain(from->schema);
+    self->bins = from->bins;
+    if (self->bins)
+        self->bins->references++;
+
+    pthread_mutex_lock(&from->lock);
+    memcpy(self->listings, from->listings, sizeof self->listings);
+    self->listings[PGW_PART_HITS] = (pgw_listing){0};
+    for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++)
+        if ((self->sets[part] = from->sets[part]))
+            pgw_store_retain(self->sets[part]->store);
+    pthread_mutex_unlock(&from->lock);
+
+    if (from->feature_weights)
+        status = pgw_alloc(self->info.engine, &self->feature_weights, weight_bytes, 1, what, error);
+    if (from->feature_weights && status == PGW_OK)
+        memcpy(self->feature_weights, from->feature_weights, weight_bytes);
+    return pgw_dataset_settle(copy, status);
 }
 
 pgw_dataset *pgw_dataset_retain(pgw_dataset *dataset)
@@ -26,123 +108,133 @@ void pgw_dataset_close(pgw_dataset *dataset)
 {
     if (!dataset || atomic_fetch_sub(&dataset->references, 1) > 1)
         return;
-    for (pgw_kind kind = 0; kind < PGW_STORED_KINDS; kind++)
-        pgw_store_release(dataset->stores[kind]);
-    pgw_directory_abandon(&dataset->directory);
-    for (uint32_t i = 0; dataset->recodings && i < dataset->recoding_count; i++)
-        pgw_free(dataset->recodings[i].codes);
-    if (!dataset->cuts_owner) {
-        pgw_free((void *)dataset->binning.cuts.offsets);
-        pgw_free((void *)dataset->binning.cuts.values);
-    }
-    pgw_dataset_close(dataset->cuts_owner);
+    for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++)
+        pgw_set_release(dataset->sets[part]);
+    release_bins(dataset->bins);
+    release_table(dataset->table);
     pgw_schema_release(dataset->schema);
-    pgw_free(dataset->binning.stripe_starts);
-    pgw_free(dataset->recodings);
-    pgw_free(dataset->base_rows);
-    pgw_free(dataset->entries);
+    pthread_mutex_destroy(&dataset->making);
+    pthread_mutex_destroy(&dataset->lock);
+    pgw_free(dataset->feature_weights);
+    pgw_free(dataset->hits);
     pgw_free(dataset);
 }
 
-static bool admit_sparse(void *context, uint64_t page, uint32_t block, uint8_t *bytes,
-                         uint32_t size)
+void pgw_dataset_end_bins(pgw_dataset *dataset)
 {
-    const pgw_dataset *dataset = context;
-    uint32_t rows = pgw_page_rows(dataset, page);
-
-    (void)block;
-    if (!pgw_sparse_is_sound(bytes, size, rows, dataset->info.features))
-        return false;
-
-    pgw_sparse view = pgw_sparse_view(bytes);
-
-    for (uint32_t row = 0; dataset->recoding_count && row < rows; row++) {
-        for (uint32_t i = 0; i < dataset->recoding_count; i++) {
-            float *value = (float *)pgw_sparse_find(&view, row, dataset->recodings[i].feature);
-
-            if (value && !pgw_recode_value(&dataset->recodings[i], value))
-                return false;
-        }
-    }
-    return true;
+    for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK; part++)
+        pgw_dataset_put(dataset, part, NULL, NULL);
+    dataset->listings[PGW_PART_CUTS] = dataset->listings[PGW_PART_HITS] = (pgw_listing){0};
+    release_bins(dataset->bins);
+    dataset->bins = NULL;
+    dataset->info.cuts = NULL;
 }
 
-static bool admit_ghist(void *context, uint64_t page, uint32_t block, uint8_t *bytes, uint32_t size)
+pgw_status pgw_dataset_begin_bins(pgw_dataset *dataset, pgw_error *error)
 {
-    const pgw_dataset *dataset = context;
-
-    return pgw_stripe_is_sound(&dataset->binning, block, bytes, size, pgw_page_rows(dataset, page));
-}
-
-/* Boosters size their sums by the ranges in pgw_info, so those must hold. */
-static bool admit_metadata(void *context, uint64_t page, uint32_t block, uint8_t *bytes,
-                           uint32_t size)
-{
-    const pgw_dataset *dataset = context;
-    const pgw_info *info = &dataset->info;
-    const pgw_binning_kernels *kernels = dataset->binning.kernels.binning;
-    const pgw_recoding *last =
-        dataset->recoding_count ? &dataset->recodings[dataset->recoding_count - 1] : NULL;
-    uint32_t rows = pgw_page_rows(dataset, page);
-    float *values = (float *)bytes;
-
-    if (size != rows * sizeof(float))
-        return false;
-    if (block > 0 || !info->has_labels)
-        return kernels->all_within(values, rows, 0, info->weight_max);
-    if (!last || last->feature != PGW_LABEL)
-        return kernels->all_within(values, rows, info->label_min, info->label_max);
-    for (uint32_t row = 0; row < rows; row++)
-        if (!pgw_recode_value(last, &values[row]))
-            return false;
-    return true;
-}
-
-pgw_status pgw_dataset_add_store(pgw_dataset *dataset, pgw_kind kind, bool create, pgw_error *error)
-{
-    const struct {
-        uint32_t blocks;
-        bool (*admit)(void *, uint64_t, uint32_t, uint8_t *, uint32_t);
-    } kinds[] = {
-        [PGW_KIND_SPARSE] = {1, admit_sparse},
-        [PGW_KIND_GHIST] = {dataset->binning.stripes, admit_ghist},
-        [PGW_KIND_METADATA] = {dataset->info.has_labels + dataset->info.has_weights,
-                               admit_metadata},
-    };
-
-    if (kinds[kind].blocks == 0)
-        return PGW_OK;
-    PGW_TRY(pgw_directory_store(&dataset->directory, kind, create, kinds[kind].blocks,
-                                &dataset->stores[kind], error));
-    dataset->stores[kind]->admit = kinds[kind].admit;
-    dataset->stores[kind]->context = dataset;
+    pgw_dataset_end_bins(dataset);
+    PGW_TRY(pgw_alloc(dataset->info.engine, &dataset->bins, 1, sizeof(pgw_bins), what, error));
+    dataset->bins->references = 1;
+    dataset->bins->binning.kernels = dataset->unbinned.kernels;
+    dataset->bins->binning.schema = pgw_schema_retain(dataset->schema);
     return PGW_OK;
+}
+
+static void measure_kind(pgw_dataset *dataset, pgw_kind kind)
+{
+    uint64_t disk_bytes = 0;
+    uint64_t memory_bytes = 0;
+    uint64_t page_bytes = 0;
+
+    for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++) {
+        const pgw_store *store = dataset->sets[part] ? dataset->sets[part]->store : NULL;
+        uint64_t largest = 0;
+
+        if (!store || pgw_kind_of(part) != kind)
+            continue;
+        for (uint64_t page = 0; page < store->pages; page++) {
+            memory_bytes += pgw_store_resident_bytes(store, page);
+            largest = MAX(largest, pgw_store_loading_bytes(store, page));
+        }
+        disk_bytes += store->fd < 0 ? 0 : store->file_bytes;
+        page_bytes += largest;
+    }
+    dataset->info.disk_bytes[kind] = disk_bytes;
+    dataset->info.memory_bytes[kind] = memory_bytes;
+    dataset->info.page_bytes_max[kind] = page_bytes;
+}
+
+void pgw_dataset_put(pgw_dataset *dataset, pgw_part part, pgw_page_set *set,
+                     const pgw_listing *listing)
+{
+    pthread_mutex_lock(&dataset->lock);
+
+    pgw_page_set *old = dataset->sets[part];
+
+    dataset->sets[part] = set;
+    dataset->listings[part] = listing ? *listing : (pgw_listing){0};
+    measure_kind(dataset, pgw_kind_of(part));
+    pthread_mutex_unlock(&dataset->lock);
+    pgw_set_release(old);
+}
+
+pgw_store *pgw_dataset_store(pgw_dataset *dataset, pgw_part part)
+{
+    pthread_mutex_lock(&dataset->lock);
+
+    pgw_store *store = dataset->sets[part] ? dataset->sets[part]->store : NULL;
+
+    if (store)
+        pgw_store_retain(store);
+    pthread_mutex_unlock(&dataset->lock);
+    return store;
+}
+
+static pgw_set_facts facts_of(const pgw_dataset *dataset, pgw_part part)
+{
+    return dataset->sets[part] ? dataset->sets[part]->facts : (pgw_set_facts){0};
+}
+
+static void describe_fields(pgw_dataset *dataset)
+{
+    pgw_info *info = &dataset->info;
+    pgw_set_facts labels = facts_of(dataset, PGW_PART_LABEL);
+
+    info->has_labels = labels.width > 0;
+    info->targets = labels.width;
+    info->label_min = labels.least;
+    info->label_max = labels.most;
+    info->has_weights = dataset->sets[PGW_PART_WEIGHT] != NULL;
+    info->weight_max = info->has_weights ? facts_of(dataset, PGW_PART_WEIGHT).most : 1;
+    info->base_margins = facts_of(dataset, PGW_PART_BASE_MARGIN).width;
+    info->has_lower_bounds = dataset->sets[PGW_PART_LOWER_BOUND] != NULL;
+    info->has_upper_bounds = dataset->sets[PGW_PART_UPPER_BOUND] != NULL;
+    info->groups = facts_of(dataset, PGW_PART_QID).groups;
+    info->feature_weights = dataset->feature_weights;
 }
 
 void pgw_dataset_describe(pgw_dataset *dataset)
 {
+    const pgw_table *table = dataset->table;
     pgw_info *info = &dataset->info;
 
-    info->schema = dataset->schema;
-    info->cuts = dataset->binning.stripes ? &dataset->binning.cuts : NULL;
+    info->schema = dataset->unbinned.schema = dataset->schema;
+    info->features = table->features;
+    info->pages = table->pages;
+    info->rows = table->base_rows[table->pages];
     info->entries = 0;
-    for (uint32_t feature = 0; feature < info->features; feature++)
-        info->entries += dataset->entries[feature];
-    for (uint64_t page = 0; page < info->pages; page++)
-        info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(dataset, page));
-
-    for (pgw_kind kind = 0; kind < PGW_STORED_KINDS; kind++) {
-        const pgw_store *store = dataset->stores[kind];
-
-        info->disk_bytes[kind] = store ? store->file_bytes : 0;
-        info->memory_bytes[kind] = 0;
-        for (uint64_t page = 0; store && page < store->pages; page++) {
-            uint64_t loading = pgw_store_loading_bytes(store, page);
-
-            info->memory_bytes[kind] += pgw_store_resident_bytes(store, page);
-            info->page_bytes_max[kind] = MAX(info->page_bytes_max[kind], loading);
-        }
-    }
+    for (uint32_t feature = 0; feature < table->features; feature++)
+        info->entries += table->entries[feature];
+    for (uint64_t page = 0; page < table->pages; page++)
+        info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(table, page));
+    describe_fields(dataset);
+    for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
+        measure_kind(dataset, kind);
+    if (!dataset->bins)
+        return;
+    dataset->cuts = dataset->bins->binning.cuts;
+    dataset->cuts.fingerprint = pgw_hash_names(dataset->schema, dataset->cuts.fingerprint);
+    info->cuts = &dataset->cuts;
 }
 
 const pgw_info *pgw_dataset_info(const pgw_dataset *dataset)
@@ -150,62 +242,9 @@ const pgw_info *pgw_dataset_info(const pgw_dataset *dataset)
     return &dataset->info;
 }
 
-pgw_status pgw_dataset_open(pgw_engine *engine, const char *path, pgw_dataset **dataset,
-                            pgw_error *error)
+pgw_status pgw_require_cuts(const pgw_dataset *dataset, pgw_error *error)
 {
-    for (;;) {
-        PGW_TRY(pgw_dataset_create(engine, dataset, error));
-
-        pgw_directory *directory = &(*dataset)->directory;
-        pgw_status status = pgw_directory_open(engine, path, directory, error);
-
-        if (status == PGW_OK)
-            status = pgw_manifest_read(*dataset, error);
-        if (status == PGW_OK) {
-            pgw_dataset_describe(*dataset);
-            return PGW_OK;
-        }
-
-        /* A writer may have replaced the files between our reading their names and opening them. */
-        bool replaced = status == PGW_ERR_DAMAGED && directory->generation > 0 &&
-                        pgw_manifest_generation(directory) > directory->generation;
-
-        pgw_dataset_close(*dataset);
-        *dataset = NULL;
-        if (!replaced)
-            return status;
-    }
-}
-
-static pgw_status verify_kind(pgw_dataset *dataset, pgw_kind kind, pgw_error *error)
-{
-    pgw_engine *engine = dataset->info.engine;
-    bool metadata = kind == PGW_KIND_METADATA;
-    pgw_iter_options options = {kind, metadata, metadata, .last_pass = true};
-    pgw_window window = {0};
-    pgw_iter *iter;
-    pgw_status status;
-
-    pgw_store_forget(dataset->stores[kind]);
-    PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
-    pgw_iter_discard_pages(iter);
-    do {
-        status = pgw_iter_take(iter, UINT64_MAX, 2 * engine->options.threads, &window, error);
-        if (status == PGW_OK && window.count)
-            status = pgw_progress(engine, "verifying",
-                                  kind * dataset->info.pages + window.pages[0]->index,
-                                  PGW_STORED_KINDS * dataset->info.pages, error);
-    } while (status == PGW_OK && window.count);
-    pgw_iter_close(iter);
-    return status;
-}
-
-pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error)
-{
-    for (pgw_kind kind = 0; kind < PGW_STORED_KINDS; kind++)
-        if (dataset->stores[kind])
-            PGW_TRY(verify_kind(dataset, kind, error));
-    return PGW_OK;
+    return dataset->bins ? PGW_OK : PGW_FAIL(error, PGW_ERR_ARGUMENT, "the dataset has no cuts");
 }
 
 uint64_t pgw_histogrammer_bytes_min(const pgw_dataset *dataset)
@@ -217,19 +256,22 @@ pgw_status pgw_histogrammer_create(const pgw_dataset *dataset, uint64_t bytes_ma
                                    pgw_histogrammer **histogrammer, pgw_error *error)
 {
     *histogrammer = NULL;
-    if (!dataset->info.cuts)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the dataset has no GHist pages");
-    return pgw_histogrammer_make(&dataset->info, &dataset->binning, bytes_max, histogrammer, error);
+    PGW_TRY(pgw_require_cuts(dataset, error));
+    return pgw_histogrammer_make(&dataset->info, pgw_binning_of(dataset), bytes_max, histogrammer,
+                                 error);
 }
 
 uint64_t pgw_subset_bytes(const pgw_dataset *dataset, double row_share, double bin_share,
                           uint32_t row_bytes)
 {
-    return pgw_subset_estimate(&dataset->info, &dataset->binning, row_share, bin_share, row_bytes);
+    return pgw_subset_estimate(&dataset->info, pgw_binning_of(dataset), row_share, bin_share,
+                               row_bytes);
 }
 
 pgw_status pgw_subset_create(const pgw_dataset *dataset, uint64_t bytes, pgw_subset **subset,
                              pgw_error *error)
 {
-    return pgw_subset_make(dataset->info.engine, &dataset->binning, bytes, subset, error);
+    *subset = NULL;
+    PGW_TRY(pgw_require_cuts(dataset, error));
+    return pgw_subset_make(dataset->info.engine, pgw_binning_of(dataset), bytes, subset, error);
 }

@@ -1,79 +1,169 @@
-/* The inside of a dataset, which the writer fills and the manifest stores. */
+/*
+ * The inside of a dataset. It is made of counted pieces, which datasets that differ in other pieces
+ * share: a table, a schema, bins, and a set of pages for each paged part.
+ */
 #ifndef PGW_DATASET_DATASET_H
 #define PGW_DATASET_DATASET_H
 
-#include "pager/files.h"
-#include "pages/ghist.h"
+#include "dataset/categories.h"
+#include "dataset/manifest.h"
+#include "pages/convert.h"
 
 #include <pagewood/writer.h>
 
-#define PGW_STORED_KINDS 5 /* those before PGW_KIND_STATE */
 #define PGW_ROWS_MAX (UINT64_C(1) << 40)
 
+/* The rows, and how they are cut into pages. */
+typedef struct pgw_table {
+    atomic_uint references;
+    pgw_directory directory; /* never locked */
+    uint64_t id;             /* random, so that no other build's parts are taken for this one's */
+    uint64_t source_fingerprint;
+    uint64_t pages;
+    uint32_t features;
+    uint32_t page_rows;  /* as the build was asked; 0 for the default */
+    uint64_t *base_rows; /* pages + 1 */
+    uint64_t *entries;   /* for each feature */
+} pgw_table;
+
+/* Cuts, and the plans of the pages that are binned by them. */
+typedef struct pgw_bins {
+    atomic_uint references;
+    pgw_binning binning; /* holds a reference to its schema; the fingerprint leaves out names */
+    struct pgw_bins *cuts_owner; /* NULL if the cuts' arrays are its own */
+} pgw_bins;
+
+/* What a page set's index file says of it. */
+typedef struct pgw_set_facts {
+    uint32_t width; /* of a field of floats, as are the next two */
+    float least;
+    float most;
+    uint32_t zero;
+    uint64_t groups;
+    double sparse_threshold;
+} pgw_set_facts;
+
+_Static_assert(sizeof(pgw_set_facts) == 32, "part of the file format");
+
 /*
- * Raw pages are written before all of a column's names are known, so they hold the names' numbers
- * in the order met. A recoding turns those into codes as a page comes into memory.
+ * The pages of one part. It belongs to its store, and ends with it. It borrows the table and the
+ * binning: only someone who holds a dataset can have its pages checked.
  */
-typedef struct pgw_recoding {
-    uint32_t feature; /* or PGW_LABEL */
-    uint32_t count;
-    float *codes; /* NaN for a name that the schema lacks */
-} pgw_recoding;
+typedef struct pgw_page_set {
+    pgw_store *store;
+    pgw_part part;
+    const pgw_table *table;
+    const pgw_binning *binning;
+    const pgw_binning_kernels *kernels;
+    pgw_set_facts facts;
+    pgw_recodings recodings;
+} pgw_page_set;
 
 struct pgw_dataset {
     atomic_uint references; /* the caller's, and those of iterators, row state and pages */
     pgw_info info;
-    pgw_directory directory;
-    uint64_t source_fingerprint;
+    pgw_cuts cuts; /* the bins', with a fingerprint that covers this dataset's names */
+    pgw_table *table;
     pgw_schema *schema;
-    pgw_recoding *recodings; /* by rising feature */
-    uint32_t recoding_count;
-    uint64_t *base_rows;                 /* pages + 1 */
-    uint64_t *entries;                   /* for each feature */
-    pgw_binning binning;                 /* no stripes for a raw_only cache */
-    pgw_dataset *cuts_owner;             /* NULL if the cuts' arrays are this dataset's own */
-    pgw_store *stores[PGW_STORED_KINDS]; /* NULL for a kind that it lacks */
+    pgw_bins *bins;       /* NULL for a raw_only cache */
+    pgw_binning unbinned; /* what its pages are viewed with then: no cuts */
+    float *feature_weights;
+
+    /* Binned kinds and hit counts are added while other threads use the dataset. */
+    pthread_mutex_t making; /* held throughout, and taken before `lock` */
+    pthread_mutex_t lock;   /* guards their entries in what follows, and in info */
+    pgw_page_set *sets[PGW_PAGED_PARTS];
+    pgw_listing listings[PGW_PARTS];
+    uint64_t *hits;
 };
 
+/* Makes a dataset that has an empty table, whose directory the caller opens. */
 PGW_CHECKED pgw_status pgw_dataset_create(pgw_engine *engine, pgw_dataset **dataset,
                                           pgw_error *error);
+
+/* Makes a dataset of the same pieces, some of which the caller will replace. */
+PGW_CHECKED pgw_status pgw_dataset_copy(pgw_dataset *from, pgw_dataset **copy, pgw_error *error);
 pgw_dataset *pgw_dataset_retain(pgw_dataset *dataset);
 
-static inline uint32_t pgw_page_rows(const pgw_dataset *dataset, uint64_t page)
-{
-    return (uint32_t)(dataset->base_rows[page + 1] - dataset->base_rows[page]);
-}
+/* Gives the dataset bins without cuts, in place of any that it had and of all that follows them. */
+PGW_CHECKED pgw_status pgw_dataset_begin_bins(pgw_dataset *dataset, pgw_error *error);
+void pgw_dataset_end_bins(pgw_dataset *dataset);
 
-/* Opens, or makes anew, the store of a kind. */
-PGW_CHECKED pgw_status pgw_dataset_add_store(pgw_dataset *dataset, pgw_kind kind, bool create,
-                                             pgw_error *error);
+/* Takes over `set` in place of the part's. It and `listing` may be NULL. */
+void pgw_dataset_put(pgw_dataset *dataset, pgw_part part, pgw_page_set *set,
+                     const pgw_listing *listing);
 
-/* Brings the fields of `info` that follow from the rest up to date. */
+/* The store of a part, retained; or NULL. */
+pgw_store *pgw_dataset_store(pgw_dataset *dataset, pgw_part part);
+
+/* Brings `info` up to date, while no other thread has the dataset. */
 void pgw_dataset_describe(pgw_dataset *dataset);
 
-/* manifest.c. Writing leaves a synced file, ready to be published. */
-PGW_CHECKED pgw_status pgw_manifest_write(pgw_dataset *dataset, pgw_error *error);
-PGW_CHECKED pgw_status pgw_manifest_read(pgw_dataset *dataset, pgw_error *error);
-uint64_t pgw_manifest_generation(const pgw_directory *directory); /* 0 if there is none */
+/* Ends the making of a dataset: describes it, or after a failure closes it. Returns `status`. */
+PGW_CHECKED pgw_status pgw_dataset_settle(pgw_dataset **dataset, pgw_status status);
+
+PGW_CHECKED pgw_status pgw_require_cuts(const pgw_dataset *dataset, pgw_error *error);
+
+static inline const pgw_binning *pgw_binning_of(const pgw_dataset *dataset)
+{
+    return dataset->bins ? &dataset->bins->binning : &dataset->unbinned;
+}
+
+static inline uint32_t pgw_page_rows(const pgw_table *table, uint64_t page)
+{
+    return (uint32_t)(table->base_rows[page + 1] - table->base_rows[page]);
+}
 
 /*
- * categories.c. Gives the dataset its schema and recodings, from the names as `found`: those of
- * `expected` if there is one, and otherwise the sorted names, which `found` then holds.
+ * page_set.c. Opens the file `name` in `directory` as a part of the dataset, or makes it anew; see
+ * pgw_directory_store. The dataset does not have the set until it is put.
  */
-PGW_CHECKED pgw_status pgw_settle_categories(pgw_dataset *dataset, pgw_schema *found,
-                                             const pgw_schema *expected, bool strict_classes,
-                                             pgw_error *error);
-bool pgw_recode_value(const pgw_recoding *recoding, float *value);
+PGW_CHECKED pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part,
+                                    const pgw_directory *directory, const char *name, bool create,
+                                    pgw_page_set **set, pgw_error *error);
+void pgw_set_release(pgw_page_set *set);
+uint64_t pgw_set_largest_page(const pgw_page_set *set); /* decoded, in bytes */
 
-/* build.c. From raw pages to cuts, or else the reference's, and on to GHist pages. */
-PGW_CHECKED pgw_status pgw_build_bins(pgw_dataset *dataset, uint32_t max_bin,
-                                      pgw_dataset *reference, pgw_error *error);
+/* A page of query groups is a count, padding, their ids and their offsets. */
+static inline uint64_t pgw_groups_bytes(uint64_t count)
+{
+    return 8 + count * sizeof(uint64_t) + (count + 1) * sizeof(uint32_t);
+}
 
-/* iter.c. pgw_iter_next_window, with a limit on pages too. */
-PGW_CHECKED pgw_status pgw_iter_take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
-                                     pgw_window *window, pgw_error *error);
+static inline pgw_groups pgw_groups_view(const uint8_t *block)
+{
+    uint32_t count = *(const uint32_t *)block;
+    const uint64_t *ids = (const uint64_t *)(block + 8);
 
-/* Says that the iterator's feature pages will not be wanted again. */
-void pgw_iter_discard_pages(pgw_iter *iter);
+    return (pgw_groups){count, (const uint32_t *)(ids + count), ids};
+}
+
+/* index.c. Writes the synced index file of one of the dataset's parts, and fills in `listing`. */
+PGW_CHECKED pgw_status pgw_index_write(pgw_dataset *dataset, pgw_part part, uint64_t generation,
+                                       pgw_listing *listing, pgw_error *error);
+
+/* Gives the dataset a part. It must have the table, and the schema and cuts that the part needs. */
+PGW_CHECKED pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing,
+                                      pgw_error *error);
+PGW_CHECKED pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *listing,
+                                       pgw_error *error);
+
+/* open.c. Gives the dataset the listed cuts of `max_bin`, and their binned pages. */
+PGW_CHECKED pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
+                                             uint32_t max_bin, pgw_error *error);
+
+/* Reads the cache's manifest as it is now. False unless that works, and it is of the same build. */
+bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest);
+
+/* groups.c. Refuses a qid that comes back after others. */
+PGW_CHECKED pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_error *error);
+
+/* iter.c. Takes the windows of one pass, in order. */
+typedef pgw_status pgw_window_sink(void *context, const pgw_window *window, pgw_error *error);
+
+/* Walks the pages once, at most `pages_max` at a time, and reports that as `stage`. */
+PGW_CHECKED pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pages_max,
+                                const char *stage, pgw_window_sink *sink, void *context,
+                                pgw_error *error);
 
 #endif

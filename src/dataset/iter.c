@@ -13,7 +13,6 @@ struct pgw_iter {
     pgw_dataset *dataset;
     pgw_selection selection;
     bool last_pass;
-    bool metadata_wanted[2];
 
     uint64_t next;     /* the position of the first page not yet handed out */
     uint64_t pass_end; /* the position at which this pass ends */
@@ -23,7 +22,7 @@ struct pgw_iter {
 
     uint32_t count;
     pgw_page *window[PGW_WINDOW_PAGES_MAX];
-    bool stripes_wanted[];
+    bool *blocks_wanted;
 };
 
 static void drop_window(pgw_iter *iter)
@@ -37,96 +36,102 @@ static void drop_window(pgw_iter *iter)
 static void stop_reading_ahead(pgw_iter *iter)
 {
     for (; iter->ahead > iter->next; iter->ahead--)
-        for (uint32_t part = 0; part < PGW_PARTS; part++)
+        for (uint32_t part = 0; part < PGW_PINS; part++)
             if (iter->selection.parts[part].store)
                 pgw_store_cancel_prefetch(iter->selection.parts[part].store,
                                           (iter->ahead - 1) % iter->dataset->info.pages);
     iter->ahead_bytes = 0;
 }
 
-static void hold_stores(const pgw_selection *selection, bool hold)
+static void release_stores(const pgw_selection *selection)
 {
-    for (uint32_t part = 0; part < PGW_PARTS; part++) {
-        pgw_store *store = selection->parts[part].store;
-
-        if (!store)
-            continue;
-        pgw_store_watch(store, hold ? +1 : -1);
-        if (hold)
-            pgw_store_retain(store);
-        else
-            pgw_store_release(store);
+    for (uint32_t part = 0; part < PGW_PINS; part++) {
+        if (selection->parts[part].store)
+            pgw_store_watch(selection->parts[part].store, -1);
+        pgw_store_release(selection->parts[part].store);
     }
 }
 
-static pgw_status check_options(const pgw_dataset *dataset, const pgw_iter_options *options,
+static pgw_status check_options(pgw_dataset *dataset, const pgw_iter_options *options,
                                 pgw_error *error)
 {
-    if (options->kind >= PGW_STORED_KINDS)
+    if (options->kind > PGW_KIND_METADATA)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no pages of kind %u", options->kind);
-    if (options->kind == PGW_KIND_GHIST && !dataset->stores[PGW_KIND_GHIST])
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the dataset has no GHist pages");
+    if (options->kind == PGW_KIND_SPARSE && !dataset->sets[PGW_PART_SPARSE])
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the dataset's raw pages were dropped or never kept");
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++)
-        if (options->states[i] && options->states[i]->dataset != dataset)
+        if (options->states[i] && options->states[i]->dataset->table != dataset->table)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "row state %u is another dataset's", i);
     return PGW_OK;
 }
 
-static void select_stripes(pgw_iter *iter, const bool *features)
+/* Makes sure of the binned pages, and of room to choose among their blocks. */
+static pgw_status prepare_kind(pgw_iter *iter, pgw_kind kind, pgw_error *error)
 {
-    const pgw_binning *binning = &iter->dataset->binning;
+    pgw_dataset *dataset = iter->dataset;
+    pgw_store *store = pgw_dataset_store(dataset, (pgw_part)kind);
 
-    for (uint32_t stripe = 0; stripe < binning->stripes; stripe++) {
-        uint32_t begin = binning->stripe_starts[stripe];
-
-        iter->stripes_wanted[stripe] =
-            memchr(features + begin, true, binning->stripe_starts[stripe + 1] - begin) != NULL;
-    }
-    iter->selection.parts[PGW_PART_FEATURES].wanted = iter->stripes_wanted;
+    if (!store)
+        PGW_TRY(pgw_dataset_prepare(dataset, kind, NULL, error));
+    pgw_store_release(store);
+    return pgw_grow(dataset->info.engine, &iter->blocks_wanted,
+                    pgw_layout_of(kind)->blocks(pgw_binning_of(dataset)), sizeof(bool),
+                    "an iterator", error);
 }
 
 static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
 {
-    const pgw_dataset *dataset = iter->dataset;
+    pgw_dataset *dataset = iter->dataset;
     pgw_selection *selection = &iter->selection;
-    bool labels = options->labels && dataset->info.has_labels;
-    bool weights = options->weights && dataset->info.has_weights;
+    bool fields[PGW_FIELDS] = {options->labels,       options->weights,      options->base_margins,
+                               options->label_bounds, options->label_bounds, options->groups};
 
     *selection = (pgw_selection){.kind = options->kind};
-    for (uint32_t part = 0; part < PGW_PARTS; part++)
-        selection->parts[part].parting = PGW_PART_READ;
     if (options->kind != PGW_KIND_METADATA)
-        selection->parts[PGW_PART_FEATURES].store = dataset->stores[options->kind];
-    if (options->kind == PGW_KIND_GHIST && options->features)
-        select_stripes(iter, options->features);
-
-    iter->metadata_wanted[0] = labels;
-    iter->metadata_wanted[dataset->info.has_labels] = weights;
-    selection->parts[PGW_PART_METADATA].wanted = iter->metadata_wanted;
-    if (labels || weights)
-        selection->parts[PGW_PART_METADATA].store = dataset->stores[PGW_KIND_METADATA];
+        selection->parts[PGW_PIN_FEATURES].store =
+            pgw_dataset_store(dataset, (pgw_part)options->kind);
+    if (pgw_part_is_binned((pgw_part)options->kind) && options->features) {
+        pgw_layout_of(options->kind)
+            ->select(pgw_binning_of(dataset), options->features, iter->blocks_wanted);
+        selection->parts[PGW_PIN_FEATURES].wanted = iter->blocks_wanted;
+    }
+    for (uint32_t field = 0; field < PGW_FIELDS; field++)
+        if (fields[field])
+            selection->parts[PGW_PIN_FIELDS + field].store =
+                pgw_dataset_store(dataset, PGW_PART_LABEL + field);
+    for (uint32_t part = 0; part < PGW_PINS; part++)
+        selection->parts[part].parting =
+            options->transient && part < PGW_PIN_STATES ? PGW_PARTING_FOR_GOOD : PGW_PARTING_READ;
 
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++) {
-        if (options->states[i])
-            selection->parts[PGW_PART_STATES + i].store = options->states[i]->store;
+        if (!options->states[i])
+            continue;
+        pgw_store_retain(options->states[i]->store);
+        selection->parts[PGW_PIN_STATES + i].store = options->states[i]->store;
         if (options->writes[i])
-            selection->parts[PGW_PART_STATES + i].parting = PGW_PART_WRITTEN;
+            selection->parts[PGW_PIN_STATES + i].parting = PGW_PARTING_WRITTEN;
     }
+    for (uint32_t part = 0; part < PGW_PINS; part++)
+        if (selection->parts[part].store)
+            pgw_store_watch(selection->parts[part].store, +1);
 }
 
 pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *options, size_t size,
                                   pgw_error *error)
 {
     pgw_iter_options given;
-    pgw_selection old = iter->selection;
 
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(check_options(iter->dataset, &given, error));
+    if (pgw_part_is_binned((pgw_part)given.kind))
+        PGW_TRY(prepare_kind(iter, given.kind, error));
+
+    pgw_selection old = iter->selection;
+
     drop_window(iter);
     stop_reading_ahead(iter);
     select_parts(iter, &given);
-    hold_stores(&iter->selection, true);
-    hold_stores(&old, false);
+    release_stores(&old);
     iter->last_pass = given.last_pass;
     iter->next = iter->ahead = 0;
     iter->pass_end = iter->dataset->info.pages;
@@ -136,8 +141,7 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
 pgw_status pgw_iter_open_sized(pgw_dataset *dataset, const pgw_iter_options *options, size_t size,
                                pgw_iter **iter, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(dataset->info.engine, iter, 1, sizeof **iter + dataset->binning.stripes,
-                      "an iterator", error));
+    PGW_TRY(pgw_alloc(dataset->info.engine, iter, 1, sizeof **iter, "an iterator", error));
     (*iter)->dataset = pgw_dataset_retain(dataset);
 
     pgw_status status = pgw_iter_restart_sized(*iter, options, size, error);
@@ -149,21 +153,14 @@ pgw_status pgw_iter_open_sized(pgw_dataset *dataset, const pgw_iter_options *opt
     return status;
 }
 
-void pgw_iter_discard_pages(pgw_iter *iter)
-{
-    uint32_t part =
-        iter->selection.kind == PGW_KIND_METADATA ? PGW_PART_METADATA : PGW_PART_FEATURES;
-
-    iter->selection.parts[part].parting = PGW_PART_FOR_GOOD;
-}
-
 void pgw_iter_close(pgw_iter *iter)
 {
     if (!iter)
         return;
     drop_window(iter);
     stop_reading_ahead(iter);
-    hold_stores(&iter->selection, false);
+    release_stores(&iter->selection);
+    pgw_free(iter->blocks_wanted);
     pgw_dataset_close(iter->dataset);
     pgw_free(iter);
 }
@@ -172,7 +169,7 @@ static uint64_t loading_bytes(const pgw_iter *iter, uint64_t index)
 {
     uint64_t bytes = 0;
 
-    for (uint32_t part = 0; part < PGW_PARTS; part++)
+    for (uint32_t part = 0; part < PGW_PINS; part++)
         if (iter->selection.parts[part].store)
             bytes += pgw_store_loading_bytes(iter->selection.parts[part].store, index);
     return bytes;
@@ -197,7 +194,7 @@ static void read_ahead(pgw_iter *iter)
     while (iter->ahead < end && iter->ahead_bytes < bytes_max) {
         uint64_t bytes = 0;
 
-        for (uint32_t part = 0; part < PGW_PARTS; part++) {
+        for (uint32_t part = 0; part < PGW_PINS; part++) {
             pgw_store *store = iter->selection.parts[part].store;
 
             if (store && !pgw_store_prefetch(store, iter->ahead % info->pages,
@@ -227,7 +224,7 @@ static pgw_status acquire_window(pgw_iter *iter, uint64_t rows_max, uint32_t pag
     while (iter->next < iter->pass_end && iter->count < MIN(pages_max, PGW_WINDOW_PAGES_MAX)) {
         uint64_t index = iter->next % dataset->info.pages;
 
-        rows += pgw_page_rows(dataset, index);
+        rows += pgw_page_rows(dataset->table, index);
         if (iter->count > 0 && (rows > rows_max || !has_room_for_another(iter)))
             break;
         PGW_TRY(
@@ -256,8 +253,8 @@ static pgw_status settle_window(pgw_iter *iter, pgw_error *error)
     return first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &first);
 }
 
-pgw_status pgw_iter_take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pgw_window *window,
-                         pgw_error *error)
+static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pgw_window *window,
+                       pgw_error *error)
 {
     uint64_t start = iter->next;
     pgw_status status;
@@ -286,14 +283,45 @@ pgw_status pgw_iter_take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, 
 pgw_status pgw_iter_next_window(pgw_iter *iter, uint64_t rows_max, pgw_window *window,
                                 pgw_error *error)
 {
-    return pgw_iter_take(iter, rows_max, PGW_WINDOW_PAGES_MAX, window, error);
+    return take(iter, rows_max, PGW_WINDOW_PAGES_MAX, window, error);
 }
 
 pgw_status pgw_iter_next(pgw_iter *iter, const pgw_page **page, pgw_error *error)
 {
     pgw_window window;
-    pgw_status status = pgw_iter_take(iter, 0, 1, &window, error);
+    pgw_status status = take(iter, 0, 1, &window, error);
 
     *page = window.count ? window.pages[0] : NULL;
+    return status;
+}
+
+static pgw_status walk(pgw_iter *iter, uint32_t pages_max, const char *stage, pgw_window_sink *sink,
+                       void *context, pgw_error *error)
+{
+    const pgw_info *info = &iter->dataset->info;
+
+    for (pgw_window window;;) {
+        PGW_TRY(take(iter, UINT64_MAX, pages_max, &window, error));
+        PGW_TRY(pgw_progress(info->engine, stage,
+                             window.count ? window.pages[0]->base_row : info->rows, info->rows,
+                             error));
+        if (window.count == 0)
+            return PGW_OK;
+        if (sink)
+            PGW_TRY(sink(context, &window, error));
+    }
+}
+
+pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pages_max,
+                    const char *stage, pgw_window_sink *sink, void *context, pgw_error *error)
+{
+    pgw_iter *iter;
+
+    options.last_pass = true;
+    PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
+
+    pgw_status status = walk(iter, pages_max, stage, sink, context, error);
+
+    pgw_iter_close(iter);
     return status;
 }

@@ -1,2 +1,4 @@
-engine_sources += files('build.c', 'categories.c', 'dataset.c', 'engine.c', 'iter.c', 'manifest.c',
-  'page.c', 'writer.c', 'writer_rows.c')
+engine_sources += files('amend.c', 'archive.c', 'categories.c', 'change.c', 'cuts.c', 'cutter.c',
+  'cutter_fields.c', 'dataset.c', 'derive.c', 'drop.c', 'engine.c', 'groups.c', 'index.c', 'iter.c',
+  'maker.c', 'manifest.c', 'open.c', 'page.c', 'page_set.c', 'replay.c', 'writer.c',
+  'writer_input.c', 'writer_pages.c')

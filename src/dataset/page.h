@@ -5,10 +5,10 @@
 #include "dataset/dataset.h"
 
 enum {
-    PGW_PART_FEATURES,
-    PGW_PART_METADATA,
-    PGW_PART_STATES,
-    PGW_PARTS = PGW_PART_STATES + PGW_STATES_MAX,
+    PGW_PIN_FEATURES,
+    PGW_PIN_FIELDS,
+    PGW_PIN_STATES = PGW_PIN_FIELDS + PGW_FIELDS,
+    PGW_PINS = PGW_PIN_STATES + PGW_STATES_MAX,
 };
 
 struct pgw_state {
@@ -23,7 +23,7 @@ typedef struct pgw_selection {
         pgw_store *store; /* NULL for a part that is left out */
         const bool *wanted;
         pgw_parting parting;
-    } parts[PGW_PARTS];
+    } parts[PGW_PINS];
 } pgw_selection;
 
 /* Pins a page, and starts its reads. It has one reference, the iterator's. */

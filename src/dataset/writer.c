@@ -1,47 +1,85 @@
-/* Building a cache from batches or from files, and publishing it. */
+/* Opening a writer, and finishing its cache. */
 #include "dataset/writer.h"
 
-#include "input/input.h"
+#include <errno.h>
+#include <unistd.h>
 
-#include <inttypes.h>
-#include <math.h>
-
-#define DEFAULT_MAX_BIN 256
-
-static pgw_status settle_options(pgw_build_options *options, pgw_error *error)
+static pgw_status conflict(const char *text, pgw_error *error)
 {
-    const pgw_info *reference = options->reference ? &options->reference->info : NULL;
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", text);
+}
 
-    if (options->max_bin == 1 || options->max_bin > PGW_MAX_BIN_MAX)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "max_bin must be from 2 to %u", PGW_MAX_BIN_MAX);
-    if (options->page_rows > PGW_PAGE_ROWS_MAX)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a page has at most %u rows", PGW_PAGE_ROWS_MAX);
-    if (reference && !reference->cuts)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the reference has no cuts");
-    if (reference && options->schema && options->schema != reference->schema)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "give a schema or a reference, not both");
-    if (reference && options->max_bin && options->max_bin != reference->cuts->max_bin)
+static pgw_status check_reference(const pgw_build_options *options, pgw_error *error)
+{
+    const pgw_info *reference = &options->reference->info;
+
+    if (!reference->cuts)
+        return conflict("the reference has no cuts", error);
+    if (options->schema && options->schema != reference->schema)
+        return conflict("give a schema or a reference, not both", error);
+    if (options->cuts)
+        return conflict("give cuts or a reference, not both", error);
+    if (options->max_bin && options->max_bin != reference->cuts->max_bin)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "max_bin is %u, but the reference's is %u",
                         options->max_bin, reference->cuts->max_bin);
-    if (reference)
-        options->schema = reference->schema;
-    if (options->max_bin == 0)
-        options->max_bin = DEFAULT_MAX_BIN;
     return PGW_OK;
 }
 
-static pgw_status start_dataset(pgw_writer *self, const char *path, pgw_error *error)
+static pgw_status check_options(const char *path, pgw_build_options *options, pgw_error *error)
 {
+    if (options->reference)
+        PGW_TRY(check_reference(options, error));
+    if (options->cuts && (options->max_bin || options->raw_only))
+        return conflict("given cuts go with neither max_bin nor raw_only", error);
+    if (options->page_rows > PGW_PAGE_ROWS_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a page has at most %u rows", PGW_PAGE_ROWS_MAX);
+    if (options->kind && options->kind != PGW_KIND_GHIST && options->kind != PGW_KIND_ELLPACK)
+        return conflict("a build makes GHist or Ellpack pages", error);
+    if (options->raw_only && options->no_raw)
+        return conflict("raw_only and no_raw together would leave no pages", error);
+    if (options->in_memory && path)
+        return conflict("a dataset in memory has no path", error);
+    return pgw_check_max_bin(&options->max_bin, error);
+}
+
+pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, writer, 1, sizeof **writer, "a writer", error));
+    (*writer)->engine = engine;
+    return PGW_OK;
+}
+
+static void release_options(pgw_writer *self)
+{
+    pgw_dataset_close(self->options.reference);
+    pgw_schema_release((pgw_schema *)self->options.schema);
+}
+
+pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_error *error)
+{
+    if (options.reference)
+        options.schema = pgw_dataset_retain(options.reference)->schema;
+    if (options.schema)
+        pgw_schema_retain(options.schema);
+    if (!options.kind)
+        options.kind = PGW_KIND_GHIST;
+    release_options(self);
+    self->options = options;
+    self->options.cuts = NULL;
+    if (options.cuts)
+        PGW_TRY(pgw_copy_cuts(self->engine, options.cuts, &self->given_cuts, error));
     PGW_TRY(pgw_dataset_create(self->engine, &self->dataset, error));
 
-    pgw_dataset *dataset = self->dataset;
+    pgw_table *table = self->dataset->table;
 
-    dataset->info.label_min = INFINITY;
-    dataset->info.label_max = -INFINITY;
-    if (!path)
-        return pgw_directory_open(self->engine, NULL, &dataset->directory, error);
-    PGW_TRY(pgw_directory_lock(self->engine, path, &dataset->directory, error));
-    pgw_directory_begin(&dataset->directory, pgw_manifest_generation(&dataset->directory) + 1);
+    table->directory = self->change.directory;
+    table->directory.lock_fd = -1;
+    table->directory.created = false;
+    table->page_rows = options.page_rows;
+    if (getentropy(&table->id, sizeof table->id) != 0)
+        return PGW_FAIL_ERRNO(error, errno, "cannot get a random number for the cache");
+    self->source_ended = false;
+    pgw_writer_begin_pass(self, pgw_writer_take_page);
     return PGW_OK;
 }
 
@@ -49,22 +87,19 @@ pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
                                  const pgw_build_options *options, size_t size, pgw_writer **writer,
                                  pgw_error *error)
 {
-    pgw_build_options settled;
-    pgw_status status;
+    pgw_build_options given;
 
     *writer = NULL;
-    PGW_TRY(pgw_take_options(&settled, sizeof settled, options, size, error));
-    PGW_TRY(settle_options(&settled, error));
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
+    PGW_TRY(check_options(path, &given, error));
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "building a cache", error);
-    PGW_TRY(pgw_alloc(engine, writer, 1, sizeof **writer, "a writer", error));
-    (*writer)->engine = engine;
-    (*writer)->options = settled;
-    if (settled.schema)
-        pgw_schema_retain(settled.schema);
-    if (settled.reference)
-        pgw_dataset_retain(settled.reference);
-    status = start_dataset(*writer, path, error);
+    PGW_TRY(pgw_writer_create(engine, writer, error));
+
+    pgw_status status = pgw_change_build(&(*writer)->change, engine, path, given.in_memory, error);
+
+    if (status == PGW_OK)
+        status = pgw_writer_begin(*writer, given, error);
     if (status != PGW_OK) {
         pgw_writer_close(*writer);
         *writer = NULL;
@@ -72,209 +107,110 @@ pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
     return status;
 }
 
+static void let_go(pgw_writer *self)
+{
+    pgw_status abandoned = pgw_end_direct(self, PGW_ERR_CANCELLED, NULL);
+
+    (void)abandoned;
+    pgw_writer_end_pass(self);
+    pgw_recodings_clear(&self->recodings);
+    pgw_dataset_close(self->dataset);
+    self->dataset = NULL;
+    pgw_change_end(&self->change);
+}
+
+pgw_status pgw_writer_settle(pgw_writer *self, pgw_status status)
+{
+    if (status != PGW_OK)
+        let_go(self);
+    return status;
+}
+
 void pgw_writer_close(pgw_writer *writer)
 {
     if (!writer)
         return;
-    pgw_writer_free_staging(writer);
-    pgw_dataset_close(writer->dataset);
-    pgw_dataset_close(writer->options.reference);
-    pgw_schema_release((pgw_schema *)writer->options.schema);
+    let_go(writer);
+    release_options(writer);
+    pgw_dataset_close(writer->amended);
+    pgw_free((void *)writer->given_cuts.offsets);
+    pgw_free((void *)writer->given_cuts.values);
+    pgw_free(writer->page_hashes);
     pgw_free(writer);
 }
 
-static pgw_status bad_batch(const pgw_writer *self, const char *cause, pgw_error *error)
+pgw_status pgw_writer_check_idle(const pgw_writer *self, pgw_error *error)
 {
-    return PGW_FAIL(error, PGW_ERR_INPUT, "batch %" PRIu64 " %s", self->batches, cause);
+    if (!self->dataset)
+        return conflict("the writer has already failed or finished", error);
+    return self->next ? conflict("a source's callback may only push to its writer", error) : PGW_OK;
 }
 
-/* The first rows decide which files the cache has. Later ones may only widen it. */
-static pgw_status add_batch(void *context, const pgw_plain_batch *batch, pgw_error *error)
+pgw_status pgw_check_schema(const pgw_schema *schema, pgw_error *error)
 {
-    pgw_writer *self = context;
-    pgw_dataset *dataset = self->dataset;
-    pgw_info *info = &dataset->info;
+    if (schema->names.count && schema->names.count != schema->features)
+        return conflict("the schema names only some of its features", error);
+    return PGW_OK;
+}
 
-    if (batch->rows == 0)
-        return PGW_OK;
-    if (batch->features > PGW_FEATURES_MAX)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "%u features are more than the limit of %u",
-                        batch->features, PGW_FEATURES_MAX);
-    if (batch->features == 0 && !batch->offsets)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no features");
-    if (!dataset->stores[PGW_KIND_SPARSE]) {
-        info->has_labels = batch->labels != NULL;
-        info->has_weights = batch->weights != NULL;
-        PGW_TRY(pgw_dataset_add_store(dataset, PGW_KIND_SPARSE, true, error));
-        PGW_TRY(pgw_dataset_add_store(dataset, PGW_KIND_METADATA, true, error));
+pgw_status pgw_writer_take_cuts(pgw_writer *self, pgw_error *error)
+{
+    if (self->given_cuts.offsets)
+        return pgw_adopt_cuts(self->dataset, &self->given_cuts, error);
+    if (self->options.reference && !self->options.raw_only)
+        return pgw_borrow_cuts(self->dataset, self->options.reference, error);
+    return PGW_OK;
+}
+
+static bool has_part(const pgw_dataset *dataset, pgw_part part)
+{
+    if (part < PGW_PAGED_PARTS)
+        return dataset->sets[part];
+    if (part == PGW_PART_FEATURE_WEIGHTS)
+        return dataset->feature_weights;
+    return part == PGW_PART_CUTS ? dataset->bins != NULL : part != PGW_PART_HITS;
+}
+
+static pgw_status finish_build(pgw_writer *self, pgw_error *error)
+{
+    pgw_dataset *dataset = self->dataset;
+    const pgw_build_options *options = &self->options;
+
+    if (!self->source_ended)
+        PGW_TRY(pgw_writer_end_source(self, NULL, error));
+    if (self->route == PGW_ROUTE_STORED && !options->raw_only) {
+        pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
+
+        PGW_TRY(
+            pgw_bin_feed(&self->change, dataset, &feed, options->max_bin, options->kind, error));
     }
-    if (info->has_labels != (batch->labels != NULL))
-        return bad_batch(self,
-                         batch->labels ? "has labels, and earlier ones had none"
-                                       : "lacks the labels that earlier ones had",
-                         error);
-    if (info->has_weights != (batch->weights != NULL))
-        return bad_batch(self,
-                         batch->weights ? "has weights, and earlier ones had none"
-                                        : "lacks the weights that earlier ones had",
-                         error);
-    info->features = MAX(info->features, batch->features);
-    PGW_TRY(pgw_grow(self->engine, &dataset->entries, info->features, sizeof(uint64_t),
-                     "counting each feature's values", error));
-    return pgw_writer_add_rows(self, batch, error);
-}
-
-static pgw_status push(pgw_writer *self, const pgw_plain_batch *batch, pgw_error *error)
-{
-    const pgw_schema *given = self->options.schema;
-    pgw_dataset *dataset = self->dataset;
-
-    if (batch->rows == 0)
-        return PGW_OK;
-    if ((!batch->values || (batch->offsets && !batch->indices)) &&
-        (!batch->offsets || batch->offsets[batch->rows] != batch->offsets[0]))
-        return bad_batch(self, "lacks its values or indices", error);
-
-    /* The data may add to a schema's categories, but not to a reference's. */
-    if (!dataset->schema && self->options.reference)
-        dataset->schema = pgw_schema_retain(given);
-    else if (!dataset->schema && given)
-        PGW_TRY(pgw_schema_copy(self->engine, given, &dataset->schema, error));
-    else if (!dataset->schema)
-        PGW_TRY(pgw_schema_create(self->engine, batch->features, &dataset->schema, error));
-
-    if (dataset->schema->names.count && dataset->schema->names.count != dataset->schema->features)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the schema names only some of its features");
-    if (batch->features != dataset->schema->features)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "batch %" PRIu64 " has %u features, not %u",
-                        self->batches, batch->features, dataset->schema->features);
-    return add_batch(self, batch, error);
-}
-
-static pgw_status spent(pgw_error *error)
-{
-    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the writer has already failed or finished");
-}
-
-static void give_up(pgw_writer *self)
-{
-    pgw_dataset_close(self->dataset);
-    self->dataset = NULL;
-}
-
-pgw_status pgw_writer_push_sized(pgw_writer *writer, const pgw_batch *batch, size_t size,
-                                 pgw_error *error)
-{
-    if (!writer->dataset)
-        return spent(error);
-
-    pgw_batch given;
-
-    PGW_TRY(pgw_take_options(&given, sizeof given, batch, size, error));
-
-    pgw_plain_batch plain = {given.rows,
-                             given.features,
-                             given.values,
-                             given.offsets,
-                             given.indices,
-                             .labels = given.labels,
-                             .weights = given.weights};
-    pgw_status status = push(writer, &plain, error);
-
-    writer->batches++;
-    if (status != PGW_OK)
-        give_up(writer);
-    return status;
-}
-
-static pgw_status flush_stores(pgw_dataset *dataset, bool durable, pgw_error *error)
-{
-    for (pgw_kind kind = 0; kind < PGW_STORED_KINDS; kind++)
-        if (dataset->stores[kind])
-            PGW_TRY(pgw_store_flush(dataset->stores[kind], durable, error));
+    if (options->no_raw)
+        pgw_dataset_put(dataset, PGW_PART_SPARSE, NULL, NULL);
+    pgw_dataset_describe(dataset);
+    for (pgw_part part = 0; part < PGW_PARTS; part++)
+        if (has_part(dataset, part))
+            PGW_TRY(pgw_change_put(&self->change, dataset, part, error));
     return PGW_OK;
 }
 
 static pgw_status finish(pgw_writer *self, pgw_error *error)
 {
-    pgw_dataset *dataset = self->dataset;
-    bool lasting = *dataset->directory.path != '\0';
-
-    PGW_TRY(pgw_writer_end_rows(self, error));
-    if (dataset->info.rows == 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no rows");
-    if (dataset->info.features == 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no features");
-    PGW_TRY(flush_stores(dataset, false, error));
-    pgw_dataset_describe(dataset);
-    if (!self->options.raw_only)
-        PGW_TRY(pgw_build_bins(dataset, self->options.max_bin, self->options.reference, error));
-    PGW_TRY(flush_stores(dataset, lasting, error));
-    pgw_dataset_describe(dataset);
-    if (!lasting)
-        return PGW_OK;
-    PGW_TRY(pgw_manifest_write(dataset, error));
-    return pgw_directory_publish(&dataset->directory, error);
+    if (self->amended)
+        PGW_TRY(pgw_end_amendment(self, error));
+    if (!self->amended)
+        PGW_TRY(finish_build(self, error));
+    return pgw_change_publish(&self->change, error);
 }
 
 pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset, pgw_error *error)
 {
     *dataset = NULL;
-    if (!writer->dataset)
-        return spent(error);
+    PGW_TRY(pgw_writer_check_idle(writer, error));
 
     pgw_status status = finish(writer, error);
 
     if (status == PGW_OK)
         *dataset = pgw_dataset_retain(writer->dataset);
-    give_up(writer);
-    return status;
-}
-
-static pgw_status read_files(pgw_writer *self, const char *const *inputs,
-                             const pgw_file_options *options, pgw_error *error)
-{
-    const pgw_engine_options *limits = &self->engine->options;
-    pgw_input input = {
-        .paths = inputs,
-        .options = options,
-        .expected = self->options.schema,
-        .labels_wanted = !self->options.raw_only,
-        .memory_bytes =
-            MAX(3 * MIB, MIN(pgw_available(self->engine) / 5, 4 * MIB * limits->threads)),
-        .push = add_batch,
-        .context = self,
-    };
-    pgw_schema *found;
-    pgw_status status;
-
-    if (!inputs || !inputs[0])
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no inputs");
-    PGW_TRY(
-        pgw_input_read(self->engine, &input, &found, &self->dataset->source_fingerprint, error));
-    status = pgw_writer_end_rows(self, error);
-    if (status == PGW_OK)
-        status =
-            pgw_settle_categories(self->dataset, found, input.expected, input.labels_wanted, error);
-    pgw_schema_release(found);
-    return status;
-}
-
-pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
-                            const pgw_file_options *file_options, size_t file_size,
-                            const char *path, const pgw_build_options *options, size_t size,
-                            pgw_dataset **dataset, pgw_error *error)
-{
-    pgw_file_options reading;
-    pgw_writer *writer;
-    pgw_status status;
-
-    *dataset = NULL;
-    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
-    PGW_TRY(pgw_writer_open_sized(engine, path, options, size, &writer, error));
-    status = read_files(writer, inputs, &reading, error);
-    if (status == PGW_OK)
-        status = pgw_writer_finish(writer, dataset, error);
-    pgw_writer_close(writer);
+    let_go(writer);
     return status;
 }

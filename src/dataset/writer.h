@@ -1,34 +1,117 @@
-/* The inside of a writer. writer.c opens and finishes one; writer_rows.c fills its pages. */
+/*
+ * The inside of a writer.
+ *
+ *     writer.c        options, and finishing
+ *     writer_input.c  the ways in: batches, Arrow streams, callbacks and files
+ *     writer_pages.c  what becomes of each page that the cutter fills
+ *     replay.c        binning without raw pages on disk
+ *     amend.c         changing a finished dataset
+ */
 #ifndef PGW_DATASET_WRITER_H
 #define PGW_DATASET_WRITER_H
 
-#include "dataset/dataset.h"
-#include "input/batch.h"
+#include "dataset/binning.h"
+#include "dataset/cutter.h"
+#include "input/arrays/arrow.h"
+#include "input/arrays/batches.h"
+
+/* How raw values reach the binning. It is chosen when the first page is full. */
+typedef enum pgw_route {
+    PGW_ROUTE_STORED,   /* through raw pages, in the cache or in scratch */
+    PGW_ROUTE_DIRECT,   /* at once, since the cuts are known */
+    PGW_ROUTE_REPLAYED, /* in later passes over the source */
+} pgw_route;
+
+/* Raw pages that are held only until there are enough to work on together. */
+typedef struct pgw_held_pages {
+    uint32_t count;
+    uint32_t count_max;
+    pgw_window_sink *sink;
+    void *context;
+    struct pgw_held_page *pages;
+} pgw_held_pages;
 
 struct pgw_writer {
-    pgw_dataset *dataset; /* NULL once the writer has failed or finished */
     pgw_engine *engine;
     pgw_build_options options; /* defaults filled in; its schema and reference are retained */
-    uint64_t batches;          /* pushed so far */
+    pgw_cuts given_cuts;       /* a copy of the caller's, until the dataset takes it */
+    pgw_dataset *dataset;      /* NULL once the writer has failed or finished */
+    pgw_dataset *amended;      /* NULL for a build */
+    pgw_change change;
 
-    /* The page being filled. Rows are staged dense until the first CSR batch, and then as CSR. */
-    bool csr;
-    uint32_t rows;
-    uint32_t width;
-    uint64_t present; /* values */
-    float *values;
-    uint32_t *offsets;
-    uint32_t *indices;
-    float *labels;
-    float *weights;
+    /* One pass over the source. */
+    pgw_batches *batches;
+    pgw_arrow *arrow;
+    uint64_t pushes;
+    pgw_cutter cutter;
+    bool source_ended;
+    pgw_recodings recodings; /* of features, unless the raw pages have taken them */
+
+    /* While pgw_writer_pull runs. It reports `failure`, even if the callback does not. */
+    pgw_source_next *next;
+    pgw_source_reset *reset;
+    void *source;
+    pgw_error failure;
+
+    pgw_route route;
+    pgw_held_pages held;
+    pgw_maker *maker;        /* of the direct route */
+    uint64_t *page_hashes;   /* of the first pass of a replayed source */
+    uint64_t names_hash;     /* likewise */
+    uint64_t page_bytes_max; /* likewise */
+    const char *stage;       /* of a later pass, for progress */
 };
 
-/* Adds a batch whose shape agrees with the dataset's. */
-PGW_CHECKED pgw_status pgw_writer_add_rows(pgw_writer *writer, const pgw_plain_batch *batch,
+/* writer.c. Makes a writer that has neither a change nor a dataset. */
+PGW_CHECKED pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error *error);
+
+/* Gives it an empty dataset in the directory of its change, to be built with these options. */
+PGW_CHECKED pgw_status pgw_writer_begin(pgw_writer *writer, pgw_build_options options,
+                                        pgw_error *error);
+
+PGW_CHECKED pgw_status pgw_check_schema(const pgw_schema *schema, pgw_error *error);
+
+/* Gives the dataset the cuts of the reference or of the caller, if there are any. */
+PGW_CHECKED pgw_status pgw_writer_take_cuts(pgw_writer *writer, pgw_error *error);
+
+/* After a failure, lets go of all that the writer was making. Returns `status`. */
+PGW_CHECKED pgw_status pgw_writer_settle(pgw_writer *writer, pgw_status status);
+
+/* Refuses a writer that has failed or finished, or is inside a callback of its own. */
+PGW_CHECKED pgw_status pgw_writer_check_idle(const pgw_writer *writer, pgw_error *error);
+
+/* writer_input.c. Readies the cutter and the readers for a pass, or frees them. */
+void pgw_writer_begin_pass(pgw_writer *writer,
+                           pgw_status (*take_page)(void *, const pgw_cutter *, pgw_error *));
+void pgw_writer_end_pass(pgw_writer *writer);
+
+/* Calls `next` until the source has no more. */
+PGW_CHECKED pgw_status pgw_writer_drain(pgw_writer *writer, pgw_error *error);
+
+/* Ends the first pass. Its names are those of `found`, or of the Arrow streams if that is NULL. */
+PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *found,
+                                             pgw_error *error);
+
+/* writer_pages.c. These take the pages of a first pass, and of an amendment. */
+PGW_CHECKED pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error *error);
+PGW_CHECKED pgw_status pgw_writer_take_fields(void *writer, const pgw_cutter *page,
+                                              pgw_error *error);
+
+/* Gives the fields that were written their totals, and waits until all pages can be read. */
+PGW_CHECKED pgw_status pgw_writer_end_pages(pgw_writer *writer, pgw_error *error);
+
+/* replay.c. These take a page of the first pass, on the direct route and on the replayed one. */
+PGW_CHECKED pgw_status pgw_bin_at_once(pgw_writer *writer, const pgw_cutter *page,
+                                       pgw_error *error);
+PGW_CHECKED pgw_status pgw_note_for_replay(pgw_writer *writer, const pgw_cutter *page,
                                            pgw_error *error);
 
-/* Writes the last page, and frees what pages were staged in. */
-PGW_CHECKED pgw_status pgw_writer_end_rows(pgw_writer *writer, pgw_error *error);
-void pgw_writer_free_staging(pgw_writer *writer);
+/* Ends the direct route, in success or failure. */
+PGW_CHECKED pgw_status pgw_end_direct(pgw_writer *writer, pgw_status status, pgw_error *error);
+pgw_feed pgw_replayed_feed(pgw_writer *writer);
+
+/* amend.c. Readies an amendment to be published, or turns it into a build that has read its rows.
+ */
+PGW_CHECKED pgw_status pgw_end_amendment(pgw_writer *writer, pgw_error *error);
 
 #endif

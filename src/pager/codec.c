@@ -133,7 +133,8 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
     const uint8_t *bytes = draft->memory.bytes;
     uint64_t offset = 0;
 
-    obtain_packed(draft, sizes);
+    if (draft->store->fd >= 0)
+        obtain_packed(draft, sizes);
 
     uint8_t *stored = draft->packed.size ? draft->packed.bytes : draft->memory.bytes;
 

@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,12 +14,6 @@
 #include <unistd.h>
 
 #define LOCK_NAME "pagewood.lock"
-
-static const char *const kind_names[] = {
-    [PGW_KIND_SPARSE] = "sparse",     [PGW_KIND_GHIST] = "ghist",
-    [PGW_KIND_COLUMNS] = "columns",   [PGW_KIND_ELLPACK] = "ellpack",
-    [PGW_KIND_METADATA] = "metadata",
-};
 
 static pgw_path join(const char *directory, const char *name)
 {
@@ -33,14 +26,6 @@ static pgw_path join(const char *directory, const char *name)
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name)
 {
-    return join(directory->path, name);
-}
-
-static pgw_path data_file(const pgw_directory *directory, pgw_kind kind, uint64_t generation)
-{
-    char name[48];
-
-    snprintf(name, sizeof name, "%s-%" PRIu64 ".pages", kind_names[kind], generation);
     return join(directory->path, name);
 }
 
@@ -162,31 +147,23 @@ pgw_status pgw_directory_lock(pgw_engine *engine, const char *path, pgw_director
     return take_lock(directory, error);
 }
 
-/* Removes the data files of the directory's generation, or else those of all others. */
-static void remove_data_files(const pgw_directory *directory, bool own)
+pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_error *error)
+{
+    if (!exists(directory->path, PGW_MANIFEST_NAME))
+        return PGW_FAIL(error, PGW_ERR_IO, "%s no longer holds a cache", directory->path);
+    return take_lock(directory, error);
+}
+
+void pgw_directory_sweep(const pgw_directory *directory,
+                         bool (*unwanted)(void *context, const char *name), void *context)
 {
     DIR *listing = opendir(directory->path);
 
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        const char *dash = strchr(entry->d_name, '-');
-        uint64_t generation = dash ? strtoull(dash + 1, NULL, 10) : 0;
-        pgw_path found = join(directory->path, entry->d_name);
-
-        for (pgw_kind kind = 0; kind < LENGTH_OF(kind_names); kind++) {
-            pgw_path ours = data_file(directory, kind, generation);
-
-            if ((generation == directory->generation) == own && strcmp(found.text, ours.text) == 0)
-                remove_file(found);
-        }
-    }
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        if (unwanted(context, entry->d_name))
+            remove_file(join(directory->path, entry->d_name));
     if (listing)
         closedir(listing);
-}
-
-void pgw_directory_begin(pgw_directory *directory, uint64_t generation)
-{
-    directory->generation = generation;
-    remove_data_files(directory, true);
 }
 
 /* Returns an errno. */
@@ -200,67 +177,62 @@ static int sync_directory(pgw_path path)
     return code;
 }
 
-static void unlock(pgw_directory *directory)
-{
-    close(directory->lock_fd);
-    directory->lock_fd = -1;
-}
-
-pgw_status pgw_directory_publish(pgw_directory *directory, pgw_error *error)
+pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, pgw_error *error)
 {
     pgw_path from = join(directory->path, PGW_NEW_MANIFEST_NAME);
     pgw_path to = join(directory->path, PGW_MANIFEST_NAME);
     /* The data files' names must last before a manifest that refers to them does. */
     int code = sync_directory(join(directory->path, "."));
 
-    if (code || rename(from.text, to.text) != 0)
+    *visible = !code && rename(from.text, to.text) == 0;
+    if (!*visible)
         return PGW_FAIL_ERRNO(error, code ? code : errno, "cannot write %s", to.text);
-
-    /* Readers see the new cache now, so nothing of it may be removed, whatever else fails. */
     code = sync_directory(join(directory->path, "."));
     if (!code && directory->created)
         code = sync_directory(join(directory->path, ".."));
-    if (!code)
-        remove_data_files(directory, false);
-    unlock(directory);
     return code ? PGW_FAIL_ERRNO(error, code, "cannot write %s", directory->path) : PGW_OK;
 }
 
-void pgw_directory_abandon(pgw_directory *directory)
+bool pgw_directory_has_manifest(const pgw_directory *directory)
+{
+    return exists(directory->path, PGW_MANIFEST_NAME);
+}
+
+void pgw_directory_unlock(pgw_directory *directory)
 {
     if (directory->lock_fd < 0)
         return;
-    remove_data_files(directory, true);
     remove_file(join(directory->path, PGW_NEW_MANIFEST_NAME));
-    if (!exists(directory->path, PGW_MANIFEST_NAME)) {
-        remove_data_files(directory, false);
+    if (!pgw_directory_has_manifest(directory)) {
         remove_file(join(directory->path, LOCK_NAME));
         if (directory->created)
             rmdir(directory->path);
     }
-    unlock(directory);
+    close(directory->lock_fd);
+    directory->lock_fd = -1;
 }
 
-pgw_status pgw_directory_store(const pgw_directory *directory, pgw_kind kind, bool create,
-                               uint32_t blocks_per_page, pgw_store **store, pgw_error *error)
+pgw_status pgw_directory_store(const pgw_directory *directory, const char *name, pgw_kind kind,
+                               bool create, uint32_t blocks_per_page, pgw_store **store,
+                               pgw_error *error)
 {
-    pgw_path path;
-    int fd;
+    pgw_path path = {"memory"};
+    int fd = -1;
 
     *store = NULL;
-    if (kind == PGW_KIND_STATE || !*directory->path) {
-        const char *scratch = scratch_directory(directory->engine, directory->path);
-
-        PGW_TRY(open_nameless(scratch, &fd, error));
-        snprintf(path.text, sizeof path.text, "a scratch file in %s", scratch);
-    } else {
-        path = data_file(directory, kind, directory->generation);
+    if (name) {
+        path = join(directory->path, name);
         fd = open(path.text, O_CLOEXEC | (create ? O_RDWR | O_CREAT | O_EXCL : O_RDONLY), 0666);
         if (fd < 0 && !create && errno == ENOENT)
             return PGW_FAIL(error, PGW_ERR_DAMAGED, "the cache is damaged: %s is missing",
                             path.text);
         if (fd < 0)
             return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path.text);
+    } else if (!directory->in_memory) {
+        const char *scratch = scratch_directory(directory->engine, directory->path);
+
+        PGW_TRY(open_nameless(scratch, &fd, error));
+        snprintf(path.text, sizeof path.text, "a scratch file in %s", scratch);
     }
     return pgw_store_create(directory->engine, fd, path.text, kind, blocks_per_page, store, error);
 }

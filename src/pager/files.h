@@ -1,7 +1,4 @@
-/*
- * The files of a cache. Data files never change, and carry the number of the build that made them;
- * the manifest names that generation, and a rename of the manifest publishes it.
- */
+/* The directory of a cache: its lock, the rename that publishes a manifest, and its stores. */
 #ifndef PGW_PAGER_FILES_H
 #define PGW_PAGER_FILES_H
 
@@ -15,9 +12,9 @@
 typedef struct pgw_directory {
     pgw_engine *engine;
     char path[PATH_MAX]; /* absolute; empty for a temporary cache */
-    uint64_t generation;
-    int lock_fd;  /* -1 but for a writer */
-    bool created; /* by this writer */
+    bool in_memory;      /* a temporary cache that has no files at all */
+    int lock_fd;         /* -1 but for a writer */
+    bool created;        /* by this writer */
 } pgw_directory;
 
 /* For a reader; or, with a NULL path, for a temporary cache. */
@@ -28,14 +25,25 @@ PGW_CHECKED pgw_status pgw_directory_open(pgw_engine *engine, const char *path,
 PGW_CHECKED pgw_status pgw_directory_lock(pgw_engine *engine, const char *path,
                                           pgw_directory *directory, pgw_error *error);
 
-/* Chooses the generation to write, and removes what a killed build of it left. */
-void pgw_directory_begin(pgw_directory *directory, uint64_t generation);
+/* Locks a directory that was opened for a reader. */
+PGW_CHECKED pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_error *error);
 
-/* Puts the new manifest, which is already synced, in place, and removes other generations. */
-PGW_CHECKED pgw_status pgw_directory_publish(pgw_directory *directory, pgw_error *error);
+bool pgw_directory_has_manifest(const pgw_directory *directory);
 
-/* Gives up the lock, if it is held, after removing whatever was not published. */
-void pgw_directory_abandon(pgw_directory *directory);
+/* Removes the files that `unwanted` picks. */
+void pgw_directory_sweep(const pgw_directory *directory,
+                         bool (*unwanted)(void *context, const char *name), void *context);
+
+/*
+ * Puts the new manifest, which is already synced, in place. If `visible`, readers see it, even
+ * though this failed to make that last.
+ */
+PGW_CHECKED pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible,
+                                             pgw_error *error);
+
+/* Gives up the lock, if it is held. A directory that never became a cache is left as it was found.
+ */
+void pgw_directory_unlock(pgw_directory *directory);
 
 /* Room for a directory and any name of ours. */
 typedef struct pgw_path {
@@ -44,9 +52,10 @@ typedef struct pgw_path {
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name);
 
-/* Opens this generation's file of a kind, or makes it anew. Row state gets a scratch file. */
-PGW_CHECKED pgw_status pgw_directory_store(const pgw_directory *directory, pgw_kind kind,
-                                           bool create, uint32_t blocks_per_page, pgw_store **store,
-                                           pgw_error *error);
+/* Opens a file of pages, or makes it anew. Without a `name` the store is in scratch, or in memory.
+ */
+PGW_CHECKED pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
+                                           pgw_kind kind, bool create, uint32_t blocks_per_page,
+                                           pgw_store **store, pgw_error *error);
 
 #endif

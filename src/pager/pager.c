@@ -63,12 +63,13 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
     if (status == PGW_OK)
         status = pgw_copy_text(engine, &(*store)->path, path, error);
     if (status != PGW_OK) {
-        close(fd);
+        if (fd >= 0)
+            close(fd);
         pgw_free(*store);
         *store = NULL;
         return status;
     }
-    if (fcntl(fd, F_SETFL, O_DIRECT) != 0)
+    if (fd >= 0 && fcntl(fd, F_SETFL, O_DIRECT) != 0)
         pager->backend->buffered = true;
     (*store)->pager = pager;
     (*store)->references = 1;
@@ -119,13 +120,19 @@ void pgw_store_release(pgw_store *store)
     pgw_store **link = &pager->stores;
 
     pthread_mutex_lock(&pager->lock);
+    for (uint64_t i = 0; store->fd < 0 && i < store->pages * store->blocks_per_page; i++)
+        if (store->slots[i].frame)
+            pgw_frame_destroy(store->slots[i].frame);
     forget_locked(store);
     while (*link != store)
         link = &(*link)->next;
     *link = store->next;
     pthread_mutex_unlock(&pager->lock);
 
-    close(store->fd);
+    if (store->fd >= 0)
+        close(store->fd);
+    if (store->close_context)
+        store->close_context(store->context);
     pgw_free(store->blocks);
     pgw_free(store->path);
     pgw_free(store);

@@ -40,7 +40,7 @@ typedef struct pgw_store {
     pgw_pager *pager;
     atomic_uint references;
     pgw_kind kind; /* PGW_KIND_STATE alone is writable in place */
-    int fd;
+    int fd;     /* -1 for a store that is held in memory: it has a pin of its own on each frame */
     char *path; /* for messages */
     uint32_t blocks_per_page;
     uint64_t pages;
@@ -54,6 +54,7 @@ typedef struct pgw_store {
      */
     bool (*admit)(void *context, uint64_t page, uint32_t block, uint8_t *bytes, uint32_t size);
     void *context;
+    void (*close_context)(void *context); /* unless NULL, runs when the store ends */
 
     /* The pager's lock guards the rest. */
     pgw_slot *slots;
@@ -76,7 +77,7 @@ void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats);
 /* The most bytes that one reader should have on their way from disk, or a writer to it. */
 uint64_t pgw_pager_queue_bytes(const pgw_engine *engine);
 
-/* Makes an empty store on `fd`, which it closes in the end, or on failure. */
+/* Makes an empty store on `fd` (-1: in memory), which it closes in the end, or on failure. */
 PGW_CHECKED pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
                                         uint32_t blocks_per_page, pgw_store **store,
                                         pgw_error *error);
@@ -116,10 +117,10 @@ PGW_CHECKED pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_err
 PGW_CHECKED pgw_status pgw_pin_settle(const pgw_pin *pin, pgw_error *error);
 
 typedef enum pgw_parting {
-    PGW_PART_UNUSED,  /* never settled */
-    PGW_PART_READ,    /* keep it if there is room */
-    PGW_PART_WRITTEN, /* changed, so it must be written before it leaves memory */
-    PGW_PART_FOR_GOOD /* it will not be wanted again */
+    PGW_PARTING_UNUSED,  /* never settled */
+    PGW_PARTING_READ,    /* keep it if there is room */
+    PGW_PARTING_WRITTEN, /* changed, so it must be written before it leaves memory */
+    PGW_PARTING_FOR_GOOD /* it will not be wanted again */
 } pgw_parting;
 
 void pgw_pin_release(pgw_pin *pin, pgw_parting parting);

@@ -59,7 +59,8 @@ static pgw_status load_run(pgw_store *store, uint64_t page, const bool *wanted, 
     frame->block_count = count;
     frame->awaited = true;
     start_filling(frame, blocks, extent);
-    pgw_frame_unpin(frame);
+    if (store->fd >= 0)
+        pgw_frame_unpin(frame);
     return PGW_OK;
 }
 
@@ -115,9 +116,9 @@ static void release_locked(pgw_pin *pin, pgw_parting parting)
         if (!pin->blocks[i])
             continue;
         pin->blocks[i] = NULL;
-        frame->dirty |= parting == PGW_PART_WRITTEN;
+        frame->dirty |= parting == PGW_PARTING_WRITTEN;
         if (frame->pins == 1 && !frame->transferring) {
-            if (parting == PGW_PART_FOR_GOOD) {
+            if (parting == PGW_PARTING_FOR_GOOD) {
                 pgw_frame_destroy(frame);
                 continue;
             }
@@ -171,7 +172,7 @@ pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_error *error)
         status = load_run(store, pin->page, wanted, absent, true, error);
     }
     if (status != PGW_OK)
-        release_locked(pin, PGW_PART_UNUSED);
+        release_locked(pin, PGW_PARTING_UNUSED);
     pthread_mutex_unlock(&store->pager->lock);
     return status;
 }

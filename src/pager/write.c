@@ -76,8 +76,10 @@ pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error)
         status = PGW_FAIL_ERRNO(error, store->write_errno, "cannot write %s", store->path);
     if (status == PGW_OK) {
         enter_in_index(draft);
-        pgw_frame_transfer(draft, true, offset, store->file_bytes - offset);
-        pgw_frame_unpin(draft);
+        if (store->fd >= 0) {
+            pgw_frame_transfer(draft, true, offset, store->file_bytes - offset);
+            pgw_frame_unpin(draft);
+        }
     } else {
         pgw_frame_destroy(draft);
     }

@@ -20,7 +20,7 @@ START_TEST(pages_past_four_gigabytes_spill_and_come_back)
     void *all;
 
     ASSERT_OK(pgw_directory_open(engine, NULL, &directory, &test_error));
-    ASSERT_OK(pgw_directory_store(&directory, PGW_KIND_STATE, true, 1, &store, &test_error));
+    ASSERT_OK(pgw_directory_store(&directory, NULL, PGW_KIND_STATE, true, 1, &store, &test_error));
     ASSERT_OK(pgw_store_reserve(store, PAGES, &test_error));
     for (uint32_t page = 0; page < PAGES; page++)
         pgw_store_add_zeros(store, page % 2 ? (1U << 31) - SMALL_BYTES : SMALL_BYTES);
@@ -34,7 +34,7 @@ START_TEST(pages_past_four_gigabytes_spill_and_come_back)
             ASSERT_OK(pgw_pin_settle(&pin, &test_error));
             ck_assert_uint_eq(bytes[SMALL_BYTES - 1], reading ? page + 1 : 0);
             memset(bytes, (int)page + 1, SMALL_BYTES);
-            pgw_pin_release(&pin, PGW_PART_WRITTEN);
+            pgw_pin_release(&pin, PGW_PARTING_WRITTEN);
         }
         ASSERT_OK(
             pgw_alloc(engine, &all, pgw_available(engine) - SMALL_BYTES, 1, "all", &test_error));

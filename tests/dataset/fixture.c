@@ -1,5 +1,6 @@
 #include "dataset/fixture.h"
 
+#include <dirent.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -138,6 +139,18 @@ void build_cache(const table *data, recipe how)
     test_engine_close(engine);
 }
 
+int count_files(const char *path)
+{
+    DIR *listing = opendir(path);
+    int count = 0;
+
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        count += entry->d_name[0] != '.';
+    if (listing)
+        closedir(listing);
+    return count;
+}
+
 pgw_dataset *open_cache(pgw_engine *engine, const char *path)
 {
     pgw_dataset *dataset;
@@ -201,15 +214,12 @@ static bool bin_holds(const pgw_cuts *cuts, uint32_t feature, uint32_t bin, floa
 static void check_feature(const pgw_page *page, uint32_t feature, const table *data,
                           const pgw_cuts *cuts)
 {
-    pgw_column column;
-
-    pgw_page_column(page, feature, &column);
     for (uint32_t row = 0; row < page->rows; row++) {
         float value = data->values[(page->base_row + row) * data->features + feature];
         bool right;
 
-        if (page->kind == PGW_KIND_GHIST) {
-            right = bin_holds(cuts, feature, pgw_column_bin(&column, row), value);
+        if (page->kind != PGW_KIND_SPARSE) {
+            right = bin_holds(cuts, feature, pgw_page_bin(page, row, feature), value);
         } else {
             float found = pgw_page_value(page, row, feature);
 
@@ -241,7 +251,7 @@ void check_dataset(pgw_dataset *dataset, const table *data)
     ck_assert_uint_eq(info->rows, data->rows);
     ck_assert_uint_eq(info->features, data->features);
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++) {
-        if (kind != PGW_KIND_METADATA && !info->disk_bytes[kind])
+        if (kind != PGW_KIND_METADATA && !info->memory_bytes[kind])
             continue;
 
         pgw_iter *iter =

@@ -39,6 +39,7 @@ pgw_dataset *build(pgw_engine *engine, const table *data, recipe how);
 /* Builds with an engine of its own, and closes both. */
 void build_cache(const table *data, recipe how);
 
+int count_files(const char *path);
 pgw_dataset *open_cache(pgw_engine *engine, const char *path);
 pgw_iter *open_iter(pgw_dataset *dataset, pgw_iter_options options);
 const pgw_page *next_page(pgw_iter *iter);
@@ -47,7 +48,7 @@ pgw_stats stats_of(pgw_engine *engine);
 /* Walks one pass, and returns what it added to the counts of fetches, hits and bytes. */
 pgw_stats measure_pass(pgw_engine *engine, pgw_iter *iter);
 
-/* Compares every cell of a page, and the metadata that it has. GHist pages need the `cuts`. */
+/* Compares every cell of a page, and the metadata that it has. Binned pages need the `cuts`. */
 void check_page(const pgw_page *page, const table *data, const pgw_cuts *cuts);
 
 /* The same for all pages of every kind, whose rows must be contiguous. */

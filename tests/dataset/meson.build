@@ -1,3 +1,3 @@
-foreach name : ['building', 'lifecycle', 'paging']
+foreach name : ['building', 'lifecycle', 'paging', 'sources', 'metadata', 'derived']
   programs += {'dataset-' + name: files('test_' + name + '.c', 'fixture.c')}
 endforeach

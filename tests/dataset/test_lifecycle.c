@@ -1,7 +1,6 @@
 /* A cache is whole or absent: through moves, rivals, kills, cancellation and damage. */
 #include "dataset/fixture.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,12 +11,14 @@
 
 enum {
     PAGES = 4,
-    CACHE_FILES = 5
+    CACHE_FILES = 11 /* without weights */
 };
 
 static const recipe usual = {.path = "cache", .options = {.page_rows = 500}};
-static const char *const files[] = {"cache/sparse-1.pages", "cache/ghist-1.pages",
-                                    "cache/metadata-1.pages", "cache/pagewood.manifest"};
+static const char *const files[] = {
+    "cache/sparse-1.pages", "cache/ghist-1.pages", "cache/label-1.pages",    "cache/weight-1.pages",
+    "cache/sparse-1.index", "cache/ghist-1.index", "cache/label-1.index",    "cache/table-1.index",
+    "cache/schema-1.index", "cache/cuts-1.index",  "cache/pagewood.manifest"};
 static table data;
 static table other;
 
@@ -32,18 +33,6 @@ static void free_tables(void)
 {
     table_free(&data);
     table_free(&other);
-}
-
-static int count_files(const char *path)
-{
-    DIR *listing = opendir(path);
-    int count = 0;
-
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
-        count += entry->d_name[0] != '.';
-    if (listing)
-        closedir(listing);
-    return count;
 }
 
 static void expect_cache(const char *path, const table *expected)
@@ -105,7 +94,7 @@ START_TEST(a_writer_excludes_writers_but_not_readers)
     ASSERT_FAILS(try_build(engine, &other, usual, &dataset), PGW_ERR_LOCKED, "/cache");
     expect_cache("cache", &data);
     pgw_writer_close(writer);
-    ck_assert_int_eq(count_files("cache"), CACHE_FILES);
+    ck_assert_int_eq(count_files("cache"), CACHE_FILES + 2);
     expect_cache("cache", &data);
     pgw_dataset_close(build(engine, &other, usual));
     test_engine_close(engine);
@@ -167,7 +156,7 @@ START_TEST(a_killed_build_never_opens_and_a_rerun_works)
     expect_cache("cache", &other);
     build_cache(&data, usual);
     expect_cache("cache", &data);
-    ck_assert_int_eq(count_files("cache"), CACHE_FILES);
+    ck_assert_int_eq(count_files("cache"), CACHE_FILES + 2);
 }
 
 START_TEST(killed_build_leaves_no_debris_after_rerun)
@@ -175,7 +164,7 @@ START_TEST(killed_build_leaves_no_debris_after_rerun)
     kill_a_build("cache");
     build_cache(&other, (recipe){.path = "cache", .options = {.raw_only = true}});
     expect_cache("cache", &other);
-    ck_assert_int_eq(count_files("cache"), CACHE_FILES - 1);
+    ck_assert_int_eq(count_files("cache"), CACHE_FILES - 3);
 }
 
 START_TEST(a_temporary_cache_leaves_nothing)
@@ -187,7 +176,7 @@ START_TEST(a_temporary_cache_leaves_nothing)
 
 static bool count_down(void *calls_left, const char *stage, uint64_t done, uint64_t total)
 {
-    ASSERT(done <= total, "%s is at %ju of %ju", stage, done, total);
+    ASSERT(done <= total || total == 0, "%s is at %ju of %ju", stage, done, total);
     return (*(int *)calls_left)-- != 0;
 }
 

@@ -1,0 +1,261 @@
+/*
+ * Changing a finished dataset. New fields and names are new parts beside the old pages. New groups
+ * that cross pages, and new types, change every page: then the amended dataset becomes the source
+ * of a build.
+ */
+#include "dataset/writer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static pgw_status begin_schema(pgw_dataset *dataset, const pgw_schema *given, pgw_error *error)
+{
+    pgw_schema *old = dataset->schema;
+
+    if (given->features != old->features)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the schema has %u features, but the dataset has %u",
+                        given->features, old->features);
+    PGW_TRY(pgw_check_schema(given, error));
+
+    pgw_status status = pgw_schema_copy(old->engine, given, &dataset->schema, error);
+
+    /* Codes without names are as many as the data has shown. */
+    for (uint32_t i = 0; status == PGW_OK && i < dataset->schema->dictionary_count; i++) {
+        pgw_dictionary *dictionary = &dataset->schema->dictionaries[i];
+
+        if (dictionary->names.count == 0)
+            dictionary->count =
+                MAX(dictionary->count, pgw_schema_categories(old, dictionary->feature));
+    }
+    pgw_schema_release(old);
+    return status;
+}
+
+static pgw_status begin(pgw_writer *self, const pgw_schema *schema, pgw_error *error)
+{
+    PGW_TRY(pgw_change_amend(&self->change, self->amended, error));
+    PGW_TRY(pgw_dataset_copy(self->amended, &self->dataset, error));
+    PGW_TRY(begin_schema(self->dataset, schema ? schema : self->amended->schema, error));
+    pgw_writer_begin_pass(self, pgw_writer_take_fields);
+    self->cutter.paging = self->dataset->table;
+    return PGW_OK;
+}
+
+pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_writer **writer,
+                            pgw_error *error)
+{
+    PGW_TRY(pgw_writer_create(dataset->info.engine, writer, error));
+    (*writer)->amended = pgw_dataset_retain(dataset);
+
+    pgw_status status = begin(*writer, schema, error);
+
+    if (status != PGW_OK) {
+        pgw_writer_close(*writer);
+        *writer = NULL;
+    }
+    return status;
+}
+
+static bool types_differ(const pgw_schema *a, const pgw_schema *b)
+{
+    for (uint32_t feature = 0; feature < a->features; feature++)
+        if (pgw_schema_is_categorical(a, feature) != pgw_schema_is_categorical(b, feature) ||
+            pgw_schema_categories(a, feature) != pgw_schema_categories(b, feature))
+            return true;
+    return false;
+}
+
+/* Hands the pages of a dataset to a writer's cutter again. */
+typedef struct copier {
+    pgw_writer *writer;
+    const pgw_info *info;
+    pgw_converter *converter;
+    uint64_t *offsets;
+    uint32_t *indices;
+    uint64_t *qids;
+} copier;
+
+static const char copying[] = "cutting pages anew";
+
+/* A dense page that lacks its last features is given as CSR, with its NaNs. */
+static pgw_status give_values(copier *self, pgw_sparse values, pgw_plain_batch *batch,
+                              pgw_error *error)
+{
+    pgw_engine *engine = self->info->engine;
+    uint64_t cells = batch->rows * values.width;
+
+    batch->values = values.values;
+    if (!values.offsets && values.width == batch->features)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(engine, &self->offsets, batch->rows + 1, sizeof(uint64_t), copying, error));
+    for (uint64_t row = 0; row <= batch->rows; row++)
+        self->offsets[row] = values.offsets ? values.offsets[row] : row * values.width;
+    batch->offsets = self->offsets;
+    batch->indices = values.indices;
+    if (values.offsets)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(engine, &self->indices, cells, sizeof(uint32_t), copying, error));
+    for (uint64_t i = 0; i < cells; i++)
+        self->indices[i] = (uint32_t)(i % values.width);
+    batch->indices = self->indices;
+    return PGW_OK;
+}
+
+static pgw_status copy_page(void *context, const pgw_window *window, pgw_error *error)
+{
+    copier *self = context;
+    const pgw_info *info = self->info;
+    const pgw_page *page = window->pages[0];
+    pgw_sparse values = page->sparse;
+    pgw_plain_batch batch = {.rows = page->rows,
+                             .features = info->features,
+                             .labels = page->labels,
+                             .weights = page->weights,
+                             .base_margins = page->base_margins,
+                             .lower_bounds = page->lower_bounds,
+                             .upper_bounds = page->upper_bounds,
+                             .targets = info->targets,
+                             .margin_width = info->base_margins,
+                             .first_row = page->base_row};
+
+    if (page->kind != PGW_KIND_SPARSE) {
+        pgw_encoded raw;
+
+        PGW_TRY(pgw_convert(info->engine, &self->converter, (const pgw_page_view *)page,
+                            PGW_KIND_SPARSE, 0, &raw, error));
+        values = pgw_sparse_view(raw.bytes);
+    }
+    PGW_TRY(give_values(self, values, &batch, error));
+    if (page->groups.count) {
+        PGW_TRY(pgw_grow(info->engine, &self->qids, page->rows, sizeof(uint64_t), copying, error));
+        for (uint32_t group = 0, row = 0; row < page->rows; row++) {
+            group += row == page->groups.offsets[group + 1];
+            self->qids[row] = page->groups.ids[group];
+        }
+        batch.qids = self->qids;
+    }
+    return pgw_cutter_add(&self->writer->cutter, &batch, error);
+}
+
+static pgw_status copy_rows(pgw_writer *self, pgw_dataset *source, pgw_kind kind, pgw_error *error)
+{
+    pgw_iter_options all = {kind, true, true, true, true, true, .transient = true};
+    copier pages = {.writer = self, .info = &source->info};
+    pgw_status status = pgw_walk(source, all, 1, "cutting pages", copy_page, &pages, error);
+
+    pgw_converter_close(pages.converter);
+    pgw_free(pages.offsets);
+    pgw_free(pages.indices);
+    pgw_free(pages.qids);
+    return status;
+}
+
+static pgw_status build_from(pgw_writer *self, pgw_dataset *source, bool retyped, pgw_error *error)
+{
+    bool has_raw = source->sets[PGW_PART_SPARSE] != NULL;
+    bool ellpack_alone = source->sets[PGW_PART_ELLPACK] && !source->sets[PGW_PART_GHIST];
+    pgw_build_options options = {
+        .max_bin = source->bins ? source->cuts.max_bin : PGW_MAX_BIN_DEFAULT,
+        .page_rows = source->table->page_rows,
+        .reference = source->bins && !retyped ? source : NULL,
+        .kind = ellpack_alone ? PGW_KIND_ELLPACK : PGW_KIND_GHIST,
+        .raw_only = !source->bins,
+        .no_raw = !has_raw,
+    };
+
+    pgw_change_start_over(&self->change);
+    PGW_TRY(pgw_writer_begin(self, options, error));
+    self->dataset->table->source_fingerprint = source->table->source_fingerprint;
+    self->dataset->schema = self->cutter.schema = pgw_schema_retain(source->schema);
+    self->cutter.counts_categories = retyped;
+    self->dataset->feature_weights = source->feature_weights;
+    source->feature_weights = NULL;
+    PGW_TRY(pgw_writer_take_cuts(self, error));
+    return copy_rows(self, source, has_raw ? PGW_KIND_SPARSE : options.kind, error);
+}
+
+/* A build keeps one set of cuts. Others may go only if they can be made again. */
+static pgw_status check_rebuild(const pgw_writer *self, bool retyped, pgw_error *error)
+{
+    const pgw_manifest *manifest = &self->change.manifest;
+    const pgw_dataset *dataset = self->dataset;
+    const pgw_listing *first = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
+    bool has_raw = dataset->sets[PGW_PART_SPARSE] != NULL;
+
+    if (retyped && !has_raw)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "other types or categories need the raw pages, which were dropped or never kept");
+    for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
+         at++)
+        if (at->part == PGW_PART_CUTS && at->max_bin != dataset->cuts.max_bin &&
+            (at == first || !has_raw))
+            return PGW_FAIL(
+                error, PGW_ERR_INPUT,
+                "this change makes every page anew, and would lose the cuts of max_bin %u",
+                at->max_bin);
+    return PGW_OK;
+}
+
+static pgw_status rebuild(pgw_writer *self, bool retyped, pgw_error *error)
+{
+    pgw_dataset *source = self->dataset;
+
+    PGW_TRY(check_rebuild(self, retyped, error));
+    pgw_report(self->engine, PGW_LEVEL_INFO, "making every page anew, for %s",
+               retyped ? "the new types" : "groups that would cross pages");
+    pgw_dataset_close(self->amended);
+    self->amended = self->dataset = NULL;
+
+    pgw_status status = build_from(self, source, retyped, error);
+
+    pgw_dataset_close(source);
+    return status;
+}
+
+static pgw_status end_batches(pgw_writer *self, pgw_error *error)
+{
+    pgw_dataset *dataset = self->dataset;
+    float *feature_weights = NULL;
+
+    PGW_TRY(pgw_cutter_end(&self->cutter, error));
+    if (self->cutter.has_rows && self->cutter.base_row != dataset->info.rows)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the batches have %" PRIu64 " rows, but the dataset has %" PRIu64,
+                        self->cutter.base_row, dataset->info.rows);
+    if (self->batches)
+        PGW_TRY(pgw_batches_end(self->batches, &feature_weights, error));
+    if (feature_weights) {
+        pgw_free(dataset->feature_weights);
+        dataset->feature_weights = feature_weights;
+        dataset->listings[PGW_PART_FEATURE_WEIGHTS] = (pgw_listing){0};
+    }
+    PGW_TRY(pgw_writer_end_pages(self, error));
+    pgw_dataset_describe(dataset);
+    return PGW_OK;
+}
+
+pgw_status pgw_end_amendment(pgw_writer *self, pgw_error *error)
+{
+    pgw_dataset *dataset = self->dataset;
+    const pgw_dictionary *classes = pgw_schema_dictionary(dataset->schema, PGW_LABEL);
+    const pgw_info *info = &dataset->info;
+
+    PGW_TRY(end_batches(self, error));
+    if (classes && classes->names.count && info->has_labels &&
+        (info->label_min < 0 || info->label_max >= (float)classes->count))
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the labels are not codes of the schema's classes");
+
+    bool retyped = types_differ(self->amended->schema, dataset->schema);
+
+    if (retyped || self->cutter.group_is_split)
+        return rebuild(self, retyped, error);
+    if (self->cutter.qids_fall)
+        PGW_TRY(pgw_check_groups(dataset, error));
+    for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++)
+        if (self->cutter.facts[pgw_field_of(part)].width)
+            PGW_TRY(pgw_change_put(&self->change, dataset, part, error));
+    if (dataset->feature_weights && dataset->listings[PGW_PART_FEATURE_WEIGHTS].generation == 0)
+        PGW_TRY(pgw_change_put(&self->change, dataset, PGW_PART_FEATURE_WEIGHTS, error));
+    return pgw_change_put(&self->change, dataset, PGW_PART_SCHEMA, error);
+}

@@ -1,0 +1,78 @@
+/* From pages of one kind to cuts, and to binned pages of any kind. */
+#ifndef PGW_DATASET_BINNING_H
+#define PGW_DATASET_BINNING_H
+
+#include "dataset/change.h"
+
+#define PGW_MAX_BIN_DEFAULT 256
+
+/* Pages that can be walked again and again: those of a store, or of a source that is replayed. */
+typedef struct pgw_feed {
+    /* One pass. Unless `sketching`, the pages need no weights, and will not be wanted again. */
+    pgw_status (*walk)(const struct pgw_feed *feed, bool sketching, uint32_t pages_max,
+                       pgw_window_sink *sink, void *context, pgw_error *error);
+    void *source;
+    pgw_kind kind;
+    uint32_t rows_max;      /* of a page, as are the next two */
+    uint64_t page_bytes;    /* decoded */
+    uint64_t loading_bytes; /* with its weights, and whatever reading it takes */
+} pgw_feed;
+
+static inline const char *pgw_stage_name(bool sketching)
+{
+    return sketching ? "sketching" : "binning";
+}
+
+/* maker.c. The dataset must have pages of the kind. */
+pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind);
+
+/* How many pages to work on at once, if each takes `page_bytes` and `kept_bytes` are spoken for. */
+uint32_t pgw_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t page_bytes,
+                           uint64_t kept_bytes);
+
+/* Runs `work` on 0 to count - 1 on the engine's threads, and reports the first failure. */
+PGW_CHECKED pgw_status pgw_for_each(const pgw_engine *engine, uint32_t count,
+                                    pgw_status (*work)(void *, uint32_t, pgw_error *),
+                                    void *context, pgw_error *error);
+
+/* Makes the pages of one binned kind from windows of pages, which come in order. */
+typedef struct pgw_maker pgw_maker;
+
+/* The memory for each page of a window. */
+uint64_t pgw_maker_page_bytes(const pgw_dataset *dataset, const pgw_feed *feed, pgw_kind kind);
+
+PGW_CHECKED pgw_status pgw_maker_open(const pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
+                                      double sparse_threshold, pgw_maker **maker, pgw_error *error);
+PGW_CHECKED pgw_status pgw_maker_add(void *maker, const pgw_window *window, pgw_error *error);
+
+/* Gives the dataset the pages if `status` is PGW_OK, and frees the maker, which may be NULL. */
+PGW_CHECKED pgw_status pgw_maker_close(pgw_maker *maker, pgw_status status, pgw_error *error);
+
+/* All three, over one pass of a feed. */
+PGW_CHECKED pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset,
+                                      const pgw_feed *feed, pgw_kind kind, double sparse_threshold,
+                                      pgw_error *error);
+
+/* cuts.c. These two give the dataset bins, whose pages are not yet planned. */
+PGW_CHECKED pgw_status pgw_borrow_cuts(pgw_dataset *dataset, const pgw_dataset *reference,
+                                       pgw_error *error);
+
+/* Takes the arrays of `cuts`, which are from pgw_copy_cuts. The schema may gain categories. */
+PGW_CHECKED pgw_status pgw_adopt_cuts(pgw_dataset *dataset, pgw_cuts *cuts, pgw_error *error);
+
+/* The caller frees the copy's arrays, even after a failure. */
+PGW_CHECKED pgw_status pgw_copy_cuts(pgw_engine *engine, const pgw_cuts *given, pgw_cuts *copy,
+                                     pgw_error *error);
+
+/* Plans the dataset's binned pages for rows like those of `table`. */
+PGW_CHECKED pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table,
+                                      pgw_error *error);
+
+/* Makes cuts of `max_bin` unless the dataset has bins, and then pages of `kind`. */
+PGW_CHECKED pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *dataset,
+                                    const pgw_feed *feed, uint32_t max_bin, pgw_kind kind,
+                                    pgw_error *error);
+
+PGW_CHECKED pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error);
+
+#endif

@@ -1,0 +1,246 @@
+/* Where a dataset's cuts come from: the sketch, another dataset, or the caller. */
+#include "dataset/binning.h"
+
+#include "sketch/sketch.h"
+
+#include <float.h>
+#include <math.h>
+
+pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error)
+{
+    if (*max_bin == 1 || *max_bin > PGW_MAX_BIN_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "max_bin must be from 2 to %u", PGW_MAX_BIN_MAX);
+    if (*max_bin == 0)
+        *max_bin = PGW_MAX_BIN_DEFAULT;
+    return PGW_OK;
+}
+
+static void set_cuts(pgw_dataset *dataset, pgw_cuts cuts)
+{
+    uint64_t hash = pgw_hash(cuts.offsets, (cuts.features + 1) * sizeof(uint32_t), 0);
+
+    cuts.fingerprint = pgw_hash(cuts.values, cuts.offsets[cuts.features] * sizeof(float), hash);
+    dataset->bins->binning.cuts = cuts;
+}
+
+typedef struct sketching {
+    pgw_engine *engine;
+    pgw_sketch *sketch;
+    uint32_t feature_begin;
+    uint32_t feature_end;
+    const pgw_window *window;
+    pgw_transposed columns[PGW_WINDOW_PAGES_MAX];
+} sketching;
+
+static pgw_status transpose_page(void *context, uint32_t i, pgw_error *error)
+{
+    sketching *self = context;
+
+    return pgw_transpose(self->engine, self->window->pages[i], self->feature_begin,
+                         self->feature_end, &self->columns[i], error);
+}
+
+static pgw_status sketch_window(void *context, const pgw_window *window, pgw_error *error)
+{
+    sketching *self = context;
+
+    self->window = window;
+    PGW_TRY(pgw_for_each(self->engine, window->count, transpose_page, self, error));
+    pgw_sketch_add(self->sketch, window, self->columns);
+    return PGW_OK;
+}
+
+static pgw_status run_sketch(sketching *self, const pgw_feed *feed, uint32_t pages_max,
+                             pgw_error *error)
+{
+    for (;;) {
+        PGW_TRY(
+            pgw_sketch_next_pass(self->sketch, &self->feature_begin, &self->feature_end, error));
+        if (self->feature_begin == self->feature_end)
+            return PGW_OK;
+
+        pgw_status status = feed->walk(feed, true, pages_max, sketch_window, self, error);
+
+        for (uint32_t i = 0; i < pages_max; i++)
+            pgw_transposed_clear(&self->columns[i]);
+        PGW_TRY(status);
+    }
+}
+
+static pgw_sketch_input sketch_input(const pgw_dataset *dataset, const pgw_feed *feed,
+                                     uint32_t max_bin)
+{
+    const pgw_info *info = &dataset->info;
+    /* One page of a window: as read, and by column. */
+    uint64_t reading_bytes =
+        feed->loading_bytes + feed->page_bytes * 9 / 8 + info->features * sizeof(uint32_t);
+
+    return (pgw_sketch_input){dataset->schema,
+                              dataset->table->entries,
+                              max_bin,
+                              info->has_weights,
+                              info->weight_max,
+                              reading_bytes,
+                              pgw_pager_queue_bytes(info->engine)};
+}
+
+static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sketch_input input,
+                              pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    uint64_t least = pgw_sketch_least_bytes(&input);
+    sketching self = {.engine = engine};
+
+    PGW_TRY(pgw_require(engine, least + input.reading_bytes, "the sketch", error));
+
+    uint32_t pages_max = pgw_pages_at_once(engine, dataset->table->pages, input.reading_bytes,
+                                           least + pgw_sketch_cuts_bytes(&input));
+
+    input.reading_bytes *= pages_max;
+    PGW_TRY(pgw_sketch_create(engine, &input, &self.sketch, error));
+
+    pgw_status status = run_sketch(&self, feed, pages_max, error);
+
+    if (status == PGW_OK)
+        set_cuts(dataset, pgw_sketch_take_cuts(self.sketch));
+    pgw_sketch_close(self.sketch);
+    return status;
+}
+
+pgw_status pgw_borrow_cuts(pgw_dataset *dataset, const pgw_dataset *reference, pgw_error *error)
+{
+    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
+    dataset->bins->cuts_owner = reference->bins;
+    reference->bins->references++;
+    dataset->bins->binning.cuts = reference->bins->binning.cuts;
+    return PGW_OK;
+}
+
+pgw_status pgw_copy_cuts(pgw_engine *engine, const pgw_cuts *given, pgw_cuts *copy,
+                         pgw_error *error)
+{
+    bool sound = given->offsets && given->values && given->features > 0 &&
+                 given->features <= PGW_FEATURES_MAX && given->offsets[0] == 0 &&
+                 given->max_bin <= PGW_MAX_BIN_MAX;
+
+    for (uint32_t feature = 0; sound && feature < given->features; feature++)
+        sound = given->offsets[feature] < given->offsets[feature + 1] &&
+                given->offsets[feature + 1] <= UINT32_MAX - PGW_FEATURES_MAX;
+    if (!sound)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the cuts need features, values, and offsets that rise from 0");
+
+    uint32_t bins = given->offsets[given->features];
+
+    *copy = (pgw_cuts){.features = given->features, .max_bin = MAX(given->max_bin, 2)};
+    PGW_TRY(pgw_alloc(engine, &copy->offsets, given->features + 1, sizeof(uint32_t), "the cuts",
+                      error));
+    PGW_TRY(pgw_alloc(engine, &copy->values, bins, sizeof(float), "the cuts", error));
+    memcpy((void *)copy->offsets, given->offsets, (given->features + 1) * sizeof(uint32_t));
+    memcpy((void *)copy->values, given->values, bins * sizeof(float));
+    return PGW_OK;
+}
+
+static pgw_status adopt_numeric(pgw_cuts *cuts, uint32_t feature, pgw_error *error)
+{
+    float *edges = (float *)cuts->values + cuts->offsets[feature];
+    uint32_t bins = pgw_bins_of(cuts, feature);
+
+    if (bins > PGW_MAX_BIN_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the cuts give feature %u more than %u bins",
+                        feature, PGW_MAX_BIN_MAX);
+    for (uint32_t bin = 0; bin + 1 < bins; bin++) {
+        /* No value lies below -FLT_MAX, so the first bin would have nothing to stand for it. */
+        if (!isfinite(edges[bin]) || edges[bin] <= (bin ? edges[bin - 1] : -FLT_MAX))
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "the cuts of feature %u are not finite and rising", feature);
+        edges[bin] += 0.0F; /* -0 becomes 0 */
+    }
+    cuts->max_bin = MAX(cuts->max_bin, bins);
+    return PGW_OK;
+}
+
+static pgw_status adopt_categorical(pgw_cuts *cuts, pgw_dictionary *dictionary, pgw_error *error)
+{
+    float *edges = (float *)cuts->values + cuts->offsets[dictionary->feature];
+    uint32_t bins = pgw_bins_of(cuts, dictionary->feature);
+
+    if (dictionary->count > bins || bins > PGW_CATEGORIES_MAX ||
+        (dictionary->names.count && dictionary->count != bins))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "feature %u has %u categories, but the cuts give it %u bins",
+                        dictionary->feature, dictionary->count, bins);
+    dictionary->count = bins;
+    for (uint32_t code = 1; code < bins; code++)
+        edges[code - 1] = (float)code;
+    return PGW_OK;
+}
+
+pgw_status pgw_adopt_cuts(pgw_dataset *dataset, pgw_cuts *cuts, pgw_error *error)
+{
+    pgw_schema *schema = dataset->schema;
+
+    if (cuts->features != schema->features)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has %u features, but the cuts have %u",
+                        schema->features, cuts->features);
+    if (schema->references > 1) {
+        pgw_status status = pgw_schema_copy(schema->engine, schema, &dataset->schema, error);
+
+        pgw_schema_release(schema);
+        PGW_TRY(status);
+    }
+    for (uint32_t feature = 0; feature < cuts->features; feature++) {
+        pgw_dictionary *dictionary = pgw_schema_dictionary(dataset->schema, feature);
+
+        PGW_TRY(dictionary ? adopt_categorical(cuts, dictionary, error)
+                           : adopt_numeric(cuts, feature, error));
+        ((float *)cuts->values)[cuts->offsets[feature + 1] - 1] = INFINITY;
+    }
+    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
+    set_cuts(dataset, *cuts);
+    *cuts = (pgw_cuts){0};
+    return PGW_OK;
+}
+
+pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table, pgw_error *error)
+{
+    return pgw_binning_plan(dataset->info.engine, &dataset->bins->binning, table->entries,
+                            table->base_rows[table->pages], table->pages, error);
+}
+
+/* The memory for binning one raw page, whatever the cuts turn out to be. */
+static uint64_t binning_bytes(const pgw_feed *feed, const pgw_sketch_input *input)
+{
+    /* At worst two bytes for every four of a raw page, and an entry in a directory. */
+    uint64_t encoded = feed->page_bytes / 2 +
+                       sizeof(pgw_coded) * MIN(input->schema->features, feed->page_bytes / 8);
+
+    return input->reading_bytes + encoded * 9 / 4 + UINT64_C(8) * feed->rows_max + 256 * KIB;
+}
+
+pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
+                        uint32_t max_bin, pgw_kind kind, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    pgw_sketch_input input = sketch_input(dataset, feed, max_bin);
+    uint64_t sure_bytes = engine->options.memory_bytes - pgw_available(engine) +
+                          binning_bytes(feed, &input) * (kind == PGW_KIND_GHIST ? 1 : 2) + MIB;
+    pgw_status status = PGW_OK;
+
+    if (!dataset->bins) {
+        sure_bytes += pgw_sketch_least_bytes(&input) + pgw_sketch_cuts_bytes(&input);
+        PGW_TRY(pgw_dataset_begin_bins(dataset, error));
+        status = sketch_cuts(dataset, feed, input, error);
+    }
+    if (status == PGW_OK)
+        status = pgw_plan_pages(dataset, dataset->table, error);
+    if (status == PGW_OK) {
+        pgw_dataset_describe(dataset);
+        status = pgw_make_pages(change, dataset, feed, kind, 0, error);
+    }
+
+    /* A step says only what it lacks itself, and the caller should not read the source for each. */
+    if (status == PGW_ERR_BUDGET && sure_bytes > engine->options.memory_bytes)
+        return pgw_budget_refuse_total(engine, sure_bytes, "binning this table", error);
+    return status;
+}

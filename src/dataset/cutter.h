@@ -1,0 +1,80 @@
+/*
+ * Checks plain batches and cuts them into pages. Where a page ends depends only on the rows in it,
+ * never on how they were batched or on the budget, and never inside a query group.
+ */
+#ifndef PGW_DATASET_CUTTER_H
+#define PGW_DATASET_CUTTER_H
+
+#include "dataset/dataset.h"
+#include "input/batch.h"
+
+typedef struct pgw_cutter pgw_cutter;
+
+/* The caller sets the first group of members and zeroes the rest. */
+struct pgw_cutter {
+    pgw_engine *engine;
+    uint32_t page_rows;      /* 0 for the default */
+    const pgw_table *paging; /* unless NULL, batches have no features, and pages end as its do */
+    pgw_schema *schema;      /* unless NULL, values and labels are checked against its codes */
+    bool counts_categories;  /* and those without names are counted in it */
+    pgw_status (*take_page)(void *context, const pgw_cutter *page, pgw_error *error);
+    void *context;
+
+    /* All rows so far. */
+    uint32_t features;
+    bool has_rows;
+    pgw_set_facts facts[PGW_FIELDS]; /* a width of 0 for a field that the batches lack */
+    uint64_t base_row;
+    uint64_t pages;
+    uint64_t last_qid;
+    bool qids_fall;
+    bool group_is_split; /* by a page of `paging` */
+
+    /* The page being filled. Rows are staged dense until the first CSR batch, and then as CSR. */
+    uint32_t rows;
+    bool csr;
+    uint32_t width;
+    uint64_t present; /* values */
+    float *values;
+    uint32_t *offsets;
+    uint32_t *indices;
+    float *fields[PGW_FLOAT_FIELDS];
+    uint32_t group_count;
+    uint32_t *group_offsets;
+    uint64_t *group_ids;
+};
+
+static inline uint32_t pgw_field_of(pgw_part part)
+{
+    return part - PGW_PART_LABEL;
+}
+
+static inline pgw_sparse pgw_cutter_values(const pgw_cutter *page)
+{
+    return (pgw_sparse){page->width, page->csr ? page->offsets : NULL, page->indices, page->values};
+}
+
+/* The size of the page as a SparsePage. */
+uint64_t pgw_cutter_page_bytes(const pgw_cutter *page);
+
+/* A pgw_batch_sink. */
+PGW_CHECKED pgw_status pgw_cutter_add(void *cutter, const pgw_plain_batch *batch, pgw_error *error);
+
+/* Hands on the last page, and frees what pages were staged in. */
+PGW_CHECKED pgw_status pgw_cutter_end(pgw_cutter *cutter, pgw_error *error);
+void pgw_cutter_clear(pgw_cutter *cutter);
+
+/* cutter_fields.c. The first rows decide which fields all must have. */
+PGW_CHECKED pgw_status pgw_cutter_check_fields(pgw_cutter *cutter, const pgw_plain_batch *batch,
+                                               pgw_error *error);
+
+/* Completes `count` rows from `first` on, whose values are staged. */
+PGW_CHECKED pgw_status pgw_cutter_add_fields(pgw_cutter *cutter, const pgw_plain_batch *batch,
+                                             uint64_t first, uint32_t count, pgw_error *error);
+
+/* Refuses a row of a batch, or its value of `feature` unless that is PGW_NONE. */
+void pgw_describe_bad_row(const pgw_plain_batch *batch, uint64_t row, uint32_t feature,
+                          const char *cause, pgw_error *error);
+#define PGW_BAD_ROW(...) (pgw_describe_bad_row(__VA_ARGS__), PGW_ERR_INPUT)
+
+#endif

@@ -1,0 +1,109 @@
+/* The pages of one part, and the checks that each passes as it comes into memory. */
+#include "dataset/dataset.h"
+
+static bool admit_sparse(const pgw_page_set *set, uint8_t *bytes, uint32_t size, uint32_t rows)
+{
+    if (!pgw_sparse_is_sound(bytes, size, rows, set->table->features))
+        return false;
+
+    pgw_sparse view = pgw_sparse_view(bytes);
+
+    return pgw_recode_page(&set->recodings, &view, rows);
+}
+
+/* Boosters size their sums by the ranges in pgw_info, so those must hold. */
+static bool admit_floats(const pgw_page_set *set, float *values, uint32_t size, uint32_t rows)
+{
+    const pgw_set_facts *facts = &set->facts;
+    uint64_t count = (uint64_t)rows * facts->width;
+
+    if (size != count * sizeof(float))
+        return false;
+    if (set->part == PGW_PART_LOWER_BOUND || set->part == PGW_PART_UPPER_BOUND)
+        return true;
+    if (set->recodings.count == 0)
+        return set->kernels->all_within(values, count, facts->least, facts->most);
+    for (uint64_t i = 0; i < count; i++)
+        if (!pgw_recode_value(set->recodings.list, &values[i]) || values[i] < facts->least ||
+            values[i] > facts->most)
+            return false;
+    return true;
+}
+
+static bool admit_groups(const uint8_t *bytes, uint32_t size, uint32_t rows)
+{
+    if (size < pgw_groups_bytes(1) || size != pgw_groups_bytes(*(const uint32_t *)bytes))
+        return false;
+
+    pgw_groups groups = pgw_groups_view(bytes);
+    bool sound = groups.offsets[0] == 0 && groups.offsets[groups.count] == rows;
+
+    for (uint32_t i = 0; i < groups.count; i++)
+        sound &= groups.offsets[i] < groups.offsets[i + 1];
+    return sound;
+}
+
+static bool admit(void *context, uint64_t page, uint32_t block, uint8_t *bytes, uint32_t size)
+{
+    const pgw_page_set *set = context;
+    uint32_t rows = pgw_page_rows(set->table, page);
+
+    if (set->part == PGW_PART_SPARSE)
+        return admit_sparse(set, bytes, size, rows);
+    if (pgw_part_is_binned(set->part))
+        return pgw_layout_of(set->store->kind)->is_sound(set->binning, block, bytes, size, rows);
+    if (set->part == PGW_PART_QID)
+        return admit_groups(bytes, size, rows);
+    return admit_floats(set, (float *)bytes, size, rows);
+}
+
+static void close_set(void *context)
+{
+    pgw_page_set *set = context;
+
+    pgw_recodings_clear(&set->recodings);
+    pgw_free(set);
+}
+
+pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part, const pgw_directory *directory,
+                        const char *name, bool create, pgw_page_set **set, pgw_error *error)
+{
+    const pgw_binning *binning = pgw_part_is_binned(part) ? pgw_binning_of(dataset) : NULL;
+    pgw_kind kind = pgw_kind_of(part);
+    uint32_t blocks = binning ? pgw_layout_of(kind)->blocks(binning) : 1;
+    pgw_store *store;
+
+    *set = NULL;
+    PGW_TRY(pgw_directory_store(directory, name, kind, create, blocks, &store, error));
+
+    pgw_status status = pgw_alloc(directory->engine, set, 1, sizeof **set, "a dataset", error);
+
+    if (status != PGW_OK) {
+        pgw_store_release(store);
+        return status;
+    }
+    **set = (pgw_page_set){.store = store,
+                           .part = part,
+                           .table = dataset->table,
+                           .binning = binning,
+                           .kernels = dataset->unbinned.kernels.binning};
+    store->admit = admit;
+    store->context = *set;
+    store->close_context = close_set;
+    return PGW_OK;
+}
+
+void pgw_set_release(pgw_page_set *set)
+{
+    if (set)
+        pgw_store_release(set->store);
+}
+
+uint64_t pgw_set_largest_page(const pgw_page_set *set)
+{
+    uint64_t largest = 0;
+
+    for (uint64_t page = 0; page < set->store->pages; page++)
+        largest = MAX(largest, pgw_store_resident_bytes(set->store, page));
+    return largest;
+}

@@ -1,0 +1,311 @@
+/* The ways into a writer. Each turns its input into plain batches for the cutter. */
+#include "dataset/writer.h"
+
+#include "input/input.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void pgw_writer_end_pass(pgw_writer *self)
+{
+    pgw_batches_close(self->batches);
+    pgw_arrow_close(self->arrow);
+    pgw_cutter_clear(&self->cutter);
+    self->batches = NULL;
+    self->arrow = NULL;
+}
+
+void pgw_writer_begin_pass(pgw_writer *self,
+                           pgw_status (*take_page)(void *, const pgw_cutter *, pgw_error *))
+{
+    pgw_writer_end_pass(self);
+    self->pushes = 0;
+    self->cutter = (pgw_cutter){.engine = self->engine,
+                                .page_rows = self->options.page_rows,
+                                .take_page = take_page,
+                                .context = self};
+}
+
+/* The data may add names and categories to a schema, but not to a reference's. */
+static pgw_status begin_schema(pgw_writer *self, const pgw_batch *batch, pgw_error *error)
+{
+    const pgw_schema *given = self->options.schema;
+    pgw_schema **schema = &self->dataset->schema;
+
+    if (batch->features == 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "batch %" PRIu64 " has no features", self->pushes);
+    if (self->options.reference)
+        *schema = pgw_schema_retain(given);
+    else if (given)
+        PGW_TRY(pgw_schema_copy(self->engine, given, schema, error));
+    else
+        PGW_TRY(pgw_schema_create(self->engine, batch->features, schema, error));
+
+    bool takes_names = batch->names && !self->options.reference && (*schema)->names.count == 0 &&
+                       batch->features == (*schema)->features;
+
+    for (uint32_t feature = 0; takes_names && feature < batch->features; feature++) {
+        if (!batch->names[feature])
+            return PGW_FAIL(error, PGW_ERR_INPUT, "batch %" PRIu64 " has no name for feature %u",
+                            self->pushes, feature);
+        PGW_TRY(pgw_schema_add_name(*schema, batch->names[feature], error));
+    }
+    PGW_TRY(pgw_check_schema(*schema, error));
+    return pgw_writer_take_cuts(self, error);
+}
+
+static pgw_status both_ways(pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a writer takes batches or Arrow streams, not both");
+}
+
+static pgw_status push_batch(pgw_writer *self, const pgw_batch *batch, size_t size,
+                             pgw_error *error)
+{
+    pgw_dataset *dataset = self->dataset;
+    pgw_batch given;
+
+    PGW_TRY(pgw_take_options(&given, sizeof given, batch, size, error));
+    if (self->arrow)
+        return both_ways(error);
+    if (!self->batches)
+        PGW_TRY(
+            pgw_batches_open(self->engine, pgw_cutter_add, &self->cutter, &self->batches, error));
+    if (!dataset->schema && given.rows > 0)
+        PGW_TRY(begin_schema(self, &given, error));
+    self->cutter.schema = dataset->schema;
+    self->cutter.counts_categories =
+        !self->source_ended && (self->amended || !(dataset->bins || self->options.reference));
+    return pgw_batches_push(self->batches, &given, dataset->schema, self->amended != NULL, error);
+}
+
+static pgw_status check_open(const pgw_writer *self, pgw_error *error)
+{
+    if (!self->dataset || self->failure.status != PGW_OK)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the writer has already failed or finished");
+    if (self->source_ended && !self->next)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the writer has already read a whole source");
+    return PGW_OK;
+}
+
+/* Inside pgw_writer_pull, what has been made so far is still in use further up the stack. */
+static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error)
+{
+    self->pushes++;
+    if (status == PGW_OK)
+        return PGW_OK;
+    self->failure.status = status;
+    pgw_error_copy(error, &self->failure);
+    return self->next ? status : pgw_writer_settle(self, status);
+}
+
+pgw_status pgw_writer_push_sized(pgw_writer *writer, const pgw_batch *batch, size_t size,
+                                 pgw_error *error)
+{
+    PGW_TRY(check_open(writer, error));
+    return end_push(writer, push_batch(writer, batch, size, &writer->failure), error);
+}
+
+static pgw_status begin_stream(pgw_writer *self, pgw_error *error)
+{
+    if (self->amended)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "an amendment takes batches, not Arrow streams");
+    if (self->batches)
+        return both_ways(error);
+    return self->arrow ? PGW_OK
+                       : pgw_arrow_open(self->engine, self->options.schema, pgw_cutter_add,
+                                        &self->cutter, &self->arrow, error);
+}
+
+pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer, struct ArrowArrayStream *stream,
+                                       const pgw_arrow_options *options, size_t size,
+                                       pgw_error *error)
+{
+    pgw_arrow_options given;
+    pgw_status status = check_open(writer, error);
+
+    if (status != PGW_OK) {
+        pgw_arrow_discard(stream);
+        return status;
+    }
+    status = pgw_take_options(&given, sizeof given, options, size, &writer->failure);
+    if (status == PGW_OK)
+        status = begin_stream(writer, &writer->failure);
+    if (status == PGW_OK)
+        status = pgw_arrow_push(writer->arrow, stream, &given, &writer->failure);
+    else
+        pgw_arrow_discard(stream);
+    return end_push(writer, status, error);
+}
+
+static void describe_classes(pgw_page_set *labels)
+{
+    const pgw_recoding *classes = labels->recodings.list;
+
+    labels->facts.least = INFINITY;
+    labels->facts.most = -INFINITY;
+    for (uint32_t i = 0; i < classes->count; i++) {
+        labels->facts.least = fminf(labels->facts.least, classes->codes[i]);
+        labels->facts.most = fmaxf(labels->facts.most, classes->codes[i]);
+    }
+}
+
+/* Files and Arrow streams give names, whose codes are known only now. */
+static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *error)
+{
+    pgw_dataset *dataset = self->dataset;
+    const pgw_schema *expected = self->options.schema;
+    pgw_page_set *labels = dataset->sets[PGW_PART_LABEL];
+    pgw_page_set *raw = dataset->sets[PGW_PART_SPARSE];
+    pgw_recodings classes = {0};
+
+    self->names_hash = pgw_hash_names(found, 0);
+    dataset->schema = pgw_schema_retain(expected ? expected : found);
+
+    pgw_status status = pgw_settle_categories(found, expected, !self->options.raw_only,
+                                              raw ? &raw->recodings : &self->recodings,
+                                              labels ? &labels->recodings : &classes, error);
+
+    pgw_recodings_clear(&classes);
+    PGW_TRY(status);
+    if (labels && labels->recodings.count)
+        describe_classes(labels);
+    return pgw_writer_take_cuts(self, error);
+}
+
+pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error *error)
+{
+    pgw_dataset *dataset = self->dataset;
+
+    PGW_TRY(pgw_cutter_end(&self->cutter, error));
+    if (self->cutter.base_row == 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no rows");
+    if (self->cutter.features == 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no features");
+    if (self->batches)
+        PGW_TRY(pgw_batches_end(self->batches, &dataset->feature_weights, error));
+    PGW_TRY(pgw_writer_end_pages(self, error));
+    if (self->arrow)
+        found = pgw_arrow_schema(self->arrow);
+    if (found)
+        PGW_TRY(settle_names(self, found, error));
+    pgw_writer_end_pass(self);
+    self->source_ended = true;
+    pgw_dataset_describe(dataset);
+    return self->cutter.qids_fall ? pgw_check_groups(dataset, error) : PGW_OK;
+}
+
+/* A callback's failure is passed on as it is, and given words if it has none. */
+static pgw_status pass_on(const pgw_writer *self, pgw_status status, pgw_error *said,
+                          pgw_error *error)
+{
+    if (status == PGW_OK && self->failure.status != PGW_OK)
+        return pgw_error_copy(error, &self->failure);
+    if (status == PGW_OK)
+        return PGW_OK;
+    if (said->message[0] == '\0' && self->failure.status != PGW_OK)
+        *said = self->failure;
+    else if (said->message[0] == '\0')
+        pgw_error_set(said, status, "the source failed at batch %" PRIu64, self->pushes);
+    said->status = status;
+    return pgw_error_copy(error, said);
+}
+
+pgw_status pgw_writer_drain(pgw_writer *self, pgw_error *error)
+{
+    pgw_error said = {0};
+
+    if (self->source_ended)
+        PGW_TRY(pass_on(self, self->reset(self->source, &said), &said, error));
+    for (bool more = true; more;) {
+        const pgw_cutter *cutter = &self->cutter;
+
+        if (!self->source_ended)
+            PGW_TRY(pgw_progress(self->engine, "reading rows", cutter->base_row + cutter->rows, 0,
+                                 error));
+        said.message[0] = '\0';
+        PGW_TRY(pass_on(self, self->next(self->source, self, &more, &said), &said, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status pull(pgw_writer *self, pgw_error *error)
+{
+    const pgw_build_options *options = &self->options;
+
+    PGW_TRY(pgw_writer_drain(self, error));
+    if (self->amended)
+        return PGW_OK;
+    PGW_TRY(pgw_writer_end_source(self, NULL, error));
+    if (self->route != PGW_ROUTE_REPLAYED)
+        return PGW_OK;
+
+    pgw_feed feed = pgw_replayed_feed(self);
+
+    return pgw_bin_feed(&self->change, self->dataset, &feed, options->max_bin, options->kind,
+                        error);
+}
+
+pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next, pgw_source_reset *reset,
+                           void *context, pgw_error *error)
+{
+    PGW_TRY(pgw_writer_check_idle(writer, error));
+    if (!next || writer->pushes > 0 || writer->source_ended)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a source needs `next`, and a writer that is new");
+    writer->next = next;
+    writer->reset = reset;
+    writer->source = context;
+
+    pgw_status status = pull(writer, error);
+
+    writer->next = NULL;
+    writer->reset = NULL;
+    return pgw_writer_settle(writer, status);
+}
+
+static pgw_status read_files(pgw_writer *self, const char *const *inputs,
+                             const pgw_file_options *options, pgw_error *error)
+{
+    const pgw_engine_options *limits = &self->engine->options;
+    pgw_input input = {
+        .paths = inputs,
+        .options = options,
+        .expected = self->options.schema,
+        .labels_wanted = !self->options.raw_only,
+        .memory_bytes =
+            MAX(3 * MIB, MIN(pgw_available(self->engine) / 5, 4 * MIB * limits->threads)),
+        .push = pgw_cutter_add,
+        .context = &self->cutter,
+    };
+    pgw_schema *found;
+
+    if (!inputs || !inputs[0])
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no inputs");
+    PGW_TRY(pgw_input_read(self->engine, &input, &found, &self->dataset->table->source_fingerprint,
+                           error));
+
+    pgw_status status = pgw_writer_end_source(self, found, error);
+
+    pgw_schema_release(found);
+    return status;
+}
+
+pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
+                            const pgw_file_options *file_options, size_t file_size,
+                            const char *path, const pgw_build_options *options, size_t size,
+                            pgw_dataset **dataset, pgw_error *error)
+{
+    pgw_file_options reading;
+    pgw_writer *writer;
+
+    *dataset = NULL;
+    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
+    PGW_TRY(pgw_writer_open_sized(engine, path, options, size, &writer, error));
+
+    pgw_status status = read_files(writer, inputs, &reading, error);
+
+    if (status == PGW_OK)
+        status = pgw_writer_finish(writer, dataset, error);
+    pgw_writer_close(writer);
+    return status;
+}

@@ -49,27 +49,46 @@ typedef struct pgw_train_options {
     uint32_t max_cat_to_onehot; /* 4 */
     uint32_t max_cat_threshold; /* 64 */
 
-    double subsample;             /* 1 */
-    const char *sampling_method;  /* "uniform" (default) or "gradient_based" */
-    double colsample_bytree;      /* 1 */
-    double colsample_bylevel;     /* 1 */
-    double colsample_bynode;      /* 1 */
-    const float *feature_weights; /* one for each feature, for column sampling; NULL: equal */
-    uint64_t seed;                /* 0 */
+    double subsample;            /* 1 */
+    const char *sampling_method; /* "uniform" (default) or "gradient_based" */
+    double colsample_bytree;     /* 1 */
+    double colsample_bylevel;    /* 1 */
+    double colsample_bynode;     /* 1 */
+    const float
+        *feature_weights; /* one for each feature, for column sampling; NULL: the dataset's */
+    uint64_t seed;        /* 0 */
 
     pgw_dataset *valid; /* scored after each round; built with the training set as reference */
     void (*on_round)(void *context, const pgw_round *round);
     void *context;
 } pgw_train_options;
 
-PGW_API void pgw_train_defaults(pgw_train_options *options);
+PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);
+static inline void pgw_train_defaults(pgw_train_options *options)
+{
+    pgw_train_defaults_sized(options, sizeof *options);
+}
 
 /* Checks what can be checked without data, so that a mistake need not wait for an ingest. */
-PGW_API PGW_CHECKED pgw_status pgw_train_check(const pgw_train_options *options, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size,
+                                                     pgw_error *error);
+PGW_WRAPPER pgw_status pgw_train_check(const pgw_train_options *options, pgw_error *error)
+{
+    return pgw_train_check_sized(options, sizeof *options, error);
+}
 
-/* Trains under the budget of the dataset's engine. */
-PGW_API PGW_CHECKED pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *options,
-                                         pgw_model **model, pgw_error *error);
+/*
+ * Trains under the budget of the dataset's engine, on GHist pages, which are made if they are
+ * absent. A dataset with several targets or with base margins is refused.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_train_sized(pgw_dataset *dataset,
+                                               const pgw_train_options *options, size_t size,
+                                               pgw_model **model, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *options,
+                                 pgw_model **model, pgw_error *error)
+{
+    return pgw_train_sized(dataset, options, sizeof *options, model, error);
+}
 
 /* Writes JSON that XGBoost loads. The file is replaced whole or not at all. */
 PGW_API PGW_CHECKED pgw_status pgw_model_save(const pgw_model *model, const char *path,
@@ -95,9 +114,18 @@ typedef struct pgw_predict_options {
 /*
  * Predicts from the dataset's raw pages, in row order. Features and categories are matched by
  * name where both sides have names; a category that the model never saw counts as missing.
+ *
+ * Without raw pages the bins serve, with the same result, if every threshold of the model is one of
+ * the dataset's cuts: as in the training set, and in any set that has it as reference.
  */
-PGW_API PGW_CHECKED pgw_status pgw_predict(const pgw_model *model, pgw_dataset *dataset,
-                                           const pgw_predict_options *options, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
+                                                 const pgw_predict_options *options, size_t size,
+                                                 pgw_error *error);
+PGW_WRAPPER pgw_status pgw_predict(const pgw_model *model, pgw_dataset *dataset,
+                                   const pgw_predict_options *options, pgw_error *error)
+{
+    return pgw_predict_sized(model, dataset, options, sizeof *options, error);
+}
 
 #ifdef __cplusplus
 }

@@ -18,6 +18,11 @@
 extern "C" {
 #endif
 
+/* Of these headers; pgw_version gives the library's. The soname follows the major number. */
+#define PGW_VERSION_MAJOR 0
+#define PGW_VERSION_MINOR 1
+#define PGW_VERSION_PATCH 0
+
 #define PGW_API __attribute__((visibility("default")))
 #define PGW_CHECKED __attribute__((warn_unused_result))
 #define PGW_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -26,6 +31,7 @@ extern "C" {
  * Structs that callers fill grow at the end from release to release. So a function that takes one
  * is an inline wrapper, which passes the size that the caller was compiled with to NAME_sized.
  * Members that the caller lacks get their defaults, and those that the library lacks must be zero.
+ * Such a struct never ends in padding, where a later member would find what the caller never set.
  */
 #define PGW_WRAPPER static inline PGW_CHECKED
 
@@ -63,7 +69,15 @@ PGW_API void pgw_error_set(pgw_error *error, pgw_status status, const char *form
             return pgw_tried;                                                                      \
     } while (0)
 
+/* "major.minor.patch" */
 PGW_API const char *pgw_version(void);
+
+/*
+ * For libraries built on this one: fills `own` from a caller's struct of `given_size`, which may be
+ * NULL, by the rules of PGW_WRAPPER. What the caller lacks becomes zero.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_take_options(void *own, size_t own_size, const void *given,
+                                                size_t given_size, pgw_error *error);
 
 typedef struct pgw_engine pgw_engine;
 
@@ -136,6 +150,7 @@ typedef struct pgw_stats {
     pgw_io io;   /* the back end in use, never PGW_IO_AUTO */
     pgw_isa isa; /* likewise */
     bool direct; /* false once any file has had to go through the kernel's cache */
+    bool reserved[3];
 } pgw_stats;
 
 PGW_API void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size);

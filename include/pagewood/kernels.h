@@ -82,9 +82,15 @@ PGW_API void pgw_histogrammer_close(pgw_histogrammer *histogrammer);
 PGW_API uint64_t pgw_histogrammer_rows(const pgw_histogrammer *histogrammer);
 
 /* Adds the selected rows of a window of GHist pages to the job's sums, on the engine's threads. */
-PGW_API PGW_CHECKED pgw_status pgw_histogram_add(pgw_histogrammer *histogrammer,
-                                                 const pgw_window *window,
-                                                 const pgw_histogram_job *job, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_histogram_add_sized(pgw_histogrammer *histogrammer,
+                                                       const pgw_window *window,
+                                                       const pgw_histogram_job *job, size_t size,
+                                                       pgw_error *error);
+PGW_WRAPPER pgw_status pgw_histogram_add(pgw_histogrammer *histogrammer, const pgw_window *window,
+                                         const pgw_histogram_job *job, pgw_error *error)
+{
+    return pgw_histogram_add_sized(histogrammer, window, job, sizeof *job, error);
+}
 
 /*
  * A subset holds copies of chosen rows and features of GHist pages, as pages of their own on which

@@ -181,13 +181,15 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
     }
 }
 
-pgw_status pgw_predict(const pgw_model *model, pgw_dataset *dataset,
-                       const pgw_predict_options *options, pgw_error *error)
+pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
+                             const pgw_predict_options *options, size_t size, pgw_error *error)
 {
-    predictor run = {.model = model, .options = options, .data = pgw_dataset_info(dataset)};
+    pgw_predict_options whole;
+    predictor run = {.model = model, .options = &whole, .data = pgw_dataset_info(dataset)};
     pgw_status status;
 
-    if (!options || !options->on_rows)
+    PGW_TRY(pgw_take_options(&whole, sizeof whole, options, size, error));
+    if (!whole.on_rows)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "prediction needs on_rows to take its results");
     status = predict_pages(&run, dataset, error);
     pgw_iter_close(run.iter);

@@ -32,24 +32,27 @@ pgw_status pgw_parallel(uint32_t threads, uint64_t count, pgw_work *work, void *
     return first;
 }
 
-void pgw_train_defaults(pgw_train_options *options)
+static const pgw_train_options defaults = {
+    .objective = "reg:squarederror",
+    .rounds = 100,
+    .max_depth = 6,
+    .eta = 0.3,
+    .reg_lambda = 1,
+    .min_child_weight = 1,
+    .base_score = NAN,
+    .max_cat_to_onehot = 4,
+    .max_cat_threshold = 64,
+    .subsample = 1,
+    .sampling_method = "uniform",
+    .colsample_bytree = 1,
+    .colsample_bylevel = 1,
+    .colsample_bynode = 1,
+};
+
+void pgw_train_defaults_sized(pgw_train_options *options, size_t size)
 {
-    *options = (pgw_train_options){
-        .objective = "reg:squarederror",
-        .rounds = 100,
-        .max_depth = 6,
-        .eta = 0.3,
-        .reg_lambda = 1,
-        .min_child_weight = 1,
-        .base_score = NAN,
-        .max_cat_to_onehot = 4,
-        .max_cat_threshold = 64,
-        .subsample = 1,
-        .sampling_method = "uniform",
-        .colsample_bytree = 1,
-        .colsample_bylevel = 1,
-        .colsample_bynode = 1,
-    };
+    memset(options, 0, size);
+    memcpy(options, &defaults, MIN(size, sizeof defaults));
 }
 
 static pgw_status check_numbers(const pgw_train_options *options, pgw_error *error)
@@ -87,7 +90,7 @@ static pgw_status wrong(const char *message, pgw_error *error)
     return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", message);
 }
 
-pgw_status pgw_train_check(const pgw_train_options *options, pgw_error *error)
+static pgw_status check_options(const pgw_train_options *options, pgw_error *error)
 {
     pgw_objective objective;
 
@@ -114,16 +117,51 @@ pgw_status pgw_train_check(const pgw_train_options *options, pgw_error *error)
     return check_numbers(options, error);
 }
 
+/* Zero is a value here, so the members that the caller lacks are left at their defaults. */
+static pgw_status take_options(pgw_train_options *options, const pgw_train_options *given,
+                               size_t size, pgw_error *error)
+{
+    *options = defaults;
+    if (given)
+        PGW_TRY(pgw_take_options(options, MIN(size, sizeof *options), given, size, error));
+    return check_options(options, error);
+}
+
+pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size, pgw_error *error)
+{
+    pgw_train_options whole;
+
+    return take_options(&whole, options, size, error);
+}
+
+/* `role` is "training" or "validation". */
+static pgw_status check_metadata(const pgw_info *info, const char *role, pgw_error *error)
+{
+    if (!info->has_labels)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the %s set has no labels: name their column when it is read", role);
+    if (info->targets > 1)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the %s set has %u targets, and this booster learns one: remove \"label\" "
+                        "with pgw_dataset_drop, and give one with pgw_writer_amend",
+                        role, info->targets);
+    if (info->base_margins)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the %s set has base margins, which this booster cannot use: remove "
+                        "\"base_margin\" with pgw_dataset_drop",
+                        role);
+    return PGW_OK;
+}
+
 static pgw_status check_data(const pgw_info *info, const pgw_train_options *options,
                              pgw_error *error)
 {
     const pgw_info *valid = options->valid ? pgw_dataset_info(options->valid) : NULL;
     bool any_weight = !options->feature_weights;
 
-    if (!info->has_labels || (valid && !valid->has_labels))
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the %s set has no labels: name their column when it is read",
-                        info->has_labels ? "validation" : "training");
+    PGW_TRY(check_metadata(info, "training", error));
+    if (valid)
+        PGW_TRY(check_metadata(valid, "validation", error));
     if (!info->cuts)
         return wrong("the training set has no binned pages", error);
     if (valid && (!valid->cuts || valid->cuts->fingerprint != info->cuts->fingerprint))
@@ -215,8 +253,8 @@ static pgw_status run_round(pgw_trainer *trainer, uint32_t index, pgw_error *err
     return pgw_progress(trainer->engine, "training", index + 1, trainer->options.rounds, error);
 }
 
-pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *options, pgw_model **model,
-                     pgw_error *error)
+pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *options, size_t size,
+                           pgw_model **model, pgw_error *error)
 {
     /* On the stack, so that a budget of any size gets as far as being told what is needed. */
     pgw_trainer trainer = {.dataset = dataset, .info = pgw_dataset_info(dataset)};
@@ -224,10 +262,9 @@ pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *options, pgw
 
     *model = NULL;
     trainer.engine = trainer.info->engine;
-    pgw_train_defaults(&trainer.options);
-    if (options)
-        trainer.options = *options;
-    PGW_TRY(pgw_train_check(&trainer.options, error));
+    PGW_TRY(take_options(&trainer.options, options, size, error));
+    if (!trainer.options.feature_weights)
+        trainer.options.feature_weights = trainer.info->feature_weights;
     PGW_TRY(check_data(trainer.info, &trainer.options, error));
 
     status = set_up(&trainer, error);

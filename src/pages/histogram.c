@@ -230,9 +230,13 @@ static void place_pairs(pgw_histogrammer *self, uint32_t number)
     }
 }
 
-pgw_status pgw_histogram_add(pgw_histogrammer *self, const pgw_window *window,
-                             const pgw_histogram_job *job, pgw_error *error)
+pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *window,
+                                   const pgw_histogram_job *given, size_t size, pgw_error *error)
 {
+    pgw_histogram_job whole;
+    const pgw_histogram_job *job = &whole;
+
+    PGW_TRY(pgw_take_options(&whole, sizeof whole, given, size, error));
     if (job->feature_begin >= job->feature_end || job->targets == 0 ||
         job->feature_end > self->binning->cuts.features)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a histogram needs features and targets");

@@ -12,6 +12,11 @@ add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno',
   '-fno-trapping-math', '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes',
   language: 'c')
 
+# A failed assertion prints and ends the host's process, so only a debug build has any.
+if not get_option('debug')
+  add_project_arguments('-DNDEBUG', language: ['c', 'cpp'])
+endif
+
 libm = cc.find_library('m')
 openmp = dependency('openmp', language: 'c')
 jansson = dependency('jansson')
@@ -56,14 +61,29 @@ engine_objects = static_library('engine', engine_sources, c_args: engine_args,
   include_directories: private_include, dependencies: engine_deps, link_whole: vector_libraries,
   gnu_symbol_visibility: 'hidden')
 
+# The soname is the version's first number.
+exports = meson.current_source_dir() / 'src/libpagewood.map'
 libpagewood = shared_library('pagewood', link_whole: engine_objects, dependencies: engine_deps,
+  link_args: '-Wl,--version-script=' + exports, link_depends: exports,
   version: meson.project_version(), install: true)
 pagewood_dep = declare_dependency(link_with: libpagewood, include_directories: public_include)
+meson.override_dependency('pagewood', pagewood_dep)
 install_subdir('include/pagewood', install_dir: get_option('includedir'))
+
+# Given the target, Meson would list its dependencies, and users would need their headers.
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(name: 'pagewood', libraries: ['-L${libdir}', '-lpagewood'],
+  description: 'Pages training data for boosted trees under one memory budget')
 
 subdir('src/boost')
 subdir('src/cli')
+
+if meson.is_subproject()
+  subdir_done()
+endif
+
 subdir('bench')
+subdir('examples')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

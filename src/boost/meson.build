@@ -15,7 +15,14 @@ endforeach
 boost_objects = static_library('boost', boost_sources, include_directories: public_include,
   dependencies: boost_deps, link_whole: row_libraries, gnu_symbol_visibility: 'hidden')
 
+exports = meson.current_source_dir() / 'libpagewood-boost.map'
 libpagewood_boost = shared_library('pagewood-boost', link_whole: boost_objects,
+  link_args: '-Wl,--version-script=' + exports, link_depends: exports,
   dependencies: [boost_deps, pagewood_dep], version: meson.project_version(),
   install_rpath: '$ORIGIN', install: true)
 boost_dep = declare_dependency(link_with: libpagewood_boost, dependencies: pagewood_dep)
+meson.override_dependency('pagewood-boost', boost_dep)
+
+pkgconfig.generate(name: 'pagewood-boost', libraries: ['-L${libdir}', '-lpagewood-boost'],
+  requires: 'pagewood = ' + meson.project_version(),
+  description: 'The reference booster of Pagewood')

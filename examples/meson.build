@@ -1,0 +1,1 @@
+executable('booster', 'booster.c', dependencies: [pagewood_dep, libm])

@@ -1,4 +1,4 @@
-/* Blocks as the file has them: checksums, and lz4 where it pays. */
+/* Blocks as the file has them: checksums, and compression where it pays. */
 #include "pager/frame.h"
 
 #include <inttypes.h>
@@ -9,8 +9,17 @@
  * only when that leaves a sixth or less. Such blocks also decode several times faster.
  */
 #define LZ4_RATIO_MIN 6
-#define LZ4_BYTES_MIN 4096
+#define COMPRESSED_BYTES_MIN 4096
 #define LZ4_SAMPLE_BYTES 8192
+
+/* The first byte of a block that is stored in less than its size. */
+enum {
+    METHOD_LZ4 = 1,
+    METHOD_TWO_WORDS, /* as binary labels are: the two 32-bit words, and a bit for each of the
+                         block's */
+};
+
+#define TWO_WORDS_HEAD (1 + 2 * sizeof(uint32_t))
 
 static uint64_t checksum_of(const pgw_block *block, const uint8_t *bytes, bool last_of_page)
 {
@@ -44,14 +53,44 @@ static pgw_status damaged(const pgw_frame *frame, const char *cause, pgw_error *
                     frame->store->path, frame->page, cause);
 }
 
+static uint64_t two_words_bytes(uint32_t size)
+{
+    return TWO_WORDS_HEAD + divide_up(size / sizeof(uint32_t), 8);
+}
+
+static void expand_two_words(const uint8_t *stored, size_t count, uint32_t *words)
+{
+    const uint8_t *bits = stored + TWO_WORDS_HEAD;
+    uint32_t pair[2];
+    uint32_t fours[16][4];
+    size_t done = 0;
+
+    memcpy(pair, stored + 1, sizeof pair);
+    for (uint32_t i = 0; i < 64; i++)
+        fours[i / 4][i % 4] = pair[i / 4 >> i % 4 & 1];
+    for (; done + 8 <= count; done += 8) {
+        memcpy(words + done, fours[bits[done / 8] & 15], sizeof *fours);
+        memcpy(words + done + 4, fours[bits[done / 8] >> 4], sizeof *fours);
+    }
+    for (; done < count; done++)
+        words[done] = pair[bits[done / 8] >> done % 8 & 1];
+}
+
 static bool decode(const pgw_block *block, const uint8_t *stored, uint8_t *bytes)
 {
     if (block->stored_size == block->size) {
         memcpy(bytes, stored, block->size);
         return true;
     }
-    return LZ4_decompress_safe((const char *)stored, (char *)bytes, (int)block->stored_size,
-                               (int)block->size) == (int)block->size;
+    if (*stored == METHOD_LZ4)
+        return LZ4_decompress_safe((const char *)stored + 1, (char *)bytes,
+                                   (int)block->stored_size - 1,
+                                   (int)block->size) == (int)block->size;
+    if (*stored != METHOD_TWO_WORDS || block->size % sizeof(uint32_t) != 0 ||
+        block->stored_size != two_words_bytes(block->size))
+        return false;
+    expand_two_words(stored, block->size / sizeof(uint32_t), (uint32_t *)bytes);
+    return true;
 }
 
 pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error)
@@ -84,27 +123,76 @@ pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error)
     return PGW_OK;
 }
 
-/* Judges by a sample from the middle, so that noise costs next to nothing. */
+/* Whether the block is made of at most two 32-bit words, which `pair` then has. */
+static bool find_two_words(const uint8_t *bytes, uint32_t size, uint32_t pair[2])
+{
+    const uint32_t *words = (const uint32_t *)bytes;
+    size_t count = size / sizeof *words;
+    size_t at = 0;
+
+    if (size % sizeof *words != 0)
+        return false;
+    while (at + 1 < count && words[at] == words[0])
+        at++;
+
+    uint32_t first = pair[0] = words[0];
+    uint32_t second = pair[1] = words[at];
+    uint32_t others = 0;
+
+    /* Noise is given up after one short run. */
+    for (; at < count && !others; at += 256)
+        for (size_t i = at; i < MIN(count, at + 256); i++)
+            others |= (words[i] != first) & (words[i] != second);
+    return !others;
+}
+
+/* lz4 is judged by a sample from the middle, so that noise costs next to nothing. */
 static bool looks_compressible(const uint8_t *bytes, uint32_t size)
 {
     char output[LZ4_SAMPLE_BYTES / 2];
     uint32_t sample = MIN(size, LZ4_SAMPLE_BYTES);
+    uint32_t pair[2];
 
-    return size >= LZ4_BYTES_MIN &&
-           LZ4_compress_default((const char *)bytes + (size - sample) / 2, output, (int)sample,
-                                (int)(sample * 2 / (2 * LZ4_RATIO_MIN - 1))) > 0;
+    return size >= COMPRESSED_BYTES_MIN &&
+           (find_two_words(bytes, size, pair) ||
+            LZ4_compress_default((const char *)bytes + (size - sample) / 2, output, (int)sample,
+                                 (int)(sample * 2 / (2 * LZ4_RATIO_MIN - 1))) > 0);
+}
+
+/* Returns the stored size, or 0 if the block is better left as it is. */
+static uint32_t compress(const uint8_t *bytes, uint32_t size, uint8_t *packed)
+{
+    const uint32_t *words = (const uint32_t *)bytes;
+    uint32_t pair[2];
+
+    /* lz4 does better on a constant. */
+    if (!find_two_words(bytes, size, pair) || pair[0] == pair[1]) {
+        int length = LZ4_compress_default((const char *)bytes, (char *)packed + 1, (int)size,
+                                          (int)size / LZ4_RATIO_MIN);
+
+        *packed = METHOD_LZ4;
+        return length > 0 ? 1 + (uint32_t)length : 0;
+    }
+    *packed = METHOD_TWO_WORDS;
+    memcpy(packed + 1, pair, sizeof pair);
+    for (size_t first = 0, count = size / sizeof *words; first < count; first += 8) {
+        uint32_t bits = 0;
+
+        for (size_t i = 0; i < MIN(8, count - first); i++)
+            bits |= (uint32_t)(words[first + i] != pair[0]) << i;
+        packed[TWO_WORDS_HEAD + first / 8] = (uint8_t)bits;
+    }
+    return (uint32_t)two_words_bytes(size);
 }
 
 /* Copies or compresses a block into its place in `packed`, and settles its stored size. */
-static void pack(pgw_block *block, const uint8_t *bytes, uint8_t *packed, bool promising)
+static void pack(pgw_block *block, const uint8_t *bytes, uint8_t *packed)
 {
-    int size = !promising
-                   ? 0
-                   : LZ4_compress_default((const char *)bytes, (char *)packed, (int)block->size,
-                                          (int)block->size / LZ4_RATIO_MIN);
+    uint32_t size =
+        looks_compressible(bytes, block->size) ? compress(bytes, block->size, packed) : 0;
 
     if (size > 0)
-        block->stored_size = (uint32_t)size;
+        block->stored_size = size;
     else
         memcpy(packed, bytes, block->size);
 }
@@ -143,7 +231,7 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
 
         *block = (pgw_block){.offset = offset, .stored_size = sizes[i], .size = sizes[i]};
         if (draft->packed.size)
-            pack(block, bytes, stored + offset, looks_compressible(bytes, sizes[i]));
+            pack(block, bytes, stored + offset);
         offset = pgw_block_end(block, i + 1 == count);
         memset(stored + block->offset + block->stored_size, 0,
                offset - block->offset - block->stored_size);

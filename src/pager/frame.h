@@ -89,7 +89,7 @@ static inline uint64_t pgw_block_end(const pgw_block *block, bool last_of_page)
 typedef struct pgw_extent {
     uint64_t offset;
     uint64_t size;
-    uint64_t decoded_size; /* of the buffer that they decode into; 0 if none is in lz4 */
+    uint64_t decoded_size; /* of the buffer that they decode into; 0 if none is compressed */
 } pgw_extent;
 
 pgw_extent pgw_run_extent(const pgw_block *blocks, uint32_t count);

@@ -163,8 +163,10 @@ pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error)
     return PGW_OK;
 }
 
-static bool page_is_laid_out(const pgw_store *store, uint64_t page, uint64_t *offset)
+/* Adds the page to the store's totals. */
+static bool page_is_laid_out(pgw_store *store, uint64_t page)
 {
+    uint64_t *offset = &store->file_bytes;
     const pgw_block *blocks = &store->blocks[page * store->blocks_per_page];
     uint64_t size = 0;
 
@@ -175,6 +177,7 @@ static bool page_is_laid_out(const pgw_store *store, uint64_t page, uint64_t *of
         *offset = pgw_block_end(&blocks[i], i + 1 == store->blocks_per_page);
         size += blocks[i].size;
     }
+    store->decoded_bytes += size;
     return size <= PGW_PAGE_BYTES_MAX;
 }
 
@@ -185,7 +188,7 @@ pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *err
     if (fstat(store->fd, &file) != 0)
         return PGW_FAIL_ERRNO(error, errno, "cannot read %s", store->path);
     for (uint64_t page = 0; page < pages; page++) {
-        if (!page_is_laid_out(store, page, &store->file_bytes))
+        if (!page_is_laid_out(store, page))
             return PGW_FAIL(error, PGW_ERR_DAMAGED,
                             "the index of %s is damaged: page %" PRIu64 " is malformed",
                             store->path, page);

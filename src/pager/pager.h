@@ -25,7 +25,8 @@ typedef struct pgw_frame pgw_frame;
 typedef struct pgw_block {
     uint64_t offset;
     uint64_t checksum;
-    uint32_t stored_size; /* less than `size` if in lz4; 0 for row state that was never written */
+    uint32_t
+        stored_size; /* less than `size` if compressed; 0 for row state that was never written */
     uint32_t size;
 } pgw_block;
 
@@ -46,6 +47,7 @@ typedef struct pgw_store {
     uint64_t pages;
     uint64_t page_capacity;
     uint64_t file_bytes;
+    uint64_t decoded_bytes;
     pgw_block *blocks;
 
     /*

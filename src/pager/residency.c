@@ -19,6 +19,7 @@ enum {
     TIER_STATE,    /* costs a write as well as a read */
     TIER_METADATA, /* saves as many bytes as features do, and more requests */
     TIER_WATCHED,
+    TIER_COMPRESSED, /* saves few bytes for the memory that it takes */
     TIER_UNWATCHED,
 };
 
@@ -68,6 +69,8 @@ static uint32_t tier_of(const pgw_frame *frame)
         return TIER_AWAITED;
     if (frame->store->kind == PGW_KIND_STATE)
         return TIER_STATE;
+    if (frame->store->file_bytes < frame->store->decoded_bytes / 4)
+        return TIER_COMPRESSED;
     return frame->store->kind == PGW_KIND_METADATA ? TIER_METADATA : TIER_WATCHED;
 }
 

@@ -49,6 +49,7 @@ static void enter_in_index(pgw_frame *draft)
     for (uint32_t i = 0; i < store->blocks_per_page; i++) {
         blocks[i] = draft->index[i];
         blocks[i].offset += store->file_bytes;
+        store->decoded_bytes += blocks[i].size;
     }
     store->file_bytes = pgw_block_end(&blocks[store->blocks_per_page - 1], true);
     free(draft->index);

@@ -56,6 +56,33 @@ START_TEST(lz4_is_used_only_where_it_pays)
     table_free(&data);
 }
 
+/* The last page is not a multiple of 8 rows, and the second has one label of a third value. */
+START_TEST(binary_labels_take_a_bit_each_and_leave_memory_first)
+{
+    const uint64_t budget = 12 * MIB;
+    table data = table_noise(30 * 65536 + 4099, 1, 0);
+    pgw_engine *engine = test_engine(budget);
+
+    for (uint64_t row = 0; row < data.rows; row++)
+        data.labels[row] = data.values[row] < 0.5F ? -1 : 1;
+    data.labels[2 * 65536 - 1] = 0;
+    build_cache(&data, (recipe){.path = "cache"});
+
+    pgw_dataset *dataset = open_cache(engine, "cache");
+    pgw_iter *iter = open_iter(dataset, (pgw_iter_options){PGW_KIND_SPARSE, .labels = true});
+    uint64_t label_bytes = pgw_dataset_info(dataset)->disk_bytes[PGW_KIND_METADATA];
+
+    ck_assert_uint_le(label_bytes, 30 * 12 * KIB + 256 * KIB);
+    measure_pass(engine, iter);
+    measure_pass(engine, iter);
+    ck_assert_uint_le(measure_pass(engine, iter).bytes_read, label_bytes);
+    pgw_iter_close(iter);
+    check_dataset(dataset, &data);
+    pgw_dataset_close(dataset);
+    test_engine_close(engine);
+    table_free(&data);
+}
+
 START_TEST(prefetch_is_bounded_in_bytes)
 {
     pgw_engine *engine = test_engine(64 * MIB);
@@ -240,6 +267,7 @@ START_TEST(a_failed_write_names_the_file_and_leaves_no_cache)
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, lz4_is_used_only_where_it_pays, 0, 3);
+    tcase_add_test(tests, binary_labels_take_a_bit_each_and_leave_memory_first);
     tcase_add_test(tests, prefetch_is_bounded_in_bytes);
     tcase_add_test(tests, the_resident_set_is_large_stable_and_spread);
     tcase_add_loop_test(tests, row_state_spills_only_when_it_must_and_comes_back, 0, 3);

@@ -3,6 +3,9 @@
  * pass, which costs less than paging them. A pass does what the last one left owing: a round's
  * first pass takes rows to the last round's leaves, and a level's first pass down the new splits.
  *
+ * Where row state would spill, nodes are not kept either: routing a shallow tree from its root
+ * costs less than writing them on every level.
+ *
  * If the round's sample fits in memory, its first pass copies it, and the others walk the copies.
  */
 #include "trainer.h"
@@ -97,14 +100,32 @@ static float *scratch_of(const pgw_trainer *trainer, uint32_t array, uint32_t pa
     return scratch;
 }
 
+/* Whether this round's passes find their rows at the root. */
+static bool forgets_nodes(const pgw_trainer *trainer)
+{
+    return !trainer->nodes && !trainer->gathered;
+}
+
+static uint8_t *nodes_at_root(const pgw_trainer *trainer, uint32_t page)
+{
+    uint64_t row_bytes = (uint64_t)trainer->loss.outputs * trainer->node_bytes;
+    uint8_t *nodes = trainer->node_scratch;
+
+    for (uint32_t i = 0; i < page; i++)
+        nodes += pgw_padded(trainer->window.pages[i]->rows) * row_bytes;
+    return memset(nodes, 0, pgw_padded(trainer->window.pages[page]->rows) * row_bytes);
+}
+
 pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error)
 {
     if (trainer->gathered)
         take_copies(trainer);
     else
         PGW_TRY(pgw_iter_next_window(trainer->iter, trainer->window_rows, &trainer->window, error));
-    if (trainer->window.count == 0)
-        trainer->updating = trainer->routing = false;
+    if (trainer->window.count == 0) {
+        trainer->updating = false;
+        trainer->routing &= forgets_nodes(trainer);
+    }
     return pgw_progress(trainer->engine, "training", trainer->round.index, trainer->options.rounds,
                         error);
 }
@@ -152,6 +173,8 @@ void pgw_prepare_page(pgw_trainer *trainer, uint32_t number)
                                            page->weights,
                                            .margins = page->states[STATE_MARGINS],
                                            .nodes = page->states[STATE_NODES]};
+    if (forgets_nodes(trainer))
+        rows->nodes = nodes_at_root(trainer, number);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         const pgw_routes *routes = &trainer->growers[output].routes;
 
@@ -197,6 +220,8 @@ pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
         pgw_grower *grower = &trainer->growers[output];
 
         PGW_TRY(pgw_sapling_route(trainer->engine, &grower->sapling, &grower->routes, error));
+        if (forgets_nodes(trainer))
+            grower->routes.first = 0;
         trainer->routing |= grower->routes.first < grower->routes.count;
     }
     return PGW_OK;

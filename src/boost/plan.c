@@ -205,6 +205,26 @@ static pgw_status plan_sample(pgw_trainer *trainer, uint64_t data_bytes, uint64_
     return pgw_subset_create(trainer->dataset, bytes, &trainer->subset, error);
 }
 
+/*
+ * Gives up the nodes' row state if it would spill with the margins. That suits only a tree whose
+ * splits are few, and whose passes read every feature anyway.
+ */
+static pgw_status plan_nodes(pgw_trainer *trainer, bool levels_fit, pgw_error *error)
+{
+    const pgw_info *info = trainer->info;
+    uint64_t available = pgw_available(trainer->engine);
+    uint64_t window_pages = MIN(trainer->window_rows, PGW_WINDOW_PAGES_MAX);
+    uint64_t bytes = (trainer->window_rows + 63 * window_pages) * trainer->loss.outputs;
+
+    if (trainer->node_bytes > 1 || !levels_fit || bytes > available / 16 ||
+        info->disk_bytes[PGW_KIND_GHIST] == 0 ||
+        info->rows * state_row_bytes(trainer) <= available * 3 / 4)
+        return PGW_OK;
+    pgw_state_close(trainer->nodes);
+    trainer->nodes = NULL;
+    return pgw_alloc(trainer->engine, &trainer->node_scratch, bytes, 1, what, error);
+}
+
 static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t arena_min,
                                pgw_error *error)
 {
@@ -232,6 +252,8 @@ static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t ar
         (wanted <= arena_min + spare * 7 / 8 ? wanted : MIN(wanted, limit)) / sizeof(pgw_pair);
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->arena, trainer->arena_slots, sizeof(pgw_pair),
                       "histograms", error));
+    PGW_TRY(
+        plan_nodes(trainer, !gathers && trainer->arena_slots * sizeof(pgw_pair) >= wanted, error));
     return plan_sample(trainer, data_bytes, headroom_bytes(trainer, gathers), error);
 }
 
@@ -306,6 +328,7 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_free((void *)trainer->rules.categorical);
     pgw_free(trainer->wanted);
     pgw_free(trainer->row_scratch);
+    pgw_free(trainer->node_scratch);
     pgw_free(trainer->copies);
     pgw_free(trainer->arena);
     pgw_free(trainer->buds);

@@ -89,7 +89,8 @@ typedef struct pgw_trainer {
 
     /* passes.c */
     pgw_state *margins;
-    pgw_state *nodes;
+    pgw_state *nodes;      /* NULL if rows are routed from the root in every pass, */
+    uint8_t *node_scratch; /* into this, which is for a window */
     pgw_iter *iter;
     bool *wanted;    /* the features that a pass reads */
     bool updating;   /* this pass adds the last round's leaves to the margins */

@@ -128,6 +128,31 @@ START_TEST(spilled_state_and_streamed_samples_change_nothing)
 }
 END_TEST
 
+/* The histograms fit and the row state does not. With one output, only margins are written. */
+START_TEST(nodes_that_would_spill_are_routed_afresh)
+{
+    enum {
+        TALL = 1500000
+    };
+    pgw_objective objective = _i == 1 ? PGW_SOFTPROB : PGW_LOGISTIC;
+    pgw_train_options options = options_for(objective, 3, 4);
+    matrix data = mixed_data(_i == 1 ? TALL / 3 : TALL, 8, objective, false, 1);
+
+    options.subsample = _i == 2 ? 0.02 : 1;
+    options.colsample_bytree = _i == 3 ? 0.5 : 1;
+    write_cache(&data, "tall", 8000, 0);
+    matrix_free(&data);
+
+    outcome roomy = train_cache("tall", options, (pgw_engine_options){PLENTY, .threads = 2});
+    outcome tight = train_cache("tall", options, (pgw_engine_options){7 * MIB, .threads = 2});
+
+    ck_assert_uint_eq(tight.file_hash, roomy.file_hash);
+    ck_assert_uint_gt(tight.bytes_written, 0);
+    if (objective == PGW_LOGISTIC)
+        ck_assert_uint_le(tight.bytes_written, options.rounds * sizeof(float) * TALL * 9 / 8);
+}
+END_TEST
+
 /* Tens of thousands of nodes, which take more memory than all else that training needs. */
 START_TEST(the_budget_named_holds_a_deep_tree)
 {
@@ -148,6 +173,7 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, nodes_that_would_spill_are_routed_afresh, 0, 4);
     tcase_add_test(tests, the_budget_named_holds_a_deep_tree);
     tcase_add_loop_test(tests, pages_order_and_machine_change_nothing, 0, LENGTH_OF(cases));
     tcase_add_loop_test(tests, every_budget_from_the_one_named_gives_the_same_model, 0,

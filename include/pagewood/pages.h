@@ -136,10 +136,11 @@ PGW_API void pgw_page_retain(const pgw_page *page);
 PGW_API void pgw_page_release(const pgw_page *page);
 
 /*
- * Makes one page of `kind` from the features of `count` pages, which are of one dataset and were
- * read whole: a copy, a concatenation or a conversion. Bins become a SparsePage of representative
- * values, which bin to the same again. The result has the first page's index and base row, no
- * metadata and no row state, counts against the budget, and ends with pgw_page_release.
+ * Makes one page of `kind` from the features of `count` pages, which are of one dataset, were
+ * read whole, and are not copies in a pgw_subset: a copy, a concatenation or a conversion. Bins
+ * become a SparsePage of representative values, which bin to the same again. The result has the
+ * first page's index and base row, no metadata and no row state, counts against the budget, and
+ * ends with pgw_page_release.
  */
 PGW_API PGW_CHECKED pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count,
                                               pgw_kind kind, const pgw_page **joined,

@@ -189,8 +189,8 @@ typedef pgw_status pgw_source_reset(void *context, pgw_error *error);
 /*
  * Reads a whole source into a new writer, which must then be finished. That is one pass, unless the
  * build has `no_raw`, must make its own cuts, and has `reset`. Then no raw page is written: the
- * source is replayed, three or four times in all, and a pass that differs from the first is an
- * error. A budget too small to count all columns at once adds passes.
+ * source is read once to count, once to bin, and between them once for each pass of the sketch,
+ * which is usually one or two. A pass that differs from the first is an error.
  */
 PGW_API PGW_CHECKED pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next,
                                                pgw_source_reset *reset, void *context,

@@ -37,7 +37,7 @@ typedef struct booster {
 static pgw_pair gradient(const pgw_page *page, uint32_t row)
 {
     const float *margins = page->states[MARGINS];
-    double p = 1 / (1 + exp(-margins[row]));
+    double p = 1 / (1 + exp(-(double)margins[row]));
 
     return (pgw_pair){llround((p - page->labels[row]) * ONE), llround(p * (1 - p) * ONE)};
 }
@@ -135,7 +135,7 @@ static pgw_status add_tree(booster *self, double *loss, pgw_error *error)
             pgw_pair leaf = self->totals[nodes[row]];
 
             margins[row] -= (float)(ETA * (double)leaf.grad / ((double)leaf.hess + ONE));
-            *loss += log1p(exp(margins[row])) - page->labels[row] * margins[row];
+            *loss += log1p(exp((double)margins[row])) - page->labels[row] * margins[row];
             pgw_pair pair = gradient(page, row);
 
             root = (pgw_pair){root.grad + pair.grad, root.hess + pair.hess};

@@ -42,7 +42,7 @@ pgw_status pgw_fields_check_count(const pgw_fields *fields, pgw_field_role role,
 
 static pgw_status add_field(pgw_fields *fields, const pgw_field *field, pgw_error *error)
 {
-    const char *name = field->name ? field->name : "";
+    const char *name = field->name;
     uint32_t width = MAX(field->width, 1);
     pgw_field_role role = 0;
 
@@ -104,8 +104,11 @@ pgw_status pgw_fields_find(const pgw_batch *batch, uint64_t number, uint32_t ear
         return PGW_FAIL_BATCH(error, number, " lacks its fields");
     PGW_TRY(add_shorthand(fields, PGW_ROLE_LABEL, batch->labels, error));
     PGW_TRY(add_shorthand(fields, PGW_ROLE_WEIGHT, batch->weights, error));
-    for (uint32_t i = 0; i < batch->field_count; i++)
+    for (uint32_t i = 0; i < batch->field_count; i++) {
+        if (!batch->fields[i].name)
+            return PGW_FAIL_BATCH(error, number, ": field %" PRIu32 " has no name", i);
         PGW_TRY(add_field(fields, &batch->fields[i], error));
+    }
     if (batch->rows == 0)
         earlier = 0;
     PGW_TRY(check_exclusive(fields, earlier, PGW_ROLE_QID, PGW_ROLE_GROUP, error));

@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* When converting by column, this many rows of the result stay in the first-level cache. */
-#define TILE_ROWS 128
+/* Columns become rows through a tile that fits the first-level cache, and fills whole lines. */
+#define TILE_ROWS 256
+#define TILE_COLUMNS 16
 
 /* Below this, a row is too short to be worth a call. */
 #define LONG_ROW_COLUMNS 16
@@ -150,19 +151,24 @@ static pgw_array row_of(const pgw_matrix *matrix, uint64_t row)
     return cells;
 }
 
+/* Converts at most TILE_ROWS rows, a few columns at a time. */
 static void convert_by_column(const pgw_matrix *matrix, uint64_t first, size_t rows,
                               const double *missing, const uint32_t *order, float *floats)
 {
-    for (size_t done = 0; done < rows; done += TILE_ROWS) {
-        pgw_array column = pgw_array_from(matrix->rows, first + done);
-        const char *start = column.bytes;
+    pgw_array column = pgw_array_from(matrix->rows, first);
+    const char *start = column.bytes;
+    float tile[TILE_COLUMNS][TILE_ROWS];
 
-        for (uint32_t i = 0; i < matrix->columns; i++) {
-            column.bytes = start + i * matrix->column_stride;
-            pgw_array_to_floats(column, MIN(TILE_ROWS, rows - done), missing,
-                                floats + done * matrix->columns + (order ? order[i] : i),
-                                matrix->columns);
+    for (uint32_t done = 0; done < matrix->columns; done += TILE_COLUMNS) {
+        uint32_t count = MIN(TILE_COLUMNS, matrix->columns - done);
+
+        for (uint32_t i = 0; i < count; i++) {
+            column.bytes = start + (done + i) * matrix->column_stride;
+            pgw_array_to_floats(column, rows, missing, tile[i], 1);
         }
+        for (size_t row = 0; row < rows; row++)
+            for (uint32_t i = 0; i < count; i++)
+                floats[row * matrix->columns + (order ? order[done + i] : done + i)] = tile[i][row];
     }
 }
 
@@ -184,7 +190,9 @@ pgw_status pgw_matrix_floats(pgw_engine *engine, const pgw_matrix *matrix, uint6
         pgw_array_to_floats(cells, rows * columns, missing, *buffer, 1);
     else if (order || columns < LONG_ROW_COLUMNS ||
              llabs(matrix->rows.stride) < llabs(matrix->column_stride))
-        convert_by_column(matrix, first, rows, missing, order, *buffer);
+        for (size_t row = 0; row < rows; row += TILE_ROWS)
+            convert_by_column(matrix, first + row, MIN(TILE_ROWS, rows - row), missing, order,
+                              *buffer + row * columns);
     else
         for (size_t row = 0; row < rows; row++)
             pgw_array_to_floats(row_of(matrix, first + row), columns, missing,

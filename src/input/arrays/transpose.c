@@ -23,6 +23,16 @@ typedef struct transposer {
     char *values;
 } transposer;
 
+/* A row index that has been checked, and so has no sign. The usual widths avoid a jump table. */
+static inline uint64_t row_at(pgw_array indices, uint64_t at)
+{
+    if (indices.stride == sizeof(uint32_t))
+        return pgw_integer_at((pgw_array){indices.bytes, sizeof(uint32_t), PGW_TYPE_UINT32}, at);
+    if (indices.stride == sizeof(uint64_t))
+        return pgw_integer_at((pgw_array){indices.bytes, sizeof(uint64_t), PGW_TYPE_UINT64}, at);
+    return pgw_integer_at(indices, at);
+}
+
 /* Checks the row indices, sets the cursors, and chooses the capacity. */
 static pgw_status survey(transposer *self, pgw_error *error)
 {
@@ -69,7 +79,7 @@ static void count_rows(transposer *self, uint64_t first, uint64_t rows)
         uint64_t at = sorted ? self->cursors[column] : pgw_integer_at(columns->offsets, column);
 
         for (uint64_t end = pgw_integer_at(columns->offsets, column + 1); at < end; at++) {
-            uint64_t row = pgw_integer_at(indices, at) - first;
+            uint64_t row = row_at(indices, at) - first;
 
             if (row < rows)
                 counts[row]++;
@@ -99,7 +109,7 @@ static pgw_status scatter(transposer *self, uint32_t column, uint64_t first, uin
     uint64_t at = sorted ? self->cursors[column] : pgw_integer_at(columns.offsets, column);
 
     for (uint64_t end = pgw_integer_at(columns.offsets, column + 1); at < end; at++) {
-        uint64_t row = pgw_integer_at(columns.indices, at) - first;
+        uint64_t row = row_at(columns.indices, at) - first;
 
         if (row >= rows && sorted)
             break;
@@ -108,7 +118,7 @@ static pgw_status scatter(transposer *self, uint32_t column, uint64_t first, uin
 
         uint64_t place = next[row]++;
 
-        if (place > self->offsets[row] && self->features[place - 1] == column)
+        if (place > 0 && self->features[place - 1] == column && place > self->offsets[row])
             return PGW_FAIL_BATCH(error, self->number,
                                   ", row %" PRIu64 ", feature %" PRIu32
                                   ": the row has two values for it",

@@ -21,6 +21,20 @@ typedef enum pgw_header {
     PGW_HEADER_ABSENT,
 } pgw_header;
 
+typedef enum pgw_decimal {
+    PGW_DECIMAL_AUTO,
+    PGW_DECIMAL_POINT, /* 1,234.5 */
+    PGW_DECIMAL_COMMA, /* 1.234,5 */
+} pgw_decimal;
+
+/* The order of day, month and year in a date such as 01/02/03. */
+typedef enum pgw_date_order {
+    PGW_DATE_ORDER_AUTO,
+    PGW_DATE_ORDER_DMY,
+    PGW_DATE_ORDER_MDY,
+    PGW_DATE_ORDER_YMD,
+} pgw_date_order;
+
 /* A column is a name, or a number from 0. Lists end with NULL, and may be NULL. */
 typedef struct pgw_file_options {
     pgw_format format;
@@ -31,6 +45,17 @@ typedef struct pgw_file_options {
     const char *const *ignore;
     const char *const *categorical;
     const char *const *missing; /* tokens that mean missing, besides the usual ones */
+
+    /* By default these come from the file, and what it leaves unclear is an error. */
+    pgw_decimal decimal;
+    pgw_date_order date_order;
+    uint32_t first_line; /* from 1: the lines above it are passed over, in every file */
+    char delimiter;      /* a space stands for any run of spaces and tabs */
+
+    const char *encoding; /* of text, as iconv names it; default UTF-8 */
+    const char *qid;      /* adjacent rows with one value are a query group; LIBSVM has its own */
+    const char *label_lower_bound;
+    const char *label_upper_bound;
 } pgw_file_options;
 
 /*

@@ -2,7 +2,11 @@
 
 #include <inttypes.h>
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* so that a small file has many chunks */
+#define CHUNK_BYTES_MIN 16
+#else
 #define CHUNK_BYTES_MIN (16 * KIB)
+#endif
 #define CHUNK_BYTES_MAX (256 * KIB) /* with its rows, within a core's cache */
 #define CHUNKS_PER_THREAD 4         /* so that little of a round is spent waiting for the last */
 #define EXPANSION 5                 /* at worst, each byte is a delimiter and yields a float */
@@ -26,8 +30,8 @@ static void clear_chunk(pgw_chunk *chunk)
     pgw_free(chunk->values);
     pgw_free(chunk->offsets);
     pgw_free(chunk->indices);
-    pgw_free(chunk->labels);
-    pgw_free(chunk->weights);
+    pgw_role_arrays_clear(&chunk->roles);
+    pgw_free(chunk->large_values);
     pgw_free(chunk->notes);
     *chunk = (pgw_chunk){0};
 }
@@ -46,7 +50,7 @@ static pgw_status cut(pgw_source *source, pgw_cutter cutter, size_t bytes, pgw_c
 {
     pgw_span records;
 
-    chunk->length = 0;
+    chunk->length = chunk->parsed = 0;
     PGW_TRY(pgw_source_peek(source, cutter, 0, bytes, &records, error));
     PGW_TRY(pgw_grow(source->engine, &chunk->text, records.length, 1, "the parser", error));
     memcpy(chunk->text, records.text, records.length);
@@ -57,8 +61,10 @@ static pgw_status cut(pgw_source *source, pgw_cutter cutter, size_t bytes, pgw_c
 
 static void parse(const pgw_grammar *grammar, pgw_chunk *chunk)
 {
-    chunk->lines = pgw_count_lines((pgw_span){chunk->text, chunk->length});
-    chunk->rows = chunk->dropped_rows = chunk->features = chunk->note_count = 0;
+    if (chunk->parsed == 0)
+        chunk->lines = pgw_count_lines((pgw_span){chunk->text, chunk->length});
+    chunk->rows = chunk->dropped_rows = chunk->features = chunk->note_count = chunk->large_count =
+        0;
     chunk->error_at = NULL;
     chunk->error.status = grammar->parse(grammar->context, chunk);
 }
@@ -95,18 +101,17 @@ static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_ch
     if (chunk->error.status != PGW_OK)
         return pgw_error_copy(error, &chunk->error);
     PGW_TRY(grammar->settle(grammar->context, chunk, error));
-    reader->source->line += chunk->lines;
+    for (uint32_t i = 0; i < chunk->large_count; i++)
+        PGW_TRY(pgw_merges_see(reader->engine, &reader->merges, chunk->large_values[i], error));
     reader->dropped_rows += chunk->dropped_rows;
 
     pgw_plain_batch batch = {.rows = chunk->rows,
                              .features = chunk->features,
                              .values = chunk->values,
                              .offsets = chunk->offsets,
-                             .indices = chunk->indices,
-                             .labels = chunk->labels,
-                             .weights = chunk->weights};
+                             .indices = chunk->indices};
 
-    return batch.rows ? reader->input->push(reader->input->context, &batch, error) : PGW_OK;
+    return pgw_reader_push(reader, &batch, &chunk->roles, error);
 }
 
 pgw_status pgw_chunks_read(pgw_chunks *chunks, pgw_reader *reader, const pgw_grammar *grammar,
@@ -125,6 +130,12 @@ pgw_status pgw_chunks_read(pgw_chunks *chunks, pgw_reader *reader, const pgw_gra
             return status;
         for (pgw_chunk *chunk = chunks->list; chunk < chunks->list + count; chunk++) {
             PGW_TRY(deliver(reader, grammar, chunk, error));
+            while (chunk->parsed < chunk->length) {
+                parse(grammar, chunk);
+                PGW_TRY(deliver(reader, grammar, chunk, error));
+                PGW_TRY(pgw_reader_poll(reader, error));
+            }
+            reader->source->line += chunk->lines;
             if (chunk->length > chunks->bytes_each)
                 clear_chunk(chunk); /* or each in turn could grow to the longest record */
         }

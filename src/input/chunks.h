@@ -15,17 +15,28 @@ typedef struct pgw_chunk {
     size_t length;
     uint64_t lines;
 
+    /* `parse` starts here, and moves it on. If its arrays fill early, it is called again. */
+    size_t parsed;
+
     uint32_t rows;
     uint32_t dropped_rows;
     uint32_t features;
     float *values;
     uint64_t *offsets;
     uint32_t *indices;
-    float *labels;
-    float *weights;
+    pgw_role_arrays roles;
+
+    pgw_exact_value *large_values; /* for the reader's merges */
+    uint32_t large_count;
 
     void *notes; /* whatever else `parse` leaves for `settle` */
     uint32_t note_count;
+
+    /* Of delimited text, for its warnings. */
+    uint32_t empty_rows;
+    uint32_t short_rows;
+    const char *first_short_row;
+    const char *last_row;
 
     pgw_error error;      /* why `parse` stopped */
     const char *error_at; /* if not NULL, the message is to follow the file and line of this byte */
@@ -59,6 +70,15 @@ static inline pgw_status pgw_chunk_grow(pgw_engine *engine, pgw_chunk *chunk, vo
                                         uint64_t count, uint64_t size)
 {
     return pgw_grow(engine, array, count, size, "the rows being parsed", &chunk->error);
+}
+
+static inline pgw_status pgw_chunk_add_large(pgw_engine *engine, pgw_chunk *chunk,
+                                             pgw_exact_value exact)
+{
+    PGW_TRY(
+        pgw_chunk_grow(engine, chunk, &chunk->large_values, chunk->large_count + 1, sizeof exact));
+    chunk->large_values[chunk->large_count++] = exact;
+    return PGW_OK;
 }
 
 /* The line of a byte of the chunk being settled. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define UNBOUND (PGW_WEIGHT - 1) /* a target while binding */
+#define UNBOUND (PGW_LABEL - PGW_ROLES) /* a target while binding */
 #define SUFFIX_SIZE 16
 #define NAMES_LISTED 8
 
@@ -30,6 +30,12 @@ static pgw_status add_repeat(pgw_engine *engine, pgw_columns *columns, pgw_span 
     return status;
 }
 
+pgw_status pgw_columns_refuse_count(const char *file, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s has more columns than the limit of %u", file,
+                    PGW_FEATURES_MAX);
+}
+
 pgw_status pgw_columns_add(pgw_engine *engine, pgw_columns *columns, pgw_span name,
                            pgw_error *error)
 {
@@ -38,8 +44,7 @@ pgw_status pgw_columns_add(pgw_engine *engine, pgw_columns *columns, pgw_span na
     uint32_t number;
 
     if (column == PGW_FEATURES_MAX)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has more columns than the limit of %u",
-                        columns->file, PGW_FEATURES_MAX);
+        return pgw_columns_refuse_count(columns->file, error);
     if (name.length == 0) {
         snprintf(numbered, sizeof numbered, "f%" PRIu32, column);
         name = span_of(numbered);
@@ -53,6 +58,7 @@ void pgw_columns_clear(pgw_columns *columns)
 {
     pgw_names_clear(&columns->names);
     pgw_free(columns->repeats);
+    pgw_free(columns->caseless_order);
     pgw_free(columns->targets);
     *columns = (pgw_columns){0};
 }
@@ -65,16 +71,34 @@ pgw_status pgw_columns_refuse(const pgw_columns *columns, const char *unit, uint
                     pgw_quote(pgw_column_name(columns, column)).text, pgw_quote(cell).text, cause);
 }
 
-static uint32_t find_name(const pgw_columns *columns, pgw_span name)
+/*
+ * The column of this name, or else the only one that differs from it in case alone. That one will
+ * not do if its own name is among `taken`, which may be NULL.
+ */
+static uint32_t find_name(const pgw_columns *columns, pgw_span name, const pgw_names *taken)
 {
-    return pgw_names_find(&columns->names, name.text, name.length);
+    uint32_t column = pgw_names_find(&columns->names, name.text, name.length);
+
+    if (column != PGW_NONE || !columns->has_header)
+        return column;
+    column = pgw_caseless_find(&columns->names, columns->caseless_order, name);
+    if (column == PGW_NONE || !taken)
+        return column;
+    name = pgw_column_name(columns, column);
+    return pgw_names_find(taken, name.text, name.length) == PGW_NONE ? column : PGW_NONE;
+}
+
+static const pgw_names *expected_names(const pgw_reader *reader)
+{
+    return reader->input->expected ? &reader->input->expected->names : NULL;
 }
 
 /* The column that an option means: a name, else a number. */
-static uint32_t find_option(const pgw_columns *columns, const char *option)
+static uint32_t find_option(const pgw_reader *reader, const pgw_columns *columns,
+                            const char *option)
 {
     pgw_span text = span_of(option);
-    uint32_t column = find_name(columns, text);
+    uint32_t column = find_name(columns, text, expected_names(reader));
     uint64_t number;
 
     if (column == PGW_NONE && text.length &&
@@ -116,27 +140,30 @@ static pgw_status assign(pgw_columns *columns, uint32_t column, uint32_t target,
     if (columns->targets[column] != UNBOUND && columns->targets[column] != target)
         return two_roles(columns, column, error);
     columns->targets[column] = target;
-    columns->has_labels |= target == PGW_LABEL;
-    columns->has_weights |= target == PGW_WEIGHT;
+    if (target >= PGW_FEATURES_MAX)
+        columns->roles |= pgw_role_bit(target);
     return PGW_OK;
 }
 
-/* Binds the label or the weight, to the option's column or else to `usual`. Both may be NULL. */
-static pgw_status bind_role(pgw_columns *columns, uint32_t target, const char *option,
-                            const char *usual, pgw_error *error)
+/* Binds a role to the option's column or else to `usual`. Both may be NULL. */
+static pgw_status bind_role(const pgw_reader *reader, pgw_columns *columns, uint32_t role,
+                            const char *option, const char *usual, pgw_error *error)
 {
+    char purpose[32];
+
     if (!option && !usual)
         return PGW_OK;
 
-    uint32_t column = option ? find_option(columns, option) : find_name(columns, span_of(usual));
+    uint32_t column = option ? find_option(reader, columns, option)
+                             : find_name(columns, span_of(usual), expected_names(reader));
 
-    if (!option && target == PGW_WEIGHT &&
+    if (!option && role == PGW_WEIGHT &&
         (column == PGW_NONE || columns->targets[column] != UNBOUND))
         return PGW_OK;
-    if (column == PGW_NONE)
-        return no_such_column(columns, span_of(option ? option : usual),
-                              target == PGW_LABEL ? "for the label" : "for the weight", error);
-    return assign(columns, column, target, error);
+    if (column != PGW_NONE)
+        return assign(columns, column, role, error);
+    snprintf(purpose, sizeof purpose, "for the %s", pgw_role_name(role));
+    return no_such_column(columns, span_of(option ? option : usual), purpose, error);
 }
 
 static pgw_status bind_roles(const pgw_reader *reader, pgw_columns *columns, pgw_error *error)
@@ -144,9 +171,13 @@ static pgw_status bind_roles(const pgw_reader *reader, pgw_columns *columns, pgw
     const pgw_file_options *options = reader->options;
     const pgw_schema *expected = reader->input->expected;
     bool defaults = expected && reader->input->labels_wanted;
+    const char *given[PGW_ROLES] = {options->label, options->weight, options->label_lower_bound,
+                                    options->label_upper_bound, options->qid};
+    const char *usual[PGW_ROLES] = {defaults ? expected->label : NULL,
+                                    defaults ? expected->weight : NULL};
 
     for (const char *const *option = options->ignore; option && *option; option++) {
-        uint32_t column = find_option(columns, *option);
+        uint32_t column = find_option(reader, columns, *option);
 
         /* What was ignored in training need not be in the files that follow it. */
         if (column != PGW_NONE)
@@ -154,10 +185,29 @@ static pgw_status bind_roles(const pgw_reader *reader, pgw_columns *columns, pgw
         else if (!expected)
             return no_such_column(columns, span_of(*option), "to ignore", error);
     }
-    PGW_TRY(
-        bind_role(columns, PGW_LABEL, options->label, defaults ? expected->label : NULL, error));
-    return bind_role(columns, PGW_WEIGHT, options->weight, defaults ? expected->weight : NULL,
-                     error);
+    for (uint32_t i = 0; i < PGW_ROLES; i++)
+        PGW_TRY(bind_role(reader, columns, PGW_LABEL - i, given[i], usual[i], error));
+    return PGW_OK;
+}
+
+/* Row labels follow the order of the file, which a model must not learn. */
+static void pass_over_index(const pgw_reader *reader, pgw_columns *columns)
+{
+    const pgw_schema *expected = reader->input->expected;
+
+    if (!columns->has_index || columns->targets[0] != UNBOUND ||
+        (expected && pgw_schema_find(expected, pgw_column_name(columns, 0).text) != PGW_NONE))
+        return;
+    for (const char *const *option = reader->options->categorical; option && *option; option++)
+        if (find_option(reader, columns, *option) == 0)
+            return;
+    columns->targets[0] = PGW_NONE;
+    if (!expected)
+        pgw_warn(
+            reader->engine,
+            "%s: column 0 has no name, so it is passed over as an index; name it in the header "
+            "if it is a feature",
+            columns->file);
 }
 
 static uint32_t count_unbound(const pgw_columns *columns)
@@ -178,8 +228,27 @@ static void bind_by_position(pgw_columns *columns)
             columns->targets[i] = feature++;
 }
 
+/* For a table without a header that has one column too many, which is the last and is empty. */
+static pgw_status pass_over_last(const pgw_schema *expected, pgw_columns *columns, pgw_error *error)
+{
+    uint32_t last = columns->names.count - 1;
+
+    if (pgw_schema_find(expected, pgw_column_name(columns, last).text) != PGW_NONE)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s: column %" PRIu32
+                        " is empty, and could be a feature or a delimiter that "
+                        "ends each line; give --ignore the column that is not a feature",
+                        columns->file, last);
+    columns->targets[last] = PGW_NONE;
+    return PGW_OK;
+}
+
 static pgw_status bind_expected(const pgw_schema *expected, pgw_columns *columns, pgw_error *error)
 {
+    if (columns->ends_empty && columns->targets[columns->names.count - 1] == UNBOUND &&
+        count_unbound(columns) == expected->features + 1)
+        PGW_TRY(pass_over_last(expected, columns, error));
+
     uint32_t unbound = count_unbound(columns);
     bool named = expected->names.count > 0;
 
@@ -194,7 +263,7 @@ static pgw_status bind_expected(const pgw_schema *expected, pgw_columns *columns
                         columns->file, unbound, expected->features);
     for (uint32_t feature = 0; feature < expected->features; feature++) {
         pgw_span name = span_of(pgw_schema_name(expected, feature));
-        uint32_t column = find_name(columns, name);
+        uint32_t column = find_name(columns, name, &expected->names);
 
         if (column == PGW_NONE)
             return no_such_column(columns, name, "for the feature of that name", error);
@@ -209,11 +278,11 @@ static pgw_status bind_expected(const pgw_schema *expected, pgw_columns *columns
 static pgw_status force_categorical(pgw_reader *reader, const pgw_columns *columns,
                                     const char *option, pgw_error *error)
 {
-    uint32_t column = find_option(columns, option);
+    uint32_t column = find_option(reader, columns, option);
 
     if (column == PGW_NONE)
         return no_such_column(columns, span_of(option), "to make categorical", error);
-    if (columns->targets[column] == PGW_WEIGHT)
+    if (columns->targets[column] >= PGW_QID && columns->targets[column] <= PGW_WEIGHT)
         return two_roles(columns, column, error);
     if (columns->targets[column] == PGW_NONE)
         return PGW_OK;
@@ -253,6 +322,8 @@ static pgw_status unbind(pgw_engine *engine, pgw_columns *columns, uint32_t targ
         pgw_alloc(engine, &columns->targets, columns->names.count, sizeof(uint32_t), what, error));
     for (uint32_t i = 0; i < columns->names.count; i++)
         columns->targets[i] = target;
+    if (columns->has_header)
+        PGW_TRY(pgw_caseless_order(engine, &columns->names, &columns->caseless_order, error));
     return PGW_OK;
 }
 
@@ -260,12 +331,19 @@ pgw_status pgw_columns_bind(pgw_reader *reader, pgw_columns *columns, pgw_error 
 {
     PGW_TRY(unbind(reader->engine, columns, UNBOUND, error));
     PGW_TRY(bind_roles(reader, columns, error));
+    pass_over_index(reader, columns);
     if (reader->input->expected) {
         PGW_TRY(bind_expected(reader->input->expected, columns, error));
         PGW_TRY(pgw_reader_adopt_expected(reader, error));
     } else {
         PGW_TRY(bind_all(reader, columns, error));
     }
+    /* Prediction takes rows in any order, whatever their queries. */
+    for (uint32_t i = 0; i < columns->names.count && pgw_reader_is_predicting(reader); i++)
+        if (columns->targets[i] == PGW_QID)
+            columns->targets[i] = PGW_NONE;
+    if (pgw_reader_is_predicting(reader))
+        columns->roles &= ~pgw_role_bit(PGW_QID);
     return pgw_schema_set_roles(reader->schema, name_of_target(columns, PGW_LABEL),
                                 name_of_target(columns, PGW_WEIGHT), error);
 }
@@ -275,17 +353,21 @@ static pgw_status follow_by_name(const pgw_reader *reader, const pgw_columns *fi
 {
     for (uint32_t i = 0; i < first->names.count; i++) {
         pgw_span name = pgw_column_name(first, i);
-        uint32_t column = find_name(columns, name);
+        uint32_t column = find_name(columns, name, &first->names);
 
-        if (column != PGW_NONE)
+        if (column != PGW_NONE && columns->targets[column] == UNBOUND)
             columns->targets[column] = first->targets[i];
         else if (first->targets[i] != PGW_NONE)
             return no_such_column(columns, name, "as the first file does", error);
     }
-    for (uint32_t i = 0; i < columns->names.count && !reader->input->expected; i++)
-        if (find_name(first, pgw_column_name(columns, i)) == PGW_NONE)
+    for (uint32_t i = 0; i < columns->names.count; i++) {
+        if (columns->targets[i] != UNBOUND)
+            continue;
+        if (!reader->input->expected && !(i == 0 && columns->has_index))
             return PGW_FAIL(error, PGW_ERR_INPUT, "%s has a column %s that %s lacks", columns->file,
                             pgw_quote(pgw_column_name(columns, i)).text, first->file);
+        columns->targets[i] = PGW_NONE;
+    }
     return PGW_OK;
 }
 
@@ -294,9 +376,8 @@ pgw_status pgw_columns_follow(const pgw_reader *reader, const pgw_columns *first
 {
     uint32_t count = columns->names.count;
 
-    PGW_TRY(unbind(reader->engine, columns, PGW_NONE, error));
-    columns->has_labels = first->has_labels;
-    columns->has_weights = first->has_weights;
+    PGW_TRY(unbind(reader->engine, columns, UNBOUND, error));
+    columns->roles = first->roles;
     if (columns->has_header)
         return follow_by_name(reader, first, columns, error);
     if (count != first->names.count)

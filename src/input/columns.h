@@ -2,17 +2,22 @@
 #ifndef PGW_INPUT_COLUMNS_H
 #define PGW_INPUT_COLUMNS_H
 
+#include "input/caseless.h"
 #include "input/reader.h"
 
 /* Zeroed is empty. */
 typedef struct pgw_columns {
     const char *file;
     bool has_header;
+    bool has_index;    /* the first column has no name, as a data frame's row labels have none */
+    bool ends_empty;   /* so the last column may be no more than a delimiter that ends each line */
     pgw_names names;   /* one for each column, in order */
     uint32_t *repeats; /* how often each name came again */
-    uint32_t *targets; /* once bound */
-    bool has_labels;
-    bool has_weights;
+
+    /* Once bound: */
+    uint32_t *caseless_order; /* of the names in a header */
+    uint32_t *targets;
+    unsigned roles; /* the bit of each that some column has */
 } pgw_columns;
 
 /* Adds a column. One without a name is called f<number>; a name's repeats get .1, .2 and so on. */
@@ -29,9 +34,10 @@ PGW_CHECKED pgw_status pgw_columns_follow(const pgw_reader *reader, const pgw_co
 
 static inline pgw_span pgw_column_name(const pgw_columns *columns, uint32_t column)
 {
-    return (pgw_span){pgw_names_get(&columns->names, column),
-                      pgw_names_length(&columns->names, column)};
+    return pgw_name_span(&columns->names, column);
 }
+
+pgw_status pgw_columns_refuse_count(const char *file, pgw_error *error);
 
 /* Refuses a cell. `unit` is "line" or "row"; `cause` follows the quoted cell. */
 pgw_status pgw_columns_refuse(const pgw_columns *columns, const char *unit, uint64_t number,

@@ -1,5 +1,7 @@
 #include "input/csv_dialect.h"
 
+#include "input/notation.h"
+
 #define DETECTION_RECORDS 100
 
 static bool is_padding(char c, char delimiter)
@@ -21,12 +23,25 @@ static bool ends_field(char c, char delimiter)
 
 bool pgw_scan_record(pgw_scanner *scanner)
 {
-    while (scanner->at < scanner->end) {
-        const char *first = skip_padding(scanner->at, scanner->delimiter);
+    char delimiter = scanner->delimiter;
 
-        if (!is_line_end(*first))
+    while (scanner->at < scanner->end) {
+        const char *at = skip_padding(scanner->at, delimiter);
+        bool has_delimiter = false;
+
+        for (;; at = skip_padding(at + 1, delimiter)) {
+            /* Alone on its line, "" is how a table of one column has a missing value. */
+            if (at[0] == '"' && at[1] == '"' &&
+                (at[2] == delimiter || (has_delimiter && is_line_end(at[2]))))
+                at += 2;
+            if (*at != delimiter)
+                break;
+            has_delimiter = true;
+        }
+        if (!is_line_end(*at))
             return true;
-        scanner->at = first + 1;
+        scanner->empty_rows += has_delimiter;
+        scanner->at = at + 1;
     }
     return false;
 }
@@ -85,6 +100,18 @@ uint32_t pgw_scan_rest(pgw_scanner *scanner)
     }
 }
 
+bool pgw_scan_within(pgw_scanner *scanner, uint32_t count)
+{
+    for (uint32_t i = 0;; i++) {
+        pgw_csv_field field = pgw_scan_field(scanner);
+
+        if (field.fault || (i >= count && field.cell.length))
+            return false;
+        if (field.last)
+            return true;
+    }
+}
+
 pgw_status pgw_field_text(pgw_engine *engine, const pgw_csv_field *field, char **scratch,
                           pgw_span *text, pgw_error *error)
 {
@@ -137,40 +164,93 @@ pgw_cutter pgw_csv_cutter(const char *delimiter)
     return (pgw_cutter){whole_records, delimiter};
 }
 
-/* The most records that a delimiter splits into the same number of fields, two or more. */
-static uint32_t agreement(pgw_span lines, char delimiter)
+/* How a delimiter splits the first records. */
+typedef struct split {
+    uint32_t records;      /* that have two fields or more */
+    uint32_t agreement;    /* the most of those that have the same number */
+    uint32_t usual_fields; /* which is this */
+    size_t numeric_bytes;  /* in fields that are numbers */
+} split;
+
+/* As pgw_scan_rest. */
+static uint32_t scan_numbers(pgw_scanner *scanner, size_t *numeric_bytes)
+{
+    for (uint32_t count = 1;; count++) {
+        pgw_csv_field field = pgw_scan_field(scanner);
+        pgw_spelling plain;
+
+        if (pgw_respell(field.cell, '.', &plain) || pgw_respell(field.cell, ',', &plain))
+            *numeric_bytes += field.cell.length;
+        if (field.last)
+            return field.fault ? 0 : count;
+    }
+}
+
+static split try_delimiter(pgw_span lines, char delimiter)
 {
     pgw_scanner scanner = pgw_scan(lines, delimiter);
     uint32_t fields[DETECTION_RECORDS];
-    uint32_t most = 0;
+    uint32_t count = 0;
+    split found = {0};
 
-    for (uint32_t count = 0; count < DETECTION_RECORDS && pgw_scan_record(&scanner); count++) {
+    while (count < DETECTION_RECORDS && pgw_scan_record(&scanner))
+        fields[count++] = scan_numbers(&scanner, &found.numeric_bytes);
+    for (uint32_t i = 0; i < count; i++) {
         uint32_t alike = 0;
 
-        fields[count] = pgw_scan_rest(&scanner);
-        for (uint32_t i = 0; i <= count; i++)
-            alike += fields[count] > 1 && fields[i] == fields[count];
-        most = MAX(most, alike);
+        for (uint32_t j = i; j < count && fields[i] > 1; j++)
+            alike += fields[j] == fields[i];
+        found.records += fields[i] > 1;
+        if (alike > found.agreement) {
+            found.agreement = alike;
+            found.usual_fields = fields[i];
+        }
     }
-    return most;
+    return found;
+}
+
+uint32_t pgw_usual_fields(pgw_span records, char delimiter)
+{
+    return try_delimiter(records, delimiter).usual_fields;
+}
+
+/* Numbers break ties: 1,5;2,5 has semicolons, and 1,5,a;b has commas. */
+static bool is_better(split one, split other)
+{
+    uint32_t score = one.records + one.agreement;
+    uint32_t other_score = other.records + other.agreement;
+
+    return score > other_score ||
+           (score && score == other_score && one.numeric_bytes > other.numeric_bytes);
+}
+
+/* A lone name above text with spaces in it, such as towns or timestamps. */
+static bool is_one_column(pgw_span lines, split spaces)
+{
+    pgw_scanner scanner = pgw_scan(lines, ' ');
+
+    return pgw_scan_rest(&scanner) == 1 && spaces.numeric_bytes == 0;
 }
 
 char pgw_detect_delimiter(pgw_span lines)
 {
-    char best = ',';
-    uint32_t most = 0;
+    char delimiter = ',';
+    split best = {0};
 
-    /* The comma loses ties, being the likeliest to lie inside fields: 1,5;2,5. */
+    /* The comma comes last, being the likeliest to lie inside fields. */
     for (const char *candidate = "\t;|,"; *candidate; candidate++) {
-        uint32_t records = agreement(lines, *candidate);
+        split found = try_delimiter(lines, *candidate);
 
-        if (records > most) {
-            best = *candidate;
-            most = records;
+        if (is_better(found, best)) {
+            delimiter = *candidate;
+            best = found;
         }
     }
+
+    split spaces = try_delimiter(lines, ' ');
+
     /* Spaces lie in and around the fields of every dialect, so they must win by far. */
-    if (agreement(lines, ' ') > 2 * most)
+    if (spaces.agreement > 2 * best.agreement && !is_one_column(lines, spaces))
         return ' ';
-    return best;
+    return delimiter;
 }

@@ -10,7 +10,8 @@
 typedef struct pgw_scanner {
     const char *at;
     const char *end;
-    char delimiter; /* a space stands for any run of spaces and tabs */
+    char delimiter;      /* a space stands for any run of spaces and tabs */
+    uint32_t empty_rows; /* of delimiters alone, that were passed over */
 } pgw_scanner;
 
 typedef struct pgw_csv_field {
@@ -22,16 +23,19 @@ typedef struct pgw_csv_field {
 
 static inline pgw_scanner pgw_scan(pgw_span text, char delimiter)
 {
-    return (pgw_scanner){text.text, span_end(text), delimiter};
+    return (pgw_scanner){text.text, span_end(text), delimiter, 0};
 }
 
-/* Passes over blank lines, and returns whether a record follows. */
+/* Passes over blank lines and rows of empty fields, and returns whether a record follows. */
 bool pgw_scan_record(pgw_scanner *scanner);
 
 pgw_csv_field pgw_scan_field(pgw_scanner *scanner);
 
 /* Passes over the rest of a record, and returns how many fields that was, or 0 at a fault. */
 uint32_t pgw_scan_rest(pgw_scanner *scanner);
+
+/* The same, and returns whether it had no fault and nothing after its first `count` fields. */
+bool pgw_scan_within(pgw_scanner *scanner, uint32_t count);
 
 /* Gives a field's text with its quotes single, in `*scratch` (from pgw_grow) if need be. */
 PGW_CHECKED pgw_status pgw_field_text(pgw_engine *engine, const pgw_csv_field *field,
@@ -42,5 +46,8 @@ pgw_cutter pgw_csv_cutter(const char *delimiter);
 
 /* The delimiter that splits the first lines most evenly. */
 char pgw_detect_delimiter(pgw_span lines);
+
+/* The number of fields that most of the first records have; of those that tie, the earliest. */
+uint32_t pgw_usual_fields(pgw_span records, char delimiter);
 
 #endif

@@ -3,252 +3,294 @@
 
 #include <inttypes.h>
 
-/* A cell of the first record, and what stands below it. */
-typedef struct column_top {
-    pgw_csv_field field;
-    uint32_t numbers;
-    uint32_t words;
-    bool recurs;
-} column_top;
+#define YEAR_MIN 1900
+#define YEAR_MAX 2100
 
+/* The top of one file's table. It lies in the source's buffer, and is valid until the next peek. */
 typedef struct table_top {
-    column_top *columns;
-    uint32_t count;
-    pgw_span record;
+    const pgw_source *source;
+    pgw_span records;
+    pgw_span first; /* the first record, without its line end */
+    pgw_evidence found;
 } table_top;
 
-static pgw_status split_first_record(const pgw_csv *csv, const pgw_source *source,
-                                     pgw_scanner *scanner, table_top *top, pgw_error *error)
+static pgw_status refuse_field(const table_top *top, uint32_t column, pgw_span cell,
+                               const char *cause, pgw_error *error)
 {
-    const char *begin = scanner->at;
-    pgw_csv_field field;
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s, line %" PRIu64 ", column %" PRIu32 ": %s %s",
+                    top->source->name, top->source->line, column, pgw_quote(cell).text, cause);
+}
 
-    do {
-        field = pgw_scan_field(scanner);
+static pgw_status look_at_top(const pgw_csv *csv, pgw_source *source, table_top *top,
+                              pgw_error *error)
+{
+    pgw_csv_field field = {0};
+
+    *top = (table_top){.source = source};
+    PGW_TRY(pgw_csv_peek_top(source, pgw_csv_cutter(&csv->delimiter), 0, &top->records, error));
+
+    pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
+
+    for (uint32_t column = 0; !field.last; column++) {
+        field = pgw_scan_field(&scanner);
         if (field.fault)
-            return PGW_FAIL(error, PGW_ERR_INPUT, "%s, line %" PRIu64 ", column %" PRIu32 ": %s %s",
-                            source->name, source->line, top->count, pgw_quote(field.cell).text,
-                            field.fault);
-        PGW_TRY(pgw_grow(csv->reader->engine, &top->columns, top->count + 1, sizeof(column_top),
-                         "the columns of a table", error));
-        top->columns[top->count++].field = field;
-    } while (!field.last);
-    top->record = span_between(begin, scanner->at - 1);
-    return PGW_OK;
-}
-
-static void look_below(const pgw_csv *csv, pgw_scanner *scanner, table_top *top)
-{
-    while (pgw_scan_record(scanner)) {
-        pgw_csv_field field = {0};
-
-        for (uint32_t i = 0; !field.last; i++) {
-            field = pgw_scan_field(scanner);
-            if (i >= top->count)
-                continue;
-
-            pgw_look look = pgw_csv_look(csv, field.cell);
-
-            top->columns[i].numbers += pgw_look_is_number(look);
-            top->columns[i].words += look == PGW_LOOK_WORD;
-            top->columns[i].recurs |= span_equals(field.cell, top->columns[i].field.cell);
-        }
+            return refuse_field(top, column, field.cell, field.fault, error);
     }
+    top->first = span_between(top->records.text, scanner.at - 1);
+    return pgw_csv_weigh(csv, top->records, &top->found, error);
 }
 
-static bool is_option(const char *option, pgw_span name)
+/*
+ * Whether the numbers that end the first record count up by one, from 0 as the columns of a data
+ * frame do, or as years.
+ */
+static bool counts_up(const pgw_csv *csv, const table_top *top, bool *from_zero)
 {
-    return option && span_equals(span_of(option), name);
-}
+    pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
+    uint32_t start = PGW_NONE;
+    uint32_t count = 0;
 
-/* Whether something other than this file says that a column has this name. */
-static bool is_known_name(const pgw_csv *csv, pgw_span name)
-{
-    const pgw_schema *expected = csv->reader->input->expected;
-    const pgw_columns *first = &csv->first.columns;
+    for (uint32_t i = 0; i < top->found.used_fields; i++) {
+        pgw_span cell = pgw_scan_field(&scanner).cell;
+        uint32_t number = pgw_own_code(cell.text, cell.length);
 
-    return is_option(csv->reader->options->label, name) ||
-           is_option(csv->reader->options->weight, name) ||
-           (expected && pgw_names_find(&expected->names, name.text, name.length) != PGW_NONE) ||
-           (first->has_header && pgw_names_find(&first->names, name.text, name.length) != PGW_NONE);
-}
-
-/* Cells of the first record, counted by what they suggest. */
-typedef struct evidence {
-    uint32_t known_names;
-    uint32_t headings; /* words above numbers */
-    uint32_t numbers;
-    uint32_t gaps; /* missing cells above numbers, but for the unnamed index of a data frame */
-    uint32_t words;
-    uint32_t recurring_words;
-} evidence;
-
-static evidence weigh(const pgw_csv *csv, const table_top *top)
-{
-    evidence found = {0};
-
-    for (uint32_t i = 0; i < top->count; i++) {
-        const column_top *column = &top->columns[i];
-        pgw_look look = pgw_csv_look(csv, column->field.cell);
-        bool above_numbers = column->numbers > column->words;
-
-        if (look == PGW_LOOK_WORD) {
-            found.known_names += is_known_name(csv, column->field.cell);
-            found.headings += above_numbers;
-            found.words++;
-            found.recurring_words += column->recurs;
-        } else if (pgw_look_is_number(look)) {
-            found.numbers++;
-        } else {
-            found.gaps += above_numbers && (i > 0 || column->field.cell.length > 0);
-        }
-    }
-    return found;
-}
-
-static pgw_status decide(const pgw_csv *csv, const pgw_source *source, const table_top *top,
-                         bool *has_header, pgw_error *error)
-{
-    const pgw_columns *first = &csv->first.columns;
-    bool is_first = !first->targets;
-    evidence found = weigh(csv, top);
-
-    if (is_first && !found.known_names && found.headings && found.numbers)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "%s, line %" PRIu64 ": %s could be a header or a row; say which with "
-                        "--header or --no-header",
-                        source->name, source->line, pgw_quote(top->record).text);
-    if (found.known_names || (found.headings && !found.numbers))
-        *has_header = true;
-    else if (found.numbers || found.gaps || 2 * found.recurring_words >= found.words)
-        *has_header = false;
-    else /* text above other text */
-        *has_header = is_first || first->has_header;
-    return PGW_OK;
-}
-
-static pgw_status name_columns(pgw_csv *csv, const pgw_source *source, const table_top *top,
-                               pgw_csv_table *table, pgw_error *error)
-{
-    pgw_engine *engine = csv->reader->engine;
-
-    for (uint32_t i = 0; i < top->count; i++) {
-        pgw_span name = span_of("");
-
-        if (table->columns.has_header)
-            PGW_TRY(pgw_field_text(engine, &top->columns[i].field, &csv->scratch, &name, error));
-        if (!pgw_is_utf8(name))
-            return PGW_FAIL(error, PGW_ERR_INPUT, "%s, line %" PRIu64 ", column %" PRIu32 ": %s %s",
-                            source->name, source->line, i, pgw_quote(name).text,
-                            pgw_problem_text(PGW_PROBLEM_NOT_UTF8));
-        PGW_TRY(pgw_columns_add(engine, &table->columns, name, error));
-    }
-    if (table->columns.has_header) {
-        PGW_TRY(pgw_alloc(engine, &table->header, top->record.length, 1, "a header", error));
-        memcpy(table->header, top->record.text, top->record.length);
-        table->header_length = top->record.length;
-    }
-    return PGW_OK;
-}
-
-/* The caller frees top->columns, whose cells lie in the source's buffer. */
-static pgw_status read_top(pgw_csv *csv, pgw_source *source, table_top *top, pgw_csv_table *table,
-                           pgw_error *error)
-{
-    pgw_header option = csv->reader->options->header;
-    pgw_cutter cutter = pgw_csv_cutter(&csv->delimiter);
-    pgw_span head;
-    pgw_span below;
-
-    /* Twice, so that there is a record below the first however long that is. */
-    PGW_TRY(pgw_source_peek(source, cutter, 0, KIB, &head, error));
-    PGW_TRY(pgw_source_peek(source, cutter, head.length, PGW_SNIFF_BYTES, &below, error));
-
-    pgw_scanner scanner =
-        pgw_scan(span_between(below.text - head.length, span_end(below)), csv->delimiter);
-
-    pgw_csv_table_clear(table);
-    table->columns =
-        (pgw_columns){.file = source->name, .has_header = option == PGW_HEADER_PRESENT};
-    PGW_TRY(split_first_record(csv, source, &scanner, top, error));
-    if (option == PGW_HEADER_AUTO) {
-        look_below(csv, &scanner, top);
-        PGW_TRY(decide(csv, source, top, &table->columns.has_header, error));
-    }
-    return name_columns(csv, source, top, table, error);
-}
-
-/* Whether the record reads 0,1,2 and so on, perhaps after an empty cell. */
-static bool counts_columns(const table_top *top)
-{
-    uint32_t skipped = top->columns[0].field.cell.length == 0;
-
-    for (uint32_t i = skipped; i < top->count; i++) {
-        pgw_span cell = top->columns[i].field.cell;
-
-        if (pgw_own_code(cell.text, cell.length) != i - skipped)
+        if (count == 0)
+            start = number;
+        if (start != PGW_NONE && number != start + count++)
             return false;
     }
-    return top->count - skipped >= 3;
+    *from_zero = start == 0;
+    return count == top->found.values &&
+           (start == 0 ? count >= 3 : count >= 2 && start >= YEAR_MIN && start <= YEAR_MAX);
 }
 
-/* Tells of guesses that the user may want to overrule. */
-static void warn_of_guesses(const pgw_csv *csv, const table_top *top)
+static bool begins_empty(const pgw_csv *csv, const table_top *top)
+{
+    pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
+
+    return pgw_scan_field(&scanner).cell.length == 0;
+}
+
+static pgw_status ask(const table_top *top, const char *question, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s, line %" PRIu64 ": %s %s", top->source->name,
+                    top->source->line, pgw_quote(top->first).text, question);
+}
+
+/* Stops at a first record that is neither clearly a header nor clearly a row. */
+static pgw_status check_first_row(const pgw_csv *csv, const table_top *top, pgw_error *error)
+{
+    const pgw_evidence *found = &top->found;
+    bool from_zero = false;
+    bool counts = counts_up(csv, top, &from_zero);
+
+    if (found->words && found->fields < pgw_usual_fields(top->records, csv->delimiter))
+        return ask(top,
+                   "is shorter than the records below it; use --first-line if it is a title, or "
+                   "--no-header if it is a row",
+                   error);
+    if (found->headings || (counts && found->words))
+        return ask(top,
+                   "could be a header or a row; say which with --header or --no-header, or use "
+                   "--first-line if it is a title",
+                   error);
+    if (counts)
+        pgw_warn(csv->reader->engine,
+                 "%s: the first line, %s, is read as a row; use --header if it is not one",
+                 top->source->name, pgw_quote(top->first).text);
+    return PGW_OK;
+}
+
+/* ",0,1,2", as a data frame without names is saved. */
+static bool heads_data_frame(const pgw_csv *csv, const table_top *top)
+{
+    bool from_zero = false;
+
+    return !top->found.words && begins_empty(csv, top) && counts_up(csv, top, &from_zero) &&
+           from_zero;
+}
+
+static pgw_status decide(const pgw_csv *csv, const table_top *top, bool *has_header,
+                         pgw_error *error)
+{
+    const pgw_evidence *found = &top->found;
+    bool is_first = !csv->first.columns.targets;
+    bool is_usual = is_first || csv->first.columns.has_header;
+
+    *has_header = true;
+    if (pgw_is_surely_header(found) || (is_usual && heads_data_frame(csv, top)))
+        return PGW_OK;
+    if (found->values || found->gaps || 2 * found->recurring_words >= found->words)
+        *has_header = false;
+    else /* text above other text */
+        *has_header = is_usual;
+    return is_first && !*has_header ? check_first_row(csv, top, error) : PGW_OK;
+}
+
+/* R's write.table begins each row with its number in quotes, and has no name for that column. */
+static bool lacks_index_name(const pgw_csv *csv, const table_top *top)
+{
+    pgw_scanner scanner =
+        pgw_scan(span_between(span_end(top->first), span_end(top->records)), csv->delimiter);
+
+    return top->first.text[0] == '"' && pgw_scan_record(&scanner) &&
+           span_starts_with(span_between(scanner.at, scanner.end), span_of("\"1\"")) &&
+           pgw_scan_rest(&scanner) == top->found.fields + 1;
+}
+
+static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table *table,
+                               pgw_error *error)
+{
+    pgw_engine *engine = csv->reader->engine;
+    pgw_columns *columns = &table->columns;
+    pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
+
+    columns->has_index = lacks_index_name(csv, top);
+    if (columns->has_index)
+        PGW_TRY(pgw_columns_add(engine, columns, span_of(""), error));
+    /* Unnamed, empty columns at the end are only delimiters that end each line. */
+    for (uint32_t i = 0; i < MAX(top->found.used_fields, 1); i++) {
+        pgw_csv_field field = pgw_scan_field(&scanner);
+        pgw_span name;
+
+        PGW_TRY(pgw_field_text(engine, &field, &csv->scratch, &name, error));
+        if (!pgw_is_utf8(name))
+            return refuse_field(top, i, name, pgw_problem_text(PGW_PROBLEM_NOT_UTF8), error);
+        name = span_trimmed(name);
+        /* The second is what pandas calls the first, once it has read and saved it again. */
+        if (i == 0 && top->found.used_fields > 1)
+            columns->has_index |= name.length == 0 || span_equals(name, span_of("Unnamed: 0"));
+        PGW_TRY(pgw_columns_add(engine, columns, name, error));
+        if (name.length == 0 && i > 0 && !table->unnamed)
+            table->unnamed = columns->names.count - 1;
+    }
+    PGW_TRY(pgw_alloc(engine, &table->header, top->first.length, 1, "a header", error));
+    memcpy(table->header, top->first.text, top->first.length);
+    table->header_length = top->first.length;
+    return PGW_OK;
+}
+
+/* The columns of a table without a header, whose first record may be a short one. */
+static uint32_t count_columns(const pgw_csv *csv, const table_top *top)
+{
+    uint32_t usual = pgw_usual_fields(top->records, csv->delimiter);
+    uint32_t count = MAX(top->found.fields, usual);
+    const pgw_columns *first = &csv->first.columns;
+
+    if (first->targets)
+        return count == first->names.count + 1 && top->found.used_fields < count ? count - 1
+                                                                                 : count;
+    return count - (csv->delimiter_ends_lines && !csv->reader->input->expected);
+}
+
+static pgw_status read_top(pgw_csv *csv, pgw_source *source, pgw_csv_table *table, pgw_error *error)
+{
+    pgw_header option = csv->reader->options->header;
+    bool has_header = option == PGW_HEADER_PRESENT;
+    table_top top;
+
+    PGW_TRY(look_at_top(csv, source, &top, error));
+    if (top.found.fields > PGW_FEATURES_MAX)
+        return pgw_columns_refuse_count(source->name, error);
+    if (option == PGW_HEADER_AUTO)
+        PGW_TRY(decide(csv, &top, &has_header, error));
+    pgw_csv_table_clear(table);
+    table->columns = (pgw_columns){.file = source->name, .has_header = has_header};
+    if (has_header)
+        return name_columns(csv, &top, table, error);
+    table->columns.ends_empty = csv->delimiter_ends_lines;
+    for (uint32_t count = count_columns(csv, &top); count > 0; count--)
+        PGW_TRY(pgw_columns_add(csv->reader->engine, &table->columns, span_of(""), error));
+    return PGW_OK;
+}
+
+/* Looks at the leading lines of one source, while they end in the delimiter and `*bytes` lasts. */
+static pgw_status check_line_ends(pgw_csv *csv, pgw_source *source, size_t *bytes, pgw_error *error)
+{
+    pgw_span lines;
+    size_t offset = 0;
+
+    PGW_TRY(pgw_csv_skip_preamble(csv, source, error));
+    do {
+        PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, offset, KIB, &lines, error));
+        offset += lines.length;
+        for (pgw_span rest = lines; rest.length && *bytes;) {
+            pgw_span line = pgw_take_line(&rest);
+
+            *bytes -= MIN(*bytes, line.length + 1);
+            while (line.length && span_end(line)[-1] == ' ')
+                line.length--;
+            if (line.length && span_end(line)[-1] != csv->delimiter) {
+                csv->delimiter_ends_lines = false;
+                *bytes = 0;
+            }
+        }
+    } while (lines.length && *bytes);
+    return PGW_OK;
+}
+
+/* Without a header, only a large sample tells such a delimiter from a column that is often empty.
+ */
+static pgw_status detect_final_delimiter(pgw_csv *csv, pgw_error *error)
+{
+    size_t bytes = PGW_SAMPLE_BYTES;
+
+    csv->delimiter_ends_lines = true;
+    for (pgw_source *source = csv->reader->source; source && bytes; source = source->next) {
+        PGW_TRY(check_line_ends(csv, source, &bytes, error));
+        if (bytes)
+            PGW_TRY(pgw_reader_look_past(csv->reader, source, error));
+    }
+    return PGW_OK;
+}
+
+static void warn_of_names(const pgw_csv *csv)
 {
     const pgw_columns *columns = &csv->first.columns;
-    pgw_engine *engine = csv->reader->engine;
-    uint32_t unnamed = PGW_NONE;
-    uint32_t repeated = PGW_NONE;
+    uint32_t unnamed = csv->first.unnamed;
+    uint32_t repeated = 0;
 
-    if (!columns->has_header && csv->reader->options->header == PGW_HEADER_AUTO &&
-        counts_columns(top))
-        pgw_warn(engine, "%s: the first line, %s, is read as a row; use --header if it is not one",
-                 columns->file, pgw_quote(top->record).text);
-    if (!columns->has_header || csv->reader->input->expected)
-        return;
-    for (uint32_t i = 0; i < top->count; i++) {
-        if (top->columns[i].field.cell.length == 0 && columns->targets[i] < PGW_FEATURES_MAX)
-            unnamed = MIN(unnamed, i);
-        if (columns->repeats[i])
-            repeated = MIN(repeated, i);
-    }
-    if (unnamed != PGW_NONE)
-        pgw_warn(engine,
+    if (unnamed && columns->targets[unnamed] < PGW_FEATURES_MAX)
+        pgw_warn(csv->reader->engine,
                  "%s: column %" PRIu32 " has no name in the header, %s; use --ignore %" PRIu32
                  " if it is not a feature",
-                 columns->file, unnamed, pgw_quote(top->record).text, unnamed);
-    if (repeated != PGW_NONE)
-        pgw_warn(engine, "%s: the header repeats %s; repeated names get .1, .2 and so on",
-                 columns->file, pgw_quote(pgw_column_name(columns, repeated)).text);
+                 columns->file, unnamed,
+                 pgw_quote((pgw_span){csv->first.header, csv->first.header_length}).text, unnamed);
+    while (repeated < columns->names.count && !columns->repeats[repeated])
+        repeated++;
+    if (repeated < columns->names.count)
+        pgw_warn(csv->reader->engine,
+                 "%s: the header repeats %s; repeated names get .1, .2 and so on", columns->file,
+                 pgw_quote(pgw_column_name(columns, repeated)).text);
 }
 
 pgw_status pgw_csv_begin(pgw_csv *csv, pgw_error *error)
 {
-    pgw_source *source = csv->reader->source;
-    table_top top = {0};
-    pgw_span lines;
+    pgw_reader *reader = csv->reader;
+    const char *name = reader->source->name;
 
-    PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, 0, PGW_SNIFF_BYTES, &lines, error));
-    csv->delimiter = pgw_detect_delimiter(lines);
-
-    pgw_status status = read_top(csv, source, &top, &csv->first, error);
-
-    if (status == PGW_OK)
-        status = pgw_columns_bind(csv->reader, &csv->first.columns, error);
-    if (status == PGW_OK)
-        warn_of_guesses(csv, &top);
-    pgw_free(top.columns);
-    return status;
+    PGW_TRY(pgw_csv_skip_preamble(csv, reader->source, error));
+    while (!pgw_csv_has_table(reader->source)) {
+        PGW_TRY(pgw_reader_advance(reader, error));
+        if (!reader->source)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "there are no rows: %s has only comments and empty rows", name);
+        PGW_TRY(pgw_csv_skip_preamble(csv, reader->source, error));
+    }
+    PGW_TRY(detect_final_delimiter(csv, error));
+    PGW_TRY(read_top(csv, reader->source, &csv->first, error));
+    PGW_TRY(pgw_columns_bind(reader, &csv->first.columns, error));
+    if (!reader->input->expected)
+        warn_of_names(csv);
+    return PGW_OK;
 }
 
 pgw_status pgw_csv_enter(pgw_csv *csv, pgw_source *source, pgw_error *error)
 {
-    table_top top = {0};
-    pgw_status status = read_top(csv, source, &top, &csv->table, error);
-
-    pgw_free(top.columns);
-    if (status != PGW_OK)
-        return status;
+    PGW_TRY(pgw_csv_skip_preamble(csv, source, error));
+    if (!pgw_csv_has_table(source))
+        return PGW_OK;
+    PGW_TRY(read_top(csv, source, &csv->table, error));
     return pgw_columns_follow(csv->reader, &csv->first.columns, &csv->table.columns, error);
 }
 

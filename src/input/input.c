@@ -17,11 +17,19 @@ static uint64_t hash_list(const char *const *list, uint64_t seed)
 
 static uint64_t hash_options(const pgw_file_options *options, uint64_t seed)
 {
-    uint32_t choices[] = {options->format, options->header, options->drop_unlabeled};
+    uint32_t choices[] = {
+        options->format,     options->header,     options->drop_unlabeled,    options->decimal,
+        options->date_order, options->first_line, (uint8_t)options->delimiter};
+    const char *texts[] = {options->label,
+                           options->weight,
+                           options->qid,
+                           options->label_lower_bound,
+                           options->label_upper_bound,
+                           options->encoding};
 
     seed = pgw_hash(choices, sizeof choices, seed);
-    seed = hash_text(options->label, seed);
-    seed = hash_text(options->weight, seed);
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        seed = hash_text(texts[i], seed);
     seed = hash_list(options->ignore, seed);
     seed = hash_list(options->categorical, seed);
     return hash_list(options->missing, seed);
@@ -49,9 +57,6 @@ pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema
     if (status == PGW_OK)
         status = read_sources(&reader, error);
     if (status == PGW_OK) {
-        if (reader.dropped_rows)
-            pgw_warn(engine, "dropped %" PRIu64 " %s without a label", reader.dropped_rows,
-                     reader.dropped_rows == 1 ? "row" : "rows");
         *schema = pgw_schema_retain(reader.schema);
         *fingerprint = hash_options(input->options, reader.shards.fingerprint);
     }

@@ -3,7 +3,7 @@
  * here finishes with a line end, as pgw_source_peek gives it.
  */
 #include "input/chunks.h"
-#include "input/number.h"
+#include "input/summary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +13,7 @@
 typedef struct libsvm {
     pgw_reader *reader;
     bool has_weights;  /* as the first row has, and so every row */
+    bool has_qids;     /* likewise */
     uint32_t *ignored; /* rising */
     uint32_t ignored_count;
     uint32_t features; /* so far */
@@ -68,29 +69,57 @@ static const char *parse_index(const char *text, const char *end, uint64_t *inde
     return colon > text && colon < end && *colon == ':' ? colon + 1 : NULL;
 }
 
+static bool is_entry(pgw_span token)
+{
+    uint64_t index;
+    const char *value = parse_index(token.text, span_end(token), &index);
+    float number;
+
+    return value && pgw_is_number(span_between(value, span_end(token)), &number);
+}
+
+/* Whether the line's next token shows it to be LIBSVM text, and not a table with times in it. */
+static bool has_entries(const char **at, bool below_words)
+{
+    pgw_span second = take_token(at);
+    double seconds;
+
+    if (!is_entry(second))
+        return is_qid(second);
+    if (!pgw_parse_time(second, &seconds))
+        return true;
+
+    pgw_span third = take_token(at);
+
+    return !below_words && (third.length == 0 || memchr(third.text, ':', third.length));
+}
+
 bool pgw_looks_like_libsvm(pgw_span lines)
 {
-    for (const char *at = lines.text; at < span_end(lines); skip_line(&at)) {
+    uint32_t wordy_lines = 0;
+    bool verdict = false;
+
+    for (const char *at = lines.text; at < span_end(lines) && wordy_lines < 2; skip_line(&at)) {
         pgw_span label = take_token(&at);
-        pgw_span second = take_token(&at);
-        uint64_t index;
         float number;
 
-        if (label.length == 0)
+        if (label.length == 0 || (!find_token(&at) && pgw_is_number(label, &number)))
             continue;
+
+        const char *stop = pgw_parse_float(label.text, span_end(label), &number);
+
         /* A table's line may end in a date and a time; "1,2 3:4" is left for a clear refusal. */
         if (memchr(label.text, ',', label.length) &&
             strspn(label.text, "0123456789,") < label.length)
             return false;
-        if (second.length == 0 && pgw_parse_float(label.text, span_end(label), &number))
-            continue;
-
-        const char *value = parse_index(second.text, span_end(second), &index);
-
-        return is_qid(second) ||
-               (value && pgw_parse_float(value, span_end(second), &number) == span_end(second));
+        verdict = has_entries(&at, wordy_lines > 0 ||
+                                       (stop != span_end(label) && (!stop || *stop == '-')));
+        if (stop)
+            break;
+        /* A title, or a label that is a word: the next line has the say. */
+        wordy_lines++;
     }
-    return false;
+    return verdict;
 }
 
 static pgw_status refuse(pgw_chunk *chunk, const char *part, pgw_span token, const char *cause)
@@ -129,7 +158,7 @@ static pgw_problem check(const libsvm *svm, uint32_t target, float *value)
 static pgw_status parse_role(const libsvm *svm, pgw_chunk *chunk, uint32_t target, pgw_span token,
                              float *value)
 {
-    const char *part = target == PGW_LABEL ? "label" : "weight";
+    const char *part = pgw_role_name(target);
 
     if (!pgw_read_number(&svm->reader->missing, token, value))
         return refuse(chunk, part, token, "is not a number, as LIBSVM text requires");
@@ -142,18 +171,42 @@ static pgw_status parse_role(const libsvm *svm, pgw_chunk *chunk, uint32_t targe
     return refuse(chunk, part, token, pgw_problem_text(problem));
 }
 
+/* Prediction takes rows in any order, whatever their queries. */
+static bool keeps_qids(const libsvm *svm)
+{
+    return svm->has_qids && !pgw_reader_is_predicting(svm->reader);
+}
+
+static pgw_status parse_qid(const libsvm *svm, pgw_chunk *chunk, pgw_span label, const char **at)
+{
+    const char *after = *at;
+    pgw_span token = take_token(&after);
+    uint64_t qid;
+
+    if (is_qid(token) != svm->has_qids && !pgw_reader_is_predicting(svm->reader))
+        return refuse(chunk, "label", label,
+                      svm->has_qids ? "has no qid after it, but the first row has one"
+                                    : "has a qid after it, but the first row has none");
+    if (!is_qid(token))
+        return PGW_OK;
+    if (!pgw_parse_qid(span_after(token, strlen("qid:")), &qid))
+        return refuse(chunk, "query", token, "does not end in a whole number of at most 64 bits");
+    if (keeps_qids(svm))
+        chunk->roles.qids[chunk->rows] = qid;
+    *at = after;
+    return PGW_OK;
+}
+
 /* Parses what precedes the entries. */
 static pgw_status parse_head(const libsvm *svm, pgw_chunk *chunk, const char **at)
 {
     pgw_span token = take_token(at);
     const char *colon = memchr(token.text, ':', token.length);
-    const char *after = *at;
-    pgw_span qid = take_token(&after);
-    uint64_t query;
+    float *label = pgw_role_value(&chunk->roles, PGW_LABEL, chunk->rows);
 
-    PGW_TRY(parse_role(svm, chunk, PGW_LABEL, colon ? span_between(token.text, colon) : token,
-                       &chunk->labels[chunk->rows]));
-    if (isnan(chunk->labels[chunk->rows]))
+    PGW_TRY(
+        parse_role(svm, chunk, PGW_LABEL, colon ? span_between(token.text, colon) : token, label));
+    if (isnan(*label))
         return PGW_OK;
     if ((colon != NULL) != svm->has_weights)
         return refuse(chunk, "label", token,
@@ -161,15 +214,8 @@ static pgw_status parse_head(const libsvm *svm, pgw_chunk *chunk, const char **a
                             : "has no weight, but the first row has one");
     if (colon)
         PGW_TRY(parse_role(svm, chunk, PGW_WEIGHT, span_between(colon + 1, span_end(token)),
-                           &chunk->weights[chunk->rows]));
-    if (is_qid(qid)) {
-        const char *digits = qid.text + strlen("qid:");
-
-        if (digits == after || pgw_parse_digits(digits, after, &query) != after)
-            return refuse(chunk, "query", qid, "does not end in a whole number");
-        *at = after;
-    }
-    return PGW_OK;
+                           pgw_role_value(&chunk->roles, PGW_WEIGHT, chunk->rows)));
+    return parse_qid(svm, chunk, token, at);
 }
 
 /* An entry that is not wanted gets the value NaN. */
@@ -200,6 +246,10 @@ static pgw_status parse_entry(const libsvm *svm, pgw_chunk *chunk, const char **
 
     if (problem != PGW_PROBLEM_NONE)
         return refuse(chunk, "entry", span_between(begin, *at), pgw_problem_text(problem));
+    if (fabsf(parsed->value) >= PGW_LARGE_VALUE &&
+        pgw_merges_watch(&svm->reader->merges, parsed->index))
+        return pgw_chunk_add_large(svm->reader->engine, chunk,
+                                   (pgw_exact_value){parsed->index, pgw_parse_double(value, *at)});
     return PGW_OK;
 }
 
@@ -260,10 +310,10 @@ static pgw_status reserve_rows(const libsvm *svm, pgw_chunk *chunk)
 {
     pgw_engine *engine = svm->reader->engine;
     uint64_t entries = chunk->length / ENTRY_BYTES_MIN;
+    unsigned roles = pgw_role_bit(PGW_LABEL) | (svm->has_weights ? pgw_role_bit(PGW_WEIGHT) : 0) |
+                     (keeps_qids(svm) ? pgw_role_bit(PGW_QID) : 0);
 
-    if (svm->has_weights)
-        PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->weights, chunk->lines, sizeof(float)));
-    PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->labels, chunk->lines, sizeof(float)));
+    PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, roles, chunk->lines, &chunk->error));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->offsets, chunk->lines + 1, sizeof(uint64_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->indices, entries, sizeof(uint32_t)));
     return pgw_chunk_grow(engine, chunk, &chunk->values, entries, sizeof(float));
@@ -278,11 +328,12 @@ static pgw_status parse_chunk(const void *context, pgw_chunk *chunk)
         if (!find_token(&at))
             continue;
         PGW_TRY(parse_head(svm, chunk, &at));
-        if (isnan(chunk->labels[chunk->rows]))
+        if (isnan(*pgw_role_value(&chunk->roles, PGW_LABEL, chunk->rows)))
             chunk->dropped_rows++;
         else
             PGW_TRY(parse_entries(svm, chunk, &at));
     }
+    chunk->parsed = chunk->length;
     return PGW_OK;
 }
 
@@ -296,7 +347,8 @@ static pgw_status settle_chunk(void *context, pgw_chunk *chunk, pgw_error *error
     if (schema->dictionary_count == 0)
         return PGW_OK;
     for (uint32_t row = 0; row < chunk->rows && pgw_schema_is_categorical(schema, PGW_LABEL); row++)
-        PGW_TRY(pgw_encode_number(schema, PGW_LABEL, &chunk->labels[row], error));
+        PGW_TRY(pgw_encode_number(schema, PGW_LABEL, pgw_role_value(&chunk->roles, PGW_LABEL, row),
+                                  error));
     for (uint64_t i = 0; i < chunk->offsets[chunk->rows]; i++)
         if (pgw_schema_is_categorical(schema, chunk->indices[i]))
             PGW_TRY(pgw_encode_number(schema, chunk->indices[i], &chunk->values[i], error));
@@ -304,7 +356,7 @@ static pgw_status settle_chunk(void *context, pgw_chunk *chunk, pgw_error *error
 }
 
 /* Looks ahead to the first row, through as many files of comments as it takes. */
-static pgw_status detect_weights(libsvm *svm, pgw_error *error)
+static pgw_status detect_roles(libsvm *svm, pgw_error *error)
 {
     for (pgw_source *source = svm->reader->source; source; source = source->next) {
         pgw_span lines;
@@ -317,6 +369,7 @@ static pgw_status detect_weights(libsvm *svm, pgw_error *error)
                 pgw_span label = take_token(&at);
 
                 svm->has_weights = memchr(label.text, ':', label.length) != NULL;
+                svm->has_qids = is_qid(take_token(&at));
                 if (label.length)
                     return PGW_OK;
             }
@@ -373,12 +426,16 @@ static pgw_status make_schema(libsvm *svm, pgw_error *error)
 static void warn_of_roles(const libsvm *svm)
 {
     const pgw_reader *reader = svm->reader;
+    const pgw_file_options *options = reader->options;
 
-    if (reader->options->label || reader->options->weight)
-        pgw_warn(reader->engine, "%s: --label and --weight do not apply to LIBSVM text",
+    if (options->label || options->weight || options->qid || options->label_lower_bound ||
+        options->label_upper_bound)
+        pgw_warn(reader->engine,
+                 "%s: --label and --weight do not apply to LIBSVM text, nor do --qid and the "
+                 "label's bounds",
                  reader->source->name);
     /* A file for prediction that has no labels would silently lose each row's first entry. */
-    if (svm->has_weights && reader->input->expected && !reader->input->labels_wanted)
+    if (svm->has_weights && pgw_reader_is_predicting(reader))
         pgw_warn(reader->engine, "%s: the first pair of each line is read as label:weight",
                  reader->source->name);
 }
@@ -390,7 +447,7 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
 
     PGW_TRY(make_schema(svm, error));
     PGW_TRY(list_ignored(svm, error));
-    PGW_TRY(detect_weights(svm, error));
+    PGW_TRY(detect_roles(svm, error));
     warn_of_roles(svm);
     PGW_TRY(pgw_chunks_init(reader->engine, &svm->chunks, reader->input->memory_bytes, error));
     while (reader->source) {
@@ -398,7 +455,7 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
         PGW_TRY(pgw_reader_advance(reader, error));
     }
     reader->schema->features = svm->features;
-    return PGW_OK;
+    return pgw_summarize(reader, NULL, NULL, error);
 }
 
 pgw_status pgw_read_libsvm(pgw_reader *reader, pgw_error *error)

@@ -11,47 +11,99 @@
 
 #define AS_STORED(bits) (bits)
 
-#define DEFINE_CONVERTER(name, type, bits_type, reorder)                                           \
-    static void name(const char *cells, size_t count, float *values)                               \
+#define DEFINE_LOADER(name, type, bits_type, reorder)                                              \
+    static inline type load_##name(const char *cell)                                               \
     {                                                                                              \
-        for (size_t i = 0; i < count; i++) {                                                       \
-            bits_type bits;                                                                        \
-            type cell;                                                                             \
+        bits_type bits;                                                                            \
+        type value;                                                                                \
                                                                                                    \
-            memcpy(&bits, cells + i * sizeof bits, sizeof bits);                                   \
-            bits = reorder(bits);                                                                  \
-            memcpy(&cell, &bits, sizeof cell);                                                     \
-            values[i] = (float)cell;                                                               \
-        }                                                                                          \
+        memcpy(&bits, cell, sizeof bits);                                                          \
+        bits = reorder(bits);                                                                      \
+        memcpy(&value, &bits, sizeof value);                                                       \
+        return value;                                                                              \
     }
 
-DEFINE_CONVERTER(from_i1, int8_t, uint8_t, AS_STORED)
-DEFINE_CONVERTER(from_u1, uint8_t, uint8_t, AS_STORED)
-DEFINE_CONVERTER(from_i2, int16_t, uint16_t, AS_STORED)
-DEFINE_CONVERTER(from_u2, uint16_t, uint16_t, AS_STORED)
-DEFINE_CONVERTER(from_i4, int32_t, uint32_t, AS_STORED)
-DEFINE_CONVERTER(from_u4, uint32_t, uint32_t, AS_STORED)
-DEFINE_CONVERTER(from_i8, int64_t, uint64_t, AS_STORED)
-DEFINE_CONVERTER(from_u8, uint64_t, uint64_t, AS_STORED)
-DEFINE_CONVERTER(from_f8, double, uint64_t, AS_STORED)
-DEFINE_CONVERTER(from_big_i2, int16_t, uint16_t, bswap_16)
-DEFINE_CONVERTER(from_big_u2, uint16_t, uint16_t, bswap_16)
-DEFINE_CONVERTER(from_big_i4, int32_t, uint32_t, bswap_32)
-DEFINE_CONVERTER(from_big_u4, uint32_t, uint32_t, bswap_32)
-DEFINE_CONVERTER(from_big_i8, int64_t, uint64_t, bswap_64)
-DEFINE_CONVERTER(from_big_u8, uint64_t, uint64_t, bswap_64)
-DEFINE_CONVERTER(from_big_f4, float, uint32_t, bswap_32)
-DEFINE_CONVERTER(from_big_f8, double, uint64_t, bswap_64)
+#define DEFINE_READERS(name, cell_bytes)                                                           \
+    static long double read_##name(const char *cell)                                               \
+    {                                                                                              \
+        return load_##name(cell);                                                                  \
+    }                                                                                              \
+    static void convert_##name(const char *cells, size_t count, float *values)                     \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            values[i] = (float)load_##name(cells + i * (cell_bytes));                              \
+    }
+
+#define DEFINE_TYPE(name, type, bits_type, reorder)                                                \
+    DEFINE_LOADER(name, type, bits_type, reorder)                                                  \
+    DEFINE_READERS(name, sizeof(type))
+
+DEFINE_TYPE(i1, int8_t, uint8_t, AS_STORED)
+DEFINE_TYPE(u1, uint8_t, uint8_t, AS_STORED)
+DEFINE_TYPE(i2, int16_t, uint16_t, AS_STORED)
+DEFINE_TYPE(u2, uint16_t, uint16_t, AS_STORED)
+DEFINE_TYPE(i4, int32_t, uint32_t, AS_STORED)
+DEFINE_TYPE(u4, uint32_t, uint32_t, AS_STORED)
+DEFINE_TYPE(f4, float, uint32_t, AS_STORED)
+DEFINE_TYPE(i8, int64_t, uint64_t, AS_STORED)
+DEFINE_TYPE(u8, uint64_t, uint64_t, AS_STORED)
+DEFINE_TYPE(f8, double, uint64_t, AS_STORED)
+DEFINE_TYPE(big_i2, int16_t, uint16_t, bswap_16)
+DEFINE_TYPE(big_u2, uint16_t, uint16_t, bswap_16)
+DEFINE_TYPE(big_i4, int32_t, uint32_t, bswap_32)
+DEFINE_TYPE(big_u4, uint32_t, uint32_t, bswap_32)
+DEFINE_TYPE(big_f4, float, uint32_t, bswap_32)
+DEFINE_TYPE(big_i8, int64_t, uint64_t, bswap_64)
+DEFINE_TYPE(big_u8, uint64_t, uint64_t, bswap_64)
+DEFINE_TYPE(big_f8, double, uint64_t, bswap_64)
+DEFINE_TYPE(long_double, long double, long double, AS_STORED)
+
+static float from_half(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
+    float magnitude = ldexpf((float)(exponent ? 1024 + fraction : 2 * fraction), exponent - 25);
+
+    if (exponent == 31)
+        magnitude = fraction ? NAN : INFINITY;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static float load_f2(const char *cell)
+{
+    return from_half(load_u2(cell));
+}
+
+static float load_big_f2(const char *cell)
+{
+    return from_half(load_big_u2(cell));
+}
+
+DEFINE_READERS(f2, 2)
+DEFINE_READERS(big_f2, 2)
+
+#define TYPE(order_and_kind, bytes, name)                                                          \
+    {                                                                                              \
+        order_and_kind, bytes, convert_##name, read_##name                                         \
+    }
 
 static const struct {
-    const char *name; /* byte order, kind and size */
+    const char *order_and_kind;
+    uint32_t bytes;
     pgw_npy_converter *convert;
+    pgw_npy_reader *read;
 } types[] = {
-    {"<f4", NULL},        {"<f8", from_f8},     {"|b1", from_u1},     {"|i1", from_i1},
-    {"|u1", from_u1},     {"<i2", from_i2},     {"<u2", from_u2},     {"<i4", from_i4},
-    {"<u4", from_u4},     {"<i8", from_i8},     {"<u8", from_u8},     {">f4", from_big_f4},
-    {">f8", from_big_f8}, {">i2", from_big_i2}, {">u2", from_big_u2}, {">i4", from_big_i4},
-    {">u4", from_big_u4}, {">i8", from_big_i8}, {">u8", from_big_u8},
+    TYPE("|b", 1, u1),     TYPE("|i", 1, i1),
+    TYPE("|u", 1, u1),     TYPE("<i", 2, i2),
+    TYPE("<i", 4, i4),     TYPE("<i", 8, i8),
+    TYPE("<u", 2, u2),     TYPE("<u", 4, u4),
+    TYPE("<u", 8, u8),     TYPE("<f", 2, f2),
+    TYPE("<f", 4, f4),     TYPE("<f", 8, f8),
+    TYPE(">i", 2, big_i2), TYPE(">i", 4, big_i4),
+    TYPE(">i", 8, big_i8), TYPE(">u", 2, big_u2),
+    TYPE(">u", 4, big_u4), TYPE(">u", 8, big_u8),
+    TYPE(">f", 2, big_f2), TYPE(">f", 4, big_f4),
+    TYPE(">f", 8, big_f8), TYPE("<f", sizeof(long double), long_double),
 };
 
 bool pgw_looks_like_npy(pgw_span start)
@@ -78,28 +130,35 @@ static pgw_span value_of(pgw_span dictionary, const char *key)
 static bool parse_type(pgw_span text, pgw_npy_header *header)
 {
     for (size_t i = 0; i < LENGTH_OF(types); i++) {
-        if (text.length > 3 && span_starts_with(text, span_of(types[i].name)) &&
-            !is_digit(text.text[3])) {
-            header->convert = types[i].convert;
-            header->cell_bytes = (uint32_t)(types[i].name[2] - '0');
+        pgw_span size = text;
+        uint64_t bytes;
+
+        if (!span_take(&size, types[i].order_and_kind))
+            continue;
+        pgw_parse_digits(size.text, span_end(size), &bytes);
+        if (bytes == types[i].bytes) {
+            header->convert = types[i].convert == convert_f4 ? NULL : types[i].convert;
+            header->read = types[i].read;
+            header->cell_bytes = types[i].bytes;
             return true;
         }
     }
     return false;
 }
 
+/* A vector is a table of one column. */
 static bool parse_shape(pgw_span text, uint64_t shape[2])
 {
-    for (int i = 0; i < 2; i++) {
-        text = skip_any(text, "(,L "); /* Python 2 wrote 3L */
-
+    shape[1] = 1;
+    text = skip_any(text, "( ");
+    for (int i = 0; i < 2 && text.length && is_digit(text.text[0]); i++) {
         const char *stop = pgw_parse_digits(text.text, span_end(text), &shape[i]);
 
-        if (stop == text.text)
-            return false;
-        text = span_between(stop, span_end(text));
+        text = skip_any(span_between(stop, span_end(text)), ",L "); /* Python 2 wrote 3L */
+        if (span_take(&text, ")"))
+            return true;
     }
-    return span_starts_with(skip_any(text, ",L "), span_of(")"));
+    return false;
 }
 
 static pgw_status refuse(const pgw_source *source, const char *cause, pgw_error *error)
@@ -115,20 +174,19 @@ static pgw_status parse_dictionary(const pgw_source *source, pgw_span dictionary
 
     if (!parse_type(value_of(dictionary, "descr"), header))
         return refuse(source,
-                      "the array's type is not float32, float64, an integer or bool; save "
+                      "the array's type is not a float, an integer or bool; save "
                       "array.astype(\"float32\")",
                       error);
     if (!parse_shape(value_of(dictionary, "shape"), shape))
-        return refuse(source, "the array does not have two dimensions, rows and columns", error);
-    if (span_starts_with(order, span_of("True")))
-        return refuse(source,
-                      "the array is in Fortran order, so its rows cannot be read in one pass; save "
-                      "numpy.ascontiguousarray(array)",
+        return refuse(source, "the array does not have one or two dimensions, rows and columns",
                       error);
-    if (!span_starts_with(order, span_of("False")))
+    header->by_column = span_take(&order, "True");
+    if (!header->by_column && !span_take(&order, "False"))
         return refuse(source, "the .npy header is damaged", error);
     if (shape[1] == 0 || shape[1] > PGW_FEATURES_MAX)
         return refuse(source, "the array must have 1 to 16777216 columns", error);
+    if (shape[0] > INT64_MAX / shape[1] / header->cell_bytes)
+        return refuse(source, "the .npy header is damaged", error);
     header->rows = shape[0];
     header->columns = (uint32_t)shape[1];
     return PGW_OK;

@@ -22,3 +22,11 @@ __attribute__((flatten)) const char *pgw_parse_float(const char *text, const cha
     *value *= signs[negative];
     return result.ptr;
 }
+
+double pgw_parse_double(const char *text, const char *end)
+{
+    double value = 0;
+
+    fast_float::from_chars(text + static_cast<int>(*text == '+'), end, value);
+    return value;
+}

@@ -12,6 +12,9 @@ extern "C" {
  */
 const char *pgw_parse_float(const char *text, const char *end, float *value);
 
+/* The same in double precision, for text that pgw_parse_float has accepted. */
+double pgw_parse_double(const char *text, const char *end);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,5 +1,7 @@
 #include "input/reader.h"
 
+#include <inttypes.h>
+
 #define MAGIC_BYTES 16
 
 static const char *const format_names[] = {
@@ -15,50 +17,61 @@ static pgw_status refuse_foreign(const pgw_source *source, pgw_error *error)
         const char *magic;
         const char *advice;
     } kinds[] = {
-        {"PAR1\x15", "a Parquet file; export it as CSV or .npy"},
+        {"PAR1\x15", "a Parquet file; read it with Pagewood's Python package, or export it as CSV"},
+        {"ARROW1", "an Arrow file; read it with Pagewood's Python package, or export it as CSV"},
+        {"\xD0\xCF\x11\xE0", "an .xls workbook; export it as CSV"},
+        {"{\"", "JSON; export it as CSV"},
+        {"{\n", "JSON; export it as CSV"},
+        {"[{", "JSON; export it as CSV"},
+        {"[\n", "JSON; export it as CSV"},
+        {"<!DOCTYPE", "a web page, not a table"},
         {"PK\x03\x04", "a zip, .npz or .xlsx archive; unpack it, or export it as CSV"},
         {"\x28\xB5\x2F\xFD", "zstd data; pipe it through zstdcat"},
         {"\xFD\x37zXZ", "xz data; pipe it through xzcat"},
         {"BZh91AY", "bzip2 data; pipe it through bzcat"},
-        {"\xFF\xFE", "UTF-16 text; convert it to UTF-8, with iconv for example"},
-        {"\xFE\xFF", "UTF-16 text; convert it to UTF-8, with iconv for example"},
+        {"\xFF\xFE", "UTF-16 text; read it with --encoding UTF-16"},
+        {"\xFE\xFF", "UTF-16 text; read it with --encoding UTF-16"},
     };
     pgw_span start = pgw_source_ahead(source);
 
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
         if (span_starts_with(start, span_of(kinds[i].magic)))
             return PGW_FAIL(error, PGW_ERR_INPUT, "%s is %s", source->name, kinds[i].advice);
-    if (memchr(start.text, '\0', start.length))
-        return PGW_FAIL(error, PGW_ERR_INPUT, "%s is neither UTF-8 text nor a .npy array",
-                        source->name);
+
+    const char *nul = memchr(start.text, '\0', start.length);
+
+    if (nul)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s is neither UTF-8 text nor a .npy array: line %" PRIu64
+                        " has a NUL byte; --encoding names any other encoding",
+                        source->name, pgw_source_line(source, (size_t)(nul - start.text) + 1));
     return PGW_OK;
 }
 
-/* Consumes a byte-order mark and blank lines, and gives the lines that follow. */
-static pgw_status skip_to_text(pgw_source *source, pgw_span *lines, pgw_error *error)
+/* Consumes a byte-order mark, the lines above `first_line` and blank ones. Gives what follows. */
+static pgw_status skip_to_text(pgw_source *source, uint32_t first_line, pgw_span *lines,
+                               pgw_error *error)
 {
-    pgw_span mark = span_of("\xEF\xBB\xBF");
-    size_t blank;
+    size_t skipped;
 
-    if (span_starts_with(pgw_source_ahead(source), mark))
-        pgw_source_consume(source, mark.length);
+    if (span_starts_with(pgw_source_ahead(source), span_of(PGW_BYTE_ORDER_MARK)))
+        pgw_source_consume(source, strlen(PGW_BYTE_ORDER_MARK));
     do {
         PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, 0, PGW_SNIFF_BYTES, lines, error));
-        blank = 0;
-        for (size_t i = 0; i < lines->length; i++) {
-            if (is_line_end(lines->text[i]))
-                blank = i + 1;
-            else if (lines->text[i] != ' ')
+        skipped = 0;
+        for (pgw_span rest = *lines; rest.length; source->line++) {
+            if (span_trimmed(pgw_take_line(&rest)).length && source->line >= first_line)
                 break;
+            skipped = lines->length - rest.length;
         }
-        source->line = pgw_source_line(source, blank);
-        pgw_source_consume(source, blank);
-    } while (blank);
+        pgw_source_consume(source, skipped);
+    } while (skipped);
     return PGW_OK;
 }
 
 /* Gives PGW_FORMAT_AUTO for a source with nothing in it. */
-static pgw_status detect_format(pgw_source *source, pgw_format *format, pgw_error *error)
+static pgw_status detect_format(pgw_source *source, uint32_t first_line, pgw_format *format,
+                                pgw_error *error)
 {
     pgw_span lines;
 
@@ -69,7 +82,7 @@ static pgw_status detect_format(pgw_source *source, pgw_format *format, pgw_erro
         return PGW_OK;
     }
     PGW_TRY(refuse_foreign(source, error));
-    PGW_TRY(skip_to_text(source, &lines, error));
+    PGW_TRY(skip_to_text(source, first_line, &lines, error));
     if (lines.length)
         *format = pgw_looks_like_libsvm(lines) ? PGW_FORMAT_LIBSVM : PGW_FORMAT_CSV;
     return PGW_OK;
@@ -81,6 +94,9 @@ static pgw_status accept_format(pgw_reader *reader, const pgw_source *source, pg
     bool forced = reader->options->format != PGW_FORMAT_AUTO;
     bool both_text = found != PGW_FORMAT_NPY && reader->format != PGW_FORMAT_NPY;
 
+    /* Only a table has a delimiter. */
+    if (both_text && reader->options->delimiter && !forced)
+        found = PGW_FORMAT_CSV;
     if (reader->format == PGW_FORMAT_AUTO)
         reader->format = found;
     /* A LIBSVM shard whose rows have no entries looks like a table of one column. */
@@ -98,13 +114,29 @@ static pgw_status open_next(pgw_reader *reader, pgw_source **link, pgw_error *er
         const char *path = reader->shards.paths[reader->shards_opened++];
         pgw_format found;
 
-        PGW_TRY(pgw_source_open(reader->engine, path, &reader->meter, link, error));
-        PGW_TRY(detect_format(*link, &found, error));
+        PGW_TRY(pgw_source_open(reader->engine, path, reader->options->encoding, &reader->meter,
+                                link, error));
+        PGW_TRY(detect_format(*link, reader->options->first_line, &found, error));
         if (found != PGW_FORMAT_AUTO)
             return accept_format(reader, *link, found, error);
         pgw_source_close(*link);
         *link = NULL;
     }
+    return PGW_OK;
+}
+
+static pgw_status check_options(const pgw_file_options *options, pgw_error *error)
+{
+    if ((unsigned)options->format > PGW_FORMAT_NPY ||
+        (unsigned)options->header > PGW_HEADER_ABSENT ||
+        (unsigned)options->decimal > PGW_DECIMAL_COMMA ||
+        (unsigned)options->date_order > PGW_DATE_ORDER_YMD)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the format, header, decimal or date_order option is out of range");
+    /* Letters, digits and the like could lie within a number. */
+    if (options->delimiter && !strchr("\t\x01\x1F !$%&*,/:;=@\\^|~", options->delimiter))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s cannot be a delimiter",
+                        pgw_quote((pgw_span){&options->delimiter, 1}).text);
     return PGW_OK;
 }
 
@@ -115,8 +147,9 @@ pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_reade
 
     *reader = (pgw_reader){
         .engine = engine, .input = input, .options = options, .format = options->format};
-    if ((unsigned)options->format > PGW_FORMAT_NPY || (unsigned)options->header > PGW_HEADER_ABSENT)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the format or header option is out of range");
+    /* Precision is the training set's concern. */
+    reader->merges.off = input->expected != NULL;
+    PGW_TRY(check_options(options, error));
     PGW_TRY(pgw_missing_init(engine, &reader->missing, options->missing, error));
     PGW_TRY(pgw_shards_list(engine, input->paths, &reader->shards, error));
     reader->meter.total = reader->shards.has_pipe ? 0 : reader->shards.bytes;
@@ -143,6 +176,21 @@ void pgw_reader_close(pgw_reader *reader)
     pgw_schema_release(reader->schema);
     pgw_shards_clear(&reader->shards);
     pgw_missing_clear(&reader->missing);
+    pgw_merges_clear(&reader->merges);
+}
+
+pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch, const pgw_role_arrays *roles,
+                           pgw_error *error)
+{
+    pgw_role_arrays_lend(roles, batch);
+    batch->first_row = reader->rows;
+    reader->rows += batch->rows;
+    return batch->rows ? reader->input->push(reader->input->context, batch, error) : PGW_OK;
+}
+
+pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error)
+{
+    return pgw_progress(reader->engine, "reading", reader->meter.done, reader->meter.total, error);
 }
 
 pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source, pgw_error *error)

@@ -3,12 +3,15 @@
 #define PGW_INPUT_READER_H
 
 #include "input/input.h"
+#include "input/merges.h"
 #include "input/shards.h"
 #include "input/source.h"
 #include "input/values.h"
 
 /* How much of a text file is looked at to tell its format, its delimiter and its header. */
 #define PGW_SNIFF_BYTES (64 * KIB)
+
+#define PGW_DOUBTS_SHOWN 5
 
 typedef struct pgw_reader {
     pgw_engine *engine;
@@ -23,7 +26,10 @@ typedef struct pgw_reader {
     pgw_source *source; /* being read, or NULL at the end; any opened ahead are linked behind it */
 
     pgw_schema *schema; /* made by the format */
+    uint64_t rows;
     uint64_t dropped_rows;
+    pgw_merges merges;
+    uint32_t doubts; /* about single columns */
 } pgw_reader;
 
 /* Opens the first source that is not empty. The reader must be closed even after a failure. */
@@ -40,6 +46,25 @@ PGW_CHECKED pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error);
 
 /* Makes the schema that of input->expected, with its names and types but no categories. */
 PGW_CHECKED pgw_status pgw_reader_adopt_expected(pgw_reader *reader, pgw_error *error);
+
+/* Whether the rows are for prediction, which needs nothing but their features. */
+static inline bool pgw_reader_is_predicting(const pgw_reader *reader)
+{
+    return reader->input->expected && !reader->input->labels_wanted;
+}
+
+/* Counts a doubt about a column, and returns whether it is among the few that get a warning. */
+static inline bool pgw_reader_doubt(pgw_reader *reader)
+{
+    return reader->doubts++ < PGW_DOUBTS_SHOWN;
+}
+
+/* Completes a batch with its roles, and pushes it unless it is empty. */
+PGW_CHECKED pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch,
+                                       const pgw_role_arrays *roles, pgw_error *error);
+
+/* Lets the caller cancel, during long work that reads nothing. */
+PGW_CHECKED pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error);
 
 /* The formats. Each reads all the sources. */
 PGW_CHECKED pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error);

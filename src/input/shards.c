@@ -49,10 +49,11 @@ static pgw_status add_entry(pgw_engine *engine, pgw_shards *shards, const char *
     return add_file(engine, shards, path, &file, error);
 }
 
-/* Hadoop's convention: _SUCCESS, _metadata and .part-0.crc are not data. */
+/* Hadoop's convention: _SUCCESS, _metadata and .part-0.crc are not data. Windows hides the rest. */
 static int is_shard(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && entry->d_name[0] != '_';
+    return entry->d_name[0] != '.' && entry->d_name[0] != '_' &&
+           strcmp(entry->d_name, "Thumbs.db") != 0 && strcmp(entry->d_name, "desktop.ini") != 0;
 }
 
 static pgw_status add_folder(pgw_engine *engine, pgw_shards *shards, const char *folder,

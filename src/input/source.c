@@ -16,14 +16,22 @@
 
 static const char what[] = "the lines of an input file";
 
-pgw_status pgw_source_open(pgw_engine *engine, const char *path, pgw_meter *meter,
-                           pgw_source **source, pgw_error *error)
+pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *encoding,
+                           pgw_meter *meter, pgw_source **source, pgw_error *error)
 {
     bool standard = strcmp(path, "-") == 0;
 
     PGW_TRY(pgw_alloc(engine, source, 1, sizeof **source, what, error));
     **source = (pgw_source){
         .engine = engine, .meter = meter, .name = standard ? "standard input" : path, .line = 1};
+    if (encoding) {
+        (*source)->decoder = iconv_open("UTF-8", encoding);
+        if ((*source)->decoder == (iconv_t)-1)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "there is no encoding %s; `iconv -l` lists them",
+                            pgw_quote(span_of(encoding)).text);
+        (*source)->encoding = encoding;
+    }
 
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 
@@ -39,12 +47,23 @@ pgw_status pgw_source_open(pgw_engine *engine, const char *path, pgw_meter *mete
     return PGW_OK;
 }
 
+/* Many small files may be held in memory at once, so each keeps no more than its text. */
+static void end_reading(pgw_source *source)
+{
+    if (source->file)
+        gzclose(source->file);
+    if (source->encoding)
+        iconv_close(source->decoder);
+    pgw_free(source->encoded);
+    source->file = NULL;
+    source->encoding = source->encoded = NULL;
+}
+
 void pgw_source_close(pgw_source *source)
 {
     if (!source)
         return;
-    if (source->file)
-        gzclose(source->file);
+    end_reading(source);
     pgw_free(source->buffer);
     pgw_free(source);
 }
@@ -75,8 +94,47 @@ static pgw_status finish(pgw_source *source, pgw_error *error)
                         cause);
     if (code != Z_OK)
         return PGW_FAIL(error, PGW_ERR_IO, "cannot read %s: %s", source->name, cause);
-    gzclose(source->file);
-    source->file = NULL;
+    source->undecodable = source->encoded_length > 0;
+    if (source->undecodable)
+        return PGW_OK;
+    end_reading(source);
+    return PGW_OK;
+}
+
+/* One byte more than is asked, for a last line that lacks its end. */
+static pgw_status make_room(pgw_source *source, size_t bytes, pgw_error *error)
+{
+    if (source->begin) {
+        memmove(source->buffer, source->buffer + source->begin, source->end - source->begin);
+        source->end -= source->begin;
+        source->begin = 0;
+    }
+    return pgw_grow(source->engine, &source->buffer, source->end + bytes + 1, 1, what, error);
+}
+
+/* Moves the whole characters of `encoded` to the buffer. */
+static pgw_status decode(pgw_source *source, bool last, pgw_error *error)
+{
+    const size_t character_bytes_max = 16; /* that iconv makes of one */
+    char *in = source->encoded;
+    int failure = E2BIG;
+
+    while (failure == E2BIG) {
+        size_t room = source->encoded_length + 2 * character_bytes_max;
+
+        PGW_TRY(make_room(source, room, error));
+
+        char *out = source->buffer + source->end;
+        size_t result = iconv(source->decoder, &in, &source->encoded_length, &out, &room);
+
+        /* Some decoders hold a letter back, in case an accent follows. */
+        if (result != (size_t)-1 && last)
+            result = iconv(source->decoder, NULL, NULL, &out, &room);
+        failure = result == (size_t)-1 ? errno : 0;
+        source->end = (size_t)(out - source->buffer);
+    }
+    memmove(source->encoded, in, source->encoded_length);
+    source->undecodable = failure == EILSEQ;
     return PGW_OK;
 }
 
@@ -84,22 +142,28 @@ static pgw_status finish(pgw_source *source, pgw_error *error)
 static pgw_status read_more(pgw_source *source, pgw_error *error)
 {
     size_t size = MIN(MAX(source->read_bytes, READ_BYTES_MIN), READ_BYTES_MAX);
+    char **bytes = source->encoding ? &source->encoded : &source->buffer;
+    size_t *length = source->encoding ? &source->encoded_length : &source->end;
 
-    if (source->begin) {
-        memmove(source->buffer, source->buffer + source->begin, source->end - source->begin);
-        source->end -= source->begin;
-        source->begin = 0;
-    }
-    /* One byte more, for a last line that lacks its end. */
-    PGW_TRY(pgw_grow(source->engine, &source->buffer, source->end + size + 1, 1, what, error));
+    if (source->undecodable)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s, line %" PRIu64 ": the text is not %s; name the right --encoding",
+                        source->name, pgw_source_line(source, source->end - source->begin),
+                        source->encoding);
+    if (source->encoding)
+        PGW_TRY(pgw_grow(source->engine, bytes, *length + size, 1, what, error));
+    else
+        PGW_TRY(make_room(source, size, error));
 
-    int result = gzread(source->file, source->buffer + source->end, (unsigned)size);
+    int result = gzread(source->file, *bytes + *length, (unsigned)size);
     size_t got = (size_t)MAX(result, 0);
 
-    source->end += got;
+    *length += got;
     source->read_bytes += got;
     /* First, because Ctrl-C also interrupts the read or kills the writer of the pipe. */
     PGW_TRY(report_progress(source, error));
+    if (source->encoding)
+        PGW_TRY(decode(source, got < size, error));
     return got < size ? finish(source, error) : PGW_OK;
 }
 

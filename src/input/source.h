@@ -24,17 +24,27 @@ typedef struct pgw_source {
     uint64_t read_bytes;   /* after decompression */
     uint64_t metered_bytes;
 
+    const char *encoding; /* NULL for UTF-8, which needs none of the next four */
+    iconv_t decoder;
+    char *encoded; /* what was read and is not yet decoded */
+    size_t encoded_length;
+    bool undecodable; /* `encoded` begins with bytes that are no character */
+
     char *buffer; /* the bytes from begin to end have been read and not consumed */
     size_t begin;
     size_t end;
     uint64_t line; /* from 1; whoever consumes text adds its lines once they are parsed */
 
+    bool at_table;           /* whatever stood above its table has been consumed */
     struct pgw_source *next; /* for the reader's queue */
 } pgw_source;
 
-/* `path` and `meter` must outlive the source, which must be closed even after a failure. */
-PGW_CHECKED pgw_status pgw_source_open(pgw_engine *engine, const char *path, pgw_meter *meter,
-                                       pgw_source **source, pgw_error *error);
+/*
+ * Text in an `encoding` other than NULL comes out as UTF-8. The arguments must outlive the source,
+ * which must be closed even after a failure.
+ */
+PGW_CHECKED pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *encoding,
+                                       pgw_meter *meter, pgw_source **source, pgw_error *error);
 void pgw_source_close(pgw_source *source);
 
 /* Reads until `bytes` lie ahead or the source ends. Moves the bytes that lay ahead before. */

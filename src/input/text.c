@@ -1,6 +1,40 @@
 #include "input/text.h"
 
+#include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <wctype.h>
+
+static locale_t neutral; /* lives as long as the process */
+
+static void make_neutral_locale(void)
+{
+    neutral = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    if (!neutral)
+        neutral = newlocale(LC_CTYPE_MASK, "C", NULL);
+}
+
+/* Has the C locale's numbers, and Unicode's letters. */
+static locale_t neutral_locale(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, make_neutral_locale);
+    return neutral;
+}
+
+pgw_span pgw_take_line(pgw_span *text)
+{
+    pgw_span line = {text->text, 0};
+
+    while (line.length < text->length && !is_line_end(line.text[line.length]))
+        line.length++;
+    *text = span_after(*text, line.length);
+    span_take(text, "\r");
+    span_take(text, "\n");
+    return line;
+}
 
 const char *pgw_parse_digits(const char *text, const char *end, uint64_t *value)
 {
@@ -75,6 +109,60 @@ bool pgw_is_utf8(pgw_span text)
         at += length;
     }
     return true;
+}
+
+/* Takes a character, and gives the one that stands for all its cases. A stray byte is itself. */
+static uint32_t take_folded(pgw_span *text)
+{
+    uint8_t byte = (uint8_t)text->text[0];
+    uint32_t code;
+    size_t length = decode(text->text, span_end(*text), &code);
+
+    *text = span_after(*text, MAX(length, 1));
+    if (length == 0)
+        return UINT32_MAX - byte;
+    if (length == 1)
+        return code >= 'A' && code <= 'Z' ? code + ('a' - 'A') : code;
+    /* By way of the capital, which the two forms of sigma share. */
+    return towlower_l(towupper_l(code, neutral_locale()), neutral_locale());
+}
+
+int pgw_compare_caseless(pgw_span a, pgw_span b)
+{
+    while (a.length && b.length) {
+        uint32_t left = take_folded(&a);
+        uint32_t right = take_folded(&b);
+
+        if (left != right)
+            return left < right ? -1 : 1;
+    }
+    return (a.length > 0) - (b.length > 0);
+}
+
+pgw_span pgw_in_ascii(iconv_t converter, pgw_span text, pgw_quoted *room)
+{
+    char *in = (char *)text.text;
+    char *out = room->text;
+    size_t in_left = text.length;
+    size_t out_left = sizeof room->text;
+    locale_t before = uselocale(neutral_locale()); /* which has the table of spellings */
+    bool done = iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
+    pgw_span ascii = span_between(room->text, out);
+
+    uselocale(before);
+    return done && !memchr(ascii.text, '?', ascii.length) ? ascii : text;
+}
+
+pgw_quoted pgw_format_number(double value)
+{
+    locale_t before = uselocale(neutral_locale());
+    pgw_quoted number;
+
+    snprintf(number.text, sizeof number.text, "%.15g", value);
+    if (strtod(number.text, NULL) != value)
+        snprintf(number.text, sizeof number.text, "%.17g", value);
+    uselocale(before);
+    return number;
 }
 
 pgw_quoted pgw_quote(pgw_span text)

@@ -4,6 +4,10 @@
 
 #include "base/common.h"
 
+#include <iconv.h>
+
+#define PGW_BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* Borrowed, and not ended by NUL. */
 typedef struct pgw_span {
     const char *text;
@@ -50,6 +54,44 @@ static inline bool is_line_end(char c)
     return c == '\n' || c == '\r';
 }
 
+static inline pgw_span span_after(pgw_span span, size_t length)
+{
+    return (pgw_span){span.text + length, span.length - length};
+}
+
+static inline pgw_span span_trimmed(pgw_span span)
+{
+    while (span.length && is_space_or_tab(span.text[0]))
+        span = span_after(span, 1);
+    while (span.length && is_space_or_tab(span.text[span.length - 1]))
+        span.length--;
+    return span;
+}
+
+/* Moves past `prefix`, if the span begins with it. */
+static inline bool span_take(pgw_span *span, const char *prefix)
+{
+    if (!span_starts_with(*span, span_of(prefix)))
+        return false;
+    *span = span_after(*span, strlen(prefix));
+    return true;
+}
+
+/* The same in any case, for a `word` of small ASCII letters. */
+static inline bool span_take_word(pgw_span *span, const char *word)
+{
+    size_t length = 0;
+
+    for (; word[length]; length++)
+        if (length == span->length || (span->text[length] | ('a' - 'A')) != word[length])
+            return false;
+    *span = span_after(*span, length);
+    return true;
+}
+
+/* Takes the first line, and gives it without its end. CRLF is one end. */
+pgw_span pgw_take_line(pgw_span *text);
+
 /* Reads a run of digits and returns where it ends. The value saturates at UINT64_MAX. */
 const char *pgw_parse_digits(const char *text, const char *end, uint64_t *value);
 
@@ -62,6 +104,9 @@ size_t pgw_whole_lines(pgw_span text);
 /* Whether the text is UTF-8 without a NUL. */
 bool pgw_is_utf8(pgw_span text);
 
+/* Orders UTF-8 text of any script without regard to case, whatever the program's locale. */
+int pgw_compare_caseless(pgw_span a, pgw_span b);
+
 #define PGW_QUOTED_BYTES 48
 
 typedef struct pgw_quoted {
@@ -70,5 +115,11 @@ typedef struct pgw_quoted {
 
 /* For messages: in quotes, cut short, and with whatever a terminal might obey escaped. */
 pgw_quoted pgw_quote(pgw_span text);
+
+/* For messages: with a decimal point, whatever the program's locale. */
+pgw_quoted pgw_format_number(double value);
+
+/* Spells short text as the converter "ASCII//TRANSLIT" does. Text that it cannot spell stays. */
+pgw_span pgw_in_ascii(iconv_t converter, pgw_span text, pgw_quoted *room);
 
 #endif

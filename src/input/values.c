@@ -1,11 +1,10 @@
 #include "input/values.h"
 
-#include "input/number.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
 #define TOKEN_SIZE 9
+#define REMEDIES "give the column to --categorical if it holds names, or this text to --missing"
 
 static const char missing_anywhere[][TOKEN_SIZE] = {
     "",     "NA",   "?",    "NaN",  "nan",  "NAN",  "N/A", "n/a",
@@ -14,29 +13,41 @@ static const char missing_anywhere[][TOKEN_SIZE] = {
 
 /* Among names, these are names: "-" may be a class and "none" a category. */
 static const char missing_among_numbers[][TOKEN_SIZE] = {
-    "-", "--", ".", "na", "N/a", "n.a.", "N.A.", "none", "NONE", "nil", "missing",
+    "-",    "--",  ".",       "na",  "N/a", "n.a.",   "N.A.",   "none",
+    "NONE", "nil", "missing", "NaT", "#NA", "(null)", "\u2013", "\u2014",
 };
 
 const char *pgw_problem_text(pgw_problem problem)
 {
     static const char *const texts[] = {
         [PGW_PROBLEM_NONE] = "is fine",
-        [PGW_PROBLEM_NOT_NUMBER] = "is not a plain number like -1234.5; give the column to "
-                                   "--categorical if it holds names, or this text to --missing",
+        [PGW_PROBLEM_NOT_NUMBER] = "is not a plain number like -1234.5; " REMEDIES,
         [PGW_PROBLEM_NOT_FINITE] = "is not finite as a 32-bit float; give it to --missing if it "
                                    "stands for no value",
         [PGW_PROBLEM_NOT_WHOLE] = "cannot be a category, which takes a whole number below 16777216",
         [PGW_PROBLEM_NO_LABEL] = "is a missing label; --drop-unlabeled skips such rows",
         [PGW_PROBLEM_BAD_WEIGHT] = "cannot be a weight, which takes a number from 0 up",
-        [PGW_PROBLEM_NOT_UTF8] = "is not UTF-8 text; convert the file, with iconv for example",
+        [PGW_PROBLEM_NOT_UTF8] =
+            "is not UTF-8 text; name the file's encoding with --encoding, such as windows-1252",
+        [PGW_PROBLEM_BAD_QID] = "cannot name a query, which every row must have",
+        [PGW_PROBLEM_NOT_BOOLEAN] =
+            "is neither true nor false, as the column's other values are; " REMEDIES,
+        [PGW_PROBLEM_NOT_DATE] = "is not a date, as the column's other values are; " REMEDIES,
+        [PGW_PROBLEM_NOT_TIME] =
+            "is not a time of day, as the column's other values are; " REMEDIES,
+        [PGW_PROBLEM_UNCLEAR_MARK] = "could be a fraction or have a thousands separator; name the "
+                                     "decimal mark with --decimal point or --decimal comma",
+        [PGW_PROBLEM_OTHER_MARK] =
+            "does not have the decimal mark that the column is read with; name the right one with "
+            "--decimal point or --decimal comma, or use --categorical",
+        [PGW_PROBLEM_UNCLEAR_ORDER] = "could be more than one date; name the order of day, month "
+                                      "and year with --date-order dmy, mdy or ymd",
+        [PGW_PROBLEM_OTHER_ORDER] =
+            "is not a date in the order that the column is read in; name the right one with "
+            "--date-order dmy, mdy or ymd, or use --categorical",
     };
 
     return texts[problem];
-}
-
-static bool is_number(pgw_span cell, float *value)
-{
-    return pgw_parse_float(cell.text, span_end(cell), value) == span_end(cell);
 }
 
 pgw_status pgw_missing_init(pgw_engine *engine, pgw_missing *missing, const char *const *tokens,
@@ -46,7 +57,7 @@ pgw_status pgw_missing_init(pgw_engine *engine, pgw_missing *missing, const char
     for (; tokens && *tokens; tokens++) {
         float number;
 
-        if (!is_number(span_of(*tokens), &number))
+        if (!pgw_is_number(span_of(*tokens), &number))
             continue;
         PGW_TRY(pgw_grow(engine, &missing->numbers, missing->number_count + 1, sizeof number,
                          "missing values", error));
@@ -74,21 +85,24 @@ static bool is_listed(pgw_span cell, const char (*tokens)[TOKEN_SIZE], size_t co
     return false;
 }
 
-bool pgw_is_missing(const pgw_missing *missing, pgw_span cell)
+bool pgw_is_declared_missing(const pgw_missing *missing, pgw_span cell)
 {
     for (const char *const *token = missing->tokens; token && *token; token++)
         if (span_equals(pgw_category_name(cell), pgw_category_name(span_of(*token))))
             return true;
-    return is_listed(cell, missing_anywhere, LENGTH_OF(missing_anywhere));
+    return false;
+}
+
+bool pgw_is_missing(const pgw_missing *missing, pgw_span cell)
+{
+    return pgw_is_declared_missing(missing, cell) ||
+           is_listed(cell, missing_anywhere, LENGTH_OF(missing_anywhere));
 }
 
 bool pgw_read_number(const pgw_missing *missing, pgw_span cell, float *value)
 {
-    while (cell.length && is_space_or_tab(cell.text[0]))
-        cell = span_between(cell.text + 1, span_end(cell));
-    while (cell.length && is_space_or_tab(cell.text[cell.length - 1]))
-        cell.length--;
-    if (is_number(cell, value))
+    cell = span_trimmed(cell);
+    if (pgw_is_number(cell, value))
         return true;
     *value = NAN;
     return pgw_is_missing(missing, cell) ||
@@ -103,6 +117,8 @@ pgw_problem pgw_check_number(const pgw_missing *missing, uint32_t target, float 
         return PGW_PROBLEM_BAD_WEIGHT;
     if (target == PGW_LABEL && isnan(*value))
         return PGW_PROBLEM_NO_LABEL;
+    if (target == PGW_LOWER_BOUND || target == PGW_UPPER_BOUND)
+        return PGW_PROBLEM_NONE;
     return isinf(*value) ? PGW_PROBLEM_NOT_FINITE : PGW_PROBLEM_NONE;
 }
 
@@ -119,6 +135,21 @@ pgw_status pgw_encode_number(pgw_schema *schema, uint32_t target, float *value, 
     PGW_TRY(pgw_schema_add_category(schema, target, name, (size_t)length, &code, error));
     *value = (float)code;
     return PGW_OK;
+}
+
+bool pgw_parse_qid(pgw_span cell, uint64_t *qid)
+{
+    bool negative = span_take(&cell, "-");
+
+    *qid = 0;
+    for (size_t i = 0; i < cell.length; i++)
+        if (!is_digit(cell.text[i]) || __builtin_mul_overflow(*qid, 10, qid) ||
+            __builtin_add_overflow(*qid, cell.text[i] - '0', qid))
+            return false;
+    if (negative && *qid > UINT64_C(1) << 63)
+        return false;
+    *qid = negative ? 0 - *qid : *qid;
+    return cell.length > 0;
 }
 
 pgw_span pgw_category_name(pgw_span cell)

@@ -2,13 +2,12 @@
 #ifndef PGW_INPUT_VALUES_H
 #define PGW_INPUT_VALUES_H
 
+#include "input/number.h"
+#include "input/roles.h"
 #include "input/text.h"
 #include "pages/schema.h"
 
 #include <math.h>
-
-/* A column's target is a feature, PGW_LABEL, PGW_WEIGHT, or PGW_NONE if it is passed over. */
-#define PGW_WEIGHT (PGW_LABEL - 1)
 
 typedef enum pgw_problem {
     PGW_PROBLEM_NONE,
@@ -17,7 +16,15 @@ typedef enum pgw_problem {
     PGW_PROBLEM_NOT_WHOLE,
     PGW_PROBLEM_NO_LABEL,
     PGW_PROBLEM_BAD_WEIGHT,
+    PGW_PROBLEM_BAD_QID,
     PGW_PROBLEM_NOT_UTF8,
+    PGW_PROBLEM_NOT_BOOLEAN,
+    PGW_PROBLEM_NOT_DATE,
+    PGW_PROBLEM_NOT_TIME,
+    PGW_PROBLEM_UNCLEAR_MARK,
+    PGW_PROBLEM_OTHER_MARK,
+    PGW_PROBLEM_UNCLEAR_ORDER,
+    PGW_PROBLEM_OTHER_ORDER,
 } pgw_problem;
 
 /* The rest of a sentence that begins with the cell. */
@@ -42,6 +49,14 @@ static inline bool pgw_is_missing_number(const pgw_missing *missing, float value
     return false;
 }
 
+static inline bool pgw_is_number(pgw_span cell, float *value)
+{
+    return pgw_parse_float(cell.text, span_end(cell), value) == span_end(cell);
+}
+
+/* Whether the cell is spelled as one of the user's tokens. */
+bool pgw_is_declared_missing(const pgw_missing *missing, pgw_span cell);
+
 /* Whether the cell is missing in a column of any type. */
 bool pgw_is_missing(const pgw_missing *missing, pgw_span cell);
 
@@ -60,6 +75,9 @@ static inline bool pgw_can_name_category(float value)
 /* Replaces such a number by the code of the category that it names. NaN stays. */
 PGW_CHECKED pgw_status pgw_encode_number(pgw_schema *schema, uint32_t target, float *value,
                                          pgw_error *error);
+
+/* Whether the cell is a whole number of 64 bits, signed or not. */
+bool pgw_parse_qid(pgw_span cell, uint64_t *qid);
 
 /* "7.0" names the category "7": data frames write integers so once a column has a gap. */
 pgw_span pgw_category_name(pgw_span cell);

@@ -299,7 +299,7 @@ START_TEST(flights_are_ingested)
         test_data_path("nycflights13_flights.csv.gz"));
     ck_assert_double_eq(number("rows"), 336776 - 9430);
     ck_assert_double_eq(number("features"), 16);
-    ck_assert_uint_eq(json_array_size(result("categorical")), 5);
+    ck_assert_uint_eq(json_array_size(result("categorical")), 4);
     RUN("train flights.pgw --memory 100M --rounds 2 -o model.json --json");
     ck_assert_double_le(number("peak_bytes"), 100.0 * MIB);
 }

@@ -1,5 +1,6 @@
 #include "input/table.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,14 +10,13 @@ table result;
 static char *rendered;
 static pgw_schema *made_schema;
 
-static void on_warning(void *context, pgw_level level, const char *message)
+static void on_log(void *context, pgw_level level, const char *message)
 {
-    if (level != PGW_LEVEL_WARNING)
-        return;
-    size_t used = strlen(result.warnings);
+    char *log = level == PGW_LEVEL_WARNING ? result.warnings : result.notes;
+    size_t used = strlen(log);
 
     (void)context;
-    snprintf(result.warnings + used, sizeof result.warnings - used, "%s\n", message);
+    snprintf(log + used, sizeof result.warnings - used, "%s\n", message);
 }
 
 static bool on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
@@ -58,6 +58,10 @@ static void add_row(const pgw_plain_batch *batch, uint64_t row)
         ASSERT(batch->weights[row] >= 0, "weight");
         result.weights[result.rows] = batch->weights[row];
     }
+    if (batch->upper_bounds)
+        result.upper_bounds[result.rows] = batch->upper_bounds[row];
+    if (batch->qids)
+        result.qids[result.rows] = batch->qids[row];
     result.offsets[++result.rows] = result.entries;
 }
 
@@ -79,6 +83,10 @@ static pgw_status on_batch(void *context, const pgw_plain_batch *batch, pgw_erro
         result.labels = resize(result.labels, rows, sizeof(float));
     if (batch->weights)
         result.weights = resize(result.weights, rows, sizeof(float));
+    if (batch->upper_bounds)
+        result.upper_bounds = resize(result.upper_bounds, rows, sizeof(float));
+    if (batch->qids)
+        result.qids = resize(result.qids, rows, sizeof(uint64_t));
     result.offsets[0] = 0;
     for (uint64_t row = 0; row < batch->rows; row++)
         add_row(batch, row);
@@ -95,6 +103,8 @@ void forget_table(void)
     free(result.values);
     free(result.labels);
     free(result.weights);
+    free(result.upper_bounds);
+    free(result.qids);
     result = (table){0};
 }
 
@@ -104,7 +114,7 @@ pgw_status read_table(request wanted)
                                   .threads = wanted.threads ? wanted.threads : 2,
                                   .io = PGW_IO_THREADS,
                                   .scratch_dir = ".",
-                                  .log = on_warning,
+                                  .log = on_log,
                                   .progress = on_progress};
     pgw_input input = {.paths = wanted.paths ? wanted.paths : LIST("data"),
                        .options = &wanted.options,
@@ -165,7 +175,9 @@ const char *rows_text(void)
             print_value(out, PGW_LABEL, result.labels[row]);
         if (result.weights)
             fprintf(out, "*%.9g", (double)result.weights[row]);
-        fputs(result.labels || result.weights ? ": " : "", out);
+        if (result.qids)
+            fprintf(out, "#%" PRIu64, result.qids[row]);
+        fputs(result.labels || result.weights || result.qids ? ": " : "", out);
         for (uint32_t feature = 0; feature < result.features; feature++) {
             fputs(feature ? "," : "", out);
             if (at < result.offsets[row + 1] && result.indices[at] == feature)

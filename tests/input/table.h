@@ -31,9 +31,12 @@ typedef struct table {
     float *values;
     float *labels;
     float *weights;
+    float *upper_bounds;
+    uint64_t *qids;
     uint32_t features; /* of the last batch */
 
     char warnings[4096];
+    char notes[4096];
     uint32_t reports_left;
     uint64_t progress_done;
     uint64_t progress_total;
@@ -52,7 +55,7 @@ void write_data(const char *text);
 void write_text(const char *path, const char *text);
 
 /*
- * The result's rows as "label*weight: a,b,c" joined by " | ". Categories appear as <name>, and
+ * The result's rows as "label*weight#qid: a,b,c" joined by " | ". Categories appear as <name>, and
  * missing values as nothing. Valid until the next call.
  */
 const char *rows_text(void);
@@ -81,5 +84,7 @@ const pgw_schema *make_schema(const char *const *names, const char *label, const
 
 #define ASSERT_WARNED(text)                                                                        \
     ck_assert_msg(strstr(result.warnings, text), "no \"%s\" in \"%s\"", text, result.warnings)
+
+#define ASSERT_NO_WARNING() ck_assert_str_eq(result.warnings, "")
 
 #endif

@@ -21,6 +21,19 @@ START_TEST(dialects_give_one_table)
         "\"y\",\"a\",\"b\"\n\"1\",\" 2.5\",\"x\"\n\"0\",\"-3\",\"z\"\n",
         "y,a,b\n+1,25e-1,x\n0.,-.3E+1,z\n",
         "y,a,b\n1,2.5,x\ny,a,b\n0,-3,z\n",
+        "y,a,b\n1,2.5,x\n\xEF\xBB\xBFy,a,b\n0,-3,z\n",
+        ",,\ny,a,b\n,,\n1,2.5,x\n , ,\n\"\",\"\",\"\"\n0,-3,z\n,,,,\n",
+        "\t\t\ny\ta\tb\n1\t2.5\tx\n\t\t\n0\t-3\tz\n",
+        "y,a,b,\n1,2.5,x,\n0,-3,z,\n",
+        "y,a,b\n1,2.5,x,\n0,-3,z, ,\n",
+        "y,a,b,,\n1,2.5,x\n0,-3,z\n",
+        "y;a;b\n1;2,5;x\n0;\u22123;z\n",
+        "y,a,b\n1,\"2,5\",x\n0,-3,z\n",
+        "sep=;\ny;a;b\n1;2.5;x\n0;-3;z\n",
+        "# made by \"me\n#\n\n# of a, b, c\ny,a,b\n1,2.5,x\n0,-3,z\n",
+        "# saved by numpy\n# y,a,b\n1,2.5,x\n0,-3,z\n",
+        "# y a b\n1 2.5 x\n0 -3 z\n",
+        "Y,\"a \",b\n1,2.5,x\n0,-3,z\n",
     };
 
     for (size_t i = 0; i < LENGTH_OF(spellings); i++) {
@@ -73,9 +86,9 @@ END_TEST
 
 START_TEST(empty_and_repeated_names_are_made_distinct)
 {
-    ASSERT_ROWS(",a,a.1,a,,a\n0,1,2,3,4,5\n", "0,1,2,3,4,5");
-    ck_assert_str_eq(names_text(), "f0,a,a.1,a.2,f4,a.3");
-    ASSERT_WARNED("column 0 has no name");
+    ASSERT_ROWS("b,a,a.1,a,,a\n0,1,2,3,4,5\n", "0,1,2,3,4,5");
+    ck_assert_str_eq(names_text(), "b,a,a.1,a.2,f4,a.3");
+    ASSERT_WARNED("column 4 has no name");
     ASSERT_WARNED("repeats \"a\"");
 }
 END_TEST
@@ -106,17 +119,14 @@ END_TEST
 
 START_TEST(measurements_never_become_categories)
 {
-    ASSERT_REFUSED("a;b\n1,5;2\n", "line 2, column 0 (\"a\"): \"1,5\" is not a plain number");
-    ASSERT_REFUSED("1,5;2,5\n3,5;4,5\n", "line 1, column 0 (\"f0\"): \"1,5\"");
+    ASSERT_REFUSED("a,b\n1,2\n3,#DIV/0!\n", "\"#DIV/0!\" is not a plain number");
+    ASSERT_REFUSED("a,b\n1,2\n3,4-\n", "\"4-\" is not a plain number");
     ASSERT_REFUSED("a,b\n1,$3\n", "\"$3\" is not a plain number");
     ASSERT_REFUSED("a,b\n1,2.5\n2,oops\n3,3.5\n", "line 3, column 1 (\"b\"): \"oops\"");
     ASSERT_ROWS("a,b\n1,2\n2,3+\n3,0\n4,x\n", "1,<2> | 2,<3+> | 3,<0> | 4,<x>");
     ASSERT_WARNED("column \"b\" is read as categories, because \"3+\" (data, line 3)");
-    ASSERT_ROWS("a,b\n1,2024-01-31\n", "1,<2024-01-31>");
-    ASSERT_WARNED("because \"2024-01-31\"");
-    ASSERT_ROWS("a;b\n0.125;1.500\n1.125;20\n", "0.125,1.5 | 1.125,20");
-    ck_assert_ptr_eq(strstr(result.warnings, "column \"b\" has numbers like 1.234"),
-                     result.warnings);
+    ASSERT_ROWS("a,b\n1,5 kg\n", "1,<5 kg>");
+    ASSERT_WARNED("because \"5 kg\"");
 }
 END_TEST
 
@@ -130,8 +140,8 @@ START_TEST(options_give_columns_their_roles)
     ck_assert_str_eq(names_text(), "k,x");
     ck_assert_str_eq(pgw_schema_weight(result.schema), "w");
 
-    ASSERT_REFUSED("a,b\n1,2\n", "no column \"B\" for the label: its header has \"a\", \"b\"",
-                   .options.label = "B");
+    ASSERT_REFUSED("a,b\n1,2\n", "no column \"c\" for the label: its header has \"a\", \"b\"",
+                   .options.label = "c");
     ASSERT_REFUSED("1,2\n", "no column \"2\" to ignore", .options.ignore = LIST("2"));
     ASSERT_REFUSED("y\n1\n", "no column left to be a feature", .options.label = "y");
     ASSERT_REFUSED("a,w\n1,-2\n", "\"-2\" cannot be a weight", .options.weight = "w");
@@ -154,9 +164,10 @@ END_TEST
 
 START_TEST(bad_lines_are_quoted_safely)
 {
-    ASSERT_REFUSED("a,b\r\n\r\n1,2\r\n3\r\n", "line 4: \"3\" has 1 field, but the header has 2");
-    ASSERT_REFUSED("1,2\r3,4,5\r6,7\r", "line 2: \"3,4,5\" has 3 fields, but the first line has 2");
-    ASSERT_REFUSED("1 2 3\n4 5 \n6 7 8\n", "line 2: \"4 5 \" has 2 fields");
+    ASSERT_REFUSED("a,b\r\n\r\n1,2\r\n3,4,5\r\n",
+                   "line 4: \"3,4,5\" has 3 fields, but the header has 2");
+    ASSERT_REFUSED("1,2\r3,4,5\r6,7\r", "line 2: \"3,4,5\" has 3 fields, but the table has 2");
+    ASSERT_REFUSED("a,b\n1,2,3\n4,5,6\n", "line 2: \"1,2,3\" has 3 fields");
     ASSERT_REFUSED("a,caf\xE9\n1,2\n", "line 1, column 1: \"caf\\xe9\" is not UTF-8");
     ASSERT_REFUSED("a,b\n1,\xED\xA0\x80\n", "line 2, column 1 (\"b\"): \"\\xed\\xa0\\x80\" is not");
     ASSERT_REFUSED("a\n1.5\n2.5\n\x1B[2Jé45678901234567890123456789012345678901234567890\n",

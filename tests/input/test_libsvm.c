@@ -4,7 +4,7 @@
 
 START_TEST(lines_are_read_as_written)
 {
-    ASSERT_ROWS("# 1 2:3\n-1\n+1 3:0.5 1:0\t2:-2e1 # 4:4\r\n\n0.5 qid:7 0:1 2:nan#x\n2 qid:7",
+    ASSERT_ROWS("# 1 2:3\n-1\n+1 3:0.5 1:0\t2:-2e1 # 4:4\r\n\n0.5 0:1 2:nan#x\n2",
                 "-1: ,,, | 1: ,0,-20,0.5 | 0.5: 1,,, | 2: ,,,");
     ck_assert_str_eq(names_text(), "");
     ASSERT_ROWS("1\n0\n", "1:  | 0: ", .options.format = PGW_FORMAT_LIBSVM);
@@ -13,8 +13,14 @@ END_TEST
 
 START_TEST(a_date_and_a_time_are_not_an_entry)
 {
-    ASSERT_ROWS("1,2024-01-31 12:30\n", "1,<2024-01-31 12:30>");
-    ASSERT_ROWS("2024-01-31 12:30,1\n", "<2024-01-31 12:30>,1");
+    ASSERT_ROWS("1,2024-01-31 12:30\n", "1,1.70670426e+09");
+    ASSERT_ROWS("2024-01-31 12:30,1\n", "1.70670426e+09,1");
+    ASSERT_ROWS("2024-01-31 12:30\n", "1.7066592e+09,45000");
+    ASSERT_ROWS("id\ttime\n1\t12:30\n", "1,45000");
+    ASSERT_ROWS("1\t12:30\t5\n", "1,45000,5");
+    ASSERT_ROWS("Exported 12:30\na,b\n1,2\n", "1,2");
+    ASSERT_REFUSED("My data\n1 1:0.5\n0 2:1\n", "line 1, label: \"My\" is not a number");
+    ASSERT_ROWS("My data\n1 1:0.5\n", "1: ,0.5", .options.first_line = 2);
 }
 END_TEST
 
@@ -24,6 +30,28 @@ START_TEST(weights_are_on_all_lines_or_none)
     ASSERT_REFUSED("1:0.5 0:7\n0 1:8\n", "line 2, label: \"0\" has no weight");
     ASSERT_REFUSED("1 0:7\n0:2 1:8\n", "line 2, label: \"0:2\" has a weight");
     ASSERT_REFUSED("1:-1 0:7\n", "line 1, weight: \"-1\" cannot be a weight");
+}
+END_TEST
+
+START_TEST(queries_are_on_all_lines_or_none)
+{
+    ASSERT_ROWS("2:3 qid:7 0:1\n0:1 qid:18446744073709551615\n",
+                "2*3#7: 1 | 0*1#18446744073709551615: ");
+    ASSERT_REFUSED("1 qid:18446744073709551616 0:1\n", "a whole number of at most 64 bits");
+    ASSERT_REFUSED("1 qid:1 0:1\n0 0:2\n", "line 2, label: \"0\" has no qid after it");
+    ASSERT_REFUSED("1 0:1\n0 qid:1 0:2\n", "line 2, label: \"0\" has a qid after it");
+    /* Prediction has no use for them. */
+    ASSERT_ROWS("1 qid:1 0:1\n0 0:2\n", "1: 1 | 0: 2",
+                .expected = make_schema(LIST(""), NULL, NULL));
+}
+END_TEST
+
+START_TEST(merged_values_are_warned_of)
+{
+    ASSERT_ROWS("1 0:20180131 1:20180131\n0 0:20180140 1:20180132\n",
+                "1: 20180132,20180132 | 0: 20180140,20180132");
+    ck_assert_ptr_eq(strstr(result.warnings, "column 1 has values that float32 cannot"),
+                     result.warnings);
 }
 END_TEST
 
@@ -103,6 +131,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, lines_are_read_as_written);
     tcase_add_test(tests, a_date_and_a_time_are_not_an_entry);
     tcase_add_test(tests, weights_are_on_all_lines_or_none);
+    tcase_add_test(tests, queries_are_on_all_lines_or_none);
+    tcase_add_test(tests, merged_values_are_warned_of);
     tcase_add_test(tests, broken_lines_are_refused);
     tcase_add_test(tests, options_name_indices);
     tcase_add_test(tests, expected_features_set_the_width);

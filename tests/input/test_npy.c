@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #define C_ORDER(type, shape) "{'descr': '" type "', 'fortran_order': False, 'shape': " shape ", }\n"
+#define FORTRAN_ORDER(type, shape)                                                                 \
+    "{'descr': '" type "', 'fortran_order': True, 'shape': " shape ", }\n"
 
 /* The header is not padded, so the cells are usually not aligned. */
 static void write_npy(const char *path, int version, const char *dictionary, const void *cells,
@@ -45,6 +47,9 @@ START_TEST(types_and_byte_orders_convert)
         {"<u4", "\0\0\0\x80", "2.14748365e+09"},
         {"<i8", "\xFE\xFF\xFF\xFF\xFF\xFF\xFF\xFF", "-2"},
         {"<u8", "\0\0\0\0\0\0\0\x80", "9.22337204e+18"},
+        {"<f2", "\0\xBE", "-1.5"},
+        {"<f2", "\x01\0", "5.96046448e-08"},
+        {"<f2", "\xFF\x7B", "65504"},
         {"<f4", "\0\0\xC0\x3F", "1.5"},
         {"<f8", "\0\0\0\0\0\0\xF8\x3F", "1.5"},
     };
@@ -86,7 +91,7 @@ END_TEST
 START_TEST(bad_cells_are_refused_with_their_place)
 {
     WRITE(C_ORDER("<f8", "(2, 3)"), double, 1, 0.5, 3, NAN, -1, 1e300);
-    ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data, row 1, column 2 (\"f2\"): \"inf\" is not finite");
+    ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data, row 1, column 2 (\"f2\"): \"1e+300\" is not finite");
     ASSERT_FAILS(READ(.options = {.label = "0", .ignore = LIST("2")}), PGW_ERR_INPUT,
                  "row 1, column 0 (\"f0\"): \"nan\" is a missing label");
     ASSERT_FAILS(READ(.options = {.weight = "1", .ignore = LIST("2")}), PGW_ERR_INPUT,
@@ -100,14 +105,15 @@ END_TEST
 START_TEST(other_arrays_are_refused)
 {
     static const char *const cases[][2] = {
-        {C_ORDER("<f4", "(4,)"), "two dimensions"},
+        {C_ORDER("<f4", "()"), "two dimensions"},
         {C_ORDER("<f4", "(1, 2, 2)"), "two dimensions"},
         {C_ORDER("<f4", "(4, 0)"), "1 to 16777216 columns"},
         {C_ORDER("<c8", "(1, 2)"), "type is not"},
-        {C_ORDER("<f16", "(1, 1)"), "type is not"},
+        {C_ORDER("<U4", "(1, 1)"), "type is not"},
         {C_ORDER("<f4", "(3, 2)"), "truncated: it ends after 2 of its 3 rows"},
         {C_ORDER("<f4", "(1, 2)"), "goes on after its array ends"},
-        {"{'descr': '<f4', 'fortran_order': True, 'shape': (2, 2), }", "Fortran order"},
+        {FORTRAN_ORDER("<f4", "(2, 3)"), "truncated: it ends after 2 of its 3 columns"},
+        {FORTRAN_ORDER("<f4", "(4611686018427387904, 4)"), "damaged"},
         {"{'descr': '<f4', 'shape': (2, 2), }", "damaged"},
     };
 
@@ -116,6 +122,45 @@ START_TEST(other_arrays_are_refused)
         ASSERT_FAILS(READ(), PGW_ERR_INPUT, cases[i][1]);
     }
     ASSERT_REFUSED("\x93NUMPY\x01", "header is truncated");
+}
+END_TEST
+
+START_TEST(vectors_and_long_doubles_are_read)
+{
+    const long double cells[] = {1.5L, -2};
+
+    write_npy("data", 1, C_ORDER("<f16", "(2,)"), cells, sizeof cells);
+    assert_rows("1.5 | -2", (request){0});
+}
+END_TEST
+
+START_TEST(queries_keep_all_their_bits)
+{
+    WRITE(C_ORDER("<i8", "(2, 2)"), int64_t, INT64_MAX, 20180131, -1, 20180132);
+    assert_rows("#9223372036854775807: 20180132 | #18446744073709551615: 20180132",
+                (request){.options.qid = "0"});
+    ASSERT_WARNED(
+        "column \"f1\" has values that float32 cannot tell apart, such as 20180131 and 20180132");
+    WRITE(C_ORDER("<f4", "(1, 2)"), float, 0.5F, 1);
+    ASSERT_FAILS(READ(.options.qid = "0"), PGW_ERR_INPUT, "\"0.5\" cannot name a query");
+}
+END_TEST
+
+START_TEST(fortran_order_comes_by_row_within_the_allowance)
+{
+    const size_t rows = 300001;
+    double *cells = malloc(3 * rows * sizeof *cells);
+
+    for (size_t column = 0; column < 3; column++)
+        for (size_t row = 0; row < rows; row++)
+            cells[column * rows + row] = (double)(3 * row + column);
+    write_npy("data", 1, FORTRAN_ORDER("<f8", "(300001, 3)"), cells, 3 * rows * sizeof *cells);
+    free(cells);
+    ASSERT_OK(READ(.memory_bytes = 3 * MIB));
+    ck_assert_uint_eq(result.entries, 3 * rows);
+    for (uint32_t i = 0; i < result.entries; i++)
+        ASSERT(result.values[i] == (float)i, "cell %u", i);
+    ck_assert_uint_lt(result.engine->peak_bytes, 3 * MIB);
 }
 END_TEST
 
@@ -151,5 +196,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, options_give_columns_their_roles);
     tcase_add_test(tests, bad_cells_are_refused_with_their_place);
     tcase_add_test(tests, other_arrays_are_refused);
+    tcase_add_test(tests, vectors_and_long_doubles_are_read);
+    tcase_add_test(tests, queries_keep_all_their_bits);
+    tcase_add_test(tests, fortran_order_comes_by_row_within_the_allowance);
     tcase_add_test(tests, shards_are_joined);
 }

@@ -2,6 +2,7 @@
 #include "input/table.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 
 static void read_file(const char *name, pgw_file_options options, uint64_t rows, uint32_t features)
@@ -20,6 +21,15 @@ static uint64_t count_label(float label)
 
     for (uint64_t row = 0; row < result.rows; row++)
         count += result.labels[row] == label;
+    return count;
+}
+
+static uint64_t count_queries(void)
+{
+    uint64_t count = 1;
+
+    for (uint64_t row = 1; row < result.rows; row++)
+        count += result.qids[row] != result.qids[row - 1];
     return count;
 }
 
@@ -43,6 +53,14 @@ START_TEST(named_tables)
     ck_assert(levels("cut") == 5 && levels("color") == 7 && levels("clarity") == 8);
     read_file("veterans_lung_cancer.csv.gz", (pgw_file_options){.missing = LIST("inf")}, 137, 13);
     ck_assert_uint_eq(result.entries, 137 * 13 - 9);
+    read_file("veterans_lung_cancer.csv.gz",
+              (pgw_file_options){.label_lower_bound = "0", .label_upper_bound = "1"}, 137, 11);
+
+    uint32_t censored = 0;
+
+    for (uint64_t row = 0; row < result.rows; row++)
+        censored += result.upper_bounds[row] == INFINITY;
+    ck_assert_uint_eq(censored, 9);
 }
 END_TEST
 
@@ -53,7 +71,9 @@ START_TEST(flights)
     read_file(name, (pgw_file_options){0}, 336776, 19);
     ck_assert_uint_eq(result.entries, 336776 * 19 - 2 * 9430 - 8713 - 2 * 8255 - 2512);
     ck_assert(levels("carrier") == 16 && levels("tailnum") == 4043 && levels("dest") == 105 &&
-              levels("time_hour") == 6936);
+              levels("origin") == 3);
+    ck_assert_ptr_nonnull(strstr(result.notes, "dates, as seconds since 1970: \"time_hour\"\n"));
+    ASSERT_NO_WARNING();
     read_file(name, (pgw_file_options){.label = "arr_delay", .drop_unlabeled = true}, 327346, 18);
     ASSERT_WARNED("dropped 9430 rows");
 }
@@ -67,6 +87,9 @@ START_TEST(sparse_files)
     ck_assert(count_label(-1) == 1000 && result.entries == 94790);
     read_file("mq2008_fold1_train.txt.gz", (pgw_file_options){0}, 9630, 47);
     ck_assert_uint_eq(result.entries, 442980);
+    ck_assert_uint_eq(count_queries(), 471);
+    read_file("mq2008_fold1_test.txt.gz", (pgw_file_options){0}, 2874, 47);
+    ck_assert_uint_eq(count_queries(), 156);
 }
 END_TEST
 

@@ -108,7 +108,8 @@ START_TEST(unreadable_inputs_are_named)
 {
     ASSERT_FAILS(READ(.paths = LIST("absent")), PGW_ERR_IO, "cannot read absent: No such file");
     ASSERT_REFUSED("\xEF\xBB\xBF\r\n", "no rows: data is empty");
-    ASSERT_REFUSED("PAR1\x15\x04", "data is a Parquet file");
+    ASSERT_REFUSED("PAR1\x15\x04",
+                   "data is a Parquet file; read it with Pagewood's Python package");
     ASSERT_REFUSED("\xFF\xFEy", "data is UTF-16 text");
     ASSERT_REFUSED("1,2\n", "data is delimited text, but --format asks for a .npy array",
                    .options.format = PGW_FORMAT_NPY);
@@ -117,6 +118,46 @@ START_TEST(unreadable_inputs_are_named)
                    .paths = LIST("data", "sparse"));
     test_write_file("data", "a\0,\0", 4);
     ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data is neither");
+}
+END_TEST
+
+START_TEST(other_encodings_are_named_and_never_guessed)
+{
+    static const char utf16[] = "\xFF\xFE"
+                                "a\0\t\0b\0\r\0\n\0"
+                                "1\0\t\0\x3D\xD8\x00\xDE";
+
+    ASSERT_REFUSED("a,b\n1,caf\xE9 \x80\n", "line 2, column 1 (\"b\"): \"caf\\xe9 \\x80\" is not "
+                                            "UTF-8 text; name the file's encoding with --encoding");
+    ASSERT_ROWS("a,b\n1,caf\xE9 \x80\n", "1,<café €>", .options.encoding = "windows-1252");
+    ASSERT_REFUSED("a,b\n1,x\n2,\x81\n", "data, line 3: the text is not windows-1252",
+                   .options.encoding = "windows-1252");
+    ASSERT_FAILS(READ(.options.encoding = "klingon"), PGW_ERR_ARGUMENT, "no encoding \"klingon\"");
+
+    test_write_file("data", utf16, sizeof utf16 - 1);
+    ASSERT_OK(READ(.options.encoding = "UTF-16"));
+    ck_assert_str_eq(rows_text(), "1,<\U0001F600>");
+    test_write_file("data", utf16, sizeof utf16 - 2);
+    ASSERT_FAILS(READ(.options.encoding = "UTF-16"), PGW_ERR_INPUT,
+                 "line 2: the text is not UTF-16");
+}
+END_TEST
+
+START_TEST(characters_may_straddle_reads)
+{
+    gzFile file = gzopen("data", "w1");
+
+    /* Lines of five bytes, with a character of two. */
+    for (uint32_t i = 0; i < ROWS; i++)
+        gzputs(file, "1,\x93\xFA\n");
+    gzflush(file, Z_FINISH);
+    ASSERT_OK(READ(.options.encoding = "SHIFT_JIS"));
+    ck_assert(result.rows == ROWS && pgw_schema_categories(result.schema, 1) == 1);
+    ck_assert_str_eq(pgw_schema_category(result.schema, 1, 0), "日");
+    gzputs(file, "1,\x93\n");
+    gzclose(file);
+    ASSERT_FAILS(READ(.options.encoding = "SHIFT_JIS"), PGW_ERR_INPUT,
+                 "line 200001: the text is not");
 }
 END_TEST
 
@@ -155,6 +196,8 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, pipes_are_read_once, 0, 2);
     tcase_add_test(tests, folders_are_read_in_natural_order);
     tcase_add_test(tests, unreadable_inputs_are_named);
+    tcase_add_test(tests, other_encodings_are_named_and_never_guessed);
+    tcase_add_test(tests, characters_may_straddle_reads);
     tcase_add_test(tests, any_progress_report_can_cancel);
     tcase_add_test(tests, the_fingerprint_follows_sources_and_options);
 }

@@ -1,0 +1,15 @@
+/* What the user is told once everything has been read. */
+#ifndef PGW_INPUT_SUMMARY_H
+#define PGW_INPUT_SUMMARY_H
+
+#include "input/cells.h"
+#include "input/columns.h"
+
+/*
+ * Gives the warnings that needed all rows, and reports what each column was taken to be. `columns`
+ * is NULL for a format that has none, and `readings` for one that has only numbers.
+ */
+PGW_CHECKED pgw_status pgw_summarize(pgw_reader *reader, const pgw_columns *columns,
+                                     const pgw_reading *readings, pgw_error *error);
+
+#endif

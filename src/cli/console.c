@@ -13,6 +13,7 @@
 #define BAR_PERIOD_SECONDS 0.1
 
 static atomic_bool interrupted;
+static bool shows_notes;
 
 static struct {
     bool enabled;
@@ -180,6 +181,8 @@ static void on_log(void *context, pgw_level level, const char *message)
     (void)context;
     if (level == PGW_LEVEL_WARNING)
         console_report("warning", message);
+    else if (shows_notes)
+        console_report("note", message);
 }
 
 static void on_signal(int number)
@@ -193,7 +196,7 @@ bool console_interrupted(void)
     return interrupted;
 }
 
-void console_start(pgw_engine_options *engine, bool quiet)
+void console_start(pgw_engine_options *engine, bool quiet, bool json)
 {
     /* Without SA_RESTART, a read that waits on a pipe ends too. */
     struct sigaction stop = {.sa_handler = on_signal};
@@ -203,6 +206,7 @@ void console_start(pgw_engine_options *engine, bool quiet)
     /* A file-size limit becomes a failed write, which is reported and cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
 
+    shows_notes = !quiet && !json;
     bar.enabled = !quiet && isatty(STDERR_FILENO);
     bar.next_draw = monotonic_seconds() + BAR_DELAY_SECONDS;
     engine->progress = on_progress;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* Catches SIGINT and SIGTERM, and gives the engine its callbacks. */
-void console_start(pgw_engine_options *engine, bool quiet);
+void console_start(pgw_engine_options *engine, bool quiet, bool json);
 
 bool console_interrupted(void);
 

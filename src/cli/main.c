@@ -85,7 +85,7 @@ static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw
     if (options->arguments.count > chosen->arguments && !chosen->takes_more)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s takes one %s, and \"%s\" is a second",
                         chosen->name, chosen->synopsis, options->arguments.items[1]);
-    console_start(&options->engine, options->quiet);
+    console_start(&options->engine, options->quiet, options->json);
     PGW_TRY(pgw_engine_open(&options->engine, &job->engine, error));
     return chosen->run(job, error);
 }

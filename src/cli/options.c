@@ -109,6 +109,21 @@ static pgw_status parse_choice(const option *entry, const char *text, unsigned *
                     text);
 }
 
+static pgw_status parse_letter(const option *entry, const char *text, char *letter,
+                               pgw_error *error)
+{
+    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+        *letter = '\t';
+    else if (strcmp(text, "space") == 0)
+        *letter = ' ';
+    else if (strlen(text) == 1)
+        *letter = *text;
+    else
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "--%s takes one character, tab or space, not \"%s\"", entry->name, text);
+    return PGW_OK;
+}
+
 static pgw_status store(const option *entry, const char *text, void *field, pgw_error *error)
 {
     uint64_t count;
@@ -127,6 +142,8 @@ static pgw_status store(const option *entry, const char *text, void *field, pgw_
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s has an empty value", entry->name);
         *(const char **)field = text;
         break;
+    case LETTER:
+        return parse_letter(entry, text, field, error);
     case TEXTS:
         return list_add(field, text, strlen(text), error);
     case LIST:

@@ -34,6 +34,7 @@ typedef struct cli_options {
     pgw_kind kind;
     uint32_t passes;
     bool margins;
+    bool classes;
 
     const char *reading_option; /* the name of an option of READING that was given, or NULL */
 } cli_options;
@@ -55,6 +56,7 @@ typedef enum option_type {
     CONSTANT, /* an enum, which is set to `least` */
     CHOICE,   /* an enum: `value` lists the names of 0, 1, ... between bars */
     TEXT,     /* const char * */
+    LETTER,   /* char; "tab" and "space" name those */
     TEXTS,    /* text_list, which gains an item each time */
     LIST,     /* likewise, but commas separate items */
     COUNT,    /* uint32_t, from `least` to `most` */

@@ -1,4 +1,5 @@
 /* pagewood predict */
+#include "classes.h"
 #include "cli.h"
 #include "decimal.h"
 
@@ -11,6 +12,8 @@ typedef struct printer {
     json_writer json; /* its file takes the plain lines too */
     const char *path; /* NULL for standard output */
     uint32_t outputs;
+    const pgw_schema *schema;
+    bool terminal;
 } printer;
 
 static pgw_status print_lines(void *context, uint64_t base_row, uint32_t rows, const float *values,
@@ -52,13 +55,45 @@ static pgw_status put_rows(void *context, uint64_t base_row, uint32_t rows, cons
     return check_written(out->json.file, out->path, error);
 }
 
+static pgw_status print_classes(void *context, uint64_t base_row, uint32_t rows,
+                                const float *values, pgw_error *error)
+{
+    printer *out = context;
+
+    (void)base_row;
+    for (uint32_t row = 0; row < rows; row++, values += out->outputs) {
+        figure number;
+        const char *name = likeliest_class(out->schema, values, out->outputs, &number);
+
+        if (!(values[0] >= 0 && values[0] <= 1))
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "--classes needs probabilities, and this model predicts %g", values[0]);
+        if (out->json.depth) {
+            put_text(&out->json, NULL, name);
+            continue;
+        }
+        if (out->terminal)
+            print_escaped(out->json.file, name);
+        else
+            print_csv_field(out->json.file, name);
+        putc_unlocked('\n', out->json.file);
+    }
+    return check_written(out->json.file, out->path, error);
+}
+
 static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error *error)
 {
     const pgw_schema *schema = pgw_model_schema(job->model);
-    printer out = {.json.file = file, .path = path, .outputs = pgw_model_outputs(job->model)};
-    pgw_predict_options options = {job->options.margins, print_lines, &out};
+    printer out = {.json.file = file,
+                   .path = path,
+                   .outputs = pgw_model_outputs(job->model),
+                   .schema = schema,
+                   .terminal = isatty(fileno(file))};
+    bool classes = job->options.classes;
+    pgw_predict_options options = {job->options.margins, classes ? print_classes : print_lines,
+                                   &out};
 
-    if (isatty(fileno(file)))
+    if (out.terminal)
         console_disable_bar();
     if (!job->options.json)
         return pgw_predict(job->model, job->dataset, &options, error);
@@ -70,7 +105,7 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
         put_text(&out.json, NULL, pgw_schema_category(schema, PGW_LABEL, code));
     put_close(&out.json, ']');
     put_open(&out.json, "predictions", '[');
-    options.on_rows = put_rows;
+    options.on_rows = classes ? print_classes : put_rows;
     PGW_TRY(pgw_predict(job->model, job->dataset, &options, error));
     put_close(&out.json, ']');
     put_close(&out.json, '}');
@@ -100,6 +135,8 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
     char **data = options->arguments.items + 1;
     bool to_file = options->output && strcmp(options->output, "-") != 0;
 
+    if (options->classes && options->margins)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--classes and --margins exclude each other");
     PGW_TRY(check_data(data, error));
     if (to_file)
         PGW_TRY(check_output(options, error));

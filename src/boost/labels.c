@@ -8,7 +8,7 @@
 
 __extension__ typedef __int128 wide_sum;
 
-pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error)
+static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
     uint32_t named = pgw_schema_categories(info->schema, PGW_LABEL);
@@ -33,6 +33,20 @@ pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have %u classes, not %u", named, given);
     trainer->loss.outputs =
         given ? given : MAX(MAX(named, 2), (uint32_t)fmaxf(info->label_max, 0) + 1);
+    return PGW_OK;
+}
+
+pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error)
+{
+    PGW_TRY(count_classes(trainer, error));
+
+    /* The model file counts trees in 32 bits. */
+    uint64_t trees = (uint64_t)trainer->options.rounds * trainer->loss.outputs;
+
+    if (trees > INT32_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the model would have %" PRIu64 " trees, more than the limit of %d", trees,
+                        INT32_MAX);
     return PGW_OK;
 }
 

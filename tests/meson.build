@@ -11,7 +11,7 @@ support = static_library('support', 'support/support.c',
   include_directories: [private_include, test_include], dependencies: [check, libm])
 
 programs = {}
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'input/arrays', 'dataset', 'boost', 'cli']
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'fuzz']
   subdir(directory)
 endforeach
 

@@ -74,8 +74,7 @@ static void weigh_column(const pgw_csv *csv, const column_top *column, uint32_t 
     if (column->used || column->cell.length)
         found->used_fields = number + 1;
     if (look == PGW_LOOK_WORD) {
-        /* A word that recurs in its column is a category, whatever else is called so. */
-        found->known_names += is_known_name(csv, column->cell) && (above_values || !column->recurs);
+        found->known_names += is_known_name(csv, column->cell);
         found->headings += above_values;
         found->words++;
         found->recurring_words += column->recurs;

@@ -229,8 +229,7 @@ static pgw_status check_line_ends(pgw_csv *csv, pgw_source *source, size_t *byte
     return PGW_OK;
 }
 
-/* Without a header, only a large sample tells such a delimiter from a column that is often empty.
- */
+/* Without a header, only a large sample tells that from a last column that is often empty. */
 static pgw_status detect_final_delimiter(pgw_csv *csv, pgw_error *error)
 {
     size_t bytes = PGW_SAMPLE_BYTES;

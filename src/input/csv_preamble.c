@@ -5,6 +5,8 @@
  */
 #include "input/csv.h"
 
+#include <inttypes.h>
+
 #define TITLE_RECORDS_MAX 50
 
 static void consume_to(pgw_source *source, const char *at)
@@ -118,8 +120,8 @@ static bool take_outline(const pgw_csv *csv, pgw_scanner *scanner, outline *reco
 typedef struct above {
     uint32_t most_filled;
     uint32_t most_fields;
-    bool all_begin_with_words;
-    bool has_phrase;
+    bool begins_with_word;
+    bool has_phrase; /* a first cell with a space in it or a "#" before it */
 } above;
 
 /* For a record that does not prove to be a header: whether lone cells above it are titles. */
@@ -127,13 +129,14 @@ static bool follows_titles(const pgw_csv *csv, const above *seen, const outline 
 {
     pgw_header option = csv->reader->options->header;
 
-    if (seen->most_filled > 1 || !seen->all_begin_with_words)
+    if (seen->most_filled > 1 || !seen->begins_with_word)
         return false;
     if (record->words == record->filled && option != PGW_HEADER_ABSENT)
         return true;
     /* Otherwise they might be a short record, or the header of one column above long ones. */
     if (seen->most_fields > 1)
-        return false;
+        return seen->has_phrase && record->words == 0 && record->filled > 2 &&
+               option != PGW_HEADER_PRESENT;
     return seen->has_phrase || (record->fields > 2 && (option == PGW_HEADER_PRESENT ||
                                                        record->first_look != PGW_LOOK_WORD));
 }
@@ -143,7 +146,7 @@ static pgw_status find_table(const pgw_csv *csv, pgw_span lines, const char **be
                              pgw_error *error)
 {
     pgw_scanner scanner = pgw_scan(lines, csv->delimiter);
-    above seen = {.all_begin_with_words = true};
+    above seen = {0};
     outline record;
 
     *begin = span_end(lines);
@@ -163,7 +166,7 @@ static pgw_status find_table(const pgw_csv *csv, pgw_span lines, const char **be
             break;
         seen.most_filled = MAX(seen.most_filled, record.filled);
         seen.most_fields = MAX(seen.most_fields, record.fields);
-        seen.all_begin_with_words &= record.first_look == PGW_LOOK_WORD || i > 0;
+        seen.begins_with_word |= i == 0 && record.first_look == PGW_LOOK_WORD;
         seen.has_phrase |= memchr(record.first.text, ' ', record.first.length) ||
                            span_starts_with(record.first, span_of("#"));
     }
@@ -171,8 +174,9 @@ static pgw_status find_table(const pgw_csv *csv, pgw_span lines, const char **be
 }
 
 /* Gives the names in a comment such as numpy.savetxt's "# a,b", if they head the records. */
-static pgw_status find_commented_header(const pgw_csv *csv, pgw_span lines, const char *records,
-                                        const char **names, pgw_error *error)
+static pgw_status find_commented_header(const pgw_csv *csv, const pgw_source *source,
+                                        pgw_span lines, const char *records, const char **names,
+                                        pgw_error *error)
 {
     pgw_evidence comment;
     pgw_evidence below;
@@ -186,11 +190,18 @@ static pgw_status find_commented_header(const pgw_csv *csv, pgw_span lines, cons
         return PGW_OK;
     PGW_TRY(pgw_csv_weigh(csv, lines, &comment, error));
     PGW_TRY(pgw_csv_weigh(csv, span_between(records, span_end(lines)), &below, error));
-    /* Any comment has one field, and many have as many words as the table has columns. */
-    if (comment.fields == below.fields && !comment.values && !below.headings &&
-        !below.known_names && (comment.headings || comment.known_names || comment.fields > 1) &&
-        comment.words)
+    if (comment.fields != below.fields || comment.values || !comment.words || below.headings ||
+        below.known_names)
+        return PGW_OK;
+    if (comment.headings || comment.known_names) {
         *names = lines.text;
+    } else if (comment.fields > 1) { /* above nothing but text */
+        *names = lines.text;
+        pgw_warn(csv->reader->engine,
+                 "%s, line %" PRIu64
+                 ": the comment is read as the header; --first-line says where a table starts",
+                 source->name, source->line);
+    }
     return PGW_OK;
 }
 
@@ -214,7 +225,7 @@ static pgw_status skip_titles(pgw_csv *csv, pgw_source *source, size_t offset, p
         pgw_csv_note(&csv->titles, pgw_count_lines(span_between(lines.text, table)), source->name,
                      pgw_source_line(source, offset));
     else if (offset && lines.length)
-        PGW_TRY(find_commented_header(csv, all, table, &names, error));
+        PGW_TRY(find_commented_header(csv, source, all, table, &names, error));
     consume_to(source, names ? names : table);
     return PGW_OK;
 }

@@ -1,8 +1,6 @@
-/*
- * Turns lines of `label[:weight] [qid:N] index:value ... [# comment]` into CSR batches. All text
- * here finishes with a line end, as pgw_source_peek gives it.
- */
+/* Turns lines of `label[:weight] [qid:N] index:value ... [# comment]` into CSR batches. */
 #include "input/chunks.h"
+#include "input/libsvm_tokens.h"
 #include "input/summary.h"
 
 #include <inttypes.h>
@@ -24,103 +22,6 @@ typedef struct entry {
     uint32_t index;
     float value;
 } entry;
-
-static bool ends_token(char c)
-{
-    return is_space_or_tab(c) || is_line_end(c) || c == '#';
-}
-
-/* Moves to the line's next token, if it has one. */
-static bool find_token(const char **at)
-{
-    while (is_space_or_tab(**at))
-        ++*at;
-    return !ends_token(**at);
-}
-
-/* Takes the line's next token, which is empty if there is none. */
-static pgw_span take_token(const char **at)
-{
-    find_token(at);
-
-    const char *begin = *at;
-
-    while (!ends_token(**at))
-        ++*at;
-    return span_between(begin, *at);
-}
-
-static void skip_line(const char **at)
-{
-    while (!is_line_end(*(*at)++))
-        continue;
-}
-
-static bool is_qid(pgw_span token)
-{
-    return span_starts_with(token, span_of("qid:"));
-}
-
-/* The value's first byte if the text begins with `index:`, or NULL. */
-static const char *parse_index(const char *text, const char *end, uint64_t *index)
-{
-    const char *colon = pgw_parse_digits(text, end, index);
-
-    return colon > text && colon < end && *colon == ':' ? colon + 1 : NULL;
-}
-
-static bool is_entry(pgw_span token)
-{
-    uint64_t index;
-    const char *value = parse_index(token.text, span_end(token), &index);
-    float number;
-
-    return value && pgw_is_number(span_between(value, span_end(token)), &number);
-}
-
-/* Whether the line's next token shows it to be LIBSVM text, and not a table with times in it. */
-static bool has_entries(const char **at, bool below_words)
-{
-    pgw_span second = take_token(at);
-    double seconds;
-
-    if (!is_entry(second))
-        return is_qid(second);
-    if (!pgw_parse_time(second, &seconds))
-        return true;
-
-    pgw_span third = take_token(at);
-
-    return !below_words && (third.length == 0 || memchr(third.text, ':', third.length));
-}
-
-bool pgw_looks_like_libsvm(pgw_span lines)
-{
-    uint32_t wordy_lines = 0;
-    bool verdict = false;
-
-    for (const char *at = lines.text; at < span_end(lines) && wordy_lines < 2; skip_line(&at)) {
-        pgw_span label = take_token(&at);
-        float number;
-
-        if (label.length == 0 || (!find_token(&at) && pgw_is_number(label, &number)))
-            continue;
-
-        const char *stop = pgw_parse_float(label.text, span_end(label), &number);
-
-        /* A table's line may end in a date and a time; "1,2 3:4" is left for a clear refusal. */
-        if (memchr(label.text, ',', label.length) &&
-            strspn(label.text, "0123456789,") < label.length)
-            return false;
-        verdict = has_entries(&at, wordy_lines > 0 ||
-                                       (stop != span_end(label) && (!stop || *stop == '-')));
-        if (stop)
-            break;
-        /* A title, or a label that is a word: the next line has the say. */
-        wordy_lines++;
-    }
-    return verdict;
-}
 
 static pgw_status refuse(pgw_chunk *chunk, const char *part, pgw_span token, const char *cause)
 {

@@ -24,6 +24,8 @@ START_TEST(titles_are_passed_over_with_a_warning)
         ASSERT_WARNED("data, line 1: passed over as a title");
     }
     ASSERT_ROWS("Sales\n1,2,3\n4,5,6\n", "1,2,3 | 4,5,6");
+    ASSERT_ROWS("Sales report,,\n1,2,3\n", "1,2,3");
+    ck_assert_str_eq(names_text(), "f0,f1,f2");
     ASSERT_ROWS("Mushrooms\nclass,cap\ne,x\np,b\n", "<e>,<x> | <p>,<b>");
     ASSERT_ROWS("Sales\nid,2020,2021\n1,2,3\n", "1,2,3", .options.header = PGW_HEADER_PRESENT);
     ASSERT_REFUSED("Sales\n\na,b\n1.5,2\n2.5,3\nx,4\n", "line 6, column 0");
@@ -41,6 +43,10 @@ START_TEST(records_are_not_taken_for_titles_or_comments)
     ASSERT_ROWS("% change,price\n1,2\n", "1,2");
     ck_assert_str_eq(names_text(), "% change,price");
     ASSERT_ROWS("% made, by hand\n// and more\n1,2\n", "1,2");
+    ASSERT_ROWS("# name,town\nBo,Oslo\n", "<Bo>,<Oslo>");
+    ASSERT_WARNED("line 1: the comment is read as the header");
+    ASSERT_ROWS("# made today, by me\nname,town\nBo,Oslo\n", "<Bo>,<Oslo>",
+                .options.first_line = 2);
     ASSERT_ROWS("# 7,8\n1,2\n", "1,2");
     ASSERT_ROWS("# a,b\n1,2\n", "1,2", .options.header = PGW_HEADER_ABSENT);
     ck_assert_str_eq(names_text(), "f0,f1");

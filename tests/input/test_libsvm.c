@@ -18,6 +18,9 @@ START_TEST(a_date_and_a_time_are_not_an_entry)
     ASSERT_ROWS("2024-01-31 12:30\n", "1.7066592e+09,45000");
     ASSERT_ROWS("id\ttime\n1\t12:30\n", "1,45000");
     ASSERT_ROWS("1\t12:30\t5\n", "1,45000,5");
+    ASSERT_ROWS("id\tshape\n1\t16:9\n", "1,<16:9>");
+    ASSERT_ROWS("1;won 2:1\n2;lost 0:1\n", "1,<won 2:1> | 2,<lost 0:1>");
+    ASSERT_REFUSED("cat 1:0.5\ndog 2:1\n", "label: \"cat\" is not a number");
     ASSERT_ROWS("Exported 12:30\na,b\n1,2\n", "1,2");
     ASSERT_REFUSED("My data\n1 1:0.5\n0 2:1\n", "line 1, label: \"My\" is not a number");
     ASSERT_ROWS("My data\n1 1:0.5\n", "1: ,0.5", .options.first_line = 2);

@@ -40,13 +40,15 @@ static void put_info(json_writer *json, const pgw_info *info)
     put_integer(json, "rows", info->rows);
     put_integer(json, "features", info->features);
     put_integer(json, "entries", info->entries);
-    put_integer(json, "groups", 0);
+    put_integer(json, "groups", info->groups);
     put_integer(json, "pages", info->pages);
     put_integer(json, "page_rows", info->page_rows_max);
     put_integer(json, "max_bin", info->cuts ? info->cuts->max_bin : 0);
     put_integer(json, "bins", info->cuts ? info->cuts->offsets[info->features] : 0);
     put_bool(json, "has_labels", info->has_labels);
     put_bool(json, "has_weights", info->has_weights);
+    put_bool(json, "has_lower_bounds", info->has_lower_bounds);
+    put_bool(json, "has_upper_bounds", info->has_upper_bounds);
     put_kinds(json, "bytes", info->disk_bytes);
     put_schema(json, info);
 }
@@ -61,7 +63,7 @@ static void print_labels(const pgw_info *info)
         fputs(": ", stdout);
     }
     if (!info->has_labels)
-        fputs("none", stdout);
+        fputs(info->has_lower_bounds || info->has_upper_bounds ? "bounds" : "none", stdout);
     else if (pgw_schema_category(info->schema, PGW_LABEL, 0))
         printf("%s classes", format_count(pgw_schema_categories(info->schema, PGW_LABEL)).text);
     else
@@ -82,6 +84,8 @@ static void print_summary(const pgw_info *info)
     printf("entries   %s (%.3g%% of the cells)\n", format_count(info->entries).text,
            cells > 0 ? 100 * (double)info->entries / cells : 0);
     print_labels(info);
+    if (info->groups)
+        printf("groups    %s\n", format_count(info->groups).text);
     printf("pages     %s of up to %s rows\n", format_count(info->pages).text,
            format_count(info->page_rows_max).text);
     printf("on disk   %s sparse, %s ghist, %s metadata\n",

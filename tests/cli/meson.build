@@ -1,3 +1,3 @@
-foreach name : ['usage', 'commands', 'promises']
+foreach name : ['usage', 'commands', 'reading', 'promises']
   programs += {'cli-' + name: files('test_' + name + '.c', 'run.c')}
 endforeach

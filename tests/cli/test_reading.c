@@ -1,0 +1,117 @@
+/* The options for reading files, and users' text on its way out again. */
+#include "cli/run.h"
+
+#include <stdio.h>
+
+/* A table whose label is `labels[1]` exactly where x is from 20 up. */
+static void write_labels(const char *path, const char *const labels[2])
+{
+    FILE *file = fopen(path, "w");
+
+    fputs("y,x\n", file);
+    for (int x = 0; x < 40; x++)
+        fprintf(file, "%s,%d\n", labels[x >= 20], x);
+    fclose(file);
+}
+
+START_TEST(an_export_gives_the_model_of_a_clean_file)
+{
+    write_text("clean.csv", "y,Größe,day\n1,1234,2024-02-01\n0,7,2024-03-04\n1,2500,2024-05-06\n");
+    write_text("export.csv", "a:b:c\r\ny:Gr\xF6\xDF"
+                             "e:day:\r\n1:1.234:01.02.2024:\r\n0:7:04.03.2024:\r\n"
+                             "1:2.500:06.05.2024:\r\n:::");
+    RUN("train clean.csv --label y --rounds 2 -o clean.json");
+    RUN("train export.csv --label Y --rounds 2 -o export.json --encoding latin1 --delimiter : "
+        "--first-line 2 --decimal comma --date-order dmy");
+    ck_assert(same_files("clean.json", "export.json"));
+    run_expect(2, "there is no encoding", "ingest clean.csv -o c --encoding runes");
+    run_expect(2, "one character, tab or space", "ingest clean.csv -o c --delimiter comma");
+}
+END_TEST
+
+START_TEST(the_summary_is_for_people)
+{
+    write_text("table.tsv", "y\tok\n1\ttrue\n");
+    run_expect(0, "note: booleans, as 0 and 1: \"ok\"",
+               "ingest table.tsv -o c --label y --delimiter tab");
+    RUN("ingest table.tsv -o c --quiet");
+    ck_assert_str_eq(ran.err, "");
+    RUN("ingest table.tsv -o c --json");
+    ck_assert_str_eq(ran.err, "");
+}
+END_TEST
+
+START_TEST(queries_and_bounds_reach_the_cache)
+{
+    write_text("table.csv", "q,low,high,x\na,1,inf,1\na,2,3,2\nb,1,1,3\n");
+    RUN("ingest table.csv -o c --qid q --label-lower-bound low --label-upper-bound high --json");
+    ck_assert(number("groups") == 2 && number("features") == 1);
+    ck_assert(json_is_true(result("has_lower_bounds")) && json_is_true(result("has_upper_bounds")));
+    RUN("info c");
+    ck_assert_ptr_nonnull(strstr(ran.out, "groups    2\n"));
+    write_text("ranks.txt", "1 qid:5 0:1\n0 qid:3 0:2\n1 qid:5 0:3\n");
+    run_expect(1, "must be adjacent", "ingest ranks.txt -o c");
+}
+END_TEST
+
+/* Two labels as written, and what --classes prints for them. */
+static const struct {
+    const char *labels[2];
+    const char *printed;
+} spellings[] = {
+    {{"-1", "+1"}, "0\n1\n"},
+    {{"0.0", "1.0"}, "0\n1\n"},
+    {{"FALSE", "True"}, "false\ntrue\n"},
+    {{"no", "yes"}, "no\nyes\n"},
+    {{"\"a,\"\"b\"\"\"", "\"c\nd\""}, "\"a,\"\"b\"\"\"\n\"c\nd\"\n"},
+    {{"-", "=1+1"}, "-\n'=1+1\n"},
+};
+
+START_TEST(labels_train_alike_however_spelled)
+{
+    write_text("new.csv", "x\n3\n30\n");
+    write_labels("bits.csv", (const char *const[]){"0", "1"});
+    RUN("train bits.csv --label y --objective binary:logistic --rounds 3 -o m");
+    RUN("predict m new.csv -o bits.txt");
+    write_labels("table.csv", spellings[_i].labels);
+    RUN("train table.csv --valid table.csv --label y --objective binary:logistic --rounds 3 -o m");
+    RUN("predict m new.csv");
+    ck_assert(same_files("stdout", "bits.txt"));
+    RUN("predict m new.csv --classes");
+    ck_assert_str_eq(ran.out, spellings[_i].printed);
+}
+END_TEST
+
+START_TEST(classes_are_exact_in_json_and_need_a_classifier)
+{
+    write_text("new.csv", "x\n30\n3\n");
+    write_labels("table.csv", (const char *const[]){"=\x1B[2J", "猫"});
+    RUN("train table.csv --label y --objective multi:softprob --rounds 3 -o m");
+    RUN("predict m new.csv --classes --json");
+    ck_assert_str_eq(json_string_value(result("predictions/0")), "猫");
+    ck_assert_str_eq(json_string_value(result("predictions/1")), "=\x1B[2J");
+    run_expect(2, "exclude each other", "predict m new.csv --classes --margins");
+
+    write_labels("table.csv", (const char *const[]){"5", "9"});
+    RUN("train table.csv --label y --rounds 3 -o m");
+    run_expect(2, "--classes needs probabilities", "predict m new.csv --classes");
+}
+END_TEST
+
+START_TEST(too_many_trees_are_refused_at_once)
+{
+    write_labels("table.csv", (const char *const[]){"a", "b"});
+    run_expect(1, "4000000000 trees, more than the limit of 2147483647",
+               "train table.csv --label y --objective multi:softprob --rounds 2000000000 -o m");
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_test(tests, an_export_gives_the_model_of_a_clean_file);
+    tcase_add_test(tests, the_summary_is_for_people);
+    tcase_add_test(tests, queries_and_bounds_reach_the_cache);
+    tcase_add_loop_test(tests, labels_train_alike_however_spelled, 0, LENGTH_OF(spellings));
+    tcase_add_test(tests, classes_are_exact_in_json_and_need_a_classifier);
+    tcase_add_test(tests, too_many_trees_are_refused_at_once);
+}

@@ -2,6 +2,8 @@
  * Predicts from raw pages. A window of pages is cut into slices whose margins fit in memory; each
  * group of trees in turn is added to a slice, which the threads share in blocks of rows. A row's
  * sum is always taken in tree order, so none of these sizes can change a bit of it.
+ *
+ * Where there are no raw pages, each binned page is turned into one of representative values.
  */
 #include "predict.h"
 
@@ -20,6 +22,7 @@ typedef struct predictor {
     const pgw_info *data;
     pgw_forest forest;
     pgw_matching matching;
+    pgw_kind kind; /* of the pages that are read */
     pgw_iter *iter;
 
     uint32_t threads;
@@ -29,14 +32,38 @@ typedef struct predictor {
     float *margins; /* of a slice */
 } predictor;
 
+static bool has_kind(const pgw_info *data, pgw_kind kind)
+{
+    return data->disk_bytes[kind] || data->memory_bytes[kind];
+}
+
+/* Every dataset has one of these three. */
+static pgw_kind choose_kind(const pgw_info *data)
+{
+    if (has_kind(data, PGW_KIND_SPARSE))
+        return PGW_KIND_SPARSE;
+    return has_kind(data, PGW_KIND_GHIST) ? PGW_KIND_GHIST : PGW_KIND_ELLPACK;
+}
+
+/* Values that are made from bins are not measured before; this allows for twice the mean page. */
+static uint64_t page_bytes(const predictor *run)
+{
+    const pgw_info *data = run->data;
+    uint64_t dense = (uint64_t)data->page_rows_max * data->features * sizeof(float);
+    uint64_t csr = (data->entries / data->pages + 1) * (sizeof(float) + sizeof(uint32_t));
+
+    return data->page_bytes_max[run->kind] +
+           (run->kind == PGW_KIND_SPARSE ? 0 : 2 * MIN(dense, csr));
+}
+
 /* Trees get up to half of what is left beside a page, and keys and margins an eighth each. */
 static pgw_status plan_memory(predictor *run, pgw_error *error)
 {
     pgw_engine *engine = run->data->engine;
     uint64_t row_key_bytes = MAX(run->forest.slot_count, 1) * sizeof(uint32_t);
     uint64_t row_margin_bytes = run->model->outputs * sizeof(float);
-    uint64_t least = run->data->page_bytes_max[PGW_KIND_SPARSE] + run->forest.tree_bytes_max +
-                     row_key_bytes + row_margin_bytes + (UINT64_C(1) << 18);
+    uint64_t least = page_bytes(run) + run->forest.tree_bytes_max + row_key_bytes +
+                     row_margin_bytes + (UINT64_C(1) << 18);
     pgw_stats stats;
 
     PGW_TRY(pgw_require(engine, least, "prediction", error));
@@ -151,15 +178,37 @@ static pgw_status predict_slice(predictor *run, const pgw_window *window, uint64
     return run->options->on_rows(run->options->context, first, rows, run->margins, error);
 }
 
-static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error *error)
+static pgw_status predict_window(predictor *run, const pgw_window *window, pgw_error *error)
 {
-    pgw_iter_options walk = {.kind = PGW_KIND_SPARSE, .last_pass = true};
+    const pgw_page *last = window->pages[window->count - 1];
+    uint64_t end = last->base_row + last->rows;
 
-    PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
-    PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
-    PGW_TRY(plan_memory(run, error));
-    PGW_TRY(pgw_iter_open(dataset, &walk, &run->iter, error));
+    for (uint64_t first = window->pages[0]->base_row; first < end; first += run->slice_rows)
+        PGW_TRY(
+            predict_slice(run, window, first, (uint32_t)MIN(run->slice_rows, end - first), error));
+    return PGW_OK;
+}
 
+static pgw_status predict_from_bins(predictor *run, pgw_error *error)
+{
+    for (;;) {
+        const pgw_page *bins;
+        const pgw_page *values;
+
+        PGW_TRY(pgw_iter_next(run->iter, &bins, error));
+        if (!bins)
+            return PGW_OK;
+        PGW_TRY(pgw_pages_join(&bins, 1, PGW_KIND_SPARSE, &values, error));
+
+        pgw_status status = predict_window(run, &(pgw_window){&values, 1}, error);
+
+        pgw_page_release(values);
+        PGW_TRY(status);
+    }
+}
+
+static pgw_status predict_from_values(predictor *run, pgw_error *error)
+{
     /* Trees that are read again for every slice deserve full slices; else a page a thread does. */
     bool resident = run->forest.group_capacity == run->forest.bytes;
     uint64_t window_rows = (uint64_t)run->threads * run->data->page_rows_max;
@@ -171,14 +220,23 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
         PGW_TRY(pgw_iter_next_window(run->iter, window_rows, &window, error));
         if (window.count == 0)
             return PGW_OK;
-
-        const pgw_page *last = window.pages[window.count - 1];
-        uint64_t end = last->base_row + last->rows;
-
-        for (uint64_t first = window.pages[0]->base_row; first < end; first += run->slice_rows)
-            PGW_TRY(predict_slice(run, &window, first, (uint32_t)MIN(run->slice_rows, end - first),
-                                  error));
+        PGW_TRY(predict_window(run, &window, error));
     }
+}
+
+static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error *error)
+{
+    pgw_iter_options walk = {.kind = choose_kind(run->data), .last_pass = true};
+    bool raw = walk.kind == PGW_KIND_SPARSE;
+
+    run->kind = walk.kind;
+    PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
+    PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
+    if (!raw)
+        PGW_TRY(pgw_matching_check_cuts(&run->matching, &run->forest, run->data, error));
+    PGW_TRY(plan_memory(run, error));
+    PGW_TRY(pgw_iter_open(dataset, &walk, &run->iter, error));
+    return raw ? predict_from_values(run, error) : predict_from_bins(run, error);
 }
 
 pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,

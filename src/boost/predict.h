@@ -74,6 +74,10 @@ PGW_CHECKED pgw_status pgw_matching_open(pgw_matching *matching, const pgw_fores
                                          const pgw_info *data, pgw_error *error);
 void pgw_matching_close(pgw_matching *matching);
 
+/* Refuses data whose bins do not tell which way each of the model's numeric splits sends a row. */
+PGW_CHECKED pgw_status pgw_matching_check_cuts(const pgw_matching *matching, pgw_forest *forest,
+                                               const pgw_info *data, pgw_error *error);
+
 /* Writes a row's keys over zeros; and restores the zeros, at a cost that follows the entries. */
 void pgw_matching_fill(const pgw_matching *matching, const pgw_sparse *page, uint32_t row,
                        uint32_t *keys);

@@ -1,7 +1,9 @@
 /* Finds the model's features and categories in a dataset, and turns its rows into keys. */
 #include "predict.h"
 
+#include <float.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const char what[] = "matching the data to the model";
 
@@ -122,6 +124,45 @@ void pgw_matching_close(pgw_matching *matching)
         pgw_free(matching->sources[slot].code_keys);
     pgw_free(matching->sources);
     pgw_free(matching->slots);
+}
+
+static int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* No value is below -FLT_MAX, so that threshold divides no bin either. */
+static bool is_edge(const pgw_cuts *cuts, uint32_t feature, float threshold)
+{
+    return threshold <= -FLT_MAX || bsearch(&threshold, cuts->values + cuts->offsets[feature],
+                                            cuts->offsets[feature + 1] - cuts->offsets[feature],
+                                            sizeof(float), compare_floats) != NULL;
+}
+
+pgw_status pgw_matching_check_cuts(const pgw_matching *matching, pgw_forest *forest,
+                                   const pgw_info *data, pgw_error *error)
+{
+    const pgw_model *model = forest->model;
+    pgw_tree *tree = &forest->tree;
+
+    for (uint64_t position = 0, done = 0; done < model->tree_count; done++) {
+        PGW_TRY(pgw_progress(data->engine, "checking trees", done, model->tree_count, error));
+        PGW_TRY(pgw_model_read(model, &position, tree, error));
+        for (const pgw_node *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
+            if (!node->left || node->category_count)
+                continue;
+
+            uint32_t feature = matching->sources[forest->slots[node->feature]].feature;
+
+            if (feature != PGW_NONE && !is_edge(data->cuts, feature, node->value))
+                return PGW_FAIL(error, PGW_ERR_INPUT,
+                                "the dataset has no raw pages, and the model splits feature %u "
+                                "inside one of its bins: build it with raw pages, or with the "
+                                "training set as its reference",
+                                feature);
+        }
+    }
+    return PGW_OK;
 }
 
 static inline uint32_t key_of(const pgw_source *source, float value)

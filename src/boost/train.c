@@ -267,6 +267,11 @@ pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *option
         trainer.options.feature_weights = trainer.info->feature_weights;
     PGW_TRY(check_data(trainer.info, &trainer.options, error));
 
+    /* The plan needs the sizes of these pages. */
+    PGW_TRY(pgw_dataset_prepare(dataset, PGW_KIND_GHIST, NULL, error));
+    if (trainer.options.valid)
+        PGW_TRY(pgw_dataset_prepare(trainer.options.valid, PGW_KIND_GHIST, NULL, error));
+
     status = set_up(&trainer, error);
     for (uint32_t index = 0; index < trainer.options.rounds && status == PGW_OK; index++)
         status = run_round(&trainer, index, error);

@@ -10,6 +10,12 @@
 
 #define ARRAY(type, ...) ((const type[]){__VA_ARGS__})
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FIELD(field, c_type, ...)                                                                  \
+    {                                                                                              \
+        field, ARRAY(c_type, __VA_ARGS__), .count = LENGTH_OF(ARRAY(c_type, __VA_ARGS__))          \
+    }
+#define FIELDS(...)                                                                                \
+    .fields = ARRAY(pgw_field, __VA_ARGS__), .field_count = LENGTH_OF(ARRAY(pgw_field, __VA_ARGS__))
 
 typedef struct gathering {
     pgw_engine *engine;

@@ -3,8 +3,7 @@
 #define PGW_TESTS_INPUT_ARRAYS_PRODUCER_H
 
 #include "input/arrays/arrow_abi.h"
-
-#include <stddef.h>
+#include "input/arrays/gathered.h"
 
 #define COLUMNS_MAX 12
 #define RECORDS_MAX 8
@@ -48,5 +47,18 @@ typedef struct producer {
 } producer;
 
 struct ArrowArrayStream stream_of(producer *self);
+
+/* A column, with designated initialisers for what it has besides its data. */
+#define COLUMN(title, type, ...)                                                                   \
+    {                                                                                              \
+        title, type, .data = __VA_ARGS__                                                           \
+    }
+#define TEXT(title, bytes, ...) COLUMN(title, "u", ARRAY(int32_t, __VA_ARGS__), .more = {bytes})
+#define FLOATS(title, ...) COLUMN(title, "f", ARRAY(float, __VA_ARGS__))
+#define RECORD(count, ...)                                                                         \
+    {                                                                                              \
+        count, .columns = { __VA_ARGS__ }                                                          \
+    }
+#define STREAM(...) (&(producer){.records = {__VA_ARGS__}})
 
 #endif

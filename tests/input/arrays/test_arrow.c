@@ -4,18 +4,6 @@
 
 #include <stdlib.h>
 
-/* A column, with designated initialisers for what it has besides its data. */
-#define COLUMN(title, type, ...)                                                                   \
-    {                                                                                              \
-        title, type, .data = __VA_ARGS__                                                           \
-    }
-#define TEXT(title, bytes, ...) COLUMN(title, "u", ARRAY(int32_t, __VA_ARGS__), .more = {bytes})
-#define FLOATS(title, ...) COLUMN(title, "f", ARRAY(float, __VA_ARGS__))
-#define RECORD(count, ...)                                                                         \
-    {                                                                                              \
-        count, .columns = { __VA_ARGS__ }                                                          \
-    }
-#define STREAM(...) (&(producer){.records = {__VA_ARGS__}})
 #define OPTIONS(...) ((pgw_arrow_options){__VA_ARGS__})
 
 static const pgw_arrow_options plain;

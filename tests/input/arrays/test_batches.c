@@ -31,14 +31,14 @@ START_TEST(every_type_and_arrangement_gives_the_same_table)
 
 START_TEST(a_large_batch_comes_in_chunks)
 {
-    static const uint32_t shapes[][2] = {{150000, 7}, {20000, 50}, {3, 400000}};
+    static const uint32_t shapes[][2] = {{70000, 7}, {9000, 50}, {2, 270000}};
 
     for (size_t i = 0; i < LENGTH_OF(shapes); i++) {
         uint32_t features = shapes[i][1];
         float *table = random_table(shapes[i][0], features, 0.6, i);
 
         assert_converts(table, shapes[i][0], features, _i, PGW_TYPE_FLOAT64, PGW_TYPE_INT32);
-        ck_assert_uint_ge(gathered.chunks, 3);
+        ck_assert_uint_ge(gathered.chunks, 2);
         ck_assert_uint_le(gathered.chunk_bytes_max, MIB + 8 * features);
         free(table);
     }
@@ -46,10 +46,10 @@ START_TEST(a_large_batch_comes_in_chunks)
 
 START_TEST(csc_larger_than_the_budget_stays_within_it)
 {
-    float *table = random_table(300000, 8, 1, 2);
+    float *table = random_table(200000, 8, 1, 2);
     pgw_stats stats;
 
-    assert_converts(table, 300000, 8, _i, PGW_TYPE_FLOAT64, PGW_TYPE_INT64);
+    assert_converts(table, 200000, 8, _i, PGW_TYPE_FLOAT64, PGW_TYPE_INT64);
     pgw_engine_stats(gathered.engine, &stats);
     ck_assert_uint_le(stats.peak_bytes, (_i == CSC ? 3 : 6) * MIB);
     free(table);

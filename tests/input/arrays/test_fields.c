@@ -1,13 +1,6 @@
 /* The metadata of batches, as the sink gets it. */
 #include "input/arrays/gathered.h"
 
-#define FIELD(field, c_type, ...)                                                                  \
-    {                                                                                              \
-        field, ARRAY(c_type, __VA_ARGS__), .count = LENGTH_OF(ARRAY(c_type, __VA_ARGS__))          \
-    }
-#define FIELDS(...)                                                                                \
-    .fields = ARRAY(pgw_field, __VA_ARGS__), .field_count = LENGTH_OF(ARRAY(pgw_field, __VA_ARGS__))
-
 /* Rows of one feature, all zero. */
 #define PUSH_ROWS(rows, ...)                                                                       \
     PUSH(rows, 1, ARRAY(float, 0), .strides = ARRAY(int64_t, 0, 0), FIELDS(__VA_ARGS__))
@@ -35,7 +28,8 @@ static pgw_status end(void)
 static void assert_qids(const uint64_t *wanted, size_t count)
 {
     ck_assert_uint_eq(gathered.rows, count);
-    ck_assert_mem_eq(gathered.qids, wanted, count * sizeof *wanted);
+    for (size_t row = 0; row < count; row++)
+        ck_assert_uint_eq(gathered.qids[row], wanted[row]);
 }
 
 #define ASSERT_QIDS(...)                                                                           \
@@ -69,6 +63,7 @@ START_TEST(wrong_fields_are_refused)
     REFUSES("batch 0: the field \"label\" has 1 values for 2 rows", 2, FIELD("label", float, 1));
     REFUSES("\"label\" has 1 values for 0 rows", 0, FIELD("label", float, 1));
     REFUSES("\"qid\" has 2 values for 1 rows", 1, FIELD("qid", uint64_t, 1, 1));
+    REFUSES("batch 0: field 0 has no name", 1, {.values = one});
     REFUSES("\"label\" lacks its values", 1, {"label", .count = 1});
     REFUSES("\"label\" has an unknown type", 1, {"label", one, 1, .type = 99});
     REFUSES("width of 4097, and the limit is 4096", 1, {"label", one, 1, .width = 4097});

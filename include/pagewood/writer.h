@@ -78,7 +78,8 @@ typedef enum pgw_type {
  *     "feature_weights"    feature                         finite, not negative
  *
  * Rows with one qid are a query group, and must be adjacent. A group may run on into later batches.
- * Every batch with rows has the same fields, but "feature_weights" need come only once.
+ * Every batch with rows has the same fields, but "feature_weights" need come only once; so a batch
+ * in which no group starts has a "group" of no values. Groups of no rows are passed over.
  */
 typedef struct pgw_field {
     const char *name;
@@ -110,7 +111,7 @@ typedef struct pgw_batch {
     pgw_type index_type;
     bool csc;               /* there are features + 1 offsets, and the indices are rows */
     const int64_t *strides; /* dense, in bytes: to the next row, and feature; NULL: by row */
-    const double *missing;  /* one more value that means missing, or NULL */
+    const double *missing;  /* NULL, or one more value that means missing; compared in value_type */
 
     /* NULL, or one for each feature. Features are then matched by name, and may come in any order.
      */
@@ -148,7 +149,11 @@ PGW_WRAPPER pgw_status pgw_writer_push(pgw_writer *writer, const pgw_batch *batc
     return pgw_writer_push_sized(writer, batch, sizeof *batch, error);
 }
 
-/* Which columns of an Arrow stream are not features. Lists end with NULL. All may be NULL. */
+/*
+ * Which columns of an Arrow stream are not features. Lists end with NULL. All may be NULL. Label
+ * and weight default to the columns that had those roles in the schema or the first stream, if
+ * present.
+ */
 typedef struct pgw_arrow_options {
     const char *const *labels; /* one for each target. Text makes classes, of one target */
     const char *weight;

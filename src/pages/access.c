@@ -82,14 +82,14 @@ static void merge_listed(const pgw_listed_row *row, const pgw_cuts *cuts, uint32
 }
 
 /* `cursors` has each row's start, and is left with its end. */
-static void fill_rows(const pgw_page *page, uint64_t *cursors, uint32_t *bins)
+static void fill_rows(const pgw_page *page, uint64_t count, uint64_t *cursors, uint32_t *bins)
 {
     const pgw_cuts *cuts = &pgw_view_of(page)->binning->cuts;
     pgw_ellpack listed = pgw_ellpack_listed(page);
     uint64_t start = 0;
     pgw_scan scan;
 
-    for (pgw_scan_begin(&scan, page, 0, PGW_NONE); pgw_scan_next(&scan);) {
+    for (pgw_scan_begin_bands(&scan, page, count); pgw_scan_next(&scan);) {
         uint32_t first_bin = cuts->offsets[scan.feature];
 
         for (uint32_t i = 0; i < scan.count; i++)
@@ -116,7 +116,7 @@ uint64_t pgw_page_decode(const pgw_page *page, uint64_t *offsets, uint32_t *bins
         ends[row] += offsets[row];
     if (bins && count > 0) {
         memmove(ends, offsets, page->rows * sizeof *offsets);
-        fill_rows(page, ends, bins);
+        fill_rows(page, count, ends, bins);
     }
     return count;
 }

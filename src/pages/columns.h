@@ -68,7 +68,7 @@ typedef struct pgw_matrix_encoder {
 /* `from` is a GHist or column page. */
 PGW_CHECKED pgw_status pgw_matrix_encode(pgw_matrix_encoder *encoder, pgw_engine *engine,
                                          const pgw_page *from, double sparse_threshold,
-                                         pgw_page_buffer *buffer, pgw_error *error);
+                                         pgw_output *output, pgw_error *error);
 void pgw_matrix_encoder_clear(pgw_matrix_encoder *encoder);
 
 #endif

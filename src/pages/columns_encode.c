@@ -46,7 +46,7 @@ static void spread(const column *self, uint32_t rows)
 }
 
 static pgw_status write_column(const column *self, const pgw_matrix_listing *listing,
-                               pgw_page_buffer *buffer, pgw_error *error)
+                               pgw_output *output, pgw_error *error)
 {
     uint64_t size = pgw_matrix_column_bytes(listing);
     bool sparse = listing->key & PGW_MATRIX_SPARSE;
@@ -57,7 +57,7 @@ static pgw_status write_column(const column *self, const pgw_matrix_listing *lis
     if (!sparse && self->listed)
         spread(self, listing->count);
 
-    PGW_TRY(pgw_buffer_extend(buffer, size, &bytes, error));
+    PGW_TRY(pgw_output_extend(output, size, &bytes, error));
     memset(bytes + size - 4, 0, 4); /* the padding */
     if (sparse)
         memcpy(bytes, self->rows, listing->count * sizeof *self->rows);
@@ -69,7 +69,7 @@ static pgw_status write_column(const column *self, const pgw_matrix_listing *lis
 }
 
 static pgw_status add_column(pgw_matrix_encoder *encoder, const pgw_binning_kernels *kernels,
-                             pgw_unpacker *from, pgw_matrix_header *header, pgw_page_buffer *buffer,
+                             pgw_unpacker *from, pgw_matrix_header *header, pgw_output *output,
                              pgw_error *error)
 {
     column self = {encoder->bins, encoder->rows, from->places, from->listed};
@@ -89,37 +89,37 @@ static pgw_status add_column(pgw_matrix_encoder *encoder, const pgw_binning_kern
     else if (present < header->rows)
         form |= PGW_MATRIX_BITMAP;
 
-    pgw_matrix_listing listing = {from->feature << 8 | form, pgw_buffer_offset(buffer),
+    pgw_matrix_listing listing = {from->feature << 8 | form, pgw_output_offset(output),
                                   sparse ? present : header->rows};
 
-    PGW_TRY(pgw_grow(buffer->engine, &encoder->directory, header->column_count + 1, sizeof listing,
+    PGW_TRY(pgw_grow(output->engine, &encoder->directory, header->column_count + 1, sizeof listing,
                      what, error));
     encoder->directory[header->column_count++] = listing;
-    return write_column(&self, &listing, buffer, error);
+    return write_column(&self, &listing, output, error);
 }
 
 pgw_status pgw_matrix_encode(pgw_matrix_encoder *encoder, pgw_engine *engine, const pgw_page *from,
-                             double sparse_threshold, pgw_page_buffer *buffer, pgw_error *error)
+                             double sparse_threshold, pgw_output *output, pgw_error *error)
 {
     const pgw_binning *binning = pgw_view_of(from)->binning;
     pgw_unpacker unpacker;
 
     PGW_TRY(pgw_grow(engine, &encoder->bins, from->rows, sizeof(uint32_t), what, error));
     PGW_TRY(pgw_grow(engine, &encoder->rows, from->rows, sizeof(uint32_t), what, error));
-    PGW_TRY(pgw_buffer_begin(buffer, engine, binning->stripes, error));
+    PGW_TRY(pgw_output_begin(output, engine, binning->stripes, error));
     pgw_unpacker_seek(&unpacker, from, 0);
     for (uint32_t stripe = 0; stripe < binning->stripes; stripe++) {
         pgw_matrix_header header = {.rows = from->rows, .sparse_threshold = sparse_threshold};
 
-        PGW_TRY(pgw_buffer_append(buffer, NULL, sizeof header, error));
+        PGW_TRY(pgw_output_append(output, NULL, sizeof header, error));
         for (; unpacker.feature < binning->stripe_starts[stripe + 1]; pgw_unpacker_next(&unpacker))
             PGW_TRY(
-                add_column(encoder, binning->kernels.binning, &unpacker, &header, buffer, error));
-        header.directory_offset = pgw_buffer_offset(buffer);
-        memcpy(buffer->bytes + buffer->block_start, &header, sizeof header);
-        PGW_TRY(pgw_buffer_append(buffer, encoder->directory,
+                add_column(encoder, binning->kernels.binning, &unpacker, &header, output, error));
+        header.directory_offset = pgw_output_offset(output);
+        memcpy(output->bytes + output->block_start, &header, sizeof header);
+        PGW_TRY(pgw_output_append(output, encoder->directory,
                                   header.column_count * sizeof *encoder->directory, error));
-        PGW_TRY(pgw_buffer_end_block(buffer, error));
+        PGW_TRY(pgw_output_end_block(output, error));
     }
     return PGW_OK;
 }

@@ -27,6 +27,11 @@ PGW_CHECKED pgw_status pgw_binning_plan(pgw_engine *engine, pgw_binning *binning
                                         const uint64_t *entries, uint64_t rows, uint64_t pages,
                                         pgw_error *error);
 
+/* The part of that which depends on the page count. */
+PGW_CHECKED pgw_status pgw_binning_choose_stripes(pgw_engine *engine, pgw_binning *binning,
+                                                  const uint64_t *entries, uint64_t rows,
+                                                  uint64_t pages, pgw_error *error);
+
 /* Whether stripes and dense features that were read from disk suit the cuts. */
 bool pgw_binning_plan_is_sound(const pgw_binning *binning);
 

@@ -116,7 +116,7 @@ typedef struct pgw_ellpack_encoder {
 
 /* `from` is a GHist or column page. */
 PGW_CHECKED pgw_status pgw_ellpack_encode(pgw_ellpack_encoder *encoder, pgw_engine *engine,
-                                          const pgw_page *from, pgw_page_buffer *buffer,
+                                          const pgw_page *from, pgw_output *output,
                                           pgw_error *error);
 void pgw_ellpack_encoder_clear(pgw_ellpack_encoder *encoder);
 

@@ -3,6 +3,9 @@
 
 #include "pages/unpack.h"
 
+/* At about 32 bytes each, these stay in L1 while all their columns are written. */
+#define PACKED_ROWS 512
+
 static const char what[] = "making an Ellpack page";
 
 /* Chooses a column's width and null symbol. */
@@ -10,7 +13,7 @@ static pgw_ellpack_column measure_column(const pgw_page *from, uint32_t feature,
 {
     const pgw_binning_kernels *kernels = pgw_view_of(from)->binning->kernels.binning;
 
-    pgw_unpack_by_row(from, feature, bins);
+    pgw_unpack_rows(from, feature, 0, from->rows, bins);
 
     uint32_t limit = kernels->bin_limit(bins, from->rows);
 
@@ -19,21 +22,25 @@ static pgw_ellpack_column measure_column(const pgw_page *from, uint32_t feature,
     return (pgw_ellpack_column){feature, PGW_NONE, .bits = bit_length(limit - 1)};
 }
 
-/* A byte at a time: wider stores would overlap in short rows, and each wait for the last. */
-static void pack_column(const uint32_t *restrict bins, size_t rows, pgw_ellpack_column column,
+/* Uses up `bins`. */
+static void pack_column(uint32_t *restrict bins, size_t rows, pgw_ellpack_column column,
                         size_t row_bytes, uint8_t *restrict symbols)
 {
     uint32_t shift = column.bit_offset % 8;
+    size_t span = divide_up(shift + column.bits, 8);
 
+    for (size_t row = 0; row < rows; row++)
+        bins[row] = MIN(bins[row], column.null_symbol) << shift;
+
+    /* A byte at a time: wider stores would overlap in short rows, and each wait for the last. */
     symbols += column.bit_offset / 8;
-    for (uint32_t low = 0; column.bits > 0 && low < shift + column.bits; low += 8, symbols++)
+    for (size_t byte = 0; byte < span; byte++)
         for (size_t row = 0; row < rows; row++)
-            symbols[row * row_bytes] |=
-                (uint8_t)(MIN(bins[row], column.null_symbol) << shift >> low);
+            symbols[row * row_bytes + byte] |= ((const uint8_t *)(bins + row))[byte];
 }
 
 static pgw_status add_columns(pgw_ellpack_encoder *encoder, const pgw_page *from,
-                              const uint32_t *features, uint32_t count, pgw_page_buffer *buffer,
+                              const uint32_t *features, uint32_t count, pgw_output *output,
                               pgw_error *error)
 {
     pgw_ellpack_header header = {.rows = from->rows, .row_stride = count, .dense = true};
@@ -51,12 +58,17 @@ static pgw_status add_columns(pgw_ellpack_encoder *encoder, const pgw_page *from
 
     pgw_ellpack_extents at = pgw_ellpack_extents_of(&header);
 
-    PGW_TRY(pgw_buffer_add_block(buffer, at.size, &block, error));
+    PGW_TRY(pgw_output_add_block(output, at.size, &block, error));
     memcpy(block, &header, sizeof header);
     memcpy(block + sizeof header, columns, count * sizeof *columns);
-    for (uint32_t slot = 0; slot < count; slot++) {
-        pgw_unpack_by_row(from, features[slot], encoder->bins);
-        pack_column(encoder->bins, from->rows, columns[slot], header.row_bytes, block + at.symbols);
+    for (uint32_t row = 0; row < from->rows; row += PACKED_ROWS) {
+        uint32_t rows = MIN(PACKED_ROWS, from->rows - row);
+        uint8_t *symbols = block + at.symbols + (size_t)row * header.row_bytes;
+
+        for (uint32_t slot = 0; slot < count; slot++) {
+            pgw_unpack_rows(from, features[slot], row, rows, encoder->bins);
+            pack_column(encoder->bins, rows, columns[slot], header.row_bytes, symbols);
+        }
     }
     return PGW_OK;
 }
@@ -157,8 +169,8 @@ static void lay_out_rows(pgw_ellpack_encoder *encoder, const pgw_ellpack_header 
     }
 }
 
-static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from,
-                            pgw_page_buffer *buffer, pgw_error *error)
+static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from, pgw_output *output,
+                            pgw_error *error)
 {
     pgw_ellpack_header header = {.rows = from->rows};
     uint64_t entries = measure_lists(from, &header, encoder->lengths);
@@ -166,11 +178,11 @@ static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from,
     uint8_t *block;
     pgw_scan scan;
 
-    PGW_TRY(choose_stride(encoder, buffer->engine, entries, &header, error));
+    PGW_TRY(choose_stride(encoder, output->engine, entries, &header, error));
 
     pgw_ellpack_extents at = pgw_ellpack_extents_of(&header);
 
-    PGW_TRY(pgw_buffer_add_block(buffer, at.size, &block, error));
+    PGW_TRY(pgw_output_add_block(output, at.size, &block, error));
     memcpy(block, &header, sizeof header);
     lay_out_rows(encoder, &header, block + at.symbols, (uint32_t *)(block + at.overflow_rows));
 
@@ -194,18 +206,18 @@ static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from,
 }
 
 pgw_status pgw_ellpack_encode(pgw_ellpack_encoder *encoder, pgw_engine *engine,
-                              const pgw_page *from, pgw_page_buffer *buffer, pgw_error *error)
+                              const pgw_page *from, pgw_output *output, pgw_error *error)
 {
     const pgw_binning *binning = pgw_view_of(from)->binning;
 
     PGW_TRY(pgw_grow(engine, &encoder->bins, from->rows, sizeof(uint32_t), what, error));
     PGW_TRY(pgw_grow(engine, &encoder->lengths, from->rows, sizeof(uint32_t), what, error));
     PGW_TRY(pgw_grow(engine, &encoder->overflow_starts, from->rows, sizeof(uint32_t), what, error));
-    PGW_TRY(pgw_buffer_begin(buffer, engine, pgw_ellpack_last(binning) + 1, error));
+    PGW_TRY(pgw_output_begin(output, engine, pgw_ellpack_last(binning) + 1, error));
     for (uint32_t first = 0; first < binning->dense_count; first += PGW_ELLPACK_COLUMNS)
         PGW_TRY(add_columns(encoder, from, binning->dense_features + first,
-                            MIN(PGW_ELLPACK_COLUMNS, binning->dense_count - first), buffer, error));
-    return add_lists(encoder, from, buffer, error);
+                            MIN(PGW_ELLPACK_COLUMNS, binning->dense_count - first), output, error));
+    return add_lists(encoder, from, output, error);
 }
 
 void pgw_ellpack_encoder_clear(pgw_ellpack_encoder *encoder)

@@ -1,32 +1,6 @@
 /* Reading and checking GHist pages. */
 #include "pages/ghist.h"
 
-/* Large enough to read and checksum efficiently, small enough to leave unwanted features out. */
-#define STRIPE_BYTES (48 * KIB)
-
-pgw_status pgw_binning_choose_stripes(pgw_engine *engine, pgw_binning *binning,
-                                      const uint64_t *entries, uint64_t rows, uint64_t pages,
-                                      pgw_error *error)
-{
-    uint32_t features = binning->cuts.features;
-    uint64_t bytes = 0;
-
-    binning->stripes = 0;
-    for (uint32_t feature = 0; feature < features; feature++) {
-        uint64_t coded = rows * bit_length(pgw_bins_of(&binning->cuts, feature) - 1) / 8;
-        uint32_t end = feature + 1;
-
-        bytes += MIN(coded, 3 * entries[feature]);
-        if (end == features || (end % PGW_TILE_LANES == 0 && bytes >= STRIPE_BYTES * pages)) {
-            PGW_TRY(pgw_grow(engine, &binning->stripe_starts, binning->stripes + 2,
-                             sizeof(uint32_t), "the page index", error));
-            binning->stripe_starts[++binning->stripes] = end;
-            bytes = 0;
-        }
-    }
-    return PGW_OK;
-}
-
 uint32_t pgw_stripe_of(const pgw_binning *binning, uint32_t feature)
 {
     return count_below(binning->stripe_starts + 1, 1, binning->stripes, feature + UINT64_C(1));
@@ -92,26 +66,37 @@ uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column
     return PGW_NONE;
 }
 
-uint32_t pgw_column_bin(const pgw_column *column, uint32_t row)
+uint32_t pgw_entries_before(const pgw_column *column, uint32_t row)
 {
-    uint32_t code = column->codes ? pgw_column_code(column, row) : PGW_NONE;
     uint32_t low = 0;
     uint32_t high = column->entry_count;
 
-    if (code != column->null_code)
-        return code;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        pgw_entry entry = pgw_column_entry(column, middle);
 
-        if (entry.row == row)
-            return entry.bin;
-        if (entry.row < row)
+        if (pgw_column_entry(column, middle).row < row)
             low = middle + 1;
         else
             high = middle;
     }
-    return PGW_NONE;
+    return low;
+}
+
+uint32_t pgw_column_bin(const pgw_column *column, uint32_t row)
+{
+    uint32_t code = column->codes ? pgw_column_code(column, row) : PGW_NONE;
+
+    if (code != column->null_code)
+        return code;
+
+    uint32_t at = pgw_entries_before(column, row);
+
+    if (at == column->entry_count)
+        return PGW_NONE;
+
+    pgw_entry entry = pgw_column_entry(column, at);
+
+    return entry.row == row ? entry.bin : PGW_NONE;
 }
 
 static bool codes_are_sound(const pgw_binning *binning, const pgw_stripe *stripe,

@@ -12,7 +12,7 @@
 #ifndef PGW_PAGES_GHIST_H
 #define PGW_PAGES_GHIST_H
 
-#include "pages/buffer.h"
+#include "pages/output.h"
 #include "pages/schema.h"
 #include "pages/sparse.h"
 
@@ -72,11 +72,6 @@ static inline uint32_t pgw_bins_of(const pgw_cuts *cuts, uint32_t feature)
     return cuts->offsets[feature + 1] - cuts->offsets[feature];
 }
 
-/* Chooses the stripes from each feature's entries in the whole dataset. */
-PGW_CHECKED pgw_status pgw_binning_choose_stripes(pgw_engine *engine, pgw_binning *binning,
-                                                  const uint64_t *entries, uint64_t rows,
-                                                  uint64_t pages, pgw_error *error);
-
 uint32_t pgw_stripe_of(const pgw_binning *binning, uint32_t feature);
 
 bool pgw_stripe_is_sound(const pgw_binning *binning, uint32_t stripe, const uint8_t *block,
@@ -109,18 +104,16 @@ static inline uint32_t pgw_stripe_list(const pgw_stripe *stripe, uint32_t at, pg
     return lists[at].key >> 8;
 }
 
+/* How many of a column's entries are for rows before `row`. */
+uint32_t pgw_entries_before(const pgw_column *column, uint32_t row);
+
 /* Makes GHist pages, one after another. Zeroed is ready, and its memory is reused. */
 typedef struct pgw_encoder {
-    uint8_t *bytes;  /* the page: its stripes, each padded to 64 bytes */
-    uint32_t *sizes; /* of the stripes */
-    uint64_t size;   /* of the page */
+    pgw_output page;
 
-    pgw_engine *engine;
     const pgw_binning *binning;
     uint32_t rows;
-    uint32_t stripe;       /* the one being made */
-    uint64_t stripe_start; /* in bytes */
-    uint32_t coded_count;
+    uint32_t coded_count; /* of the stripe being made */
     uint32_t list_count;
     uint64_t list_size;
     pgw_coded *coded;

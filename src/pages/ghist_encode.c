@@ -3,62 +3,35 @@
 
 static const char what[] = "binning a page";
 
-/* Lengthens the page by `size` bytes, and gives them. */
-static pgw_status extend(pgw_encoder *encoder, uint64_t size, uint8_t **bytes, pgw_error *error)
-{
-    PGW_TRY(pgw_check_page_bytes(encoder->size + size, error));
-    PGW_TRY(pgw_grow(encoder->engine, &encoder->bytes, encoder->size + size, 1, what, error));
-    *bytes = encoder->bytes + encoder->size;
-    encoder->size += size;
-    return PGW_OK;
-}
-
-/* Appends `size` bytes from `source`, or zeros if that is NULL. */
-static pgw_status append(pgw_encoder *encoder, const void *source, uint64_t size, pgw_error *error)
-{
-    uint8_t *bytes;
-
-    PGW_TRY(extend(encoder, size, &bytes, error));
-    if (source)
-        memcpy(bytes, source, size);
-    else
-        memset(bytes, 0, size);
-    return PGW_OK;
-}
-
-static pgw_status align(pgw_encoder *encoder, pgw_error *error)
-{
-    return append(encoder, NULL, round_up(encoder->size, 64) - encoder->size, error);
-}
-
 static pgw_status begin_stripe(pgw_encoder *encoder, pgw_error *error)
 {
-    encoder->stripe_start = encoder->size;
     encoder->coded_count = 0;
     encoder->list_count = 0;
     encoder->list_size = 0;
-    return append(encoder, NULL, sizeof(pgw_stripe), error);
+    return pgw_output_append(&encoder->page, NULL, sizeof(pgw_stripe), error);
 }
 
 static pgw_status end_stripe(pgw_encoder *encoder, pgw_error *error)
 {
-    *(pgw_stripe *)(encoder->bytes + encoder->stripe_start) = (pgw_stripe){
+    pgw_output *page = &encoder->page;
+
+    *(pgw_stripe *)(page->bytes + page->block_start) = (pgw_stripe){
         .rows = encoder->rows,
         .coded_count = encoder->coded_count,
         .list_count = encoder->list_count,
-        .directory_offset = (uint32_t)(encoder->size - encoder->stripe_start),
+        .directory_offset = pgw_output_offset(page),
     };
-    PGW_TRY(append(encoder, encoder->coded, encoder->coded_count * sizeof(pgw_coded), error));
-    PGW_TRY(append(encoder, encoder->lists, encoder->list_count * sizeof(pgw_list), error));
-    PGW_TRY(append(encoder, encoder->list_bytes, encoder->list_size, error));
-    PGW_TRY(append(encoder, NULL, sizeof(uint64_t), error));
-    encoder->sizes[encoder->stripe++] = (uint32_t)(encoder->size - encoder->stripe_start);
-    return align(encoder, error);
+    PGW_TRY(
+        pgw_output_append(page, encoder->coded, encoder->coded_count * sizeof(pgw_coded), error));
+    PGW_TRY(pgw_output_append(page, encoder->lists, encoder->list_count * sizeof(pgw_list), error));
+    PGW_TRY(pgw_output_append(page, encoder->list_bytes, encoder->list_size, error));
+    PGW_TRY(pgw_output_append(page, NULL, sizeof(uint64_t), error));
+    return pgw_output_end_block(page, error);
 }
 
 static pgw_status advance_to(pgw_encoder *encoder, uint32_t feature, pgw_error *error)
 {
-    while (feature >= encoder->binning->stripe_starts[encoder->stripe + 1]) {
+    while (feature >= encoder->binning->stripe_starts[encoder->page.block + 1]) {
         PGW_TRY(end_stripe(encoder, error));
         PGW_TRY(begin_stripe(encoder, error));
     }
@@ -68,12 +41,9 @@ static pgw_status advance_to(pgw_encoder *encoder, uint32_t feature, pgw_error *
 pgw_status pgw_encoder_begin(pgw_encoder *encoder, pgw_engine *engine, const pgw_binning *binning,
                              uint32_t rows, pgw_error *error)
 {
-    encoder->engine = engine;
     encoder->binning = binning;
     encoder->rows = rows;
-    encoder->stripe = 0;
-    encoder->size = 0;
-    PGW_TRY(pgw_grow(engine, &encoder->sizes, binning->stripes, sizeof(uint32_t), what, error));
+    PGW_TRY(pgw_output_begin(&encoder->page, engine, binning->stripes, error));
     PGW_TRY(pgw_grow(engine, &encoder->bins, round_up(rows, 64), sizeof(uint32_t), what, error));
     PGW_TRY(pgw_grow(engine, &encoder->spread, round_up(rows, 64), sizeof(uint32_t), what, error));
     return begin_stripe(encoder, error);
@@ -138,10 +108,10 @@ static pgw_status add_list(pgw_encoder *encoder, uint32_t feature, const uint32_
     uint64_t end = encoder->list_size + (uint64_t)form->listed * form->entry_bytes;
     uint32_t listed_bins = PGW_NONE - form->first_listed_bin;
 
-    PGW_TRY(
-        pgw_grow(encoder->engine, &encoder->list_bytes, end + sizeof(uint64_t), 1, what, error));
-    PGW_TRY(pgw_grow(encoder->engine, &encoder->lists, encoder->list_count + 1, sizeof(pgw_list),
-                     what, error));
+    PGW_TRY(pgw_grow(encoder->page.engine, &encoder->list_bytes, end + sizeof(uint64_t), 1, what,
+                     error));
+    PGW_TRY(pgw_grow(encoder->page.engine, &encoder->lists, encoder->list_count + 1,
+                     sizeof(pgw_list), what, error));
 
     const uint32_t *bins = encoder->bins;
     uint8_t *at = encoder->list_bytes + encoder->list_size;
@@ -172,12 +142,13 @@ static pgw_status add_codes(pgw_encoder *encoder, uint32_t feature, const uint32
     }
     memset(bins + encoder->rows, 0, (padded_rows - encoder->rows) * sizeof *bins);
 
-    PGW_TRY(pgw_grow(encoder->engine, &encoder->coded, encoder->coded_count + 1, sizeof(pgw_coded),
-                     what, error));
-    PGW_TRY(align(encoder, error));
-    encoder->coded[encoder->coded_count++] = (pgw_coded){
-        feature, (uint32_t)(encoder->size - encoder->stripe_start), form->null_code, form->bits};
-    PGW_TRY(extend(encoder, (uint64_t)padded_rows / 8 * form->bits, &codes, error));
+    PGW_TRY(pgw_grow(encoder->page.engine, &encoder->coded, encoder->coded_count + 1,
+                     sizeof(pgw_coded), what, error));
+    PGW_TRY(pgw_output_pad(&encoder->page, error));
+    encoder->coded[encoder->coded_count++] =
+        (pgw_coded){feature, pgw_output_offset(&encoder->page), form->null_code, form->bits};
+    PGW_TRY(
+        pgw_output_extend(&encoder->page, (uint64_t)padded_rows / 8 * form->bits, &codes, error));
     encoder->binning->kernels.binning->pack(bins, padded_rows, form->bits, form->null_code, codes);
     return PGW_OK;
 }
@@ -200,8 +171,7 @@ pgw_status pgw_encoder_add(pgw_encoder *encoder, uint32_t feature, const uint32_
 
 void pgw_encoder_clear(pgw_encoder *encoder)
 {
-    pgw_free(encoder->bytes);
-    pgw_free(encoder->sizes);
+    pgw_output_clear(&encoder->page);
     pgw_free(encoder->coded);
     pgw_free(encoder->lists);
     pgw_free(encoder->list_bytes);

@@ -191,23 +191,22 @@ static pgw_status join_bins(joiner *self, const pgw_page *const *pages, pgw_kind
                             double sparse_threshold, pgw_joined *joined, pgw_error *error)
 {
     pgw_binning *binning = &joined->binning;
-    pgw_encoder *encoder = &self->encoder;
+    pgw_output *page = &self->encoder.page;
 
     PGW_TRY(open_parts(self, pages, binning->cuts.features, error));
     PGW_TRY(pgw_binning_choose_stripes(self->engine, binning, self->entries, self->rows, 1, error));
     PGW_TRY(merge(self, binning, error));
     close_parts(self);
     if (kind == PGW_KIND_GHIST) {
-        joined->bytes = encoder->bytes;
-        joined->sizes = encoder->sizes;
-        encoder->bytes = NULL;
-        encoder->sizes = NULL;
+        joined->bytes = page->bytes;
+        joined->sizes = page->sizes;
+        *page = (pgw_output){0};
         return describe(self->engine, joined, kind, self->rows, error);
     }
 
     PGW_TRY(pgw_alloc(self->engine, &self->merged_blocks, binning->stripes, sizeof(uint8_t *), what,
                       error));
-    pgw_locate_blocks(encoder->bytes, encoder->sizes, binning->stripes, self->merged_blocks);
+    pgw_locate_blocks(page->bytes, page->sizes, binning->stripes, self->merged_blocks);
 
     pgw_page_view merged = {{PGW_KIND_GHIST, .rows = self->rows}, binning, self->merged_blocks};
 
@@ -218,7 +217,7 @@ static pgw_status join_values(joiner *self, const pgw_page *const *pages, pgw_jo
                               pgw_error *error)
 {
     pgw_binning *binning = &joined->binning;
-    pgw_page_buffer page = {0};
+    pgw_output page = {0};
     pgw_status status = pgw_sparse_concatenate(&page, self->engine, pages, self->count, error);
 
     joined->bytes = page.bytes;

@@ -3,6 +3,32 @@
 #include "pages/convert.h"
 #include "pages/ellpack.h"
 
+/* Large enough to read and checksum efficiently, small enough to leave unwanted features out. */
+#define STRIPE_BYTES (48 * KIB)
+
+pgw_status pgw_binning_choose_stripes(pgw_engine *engine, pgw_binning *binning,
+                                      const uint64_t *entries, uint64_t rows, uint64_t pages,
+                                      pgw_error *error)
+{
+    uint32_t features = binning->cuts.features;
+    uint64_t bytes = 0;
+
+    binning->stripes = 0;
+    for (uint32_t feature = 0; feature < features; feature++) {
+        uint64_t coded = rows * bit_length(pgw_bins_of(&binning->cuts, feature) - 1) / 8;
+        uint32_t end = feature + 1;
+
+        bytes += MIN(coded, 3 * entries[feature]);
+        if (end == features || (end % PGW_TILE_LANES == 0 && bytes >= STRIPE_BYTES * pages)) {
+            PGW_TRY(pgw_grow(engine, &binning->stripe_starts, binning->stripes + 2,
+                             sizeof(uint32_t), "the page index", error));
+            binning->stripe_starts[++binning->stripes] = end;
+            bytes = 0;
+        }
+    }
+    return PGW_OK;
+}
+
 /*
  * Whether Ellpack pages give a feature a place in every row: if that is no larger than listing its
  * values, or if half of the rows have it, since the slots of a list are seldom all full either.

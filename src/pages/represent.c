@@ -36,20 +36,20 @@ static void start_rows(const pgw_page *from, uint32_t *cursors)
     }
 }
 
-pgw_status pgw_represent_page(pgw_engine *engine, const pgw_page *from, pgw_page_buffer *buffer,
+pgw_status pgw_represent_page(pgw_engine *engine, const pgw_page *from, pgw_output *output,
                               pgw_error *error)
 {
     const pgw_binning *binning = pgw_view_of(from)->binning;
     uint32_t width = binning->cuts.features;
+    uint64_t entries = pgw_page_decode(from, NULL, NULL);
     float values[PGW_SCAN_RUN];
     pgw_sparse_draft draft;
     pgw_scan scan;
 
-    PGW_TRY(pgw_sparse_begin(buffer, engine, from->rows, width, pgw_page_decode(from, NULL, NULL),
-                             &draft, error));
+    PGW_TRY(pgw_sparse_begin(output, engine, from->rows, width, entries, &draft, error));
     if (draft.offsets)
         start_rows(from, draft.offsets + 1);
-    for (pgw_scan_begin(&scan, from, 0, PGW_NONE); pgw_scan_next(&scan);) {
+    for (pgw_scan_begin_bands(&scan, from, entries); pgw_scan_next(&scan);) {
         pgw_represent(binning, scan.feature, scan.bins, scan.count, values);
         for (uint32_t i = 0; i < scan.count; i++) {
             size_t row = scan.rows[i];

@@ -10,6 +10,6 @@ void pgw_represent(const pgw_binning *binning, uint32_t feature, const uint32_t 
 
 /* Makes a SparsePage from a GHist or column page. */
 PGW_CHECKED pgw_status pgw_represent_page(pgw_engine *engine, const pgw_page *from,
-                                          pgw_page_buffer *buffer, pgw_error *error);
+                                          pgw_output *output, pgw_error *error);
 
 #endif

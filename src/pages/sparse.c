@@ -91,17 +91,16 @@ void pgw_sparse_encode(const pgw_sparse *source, uint32_t rows, uint32_t entries
         encode_csr(source, rows, entries, (uint32_t *)(head + 1));
 }
 
-pgw_status pgw_sparse_begin(pgw_page_buffer *buffer, pgw_engine *engine, uint32_t rows,
-                            uint32_t width, uint64_t entries, pgw_sparse_draft *draft,
-                            pgw_error *error)
+pgw_status pgw_sparse_begin(pgw_output *output, pgw_engine *engine, uint32_t rows, uint32_t width,
+                            uint64_t entries, pgw_sparse_draft *draft, pgw_error *error)
 {
     bool dense = pgw_sparse_is_dense(rows, width, entries);
     uint64_t size =
         dense ? pgw_sparse_dense_bytes(rows, width) : pgw_sparse_csr_bytes(rows, entries);
     uint8_t *block;
 
-    PGW_TRY(pgw_buffer_begin(buffer, engine, 1, error));
-    PGW_TRY(pgw_buffer_add_block(buffer, size, &block, error));
+    PGW_TRY(pgw_output_begin(output, engine, 1, error));
+    PGW_TRY(pgw_output_add_block(output, size, &block, error));
     *(header *)block = (header){rows, width, (uint32_t)entries, .dense = dense};
 
     pgw_sparse page = pgw_sparse_view(block);
@@ -151,7 +150,7 @@ static void copy_rows(const pgw_page *page, uint32_t first_row, uint32_t width,
     }
 }
 
-pgw_status pgw_sparse_concatenate(pgw_page_buffer *buffer, pgw_engine *engine,
+pgw_status pgw_sparse_concatenate(pgw_output *output, pgw_engine *engine,
                                   const pgw_page *const *pages, uint32_t count, pgw_error *error)
 {
     uint32_t rows = 0;
@@ -164,7 +163,7 @@ pgw_status pgw_sparse_concatenate(pgw_page_buffer *buffer, pgw_engine *engine,
         width = MAX(width, pages[i]->sparse.width);
         entries += count_present(pages[i]);
     }
-    PGW_TRY(pgw_sparse_begin(buffer, engine, rows, width, entries, &draft, error));
+    PGW_TRY(pgw_sparse_begin(output, engine, rows, width, entries, &draft, error));
     for (uint32_t i = 0, row = 0; i < count; row += pages[i++]->rows)
         copy_rows(pages[i], row, width, &draft);
     return PGW_OK;

@@ -5,7 +5,7 @@
 #ifndef PGW_PAGES_SPARSE_H
 #define PGW_PAGES_SPARSE_H
 
-#include "pages/buffer.h"
+#include "pages/output.h"
 #include "pages/vector.h"
 
 /* Sizes of the block. */
@@ -28,13 +28,13 @@ typedef struct pgw_sparse_draft {
     float *values;
 } pgw_sparse_draft;
 
-/* Makes `buffer` a SparsePage in the form that suits `entries`, with no values yet. */
-PGW_CHECKED pgw_status pgw_sparse_begin(pgw_page_buffer *buffer, pgw_engine *engine, uint32_t rows,
+/* Makes `output` a SparsePage in the form that suits `entries`, with no values yet. */
+PGW_CHECKED pgw_status pgw_sparse_begin(pgw_output *output, pgw_engine *engine, uint32_t rows,
                                         uint32_t width, uint64_t entries, pgw_sparse_draft *draft,
                                         pgw_error *error);
 
 /* Makes one SparsePage of several, which have at most PGW_PAGE_ROWS_MAX rows in all. */
-PGW_CHECKED pgw_status pgw_sparse_concatenate(pgw_page_buffer *buffer, pgw_engine *engine,
+PGW_CHECKED pgw_status pgw_sparse_concatenate(pgw_output *output, pgw_engine *engine,
                                               const pgw_page *const *pages, uint32_t count,
                                               pgw_error *error);
 

@@ -120,27 +120,24 @@ pgw_status pgw_subset_add(pgw_subset *subset, uint32_t thread, const pgw_page *p
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no such rows, or no such thread");
     PGW_TRY(encode(subset, &subset->copiers[thread], page, rows, count, features, error));
 
-    const pgw_encoder *encoder = &subset->copiers[thread].encoder;
+    const pgw_output *encoded = &subset->copiers[thread].encoder.page;
     uint64_t view_size = round_up(sizeof(pgw_page_view) + binning->stripes * sizeof(uint8_t *), 64);
-    uint64_t size = view_size + encoder->size + round_up(count, 64) * row_bytes;
+    uint64_t size = view_size + encoded->size + round_up(count, 64) * row_bytes;
     uint64_t start = atomic_fetch_add(&subset->used, size);
 
     if (start + size > subset->size)
         return PGW_FAIL(error, PGW_ERR_BUDGET, "the subset is full");
 
     pgw_page_view *view = (pgw_page_view *)(subset->memory + start);
-    uint8_t *bytes = memcpy((uint8_t *)view + view_size, encoder->bytes, encoder->size);
+    uint8_t *bytes = memcpy((uint8_t *)view + view_size, encoded->bytes, encoded->size);
 
     *view = (pgw_page_view){
         .page = {PGW_KIND_GHIST, count, page->index, page->base_row,
-                 .states = {bytes + encoder->size}},
+                 .states = {bytes + encoded->size}},
         .binning = binning,
         .stripes = (uint8_t **)(view + 1),
     };
-    for (uint32_t i = 0; i < binning->stripes; i++) {
-        view->stripes[i] = bytes;
-        bytes += round_up(encoder->sizes[i], 64);
-    }
+    pgw_locate_blocks(bytes, encoded->sizes, binning->stripes, view->stripes);
     *copy = &view->page;
     return PGW_OK;
 }

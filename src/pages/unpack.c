@@ -2,6 +2,9 @@
 
 #include "pages/ellpack.h"
 
+/* Few enough rows that a cache line of each stays in L1 while column after column is written. */
+#define BAND_ROWS 256
+
 static void seek_ellpack(pgw_unpacker *self, uint32_t feature)
 {
     const pgw_page_view *view = pgw_view_of(self->page);
@@ -129,19 +132,48 @@ void pgw_unpack(pgw_unpacker *self, uint32_t count, uint32_t *bins, uint32_t *ro
     self->done += count;
 }
 
-void pgw_unpack_by_row(const pgw_page *page, uint32_t feature, uint32_t *bins)
+/* How many of a column's places are before `row`. */
+static uint32_t places_before(const pgw_unpacker *self, uint32_t row)
 {
-    pgw_scan scan;
+    if (!self->listed)
+        return row;
+    return self->page->kind == PGW_KIND_GHIST
+               ? pgw_entries_before(&self->ghist.column, row)
+               : count_below(self->matrix.rows, 1, self->matrix.count, row);
+}
 
-    pgw_scan_begin(&scan, page, feature, feature + 1);
-    if (scan.column.feature == feature && !scan.column.listed) {
-        pgw_unpack(&scan.column, page->rows, bins, scan.rows);
+/* Leaves a column that is not yet read with only the places of `count` rows. */
+static void narrow_to_rows(pgw_unpacker *self, uint32_t first_row, uint32_t count)
+{
+    if (self->feature == PGW_NONE)
+        return;
+    if (first_row + count < self->page->rows)
+        self->places = places_before(self, first_row + count);
+    if (first_row == 0)
+        return;
+    self->done = places_before(self, first_row);
+    if (self->page->kind == PGW_KIND_GHIST)
+        self->ghist.next_entry = pgw_entries_before(&self->ghist.column, first_row);
+}
+
+void pgw_unpack_rows(const pgw_page *page, uint32_t feature, uint32_t first_row, uint32_t count,
+                     uint32_t *bins)
+{
+    pgw_unpacker column;
+    uint32_t row;
+    uint32_t bin;
+
+    pgw_unpacker_seek(&column, page, feature);
+    narrow_to_rows(&column, first_row, count);
+    if (column.feature == feature && !column.listed) {
+        pgw_unpack(&column, count, bins, &row);
         return;
     }
-    memset(bins, 0xff, page->rows * sizeof *bins);
-    while (pgw_scan_next(&scan))
-        for (uint32_t i = 0; i < scan.count; i++)
-            bins[scan.rows[i]] = scan.bins[i];
+    memset(bins, 0xff, count * sizeof *bins);
+    while (column.feature == feature && column.done < column.places) {
+        pgw_unpack(&column, 1, &bin, &row);
+        bins[row - first_row] = bin;
+    }
 }
 
 uint32_t pgw_keep_present(uint32_t *restrict bins, uint32_t count, uint32_t first_row,
@@ -171,7 +203,32 @@ void pgw_scan_begin(pgw_scan *scan, const pgw_page *page, uint32_t feature_begin
                     uint32_t feature_end)
 {
     scan->feature_end = feature_end;
+    scan->band_start = 0;
+    scan->band_rows = page->rows;
     pgw_unpacker_seek(&scan->column, page, feature_begin);
+}
+
+void pgw_scan_begin_bands(pgw_scan *scan, const pgw_page *page, uint64_t entries)
+{
+    uint64_t cells = (uint64_t)page->rows * pgw_view_of(page)->binning->cuts.features;
+
+    /* Each band must find each column again, which pays only if it has many values there. */
+    pgw_scan_begin(scan, page, 0, PGW_NONE);
+    scan->band_rows = (uint32_t)MIN(page->rows, BAND_ROWS * (cells / MAX(entries, 1)));
+    narrow_to_rows(&scan->column, 0, scan->band_rows);
+}
+
+/* Goes on to the next column of this band, or to the first of the next band. */
+static void advance(pgw_scan *scan)
+{
+    pgw_unpacker *column = &scan->column;
+
+    pgw_unpacker_next(column);
+    if (column->feature == PGW_NONE && scan->band_start + scan->band_rows < column->page->rows) {
+        scan->band_start += scan->band_rows;
+        pgw_unpacker_seek(column, column->page, 0);
+    }
+    narrow_to_rows(column, scan->band_start, scan->band_rows);
 }
 
 bool pgw_scan_next(pgw_scan *scan)
@@ -183,7 +240,7 @@ bool pgw_scan_next(pgw_scan *scan)
         uint32_t count = MIN(PGW_SCAN_RUN, column->places - first);
 
         if (count == 0) {
-            pgw_unpacker_next(column);
+            advance(scan);
             continue;
         }
         pgw_unpack(column, count, scan->bins, scan->rows);

@@ -41,8 +41,9 @@ void pgw_unpacker_next(pgw_unpacker *unpacker);
 /* Writes the next `count` places' bins (PGW_NONE is missing) and, if it is listed, their rows. */
 void pgw_unpack(pgw_unpacker *unpacker, uint32_t count, uint32_t *bins, uint32_t *rows);
 
-/* Writes a feature's bin, or PGW_NONE, for every row of a page. */
-void pgw_unpack_by_row(const pgw_page *page, uint32_t feature, uint32_t *bins);
+/* Writes a feature's bin, or PGW_NONE, for each of `count` rows. */
+void pgw_unpack_rows(const pgw_page *page, uint32_t feature, uint32_t first_row, uint32_t count,
+                     uint32_t *bins);
 
 /* Closes the gaps in the bins of `count` rows, and lists the rows that stay. Returns how many. */
 uint32_t pgw_keep_present(uint32_t *bins, uint32_t count, uint32_t first_row, uint32_t *rows);
@@ -57,11 +58,19 @@ typedef struct pgw_scan {
     uint32_t bins[PGW_SCAN_RUN];
 
     uint32_t feature_end;
+    uint32_t band_start; /* the rows that are being scanned */
+    uint32_t band_rows;
     pgw_unpacker column;
 } pgw_scan;
 
 void pgw_scan_begin(pgw_scan *scan, const pgw_page *page, uint32_t feature_begin,
                     uint32_t feature_end);
+
+/*
+ * For a caller that writes by row. Scans all features for one band of rows after another, with
+ * bands as short as is worth while for a page that has this many `entries`.
+ */
+void pgw_scan_begin_bands(pgw_scan *scan, const pgw_page *page, uint64_t entries);
 
 /* Gives the next run, which is not empty, or returns false. */
 bool pgw_scan_next(pgw_scan *scan);

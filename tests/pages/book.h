@@ -11,7 +11,7 @@
 typedef struct book {
     pgw_engine *engine;
     pgw_dataset *dataset;
-    pgw_binning binning;
+    const pgw_binning *binning;
     uint32_t count;
     const pgw_page *pages[PGW_KIND_ELLPACK + 1][BOOK_PAGES_MAX];
     pgw_joined owners[PGW_KIND_ELLPACK + 1][BOOK_PAGES_MAX];

@@ -8,7 +8,7 @@
 
 static void assert_hits_of(const book *pages, pgw_kind kind, const matrix *table)
 {
-    const pgw_cuts *cuts = &pages->binning.cuts;
+    const pgw_cuts *cuts = &pages->binning->cuts;
     uint64_t *counts = zeroed(cuts->offsets[cuts->features], sizeof *counts);
 
     for (uint32_t i = 0; i < pages->count; i++) {
@@ -25,7 +25,7 @@ START_TEST(every_kind_reads_as_the_table)
     pgw_engine *engine = engine_with(
         (pgw_engine_options){BUDGET, .threads = 1, .isa = PGW_ISA_PLAIN + (_i + _i / 3) % 3});
     book *pages = book_of(&table, engine, shape_options(_i / PAGINGS, &table, _i % PAGINGS));
-    const pgw_cuts *cuts = &pages->binning.cuts;
+    const pgw_cuts *cuts = &pages->binning->cuts;
 
     if (_i / PAGINGS == SHAPE_MANY_BINS)
         ck_assert_uint_gt(pgw_bins_of(cuts, 0), 65536);
@@ -67,7 +67,7 @@ START_TEST(every_way_to_a_kind_gives_the_same_bytes)
         const pgw_page *values =
             book_join(pages, &pages->pages[PGW_KIND_GHIST][i], 1, PGW_KIND_SPARSE, &owner);
 
-        assert_page_has_values(values, &table, &pages->binning.cuts);
+        assert_page_has_values(values, &table, &pages->binning->cuts);
         for (pgw_kind to = PGW_KIND_GHIST; to <= PGW_KIND_ELLPACK; to++) {
             assert_converts(pages, &converter, pages->pages[to][i], &owner);
             assert_converts(pages, &converter, values, &pages->owners[to][i]);
@@ -97,7 +97,7 @@ START_TEST(joined_pages_equal_the_single_page)
             book_join(paged, paged->pages[from], paged->count, PGW_KIND_SPARSE, &values);
 
         ck_assert_uint_eq(raw->rows, table.rows);
-        assert_page_has_values(raw, &table, from == PGW_KIND_SPARSE ? NULL : &paged->binning.cuts);
+        assert_page_has_values(raw, &table, from == PGW_KIND_SPARSE ? NULL : &paged->binning->cuts);
         for (pgw_kind to = PGW_KIND_GHIST; to <= PGW_KIND_ELLPACK; to++) {
             assert_same_bytes(book_join(paged, paged->pages[from], paged->count, to, &joined),
                               whole->pages[to][0]);
@@ -123,17 +123,17 @@ START_TEST(a_join_outlives_its_pages)
     pgw_joined first, copy;
     const pgw_page *page = book_join(pages, ghist + 1, 3, PGW_KIND_GHIST, &first);
 
-    ck_assert_uint_gt(first.binning.stripes, pages->binning.stripes);
+    ck_assert_uint_gt(first.binning.stripes, pages->binning->stripes);
     page = book_join(pages, &page, 1, PGW_KIND_GHIST, &copy);
     pgw_joined_clear(&first);
     ck_assert_uint_eq(page->index, 1);
     ck_assert_uint_eq(page->base_row, ghist[1]->base_row);
-    assert_page_has_bins(page, &table, &pages->binning.cuts);
+    assert_page_has_bins(page, &table, &pages->binning->cuts);
     pgw_joined_clear(&copy);
 
     /* The kernels know a dataset's pages by their binning. */
     book_join(pages, pages->pages[PGW_KIND_ELLPACK], 1, PGW_KIND_GHIST, &copy);
-    ck_assert_ptr_eq(copy.view.binning, &pages->binning);
+    ck_assert_ptr_eq(copy.view.binning, pages->binning);
     pgw_joined_clear(&copy);
     book_close(pages);
     test_engine_close(engine);
@@ -185,12 +185,12 @@ END_TEST
 START_TEST(a_page_past_the_byte_limit_is_refused)
 {
     pgw_engine *engine = test_engine(BUDGET);
-    pgw_page_buffer buffer = {0};
+    pgw_output output = {0};
     pgw_sparse_draft draft;
 
-    ASSERT_FAILS(pgw_sparse_begin(&buffer, engine, 1 << 20, 512, 1 << 29, &draft, &test_error),
+    ASSERT_FAILS(pgw_sparse_begin(&output, engine, 1 << 20, 512, 1 << 29, &draft, &test_error),
                  PGW_ERR_INPUT, "over 2047 MiB");
-    pgw_buffer_clear(&buffer);
+    pgw_output_clear(&output);
     test_engine_close(engine);
 }
 END_TEST
@@ -207,7 +207,7 @@ START_TEST(pages_without_cuts_join_as_values_only)
                            NULL);
     assert_refused(engine, &joined.view.page, raw[1], PGW_KIND_ELLPACK, PGW_ERR_ARGUMENT,
                    "no cuts");
-    ck_assert_uint_gt(pgw_converter_bytes(&pages->binning, PGW_KIND_SPARSE, PGW_KIND_SPARSE,
+    ck_assert_uint_gt(pgw_converter_bytes(pages->binning, PGW_KIND_SPARSE, PGW_KIND_SPARSE,
                                           joined_bytes(&joined), table.rows),
                       2 * joined_bytes(&joined));
     pgw_joined_clear(&joined);
@@ -251,8 +251,8 @@ START_TEST(a_converter_takes_about_the_memory_that_it_says)
 
     for (uint32_t pair = 0; pair < 16; pair++) {
         const pgw_joined *from = &pages->owners[pair / 4][0];
-        uint64_t said = pgw_converter_bytes(&pages->binning, pair / 4, pair % 4, joined_bytes(from),
-                                            table.rows);
+        uint64_t said =
+            pgw_converter_bytes(pages->binning, pair / 4, pair % 4, joined_bytes(from), table.rows);
         uint64_t before = engine->used_bytes;
         pgw_converter *converter = NULL;
         pgw_encoded result;

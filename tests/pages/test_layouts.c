@@ -30,7 +30,7 @@ static void close_table(void)
 
 static uint32_t expected_bin(const pgw_page *page, uint32_t row, uint32_t feature)
 {
-    return bin_of(&pages->binning.cuts, feature,
+    return bin_of(&pages->binning->cuts, feature,
                   matrix_row(&table, (uint32_t)page->base_row + row)[feature]);
 }
 
@@ -104,17 +104,17 @@ START_TEST(the_threshold_decides_which_columns_are_sparse)
     uint8_t *blocks[8];
 
     open_shape(SHAPE_CATEGORICAL, 1);
-    ck_assert_uint_le(pages->binning.stripes, LENGTH_OF(blocks));
+    ck_assert_uint_le(pages->binning->stripes, LENGTH_OF(blocks));
 
     pgw_page_view view = pages->owners[PGW_KIND_GHIST][1].view;
     const pgw_page *page = &view.page;
 
     ASSERT_OK(
         pgw_convert(engine, &converter, &view, PGW_KIND_COLUMNS, threshold, &result, &test_error));
-    pgw_locate_blocks((uint8_t *)result.bytes, result.sizes, pages->binning.stripes, blocks);
+    pgw_locate_blocks((uint8_t *)result.bytes, result.sizes, pages->binning->stripes, blocks);
     view.page.kind = PGW_KIND_COLUMNS;
     view.stripes = blocks;
-    assert_page_has_bins(page, &table, &pages->binning.cuts);
+    assert_page_has_bins(page, &table, &pages->binning->cuts);
     for (uint32_t feature = 0; feature < table.features; feature++)
         assert_column_form(page, feature, threshold);
     /* A join keeps the threshold. */
@@ -374,7 +374,7 @@ END_TEST
 /* Whatever a page has come to say, it says through every accessor and after every conversion. */
 static void assert_consistent(const pgw_page *page)
 {
-    const pgw_cuts *cuts = &pages->binning.cuts;
+    const pgw_cuts *cuts = &pages->binning->cuts;
     uint64_t count = pgw_page_decode(page, NULL, NULL);
     uint64_t *offsets = zeroed(page->rows + 1, sizeof *offsets);
     uint32_t *bins = zeroed(count, sizeof *bins);
@@ -441,7 +441,7 @@ START_TEST(any_sound_block_is_safe)
     for (uint32_t trial = 0; trial < trials; trial++) {
         /* The long row is in one of these. */
         pgw_joined *page = &pages->owners[kind][10 + trial % 2];
-        uint32_t number = test_random(&seed) % layout->blocks(&pages->binning);
+        uint32_t number = test_random(&seed) % layout->blocks(pages->binning);
         uint8_t *original = page->view.stripes[number];
         uint32_t size = page->sizes[number] - (trial % 16 ? 0 : test_random(&seed) % 24);
         void *block;
@@ -451,7 +451,7 @@ START_TEST(any_sound_block_is_safe)
         page->view.stripes[number] = memcpy(block, original, size);
         for (uint32_t i = 0; i <= trial % 3; i++)
             mutate(block, size, &seed);
-        if (layout->is_sound(&pages->binning, number, block, size, page->view.page.rows)) {
+        if (layout->is_sound(pages->binning, number, block, size, page->view.page.rows)) {
             assert_consistent(&page->view.page);
             passed++;
         }

@@ -7,4 +7,5 @@ programs += {
   'pages-kernels': files('test_kernels.c') + matrix_source,
   'pages-convert': files('test_convert.c', 'book.c') + shape_sources,
   'pages-layouts': files('test_layouts.c', 'book.c') + shape_sources,
+  'pages-kinds': files('test_kinds.c') + shape_sources,
 }

@@ -222,6 +222,7 @@ static void use_decimal_commas(void)
               waitpid(child, NULL, 0) == child);
     setenv("LOCPATH", ".", 1);
     ck_assert(setlocale(LC_NUMERIC, "de") && strcmp(localeconv()->decimal_point, ",") == 0);
+    unsetenv("LOCPATH"); /* or glibc's newlocale leaks its copy */
 }
 
 START_TEST(a_german_locale_changes_nothing)

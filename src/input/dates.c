@@ -212,11 +212,48 @@ static void take_day(pgw_span *text, pgw_date *date)
         set_certain(date, last, month, first);
 }
 
+static void add_time(pgw_date *date, double time)
+{
+    for (size_t order = 0; order < LENGTH_OF(date->seconds); order++)
+        date->seconds[order] += time;
+}
+
+/* The two digits at `text`, or a negative number. */
+static int pair_at(const char *text)
+{
+    return is_digit(text[0]) && is_digit(text[1]) ? (text[0] - '0') * 10 + (text[1] - '0') : -1;
+}
+
+/* A short cut for the form that large exports have: 2024-01-31T13:05:00, perhaps with a Z. */
+static bool parse_timestamp(pgw_span cell, pgw_date *date)
+{
+    const char *at = cell.text;
+
+    if (cell.length < 19 || cell.length != 19U + (span_end(cell)[-1] == 'Z') || at[4] != '-' ||
+        at[7] != '-' || (at[10] != 'T' && at[10] != ' ') || at[13] != ':' || at[16] != ':')
+        return false;
+
+    int century = pair_at(at);
+    int year = pair_at(at + 2);
+    int hour = pair_at(at + 11);
+    int minute = pair_at(at + 14);
+    int second = pair_at(at + 17);
+
+    if ((century | year | hour | minute | second) < 0 || hour > 23 || minute > 59 || second > 59)
+        return false;
+    set_certain(date, (part){100 * century + year, 4}, (part){pair_at(at + 5), 2},
+                (part){pair_at(at + 8), 2});
+    add_time(date, hour * HOUR_SECONDS + minute * MINUTE_SECONDS + second);
+    return date->orders != 0;
+}
+
 bool pgw_parse_date(pgw_span cell, pgw_date *date)
 {
     double time = 0;
 
     *date = (pgw_date){0};
+    if (parse_timestamp(cell, date))
+        return true;
     take_day(&cell, date);
     if (date->orders == 0)
         return false;
@@ -224,8 +261,7 @@ bool pgw_parse_date(pgw_span cell, pgw_date *date)
         !((span_take(&cell, "T") || span_take(&cell, " ") || span_take(&cell, ", ")) &&
           take_time(&cell, &time) && take_zone(&cell, &time)))
         return false;
-    for (size_t order = 0; order < LENGTH_OF(date->seconds); order++)
-        date->seconds[order] += time;
+    add_time(date, time);
     return cell.length == 0;
 }
 

@@ -160,7 +160,7 @@ void pgw_unpack_rows(const pgw_page *page, uint32_t feature, uint32_t first_row,
                      uint32_t *bins)
 {
     pgw_unpacker column;
-    uint32_t row;
+    uint32_t row = first_row;
     uint32_t bin;
 
     pgw_unpacker_seek(&column, page, feature);

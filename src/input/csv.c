@@ -72,6 +72,8 @@ pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error)
     if (status == PGW_OK) {
         warn_of_rows(&csv);
         status = pgw_summarize(reader, &csv.first.columns, csv.readings, error);
+    } else if (status == PGW_ERR_BUDGET) {
+        pgw_warn_of_identifiers(reader, &csv.first.columns, csv.readings);
     }
     pgw_chunks_clear(&csv.chunks);
     pgw_csv_table_clear(&csv.first);

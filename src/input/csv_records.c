@@ -310,12 +310,6 @@ static pgw_status add_category(pgw_csv *csv, const pgw_chunk *chunk, uint32_t co
         return refuse_cell(
             csv, chunk, column, field->cell,
             "is one category more than the limit of 16777216; --ignore skips the column", error);
-    if (status == PGW_ERR_BUDGET)
-        pgw_warn(csv->reader->engine,
-                 "column %s has %" PRIu32
-                 " different values so far; if it is an identifier, leave it out with --ignore",
-                 pgw_quote(pgw_column_name(&csv->table.columns, column)).text,
-                 pgw_schema_categories(schema, target));
     if (status == PGW_OK)
         *value = (float)code;
     return status;

@@ -94,11 +94,14 @@ static void report_kind(const pgw_reader *reader, const pgw_columns *columns,
                    kind < ROLES ? headings[kind] : pgw_role_name(PGW_LABEL - (kind - ROLES)), list);
 }
 
-static pgw_status warn_of_spellings(pgw_reader *reader, pgw_span column, const pgw_names *names,
+static pgw_status warn_of_spellings(pgw_reader *reader, pgw_span column, uint32_t target,
                                     pgw_error *error)
 {
+    const pgw_names *names = &pgw_schema_dictionary(reader->schema, target)->names;
     uint32_t pair[2];
 
+    if (names->count > KEYWORD_CATEGORIES_MAX)
+        return PGW_OK;
     PGW_TRY(pgw_find_alike_names(reader->engine, names, pair, error));
     if (pair[0] != pair[1] && pgw_reader_doubt(reader))
         pgw_warn(
@@ -110,20 +113,31 @@ static pgw_status warn_of_spellings(pgw_reader *reader, pgw_span column, const p
     return PGW_OK;
 }
 
-static pgw_status warn_of_categories(pgw_reader *reader, pgw_span column, uint32_t target,
-                                     pgw_error *error)
+static bool has_inferred_names(const pgw_reader *reader, const pgw_reading *readings,
+                               uint32_t target)
 {
-    const pgw_names *names = &pgw_schema_dictionary(reader->schema, target)->names;
+    return target != PGW_NONE && readings[pgw_slot(reader->schema, target)].inferred_names;
+}
 
-    if (target != PGW_LABEL && names->count >= IDENTIFIER_CATEGORIES_MIN &&
-        names->count > reader->rows / 4 * 3 && pgw_reader_doubt(reader))
-        pgw_warn(reader->engine,
-                 "column %s looks like an identifier: it has %" PRIu32
-                 " different values in %" PRIu64
-                 " rows; leave it out with --ignore, or give it to --categorical",
-                 pgw_quote(column).text, names->count, reader->rows);
-    return names->count > KEYWORD_CATEGORIES_MAX ? PGW_OK
-                                                 : warn_of_spellings(reader, column, names, error);
+void pgw_warn_of_identifiers(pgw_reader *reader, const pgw_columns *columns,
+                             const pgw_reading *readings)
+{
+    for (uint32_t i = 0; readings && i < columns->names.count; i++) {
+        uint32_t target = columns->targets[i];
+
+        if (target == PGW_LABEL || !has_inferred_names(reader, readings, target))
+            continue;
+
+        uint32_t count = pgw_schema_categories(reader->schema, target);
+
+        if (count >= IDENTIFIER_CATEGORIES_MIN && count > reader->rows / 4 * 3 &&
+            pgw_reader_doubt(reader))
+            pgw_warn(reader->engine,
+                     "column %s looks like an identifier: it has %" PRIu32
+                     " different values in %" PRIu64
+                     " rows; leave it out with --ignore, or give it to --categorical",
+                     pgw_quote(pgw_column_name(columns, i)).text, count, MAX(reader->rows, count));
+    }
 }
 
 pgw_status pgw_summarize(pgw_reader *reader, const pgw_columns *columns,
@@ -136,12 +150,11 @@ pgw_status pgw_summarize(pgw_reader *reader, const pgw_columns *columns,
     if (reader->input->expected)
         return PGW_OK;
     pgw_merges_warn(&reader->merges, reader->schema);
-    for (uint32_t i = 0; readings && i < columns->names.count; i++) {
-        uint32_t target = columns->targets[i];
-
-        if (target != PGW_NONE && readings[pgw_slot(reader->schema, target)].inferred_names)
-            PGW_TRY(warn_of_categories(reader, pgw_column_name(columns, i), target, error));
-    }
+    pgw_warn_of_identifiers(reader, columns, readings);
+    for (uint32_t i = 0; readings && i < columns->names.count; i++)
+        if (has_inferred_names(reader, readings, columns->targets[i]))
+            PGW_TRY(
+                warn_of_spellings(reader, pgw_column_name(columns, i), columns->targets[i], error));
     if (reader->doubts > PGW_DOUBTS_SHOWN)
         pgw_warn(reader->engine, "there are %" PRIu32 " more such doubts about columns",
                  reader->doubts - PGW_DOUBTS_SHOWN);

@@ -12,4 +12,8 @@
 PGW_CHECKED pgw_status pgw_summarize(pgw_reader *reader, const pgw_columns *columns,
                                      const pgw_reading *readings, pgw_error *error);
 
+/* The one of those warnings that can explain why the budget ran out. */
+void pgw_warn_of_identifiers(pgw_reader *reader, const pgw_columns *columns,
+                             const pgw_reading *readings);
+
 #endif

@@ -98,6 +98,19 @@ START_TEST(classes_are_exact_in_json_and_need_a_classifier)
 }
 END_TEST
 
+START_TEST(a_refused_budget_names_the_identifier_that_filled_it)
+{
+    FILE *file = fopen("table.csv", "w");
+
+    fputs("user,x\n", file);
+    for (int i = 0; i < 500000; i++)
+        fprintf(file, "user-%035d,1\n", i);
+    fclose(file);
+    run_expect(1, "column \"user\" looks like an identifier", "ingest table.csv -o c --memory 20M");
+    RUN("ingest table.csv -o c --memory 20M --ignore user");
+}
+END_TEST
+
 START_TEST(too_many_trees_are_refused_at_once)
 {
     write_labels("table.csv", (const char *const[]){"a", "b"});
@@ -113,5 +126,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, queries_and_bounds_reach_the_cache);
     tcase_add_loop_test(tests, labels_train_alike_however_spelled, 0, LENGTH_OF(spellings));
     tcase_add_test(tests, classes_are_exact_in_json_and_need_a_classifier);
+    tcase_add_test(tests, a_refused_budget_names_the_identifier_that_filled_it);
     tcase_add_test(tests, too_many_trees_are_refused_at_once);
 }

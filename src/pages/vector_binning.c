@@ -37,10 +37,21 @@ static void transpose(const float *values, uint32_t rows, uint32_t stride, uint3
         size_t end = MIN(begin + TRANSPOSE_ROWS, rows);
         size_t square_end = end & ~(size_t)3;
 
-        for (size_t column = 0; column < square_columns; column += 4)
-            for (size_t row = begin; row < square_end; row += 4)
+        for (size_t column = 0; column < square_columns; column += 4) {
+            for (size_t row = begin; row < square_end; row += 4) {
+                size_t turn = row / 4 % 4;
+
+                /* A square moves a cache line's worth, so it fetches one of the next rows' on each
+                 * side. */
+                __builtin_prefetch(values + (row + TRANSPOSE_ROWS + column / 4 % 4) * stride +
+                                       column / 16 * 16,
+                                   0, 2);
+                __builtin_prefetch(
+                    output + (column + turn) * rows + row + TRANSPOSE_ROWS - 4 * turn, 1, 2);
                 transpose_square(values + row * stride + column, stride,
                                  output + column * rows + row, rows);
+            }
+        }
         for (size_t column = 0; column < columns; column++)
             for (size_t row = column < square_columns ? square_end : begin; row < end; row++)
                 output[column * rows + row] = values[row * stride + column];

@@ -124,10 +124,15 @@ PGW_INLINE void add_row(const pgw_tile_row *row, const pgw_pair *pair, uint32_t 
                         pgw_pair *sums)
 {
     pair_vector addend = *(const pair_vector *)pair;
+    size_t slots[PGW_TILE_LANES];
 
+    /* All are loaded first, so that none waits on the stores to the sums before it. */
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < PGW_TILE_LANES; i++)
+        slots[i] = row->lanes[i];
 #pragma GCC unroll 8
     for (uint32_t i = 0; i < lanes; i++)
-        *(pair_vector *)((char *)sums + (size_t)row->lanes[i] * 8) += addend;
+        *(pair_vector *)((char *)sums + slots[i] * 8) += addend;
 }
 
 PGW_INLINE void accumulate_lanes(const pgw_tile_row *tile, const pgw_pair *pairs, size_t count,

@@ -2,10 +2,7 @@
 
 #include <math.h>
 
-#define PREFIX_BITS 12 /* in the first pass: sign, exponent and three more */
-#define PREFIXES (1U << PREFIX_BITS)
-#define SUFFIX_BITS (32 - PREFIX_BITS)
-#define SHIFT_BITS 5
+#define PREFIXES (1U << PGW_PREFIX_BITS)
 #define RUN_VALUES 128
 
 static const char what[] = "the sketch";
@@ -18,12 +15,6 @@ typedef struct pgw_key_range {
     uint32_t first_leaf;
 } key_range;
 
-typedef struct pgw_leaf {
-    uint64_t weight;
-    uint32_t inverse_min_key; /* so that zeros are an empty leaf */
-    uint32_t max_key;
-} leaf;
-
 /* Enough that a leaf is about half a cell, if the preview is like the rest. */
 static uint32_t first_pass_leaves(uint64_t entries, uint32_t max_bin)
 {
@@ -33,7 +24,7 @@ static uint32_t first_pass_leaves(uint64_t entries, uint32_t max_bin)
 uint64_t pgw_counter_bytes(uint64_t entries, uint32_t max_bin, bool weighted)
 {
     return first_pass_leaves(entries, max_bin) *
-               (sizeof(leaf) + (weighted ? sizeof(uint64_t) : 0)) +
+               (sizeof(pgw_leaf) + (weighted ? sizeof(uint64_t) : 0)) +
            PREFIXES * sizeof(uint32_t) + 16 * KIB;
 }
 
@@ -113,7 +104,8 @@ static pgw_status make_tables(pgw_engine *engine, pgw_counter *counter, uint32_t
     if (weighted)
         PGW_TRY(pgw_alloc(engine, &counter->carries, counter->leaf_count + 1, sizeof(uint64_t),
                           what, error));
-    return pgw_alloc(engine, &counter->leaves, counter->leaf_count + 1, sizeof(leaf), what, error);
+    return pgw_alloc(engine, &counter->leaves, counter->leaf_count + 1, sizeof(pgw_leaf), what,
+                     error);
 }
 
 pgw_status pgw_counter_begin_pass(pgw_engine *engine, pgw_counter *counter, uint64_t entries,
@@ -134,7 +126,7 @@ void pgw_counter_preview(pgw_counter *counter, pgw_values column)
 {
     for (uint32_t i = 0; i < column.count; i++)
         if (!isnan(column.values[i]))
-            counter->route[pgw_key_of(column.values[i]) >> SUFFIX_BITS]++;
+            counter->route[pgw_key_of(column.values[i]) >> PGW_SUFFIX_BITS]++;
 }
 
 /* A generous estimate of a prefix's share of the values, from its count in the preview. */
@@ -154,9 +146,9 @@ static void shape_leaves(pgw_counter *counter)
         total += estimate(counter->route[prefix]);
     for (uint32_t prefix = 0; prefix < PREFIXES; prefix++) {
         uint64_t share = estimate(counter->route[prefix]) * spare_leaves / total + 1;
-        uint32_t bits = MIN(bit_length(share) - 1, SUFFIX_BITS);
+        uint32_t bits = MIN(bit_length(share) - 1, PGW_SUFFIX_BITS);
 
-        counter->route[prefix] = first << SHIFT_BITS | (SUFFIX_BITS - bits);
+        counter->route[prefix] = first << PGW_SHIFT_BITS | (PGW_SUFFIX_BITS - bits);
         first += 1U << bits;
     }
     counter->shaped = true;
@@ -199,14 +191,10 @@ static void find_leaves(const pgw_counter *shared, const float *restrict values,
 {
     const pgw_counter counter = *shared; /* a copy, which the stores cannot alias */
 
-    /* The key 0 belongs to no finite value: it is below every range, and alone in its prefix. */
     for (size_t i = 0; i < count; i++)
-        keys[i] = isnan(values[i]) ? 0 : pgw_key_of(values[i]);
+        keys[i] = pgw_key_or_zero(values[i]);
     for (size_t i = 0; !counter.ranges && i < count; i++) {
-        uint32_t shape = counter.route[keys[i] >> SUFFIX_BITS];
-
-        leaves[i] =
-            (shape >> SHIFT_BITS) + (keys[i] % (1U << SUFFIX_BITS) >> shape % (1U << SHIFT_BITS));
+        leaves[i] = pgw_leaf_in_shape(counter.route[keys[i] >> PGW_SUFFIX_BITS], keys[i]);
         __builtin_prefetch(&counter.leaves[leaves[i]]);
     }
     for (size_t i = 0; counter.ranges && i < count; i++) {
@@ -216,38 +204,49 @@ static void find_leaves(const pgw_counter *shared, const float *restrict values,
     }
 }
 
-static inline void add_key(leaf *into, uint32_t key, uint64_t weight)
+static pgw_count_kernel *kernel_for(pgw_isa isa)
 {
-    into->weight += weight;
-    into->inverse_min_key = MAX(into->inverse_min_key, ~key);
-    into->max_key = MAX(into->max_key, key);
+    switch (isa) {
+#ifdef __x86_64__
+    case PGW_ISA_AVX512:
+        return pgw_count_avx512;
+    case PGW_ISA_AVX2:
+        return pgw_count_avx2;
+#endif
+    default:
+        return pgw_count_plain;
+    }
 }
 
-void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights weights)
+void pgw_counter_add(pgw_counter *counter, pgw_isa isa, pgw_values column, pgw_row_weights weights)
 {
-    leaf *all = counter->leaves;
+    pgw_leaf *all = counter->leaves;
     uint32_t keys[RUN_VALUES];
     uint32_t leaves[RUN_VALUES];
 
     if (pgw_counter_wants_preview(counter))
         shape_leaves(counter);
+    if (!counter->ranges && !weights.weights) {
+        kernel_for(isa)(counter->route, column.values, column.count, all);
+        return;
+    }
     for (uint32_t done = 0; done < column.count; done += RUN_VALUES) {
         uint32_t count = MIN(column.count - done, RUN_VALUES);
 
         find_leaves(counter, column.values + done, count, keys, leaves);
         if (!weights.weights) {
             for (uint32_t i = 0; i < count; i++)
-                add_key(&all[leaves[i]], keys[i], 1);
+                pgw_leaf_add(&all[leaves[i]], keys[i], 1);
             continue;
         }
         for (uint32_t i = 0; i < count; i++) {
             uint32_t row = column.rows ? column.rows[done + i] : done + i;
             pgw_weight weight = pgw_integer_weight(weights.weights[row], weights.top_exponent);
-            leaf *into = &all[leaves[i]];
+            pgw_leaf *into = &all[leaves[i]];
 
             if (weight == 0)
                 continue;
-            add_key(into, keys[i], (uint64_t)weight);
+            pgw_leaf_add(into, keys[i], (uint64_t)weight);
             counter->carries[leaves[i]] +=
                 (uint64_t)(weight >> 64) + (into->weight < (uint64_t)weight);
         }
@@ -270,7 +269,7 @@ static void append_leaves(bucket_list *list, const pgw_counter *counter, uint32_
                           uint32_t count)
 {
     for (uint32_t i = first; i < first + count; i++) {
-        const leaf *from = &counter->leaves[i];
+        const pgw_leaf *from = &counter->leaves[i];
         pgw_weight weight = counter->carries ? (pgw_weight)counter->carries[i] << 64 | from->weight
                                              : (pgw_weight)from->weight << PGW_WEIGHT_TOP_BIT;
 

@@ -7,7 +7,7 @@
 #define PGW_SKETCH_COUNTER_H
 
 #include "pages/sparse.h"
-#include "sketch/buckets.h"
+#include "sketch/leaves.h"
 
 /* A page's row weights, and what turns them into integers. */
 typedef struct pgw_row_weights {
@@ -51,7 +51,7 @@ typedef struct pgw_counter {
      * the first range that reaches it. */
     uint32_t *route;
     bool shaped; /* the preview is over */
-    struct pgw_leaf *leaves;
+    pgw_leaf *leaves;
     uint64_t *carries; /* with weights: each leaf's upper 64 bits */
     uint32_t leaf_count;
 } pgw_counter;
@@ -73,7 +73,7 @@ static inline bool pgw_counter_wants_preview(const pgw_counter *counter)
 
 /* Values that are previewed must still be added. */
 void pgw_counter_preview(pgw_counter *counter, pgw_values column);
-void pgw_counter_add(pgw_counter *counter, pgw_values column, pgw_row_weights weights);
+void pgw_counter_add(pgw_counter *counter, pgw_isa isa, pgw_values column, pgw_row_weights weights);
 void pgw_counter_clear(pgw_counter *counter);
 
 #endif

@@ -394,7 +394,8 @@ void pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transp
             const float *weights = window->pages[i]->weights;
 
             if (state->counter)
-                pgw_counter_add(state->counter, values, (pgw_row_weights){weights, top_exponent});
+                pgw_counter_add(state->counter, self->engine->options.isa, values,
+                                (pgw_row_weights){weights, top_exponent});
             else
                 collect(state, self->input.entries[feature], values, weights);
         }

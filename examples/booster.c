@@ -68,8 +68,7 @@ static double score(pgw_pair sum)
     return (double)sum.grad * (double)sum.grad / ((double)sum.hess + ONE);
 }
 
-/* Missing values, which are in no bin, go right. Categories are taken in the order of their codes.
- */
+/* Missing values, which are in no bin, go right. Categories count as numbers. */
 static void split_node(booster *self, uint32_t node, const pgw_pair *sums)
 {
     pgw_pair total = self->totals[node];

@@ -49,14 +49,13 @@ typedef struct pgw_train_options {
     uint32_t max_cat_to_onehot; /* 4 */
     uint32_t max_cat_threshold; /* 64 */
 
-    double subsample;            /* 1 */
-    const char *sampling_method; /* "uniform" (default) or "gradient_based" */
-    double colsample_bytree;     /* 1 */
-    double colsample_bylevel;    /* 1 */
-    double colsample_bynode;     /* 1 */
-    const float
-        *feature_weights; /* one for each feature, for column sampling; NULL: the dataset's */
-    uint64_t seed;        /* 0 */
+    double subsample;             /* 1 */
+    const char *sampling_method;  /* "uniform" (default) or "gradient_based" */
+    double colsample_bytree;      /* 1 */
+    double colsample_bylevel;     /* 1 */
+    double colsample_bynode;      /* 1 */
+    const float *feature_weights; /* for column sampling, by feature; NULL: the dataset's */
+    uint64_t seed;                /* 0 */
 
     pgw_dataset *valid; /* scored after each round; built with the training set as reference */
     void (*on_round)(void *context, const pgw_round *round);

@@ -30,10 +30,6 @@ static inline pgw_status pgw_error_copy(pgw_error *error, const pgw_error *from)
     return from->status;
 }
 
-/* Fills `own` from a caller's struct of `given_size`, which may be NULL; see PGW_WRAPPER. */
-PGW_CHECKED pgw_status pgw_take_options(void *own, size_t own_size, const void *given,
-                                        size_t given_size, pgw_error *error);
-
 /* Keeps the first failure among the threads of a parallel loop. `first` starts zeroed. */
 void pgw_error_keep_first(pgw_error *first, const pgw_error *error);
 

@@ -48,6 +48,10 @@ static pgw_status begin_schema(pgw_writer *self, const pgw_batch *batch, pgw_err
         if (!batch->names[feature])
             return PGW_FAIL(error, PGW_ERR_INPUT, "batch %" PRIu64 " has no name for feature %u",
                             self->pushes, feature);
+        if (pgw_schema_find(*schema, batch->names[feature]) != PGW_NONE)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "batch %" PRIu64 " has two features named \"%.200s\"", self->pushes,
+                            batch->names[feature]);
         PGW_TRY(pgw_schema_add_name(*schema, batch->names[feature], error));
     }
     PGW_TRY(pgw_check_schema(*schema, error));

@@ -46,7 +46,8 @@ typedef struct pgw_info {
     const pgw_schema *schema;
     const pgw_cuts *cuts; /* NULL for a raw_only cache */
     uint64_t rows;
-    uint64_t entries; /* values that are not missing */
+    uint64_t entries; /* values that the source had, those of categories that the schema lacks
+                         included */
     uint64_t pages;
     uint32_t features;
     uint32_t page_rows_max;
@@ -111,9 +112,10 @@ PGW_API PGW_CHECKED pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t 
                                                  pgw_dataset **rebinned, pgw_error *error);
 
 /*
- * Removes from the cache a kind of page ("sparse", "ghist", "columns", "ellpack") or a field
- * ("label", "weight", "qid" and so on), and gives what is left. The last pages that hold the
- * features cannot go. The disk is freed when every dataset that has the part is closed.
+ * Removes from the cache a kind of page ("sparse", "ghist", "columns", "ellpack"), a field
+ * ("label", "weight", "qid" and so on) or the dataset's "cuts" with their pages, and gives what is
+ * left. The last pages that hold the features cannot go. The disk is freed when every dataset that
+ * has the part is closed.
  */
 PGW_API PGW_CHECKED pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *part,
                                                 pgw_dataset **rest, pgw_error *error);

@@ -106,7 +106,7 @@ typedef struct pgw_engine_options {
     pgw_isa isa;             /* one that the processor lacks is an error */
     const char *scratch_dir; /* default: the cache's directory, else $TMPDIR, else /var/tmp */
 
-    /* Both run on the thread that called the library. */
+    /* Both run on the thread that called the library, and may call only pgw_engine_stats. */
     void (*log)(void *context, pgw_level level, const char *message);
     /* `total` is 0 when unknown. Returning false ends the work with PGW_ERR_CANCELLED. */
     bool (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);

@@ -135,8 +135,9 @@ PGW_WRAPPER pgw_status pgw_writer_open(pgw_engine *engine, const char *path,
 /*
  * Starts to replace metadata of a finished dataset. Batches then have rows and fields but no
  * features, and together cover every row; a batch of no rows may carry "feature_weights". `schema`,
- * unless NULL, replaces the names and types. pgw_writer_finish publishes the result and gives it as
- * a new dataset. The cuts stay, unless a feature's type changes, which needs the raw pages.
+ * unless NULL, gives the features' types, and replaces what names it has, code for code.
+ * pgw_writer_finish publishes the result and gives it as a new dataset. The cuts stay, unless a
+ * feature's type or number of categories changes: that makes all cuts anew from the raw pages.
  */
 PGW_API PGW_CHECKED pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema,
                                                 pgw_writer **writer, pgw_error *error);
@@ -193,9 +194,10 @@ typedef pgw_status pgw_source_reset(void *context, pgw_error *error);
 
 /*
  * Reads a whole source into a new writer, which must then be finished. That is one pass, unless the
- * build has `no_raw`, must make its own cuts, and has `reset`. Then no raw page is written: the
- * source is read once to count, once to bin, and between them once for each pass of the sketch,
- * which is usually one or two. A pass that differs from the first is an error.
+ * build has `no_raw`, must make its own cuts (or name an Arrow stream's categories without a
+ * reference), and has `reset`. Then no raw page is written: the source is read once to count, once
+ * to bin, and between them once for each pass of the sketch, which is usually one or two. A pass
+ * that differs from the first is an error.
  */
 PGW_API PGW_CHECKED pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next,
                                                pgw_source_reset *reset, void *context,

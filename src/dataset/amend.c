@@ -8,34 +8,62 @@
 #include <inttypes.h>
 #include <math.h>
 
-static pgw_status begin_schema(pgw_dataset *dataset, const pgw_schema *given, pgw_error *error)
+/* Gives a dictionary the categories of the old one, unless it states its own. */
+static pgw_status inherit(pgw_schema *schema, const pgw_dictionary *old, pgw_error *error)
 {
-    pgw_schema *old = dataset->schema;
+    pgw_dictionary *given = pgw_schema_dictionary(schema, old->feature);
+    bool named = given && given->names.count;
 
+    if (given && !named && old->names.count)
+        given->count = 0;
+
+    for (uint32_t code = 0; code < old->names.count; code++) {
+        const char *name = pgw_names_get(&old->names, code);
+        size_t length = pgw_names_length(&old->names, code);
+        uint32_t moved = named ? pgw_names_find(&given->names, name, length) : PGW_NONE;
+
+        if (moved != PGW_NONE && moved != code)
+            return PGW_FAIL(
+                error, PGW_ERR_INPUT,
+                "the schema gives \"%.200s\" the code %u, but the dataset's rows have it as %u",
+                name, moved, code);
+        if (!named)
+            PGW_TRY(pgw_schema_add_category(schema, old->feature, name, length, NULL, error));
+    }
+    return named ? PGW_OK : pgw_schema_set_categorical(schema, old->feature, old->count, error);
+}
+
+/* The new schema keeps the names, roles and categories of which it says nothing. */
+static pgw_status begin_schema(pgw_dataset *dataset, const pgw_schema *old, const pgw_schema *given,
+                               pgw_error *error)
+{
     if (given->features != old->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the schema has %u features, but the dataset has %u",
                         given->features, old->features);
     PGW_TRY(pgw_check_schema(given, error));
+    pgw_schema_release(dataset->schema);
+    PGW_TRY(pgw_schema_copy(old->engine, given, &dataset->schema, error));
+    PGW_TRY(pgw_schema_set_roles(dataset->schema, given->label ? given->label : old->label,
+                                 given->weight ? given->weight : old->weight, error));
+    for (uint32_t i = 0; given->names.count == 0 && i < old->names.count; i++)
+        PGW_TRY(pgw_schema_add_name(dataset->schema, pgw_names_get(&old->names, i), error));
+    for (uint32_t i = 0; i < old->dictionary_count; i++) {
+        uint32_t feature = old->dictionaries[i].feature;
 
-    pgw_status status = pgw_schema_copy(old->engine, given, &dataset->schema, error);
-
-    /* Codes without names are as many as the data has shown. */
-    for (uint32_t i = 0; status == PGW_OK && i < dataset->schema->dictionary_count; i++) {
-        pgw_dictionary *dictionary = &dataset->schema->dictionaries[i];
-
-        if (dictionary->names.count == 0)
-            dictionary->count =
-                MAX(dictionary->count, pgw_schema_categories(old, dictionary->feature));
+        if (feature == PGW_LABEL || pgw_schema_is_categorical(given, feature))
+            PGW_TRY(inherit(dataset->schema, &old->dictionaries[i], error));
     }
-    pgw_schema_release(old);
-    return status;
+    return PGW_OK;
 }
 
 static pgw_status begin(pgw_writer *self, const pgw_schema *schema, pgw_error *error)
 {
+    const pgw_schema *old = self->amended->schema;
+
     PGW_TRY(pgw_change_amend(&self->change, self->amended, error));
     PGW_TRY(pgw_dataset_copy(self->amended, &self->dataset, error));
-    PGW_TRY(begin_schema(self->dataset, schema ? schema : self->amended->schema, error));
+    PGW_TRY(begin_schema(self->dataset, old, schema ? schema : old, error));
+    self->has_new_schema = schema != NULL;
     pgw_writer_begin_pass(self, pgw_writer_take_fields);
     self->cutter.paging = self->dataset->table;
     return PGW_OK;
@@ -190,10 +218,10 @@ static pgw_status check_rebuild(const pgw_writer *self, bool retyped, pgw_error 
          at++)
         if (at->part == PGW_PART_CUTS && at->max_bin != dataset->cuts.max_bin &&
             (at == first || !has_raw))
-            return PGW_FAIL(
-                error, PGW_ERR_INPUT,
-                "this change makes every page anew, and would lose the cuts of max_bin %u",
-                at->max_bin);
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "this change makes every page anew, and would lose the cuts of max_bin "
+                            "%u: drop them first",
+                            at->max_bin);
     return PGW_OK;
 }
 
@@ -225,6 +253,9 @@ static pgw_status end_batches(pgw_writer *self, pgw_error *error)
                         self->cutter.base_row, dataset->info.rows);
     if (self->batches)
         PGW_TRY(pgw_batches_end(self->batches, &feature_weights, error));
+    if (!self->cutter.has_rows && !feature_weights && !self->has_new_schema)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the amendment has no rows, no feature weights and no schema");
     if (feature_weights) {
         pgw_free(dataset->feature_weights);
         dataset->feature_weights = feature_weights;
@@ -235,16 +266,31 @@ static pgw_status end_batches(pgw_writer *self, pgw_error *error)
     return PGW_OK;
 }
 
+static pgw_status check_classes(void *context, const pgw_window *window, pgw_error *error)
+{
+    const pgw_info *info = context;
+    const pgw_page *page = window->pages[0];
+    float classes = (float)pgw_schema_categories(info->schema, PGW_LABEL);
+
+    for (uint32_t row = 0; row < page->rows; row++)
+        if (info->targets > 1 || page->labels[row] < 0 || page->labels[row] >= classes ||
+            page->labels[row] != truncf(page->labels[row]))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the label of row %" PRIu64 " is not a code of the schema's classes",
+                            page->base_row + row);
+    return PGW_OK;
+}
+
 pgw_status pgw_end_amendment(pgw_writer *self, pgw_error *error)
 {
     pgw_dataset *dataset = self->dataset;
-    const pgw_dictionary *classes = pgw_schema_dictionary(dataset->schema, PGW_LABEL);
-    const pgw_info *info = &dataset->info;
+    pgw_iter_options labels = {PGW_KIND_METADATA, .labels = true};
 
     PGW_TRY(end_batches(self, error));
-    if (classes && classes->names.count && info->has_labels &&
-        (info->label_min < 0 || info->label_max >= (float)classes->count))
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the labels are not codes of the schema's classes");
+    if (dataset->info.has_labels && pgw_schema_categories(dataset->schema, PGW_LABEL) !=
+                                        pgw_schema_categories(self->amended->schema, PGW_LABEL))
+        PGW_TRY(
+            pgw_walk(dataset, labels, 1, "checking labels", check_classes, &dataset->info, error));
 
     bool retyped = types_differ(self->amended->schema, dataset->schema);
 

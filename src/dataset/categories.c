@@ -64,42 +64,84 @@ static pgw_status use_sorted_names(pgw_engine *engine, pgw_dictionary *dictionar
     return status;
 }
 
+/* Gives codes to the names that the recoding does not have yet. */
 static pgw_status use_expected(const pgw_dictionary *dictionary, const pgw_schema *expected,
-                               bool strict, float *codes, pgw_error *error)
+                               bool strict, pgw_recoding *recoding, pgw_error *error)
 {
-    for (uint32_t i = 0; i < dictionary->count; i++) {
+    for (uint32_t i = recoding->count; i < dictionary->count; i++) {
         const char *name = pgw_names_get(&dictionary->names, i);
         uint32_t code = pgw_schema_find_category(expected, dictionary->feature, name, strlen(name));
 
         if (code == PGW_NONE && strict)
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "the label \"%.200s\" is not one of the reference's classes", name);
-        codes[i] = code == PGW_NONE ? NAN : (float)code;
+        recoding->codes[i] = code == PGW_NONE ? NAN : (float)code;
+    }
+    recoding->count = dictionary->count;
+    return PGW_OK;
+}
+
+/* Makes sure of recoding number `at`, with room for all the dictionary's names. */
+static pgw_status reserve(pgw_engine *engine, pgw_recodings *recodings, uint32_t at,
+                          const pgw_dictionary *dictionary, pgw_error *error)
+{
+    PGW_TRY(pgw_grow(engine, &recodings->list, at + 1, sizeof(pgw_recoding), what, error));
+    recodings->count = MAX(recodings->count, at + 1);
+    recodings->list[at].feature = dictionary->feature;
+    return pgw_grow(engine, &recodings->list[at].codes, dictionary->count, sizeof(float), what,
+                    error);
+}
+
+pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expected,
+                                pgw_recodings *features, pgw_error *error)
+{
+    for (uint32_t i = 0; i < found->dictionary_count && found->dictionaries[i].feature != PGW_LABEL;
+         i++) {
+        PGW_TRY(reserve(found->engine, features, i, &found->dictionaries[i], error));
+        PGW_TRY(use_expected(&found->dictionaries[i], expected, false, &features->list[i], error));
     }
     return PGW_OK;
 }
 
-pgw_status pgw_settle_categories(pgw_schema *found, const pgw_schema *expected, bool strict_classes,
-                                 pgw_recodings *features, pgw_recodings *classes, pgw_error *error)
+/* Gives the names their own codes, and moves them to `into` unless that is NULL. */
+static pgw_status use_found(pgw_engine *engine, pgw_dictionary *dictionary, pgw_recoding *recoding,
+                            pgw_dictionary *into, pgw_error *error)
 {
-    pgw_engine *engine = found->engine;
+    recoding->count = dictionary->count;
+    if (!use_own_codes(dictionary, recoding->codes))
+        PGW_TRY(use_sorted_names(engine, dictionary, recoding->codes, error));
+    if (into) {
+        *into = *dictionary;
+        *dictionary = (pgw_dictionary){.feature = into->feature};
+    }
+    return PGW_OK;
+}
 
+bool pgw_leaves_categories_open(const pgw_schema *schema)
+{
+    for (uint32_t i = 0; i < schema->dictionary_count; i++)
+        if (schema->dictionaries[i].count == 0)
+            return true;
+    return false;
+}
+
+pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how, pgw_recodings *features,
+                                 pgw_recodings *classes, pgw_error *error)
+{
     for (uint32_t i = 0; i < found->dictionary_count; i++) {
         pgw_dictionary *dictionary = &found->dictionaries[i];
+        pgw_dictionary *open =
+            how.fills ? pgw_schema_dictionary(how.expected, dictionary->feature) : NULL;
         bool is_label = dictionary->feature == PGW_LABEL;
         pgw_recodings *into = is_label ? classes : features;
+        uint32_t at = is_label ? 0 : i;
 
-        PGW_TRY(pgw_grow(engine, &into->list, into->count + 1, sizeof(pgw_recoding), what, error));
-
-        pgw_recoding *recoding = &into->list[into->count++];
-
-        *recoding = (pgw_recoding){dictionary->feature, dictionary->count, NULL};
-        PGW_TRY(pgw_alloc(engine, &recoding->codes, recoding->count, sizeof(float), what, error));
-        if (expected)
-            PGW_TRY(use_expected(dictionary, expected, is_label && strict_classes, recoding->codes,
-                                 error));
-        else if (!use_own_codes(dictionary, recoding->codes))
-            PGW_TRY(use_sorted_names(engine, dictionary, recoding->codes, error));
+        PGW_TRY(reserve(found->engine, into, at, dictionary, error));
+        if (!how.expected || (open && open->count == 0))
+            PGW_TRY(use_found(found->engine, dictionary, &into->list[at], open, error));
+        else
+            PGW_TRY(use_expected(dictionary, how.expected, is_label && how.strict_classes,
+                                 &into->list[at], error));
     }
     return PGW_OK;
 }

@@ -21,13 +21,23 @@ typedef struct pgw_recodings {
     pgw_recoding *list; /* by rising feature */
 } pgw_recodings;
 
-/*
- * Makes the recodings of the names as `found`, to those of `expected` if there is one. Otherwise
- * they are to the sorted names, which `found` then holds.
- */
-PGW_CHECKED pgw_status pgw_settle_categories(pgw_schema *found, const pgw_schema *expected,
-                                             bool strict_classes, pgw_recodings *features,
-                                             pgw_recodings *classes, pgw_error *error);
+typedef struct pgw_settling {
+    const pgw_schema
+        *expected;       /* whose codes the names get; NULL: the found ones, sorted in place */
+    bool fills;          /* a feature that has no categories in `expected` gains those found */
+    bool strict_classes; /* a class that `expected` lacks is an error, not a missing label */
+} pgw_settling;
+
+bool pgw_leaves_categories_open(const pgw_schema *schema);
+
+/* Completes the recodings of the names as `found`. */
+PGW_CHECKED pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how,
+                                             pgw_recodings *features, pgw_recodings *classes,
+                                             pgw_error *error);
+
+/* Brings the features' recodings up to date, while names are still being found. */
+PGW_CHECKED pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expected,
+                                            pgw_recodings *features, pgw_error *error);
 void pgw_recodings_clear(pgw_recodings *recodings);
 
 /* Both work in place, and return false if a value is no name's number. */

@@ -237,6 +237,8 @@ pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *dataset, const pg
     if (status == PGW_OK) {
         pgw_dataset_describe(dataset);
         status = pgw_make_pages(change, dataset, feed, kind, 0, error);
+        if (change->directory.in_memory)
+            return status;
     }
 
     /* A step says only what it lacks itself, and the caller should not read the source for each. */

@@ -21,8 +21,39 @@ static bool lists_features(const pgw_manifest *manifest)
     return pgw_manifest_find(manifest, PGW_PART_CUTS, 0) != NULL;
 }
 
-static pgw_status drop(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw_error *error)
+/* What is left opens with the cache's next cuts, if it has any. */
+static pgw_status drop_cuts(pgw_manifest *manifest, pgw_dataset *rest, pgw_error *error)
 {
+    bool listed = pgw_manifest_has(manifest, &rest->listings[PGW_PART_CUTS]);
+
+    for (pgw_part part = 0; listed && part < PGW_PARTS; part++)
+        if (pgw_part_follows_cuts(part))
+            pgw_manifest_remove(manifest, part, rest->cuts.max_bin);
+    pgw_dataset_end_bins(rest);
+
+    const pgw_listing *next = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
+
+    return next ? pgw_dataset_load_bins(rest, manifest, next->max_bin, error) : PGW_OK;
+}
+
+/* The names of the classes go with the labels. */
+static pgw_status drop_classes(pgw_change *change, pgw_dataset *rest, pgw_error *error)
+{
+    pgw_schema *old = rest->schema;
+    pgw_status status = pgw_schema_copy(old->engine, old, &rest->schema, error);
+
+    pgw_schema_release(old);
+    PGW_TRY(status);
+    pgw_names_clear(&pgw_schema_dictionary(rest->schema, PGW_LABEL)->names);
+    rest->schema->dictionary_count--;
+    return pgw_change_put(change, rest, PGW_PART_SCHEMA, error);
+}
+
+static pgw_status remove_part(pgw_change *change, pgw_dataset *rest, pgw_part part,
+                              pgw_error *error)
+{
+    if (part == PGW_PART_CUTS)
+        return drop_cuts(&change->manifest, rest, error);
     if (part < PGW_PAGED_PARTS) {
         pgw_dataset_put(rest, part, NULL, NULL);
     } else {
@@ -34,10 +65,19 @@ static pgw_status drop(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw
         pgw_manifest_remove(&change->manifest, part, 0);
     else if (pgw_manifest_has(&change->manifest, &rest->listings[PGW_PART_CUTS]))
         pgw_manifest_remove(&change->manifest, part, rest->cuts.max_bin);
+    if (part == PGW_PART_LABEL && pgw_schema_is_categorical(rest->schema, PGW_LABEL))
+        return drop_classes(change, rest, error);
+    return PGW_OK;
+}
+
+static pgw_status drop(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw_error *error)
+{
+    PGW_TRY(remove_part(change, rest, part, error));
     if (!has_features(rest) || (change->lasting && !lists_features(&change->manifest)))
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the %s pages cannot be dropped: no others in the cache hold its features",
-                        pgw_part_names[part]);
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "\"%s\" cannot be dropped: no others would be left to make binned pages from",
+            pgw_part_names[part]);
     return pgw_change_publish(change, error);
 }
 
@@ -48,11 +88,11 @@ pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *name, pgw_dataset 
     pgw_change change;
 
     *rest = NULL;
-    while (part <= PGW_PART_FEATURE_WEIGHTS && (!name || strcmp(name, pgw_part_names[part]) != 0))
+    while (part < PGW_PARTS && (!name || strcmp(name, pgw_part_names[part]) != 0))
         part++;
-    if (part > PGW_PART_FEATURE_WEIGHTS)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "\"%.200s\" is neither a kind of page nor a field",
-                        name ? name : "");
+    if (part > PGW_PART_FEATURE_WEIGHTS && part != PGW_PART_CUTS)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "\"%.200s\" is not a kind of page, a field or \"cuts\"", name ? name : "");
     PGW_TRY(pgw_change_amend(&change, dataset, error));
 
     pgw_status status = pgw_dataset_copy(dataset, rest, error);

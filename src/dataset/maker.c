@@ -127,18 +127,36 @@ pgw_status pgw_maker_close(pgw_maker *maker, pgw_status status, pgw_error *error
     return status;
 }
 
+/* About the memory that all pages will take, by those made so far or else by the feed's. */
+static uint64_t bytes_of_all(const pgw_maker *self, const pgw_feed *feed)
+{
+    const pgw_store *store = self->set->store;
+    uint64_t page_bytes = feed->page_bytes / (feed->kind == PGW_KIND_SPARSE ? 4 : 1);
+
+    if (store->pages)
+        page_bytes = pgw_set_largest_page(self->set);
+    return page_bytes * self->dataset->table->pages;
+}
+
 pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
                           pgw_kind kind, double sparse_threshold, pgw_error *error)
 {
+    pgw_engine *engine = dataset->info.engine;
+    uint64_t page_bytes = pgw_maker_page_bytes(dataset, feed, kind);
+    uint64_t committed = engine->options.memory_bytes - pgw_available(engine);
+    bool held = change->directory.in_memory;
     pgw_maker *maker;
     pgw_status status = pgw_maker_open(change, dataset, kind, sparse_threshold, &maker, error);
-    /* Pages that are held in memory will take what is free now. */
-    uint64_t kept_bytes =
-        change->directory.in_memory ? feed->page_bytes * dataset->table->pages : 0;
-    uint32_t pages_max = pgw_pages_at_once(dataset->info.engine, dataset->table->pages,
-                                           pgw_maker_page_bytes(dataset, feed, kind), kept_bytes);
 
-    if (status == PGW_OK)
-        status = feed->walk(feed, false, pages_max, pgw_maker_add, maker, error);
+    if (status != PGW_OK)
+        return pgw_maker_close(maker, status, error);
+
+    uint32_t pages_max = pgw_pages_at_once(engine, dataset->table->pages, page_bytes,
+                                           held ? bytes_of_all(maker, feed) * 9 / 8 : 0);
+
+    status = feed->walk(feed, false, pages_max, pgw_maker_add, maker, error);
+    if (status == PGW_ERR_BUDGET && held)
+        pgw_budget_describe(engine, committed + bytes_of_all(maker, feed) + page_bytes + MIB,
+                            "holding these pages in memory", error);
     return pgw_maker_close(maker, status, error);
 }

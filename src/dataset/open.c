@@ -139,18 +139,33 @@ static pgw_status verify_others(pgw_dataset *dataset, const pgw_manifest *manife
     return status;
 }
 
+static pgw_status verify_listed(pgw_dataset *dataset, const pgw_manifest *manifest,
+                                pgw_error *error)
+{
+    for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
+         at++) {
+        PGW_TRY(pgw_index_check(&dataset->table->directory, at, error));
+        if (at->part == PGW_PART_CUTS)
+            PGW_TRY(verify_others(dataset, manifest, at->max_bin, error));
+    }
+    return PGW_OK;
+}
+
 pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error)
 {
+    pgw_status status = PGW_OK;
     pgw_manifest manifest;
 
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         PGW_TRY(verify_kind(dataset, kind, error));
-    if (!pgw_dataset_reread(dataset, &manifest))
-        return PGW_OK;
-    for (const pgw_listing *at = manifest.listings; at < manifest.listings + manifest.count; at++) {
-        PGW_TRY(pgw_index_check(&dataset->table->directory, at, error));
-        if (at->part == PGW_PART_CUTS)
-            PGW_TRY(verify_others(dataset, &manifest, at->max_bin, error));
+
+    /* A file that is missing is damage only if the manifest that lists it is still the newest. */
+    for (uint64_t tried = 0; pgw_dataset_reread(dataset, &manifest); tried = manifest.generation) {
+        if (manifest.generation == tried)
+            return status;
+        status = verify_listed(dataset, &manifest, error);
+        if (status != PGW_ERR_DAMAGED)
+            return status;
     }
     return PGW_OK;
 }

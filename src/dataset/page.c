@@ -113,7 +113,7 @@ pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind
     handle *self;
 
     *joined = NULL;
-    if (count == 0)
+    if (count == 0 || !pages || !pages[0])
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no pages to join");
 
     pgw_dataset *dataset = ((const handle *)pages[0])->dataset;

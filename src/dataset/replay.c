@@ -68,7 +68,7 @@ static pgw_status hold(pgw_writer *self, const pgw_cutter *page, pgw_error *erro
         .binning = pgw_binning_of(self->dataset),
         .stripes = &copy->block,
     };
-    /* The first pass numbered these same values, so each has a code. */
+    /* These values were numbered by the names that the recodings were made from. */
     pgw_recode_page(&self->recodings, &copy->view.page.sparse, page->rows);
     return ++self->held.count < self->held.count_max ? PGW_OK : hand_on(&self->held, error);
 }
@@ -102,6 +102,9 @@ pgw_status pgw_bin_at_once(pgw_writer *self, const pgw_cutter *page, pgw_error *
 {
     if (page->pages == 0)
         PGW_TRY(begin_direct(self, page, error));
+    if (self->arrow)
+        PGW_TRY(pgw_match_categories(pgw_arrow_schema(self->arrow), self->dataset->schema,
+                                     &self->recodings, error));
     return hold(self, page, error);
 }
 

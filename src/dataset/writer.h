@@ -37,6 +37,7 @@ struct pgw_writer {
     pgw_cuts given_cuts;       /* a copy of the caller's, until the dataset takes it */
     pgw_dataset *dataset;      /* NULL once the writer has failed or finished */
     pgw_dataset *amended;      /* NULL for a build */
+    bool has_new_schema;       /* of an amendment */
     pgw_change change;
 
     /* One pass over the source. */

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 void pgw_writer_end_pass(pgw_writer *self)
 {
@@ -92,6 +93,26 @@ static pgw_status check_open(const pgw_writer *self, pgw_error *error)
     return PGW_OK;
 }
 
+/* What the rest of a source will need is not known, so a refusal says what its figure covers. */
+static void explain_refusal(const pgw_writer *self, pgw_error *error)
+{
+    const pgw_cutter *cutter = &self->cutter;
+    size_t length = strlen(error->message);
+    char *end = error->message + length;
+    size_t room = sizeof error->message - length;
+
+    if (self->change.directory.in_memory && !self->source_ended)
+        snprintf(end, room,
+                 " for the first %" PRIu64 " rows alone, as every page is held in memory",
+                 cutter->base_row + cutter->rows);
+    else if (cutter->group_count &&
+             cutter->rows - cutter->group_offsets[cutter->group_count - 1] > cutter->rows / 2)
+        snprintf(end, room,
+                 " for the rows so far of the group of qid %" PRId64
+                 ", as a page holds whole groups",
+                 (int64_t)cutter->last_qid);
+}
+
 /* Inside pgw_writer_pull, what has been made so far is still in use further up the stack. */
 static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error)
 {
@@ -99,6 +120,8 @@ static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error
     if (status == PGW_OK)
         return PGW_OK;
     self->failure.status = status;
+    if (status == PGW_ERR_BUDGET)
+        explain_refusal(self, &self->failure);
     pgw_error_copy(error, &self->failure);
     return self->next ? status : pgw_writer_settle(self, status);
 }
@@ -116,9 +139,15 @@ static pgw_status begin_stream(pgw_writer *self, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "an amendment takes batches, not Arrow streams");
     if (self->batches)
         return both_ways(error);
-    return self->arrow ? PGW_OK
-                       : pgw_arrow_open(self->engine, self->options.schema, pgw_cutter_add,
-                                        &self->cutter, &self->arrow, error);
+    if (self->arrow)
+        return PGW_OK;
+    /* A reference's codes are known, so a name can have its own as soon as it is met. */
+    if (self->options.reference && !self->dataset->schema) {
+        self->dataset->schema = pgw_schema_retain(self->options.schema);
+        PGW_TRY(pgw_writer_take_cuts(self, error));
+    }
+    return pgw_arrow_open(self->engine, self->options.schema, pgw_cutter_add, &self->cutter,
+                          &self->arrow, error);
 }
 
 pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer, struct ArrowArrayStream *stream,
@@ -161,20 +190,26 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
     const pgw_schema *expected = self->options.schema;
     pgw_page_set *labels = dataset->sets[PGW_PART_LABEL];
     pgw_page_set *raw = dataset->sets[PGW_PART_SPARSE];
+    pgw_settling how = {.fills = expected && !self->options.reference &&
+                                 pgw_leaves_categories_open(expected),
+                        .strict_classes = !self->options.raw_only};
     pgw_recodings classes = {0};
 
     self->names_hash = pgw_hash_names(found, 0);
-    dataset->schema = pgw_schema_retain(expected ? expected : found);
+    if (how.fills)
+        PGW_TRY(pgw_schema_copy(self->engine, expected, &dataset->schema, error));
+    else if (!dataset->schema)
+        dataset->schema = pgw_schema_retain(expected ? expected : found);
+    how.expected = expected ? dataset->schema : NULL;
 
-    pgw_status status = pgw_settle_categories(found, expected, !self->options.raw_only,
-                                              raw ? &raw->recodings : &self->recodings,
+    pgw_status status = pgw_settle_categories(found, how, raw ? &raw->recodings : &self->recodings,
                                               labels ? &labels->recodings : &classes, error);
 
     pgw_recodings_clear(&classes);
     PGW_TRY(status);
     if (labels && labels->recodings.count)
         describe_classes(labels);
-    return pgw_writer_take_cuts(self, error);
+    return dataset->bins ? PGW_OK : pgw_writer_take_cuts(self, error);
 }
 
 pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error *error)

@@ -126,8 +126,10 @@ static pgw_status take_lock(pgw_directory *directory, pgw_error *error)
     }
     close(fd);
     if (code == EWOULDBLOCK)
-        return PGW_FAIL(error, PGW_ERR_LOCKED, "%s is being written by another writer",
-                        directory->path);
+        return PGW_FAIL(
+            error, PGW_ERR_LOCKED,
+            "%s is being written by another writer, or by a reader that is adding pages",
+            directory->path);
     return PGW_FAIL_ERRNO(error, code, "cannot lock %s", path.text);
 }
 
@@ -208,6 +210,7 @@ void pgw_directory_unlock(pgw_directory *directory)
         if (directory->created)
             rmdir(directory->path);
     }
+    flock(directory->lock_fd, LOCK_UN); /* closing is not enough while a forked child lives */
     close(directory->lock_fd);
     directory->lock_fd = -1;
 }

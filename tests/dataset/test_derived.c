@@ -3,7 +3,10 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -190,6 +193,86 @@ START_TEST(any_pages_can_go_but_the_last)
     check_dataset(dataset, &data);
 }
 
+START_TEST(cuts_go_with_their_pages)
+{
+    int files = count_files("cache");
+    pgw_dataset *coarse;
+    pgw_dataset *rest;
+
+    ASSERT_OK(pgw_dataset_rebin(dataset, 8, &coarse, &test_error));
+    pgw_dataset_close(coarse);
+    replace_by_dropping("sparse");
+    replace_by_dropping("cuts");
+    ck_assert_uint_eq(pgw_dataset_info(dataset)->cuts->max_bin, 8);
+    ck_assert_int_eq(count_files("cache"), files - 2);
+    ASSERT_FAILS(pgw_dataset_drop(dataset, "cuts", &rest, &test_error), PGW_ERR_INPUT, "no others");
+    check_dataset(dataset, &data);
+}
+
+START_TEST(pages_too_large_for_memory_are_refused_with_a_budget_that_does)
+{
+    table large = table_noise(200000, 50, 0);
+    pgw_prepare_options options = {.in_memory = true};
+    uint64_t budget = 6 * MIB;
+
+    build_cache(&large, (recipe){"large", .options = {.page_rows = 4096}});
+    for (int attempt = 0; attempt < 2; attempt++) {
+        pgw_engine *small = test_engine(budget);
+        pgw_dataset *other = open_cache(small, "large");
+        pgw_status status = pgw_dataset_prepare(other, PGW_KIND_ELLPACK, &options, &test_error);
+
+        ck_assert_int_eq(status, attempt ? PGW_OK : PGW_ERR_BUDGET);
+        budget = strtoull(strstr(test_error.message, "least ") + strlen("least "), NULL, 10) * MIB;
+        pgw_dataset_close(other);
+        test_engine_close(small);
+    }
+    ck_assert_uint_le(budget, 14 * MIB);
+    table_free(&large);
+}
+
+static pgw_engine *verifier;
+
+/* Once the verifier has read the manifest and reached pages that it did not open with. */
+static bool replace_columns(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    pgw_prepare_options options = {.sparse_threshold = 1};
+
+    (void)context, (void)stage, (void)done, (void)total;
+    return stats_of(verifier).fetches[PGW_KIND_COLUMNS] == 0 ||
+           pgw_dataset_prepare(dataset, PGW_KIND_COLUMNS, &options, NULL) == PGW_OK;
+}
+
+START_TEST(a_part_replaced_during_verify_is_no_damage)
+{
+    ASSERT_OK(pgw_engine_open(&(pgw_engine_options){16 * MIB, 1, .progress = replace_columns},
+                              &verifier, &test_error));
+
+    pgw_dataset *other = open_cache(verifier, "cache");
+
+    ASSERT_OK(pgw_dataset_prepare(dataset, PGW_KIND_COLUMNS, NULL, &test_error));
+    ASSERT_OK(pgw_dataset_verify(other, &test_error));
+    ck_assert(exists("cache/columns-3.index"));
+    pgw_dataset_close(other);
+    test_engine_close(verifier);
+}
+
+START_TEST(an_idle_child_does_not_keep_the_lock)
+{
+    pgw_writer *writer;
+
+    ASSERT_OK(pgw_writer_open(engine, "cache", NULL, &writer, &test_error));
+
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(pause());
+    ck_assert_int_gt(child, 0);
+    pgw_writer_close(writer);
+    replace_by_dropping("sparse");
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+}
+
 START_TEST(hit_counts_are_counted_once)
 {
     const pgw_cuts *cuts = pgw_dataset_info(dataset)->cuts;
@@ -250,6 +333,10 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, another_threshold_replaces_the_columns_under_an_open_iterator);
     tcase_add_test(tests, another_max_bin_is_a_second_set_of_pages);
     tcase_add_test(tests, any_pages_can_go_but_the_last);
+    tcase_add_test(tests, cuts_go_with_their_pages);
+    tcase_add_test(tests, pages_too_large_for_memory_are_refused_with_a_budget_that_does);
+    tcase_add_test(tests, a_part_replaced_during_verify_is_no_damage);
+    tcase_add_test(tests, an_idle_child_does_not_keep_the_lock);
     tcase_add_test(tests, hit_counts_are_counted_once);
     tcase_add_test(tests, a_cancelled_request_leaves_the_cache_as_it_was);
 }

@@ -238,6 +238,8 @@ START_TEST(a_bad_amendment_changes_nothing)
                  PGW_ERR_INPUT, "499 rows");
     ASSERT_FAILS(try_amend(old, NULL, (pgw_batch){ROWS + 1, .labels = labels}, &dataset),
                  PGW_ERR_INPUT, "batch 0 runs past");
+    ASSERT_FAILS(try_amend(old, NULL, (pgw_batch){.labels = labels}, &dataset), PGW_ERR_INPUT,
+                 "no rows");
     labels[400] = NAN;
     ASSERT_FAILS(try_amend(old, NULL, (pgw_batch){ROWS, .labels = labels}, &dataset), PGW_ERR_INPUT,
                  "row 400: the label");
@@ -285,6 +287,66 @@ START_TEST(names_are_replaced_and_a_new_type_is_binned_anew)
     pgw_dataset_close(named);
     pgw_dataset_close(old);
     pgw_schema_release(schema);
+}
+
+static pgw_schema *schema_of(uint32_t feature, const char *categories)
+{
+    pgw_schema *schema;
+
+    ASSERT_OK(pgw_schema_create(engine, 1, &schema, &test_error));
+    ASSERT_OK(pgw_schema_set_categorical(schema, 0, 0, &test_error));
+    for (; *categories; categories++)
+        ASSERT_OK(pgw_schema_add_category(schema, feature, categories, 1, NULL, &test_error));
+    return schema;
+}
+
+START_TEST(a_new_schema_keeps_what_it_does_not_name_and_moves_no_name)
+{
+    const char text[] = "colour,y\nr,no\ng,yes\nb,no\n";
+    pgw_schema *moved = schema_of(0, "rgb");
+    pgw_schema *renamed = schema_of(0, "");
+    pgw_schema *classes = schema_of(PGW_LABEL, "ab");
+    pgw_dataset *sets[5];
+
+    test_write_file("colours.csv", text, strlen(text));
+    ASSERT_OK(pgw_ingest(engine, (const char *[]){"colours.csv", NULL},
+                         &(pgw_file_options){.label = "y"}, "cache", NULL, &sets[0], &test_error));
+    ASSERT_FAILS(try_amend(sets[0], moved, (pgw_batch){0}, &sets[1]), PGW_ERR_INPUT,
+                 "\"b\" the code 2");
+    ASSERT_OK(pgw_schema_add_name(renamed, "hue", &test_error));
+    ASSERT_OK(try_amend(sets[0], renamed, (pgw_batch){0}, &sets[1]));
+
+    const pgw_schema *schema = pgw_dataset_info(sets[1])->schema;
+
+    ck_assert_str_eq(pgw_schema_name(schema, 0), "hue");
+    ck_assert_str_eq(pgw_schema_label(schema), "y");
+    ck_assert_str_eq(pgw_schema_category(schema, 0, 2), "r");
+    ck_assert_str_eq(pgw_schema_category(schema, PGW_LABEL, 1), "yes");
+
+    ASSERT_OK(pgw_dataset_drop(sets[1], "label", &sets[2], &test_error));
+    ASSERT_OK(try_amend(sets[2], NULL, (pgw_batch){3, .labels = (float[]){0, 0.5F, 1}}, &sets[3]));
+    ASSERT_FAILS(try_amend(sets[3], classes, (pgw_batch){0}, &sets[4]), PGW_ERR_INPUT,
+                 "label of row 1");
+    for (size_t i = 0; i < LENGTH_OF(sets); i++)
+        pgw_dataset_close(sets[i]);
+    pgw_schema_release(moved);
+    pgw_schema_release(renamed);
+    pgw_schema_release(classes);
+}
+
+START_TEST(a_group_too_large_for_the_budget_is_named)
+{
+    static const float values[4096 * 16];
+    pgw_field group = {"qid", &(uint64_t){77}, 4096, .strides = (int64_t[]){0, 0}};
+    pgw_batch batch = {4096, 16, values, .fields = &group, 1};
+    pgw_status status = PGW_OK;
+    pgw_writer *writer;
+
+    ASSERT_OK(pgw_writer_open(engine, NULL, NULL, &writer, &test_error));
+    for (int i = 0; i < 200 && status == PGW_OK; i++)
+        status = pgw_writer_push(writer, &batch, &test_error);
+    ASSERT_FAILS(status, PGW_ERR_BUDGET, "group of qid 77");
+    pgw_writer_close(writer);
 }
 
 /* The ids alone take more than the budget. Two come back, and the earlier is named. */
@@ -357,6 +419,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, new_weights_write_only_themselves);
     tcase_add_test(tests, a_bad_amendment_changes_nothing);
     tcase_add_test(tests, names_are_replaced_and_a_new_type_is_binned_anew);
+    tcase_add_test(tests, a_new_schema_keeps_what_it_does_not_name_and_moves_no_name);
+    tcase_add_test(tests, a_group_too_large_for_the_budget_is_named);
     tcase_add_loop_test(tests, a_returning_qid_is_found_within_the_budget, 0, 2);
     tcase_add_test(tests, a_group_goes_on_from_a_dense_batch_into_a_sparse_one);
 }

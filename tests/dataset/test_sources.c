@@ -291,7 +291,7 @@ START_TEST(a_dataset_in_memory_needs_no_directory_and_keeps_the_budget)
     void *memory;
 
     ASSERT_OK(pgw_engine_open(&options, &engine, &test_error));
-    ASSERT_FAILS(try_build(engine, &large, how, &dataset), PGW_ERR_BUDGET, "too small");
+    ASSERT_FAILS(try_build(engine, &large, how, &dataset), PGW_ERR_BUDGET, "held in memory");
     dataset = build(engine, &data, how);
     ASSERT_OK(pgw_state_create(dataset, 4, &walk.states[0], &test_error));
 

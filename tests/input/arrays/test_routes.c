@@ -292,6 +292,59 @@ START_TEST(a_stream_is_released_whatever_goes_wrong)
     ck_assert_int_ne(write_stream(source, NULL), PGW_OK);
 }
 
+static pgw_status next_colours(void *passes, pgw_writer *into, bool *more, pgw_error *error)
+{
+    producer *source =
+        STREAM(RECORD(2, TEXT("x", "rg", 0, 1, 2)), RECORD(3, TEXT("x", "brg", 0, 1, 2, 3)));
+    struct ArrowArrayStream stream = stream_of(source);
+
+    ++*(int *)passes;
+    *more = false;
+    return pgw_writer_push_arrow(into, &stream, NULL, error);
+}
+
+static pgw_status reset_nothing(void *context, pgw_error *error)
+{
+    (void)context, (void)error;
+    return PGW_OK;
+}
+
+/* With a schema that leaves the categories open; replayed; and in one pass by a reference. */
+START_TEST(a_streams_categories_get_their_codes_by_every_way)
+{
+    pgw_build_options options = {.page_rows = 2, .no_raw = _i > 0};
+    uint32_t bins[] = {2, 1, 0, 2, 1};
+    const pgw_page *page;
+    pgw_schema *schema;
+    pgw_iter *iter;
+    int passes = 0;
+
+    ASSERT_OK(pgw_schema_create(engine, 1, &schema, &test_error));
+    ASSERT_OK(pgw_schema_set_categorical(schema, 0, 0, &test_error));
+    options.schema = _i == 0 ? schema : NULL;
+    if (_i == 2) {
+        ASSERT_OK(write_stream(STREAM(RECORD(2, TEXT("x", "rg", 0, 1, 2))), NULL));
+        finish();
+        options.reference = dataset;
+        memcpy(bins, ARRAY(uint32_t, 1, 0, PGW_NONE, 1, 0), sizeof bins);
+    }
+    pgw_writer_close(writer);
+    ASSERT_OK(pgw_writer_open(engine, NULL, &options, &writer, &test_error));
+    ASSERT_OK(pgw_writer_pull(writer, next_colours, reset_nothing, &passes, &test_error));
+    finish();
+    ck_assert_int_eq(passes, _i == 1 ? 2 : 1);
+    ck_assert_uint_eq(pgw_schema_categories(schema, 0), 0);
+    ASSERT_OK(
+        pgw_iter_open(dataset, &(pgw_iter_options){.kind = PGW_KIND_GHIST}, &iter, &test_error));
+    for (uint32_t row = 0; row < LENGTH_OF(bins); row++) {
+        if (row % 2 == 0)
+            ASSERT_OK(pgw_iter_next(iter, &page, &test_error));
+        ck_assert_uint_eq(pgw_page_bin(page, row % 2, 0), bins[row]);
+    }
+    pgw_iter_close(iter);
+    pgw_schema_release(schema);
+}
+
 void test_suite(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -302,5 +355,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, batches_may_reorder_their_columns_but_not_change_them);
     tcase_add_test(tests, a_group_may_be_split_over_batches);
     tcase_add_test(tests, categories_follow_their_sorted_names_or_the_schema);
+    tcase_add_loop_test(tests, a_streams_categories_get_their_codes_by_every_way, 0, 3);
     tcase_add_test(tests, a_stream_is_released_whatever_goes_wrong);
 }

@@ -13,6 +13,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are used as the
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 #define HUGE_PAGE_BYTES (2 * MIB)
+#define PGW_PAGE_BYTES_MAX (2047 * MIB) /* lz4 counts in int, and one read moves no more */
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* For a body that its callers specialise by passing constants. */

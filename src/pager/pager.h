@@ -15,7 +15,6 @@
 #include "pager/io.h"
 
 #define PGW_BLOCK_ALIGN UINT64_C(64)
-#define PGW_PAGE_BYTES_MAX (2047 * MIB)
 #define PGW_RANKS 256
 
 typedef struct pgw_pager pgw_pager;

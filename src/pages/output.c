@@ -2,15 +2,14 @@
 
 #include <inttypes.h>
 
-#define PAGE_MIB_MAX UINT64_C(2047)
-
 static const char what[] = "making a page";
 
 pgw_status pgw_check_page_bytes(uint64_t size, pgw_error *error)
 {
-    if (size > PAGE_MIB_MAX * MIB)
+    if (size > PGW_PAGE_BYTES_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "a page would take over %" PRIu64 " MiB: give it fewer rows", PAGE_MIB_MAX);
+                        "a page would take over %" PRIu64 " MiB: give it fewer rows",
+                        PGW_PAGE_BYTES_MAX / MIB);
     return PGW_OK;
 }
 

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import subprocess
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,10 @@ def pagewood(*words):
     done = subprocess.run([PAGEWOOD, *map(str, words), "--quiet"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def number(cell):
+    return datetime.fromisoformat(cell).timestamp() if cell.endswith("Z") else float(cell)
 
 
 def read_lines(path):
@@ -52,7 +57,7 @@ class Model:
         if isinstance(categories, list):
             codes = {name: code for code, name in enumerate(categories)}
             return [codes.get(cell, np.nan) for cell in cells]
-        values = np.array([np.nan if cell in MISSING else float(cell) for cell in cells])
+        values = np.array([np.nan if cell in MISSING else number(cell) for cell in cells])
         return values if categories is None else np.where(values < categories, values, np.nan)
 
     def encode_csv(self, path, delimiter=",", columns=None):

@@ -56,6 +56,7 @@ typedef struct pgw_file_options {
     const char *qid;      /* adjacent rows with one value are a query group; LIBSVM has its own */
     const char *label_lower_bound;
     const char *label_upper_bound;
+    const char *const *not_missing; /* usual missing tokens that are values here, such as "NA" */
 } pgw_file_options;
 
 /*

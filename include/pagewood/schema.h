@@ -36,6 +36,14 @@ PGW_API PGW_CHECKED pgw_status pgw_schema_set_roles(pgw_schema *schema, const ch
                                                     const char *weight, pgw_error *error);
 
 /*
+ * A text, or NULL, in which the readers of files note what later files must share with the first,
+ * such as the user's missing tokens. A booster stores it with its model, and need not look inside.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_schema_set_conventions(pgw_schema *schema, const char *text,
+                                                          pgw_error *error);
+PGW_API const char *pgw_schema_conventions(const pgw_schema *schema);
+
+/*
  * Makes `feature` categorical, with at least `categories` codes that have no names: its values
  * are their own codes. Pass 0 for a feature whose names follow, or to let the data decide.
  */

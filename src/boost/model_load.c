@@ -14,6 +14,7 @@ typedef enum field {
     FORMAT,
     LABEL,
     WEIGHT,
+    CONVENTIONS,
     CLASSES,
     FEATURE_NAMES,
     CATEGORIES,
@@ -31,6 +32,7 @@ static const char *const field_paths[FIELDS] = {
     [FORMAT] = "/pagewood/format",
     [LABEL] = "/pagewood/label",
     [WEIGHT] = "/pagewood/weight",
+    [CONVENTIONS] = "/pagewood/conventions",
     [CLASSES] = "/pagewood/classes",
     [FEATURE_NAMES] = "/pagewood/feature_names",
     [CATEGORIES] = "/pagewood/categories",
@@ -147,7 +149,11 @@ static pgw_status read_roles(model_loader *loader)
         status = pgw_schema_set_roles(loader->schema, label, weight, loader->json.error);
     pgw_free(label);
     pgw_free(weight);
-    return status;
+    if (status != PGW_OK || !loader->offsets[CONVENTIONS])
+        return status;
+    PGW_TRY(seek_field(loader, CONVENTIONS));
+    PGW_TRY(pgw_json_string(&loader->json));
+    return pgw_schema_set_conventions(loader->schema, loader->json.text, loader->json.error);
 }
 
 static pgw_status read_feature_names(model_loader *loader)

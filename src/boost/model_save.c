@@ -105,6 +105,10 @@ static pgw_status write_schema(model_writer *writer)
     PGW_TRY(write_name(writer, pgw_schema_label(schema)));
     fputs(",\"weight\":", file);
     PGW_TRY(write_name(writer, pgw_schema_weight(schema)));
+    if (pgw_schema_conventions(schema)) {
+        fputs(",\"conventions\":", file);
+        PGW_TRY(write_name(writer, pgw_schema_conventions(schema)));
+    }
     fputs(",\n\"classes\":", file);
     if (pgw_schema_is_categorical(schema, PGW_LABEL))
         PGW_TRY(write_categories(writer, PGW_LABEL));

@@ -1,4 +1,4 @@
-/* The commands that make and inspect a cache: ingest, info, cuts and verify. */
+/* The commands that make and inspect a cache: ingest, info, cuts, verify and drop. */
 #include "cli.h"
 #include "decimal.h"
 
@@ -88,10 +88,12 @@ static void print_summary(const pgw_info *info)
         printf("groups    %s\n", format_count(info->groups).text);
     printf("pages     %s of up to %s rows\n", format_count(info->pages).text,
            format_count(info->page_rows_max).text);
-    printf("on disk   %s sparse, %s ghist, %s metadata\n",
-           format_bytes(info->disk_bytes[PGW_KIND_SPARSE]).text,
-           format_bytes(info->disk_bytes[PGW_KIND_GHIST]).text,
-           format_bytes(info->disk_bytes[PGW_KIND_METADATA]).text);
+    fputs("on disk  ", stdout);
+    for (uint32_t kind = 0, shown = 0; kind <= PGW_KIND_METADATA; kind++)
+        if (info->disk_bytes[kind])
+            printf("%s %s %s", shown++ ? "," : "", format_bytes(info->disk_bytes[kind]).text,
+                   kind_name(kind));
+    putchar('\n');
 }
 
 static void print_features(const pgw_info *info)
@@ -258,6 +260,28 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
         print_escaped(stdout, path);
         printf(" is sound: checked %s in %s\n", format_bytes(sum_kinds(info->disk_bytes)).text,
                format_seconds(seconds).text);
+    }
+    return PGW_OK;
+}
+
+pgw_status run_drop(cli_job *job, pgw_error *error)
+{
+    char **words = job->options.arguments.items;
+    uint32_t max_bin = job->options.build.max_bin;
+    json_writer json = {.file = stdout};
+
+    PGW_TRY(pgw_dataset_open(job->engine, words[0], &job->dataset, error));
+    if (max_bin)
+        PGW_TRY(use_max_bin(&job->dataset, max_bin, error));
+    job->companion = job->dataset;
+    PGW_TRY(pgw_dataset_drop(job->companion, words[1], &job->dataset, error));
+    console_erase_bar();
+    if (job->options.json) {
+        put_open(&json, NULL, '{');
+        put_info(&json, pgw_dataset_info(job->dataset));
+        put_close(&json, '}');
+    } else if (!job->options.quiet) {
+        print_summary(pgw_dataset_info(job->dataset));
     }
     return PGW_OK;
 }

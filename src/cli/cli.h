@@ -12,7 +12,8 @@ typedef struct cli_job {
     double start_seconds;
     pgw_engine *engine;
     pgw_dataset *dataset;
-    pgw_dataset *companion; /* the validation set of train, or the reference of ingest */
+    pgw_dataset
+        *companion; /* train's validation set, ingest's reference, or what drop began with */
     pgw_model *model;
 } cli_job;
 
@@ -20,6 +21,7 @@ PGW_CHECKED pgw_status run_ingest(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_info(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_cuts(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_verify(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_drop(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_scan(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_train(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
@@ -35,6 +37,9 @@ PGW_CHECKED pgw_status check_output(const cli_options *options, pgw_error *error
 /* Opens a cache, or builds a temporary one from files. */
 PGW_CHECKED pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *build,
                                  pgw_dataset **dataset, pgw_error *error);
+
+/* Replaces `*dataset` by the same rows with cuts of `max_bin`, which are made if need be. */
+PGW_CHECKED pgw_status use_max_bin(pgw_dataset **dataset, uint32_t max_bin, pgw_error *error);
 
 /* Refuses options that a cache cannot follow. `other_files` says that some files are read too. */
 PGW_CHECKED pgw_status check_cache_options(const cli_options *options, const pgw_dataset *cache,
@@ -55,6 +60,7 @@ PGW_CHECKED pgw_status report_finish(json_writer *json, pgw_status status, pgw_e
 /* The engine's counters, less those of `before`; the fields that do not count are as they stand. */
 pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before);
 uint64_t sum_kinds(const uint64_t *counts);
+const char *kind_name(pgw_kind kind); /* one that a cache stores */
 const char *io_name(pgw_io io);
 const char *isa_name(pgw_isa isa);
 

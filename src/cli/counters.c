@@ -25,6 +25,13 @@ uint64_t sum_kinds(const uint64_t *counts)
     return sum;
 }
 
+const char *kind_name(pgw_kind kind)
+{
+    static const char *const names[] = {"sparse", "ghist", "columns", "ellpack", "metadata"};
+
+    return names[kind];
+}
+
 const char *io_name(pgw_io io)
 {
     return io == PGW_IO_URING ? "uring" : "threads";

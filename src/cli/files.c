@@ -78,6 +78,15 @@ pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *
                       dataset, error);
 }
 
+pgw_status use_max_bin(pgw_dataset **dataset, uint32_t max_bin, pgw_error *error)
+{
+    pgw_dataset *old = *dataset;
+    pgw_status status = pgw_dataset_rebin(old, max_bin, dataset, error);
+
+    pgw_dataset_close(old);
+    return status;
+}
+
 static pgw_status refuse_option(const char *name, pgw_error *error)
 {
     return PGW_FAIL(error, PGW_ERR_ARGUMENT,
@@ -98,10 +107,6 @@ pgw_status check_cache_options(const cli_options *options, const pgw_dataset *ca
     const pgw_info *info = pgw_dataset_info(cache);
     const pgw_build_options *build = &options->build;
 
-    if (build->max_bin && info->cuts && build->max_bin != info->cuts->max_bin)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                        "the cache was made with --max-bin %u: ingest again to have %u",
-                        info->cuts->max_bin, build->max_bin);
     if (build->page_rows && build->page_rows != info->page_rows_max &&
         !(info->pages == 1 && build->page_rows > info->rows))
         return refuse_option("page-rows", error);

@@ -32,6 +32,10 @@ static const command commands[] = {
     {"verify", run_verify, "CACHE", "check every byte of a cache",
      "Damage is reported with its file and page, and the exit status is 1.\n", 0, 1,
      .takes_more = false},
+    {"drop", run_drop, "CACHE PART", "remove pages or metadata from a cache",
+     "PART is sparse (the raw values), ghist, columns, ellpack, cuts, or a field such as\n"
+     "weight. The last pages that hold the features cannot be dropped.\n",
+     DROPPING, 2, .takes_more = false},
     {"scan", run_scan, "CACHE", "time passes over a cache's pages",
      "Shows what each pass fetches from disk, and what it finds in memory.\n", SCANNING, 1,
      .takes_more = false},
@@ -84,7 +88,8 @@ static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s needs %s", chosen->name, chosen->synopsis);
     if (options->arguments.count > chosen->arguments && !chosen->takes_more)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s takes one %s, and \"%s\" is a second",
-                        chosen->name, chosen->synopsis, options->arguments.items[1]);
+                        chosen->name, chosen->synopsis,
+                        options->arguments.items[chosen->arguments]);
     console_start(&options->engine, options->quiet, options->json);
     PGW_TRY(pgw_engine_open(&options->engine, &job->engine, error));
     return chosen->run(job, error);

@@ -48,9 +48,13 @@ const option option_table[] = {
     OPTION(TRAINING, TEXTS, "valid", "DATA", valid,
            "score this after each round; repeat for more files"),
 
-    OPTION(SCANNING, CHOICE, "kind", "sparse|ghist", kind, "raw pages, or binned ones (default)"),
+    OPTION(SCANNING, CHOICE, "kind", "sparse|ghist|columns|ellpack", kind,
+           "the pages, which are made if need be (ghist)"),
     OPTION(SCANNING, COUNT, "passes", "N", passes,
            "passes over the pages (1)", .least = 1, .most = 1000000),
+
+    OPTION(DROPPING, COUNT, "max-bin", "N", build.max_bin,
+           "the cuts that PART belongs to (the cache's first)", .least = 2, .most = PGW_MAX_BIN_MAX),
 
     OPTION(PREDICTING, FLAG, "margins", NULL, margins, "print margins rather than probabilities"),
     OPTION(PREDICTING, FLAG, "classes", NULL, classes, "print each row's likeliest class, by name"),
@@ -80,6 +84,8 @@ const option option_table[] = {
            "columns whose numbers are categories"),
     OPTION(READING, TEXTS, "missing", "TOKEN", missing,
            "one more token that means missing; may be repeated"),
+    OPTION(READING, TEXTS, "not-missing", "TOKEN", not_missing,
+           "a usual missing token, such as NA, that is a value"),
     OPTION(READING, CHOICE, "decimal", "auto|point|comma", file.decimal,
            "the decimal mark, where 1,234 or 1.234 is unclear"),
     OPTION(READING, CHOICE, "date-order", "auto|dmy|mdy|ymd", file.date_order,
@@ -93,6 +99,7 @@ const option option_table[] = {
            "rows in a page (about 4M of values)", .least = 1, .most = PGW_PAGE_ROWS_MAX),
     OPTION(INGESTING, TEXT, "ref", "CACHE", reference,
            "take features and cuts from this cache, as a\nvalidation set must"),
+    OPTION(INGESTING, FLAG, "no-raw", NULL, build.no_raw, "keep only the bins, not the raw values"),
 
     OPTION(GENERAL, SIZE, "memory", "SIZE", engine.memory_bytes,
            "the budget, as in 512M or 1.5G (half of what is free)"),

@@ -189,6 +189,10 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
 
     while (entry->name && !names_option(entry, word, length))
         entry++;
+    /* Two groups may each have an option of one name. */
+    for (const option *other = entry; other->name && !(entry->group & groups); other++)
+        if (names_option(other, word, length))
+            entry = other;
     if (!entry->name)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option %.*s", (int)length, word);
     if (!(entry->group & groups))
@@ -228,6 +232,7 @@ pgw_status options_parse(cli_options *options, unsigned groups, char **words, pg
     options->file.ignore = (const char *const *)options->ignore.items;
     options->file.categorical = (const char *const *)options->categorical.items;
     options->file.missing = (const char *const *)options->missing.items;
+    options->file.not_missing = (const char *const *)options->not_missing.items;
     return PGW_OK;
 }
 

@@ -24,6 +24,7 @@ typedef struct cli_options {
     text_list ignore;
     text_list categorical;
     text_list missing;
+    text_list not_missing;
     pgw_build_options build;
     const char *reference;
 
@@ -48,7 +49,8 @@ typedef enum option_group {
     TRAINING = 1 << 4,
     SCANNING = 1 << 5,
     PREDICTING = 1 << 6,
-    GENERAL = 1 << 7,
+    DROPPING = 1 << 7,
+    GENERAL = 1 << 8,
 } option_group;
 
 typedef enum option_type {

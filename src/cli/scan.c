@@ -53,7 +53,7 @@ static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_erro
     /* The page that is refused first need not be the largest. */
     PGW_TRY(pgw_require(job->engine, info->page_bytes_max[job->options.kind], "a page", error));
     if (json->file) {
-        put_text(json, "kind", job->options.kind == PGW_KIND_GHIST ? "ghist" : "sparse");
+        put_text(json, "kind", kind_name(job->options.kind));
         put_open(json, "passes", '[');
     }
     for (uint32_t pass = 0; pass < job->options.passes; pass++) {

@@ -131,6 +131,8 @@ static pgw_status open_datasets(cli_job *job, pgw_error *error)
     PGW_TRY(open_data(job, options->arguments.items, &options->build, &job->dataset, error));
     if (pgw_is_cache(options->arguments.items[0]))
         PGW_TRY(check_cache_options(options, job->dataset, valid && !valid_cached, error));
+    if (options->build.max_bin)
+        PGW_TRY(use_max_bin(&job->dataset, options->build.max_bin, error));
 
     uint32_t features = pgw_dataset_info(job->dataset)->features;
     pgw_build_options build = {.page_rows = options->build.page_rows, .reference = job->dataset};

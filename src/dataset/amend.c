@@ -45,6 +45,8 @@ static pgw_status begin_schema(pgw_dataset *dataset, const pgw_schema *old, cons
     PGW_TRY(pgw_schema_copy(old->engine, given, &dataset->schema, error));
     PGW_TRY(pgw_schema_set_roles(dataset->schema, given->label ? given->label : old->label,
                                  given->weight ? given->weight : old->weight, error));
+    if (!given->conventions)
+        PGW_TRY(pgw_schema_set_conventions(dataset->schema, old->conventions, error));
     for (uint32_t i = 0; given->names.count == 0 && i < old->names.count; i++)
         PGW_TRY(pgw_schema_add_name(dataset->schema, pgw_names_get(&old->names, i), error));
     for (uint32_t i = 0; i < old->dictionary_count; i++) {

@@ -1,5 +1,6 @@
 #include "dataset/categories.h"
 
+#include "base/engine.h"
 #include "pages/sparse.h"
 
 #include <math.h>
@@ -74,7 +75,7 @@ static pgw_status use_expected(const pgw_dictionary *dictionary, const pgw_schem
 
         if (code == PGW_NONE && strict)
             return PGW_FAIL(error, PGW_ERR_INPUT,
-                            "the label \"%.200s\" is not one of the reference's classes", name);
+                            "the label \"%.200s\" is not one of the training set's classes", name);
         recoding->codes[i] = code == PGW_NONE ? NAN : (float)code;
     }
     recoding->count = dictionary->count;
@@ -117,6 +118,22 @@ static pgw_status use_found(pgw_engine *engine, pgw_dictionary *dictionary, pgw_
     return PGW_OK;
 }
 
+/* That is more likely another spelling than all new categories. */
+static void warn_if_none_is_known(const pgw_schema *expected, const pgw_dictionary *dictionary,
+                                  const pgw_recoding *recoding)
+{
+    const char *name = pgw_schema_name(expected, dictionary->feature);
+
+    for (uint32_t i = 0; i < recoding->count; i++)
+        if (!isnan(recoding->codes[i]))
+            return;
+    if (recoding->count > 1 && dictionary->feature != PGW_LABEL)
+        pgw_warn(expected->engine,
+                 "none of the %u categories of feature %u (\"%.200s\") was seen in training, so "
+                 "all are missing",
+                 recoding->count, dictionary->feature, name ? name : "");
+}
+
 bool pgw_leaves_categories_open(const pgw_schema *schema)
 {
     for (uint32_t i = 0; i < schema->dictionary_count; i++)
@@ -142,6 +159,8 @@ pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how, pgw_recodi
         else
             PGW_TRY(use_expected(dictionary, how.expected, is_label && how.strict_classes,
                                  &into->list[at], error));
+        if (how.expected)
+            warn_if_none_is_known(how.expected, dictionary, &into->list[at]);
     }
     return PGW_OK;
 }

@@ -74,6 +74,7 @@ static pgw_status move_schema(pgw_archive *file, pgw_dataset *dataset)
 
     PGW_TRY(pgw_move_text(file, &schema->label));
     PGW_TRY(pgw_move_text(file, &schema->weight));
+    PGW_TRY(pgw_move_text(file, &schema->conventions));
     PGW_TRY(pgw_move_names(file, &schema->names));
     PGW_TRY(pgw_expect(file, schema->names.count == 0 || schema->names.count == schema->features,
                        "its features and their names differ in number"));

@@ -24,6 +24,11 @@ static void warn_of_rows(const pgw_csv *csv)
                  csv->short_rows.file, csv->short_rows.line);
     warn_of_oddity(csv, &csv->totals,
                    "the last row looks like a total, but is read as data; remove it if it is one");
+    if (csv->blank_lines)
+        pgw_warn(reader->engine,
+                 "%" PRIu64 " %s of a table of one column gave no row; a blank line is passed "
+                            "over, so write NA for a missing value",
+                 csv->blank_lines, csv->blank_lines == 1 ? "line" : "lines");
     /* Whoever pairs predictions with lines must know of it. */
     if (csv->empty_rows)
         pgw_report(reader->engine,
@@ -38,7 +43,18 @@ static pgw_status read_table(pgw_csv *csv, pgw_source *source, pgw_error *error)
 
     csv->total_line = 0;
     PGW_TRY(pgw_csv_enter(csv, source, error));
+
+    const pgw_reader *reader = csv->reader;
+    uint64_t first_line = source->line + csv->table.columns.has_header;
+    uint64_t first_row = reader->rows + reader->dropped_rows;
+
     PGW_TRY(pgw_chunks_read(&csv->chunks, csv->reader, &grammar, error));
+
+    uint64_t last_line = first_line + (reader->rows + reader->dropped_rows - first_row);
+
+    /* With one column, a blank line may be how a missing value was saved. */
+    if (csv->first.columns.names.count == 1 && source->line > last_line)
+        csv->blank_lines += source->line - last_line;
     if (csv->total_line)
         pgw_csv_note(&csv->totals, 1, source->name, csv->total_line);
     return PGW_OK;

@@ -41,6 +41,7 @@ typedef struct pgw_csv {
     pgw_chunks chunks;
 
     uint64_t empty_rows;
+    uint64_t blank_lines; /* of a table of one column */
     pgw_csv_oddity titles;
     pgw_csv_oddity short_rows;
     pgw_csv_oddity totals;
@@ -90,6 +91,7 @@ typedef struct pgw_evidence {
     uint32_t gaps; /* missing cells above values, but for the unnamed index of a data frame */
     uint32_t words;
     uint32_t recurring_words;
+    bool all_names; /* of the expected features, or else of the first file */
 } pgw_evidence;
 
 /* Weighs the first record against those below it. One that cannot be split has no fields. */
@@ -98,7 +100,7 @@ PGW_CHECKED pgw_status pgw_csv_weigh(const pgw_csv *csv, pgw_span records, pgw_e
 
 static inline bool pgw_is_surely_header(const pgw_evidence *found)
 {
-    return found->known_names || (found->headings && !found->values);
+    return found->known_names || found->all_names || (found->headings && !found->values);
 }
 
 /* Gives the records from `offset` ahead: three at least, however long, if there are as many. */

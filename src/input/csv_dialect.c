@@ -75,7 +75,8 @@ pgw_csv_field pgw_scan_field(pgw_scanner *scanner)
             field.cell = span_between(begin + 1, close);
         else
             field.fault =
-                "has text after its closing quote; a quote within quotes is written twice";
+                "has text after its closing quote; a quote within quotes is written twice, not "
+                "after a backslash (in Spark, set the option escape to a quote)";
     }
     if (!field.cell.text) {
         while (!ends_field(*after, delimiter))

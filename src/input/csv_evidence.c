@@ -85,6 +85,32 @@ static void weigh_column(const pgw_csv *csv, const column_top *column, uint32_t 
     }
 }
 
+/* Whether the record has every name that is looked for. Then names that are numbers count too. */
+static pgw_status has_all_names(const pgw_csv *csv, const column_top *columns, uint32_t count,
+                                bool *all, pgw_error *error)
+{
+    const pgw_schema *expected = csv->reader->input->expected;
+    const pgw_names *names = expected ? &expected->names : &csv->first.columns.names;
+    uint32_t found = 0;
+    bool *seen;
+
+    if (names->count == 0 || names->count > count)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(csv->reader->engine, &seen, names->count, sizeof *seen,
+                      "the columns of a table", error));
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t number = pgw_names_find(names, columns[i].cell.text, columns[i].cell.length);
+
+        if (number != PGW_NONE && !seen[number]) {
+            seen[number] = true;
+            found++;
+        }
+    }
+    pgw_free(seen);
+    *all = found == names->count;
+    return PGW_OK;
+}
+
 pgw_status pgw_csv_weigh(const pgw_csv *csv, pgw_span records, pgw_evidence *found,
                          pgw_error *error)
 {
@@ -104,6 +130,9 @@ pgw_status pgw_csv_weigh(const pgw_csv *csv, pgw_span records, pgw_evidence *fou
     look_below(csv, &scanner, columns, found->fields);
     for (uint32_t i = 0; i < found->fields; i++)
         weigh_column(csv, &columns[i], i, found);
+
+    pgw_status status = has_all_names(csv, columns, found->fields, &found->all_names, error);
+
     pgw_free(columns);
-    return PGW_OK;
+    return status;
 }

@@ -44,7 +44,8 @@ static pgw_status look_at_top(const pgw_csv *csv, pgw_source *source, table_top 
  * Whether the numbers that end the first record count up by one, from 0 as the columns of a data
  * frame do, or as years.
  */
-static bool counts_up(const pgw_csv *csv, const table_top *top, bool *from_zero)
+static bool counts_up(const pgw_csv *csv, const table_top *top, uint32_t least_from_zero,
+                      bool *from_zero)
 {
     pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
     uint32_t start = PGW_NONE;
@@ -61,7 +62,8 @@ static bool counts_up(const pgw_csv *csv, const table_top *top, bool *from_zero)
     }
     *from_zero = start == 0;
     return count == top->found.values &&
-           (start == 0 ? count >= 3 : count >= 2 && start >= YEAR_MIN && start <= YEAR_MAX);
+           (start == 0 ? count >= least_from_zero
+                       : count >= 2 && start >= YEAR_MIN && start <= YEAR_MAX);
 }
 
 static bool begins_empty(const pgw_csv *csv, const table_top *top)
@@ -77,18 +79,37 @@ static pgw_status ask(const table_top *top, const char *question, pgw_error *err
                     top->source->line, pgw_quote(top->first).text, question);
 }
 
+/* A lone cell is a title if the record below it is a header, which that record may leave open. */
+static pgw_status check_lone_cell(const pgw_csv *csv, const table_top *top, pgw_error *error)
+{
+    pgw_scanner scanner =
+        pgw_scan(span_between(span_end(top->first), span_end(top->records)), csv->delimiter);
+    table_top next = {.source = top->source};
+    bool from_zero;
+
+    if (!pgw_scan_record(&scanner))
+        return PGW_OK;
+    next.records = span_between(scanner.at, scanner.end);
+    PGW_TRY(pgw_csv_weigh(csv, next.records, &next.found, error));
+    if (next.found.words && (next.found.headings || counts_up(csv, &next, 3, &from_zero)))
+        return ask(top, "could be a title or a row; use --first-line or --no-header", error);
+    return PGW_OK;
+}
+
 /* Stops at a first record that is neither clearly a header nor clearly a row. */
 static pgw_status check_first_row(const pgw_csv *csv, const table_top *top, pgw_error *error)
 {
     const pgw_evidence *found = &top->found;
     bool from_zero = false;
-    bool counts = counts_up(csv, top, &from_zero);
+    bool counts = counts_up(csv, top, 3, &from_zero);
 
     if (found->words && found->fields < pgw_usual_fields(top->records, csv->delimiter))
         return ask(top,
                    "is shorter than the records below it; use --first-line if it is a title, or "
                    "--no-header if it is a row",
                    error);
+    if (found->words == 1 && !found->values && found->gaps)
+        PGW_TRY(check_lone_cell(csv, top, error));
     if (found->headings || (counts && found->words))
         return ask(top,
                    "could be a header or a row; say which with --header or --no-header, or use "
@@ -101,13 +122,39 @@ static pgw_status check_first_row(const pgw_csv *csv, const table_top *top, pgw_
     return PGW_OK;
 }
 
-/* ",0,1,2", as a data frame without names is saved. */
+/* Whether the first cells of the next two records, or of the only one, are 0 and 1. */
+static bool numbers_its_rows(const pgw_csv *csv, const table_top *top)
+{
+    pgw_scanner scanner =
+        pgw_scan(span_between(span_end(top->first), span_end(top->records)), csv->delimiter);
+    uint32_t row = 0;
+
+    for (; row < 2 && pgw_scan_record(&scanner); row++) {
+        pgw_csv_field field = pgw_scan_field(&scanner);
+
+        if (field.last || pgw_own_code(field.cell.text, field.cell.length) != row ||
+            !pgw_scan_rest(&scanner))
+            return false;
+    }
+    return row > 0;
+}
+
+/* ",0,1,2", as a data frame without names is saved. A shorter one needs its index as proof. */
 static bool heads_data_frame(const pgw_csv *csv, const table_top *top)
 {
     bool from_zero = false;
 
-    return !top->found.words && begins_empty(csv, top) && counts_up(csv, top, &from_zero) &&
-           from_zero;
+    return !top->found.words && begins_empty(csv, top) &&
+           counts_up(csv, top, numbers_its_rows(csv, top) ? 1 : 3, &from_zero) && from_zero;
+}
+
+/* Whether the training file had no header, as the name that it gave its first feature shows. */
+static bool follows_headerless(const pgw_csv *csv)
+{
+    const pgw_schema *expected = csv->reader->input->expected;
+    const char *name = expected ? pgw_schema_name(expected, 0) : NULL;
+
+    return name && name[0] == 'f' && pgw_own_code(name + 1, strlen(name + 1)) != PGW_NONE;
 }
 
 static pgw_status decide(const pgw_csv *csv, const table_top *top, bool *has_header,
@@ -118,24 +165,29 @@ static pgw_status decide(const pgw_csv *csv, const table_top *top, bool *has_hea
     bool is_usual = is_first || csv->first.columns.has_header;
 
     *has_header = true;
+    /* Not all, as they would in files that were joined. */
+    if (is_first && found->headings && !found->known_names && found->recurring_words &&
+        found->recurring_words < found->words)
+        return ask(top, "could be a header or a row; say which with --header or --no-header",
+                   error);
     if (pgw_is_surely_header(found) || (is_usual && heads_data_frame(csv, top)))
         return PGW_OK;
     if (found->values || found->gaps || 2 * found->recurring_words >= found->words)
         *has_header = false;
     else /* text above other text */
-        *has_header = is_usual;
+        *has_header = is_usual && !follows_headerless(csv);
     return is_first && !*has_header ? check_first_row(csv, top, error) : PGW_OK;
 }
 
-/* R's write.table begins each row with its number in quotes, and has no name for that column. */
+/* R's write.table begins each row with its name in quotes, and has no name for that column. */
 static bool lacks_index_name(const pgw_csv *csv, const table_top *top)
 {
-    pgw_scanner scanner =
-        pgw_scan(span_between(span_end(top->first), span_end(top->records)), csv->delimiter);
+    pgw_span below = span_between(span_end(top->first), span_end(top->records));
+    pgw_scanner scanner = pgw_scan(below, csv->delimiter);
 
-    return top->first.text[0] == '"' && pgw_scan_record(&scanner) &&
-           span_starts_with(span_between(scanner.at, scanner.end), span_of("\"1\"")) &&
-           pgw_scan_rest(&scanner) == top->found.fields + 1;
+    return top->first.text[0] == '"' && pgw_scan_record(&scanner) && *scanner.at == '"' &&
+           pgw_usual_fields(below, csv->delimiter) == top->found.fields + 1 &&
+           !pgw_scan_within(&scanner, top->found.fields);
 }
 
 static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table *table,

@@ -186,12 +186,19 @@ static pgw_status find_commented_header(const pgw_csv *csv, const pgw_source *so
     if (!span_starts_with(lines, span_of("# of ")))
         while (span_take(&lines, "#") || span_take(&lines, " "))
             continue;
-    if (csv->reader->options->header == PGW_HEADER_ABSENT || is_line_end(lines.text[0]))
+    if (is_line_end(lines.text[0]))
         return PGW_OK;
     PGW_TRY(pgw_csv_weigh(csv, lines, &comment, error));
     PGW_TRY(pgw_csv_weigh(csv, span_between(records, span_end(lines)), &below, error));
-    if (comment.fields != below.fields || comment.values || !comment.words || below.headings ||
-        below.known_names)
+    if (comment.fields == below.fields && comment.fields > 1 && comment.values && below.values &&
+        !below.headings)
+        pgw_warn(csv->reader->engine,
+                 "%s, line %" PRIu64
+                 ": passed over as a comment, with any above it, though it has the fields of a "
+                 "row; a row needs quotes around a first field that begins so",
+                 source->name, source->line);
+    if (csv->reader->options->header == PGW_HEADER_ABSENT || comment.fields != below.fields ||
+        comment.values || !comment.words || below.headings || below.known_names)
         return PGW_OK;
     if (comment.headings || comment.known_names) {
         *names = lines.text;
@@ -203,6 +210,20 @@ static pgw_status find_commented_header(const pgw_csv *csv, const pgw_source *so
                  source->name, source->line);
     }
     return PGW_OK;
+}
+
+/* A header of one expected name is not split, whatever is in it. */
+static char choose_delimiter(const pgw_csv *csv, pgw_span lines)
+{
+    const pgw_schema *expected = csv->reader->input->expected;
+    pgw_span rest = lines;
+    pgw_span first = pgw_take_line(&rest);
+    char detected = pgw_detect_delimiter(lines);
+
+    return detected == ' ' && expected &&
+                   pgw_names_find(&expected->names, first.text, first.length) != PGW_NONE
+               ? ','
+               : detected;
 }
 
 static pgw_status skip_titles(pgw_csv *csv, pgw_source *source, size_t offset, pgw_error *error)
@@ -217,7 +238,7 @@ static pgw_status skip_titles(pgw_csv *csv, pgw_source *source, size_t offset, p
     pgw_span all = span_between(lines.text - offset, span_end(lines));
 
     if (!csv->delimiter && lines.length)
-        csv->delimiter = pgw_detect_delimiter(lines);
+        csv->delimiter = choose_delimiter(csv, lines);
     table = lines.text;
     if (lines.length && !csv->reader->options->first_line)
         PGW_TRY(find_table(csv, lines, &table, error));

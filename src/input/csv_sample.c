@@ -44,6 +44,8 @@ static pgw_status tally_cell(sample *taken, const pgw_source *source, uint32_t t
     seen->looks[clue.look]++;
     seen->marks.points += clue.mark == '.';
     seen->marks.commas += clue.mark == ',';
+    if (!seen->has_point && pgw_look_is_value(clue.look))
+        seen->has_point = memchr(cell.text, '.', cell.length) != NULL;
     /* A date that contradicts those before it is refused when the parser reaches it. */
     if (clue.date_orders & ~seen->excluded_orders)
         seen->excluded_orders |= PGW_ALL_DATE_ORDERS & ~clue.date_orders;

@@ -14,6 +14,7 @@ typedef struct pgw_tally {
     uint32_t looks[PGW_LOOK_WORD + 1];
     uint32_t numeric_words; /* that begin with a digit, as quantities do */
     pgw_marks marks;
+    bool has_point;           /* in some number, as either mark */
     unsigned excluded_orders; /* that some date does not fit; never all */
     uint32_t compared;        /* long fractions */
     uint32_t merged;          /* of those, the ones that float32 makes equal to an earlier one */

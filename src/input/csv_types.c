@@ -68,6 +68,8 @@ static pgw_cell_type choose_type(const pgw_reader *reader, uint32_t target, cons
         return PGW_CELLS_NAMES;
     if (target >= PGW_FEATURES_MAX && target != PGW_LABEL)
         return PGW_CELLS_NUMBERS;
+    if (target < PGW_FEATURES_MAX && reader->conventions.types && reader->conventions.types[target])
+        return reader->conventions.types[target];
     if (type == PGW_CELLS_NAMES && reader->input->expected)
         return seen->looks[PGW_LOOK_BOOLEAN] ? PGW_CELLS_BOOLEANS : PGW_CELLS_NUMBERS;
     /* Any thread must be able to tell a missing label, and that depends on the type. */
@@ -86,10 +88,12 @@ static pgw_notation choose_notation(const pgw_csv *csv, pgw_marks own, pgw_marks
     /* Between commas, a quoted "1,5" may as well be a list. */
     if (all.commas)
         return all.points || csv->delimiter == ',' ? PGW_NOTATION_UNKNOWN : PGW_NOTATION_COMMA;
-    if (all.points)
-        return PGW_NOTATION_POINT;
     /* Semicolons are the delimiter where the comma is taken. */
-    return csv->delimiter == ';' ? PGW_NOTATION_UNKNOWN : PGW_NOTATION_LIKELY_POINT;
+    if (all.points)
+        return csv->delimiter == ';' ? PGW_NOTATION_LIKELY_POINT : PGW_NOTATION_POINT;
+    return csv->delimiter == ';' || csv->reader->conventions.grouping_points
+               ? PGW_NOTATION_UNKNOWN
+               : PGW_NOTATION_LIKELY_POINT;
 }
 
 static unsigned choose_date_orders(const pgw_csv *csv, unsigned own_excluded, unsigned all_excluded)
@@ -150,6 +154,22 @@ pgw_status pgw_csv_type_late(pgw_csv *csv, uint32_t target, pgw_span cell, pgw_e
     return set_type(csv, target, type == PGW_CELLS_UNKNOWN ? PGW_CELLS_NUMBERS : type, error);
 }
 
+/* The training set may have had seconds since 1970, or days since some other year. */
+static void warn_of_new_dates(const pgw_csv *csv, uint32_t column, uint32_t target,
+                              pgw_cell_type type)
+{
+    const pgw_reader *reader = csv->reader;
+    const uint8_t *known = reader->conventions.types;
+
+    if (reader->input->expected && target < PGW_FEATURES_MAX &&
+        (type == PGW_CELLS_DATES || type == PGW_CELLS_TIMES) && !(known && known[target]) &&
+        pgw_reader_doubt(csv->reader))
+        pgw_warn(reader->engine,
+                 "column %s has dates or times, which are read as seconds, but the training set "
+                 "had numbers there",
+                 pgw_quote(pgw_column_name(&csv->first.columns, column)).text);
+}
+
 static pgw_status assign_types(pgw_csv *csv, const pgw_tally *tallies, pgw_error *error)
 {
     const pgw_columns *columns = &csv->first.columns;
@@ -168,6 +188,7 @@ static pgw_status assign_types(pgw_csv *csv, const pgw_tally *tallies, pgw_error
             warn_of_text(csv, i, seen);
         if (type == PGW_CELLS_NUMBERS && seen->merged >= divide_up(seen->compared, MERGE_RARITY))
             pgw_merges_add(&reader->merges, seen->merge);
+        warn_of_new_dates(csv, i, target, type);
         PGW_TRY(set_type(csv, target, type, error));
     }
     return PGW_OK;
@@ -177,6 +198,7 @@ static void assign_conventions(pgw_csv *csv, const pgw_tally *tallies, uint32_t 
 {
     pgw_marks marks = {0};
     unsigned excluded_orders = 0;
+    bool grouping_points = false;
 
     for (uint32_t i = 0; i < slots; i++) {
         if (csv->readings[i].type == PGW_CELLS_NUMBERS) {
@@ -191,7 +213,12 @@ static void assign_conventions(pgw_csv *csv, const pgw_tally *tallies, uint32_t 
         csv->readings[i].date_orders =
             (uint8_t)choose_date_orders(csv, tallies[i].excluded_orders, excluded_orders);
         pgw_reading_update(&csv->readings[i]);
+        grouping_points |= csv->readings[i].type == PGW_CELLS_NUMBERS &&
+                           csv->readings[i].notation == PGW_NOTATION_COMMA && tallies[i].has_point;
     }
+    /* Between semicolons 1.234 is a question anyway, but a file of one column has no delimiter. */
+    csv->reader->conventions.grouping_points =
+        grouping_points && (csv->delimiter != ';' || csv->reader->schema->features == 1);
 }
 
 pgw_status pgw_csv_find_types(pgw_csv *csv, pgw_error *error)

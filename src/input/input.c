@@ -32,6 +32,7 @@ static uint64_t hash_options(const pgw_file_options *options, uint64_t seed)
         seed = hash_text(texts[i], seed);
     seed = hash_list(options->ignore, seed);
     seed = hash_list(options->categorical, seed);
+    seed = hash_list(options->not_missing, seed);
     return hash_list(options->missing, seed);
 }
 

@@ -150,7 +150,9 @@ pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_reade
     /* Precision is the training set's concern. */
     reader->merges.off = input->expected != NULL;
     PGW_TRY(check_options(options, error));
-    PGW_TRY(pgw_missing_init(engine, &reader->missing, options->missing, error));
+    PGW_TRY(pgw_conventions_load(engine, options, input->expected, &reader->conventions, error));
+    PGW_TRY(pgw_missing_init(engine, &reader->missing, reader->conventions.missing, error));
+    reader->missing.exempt = reader->conventions.not_missing;
     PGW_TRY(pgw_shards_list(engine, input->paths, &reader->shards, error));
     reader->meter.total = reader->shards.has_pipe ? 0 : reader->shards.bytes;
     PGW_TRY(open_next(reader, &reader->source, error));
@@ -176,6 +178,7 @@ void pgw_reader_close(pgw_reader *reader)
     pgw_schema_release(reader->schema);
     pgw_shards_clear(&reader->shards);
     pgw_missing_clear(&reader->missing);
+    pgw_conventions_clear(&reader->conventions);
     pgw_merges_clear(&reader->merges);
 }
 

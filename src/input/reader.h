@@ -2,6 +2,7 @@
 #ifndef PGW_INPUT_READER_H
 #define PGW_INPUT_READER_H
 
+#include "input/conventions.h"
 #include "input/input.h"
 #include "input/merges.h"
 #include "input/shards.h"
@@ -17,6 +18,7 @@ typedef struct pgw_reader {
     pgw_engine *engine;
     const pgw_input *input;
     const pgw_file_options *options;
+    pgw_conventions conventions;
     pgw_missing missing;
     pgw_format format; /* known once there is a source */
 

@@ -53,7 +53,8 @@ static pgw_status add_entry(pgw_engine *engine, pgw_shards *shards, const char *
 static int is_shard(const struct dirent *entry)
 {
     return entry->d_name[0] != '.' && entry->d_name[0] != '_' &&
-           strcmp(entry->d_name, "Thumbs.db") != 0 && strcmp(entry->d_name, "desktop.ini") != 0;
+           strncmp(entry->d_name, "~$", 2) != 0 && strcmp(entry->d_name, "Thumbs.db") != 0 &&
+           strcmp(entry->d_name, "desktop.ini") != 0;
 }
 
 static pgw_status add_folder(pgw_engine *engine, pgw_shards *shards, const char *folder,

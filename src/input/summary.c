@@ -149,6 +149,7 @@ pgw_status pgw_summarize(pgw_reader *reader, const pgw_columns *columns,
     /* What the columns of other files are was settled by the training set. */
     if (reader->input->expected)
         return PGW_OK;
+    PGW_TRY(pgw_conventions_store(&reader->conventions, readings, reader->schema, error));
     pgw_merges_warn(&reader->merges, reader->schema);
     pgw_warn_of_identifiers(reader, columns, readings);
     for (uint32_t i = 0; readings && i < columns->names.count; i++)

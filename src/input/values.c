@@ -25,14 +25,16 @@ const char *pgw_problem_text(pgw_problem problem)
         [PGW_PROBLEM_NOT_FINITE] = "is not finite as a 32-bit float; give it to --missing if it "
                                    "stands for no value",
         [PGW_PROBLEM_NOT_WHOLE] = "cannot be a category, which takes a whole number below 16777216",
-        [PGW_PROBLEM_NO_LABEL] = "is a missing label; --drop-unlabeled skips such rows",
+        [PGW_PROBLEM_NO_LABEL] = "is a missing label; --drop-unlabeled skips such rows, and "
+                                 "--not-missing makes such a text a class",
         [PGW_PROBLEM_BAD_WEIGHT] = "cannot be a weight, which takes a number from 0 up",
         [PGW_PROBLEM_NOT_UTF8] =
             "is not UTF-8 text; name the file's encoding with --encoding, such as windows-1252",
         [PGW_PROBLEM_BAD_QID] = "cannot name a query, which every row must have",
         [PGW_PROBLEM_NOT_BOOLEAN] =
             "is neither true nor false, as the column's other values are; " REMEDIES,
-        [PGW_PROBLEM_NOT_DATE] = "is not a date, as the column's other values are; " REMEDIES,
+        [PGW_PROBLEM_NOT_DATE] =
+            "is not a date, as the column's other values are or were in training; " REMEDIES,
         [PGW_PROBLEM_NOT_TIME] =
             "is not a time of day, as the column's other values are; " REMEDIES,
         [PGW_PROBLEM_UNCLEAR_MARK] = "could be a fraction or have a thousands separator; name the "
@@ -93,10 +95,19 @@ bool pgw_is_declared_missing(const pgw_missing *missing, pgw_span cell)
     return false;
 }
 
+static bool is_exempt(const pgw_missing *missing, pgw_span cell)
+{
+    for (const char *const *token = missing->exempt; token && *token; token++)
+        if (cell.length && span_equals(cell, span_of(*token)))
+            return true;
+    return false;
+}
+
 bool pgw_is_missing(const pgw_missing *missing, pgw_span cell)
 {
     return pgw_is_declared_missing(missing, cell) ||
-           is_listed(cell, missing_anywhere, LENGTH_OF(missing_anywhere));
+           (is_listed(cell, missing_anywhere, LENGTH_OF(missing_anywhere)) &&
+            !is_exempt(missing, cell));
 }
 
 bool pgw_read_number(const pgw_missing *missing, pgw_span cell, float *value)
@@ -106,7 +117,8 @@ bool pgw_read_number(const pgw_missing *missing, pgw_span cell, float *value)
         return true;
     *value = NAN;
     return pgw_is_missing(missing, cell) ||
-           is_listed(cell, missing_among_numbers, LENGTH_OF(missing_among_numbers));
+           (is_listed(cell, missing_among_numbers, LENGTH_OF(missing_among_numbers)) &&
+            !is_exempt(missing, cell));
 }
 
 pgw_problem pgw_check_number(const pgw_missing *missing, uint32_t target, float *value)

@@ -33,6 +33,7 @@ const char *pgw_problem_text(pgw_problem problem);
 /* The tokens that the user declared missing. Those that are numbers match however spelled. */
 typedef struct pgw_missing {
     const char *const *tokens;
+    const char *const *exempt; /* usual tokens that the user declared to be values */
     float *numbers;
     uint32_t number_count;
 } pgw_missing;

@@ -32,6 +32,7 @@ void pgw_schema_release(pgw_schema *schema)
     pgw_free(schema->dictionaries);
     pgw_free(schema->label);
     pgw_free(schema->weight);
+    pgw_free(schema->conventions);
     pgw_free(schema);
 }
 
@@ -63,6 +64,16 @@ pgw_status pgw_schema_set_roles(pgw_schema *schema, const char *label, const cha
 {
     PGW_TRY(replace_text(schema->engine, &schema->label, label, error));
     return replace_text(schema->engine, &schema->weight, weight, error);
+}
+
+pgw_status pgw_schema_set_conventions(pgw_schema *schema, const char *text, pgw_error *error)
+{
+    return replace_text(schema->engine, &schema->conventions, text, error);
+}
+
+const char *pgw_schema_conventions(const pgw_schema *schema)
+{
+    return schema->conventions;
 }
 
 /* The position of the first dictionary whose feature is not below `feature`. */
@@ -170,6 +181,7 @@ static pgw_status copy_contents(const pgw_schema *from, pgw_schema *copy, pgw_er
                                             pgw_names_length(names, code), NULL, error));
         PGW_TRY(pgw_schema_set_categorical(copy, dictionary->feature, dictionary->count, error));
     }
+    PGW_TRY(pgw_schema_set_conventions(copy, from->conventions, error));
     return pgw_schema_set_roles(copy, from->label, from->weight, error);
 }
 

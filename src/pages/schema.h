@@ -19,6 +19,7 @@ struct pgw_schema {
     pgw_names names; /* `features` of them, or none */
     char *label;
     char *weight;
+    char *conventions;
     pgw_dictionary *dictionaries; /* by rising feature, so the label's is last */
     uint32_t dictionary_count;
 };

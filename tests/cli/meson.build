@@ -1,3 +1,3 @@
-foreach name : ['usage', 'commands', 'reading', 'promises']
+foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises']
   programs += {'cli-' + name: files('test_' + name + '.c', 'run.c')}
 endforeach

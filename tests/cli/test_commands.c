@@ -319,8 +319,40 @@ START_TEST(higgs_is_learned_and_predicted)
 }
 END_TEST
 
+START_TEST(a_cache_gains_and_loses_parts)
+{
+    write_table("table.csv", 500, 1);
+    RUN("ingest table.csv -o cache --label y --page-rows 100");
+    RUN("train table.csv --label y --max-bin 8 --rounds 3 -o fresh.json");
+    run_expect(0, "added cuts and GHist pages",
+               "train cache --max-bin 8 --rounds 3 -o coarse.json");
+    ck_assert(same_files("fresh.json", "coarse.json"));
+    RUN("predict coarse.json cache -o raw.txt");
+
+    RUN("scan cache --kind ellpack --json");
+    ck_assert_str_eq(json_string_value(result("kind")), "ellpack");
+    RUN("scan cache --kind ellpack --json");
+    ck_assert(number("passes/0/fetches/ellpack") == 5 && number("passes/0/fetches/sparse") == 0);
+    RUN("scan cache --kind columns");
+    RUN("drop cache sparse --json");
+    ck_assert(number("bytes/sparse") == 0 && number("bytes/columns") > 0 &&
+              number("bytes/ellpack") > 0);
+
+    run_expect(1, "dropped", "train cache --max-bin 9 -o m");
+    RUN("drop cache cuts --max-bin 256 --json");
+    ck_assert(number("max_bin") == 8);
+    RUN("predict coarse.json cache -o binned.txt");
+    ck_assert(same_files("raw.txt", "binned.txt"));
+    run_expect(1, "cannot be dropped", "drop cache ghist");
+    run_expect(2, "\"rows\" is not a kind of page", "drop cache rows");
+    RUN("ingest table.csv -o cache --label y --no-raw --json");
+    ck_assert(number("bytes/sparse") == 0 && number("bytes/ghist") > 0);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
+    tcase_add_test(tests, a_cache_gains_and_loses_parts);
     tcase_add_test(tests, ingest_and_info_describe_the_cache);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);
     tcase_add_test(tests, a_file_a_pipe_gzip_and_a_folder_are_the_same_data);

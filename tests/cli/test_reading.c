@@ -16,10 +16,10 @@ static void write_labels(const char *path, const char *const labels[2])
 
 START_TEST(an_export_gives_the_model_of_a_clean_file)
 {
-    write_text("clean.csv", "y,Größe,day\n1,1234,2024-02-01\n0,7,2024-03-04\n1,2500,2024-05-06\n");
+    write_text("clean.csv", "y,Größe,day\n1,1.234,2024-02-01\n0,7,2024-03-04\n1,2.5,2024-05-06\n");
     write_text("export.csv", "a:b:c\r\ny:Gr\xF6\xDF"
-                             "e:day:\r\n1:1.234:01.02.2024:\r\n0:7:04.03.2024:\r\n"
-                             "1:2.500:06.05.2024:\r\n:::");
+                             "e:day:\r\n1:1,234:01.02.2024:\r\n0:7:04.03.2024:\r\n"
+                             "1:2,500:06.05.2024:\r\n:::");
     RUN("train clean.csv --label y --rounds 2 -o clean.json");
     RUN("train export.csv --label Y --rounds 2 -o export.json --encoding latin1 --delimiter : "
         "--first-line 2 --decimal comma --date-order dmy");

@@ -48,7 +48,7 @@ static const struct {
     {2, "info c --threads 0", "from 1 to"},
     {2, "info c --io mmap", "auto|uring|threads"},
     {2, "info c --device cuda:0", "cpu only"},
-    {2, "scan c --kind ellpack", "sparse|ghist"},
+    {2, "scan c --kind bins", "sparse|ghist|columns|ellpack"},
     {2, "ingest pipe", "-o CACHE"},
     {2, "ingest pipe -o c --max-bin 1", "from 2 to"},
     {2, "ingest pipe -o c --ignore a,,b", "empty item"},
@@ -105,7 +105,6 @@ START_TEST(options_that_a_cache_cannot_follow_are_refused)
     RUN("ingest table.csv -o cache --label y --max-bin 16");
     RUN("train cache -o m --rounds 1 --max-bin 16");
     RUN("train cache -o m --rounds 1 --valid table.csv --label y --drop-unlabeled");
-    run_expect(2, "--max-bin 16", "train cache -o m --max-bin 32");
     run_expect(2, "--max-bin 16", "ingest table.csv -o valid --ref cache --max-bin 32");
     run_expect(2, "--page-rows", "train cache -o m --page-rows 7");
     run_expect(2, "--ignore", "train cache -o m --ignore a");

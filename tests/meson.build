@@ -20,5 +20,6 @@ foreach name, sources : programs
     include_directories: [private_include, test_include],
     link_with: [support, boost_objects, engine_objects],
     dependencies: [check, jansson, engine_deps])
-  test(name, program, env: test_environment, depends: pagewood, timeout: 600)
+  test(name, program, env: test_environment, depends: pagewood, timeout: 600,
+    suite: name in ['input-real-files', 'cli-promises'] ? 'large' : 'usual')
 endforeach

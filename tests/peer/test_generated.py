@@ -24,7 +24,9 @@ def table(tmp_path):
             writer = csv.writer(file)
             writer.writerow(columns)
             for row in zip(*columns.values(), strict=True):
-                writer.writerow("" if str(cell) == "nan" else cell for cell in row)
+                cells = ["" if str(cell) == "nan" else cell for cell in row]
+                # A row of nothing but delimiters would be passed over.
+                writer.writerow(cells if any(cell != "" for cell in cells) else ["NA"] * len(row))
         return tmp_path / name
 
     return write

@@ -95,6 +95,15 @@ const char *test_data_path(const char *name)
     return access(path, R_OK) == 0 ? path : NULL;
 }
 
+void test_add_loop(TCase *tests, const TTest *test, int start, int end)
+{
+    const char *text = getenv("PAGEWOOD_TEST_STRIDE");
+    int stride = text ? MAX(1, (int)strtol(text, NULL, 10)) : 1;
+
+    for (int i = start; i<end; i += end - start> stride ? stride : 1)
+        _tcase_add_test(tests, test, 0, 0, i, i + 1);
+}
+
 static void enter_own_directory(void)
 {
     char name[] = "test-XXXXXX";

@@ -10,6 +10,14 @@
 /* Adds the program's tests. Each runs in its own process, in an empty working directory. */
 void test_suite(TCase *tests);
 
+/*
+ * As Check's, but if $PAGEWOOD_TEST_STRIDE is N, a loop of more than N cases runs only every Nth.
+ * That keeps the run under sanitizers short.
+ */
+void test_add_loop(TCase *tests, const TTest *test, int start, int end);
+#undef tcase_add_loop_test
+#define tcase_add_loop_test test_add_loop
+
 /* Pass this as the last argument of a call inside the macros below. */
 extern _Thread_local pgw_error test_error;
 

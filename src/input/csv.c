@@ -27,7 +27,7 @@ static void warn_of_rows(const pgw_csv *csv)
     if (csv->blank_lines)
         pgw_warn(reader->engine,
                  "%" PRIu64 " %s of a table of one column gave no row; a blank line is passed "
-                            "over, so write NA for a missing value",
+                 "over, so write NA for a missing value",
                  csv->blank_lines, csv->blank_lines == 1 ? "line" : "lines");
     /* Whoever pairs predictions with lines must know of it. */
     if (csv->empty_rows)

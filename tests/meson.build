@@ -15,11 +15,14 @@ foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'input/arrays'
   subdir(directory)
 endforeach
 
+# These spend their time on volume, and CI leaves them out of its run under sanitizers.
+large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promises']
+
 foreach name, sources : programs
   program = executable('test-' + name, sources,
     include_directories: [private_include, test_include],
     link_with: [support, boost_objects, engine_objects],
     dependencies: [check, jansson, engine_deps])
   test(name, program, env: test_environment, depends: pagewood, timeout: 600,
-    suite: name in ['input-real-files', 'cli-promises'] ? 'large' : 'usual')
+    suite: name in large ? 'large' : 'usual')
 endforeach

@@ -19,11 +19,10 @@ uint32_t pgw_stripe_seek_list(const pgw_stripe *stripe, uint32_t feature)
                        (uint64_t)feature << 8);
 }
 
-/* pgw_page_next_column, within a stripe. */
-static uint32_t describe_next(const pgw_stripe *stripe, uint32_t feature, pgw_column *column)
+/* Describes the first column from these positions in the two directories on, and returns it. */
+static inline uint32_t describe_at(const pgw_stripe *stripe, uint32_t coded_at, uint32_t list_at,
+                                   pgw_column *column)
 {
-    uint32_t coded_at = pgw_stripe_seek_coded(stripe, feature);
-    uint32_t list_at = pgw_stripe_seek_list(stripe, feature);
     const pgw_coded *coded = pgw_stripe_coded(stripe) + coded_at;
     uint32_t next_coded = coded_at < stripe->coded_count ? coded->feature : PGW_NONE;
     uint32_t next_list =
@@ -38,6 +37,13 @@ static uint32_t describe_next(const pgw_stripe *stripe, uint32_t feature, pgw_co
     if (next_list != PGW_NONE && next_list <= next_coded)
         pgw_stripe_list(stripe, list_at, column);
     return MIN(next_coded, next_list);
+}
+
+/* pgw_page_next_column, within a stripe. */
+static uint32_t describe_next(const pgw_stripe *stripe, uint32_t feature, pgw_column *column)
+{
+    return describe_at(stripe, pgw_stripe_seek_coded(stripe, feature),
+                       pgw_stripe_seek_list(stripe, feature), column);
 }
 
 void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column)
@@ -64,6 +70,40 @@ uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column
             return next;
     }
     return PGW_NONE;
+}
+
+/* pgw_page_columns, within a stripe. */
+static uint32_t describe_run(const pgw_stripe *stripe, uint32_t begin, uint32_t end, uint32_t most,
+                             uint32_t *restrict features, pgw_column *restrict columns)
+{
+    uint32_t coded_at = pgw_stripe_seek_coded(stripe, begin);
+    uint32_t list_at = pgw_stripe_seek_list(stripe, begin);
+    uint32_t found = 0;
+
+    for (; found < most; found++) {
+        features[found] = describe_at(stripe, coded_at, list_at, &columns[found]);
+        if (features[found] >= end)
+            break;
+        coded_at += columns[found].codes != NULL;
+        list_at += columns[found].entries != NULL;
+    }
+    return found;
+}
+
+uint32_t pgw_page_columns(const pgw_page *page, uint32_t begin, uint32_t end, uint32_t most,
+                          uint32_t *features, pgw_column *columns)
+{
+    const pgw_page_view *view = (const pgw_page_view *)page;
+    uint32_t found = 0;
+
+    if (page->kind != PGW_KIND_GHIST)
+        return 0;
+    for (uint32_t i = pgw_stripe_of(view->binning, begin);
+         i < view->binning->stripes && view->binning->stripe_starts[i] < end && found < most; i++)
+        if (view->stripes[i])
+            found += describe_run((const pgw_stripe *)view->stripes[i], begin, end, most - found,
+                                  features + found, columns + found);
+    return found;
 }
 
 uint32_t pgw_entries_before(const pgw_column *column, uint32_t row)

@@ -95,6 +95,36 @@ START_TEST(a_cursor_starts_at_any_row)
 }
 END_TEST
 
+static void assert_run_of_columns(const pgw_page *page, uint32_t begin, uint32_t end)
+{
+    uint32_t features[11];
+    pgw_column columns[LENGTH_OF(features)];
+    pgw_column one;
+    uint32_t found = pgw_page_columns(page, begin, end, LENGTH_OF(features), features, columns);
+
+    for (uint32_t i = 0; i < found; begin = features[i++] + 1)
+        ASSERT(features[i] < end && features[i] == pgw_page_next_column(page, begin, &one) &&
+                   columns[i].codes == one.codes && columns[i].entries == one.entries &&
+                   columns[i].entry_count == one.entry_count,
+               "feature %u", features[i]);
+    ASSERT(found == LENGTH_OF(features) || pgw_page_next_column(page, begin, &one) >= end,
+           "a feature from %u on is left out", begin);
+}
+
+START_TEST(a_run_of_columns_is_the_same_as_one_by_one)
+{
+    open_shape(_i / PAGINGS, _i % PAGINGS);
+    for (uint32_t i = 0; i < pages->count; i++) {
+        for (uint32_t begin = 0; begin <= table.features; begin++) {
+            assert_run_of_columns(pages->pages[PGW_KIND_GHIST][i], begin, begin + 7);
+            assert_run_of_columns(pages->pages[PGW_KIND_GHIST][i], begin, PGW_NONE);
+        }
+        assert_run_of_columns(pages->pages[PGW_KIND_COLUMNS][i], 0, PGW_NONE);
+    }
+    close_table();
+}
+END_TEST
+
 START_TEST(the_threshold_decides_which_columns_are_sparse)
 {
     double threshold = (double[]){-1, 0.05, 0.99, 2}[_i];
@@ -466,6 +496,7 @@ END_TEST
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, a_cursor_starts_at_any_row, 0, SHAPES * PAGINGS);
+    tcase_add_loop_test(tests, a_run_of_columns_is_the_same_as_one_by_one, 0, SHAPES * PAGINGS);
     tcase_add_loop_test(tests, the_threshold_decides_which_columns_are_sparse, 0, 4);
     tcase_add_loop_test(tests, the_ellpack_view_describes_every_value, 0, SHAPES);
     tcase_add_test(tests, one_missing_value_widens_only_its_own_column);

@@ -2,6 +2,7 @@
  * Growing a round's trees a level at a time. One pass sums the smaller child of every split, and
  * the larger is its parent less that. If a level's histograms do not fit the arena, every node is
  * summed, a group of features or nodes to a pass; such a pass reads only its own features' blocks.
+ * A level that is screened is worked in that way twice, each time for a shortlist of features.
  */
 #include "trainer.h"
 
@@ -92,7 +93,8 @@ static pgw_status sum_window(const group *self, pgw_error *error)
         pgw_histogram_job job = {
             .feature_begin = self->feature_begin,
             .feature_end = self->feature_end,
-            .features = trainer->growers[first->output].features,
+            .features =
+                trainer->shortlist ? trainer->shortlist : trainer->growers[first->output].features,
             .sums = sums,
             .select = select_rows,
             .gradients = make_gradients,
@@ -124,22 +126,43 @@ static pgw_status aim_at_buds(group *self, pgw_error *error)
     return PGW_OK;
 }
 
-static pgw_status sum_group(group *self, bool whole, pgw_error *error)
+static void clear_all(const group *self)
 {
-    pgw_trainer *trainer = self->trainer;
     uint64_t pieces = howmany(self->slots, CLEAR_SLOTS);
 
-    PGW_TRY(aim_at_buds(self, error));
-    PGW_TRY(pgw_begin_pass(trainer, self->feature_begin, self->feature_end, whole, error));
-
-#pragma omp parallel for schedule(static) num_threads(trainer->threads)
+#pragma omp parallel for schedule(static) num_threads(self->trainer->threads)
     for (uint64_t i = 0; i < self->sum_count * pieces; i++) {
         uint64_t start = i % pieces * CLEAR_SLOTS;
 
         memset(self->sums[i / pieces] + start, 0,
                MIN(CLEAR_SLOTS, self->slots - start) * sizeof(pgw_pair));
     }
+}
 
+static void clear_shortlisted(const group *self)
+{
+    const pgw_cuts *cuts = self->trainer->info->cuts;
+
+#pragma omp parallel for schedule(dynamic, 64) num_threads(self->trainer->threads)
+    for (uint32_t feature = self->feature_begin; feature < self->feature_end; feature++) {
+        uint64_t start = pgw_first_slot(cuts, feature);
+
+        for (uint32_t i = 0; self->trainer->shortlist[feature] && i < self->sum_count; i++)
+            memset(self->sums[i] + (start - self->first_slot), 0,
+                   (pgw_first_slot(cuts, feature + 1) - start) * sizeof(pgw_pair));
+    }
+}
+
+static pgw_status sum_group(group *self, bool whole, pgw_error *error)
+{
+    pgw_trainer *trainer = self->trainer;
+
+    PGW_TRY(aim_at_buds(self, error));
+    PGW_TRY(pgw_begin_pass(trainer, self->feature_begin, self->feature_end, whole, error));
+    if (trainer->shortlist)
+        clear_shortlisted(self);
+    else
+        clear_all(self);
     for (;;) {
         PGW_TRY(pgw_next_window(trainer, error));
         if (trainer->window.count == 0)
@@ -169,7 +192,7 @@ static void search_piece(const group *self, pgw_bud *bud, uint64_t piece, pgw_se
             for (uint32_t bin = 0; bin < bins; bin++)
                 sums[bin] = pgw_pair_subtract(sums[bin], sibling[bin]);
         }
-        if (pgw_bud_may_use(trainer, bud, feature))
+        if (pgw_is_shortlisted(trainer, feature) && pgw_bud_may_use(trainer, bud, feature))
             pgw_search_feature(search, feature, sums, NULL, bins);
     }
     if (search->best.gain > 0) {
@@ -199,21 +222,30 @@ static uint32_t end_of_range(const pgw_cuts *cuts, uint32_t begin, uint64_t slot
     return end < cuts->features && end - begin >= 32 ? end / 8 * 8 : end;
 }
 
+static uint32_t next_shortlisted(const pgw_trainer *trainer, uint32_t feature)
+{
+    while (feature < trainer->info->features && !pgw_is_shortlisted(trainer, feature))
+        feature++;
+    return feature;
+}
+
 static pgw_status work_buds(group *self, pgw_error *error)
 {
     pgw_trainer *trainer = self->trainer;
     const pgw_cuts *cuts = trainer->info->cuts;
 
-    for (self->feature_begin = 0; self->feature_begin < cuts->features;
-         self->feature_begin = self->feature_end) {
+    for (self->feature_begin = next_shortlisted(trainer, 0); self->feature_begin < cuts->features;
+         self->feature_begin = next_shortlisted(trainer, self->feature_end)) {
         double start = pgw_seconds();
 
         self->feature_end =
             end_of_range(cuts, self->feature_begin, trainer->arena_slots / self->bud_count);
+        while (!pgw_is_shortlisted(trainer, self->feature_end - 1))
+            self->feature_end--;
         self->first_slot = pgw_first_slot(cuts, self->feature_begin);
         self->slots = pgw_first_slot(cuts, self->feature_end) - self->first_slot;
-        self->totalling = self->buds->depth == 0 && self->feature_begin == 0;
         PGW_TRY(sum_group(self, self->slots == trainer->slots, error));
+        self->totalling = false;
         trainer->round.histogram_seconds += pgw_seconds() - start;
 
         start = pgw_seconds();
@@ -264,13 +296,27 @@ static pgw_status place_histograms(pgw_trainer *trainer, pgw_bud *buds, uint32_t
     return PGW_OK;
 }
 
-static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *categories,
-                               pgw_error *error)
+static pgw_status search_features(pgw_trainer *trainer, pgw_pair **sums, bool totalling,
+                                  pgw_error *error)
 {
     /* A pass over fewer than 8 features would read them with their stripe anyway. */
     uint64_t least_slots = MAX(trainer->widest_slots, MIN(trainer->slots, 8 * 257));
     uint64_t buds_max = MAX(1, trainer->arena_slots / least_slots);
 
+    for (uint64_t done = 0; done < trainer->bud_count; done += buds_max) {
+        group part = {trainer, trainer->buds + done,
+                      (uint32_t)MIN(buds_max, trainer->bud_count - done), .sums = sums,
+                      .totalling = totalling};
+
+        PGW_TRY(place_histograms(trainer, part.buds, part.bud_count, error));
+        PGW_TRY(work_buds(&part, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *categories,
+                               pgw_error *error)
+{
 #pragma omp parallel for schedule(dynamic)                                                         \
     num_threads(trainer->threads) if (trainer->options.colsample_bynode < 1)
     for (uint32_t i = 0; i < trainer->bud_count; i++) {
@@ -280,14 +326,11 @@ static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *
         bud->best =
             (pgw_candidate){.categories = categories + (size_t)i * trainer->rules.categories_max};
     }
-    for (uint64_t done = 0; done < trainer->bud_count; done += buds_max) {
-        group part = {trainer, trainer->buds + done,
-                      (uint32_t)MIN(buds_max, trainer->bud_count - done), .sums = sums};
-
-        PGW_TRY(place_histograms(trainer, part.buds, part.bud_count, error));
-        PGW_TRY(work_buds(&part, error));
-    }
-    return PGW_OK;
+    PGW_TRY(search_features(trainer, sums, trainer->buds->depth == 0, error));
+    if (!trainer->shortlist)
+        return PGW_OK;
+    PGW_TRY(pgw_shortlist_rare(trainer, error));
+    return search_features(trainer, sums, false, error);
 }
 
 pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
@@ -346,8 +389,14 @@ static pgw_status split_level(pgw_trainer *trainer, pgw_bud *next, uint32_t *cou
 
 static pgw_status grow_level(pgw_trainer *trainer, pgw_error *error)
 {
+    bool screened = pgw_shortlist_common(trainer);
+
+    /* Shortlists differ from level to level, so nothing can be derived from a parent's sums. */
+    if (screened)
+        pgw_forget_histograms(trainer);
+
     uint64_t buds = trainer->bud_count;
-    bool parents_kept = level_fits(trainer);
+    bool parents_kept = !screened && level_fits(trainer);
     uint32_t next_count = 0;
     pgw_bud *next;
     pgw_status status;
@@ -361,6 +410,7 @@ static pgw_status grow_level(pgw_trainer *trainer, pgw_error *error)
     pgw_pair **sums = (pgw_pair **)(next + 2 * buds);
 
     status = search_level(trainer, sums, (uint32_t *)(sums + buds), error);
+    trainer->shortlist = NULL;
     if (status == PGW_OK)
         status = split_level(trainer, next, &next_count, error);
     pgw_free(trainer->buds);

@@ -1,8 +1,8 @@
 # The booster is given the public headers only.
 boost_sources = files('columns.c', 'json_reader.c', 'labels.c', 'levels.c', 'model.c',
   'model_load.c', 'model_load_trees.c', 'model_save.c', 'passes.c', 'plan.c', 'predict.c',
-  'predict_forest.c', 'predict_matching.c', 'sapling.c', 'small_nodes.c', 'splits.c', 'subtree.c',
-  'train.c', 'valid.c')
+  'predict_forest.c', 'predict_matching.c', 'sapling.c', 'screen.c', 'small_nodes.c', 'splits.c',
+  'subtree.c', 'train.c', 'valid.c')
 boost_deps = [libm, openmp, jansson]
 
 row_libraries = []

@@ -29,7 +29,8 @@ static void flag_features(pgw_trainer *trainer, uint32_t begin, uint32_t end)
 
         for (uint32_t feature = begin; feature < end && (output == 0 || grower->features);
              feature++)
-            trainer->wanted[feature] |= !grower->features || grower->features[feature];
+            trainer->wanted[feature] |= pgw_is_shortlisted(trainer, feature) &&
+                                        (!grower->features || grower->features[feature]);
         if (trainer->updating || trainer->routing)
             pgw_routes_flag_features(&grower->routes, trainer->wanted);
     }

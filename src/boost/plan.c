@@ -135,6 +135,10 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
         page_rows = MAX(page_rows, pgw_dataset_info(options->valid)->page_rows_max);
     spend(self, &trainer->rules.categorical, features, sizeof(bool));
     spend(self, &trainer->wanted, features, sizeof(bool));
+    if (pgw_table_suits_screening(trainer)) {
+        spend(self, &trainer->screen.common, features, sizeof(bool));
+        spend(self, &trainer->screen.flags, features, sizeof(bool));
+    }
     for (uint32_t i = 0; i < trainer->loss.outputs && options->colsample_bytree < 1; i++)
         spend(self, &trainer->growers[i].features, features, sizeof(bool));
     for (uint32_t i = 0; i < trainer->threads; i++) {
@@ -327,6 +331,8 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_subset_close(trainer->subset);
     pgw_free((void *)trainer->rules.categorical);
     pgw_free(trainer->wanted);
+    pgw_free(trainer->screen.common);
+    pgw_free(trainer->screen.flags);
     pgw_free(trainer->row_scratch);
     pgw_free(trainer->node_scratch);
     pgw_free(trainer->copies);

@@ -60,9 +60,19 @@ bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, const pgw_candida
 }
 
 /* Lowered by more than float32's rounding can add to a gain. */
+static double bar_for(float parent_score, float gain)
+{
+    return ((double)parent_score + gain) * (1 - 1e-6);
+}
+
 static void set_bar(pgw_search *search)
 {
-    search->bar = ((double)search->parent_score + search->best.gain) * (1 - 1e-6);
+    search->bar = bar_for(search->parent_score, search->best.gain);
+}
+
+double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total, const pgw_candidate *best)
+{
+    return bar_for(score_of(rules, total), fmaxf(best->gain, (float)rules->options->gamma));
 }
 
 void pgw_search_begin(pgw_search *search, pgw_pair total)

@@ -55,6 +55,10 @@ void pgw_candidate_merge(pgw_candidate *best, const pgw_candidate *other);
 
 bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, const pgw_candidate *candidate);
 
+/* A split whose children's scores add up to no more than this will not replace `best` and be made.
+ */
+double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total, const pgw_candidate *best);
+
 /* Whether a node is heavy enough for two children. */
 bool pgw_can_split(const pgw_split_rules *rules, pgw_pair total);
 

@@ -7,6 +7,7 @@
  *     passes.c       walking the rows: margins, routing, and the round's sample
  *     columns.c      column sampling
  *     levels.c       growing the round's trees a level at a time, from histograms
+ *     screen.c       ruling out rare features before they are given histograms
  *     small_nodes.c  gathering small nodes, which subtree.c finishes in memory
  *     valid.c        metrics on the validation set
  *
@@ -62,6 +63,13 @@ typedef struct pgw_workspace {
     uint32_t *numbers; /* for a page's rows */
 } pgw_workspace;
 
+typedef struct pgw_screen {
+    bool *common; /* for each feature; NULL unless the table suits screening */
+    bool *flags;  /* behind the shortlist */
+    bool usable;
+    uint32_t next_round; /* the first in which to try it again */
+} pgw_screen;
+
 typedef struct pgw_trainer {
     pgw_engine *engine;
     pgw_dataset *dataset;
@@ -86,6 +94,8 @@ typedef struct pgw_trainer {
     uint64_t arena_slots;
     pgw_bud *buds; /* of the level at hand, by output */
     uint32_t bud_count;
+    pgw_screen screen;
+    const bool *shortlist; /* the features that the level's passes are for; NULL for all */
 
     /* passes.c */
     pgw_state *margins;
@@ -122,6 +132,11 @@ static inline uint8_t *pgw_nodes_of(const pgw_trainer *trainer, const pgw_rows *
                                     uint32_t output)
 {
     return rows->nodes + output * rows->stride * trainer->node_bytes;
+}
+
+static inline bool pgw_is_shortlisted(const pgw_trainer *trainer, uint32_t feature)
+{
+    return !trainer->shortlist || trainer->shortlist[feature];
 }
 
 /* The feature that a slot of a whole histogram belongs to. */
@@ -188,6 +203,16 @@ void pgw_forget_histograms(pgw_trainer *trainer);
 /* Splits a bud by its best candidate, and describes its children. Thread-safe. */
 PGW_CHECKED pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
                                      pgw_error *error);
+
+/* screen.c. Whether the table is wide and sparse enough that its features are worth counting. */
+bool pgw_table_suits_screening(const pgw_trainer *trainer);
+PGW_CHECKED pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error);
+
+/* Shortlists the common features, or returns false if the level is not to be screened. */
+bool pgw_shortlist_common(pgw_trainer *trainer);
+
+/* Then shortlists the others that may beat a bud's best split. Takes a pass, and the arena. */
+PGW_CHECKED pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error);
 
 /* small_nodes.c. Finishes the buds that fit the arena, and leaves the rest without histograms. */
 PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error);

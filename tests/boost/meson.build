@@ -1,5 +1,5 @@
 programs += {'model': files('test_model.c')}
-foreach subject : ['reference', 'one_answer', 'sampling', 'training', 'interface']
+foreach subject : ['reference', 'one_answer', 'sampling', 'screen', 'training', 'interface']
   programs += {
     'boost-' + subject.replace('_', '-'):
       files('test_@0@.c'.format(subject), 'fixtures.c') + matrix_source,

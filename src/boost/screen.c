@@ -1,0 +1,294 @@
+/*
+ * Screening rare features. In a wide sparse table they have nearly all the bins, yet few of them
+ * have enough rows to beat the best split on a common feature. So a level searches the common
+ * features first, and then gives histograms only to the rare ones that a bound cannot rule out.
+ *
+ * One side of any split has only rows in which the feature is present. Let a node's sums be G and
+ * H, and over those rows let P be the sum of h, and C that of (g - h G / H)^2 / h. By the
+ * Cauchy-Schwarz inequality, the two sides' scores come to at most G^2 / H + C H / (H - P); lambda,
+ * alpha and clipping only lower them. To exceed G^2 / H by a lead of T therefore takes
+ *
+ *     C / T + P / H >= 1.
+ *
+ * That is a sum over rows. Each row's term is its stake, and a feature whose rows' stakes come to
+ * less than 1 cannot win. The bound is exact, so screening never changes a tree.
+ */
+#include "trainer.h"
+
+#define COMMON_FACTOR 16    /* a common feature has this many times the mean number of values */
+#define SLOTS_MIN (1 << 18) /* a smaller histogram stays in cache */
+#define SLOT_VALUES_MAX 16  /* a fuller one costs little beside its values, and saves passes */
+#define RESTING_ROUNDS 8    /* after screening has ruled out too little to pay */
+#define TASK_FEATURES 512
+#define COLUMN_BATCH 64
+
+/* A row's ticket is its stake in fixed point, and below that its bud's place among its tree's. */
+#define BUD_BITS 8
+#define BUD_MASK ((1U << BUD_BITS) - 1)
+#define WHOLE_STAKE (1U << (31 - BUD_BITS))
+
+/* What a bud's stakes are made from, in the units of the fixed-point sums. */
+typedef struct odds {
+    double mean;     /* G / H */
+    double per_lead; /* 1 / T */
+    double per_hess; /* 1 / H */
+} odds;
+
+/* One tree's part of a screening pass. Its arrays lie in the arena. */
+typedef struct screening {
+    pgw_trainer *trainer;
+    uint32_t first_bud;
+    uint64_t *stakes;  /* for each feature and bud */
+    odds *odds;        /* for each bud */
+    uint32_t *tickets; /* for each row of the window */
+    uint32_t *page_tickets[PGW_WINDOW_PAGES_MAX];
+} screening;
+
+static uint64_t slots_of(const pgw_cuts *cuts, uint32_t feature)
+{
+    return pgw_first_slot(cuts, feature + 1) - pgw_first_slot(cuts, feature);
+}
+
+bool pgw_table_suits_screening(const pgw_trainer *trainer)
+{
+    const pgw_info *info = trainer->info;
+
+    return trainer->slots >= SLOTS_MIN && info->entries / SLOT_VALUES_MAX <= trainer->slots &&
+           info->entries / info->features * COMMON_FACTOR <= info->rows;
+}
+
+static bool fits_arena(const pgw_trainer *trainer, uint64_t buds)
+{
+    return buds * (trainer->info->features * sizeof(uint64_t) + sizeof(odds)) +
+               trainer->window_rows * sizeof(uint32_t) <=
+           trainer->arena_slots * sizeof(pgw_pair);
+}
+
+/* A coded column counts as full, so that this need not read the codes. */
+static void count_values(const pgw_page *page, uint64_t *counts)
+{
+    uint32_t features[COLUMN_BATCH];
+    pgw_column columns[COLUMN_BATCH];
+
+    for (uint32_t next = 0, found;
+         (found = pgw_page_columns(page, next, PGW_NONE, COLUMN_BATCH, features, columns)) > 0;
+         next = features[found - 1] + 1)
+        for (uint32_t i = 0; i < found; i++)
+            counts[features[i]] += columns[i].codes ? page->rows : columns[i].entry_count;
+}
+
+pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_info *info = trainer->info;
+    pgw_screen *screen = &trainer->screen;
+    pgw_iter_options walk = {.kind = PGW_KIND_GHIST};
+    uint64_t *counts = (uint64_t *)trainer->arena;
+    uint64_t common_slots = 0;
+
+    if (!screen->common || !fits_arena(trainer, 1))
+        return PGW_OK;
+    memset(counts, 0, info->features * sizeof *counts);
+    PGW_TRY(pgw_iter_restart(trainer->iter, &walk, error));
+    for (uint64_t done = 0; done < info->pages; done++) {
+        const pgw_page *page;
+
+        PGW_TRY(pgw_progress(trainer->engine, "training", 0, trainer->options.rounds, error));
+        PGW_TRY(pgw_iter_next(trainer->iter, &page, error));
+        count_values(page, counts);
+    }
+    for (uint32_t feature = 0; feature < info->features; feature++) {
+        screen->common[feature] = counts[feature] > COMMON_FACTOR * info->entries / info->features;
+        common_slots += screen->common[feature] ? slots_of(info->cuts, feature) : 0;
+    }
+    screen->usable = common_slots > 0 && common_slots <= trainer->slots / 4;
+    return PGW_OK;
+}
+
+bool pgw_shortlist_common(pgw_trainer *trainer)
+{
+    pgw_screen *screen = &trainer->screen;
+    bool any = false;
+
+    if (!screen->usable || trainer->round.index < screen->next_round ||
+        trainer->buds->depth > BUD_BITS || !fits_arena(trainer, trainer->bud_count))
+        return false;
+    for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
+        bool listed = false;
+
+        for (uint32_t i = 0; screen->common[feature] && !listed && i < trainer->loss.outputs; i++)
+            listed = !trainer->growers[i].features || trainer->growers[i].features[feature];
+        screen->flags[feature] = listed;
+        any |= listed;
+    }
+    trainer->shortlist = any ? screen->flags : NULL;
+    return any;
+}
+
+static odds odds_of(const pgw_split_rules *rules, const pgw_bud *bud)
+{
+    double grad = (double)bud->total.grad;
+    double hess = (double)bud->total.hess;
+    double score_unit = rules->grad_unit * rules->grad_unit / rules->hess_unit;
+
+    if (hess <= 0)
+        return (odds){0}; /* it has no split at all */
+
+    double lead =
+        pgw_score_to_beat(rules, bud->total, &bud->best) / score_unit - grad * grad / hess;
+
+    return lead > 0 ? (odds){grad / hess, 1 / lead, 1 / hess} : (odds){.per_hess = 1};
+}
+
+/* Rounded up. No stake need be more than whole, as that alone keeps the row's features in. */
+static uint32_t stake_of(const odds *bud, pgw_pair pair)
+{
+    if (pair.hess <= 0)
+        return pair.grad ? WHOLE_STAKE : 0;
+
+    double hess = (double)pair.hess;
+    double excess = (double)pair.grad - hess * bud->mean;
+    double stake = excess * excess / hess * bud->per_lead + hess * bud->per_hess;
+
+    return stake < 1 ? (uint32_t)(stake * WHOLE_STAKE) + 1 : WHOLE_STAKE;
+}
+
+static void write_tickets(const screening *self, uint32_t page)
+{
+    const pgw_trainer *trainer = self->trainer;
+    const pgw_rows *rows = &trainer->rows[page];
+    uint32_t output = trainer->buds[self->first_bud].output;
+    uint32_t *tickets = self->page_tickets[page];
+    uint32_t numbers[PGW_GRADIENT_ROWS];
+    pgw_pair pairs[PGW_GRADIENT_ROWS];
+
+    pgw_target_rows(trainer, page, output, tickets);
+    for (uint32_t row = 0; row < rows->page->rows;) {
+        uint32_t count = 0;
+
+        for (; row < rows->page->rows && count < PGW_GRADIENT_ROWS; row++) {
+            if (tickets[row] == PGW_NONE)
+                tickets[row] = 0;
+            else
+                numbers[count++] = row;
+        }
+        if (count > 0)
+            trainer->kernels->pairs(&trainer->loss, rows, output, numbers, count, pairs);
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t *ticket = &tickets[numbers[i]];
+
+            *ticket |= stake_of(&self->odds[self->first_bud + *ticket], pairs[i]) << BUD_BITS;
+        }
+    }
+}
+
+static inline void add_column(const pgw_column column, uint32_t rows, const uint32_t *tickets,
+                              uint64_t *stakes)
+{
+    for (uint32_t row = 0; column.codes && row < rows; row++)
+        if (pgw_column_code(&column, row) != column.null_code)
+            stakes[tickets[row] & BUD_MASK] += tickets[row] >> BUD_BITS;
+    for (uint32_t i = 0; i < column.entry_count; i++) {
+        uint32_t ticket = tickets[pgw_column_entry(&column, i).row];
+
+        stakes[ticket & BUD_MASK] += ticket >> BUD_BITS;
+    }
+}
+
+static void add_stakes(const screening *self, uint32_t page_number, uint32_t begin, uint32_t end)
+{
+    const pgw_trainer *trainer = self->trainer;
+    const pgw_page *page = trainer->window.pages[page_number];
+    uint32_t features[COLUMN_BATCH];
+    pgw_column columns[COLUMN_BATCH];
+
+    for (uint32_t found;
+         (found = pgw_page_columns(page, begin, end, COLUMN_BATCH, features, columns)) > 0;
+         begin = features[found - 1] + 1)
+        for (uint32_t i = 0; i < found; i++)
+            if (!trainer->screen.common[features[i]])
+                add_column(columns[i], page->rows, self->page_tickets[page_number],
+                           self->stakes + (size_t)features[i] * trainer->bud_count +
+                               self->first_bud);
+}
+
+static void screen_window(screening *self)
+{
+    pgw_trainer *trainer = self->trainer;
+    const pgw_window *window = &trainer->window;
+    uint32_t *tickets = self->tickets;
+
+    for (uint32_t page = 0; page < window->count; tickets += window->pages[page++]->rows)
+        self->page_tickets[page] = tickets;
+    for (self->first_bud = 0; self->first_bud < trainer->bud_count; self->first_bud++) {
+        const pgw_bud *bud = &trainer->buds[self->first_bud];
+
+        if (self->first_bud > 0 && bud->output == bud[-1].output)
+            continue;
+#pragma omp parallel num_threads(trainer->threads)
+        {
+#pragma omp for schedule(dynamic)
+            for (uint32_t page = 0; page < window->count; page++) {
+                if (self->first_bud == 0)
+                    pgw_prepare_page(trainer, page);
+                write_tickets(self, page);
+            }
+#pragma omp for schedule(dynamic) nowait
+            for (uint32_t begin = 0; begin < trainer->info->features; begin += TASK_FEATURES)
+                for (uint32_t page = 0; page < window->count; page++)
+                    add_stakes(self, page, begin, begin + TASK_FEATURES);
+        }
+    }
+}
+
+static pgw_status sum_stakes(screening *self, pgw_error *error)
+{
+    pgw_trainer *trainer = self->trainer;
+    uint32_t features = trainer->info->features;
+
+    memset(self->stakes, 0, (size_t)features * trainer->bud_count * sizeof *self->stakes);
+    for (uint32_t feature = 0; feature < features; feature++)
+        trainer->screen.flags[feature] = !trainer->screen.common[feature];
+    PGW_TRY(pgw_clear_targets(trainer, error));
+    for (uint32_t i = 0, target = 0; i < trainer->bud_count; i++) {
+        const pgw_bud *bud = &trainer->buds[i];
+
+        if (i > 0 && bud->output != bud[-1].output)
+            target = 0;
+        trainer->growers[bud->output].targets[bud->node] = target++;
+        self->odds[i] = odds_of(&trainer->rules, bud);
+    }
+    PGW_TRY(pgw_begin_pass(trainer, 0, features, false, error));
+    for (;;) {
+        PGW_TRY(pgw_next_window(trainer, error));
+        if (trainer->window.count == 0)
+            return PGW_OK;
+        screen_window(self);
+    }
+}
+
+pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_info *info = trainer->info;
+    screening self = {trainer, .stakes = (uint64_t *)trainer->arena};
+    double start = pgw_seconds();
+    uint64_t listed_slots = 0;
+
+    self.odds = (odds *)(self.stakes + (size_t)info->features * trainer->bud_count);
+    self.tickets = (uint32_t *)(self.odds + trainer->bud_count);
+    PGW_TRY(sum_stakes(&self, error));
+
+    for (uint32_t feature = 0; feature < info->features; feature++) {
+        const uint64_t *stakes = self.stakes + (size_t)feature * trainer->bud_count;
+        bool listed = false;
+
+        for (uint32_t i = 0; !listed && i < trainer->bud_count; i++)
+            listed =
+                stakes[i] >= WHOLE_STAKE && pgw_bud_may_use(trainer, &trainer->buds[i], feature);
+        trainer->screen.flags[feature] = listed;
+        listed_slots += listed ? slots_of(info->cuts, feature) : 0;
+    }
+    if (listed_slots > trainer->slots / 2)
+        trainer->screen.next_round = trainer->round.index + 1 + RESTING_ROUNDS;
+    trainer->round.histogram_seconds += pgw_seconds() - start;
+    return PGW_OK;
+}

@@ -84,6 +84,7 @@ static uint32_t describe_run(const pgw_stripe *stripe, uint32_t begin, uint32_t 
         features[found] = describe_at(stripe, coded_at, list_at, &columns[found]);
         if (features[found] >= end)
             break;
+        __builtin_prefetch(columns[found].entries);
         coded_at += columns[found].codes != NULL;
         list_at += columns[found].entries != NULL;
     }

@@ -213,27 +213,54 @@ static void sum_huge_columns(const pgw_histogrammer *self, const pgw_staged_page
     }
 }
 
-/* Entries whose rows are selected, gathered so that adding them needs no branch. */
+/*
+ * Listed entries on their way to the sums. They go through several short loops rather than a long
+ * one, so that no loop makes one cache miss wait for another.
+ */
 typedef struct pending {
     uint32_t count;
     uint32_t rows[CHUNK_ROWS];
     uint64_t slots[CHUNK_ROWS];
 } pending;
 
-/* A wide table's sums are in no cache, so each is fetched some entries ahead of its use. */
+/* Drops the entries whose rows are not selected, without a branch. */
+static void keep_selected(const pgw_staged_page *page, pending *entries)
+{
+    bool selected[CHUNK_ROWS];
+    uint32_t count = entries->count;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        selected[i] = page->targets[entries->rows[i]] != PGW_NONE;
+    for (uint32_t i = 0; i < count; i++) {
+        entries->rows[kept] = entries->rows[i];
+        entries->slots[kept] = entries->slots[i];
+        kept += selected[i];
+    }
+    entries->count = kept;
+}
+
 static void add_pending(const pgw_histogrammer *self, const pgw_staged_page *page, pending *entries)
 {
-    const uint32_t ahead = 32;
+    pgw_pair *const *histograms = self->job->sums;
+    const pgw_pair *staged = self->shares[page->share].pairs;
+    pgw_pair *sums[CHUNK_ROWS];
+    pgw_pair pairs[CHUNK_ROWS];
+
+    if (page->selected < page->view->page.rows)
+        keep_selected(page, entries);
+
     uint32_t count = entries->count;
 
-    for (uint32_t i = 0; i < count + ahead; i++) {
-        if (i < count) {
-            __builtin_prefetch(
-                &self->job->sums[page->targets[entries->rows[i]]][entries->slots[i]]);
-            __builtin_prefetch(&self->shares[page->share].pairs[page->places[entries->rows[i]]]);
-        }
-        if (i >= ahead)
-            add_selected(self, page, entries->rows[i - ahead], entries->slots[i - ahead]);
+    for (uint32_t i = 0; i < count; i++) {
+        sums[i] = histograms[page->targets[entries->rows[i]]] + entries->slots[i];
+        __builtin_prefetch(sums[i], 1, 2); /* a wide table's sums are in no cache */
+    }
+    for (uint32_t i = 0; i < count; i++)
+        pairs[i] = staged[page->places[entries->rows[i]]];
+    for (uint32_t i = 0; i < count; i++) {
+        sums[i]->grad += pairs[i].grad;
+        sums[i]->hess += pairs[i].hess;
     }
     entries->count = 0;
 }
@@ -246,18 +273,18 @@ static void sum_page_lists(const pgw_histogrammer *self, const pgw_staged_page *
 
     entries.count = 0;
     for (uint32_t at = pgw_stripe_seek_list(stripe, self->job->feature_begin); at < end; at++) {
-        pgw_column column;
-        uint32_t feature = pgw_stripe_list(stripe, at, &column);
-        uint64_t first_slot = slot_in_job(self, feature);
-
-        if (!is_in_job(self->job, feature))
+        if (!is_in_job(self->job, pgw_stripe_lists(stripe)[at].key >> 8))
             continue;
+
+        pgw_column column;
+        uint64_t first_slot = slot_in_job(self, pgw_stripe_list(stripe, at, &column));
+
         for (uint32_t i = 0; i < column.entry_count; i++) {
             pgw_entry entry = pgw_column_entry(&column, i);
+
             entries.rows[entries.count] = entry.row;
             entries.slots[entries.count] = first_slot + entry.bin;
-            entries.count += page->targets[entry.row] != PGW_NONE;
-            if (entries.count == CHUNK_ROWS)
+            if (++entries.count == CHUNK_ROWS)
                 add_pending(self, page, &entries);
         }
     }

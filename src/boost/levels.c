@@ -436,7 +436,8 @@ pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error)
         if (depth > 0)
             PGW_TRY(pgw_update_routes(trainer, error));
         if (depth > 0 &&
-            pgw_buds_are_small(trainer, trainer->bud_count, trainer->options.max_depth - depth))
+            pgw_buds_are_small(trainer, trainer->bud_count, trainer->options.max_depth - depth) &&
+            !pgw_screening_beats_gathering(trainer))
             PGW_TRY(pgw_finish_small_buds(trainer, error));
         if (trainer->bud_count > 0)
             PGW_TRY(grow_level(trainer, error));

@@ -14,8 +14,7 @@
 
 static const char what[] = "training";
 
-/* The values that a round's trees look at. */
-static double round_entries(const pgw_trainer *trainer)
+double pgw_round_entries(const pgw_trainer *trainer)
 {
     return (double)trainer->info->entries * trainer->loss.outputs * trainer->options.subsample *
            trainer->options.colsample_bytree;
@@ -30,11 +29,11 @@ bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t leve
      * and gathering costs about four levels more. Below a million slots, either is too quick to
      * matter.
      */
-    bool quicker =
-        slots > 1e6 * trainer->loss.outputs && slots > round_entries(trainer) * (1 + 4.0 / levels);
+    bool quicker = slots > 1e6 * trainer->loss.outputs &&
+                   slots > pgw_round_entries(trainer) * (1 + 4.0 / levels);
     /* Two values take a slot of the arena, and half of it may go to scratch. */
     bool fewer_passes =
-        arena > 0 && slots * MIN(levels, 2) > 2 * (round_entries(trainer) + 2 * arena);
+        arena > 0 && slots * MIN(levels, 2) > 2 * (pgw_round_entries(trainer) + 2 * arena);
 
     return quicker || fewer_passes ||
            (buds > (uint64_t)BUDS_MAX * trainer->loss.outputs && levels > 2);
@@ -52,7 +51,7 @@ static uint64_t arena_bytes_wanted(const pgw_trainer *trainer, bool *gathers)
     }
 
     /* Four times a node's own size, so that one with most of the rows still counts as small. */
-    double gathered = 4 * (8 * round_entries(trainer) +
+    double gathered = 4 * (8 * pgw_round_entries(trainer) +
                            24.0 * (double)trainer->info->rows * trainer->loss.outputs);
 
     return MAX(buds * trainer->slots * sizeof(pgw_pair),

@@ -19,7 +19,7 @@
 #define SLOTS_MIN (1 << 18) /* a smaller histogram stays in cache */
 #define SLOT_VALUES_MAX 16  /* a fuller one costs little beside its values, and saves passes */
 #define RESTING_ROUNDS 8    /* after screening has ruled out too little to pay */
-#define TASK_FEATURES 512
+#define TASK_FEATURES 2048
 #define COLUMN_BATCH 64
 
 /* A row's ticket is its stake in fixed point, and below that its bud's place among its tree's. */
@@ -104,13 +104,35 @@ pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
+static bool may_screen_level(const pgw_trainer *trainer)
+{
+    uint32_t depth = trainer->buds->depth;
+
+    return trainer->screen.usable && depth <= BUD_BITS &&
+           trainer->round.index >= trainer->screen.next_rounds[depth] &&
+           fits_arena(trainer, trainer->bud_count);
+}
+
+bool pgw_screening_beats_gathering(const pgw_trainer *trainer)
+{
+    double buds = trainer->bud_count;
+    double entries = pgw_round_entries(trainer);
+    double arena = (double)trainer->arena_slots;
+    /* Gains shrink with depth, so the shortlists are taken to be twice the last level's. */
+    bool quicker = 2 * buds * (double)trainer->screen.listed_slots <= entries;
+    /* Features keep their places in a histogram, so a scattered shortlist saves no passes. */
+    bool few_passes = buds * (double)trainer->slots <= 8 * (entries + 2 * arena);
+
+    return may_screen_level(trainer) && quicker && few_passes;
+}
+
 bool pgw_shortlist_common(pgw_trainer *trainer)
 {
     pgw_screen *screen = &trainer->screen;
     bool any = false;
 
-    if (!screen->usable || trainer->round.index < screen->next_round ||
-        trainer->buds->depth > BUD_BITS || !fits_arena(trainer, trainer->bud_count))
+    screen->listed_slots = trainer->slots;
+    if (!may_screen_level(trainer))
         return false;
     for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
         bool listed = false;
@@ -271,12 +293,13 @@ pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
     const pgw_info *info = trainer->info;
     screening self = {trainer, .stakes = (uint64_t *)trainer->arena};
     double start = pgw_seconds();
-    uint64_t listed_slots = 0;
+    pgw_screen *screen = &trainer->screen;
 
     self.odds = (odds *)(self.stakes + (size_t)info->features * trainer->bud_count);
     self.tickets = (uint32_t *)(self.odds + trainer->bud_count);
     PGW_TRY(sum_stakes(&self, error));
 
+    screen->listed_slots = 0;
     for (uint32_t feature = 0; feature < info->features; feature++) {
         const uint64_t *stakes = self.stakes + (size_t)feature * trainer->bud_count;
         bool listed = false;
@@ -284,11 +307,12 @@ pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
         for (uint32_t i = 0; !listed && i < trainer->bud_count; i++)
             listed =
                 stakes[i] >= WHOLE_STAKE && pgw_bud_may_use(trainer, &trainer->buds[i], feature);
-        trainer->screen.flags[feature] = listed;
-        listed_slots += listed ? slots_of(info->cuts, feature) : 0;
+        screen->flags[feature] = listed;
+        if (listed || screen->common[feature])
+            screen->listed_slots += slots_of(info->cuts, feature);
     }
-    if (listed_slots > trainer->slots / 2)
-        trainer->screen.next_round = trainer->round.index + 1 + RESTING_ROUNDS;
+    if (screen->listed_slots > trainer->slots / 2)
+        screen->next_rounds[trainer->buds->depth] = trainer->round.index + 1 + RESTING_ROUNDS;
     trainer->round.histogram_seconds += pgw_seconds() - start;
     return PGW_OK;
 }

@@ -67,7 +67,8 @@ typedef struct pgw_screen {
     bool *common; /* for each feature; NULL unless the table suits screening */
     bool *flags;  /* behind the shortlist */
     bool usable;
-    uint32_t next_round; /* the first in which to try it again */
+    uint64_t listed_slots; /* on the last level's shortlists; all, if it was not screened */
+    uint32_t next_rounds[PGW_DEPTH_MAX]; /* by depth: the first in which to try it again */
 } pgw_screen;
 
 typedef struct pgw_trainer {
@@ -159,6 +160,9 @@ void pgw_choose_scales(pgw_trainer *trainer);
 PGW_CHECKED pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error);
 void pgw_unplan(pgw_trainer *trainer);
 
+/* The values that a round's trees look at. */
+double pgw_round_entries(const pgw_trainer *trainer);
+
 /* Whether `buds` nodes with `levels` to go are better gathered than given histograms. */
 bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels);
 
@@ -207,6 +211,9 @@ PGW_CHECKED pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, p
 /* screen.c. Whether the table is wide and sparse enough that its features are worth counting. */
 bool pgw_table_suits_screening(const pgw_trainer *trainer);
 PGW_CHECKED pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error);
+
+/* Whether the level is likely to cost less screened than gathered. */
+bool pgw_screening_beats_gathering(const pgw_trainer *trainer);
 
 /* Shortlists the common features, or returns false if the level is not to be screened. */
 bool pgw_shortlist_common(pgw_trainer *trainer);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 /* clang-format off */
-#define OPTION(in_group, of_type, long_name, shown_value, field, ...)                             \
-    {.group = (in_group), .type = (of_type), .name = (long_name), .value = (shown_value),         \
+#define OPTION(in_groups, of_type, long_name, shown_value, field, ...)                            \
+    {.groups = (in_groups), .type = (of_type), .name = (long_name), .value = (shown_value),       \
      .offset = offsetof(cli_options, field), .help = __VA_ARGS__}
 
 const option option_table[] = {
@@ -53,9 +53,6 @@ const option option_table[] = {
     OPTION(SCANNING, COUNT, "passes", "N", passes,
            "passes over the pages (1)", .least = 1, .most = 1000000),
 
-    OPTION(DROPPING, COUNT, "max-bin", "N", build.max_bin,
-           "the cuts that PART belongs to (the cache's first)", .least = 2, .most = PGW_MAX_BIN_MAX),
-
     OPTION(PREDICTING, FLAG, "margins", NULL, margins, "print margins rather than probabilities"),
     OPTION(PREDICTING, FLAG, "classes", NULL, classes, "print each row's likeliest class, by name"),
 
@@ -93,8 +90,9 @@ const option option_table[] = {
     OPTION(READING, FLAG, "drop-unlabeled", NULL, file.drop_unlabeled,
            "skip rows without a label, rather than refuse them"),
 
-    OPTION(BUILDING, COUNT, "max-bin", "N", build.max_bin,
-           "most bins of a numeric feature (256)", .least = 2, .most = PGW_MAX_BIN_MAX),
+    OPTION(BUILDING | DROPPING, COUNT, "max-bin", "N", build.max_bin,
+           "most bins of a numeric feature (256); for drop,\nwhich cuts are meant (the cache's first)",
+           .least = 2, .most = PGW_MAX_BIN_MAX),
     OPTION(BUILDING, COUNT, "page-rows", "N", build.page_rows,
            "rows in a page (about 4M of values)", .least = 1, .most = PGW_PAGE_ROWS_MAX),
     OPTION(INGESTING, TEXT, "ref", "CACHE", reference,
@@ -156,10 +154,12 @@ void options_print(unsigned groups)
     const char *section = NULL;
 
     for (const option *entry = option_table; entry->name; entry++) {
-        if (!(entry->group & groups))
+        option_group group = entry->groups & groups;
+
+        if (!group)
             continue;
-        if (heading(entry->group) != section) {
-            section = heading(entry->group);
+        if (heading(group) != section) {
+            section = heading(group);
             printf("\n%s:\n", section);
         }
         print_option(entry);

@@ -189,13 +189,9 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
 
     while (entry->name && !names_option(entry, word, length))
         entry++;
-    /* Two groups may each have an option of one name. */
-    for (const option *other = entry; other->name && !(entry->group & groups); other++)
-        if (names_option(other, word, length))
-            entry = other;
     if (!entry->name)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option %.*s", (int)length, word);
-    if (!(entry->group & groups))
+    if (!(entry->groups & groups))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s does not apply to this command",
                         entry->name);
     if (text && !entry->value)
@@ -206,7 +202,7 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s needs a value: %s", entry->name,
                             entry->value);
     }
-    if (entry->group == READING)
+    if (entry->groups & READING)
         options->reading_option = entry->name;
     return store(entry, text ? text : "", (char *)options + entry->offset, error);
 }

@@ -68,7 +68,7 @@ typedef enum option_type {
 } option_type;
 
 typedef struct option {
-    option_group group;
+    unsigned groups; /* of option_group; no command takes two of one option's groups */
     option_type type;
     const char *name;
     const char *value; /* what the help shows; NULL for an option that takes none */

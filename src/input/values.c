@@ -7,7 +7,7 @@
 #define REMEDIES "give the column to --categorical if it holds names, or this text to --missing"
 
 static const char missing_anywhere[][TOKEN_SIZE] = {
-    "",     "NA",   "?",    "NaN",  "nan",  "NAN",  "N/A", "n/a",
+    "NA",   "?",    "NaN",  "nan",  "NAN",  "N/A",  "n/a",
     "null", "NULL", "Null", "None", "#N/A", "<NA>", "\\N",
 };
 
@@ -87,27 +87,24 @@ static bool is_listed(pgw_span cell, const char (*tokens)[TOKEN_SIZE], size_t co
     return false;
 }
 
-bool pgw_is_declared_missing(const pgw_missing *missing, pgw_span cell)
+static bool is_among(const char *const *tokens, pgw_span cell)
 {
-    for (const char *const *token = missing->tokens; token && *token; token++)
-        if (span_equals(pgw_category_name(cell), pgw_category_name(span_of(*token))))
+    for (; tokens && *tokens; tokens++)
+        if (span_equals(pgw_category_name(cell), pgw_category_name(span_of(*tokens))))
             return true;
     return false;
 }
 
-static bool is_exempt(const pgw_missing *missing, pgw_span cell)
+bool pgw_is_declared_missing(const pgw_missing *missing, pgw_span cell)
 {
-    for (const char *const *token = missing->exempt; token && *token; token++)
-        if (cell.length && span_equals(cell, span_of(*token)))
-            return true;
-    return false;
+    return is_among(missing->tokens, cell);
 }
 
 bool pgw_is_missing(const pgw_missing *missing, pgw_span cell)
 {
-    return pgw_is_declared_missing(missing, cell) ||
+    return cell.length == 0 || pgw_is_declared_missing(missing, cell) ||
            (is_listed(cell, missing_anywhere, LENGTH_OF(missing_anywhere)) &&
-            !is_exempt(missing, cell));
+            !is_among(missing->exempt, cell));
 }
 
 bool pgw_read_number(const pgw_missing *missing, pgw_span cell, float *value)
@@ -118,7 +115,7 @@ bool pgw_read_number(const pgw_missing *missing, pgw_span cell, float *value)
     *value = NAN;
     return pgw_is_missing(missing, cell) ||
            (is_listed(cell, missing_among_numbers, LENGTH_OF(missing_among_numbers)) &&
-            !is_exempt(missing, cell));
+            !is_among(missing->exempt, cell));
 }
 
 pgw_problem pgw_check_number(const pgw_missing *missing, uint32_t target, float *value)

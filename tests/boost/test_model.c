@@ -6,14 +6,11 @@
 #include <float.h>
 #include <glob.h>
 #include <jansson.h>
-#include <locale.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -206,24 +203,11 @@ END_TEST
 
 START_TEST(a_decimal_comma_in_the_host_changes_nothing)
 {
-    static const char source[] = "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\n"
-                                 "grouping 3;3\nEND LC_NUMERIC\n";
-    static const char charmap[] = "CHARMAP\n<U002C> \\x2c\n<U002E> \\x2e\nEND CHARMAP\n";
-    char *command[] = {"localedef", "--quiet", "-c", "-f", "./map", "-i", "./source", "./de", NULL};
     char text[8];
-    pid_t child;
 
     engine = test_engine(16 * MIB);
     save_and_close(make_shop_model(), "model.json");
-
-    test_write_file("source", source, strlen(source));
-    test_write_file("map", charmap, strlen(charmap));
-    ck_assert_int_eq(posix_spawnp(&child, command[0], NULL, NULL, command, environ), 0);
-    ck_assert_int_eq(waitpid(child, NULL, 0), child);
-    setenv("LOCPATH", ".", 1);
-    ck_assert_ptr_nonnull(setlocale(LC_NUMERIC, "de"));
-    unsetenv("LOCPATH");
-
+    test_use_german_numbers();
     assert_resaves_as("model.json", "model.json");
     snprintf(text, sizeof text, "%.1f", 0.5);
     ck_assert_str_eq(text, "0,5");

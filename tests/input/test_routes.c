@@ -4,12 +4,9 @@
 #include "input/arrays/producer.h"
 
 #include <float.h>
-#include <locale.h>
 #include <math.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define ROWS 600
@@ -208,23 +205,6 @@ START_TEST(every_route_refuses_what_is_not_finite_and_says_where)
 }
 END_TEST
 
-/* The host need not have such a locale installed. */
-static void use_decimal_commas(void)
-{
-    char *command[] = {"sh", "-c",
-                       "printf 'LC_NUMERIC\\ndecimal_point \",\"\\nEND LC_NUMERIC\\n' >source;"
-                       "printf 'CHARMAP\\n<U002C> \\\\x2c\\nEND CHARMAP\\n' >map;"
-                       "localedef --quiet -c -f ./map -i ./source ./de",
-                       NULL};
-    pid_t child;
-
-    ck_assert(posix_spawnp(&child, "sh", NULL, NULL, command, environ) == 0 &&
-              waitpid(child, NULL, 0) == child);
-    setenv("LOCPATH", ".", 1);
-    ck_assert(setlocale(LC_NUMERIC, "de") && strcmp(localeconv()->decimal_point, ",") == 0);
-    unsetenv("LOCPATH"); /* or glibc's newlocale leaks its copy */
-}
-
 START_TEST(a_german_locale_changes_nothing)
 {
     const char *text = "a,b\n40.7127753,-9.5\n40.7127754,1\n";
@@ -232,7 +212,7 @@ START_TEST(a_german_locale_changes_nothing)
     uint64_t wanted = bins_by(_i);
     pgw_dataset *dataset;
 
-    use_decimal_commas();
+    test_use_german_numbers();
     ASSERT_OK(ingest(&dataset));
     ck_assert_uint_eq(hash_bins(dataset), wanted);
 

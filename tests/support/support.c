@@ -4,9 +4,12 @@
 
 #include <ftw.h>
 #include <limits.h>
+#include <locale.h>
 #include <math.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 _Thread_local pgw_error test_error;
@@ -36,6 +39,23 @@ bool test_isa_supported(pgw_isa isa)
 
     pgw_engine_close(engine);
     return supported;
+}
+
+void test_use_german_numbers(void)
+{
+    static const char source[] = "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\n"
+                                 "grouping 3;3\nEND LC_NUMERIC\n";
+    static const char charmap[] = "CHARMAP\n<U002C> \\x2c\n<U002E> \\x2e\nEND CHARMAP\n";
+    char *command[] = {"localedef", "--quiet", "-c", "-f", "./map", "-i", "./source", "./de", NULL};
+    pid_t child;
+
+    test_write_file("source", source, strlen(source));
+    test_write_file("map", charmap, strlen(charmap));
+    ck_assert_int_eq(posix_spawnp(&child, command[0], NULL, NULL, command, environ), 0);
+    ck_assert_int_eq(waitpid(child, NULL, 0), child);
+    setenv("LOCPATH", ".", 1);
+    ck_assert(setlocale(LC_NUMERIC, "de") && strcmp(localeconv()->decimal_point, ",") == 0);
+    unsetenv("LOCPATH"); /* or glibc's newlocale leaks its copy */
 }
 
 uint64_t test_random(uint64_t *state)

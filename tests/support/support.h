@@ -50,6 +50,9 @@ void test_engine_close(pgw_engine *engine);
 
 bool test_isa_supported(pgw_isa isa);
 
+/* Gives the process a decimal comma. The host need not have such a locale installed. */
+void test_use_german_numbers(void);
+
 /* Seeded generators; `state` is the seed at first. */
 uint64_t test_random(uint64_t *state);
 double test_uniform(uint64_t *state);

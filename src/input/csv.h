@@ -40,6 +40,7 @@ typedef struct pgw_csv {
     char *scratch;         /* for pgw_field_text, on the calling thread */
     pgw_chunks chunks;
 
+    bool warned_of_counting; /* of a first row such as 0,1 */
     uint64_t empty_rows;
     uint64_t blank_lines; /* of a table of one column */
     pgw_csv_oddity titles;

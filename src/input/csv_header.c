@@ -5,6 +5,7 @@
 
 #define YEAR_MIN 1900
 #define YEAR_MAX 2100
+#define LONG_COUNT 3 /* rows often begin 0 or 0,1 by chance, and seldom 0,1,2 */
 
 /* The top of one file's table. It lies in the source's buffer, and is valid until the next peek. */
 typedef struct table_top {
@@ -91,7 +92,7 @@ static pgw_status check_lone_cell(const pgw_csv *csv, const table_top *top, pgw_
         return PGW_OK;
     next.records = span_between(scanner.at, scanner.end);
     PGW_TRY(pgw_csv_weigh(csv, next.records, &next.found, error));
-    if (next.found.words && (next.found.headings || counts_up(csv, &next, 3, &from_zero)))
+    if (next.found.words && (next.found.headings || counts_up(csv, &next, LONG_COUNT, &from_zero)))
         return ask(top, "could be a title or a row; use --first-line or --no-header", error);
     return PGW_OK;
 }
@@ -101,7 +102,7 @@ static pgw_status check_first_row(const pgw_csv *csv, const table_top *top, pgw_
 {
     const pgw_evidence *found = &top->found;
     bool from_zero = false;
-    bool counts = counts_up(csv, top, 3, &from_zero);
+    bool counts = counts_up(csv, top, LONG_COUNT, &from_zero);
 
     if (found->words && found->fields < pgw_usual_fields(top->records, csv->delimiter))
         return ask(top,
@@ -115,11 +116,22 @@ static pgw_status check_first_row(const pgw_csv *csv, const table_top *top, pgw_
                    "could be a header or a row; say which with --header or --no-header, or use "
                    "--first-line if it is a title",
                    error);
-    if (counts)
-        pgw_warn(csv->reader->engine,
-                 "%s: the first line, %s, is read as a row; use --header if it is not one",
-                 top->source->name, pgw_quote(top->first).text);
     return PGW_OK;
+}
+
+/* Warns, once for all files, of a first row that could as well be the numbers of the columns. */
+static void warn_of_counting_row(pgw_csv *csv, const table_top *top)
+{
+    bool has_row_signs = top->found.gaps || top->found.recurring_words;
+    bool from_zero;
+
+    if (csv->warned_of_counting || !counts_up(csv, top, has_row_signs ? LONG_COUNT : 1, &from_zero))
+        return;
+    csv->warned_of_counting = true;
+    pgw_warn(csv->reader->engine,
+             "%s, line %" PRIu64 ": %s is read as a row, but could be a header; say which with "
+             "--header or --no-header",
+             top->source->name, top->source->line, pgw_quote(top->first).text);
 }
 
 /* Whether the first cells of the next two records, or of the only one, are 0 and 1. */
@@ -145,7 +157,8 @@ static bool heads_data_frame(const pgw_csv *csv, const table_top *top)
     bool from_zero = false;
 
     return !top->found.words && begins_empty(csv, top) &&
-           counts_up(csv, top, numbers_its_rows(csv, top) ? 1 : 3, &from_zero) && from_zero;
+           counts_up(csv, top, numbers_its_rows(csv, top) ? 1 : LONG_COUNT, &from_zero) &&
+           from_zero;
 }
 
 /* Whether the training file had no header, as the name that it gave its first feature shows. */
@@ -157,8 +170,13 @@ static bool follows_headerless(const pgw_csv *csv)
     return name && name[0] == 'f' && pgw_own_code(name + 1, strlen(name + 1)) != PGW_NONE;
 }
 
-static pgw_status decide(const pgw_csv *csv, const table_top *top, bool *has_header,
-                         pgw_error *error)
+static bool repeats_first_header(const pgw_csv *csv, const table_top *top)
+{
+    return csv->first.header &&
+           span_equals(top->first, (pgw_span){csv->first.header, csv->first.header_length});
+}
+
+static pgw_status decide(pgw_csv *csv, const table_top *top, bool *has_header, pgw_error *error)
 {
     const pgw_evidence *found = &top->found;
     bool is_first = !csv->first.columns.targets;
@@ -170,13 +188,19 @@ static pgw_status decide(const pgw_csv *csv, const table_top *top, bool *has_hea
         found->recurring_words < found->words)
         return ask(top, "could be a header or a row; say which with --header or --no-header",
                    error);
-    if (pgw_is_surely_header(found) || (is_usual && heads_data_frame(csv, top)))
+    if (pgw_is_surely_header(found) || (is_usual && heads_data_frame(csv, top)) ||
+        repeats_first_header(csv, top))
         return PGW_OK;
     if (found->values || found->gaps || 2 * found->recurring_words >= found->words)
         *has_header = false;
     else /* text above other text */
         *has_header = is_usual && !follows_headerless(csv);
-    return is_first && !*has_header ? check_first_row(csv, top, error) : PGW_OK;
+    if (*has_header)
+        return PGW_OK;
+    if (is_first)
+        PGW_TRY(check_first_row(csv, top, error));
+    warn_of_counting_row(csv, top);
+    return PGW_OK;
 }
 
 /* R's write.table begins each row with its name in quotes, and has no name for that column. */

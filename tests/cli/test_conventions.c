@@ -55,7 +55,7 @@ static const struct {
 } tops[] = {
     {",0\n0,5.5\n1,7.5\n", 2, 1, "passed over as an index"},
     {",0,1\n0,5.5,6.5\n1,7.5,8.5\n", 2, 2, "passed over as an index"},
-    {",0,1\n4,5.5,6.5\n1,7.5,8.5\n", 3, 3, NULL},
+    {",0,1\n4,5.5,6.5\n1,7.5,8.5\n", 3, 3, "--header or --no-header"},
     {"\"mpg\"\t\"cyl\"\n\"Mazda RX4\"\t21\t6\n\"Datsun\"\t22.8\t4\n", 2, 2, "as an index"},
     {"Sales report,,\nRegion,2023,2024\nN,1,2\nS,3,4\n", 0, 0, "--first-line"},
     {"ann,unknown,red\nbob,31,blue\ncat,32,red\n", 0, 0, "--no-header"},

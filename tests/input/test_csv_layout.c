@@ -165,6 +165,33 @@ START_TEST(a_doubtful_first_line_is_a_question)
 }
 END_TEST
 
+START_TEST(a_first_row_that_counts_the_columns_is_warned_of)
+{
+    static const char *const files[][2] = {
+        {"0\n5.5\n", "0 | 5.5"},
+        {"0,1\n5.5,6.5\n", "0,1 | 5.5,6.5"},
+        {"0,1,2\n5,6,7\n", "0,1,2 | 5,6,7"},
+        {",0,1\n7,5,6\n", ",0,1 | 7,5,6"},
+        {"town,0\nOslo,5\n", "<town>,0 | <Oslo>,5"},
+    };
+
+    for (size_t i = 0; i < LENGTH_OF(files); i++) {
+        ASSERT_ROWS(files[i][0], files[i][1]);
+        ASSERT_WARNED("could be a header; say which with --header or --no-header");
+        ASSERT_ROWS(files[i][0], files[i][1], .options.header = PGW_HEADER_ABSENT);
+        ASSERT_NO_WARNING();
+    }
+    ASSERT_ROWS("0,1\n5.5,6.5\n", "5.5,6.5", .options.header = PGW_HEADER_PRESENT);
+    ASSERT_ROWS("red,0\nred,1\n", "<red>,0 | <red>,1");
+    ASSERT_NO_WARNING();
+    write_text("later", "0,1\n7,8\n");
+    ASSERT_ROWS("5,6\n", "5,6 | 0,1 | 7,8", .paths = LIST("data", "later"));
+    ASSERT_WARNED("later, line 1: \"0,1\" is read as a row");
+    write_text("later", ",0,1\n1,7,8\n");
+    ASSERT_ROWS(",0,1\n0,5,6\n", "5,6 | 7,8", .paths = LIST("data", "later"));
+}
+END_TEST
+
 START_TEST(a_total_is_warned_of)
 {
     ASSERT_ROWS("town,n\nx,1\nTotal,1\n", "<x>,1 | <Total>,1");
@@ -215,6 +242,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, empty_rows_are_warned_of_where_lines_must_match);
     tcase_add_test(tests, an_unnamed_index_is_no_feature);
     tcase_add_test(tests, a_doubtful_first_line_is_a_question);
+    tcase_add_test(tests, a_first_row_that_counts_the_columns_is_warned_of);
     tcase_add_test(tests, a_total_is_warned_of);
     tcase_add_test(tests, names_match_in_any_case_unless_two_do);
     tcase_add_test(tests, too_many_columns_are_refused_in_little_memory);

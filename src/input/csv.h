@@ -20,6 +20,7 @@ typedef struct pgw_csv_table {
     pgw_columns columns;
     char *header; /* as it was written, without its line end; or NULL */
     size_t header_length;
+    bool has_short_header; /* most records have more fields */
     uint32_t unnamed; /* the first column after column 0 that the header has no name for, or 0 */
 } pgw_csv_table;
 

@@ -57,6 +57,27 @@ static const char *closing_quote(const char *open, const char *end, bool *escape
     }
 }
 
+const char *pgw_backslash_fault(pgw_span text)
+{
+    pgw_span line = pgw_take_line(&text);
+
+    if (!memmem(line.text, line.length, "\\\"", 2))
+        return NULL;
+    return "has a quote after a backslash, which is no escape; write it twice instead, as Spark "
+           "does with .option(\"escape\", \"\\\"\")";
+}
+
+/* The fault of the quoted field that `text` begins with. */
+static const char *describe_quotes(pgw_span text, bool is_closed)
+{
+    const char *fault = pgw_backslash_fault(text);
+
+    if (fault)
+        return fault;
+    return is_closed ? "has text after its closing quote; a quote within quotes is written twice"
+                     : "opens a quote that is never closed";
+}
+
 pgw_csv_field pgw_scan_field(pgw_scanner *scanner)
 {
     char delimiter = scanner->delimiter;
@@ -68,15 +89,11 @@ pgw_csv_field pgw_scan_field(pgw_scanner *scanner)
         const char *close = closing_quote(begin, scanner->end, &field.escaped);
 
         after = close ? close + 1 : begin + 1;
-        if (!close)
-            field.fault = "opens a quote that is never closed";
-        else if (ends_field(*after, delimiter) ||
-                 ends_field(*skip_padding(after, delimiter), delimiter))
+        if (close && (ends_field(*after, delimiter) ||
+                      ends_field(*skip_padding(after, delimiter), delimiter)))
             field.cell = span_between(begin + 1, close);
         else
-            field.fault =
-                "has text after its closing quote; a quote within quotes is written twice, not "
-                "after a backslash (in Spark, set the option escape to a quote)";
+            field.fault = describe_quotes(span_between(begin, scanner->end), close != NULL);
     }
     if (!field.cell.text) {
         while (!ends_field(*after, delimiter))

@@ -31,6 +31,9 @@ bool pgw_scan_record(pgw_scanner *scanner);
 
 pgw_csv_field pgw_scan_field(pgw_scanner *scanner);
 
+/* For text that cannot be split: a fault if its first line has \" in it, or else NULL. */
+const char *pgw_backslash_fault(pgw_span text);
+
 /* Passes over the rest of a record, and returns how many fields that was, or 0 at a fault. */
 uint32_t pgw_scan_rest(pgw_scanner *scanner);
 

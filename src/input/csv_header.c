@@ -15,6 +15,11 @@ typedef struct table_top {
     pgw_evidence found;
 } table_top;
 
+static pgw_span records_below(const table_top *top)
+{
+    return span_between(span_end(top->first), span_end(top->records));
+}
+
 static pgw_status refuse_field(const table_top *top, uint32_t column, pgw_span cell,
                                const char *cause, pgw_error *error)
 {
@@ -83,8 +88,7 @@ static pgw_status ask(const table_top *top, const char *question, pgw_error *err
 /* A lone cell is a title if the record below it is a header, which that record may leave open. */
 static pgw_status check_lone_cell(const pgw_csv *csv, const table_top *top, pgw_error *error)
 {
-    pgw_scanner scanner =
-        pgw_scan(span_between(span_end(top->first), span_end(top->records)), csv->delimiter);
+    pgw_scanner scanner = pgw_scan(records_below(top), csv->delimiter);
     table_top next = {.source = top->source};
     bool from_zero;
 
@@ -137,8 +141,7 @@ static void warn_of_counting_row(pgw_csv *csv, const table_top *top)
 /* Whether the first cells of the next two records, or of the only one, are 0 and 1. */
 static bool numbers_its_rows(const pgw_csv *csv, const table_top *top)
 {
-    pgw_scanner scanner =
-        pgw_scan(span_between(span_end(top->first), span_end(top->records)), csv->delimiter);
+    pgw_scanner scanner = pgw_scan(records_below(top), csv->delimiter);
     uint32_t row = 0;
 
     for (; row < 2 && pgw_scan_record(&scanner); row++) {
@@ -203,15 +206,16 @@ static pgw_status decide(pgw_csv *csv, const table_top *top, bool *has_header, p
     return PGW_OK;
 }
 
-/* R's write.table begins each row with its name in quotes, and has no name for that column. */
-static bool lacks_index_name(const pgw_csv *csv, const table_top *top)
+/*
+ * R's write.table begins each row with its name in quotes, and has no name for that column. Without
+ * the quotes, the extra field could be any of them.
+ */
+static bool lacks_index_name(const pgw_csv *csv, const table_top *top, uint32_t usual_fields)
 {
-    pgw_span below = span_between(span_end(top->first), span_end(top->records));
-    pgw_scanner scanner = pgw_scan(below, csv->delimiter);
+    pgw_scanner scanner = pgw_scan(records_below(top), csv->delimiter);
 
     return top->first.text[0] == '"' && pgw_scan_record(&scanner) && *scanner.at == '"' &&
-           pgw_usual_fields(below, csv->delimiter) == top->found.fields + 1 &&
-           !pgw_scan_within(&scanner, top->found.fields);
+           usual_fields == top->found.fields + 1 && !pgw_scan_within(&scanner, top->found.fields);
 }
 
 static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table *table,
@@ -220,8 +224,10 @@ static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table
     pgw_engine *engine = csv->reader->engine;
     pgw_columns *columns = &table->columns;
     pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
+    uint32_t usual_fields = pgw_usual_fields(records_below(top), csv->delimiter);
 
-    columns->has_index = lacks_index_name(csv, top);
+    columns->has_index = lacks_index_name(csv, top, usual_fields);
+    table->has_short_header = usual_fields > top->found.fields && !columns->has_index;
     if (columns->has_index)
         PGW_TRY(pgw_columns_add(engine, columns, span_of(""), error));
     /* Unnamed, empty columns at the end are only delimiters that end each line. */

@@ -7,6 +7,10 @@
 
 #include <inttypes.h>
 
+#define ROW_NAMES_ADVICE                                                                           \
+    "if rows begin with their names, as R's write.table has them, save with row.names=FALSE, or "  \
+    "name that column in the header and --ignore it; otherwise "
+
 /* A record's fields from the first that was postponed to the last. */
 typedef struct postponed {
     uint32_t row;
@@ -278,14 +282,21 @@ static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_
         if (field.fault && count < columns->names.count)
             return refuse_cell(csv, chunk, count, field.cell, field.fault, error);
     }
+
+    pgw_span text = span_between(start, scanner.at - 1);
+    uint64_t line = pgw_chunk_line(csv->reader, chunk, start);
+    const char *fault = pgw_backslash_fault(text);
+
+    if (fault)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s, line %" PRIu64 ": %s %s", columns->file, line,
+                        pgw_quote(text).text, fault);
     return PGW_FAIL(
         error, PGW_ERR_INPUT,
         "%s, line %" PRIu64 ": %s has %" PRIu32 " fields, but the %s has %" PRIu32
-        "; a field with %s in it needs quotes, and --delimiter or --first-line corrects "
+        "; %sa field with %s in it needs quotes, and --delimiter or --first-line corrects "
         "a wrong guess",
-        columns->file, pgw_chunk_line(csv->reader, chunk, start),
-        pgw_quote(span_between(start, scanner.at - 1)).text, count,
-        columns->has_header ? "header" : "table", columns->names.count,
+        columns->file, line, pgw_quote(text).text, count, columns->has_header ? "header" : "table",
+        columns->names.count, csv->table.has_short_header ? ROW_NAMES_ADVICE : "",
         pgw_quote((pgw_span){&csv->delimiter, 1}).text);
 }
 

@@ -192,6 +192,19 @@ START_TEST(a_first_row_that_counts_the_columns_is_warned_of)
 }
 END_TEST
 
+START_TEST(other_dialects_are_refused_by_name)
+{
+    ASSERT_REFUSED("a b\n1 5.5 x\n2 6.5 y\n", "row.names=FALSE");
+    ASSERT_REFUSED("mpg\tcyl\nMazda RX4\t21\t6\nDatsun\t22.8\t4\n", "row.names=FALSE");
+    ASSERT_REFUSED("x\n1 5.5\n2 6.5\n", "row.names=FALSE");
+    ASSERT_REFUSED("a,b\n1,2\n3,4\n5,6,7\n", "the header has 2; a field with");
+    ASSERT_REFUSED("a,b\n\"x \\\"q\\\" y\",1\n", "Spark");
+    ASSERT_REFUSED("a,b\n\"5\\\"\",1\nz,2\n", "Spark");
+    ASSERT_REFUSED("a,b\n\"x\\\",y\",1\nz,2\n", "Spark");
+    ASSERT_ROWS("a,b\n\"C:\\\",1\n", "<C:\\>,1");
+}
+END_TEST
+
 START_TEST(a_total_is_warned_of)
 {
     ASSERT_ROWS("town,n\nx,1\nTotal,1\n", "<x>,1 | <Total>,1");
@@ -243,6 +256,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, an_unnamed_index_is_no_feature);
     tcase_add_test(tests, a_doubtful_first_line_is_a_question);
     tcase_add_test(tests, a_first_row_that_counts_the_columns_is_warned_of);
+    tcase_add_test(tests, other_dialects_are_refused_by_name);
     tcase_add_test(tests, a_total_is_warned_of);
     tcase_add_test(tests, names_match_in_any_case_unless_two_do);
     tcase_add_test(tests, too_many_columns_are_refused_in_little_memory);

@@ -73,6 +73,15 @@ typedef struct pgw_info {
  */
 PGW_API const pgw_info *pgw_dataset_info(const pgw_dataset *dataset);
 
+#define PGW_PLACE_BYTES 1024
+
+/*
+ * For messages: writes where a row came from, as in "sales.csv, line 7", cut to `size`. Returns
+ * false if that is not known. Only the dataset that pgw_ingest gave knows; a cache does not keep
+ * it.
+ */
+PGW_API bool pgw_dataset_locate(const pgw_dataset *dataset, uint64_t row, char *text, size_t size);
+
 typedef struct pgw_prepare_options {
     /*
      * In a column page, a column with less than this share of its rows present is sparse. Default:

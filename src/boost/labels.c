@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 __extension__ typedef __int128 wide_sum;
 
@@ -62,6 +63,7 @@ static double scale_for(double bound, int bits)
 /* Integer sums, which no order of the rows can change. */
 typedef struct study {
     const pgw_trainer *trainer;
+    const pgw_dataset *dataset;
     const pgw_info *info;
     const char *name;
     double weight_scale;
@@ -84,6 +86,16 @@ static const char *fault_of(const study *self, float label)
     return isfinite(label) ? NULL : "finite labels";
 }
 
+static pgw_status refuse_label(const study *self, uint64_t row, float label, pgw_error *error)
+{
+    char place[PGW_PLACE_BYTES];
+
+    if (!pgw_dataset_locate(self->dataset, row, place, sizeof place))
+        snprintf(place, sizeof place, "row %" PRIu64 " of the %s set", row, self->name);
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s has the label %g, but %s needs %s", place, label,
+                    pgw_objective_name(self->trainer->loss.objective), fault_of(self, label));
+}
+
 static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error)
 {
     pgw_objective objective = self->trainer->loss.objective;
@@ -91,13 +103,9 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
     for (uint32_t row = 0; row < page->rows; row++) {
         float label = page->labels[row];
         double weight = (page->weights ? page->weights[row] : 1) * self->weight_scale;
-        const char *fault = fault_of(self, label);
 
-        if (fault)
-            return PGW_FAIL(error, PGW_ERR_INPUT,
-                            "row %" PRIu64 " of the %s set has the label %g, but %s needs %s",
-                            page->base_row + row, self->name, label, pgw_objective_name(objective),
-                            fault);
+        if (fault_of(self, label))
+            return refuse_label(self, page->base_row + row, label, error);
         self->weight += (int64_t)weight;
         if (objective == PGW_SOFTPROB)
             self->sums[(uint32_t)label] += (int64_t)weight;
@@ -120,6 +128,7 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
     pgw_status status;
 
     *self = (study){self->trainer,
+                    dataset,
                     info,
                     name,
                     scale_for(info->weight_max, 62),

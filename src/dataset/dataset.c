@@ -12,6 +12,7 @@ static void release_table(pgw_table *table)
         return;
     pgw_free(table->base_rows);
     pgw_free(table->entries);
+    pgw_places_clear(&table->places);
     pgw_free(table);
 }
 
@@ -235,6 +236,11 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     dataset->cuts = dataset->bins->binning.cuts;
     dataset->cuts.fingerprint = pgw_hash_names(dataset->schema, dataset->cuts.fingerprint);
     info->cuts = &dataset->cuts;
+}
+
+bool pgw_dataset_locate(const pgw_dataset *dataset, uint64_t row, char *text, size_t size)
+{
+    return pgw_places_describe(&dataset->table->places, row, text, size);
 }
 
 const pgw_info *pgw_dataset_info(const pgw_dataset *dataset)

@@ -7,6 +7,7 @@
 
 #include "dataset/categories.h"
 #include "dataset/manifest.h"
+#include "input/places.h"
 #include "pages/convert.h"
 
 #include <pagewood/writer.h>
@@ -24,6 +25,7 @@ typedef struct pgw_table {
     uint32_t page_rows;  /* as the build was asked; 0 for the default */
     uint64_t *base_rows; /* pages + 1 */
     uint64_t *entries;   /* for each feature */
+    pgw_places places;   /* of rows that this process read from files; not stored */
 } pgw_table;
 
 /* Cuts, and the plans of the pages that are binned by them. */

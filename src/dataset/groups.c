@@ -84,6 +84,7 @@ pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_error *error)
     pgw_engine *engine = dataset->info.engine;
     uint64_t wanted = dataset->info.groups * 3 / 2;
     search self = {.row = UINT64_MAX};
+    char place[PGW_PLACE_BYTES];
     pgw_status status;
 
     self.slot_count = MIN(wanted, pgw_available(engine) / 2 / sizeof *self.slots) + 1024;
@@ -98,6 +99,11 @@ pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_error *error)
     pgw_free(self.slots);
     if (status != PGW_OK || self.row == UINT64_MAX)
         return status;
+    if (pgw_dataset_locate(dataset, self.row, place, sizeof place))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s: the row returns to an earlier query, but the rows of a query must be "
+                        "adjacent; sort them by qid",
+                        place);
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "row %" PRIu64 " (counted from 0) has qid %" PRId64
                     ", which earlier rows had: the rows of a query group must be adjacent",

@@ -315,6 +315,7 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
             MAX(3 * MIB, MIN(pgw_available(self->engine) / 5, 4 * MIB * limits->threads)),
         .push = pgw_cutter_add,
         .context = &self->cutter,
+        .places = &self->dataset->table->places,
     };
     pgw_schema *found;
 

@@ -27,6 +27,7 @@ pgw_status pgw_chunks_init(pgw_engine *engine, pgw_chunks *chunks, uint64_t memo
 static void clear_chunk(pgw_chunk *chunk)
 {
     pgw_free(chunk->text);
+    pgw_free(chunk->starts);
     pgw_free(chunk->values);
     pgw_free(chunk->offsets);
     pgw_free(chunk->indices);
@@ -50,7 +51,7 @@ static pgw_status cut(pgw_source *source, pgw_cutter cutter, size_t bytes, pgw_c
 {
     pgw_span records;
 
-    chunk->length = chunk->parsed = 0;
+    chunk->length = chunk->parsed = chunk->placed = chunk->placed_lines = 0;
     PGW_TRY(pgw_source_peek(source, cutter, 0, bytes, &records, error));
     PGW_TRY(pgw_grow(source->engine, &chunk->text, records.length, 1, "the parser", error));
     memcpy(chunk->text, records.text, records.length);
@@ -92,6 +93,21 @@ static pgw_status start_round(pgw_chunks *chunks, pgw_source *source, const pgw_
     return PGW_OK;
 }
 
+static pgw_status place_rows(const pgw_reader *reader, pgw_chunk *chunk, pgw_error *error)
+{
+    uint64_t line = reader->source->line;
+
+    if (chunk->rows == chunk->lines)
+        return pgw_reader_place(reader, line, chunk->rows, error);
+    for (uint32_t row = 0; row < chunk->rows; row++) {
+        chunk->placed_lines += pgw_count_lines(
+            span_between(chunk->text + chunk->placed, chunk->text + chunk->starts[row]));
+        chunk->placed = chunk->starts[row];
+        PGW_TRY(pgw_reader_place(reader, line + chunk->placed_lines, 1, error));
+    }
+    return PGW_OK;
+}
+
 static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_chunk *chunk,
                           pgw_error *error)
 {
@@ -103,6 +119,8 @@ static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_ch
     PGW_TRY(grammar->settle(grammar->context, chunk, error));
     for (uint32_t i = 0; i < chunk->large_count; i++)
         PGW_TRY(pgw_merges_see(reader->engine, &reader->merges, chunk->large_values[i], error));
+    if (pgw_reader_wants_places(reader))
+        PGW_TRY(place_rows(reader, chunk, error));
     reader->dropped_rows += chunk->dropped_rows;
 
     pgw_plain_batch batch = {.rows = chunk->rows,

@@ -17,10 +17,13 @@ typedef struct pgw_chunk {
 
     /* `parse` starts here, and moves it on. If its arrays fill early, it is called again. */
     size_t parsed;
+    size_t placed;         /* the start of the last row whose line is known, or 0 */
+    uint64_t placed_lines; /* before that */
 
     uint32_t rows;
     uint32_t dropped_rows;
     uint32_t features;
+    uint32_t *starts; /* of each row in the text */
     float *values;
     uint64_t *offsets;
     uint32_t *indices;

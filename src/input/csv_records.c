@@ -209,7 +209,7 @@ static pgw_status parse_record(const pgw_csv *csv, pgw_scanner *scanner, pgw_chu
         chunk->dropped_rows++;
         return PGW_OK;
     }
-    chunk->rows++;
+    chunk->starts[chunk->rows++] = (uint32_t)(start - chunk->text);
     if (row->result == ROW_DONE)
         return PGW_OK;
     if (row->result == ROW_MALFORMED)
@@ -235,6 +235,7 @@ pgw_status pgw_csv_parse(const void *context, pgw_chunk *chunk)
     chunk->short_rows = 0;
     chunk->last_row = NULL;
     PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, columns->roles, rows, &chunk->error));
+    PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->starts, rows, sizeof(uint32_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->values, rows * chunk->features, sizeof(float)));
     while (row.result != ROW_MALFORMED && pgw_csv_next_row(&csv->table, &scanner) &&
            chunk->rows < rows)
@@ -313,6 +314,9 @@ static pgw_status add_category(pgw_csv *csv, const pgw_chunk *chunk, uint32_t co
                            error);
     PGW_TRY(pgw_field_text(csv->reader->engine, field, &csv->scratch, &name, error));
     name = pgw_category_name(name);
+    if (target == PGW_LABEL && pgw_reader_lacks_class(csv->reader, name))
+        return refuse_cell(csv, chunk, column, field->cell, pgw_problem_text(PGW_PROBLEM_NEW_CLASS),
+                           error);
 
     pgw_status status =
         pgw_schema_add_category(schema, target, name.text, name.length, &code, error);

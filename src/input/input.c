@@ -38,6 +38,8 @@ static uint64_t hash_options(const pgw_file_options *options, uint64_t seed)
 
 static pgw_status read_sources(pgw_reader *reader, pgw_error *error)
 {
+    if (reader->input->places)
+        reader->input->places->unit = reader->format == PGW_FORMAT_NPY ? "row" : "line";
     switch (reader->format) {
     case PGW_FORMAT_NPY:
         return pgw_read_npy(reader, error);

@@ -3,6 +3,7 @@
 #define PGW_INPUT_INPUT_H
 
 #include "input/batch.h"
+#include "input/places.h"
 #include "pages/schema.h"
 
 #include <pagewood/files.h>
@@ -13,7 +14,8 @@ typedef struct pgw_input {
 
     /*
      * NULL, or the features to deliver, in its order and with its types. Its categories are not
-     * consulted: the caller maps the names that were found onto them.
+     * consulted: the caller maps the names that were found onto them. If labels are wanted, a class
+     * that it lacks is refused.
      */
     const pgw_schema *expected;
     bool labels_wanted; /* whether the label and weight columns default to those of `expected` */
@@ -28,6 +30,7 @@ typedef struct pgw_input {
      */
     pgw_batch_sink *push;
     void *context;
+    pgw_places *places; /* NULL, or zeroed to gain the place of each row */
 } pgw_input;
 
 /*

@@ -50,8 +50,8 @@ static pgw_problem check(const libsvm *svm, uint32_t target, float *value)
     pgw_problem problem = pgw_check_number(&svm->reader->missing, target, value);
 
     if (problem == PGW_PROBLEM_NONE && schema->dictionary_count &&
-        pgw_schema_is_categorical(schema, target) && !pgw_can_name_category(*value))
-        return PGW_PROBLEM_NOT_WHOLE;
+        pgw_schema_is_categorical(schema, target))
+        return pgw_reader_check_category(svm->reader, target, *value);
     return problem;
 }
 
@@ -215,6 +215,7 @@ static pgw_status reserve_rows(const libsvm *svm, pgw_chunk *chunk)
                      (keeps_qids(svm) ? pgw_role_bit(PGW_QID) : 0);
 
     PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, roles, chunk->lines, &chunk->error));
+    PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->starts, chunk->lines, sizeof(uint32_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->offsets, chunk->lines + 1, sizeof(uint64_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->indices, entries, sizeof(uint32_t)));
     return pgw_chunk_grow(engine, chunk, &chunk->values, entries, sizeof(float));
@@ -228,6 +229,7 @@ static pgw_status parse_chunk(const void *context, pgw_chunk *chunk)
     for (const char *at = chunk->text; at < chunk->text + chunk->length; skip_line(&at)) {
         if (!find_token(&at))
             continue;
+        chunk->starts[chunk->rows] = (uint32_t)(at - chunk->text);
         PGW_TRY(parse_head(svm, chunk, &at));
         if (isnan(*pgw_role_value(&chunk->roles, PGW_LABEL, chunk->rows)))
             chunk->dropped_rows++;

@@ -172,8 +172,8 @@ static pgw_status convert_cell(npy *array, const slice *part, uint64_t row, uint
             ? convert_qid(stored_at(array, part, row, column), &array->roles.qids[kept])
             : pgw_check_number(&array->reader->missing, target, &value);
 
-    if (problem == PGW_PROBLEM_NONE && categorical && !pgw_can_name_category(value))
-        problem = PGW_PROBLEM_NOT_WHOLE;
+    if (problem == PGW_PROBLEM_NONE && categorical)
+        problem = pgw_reader_check_category(array->reader, target, value);
     if (problem != PGW_PROBLEM_NONE)
         return pgw_columns_refuse(
             &array->columns, "row", part->first + row, column,
@@ -233,6 +233,16 @@ static pgw_status watch_precision(npy *array, const slice *part, pgw_error *erro
     return PGW_OK;
 }
 
+static pgw_status place_rows(const npy *array, const slice *part, uint64_t kept, pgw_error *error)
+{
+    if (kept == part->rows)
+        return pgw_reader_place(array->reader, part->first, kept, error);
+    for (uint64_t row = 0; row < part->rows; row++)
+        PGW_TRY(pgw_reader_place(array->reader, part->first + row, !is_dropped(array, part, row),
+                                 error));
+    return PGW_OK;
+}
+
 static pgw_status push_slice(npy *array, slice part, pgw_error *error)
 {
     pgw_reader *reader = array->reader;
@@ -250,6 +260,8 @@ static pgw_status push_slice(npy *array, slice part, pgw_error *error)
     if (array->header.convert &&
         reaches(array->values, batch.rows * batch.features, PGW_LARGE_VALUE))
         PGW_TRY(watch_precision(array, &part, error));
+    if (pgw_reader_wants_places(reader))
+        PGW_TRY(place_rows(array, &part, batch.rows, error));
     reader->dropped_rows += part.rows - batch.rows;
     batch.values = array->values;
     return pgw_reader_push(reader, &batch, &array->roles, error);

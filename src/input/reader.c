@@ -191,6 +191,24 @@ pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch, const pgw
     return batch->rows ? reader->input->push(reader->input->context, batch, error) : PGW_OK;
 }
 
+bool pgw_reader_lacks_class(const pgw_reader *reader, pgw_span name)
+{
+    const pgw_schema *expected = reader->input->expected;
+
+    /* A schema with no classes yet leaves them to the data. */
+    return expected && reader->input->labels_wanted && pgw_schema_categories(expected, PGW_LABEL) &&
+           pgw_schema_find_category(expected, PGW_LABEL, name.text, name.length) == PGW_NONE;
+}
+
+pgw_problem pgw_reader_check_category(const pgw_reader *reader, uint32_t target, float value)
+{
+    if (!pgw_can_name_category(value))
+        return PGW_PROBLEM_NOT_WHOLE;
+    if (target == PGW_LABEL && pgw_reader_lacks_class(reader, span_of(pgw_name_number(value).text)))
+        return PGW_PROBLEM_NEW_CLASS;
+    return PGW_PROBLEM_NONE;
+}
+
 pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error)
 {
     return pgw_progress(reader->engine, "reading", reader->meter.done, reader->meter.total, error);

@@ -61,6 +61,25 @@ static inline bool pgw_reader_doubt(pgw_reader *reader)
     return reader->doubts++ < PGW_DOUBTS_SHOWN;
 }
 
+static inline bool pgw_reader_wants_places(const pgw_reader *reader)
+{
+    return reader->input->places && !reader->input->places->is_full;
+}
+
+/* Notes that the next `rows` to be pushed lie in the current source, from `line` on. */
+static inline pgw_status pgw_reader_place(const pgw_reader *reader, uint64_t line, uint64_t rows,
+                                          pgw_error *error)
+{
+    return pgw_places_add(reader->engine, reader->input->places, reader->source->name, line, rows,
+                          error);
+}
+
+/* Whether labels must be among the expected classes, and this one is not. Any thread may ask. */
+bool pgw_reader_lacks_class(const pgw_reader *reader, pgw_span name);
+
+/* Checks a number, which pgw_check_number has passed, as a category or class of `target`. */
+pgw_problem pgw_reader_check_category(const pgw_reader *reader, uint32_t target, float value);
+
 /* Completes a batch with its roles, and pushes it unless it is empty. */
 PGW_CHECKED pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch,
                                        const pgw_role_arrays *roles, pgw_error *error);

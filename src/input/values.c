@@ -27,6 +27,8 @@ const char *pgw_problem_text(pgw_problem problem)
         [PGW_PROBLEM_NOT_WHOLE] = "cannot be a category, which takes a whole number below 16777216",
         [PGW_PROBLEM_NO_LABEL] = "is a missing label; --drop-unlabeled skips such rows, and "
                                  "--not-missing makes such a text a class",
+        [PGW_PROBLEM_NEW_CLASS] = "is not one of the training set's classes; to skip such rows, "
+                                  "give it to --missing and use --drop-unlabeled",
         [PGW_PROBLEM_BAD_WEIGHT] = "cannot be a weight, which takes a number from 0 up",
         [PGW_PROBLEM_NOT_UTF8] =
             "is not UTF-8 text; name the file's encoding with --encoding, such as windows-1252",
@@ -131,17 +133,24 @@ pgw_problem pgw_check_number(const pgw_missing *missing, uint32_t target, float 
     return isinf(*value) ? PGW_PROBLEM_NOT_FINITE : PGW_PROBLEM_NONE;
 }
 
+pgw_quoted pgw_name_number(float value)
+{
+    pgw_quoted name;
+
+    snprintf(name.text, sizeof name.text, "%" PRId32, (int32_t)value);
+    return name;
+}
+
 pgw_status pgw_encode_number(pgw_schema *schema, uint32_t target, float *value, pgw_error *error)
 {
-    char name[16];
     uint32_t code;
 
     if (isnan(*value))
         return PGW_OK;
 
-    int length = snprintf(name, sizeof name, "%" PRId32, (int32_t)*value);
+    pgw_quoted name = pgw_name_number(*value);
 
-    PGW_TRY(pgw_schema_add_category(schema, target, name, (size_t)length, &code, error));
+    PGW_TRY(pgw_schema_add_category(schema, target, name.text, strlen(name.text), &code, error));
     *value = (float)code;
     return PGW_OK;
 }

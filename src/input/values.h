@@ -15,6 +15,7 @@ typedef enum pgw_problem {
     PGW_PROBLEM_NOT_FINITE,
     PGW_PROBLEM_NOT_WHOLE,
     PGW_PROBLEM_NO_LABEL,
+    PGW_PROBLEM_NEW_CLASS,
     PGW_PROBLEM_BAD_WEIGHT,
     PGW_PROBLEM_BAD_QID,
     PGW_PROBLEM_NOT_UTF8,
@@ -72,6 +73,9 @@ static inline bool pgw_can_name_category(float value)
 {
     return isnan(value) || (fabsf(value) < 0x1p24F && value == (float)(int32_t)value);
 }
+
+/* The name of the category that such a number, if it is not NaN, stands for. */
+pgw_quoted pgw_name_number(float value);
 
 /* Replaces such a number by the code of the category that it names. NaN stays. */
 PGW_CHECKED pgw_status pgw_encode_number(pgw_schema *schema, uint32_t target, float *value,

@@ -49,8 +49,47 @@ START_TEST(queries_and_bounds_reach_the_cache)
     ck_assert(json_is_true(result("has_lower_bounds")) && json_is_true(result("has_upper_bounds")));
     RUN("info c");
     ck_assert_ptr_nonnull(strstr(ran.out, "groups    2\n"));
-    write_text("ranks.txt", "1 qid:5 0:1\n0 qid:3 0:2\n1 qid:5 0:3\n");
-    run_expect(1, "must be adjacent", "ingest ranks.txt -o c");
+}
+END_TEST
+
+#define VALIDATE "train a --valid b -o m --objective multi:softprob "
+
+/* Faults that show only against other rows. */
+static const struct {
+    const char *a;
+    const char *b;
+    const char *command;
+    const char *message;
+} late_faults[] = {
+    {"1 qid:5 0:1\n0 qid:3 0:2\n", "# more\n1 qid:4 0:1\n\n1 qid:5 0:3\n", "ingest a b -o c",
+     "b, line 4: the row returns to an earlier query"},
+    {"q,x,y\r\nu,\"1\r\n2\",1\r\nv,z,\r\nw,z,1\r\nu,z,1\r\n", "q,x,y\nu,z,1\n",
+     "ingest a b -o c --qid q --label y --drop-unlabeled", "a, line 6: the row returns"},
+    {"x,y\n1,no\n2,yes\n", "x,y\n1,no\n\n2,Yes\n", VALIDATE "--label y",
+     "b, line 4, column 1 (\"y\"): \"Yes\" is not one of the training set's classes"},
+    {"y,x\n-3,1\n7,2\n", "7 0:1\n5 0:2\n", VALIDATE "--label y --categorical y",
+     "b, line 2, label: \"5\" is not one of"},
+    {"x,y\n1,0\n2,1\n", "x,y\n1,0\n2,2\n", VALIDATE "--label y", "b, line 3 has the label 2"},
+};
+
+START_TEST(a_late_fault_names_its_file_and_line)
+{
+    write_text("a", late_faults[_i].a);
+    write_text("b", late_faults[_i].b);
+    run_expect(1, late_faults[_i].message, "%s", late_faults[_i].command);
+}
+END_TEST
+
+/* Each blank line begins a run of lines, of which only so many are kept. */
+START_TEST(lines_are_counted_across_chunks_up_to_a_limit)
+{
+    FILE *file = fopen("a", "w");
+
+    for (int row = 0; row < 60000; row++)
+        fprintf(file, "1 qid:%d 0:1\n%s", row, _i || row == 30000 ? "\n" : "");
+    fputs("1 qid:7 0:1\n", file);
+    fclose(file);
+    run_expect(1, _i ? "row 60000 (counted from 0) has qid 7" : "a, line 60002:", "ingest a -o c");
 }
 END_TEST
 
@@ -124,6 +163,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, an_export_gives_the_model_of_a_clean_file);
     tcase_add_test(tests, the_summary_is_for_people);
     tcase_add_test(tests, queries_and_bounds_reach_the_cache);
+    tcase_add_loop_test(tests, a_late_fault_names_its_file_and_line, 0, LENGTH_OF(late_faults));
+    tcase_add_loop_test(tests, lines_are_counted_across_chunks_up_to_a_limit, 0, 2);
     tcase_add_loop_test(tests, labels_train_alike_however_spelled, 0, LENGTH_OF(spellings));
     tcase_add_test(tests, classes_are_exact_in_json_and_need_a_classifier);
     tcase_add_test(tests, a_refused_budget_names_the_identifier_that_filled_it);

@@ -102,6 +102,9 @@ PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);
 /* Values that a prediction has for each row: the classes of multi:softprob, otherwise 1. */
 PGW_API uint32_t pgw_model_outputs(const pgw_model *model);
 
+/* -1 if binary:logistic was trained on the labels -1 and 1, and otherwise 0. */
+PGW_API int32_t pgw_model_negative_label(const pgw_model *model);
+
 typedef struct pgw_predict_options {
     bool margins; /* the sums of the leaves, before the objective's transform */
     /* Takes consecutive rows, each with its outputs together. A failure ends the prediction. */

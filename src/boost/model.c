@@ -73,6 +73,11 @@ const pgw_schema *pgw_model_schema(const pgw_model *model)
     return model->schema;
 }
 
+int32_t pgw_model_negative_label(const pgw_model *model)
+{
+    return model->negative_label;
+}
+
 uint32_t pgw_model_outputs(const pgw_model *model)
 {
     return model->outputs;

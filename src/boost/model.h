@@ -45,7 +45,8 @@ struct pgw_model {
     pgw_schema *schema;
     pgw_objective objective;
     uint32_t outputs;
-    float base_score; /* as XGBoost stores it: a probability for PGW_LOGISTIC */
+    float base_score;       /* as XGBoost stores it: a probability for PGW_LOGISTIC */
+    int32_t negative_label; /* -1 or 0; see pgw_model_negative_label */
     uint64_t tree_count;
     int tree_fd;
     uint64_t tree_bytes; /* written to tree_fd */

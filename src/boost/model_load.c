@@ -15,6 +15,7 @@ typedef enum field {
     LABEL,
     WEIGHT,
     CONVENTIONS,
+    NEGATIVE_LABEL,
     CLASSES,
     FEATURE_NAMES,
     CATEGORIES,
@@ -33,6 +34,7 @@ static const char *const field_paths[FIELDS] = {
     [LABEL] = "/pagewood/label",
     [WEIGHT] = "/pagewood/weight",
     [CONVENTIONS] = "/pagewood/conventions",
+    [NEGATIVE_LABEL] = "/pagewood/negative_label",
     [CLASSES] = "/pagewood/classes",
     [FEATURE_NAMES] = "/pagewood/feature_names",
     [CATEGORIES] = "/pagewood/categories",
@@ -290,6 +292,8 @@ static pgw_status read_model(model_loader *loader)
     PGW_TRY(identify(loader));
     PGW_TRY(read_schema(loader));
     PGW_TRY(read_parameters(loader));
+    if (loader->offsets[NEGATIVE_LABEL])
+        PGW_TRY(read_integer_field(loader, NEGATIVE_LABEL, -1, 0, &loader->model->negative_label));
     PGW_TRY(read_integer_field(loader, NUM_TREES, 0, INT32_MAX, &trees));
     PGW_TRY(check_tree_info(loader, (uint64_t)trees));
     PGW_TRY(seek_field(loader, TREES));

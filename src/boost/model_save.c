@@ -109,6 +109,8 @@ static pgw_status write_schema(model_writer *writer)
         fputs(",\"conventions\":", file);
         PGW_TRY(write_name(writer, pgw_schema_conventions(schema)));
     }
+    if (writer->model->negative_label)
+        fprintf(file, ",\"negative_label\":%d", writer->model->negative_label);
     fputs(",\n\"classes\":", file);
     if (pgw_schema_is_categorical(schema, PGW_LABEL))
         PGW_TRY(write_categories(writer, PGW_LABEL));

@@ -206,8 +206,11 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_error *error)
     PGW_TRY(pgw_plan(trainer, error));
     PGW_TRY(pgw_study_labels(trainer, error));
     PGW_TRY(pgw_find_common_features(trainer, error));
-    return pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
-                            trainer->loss.outputs, trainer->base_score, &trainer->model, error);
+    PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
+                             trainer->loss.outputs, trainer->base_score, &trainer->model, error));
+    if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
+        trainer->model->negative_label = -1;
+    return PGW_OK;
 }
 
 static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *error)

@@ -4,7 +4,34 @@
 
 #include <string.h>
 
-const char *likeliest_class(const pgw_schema *schema, const float *probabilities, uint32_t outputs,
+static bool has_line(const char *text, const char *line)
+{
+    for (const char *at = text; at && (at = strstr(at, line)); at++)
+        if (at == text || at[-1] == '\n')
+            return true;
+    return false;
+}
+
+class_names name_classes(const pgw_model *model)
+{
+    const pgw_schema *schema = pgw_model_schema(model);
+
+    if (pgw_model_negative_label(model) == 0)
+        return (class_names){.schema = schema};
+
+    bool has_plus = has_line(pgw_schema_conventions(schema), "plus-labels\n");
+
+    return (class_names){schema, {"-1", has_plus ? "+1" : "1"}};
+}
+
+const char *class_name(const class_names *names, uint32_t code)
+{
+    if (code < 2 && names->signed_labels[code])
+        return names->signed_labels[code];
+    return pgw_schema_category(names->schema, PGW_LABEL, code);
+}
+
+const char *likeliest_class(const class_names *names, const float *probabilities, uint32_t outputs,
                             figure *number)
 {
     uint32_t best = outputs == 1 && probabilities[0] > 0.5F;
@@ -13,7 +40,7 @@ const char *likeliest_class(const pgw_schema *schema, const float *probabilities
         if (probabilities[i] > probabilities[best])
             best = i;
 
-    const char *name = pgw_schema_category(schema, PGW_LABEL, best);
+    const char *name = class_name(names, best);
 
     if (name)
         return name;

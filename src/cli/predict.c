@@ -12,7 +12,7 @@ typedef struct printer {
     json_writer json; /* its file takes the plain lines too */
     const char *path; /* NULL for standard output */
     uint32_t outputs;
-    const pgw_schema *schema;
+    class_names names;
     bool terminal;
 } printer;
 
@@ -63,7 +63,7 @@ static pgw_status print_classes(void *context, uint64_t base_row, uint32_t rows,
     (void)base_row;
     for (uint32_t row = 0; row < rows; row++, values += out->outputs) {
         figure number;
-        const char *name = likeliest_class(out->schema, values, out->outputs, &number);
+        const char *name = likeliest_class(&out->names, values, out->outputs, &number);
 
         if (!(values[0] >= 0 && values[0] <= 1))
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
@@ -83,11 +83,10 @@ static pgw_status print_classes(void *context, uint64_t base_row, uint32_t rows,
 
 static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error *error)
 {
-    const pgw_schema *schema = pgw_model_schema(job->model);
     printer out = {.json.file = file,
                    .path = path,
                    .outputs = pgw_model_outputs(job->model),
-                   .schema = schema,
+                   .names = name_classes(job->model),
                    .terminal = isatty(fileno(file))};
     bool classes = job->options.classes;
     pgw_predict_options options = {job->options.margins, classes ? print_classes : print_lines,
@@ -101,8 +100,8 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
     put_open(&out.json, NULL, '{');
     put_integer(&out.json, "rows", pgw_dataset_info(job->dataset)->rows);
     put_open(&out.json, "classes", '[');
-    for (uint32_t code = 0; pgw_schema_category(schema, PGW_LABEL, code); code++)
-        put_text(&out.json, NULL, pgw_schema_category(schema, PGW_LABEL, code));
+    for (uint32_t code = 0; class_name(&out.names, code); code++)
+        put_text(&out.json, NULL, class_name(&out.names, code));
     put_close(&out.json, ']');
     put_open(&out.json, "predictions", '[');
     options.on_rows = classes ? print_classes : put_rows;

@@ -121,6 +121,7 @@ static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_ch
         PGW_TRY(pgw_merges_see(reader->engine, &reader->merges, chunk->large_values[i], error));
     if (pgw_reader_wants_places(reader))
         PGW_TRY(place_rows(reader, chunk, error));
+    reader->conventions.plus_labels |= chunk->plus_labels;
     reader->dropped_rows += chunk->dropped_rows;
 
     pgw_plain_batch batch = {.rows = chunk->rows,

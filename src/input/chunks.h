@@ -35,6 +35,8 @@ typedef struct pgw_chunk {
     void *notes; /* whatever else `parse` leaves for `settle` */
     uint32_t note_count;
 
+    bool plus_labels; /* for the reader's conventions */
+
     /* Of delimited text, for its warnings. */
     uint32_t empty_rows;
     uint32_t short_rows;

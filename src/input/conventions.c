@@ -80,6 +80,8 @@ static pgw_status write_lines(const pgw_conventions *self, const pgw_reading *re
         PGW_TRY(add_line(out, "not-missing ", *token, error));
     if (self->grouping_points)
         PGW_TRY(add_line(out, "grouping-points", "", error));
+    if (self->plus_labels)
+        PGW_TRY(add_line(out, "plus-labels", "", error));
     for (uint32_t feature = 0; readings && feature < features; feature++) {
         pgw_cell_type type = readings[feature].type;
         char number[16];

@@ -5,6 +5,7 @@
  *     missing TOKEN      the user's tokens, which later files have without being told
  *     not-missing TOKEN
  *     grouping-points    1.234 stood for a thousand and more, so it is not a fraction by default
+ *     plus-labels        a label was written +1, as predicted classes then are
  *     dates FEATURE      the feature, by number, was written as dates
  *     times FEATURE
  *
@@ -23,6 +24,7 @@ typedef struct pgw_conventions {
         *missing; /* the options' tokens and the schema's; lists end with NULL, or are NULL */
     const char **not_missing;
     bool grouping_points;
+    bool plus_labels;
     uint8_t *types; /* for each feature, a pgw_cell_type if it is dates or times; or NULL */
     char *text;     /* behind the tokens */
 } pgw_conventions;

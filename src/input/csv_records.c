@@ -82,6 +82,8 @@ static pgw_problem convert(const pgw_csv *csv, uint32_t target, const pgw_csv_fi
     if (reading->type != PGW_CELLS_NAMES && reading->type != PGW_CELLS_UNKNOWN) {
         pgw_problem problem = pgw_read_cell(missing, reading, field->cell, value, large);
 
+        if (target == PGW_LABEL && problem == PGW_PROBLEM_NONE)
+            chunk->plus_labels |= *value == 1 && field->cell.text[0] == '+';
         if (problem == PGW_PROBLEM_NOT_NUMBER && target == PGW_WEIGHT)
             return PGW_PROBLEM_BAD_WEIGHT;
         return problem == PGW_PROBLEM_NONE ? pgw_check_number(missing, target, value) : problem;

@@ -109,6 +109,7 @@ static pgw_status parse_head(const libsvm *svm, pgw_chunk *chunk, const char **a
         parse_role(svm, chunk, PGW_LABEL, colon ? span_between(token.text, colon) : token, label));
     if (isnan(*label))
         return PGW_OK;
+    chunk->plus_labels |= *label == 1 && token.text[0] == '+';
     if ((colon != NULL) != svm->has_weights)
         return refuse(chunk, "label", token,
                       colon ? "has a weight, but the first row has none"

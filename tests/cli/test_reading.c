@@ -98,11 +98,9 @@ static const struct {
     const char *labels[2];
     const char *printed;
 } spellings[] = {
-    {{"-1", "+1"}, "0\n1\n"},
-    {{"0.0", "1.0"}, "0\n1\n"},
-    {{"FALSE", "True"}, "false\ntrue\n"},
-    {{"no", "yes"}, "no\nyes\n"},
-    {{"\"a,\"\"b\"\"\"", "\"c\nd\""}, "\"a,\"\"b\"\"\"\n\"c\nd\"\n"},
+    {{"-1", "+1"}, "-1\n+1\n"},    {{"-1", "1"}, "-1\n1\n"},
+    {{"0.0", "1.0"}, "0\n1\n"},    {{"FALSE", "True"}, "false\ntrue\n"},
+    {{"no", "yes"}, "no\nyes\n"},  {{"\"a,\"\"b\"\"\"", "\"c\nd\""}, "\"a,\"\"b\"\"\"\n\"c\nd\"\n"},
     {{"-", "=1+1"}, "-\n'=1+1\n"},
 };
 
@@ -118,6 +116,18 @@ START_TEST(labels_train_alike_however_spelled)
     ck_assert(same_files("stdout", "bits.txt"));
     RUN("predict m new.csv --classes");
     ck_assert_str_eq(ran.out, spellings[_i].printed);
+}
+END_TEST
+
+START_TEST(signed_labels_come_back_from_libsvm_by_way_of_a_cache)
+{
+    write_text("rows.txt", "-1 0:1\n+1 0:2\n");
+    RUN("ingest rows.txt -o c");
+    RUN("train c --objective binary:logistic --rounds 1 --min-child-weight 0 -o m");
+    RUN("predict m rows.txt --classes --json");
+    ck_assert_str_eq(json_string_value(result("classes/0")), "-1");
+    ck_assert_str_eq(json_string_value(result("predictions/0")), "-1");
+    ck_assert_str_eq(json_string_value(result("predictions/1")), "+1");
 }
 END_TEST
 
@@ -166,6 +176,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, a_late_fault_names_its_file_and_line, 0, LENGTH_OF(late_faults));
     tcase_add_loop_test(tests, lines_are_counted_across_chunks_up_to_a_limit, 0, 2);
     tcase_add_loop_test(tests, labels_train_alike_however_spelled, 0, LENGTH_OF(spellings));
+    tcase_add_test(tests, signed_labels_come_back_from_libsvm_by_way_of_a_cache);
     tcase_add_test(tests, classes_are_exact_in_json_and_need_a_classifier);
     tcase_add_test(tests, a_refused_budget_names_the_identifier_that_filled_it);
     tcase_add_test(tests, too_many_trees_are_refused_at_once);

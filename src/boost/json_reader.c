@@ -189,9 +189,10 @@ pgw_status pgw_json_integer(pgw_json *json, int32_t least, int32_t most, int32_t
     char *end;
 
     PGW_TRY(read_number(json, word));
-    long long number = strtoll(word, &end, 10);
+    /* JSON has one kind of number, so a tool may have written 1 as 1.0. */
+    double number = strtod_l(word, &end, json->c_locale);
 
-    if (*end || number < least || number > most)
+    if (*end || number < least || number > most || number != trunc(number))
         return PGW_JSON_FAIL(json, "%s is not an integer from %d to %d", word, least, most);
     *value = (int32_t)number;
     return PGW_OK;

@@ -324,7 +324,9 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
     PGW_TRY(pgw_input_read(self->engine, &input, &found, &self->dataset->table->source_fingerprint,
                            error));
 
-    pgw_status status = pgw_writer_end_source(self, found, error);
+    pgw_status status = input.places->rows == 0 && !inputs[1] && strcmp(inputs[0], "-") != 0
+                            ? PGW_FAIL(error, PGW_ERR_INPUT, "%s has no rows", inputs[0])
+                            : pgw_writer_end_source(self, found, error);
 
     pgw_schema_release(found);
     return status;

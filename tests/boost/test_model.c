@@ -224,6 +224,8 @@ static const struct {
     {"{\"version\"", "a,b\n1,2\n", PGW_ERR_FOREIGN, "not a Pagewood model"},
     {"\"pagewood\"", "\"other\"", PGW_ERR_FOREIGN, "not a Pagewood model"},
     {"\"format\":1", "\"format\":2", PGW_ERR_VERSION, "newer"},
+    {"\"format\":1", "\"format\":2.0", PGW_ERR_VERSION, "has model format 2,"},
+    {"\"format\":1", "\"format\":1.5", PGW_ERR_DAMAGED, "not an integer"},
     {"reg:squarederror", "rank:ndcg", PGW_ERR_VERSION, "rank:ndcg"},
     {"]}}}}", "]}}}}{}", PGW_ERR_DAMAGED, "more after"},
     {"\"base_score\"", "\"other\"", PGW_ERR_DAMAGED, "base_score"},

@@ -54,7 +54,7 @@ END_TEST
 
 #define VALIDATE "train a --valid b -o m --objective multi:softprob "
 
-/* Faults that show only against other rows. */
+/* Faults that no row shows by itself. */
 static const struct {
     const char *a;
     const char *b;
@@ -70,6 +70,7 @@ static const struct {
     {"y,x\n-3,1\n7,2\n", "7 0:1\n5 0:2\n", VALIDATE "--label y --categorical y",
      "b, line 2, label: \"5\" is not one of"},
     {"x,y\n1,0\n2,1\n", "x,y\n1,0\n2,2\n", VALIDATE "--label y", "b, line 3 has the label 2"},
+    {"x,y\n1,0\n2,1\n", "x,y\n", VALIDATE "--label y", "b has no rows"},
 };
 
 START_TEST(a_late_fault_names_its_file_and_line)

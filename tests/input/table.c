@@ -116,12 +116,14 @@ pgw_status read_table(request wanted)
                                   .scratch_dir = ".",
                                   .log = on_log,
                                   .progress = on_progress};
+    pgw_places places = {0};
     pgw_input input = {.paths = wanted.paths ? wanted.paths : LIST("data"),
                        .options = &wanted.options,
                        .expected = wanted.expected,
                        .labels_wanted = wanted.labels_wanted,
                        .memory_bytes = wanted.memory_bytes ? wanted.memory_bytes : 4 * MIB,
-                       .push = on_batch};
+                       .push = on_batch,
+                       .places = &places};
 
     forget_table();
     result.reports_left = wanted.cancel_at;
@@ -130,6 +132,8 @@ pgw_status read_table(request wanted)
     pgw_status status =
         pgw_input_read(result.engine, &input, &result.schema, &result.fingerprint, &test_error);
 
+    pgw_places_describe(&places, result.rows - 1, result.last_place, sizeof result.last_place);
+    pgw_places_clear(&places);
     if (status != PGW_OK)
         ck_assert(!result.schema && pgw_available(result.engine) == options.memory_bytes);
     else if (result.rows)

@@ -24,6 +24,7 @@ typedef struct table {
     pgw_engine *engine;
     pgw_schema *schema;
     uint64_t fingerprint;
+    char last_place[PGW_PLACE_BYTES]; /* of the last row */
     uint64_t rows;
     uint64_t entries;
     uint64_t *offsets;

@@ -77,7 +77,7 @@ START_TEST(doubtful_headers_are_settled_by_options)
     ASSERT_ROWS("id,2020\n1,2\n", "1: 2", .options.label = "id");
     ASSERT_ROWS("id,2020\n1,2\n", "<id>,2020 | <1>,2", .options.header = PGW_HEADER_ABSENT);
     ASSERT_ROWS("0,1,2\n5,6,7\n", "0,1,2 | 5,6,7");
-    ASSERT_WARNED("use --header");
+    ASSERT_WARNED("--header or --no-header");
     /* A name wins over a number. */
     ASSERT_ROWS("2,1,0\n5,6,7\n", "7: 5,6",
                 .options = {.header = PGW_HEADER_PRESENT, .label = "0"});

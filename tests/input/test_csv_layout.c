@@ -99,6 +99,7 @@ START_TEST(short_records_stay_within_the_allowance)
     for (size_t i = 0; i < result.rows; i++)
         ASSERT(result.values[2 * i] == (float)i, "row %zu", i);
     ASSERT_WARNED("filled 60000 short records");
+    ck_assert_str_eq(result.last_place, "data, line 60001");
     ck_assert_uint_lt(result.engine->peak_bytes, 5 * MIB);
 }
 END_TEST

@@ -146,6 +146,14 @@ START_TEST(queries_keep_all_their_bits)
 }
 END_TEST
 
+START_TEST(places_count_the_rows_that_were_dropped)
+{
+    WRITE(C_ORDER("<f4", "(3, 2)"), float, 0, 1, NAN, 2, 1, 3);
+    ASSERT_OK(READ(.options = {.label = "0", .drop_unlabeled = true}));
+    ck_assert_str_eq(result.last_place, "data, row 2");
+}
+END_TEST
+
 START_TEST(fortran_order_comes_by_row_within_the_allowance)
 {
     const size_t rows = 300001;
@@ -198,6 +206,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, other_arrays_are_refused);
     tcase_add_test(tests, vectors_and_long_doubles_are_read);
     tcase_add_test(tests, queries_keep_all_their_bits);
+    tcase_add_test(tests, places_count_the_rows_that_were_dropped);
     tcase_add_test(tests, fortran_order_comes_by_row_within_the_allowance);
     tcase_add_test(tests, shards_are_joined);
 }

@@ -70,12 +70,18 @@ pgw_status pgw_json_seek(pgw_json *json, uint64_t offset)
 
 pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, pgw_error *error)
 {
+    static const char mark[3] = {'\xEF', '\xBB', '\xBF'}; /* of byte order, which editors add */
+    char start[sizeof mark];
+
     *json = (pgw_json){.engine = engine, .path = path, .error = error};
     json->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     json->file = fopen(path, "re");
     if (!json->c_locale || !json->file)
         return read_failed(json);
-    return pgw_json_seek(json, 0);
+
+    bool has_mark = fread(start, sizeof start, 1, json->file) && !memcmp(start, mark, sizeof mark);
+
+    return pgw_json_seek(json, has_mark ? sizeof mark : 0);
 }
 
 void pgw_json_close(pgw_json *json)

@@ -91,7 +91,7 @@ const option option_table[] = {
            "skip rows without a label, rather than refuse them"),
 
     OPTION(BUILDING | DROPPING, COUNT, "max-bin", "N", build.max_bin,
-           "most bins of a numeric feature (256); for drop,\nwhich cuts are meant (the cache's first)",
+           "most bins of a numeric feature (256); for drop,\nthe cuts to use (the cache's first)",
            .least = 2, .most = PGW_MAX_BIN_MAX),
     OPTION(BUILDING, COUNT, "page-rows", "N", build.page_rows,
            "rows in a page (about 4M of values)", .least = 1, .most = PGW_PAGE_ROWS_MAX),

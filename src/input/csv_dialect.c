@@ -190,7 +190,7 @@ typedef struct split {
     size_t numeric_bytes;  /* in fields that are numbers */
 } split;
 
-/* As pgw_scan_rest. */
+/* As pgw_scan_rest. A backslash escape is not the delimiter's fault, and is refused later. */
 static uint32_t scan_numbers(pgw_scanner *scanner, size_t *numeric_bytes)
 {
     for (uint32_t count = 1;; count++) {
@@ -199,8 +199,10 @@ static uint32_t scan_numbers(pgw_scanner *scanner, size_t *numeric_bytes)
 
         if (pgw_respell(field.cell, '.', &plain) || pgw_respell(field.cell, ',', &plain))
             *numeric_bytes += field.cell.length;
+        if (field.fault && !pgw_backslash_fault(span_between(field.cell.text, scanner->end)))
+            return 0;
         if (field.last)
-            return field.fault ? 0 : count;
+            return count;
     }
 }
 

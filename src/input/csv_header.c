@@ -47,8 +47,8 @@ static pgw_status look_at_top(const pgw_csv *csv, pgw_source *source, table_top 
 }
 
 /*
- * Whether the numbers that end the first record count up by one, from 0 as the columns of a data
- * frame do, or as years.
+ * Whether the numbers of the first record stand together and count up by one, from 0 as the columns
+ * of a data frame do, or as years.
  */
 static bool counts_up(const pgw_csv *csv, const table_top *top, uint32_t least_from_zero,
                       bool *from_zero)
@@ -57,7 +57,7 @@ static bool counts_up(const pgw_csv *csv, const table_top *top, uint32_t least_f
     uint32_t start = PGW_NONE;
     uint32_t count = 0;
 
-    for (uint32_t i = 0; i < top->found.used_fields; i++) {
+    for (uint32_t i = 0; i < top->found.used_fields && count < top->found.values; i++) {
         pgw_span cell = pgw_scan_field(&scanner).cell;
         uint32_t number = pgw_own_code(cell.text, cell.length);
 

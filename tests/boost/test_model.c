@@ -225,6 +225,8 @@ static const struct {
     {"\"pagewood\"", "\"other\"", PGW_ERR_FOREIGN, "not a Pagewood model"},
     {"\"format\":1", "\"format\":2", PGW_ERR_VERSION, "newer"},
     {"\"format\":1", "\"format\":2.0", PGW_ERR_VERSION, "has model format 2,"},
+    {"{\"version\":[1,7,0],\n\"pagewood\":{\"format\":1", "\xEF\xBB\xBF{\"pagewood\":{\"format\":2",
+     PGW_ERR_VERSION, "newer"},
     {"\"format\":1", "\"format\":1.5", PGW_ERR_DAMAGED, "not an integer"},
     {"reg:squarederror", "rank:ndcg", PGW_ERR_VERSION, "rank:ndcg"},
     {"]}}}}", "]}}}}{}", PGW_ERR_DAMAGED, "more after"},

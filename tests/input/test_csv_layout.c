@@ -173,6 +173,7 @@ START_TEST(a_first_row_that_counts_the_columns_is_warned_of)
         {"0,1\n5.5,6.5\n", "0,1 | 5.5,6.5"},
         {"0,1,2\n5,6,7\n", "0,1,2 | 5,6,7"},
         {",0,1\n7,5,6\n", ",0,1 | 7,5,6"},
+        {"0,1,y\n5,6,a\n", "0,1,<y> | 5,6,<a>"},
         {"town,0\nOslo,5\n", "<town>,0 | <Oslo>,5"},
     };
 
@@ -202,6 +203,7 @@ START_TEST(other_dialects_are_refused_by_name)
     ASSERT_REFUSED("a,b\n\"x \\\"q\\\" y\",1\n", "Spark");
     ASSERT_REFUSED("a,b\n\"5\\\"\",1\nz,2\n", "Spark");
     ASSERT_REFUSED("a,b\n\"x\\\",y\",1\nz,2\n", "Spark");
+    ASSERT_REFUSED("1\t\"a \\\"b\\\"\"\n2\t\"\\\"c\\\"\"\n", "Spark");
     ASSERT_ROWS("a,b\n\"C:\\\",1\n", "<C:\\>,1");
 }
 END_TEST

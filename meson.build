@@ -32,11 +32,42 @@ if cc.has_function('XXH3_64bits_withSeed_dispatch', dependencies: xxhash)
   engine_args += '-DPGW_XXH_DISPATCH'
 endif
 
+# nvcc runs as a generator: Meson's own CUDA support tracks no headers, and links cudart as a shared
+# library, which a machine without a GPU would lack.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+cuda_deps = []
+if nvcc.found()
+  architectures = get_option('gpu_architectures')
+  if architectures == []
+    # A later card of one major version runs the code of the first.
+    foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+      number = code.substring(3).to_int()
+      architectures += number % 10 == 0 or number == 75 ? [number.to_string()] : []
+    endforeach
+  endif
+  newest = 0
+  nvcc_args = ['-std=c++20', '-O3', '--fmad=false', '-I' + meson.current_source_dir() / 'include',
+    '-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics,-ffp-contract=off']
+  foreach number : architectures
+    nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(number)
+    newest = number.to_int() > newest ? number.to_int() : newest
+  endforeach
+  nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(newest)
+  nvcc_args += get_option('debug') ? ['-lineinfo'] : ['-DNDEBUG']
+  nvcc_args += get_option('werror') ? ['--Werror=all-warnings'] : []
+  compile_cuda = generator(nvcc, output: '@PLAINNAME@.o', depfile: '@PLAINNAME@.d',
+    arguments: nvcc_args + ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  toolkit = import('fs').parent(import('fs').parent(nvcc.full_path()))
+  cuda_deps = [cc.find_library('cudart_static', dirs: [toolkit / 'lib64', toolkit / 'lib']),
+               cc.find_library('dl'), cc.find_library('rt'), dependency('threads')]
+endif
+
 # Each directory adds its own sources. Those in `vector_sources` are built once for each
 # instruction set, with PGW_ISA naming it.
 engine_sources = []
 vector_sources = []
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'input/arrays', 'dataset']
+device_sources = []
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'input/arrays', 'dataset']
   subdir('src' / directory)
 endforeach
 
@@ -61,9 +92,17 @@ engine_objects = static_library('engine', engine_sources, c_args: engine_args,
   include_directories: private_include, dependencies: engine_deps, link_whole: vector_libraries,
   gnu_symbol_visibility: 'hidden')
 
+# Either of these fills the tables that the engine reaches a device through.
+no_device = static_library('no-device', 'src/device/absent.c', include_directories: private_include,
+  gnu_symbol_visibility: 'hidden')
+device_objects = not nvcc.found() ? no_device : static_library('device',
+  compile_cuda.process(device_sources, extra_args: '-I' + meson.current_source_dir() / 'src'),
+  link_language: 'c')
+
 # The soname is the version's first number.
 exports = meson.current_source_dir() / 'src/libpagewood.map'
-libpagewood = shared_library('pagewood', link_whole: engine_objects, dependencies: engine_deps,
+libpagewood = shared_library('pagewood', link_whole: [engine_objects, device_objects],
+  dependencies: [engine_deps, cuda_deps],
   link_args: '-Wl,--version-script=' + exports, link_depends: exports,
   version: meson.project_version(), install: true)
 pagewood_dep = declare_dependency(link_with: libpagewood, include_directories: public_include)

@@ -10,8 +10,10 @@ test_include = include_directories('.')
 support = static_library('support', 'support/support.c',
   include_directories: [private_include, test_include], dependencies: [check, libm])
 
+# Those that need a device go in `device_programs`.
 programs = {}
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'fuzz']
+device_programs = {}
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'fuzz']
   subdir(directory)
 endforeach
 
@@ -21,8 +23,24 @@ large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promis
 foreach name, sources : programs
   program = executable('test-' + name, sources,
     include_directories: [private_include, test_include],
-    link_with: [support, boost_objects, engine_objects],
+    link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])
   test(name, program, env: test_environment, depends: pagewood, timeout: 600,
     suite: name in large ? 'large' : 'usual')
+endforeach
+
+# Each of these runs on the stand-in, and again on a GPU, where there is one.
+devices = {'stand-in': [stand_in, []]}
+if nvcc.found()
+  devices += {'gpu': [[real_device, boost_device_objects, device_objects], cuda_deps]}
+endif
+foreach name, sources : device_programs
+  objects = static_library('test-' + name, sources,
+    include_directories: [private_include, test_include], dependencies: check)
+  foreach device, linked : devices
+    program = executable('test-@0@-@1@'.format(device, name), link_whole: objects,
+      link_with: [support, boost_objects, engine_objects, linked[0]],
+      dependencies: [check, jansson, engine_deps, linked[1]])
+    test(device + '-' + name, program, env: test_environment, timeout: 600, suite: device)
+  endforeach
 endforeach

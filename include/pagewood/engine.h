@@ -27,6 +27,13 @@ extern "C" {
 #define PGW_CHECKED __attribute__((warn_unused_result))
 #define PGW_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
+/* For an inline function that CUDA kernels may call too. */
+#ifdef __CUDACC__
+#define PGW_ANYWHERE static inline __host__ __device__
+#else
+#define PGW_ANYWHERE static inline
+#endif
+
 /*
  * Structs that callers fill grow at the end from release to release. So a function that takes one
  * is an inline wrapper, which passes the size that the caller was compiled with to NAME_sized.
@@ -47,6 +54,7 @@ typedef enum pgw_status {
     PGW_ERR_DAMAGED,   /* the cache fails its checks */
     PGW_ERR_LOCKED,    /* another writer holds the cache */
     PGW_ERR_CANCELLED, /* a callback asked to stop */
+    PGW_ERR_DEVICE,    /* there is no GPU to use, or it failed */
 } pgw_status;
 
 typedef struct pgw_error {
@@ -94,6 +102,13 @@ typedef enum pgw_isa {
     PGW_ISA_AVX512,
 } pgw_isa;
 
+typedef enum pgw_device {
+    PGW_DEVICE_CPU,
+    PGW_DEVICE_CUDA, /* or an error; the work never falls back to the CPU */
+} pgw_device;
+
+typedef struct CUstream_st *pgw_stream; /* a cudaStream_t */
+
 typedef enum pgw_level {
     PGW_LEVEL_WARNING, /* the result may not be what the user meant */
     PGW_LEVEL_INFO,    /* what was decided or made, for a user who wants to know */
@@ -111,6 +126,10 @@ typedef struct pgw_engine_options {
     /* `total` is 0 when unknown. Returning false ends the work with PGW_ERR_CANCELLED. */
     bool (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *context;
+
+    pgw_device device; /* where caches are built, and where the booster trains and predicts */
+    uint32_t device_number;
+    uint64_t device_memory_bytes; /* the device's budget; default: half of what it has free */
 } pgw_engine_options;
 
 PGW_API PGW_CHECKED pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
@@ -151,6 +170,16 @@ typedef struct pgw_stats {
     pgw_isa isa; /* likewise */
     bool direct; /* false once any file has had to go through the kernel's cache */
     bool reserved[3];
+
+    uint64_t device_fetches[PGW_KIND_SLOTS]; /* pages that were copied to the device */
+    uint64_t device_hits[PGW_KIND_SLOTS];    /* pages that were already there */
+    uint64_t bytes_to_device;                /* of pages, as are the next */
+    uint64_t bytes_from_device;
+    uint64_t device_budget_bytes;
+    uint64_t device_used_bytes;
+    uint64_t device_peak_bytes;
+    pgw_device device;
+    uint32_t device_number;
 } pgw_stats;
 
 PGW_API void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size);

@@ -39,7 +39,7 @@ typedef struct pgw_pair {
  * In a histogram, a feature has one slot for each bin and then one that the kernel uses as
  * scratch. The sum over missing values is the node's total less the feature's bins.
  */
-static inline uint64_t pgw_first_slot(const pgw_cuts *cuts, uint32_t feature)
+PGW_ANYWHERE uint64_t pgw_first_slot(const pgw_cuts *cuts, uint32_t feature)
 {
     return (uint64_t)cuts->offsets[feature] + feature;
 }

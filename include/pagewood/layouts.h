@@ -2,8 +2,8 @@
  * Reading the features of a page, of any kind. docs/page-layouts.md has the bytes.
  *
  * Bins count from 0 within their feature, unless they are called global. A function that takes a
- * page finds nothing but missing values in a page of a kind that it does not serve, in a block that
- * the iterator did not read, and past the last row or feature.
+ * page finds nothing but missing values in a page of a kind that it does not serve or that is on
+ * the device, in a block that the iterator did not read, and past the last row or feature.
  */
 #ifndef PAGEWOOD_LAYOUTS_H
 #define PAGEWOOD_LAYOUTS_H
@@ -177,19 +177,88 @@ typedef struct pgw_ellpack {
     const uint8_t *overflow_symbols;
 } pgw_ellpack;
 
+/* How a stripe's block starts. */
+typedef struct pgw_ellpack_header {
+    uint32_t rows;
+    uint32_t row_stride;
+    uint32_t row_bytes;
+    uint32_t dense;
+    uint32_t symbol_bits; /* these three are 0 in a stripe of columns */
+    uint32_t bin_bits;
+    uint32_t overflow_count;
+    uint32_t zeros[9];
+} pgw_ellpack_header;
+
+/* Where the parts of that block start, and its size. */
+typedef struct pgw_ellpack_extents {
+    uint64_t symbols;
+    uint64_t overflow_rows;
+    uint64_t overflow_symbols;
+    uint64_t size;
+} pgw_ellpack_extents;
+
+PGW_ANYWHERE pgw_ellpack_extents pgw_ellpack_extents_of(const pgw_ellpack_header *header)
+{
+    /* So that a device, whose loads must be aligned, can take the two words that hold any symbol.
+     */
+    const uint64_t slack = 16;
+    uint64_t columns = header->symbol_bits ? 0 : header->row_stride;
+    uint64_t overflow = header->overflow_count;
+    pgw_ellpack_extents at;
+
+    at.symbols = sizeof *header + (columns * sizeof(pgw_ellpack_column) + 63) / 64 * 64;
+    at.overflow_rows = at.symbols + ((uint64_t)header->rows * header->row_bytes + 3) / 4 * 4;
+    at.overflow_symbols = at.overflow_rows + overflow * sizeof(uint32_t);
+    at.size = at.overflow_symbols + (overflow * header->symbol_bits + 7) / 8 + slack;
+    return at;
+}
+
+/* Describes a stripe's block, as a kernel must for itself. NULL is a last stripe with nothing. */
+PGW_ANYWHERE pgw_ellpack pgw_ellpack_view(const uint8_t *block)
+{
+    const pgw_ellpack_header *header = (const pgw_ellpack_header *)block;
+    pgw_ellpack view = {NULL, NULL, 0, 0, false, 0, 0, 0, 0, NULL, NULL};
+
+    if (!block)
+        return view;
+
+    pgw_ellpack_extents at = pgw_ellpack_extents_of(header);
+
+    view.symbols = block + at.symbols;
+    view.columns = header->symbol_bits ? NULL : (const pgw_ellpack_column *)(header + 1);
+    view.row_stride = header->row_stride;
+    view.row_bytes = header->row_bytes;
+    view.dense = header->dense;
+    view.symbol_bits = (uint8_t)header->symbol_bits;
+    view.bin_bits = (uint8_t)header->bin_bits;
+    view.overflow_count = header->overflow_count;
+    view.null_symbol = (UINT64_C(1) << header->symbol_bits) - 1;
+    view.overflow_rows = (const uint32_t *)(block + at.overflow_rows);
+    view.overflow_symbols = block + at.overflow_symbols;
+    return view;
+}
+
 /* Describes the first stripe from number `stripe` on that was read, and returns it; or PGW_NONE. */
 PGW_API uint32_t pgw_page_next_ellpack(const pgw_page *page, uint32_t stripe, pgw_ellpack *ellpack);
 
 /* Up to 57 bits, from any position in a page. */
-static inline uint64_t pgw_bits_at(const uint8_t *bytes, uint64_t bit, uint32_t bits)
+PGW_ANYWHERE uint64_t pgw_bits_at(const uint8_t *bytes, uint64_t bit, uint32_t bits)
 {
+    const uint8_t *first = bytes + bit / 8;
+#ifdef __CUDACC__
+    const uint64_t *words = (const uint64_t *)(first - (uintptr_t)first % 8);
+    uint32_t shift = (uint32_t)((uintptr_t)first % 8 * 8 + bit % 8);
+    uint64_t word = words[0] >> shift | (shift + bits > 64 ? words[1] << (64 - shift) : 0);
+#else
     uint64_t word;
 
-    memcpy(&word, bytes + bit / 8, sizeof word);
-    return word >> bit % 8 & ((UINT64_C(1) << bits) - 1);
+    memcpy(&word, first, sizeof word);
+    word >>= bit % 8;
+#endif
+    return word & ((UINT64_C(1) << bits) - 1);
 }
 
-static inline uint64_t pgw_ellpack_symbol(const pgw_ellpack *ellpack, uint32_t row, uint32_t slot)
+PGW_ANYWHERE uint64_t pgw_ellpack_symbol(const pgw_ellpack *ellpack, uint32_t row, uint32_t slot)
 {
     const uint8_t *bytes = ellpack->symbols + (size_t)row * ellpack->row_bytes;
 
@@ -198,7 +267,7 @@ static inline uint64_t pgw_ellpack_symbol(const pgw_ellpack *ellpack, uint32_t r
     return pgw_bits_at(bytes, (uint64_t)slot * ellpack->symbol_bits, ellpack->symbol_bits);
 }
 
-static inline uint64_t pgw_ellpack_overflow(const pgw_ellpack *ellpack, uint32_t at)
+PGW_ANYWHERE uint64_t pgw_ellpack_overflow(const pgw_ellpack *ellpack, uint32_t at)
 {
     return pgw_bits_at(ellpack->overflow_symbols, (uint64_t)at * ellpack->symbol_bits,
                        ellpack->symbol_bits);

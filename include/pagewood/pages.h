@@ -66,6 +66,13 @@ typedef struct pgw_page {
     const float *lower_bounds;
     const float *upper_bounds;
     pgw_groups groups;
+
+    /*
+     * NULL unless the page is on the device. Then every array above is there too, and this one, on
+     * the host, has the device address of each of its blocks; see docs/page-layouts.md.
+     */
+    const uint8_t *const *device_blocks;
+    uint32_t device_block_count;
 } pgw_page;
 
 typedef struct pgw_iter_options {
@@ -81,6 +88,15 @@ typedef struct pgw_iter_options {
     pgw_state *states[PGW_STATES_MAX];
     /* One flag for each feature; binned blocks that hold none of these are not read. NULL: all. */
     const bool *features;
+
+    /*
+     * Gives whole pages on the engine's device. They are ready for work that is queued on `stream`
+     * before the next step, and the stream must last until then. The host does not wait for that
+     * work; a retained page's release does.
+     */
+    pgw_stream stream;
+    bool on_device;
+    bool reserved[7];
 } pgw_iter_options;
 
 typedef struct pgw_iter pgw_iter;

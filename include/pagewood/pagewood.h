@@ -3,6 +3,7 @@
 #define PAGEWOOD_PAGEWOOD_H
 
 #include <pagewood/dataset.h>
+#include <pagewood/device.h>
 #include <pagewood/engine.h>
 #include <pagewood/files.h>
 #include <pagewood/kernels.h>

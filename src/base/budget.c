@@ -50,17 +50,22 @@ uint64_t pgw_available(pgw_engine *engine)
     return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
 }
 
-void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *what,
-                         pgw_error *error)
+void pgw_describe_shortage(const char *memory, uint64_t budget, uint64_t total_bytes,
+                           const char *what, pgw_error *error)
 {
-    uint64_t budget = engine->options.memory_bytes;
     bool whole = budget % MIB == 0;
 
     pgw_error_set(error, PGW_ERR_BUDGET,
-                  "a memory budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
+                  "a %s budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
                   "M is needed",
-                  whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
+                  memory, whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
                   divide_up(MAX(total_bytes, budget + 1), MIB));
+}
+
+void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *what,
+                         pgw_error *error)
+{
+    pgw_describe_shortage("memory", engine->options.memory_bytes, total_bytes, what, error);
 }
 
 pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
@@ -119,8 +124,7 @@ static void hand_out(allocation *header, uint64_t bytes, void *pointer)
     memcpy(pointer, &memory, sizeof memory);
 }
 
-/* Sizes beyond any machine saturate, and are refused by the budget like any other. */
-static uint64_t product(uint64_t count, uint64_t size)
+uint64_t pgw_saturated_product(uint64_t count, uint64_t size)
 {
     const uint64_t most = UINT64_C(1) << 60;
     uint64_t bytes;
@@ -131,7 +135,7 @@ static uint64_t product(uint64_t count, uint64_t size)
 pgw_status pgw_alloc(pgw_engine *engine, void *pointer, uint64_t count, uint64_t size,
                      const char *what, pgw_error *error)
 {
-    uint64_t bytes = product(count, size);
+    uint64_t bytes = pgw_saturated_product(count, size);
     uint64_t total = footprint(bytes);
     allocation *header;
 
@@ -173,7 +177,7 @@ static pgw_status remap(allocation *header, uint64_t bytes, void *pointer, const
 pgw_status pgw_grow(pgw_engine *engine, void *pointer, uint64_t count, uint64_t size,
                     const char *what, pgw_error *error)
 {
-    uint64_t bytes = product(count, size);
+    uint64_t bytes = pgw_saturated_product(count, size);
     allocation *header;
     void *old;
     void *grown;

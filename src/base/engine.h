@@ -25,6 +25,7 @@ struct pgw_engine {
 
     /* The pager sits above this layer, so it is reached through these. */
     struct pgw_pager *pager;
+    struct pgw_tier *_Atomic tier;                       /* NULL until the engine has a device */
     bool (*reclaim)(pgw_engine *engine, uint64_t bytes); /* evicts until it has charged `bytes` */
     void (*destroy)(pgw_engine *engine);
 };
@@ -42,6 +43,13 @@ pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *wha
 /* The same, where the whole budget that is needed is known. */
 void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *what,
                          pgw_error *error);
+
+/* The same for any budget. `memory` says of what. */
+void pgw_describe_shortage(const char *memory, uint64_t budget, uint64_t total_bytes,
+                           const char *what, pgw_error *error);
+
+/* Sizes beyond any machine saturate, and are refused by a budget like any other. */
+uint64_t pgw_saturated_product(uint64_t count, uint64_t size);
 
 static inline pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t total_bytes,
                                                  const char *what, pgw_error *error)

@@ -3,6 +3,7 @@ boost_sources = files('columns.c', 'json_reader.c', 'labels.c', 'levels.c', 'mod
   'model_load.c', 'model_load_trees.c', 'model_save.c', 'passes.c', 'plan.c', 'predict.c',
   'predict_forest.c', 'predict_matching.c', 'sapling.c', 'screen.c', 'small_nodes.c', 'splits.c',
   'subtree.c', 'train.c', 'valid.c')
+boost_device_sources = files('device_rows.cu')
 boost_deps = [libm, openmp, jansson]
 
 row_libraries = []
@@ -15,10 +16,15 @@ endforeach
 boost_objects = static_library('boost', boost_sources, include_directories: public_include,
   dependencies: boost_deps, link_whole: row_libraries, gnu_symbol_visibility: 'hidden')
 
+no_boost_device = static_library('no-boost-device', 'device_absent.c',
+  include_directories: public_include, gnu_symbol_visibility: 'hidden')
+boost_device_objects = not nvcc.found() ? no_boost_device : static_library('boost-device',
+  compile_cuda.process(boost_device_sources), link_language: 'c')
+
 exports = meson.current_source_dir() / 'libpagewood-boost.map'
-libpagewood_boost = shared_library('pagewood-boost', link_whole: boost_objects,
+libpagewood_boost = shared_library('pagewood-boost', link_whole: [boost_objects, boost_device_objects],
   link_args: '-Wl,--version-script=' + exports, link_depends: exports,
-  dependencies: [boost_deps, pagewood_dep], version: meson.project_version(),
+  dependencies: [boost_deps, cuda_deps, pagewood_dep], version: meson.project_version(),
   install_rpath: '$ORIGIN', install: true)
 boost_dep = declare_dependency(link_with: libpagewood_boost, dependencies: pagewood_dep)
 meson.override_dependency('pagewood-boost', boost_dep)

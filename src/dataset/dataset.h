@@ -132,9 +132,10 @@ static inline uint64_t pgw_groups_bytes(uint64_t count)
     return 8 + count * sizeof(uint64_t) + (count + 1) * sizeof(uint32_t);
 }
 
-static inline pgw_groups pgw_groups_view(const uint8_t *block)
+/* `head` is where the host can read the block's first bytes. */
+static inline pgw_groups pgw_groups_view_at(const uint8_t *head, const uint8_t *block)
 {
-    uint32_t count = *(const uint32_t *)block;
+    uint32_t count = *(const uint32_t *)head;
     const uint64_t *ids = (const uint64_t *)(block + 8);
 
     return (pgw_groups){count, (const uint32_t *)(ids + count), ids};

@@ -1,6 +1,7 @@
 /* Opening an engine: settling its defaults, and giving it a pager. */
 #include "base/host.h"
-#include "pager/pager.h"
+#include "device/runtime.h"
+#include "pager/tier.h"
 
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@
 static void destroy(pgw_engine *engine)
 {
     pgw_pager_destroy(engine->pager);
+    pgw_tier_destroy(engine->tier);
     free(engine);
 }
 
@@ -16,6 +18,8 @@ static pgw_status settle_options(pgw_engine_options *options, pgw_error *error)
 {
     if (options->io > PGW_IO_THREADS)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no I/O back end %u", options->io);
+    if (options->device > PGW_DEVICE_CUDA)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no kind of device %u", options->device);
     if (options->isa > pgw_host_isa())
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "this processor lacks that instruction set");
     if (options->threads > THREADS_MAX)
@@ -65,6 +69,8 @@ pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
     made->references = 1;
     made->destroy = destroy;
     status = start_pager(made, error);
+    if (status == PGW_OK && settled.device == PGW_DEVICE_CUDA)
+        status = pgw_tier_attach(made, &pgw_cuda_runtime, settled.device_number, error);
     if (status == PGW_OK)
         *engine = made;
     else
@@ -82,6 +88,9 @@ void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size)
     own.peak_bytes = engine->peak_bytes;
     own.threads = engine->options.threads;
     own.isa = engine->options.isa;
+    own.device = engine->options.device;
+    if (engine->tier)
+        pgw_tier_stats(engine->tier, &own);
     memset(stats, 0, size);
     memcpy(stats, &own, MIN(size, sizeof own));
 }

@@ -1,46 +1,18 @@
-/*
- * The iterator. It hands out a window of pages, and keeps the pager reading ahead of it:
- *
- *     ... | window: pinned | next ... ahead: prefetched, at most a queue of bytes | ...
- *
- * Positions count on through the passes, so that reading ahead runs into the next one.
- */
-#include "dataset/page.h"
+/* The iterator: its options, its passes, and windows on the host. */
+#include "dataset/iter.h"
 
-#define AHEAD_PAGES_MAX 1024
-
-struct pgw_iter {
-    pgw_dataset *dataset;
-    pgw_selection selection;
-    bool last_pass;
-
-    uint64_t next;     /* the position of the first page not yet handed out */
-    uint64_t pass_end; /* the position at which this pass ends */
-    uint64_t ahead;    /* the position of the first page not yet prefetched */
-    uint64_t ahead_bytes;
-    uint64_t prefetched_bytes[AHEAD_PAGES_MAX]; /* by position, from `next` to `ahead` */
-
-    uint32_t count;
-    pgw_page *window[PGW_WINDOW_PAGES_MAX];
-    bool *blocks_wanted;
-};
+#include "dataset/binning.h"
 
 static void drop_window(pgw_iter *iter)
 {
+    pgw_device_window *device = &iter->device_window;
+
+    if (device->count > 0)
+        pgw_tier_end_use(iter->dataset->info.engine->tier, device->stream);
+    device->count = device->rows = device->page_rows_max = 0;
     for (uint32_t i = 0; i < iter->count; i++)
         pgw_page_drop(iter->window[i]);
     iter->count = 0;
-}
-
-/* The pages that were read ahead may not be the next ones wanted after all. */
-static void stop_reading_ahead(pgw_iter *iter)
-{
-    for (; iter->ahead > iter->next; iter->ahead--)
-        for (uint32_t part = 0; part < PGW_PINS; part++)
-            if (iter->selection.parts[part].store)
-                pgw_store_cancel_prefetch(iter->selection.parts[part].store,
-                                          (iter->ahead - 1) % iter->dataset->info.pages);
-    iter->ahead_bytes = 0;
 }
 
 static void release_stores(const pgw_selection *selection)
@@ -62,7 +34,7 @@ static pgw_status check_options(pgw_dataset *dataset, const pgw_iter_options *op
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++)
         if (options->states[i] && options->states[i]->dataset->table != dataset->table)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "row state %u is another dataset's", i);
-    return PGW_OK;
+    return options->on_device ? pgw_require_device(dataset->info.engine, error) : PGW_OK;
 }
 
 /* Makes sure of the binned pages, and of room to choose among their blocks. */
@@ -90,7 +62,7 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
     if (options->kind != PGW_KIND_METADATA)
         selection->parts[PGW_PIN_FEATURES].store =
             pgw_dataset_store(dataset, (pgw_part)options->kind);
-    if (pgw_part_is_binned((pgw_part)options->kind) && options->features) {
+    if (pgw_part_is_binned((pgw_part)options->kind) && options->features && !options->on_device) {
         pgw_layout_of(options->kind)
             ->select(pgw_binning_of(dataset), options->features, iter->blocks_wanted);
         selection->parts[PGW_PIN_FEATURES].wanted = iter->blocks_wanted;
@@ -126,14 +98,21 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     if (pgw_part_is_binned((pgw_part)given.kind))
         PGW_TRY(prepare_kind(iter, given.kind, error));
 
+    /* Kernels on the last stream may still be reading the table of its window. */
+    if (iter->device_window.pages && given.on_device && given.stream != iter->device_window.stream)
+        pgw_tier_wait_for_all(iter->dataset->info.engine->tier);
+
     pgw_selection old = iter->selection;
 
     drop_window(iter);
-    stop_reading_ahead(iter);
+    pgw_stop_reading_ahead(iter);
     select_parts(iter, &given);
     release_stores(&old);
     iter->last_pass = given.last_pass;
-    iter->next = iter->ahead = 0;
+    iter->on_device = given.on_device;
+    if (given.on_device)
+        iter->device_window.stream = given.stream;
+    iter->next = iter->unread = iter->ahead = 0;
     iter->pass_end = iter->dataset->info.pages;
     return PGW_OK;
 }
@@ -158,59 +137,32 @@ void pgw_iter_close(pgw_iter *iter)
     if (!iter)
         return;
     drop_window(iter);
-    stop_reading_ahead(iter);
+    pgw_stop_reading_ahead(iter);
+    pgw_device_free(iter->dataset->info.engine, iter->device_window.pages);
+    if (iter->dataset->info.engine->tier)
+        pgw_tier_make_host_room(iter->dataset->info.engine->tier, UINT64_MAX);
     release_stores(&iter->selection);
+    pgw_free(iter->table);
     pgw_free(iter->blocks_wanted);
     pgw_dataset_close(iter->dataset);
     pgw_free(iter);
-}
-
-static uint64_t loading_bytes(const pgw_iter *iter, uint64_t index)
-{
-    uint64_t bytes = 0;
-
-    for (uint32_t part = 0; part < PGW_PINS; part++)
-        if (iter->selection.parts[part].store)
-            bytes += pgw_store_loading_bytes(iter->selection.parts[part].store, index);
-    return bytes;
 }
 
 /* The queue is refilled once a window, so with less than two windows in it the disk would idle. */
 static uint64_t ahead_bytes_max(const pgw_iter *iter)
 {
     const pgw_engine *engine = iter->dataset->info.engine;
-    uint64_t windows = 2 * iter->count * loading_bytes(iter, iter->window[0]->index);
+    uint64_t windows =
+        2 * iter->count * pgw_loading_bytes(&iter->selection, iter->window[0]->index);
 
     return MAX(pgw_pager_queue_bytes(engine), MIN(windows, engine->options.memory_bytes / 4));
-}
-
-static void read_ahead(pgw_iter *iter)
-{
-    uint64_t bytes_max = ahead_bytes_max(iter);
-    const pgw_info *info = &iter->dataset->info;
-    uint64_t end = iter->last_pass ? iter->pass_end : iter->next + info->pages - iter->count;
-
-    end = MIN(end, iter->next + AHEAD_PAGES_MAX);
-    while (iter->ahead < end && iter->ahead_bytes < bytes_max) {
-        uint64_t bytes = 0;
-
-        for (uint32_t part = 0; part < PGW_PINS; part++) {
-            pgw_store *store = iter->selection.parts[part].store;
-
-            if (store && !pgw_store_prefetch(store, iter->ahead % info->pages,
-                                             iter->selection.parts[part].wanted, &bytes))
-                return;
-        }
-        iter->prefetched_bytes[iter->ahead++ % AHEAD_PAGES_MAX] = bytes;
-        iter->ahead_bytes += bytes;
-    }
 }
 
 /* A window stops short of the memory that reading ahead needs. */
 static bool has_room_for_another(const pgw_iter *iter)
 {
     pgw_engine *engine = iter->dataset->info.engine;
-    uint64_t bytes = loading_bytes(iter, iter->next % iter->dataset->info.pages);
+    uint64_t bytes = pgw_loading_bytes(&iter->selection, pgw_index_at(iter, iter->next));
 
     return pgw_available(engine) >= bytes + pgw_pager_queue_bytes(engine);
 }
@@ -221,8 +173,8 @@ static pgw_status acquire_window(pgw_iter *iter, uint64_t rows_max, uint32_t pag
     pgw_dataset *dataset = iter->dataset;
     uint64_t rows = 0;
 
-    while (iter->next < iter->pass_end && iter->count < MIN(pages_max, PGW_WINDOW_PAGES_MAX)) {
-        uint64_t index = iter->next % dataset->info.pages;
+    while (iter->next < iter->pass_end && iter->count < pages_max) {
+        uint64_t index = pgw_index_at(iter, iter->next);
 
         rows += pgw_page_rows(dataset->table, index);
         if (iter->count > 0 && (rows > rows_max || !has_room_for_another(iter)))
@@ -230,27 +182,28 @@ static pgw_status acquire_window(pgw_iter *iter, uint64_t rows_max, uint32_t pag
         PGW_TRY(
             pgw_page_acquire(dataset, &iter->selection, index, &iter->window[iter->count], error));
         iter->count++;
-        if (iter->next < iter->ahead)
-            iter->ahead_bytes -= iter->prefetched_bytes[iter->next % AHEAD_PAGES_MAX];
-        iter->next++;
-        iter->ahead = MAX(iter->ahead, iter->next);
+        pgw_read_up_to(iter, ++iter->next);
     }
     return PGW_OK;
 }
 
-static pgw_status settle_window(pgw_iter *iter, pgw_error *error)
+static pgw_status settle_page(void *pages, uint32_t i, pgw_error *error)
 {
-    pgw_error first = {0};
+    return pgw_page_settle(((pgw_page **)pages)[i], error);
+}
 
-#pragma omp parallel for schedule(dynamic) if (iter->count > 1)                                    \
-    num_threads(iter->dataset->info.engine->options.threads)
-    for (uint32_t i = 0; i < iter->count; i++) {
-        pgw_error own;
+pgw_status pgw_settle_pages(const pgw_iter *iter, pgw_page **pages, uint32_t count,
+                            pgw_error *error)
+{
+    return pgw_for_each(iter->dataset->info.engine, count, settle_page, pages, error);
+}
 
-        if (pgw_page_settle(iter->window[i], &own) != PGW_OK)
-            pgw_error_keep_first(&first, &own);
-    }
-    return first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &first);
+static pgw_status fill_host_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
+                                   pgw_error *error)
+{
+    PGW_TRY(acquire_window(iter, rows_max, pages_max, error));
+    pgw_read_ahead(iter, ahead_bytes_max(iter));
+    return pgw_settle_pages(iter, iter->window, iter->count, error);
 }
 
 static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pgw_window *window,
@@ -265,16 +218,13 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
         iter->pass_end += iter->dataset->info.pages;
         return PGW_OK;
     }
-    status = acquire_window(iter, rows_max, pages_max, error);
-    if (status == PGW_OK) {
-        read_ahead(iter);
-        status = settle_window(iter, error);
-    }
+    status = (iter->on_device ? pgw_fill_device_window : fill_host_window)(
+        iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
     if (status != PGW_OK) {
         /* No page is skipped: another step tries the same ones again. */
         drop_window(iter);
         iter->next = start;
-        stop_reading_ahead(iter);
+        pgw_stop_reading_ahead(iter);
     }
     window->count = iter->count;
     return status;

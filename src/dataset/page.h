@@ -3,6 +3,7 @@
 #define PGW_DATASET_PAGE_H
 
 #include "dataset/dataset.h"
+#include "pager/tier.h"
 
 enum {
     PGW_PIN_FEATURES,
@@ -32,6 +33,15 @@ PGW_CHECKED pgw_status pgw_page_acquire(pgw_dataset *dataset, const pgw_selectio
 
 /* Waits for it, checks it, and fills in its fields. */
 PGW_CHECKED pgw_status pgw_page_settle(pgw_page *page, pgw_error *error);
+
+/* Starts to copy a settled page to the device. */
+PGW_CHECKED pgw_status pgw_page_upload(const pgw_page *page, bool urgent, pgw_error *error);
+
+/* The same three steps for a page on the device. Pinning takes the parts that are there so far. */
+PGW_CHECKED pgw_status pgw_device_page_create(pgw_dataset *dataset, const pgw_selection *selection,
+                                              uint64_t index, pgw_page **page, pgw_error *error);
+bool pgw_device_page_pin(pgw_page *page); /* whether it has them all */
+void pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tickets);
 
 /* Drops the iterator's reference. */
 void pgw_page_drop(pgw_page *page);

@@ -35,7 +35,7 @@ static bool admit_groups(const uint8_t *bytes, uint32_t size, uint32_t rows)
     if (size < pgw_groups_bytes(1) || size != pgw_groups_bytes(*(const uint32_t *)bytes))
         return false;
 
-    pgw_groups groups = pgw_groups_view(bytes);
+    pgw_groups groups = pgw_groups_view_at(bytes, bytes);
     bool sound = groups.offsets[0] == 0 && groups.offsets[groups.count] == rows;
 
     for (uint32_t i = 0; i < groups.count; i++)

@@ -53,7 +53,7 @@ static void encode_groups(const pgw_cutter *page, uint8_t *bytes)
 {
     *(uint64_t *)bytes = page->group_count;
 
-    pgw_groups groups = pgw_groups_view(bytes);
+    pgw_groups groups = pgw_groups_view_at(bytes, bytes);
 
     memcpy((void *)groups.ids, page->group_ids, groups.count * sizeof *groups.ids);
     memcpy((void *)groups.offsets, page->group_offsets,

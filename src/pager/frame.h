@@ -100,6 +100,21 @@ PGW_CHECKED pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error);
 /* Sets the checksum of a block of `bytes`, which start at the block. */
 void pgw_block_sign(pgw_block *block, const uint8_t *bytes, bool last_of_page);
 
+/* These serve the device tier, and take the lock themselves. */
+
+/* Gives the frame that starts at a pinned block, and returns the bytes of its blocks. */
+uint64_t pgw_pin_frame(const pgw_pin *pin, uint32_t block, pgw_frame **frame);
+
+/* Whether the page is row state that was never written. */
+bool pgw_store_is_blank(pgw_store *store, uint64_t page);
+
+/* Says that what the file has of a page of row state is out of date, and not worth reading. */
+void pgw_store_disown(pgw_store *store, uint64_t page);
+
+/* Adds a page to a store that is held in memory, without its bytes; the first pin gets a blank. */
+PGW_CHECKED pgw_status pgw_store_add_absent(pgw_store *store, const uint32_t *sizes,
+                                            pgw_error *error);
+
 /* The rest needs the lock, and what can wait lets go of it meanwhile. */
 
 /* Waits for `changed`, and counts the time as stalled. */

@@ -1,5 +1,6 @@
 /* The pager and its stores: making, measuring and ending them. */
 #include "pager/frame.h"
+#include "pager/tier.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,6 +86,11 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
     return PGW_OK;
 }
 
+pgw_engine *pgw_store_engine(const pgw_store *store)
+{
+    return store->pager->engine;
+}
+
 void pgw_store_retain(pgw_store *store)
 {
     store->references++;
@@ -119,6 +125,7 @@ void pgw_store_release(pgw_store *store)
     pgw_pager *pager = store->pager;
     pgw_store **link = &pager->stores;
 
+    pgw_store_clear_shelf(store);
     pthread_mutex_lock(&pager->lock);
     for (uint64_t i = 0; store->fd < 0 && i < store->pages * store->blocks_per_page; i++)
         if (store->slots[i].frame)
@@ -205,6 +212,34 @@ void pgw_store_add_zeros(pgw_store *store, uint32_t size)
 {
     store->blocks[store->pages++] = (pgw_block){.offset = store->file_bytes, .size = size};
     store->file_bytes += round_up(size, PGW_IO_ALIGN);
+}
+
+bool pgw_store_is_blank(pgw_store *store, uint64_t page)
+{
+    if (store->kind != PGW_KIND_STATE)
+        return false;
+    pthread_mutex_lock(&store->pager->lock);
+    bool blank = store->blocks[page].stored_size == 0 && !store->slots[page].frame;
+    pthread_mutex_unlock(&store->pager->lock);
+    return blank;
+}
+
+void pgw_store_disown(pgw_store *store, uint64_t page)
+{
+    pthread_mutex_lock(&store->pager->lock);
+    if (store->kind == PGW_KIND_STATE && !store->slots[page].frame)
+        store->blocks[page].stored_size = 0;
+    pthread_mutex_unlock(&store->pager->lock);
+}
+
+uint64_t pgw_store_page_bytes(const pgw_store *store, uint64_t page)
+{
+    const pgw_block *blocks = &store->blocks[page * store->blocks_per_page];
+    uint64_t bytes = 0;
+
+    for (uint32_t i = 0; i < store->blocks_per_page; i++)
+        bytes += round_up(blocks[i].size, PGW_BLOCK_ALIGN);
+    return bytes;
 }
 
 static pgw_extent page_extent(const pgw_store *store, uint64_t page)

@@ -57,16 +57,24 @@ typedef struct pgw_store {
     void *context;
     void (*close_context)(void *context); /* unless NULL, runs when the store ends */
 
+    struct pgw_shelf *_Atomic shelf; /* its pages on the device, if it has had any; see tier.h */
+
     /* The pager's lock guards the rest. */
     pgw_slot *slots;
     pgw_frame *unpinned[PGW_RANKS + 1]; /* see residency.c */
     uint32_t worst_rank;                /* no list above this one has a frame */
     uint32_t spill_rank;                /* the best rank that has had to leave memory */
-    uint32_t watchers;
+    atomic_uint watchers;
     uint32_t transfers;
     int write_errno; /* the first failure; it sticks */
     struct pgw_store *next;
 } pgw_store;
+
+/* From 1, the best, to PGW_RANKS; see residency.c. */
+static inline uint32_t pgw_rank_of(uint64_t page)
+{
+    return 1 + (uint32_t)((page * UINT64_C(0x9e3779b97f4a7c15)) >> 56);
+}
 
 /* Attaches a pager to the engine. It takes the back end, even on failure. */
 PGW_CHECKED pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error);
@@ -82,6 +90,7 @@ uint64_t pgw_pager_queue_bytes(const pgw_engine *engine);
 PGW_CHECKED pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
                                         uint32_t blocks_per_page, pgw_store **store,
                                         pgw_error *error);
+pgw_engine *pgw_store_engine(const pgw_store *store);
 void pgw_store_retain(pgw_store *store);
 void pgw_store_release(pgw_store *store);
 
@@ -93,6 +102,9 @@ PGW_CHECKED pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pg
 
 /* Adds a page of zeros to a reserved store of row state. Nothing is written. */
 void pgw_store_add_zeros(pgw_store *store, uint32_t size);
+
+/* Of a page's blocks end to end, each padded to PGW_BLOCK_ALIGN. */
+uint64_t pgw_store_page_bytes(const pgw_store *store, uint64_t page);
 
 /* The memory that a whole page takes once loaded, and while it is being loaded. */
 uint64_t pgw_store_resident_bytes(const pgw_store *store, uint64_t page);

@@ -1,5 +1,7 @@
 #include "pager/pool.h"
 
+#include "pager/tier.h"
+
 #include <sys/mman.h>
 
 #define CARVED_BYTES_MIN (192 * KIB)
@@ -32,7 +34,7 @@ static void *carve(pgw_pool *pool, uint64_t size)
             return bytes;
         madvise(bytes, length, MADV_HUGEPAGE);
         pgw_pool_close_quarry(pool);
-        pool->quarry = (pgw_buffer){bytes, length};
+        pool->quarry = (pgw_buffer){.bytes = bytes, .size = length};
     }
     pool->quarry.bytes += size;
     pool->quarry.size -= size;
@@ -66,6 +68,13 @@ static uint32_t nearest_spare(const pgw_pool *pool, uint64_t size)
     return nearest;
 }
 
+static void unlock(const pgw_pool *pool, pgw_buffer *buffer)
+{
+    if (buffer->locked)
+        pgw_tier_unlock_host(pool->engine->tier, buffer->bytes);
+    buffer->locked = false;
+}
+
 static pgw_status reuse(pgw_pool *pool, uint32_t at, uint64_t size, uint64_t overdraft,
                         pgw_buffer *buffer)
 {
@@ -74,15 +83,16 @@ static pgw_status reuse(pgw_pool *pool, uint32_t at, uint64_t size, uint64_t ove
 
     if (growth && !pgw_budget_try_charge(pool->engine, growth, overdraft))
         return PGW_ERR_BUDGET;
-    if (spare.size != size)
+    if (spare.size != size) {
+        unlock(pool, &pool->spares[at]);
         spare.bytes = mremap(spare.bytes, spare.size, size, MREMAP_MAYMOVE);
+    }
     if (spare.bytes == MAP_FAILED) {
         pgw_budget_refund(pool->engine, growth);
         return PGW_ERR_MEMORY;
     }
     pgw_budget_refund(pool->engine, spare.size + growth - size);
-    remove_spare(pool, at);
-    *buffer = (pgw_buffer){spare.bytes, size};
+    *buffer = (pgw_buffer){spare.bytes, size, remove_spare(pool, at).locked};
     return PGW_OK;
 }
 
@@ -102,7 +112,7 @@ pgw_status pgw_pool_take(pgw_pool *pool, uint64_t size, uint64_t overdraft, pgw_
         return PGW_ERR_MEMORY;
     }
 
-    *buffer = (pgw_buffer){bytes, size};
+    *buffer = (pgw_buffer){.bytes = bytes, .size = size};
     return PGW_OK;
 }
 
@@ -125,6 +135,7 @@ bool pgw_pool_trim(pgw_pool *pool)
 
     pgw_buffer spare = remove_spare(pool, 0);
 
+    unlock(pool, &spare);
     munmap(spare.bytes, spare.size);
     pgw_budget_refund(pool->engine, pgw_buffer_charge(spare.size));
     return true;

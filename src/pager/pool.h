@@ -13,6 +13,7 @@
 typedef struct pgw_buffer {
     uint8_t *bytes;
     uint64_t size; /* a multiple of PGW_IO_ALIGN; 0 for no buffer */
+    bool locked;   /* for the device's copies, until it is resized or unmapped */
 } pgw_buffer;
 
 typedef struct pgw_pool {

@@ -21,8 +21,10 @@ static uint32_t absent_run(const pgw_store *store, uint64_t page, const bool *wa
 static void start_filling(pgw_frame *frame, const pgw_block *first, pgw_extent extent)
 {
     pgw_frame_attach(frame, extent.decoded_size ? 0 : first->offset - extent.offset);
-    if (frame->store->kind == PGW_KIND_STATE && first->stored_size == 0) {
-        memset(frame->memory.bytes, 0, frame->memory.size);
+    if (frame->store->fd < 0 || first->stored_size == 0) {
+        /* Any other such page is about to be filled from the device. */
+        if (frame->store->kind == PGW_KIND_STATE)
+            memset(frame->memory.bytes, 0, frame->memory.size);
         frame->state = PGW_FRAME_READY;
         return;
     }
@@ -79,6 +81,8 @@ bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uin
     const pgw_frame *counted = NULL;
     pgw_status status = PGW_OK;
 
+    if (store->fd < 0)
+        return true;
     pthread_mutex_lock(&store->pager->lock);
     for (uint32_t i = 0; i < store->blocks_per_page && status == PGW_OK; i++) {
         if (absent_run(store, page, wanted, i))
@@ -225,6 +229,21 @@ pgw_status pgw_pin_settle(const pgw_pin *pin, pgw_error *error)
     (bytes ? stats->fetches : stats->hits)[store->kind]++;
     pthread_mutex_unlock(&store->pager->lock);
     return status;
+}
+
+uint64_t pgw_pin_frame(const pgw_pin *pin, uint32_t block, pgw_frame **frame)
+{
+    pgw_store *store = pin->store;
+
+    pthread_mutex_lock(&store->pager->lock);
+    *frame = slots_of_page(store, pin->page)[block].frame;
+
+    uint32_t last = block + (*frame)->block_count - 1;
+    uint32_t last_size = store->blocks[pin->page * store->blocks_per_page + last].size;
+
+    pthread_mutex_unlock(&store->pager->lock);
+    return (uint64_t)(pin->blocks[last] - pin->blocks[block]) +
+           round_up(last_size, PGW_BLOCK_ALIGN);
 }
 
 void pgw_pin_exempt(const pgw_pin *pin, int change)

@@ -23,14 +23,9 @@ enum {
     TIER_UNWATCHED,
 };
 
-static uint32_t rank_of(const pgw_frame *frame)
-{
-    return 1 + (uint32_t)((frame->page * UINT64_C(0x9e3779b97f4a7c15)) >> 56);
-}
-
 static uint32_t list_of(const pgw_frame *frame)
 {
-    return frame->awaited ? 0 : rank_of(frame);
+    return frame->awaited ? 0 : pgw_rank_of(frame->page);
 }
 
 void pgw_frame_list(pgw_frame *frame)
@@ -58,7 +53,7 @@ void pgw_frame_unlist(pgw_frame *frame)
 
 bool pgw_frame_likely_to_spill(const pgw_frame *frame)
 {
-    return rank_of(frame) >= frame->store->spill_rank;
+    return pgw_rank_of(frame->page) >= frame->store->spill_rank;
 }
 
 static uint32_t tier_of(const pgw_frame *frame)
@@ -108,7 +103,7 @@ static void evict(pgw_frame *frame)
     pgw_store *store = frame->store;
 
     if (!frame->awaited)
-        store->spill_rank = MIN(store->spill_rank, rank_of(frame));
+        store->spill_rank = MIN(store->spill_rank, pgw_rank_of(frame->page));
     pgw_frame_pin(frame);
     if (frame->dirty) {
         pgw_frame_write_back(frame);
@@ -190,7 +185,5 @@ bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes)
 
 void pgw_store_watch(pgw_store *store, int change)
 {
-    pthread_mutex_lock(&store->pager->lock);
     store->watchers += (uint32_t)change;
-    pthread_mutex_unlock(&store->pager->lock);
 }

@@ -88,6 +88,26 @@ pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error)
     return status;
 }
 
+pgw_status pgw_store_add_absent(pgw_store *store, const uint32_t *sizes, pgw_error *error)
+{
+    uint32_t count = store->blocks_per_page;
+
+    if (store->pages == store->page_capacity)
+        PGW_TRY(pgw_store_reserve(store, 2 * store->pages + 1, error));
+    pthread_mutex_lock(&store->pager->lock);
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_block *block = &store->blocks[store->pages * count + i];
+
+        *block =
+            (pgw_block){.offset = store->file_bytes, .stored_size = sizes[i], .size = sizes[i]};
+        store->file_bytes = pgw_block_end(block, i + 1 == count);
+        store->decoded_bytes += sizes[i];
+    }
+    store->pages++;
+    pthread_mutex_unlock(&store->pager->lock);
+    return PGW_OK;
+}
+
 pgw_status pgw_store_flush(pgw_store *store, bool durable, pgw_error *error)
 {
     pthread_mutex_lock(&store->pager->lock);

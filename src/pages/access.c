@@ -31,7 +31,7 @@ uint32_t pgw_page_bin(const pgw_page *page, uint32_t row, uint32_t feature)
 
 float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature)
 {
-    if (page->kind == PGW_KIND_SPARSE && row < page->rows) {
+    if (page->kind == PGW_KIND_SPARSE && row < page->rows && !page->device_blocks) {
         const float *raw = pgw_sparse_find(&page->sparse, row, feature);
 
         return raw ? *raw : NAN;

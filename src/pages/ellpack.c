@@ -5,43 +5,6 @@
 #define BIN_BITS_MAX 24
 #define NULLABLE_BITS_MAX 25
 
-pgw_ellpack_extents pgw_ellpack_extents_of(const pgw_ellpack_header *header)
-{
-    uint64_t columns = header->symbol_bits ? 0 : header->row_stride;
-    uint64_t overflow = header->overflow_count;
-    pgw_ellpack_extents at;
-
-    at.symbols = sizeof *header + round_up(columns * sizeof(pgw_ellpack_column), 64);
-    at.overflow_rows = at.symbols + round_up((uint64_t)header->rows * header->row_bytes, 4);
-    at.overflow_symbols = at.overflow_rows + overflow * sizeof(uint32_t);
-    at.size =
-        at.overflow_symbols + divide_up(overflow * header->symbol_bits, 8) + PGW_ELLPACK_SLACK;
-    return at;
-}
-
-pgw_ellpack pgw_ellpack_view(const uint8_t *block)
-{
-    if (!block)
-        return (pgw_ellpack){0};
-
-    const pgw_ellpack_header *header = (const pgw_ellpack_header *)block;
-    pgw_ellpack_extents at = pgw_ellpack_extents_of(header);
-
-    return (pgw_ellpack){
-        .symbols = block + at.symbols,
-        .columns = header->symbol_bits ? NULL : (const pgw_ellpack_column *)(header + 1),
-        .row_stride = header->row_stride,
-        .row_bytes = header->row_bytes,
-        .dense = header->dense,
-        .symbol_bits = (uint8_t)header->symbol_bits,
-        .bin_bits = (uint8_t)header->bin_bits,
-        .overflow_count = header->overflow_count,
-        .null_symbol = (UINT64_C(1) << header->symbol_bits) - 1,
-        .overflow_rows = (const uint32_t *)(block + at.overflow_rows),
-        .overflow_symbols = block + at.overflow_symbols,
-    };
-}
-
 pgw_ellpack pgw_ellpack_listed(const pgw_page *page)
 {
     const pgw_page_view *view = pgw_view_of(page);

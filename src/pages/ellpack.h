@@ -14,32 +14,8 @@
 
 #include "pages/ghist.h"
 
-/* So that a device, whose loads must be aligned, can take the two words that hold any symbol. */
-#define PGW_ELLPACK_SLACK 16
-
-typedef struct pgw_ellpack_header {
-    uint32_t rows;
-    uint32_t row_stride;
-    uint32_t row_bytes;
-    uint32_t dense;
-    uint32_t symbol_bits; /* these three are 0 in a stripe of columns */
-    uint32_t bin_bits;
-    uint32_t overflow_count;
-    uint32_t zeros[9];
-} pgw_ellpack_header;
-
 _Static_assert(sizeof(pgw_ellpack_header) == 64 && sizeof(pgw_ellpack_column) == 16,
                "part of the file format");
-
-/* Where the parts of a block start, and its size. */
-typedef struct pgw_ellpack_extents {
-    uint64_t symbols;
-    uint64_t overflow_rows;
-    uint64_t overflow_symbols;
-    uint64_t size;
-} pgw_ellpack_extents;
-
-pgw_ellpack_extents pgw_ellpack_extents_of(const pgw_ellpack_header *header);
 
 /* The number of the last block, which is how many stripes of columns there are. */
 static inline uint32_t pgw_ellpack_last(const pgw_binning *binning)
@@ -59,9 +35,6 @@ static inline bool pgw_is_dense(const pgw_binning *binning, uint32_t feature)
 
     return rank < binning->dense_count && binning->dense_features[rank] == feature;
 }
-
-/* A block that is NULL looks like a last stripe with nothing in it. */
-pgw_ellpack pgw_ellpack_view(const uint8_t *block);
 
 /* The last stripe. It is empty if it was not read, or the page is of another kind. */
 pgw_ellpack pgw_ellpack_listed(const pgw_page *page);

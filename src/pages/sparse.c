@@ -22,17 +22,17 @@ uint64_t pgw_sparse_csr_bytes(uint64_t rows, uint64_t entries)
     return sizeof(header) + (rows + 1 + entries) * sizeof(uint32_t) + entries * sizeof(float);
 }
 
-pgw_sparse pgw_sparse_view(const uint8_t *block)
+pgw_sparse pgw_sparse_view_at(const uint8_t *head, const uint8_t *block)
 {
-    const header *head = (const header *)block;
-    const uint32_t *offsets = (const uint32_t *)(head + 1);
+    const header *facts = (const header *)head;
+    const uint32_t *offsets = (const uint32_t *)(block + sizeof *facts);
 
-    if (head->dense)
-        return (pgw_sparse){.width = head->width, .values = (const float *)(head + 1)};
+    if (facts->dense)
+        return (pgw_sparse){.width = facts->width, .values = (const float *)offsets};
 
-    const uint32_t *indices = offsets + head->rows + 1;
+    const uint32_t *indices = offsets + facts->rows + 1;
 
-    return (pgw_sparse){head->width, offsets, indices, (const float *)(indices + head->entries)};
+    return (pgw_sparse){facts->width, offsets, indices, (const float *)(indices + facts->entries)};
 }
 
 static void encode_dense(const pgw_sparse *source, size_t rows, float *values)

@@ -40,7 +40,13 @@ PGW_CHECKED pgw_status pgw_sparse_concatenate(pgw_output *output, pgw_engine *en
 
 bool pgw_sparse_is_sound(const uint8_t *block, uint32_t size, uint32_t rows, uint32_t features);
 
-pgw_sparse pgw_sparse_view(const uint8_t *block);
+/* `head` is where the host can read the block's header, should the block be on a device. */
+pgw_sparse pgw_sparse_view_at(const uint8_t *head, const uint8_t *block);
+
+static inline pgw_sparse pgw_sparse_view(const uint8_t *block)
+{
+    return pgw_sparse_view_at(block, block);
+}
 
 /* Where a row's value of a feature is, or NULL. */
 const float *pgw_sparse_find(const pgw_sparse *page, uint32_t row, uint32_t feature);

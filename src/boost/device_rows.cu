@@ -1,0 +1,1 @@
+#include <pagewood/launch.cuh>

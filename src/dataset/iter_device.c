@@ -1,0 +1,237 @@
+/*
+ * Windows on the device. While the caller's kernels work on one window, the next is being copied
+ * and those after it are being read. A window has about one queue of bytes that had to be copied,
+ * and any number of resident pages between them.
+ */
+#include "dataset/iter.h"
+
+static pgw_engine *engine_of(const pgw_iter *iter)
+{
+    return iter->dataset->info.engine;
+}
+
+/* The device memory of a page's parts that are no better than `presence`. */
+static uint64_t bytes_if(const pgw_iter *iter, uint64_t position, pgw_presence presence)
+{
+    uint64_t index = pgw_index_at(iter, position);
+    uint64_t bytes = 0;
+
+    for (uint32_t part = 0; part < PGW_PINS; part++) {
+        pgw_store *store = iter->selection.parts[part].store;
+
+        if (store && (presence == PGW_RESIDENT || pgw_replica_presence(store, index) <= presence))
+            bytes += pgw_replica_bytes(store, index);
+    }
+    return bytes;
+}
+
+/* Chooses what the host must supply of a page. Row state that is blank needs nothing. */
+static pgw_status select_absent(const pgw_iter *iter, uint64_t index, bool urgent,
+                                pgw_selection *absent, pgw_error *error)
+{
+    *absent = (pgw_selection){.kind = PGW_KIND_METADATA};
+    for (uint32_t part = 0; part < PGW_PINS; part++) {
+        pgw_store *store = iter->selection.parts[part].store;
+        bool made = false;
+
+        if (!store || pgw_replica_presence(store, index) != PGW_ABSENT)
+            continue;
+        if (part >= PGW_PIN_STATES)
+            PGW_TRY(pgw_replica_make_zeros(store, index, urgent, &made, error));
+        absent->parts[part].store = made ? NULL : store;
+        absent->parts[part].parting =
+            part >= PGW_PIN_STATES ? PGW_PARTING_READ : iter->selection.parts[part].parting;
+    }
+    return PGW_OK;
+}
+
+/* Host pages that are checked together, and then copied. */
+typedef struct batch {
+    uint32_t count;
+    uint64_t bytes;
+    pgw_page *pages[PGW_WINDOW_PAGES_MAX];
+} batch;
+
+/* Takes pages from `*position` on, up to half of what the disk is reading ahead. */
+static pgw_status gather(pgw_iter *iter, uint64_t *position, uint64_t end, bool urgent, batch *self,
+                         pgw_error *error)
+{
+    pgw_engine *engine = engine_of(iter);
+    uint64_t queue_bytes = pgw_pager_queue_bytes(engine);
+
+    for (; *position < end && self->count < LENGTH_OF(self->pages); ++*position) {
+        uint64_t index = pgw_index_at(iter, *position);
+        pgw_selection absent;
+
+        PGW_TRY(select_absent(iter, index, urgent, &absent, error));
+
+        uint64_t bytes = pgw_loading_bytes(&absent, index);
+
+        if (bytes == 0)
+            continue;
+        if (self->count == 0)
+            pgw_tier_make_host_room(engine->tier, bytes + queue_bytes);
+        else if (self->bytes + bytes > queue_bytes / 2 ||
+                 pgw_available(engine) < bytes + queue_bytes)
+            break;
+        PGW_TRY(pgw_page_acquire(iter->dataset, &absent, index, &self->pages[self->count], error));
+        self->count++;
+        self->bytes += bytes;
+    }
+    pgw_read_up_to(iter, *position);
+    return PGW_OK;
+}
+
+static pgw_status send(pgw_iter *iter, batch *self, bool urgent, pgw_error *error)
+{
+    pgw_read_ahead(iter, MAX(pgw_pager_queue_bytes(engine_of(iter)), 2 * self->bytes));
+    PGW_TRY(pgw_settle_pages(iter, self->pages, self->count, error));
+    for (uint32_t i = 0; i < self->count; i++)
+        PGW_TRY(pgw_page_upload(self->pages[i], urgent, error));
+    return PGW_OK;
+}
+
+/* Starts to copy what the device lacks of a run of positions. */
+static pgw_status upload(pgw_iter *iter, uint64_t position, uint64_t end, bool urgent,
+                         pgw_error *error)
+{
+    pgw_status status = PGW_OK;
+
+    while (position < end && status == PGW_OK) {
+        batch self = {0};
+
+        status = gather(iter, &position, end, urgent, &self, error);
+        if (status == PGW_OK && self.count > 0)
+            status = send(iter, &self, urgent, error);
+        for (uint32_t i = 0; i < self.count; i++)
+            pgw_page_drop(self.pages[i]);
+        if (self.count > 0)
+            pgw_tier_end_uploads(engine_of(iter)->tier);
+    }
+    return status;
+}
+
+/* Where the window that starts at `iter->next` ends. It leaves room for the one after it. */
+static uint64_t window_end(const pgw_iter *iter, uint64_t end, uint64_t rows_max)
+{
+    uint64_t queue_bytes = pgw_tier_queue_bytes(engine_of(iter)->tier);
+    uint64_t available = pgw_device_available(engine_of(iter));
+    uint64_t rows = 0;
+    uint64_t bytes = 0;
+    uint64_t copied = 0;
+    uint64_t position = iter->next;
+
+    for (; position < end && copied < queue_bytes; position++) {
+        rows += pgw_page_rows(iter->dataset->table, pgw_index_at(iter, position));
+        bytes += bytes_if(iter, position, PGW_RESIDENT);
+        if (position > iter->next && (rows > MIN(rows_max, INT32_MAX) || bytes > available / 2))
+            break;
+        copied += bytes_if(iter, position, PGW_AWAITED);
+    }
+    return MAX(position, iter->next + 1);
+}
+
+/* A failure here is met again, and reported, when the page is wanted. */
+static void upload_ahead(pgw_iter *iter)
+{
+    uint64_t queue_bytes = pgw_tier_queue_bytes(engine_of(iter)->tier);
+    uint64_t end = MIN(pgw_ahead_end(iter), iter->next + PGW_WINDOW_PAGES_MAX);
+    uint64_t available = pgw_device_available(engine_of(iter));
+    uint64_t position = iter->next;
+
+    for (uint64_t copied = 0; position < end && copied < queue_bytes; position++)
+        if ((copied += bytes_if(iter, position, PGW_AWAITED)) > available)
+            break;
+
+    pgw_status ignored = upload(iter, iter->next, position, false, NULL);
+
+    (void)ignored;
+}
+
+static pgw_status pin_window(pgw_iter *iter, uint64_t end, pgw_error *error)
+{
+    uint64_t start = iter->next;
+    bool whole = true;
+
+    for (; iter->next < end; iter->next++) {
+        PGW_TRY(pgw_device_page_create(iter->dataset, &iter->selection,
+                                       pgw_index_at(iter, iter->next), &iter->window[iter->count],
+                                       error));
+        whole &= pgw_device_page_pin(iter->window[iter->count++]);
+    }
+    /* One upload may displace another before it is pinned, but each round pins at least one. */
+    while (!whole) {
+        PGW_TRY(upload(iter, start, end, true, error));
+        whole = true;
+        for (uint32_t i = 0; i < iter->count; i++)
+            whole &= pgw_device_page_pin(iter->window[i]);
+    }
+    pgw_read_up_to(iter, end);
+    return PGW_OK;
+}
+
+/* The table has a pgw_device_page for each page, and then each one's blocks. */
+static uint64_t table_bytes(const pgw_iter *iter, uint64_t pages)
+{
+    const pgw_store *features = iter->selection.parts[PGW_PIN_FEATURES].store;
+
+    return pages *
+           (sizeof(pgw_device_page) + (features ? features->blocks_per_page : 0) * sizeof(void *));
+}
+
+static pgw_status reserve_table(pgw_iter *iter, uint64_t pages, pgw_error *error)
+{
+    uint64_t bytes = table_bytes(iter, pages);
+
+    PGW_TRY(pgw_grow(engine_of(iter), &iter->table, bytes, 1, "an iterator", error));
+    return pgw_device_reserve(engine_of(iter), &iter->device_window.pages, bytes, 1, "an iterator",
+                              error);
+}
+
+static pgw_status hand_out(pgw_iter *iter, pgw_error *error)
+{
+    pgw_device_window *window = &iter->device_window;
+    pgw_device_page *pages = (pgw_device_page *)iter->table;
+    uint64_t at = iter->count * sizeof *pages;
+    pgw_tickets tickets = {0};
+
+    for (; window->count < iter->count; window->count++) {
+        pgw_page *page = iter->window[window->count];
+        uint64_t block_bytes = page->device_block_count * sizeof(void *);
+
+        pgw_device_page_hand_out(page, &tickets);
+        pages[window->count] = (pgw_device_page){
+            .rows = page->rows,
+            .first = window->rows,
+            .base_row = page->base_row,
+            .labels = page->labels,
+            .weights = page->weights,
+            .blocks = (const uint8_t *const *)((const uint8_t *)window->pages + at),
+            .sparse = page->sparse,
+        };
+        memcpy(pages[window->count].states, page->states, sizeof page->states);
+        memcpy(iter->table + at, page->device_blocks, block_bytes);
+        at += block_bytes;
+        window->rows += page->rows;
+        window->page_rows_max = MAX(window->page_rows_max, page->rows);
+    }
+    PGW_TRY(
+        pgw_device_write(engine_of(iter), window->stream, (void *)window->pages, pages, at, error));
+    return pgw_tier_begin_use(engine_of(iter)->tier, window->stream, tickets, error);
+}
+
+pgw_status pgw_fill_device_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
+                                  pgw_error *error)
+{
+    PGW_TRY(reserve_table(iter, MIN(pages_max, iter->dataset->info.pages), error));
+    PGW_TRY(pin_window(
+        iter, window_end(iter, MIN(iter->pass_end, iter->next + pages_max), rows_max), error));
+    PGW_TRY(hand_out(iter, error));
+    upload_ahead(iter);
+    return PGW_OK;
+}
+
+const pgw_device_window *pgw_iter_device_window(const pgw_iter *iter)
+{
+    return &iter->device_window;
+}

@@ -1,0 +1,17 @@
+/* The tables of this folder's CUDA sources, in a build that has no CUDA. */
+#include "device/runtime.h"
+
+static pgw_status refuse(pgw_device_info *info, uint64_t *free_bytes, void **heap, pgw_error *error)
+{
+    (void)info, (void)free_bytes, (void)heap;
+    return PGW_FAIL(error, PGW_ERR_DEVICE,
+                    "cannot use a GPU: this Pagewood was built without CUDA");
+}
+
+static uint32_t locate(const void *pointer)
+{
+    (void)pointer;
+    return PGW_NONE;
+}
+
+const pgw_device_table pgw_cuda_runtime = {.open = refuse, .locate = locate};

@@ -1,0 +1,262 @@
+/*
+ * Which replicas stay on the device.
+ *
+ * As on the host, every page has a fixed rank and the worst goes first; see residency.c. But the
+ * order is reversed: the device keeps the pages that the host gives up first. So the two tiers
+ * settle on different pages, and neither has to know how many the other holds.
+ */
+#include "pager/shelf.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* Higher classes are evicted before lower ones, whatever their ranks. */
+enum {
+    CLASS_AWAITED,
+    CLASS_STATE,
+    CLASS_METADATA,
+    CLASS_WATCHED,
+    CLASS_UNWATCHED,
+};
+
+static uint32_t list_of(const pgw_replica *replica)
+{
+    return replica->awaited ? 0 : PGW_RANKS + 1 - pgw_rank_of(replica->page);
+}
+
+static void list(pgw_replica *replica)
+{
+    pgw_shelf *shelf = replica->shelf;
+    uint32_t at = list_of(replica);
+
+    replica->newer = NULL;
+    replica->older = shelf->unpinned[at];
+    if (replica->older)
+        replica->older->newer = replica;
+    shelf->unpinned[at] = replica;
+    shelf->worst_rank = MAX(shelf->worst_rank, at);
+    shelf->tier->evictable_bytes += replica->size;
+}
+
+static void unlist(pgw_replica *replica)
+{
+    if (replica->newer)
+        replica->newer->older = replica->older;
+    else
+        replica->shelf->unpinned[list_of(replica)] = replica->older;
+    if (replica->older)
+        replica->older->newer = replica->newer;
+    replica->shelf->tier->evictable_bytes -= replica->size;
+}
+
+pgw_replica *pgw_replica_find(const pgw_store *store, uint64_t page)
+{
+    const pgw_shelf *shelf = store->shelf;
+
+    return shelf && page < shelf->capacity ? shelf->replicas[page] : NULL;
+}
+
+static pgw_status make_place(pgw_store *store, uint64_t page, pgw_error *error)
+{
+    pgw_engine *engine = pgw_store_engine(store);
+    pgw_shelf *shelf = store->shelf;
+
+    if (!shelf) {
+        PGW_TRY(pgw_alloc(engine, &shelf, 1, sizeof *shelf, "the page index", error));
+        *shelf = (pgw_shelf){engine->tier, store, .next = engine->tier->shelves};
+        store->shelf = shelf->tier->shelves = shelf;
+    }
+    if (page < shelf->capacity)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(engine, &shelf->replicas, store->page_capacity, sizeof(pgw_replica *),
+                     "the page index", error));
+    shelf->capacity = store->page_capacity;
+    return PGW_OK;
+}
+
+pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent, bool awaited,
+                              pgw_replica **replica, pgw_error *error)
+{
+    pgw_engine *engine = pgw_store_engine(store);
+    uint64_t size = pgw_replica_bytes(store, page);
+    void *bytes;
+
+    PGW_TRY(make_place(store, page, error));
+    PGW_TRY(pgw_alloc(engine, replica, 1, sizeof **replica, "the page index", error));
+
+    pgw_status status = pgw_tier_obtain(engine->tier, size, urgent, "pages", &bytes, error);
+
+    if (status != PGW_OK) {
+        pgw_free(*replica);
+        return status;
+    }
+    **replica = (pgw_replica){
+        .bytes = bytes, .shelf = store->shelf, .page = page, .size = size, .awaited = awaited};
+    (*replica)->shelf->replicas[page] = *replica;
+    list(*replica);
+    return PGW_OK;
+}
+
+static void destroy(pgw_replica *replica)
+{
+    pgw_tier *tier = replica->shelf->tier;
+
+    if (replica->awaited)
+        tier->stats.bytes_to_device += replica->size;
+    pgw_copies_follow_use(tier, replica->last_use);
+    pgw_tier_give(tier, replica->bytes, replica->size);
+    pgw_free(replica);
+}
+
+void pgw_replica_discard(pgw_replica *replica)
+{
+    replica->shelf->replicas[replica->page] = NULL;
+    replica->stale = true;
+    if (replica->pins == 0) {
+        unlist(replica);
+        destroy(replica);
+    }
+}
+
+static uint32_t class_of(const pgw_replica *replica)
+{
+    const pgw_store *store = replica->shelf->store;
+
+    if (store->watchers == 0 && store->kind != PGW_KIND_STATE)
+        return CLASS_UNWATCHED;
+    if (replica->awaited)
+        return CLASS_AWAITED;
+    if (store->kind == PGW_KIND_STATE)
+        return CLASS_STATE;
+    return store->kind == PGW_KIND_METADATA ? CLASS_METADATA : CLASS_WATCHED;
+}
+
+static pgw_replica *choose_victim(const pgw_tier *tier)
+{
+    pgw_replica *victim = NULL;
+    uint32_t worst = 0;
+
+    for (pgw_shelf *shelf = tier->shelves; shelf; shelf = shelf->next) {
+        while (shelf->worst_rank > 0 && !shelf->unpinned[shelf->worst_rank])
+            shelf->worst_rank--;
+
+        pgw_replica *replica = shelf->unpinned[shelf->worst_rank];
+        uint32_t score = replica ? class_of(replica) * (PGW_RANKS + 1) + shelf->worst_rank + 1 : 0;
+
+        if (score > worst) {
+            worst = score;
+            victim = replica;
+        }
+    }
+    return victim;
+}
+
+pgw_status pgw_tier_evict(pgw_tier *tier, bool urgent, bool *evicted, pgw_error *error)
+{
+    pgw_replica *victim = choose_victim(tier);
+
+    *evicted = victim && (urgent || class_of(victim) != CLASS_AWAITED);
+    if (!*evicted)
+        return PGW_OK;
+    if (victim->dirty)
+        PGW_TRY(pgw_replica_write_back(victim, error));
+    pgw_replica_discard(victim);
+    return PGW_OK;
+}
+
+pgw_presence pgw_replica_presence(pgw_store *store, uint64_t page)
+{
+    pgw_tier *tier = pgw_store_engine(store)->tier;
+
+    pthread_mutex_lock(&tier->lock);
+    const pgw_replica *replica = pgw_replica_find(store, page);
+    pgw_presence presence = !replica ? PGW_ABSENT : replica->awaited ? PGW_AWAITED : PGW_RESIDENT;
+    pthread_mutex_unlock(&tier->lock);
+    return presence;
+}
+
+pgw_replica *pgw_replica_pin(pgw_store *store, uint64_t page)
+{
+    pgw_tier *tier = pgw_store_engine(store)->tier;
+
+    pthread_mutex_lock(&tier->lock);
+    pgw_replica *replica = pgw_replica_find(store, page);
+
+    if (replica && replica->pins++ == 0)
+        unlist(replica);
+    pthread_mutex_unlock(&tier->lock);
+    return replica;
+}
+
+void pgw_replica_hand_out(pgw_replica *replica, pgw_tickets *tickets)
+{
+    pgw_tier *tier = replica->shelf->tier;
+    pgw_kind kind = replica->shelf->store->kind;
+
+    pthread_mutex_lock(&tier->lock);
+    (replica->awaited ? tier->stats.device_fetches : tier->stats.device_hits)[kind]++;
+    tier->stats.bytes_to_device += replica->awaited ? replica->size : 0;
+    replica->awaited = false;
+    tickets->copy = MAX(tickets->copy, replica->filled);
+    /* Its last user may have been another stream, and may have written to it. */
+    if (kind == PGW_KIND_STATE)
+        tickets->use = MAX(tickets->use, replica->last_use);
+    pthread_mutex_unlock(&tier->lock);
+}
+
+void pgw_replica_unpin(pgw_replica *replica, pgw_parting parting)
+{
+    pgw_tier *tier = replica->shelf->tier;
+
+    pthread_mutex_lock(&tier->lock);
+    assert(replica->pins > 0);
+    if (parting != PGW_PARTING_UNUSED)
+        replica->last_use = tier->uses.issued;
+    replica->dirty |= parting == PGW_PARTING_WRITTEN;
+    if (parting == PGW_PARTING_FOR_GOOD && replica->pins == 1 && !replica->dirty && !replica->stale)
+        pgw_replica_discard(replica);
+    if (--replica->pins == 0)
+        (replica->stale ? destroy : list)(replica);
+
+    /* Gets back within the budget, once pages that were retained beyond it are released. */
+    for (bool evicted = true;
+         evicted && tier->used_bytes > tier->budget_bytes + tier->retained_bytes;)
+        evicted = pgw_tier_evict(tier, true, &evicted, NULL) == PGW_OK && evicted;
+    pthread_mutex_unlock(&tier->lock);
+}
+
+void pgw_replica_exempt(pgw_replica *replica, int change)
+{
+    pgw_tier *tier = replica->shelf->tier;
+
+    pthread_mutex_lock(&tier->lock);
+    if (change > 0 && replica->exemptions++ == 0)
+        tier->retained_bytes += replica->size;
+    if (change < 0 && --replica->exemptions == 0)
+        tier->retained_bytes -= replica->size;
+    pthread_mutex_unlock(&tier->lock);
+}
+
+void pgw_store_clear_shelf(pgw_store *store)
+{
+    pgw_shelf *shelf = store->shelf;
+
+    if (!shelf)
+        return;
+
+    pgw_tier *tier = shelf->tier;
+    pgw_shelf **link = &tier->shelves;
+
+    pgw_tier_enter(tier);
+    for (uint64_t page = 0; page < shelf->capacity; page++)
+        if (shelf->replicas[page])
+            pgw_replica_discard(shelf->replicas[page]);
+    pgw_end_moves(tier, pgw_next_copy(tier));
+    pgw_tier_note(tier, tier->table->trim(tier->heap));
+    while (*link != shelf)
+        link = &(*link)->next;
+    *link = shelf->next;
+    pgw_tier_leave(tier);
+    pgw_free(shelf->replicas);
+    pgw_free(shelf);
+}

@@ -1,0 +1,18 @@
+# The CUDA sources, compiled for the host against the stand-in's runtime.
+as_cpp = generator(find_program('cp'), output: '@PLAINNAME@.cpp', arguments: ['@INPUT@', '@OUTPUT@'])
+stand_in_include = include_directories('stand_in', '../../src/boost')
+
+# The sanitizers cannot follow a change of stacks.
+fibers = static_library('fibers', 'stand_in/threads.cpp', include_directories: stand_in_include,
+  cpp_args: ['-fno-sanitize=all', '-fcf-protection=none'])
+stand_in = static_library('stand-in', 'stand_in/runtime.cpp',
+  as_cpp.process(device_sources + boost_device_sources),
+  cpp_args: ['-D__CUDACC__', '-include', 'cuda_runtime.h', '-ffp-contract=off',
+             '-fno-strict-aliasing', '-Wno-unknown-pragmas', '-Wno-missing-field-initializers'],
+  override_options: 'cpp_std=c++20', link_whole: fibers,
+  include_directories: [stand_in_include, private_include, test_include])
+real_device = static_library('real-device', 'real_device.c',
+  include_directories: [private_include, test_include])
+
+device_support = files('device.c')
+device_programs += {'tier': files('test_tier.c', '../dataset/fixture.c') + device_support}

@@ -60,6 +60,7 @@ struct machine {
 
     char *arena = (char *)mmap(nullptr, arena_bytes, PROT_NONE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int advised = madvise(arena, arena_bytes, MADV_HUGEPAGE); /* so that mprotect is quick */
     size_t arena_used = 0;
     bool arena_open = false;
     size_t memory_bytes = size_t(2) << 30;

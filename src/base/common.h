@@ -4,11 +4,12 @@
 
 #include <pagewood/engine.h>
 
+#include <assert.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX */
 #include <time.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are used as they are stored");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are used as they are stored");
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)

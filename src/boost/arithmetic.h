@@ -1,15 +1,15 @@
 /*
  * The objectives' arithmetic. It uses only operations that IEEE 754 defines exactly, and is built
- * without contraction, so every processor, vector width and C library gives the same bits.
+ * without contraction, so every processor, GPU, vector width and C library gives the same bits.
  */
 #ifndef PGW_BOOST_ARITHMETIC_H
 #define PGW_BOOST_ARITHMETIC_H
 
-#include <stdint.h>
+#include <pagewood/engine.h>
 #include <string.h>
 
 /* e^x within 2 units in the last place, for x clamped to [-87, 87]. */
-static inline float pgw_exp(float x)
+PGW_ANYWHERE float pgw_exp(float x)
 {
     const float shifter = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
     uint32_t bits;
@@ -37,7 +37,7 @@ static inline float pgw_exp(float x)
 }
 
 /* The natural logarithm of a positive, normal x, to about 15 digits. */
-static inline double pgw_log(double x)
+PGW_ANYWHERE double pgw_log(double x)
 {
     const uint64_t root_half = UINT64_C(0x3fe6a09e667f3bcd);
     uint64_t bits;
@@ -52,19 +52,21 @@ static inline double pgw_log(double x)
     double s = (m - 1) / (m + 1);
     double series = 0;
 
+#ifndef __CUDACC__
 #pragma GCC unroll 10
+#endif
     for (int k = 19; k > 0; k -= 2)
         series = series * (s * s) + 1.0 / k;
     return (double)n * 0.6931471805599453 + 2 * s * series;
 }
 
-static inline float pgw_sigmoid(float margin)
+PGW_ANYWHERE float pgw_sigmoid(float margin)
 {
     return 1.0F / (1.0F + pgw_exp(-margin));
 }
 
 /* The margin whose sigmoid is `probability`, in float32 steps as XGBoost takes them. */
-static inline float pgw_logit(float probability)
+PGW_ANYWHERE float pgw_logit(float probability)
 {
     return (float)-pgw_log(1.0F / probability - 1.0F);
 }

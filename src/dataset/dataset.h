@@ -45,7 +45,7 @@ typedef struct pgw_set_facts {
     double sparse_threshold;
 } pgw_set_facts;
 
-_Static_assert(sizeof(pgw_set_facts) == 32, "part of the file format");
+static_assert(sizeof(pgw_set_facts) == 32, "part of the file format");
 
 /*
  * The pages of one part. It belongs to its store, and ends with it. It borrows the table and the

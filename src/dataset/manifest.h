@@ -59,7 +59,7 @@ typedef struct pgw_listing {
     uint64_t memory_bytes; /* that loading the index takes */
 } pgw_listing;
 
-_Static_assert(sizeof(pgw_listing) == 32, "part of the file format");
+static_assert(sizeof(pgw_listing) == 32, "part of the file format");
 
 #define PGW_LISTINGS_MAX 256
 

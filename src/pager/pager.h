@@ -29,7 +29,7 @@ typedef struct pgw_block {
     uint32_t size;
 } pgw_block;
 
-_Static_assert(sizeof(pgw_block) == 24, "part of the file format");
+static_assert(sizeof(pgw_block) == 24, "part of the file format");
 
 typedef struct pgw_slot {
     pgw_frame *frame; /* that holds the block, or NULL */

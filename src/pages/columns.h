@@ -33,8 +33,8 @@ typedef struct pgw_matrix_listing {
     uint32_t count; /* of bins */
 } pgw_matrix_listing;
 
-_Static_assert(sizeof(pgw_matrix_header) == 64 && sizeof(pgw_matrix_listing) == 12,
-               "part of the file format");
+static_assert(sizeof(pgw_matrix_header) == 64 && sizeof(pgw_matrix_listing) == 12,
+              "part of the file format");
 
 /* The bytes of a column that come before its bins. */
 static inline uint64_t pgw_matrix_index_bytes(const pgw_matrix_listing *listing)

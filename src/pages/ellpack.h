@@ -14,8 +14,8 @@
 
 #include "pages/ghist.h"
 
-_Static_assert(sizeof(pgw_ellpack_header) == 64 && sizeof(pgw_ellpack_column) == 16,
-               "part of the file format");
+static_assert(sizeof(pgw_ellpack_header) == 64 && sizeof(pgw_ellpack_column) == 16,
+              "part of the file format");
 
 /* The number of the last block, which is how many stripes of columns there are. */
 static inline uint32_t pgw_ellpack_last(const pgw_binning *binning)

@@ -37,8 +37,8 @@ typedef struct pgw_list {
     uint32_t end; /* in bytes, from the first list's start; each starts where the last ended */
 } pgw_list;
 
-_Static_assert(sizeof(pgw_stripe) == 64 && sizeof(pgw_coded) == 16 && sizeof(pgw_list) == 8,
-               "part of the file format");
+static_assert(sizeof(pgw_stripe) == 64 && sizeof(pgw_coded) == 16 && sizeof(pgw_list) == 8,
+              "part of the file format");
 
 /* What the binned pages of a dataset have in common. */
 typedef struct pgw_binning {

@@ -16,6 +16,12 @@ typedef struct pgw_feed {
     uint32_t rows_max;      /* of a page, as are the next two */
     uint64_t page_bytes;    /* decoded */
     uint64_t loading_bytes; /* with its weights, and whatever reading it takes */
+
+    /*
+     * The pages are SparsePages with their values and weights on the device, and `device_blocks`
+     * set. They serve the work that a sink queues on pgw_tier_stream before it returns.
+     */
+    bool on_device;
 } pgw_feed;
 
 static inline const char *pgw_stage_name(bool sketching)

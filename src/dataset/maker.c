@@ -28,7 +28,8 @@ pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind)
                       kind,
                       info->page_rows_max,
                       pgw_set_largest_page(dataset->sets[kind]),
-                      info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA]};
+                      info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA],
+                      false};
 }
 
 /*

@@ -64,7 +64,8 @@ struct pgw_tier {
     pgw_timeline copies;
     pgw_timeline uses;     /* has no work, and only follows the callers' streams */
     uint64_t followed_use; /* the last that `copies` waits for */
-    void *relay;           /* the event by which one stream follows another */
+    pgw_stream work;
+    void *relay; /* the event by which one stream follows another */
 
     uint64_t used_bytes;
     uint64_t evictable_bytes;

@@ -57,6 +57,8 @@ void pgw_tier_destroy(pgw_tier *tier)
         tier->table->select(tier->info.number);
         close_timeline(tier, &tier->copies);
         close_timeline(tier, &tier->uses);
+        if (tier->work)
+            tier->table->stream_destroy(tier->work);
         if (tier->relay)
             tier->table->event_destroy(tier->relay);
         tier->table->close(tier->heap);
@@ -74,6 +76,7 @@ static pgw_status start(pgw_tier *tier, pgw_error *error)
     tier->budget_bytes = wanted ? MIN(wanted, UINT64_C(1) << 56) : free_bytes / 2 / MIB * MIB;
     open_timeline(tier, &tier->copies);
     open_timeline(tier, &tier->uses);
+    pgw_tier_note(tier, tier->table->stream_create(&tier->work));
     pgw_tier_note(tier, tier->table->event_create(&tier->relay));
     return pgw_tier_status(tier, error);
 }
@@ -127,6 +130,11 @@ uint64_t pgw_tier_queue_bytes(const pgw_tier *tier)
 {
     /* Two queues are in flight, and are not resident. 128 MiB take the link over 2 ms. */
     return MIN(tier->budget_bytes / 32, 128 * MIB);
+}
+
+pgw_stream pgw_tier_stream(const pgw_tier *tier)
+{
+    return tier->work;
 }
 
 static uint64_t mark(pgw_tier *tier, pgw_timeline *timeline)

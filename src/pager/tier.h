@@ -54,6 +54,9 @@ void pgw_tier_stats(pgw_tier *tier, pgw_stats *stats);
 /* The bytes that one reader should have on their way to the device. */
 uint64_t pgw_tier_queue_bytes(const pgw_tier *tier);
 
+/* The stream of the engine's own kernels, which build caches. */
+pgw_stream pgw_tier_stream(const pgw_tier *tier);
+
 /* Makes the later work of `stream` wait for what is now queued on `other`. */
 PGW_CHECKED pgw_status pgw_tier_follow(pgw_tier *tier, pgw_stream stream, pgw_stream other,
                                        pgw_error *error);

@@ -236,10 +236,10 @@ static void add_stakes(const screening *self, uint32_t page_number, uint32_t beg
 static void screen_window(screening *self)
 {
     pgw_trainer *trainer = self->trainer;
-    const pgw_window *window = &trainer->window;
+    uint32_t pages = trainer->window.count;
     uint32_t *tickets = self->tickets;
 
-    for (uint32_t page = 0; page < window->count; tickets += window->pages[page++]->rows)
+    for (uint32_t page = 0; page < pages; tickets += trainer->window.pages[page++]->rows)
         self->page_tickets[page] = tickets;
     for (self->first_bud = 0; self->first_bud < trainer->bud_count; self->first_bud++) {
         const pgw_bud *bud = &trainer->buds[self->first_bud];
@@ -249,14 +249,14 @@ static void screen_window(screening *self)
 #pragma omp parallel num_threads(trainer->threads)
         {
 #pragma omp for schedule(dynamic)
-            for (uint32_t page = 0; page < window->count; page++) {
+            for (uint32_t page = 0; page < pages; page++) {
                 if (self->first_bud == 0)
                     pgw_prepare_page(trainer, page);
                 write_tickets(self, page);
             }
 #pragma omp for schedule(dynamic) nowait
             for (uint32_t begin = 0; begin < trainer->info->features; begin += TASK_FEATURES)
-                for (uint32_t page = 0; page < window->count; page++)
+                for (uint32_t page = 0; page < pages; page++)
                     add_stakes(self, page, begin, begin + TASK_FEATURES);
         }
     }

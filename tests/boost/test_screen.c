@@ -82,7 +82,7 @@ static void fill_unused_features(matrix *data)
 
 START_TEST(screened_trees_are_the_unscreened_ones)
 {
-    pgw_train_options options = options_for(cases[_i].objective, 4, 3);
+    pgw_train_options options = options_for(cases[_i].objective, 2, 3);
     matrix data = skewed_data(cases[_i].objective, cases[_i].weighted);
 
     options.subsample = cases[_i].subsample;
@@ -96,8 +96,8 @@ START_TEST(screened_trees_are_the_unscreened_ones)
     matrix_free(&data);
 
     pgw_engine_options roomy = {PLENTY, .threads = 2};
-    pgw_engine_options tight = {least_budget("skewed", options, 1), .threads = 1};
-    outcome plain = train_cache("full", options, roomy);
+    pgw_engine_options tight = {8 * MIB, .threads = 1}; /* a level takes several groups */
+    outcome plain = train_cache("full", options, (pgw_engine_options){PLENTY, .threads = 1});
     outcome screened = train_cache("skewed", options, roomy);
 
     ck_assert_uint_eq(screened.file_hash, plain.file_hash);

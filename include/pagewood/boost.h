@@ -31,6 +31,7 @@ typedef struct pgw_round {
     double split_seconds;     /* choosing splits */
     uint32_t metric_count;
     const pgw_metric *metrics;
+    uint64_t bytes_to_device; /* of pages, leaving out the validation set */
 } pgw_round;
 
 /* Zero is a real value here: start from pgw_train_defaults. */

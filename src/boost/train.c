@@ -249,6 +249,7 @@ static pgw_status run_round(pgw_trainer *trainer, uint32_t index, pgw_error *err
     round->seconds = pgw_seconds() - start;
     round->stall_seconds = (double)(after.stall_ns - before.stall_ns) * 1e-9;
     round->bytes_read = after.bytes_read - before.bytes_read;
+    round->bytes_to_device = after.bytes_to_device - before.bytes_to_device;
 
     if (trainer->options.valid)
         PGW_TRY(pgw_score_valid(trainer, error));

@@ -133,6 +133,7 @@ static void report_ingest(const cli_job *job)
         print_summary(info);
         printf("took      %s, and %s of a %s budget\n", format_seconds(seconds).text,
                format_bytes(stats.peak_bytes).text, format_bytes(stats.budget_bytes).text);
+        print_device(job->engine, &stats);
     }
 }
 

@@ -68,4 +68,7 @@ const char *isa_name(pgw_isa isa);
 void put_traffic(json_writer *json, const pgw_stats *stats);
 void put_engine(json_writer *json, const pgw_stats *stats);
 
+/* A summary's line for the GPU, if the job has one. */
+void print_device(pgw_engine *engine, const pgw_stats *stats);
+
 #endif

@@ -1,6 +1,8 @@
 /* The engine's counters, as the commands report them. */
 #include "cli.h"
 
+#include <pagewood/device.h>
+
 pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before)
 {
     pgw_stats stats;
@@ -9,10 +11,14 @@ pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before)
     for (int kind = 0; kind < PGW_KIND_SLOTS; kind++) {
         stats.fetches[kind] -= before->fetches[kind];
         stats.hits[kind] -= before->hits[kind];
+        stats.device_fetches[kind] -= before->device_fetches[kind];
+        stats.device_hits[kind] -= before->device_hits[kind];
     }
     stats.bytes_read -= before->bytes_read;
     stats.bytes_written -= before->bytes_written;
     stats.stall_ns -= before->stall_ns;
+    stats.bytes_to_device -= before->bytes_to_device;
+    stats.bytes_from_device -= before->bytes_from_device;
     return stats;
 }
 
@@ -51,6 +57,10 @@ void put_traffic(json_writer *json, const pgw_stats *stats)
     put_integer(json, "bytes_written", stats->bytes_written);
     put_integer(json, "hits", sum_kinds(stats->hits));
     put_kinds(json, "fetches", stats->fetches);
+    put_integer(json, "bytes_to_device", stats->bytes_to_device);
+    put_integer(json, "bytes_from_device", stats->bytes_from_device);
+    put_integer(json, "device_hits", sum_kinds(stats->device_hits));
+    put_kinds(json, "device_fetches", stats->device_fetches);
 }
 
 void put_engine(json_writer *json, const pgw_stats *stats)
@@ -61,4 +71,16 @@ void put_engine(json_writer *json, const pgw_stats *stats)
     put_integer(json, "threads", stats->threads);
     put_integer(json, "budget_bytes", stats->budget_bytes);
     put_integer(json, "peak_bytes", stats->peak_bytes);
+    put_text(json, "device", stats->device == PGW_DEVICE_CUDA ? "cuda" : "cpu");
+    put_integer(json, "device_budget_bytes", stats->device_budget_bytes);
+    put_integer(json, "device_peak_bytes", stats->device_peak_bytes);
+}
+
+void print_device(pgw_engine *engine, const pgw_stats *stats)
+{
+    if (stats->device == PGW_DEVICE_CUDA)
+        printf("device    %s: %s at the peak, of a %s budget; %s copied to it\n",
+               pgw_engine_device(engine)->name, format_bytes(stats->device_peak_bytes).text,
+               format_bytes(stats->device_budget_bytes).text,
+               format_bytes(stats->bytes_to_device).text);
 }

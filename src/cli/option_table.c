@@ -49,7 +49,7 @@ const option option_table[] = {
            "score this after each round; repeat for more files"),
 
     OPTION(SCANNING, CHOICE, "kind", "sparse|ghist|columns|ellpack", kind,
-           "the pages, which are made if need be (ghist)"),
+           "the pages, which are made if need be (ghist,\nor ellpack on a GPU)"),
     OPTION(SCANNING, COUNT, "passes", "N", passes,
            "passes over the pages (1)", .least = 1, .most = 1000000),
 
@@ -106,7 +106,9 @@ const option option_table[] = {
     OPTION(GENERAL, CHOICE, "io", "auto|uring|threads", engine.io, "the I/O back end (auto)"),
     OPTION(GENERAL, CHOICE, "isa", "auto|plain|avx2|avx512", engine.isa,
            "the instruction set (auto)"),
-    OPTION(GENERAL, TEXT, "device", "cpu", device, "where to compute"),
+    OPTION(GENERAL, DEVICE, "device", "cpu|cuda[:N]", engine, "where to compute (cpu)"),
+    OPTION(GENERAL, SIZE, "device-memory", "SIZE", engine.device_memory_bytes,
+           "the GPU's budget (half of what it has free)"),
     OPTION(GENERAL, TEXT, "scratch", "DIR", engine.scratch_dir,
            "for temporary files (the cache, $TMPDIR or /var/tmp)"),
     OPTION(GENERAL, FLAG, "json", NULL, json, "print the result as one JSON object"),

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define KIND_NOT_GIVEN PGW_KIND_METADATA
+
 static pgw_status list_add(text_list *list, const char *text, size_t length, pgw_error *error)
 {
     char **items = reallocarray(list->items, list->count + 2, sizeof *items);
@@ -124,6 +126,22 @@ static pgw_status parse_letter(const option *entry, const char *text, char *lett
     return PGW_OK;
 }
 
+static pgw_status parse_device(const option *entry, const char *text, pgw_engine_options *engine,
+                               pgw_error *error)
+{
+    bool cpu = strcmp(text, "cpu") == 0;
+    bool numbered = strncmp(text, "cuda:", 5) == 0;
+    uint64_t number = 0;
+
+    if (numbered ? parse_integer(entry, text + 5, INT32_MAX, &number, NULL) != PGW_OK
+                 : !cpu && strcmp(text, "cuda") != 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes cpu, cuda or cuda:N, not \"%s\"",
+                        entry->name, text);
+    engine->device = cpu ? PGW_DEVICE_CPU : PGW_DEVICE_CUDA;
+    engine->device_number = (uint32_t)number;
+    return PGW_OK;
+}
+
 static pgw_status store(const option *entry, const char *text, void *field, pgw_error *error)
 {
     uint64_t count;
@@ -156,6 +174,8 @@ static pgw_status store(const option *entry, const char *text, void *field, pgw_
         return parse_integer(entry, text, UINT64_MAX, field, error);
     case SIZE:
         return parse_size(entry, text, field, error);
+    case DEVICE:
+        return parse_device(entry, text, field, error);
     case REAL:
         if (!parse_real(text, field))
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes a number, not \"%s\"", entry->name,
@@ -207,11 +227,24 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
     return store(entry, text ? text : "", (char *)options + entry->offset, error);
 }
 
+/* Each device has the kind of binned page that it trains on. */
+static pgw_status follow_device(cli_options *options, pgw_error *error)
+{
+    bool on_gpu = options->engine.device == PGW_DEVICE_CUDA;
+
+    if (options->engine.device_memory_bytes && !on_gpu && !options->help)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--device-memory needs --device cuda");
+    options->build.kind = on_gpu ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
+    if (options->kind == KIND_NOT_GIVEN)
+        options->kind = options->build.kind;
+    return PGW_OK;
+}
+
 pgw_status options_parse(cli_options *options, unsigned groups, char **words, pgw_error *error)
 {
     bool options_ended = false;
 
-    *options = (cli_options){.device = "cpu", .kind = PGW_KIND_GHIST, .passes = 1};
+    *options = (cli_options){.kind = KIND_NOT_GIVEN, .passes = 1};
     pgw_train_defaults(&options->train);
     for (; *words && !options->help; words++) {
         if (options_ended || (*words)[0] != '-' || (*words)[1] == '\0')
@@ -221,15 +254,11 @@ pgw_status options_parse(cli_options *options, unsigned groups, char **words, pg
         else
             PGW_TRY(parse_option(options, groups, &words, error));
     }
-    if (strcmp(options->device, "cpu") != 0)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                        "--device %s is not available: this Pagewood computes on the cpu only",
-                        options->device);
     options->file.ignore = (const char *const *)options->ignore.items;
     options->file.categorical = (const char *const *)options->categorical.items;
     options->file.missing = (const char *const *)options->missing.items;
     options->file.not_missing = (const char *const *)options->not_missing.items;
-    return PGW_OK;
+    return follow_device(options, error);
 }
 
 void options_free(cli_options *options)

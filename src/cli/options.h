@@ -15,7 +15,6 @@ typedef struct cli_options {
     text_list arguments; /* the words that are not options */
     const char *output;
     pgw_engine_options engine;
-    const char *device;
     bool json;
     bool quiet;
     bool help;
@@ -65,6 +64,7 @@ typedef enum option_type {
     INTEGER,  /* uint64_t */
     SIZE,     /* uint64_t, in bytes */
     REAL,     /* double, finite */
+    DEVICE,   /* pgw_engine_options, whose device and its number are set */
 } option_type;
 
 typedef struct option {

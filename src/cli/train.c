@@ -19,6 +19,7 @@ static void put_round(json_writer *json, const pgw_round *round)
     put_double(json, "seconds", round->seconds);
     put_integer(json, "passes", round->passes);
     put_integer(json, "bytes_read", round->bytes_read);
+    put_integer(json, "bytes_to_device", round->bytes_to_device);
     put_double(json, "stall_seconds", round->stall_seconds);
     put_double(json, "histogram_seconds", round->histogram_seconds);
     put_double(json, "split_seconds", round->split_seconds);
@@ -55,6 +56,7 @@ static void on_round(void *context, const pgw_round *round)
 static void print_totals(const training *run, double seconds, const pgw_stats *stats)
 {
     const uint64_t *fetches = stats->fetches;
+    pgw_kind binned = run->job->options.build.kind;
 
     console_erase_bar();
     printf("\ntrained   %s rounds in %s, %s of it waiting for the disk\n",
@@ -62,13 +64,14 @@ static void print_totals(const training *run, double seconds, const pgw_stats *s
            format_seconds((double)stats->stall_ns / 1e9).text);
     printf("passes    %s, which read %s\n", format_count(run->passes).text,
            format_bytes(stats->bytes_read).text);
-    printf("fetches   %s sparse, %s ghist, %s metadata, %s state\n",
-           format_count(fetches[PGW_KIND_SPARSE]).text, format_count(fetches[PGW_KIND_GHIST]).text,
-           format_count(fetches[PGW_KIND_METADATA]).text,
+    printf("fetches   %s sparse, %s %s, %s metadata, %s state\n",
+           format_count(fetches[PGW_KIND_SPARSE]).text, format_count(fetches[binned]).text,
+           kind_name(binned), format_count(fetches[PGW_KIND_METADATA]).text,
            format_count(fetches[PGW_KIND_STATE]).text);
     printf("hits      %s\n", format_count(sum_kinds(stats->hits)).text);
     printf("memory    %s at the peak, of a %s budget\n", format_bytes(stats->peak_bytes).text,
            format_bytes(stats->budget_bytes).text);
+    print_device(run->job->engine, stats);
     fputs("model     ", stdout);
     print_escaped(stdout, run->job->options.output);
     putchar('\n');
@@ -135,7 +138,9 @@ static pgw_status open_datasets(cli_job *job, pgw_error *error)
         PGW_TRY(use_max_bin(&job->dataset, options->build.max_bin, error));
 
     uint32_t features = pgw_dataset_info(job->dataset)->features;
-    pgw_build_options build = {.page_rows = options->build.page_rows, .reference = job->dataset};
+    pgw_build_options build = {.page_rows = options->build.page_rows,
+                               .reference = job->dataset,
+                               .kind = options->build.kind};
 
     if (options->feature_weights.count && options->feature_weights.count != features)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,

@@ -47,7 +47,9 @@ static const struct {
     {2, "info c --memory 1e9", "size such as"},
     {2, "info c --threads 0", "from 1 to"},
     {2, "info c --io mmap", "auto|uring|threads"},
-    {2, "info c --device cuda:0", "cpu only"},
+    {2, "info c --device gpu", "cpu, cuda or cuda:N"},
+    {2, "info c --device cuda:-1", "cpu, cuda or cuda:N"},
+    {2, "info c --device-memory 1G", "needs --device cuda"},
     {2, "scan c --kind bins", "sparse|ghist|columns|ellpack"},
     {2, "ingest pipe", "-o CACHE"},
     {2, "ingest pipe -o c --max-bin 1", "from 2 to"},
@@ -65,6 +67,7 @@ static const struct {
     {2, "train pipe -o m --feature-weights 1,-1", "not negative"},
     {2, "train - --valid - -o m", "only once"},
     {2, "train pipe file -o ./file", "is an input"},
+    {1, "train pipe -o m --device cuda:999", "cannot use"},
     {1, "train pipe -o absent/m", "cannot write absent/m"},
     {1, "train pipe -o .", "cannot write ."},
     {1, "train pipe -o m --valid absent", "cannot read absent"},
@@ -81,6 +84,15 @@ START_TEST(a_mistake_is_named_before_any_work)
     write_text("file", "1,2\n");
     run_expect(mistakes[_i].status, mistakes[_i].message, "%s", mistakes[_i].arguments);
     ck_assert_str_eq(ran.out, "");
+}
+END_TEST
+
+START_TEST(without_a_gpu_nothing_falls_back_to_the_cpu)
+{
+    ck_assert_int_eq(setenv("CUDA_VISIBLE_DEVICES", "", 1), 0);
+    write_table("table.csv", 50, 1);
+    run_expect(1, "cannot use a GPU: ", "ingest table.csv -o cache --device cuda");
+    ck_assert_int_ne(access("cache", F_OK), 0);
 }
 END_TEST
 
@@ -160,6 +172,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, help_and_version_go_to_standard_output);
     tcase_add_loop_test(tests, a_mistake_is_named_before_any_work, 0,
                         sizeof mistakes / sizeof *mistakes);
+    tcase_add_test(tests, without_a_gpu_nothing_falls_back_to_the_cpu);
     tcase_add_test(tests, sizes_and_names_have_several_spellings);
     tcase_add_test(tests, options_that_a_cache_cannot_follow_are_refused);
     tcase_add_test(tests, names_cannot_steer_the_terminal);

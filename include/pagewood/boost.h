@@ -78,8 +78,9 @@ PGW_WRAPPER pgw_status pgw_train_check(const pgw_train_options *options, pgw_err
 }
 
 /*
- * Trains under the budget of the dataset's engine, on GHist pages, which are made if they are
- * absent. A dataset with several targets or with base margins is refused.
+ * Trains under the budget of the dataset's engine, on GHist pages, or on Ellpack pages if the
+ * engine was opened for a device. They are made if they are absent. A dataset with several targets
+ * or with base margins is refused.
  */
 PGW_API PGW_CHECKED pgw_status pgw_train_sized(pgw_dataset *dataset,
                                                const pgw_train_options *options, size_t size,

@@ -73,7 +73,9 @@ typedef struct pgw_device_page {
 
 typedef struct pgw_device_window {
     const pgw_device_page *pages; /* on the device */
+    const pgw_dataset *dataset;
     pgw_stream stream;
+    pgw_kind kind;
     uint32_t count;
     uint32_t rows;
     uint32_t page_rows_max;
@@ -91,7 +93,7 @@ typedef struct pgw_device_kernels pgw_device_kernels;
 /* The device memory that pgw_device_kernels_create takes. */
 PGW_API uint64_t pgw_device_kernels_bytes(const pgw_dataset *dataset, uint32_t window_rows);
 
-/* For windows of up to `window_rows` rows, of this dataset or of one that has it as reference. */
+/* For windows of up to `window_rows` rows of this dataset. Partition alone needs none. */
 PGW_API PGW_CHECKED pgw_status pgw_device_kernels_create(const pgw_dataset *dataset,
                                                          uint32_t window_rows,
                                                          pgw_device_kernels **kernels,

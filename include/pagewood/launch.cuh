@@ -69,6 +69,38 @@ static inline __device__ uint64_t pgw_threads(void)
     return (uint64_t)gridDim.x * blockDim.x;
 }
 
+static inline __device__ void *pgw_node_place(const pgw_device_page &page, pgw_device_nodes nodes,
+                                              uint32_t row)
+{
+    uint64_t array_rows = (page.rows + 63) / 64 * 64;
+
+    return (uint8_t *)page.states[nodes.state] +
+           (nodes.array * array_rows + row) * nodes.node_bytes;
+}
+
+static inline __device__ uint32_t pgw_node_at(const pgw_device_page &page, pgw_device_nodes nodes,
+                                              uint32_t row)
+{
+    const void *place = pgw_node_place(page, nodes, row);
+
+    if (nodes.node_bytes == 1)
+        return *(const uint8_t *)place;
+    return nodes.node_bytes == 2 ? *(const uint16_t *)place : *(const uint32_t *)place;
+}
+
+static inline __device__ void pgw_set_node(const pgw_device_page &page, pgw_device_nodes nodes,
+                                           uint32_t row, uint32_t node)
+{
+    void *place = pgw_node_place(page, nodes, row);
+
+    if (nodes.node_bytes == 1)
+        *(uint8_t *)place = (uint8_t)node;
+    else if (nodes.node_bytes == 2)
+        *(uint16_t *)place = (uint16_t)node;
+    else
+        *(uint32_t *)place = node;
+}
+
 static inline __device__ void pgw_add_atomically(pgw_pair *sum, pgw_pair more)
 {
     atomicAdd((unsigned long long *)&sum->grad, (unsigned long long)more.grad);

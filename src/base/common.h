@@ -52,8 +52,7 @@ static inline uint32_t bit_length(uint64_t value)
 }
 
 /* How many of `count` rising keys, `stride` words apart, are below `key`. */
-static inline uint32_t count_below(const uint32_t *keys, size_t stride, uint32_t count,
-                                   uint64_t key)
+PGW_ANYWHERE uint32_t count_below(const uint32_t *keys, size_t stride, uint32_t count, uint64_t key)
 {
     uint32_t at = 0;
 

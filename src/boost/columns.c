@@ -4,8 +4,6 @@
  */
 #include "trainer.h"
 
-#include "arithmetic.h"
-
 #define KEYS_MAX 4096
 
 enum {
@@ -16,26 +14,9 @@ enum {
 
 static const pgw_choice everything = {0, UINT64_MAX};
 
-/* The low bits are the feature, so no two keys are equal. A weight of 0 gives UINT64_MAX. */
-static uint64_t key_of(const pgw_trainer *trainer, uint64_t seed, uint32_t feature)
-{
-    const float *weights = trainer->options.feature_weights;
-    uint64_t key = pgw_derive(seed, feature) >> 1;
-
-    if (weights && weights[feature] == 0)
-        return UINT64_MAX;
-    if (weights) {
-        double wait = -pgw_log(((double)(key >> 11) + 0.5) * 0x1p-52) / weights[feature];
-
-        memcpy(&key, &wait, sizeof key);
-    }
-    return (key & ~(uint64_t)(PGW_FEATURES_MAX - 1)) | feature;
-}
-
 static bool is_chosen(const pgw_trainer *trainer, pgw_choice choice, uint32_t feature)
 {
-    return choice.last_key == UINT64_MAX ||
-           key_of(trainer, choice.seed, feature) <= choice.last_key;
+    return pgw_is_chosen(trainer->options.feature_weights, choice, feature);
 }
 
 /* The key that sorting would put at `rank`. Keys are random, so any pivot will do. */
@@ -79,7 +60,7 @@ static void take_census(const pgw_trainer *trainer, uint64_t seed, const bool *f
         if ((flags && !flags[feature]) || !is_chosen(trainer, within, feature))
             continue;
 
-        uint64_t key = key_of(trainer, seed, feature);
+        uint64_t key = pgw_feature_key(trainer->options.feature_weights, seed, feature);
 
         census->candidates++;
         if (key >= census->low && key <= census->high && census->count++ < KEYS_MAX)
@@ -129,11 +110,11 @@ void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output)
     const pgw_train_options *options = &trainer->options;
     pgw_grower *grower = &trainer->growers[output];
 
-    pgw_choice tree = choose(trainer, pgw_derive(grower->seed, SEED_TREE),
-                             options->colsample_bytree, NULL, everything);
+    grower->choice = choose(trainer, pgw_derive(grower->seed, SEED_TREE), options->colsample_bytree,
+                            NULL, everything);
 
     for (uint32_t feature = 0; grower->features && feature < trainer->info->features; feature++)
-        grower->features[feature] = is_chosen(trainer, tree, feature);
+        grower->features[feature] = is_chosen(trainer, grower->choice, feature);
     for (uint32_t depth = 0; depth < options->max_depth; depth++)
         grower->levels[depth] =
             choose(trainer, pgw_derive(pgw_derive(grower->seed, SEED_LEVELS), depth),

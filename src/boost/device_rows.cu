@@ -1,1 +1,141 @@
+/* What training does to each row, on the device. A thread has a row, and all its outputs. */
+#include "gradients.h"
+#include "launches.h"
+
 #include <pagewood/launch.cuh>
+
+#define AIMED_ROWS_EACH 8 /* so that few blocks add to the root's total */
+
+static __device__ float *margins_of(const pgw_device_page &page, uint32_t output)
+{
+    return (float *)page.states[PGW_STATE_MARGINS] + output * pgw_padded(page.rows);
+}
+
+/* Arrays that the page's own row numbers index. */
+static __device__ inputs inputs_of(const pgw_device_page &page, const pgw_device_rows &rows,
+                                   uint32_t output, const float *weights)
+{
+    bool normalized = rows.loss.objective == PGW_SOFTPROB;
+
+    return {margins_of(page, output),
+            page.labels,
+            weights,
+            normalized ? rows.peaks + page.first : nullptr,
+            normalized ? rows.sums + page.first : nullptr,
+            (float)output};
+}
+
+static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes nodes,
+                                  const float *values, float base_margin)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    uint32_t row = (uint32_t)pgw_thread();
+
+    if (row >= page.rows)
+        return;
+
+    float &margin = margins_of(page, nodes.array)[row];
+
+    margin = values ? margin + values[pgw_node_at(page, nodes, row)] : base_margin;
+    pgw_set_node(page, nodes, row, 0);
+}
+
+static __device__ void normalize(const pgw_device_page &page, const pgw_device_rows &rows,
+                                 uint32_t row)
+{
+    float peak = margins_of(page, 0)[row];
+    float sum = 0;
+
+    for (uint32_t output = 1; output < rows.loss.outputs; output++)
+        peak = margins_of(page, output)[row] > peak ? margins_of(page, output)[row] : peak;
+    for (uint32_t output = 0; output < rows.loss.outputs; output++)
+        sum += pgw_exp(margins_of(page, output)[row] - peak);
+    rows.peaks[page.first + row] = peak;
+    rows.sums[page.first + row] = sum;
+}
+
+static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows rows, uint64_t *census)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    uint32_t row = (uint32_t)pgw_thread();
+    float importance = 0;
+
+    if (row >= page.rows)
+        return;
+    if (rows.loss.objective == PGW_SOFTPROB)
+        normalize(page, rows, row);
+    for (uint32_t output = 0; (census || rows.threshold > 0) && output < rows.loss.outputs;
+         output++) {
+        inputs in = inputs_of(page, rows, output, page.weights);
+
+        importance = add_importance(importance, derive(rows.loss.objective, in.weights, &in, row));
+    }
+    if (census)
+        atomicAdd(
+            (unsigned long long *)&census[__float_as_uint(importance) >> PGW_IMPORTANCE_SHIFT], 1);
+    if (!rows.sample)
+        return;
+
+    float drawn = draw_row(rows.seed, page.base_row + row, rows.share, rows.threshold, importance);
+
+    rows.sample[page.first + row] = page.weights ? weigh_drawn(drawn, page.weights[row]) : drawn;
+}
+
+static __device__ void add_to_total(pgw_pair *total, pgw_pair own)
+{
+    __shared__ pgw_pair pairs[PGW_BLOCK_THREADS];
+
+    pairs[threadIdx.x] = own;
+    for (uint32_t half = PGW_BLOCK_THREADS / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half)
+            pairs[threadIdx.x] = pgw_pair_add(pairs[threadIdx.x], pairs[threadIdx.x + half]);
+    }
+    if (threadIdx.x == 0)
+        pgw_add_atomically(total, pairs[0]);
+}
+
+static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
+                           pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    const uint32_t count = page.rows;
+    const uint32_t first = page.first;
+    inputs in =
+        inputs_of(page, rows, nodes.array, rows.sample ? rows.sample + first : page.weights);
+    pgw_pair sum = {};
+
+    for (uint32_t row = (uint32_t)pgw_thread(); row < count; row += (uint32_t)pgw_threads()) {
+        bool left_out = rows.sample && !(in.weights[row] > 0);
+        uint32_t target = left_out ? PGW_NONE : table[pgw_node_at(page, nodes, row)];
+
+        rows.targets[first + row] = target;
+        if (target == PGW_NONE)
+            continue;
+
+        pgw_pair pair =
+            to_fixed_point(&rows.loss, derive(rows.loss.objective, in.weights, &in, row));
+
+        rows.pairs[first + row] = pair;
+        sum = pgw_pair_add(sum, pair);
+    }
+    if (total)
+        add_to_total(total, sum);
+}
+
+const pgw_row_launches pgw_cuda_rows = {
+    [](const pgw_device_window *window, pgw_device_nodes nodes, const float *values,
+       float base_margin, pgw_error *error) {
+        return pgw_launch(add_leaves, pgw_grid_for_rows(window), error, window->pages, nodes,
+                          values, base_margin);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *census,
+       pgw_error *error) {
+        return pgw_launch(prepare, pgw_grid_for_rows(window), error, window->pages, *rows, census);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, pgw_device_nodes nodes,
+       const uint32_t *table, pgw_pair *total, pgw_error *error) {
+        return pgw_launch(aim, pgw_grid_for_rows(window, AIMED_ROWS_EACH), error, window->pages,
+                          *rows, nodes, table, total);
+    },
+};

@@ -13,20 +13,6 @@
 
 static const char what[] = "the nodes of a level";
 
-/* One pass's worth of a level. */
-typedef struct group {
-    pgw_trainer *trainer;
-    pgw_bud *buds;
-    uint32_t bud_count;
-    uint32_t feature_begin;
-    uint32_t feature_end;
-    uint64_t first_slot;
-    uint64_t slots;
-    pgw_pair **sums; /* of the buds that are not derived */
-    uint32_t sum_count;
-    bool totalling; /* the buds are roots, whose totals this pass finds */
-} group;
-
 /* The histogram kernel's context: one tree's part of a group. */
 typedef struct summing {
     pgw_trainer *trainer;
@@ -76,12 +62,17 @@ static void make_gradients(void *context, uint32_t page, const uint32_t *rows, u
     __atomic_fetch_add(&self->total->hess, total.hess, __ATOMIC_RELAXED);
 }
 
-static pgw_pair *sums_of(const group *self, const pgw_bud *bud)
+uint32_t pgw_end_of_tree(const pgw_group *self, uint32_t begin, uint32_t *summed)
 {
-    return self->trainer->arena + bud->histogram * self->slots;
+    uint32_t end = begin;
+
+    for (*summed = 0; end < self->bud_count && self->buds[end].output == self->buds[begin].output;
+         end++)
+        *summed += !self->buds[end].derived;
+    return end;
 }
 
-static pgw_status sum_window(const group *self, pgw_error *error)
+static pgw_status sum_window(const pgw_group *self, pgw_error *error)
 {
     pgw_trainer *trainer = self->trainer;
     pgw_pair *const *sums = self->sums;
@@ -101,15 +92,14 @@ static pgw_status sum_window(const group *self, pgw_error *error)
             .context = &context,
         };
 
-        for (end = begin; end < self->bud_count && self->buds[end].output == first->output; end++)
-            job.targets += !self->buds[end].derived;
+        end = pgw_end_of_tree(self, begin, &job.targets);
         PGW_TRY(pgw_histogram_add(trainer->histogrammer, &trainer->window, &job, error));
         sums += job.targets;
     }
     return PGW_OK;
 }
 
-static pgw_status aim_at_buds(group *self, pgw_error *error)
+static pgw_status aim_at_buds(pgw_group *self, pgw_error *error)
 {
     uint32_t target = 0;
 
@@ -120,13 +110,13 @@ static pgw_status aim_at_buds(group *self, pgw_error *error)
             target = 0;
         if (!bud->derived) {
             self->trainer->growers[bud->output].targets[bud->node] = target++;
-            self->sums[self->sum_count++] = sums_of(self, bud);
+            self->sums[self->sum_count++] = pgw_sums_of(self, bud);
         }
     }
     return PGW_OK;
 }
 
-static void clear_all(const group *self)
+static void clear_all(const pgw_group *self)
 {
     uint64_t pieces = howmany(self->slots, CLEAR_SLOTS);
 
@@ -139,7 +129,7 @@ static void clear_all(const group *self)
     }
 }
 
-static void clear_shortlisted(const group *self)
+static void clear_shortlisted(const pgw_group *self)
 {
     const pgw_cuts *cuts = self->trainer->info->cuts;
 
@@ -153,12 +143,14 @@ static void clear_shortlisted(const group *self)
     }
 }
 
-static pgw_status sum_group(group *self, bool whole, pgw_error *error)
+static pgw_status sum_group(pgw_group *self, bool whole, pgw_error *error)
 {
     pgw_trainer *trainer = self->trainer;
 
     PGW_TRY(aim_at_buds(self, error));
     PGW_TRY(pgw_begin_pass(trainer, self->feature_begin, self->feature_end, whole, error));
+    if (trainer->device)
+        return pgw_device_sum_group(self, error);
     if (trainer->shortlist)
         clear_shortlisted(self);
     else
@@ -172,7 +164,7 @@ static pgw_status sum_group(group *self, bool whole, pgw_error *error)
 }
 
 /* Searches the features that begin in one piece of a bud's histogram. */
-static void search_piece(const group *self, pgw_bud *bud, uint64_t piece, pgw_search *search)
+static void search_piece(const pgw_group *self, pgw_bud *bud, uint64_t piece, pgw_search *search)
 {
     const pgw_trainer *trainer = self->trainer;
     const pgw_cuts *cuts = trainer->info->cuts;
@@ -184,10 +176,10 @@ static void search_piece(const group *self, pgw_bud *bud, uint64_t piece, pgw_se
          feature++) {
         uint64_t slot = pgw_first_slot(cuts, feature) - self->first_slot;
         uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
-        pgw_pair *sums = sums_of(self, bud) + slot;
+        pgw_pair *sums = pgw_sums_of(self, bud) + slot;
 
         if (bud->derived) {
-            const pgw_pair *sibling = sums_of(self, bud - 1) + slot;
+            const pgw_pair *sibling = pgw_sums_of(self, bud - 1) + slot;
 
             for (uint32_t bin = 0; bin < bins; bin++)
                 sums[bin] = pgw_pair_subtract(sums[bin], sibling[bin]);
@@ -201,7 +193,7 @@ static void search_piece(const group *self, pgw_bud *bud, uint64_t piece, pgw_se
     }
 }
 
-static void search_group(const group *self)
+static void search_group(const pgw_group *self)
 {
     pgw_trainer *trainer = self->trainer;
     uint64_t pieces = howmany(self->slots, TASK_SLOTS);
@@ -229,7 +221,7 @@ static uint32_t next_shortlisted(const pgw_trainer *trainer, uint32_t feature)
     return feature;
 }
 
-static pgw_status work_buds(group *self, pgw_error *error)
+static pgw_status work_buds(pgw_group *self, pgw_error *error)
 {
     pgw_trainer *trainer = self->trainer;
     const pgw_cuts *cuts = trainer->info->cuts;
@@ -249,7 +241,10 @@ static pgw_status work_buds(group *self, pgw_error *error)
         trainer->round.histogram_seconds += pgw_seconds() - start;
 
         start = pgw_seconds();
-        search_group(self);
+        if (trainer->device)
+            PGW_TRY(pgw_device_search_group(self, error));
+        else
+            search_group(self);
         trainer->round.split_seconds += pgw_seconds() - start;
     }
     return PGW_OK;
@@ -304,9 +299,9 @@ static pgw_status search_features(pgw_trainer *trainer, pgw_pair **sums, bool to
     uint64_t buds_max = MAX(1, trainer->arena_slots / least_slots);
 
     for (uint64_t done = 0; done < trainer->bud_count; done += buds_max) {
-        group part = {trainer, trainer->buds + done,
-                      (uint32_t)MIN(buds_max, trainer->bud_count - done), .sums = sums,
-                      .totalling = totalling};
+        pgw_group part = {trainer, trainer->buds + done,
+                          (uint32_t)MIN(buds_max, trainer->bud_count - done), .sums = sums,
+                          .totalling = totalling};
 
         PGW_TRY(place_histograms(trainer, part.buds, part.bud_count, error));
         PGW_TRY(work_buds(&part, error));
@@ -435,7 +430,7 @@ pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error)
     for (uint32_t depth = 0; trainer->bud_count > 0; depth++) {
         if (depth > 0)
             PGW_TRY(pgw_update_routes(trainer, error));
-        if (depth > 0 &&
+        if (depth > 0 && !trainer->device &&
             pgw_buds_are_small(trainer, trainer->bud_count, trainer->options.max_depth - depth) &&
             !pgw_screening_beats_gathering(trainer))
             PGW_TRY(pgw_finish_small_buds(trainer, error));

@@ -13,14 +13,6 @@
 #include <float.h>
 #include <math.h>
 
-enum {
-    STATE_MARGINS,
-    STATE_NODES
-};
-
-#define IMPORTANCE_SHIFT 18 /* leaves a float's exponent and 5 bits more */
-#define IMPORTANCE_BUCKETS (1 << (31 - IMPORTANCE_SHIFT))
-
 static void flag_features(pgw_trainer *trainer, uint32_t begin, uint32_t end)
 {
     memset(trainer->wanted, 0, trainer->info->features);
@@ -40,14 +32,16 @@ pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t
                           bool again, pgw_error *error)
 {
     pgw_iter_options options = {
-        .kind = PGW_KIND_GHIST,
+        .kind = trainer->kind,
         .labels = true,
         .weights = true,
         .features = trainer->wanted,
-        .states = {[STATE_MARGINS] = trainer->margins, [STATE_NODES] = trainer->nodes},
-        .writes = {[STATE_MARGINS] = trainer->updating,
-                   [STATE_NODES] = trainer->updating || trainer->routing},
+        .states = {[PGW_STATE_MARGINS] = trainer->margins, [PGW_STATE_NODES] = trainer->nodes},
+        .writes = {[PGW_STATE_MARGINS] = trainer->updating,
+                   [PGW_STATE_NODES] = trainer->updating || trainer->routing},
         .last_pass = !again,
+        .on_device = trainer->device,
+        .stream = trainer->stream,
     };
 
     trainer->next_copy = 0;
@@ -152,12 +146,10 @@ static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uin
 
 static void draw_rows(const pgw_trainer *trainer, pgw_rows *rows, float *sample)
 {
-    uint64_t seed = pgw_derive(pgw_scramble(trainer->options.seed), trainer->round.index);
-
     if (trainer->threshold > 0)
         trainer->kernels->importances(&trainer->loss, rows, sample);
-    trainer->kernels->draw(rows, seed, (float)trainer->options.subsample, trainer->threshold,
-                           sample);
+    trainer->kernels->draw(rows, pgw_row_seed(trainer), (float)trainer->options.subsample,
+                           trainer->threshold, sample);
     rows->weights = sample;
     rows->thinned = true;
 }
@@ -172,8 +164,8 @@ void pgw_prepare_page(pgw_trainer *trainer, uint32_t number)
                                            pgw_padded(page->rows),
                                            page->labels,
                                            page->weights,
-                                           .margins = page->states[STATE_MARGINS],
-                                           .nodes = page->states[STATE_NODES]};
+                                           .margins = page->states[PGW_STATE_MARGINS],
+                                           .nodes = page->states[PGW_STATE_NODES]};
     if (forgets_nodes(trainer))
         rows->nodes = nodes_at_root(trainer, number);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
@@ -225,7 +217,7 @@ pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
             grower->routes.first = 0;
         trainer->routing |= grower->routes.first < grower->routes.count;
     }
-    return PGW_OK;
+    return trainer->device ? pgw_device_update_routes(trainer, error) : PGW_OK;
 }
 
 pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work, void *context,
@@ -241,7 +233,7 @@ pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *
 
 typedef struct census {
     pgw_trainer *trainer;
-    uint64_t counts[IMPORTANCE_BUCKETS];
+    uint64_t counts[PGW_IMPORTANCE_BUCKETS];
 } census;
 
 static pgw_status count_importances(void *context, uint64_t page, uint32_t thread, pgw_error *error)
@@ -249,7 +241,7 @@ static pgw_status count_importances(void *context, uint64_t page, uint32_t threa
     census *self = context;
     pgw_trainer *trainer = self->trainer;
     float *importances = scratch_of(trainer, 0, (uint32_t)page);
-    uint32_t counts[IMPORTANCE_BUCKETS] = {0};
+    uint32_t counts[PGW_IMPORTANCE_BUCKETS] = {0};
 
     (void)thread, (void)error;
     pgw_prepare_page(trainer, (uint32_t)page);
@@ -258,9 +250,9 @@ static pgw_status count_importances(void *context, uint64_t page, uint32_t threa
         uint32_t bits;
 
         memcpy(&bits, &importances[row], sizeof bits);
-        counts[bits >> IMPORTANCE_SHIFT]++;
+        counts[bits >> PGW_IMPORTANCE_SHIFT]++;
     }
-    for (uint32_t i = 0; i < IMPORTANCE_BUCKETS; i++)
+    for (uint32_t i = 0; i < PGW_IMPORTANCE_BUCKETS; i++)
         if (counts[i])
             __atomic_fetch_add(&self->counts[i], counts[i], __ATOMIC_RELAXED);
     return PGW_OK;
@@ -274,7 +266,7 @@ static float solve_threshold(const census *self)
     double sum_below = 0;
 
     for (uint32_t i = 1; certain > 0; i++) {
-        uint32_t bits = i << IMPORTANCE_SHIFT | 1U << (IMPORTANCE_SHIFT - 1);
+        uint32_t bits = i << PGW_IMPORTANCE_SHIFT | 1U << (PGW_IMPORTANCE_SHIFT - 1);
         float middle;
 
         memcpy(&middle, &bits, sizeof middle);
@@ -293,7 +285,9 @@ static pgw_status find_threshold(pgw_trainer *trainer, pgw_error *error)
     PGW_TRY(pgw_alloc(trainer->engine, &self, 1, sizeof *self, "sampling", error));
     self->trainer = trainer;
 
-    pgw_status status = pgw_walk_pages(trainer, 0, count_importances, self, error);
+    pgw_status status = trainer->device
+                            ? pgw_device_count_importances(trainer, self->counts, error)
+                            : pgw_walk_pages(trainer, 0, count_importances, self, error);
 
     if (status == PGW_OK)
         trainer->threshold = solve_threshold(self);

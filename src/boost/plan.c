@@ -59,9 +59,9 @@ static uint64_t arena_bytes_wanted(const pgw_trainer *trainer, bool *gathers)
 }
 
 /* The memory of one page with all that travels with it. */
-static uint64_t page_bytes(const pgw_info *info, uint64_t state_row_bytes)
+static uint64_t page_bytes(const pgw_info *info, pgw_kind kind, uint64_t state_row_bytes)
 {
-    return info->page_bytes_max[PGW_KIND_GHIST] + info->page_bytes_max[PGW_KIND_METADATA] +
+    return info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA] +
            pgw_padded(info->page_rows_max) * state_row_bytes + 16384;
 }
 
@@ -155,7 +155,7 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
 static pgw_status open_walks(pgw_trainer *trainer, pgw_error *error)
 {
     uint32_t outputs = trainer->loss.outputs;
-    pgw_iter_options walk = {PGW_KIND_GHIST, .labels = true, .weights = true};
+    pgw_iter_options walk = {trainer->kind, .labels = true, .weights = true};
 
     PGW_TRY(pgw_state_create(trainer->dataset, outputs * sizeof(float), &trainer->margins, error));
     PGW_TRY(
@@ -173,17 +173,20 @@ static uint32_t scratch_arrays(const pgw_trainer *trainer)
     return trainer->loss.objective == PGW_SOFTPROB ? 3 : trainer->options.subsample < 1;
 }
 
+static uint64_t largest_page_bytes(const pgw_trainer *trainer)
+{
+    pgw_dataset *valid = trainer->options.valid;
+    uint32_t row_bytes = state_row_bytes(trainer);
+
+    return MAX(page_bytes(trainer->info, trainer->kind, row_bytes),
+               valid ? page_bytes(pgw_dataset_info(valid), trainer->kind, row_bytes) : 0);
+}
+
 /* What must stay free while training runs. */
 static uint64_t headroom_bytes(const pgw_trainer *trainer, bool gathers)
 {
-    const pgw_info *info = trainer->info;
-    uint64_t page = page_bytes(info, state_row_bytes(trainer));
-
-    if (trainer->options.valid)
-        page = MAX(page,
-                   page_bytes(pgw_dataset_info(trainer->options.valid), state_row_bytes(trainer)));
-    return page + tree_bytes(trainer, 8) + SLACK_BYTES +
-           (gathers ? UINT64_C(8) * trainer->threads * info->page_rows_max : 0);
+    return largest_page_bytes(trainer) + tree_bytes(trainer, 8) + SLACK_BYTES +
+           (gathers ? UINT64_C(8) * trainer->threads * trainer->info->page_rows_max : 0);
 }
 
 /* Gathering a sample pays if it saves reading, or leaves the kernels far fewer rows to pass over.
@@ -278,6 +281,7 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
 {
     purse fixed = {.engine = trainer->engine, .error = error};
     uint64_t before_walks = pgw_available(trainer->engine);
+    bool on_device = trainer->kind == PGW_KIND_ELLPACK;
     bool gathers;
 
     describe_features(trainer, NULL);
@@ -286,9 +290,11 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
     PGW_TRY(open_walks(trainer, error));
 
     uint64_t arena_min = MAX(trainer->widest_slots, ARENA_SLOTS_MIN) * sizeof(pgw_pair);
-    uint64_t least = fixed.bytes + arena_min + pgw_histogrammer_bytes_min(trainer->dataset) +
-                     trainer->info->page_rows_max * scratch_arrays(trainer) * sizeof(float) +
-                     headroom_bytes(trainer, gathers);
+    uint64_t cpu_bytes = arena_min + pgw_histogrammer_bytes_min(trainer->dataset) +
+                         trainer->info->page_rows_max * scratch_arrays(trainer) * sizeof(float);
+    /* The host holds a page on its way to the device, and another on its way back. */
+    uint64_t least = fixed.bytes + headroom_bytes(trainer, gathers && !on_device) +
+                     (on_device ? largest_page_bytes(trainer) : cpu_bytes);
 
     uint64_t available = pgw_available(trainer->engine);
     uint64_t deep = deep_tree_bytes(trainer);
@@ -305,6 +311,8 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
     spend_on_fixed(trainer, &fixed);
     PGW_TRY(fixed.status);
     describe_features(trainer, (bool *)trainer->rules.categorical);
+    if (on_device)
+        return pgw_device_plan(trainer, largest_page_bytes(trainer), error);
     return plan_elastic(trainer, spare, arena_min, error);
 }
 
@@ -323,6 +331,7 @@ void pgw_unplan(pgw_trainer *trainer)
     }
     pgw_iter_close(trainer->iter);
     pgw_iter_close(trainer->valid_iter);
+    pgw_device_unplan(trainer);
     pgw_state_close(trainer->margins);
     pgw_state_close(trainer->nodes);
     pgw_state_close(trainer->valid_margins);

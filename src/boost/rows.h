@@ -9,6 +9,20 @@
 
 #include <pagewood/kernels.h>
 
+/* The row states of a pass. */
+enum {
+    PGW_STATE_MARGINS,
+    PGW_STATE_NODES
+};
+
+#define PGW_IMPORTANCE_SHIFT 18 /* leaves a float's exponent and 5 bits more */
+#define PGW_IMPORTANCE_BUCKETS (1 << (31 - PGW_IMPORTANCE_SHIFT))
+
+PGW_ANYWHERE uint64_t pgw_padded(uint64_t rows)
+{
+    return (rows + 63) / 64 * 64;
+}
+
 /* A page's rows, as training sees them. Each output has its own array, `stride` rows apart. */
 typedef struct pgw_rows {
     const pgw_page *page;
@@ -52,7 +66,7 @@ typedef struct pgw_row_kernels {
 extern const pgw_row_kernels pgw_rows_plain, pgw_rows_avx2, pgw_rows_avx512;
 
 /* A bijection that spreads every bit of its input over its output. */
-static inline uint64_t pgw_scramble(uint64_t x)
+PGW_ANYWHERE uint64_t pgw_scramble(uint64_t x)
 {
     x = (x ^ x >> 32) * UINT64_C(0xd6e8feb86659fd93);
     x = (x ^ x >> 32) * UINT64_C(0xd6e8feb86659fd93);
@@ -60,7 +74,7 @@ static inline uint64_t pgw_scramble(uint64_t x)
 }
 
 /* A random number for one use, `number`, of a seed. */
-static inline uint64_t pgw_derive(uint64_t seed, uint64_t number)
+PGW_ANYWHERE uint64_t pgw_derive(uint64_t seed, uint64_t number)
 {
     return pgw_scramble(seed + (number + 1) * UINT64_C(0x9e3779b97f4a7c15));
 }

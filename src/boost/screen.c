@@ -53,7 +53,8 @@ bool pgw_table_suits_screening(const pgw_trainer *trainer)
 {
     const pgw_info *info = trainer->info;
 
-    return trainer->slots >= SLOTS_MIN && info->entries / SLOT_VALUES_MAX <= trainer->slots &&
+    return trainer->kind == PGW_KIND_GHIST && trainer->slots >= SLOTS_MIN &&
+           info->entries / SLOT_VALUES_MAX <= trainer->slots &&
            info->entries / info->features * COMMON_FACTOR <= info->rows;
 }
 

@@ -1,7 +1,8 @@
-/* Choosing splits from sums, by XGBoost's formulas and its order among equal gains. */
+/* What splits are worth, by XGBoost's formulas and its order among equal gains. */
 #ifndef PGW_BOOST_SPLITS_H
 #define PGW_BOOST_SPLITS_H
 
+#include <math.h>
 #include <pagewood/boost.h>
 #include <pagewood/kernels.h>
 
@@ -25,54 +26,105 @@ typedef struct pgw_candidate {
     pgw_pair left;
 } pgw_candidate;
 
-typedef struct pgw_ranked {
-    double weight;
-    uint32_t at;
-} pgw_ranked;
-
-/* A search for one node's best split, feature by feature in rising order. */
-typedef struct pgw_search {
-    const pgw_split_rules *rules;
-    pgw_pair total;
-    float parent_score;
-    double bar; /* what the two children's plain scores must come to, to have a chance */
-    pgw_candidate best;
-    pgw_ranked *ranked; /* scratch for categories_max + 1 */
-} pgw_search;
-
-/* `search` keeps its rules and its two arrays. */
-void pgw_search_begin(pgw_search *search, pgw_pair total);
-
-/*
- * Tries a feature. sums[i] belongs to bin bins[i], in rising order, or to bin i if `bins` is NULL.
- * Empty bins may be left out; the result is the same.
- */
-void pgw_search_feature(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                        const uint32_t *bins, uint32_t count);
-
-/* Replaces `best` if `other` is better. Any order of merging gives the same result. */
-void pgw_candidate_merge(pgw_candidate *best, const pgw_candidate *other);
-
-bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, const pgw_candidate *candidate);
-
-/* A split whose children's scores add up to no more than this will not replace `best` and be made.
- */
-double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total, const pgw_candidate *best);
-
-/* Whether a node is heavy enough for two children. */
-bool pgw_can_split(const pgw_split_rules *rules, pgw_pair total);
-
-/* A node's weight, before eta. */
-double pgw_node_weight(const pgw_split_rules *rules, pgw_pair total);
-
-static inline pgw_pair pgw_pair_add(pgw_pair a, pgw_pair b)
+PGW_ANYWHERE pgw_pair pgw_pair_add(pgw_pair a, pgw_pair b)
 {
     return (pgw_pair){a.grad + b.grad, a.hess + b.hess};
 }
 
-static inline pgw_pair pgw_pair_subtract(pgw_pair a, pgw_pair b)
+PGW_ANYWHERE pgw_pair pgw_pair_subtract(pgw_pair a, pgw_pair b)
 {
     return (pgw_pair){a.grad - b.grad, a.hess - b.hess};
+}
+
+#define GAIN_MIN 1e-6F
+
+PGW_ANYWHERE double shrink(double grad, double alpha)
+{
+    return grad > alpha ? grad - alpha : grad < -alpha ? grad + alpha : 0;
+}
+
+/* A node's weight, before eta. */
+PGW_ANYWHERE double pgw_node_weight(const pgw_split_rules *rules, pgw_pair total)
+{
+    const pgw_train_options *options = rules->options;
+    double grad = shrink((double)total.grad * rules->grad_unit, options->reg_alpha);
+    double limit = options->max_delta_step;
+
+    if (total.hess <= 0 || grad == 0)
+        return 0;
+
+    double weight = -grad / ((double)total.hess * rules->hess_unit + options->reg_lambda);
+
+    return limit > 0 && fabs(weight) > limit ? copysign(limit, weight) : weight;
+}
+
+PGW_ANYWHERE float score_of(const pgw_split_rules *rules, pgw_pair total)
+{
+    const pgw_train_options *options = rules->options;
+    double grad = (double)total.grad * rules->grad_unit;
+    double hess = (double)total.hess * rules->hess_unit + options->reg_lambda;
+
+    if (total.hess <= 0)
+        return 0;
+    if (options->max_delta_step == 0) {
+        grad = shrink(grad, options->reg_alpha);
+        return (float)(grad * grad / hess);
+    }
+
+    double weight = pgw_node_weight(rules, total);
+
+    return (float)-(2 * grad * weight + hess * weight * weight +
+                    2 * options->reg_alpha * fabs(weight));
+}
+
+PGW_ANYWHERE bool is_heavy_enough(const pgw_split_rules *rules, pgw_pair child)
+{
+    return child.hess > 0 &&
+           (double)child.hess * rules->hess_unit >= rules->options->min_child_weight;
+}
+
+/* Whether a node is heavy enough for two children. */
+PGW_ANYWHERE bool pgw_can_split(const pgw_split_rules *rules, pgw_pair total)
+{
+    return is_heavy_enough(rules, (pgw_pair){0, total.hess / 2});
+}
+
+PGW_ANYWHERE bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules,
+                                              const pgw_candidate *candidate)
+{
+    return candidate->gain > GAIN_MIN && candidate->gain >= (float)rules->options->gamma;
+}
+
+/* Lowered by more than float32's rounding can add to a gain. */
+PGW_ANYWHERE double bar_for(float parent_score, float gain)
+{
+    return ((double)parent_score + gain) * (1 - 1e-6);
+}
+
+/* A split whose children's scores add up to no more than this will not replace `best` and be made.
+ */
+PGW_ANYWHERE double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total,
+                                      const pgw_candidate *best)
+{
+    return bar_for(score_of(rules, total), fmaxf(best->gain, (float)rules->options->gamma));
+}
+
+PGW_ANYWHERE bool pgw_candidate_beats(const pgw_candidate *one, const pgw_candidate *other)
+{
+    return one->gain > other->gain || (one->gain == other->gain && one->feature < other->feature);
+}
+
+/* Replaces `best` if `other` is better. Any order of merging gives the same result. */
+PGW_ANYWHERE void pgw_candidate_merge(pgw_candidate *best, const pgw_candidate *other)
+{
+    uint32_t *categories = best->categories;
+
+    if (!pgw_candidate_beats(other, best))
+        return;
+    *best = *other;
+    best->categories = categories;
+    for (uint32_t i = 0; i < other->category_count; i++)
+        categories[i] = other->categories[i];
 }
 
 #endif

@@ -193,6 +193,12 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_error *error)
     pgw_stats stats;
 
     pgw_engine_stats(trainer->engine, &stats);
+    trainer->kind = stats.device == PGW_DEVICE_CPU ? PGW_KIND_GHIST : PGW_KIND_ELLPACK;
+    /* The plan needs the sizes of these pages. */
+    PGW_TRY(pgw_dataset_prepare(trainer->dataset, trainer->kind, NULL, error));
+    if (options->valid)
+        PGW_TRY(pgw_dataset_prepare(options->valid, trainer->kind, NULL, error));
+
     pgw_objective_find(options->objective, &trainer->loss.objective);
     trainer->threads = stats.threads;
     trainer->kernels = kernels_for(stats.isa);
@@ -271,11 +277,6 @@ pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *option
     if (!trainer.options.feature_weights)
         trainer.options.feature_weights = trainer.info->feature_weights;
     PGW_TRY(check_data(trainer.info, &trainer.options, error));
-
-    /* The plan needs the sizes of these pages. */
-    PGW_TRY(pgw_dataset_prepare(dataset, PGW_KIND_GHIST, NULL, error));
-    if (trainer.options.valid)
-        PGW_TRY(pgw_dataset_prepare(trainer.options.valid, PGW_KIND_GHIST, NULL, error));
 
     status = set_up(&trainer, error);
     for (uint32_t index = 0; index < trainer.options.rounds && status == PGW_OK; index++)

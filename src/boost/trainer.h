@@ -10,14 +10,16 @@
  *     screen.c       ruling out rare features before they are given histograms
  *     small_nodes.c  gathering small nodes, which subtree.c finishes in memory
  *     valid.c        metrics on the validation set
+ *     device_*       the same passes and searches on a device; see device_trainer.h
  *
  * Sums are integers, so which of these ways a split is found by never changes the split.
  */
 #ifndef PGW_BOOST_TRAINER_H
 #define PGW_BOOST_TRAINER_H
 
-#include "rows.h"
+#include "choice.h"
 #include "sapling.h"
+#include "search.h"
 
 #include <sys/param.h>
 
@@ -25,18 +27,13 @@
 #define MIB (UINT64_C(1) << 20)
 #endif
 
-/* A random choice of features: those whose key under `seed` is at most `last_key`. */
-typedef struct pgw_choice {
-    uint64_t seed;
-    uint64_t last_key; /* UINT64_MAX for all */
-} pgw_choice;
-
 /* One output's tree of the round. */
 typedef struct pgw_grower {
     pgw_sapling sapling;
     pgw_routes routes;
     uint64_t seed;
-    bool *features; /* the tree's own; NULL for all */
+    pgw_choice choice;
+    bool *features; /* that it comes to; NULL for all */
     pgw_choice levels[PGW_DEPTH_MAX];
     uint32_t *targets; /* by node, for the pass at hand */
     float base_margin;
@@ -76,6 +73,9 @@ typedef struct pgw_trainer {
     pgw_dataset *dataset;
     const pgw_info *info;
     pgw_train_options options;
+    pgw_kind kind;                     /* of the pages that it trains on */
+    struct pgw_device_trainer *device; /* NULL on the CPU */
+    pgw_stream stream;
     uint32_t threads;
     const pgw_row_kernels *kernels;
     pgw_loss loss;
@@ -91,7 +91,7 @@ typedef struct pgw_trainer {
     pgw_grower *growers; /* for each output */
     pgw_workspace *workspaces;
     pgw_histogrammer *histogrammer;
-    pgw_pair *arena; /* for histograms, or for gathered nodes */
+    pgw_pair *arena; /* for histograms, or for gathered nodes; on the device, if there is one */
     uint64_t arena_slots;
     pgw_bud *buds; /* of the level at hand, by output */
     uint32_t bud_count;
@@ -124,9 +124,28 @@ typedef struct pgw_trainer {
     pgw_metric metrics[2];
 } pgw_trainer;
 
-static inline uint64_t pgw_padded(uint64_t rows)
+/* One pass's worth of a level. */
+typedef struct pgw_group {
+    pgw_trainer *trainer;
+    pgw_bud *buds;
+    uint32_t bud_count;
+    uint32_t feature_begin;
+    uint32_t feature_end;
+    uint64_t first_slot;
+    uint64_t slots;
+    pgw_pair **sums; /* of the buds that are not derived */
+    uint32_t sum_count;
+    bool totalling; /* the buds are roots, whose totals this pass finds */
+} pgw_group;
+
+static inline pgw_pair *pgw_sums_of(const pgw_group *group, const pgw_bud *bud)
 {
-    return (rows + 63) / 64 * 64;
+    return group->trainer->arena + bud->histogram * group->slots;
+}
+
+static inline uint64_t pgw_row_seed(const pgw_trainer *trainer)
+{
+    return pgw_derive(pgw_scramble(trainer->options.seed), trainer->round.index);
 }
 
 static inline uint8_t *pgw_nodes_of(const pgw_trainer *trainer, const pgw_rows *rows,
@@ -201,6 +220,9 @@ bool pgw_bud_may_use(const pgw_trainer *trainer, const pgw_bud *bud, uint32_t fe
 /* levels.c */
 PGW_CHECKED pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error);
 
+/* Where the buds of one tree end, from its first on; and how many of them are not derived. */
+uint32_t pgw_end_of_tree(const pgw_group *group, uint32_t begin, uint32_t *summed);
+
 /* Leaves only the buds that can be split, each to be summed itself. */
 void pgw_forget_histograms(pgw_trainer *trainer);
 
@@ -226,5 +248,21 @@ PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *er
 
 /* valid.c */
 PGW_CHECKED pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error);
+
+/* device_plan.c. `page_bytes` is the most that one page takes with all that travels with it. */
+PGW_CHECKED pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error *error);
+void pgw_device_unplan(pgw_trainer *trainer);
+
+/* device_passes.c. The second makes a pass, and the third finishes one that has been begun. */
+PGW_CHECKED pgw_status pgw_device_update_routes(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_device_count_importances(pgw_trainer *trainer, uint64_t *counts,
+                                                    pgw_error *error);
+PGW_CHECKED pgw_status pgw_device_sum_group(const pgw_group *group, pgw_error *error);
+
+/* Adds the round's trees to the margins of the validation set. */
+PGW_CHECKED pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error);
+
+/* device_splits.c */
+PGW_CHECKED pgw_status pgw_device_search_group(const pgw_group *group, pgw_error *error);
 
 #endif

@@ -1,4 +1,5 @@
-/* Metrics on the validation set, whose margins are row state too. One pass a round. */
+/* Metrics on the validation set, whose margins are row state too. One pass a round; a device
+ * makes it, and the host then scores the margins. */
 #include "trainer.h"
 
 #include "arithmetic.h"
@@ -74,7 +75,8 @@ static pgw_status score_page(void *context, uint64_t number, uint32_t thread, pg
     score sum = {0};
 
     (void)error;
-    add_trees(self->trainer, page, self->trainer->workspaces[thread].numbers);
+    if (!self->trainer->device)
+        add_trees(self->trainer, page, self->trainer->workspaces[thread].numbers);
     for (uint32_t row = 0; row < page->rows; row++)
         add_score(&sum,
                   score_row(&self->trainer->loss, margins + row, pgw_padded(page->rows),
@@ -101,12 +103,12 @@ static void report(pgw_trainer *trainer, score sum)
 
 pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
 {
-    pgw_iter_options options = {PGW_KIND_GHIST,
+    pgw_iter_options options = {trainer->device ? PGW_KIND_METADATA : PGW_KIND_GHIST,
                                 .labels = true,
                                 .weights = true,
                                 .features = trainer->wanted,
                                 .states = {trainer->valid_margins},
-                                .writes = {true},
+                                .writes = {!trainer->device},
                                 .last_pass = true};
     uint64_t window_rows =
         UINT64_C(2) * trainer->threads * pgw_dataset_info(trainer->options.valid)->page_rows_max;
@@ -120,6 +122,8 @@ pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
         whole.first = 0;
         pgw_routes_flag_features(&whole, trainer->wanted);
     }
+    if (trainer->device)
+        PGW_TRY(pgw_device_update_valid(trainer, error));
     PGW_TRY(pgw_iter_restart(trainer->valid_iter, &options, error));
     do {
         PGW_TRY(pgw_iter_next_window(trainer->valid_iter, window_rows, &self.window, error));

@@ -1,70 +1,15 @@
 /* Loops over rows, written for the compiler to vectorise; see rows.h. */
-#include "rows.h"
-
-#include "arithmetic.h"
-
-#include <float.h>
-#include <math.h>
-
-#define INLINE static inline __attribute__((always_inline))
-#define HESSIAN_MIN 1e-16F
-#define HESSIAN_IMPORTANCE 0.1 /* beside the gradient's square, as in XGBoost */
-
-/* The columns that a gradient depends on, for a run of rows. */
-typedef struct inputs {
-    const float *margins;
-    const float *labels;
-    const float *weights;
-    const float *peaks;
-    const float *sums;
-    float output;
-} inputs;
-
-typedef struct derivatives {
-    double grad;
-    double hess;
-} derivatives;
-
-INLINE derivatives derive(pgw_objective objective, bool weighted, const inputs *in, size_t i)
-{
-    double weight = weighted ? in->weights[i] : 1;
-    float label = in->labels[i];
-    float p;
-    float hess;
-
-    if (objective == PGW_SQUARED_ERROR)
-        return (derivatives){((double)in->margins[i] - label) * weight, weight};
-    if (objective == PGW_LOGISTIC) {
-        p = pgw_sigmoid(in->margins[i]);
-        hess = p * (1 - p);
-        label = label > 0 ? label : 0; /* -1 stands for 0 */
-    } else {
-        p = pgw_exp(in->margins[i] - in->peaks[i]) / in->sums[i];
-        hess = 2 * p * (1 - p);
-        label = label == in->output ? 1 : 0;
-    }
-    return (derivatives){(p - label) * weight, (hess > HESSIAN_MIN ? hess : HESSIAN_MIN) * weight};
-}
-
-/* Rounds a value below 2^51 by leaving it in the low bits of a sum, which every vector unit can. */
-INLINE int64_t to_integer(double value)
-{
-    const double shifter = 0x1.8p52;
-    int64_t bits;
-
-    value += shifter;
-    memcpy(&bits, &value, sizeof bits);
-    return bits - INT64_C(0x4338000000000000);
-}
+#include "gradients.h"
 
 INLINE void make_pairs(pgw_objective objective, bool weighted, pgw_loss loss, inputs in,
                        size_t count, pgw_pair *restrict pairs)
 {
     for (size_t i = 0; i < count; i++) {
-        derivatives d = derive(objective, weighted, &in, i);
+        pgw_pair pair = to_fixed_point(&loss, derive(objective, weighted, &in, i));
 
-        pairs[i].grad = to_integer(d.grad * loss.grad_scale);
-        pairs[i].hess = to_integer(d.hess * loss.hess_scale);
+        /* A store of the whole struct would not vectorise. */
+        pairs[i].grad = pair.grad;
+        pairs[i].hess = pair.hess;
     }
 }
 
@@ -114,13 +59,8 @@ static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t o
 INLINE void add_importances(pgw_objective objective, bool weighted, inputs in, size_t count,
                             float *restrict importances)
 {
-    for (size_t i = 0; i < count; i++) {
-        derivatives d = derive(objective, weighted, &in, i);
-        double sum = sqrt((double)importances[i] * importances[i] + d.grad * d.grad +
-                          HESSIAN_IMPORTANCE * d.hess * d.hess);
-
-        importances[i] = (float)(sum < FLT_MAX ? sum : FLT_MAX);
-    }
+    for (size_t i = 0; i < count; i++)
+        importances[i] = add_importance(importances[i], derive(objective, weighted, &in, i));
 }
 
 INLINE void add_importances_of(pgw_objective objective, inputs in, size_t count, float *importances)
@@ -207,22 +147,11 @@ static void draw(const pgw_rows *rows, uint64_t seed, float share, float thresho
 {
     size_t count = rows->page->rows;
     uint64_t base_row = rows->page->base_row;
-    bool by_importance = threshold > 0;
-    float divisor = by_importance ? threshold : 1;
 
-    for (size_t i = 0; i < count; i++) {
-        float luck = ((float)(int32_t)(pgw_derive(seed, base_row + i) >> 41) + 0.5F) * 0x1p-23F;
-        float chance = by_importance ? sample[i] / divisor : share;
-        /* A row that got in against the odds stands for those that did not. */
-        float factor = by_importance && chance < 1 ? 1 / chance : 1;
-
-        sample[i] = luck < chance ? factor : 0;
-    }
-    for (size_t i = 0; rows->weights && i < count; i++) {
-        float weight = sample[i] * rows->weights[i];
-
-        sample[i] = weight < FLT_MAX ? weight : FLT_MAX;
-    }
+    for (size_t i = 0; i < count; i++)
+        sample[i] = draw_row(seed, base_row + i, share, threshold, sample[i]);
+    for (size_t i = 0; rows->weights && i < count; i++)
+        sample[i] = weigh_drawn(sample[i], rows->weights[i]);
 }
 
 #define PASTE(prefix, isa) prefix##isa

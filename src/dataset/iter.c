@@ -110,6 +110,8 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     release_stores(&old);
     iter->last_pass = given.last_pass;
     iter->on_device = given.on_device;
+    iter->device_window.dataset = iter->dataset;
+    iter->device_window.kind = given.kind;
     if (given.on_device)
         iter->device_window.stream = given.stream;
     iter->next = iter->unread = iter->ahead = 0;

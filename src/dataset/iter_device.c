@@ -52,7 +52,10 @@ typedef struct batch {
     pgw_page *pages[PGW_WINDOW_PAGES_MAX];
 } batch;
 
-/* Takes pages from `*position` on, up to half of what the disk is reading ahead. */
+/*
+ * Takes pages from `*position` on, up to half of what the disk is reading ahead. As much again as a
+ * page stays free, for the row state that it may push off the device.
+ */
 static pgw_status gather(pgw_iter *iter, uint64_t *position, uint64_t end, bool urgent, batch *self,
                          pgw_error *error)
 {
@@ -70,9 +73,9 @@ static pgw_status gather(pgw_iter *iter, uint64_t *position, uint64_t end, bool 
         if (bytes == 0)
             continue;
         if (self->count == 0)
-            pgw_tier_make_host_room(engine->tier, bytes + queue_bytes);
+            pgw_tier_make_host_room(engine->tier, 2 * bytes + queue_bytes);
         else if (self->bytes + bytes > queue_bytes / 2 ||
-                 pgw_available(engine) < bytes + queue_bytes)
+                 pgw_available(engine) < 2 * bytes + queue_bytes)
             break;
         PGW_TRY(pgw_page_acquire(iter->dataset, &absent, index, &self->pages[self->count], error));
         self->count++;

@@ -1,5 +1,6 @@
 engine_sources += files('amend.c', 'archive.c', 'categories.c', 'change.c', 'cuts.c', 'cutter.c',
-  'cutter_fields.c', 'dataset.c', 'derive.c', 'drop.c', 'engine.c', 'groups.c', 'index.c', 'iter.c',
+  'cutter_fields.c', 'dataset.c', 'derive.c', 'device_kernels.c',
+  'drop.c', 'engine.c', 'groups.c', 'index.c', 'iter.c',
   'iter_device.c', 'maker.c', 'manifest.c', 'open.c', 'page.c', 'page_set.c', 'read_ahead.c',
   'replay.c', 'writer.c',
   'writer_input.c', 'writer_pages.c')

@@ -1,1 +1,1 @@
-device_sources += files('runtime.cu')
+device_sources += files('runtime.cu', 'training.cu')

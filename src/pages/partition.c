@@ -3,22 +3,11 @@
  * page, 64 rows to an instruction. A larger tree has too many splits for that, and each row walks.
  */
 #include "pages/ghist.h"
+#include "pages/routing.h"
 
 #define UNPACK_ROWS 4096
 #define CACHED_COLUMNS 512
 #define TABLED_CODES 16384
-
-static uint32_t child_of(const pgw_split *split, uint32_t bin)
-{
-    if (bin == PGW_NONE)
-        return split->left + !split->missing_left;
-    if (split->right_count == 0)
-        return split->left + (bin >= split->bin);
-
-    uint32_t at = count_below(split->right_bins, 1, split->right_count, bin);
-
-    return split->left + (at < split->right_count && split->right_bins[at] == bin);
-}
 
 static void route_byte_codes(const pgw_training_kernels *kernels, const pgw_column *column,
                              uint32_t rows, const pgw_split *split, uint8_t node, uint8_t *nodes)

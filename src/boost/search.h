@@ -1,81 +1,33 @@
+/* The search for a node's best split among its sums, which the CPU and the device both run. */
+#ifndef PGW_BOOST_SEARCH_H
+#define PGW_BOOST_SEARCH_H
+
 #include "splits.h"
 
-#include <math.h>
 #include <sys/param.h>
 
-#define GAIN_MIN 1e-6F
+typedef struct pgw_ranked {
+    double weight;
+    uint32_t at;
+} pgw_ranked;
 
-static double shrink(double grad, double alpha)
-{
-    return grad > alpha ? grad - alpha : grad < -alpha ? grad + alpha : 0;
-}
+/* A search for one node's best split, feature by feature in rising order. */
+typedef struct pgw_search {
+    const pgw_split_rules *rules;
+    pgw_pair total;
+    float parent_score;
+    double bar; /* what the two children's plain scores must come to, to have a chance */
+    pgw_candidate best;
+    pgw_ranked *ranked; /* scratch for categories_max + 1 */
+} pgw_search;
 
-double pgw_node_weight(const pgw_split_rules *rules, pgw_pair total)
-{
-    const pgw_train_options *options = rules->options;
-    double grad = shrink((double)total.grad * rules->grad_unit, options->reg_alpha);
-    double limit = options->max_delta_step;
-
-    if (total.hess <= 0 || grad == 0)
-        return 0;
-
-    double weight = -grad / ((double)total.hess * rules->hess_unit + options->reg_lambda);
-
-    return limit > 0 && fabs(weight) > limit ? copysign(limit, weight) : weight;
-}
-
-static float score_of(const pgw_split_rules *rules, pgw_pair total)
-{
-    const pgw_train_options *options = rules->options;
-    double grad = (double)total.grad * rules->grad_unit;
-    double hess = (double)total.hess * rules->hess_unit + options->reg_lambda;
-
-    if (total.hess <= 0)
-        return 0;
-    if (options->max_delta_step == 0) {
-        grad = shrink(grad, options->reg_alpha);
-        return (float)(grad * grad / hess);
-    }
-
-    double weight = pgw_node_weight(rules, total);
-
-    return (float)-(2 * grad * weight + hess * weight * weight +
-                    2 * options->reg_alpha * fabs(weight));
-}
-
-static bool is_heavy_enough(const pgw_split_rules *rules, pgw_pair child)
-{
-    return child.hess > 0 &&
-           (double)child.hess * rules->hess_unit >= rules->options->min_child_weight;
-}
-
-bool pgw_can_split(const pgw_split_rules *rules, pgw_pair total)
-{
-    return is_heavy_enough(rules, (pgw_pair){0, total.hess / 2});
-}
-
-bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, const pgw_candidate *candidate)
-{
-    return candidate->gain > GAIN_MIN && candidate->gain >= (float)rules->options->gamma;
-}
-
-/* Lowered by more than float32's rounding can add to a gain. */
-static double bar_for(float parent_score, float gain)
-{
-    return ((double)parent_score + gain) * (1 - 1e-6);
-}
-
-static void set_bar(pgw_search *search)
+PGW_ANYWHERE void set_bar(pgw_search *search)
 {
     search->bar = bar_for(search->parent_score, search->best.gain);
 }
 
-double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total, const pgw_candidate *best)
-{
-    return bar_for(score_of(rules, total), fmaxf(best->gain, (float)rules->options->gamma));
-}
-
-void pgw_search_begin(pgw_search *search, pgw_pair total)
+/* `search` keeps its rules and its two arrays. */
+PGW_ANYWHERE void pgw_search_begin(pgw_search *search, pgw_pair total)
 {
     search->total = total;
     search->parent_score = score_of(search->rules, total);
@@ -84,7 +36,7 @@ void pgw_search_begin(pgw_search *search, pgw_pair total)
 }
 
 /* Takes the split if it beats the best, and says so. The caller then describes it further. */
-static bool try_split(pgw_search *search, uint32_t feature, pgw_pair left, bool missing_left)
+PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left, bool missing_left)
 {
     const pgw_split_rules *rules = search->rules;
     pgw_pair right = pgw_pair_subtract(search->total, left);
@@ -109,8 +61,8 @@ static bool try_split(pgw_search *search, uint32_t feature, pgw_pair left, bool 
  * Moves one bin after another to one side, upward to the left or downward to the right, with the
  * missing values on the other. Returns the sum of the bins.
  */
-static inline pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                                 const uint32_t *bins, uint32_t count, bool upward)
+PGW_ANYWHERE pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                                const uint32_t *bins, uint32_t count, bool upward)
 {
     const double grad_unit = search->rules->grad_unit;
     const double hess_unit = search->rules->hess_unit;
@@ -141,8 +93,8 @@ static inline pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw
     return moved;
 }
 
-static void search_numeric(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                           const uint32_t *bins, uint32_t count, uint32_t feature_bins)
+PGW_ANYWHERE void search_numeric(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                                 const uint32_t *bins, uint32_t count, uint32_t feature_bins)
 {
     pgw_candidate *best = &search->best;
     pgw_pair present = scan_bins(search, feature, sums, bins, count, true);
@@ -157,8 +109,8 @@ static void search_numeric(pgw_search *search, uint32_t feature, const pgw_pair 
         scan_bins(search, feature, sums, bins, count, false);
 }
 
-static void search_one_hot(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                           const uint32_t *bins, uint32_t count)
+PGW_ANYWHERE void search_one_hot(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                                 const uint32_t *bins, uint32_t count)
 {
     pgw_pair present = {0};
 
@@ -178,8 +130,8 @@ static void search_one_hot(pgw_search *search, uint32_t feature, const pgw_pair 
 }
 
 /* Finds the first `most` of the categories in order of weight and code, or in the reverse. */
-static uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, uint32_t count,
-                                uint32_t most, bool reverse)
+PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, uint32_t count,
+                                      uint32_t most, bool reverse)
 {
     pgw_ranked *ranked = search->ranked;
     uint32_t found = 0;
@@ -202,8 +154,9 @@ static uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, uint32
 }
 
 /* The categories from one end go right. All others go left, with the missing and the unseen. */
-static void search_partition(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                             const uint32_t *bins, uint32_t count, uint32_t most, bool reverse)
+PGW_ANYWHERE void search_partition(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                                   const uint32_t *bins, uint32_t count, uint32_t most,
+                                   bool reverse)
 {
     uint32_t found = rank_categories(search, sums, count, most, reverse);
     uint32_t taken = 0;
@@ -218,8 +171,12 @@ static void search_partition(pgw_search *search, uint32_t feature, const pgw_pai
         search->best.categories[i] = bins ? bins[search->ranked[i].at] : search->ranked[i].at;
 }
 
-void pgw_search_feature(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                        const uint32_t *bins, uint32_t count)
+/*
+ * Tries a feature. sums[i] belongs to bin bins[i], in rising order, or to bin i if `bins` is NULL.
+ * Empty bins may be left out; the result is the same.
+ */
+PGW_ANYWHERE void pgw_search_feature(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                                     const uint32_t *bins, uint32_t count)
 {
     const pgw_split_rules *rules = search->rules;
     uint32_t feature_bins = rules->cuts->offsets[feature + 1] - rules->cuts->offsets[feature];
@@ -235,13 +192,4 @@ void pgw_search_feature(pgw_search *search, uint32_t feature, const pgw_pair *su
     }
 }
 
-void pgw_candidate_merge(pgw_candidate *best, const pgw_candidate *other)
-{
-    uint32_t *categories = best->categories;
-
-    if (other->gain < best->gain || (other->gain == best->gain && other->feature >= best->feature))
-        return;
-    *best = *other;
-    best->categories =
-        memcpy(categories, other->categories, other->category_count * sizeof(uint32_t));
-}
+#endif

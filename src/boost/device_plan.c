@@ -1,0 +1,185 @@
+/* Spending the device's budget. As on the host, whatever is left holds resident pages. */
+#include "device_trainer.h"
+
+#include <math.h>
+
+#define WINDOW_ROWS_MAX (8 * MIB) /* beyond which a window's launches cost nothing to speak of */
+#define SEARCH_BYTES_MAX (8 * MIB)
+#define QUERIES_MAX 1024
+#define ARENA_BYTES_MAX (8192 * MIB)
+#define SLACK_BYTES (MIB / 4) /* for the trees of a round, and an iterator's table */
+
+static const char what[] = "training";
+
+/* Lays arrays end to end from `memory`, which may be NULL while they are only measured. */
+typedef struct layout {
+    uint8_t *memory;
+    uint64_t bytes;
+} layout;
+
+static void *lay(layout *self, uint64_t count, uint64_t size)
+{
+    uint64_t start = self->bytes;
+
+    self->bytes += roundup(count * size, 256);
+    return self->memory && count > 0 ? self->memory + start : NULL;
+}
+
+static uint64_t searcher_bytes(const pgw_trainer *trainer)
+{
+    uint64_t categories = trainer->rules.categories_max;
+
+    return sizeof(pgw_candidate) + categories * sizeof(uint32_t) +
+           (categories + 1) * sizeof(pgw_ranked);
+}
+
+static uint64_t lay_out(pgw_trainer *trainer, uint8_t *memory)
+{
+    pgw_device_trainer *self = trainer->device;
+    pgw_device_search *search = &self->search;
+    uint64_t features = trainer->info->features;
+    uint64_t categories = trainer->rules.categories_max;
+    uint64_t rows = trainer->window_rows;
+    uint64_t normalized_rows = trainer->loss.objective == PGW_SOFTPROB ? rows : 0;
+    layout all = {memory, 0};
+
+    trainer->arena = lay(&all, trainer->arena_slots, sizeof(pgw_pair));
+    self->rows.pairs = lay(&all, rows, sizeof(pgw_pair));
+    self->rows.targets = lay(&all, rows, sizeof(uint32_t));
+    self->rows.peaks = lay(&all, normalized_rows, sizeof(float));
+    self->rows.sums = lay(&all, normalized_rows, sizeof(float));
+    self->rows.sample = lay(&all, trainer->options.subsample < 1 ? rows : 0, sizeof(float));
+    self->census =
+        lay(&all, trainer->options.subsample < 1 ? PGW_IMPORTANCE_BUCKETS : 0, sizeof(uint64_t));
+    self->totals = lay(&all, trainer->loss.outputs, sizeof(pgw_pair));
+    self->rules = lay(&all, 1, sizeof *self->rules);
+    self->offsets = lay(&all, features + 1, sizeof(uint32_t));
+    self->categorical = lay(&all, features, sizeof(bool));
+    search->feature_weights =
+        lay(&all, trainer->options.feature_weights ? features : 0, sizeof(float));
+    search->queries = lay(&all, self->queries_max, sizeof(pgw_query));
+    search->results = lay(&all, self->queries_max, sizeof(pgw_candidate));
+    search->result_categories = lay(&all, self->queries_max * categories, sizeof(uint32_t));
+    search->candidates = lay(&all, self->searchers_max, sizeof(pgw_candidate));
+    search->categories = lay(&all, self->searchers_max * categories, sizeof(uint32_t));
+    search->ranked = lay(&all, self->searchers_max * (categories + 1), sizeof(pgw_ranked));
+    return all.bytes;
+}
+
+/* All that training takes of the device, at the sizes chosen so far, with one page at a time. */
+static uint64_t planned_bytes(pgw_trainer *trainer, uint64_t page_bytes)
+{
+    pgw_dataset *valid = trainer->options.valid;
+
+    return lay_out(trainer, NULL) +
+           pgw_device_kernels_bytes(trainer->dataset, (uint32_t)trainer->window_rows) +
+           (valid ? pgw_device_kernels_bytes(valid, 0) : 0) + page_bytes + SLACK_BYTES;
+}
+
+/* Gives windows, searches and histograms their shares of `spare`. */
+static void share_out(pgw_trainer *trainer, uint64_t spare)
+{
+    pgw_device_trainer *self = trainer->device;
+    const pgw_info *info = trainer->info;
+    const uint64_t row_bytes = sizeof(pgw_pair) + 5 * sizeof(uint32_t);
+    /* Every node that is summed has a row, or a sibling that has. */
+    double buds = trainer->loss.outputs *
+                  fmin(ldexp(1, (int)trainer->options.max_depth - 1), (double)info->rows);
+    double arena_bytes = fmin(buds * (double)trainer->slots * sizeof(pgw_pair), ARENA_BYTES_MAX);
+    uint64_t searchers = MIN(spare / 64, SEARCH_BYTES_MAX) / searcher_bytes(trainer);
+
+    trainer->window_rows =
+        MAX(trainer->window_rows, MIN(spare / 16 / row_bytes, MIN(info->rows, WINDOW_ROWS_MAX)));
+    self->searchers_max = (uint32_t)fmin(1 + (double)searchers, buds * info->features);
+    self->queries_max =
+        (uint32_t)fmin(buds, MIN(MIN(self->searchers_max, QUERIES_MAX),
+                                 1 + pgw_available(trainer->engine) / 16 /
+                                         (sizeof(pgw_query) + searcher_bytes(trainer))));
+    /* A level that does not fit costs passes, so histograms come before resident pages. */
+    trainer->arena_slots =
+        MAX(trainer->arena_slots, MIN((uint64_t)arena_bytes, spare * 3 / 4) / sizeof(pgw_pair));
+}
+
+static pgw_status send_constants(const pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_device_trainer *self = trainer->device;
+    uint64_t features = trainer->info->features;
+
+    PGW_TRY(pgw_device_write(trainer->engine, trainer->stream, self->offsets,
+                             trainer->info->cuts->offsets, (features + 1) * sizeof(uint32_t),
+                             error));
+    PGW_TRY(pgw_device_write(trainer->engine, trainer->stream, self->categorical,
+                             trainer->rules.categorical, features, error));
+    if (!trainer->options.feature_weights)
+        return PGW_OK;
+    return pgw_device_write(trainer->engine, trainer->stream, (void *)self->search.feature_weights,
+                            trainer->options.feature_weights, features * sizeof(float), error);
+}
+
+static pgw_status take_host_memory(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_device_trainer *self = trainer->device;
+    pgw_engine *engine = trainer->engine;
+
+    PGW_TRY(pgw_alloc(engine, &self->growers, trainer->loss.outputs, sizeof *self->growers, what,
+                      error));
+    PGW_TRY(pgw_alloc(engine, &self->queries, self->queries_max, sizeof(pgw_query), what, error));
+    PGW_TRY(
+        pgw_alloc(engine, &self->results, self->queries_max, sizeof(pgw_candidate), what, error));
+    return pgw_alloc(engine, &self->result_categories, self->queries_max,
+                     trainer->rules.categories_max * sizeof(uint32_t), what, error);
+}
+
+pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error *error)
+{
+    pgw_engine *engine = trainer->engine;
+    pgw_dataset *valid = trainer->options.valid;
+
+    PGW_TRY(pgw_alloc(engine, &trainer->device, 1, sizeof *trainer->device, what, error));
+
+    pgw_device_trainer *self = trainer->device;
+
+    trainer->window_rows = trainer->info->page_rows_max;
+    trainer->arena_slots = trainer->widest_slots;
+    self->queries_max = self->searchers_max = 1;
+
+    uint64_t least = planned_bytes(trainer, page_bytes);
+
+    PGW_TRY(pgw_device_require(engine, least, what, error));
+    share_out(trainer, pgw_device_available(engine) - least);
+    PGW_TRY(take_host_memory(trainer, error));
+    PGW_TRY(pgw_stream_open(engine, &trainer->stream, error));
+    PGW_TRY(pgw_device_reserve(engine, &self->memory, lay_out(trainer, NULL), 1, what, error));
+    lay_out(trainer, self->memory);
+    PGW_TRY(send_constants(trainer, error));
+    PGW_TRY(pgw_device_kernels_create(trainer->dataset, (uint32_t)trainer->window_rows,
+                                      &self->kernels, error));
+    if (!valid)
+        return PGW_OK;
+    PGW_TRY(pgw_device_kernels_create(valid, 0, &self->valid_kernels, error));
+    return pgw_state_create(valid, trainer->loss.outputs * trainer->node_bytes, &self->valid_nodes,
+                            error);
+}
+
+void pgw_device_unplan(pgw_trainer *trainer)
+{
+    pgw_device_trainer *self = trainer->device;
+
+    if (!self)
+        return;
+    trainer->arena = NULL;
+    pgw_device_free(trainer->engine, self->memory);
+    pgw_device_free(trainer->engine, self->routes.device);
+    pgw_device_free(trainer->engine, self->targets.device);
+    pgw_device_kernels_close(self->kernels);
+    pgw_device_kernels_close(self->valid_kernels);
+    pgw_stream_close(trainer->engine, trainer->stream);
+    pgw_state_close(self->valid_nodes);
+    pgw_free(self->routes.host);
+    pgw_free(self->targets.host);
+    pgw_free(self->growers);
+    pgw_free(self->queries);
+    pgw_free(self->results);
+    pgw_free(self->result_categories);
+    pgw_free(self);
+}

@@ -1,0 +1,95 @@
+/* What is worked out for each row, written once for the CPU's loops and the device's kernels. */
+#ifndef PGW_BOOST_GRADIENTS_H
+#define PGW_BOOST_GRADIENTS_H
+
+#include "arithmetic.h"
+#include "rows.h"
+
+#include <float.h>
+#include <math.h>
+
+#define INLINE PGW_ANYWHERE __attribute__((always_inline))
+#define HESSIAN_MIN 1e-16F
+#define HESSIAN_IMPORTANCE 0.1 /* beside the gradient's square, as in XGBoost */
+
+/* The columns that a gradient depends on, for a run of rows. */
+typedef struct inputs {
+    const float *margins;
+    const float *labels;
+    const float *weights;
+    const float *peaks;
+    const float *sums;
+    float output;
+} inputs;
+
+typedef struct derivatives {
+    double grad;
+    double hess;
+} derivatives;
+
+INLINE derivatives derive(pgw_objective objective, bool weighted, const inputs *in, size_t i)
+{
+    double weight = weighted ? in->weights[i] : 1;
+    float label = in->labels[i];
+    float p;
+    float hess;
+
+    if (objective == PGW_SQUARED_ERROR)
+        return (derivatives){((double)in->margins[i] - label) * weight, weight};
+    if (objective == PGW_LOGISTIC) {
+        p = pgw_sigmoid(in->margins[i]);
+        hess = p * (1 - p);
+        label = label > 0 ? label : 0; /* -1 stands for 0 */
+    } else {
+        p = pgw_exp(in->margins[i] - in->peaks[i]) / in->sums[i];
+        hess = 2 * p * (1 - p);
+        label = label == in->output ? 1 : 0;
+    }
+    return (derivatives){(p - label) * weight, (hess > HESSIAN_MIN ? hess : HESSIAN_MIN) * weight};
+}
+
+/* Rounds a value below 2^51 by leaving it in the low bits of a sum, which every vector unit can. */
+INLINE int64_t to_integer(double value)
+{
+    const double shifter = 0x1.8p52;
+    int64_t bits;
+
+    value += shifter;
+    memcpy(&bits, &value, sizeof bits);
+    return bits - INT64_C(0x4338000000000000);
+}
+
+INLINE pgw_pair to_fixed_point(const pgw_loss *loss, derivatives d)
+{
+    pgw_pair pair = {to_integer(d.grad * loss->grad_scale), to_integer(d.hess * loss->hess_scale)};
+
+    return pair;
+}
+
+/* How much a row matters to gradient-based sampling, with one more of its outputs. */
+INLINE float add_importance(float importance, derivatives d)
+{
+    double sum = sqrt((double)importance * importance + d.grad * d.grad +
+                      HESSIAN_IMPORTANCE * d.hess * d.hess);
+
+    return (float)(sum < FLT_MAX ? sum : FLT_MAX);
+}
+
+/* A row's weight in the sample, before its own; see pgw_row_kernels.draw. */
+INLINE float draw_row(uint64_t seed, uint64_t row, float share, float threshold, float importance)
+{
+    bool by_importance = threshold > 0;
+    float luck = ((float)(int32_t)(pgw_derive(seed, row) >> 41) + 0.5F) * 0x1p-23F;
+    float chance = by_importance ? importance / (by_importance ? threshold : 1) : share;
+    /* A row that got in against the odds stands for those that did not. */
+    float factor = by_importance && chance < 1 ? 1 / chance : 1;
+
+    return luck < chance ? factor : 0;
+}
+
+INLINE float weigh_drawn(float drawn, float weight)
+{
+    return drawn * weight < FLT_MAX ? drawn * weight : FLT_MAX;
+}
+
+#endif

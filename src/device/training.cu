@@ -1,0 +1,6 @@
+/* The device's kernels for training, in one table. */
+#include "device/histogram.cuh"
+#include "device/partition.cuh"
+#include "device/row_order.cuh"
+
+const pgw_training_launches pgw_cuda_training = {partition, sort, sum_stripes, sum_listed};

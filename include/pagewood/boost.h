@@ -121,6 +121,9 @@ typedef struct pgw_predict_options {
  *
  * Without raw pages the bins serve, with the same result, if every threshold of the model is one of
  * the dataset's cuts: as in the training set, and in any set that has it as reference.
+ *
+ * If the dataset's engine has PGW_DEVICE_CUDA, the trees are walked there, again with the same
+ * result. The bins are then Ellpack pages, which are made if they are absent.
  */
 PGW_API PGW_CHECKED pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
                                                  const pgw_predict_options *options, size_t size,

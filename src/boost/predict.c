@@ -3,7 +3,8 @@
  * group of trees in turn is added to a slice, which the threads share in blocks of rows. A row's
  * sum is always taken in tree order, so none of these sizes can change a bit of it.
  *
- * Where there are no raw pages, each binned page is turned into one of representative values.
+ * Where there are no raw pages, each binned page is turned into one of representative values. A
+ * GPU takes the threads' place in summing a slice, and reads Ellpack pages as they are.
  */
 #include "predict.h"
 
@@ -13,6 +14,7 @@
 #include <sys/param.h>
 
 #define SLICE_VALUES_MAX (UINT64_C(1) << 20)
+#define DEVICE_SLICE_VALUES_MAX (UINT64_C(1) << 24)
 #define BLOCK_KEY_BYTES (UINT64_C(1) << 20) /* keeps a block's keys in a core's own cache */
 #define THREAD_STEPS (UINT64_C(1) << 26)    /* between calls for progress: a tenth of a second */
 
@@ -24,6 +26,8 @@ typedef struct predictor {
     pgw_matching matching;
     pgw_kind kind; /* of the pages that are read */
     pgw_iter *iter;
+    bool on_device;
+    pgw_offload offload;
 
     uint32_t threads;
     uint32_t block_rows;
@@ -37,12 +41,12 @@ static bool has_kind(const pgw_info *data, pgw_kind kind)
     return data->disk_bytes[kind] || data->memory_bytes[kind];
 }
 
-/* Every dataset has one of these three. */
-static pgw_kind choose_kind(const pgw_info *data)
+/* Every dataset has one of these three. For a GPU, Ellpack pages are made if need be. */
+static pgw_kind choose_kind(const pgw_info *data, bool on_device)
 {
     if (has_kind(data, PGW_KIND_SPARSE))
         return PGW_KIND_SPARSE;
-    return has_kind(data, PGW_KIND_GHIST) ? PGW_KIND_GHIST : PGW_KIND_ELLPACK;
+    return has_kind(data, PGW_KIND_GHIST) && !on_device ? PGW_KIND_GHIST : PGW_KIND_ELLPACK;
 }
 
 /* Values that are made from bins are not measured before; this allows for twice the mean page. */
@@ -53,38 +57,55 @@ static uint64_t page_bytes(const predictor *run)
     uint64_t csr = (data->entries / data->pages + 1) * (sizeof(float) + sizeof(uint32_t));
 
     return data->page_bytes_max[run->kind] +
-           (run->kind == PGW_KIND_SPARSE ? 0 : 2 * MIN(dense, csr));
+           (run->kind == PGW_KIND_SPARSE || run->on_device ? 0 : 2 * MIN(dense, csr));
 }
 
-/* Trees get up to half of what is left beside a page, and keys and margins an eighth each. */
+static uint64_t row_key_bytes(const predictor *run)
+{
+    return MAX(run->forest.slot_count, 1) * sizeof(uint32_t);
+}
+
+/* Lowers the slice's rows to what the threads soon finish, and gives them blocks of keys. */
+static pgw_status plan_threads(predictor *run, uint64_t key_bytes, pgw_error *error)
+{
+    uint64_t key_rows = 1 + key_bytes / row_key_bytes(run);
+
+    run->threads = (uint32_t)MAX(1, MIN(run->threads, key_rows));
+
+    uint64_t block_rows = MIN(key_rows / run->threads, 1 + BLOCK_KEY_BYTES / row_key_bytes(run));
+    uint64_t timely_rows = 1 + THREAD_STEPS / (run->forest.group_steps + 1);
+
+    run->block_rows = (uint32_t)MIN(block_rows, PGW_BLOCK_ROWS_MAX);
+    run->slice_rows = (uint32_t)MIN(run->slice_rows, timely_rows * run->threads);
+    return pgw_alloc(run->data->engine, &run->keys, (uint64_t)run->threads * run->block_rows,
+                     row_key_bytes(run), "prediction", error);
+}
+
+/*
+ * Trees get up to half of what is left beside a page, on the host and on the device. On the host,
+ * keys and margins get an eighth each.
+ */
 static pgw_status plan_memory(predictor *run, pgw_error *error)
 {
     pgw_engine *engine = run->data->engine;
-    uint64_t row_key_bytes = MAX(run->forest.slot_count, 1) * sizeof(uint32_t);
     uint64_t row_margin_bytes = run->model->outputs * sizeof(float);
-    uint64_t least = page_bytes(run) + run->forest.tree_bytes_max + row_key_bytes +
+    uint64_t least = page_bytes(run) + run->forest.tree_bytes_max + row_key_bytes(run) +
                      row_margin_bytes + (UINT64_C(1) << 18);
-    pgw_stats stats;
 
     PGW_TRY(pgw_require(engine, least, "prediction", error));
-    pgw_engine_stats(engine, &stats);
 
     uint64_t available = pgw_available(engine);
     uint64_t spare = available - MIN(least, available);
-    uint64_t key_rows = 1 + spare / 8 / row_key_bytes;
+    uint64_t tree_bytes = (run->on_device ? MIN(spare, run->offload.spare_bytes) : spare) / 2;
+    uint64_t values_max = run->on_device ? DEVICE_SLICE_VALUES_MAX : SLICE_VALUES_MAX;
+    uint64_t margin_rows = 1 + MIN(spare / 8, values_max * sizeof(float)) / row_margin_bytes;
 
-    PGW_TRY(pgw_forest_reserve(&run->forest, spare / 2, error));
+    PGW_TRY(pgw_forest_reserve(&run->forest, tree_bytes, error));
     PGW_TRY(pgw_forest_load(&run->forest, 0, error));
-
-    run->threads = (uint32_t)MAX(1, MIN(stats.threads, key_rows));
-    uint64_t block_rows = MIN(key_rows / run->threads, 1 + BLOCK_KEY_BYTES / row_key_bytes);
-    uint64_t timely_rows = 1 + THREAD_STEPS / (run->forest.group_steps + 1);
-    uint64_t margin_rows = 1 + MIN(spare / 8, SLICE_VALUES_MAX * sizeof(float)) / row_margin_bytes;
-
-    run->block_rows = (uint32_t)MIN(block_rows, PGW_BLOCK_ROWS_MAX);
-    run->slice_rows = (uint32_t)MIN(margin_rows, timely_rows * run->threads);
-    PGW_TRY(pgw_alloc(engine, &run->keys, (uint64_t)run->threads * run->block_rows, row_key_bytes,
-                      "prediction", error));
+    run->slice_rows = (uint32_t)MIN(margin_rows, run->data->rows);
+    PGW_TRY(run->on_device
+                ? pgw_offload_reserve(&run->offload, &run->forest, &run->slice_rows, error)
+                : plan_threads(run, spare / 8, error));
     return pgw_alloc(engine, &run->margins, run->slice_rows, row_margin_bytes, "prediction", error);
 }
 
@@ -156,24 +177,36 @@ static void make_probabilities(const predictor *run, uint32_t rows)
     }
 }
 
-static pgw_status predict_slice(predictor *run, const pgw_window *window, uint64_t first,
-                                uint32_t rows, pgw_error *error)
+static pgw_status sum_leaves(predictor *run, const pgw_window *window, uint64_t first,
+                             uint32_t rows, pgw_error *error)
 {
     const pgw_model *model = run->model;
     float base =
         model->objective == PGW_LOGISTIC ? pgw_logit(model->base_score) : model->base_score;
     uint64_t position = 0;
 
-    for (size_t i = 0; i < (size_t)rows * model->outputs; i++)
-        run->margins[i] = base;
+    if (run->on_device)
+        PGW_TRY(pgw_offload_begin(&run->offload, run->iter, window, first, rows, base, error));
+    else
+        for (size_t i = 0; i < (size_t)rows * model->outputs; i++)
+            run->margins[i] = base;
     do {
         PGW_TRY(pgw_progress(run->data->engine, "predicting", first, run->data->rows, error));
         PGW_TRY(pgw_forest_load(&run->forest, position, error));
-        add_group(run, window, first, rows);
+        if (run->on_device)
+            PGW_TRY(pgw_offload_add(&run->offload, &run->forest, error));
+        else
+            add_group(run, window, first, rows);
         position = run->forest.group_end;
     } while (position < model->tree_bytes);
+    return run->on_device ? pgw_offload_end(&run->offload, run->margins, error) : PGW_OK;
+}
 
-    if (!run->options->margins && model->objective != PGW_SQUARED_ERROR)
+static pgw_status predict_slice(predictor *run, const pgw_window *window, uint64_t first,
+                                uint32_t rows, pgw_error *error)
+{
+    PGW_TRY(sum_leaves(run, window, first, rows, error));
+    if (!run->options->margins && run->model->objective != PGW_SQUARED_ERROR)
         make_probabilities(run, rows);
     return run->options->on_rows(run->options->context, first, rows, run->margins, error);
 }
@@ -207,17 +240,23 @@ static pgw_status predict_from_bins(predictor *run, pgw_error *error)
     }
 }
 
-static pgw_status predict_from_values(predictor *run, pgw_error *error)
+static uint64_t window_rows(const predictor *run)
 {
     /* Trees that are read again for every slice deserve full slices; else a page a thread does. */
     bool resident = run->forest.group_capacity == run->forest.bytes;
-    uint64_t window_rows = (uint64_t)run->threads * run->data->page_rows_max;
 
-    window_rows = MAX(window_rows, resident ? MIN(run->slice_rows, 16384) : run->slice_rows);
+    if (run->on_device)
+        return run->slice_rows;
+    return MAX((uint64_t)run->threads * run->data->page_rows_max,
+               resident ? MIN(run->slice_rows, 16384) : run->slice_rows);
+}
+
+static pgw_status predict_windows(predictor *run, pgw_error *error)
+{
     for (;;) {
         pgw_window window;
 
-        PGW_TRY(pgw_iter_next_window(run->iter, window_rows, &window, error));
+        PGW_TRY(pgw_iter_next_window(run->iter, window_rows(run), &window, error));
         if (window.count == 0)
             return PGW_OK;
         PGW_TRY(predict_window(run, &window, error));
@@ -226,17 +265,33 @@ static pgw_status predict_from_values(predictor *run, pgw_error *error)
 
 static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_iter_options walk = {.kind = choose_kind(run->data), .last_pass = true};
-    bool raw = walk.kind == PGW_KIND_SPARSE;
+    pgw_stats stats;
 
-    run->kind = walk.kind;
+    pgw_engine_stats(run->data->engine, &stats);
+    run->threads = stats.threads;
+    run->on_device = stats.device == PGW_DEVICE_CUDA;
+    run->kind = choose_kind(run->data, run->on_device);
+
+    bool raw = run->kind == PGW_KIND_SPARSE;
+
     PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
     PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
-    if (!raw)
+    if (!raw) {
         PGW_TRY(pgw_matching_check_cuts(&run->matching, &run->forest, run->data, error));
+        PGW_TRY(pgw_dataset_prepare(dataset, run->kind, NULL, error));
+    }
+    if (run->on_device)
+        PGW_TRY(pgw_offload_open(&run->offload, run->data, run->kind, &run->forest, &run->matching,
+                                 error));
     PGW_TRY(plan_memory(run, error));
+
+    pgw_iter_options walk = {.kind = run->kind,
+                             .last_pass = true,
+                             .stream = run->offload.stream,
+                             .on_device = run->on_device};
+
     PGW_TRY(pgw_iter_open(dataset, &walk, &run->iter, error));
-    return raw ? predict_from_values(run, error) : predict_from_bins(run, error);
+    return raw || run->on_device ? predict_windows(run, error) : predict_from_bins(run, error);
 }
 
 pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
@@ -251,6 +306,7 @@ pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "prediction needs on_rows to take its results");
     status = predict_pages(&run, dataset, error);
     pgw_iter_close(run.iter);
+    pgw_offload_close(&run.offload);
     pgw_free(run.margins);
     pgw_free(run.keys);
     pgw_matching_close(&run.matching);

@@ -1,28 +1,11 @@
-/*
- * The parts of prediction. Each row is first reduced to one key for each feature that the model
- * splits on, its "slot". Keys are unsigned integers in the order of the values, and 0 is missing.
- * So the trees need not know how a page is stored, or how the data numbers its categories.
- */
+/* The parts of prediction. predict_rows.h has what they do to a row. */
 #ifndef PGW_BOOST_PREDICT_H
 #define PGW_BOOST_PREDICT_H
 
 #include "model.h"
-
-#include <math.h>
-#include <pagewood/pages.h>
-#include <string.h>
+#include "predict_kernels.h"
 
 #define PGW_BLOCK_ROWS_MAX 64 /* rows that go down a tree together */
-
-static inline uint32_t pgw_predict_key(float value)
-{
-    uint32_t bits;
-
-    value += 0.0F; /* -0 becomes 0 */
-    memcpy(&bits, &value, sizeof bits);
-    bits ^= (0 - (bits >> 31)) | UINT32_C(1) << 31;
-    return isnan(value) ? 0 : bits;
-}
 
 /* The model's trees in a form that is quick to walk: all of them, or one group after another. */
 typedef struct pgw_forest {
@@ -55,20 +38,6 @@ PGW_CHECKED pgw_status pgw_forest_load(pgw_forest *forest, uint64_t position, pg
 /* Adds the group's leaves, in tree order, to the margins of at most PGW_BLOCK_ROWS_MAX rows. */
 void pgw_forest_add(const pgw_forest *forest, const uint32_t *keys, uint32_t rows, float *margins);
 
-/* Where a slot's values are in the data, and what they mean. */
-typedef struct pgw_source {
-    uint32_t feature; /* of the data, or PGW_NONE */
-    bool categorical;
-    uint32_t codes;      /* a value that is not below this is missing */
-    uint32_t *code_keys; /* for each code of the data; NULL where the model has the same codes */
-} pgw_source;
-
-typedef struct pgw_matching {
-    uint32_t slot_count;
-    pgw_source *sources; /* for each slot */
-    uint32_t *slots;     /* for each feature of the data, or PGW_NONE */
-} pgw_matching;
-
 /* Matches the data's features and categories to the model's. Close it, even after a failure. */
 PGW_CHECKED pgw_status pgw_matching_open(pgw_matching *matching, const pgw_forest *forest,
                                          const pgw_info *data, pgw_error *error);
@@ -83,5 +52,37 @@ void pgw_matching_fill(const pgw_matching *matching, const pgw_sparse *page, uin
                        uint32_t *keys);
 void pgw_matching_clear(const pgw_matching *matching, const pgw_sparse *page, uint32_t row,
                         uint32_t *keys);
+
+/* What sums the leaves on the engine's device, for one slice of rows after another. */
+typedef struct pgw_offload {
+    const pgw_info *data;
+    const pgw_cuts *cuts; /* NULL if the pages are raw */
+    pgw_stream stream;
+    uint64_t spare_bytes; /* of the device's budget, beside a page, a tree and a row */
+    uint64_t group_start; /* of the trees that are there */
+
+    /* These point to the device. */
+    pgw_matching matching;
+    pgw_device_slice slice;
+    char *group;
+} pgw_offload;
+
+/* For raw or Ellpack pages. Close it even after a failure, and after the iterator on its stream. */
+PGW_CHECKED pgw_status pgw_offload_open(pgw_offload *self, const pgw_info *data, pgw_kind kind,
+                                        const pgw_forest *forest, const pgw_matching *matching,
+                                        pgw_error *error);
+void pgw_offload_close(pgw_offload *self);
+
+/* Makes room for the forest's groups and for a slice, and lowers `*slice_rows` to what fits. */
+PGW_CHECKED pgw_status pgw_offload_reserve(pgw_offload *self, const pgw_forest *forest,
+                                           uint32_t *slice_rows, pgw_error *error);
+
+/* Starts on a slice of the iterator's window; adds the forest's group; and waits for the sums. */
+PGW_CHECKED pgw_status pgw_offload_begin(pgw_offload *self, const pgw_iter *iter,
+                                         const pgw_window *window, uint64_t first, uint32_t rows,
+                                         float base, pgw_error *error);
+PGW_CHECKED pgw_status pgw_offload_add(pgw_offload *self, const pgw_forest *forest,
+                                       pgw_error *error);
+PGW_CHECKED pgw_status pgw_offload_end(pgw_offload *self, float *margins, pgw_error *error);
 
 #endif

@@ -1,36 +1,6 @@
 /* Compiles trees so that a step down one takes no branch, and walks blocks of rows down them. */
 #include "predict.h"
 
-#define CATEGORICAL (UINT32_C(1) << 31)
-
-/*
- * A row goes to `left`, or to the step after it if `key - shift > limit` in unsigned arithmetic.
- * A shift of 1 wraps the missing key around to the top, which sends it right. A leaf leads to
- * itself, under a limit that nothing exceeds, so every row can take the same number of steps.
- *
- * A categorical split has CATEGORICAL in its slot. The keys that go right are a rising list of
- * `shift` words, which starts at `limit` among the words after the tree's steps.
- */
-typedef struct step {
-    uint32_t left;
-    uint32_t slot;
-    uint32_t limit;
-    uint32_t shift; /* at a leaf: the bits of its value */
-} step;
-
-typedef struct compiled_tree {
-    uint32_t output;
-    uint32_t depth;
-    uint32_t step_count;
-    uint32_t list_words;
-    step steps[];
-} compiled_tree;
-
-static uint64_t compiled_bytes(uint32_t steps, uint32_t list_words)
-{
-    return sizeof(compiled_tree) + steps * sizeof(step) + list_words * sizeof(uint32_t);
-}
-
 static uint32_t count_list_words(const pgw_tree *tree)
 {
     uint32_t words = 0;
@@ -55,7 +25,7 @@ pgw_status pgw_forest_open(pgw_forest *forest, const pgw_model *model, pgw_error
     for (uint64_t position = 0, done = 0; done < model->tree_count; done++) {
         PGW_TRY(pgw_progress(model->engine, "measuring trees", done, model->tree_count, error));
         PGW_TRY(pgw_model_read(model, &position, tree, error));
-        uint64_t bytes = compiled_bytes(tree->node_count, count_list_words(tree));
+        uint64_t bytes = pgw_compiled_bytes(tree->node_count, count_list_words(tree));
 
         forest->bytes += bytes;
         if (bytes > forest->tree_bytes_max)
@@ -85,11 +55,11 @@ pgw_status pgw_forest_reserve(pgw_forest *forest, uint64_t bytes, pgw_error *err
                      "the model's trees", error);
 }
 
-static step compile_node(const pgw_forest *forest, uint32_t index, uint32_t *lists,
-                         uint32_t *list_words)
+static pgw_step compile_node(const pgw_forest *forest, uint32_t index, uint32_t *lists,
+                             uint32_t *list_words)
 {
     const pgw_node *node = &forest->tree.nodes[index];
-    step result = {.left = index, .limit = UINT32_MAX};
+    pgw_step result = {.left = index, .limit = UINT32_MAX};
 
     if (!node->left) {
         memcpy(&result.shift, &node->value, sizeof node->value);
@@ -102,7 +72,7 @@ static step compile_node(const pgw_forest *forest, uint32_t index, uint32_t *lis
         result.limit = pgw_predict_key(node->value) - 1 - result.shift;
         return result;
     }
-    result.slot |= CATEGORICAL;
+    result.slot |= PGW_STEP_CATEGORICAL;
     result.limit = *list_words;
     if (!node->missing_left)
         lists[(*list_words)++] = 0;
@@ -113,12 +83,12 @@ static step compile_node(const pgw_forest *forest, uint32_t index, uint32_t *lis
     return result;
 }
 
-static void compile_tree(const pgw_forest *forest, compiled_tree *compiled)
+static void compile_tree(const pgw_forest *forest, pgw_compiled_tree *compiled)
 {
     const pgw_tree *tree = &forest->tree;
-    step *steps = compiled->steps;
+    pgw_step *steps = compiled->steps;
 
-    *compiled = (compiled_tree){.output = tree->output, .step_count = tree->node_count};
+    *compiled = (pgw_compiled_tree){.output = tree->output, .step_count = tree->node_count};
     /* Until a node's turn comes, its step holds its depth. */
     steps[0].left = 0;
     for (uint32_t i = 0; i < tree->node_count; i++) {
@@ -141,10 +111,11 @@ pgw_status pgw_forest_load(pgw_forest *forest, uint64_t position, pgw_error *err
     forest->group_start = forest->group_end = position;
     forest->group_bytes = forest->group_steps = 0;
     while (position < forest->model->tree_bytes) {
-        compiled_tree *compiled = (compiled_tree *)(forest->group + forest->group_bytes);
+        pgw_compiled_tree *compiled = (pgw_compiled_tree *)(forest->group + forest->group_bytes);
 
         PGW_TRY(pgw_model_read(forest->model, &position, &forest->tree, error));
-        uint64_t bytes = compiled_bytes(forest->tree.node_count, count_list_words(&forest->tree));
+        uint64_t bytes =
+            pgw_compiled_bytes(forest->tree.node_count, count_list_words(&forest->tree));
 
         if (forest->group_bytes + bytes > forest->group_capacity)
             break;
@@ -156,31 +127,15 @@ pgw_status pgw_forest_load(pgw_forest *forest, uint64_t position, pgw_error *err
     return PGW_OK;
 }
 
-static bool is_listed(const uint32_t *list, uint32_t count, uint32_t key)
-{
-    for (; count > 1; count -= count / 2)
-        list += list[count / 2] <= key ? count / 2 : 0;
-    return *list == key;
-}
-
 /* Rows take each level together, so that one row's wait for its node overlaps the others'. */
-static inline void descend(const compiled_tree *tree, bool has_lists, const uint32_t *keys,
+static inline void descend(const pgw_compiled_tree *tree, bool has_lists, const uint32_t *keys,
                            size_t slots, uint32_t rows, uint32_t *restrict places)
 {
-    const uint32_t *lists = (const uint32_t *)(tree->steps + tree->step_count);
-
     for (uint32_t level = 0; level < tree->depth; level++) {
         const uint32_t *row_keys = keys;
 
-        for (uint32_t row = 0; row < rows; row++, row_keys += slots) {
-            const step *at = &tree->steps[places[row]];
-
-            if (has_lists && at->slot & CATEGORICAL)
-                places[row] = at->left + is_listed(lists + at->limit, at->shift,
-                                                   row_keys[at->slot & ~CATEGORICAL]);
-            else
-                places[row] = at->left + (row_keys[at->slot] - at->shift > at->limit);
-        }
+        for (uint32_t row = 0; row < rows; row++, row_keys += slots)
+            places[row] = pgw_take_step(tree, has_lists, places[row], row_keys, 1);
     }
 }
 
@@ -189,7 +144,7 @@ void pgw_forest_add(const pgw_forest *forest, const uint32_t *keys, uint32_t row
     size_t outputs = forest->model->outputs;
 
     for (uint64_t offset = 0; offset < forest->group_bytes;) {
-        const compiled_tree *tree = (const compiled_tree *)(forest->group + offset);
+        const pgw_compiled_tree *tree = (const pgw_compiled_tree *)(forest->group + offset);
         uint32_t places[PGW_BLOCK_ROWS_MAX] = {0};
 
         /* The constants give a tree without categorical splits a loop of its own. */
@@ -197,12 +152,8 @@ void pgw_forest_add(const pgw_forest *forest, const uint32_t *keys, uint32_t row
             descend(tree, true, keys, forest->slot_count, rows, places);
         else
             descend(tree, false, keys, forest->slot_count, rows, places);
-        for (uint32_t row = 0; row < rows; row++) {
-            float leaf;
-
-            memcpy(&leaf, &tree->steps[places[row]].shift, sizeof leaf);
-            margins[row * outputs + tree->output] += leaf;
-        }
-        offset += compiled_bytes(tree->step_count, tree->list_words);
+        for (uint32_t row = 0; row < rows; row++)
+            margins[row * outputs + tree->output] += pgw_leaf_at(tree, places[row]);
+        offset += pgw_compiled_bytes(tree->step_count, tree->list_words);
     }
 }

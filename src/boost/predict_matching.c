@@ -165,37 +165,10 @@ pgw_status pgw_matching_check_cuts(const pgw_matching *matching, pgw_forest *for
     return PGW_OK;
 }
 
-static inline uint32_t key_of(const pgw_source *source, float value)
-{
-    if (!source->categorical)
-        return pgw_predict_key(value);
-    if (!(value >= 0 && value < (float)source->codes))
-        return 0;
-
-    uint32_t code = (uint32_t)value;
-
-    return source->code_keys ? source->code_keys[code] : pgw_predict_key((float)code);
-}
-
 void pgw_matching_fill(const pgw_matching *matching, const pgw_sparse *page, uint32_t row,
                        uint32_t *keys)
 {
-    if (!page->offsets) {
-        for (uint32_t slot = 0; slot < matching->slot_count; slot++) {
-            const pgw_source *source = &matching->sources[slot];
-
-            if (source->feature < page->width)
-                keys[slot] =
-                    key_of(source, page->values[(size_t)row * page->width + source->feature]);
-        }
-        return;
-    }
-    for (uint32_t at = page->offsets[row]; at < page->offsets[row + 1]; at++) {
-        uint32_t slot = matching->slots[page->indices[at]];
-
-        if (slot != PGW_NONE)
-            keys[slot] = key_of(&matching->sources[slot], page->values[at]);
-    }
+    pgw_put_keys(matching, page, row, keys, 1);
 }
 
 void pgw_matching_clear(const pgw_matching *matching, const pgw_sparse *page, uint32_t row,

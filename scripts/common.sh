@@ -1,9 +1,19 @@
 # shellcheck shell=bash
-# What the scripts share: installing packages, building, and Python environments. Source it.
+# What the scripts share: timed steps, installing packages, building, and Python environments. Source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # for the scripts that source this
 build=$(realpath -m "${PAGEWOOD_BUILD:-$root/build}")
+
+failed_steps=()
+
+# step COMMAND...: runs and times it, and notes a failure.
+step() {
+    local started=$SECONDS
+    echo "== $1"
+    "$@" || failed_steps+=("$1")
+    echo "== $1 took $((SECONDS - started)) s"
+}
 
 # apt_install PACKAGE...: installs those that are missing.
 apt_install() {
@@ -24,12 +34,21 @@ install_build_tools() {
         zlib1g-dev libjansson-dev libfast-float-dev
 }
 
-# configure DIRECTORY [MESON_OPTION...]
+# Prints the compute capability of this machine's oldest GPU, or else the least that CUDA 13 builds
+# for. Newer cards compile that code as they load it.
+gpu_architecture() {
+    local least=75 found
+    found=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+        grep -xE '[0-9]+\.[0-9]' | tr -d . | sort -n | sed -n 1p) || true
+    echo $((found > least ? found : least))
+}
+
+# configure DIRECTORY [MESON_OPTION...]: for one GPU architecture, since each adds to the build time.
 configure() {
     local directory=$1 again=()
     shift
     [[ -f $directory/build.ninja ]] && again=(--reconfigure)
-    meson setup "${again[@]}" "$@" "$directory" "$root"
+    meson setup "${again[@]}" -Dgpu_architectures="$(gpu_architecture)" "$@" "$directory" "$root"
 }
 
 # Prints the newest Python on PATH that starts (a version manager's shims may not).

@@ -16,6 +16,7 @@ BUILD = PAGEWOOD.parents[2]
 CC = os.environ.get("CC", "cc").split()
 HEADERS = sorted((ROOT / "include/pagewood").glob("*.h"))
 BOOST_HEADER = ROOT / "include/pagewood/boost.h"
+ONE_ARCHITECTURE = "-Dpagewood:gpu_architectures=75"
 
 # Each library's directory, in the source and in the build, and its headers.
 LIBRARIES = {
@@ -109,6 +110,14 @@ def test_soname_has_the_major_version(library):
     assert f"[lib{library}.so.{major}]" in run("readelf", "--dynamic", shared_object(library))
 
 
+@each_library
+def test_loads_where_cuda_is_not_installed(library):
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", shared_object(library)))
+
+    assert "libc.so.6" in needed
+    assert [name for name in needed if name.startswith(("libcuda", "libnv"))] == []
+
+
 def test_structs_that_grow_do_not_end_in_padding():
     text = "".join(header.read_text() for header in HEADERS)
     wrappers = re.findall(r"^(?:PGW_WRAPPER|static inline) .*?^}", text, re.MULTILINE | re.DOTALL)
@@ -165,7 +174,7 @@ def test_installation_has_headers_program_and_one_version(installed, tmp_path):
     headers = sorted(path.name for path in (installed.prefix / "include/pagewood").iterdir())
     (tmp_path / "versions.c").write_text(VERSIONS_PROGRAM)
 
-    assert headers == [header.name for header in HEADERS]
+    assert headers == sorted([*(header.name for header in HEADERS), "launch.cuh"])
     assert version in installed.run(installed.prefix / "bin/pagewood", "--version")
     assert installed.run("pkg-config", "--modversion", *LIBRARIES).split() == [version] * 2
     program = installed.compile(tmp_path / "versions.c", "pagewood-boost")
@@ -217,7 +226,7 @@ def test_works_as_a_subproject_from_git(tmp_path):
         "dependency('pagewood')\n"
         "executable('versions', 'versions.c', dependencies: dependency('pagewood-boost'))\n"
     )
-    run("meson", "setup", "--force-fallback-for=pagewood", build, parent)
+    run("meson", "setup", "--force-fallback-for=pagewood", ONE_ARCHITECTURE, build, parent)
     run("meson", "compile", "-C", build, "versions")
 
     assert run(build / "versions").split() == [project_version()] * 2

@@ -49,6 +49,7 @@ START_TEST(either_device_gives_the_same_files)
     RUN("train " TABLE " " TREES " --valid new.csv -o cuda.json --json --device cuda");
     ck_assert(same_files("cpu.json", "cuda.json"));
     ck_assert_double_eq_tol(number("rounds/1/metrics/valid-logloss"), loss, 1e-9);
+    ck_assert_double_gt(number("device_peak_bytes"), 0);
     ck_assert_double_le(number("rounds/0/bytes_to_device"), number("bytes_to_device"));
     ck_assert_double_le(number("device_peak_bytes"), number("device_budget_bytes"));
 

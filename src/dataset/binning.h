@@ -19,9 +19,11 @@ typedef struct pgw_feed {
 
     /*
      * The pages are SparsePages with their values and weights on the device, and `device_blocks`
-     * set. They serve the work that a sink queues on pgw_tier_stream before it returns.
+     * set. They serve the work that a sink queues on pgw_tier_stream before it returns. Then
+     * `loading_bytes` are of the device's budget, and reading takes `host_bytes` of the host's.
      */
     bool on_device;
+    uint64_t host_bytes;
 } pgw_feed;
 
 static inline const char *pgw_stage_name(bool sketching)
@@ -29,22 +31,32 @@ static inline const char *pgw_stage_name(bool sketching)
     return sketching ? "sketching" : "binning";
 }
 
-/* maker.c. The dataset must have pages of the kind. */
+/*
+ * maker.c. The dataset must have pages of the kind. Raw pages are fed on the device if the engine
+ * was opened for one, or has had any of them there.
+ */
 pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind);
 
 /* How many pages to work on at once, if each takes `page_bytes` and `kept_bytes` are spoken for. */
 uint32_t pgw_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t page_bytes,
                            uint64_t kept_bytes);
 
+/* The same for pages on the device, and bytes of its budget. */
+uint32_t pgw_device_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t page_bytes,
+                                  uint64_t kept_bytes);
+
 /* Runs `work` on 0 to count - 1 on the engine's threads, and reports the first failure. */
 PGW_CHECKED pgw_status pgw_for_each(const pgw_engine *engine, uint32_t count,
                                     pgw_status (*work)(void *, uint32_t, pgw_error *),
                                     void *context, pgw_error *error);
 
-/* Makes the pages of one binned kind from windows of pages, which come in order. */
+/*
+ * Makes the pages of one binned kind from windows of pages, which come in order. A window is on the
+ * host, or as a feed on the device gives it.
+ */
 typedef struct pgw_maker pgw_maker;
 
-/* The memory for each page of a window. */
+/* The memory for each page of a window, on the side where the feed has them. */
 uint64_t pgw_maker_page_bytes(const pgw_dataset *dataset, const pgw_feed *feed, pgw_kind kind);
 
 PGW_CHECKED pgw_status pgw_maker_open(const pgw_change *change, pgw_dataset *dataset, pgw_kind kind,

@@ -1,10 +1,12 @@
 /* Where a dataset's cuts come from: the sketch, another dataset, or the caller. */
 #include "dataset/binning.h"
 
-#include "sketch/sketch.h"
+#include "dataset/device_encoder.h"
+#include "dataset/device_sketch.h"
 
 #include <float.h>
 #include <math.h>
+#include <pagewood/device.h>
 
 pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error)
 {
@@ -26,6 +28,7 @@ static void set_cuts(pgw_dataset *dataset, pgw_cuts cuts)
 typedef struct sketching {
     pgw_engine *engine;
     pgw_sketch *sketch;
+    pgw_device_sketch *device; /* NULL for a feed on the host */
     uint32_t feature_begin;
     uint32_t feature_end;
     const pgw_window *window;
@@ -50,6 +53,24 @@ static pgw_status sketch_window(void *context, const pgw_window *window, pgw_err
     return PGW_OK;
 }
 
+static pgw_status pass_on_host(sketching *self, const pgw_feed *feed, uint32_t pages_max,
+                               pgw_error *error)
+{
+    pgw_status status = feed->walk(feed, true, pages_max, sketch_window, self, error);
+
+    for (uint32_t i = 0; i < pages_max; i++)
+        pgw_transposed_clear(&self->columns[i]);
+    return status;
+}
+
+static pgw_status pass_on_device(sketching *self, const pgw_feed *feed, uint32_t pages_max,
+                                 pgw_error *error)
+{
+    PGW_TRY(pgw_device_sketch_begin_pass(self->device, pgw_sketch_group_of(self->sketch), error));
+    PGW_TRY(feed->walk(feed, true, pages_max, pgw_device_sketch_add, self->device, error));
+    return pgw_device_sketch_end_pass(self->device, error);
+}
+
 static pgw_status run_sketch(sketching *self, const pgw_feed *feed, uint32_t pages_max,
                              pgw_error *error)
 {
@@ -58,12 +79,7 @@ static pgw_status run_sketch(sketching *self, const pgw_feed *feed, uint32_t pag
             pgw_sketch_next_pass(self->sketch, &self->feature_begin, &self->feature_end, error));
         if (self->feature_begin == self->feature_end)
             return PGW_OK;
-
-        pgw_status status = feed->walk(feed, true, pages_max, sketch_window, self, error);
-
-        for (uint32_t i = 0; i < pages_max; i++)
-            pgw_transposed_clear(&self->columns[i]);
-        PGW_TRY(status);
+        PGW_TRY((self->device ? pass_on_device : pass_on_host)(self, feed, pages_max, error));
     }
 }
 
@@ -75,13 +91,15 @@ static pgw_sketch_input sketch_input(const pgw_dataset *dataset, const pgw_feed 
     uint64_t reading_bytes =
         feed->loading_bytes + feed->page_bytes * 9 / 8 + info->features * sizeof(uint32_t);
 
-    return (pgw_sketch_input){dataset->schema,
-                              dataset->table->entries,
-                              max_bin,
-                              info->has_weights,
-                              info->weight_max,
-                              reading_bytes,
-                              pgw_pager_queue_bytes(info->engine)};
+    return (pgw_sketch_input){.schema = dataset->schema,
+                              .entries = dataset->table->entries,
+                              .max_bin = max_bin,
+                              .weighted = info->has_weights,
+                              .weight_max = info->weight_max,
+                              .reading_bytes = feed->on_device
+                                                   ? feed->host_bytes + PGW_DEVICE_SKETCH_HOST_BYTES
+                                                   : reading_bytes,
+                              .queue_bytes = pgw_pager_queue_bytes(info->engine)};
 }
 
 static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sketch_input input,
@@ -89,20 +107,30 @@ static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sk
 {
     pgw_engine *engine = dataset->info.engine;
     uint64_t least = pgw_sketch_least_bytes(&input);
+    uint64_t pages = dataset->table->pages;
     sketching self = {.engine = engine};
+    uint32_t pages_max;
 
     PGW_TRY(pgw_require(engine, least + input.reading_bytes, "the sketch", error));
+    if (feed->on_device) {
+        pages_max = pgw_device_pages_at_once(engine, pages, feed->loading_bytes,
+                                             pgw_device_sketch_bytes(&input));
+        input.reading_bytes = feed->host_bytes;
+        PGW_TRY(pgw_device_sketch_open(engine, &input, pages_max * feed->loading_bytes,
+                                       &self.device, error));
+    } else {
+        pages_max = pgw_pages_at_once(engine, pages, input.reading_bytes,
+                                      least + pgw_sketch_cuts_bytes(&input));
+        input.reading_bytes *= pages_max;
+    }
 
-    uint32_t pages_max = pgw_pages_at_once(engine, dataset->table->pages, input.reading_bytes,
-                                           least + pgw_sketch_cuts_bytes(&input));
-
-    input.reading_bytes *= pages_max;
-    PGW_TRY(pgw_sketch_create(engine, &input, &self.sketch, error));
-
-    pgw_status status = run_sketch(&self, feed, pages_max, error);
+    pgw_status status = pgw_sketch_create(engine, &input, &self.sketch, error);
 
     if (status == PGW_OK)
+        status = run_sketch(&self, feed, pages_max, error);
+    if (status == PGW_OK)
         set_cuts(dataset, pgw_sketch_take_cuts(self.sketch));
+    pgw_device_sketch_close(self.device);
     pgw_sketch_close(self.sketch);
     return status;
 }
@@ -218,6 +246,18 @@ static uint64_t binning_bytes(const pgw_feed *feed, const pgw_sketch_input *inpu
     return input->reading_bytes + encoded * 9 / 4 + UINT64_C(8) * feed->rows_max + 256 * KIB;
 }
 
+/* Before the first pass, so that one refusal names enough for the sketch and for the binning. */
+static pgw_status require_device(pgw_engine *engine, const pgw_feed *feed,
+                                 const pgw_sketch_input *input, pgw_error *error)
+{
+    uint64_t sketch_bytes = pgw_device_sketch_bytes(input);
+    uint64_t encoder_bytes = pgw_device_encoder_bytes(
+        input->schema->features, pgw_sketch_cuts_bytes(input), feed->page_bytes, feed->rows_max);
+
+    return pgw_device_require(engine, feed->loading_bytes + MAX(sketch_bytes, encoder_bytes),
+                              "binning this table", error);
+}
+
 pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
                         uint32_t max_bin, pgw_kind kind, pgw_error *error)
 {
@@ -228,6 +268,8 @@ pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *dataset, const pg
     pgw_status status = PGW_OK;
 
     if (!dataset->bins) {
+        if (feed->on_device)
+            PGW_TRY(require_device(engine, feed, &input, error));
         sure_bytes += pgw_sketch_least_bytes(&input) + pgw_sketch_cuts_bytes(&input);
         PGW_TRY(pgw_dataset_begin_bins(dataset, error));
         status = sketch_cuts(dataset, feed, input, error);

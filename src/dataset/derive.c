@@ -188,11 +188,12 @@ static pgw_status make_bins(pgw_change *change, pgw_dataset *dataset, uint32_t m
                             pgw_error *error)
 {
     pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
+    pgw_kind kind = feed.on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
 
-    PGW_TRY(pgw_bin_feed(change, dataset, &feed, max_bin, PGW_KIND_GHIST, error));
+    PGW_TRY(pgw_bin_feed(change, dataset, &feed, max_bin, kind, error));
     PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
-    PGW_TRY(publish_part(change, dataset, PGW_PART_GHIST, error));
-    report_made(change, "cuts and GHist pages");
+    PGW_TRY(publish_part(change, dataset, (pgw_part)kind, error));
+    report_made(change, feed.on_device ? "cuts and Ellpack pages" : "cuts and GHist pages");
     return PGW_OK;
 }
 

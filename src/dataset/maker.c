@@ -1,12 +1,31 @@
 /* Making binned pages, several at a time. */
 #include "dataset/binning.h"
 
+#include "dataset/device_encoder.h"
+#include "pager/tier.h"
+
+/* Enough work that the host's one wait for a window does not show. */
+#define DEVICE_WINDOW_BYTES (512 * MIB)
+
+static const char what[] = "binning";
+
+/* An Ellpack page from the device, on its way to another kind. */
+typedef struct fetched_page {
+    pgw_page_view view;
+    uint8_t *bytes;
+} fetched_page;
+
 struct pgw_maker {
     pgw_dataset *dataset;
     pgw_page_set *set;
     const pgw_window *window;
     pgw_converter *converters[PGW_WINDOW_PAGES_MAX];
     pgw_frame *drafts[PGW_WINDOW_PAGES_MAX];
+
+    pgw_device_encoder *encoder;
+    fetched_page *fetched;
+    uint32_t fetched_count;
+    uint32_t fetched_max;
 };
 
 static pgw_status walk_store(const pgw_feed *feed, bool sketching, uint32_t pages_max,
@@ -15,6 +34,10 @@ static pgw_status walk_store(const pgw_feed *feed, bool sketching, uint32_t page
     pgw_iter_options options = {feed->kind, .weights = sketching,
                                 .transient = !sketching && feed->kind == PGW_KIND_SPARSE};
 
+    if (feed->on_device) {
+        options.on_device = true;
+        options.stream = pgw_tier_stream(((pgw_dataset *)feed->source)->info.engine->tier);
+    }
     return pgw_walk(feed->source, options, pages_max, pgw_stage_name(sketching), sink, context,
                     error);
 }
@@ -22,14 +45,18 @@ static pgw_status walk_store(const pgw_feed *feed, bool sketching, uint32_t page
 pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind)
 {
     const pgw_info *info = &dataset->info;
+    uint64_t loading_bytes = info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA];
+    bool on_device = kind == PGW_KIND_SPARSE && (info->engine->options.device == PGW_DEVICE_CUDA ||
+                                                 dataset->sets[kind]->store->shelf);
 
-    return (pgw_feed){walk_store,
-                      dataset,
-                      kind,
-                      info->page_rows_max,
-                      pgw_set_largest_page(dataset->sets[kind]),
-                      info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA],
-                      false};
+    return (pgw_feed){.walk = walk_store,
+                      .source = dataset,
+                      .kind = kind,
+                      .rows_max = info->page_rows_max,
+                      .page_bytes = pgw_set_largest_page(dataset->sets[kind]),
+                      .loading_bytes = loading_bytes,
+                      .on_device = on_device,
+                      .host_bytes = loading_bytes};
 }
 
 /*
@@ -45,6 +72,16 @@ uint32_t pgw_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t page_byt
     uint64_t wanted = fitting >= 8 * threads ? 2 * threads : MIN(fitting, threads);
 
     return (uint32_t)MAX(1, MIN(MIN(wanted, pages), PGW_WINDOW_PAGES_MAX));
+}
+
+/* A quarter of the memory, since the next window may be on its way. */
+uint32_t pgw_device_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t page_bytes,
+                                  uint64_t kept_bytes)
+{
+    uint64_t available = pgw_device_available(engine);
+    uint64_t room = MIN((available - MIN(available, kept_bytes)) / 4, DEVICE_WINDOW_BYTES);
+
+    return (uint32_t)MAX(1, MIN(MIN(room / MAX(page_bytes, 1), pages), PGW_WINDOW_PAGES_MAX));
 }
 
 pgw_status pgw_for_each(const pgw_engine *engine, uint32_t count,
@@ -65,6 +102,8 @@ pgw_status pgw_for_each(const pgw_engine *engine, uint32_t count,
 
 uint64_t pgw_maker_page_bytes(const pgw_dataset *dataset, const pgw_feed *feed, pgw_kind kind)
 {
+    if (feed->on_device)
+        return feed->loading_bytes;
     return feed->loading_bytes + pgw_converter_bytes(pgw_binning_of(dataset), feed->kind, kind,
                                                      feed->page_bytes, feed->rows_max);
 }
@@ -72,7 +111,7 @@ uint64_t pgw_maker_page_bytes(const pgw_dataset *dataset, const pgw_feed *feed, 
 pgw_status pgw_maker_open(const pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
                           double sparse_threshold, pgw_maker **maker, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(dataset->info.engine, maker, 1, sizeof **maker, "binning", error));
+    PGW_TRY(pgw_alloc(dataset->info.engine, maker, 1, sizeof **maker, what, error));
     (*maker)->dataset = dataset;
     PGW_TRY(pgw_change_open_set(change, dataset, (pgw_part)kind, &(*maker)->set, error));
     (*maker)->set->facts.sparse_threshold = sparse_threshold;
@@ -95,10 +134,8 @@ static pgw_status make_draft(void *context, uint32_t i, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_maker_add(void *maker, const pgw_window *window, pgw_error *error)
+static pgw_status convert_window(pgw_maker *self, const pgw_window *window, pgw_error *error)
 {
-    pgw_maker *self = maker;
-
     self->window = window;
     PGW_TRY(pgw_for_each(self->dataset->info.engine, window->count, make_draft, self, error));
     for (uint32_t i = 0; i < window->count; i++) {
@@ -110,10 +147,85 @@ pgw_status pgw_maker_add(void *maker, const pgw_window *window, pgw_error *error
     return PGW_OK;
 }
 
+static pgw_status convert_fetched(pgw_maker *self, pgw_error *error)
+{
+    const pgw_page *pages[PGW_WINDOW_PAGES_MAX];
+    pgw_window window = {pages, self->fetched_count};
+
+    for (uint32_t i = 0; i < window.count; i++)
+        pages[i] = &self->fetched[i].view.page;
+    self->fetched_count = 0;
+    return convert_window(self, &window, error);
+}
+
+/* The first page stands for the rest. */
+static pgw_status begin_fetching(pgw_maker *self, uint32_t rows, uint64_t size, pgw_error *error)
+{
+    const pgw_dataset *dataset = self->dataset;
+    const pgw_store *store = self->set->store;
+    uint64_t page_bytes = size + pgw_converter_bytes(pgw_binning_of(dataset), PGW_KIND_ELLPACK,
+                                                     store->kind, size, rows);
+    uint32_t count = pgw_pages_at_once(dataset->info.engine, UINT64_MAX, page_bytes,
+                                       store->fd < 0 ? size * dataset->table->pages * 9 / 8 : 0);
+
+    PGW_TRY(
+        pgw_alloc(dataset->info.engine, &self->fetched, count, sizeof(fetched_page), what, error));
+    self->fetched_max = count;
+    return PGW_OK;
+}
+
+static pgw_status take_encoded(void *maker, uint32_t rows, pgw_encoded page, pgw_error *error)
+{
+    pgw_maker *self = maker;
+    pgw_engine *engine = self->dataset->info.engine;
+    pgw_stream stream = pgw_tier_stream(engine->tier);
+    const pgw_binning *binning = pgw_binning_of(self->dataset);
+    uint32_t blocks = pgw_layout_of(PGW_KIND_ELLPACK)->blocks(binning);
+
+    if (self->set->store->kind == PGW_KIND_ELLPACK)
+        return pgw_store_append_device(self->set->store, page.bytes, page.sizes, NULL, stream,
+                                       error);
+    if (!self->fetched)
+        PGW_TRY(begin_fetching(self, rows, page.size, error));
+
+    fetched_page *copy = &self->fetched[self->fetched_count];
+
+    copy->view.page = (pgw_page){PGW_KIND_ELLPACK, .rows = rows};
+    copy->view.binning = binning;
+    PGW_TRY(pgw_grow(engine, &copy->view.stripes, blocks, sizeof(uint8_t *), what, error));
+    PGW_TRY(pgw_grow(engine, &copy->bytes, page.size, 1, what, error));
+    PGW_TRY(pgw_device_read(engine, stream, copy->bytes, page.bytes, page.size, error));
+    pgw_locate_blocks(copy->bytes, page.sizes, blocks, copy->view.stripes);
+    return ++self->fetched_count < self->fetched_max ? PGW_OK : convert_fetched(self, error);
+}
+
+pgw_status pgw_maker_add(void *maker, const pgw_window *window, pgw_error *error)
+{
+    pgw_maker *self = maker;
+    bool on_device = window->count > 0 && window->pages[0]->device_blocks;
+
+    if (!on_device) {
+        PGW_TRY(convert_fetched(self, error));
+        return convert_window(self, window, error);
+    }
+    if (!self->encoder)
+        PGW_TRY(pgw_device_encoder_open(self->dataset->info.engine, pgw_binning_of(self->dataset),
+                                        &self->encoder, error));
+    return pgw_device_encode(self->encoder, window, take_encoded, self, error);
+}
+
 pgw_status pgw_maker_close(pgw_maker *maker, pgw_status status, pgw_error *error)
 {
     if (!maker)
         return status;
+    if (status == PGW_OK)
+        status = convert_fetched(maker, error);
+    pgw_device_encoder_close(maker->encoder);
+    for (uint32_t i = 0; i < maker->fetched_max; i++) {
+        pgw_free(maker->fetched[i].view.stripes);
+        pgw_free(maker->fetched[i].bytes);
+    }
+    pgw_free(maker->fetched);
     for (uint32_t i = 0; i < PGW_WINDOW_PAGES_MAX; i++) {
         pgw_converter_close(maker->converters[i]);
         pgw_draft_discard(maker->drafts[i]);
@@ -139,25 +251,55 @@ static uint64_t bytes_of_all(const pgw_maker *self, const pgw_feed *feed)
     return page_bytes * self->dataset->table->pages;
 }
 
+static pgw_status make_on_host(pgw_maker *self, const pgw_feed *feed, pgw_error *error)
+{
+    pgw_engine *engine = self->dataset->info.engine;
+    const pgw_store *store = self->set->store;
+    uint32_t pages_max = pgw_pages_at_once(engine, self->dataset->table->pages,
+                                           pgw_maker_page_bytes(self->dataset, feed, store->kind),
+                                           store->fd < 0 ? bytes_of_all(self, feed) * 9 / 8 : 0);
+
+    return feed->walk(feed, false, pages_max, pgw_maker_add, self, error);
+}
+
+static pgw_status make_on_device(pgw_maker *self, const pgw_feed *feed, uint64_t encoder_bytes,
+                                 pgw_error *error)
+{
+    uint32_t pages_max =
+        pgw_device_pages_at_once(self->dataset->info.engine, self->dataset->table->pages,
+                                 feed->loading_bytes, encoder_bytes);
+
+    return feed->walk(feed, false, pages_max, pgw_maker_add, self, error);
+}
+
 pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
                           pgw_kind kind, double sparse_threshold, pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
-    uint64_t page_bytes = pgw_maker_page_bytes(dataset, feed, kind);
+    const pgw_cuts *cuts = &pgw_binning_of(dataset)->cuts;
     uint64_t committed = engine->options.memory_bytes - pgw_available(engine);
-    bool held = change->directory.in_memory;
+    uint64_t encoder_bytes =
+        pgw_device_encoder_bytes(cuts->features, cuts->offsets[cuts->features] * sizeof(float),
+                                 feed->page_bytes, feed->rows_max);
     pgw_maker *maker;
+
+    if (feed->on_device)
+        PGW_TRY(pgw_device_require(engine, encoder_bytes + feed->loading_bytes,
+                                   "binning this table", error));
+
     pgw_status status = pgw_maker_open(change, dataset, kind, sparse_threshold, &maker, error);
 
     if (status != PGW_OK)
         return pgw_maker_close(maker, status, error);
+    status = feed->on_device ? make_on_device(maker, feed, encoder_bytes, error)
+                             : make_on_host(maker, feed, error);
+    if (status == PGW_ERR_BUDGET && change->directory.in_memory) {
+        uint64_t total =
+            committed + bytes_of_all(maker, feed) + pgw_maker_page_bytes(dataset, feed, kind) + MIB;
 
-    uint32_t pages_max = pgw_pages_at_once(engine, dataset->table->pages, page_bytes,
-                                           held ? bytes_of_all(maker, feed) * 9 / 8 : 0);
-
-    status = feed->walk(feed, false, pages_max, pgw_maker_add, maker, error);
-    if (status == PGW_ERR_BUDGET && held)
-        pgw_budget_describe(engine, committed + bytes_of_all(maker, feed) + page_bytes + MIB,
-                            "holding these pages in memory", error);
+        /* Otherwise it may be the device that is short. */
+        if (!feed->on_device || total > engine->options.memory_bytes)
+            pgw_budget_describe(engine, total, "holding these pages in memory", error);
+    }
     return pgw_maker_close(maker, status, error);
 }

@@ -1,5 +1,6 @@
 engine_sources += files('amend.c', 'archive.c', 'categories.c', 'change.c', 'cuts.c', 'cutter.c',
-  'cutter_fields.c', 'dataset.c', 'derive.c', 'device_kernels.c',
+  'cutter_fields.c', 'dataset.c', 'derive.c',
+  'device_encoder.c', 'device_sketch.c', 'device_kernels.c',
   'drop.c', 'engine.c', 'groups.c', 'index.c', 'iter.c',
   'iter_device.c', 'maker.c', 'manifest.c', 'open.c', 'page.c', 'page_set.c', 'read_ahead.c',
   'replay.c', 'writer.c',

@@ -1,5 +1,7 @@
 /* The tables of this folder's CUDA sources, in a build that has no CUDA. */
+#include "device/packing.h"
 #include "device/runtime.h"
+#include "device/tally.h"
 #include "device/training.h"
 
 static pgw_status refuse(pgw_device_info *info, uint64_t *free_bytes, void **heap, pgw_error *error)
@@ -17,3 +19,5 @@ static uint32_t locate(const void *pointer)
 
 const pgw_device_table pgw_cuda_runtime = {.open = refuse, .locate = locate};
 const pgw_training_launches pgw_cuda_training = {0};
+const pgw_packing_table pgw_cuda_packing = {0};
+const pgw_tally_table pgw_cuda_tally = {0};

@@ -87,6 +87,21 @@ typedef struct pgw_ellpack_encoder {
     uint32_t *rows_of_length;
 } pgw_ellpack_encoder;
 
+/* These three choose a page's layout from its measurements, which a device may have taken. */
+pgw_ellpack_column pgw_ellpack_choose_column(uint32_t feature, uint32_t bin_limit, bool missing);
+pgw_ellpack_header pgw_ellpack_place_columns(pgw_ellpack_column *columns, uint32_t count,
+                                             uint32_t rows);
+
+typedef struct pgw_list_facts {
+    uint32_t feature_limit; /* one above the highest, or 0 if nothing is listed */
+    uint32_t highest_bin;
+    const uint32_t *lengths; /* of each row, if anything is */
+} pgw_list_facts;
+
+PGW_CHECKED pgw_status pgw_ellpack_choose_lists(pgw_ellpack_encoder *encoder, pgw_engine *engine,
+                                                pgw_list_facts facts, uint32_t rows,
+                                                pgw_ellpack_header *header, pgw_error *error);
+
 /* `from` is a GHist or column page. */
 PGW_CHECKED pgw_status pgw_ellpack_encode(pgw_ellpack_encoder *encoder, pgw_engine *engine,
                                           const pgw_page *from, pgw_output *output,

@@ -8,18 +8,35 @@
 
 static const char what[] = "making an Ellpack page";
 
-/* Chooses a column's width and null symbol. */
+pgw_ellpack_column pgw_ellpack_choose_column(uint32_t feature, uint32_t bin_limit, bool missing)
+{
+    if (missing)
+        return (pgw_ellpack_column){feature, bin_limit, .bits = bit_length(bin_limit)};
+    return (pgw_ellpack_column){feature, PGW_NONE, .bits = bit_length(bin_limit - 1)};
+}
+
+pgw_ellpack_header pgw_ellpack_place_columns(pgw_ellpack_column *columns, uint32_t count,
+                                             uint32_t rows)
+{
+    pgw_ellpack_header header = {.rows = rows, .row_stride = count, .dense = true};
+    uint32_t row_bits = 0;
+
+    for (uint32_t slot = 0; slot < count; slot++) {
+        columns[slot].bit_offset = row_bits;
+        row_bits += columns[slot].bits;
+        header.dense &= columns[slot].null_symbol == PGW_NONE;
+    }
+    header.row_bytes = (uint32_t)divide_up(row_bits, 8);
+    return header;
+}
+
 static pgw_ellpack_column measure_column(const pgw_page *from, uint32_t feature, uint32_t *bins)
 {
     const pgw_binning_kernels *kernels = pgw_view_of(from)->binning->kernels.binning;
 
     pgw_unpack_rows(from, feature, 0, from->rows, bins);
-
-    uint32_t limit = kernels->bin_limit(bins, from->rows);
-
-    if (kernels->count_equal(bins, from->rows, PGW_NONE) > 0)
-        return (pgw_ellpack_column){feature, limit, .bits = bit_length(limit)};
-    return (pgw_ellpack_column){feature, PGW_NONE, .bits = bit_length(limit - 1)};
+    return pgw_ellpack_choose_column(feature, kernels->bin_limit(bins, from->rows),
+                                     kernels->count_equal(bins, from->rows, PGW_NONE) > 0);
 }
 
 /* Uses up `bins`. */
@@ -43,19 +60,13 @@ static pgw_status add_columns(pgw_ellpack_encoder *encoder, const pgw_page *from
                               const uint32_t *features, uint32_t count, pgw_output *output,
                               pgw_error *error)
 {
-    pgw_ellpack_header header = {.rows = from->rows, .row_stride = count, .dense = true};
     pgw_ellpack_column columns[PGW_ELLPACK_COLUMNS];
-    uint32_t row_bits = 0;
     uint8_t *block;
 
-    for (uint32_t slot = 0; slot < count; slot++) {
+    for (uint32_t slot = 0; slot < count; slot++)
         columns[slot] = measure_column(from, features[slot], encoder->bins);
-        columns[slot].bit_offset = row_bits;
-        row_bits += columns[slot].bits;
-        header.dense &= columns[slot].null_symbol == PGW_NONE;
-    }
-    header.row_bytes = (uint32_t)divide_up(row_bits, 8);
 
+    pgw_ellpack_header header = pgw_ellpack_place_columns(columns, count, from->rows);
     pgw_ellpack_extents at = pgw_ellpack_extents_of(&header);
 
     PGW_TRY(pgw_output_add_block(output, at.size, &block, error));
@@ -86,44 +97,43 @@ static bool scan_listed(pgw_scan *scan)
     return false;
 }
 
-/* Chooses the widths of the last stripe, and counts each row's symbols. Returns their sum. */
-static uint64_t measure_lists(const pgw_page *from, pgw_ellpack_header *header, uint32_t *lengths)
+static pgw_list_facts measure_lists(const pgw_page *from, uint32_t *lengths)
 {
-    uint32_t highest_feature = 0;
-    uint32_t bin_union = 0;
-    uint64_t entries = 0;
+    pgw_list_facts facts = {.lengths = lengths};
     pgw_scan scan;
 
     memset(lengths, 0, from->rows * sizeof *lengths);
     for (pgw_scan_begin(&scan, from, 0, PGW_NONE); scan_listed(&scan);) {
-        highest_feature = scan.feature;
-        entries += scan.count;
+        uint32_t highest_bin = facts.highest_bin;
+
         for (uint32_t i = 0; i < scan.count; i++) {
             lengths[scan.rows[i]]++;
-            bin_union |= scan.bins[i];
+            highest_bin = MAX(highest_bin, scan.bins[i]);
         }
+        facts.highest_bin = highest_bin;
+        facts.feature_limit = scan.feature + 1;
     }
-    /* No feature is all ones, which leaves that for the null symbol. */
-    header->bin_bits = bit_length(bin_union);
-    header->symbol_bits = bit_length(highest_feature + 1) + header->bin_bits;
-    return entries;
+    return facts;
 }
 
 /* Takes the stride at which rows and overflow have the fewest bits; the least, if several do. */
-static pgw_status choose_stride(pgw_ellpack_encoder *encoder, pgw_engine *engine, uint64_t entries,
-                                pgw_ellpack_header *header, pgw_error *error)
+static pgw_status choose_stride(pgw_ellpack_encoder *encoder, pgw_engine *engine,
+                                const uint32_t *lengths, pgw_ellpack_header *header,
+                                pgw_error *error)
 {
     uint32_t longest = 0;
     uint64_t longer_rows = header->rows;
-    uint64_t overflow = entries;
+    uint64_t overflow = 0;
     uint64_t least_bits = UINT64_MAX;
 
-    for (uint32_t row = 0; row < header->rows; row++)
-        longest = MAX(longest, encoder->lengths[row]);
+    for (uint32_t row = 0; row < header->rows; row++) {
+        longest = MAX(longest, lengths[row]);
+        overflow += lengths[row];
+    }
     PGW_TRY(pgw_grow(engine, &encoder->rows_of_length, longest + 1, sizeof(uint32_t), what, error));
     memset(encoder->rows_of_length, 0, (longest + 1) * sizeof(uint32_t));
     for (uint32_t row = 0; row < header->rows; row++)
-        encoder->rows_of_length[encoder->lengths[row]]++;
+        encoder->rows_of_length[lengths[row]]++;
 
     for (uint32_t stride = 0; stride <= longest; stride++) {
         uint64_t row_bytes = divide_up((uint64_t)stride * header->symbol_bits, 8);
@@ -140,6 +150,20 @@ static pgw_status choose_stride(pgw_ellpack_encoder *encoder, pgw_engine *engine
         overflow -= longer_rows;
     }
     return pgw_check_page_bytes(least_bits / 8, error);
+}
+
+pgw_status pgw_ellpack_choose_lists(pgw_ellpack_encoder *encoder, pgw_engine *engine,
+                                    pgw_list_facts facts, uint32_t rows, pgw_ellpack_header *header,
+                                    pgw_error *error)
+{
+    *header = (pgw_ellpack_header){.rows = rows, .dense = true, .symbol_bits = 1};
+    if (facts.feature_limit == 0)
+        return PGW_OK;
+
+    /* No feature is all ones, which leaves that for the null symbol. */
+    header->bin_bits = bit_length(facts.highest_bin);
+    header->symbol_bits = bit_length(facts.feature_limit) + header->bin_bits;
+    return choose_stride(encoder, engine, facts.lengths, header, error);
 }
 
 /* Writes a symbol where the bits are still zero. */
@@ -172,13 +196,13 @@ static void lay_out_rows(pgw_ellpack_encoder *encoder, const pgw_ellpack_header 
 static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from, pgw_output *output,
                             pgw_error *error)
 {
-    pgw_ellpack_header header = {.rows = from->rows};
-    uint64_t entries = measure_lists(from, &header, encoder->lengths);
+    pgw_list_facts facts = measure_lists(from, encoder->lengths);
+    pgw_ellpack_header header;
     uint32_t *filled = encoder->lengths;
     uint8_t *block;
     pgw_scan scan;
 
-    PGW_TRY(choose_stride(encoder, output->engine, entries, &header, error));
+    PGW_TRY(pgw_ellpack_choose_lists(encoder, output->engine, facts, from->rows, &header, error));
 
     pgw_ellpack_extents at = pgw_ellpack_extents_of(&header);
 
@@ -187,7 +211,7 @@ static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from, 
     lay_out_rows(encoder, &header, block + at.symbols, (uint32_t *)(block + at.overflow_rows));
 
     memset(filled, 0, from->rows * sizeof *filled);
-    for (pgw_scan_begin(&scan, from, 0, PGW_NONE); entries > 0 && scan_listed(&scan);) {
+    for (pgw_scan_begin(&scan, from, 0, PGW_NONE); facts.feature_limit && scan_listed(&scan);) {
         for (uint32_t i = 0; i < scan.count; i++) {
             uint64_t symbol = (uint64_t)scan.feature << header.bin_bits | scan.bins[i];
             size_t row = scan.rows[i];

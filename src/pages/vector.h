@@ -87,4 +87,14 @@ extern const pgw_training_kernels pgw_training_plain, pgw_training_avx2, pgw_tra
 #define PGW_PASTE_EXPANDED(prefix, isa) PGW_PASTE(prefix, isa)
 #define PGW_FOR_ISA(prefix) PGW_PASTE_EXPANDED(prefix, PGW_ISA)
 
+/* The address of the version that PGW_FOR_ISA named for a pgw_isa. */
+#ifdef __x86_64__
+#define PGW_OF_ISA(prefix, isa)                                                                    \
+    ((isa) == PGW_ISA_AVX512 ? &prefix##avx512                                                     \
+     : (isa) == PGW_ISA_AVX2 ? &prefix##avx2                                                       \
+                             : &prefix##plain)
+#else
+#define PGW_OF_ISA(prefix, isa) ((void)(isa), &prefix##plain)
+#endif
+
 #endif

@@ -25,7 +25,7 @@ __extension__ typedef unsigned __int128 pgw_weight;
 #define PGW_WEIGHT_TOP_BIT 79
 
 /* Keys rise with values, and -0 has the key of 0. */
-static inline uint32_t pgw_key_of(float value)
+PGW_ANYWHERE uint32_t pgw_key_of(float value)
 {
     uint32_t bits;
 

@@ -2,33 +2,24 @@
 
 #include <math.h>
 
-#define PREFIXES (1U << PGW_PREFIX_BITS)
 #define RUN_VALUES 128
 
 static const char what[] = "the sketch";
 
-/* Its keys fall in the leaves first_leaf + (key >> shift), with first_leaf wrapped to suit. */
-typedef struct pgw_key_range {
-    uint32_t min_key;
-    uint32_t max_key;
-    uint32_t shift;
-    uint32_t first_leaf;
-} key_range;
-
 /* Enough that a leaf is about half a cell, if the preview is like the rest. */
 static uint32_t first_pass_leaves(uint64_t entries, uint32_t max_bin)
 {
-    return PREFIXES + (uint32_t)MIN(56 * (uint64_t)max_bin, entries);
+    return PGW_PREFIXES + (uint32_t)MIN(56 * (uint64_t)max_bin, entries);
 }
 
 uint64_t pgw_counter_bytes(uint64_t entries, uint32_t max_bin, bool weighted)
 {
     return first_pass_leaves(entries, max_bin) *
                (sizeof(pgw_leaf) + (weighted ? sizeof(uint64_t) : 0)) +
-           PREFIXES * sizeof(uint32_t) + 16 * KIB;
+           PGW_PREFIXES * sizeof(uint32_t) + 16 * KIB;
 }
 
-static uint32_t leaves_of(const key_range *range)
+static uint32_t leaves_of(const pgw_key_range *range)
 {
     return (range->max_key >> range->shift) - (range->min_key >> range->shift) + 1;
 }
@@ -40,7 +31,7 @@ static uint64_t lay_out_ranges(pgw_counter *counter)
 
     for (uint32_t i = 0; i < counter->bucket_count; i++) {
         const pgw_bucket *bucket = &counter->buckets[i];
-        key_range range = {bucket->min_key, bucket->max_key, 31, 0};
+        pgw_key_range range = {bucket->min_key, bucket->max_key, 31, 0};
 
         if (bucket->wanted_parts == 0)
             continue;
@@ -56,14 +47,14 @@ static uint64_t lay_out_ranges(pgw_counter *counter)
 
 static void lay_out_route(pgw_counter *counter)
 {
-    const key_range *ranges = counter->ranges;
-    key_range all = {ranges[0].min_key, ranges[counter->range_count - 1].max_key, 0, 0};
+    const pgw_key_range *ranges = counter->ranges;
+    pgw_key_range all = {ranges[0].min_key, ranges[counter->range_count - 1].max_key, 0, 0};
     uint32_t range = 0;
 
-    while ((all.max_key >> all.shift) - (all.min_key >> all.shift) >= PREFIXES)
+    while ((all.max_key >> all.shift) - (all.min_key >> all.shift) >= PGW_PREFIXES)
         all.shift++;
     counter->route_shift = all.shift;
-    for (uint32_t i = 0; i <= PREFIXES; i++) {
+    for (uint32_t i = 0; i <= PGW_PREFIXES; i++) {
         uint64_t key = ((uint64_t)(all.min_key >> all.shift) + i) << all.shift;
 
         while (range + 1 < counter->range_count && ranges[range].max_key < key)
@@ -87,7 +78,7 @@ static pgw_status make_ranges(pgw_engine *engine, pgw_counter *counter, pgw_erro
 
     for (uint32_t i = 0; i < counter->bucket_count; i++)
         ranges += counter->buckets[i].wanted_parts > 0;
-    PGW_TRY(pgw_alloc(engine, &counter->ranges, ranges, sizeof(key_range), what, error));
+    PGW_TRY(pgw_alloc(engine, &counter->ranges, ranges, sizeof(pgw_key_range), what, error));
     counter->leaf_count = (uint32_t)lay_out_ranges(counter);
     lay_out_route(counter);
     return PGW_OK;
@@ -96,7 +87,7 @@ static pgw_status make_ranges(pgw_engine *engine, pgw_counter *counter, pgw_erro
 static pgw_status make_tables(pgw_engine *engine, pgw_counter *counter, uint32_t first_leaves,
                               bool weighted, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(engine, &counter->route, PREFIXES + 1, sizeof(uint32_t), what, error));
+    PGW_TRY(pgw_alloc(engine, &counter->route, PGW_PREFIXES + 1, sizeof(uint32_t), what, error));
     counter->leaf_count = first_leaves;
     if (counter->buckets)
         PGW_TRY(make_ranges(engine, counter, error));
@@ -136,15 +127,15 @@ static uint64_t estimate(uint32_t seen)
 }
 
 /* Shares out the first pass's leaves among the prefixes, a power of two to each. */
-static void shape_leaves(pgw_counter *counter)
+void pgw_counter_shape(pgw_counter *counter)
 {
-    uint64_t spare_leaves = counter->leaf_count - PREFIXES;
+    uint64_t spare_leaves = counter->leaf_count - PGW_PREFIXES;
     uint64_t total = 1;
     uint32_t first = 0;
 
-    for (uint32_t prefix = 0; prefix < PREFIXES; prefix++)
+    for (uint32_t prefix = 0; prefix < PGW_PREFIXES; prefix++)
         total += estimate(counter->route[prefix]);
-    for (uint32_t prefix = 0; prefix < PREFIXES; prefix++) {
+    for (uint32_t prefix = 0; prefix < PGW_PREFIXES; prefix++) {
         uint64_t share = estimate(counter->route[prefix]) * spare_leaves / total + 1;
         uint32_t bits = MIN(bit_length(share) - 1, PGW_SUFFIX_BITS);
 
@@ -152,34 +143,6 @@ static void shape_leaves(pgw_counter *counter)
         first += 1U << bits;
     }
     counter->shaped = true;
-}
-
-/* The first range in (low, high] that reaches `key`, or `high`. */
-static uint32_t search_ranges(const key_range *ranges, uint32_t low, uint32_t high, uint32_t key)
-{
-    while (low + 1 < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (ranges[middle].max_key < key)
-            low = middle;
-        else
-            high = middle;
-    }
-    return high;
-}
-
-PGW_INLINE uint32_t refined_leaf(const pgw_counter *counter, uint32_t first_prefix, uint32_t key)
-{
-    uint32_t prefix = MIN((key >> counter->route_shift) - first_prefix, PREFIXES - 1);
-    const key_range *range = &counter->ranges[counter->route[prefix]];
-
-    if (__builtin_expect(key > range->max_key, 0))
-        range = &counter->ranges[search_ranges(counter->ranges, counter->route[prefix],
-                                               counter->route[prefix + 1], key)];
-
-    uint32_t inside = -(uint32_t)(key - range->min_key <= range->max_key - range->min_key);
-
-    return ((range->first_leaf + (key >> range->shift)) & inside) | (counter->leaf_count & ~inside);
 }
 
 /*
@@ -198,23 +161,9 @@ static void find_leaves(const pgw_counter *shared, const float *restrict values,
         __builtin_prefetch(&counter.leaves[leaves[i]]);
     }
     for (size_t i = 0; counter.ranges && i < count; i++) {
-        leaves[i] =
-            refined_leaf(&counter, counter.ranges[0].min_key >> counter.route_shift, keys[i]);
+        leaves[i] = pgw_leaf_in_ranges(counter.ranges, counter.route, counter.route_shift, keys[i],
+                                       counter.leaf_count);
         __builtin_prefetch(&counter.leaves[leaves[i]]);
-    }
-}
-
-static pgw_count_kernel *kernel_for(pgw_isa isa)
-{
-    switch (isa) {
-#ifdef __x86_64__
-    case PGW_ISA_AVX512:
-        return pgw_count_avx512;
-    case PGW_ISA_AVX2:
-        return pgw_count_avx2;
-#endif
-    default:
-        return pgw_count_plain;
     }
 }
 
@@ -225,9 +174,9 @@ void pgw_counter_add(pgw_counter *counter, pgw_isa isa, pgw_values column, pgw_r
     uint32_t leaves[RUN_VALUES];
 
     if (pgw_counter_wants_preview(counter))
-        shape_leaves(counter);
+        pgw_counter_shape(counter);
     if (!counter->ranges && !weights.weights) {
-        kernel_for(isa)(counter->route, column.values, column.count, all);
+        PGW_OF_ISA(pgw_count_, isa)(counter->route, column.values, column.count, all);
         return;
     }
     for (uint32_t done = 0; done < column.count; done += RUN_VALUES) {
@@ -280,7 +229,7 @@ static void append_leaves(bucket_list *list, const pgw_counter *counter, uint32_
 
 pgw_status pgw_counter_end_pass(pgw_engine *engine, pgw_counter *counter, pgw_error *error)
 {
-    const key_range *range = counter->ranges;
+    const pgw_key_range *range = counter->ranges;
     uint64_t most = counter->bucket_count;
     bucket_list list = {0};
 

@@ -15,36 +15,13 @@ typedef struct pgw_row_weights {
     int top_exponent;     /* of the dataset's largest weight, as float32 stores it */
 } pgw_row_weights;
 
-static inline int pgw_stored_exponent(float weight)
-{
-    uint32_t bits;
-
-    memcpy(&bits, &weight, sizeof bits);
-    return (int)MAX(bits >> 23 & 0xff, 1);
-}
-
-/* A weight too small to show beside the largest still counts for something; only 0 does not. */
-static inline pgw_weight pgw_integer_weight(float weight, int top_exponent)
-{
-    int shift = PGW_WEIGHT_TOP_BIT - 23 - (top_exponent - pgw_stored_exponent(weight));
-    uint32_t bits;
-
-    memcpy(&bits, &weight, sizeof bits);
-
-    uint32_t significand = (bits & 0x7fffff) | (bits & 0x7f800000 ? 0x800000 : 0);
-
-    if (shift >= 0)
-        return (pgw_weight)significand << shift;
-    return MAX(significand >> MIN(-shift, 31), significand != 0);
-}
-
 /* Zeroed, a counter is ready for its first pass. */
 typedef struct pgw_counter {
     pgw_bucket *buckets; /* as of the last pass */
     uint32_t bucket_count;
 
     /* During a pass. */
-    struct pgw_key_range *ranges; /* one for each bucket that is being refined */
+    pgw_key_range *ranges; /* one for each bucket that is being refined */
     uint32_t range_count;
     uint32_t route_shift;
     /* By key prefix. First pass: its count in the preview, then its first leaf and shift. Later:
@@ -73,6 +50,7 @@ static inline bool pgw_counter_wants_preview(const pgw_counter *counter)
 
 /* Values that are previewed must still be added. */
 void pgw_counter_preview(pgw_counter *counter, pgw_values column);
+void pgw_counter_shape(pgw_counter *counter); /* ends the preview, as adding does */
 void pgw_counter_add(pgw_counter *counter, pgw_isa isa, pgw_values column, pgw_row_weights weights);
 void pgw_counter_clear(pgw_counter *counter);
 

@@ -1,7 +1,5 @@
 #include "sketch/sketch.h"
 
-#include "sketch/counter.h"
-
 #include <math.h>
 #include <omp.h>
 
@@ -11,13 +9,7 @@
 
 static const char what[] = "the sketch";
 
-typedef struct column {
-    pgw_counter *counter; /* NULL for a collected column */
-    /* Collected keys, then as many weights if there are any. The thresholds replace them. */
-    uint32_t *words;
-    uint32_t count; /* of keys, and then of thresholds */
-    bool done;
-} column;
+typedef pgw_sketch_column column;
 
 /* What one thread needs to settle a column. */
 typedef struct workspace {
@@ -80,12 +72,15 @@ static extremes find_extremes(const pgw_sketch_input *input)
     return most;
 }
 
+uint64_t pgw_sketch_counter_bytes(const pgw_sketch_input *input)
+{
+    return pgw_counter_bytes(find_extremes(input).longest, input->max_bin, input->weighted);
+}
+
 uint64_t pgw_sketch_least_bytes(const pgw_sketch_input *input)
 {
-    extremes most = find_extremes(input);
-
-    return most.thread_bytes + input->schema->features * sizeof(uint32_t) + GROUP_BYTES_MIN +
-           4 * pgw_counter_bytes(most.longest, input->max_bin, input->weighted);
+    return find_extremes(input).thread_bytes + input->schema->features * sizeof(uint32_t) +
+           GROUP_BYTES_MIN + 4 * pgw_sketch_counter_bytes(input);
 }
 
 uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input)
@@ -315,6 +310,11 @@ static pgw_status settle_group(pgw_sketch *self, pgw_error *error)
     return first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &first);
 }
 
+pgw_sketch_group pgw_sketch_group_of(const pgw_sketch *self)
+{
+    return (pgw_sketch_group){self->begin, self->end, self->columns, self->words};
+}
+
 static pgw_status prepare_group(pgw_sketch *self, pgw_error *error)
 {
     for (uint32_t i = 0; i < self->end - self->begin; i++)
@@ -322,6 +322,8 @@ static pgw_status prepare_group(pgw_sketch *self, pgw_error *error)
             PGW_TRY(pgw_counter_begin_pass(self->engine, self->columns[i].counter,
                                            self->input.entries[self->begin + i],
                                            self->input.max_bin, self->input.weighted, error));
+    if (self->input.approve)
+        PGW_TRY(self->input.approve(self->input.context, pgw_sketch_group_of(self), error));
     return pgw_require(self->engine, self->input.reading_bytes, what, error);
 }
 

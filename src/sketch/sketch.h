@@ -7,9 +7,26 @@
 #define PGW_SKETCH_SKETCH_H
 
 #include "pages/schema.h"
-#include "pages/sparse.h"
+#include "sketch/counter.h"
 
 typedef struct pgw_sketch pgw_sketch;
+
+typedef struct pgw_sketch_column {
+    pgw_counter *counter; /* NULL for a collected column */
+    /* Collected keys, then as many weights if there are any. The thresholds replace them. */
+    uint32_t *words;
+    uint32_t count; /* of keys, and then of thresholds */
+    bool done;
+} pgw_sketch_column;
+
+/* The columns that are being worked on. */
+typedef struct pgw_sketch_group {
+    uint32_t begin;
+    uint32_t end;
+    pgw_sketch_column *columns;
+    uint32_t
+        *words; /* of all columns, in order. None has thresholds while any is being collected */
+} pgw_sketch_group;
 
 typedef struct pgw_sketch_input {
     const pgw_schema *schema;
@@ -19,10 +36,17 @@ typedef struct pgw_sketch_input {
     float weight_max;
     uint64_t reading_bytes; /* of the budget, that the passes themselves must have */
     uint64_t queue_bytes;   /* and that they could use besides */
+
+    /* Unless NULL, approves each pass. PGW_ERR_BUDGET makes the group shorter. */
+    pgw_status (*approve)(void *context, pgw_sketch_group group, pgw_error *error);
+    void *context;
 } pgw_sketch_input;
 
 /* The memory of a sketch that works one small group at a time, the cuts aside. */
 uint64_t pgw_sketch_least_bytes(const pgw_sketch_input *input);
+
+/* That of the longest column's counter. */
+uint64_t pgw_sketch_counter_bytes(const pgw_sketch_input *input);
 
 /* The most that the cuts can take. */
 uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input);
@@ -37,6 +61,9 @@ PGW_CHECKED pgw_status pgw_sketch_next_pass(pgw_sketch *sketch, uint32_t *featur
 
 /* Adds pages, in any order, on the engine's threads. `columns` has them transposed. */
 void pgw_sketch_add(pgw_sketch *sketch, const pgw_window *window, const pgw_transposed *columns);
+
+/* For a caller that fills a pass's counters and collects its keys by other means. */
+pgw_sketch_group pgw_sketch_group_of(const pgw_sketch *sketch);
 
 /* Hands over the finished cuts, whose two arrays the caller frees with pgw_free. */
 pgw_cuts pgw_sketch_take_cuts(pgw_sketch *sketch);

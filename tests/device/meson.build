@@ -29,3 +29,4 @@ device_programs += {
   'training': files('test_training.c', '../boost/fixtures.c') + matrix_source + device_support,
   'predict': files('test_predict.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
+device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}

@@ -164,6 +164,16 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
     return stand_in::launch(*config, [=] { kernel(arguments...); });
 }
 
+template <typename T> T __ldcg(const T *place)
+{
+    return *place;
+}
+
+template <typename T> T __ldcs(const T *place)
+{
+    return *place;
+}
+
 void __syncthreads();
 
 inline void __syncwarp()

@@ -100,6 +100,11 @@ def test_nothing_prints_or_exits(library):
     imported = {symbol.split("@")[0] for symbol in symbols(library, "--undefined-only")}
     allowed = {"__assert_fail"} if build_options(BUILD)["debug"] else set()
 
+    # The CUDA runtime, which is linked in, imports this. Pagewood's own objects must not.
+    own = run("nm", "--undefined-only", *shared_object(library).parent.glob("*.a")).split()
+    allowed |= {"kill"} - set(own)
+
+    assert "memcpy" in own
     assert "memcpy" in imported
     assert set(filter(PRINTS_OR_EXITS.fullmatch, imported)) <= allowed
 

@@ -310,6 +310,45 @@ START_TEST(a_cache_from_the_device_serves_the_host)
 }
 END_TEST
 
+static pgw_dataset *build_by_reference(pgw_engine *engine, table *data)
+{
+    table training = categorical();
+    pgw_dataset *reference;
+    pgw_dataset *dataset;
+
+    ASSERT_OK(try_example(engine, &(example){.make = categorical}, &training, &reference));
+    dataset = build(
+        engine, data,
+        (recipe){.options = {.page_rows = 600, .reference = reference, .kind = PGW_KIND_ELLPACK}});
+    pgw_dataset_close(reference);
+    table_free(&training);
+    return dataset;
+}
+
+START_TEST(values_beyond_a_reference_are_binned_alike)
+{
+    table data = categorical();
+    pgw_engine *device = test_device_engine(16 * MIB, 16 * MIB);
+    pgw_engine *host = test_engine(64 * MIB);
+
+    for (uint64_t row = 0; row < data.rows; row++) {
+        *cell(&data, row, 1) *= 2;
+        *cell(&data, row, 2) = 3 * *cell(&data, row, 2) - 1;
+        *cell(&data, row, 4) += 2;
+    }
+
+    pgw_dataset *expected = build_by_reference(host, &data);
+    pgw_dataset *found = build_by_reference(device, &data);
+
+    check_same_pages(found, expected, PGW_KIND_ELLPACK);
+    pgw_dataset_close(found);
+    pgw_dataset_close(expected);
+    test_engine_close(host);
+    close_device_engine(device);
+    table_free(&data);
+}
+END_TEST
+
 static uint64_t raw_pages_used(pgw_engine *engine)
 {
     pgw_stats stats = stats_of(engine);
@@ -406,6 +445,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, the_device_builds_the_bytes_that_the_host_does, 0,
                         LENGTH_OF(examples));
     tcase_add_test(tests, a_cache_from_the_device_serves_the_host);
+    tcase_add_test(tests, values_beyond_a_reference_are_binned_alike);
     tcase_add_test(tests, raw_pages_are_rebinned_and_prepared_on_the_device);
     tcase_add_loop_test(tests, a_short_budget_on_either_side_costs_only_passes, 0, 2);
     if (stand_in_is_used())

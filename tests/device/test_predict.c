@@ -79,8 +79,8 @@ static void assert_predicts(const rig *self, bool margins, float *expected)
     size_t count = pgw_dataset_info(self->dataset)->rows * pgw_model_outputs(self->model);
 
     for (size_t i = 0; i < count; i++)
-        ASSERT(memcmp((void *)&found[i], &expected[i], sizeof *found) == 0, "value %zu: %a, not %a",
-               i, found[i], expected[i]);
+        ASSERT(found[i] == expected[i] && !signbit(found[i]) == !signbit(expected[i]),
+               "value %zu: %a, not %a", i, found[i], expected[i]);
     free(found);
     free(expected);
 }

@@ -160,6 +160,7 @@ template <typename... Parameters>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Parameters... arguments)
 {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer takes room too */
     static_assert((sizeof(Parameters) + ... + 0) <= 4096);
     return stand_in::launch(*config, [=] { kernel(arguments...); });
 }

@@ -50,7 +50,7 @@ struct locked_range {
     unsigned copies; /* that are queued */
 };
 
-struct machine {
+struct machine { /* NOLINT(cert-msc32-c,cert-msc51-cpp): a test must repeat */
     std::mutex lock;
     std::deque<CUstream_st> streams{1}; /* the first is the default one; none ever goes */
     std::mt19937_64 random;

@@ -21,8 +21,8 @@ typedef struct pgw_build_options {
     uint32_t max_bin; /* the most bins of a numeric feature, from 2; default 256 */
 
     /*
-     * Rows in a page; default: about 4 MiB of values, at most 65,536 rows. A page runs on to the
-     * end of its last query group.
+     * Rows in a page; default: about 4 MiB of values, or 32 MiB if the batches have them on a
+     * device, and at most 65,536 rows. A page runs on to the end of its last query group.
      */
     uint32_t page_rows;
 
@@ -42,7 +42,12 @@ typedef struct pgw_build_options {
      */
     const pgw_cuts *cuts;
 
-    pgw_kind kind;  /* the binned kind to make now: GHist (default) or Ellpack */
+    /*
+     * The binned kind to make now: GHist or Ellpack. Default: Ellpack if the engine's device is
+     * CUDA or the batches have their values on one, and otherwise GHist.
+     */
+    pgw_kind kind;
+
     bool raw_only;  /* make no cuts and no binned pages, which is enough for prediction */
     bool no_raw;    /* keep no raw pages */
     bool in_memory; /* use no file: all pages count against the budget, and `path` must be NULL */
@@ -61,6 +66,8 @@ typedef enum pgw_type {
     PGW_TYPE_UINT16,
     PGW_TYPE_UINT32,
     PGW_TYPE_UINT64,
+    PGW_TYPE_FLOAT16,
+    PGW_TYPE_BFLOAT16,
 } pgw_type;
 
 /*
@@ -88,6 +95,8 @@ typedef struct pgw_field {
     uint32_t width; /* 0 means 1 */
     pgw_type type;
     const int64_t *strides; /* in bytes: to the next of `count`, and of `width`; NULL: compact */
+    const void *mask;       /* must be NULL: metadata cannot be missing */
+    pgw_stream stream;      /* NULL, or one more to wait for; see pgw_batch */
 } pgw_field;
 
 /*
@@ -116,6 +125,24 @@ typedef struct pgw_batch {
     /* NULL, or one for each feature. Features are then matched by name, and may come in any order.
      */
     const char *const *names;
+
+    /*
+     * Whether to ask CUDA where each array is: values, offsets, indices and mask, which must be on
+     * one side, and those of each field. All else is on the host. An engine without a device takes
+     * the first that a batch is on; no other is then allowed. A source has all its values on the
+     * host or all on the device.
+     */
+    bool maybe_on_device;
+
+    /*
+     * Arrays on a device are read after the work that is queued on this stream, and no longer once
+     * the push has returned. NULL and 1 are CUDA's legacy default stream, and 2 the thread's own.
+     */
+    pgw_stream stream;
+
+    /* Dense: NULL, or a byte for each value, which is missing if that is 0. Strides as above. */
+    const void *mask;
+    const int64_t *mask_strides;
 } pgw_batch;
 
 /*

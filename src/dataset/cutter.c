@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 #define PAGE_BYTES (4 * MIB)
-#define PAGE_ROWS 65536 /* so that a row's number takes two bytes */
+#define DEVICE_PAGE_BYTES (32 * MIB) /* a page costs launches and waits, whatever its size */
+#define PAGE_ROWS 65536              /* so that a row's number takes two bytes */
 
 /* Every column costs a page a few bytes, so wide tables have larger pages, up to a point. */
 #define WIDE_PAGE_BYTES (12 * MIB)
@@ -15,8 +16,13 @@
 
 static const char what[] = "filling a page";
 
-/* The rows after which a page ends with its group. Long CSR rows end it sooner. */
-static uint32_t full_rows(const pgw_cutter *self)
+/* The bytes of values that a page has by default, where its columns would like `wide_bytes`. */
+static uint64_t default_bytes(const pgw_cutter *self, uint64_t wide_bytes)
+{
+    return self->stage ? DEVICE_PAGE_BYTES : MAX(PAGE_BYTES, MIN(wide_bytes, WIDE_PAGE_BYTES));
+}
+
+uint32_t pgw_cutter_full_rows(const pgw_cutter *self)
 {
     uint32_t widest = self->csr ? 1 : self->features;
 
@@ -28,7 +34,7 @@ static uint32_t full_rows(const pgw_cutter *self)
         widest = MAX(widest, self->facts[field].width);
 
     uint64_t row_bytes = widest * sizeof(float);
-    uint64_t bytes = MAX(PAGE_BYTES, MIN(WIDE_DENSE_ROWS * row_bytes, WIDE_PAGE_BYTES));
+    uint64_t bytes = default_bytes(self, WIDE_DENSE_ROWS * row_bytes);
     uint64_t rows = MAX(1, MIN(bytes / row_bytes, PAGE_ROWS));
 
     return (uint32_t)(rows < 64 ? rows : rows / 64 * 64);
@@ -37,10 +43,14 @@ static uint32_t full_rows(const pgw_cutter *self)
 static bool has_enough_entries(const pgw_cutter *self)
 {
     const uint64_t entry_bytes = sizeof(uint32_t) + sizeof(float);
-    uint64_t bytes =
-        MAX(PAGE_BYTES, MIN(entry_bytes * WIDE_CSR_ENTRIES * self->width, WIDE_PAGE_BYTES));
+    uint64_t bytes = default_bytes(self, entry_bytes * WIDE_CSR_ENTRIES * self->width);
 
     return self->csr && !self->page_rows && self->present * entry_bytes >= bytes;
+}
+
+bool pgw_cutter_is_full(const pgw_cutter *self, uint32_t full)
+{
+    return self->rows >= full || has_enough_entries(self);
 }
 
 uint64_t pgw_cutter_page_bytes(const pgw_cutter *page)
@@ -50,7 +60,7 @@ uint64_t pgw_cutter_page_bytes(const pgw_cutter *page)
                : pgw_sparse_csr_bytes(page->rows, page->present);
 }
 
-static pgw_status end_page(pgw_cutter *self, pgw_error *error)
+pgw_status pgw_cutter_end_page(pgw_cutter *self, pgw_error *error)
 {
     if (self->rows == 0)
         return PGW_OK;
@@ -58,18 +68,16 @@ static pgw_status end_page(pgw_cutter *self, pgw_error *error)
     self->base_row += self->rows;
     self->pages++;
     self->rows = self->width = self->group_count = 0;
-    self->present = 0;
+    self->present = self->hash = 0;
     return PGW_OK;
 }
 
-/* Cuts `*count` rows from `first` on down to those that the page takes, ending it if that is none.
- */
-static pgw_status find_room(pgw_cutter *self, const pgw_plain_batch *batch, uint64_t first,
-                            uint32_t full, uint64_t *count, pgw_error *error)
+pgw_status pgw_cutter_find_room(const pgw_cutter *self, const pgw_plain_batch *batch,
+                                uint64_t first, uint32_t full, uint64_t *count, pgw_error *error)
 {
     uint64_t run = 0;
 
-    if (self->rows < full && !has_enough_entries(self)) {
+    if (!pgw_cutter_is_full(self, full)) {
         *count = MIN(*count, full - self->rows);
         return PGW_OK;
     }
@@ -82,7 +90,7 @@ static pgw_status find_room(pgw_cutter *self, const pgw_plain_batch *batch, uint
                         " is too large: a page has at most %u rows",
                         (int64_t)self->last_qid, PGW_PAGE_ROWS_MAX);
     *count = run;
-    return run ? PGW_OK : end_page(self, error);
+    return PGW_OK;
 }
 
 static pgw_status add_dense_values(pgw_cutter *self, const pgw_plain_batch *batch, uint64_t first,
@@ -140,7 +148,7 @@ static pgw_status sort_row(pgw_cutter *self, const pgw_plain_batch *batch, uint6
     pgw_free(entries);
     for (size_t i = 1; i < count; i++)
         if (indices[i - 1] == indices[i])
-            return PGW_BAD_ROW(batch, row, indices[i], "the row has two values for it", error);
+            return PGW_BAD_ROW(batch, row, indices[i], PGW_REPEATED, error);
     return PGW_OK;
 }
 
@@ -157,7 +165,7 @@ static pgw_status add_csr_values(pgw_cutter *self, const pgw_plain_batch *batch,
         return PGW_BAD_ROW(batch, row, PGW_NONE,
                            "its offsets fall, or give more values than there are features", error);
     if (present + (end - begin) > PGW_PAGE_BYTES_MAX / sizeof(float))
-        return PGW_FAIL(error, PGW_ERR_INPUT, "a page would be 2 GiB or more: use fewer page rows");
+        return PGW_FAIL(error, PGW_ERR_INPUT, PGW_PAGE_TOO_LARGE);
     PGW_TRY(pgw_grow(self->engine, &self->offsets, self->rows + 2, sizeof(uint32_t), what, error));
     PGW_TRY(pgw_grow(self->engine, &self->indices, present + (end - begin), sizeof(uint32_t), what,
                      error));
@@ -210,13 +218,14 @@ static pgw_status add_rows(pgw_cutter *self, const pgw_plain_batch *batch, pgw_e
     if (batch->offsets && !self->csr)
         PGW_TRY(turn_to_csr(self, error));
 
-    uint32_t full = full_rows(self);
+    uint32_t full = pgw_cutter_full_rows(self);
 
     for (uint64_t first = 0, count; first < batch->rows; first += count) {
         count = self->csr ? 1 : batch->rows - first;
-        PGW_TRY(find_room(self, batch, first, full, &count, error));
+        PGW_TRY(pgw_cutter_find_room(self, batch, first, full, &count, error));
         if (count == 0) {
-            full = full_rows(self);
+            PGW_TRY(pgw_cutter_end_page(self, error));
+            full = pgw_cutter_full_rows(self);
             continue;
         }
         if (self->csr)
@@ -244,6 +253,10 @@ static pgw_status check_shape(const pgw_cutter *self, const pgw_plain_batch *bat
                         batch->features, PGW_FEATURES_MAX);
     if (batch->features == 0 && !batch->offsets && !self->paging)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no features");
+    if (self->has_rows && batch->on_device != (self->stage != NULL))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "batch %" PRIu64 " has its values on the %s, and earlier ones did not",
+                        batch->number, batch->on_device ? "device" : "host");
     if (self->rows > 0 && !self->csr && !batch->offsets && batch->features != self->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "batch %" PRIu64 " has %u features, not %u",
                         batch->number, batch->features, self->features);
@@ -259,14 +272,17 @@ pgw_status pgw_cutter_add(void *cutter, const pgw_plain_batch *batch, pgw_error 
     PGW_TRY(check_shape(self, batch, error));
     PGW_TRY(pgw_cutter_check_fields(self, batch, error));
     self->features = MAX(self->features, batch->features);
+    if (batch->on_device)
+        return pgw_cutter_add_device(self, batch, error);
 
     pgw_status status = add_rows(self, batch, error);
     uint64_t row_bytes = batch->features * sizeof(float);
     /* A dense page's size is known, so ask for all of it: staged, as a draft, and some slack. */
     uint64_t whole =
-        status == PGW_ERR_BUDGET && !self->csr ? full_rows(self) * row_bytes * 9 / 4 : 0;
+        status == PGW_ERR_BUDGET && !self->csr ? pgw_cutter_full_rows(self) * row_bytes * 9 / 4 : 0;
 
-    if (whole <= self->rows * row_bytes)
+    /* If the host has that much, it was the device that refused. */
+    if (whole <= self->rows * row_bytes + pgw_available(self->engine))
         return status;
     return pgw_budget_refuse(self->engine, whole - self->rows * row_bytes, what, error);
 }
@@ -278,6 +294,8 @@ void pgw_cutter_clear(pgw_cutter *self)
     pgw_free(self->indices);
     pgw_free(self->group_offsets);
     pgw_free(self->group_ids);
+    pgw_stage_close(self->stage);
+    self->stage = NULL;
     self->values = NULL;
     self->offsets = self->indices = self->group_offsets = NULL;
     self->group_ids = NULL;
@@ -289,7 +307,7 @@ void pgw_cutter_clear(pgw_cutter *self)
 
 pgw_status pgw_cutter_end(pgw_cutter *self, pgw_error *error)
 {
-    PGW_TRY(end_page(self, error));
+    PGW_TRY(pgw_cutter_end_page(self, error));
     pgw_cutter_clear(self);
     return PGW_OK;
 }

@@ -6,6 +6,7 @@
 #define PGW_DATASET_CUTTER_H
 
 #include "dataset/dataset.h"
+#include "dataset/stage.h"
 #include "input/batch.h"
 
 typedef struct pgw_cutter pgw_cutter;
@@ -17,7 +18,11 @@ struct pgw_cutter {
     const pgw_table *paging; /* unless NULL, batches have no features, and pages end as its do */
     pgw_schema *schema;      /* unless NULL, values and labels are checked against its codes */
     bool counts_categories;  /* and those without names are counted in it */
+    bool counts_entries;     /* in its stage, if it comes to have one */
     pgw_status (*take_page)(void *context, const pgw_cutter *page, pgw_error *error);
+
+    /* Unless NULL, called before the values of `borrowed` pages go back to their batch. */
+    pgw_status (*end_loan)(void *context, pgw_error *error);
     void *context;
 
     /* All rows so far. */
@@ -42,6 +47,13 @@ struct pgw_cutter {
     uint32_t group_count;
     uint32_t *group_offsets;
     uint64_t *group_ids;
+
+    /* If the batches have their values on the device, these stand for values, offsets and indices.
+     */
+    pgw_stage *stage;
+    pgw_sparse on_device;
+    bool borrowed; /* they lie in the batch, and outlive take_page */
+    uint64_t hash; /* of them */
 };
 
 static inline uint32_t pgw_field_of(pgw_part part)
@@ -64,6 +76,24 @@ PGW_CHECKED pgw_status pgw_cutter_add(void *cutter, const pgw_plain_batch *batch
 PGW_CHECKED pgw_status pgw_cutter_end(pgw_cutter *cutter, pgw_error *error);
 void pgw_cutter_clear(pgw_cutter *cutter);
 
+/* The rows after which a page ends with its group. Long CSR rows end it sooner. */
+uint32_t pgw_cutter_full_rows(const pgw_cutter *cutter);
+bool pgw_cutter_is_full(const pgw_cutter *cutter, uint32_t full);
+
+/* Cuts `*count` rows from `first` on down to those that the page takes. If none, it must end. */
+PGW_CHECKED pgw_status pgw_cutter_find_room(const pgw_cutter *cutter, const pgw_plain_batch *batch,
+                                            uint64_t first, uint32_t full, uint64_t *count,
+                                            pgw_error *error);
+PGW_CHECKED pgw_status pgw_cutter_end_page(pgw_cutter *cutter, pgw_error *error);
+
+/* cutter_device.c. Adds the rows of a batch whose shape and fields have been checked. */
+PGW_CHECKED pgw_status pgw_cutter_add_device(pgw_cutter *cutter, const pgw_plain_batch *batch,
+                                             pgw_error *error);
+
+/* Makes the page a SparsePage in `*block`, which is from pgw_device_reserve and grows. */
+PGW_CHECKED pgw_status pgw_cutter_encode_on_device(const pgw_cutter *page, uint8_t **block,
+                                                   void *head, pgw_error *error);
+
 /* cutter_fields.c. The first rows decide which fields all must have. */
 PGW_CHECKED pgw_status pgw_cutter_check_fields(pgw_cutter *cutter, const pgw_plain_batch *batch,
                                                pgw_error *error);
@@ -71,6 +101,15 @@ PGW_CHECKED pgw_status pgw_cutter_check_fields(pgw_cutter *cutter, const pgw_pla
 /* Completes `count` rows from `first` on, whose values are staged. */
 PGW_CHECKED pgw_status pgw_cutter_add_fields(pgw_cutter *cutter, const pgw_plain_batch *batch,
                                              uint64_t first, uint32_t count, pgw_error *error);
+
+static inline uint32_t pgw_code_limit(const pgw_dictionary *dictionary)
+{
+    return dictionary->names.count ? dictionary->count : PGW_CATEGORIES_MAX;
+}
+
+#define PGW_NOT_A_CATEGORY "the value is not a category's code"
+#define PGW_PAGE_TOO_LARGE "a page would be 2 GiB or more: use fewer page rows"
+#define PGW_REPEATED "the row has two values for it"
 
 /* Refuses a row of a batch, or its value of `feature` unless that is PGW_NONE. */
 void pgw_describe_bad_row(const pgw_plain_batch *batch, uint64_t row, uint32_t feature,

@@ -88,7 +88,15 @@ static pgw_status add_floats(pgw_cutter *self, const pgw_plain_batch *batch, uin
                      facts.width * sizeof(float), what, error));
 
     float *into = self->fields[field] + (size_t)self->rows * facts.width;
+    pgw_range range = batch->ranges[field];
 
+    /* A field that has passed on the device is only copied. One that has not is searched here. */
+    if (range.known && isfinite(range.least) && isfinite(range.most) && range.least >= floor) {
+        memcpy(into, from, size * sizeof *into);
+        self->facts[field].least = MIN(facts.least, range.least);
+        self->facts[field].most = MAX(facts.most, range.most);
+        return PGW_OK;
+    }
     for (size_t i = 0; i < size; i++) {
         float value = from[i] + 0.0F; /* -0 becomes 0 */
 
@@ -132,7 +140,7 @@ static pgw_status check_codes(pgw_cutter *self, const pgw_plain_batch *batch, ui
 {
     pgw_sparse staged = pgw_cutter_values(self);
     bool is_label = dictionary->feature == PGW_LABEL;
-    uint32_t limit = dictionary->names.count ? dictionary->count : PGW_CATEGORIES_MAX;
+    uint32_t limit = pgw_code_limit(dictionary);
 
     if (is_label && batch->targets > 1)
         return PGW_BAD_ROW(batch, first, PGW_NONE, "classes are for one target, not several",
@@ -146,8 +154,7 @@ static pgw_status check_codes(pgw_cutter *self, const pgw_plain_batch *batch, ui
             continue;
         if (*code < 0 || *code >= (float)limit || *code != truncf(*code))
             return PGW_BAD_ROW(batch, first + done, is_label ? PGW_NONE : dictionary->feature,
-                               is_label ? "the label is not a class's code"
-                                        : "the value is not a category's code",
+                               is_label ? "the label is not a class's code" : PGW_NOT_A_CATEGORY,
                                error);
         if (self->counts_categories)
             dictionary->count = MAX(dictionary->count, (uint32_t)*code + 1);
@@ -164,7 +171,8 @@ pgw_status pgw_cutter_add_fields(pgw_cutter *self, const pgw_plain_batch *batch,
     if (batch->qids)
         PGW_TRY(add_groups(self, batch->qids + first, count, error));
     for (uint32_t i = 0; self->schema && i < self->schema->dictionary_count; i++)
-        PGW_TRY(check_codes(self, batch, first, count, &self->schema->dictionaries[i], error));
+        if (!batch->on_device || self->schema->dictionaries[i].feature == PGW_LABEL)
+            PGW_TRY(check_codes(self, batch, first, count, &self->schema->dictionaries[i], error));
     self->rows += count;
     return PGW_OK;
 }

@@ -8,77 +8,21 @@
 
 #include <inttypes.h>
 
-struct pgw_held_page {
-    pgw_page_view view;
-    uint8_t *block;
-    float *weights;
-};
-
-static const char what[] = "a page of the source";
-
-static pgw_status begin_holding(pgw_writer *self, uint32_t count_max, pgw_window_sink *sink,
-                                void *context, pgw_error *error)
-{
-    self->held = (pgw_held_pages){.count_max = count_max, .sink = sink, .context = context};
-    return pgw_alloc(self->engine, &self->held.pages, count_max, sizeof(struct pgw_held_page), what,
-                     error);
-}
-
-static pgw_status hand_on(pgw_held_pages *held, pgw_error *error)
-{
-    const pgw_page *pages[PGW_WINDOW_PAGES_MAX];
-    pgw_window window = {pages, held->count};
-
-    for (uint32_t i = 0; i < held->count; i++)
-        pages[i] = &held->pages[i].view.page;
-    held->count = 0;
-    return window.count ? held->sink(held->context, &window, error) : PGW_OK;
-}
-
-static pgw_status end_holding(pgw_held_pages *held, pgw_status status, pgw_error *error)
-{
-    if (status == PGW_OK)
-        status = hand_on(held, error);
-    for (uint32_t i = 0; held->pages && i < held->count_max; i++) {
-        pgw_free(held->pages[i].block);
-        pgw_free(held->pages[i].weights);
-    }
-    pgw_free(held->pages);
-    *held = (pgw_held_pages){0};
-    return status;
-}
+/* Enough for the smallest chunks of batches on the device, converted and packed. */
+#define DEVICE_CHUNKS_BYTES (512 * KIB)
 
 static pgw_status hold(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
 {
-    struct pgw_held_page *copy = &self->held.pages[self->held.count];
-    const float *weights = page->fields[pgw_field_of(PGW_PART_WEIGHT)];
-    pgw_sparse values = pgw_cutter_values(page);
-
-    if (pgw_cutter_page_bytes(page) > PGW_PAGE_BYTES_MAX)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "a page would be 2 GiB or more: use fewer page rows");
-    PGW_TRY(pgw_grow(self->engine, &copy->block, pgw_cutter_page_bytes(page), 1, what, error));
-    pgw_sparse_encode(&values, page->rows, (uint32_t)page->present, copy->block);
-    if (weights) {
-        PGW_TRY(pgw_grow(self->engine, &copy->weights, page->rows, sizeof *weights, what, error));
-        memcpy(copy->weights, weights, page->rows * sizeof *weights);
-    }
-    copy->view = (pgw_page_view){
-        .page = {PGW_KIND_SPARSE, page->rows, page->pages, page->base_row, .weights = copy->weights,
-                 .sparse = pgw_sparse_view(copy->block)},
-        .binning = pgw_binning_of(self->dataset),
-        .stripes = &copy->block,
-    };
-    /* These values were numbered by the names that the recodings were made from. */
-    pgw_recode_page(&self->recodings, &copy->view.page.sparse, page->rows);
-    return ++self->held.count < self->held.count_max ? PGW_OK : hand_on(&self->held, error);
+    return pgw_held_add(&self->held, page, pgw_binning_of(self->dataset), &self->recodings, error);
 }
 
-static pgw_feed describe_pages(uint32_t rows, uint64_t bytes)
+static pgw_feed describe_pages(const pgw_writer *self, uint32_t rows, uint64_t bytes)
 {
     return (pgw_feed){.kind = PGW_KIND_SPARSE,
                       .rows_max = rows,
                       .page_bytes = bytes,
-                      .loading_bytes = bytes * 9 / 8 + rows * sizeof(float)};
+                      .loading_bytes = bytes * 9 / 8 + rows * sizeof(float),
+                      .on_device = pgw_writer_uses_device(self)};
 }
 
 /* The rows to come are not known, so the reference's stand for them, or else the first page's. */
@@ -86,16 +30,18 @@ static pgw_status begin_direct(pgw_writer *self, const pgw_cutter *page, pgw_err
 {
     pgw_dataset *dataset = self->dataset;
     const pgw_dataset *like = self->options.reference ? self->options.reference : dataset;
-    pgw_feed pages = describe_pages(page->rows, pgw_cutter_page_bytes(page));
+    pgw_feed pages = describe_pages(self, page->rows, pgw_cutter_page_bytes(page));
 
     PGW_TRY(pgw_plan_pages(dataset, like->table, error));
     PGW_TRY(pgw_maker_open(&self->change, dataset, self->options.kind, 0, &self->maker, error));
 
     uint64_t page_bytes = pgw_maker_page_bytes(dataset, &pages, self->options.kind);
+    uint32_t count = pages.on_device
+                         ? pgw_device_pages_at_once(self->engine, UINT64_MAX, page_bytes, 0)
+                         : pgw_pages_at_once(self->engine, UINT64_MAX, MAX(page_bytes, 8 * MIB), 0);
 
-    return begin_holding(self,
-                         pgw_pages_at_once(self->engine, UINT64_MAX, MAX(page_bytes, 8 * MIB), 0),
-                         pgw_maker_add, self->maker, error);
+    self->held = (pgw_held_pages){self->engine, count, pages.on_device, .sink = pgw_maker_add, self->maker};
+    return PGW_OK;
 }
 
 pgw_status pgw_bin_at_once(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
@@ -113,25 +59,40 @@ pgw_status pgw_end_direct(pgw_writer *self, pgw_status status, pgw_error *error)
     pgw_maker *maker = self->maker;
 
     self->maker = NULL;
-    return pgw_maker_close(maker, end_holding(&self->held, status, error), error);
+    return pgw_maker_close(maker, pgw_held_end(&self->held, status, error), error);
+}
+
+static uint64_t hash_values(const pgw_cutter *page)
+{
+    uint64_t values = page->csr ? page->present : (uint64_t)page->rows * page->width;
+    uint64_t hash = pgw_hash(page->values, values * sizeof(float), 0);
+
+    if (!page->csr)
+        return hash;
+    hash = pgw_hash(page->offsets, (page->rows + 1) * sizeof(uint32_t), hash);
+    return pgw_hash(page->indices, page->present * sizeof(uint32_t), hash);
 }
 
 static uint64_t hash_page(const pgw_cutter *page)
 {
     uint64_t shape[] = {page->rows, page->features, page->width, page->csr, page->group_count};
-    uint64_t values = page->csr ? page->present : (uint64_t)page->rows * page->width;
-    uint64_t hash =
-        pgw_hash(page->values, values * sizeof(float), pgw_hash(shape, sizeof shape, 0));
+    uint64_t hash = pgw_hash(shape, sizeof shape, page->stage ? page->hash : hash_values(page));
 
-    if (page->csr) {
-        hash = pgw_hash(page->offsets, (page->rows + 1) * sizeof(uint32_t), hash);
-        hash = pgw_hash(page->indices, page->present * sizeof(uint32_t), hash);
-    }
     for (uint32_t field = 0; field < PGW_FLOAT_FIELDS; field++)
         hash = pgw_hash(page->fields[field], sizeof(float) * page->rows * page->facts[field].width,
                         hash + 1);
     hash = pgw_hash(page->group_ids, page->group_count * sizeof(uint64_t), hash);
     return pgw_hash(page->group_offsets, page->group_count * sizeof(uint32_t), hash);
+}
+
+/* What the cutter keeps on the host of a page on the device. */
+static uint64_t field_bytes(const pgw_cutter *page)
+{
+    uint64_t bytes = pgw_groups_bytes(page->group_count);
+
+    for (uint32_t field = 0; field < PGW_FLOAT_FIELDS; field++)
+        bytes += sizeof(float) * page->rows * page->facts[field].width;
+    return bytes;
 }
 
 pgw_status pgw_note_for_replay(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
@@ -140,6 +101,7 @@ pgw_status pgw_note_for_replay(pgw_writer *self, const pgw_cutter *page, pgw_err
                      "the page index", error));
     self->page_hashes[page->pages] = hash_page(page);
     self->page_bytes_max = MAX(self->page_bytes_max, pgw_cutter_page_bytes(page));
+    self->field_bytes_max = MAX(self->field_bytes_max, field_bytes(page));
     return PGW_OK;
 }
 
@@ -176,22 +138,27 @@ static pgw_status walk_source(const pgw_feed *feed, bool sketching, uint32_t pag
                               pgw_window_sink *sink, void *context, pgw_error *error)
 {
     pgw_writer *self = feed->source;
-    pgw_status status = begin_holding(self, pages_max, sink, context, error);
 
+    self->held = (pgw_held_pages){self->engine, pages_max, feed->on_device,
+                                  sketching,    sink,      .context = context};
     self->stage = pgw_stage_name(sketching);
     pgw_writer_begin_pass(self, take_replayed);
-    if (status == PGW_OK)
-        status = replay(self, error);
+
+    pgw_status status = replay(self, error);
+
     pgw_writer_end_pass(self);
-    return end_holding(&self->held, status, error);
+    return pgw_held_end(&self->held, status, error);
 }
 
 pgw_feed pgw_replayed_feed(pgw_writer *self)
 {
-    pgw_feed feed = describe_pages(self->dataset->info.page_rows_max, self->page_bytes_max);
+    pgw_feed feed = describe_pages(self, self->dataset->info.page_rows_max, self->page_bytes_max);
 
     feed.walk = walk_source;
     feed.source = self;
     feed.loading_bytes *= 2; /* the cutter stages a page, and its batches are converted */
+    feed.host_bytes = self->on_device ? self->field_bytes_max * 9 / 8 : feed.loading_bytes;
+    if (self->on_device)
+        feed.loading_bytes += DEVICE_CHUNKS_BYTES;
     return feed;
 }

@@ -61,8 +61,6 @@ pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_err
         options.schema = pgw_dataset_retain(options.reference)->schema;
     if (options.schema)
         pgw_schema_retain(options.schema);
-    if (!options.kind)
-        options.kind = PGW_KIND_GHIST;
     release_options(self);
     self->options = options;
     self->options.cuts = NULL;

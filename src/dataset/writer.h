@@ -11,7 +11,7 @@
 #define PGW_DATASET_WRITER_H
 
 #include "dataset/binning.h"
-#include "dataset/cutter.h"
+#include "dataset/held.h"
 #include "input/arrays/arrow.h"
 #include "input/arrays/batches.h"
 
@@ -22,18 +22,10 @@ typedef enum pgw_route {
     PGW_ROUTE_REPLAYED, /* in later passes over the source */
 } pgw_route;
 
-/* Raw pages that are held only until there are enough to work on together. */
-typedef struct pgw_held_pages {
-    uint32_t count;
-    uint32_t count_max;
-    pgw_window_sink *sink;
-    void *context;
-    struct pgw_held_page *pages;
-} pgw_held_pages;
-
 struct pgw_writer {
     pgw_engine *engine;
-    pgw_build_options options; /* defaults filled in; its schema and reference are retained */
+    pgw_build_options options; /* defaults filled in, `kind` at the first page; its schema and
+                                  reference are retained */
     pgw_cuts given_cuts;       /* a copy of the caller's, until the dataset takes it */
     pgw_dataset *dataset;      /* NULL once the writer has failed or finished */
     pgw_dataset *amended;      /* NULL for a build */
@@ -56,12 +48,21 @@ struct pgw_writer {
 
     pgw_route route;
     pgw_held_pages held;
+    uint8_t *device_block;   /* of the stored route: a raw page on its way to the store */
     pgw_maker *maker;        /* of the direct route */
     uint64_t *page_hashes;   /* of the first pass of a replayed source */
     uint64_t names_hash;     /* likewise */
     uint64_t page_bytes_max; /* likewise */
+    uint64_t field_bytes_max; /* likewise */
+    bool on_device;          /* whether the first pass had its values there */
     const char *stage;       /* of a later pass, for progress */
 };
+
+/* From the first page on. */
+static inline bool pgw_writer_uses_device(const pgw_writer *writer)
+{
+    return writer->on_device || writer->engine->options.device == PGW_DEVICE_CUDA;
+}
 
 /* writer.c. Makes a writer that has neither a change nor a dataset. */
 PGW_CHECKED pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error *error);
@@ -97,6 +98,9 @@ PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *fou
 PGW_CHECKED pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error *error);
 PGW_CHECKED pgw_status pgw_writer_take_fields(void *writer, const pgw_cutter *page,
                                               pgw_error *error);
+
+/* Comes before the cutter ends the first pass: counts the values that it has surveyed. */
+PGW_CHECKED pgw_status pgw_writer_collect_entries(pgw_writer *writer, pgw_error *error);
 
 /* Gives the fields that were written their totals, and waits until all pages can be read. */
 PGW_CHECKED pgw_status pgw_writer_end_pages(pgw_writer *writer, pgw_error *error);

@@ -12,8 +12,15 @@ void pgw_writer_end_pass(pgw_writer *self)
     pgw_batches_close(self->batches);
     pgw_arrow_close(self->arrow);
     pgw_cutter_clear(&self->cutter);
+    pgw_device_free(self->engine, self->device_block);
+    self->device_block = NULL;
     self->batches = NULL;
     self->arrow = NULL;
+}
+
+static pgw_status end_loan(void *writer, pgw_error *error)
+{
+    return pgw_held_end_loan(&((pgw_writer *)writer)->held, error);
 }
 
 void pgw_writer_begin_pass(pgw_writer *self,
@@ -23,7 +30,9 @@ void pgw_writer_begin_pass(pgw_writer *self,
     self->pushes = 0;
     self->cutter = (pgw_cutter){.engine = self->engine,
                                 .page_rows = self->options.page_rows,
+                                .counts_entries = !self->source_ended,
                                 .take_page = take_page,
+                                .end_loan = end_loan,
                                 .context = self};
 }
 
@@ -216,6 +225,7 @@ pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error 
 {
     pgw_dataset *dataset = self->dataset;
 
+    PGW_TRY(pgw_writer_collect_entries(self, error));
     PGW_TRY(pgw_cutter_end(&self->cutter, error));
     if (self->cutter.base_row == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no rows");

@@ -18,14 +18,30 @@ static void count_entries(const pgw_cutter *page, uint64_t *entries)
     }
 }
 
-static pgw_status enter_in_table(pgw_table *table, const pgw_cutter *page, pgw_error *error)
+static pgw_status begin_entries(pgw_table *table, const pgw_cutter *page, pgw_error *error)
 {
     table->features = page->features;
-    PGW_TRY(pgw_grow(page->engine, &table->entries, table->features, sizeof(uint64_t),
-                     "counting each feature's values", error));
+    return pgw_grow(page->engine, &table->entries, table->features, sizeof(uint64_t),
+                    "counting each feature's values", error);
+}
+
+pgw_status pgw_writer_collect_entries(pgw_writer *self, pgw_error *error)
+{
+    pgw_table *table = self->dataset->table;
+
+    if (!self->cutter.stage)
+        return PGW_OK;
+    PGW_TRY(begin_entries(table, &self->cutter, error));
+    return pgw_stage_collect(self->cutter.stage, table->features, table->entries, error);
+}
+
+static pgw_status enter_in_table(pgw_table *table, const pgw_cutter *page, pgw_error *error)
+{
+    PGW_TRY(begin_entries(table, page, error));
     PGW_TRY(pgw_grow(page->engine, &table->base_rows, table->pages + 2, sizeof(uint64_t),
                      "the page index", error));
-    count_entries(page, table->entries);
+    if (!page->stage)
+        count_entries(page, table->entries);
     table->base_rows[++table->pages] = page->base_row + page->rows;
     return PGW_OK;
 }
@@ -80,6 +96,16 @@ static pgw_status write_block(pgw_writer *self, const pgw_cutter *page, pgw_part
     return pgw_draft_append(draft, error);
 }
 
+static pgw_status write_device_block(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
+{
+    _Alignas(8) uint8_t head[PGW_HEAD_BYTES];
+
+    PGW_TRY(pgw_cutter_encode_on_device(page, &self->device_block, head, error));
+    return pgw_store_append_device(self->dataset->sets[PGW_PART_SPARSE]->store, self->device_block,
+                                   &(uint32_t){(uint32_t)pgw_cutter_page_bytes(page)}, head,
+                                   page->stage->stream, error);
+}
+
 static pgw_status begin_part(pgw_writer *self, pgw_part part, pgw_error *error)
 {
     pgw_page_set *set;
@@ -114,12 +140,21 @@ static pgw_route choose_route(const pgw_writer *self)
     return self->reset ? PGW_ROUTE_REPLAYED : PGW_ROUTE_STORED;
 }
 
+static pgw_status begin_pages(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
+{
+    self->route = choose_route(self);
+    self->on_device = page->stage != NULL;
+    if (!self->options.kind)
+        self->options.kind = pgw_writer_uses_device(self) ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
+    return pgw_writer_collect_entries(self, error);
+}
+
 pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error *error)
 {
     pgw_writer *self = writer;
 
     if (page->pages == 0)
-        self->route = choose_route(self);
+        PGW_TRY(begin_pages(self, page, error));
     PGW_TRY(enter_in_table(self->dataset->table, page, error));
     PGW_TRY(pgw_writer_take_fields(self, page, error));
     if (self->route == PGW_ROUTE_DIRECT)
@@ -128,6 +163,8 @@ pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error 
         return pgw_note_for_replay(self, page, error);
     if (page->pages == 0)
         PGW_TRY(begin_part(self, PGW_PART_SPARSE, error));
+    if (page->stage)
+        return write_device_block(self, page, error);
     return write_block(self, page, PGW_PART_SPARSE, error);
 }
 

@@ -1,5 +1,7 @@
 /* The tables of this folder's CUDA sources, in a build that has no CUDA. */
 #include "device/packing.h"
+#include "device/arrays.h"
+#include "device/rows.h"
 #include "device/runtime.h"
 #include "device/tally.h"
 #include "device/training.h"
@@ -21,3 +23,5 @@ const pgw_device_table pgw_cuda_runtime = {.open = refuse, .locate = locate};
 const pgw_training_launches pgw_cuda_training = {0};
 const pgw_packing_table pgw_cuda_packing = {0};
 const pgw_tally_table pgw_cuda_tally = {0};
+const pgw_array_kernels pgw_cuda_arrays = {0};
+const pgw_row_kernels pgw_cuda_rows = {0};

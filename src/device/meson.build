@@ -1,2 +1,2 @@
-device_sources += files('runtime.cu', 'training.cu')
-device_sources += files('packing.cu', 'tally.cu')
+device_sources += files('arrays.cu', 'packing.cu', 'rows.cu', 'runtime.cu', 'tally.cu',
+  'training.cu')

@@ -4,6 +4,15 @@
 
 #include "base/common.h"
 
+#define PGW_TOO_LARGE "the value is infinite, or too large for a 32-bit float"
+
+/* The extremes of a field that has been surveyed, and has no -0. A NaN makes one of them NaN. */
+typedef struct pgw_range {
+    bool known;
+    float least;
+    float most;
+} pgw_range;
+
 /*
  * Compact, aligned float32 rows, dense or CSR, in which NaN is missing. Fields that are absent are
  * NULL. The writer refuses what is not finite, negative weights, bad CSR offsets and indices, and a
@@ -24,6 +33,11 @@ typedef struct pgw_plain_batch {
     const uint64_t *qids;
     uint32_t targets;      /* labels for each row; 0 means 1 */
     uint32_t margin_width; /* likewise */
+    pgw_range ranges[5];   /* of the five fields of floats, in order */
+
+    /* Values, offsets and indices are on the engine's device, for work on pgw_tier_stream. */
+    bool on_device;
+    bool was_double; /* and have been narrowed there, but not checked */
 
     /* Where these rows were in what the caller gave, for messages. */
     uint64_t number;

@@ -1,5 +1,6 @@
 #include "input/npy_header.h"
 
+#include "base/half.h"
 #include "input/reader.h"
 
 #include <byteswap.h>
@@ -58,25 +59,14 @@ DEFINE_TYPE(big_u8, uint64_t, uint64_t, bswap_64)
 DEFINE_TYPE(big_f8, double, uint64_t, bswap_64)
 DEFINE_TYPE(long_double, long double, long double, AS_STORED)
 
-static float from_half(uint16_t bits)
-{
-    int exponent = bits >> 10 & 31;
-    int fraction = bits & 1023;
-    float magnitude = ldexpf((float)(exponent ? 1024 + fraction : 2 * fraction), exponent - 25);
-
-    if (exponent == 31)
-        magnitude = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
 static float load_f2(const char *cell)
 {
-    return from_half(load_u2(cell));
+    return pgw_float_of_half(load_u2(cell));
 }
 
 static float load_big_f2(const char *cell)
 {
-    return from_half(load_big_u2(cell));
+    return pgw_float_of_half(load_big_u2(cell));
 }
 
 DEFINE_READERS(f2, 2)

@@ -77,14 +77,19 @@ static void encode_csr(const pgw_sparse *source, size_t rows, size_t entries, ui
     }
 }
 
+uint64_t pgw_sparse_encode_header(uint32_t rows, uint32_t width, uint32_t entries, void *head)
+{
+    bool dense = pgw_sparse_is_dense(rows, width, entries);
+
+    *(header *)head = (header){rows, width, entries, .dense = dense};
+    return dense ? pgw_sparse_dense_bytes(rows, width) : pgw_sparse_csr_bytes(rows, entries);
+}
+
 void pgw_sparse_encode(const pgw_sparse *source, uint32_t rows, uint32_t entries, uint8_t *block)
 {
     header *head = (header *)block;
 
-    *head = (header){.rows = rows,
-                     .width = source->width,
-                     .entries = entries,
-                     .dense = pgw_sparse_is_dense(rows, source->width, entries)};
+    pgw_sparse_encode_header(rows, source->width, entries, head);
     if (head->dense)
         encode_dense(source, rows, (float *)(head + 1));
     else

@@ -18,6 +18,9 @@ static inline bool pgw_sparse_is_dense(uint64_t rows, uint64_t width, uint64_t e
     return 2 * entries >= rows * width;
 }
 
+/* Writes only the header of a block, and returns the size of all of it. */
+uint64_t pgw_sparse_encode_header(uint32_t rows, uint32_t width, uint32_t entries, void *head);
+
 /* Writes rows, of which `entries` values are present, as a block in the form that suits them. */
 void pgw_sparse_encode(const pgw_sparse *source, uint32_t rows, uint32_t entries, uint8_t *block);
 

@@ -30,3 +30,6 @@ device_programs += {
   'predict': files('test_predict.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
 device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}
+device_programs += {
+  'input': files('test_input.c', 'batches.c', '../dataset/fixture.c') + device_support,
+}

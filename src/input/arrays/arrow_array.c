@@ -1,12 +1,11 @@
 #include "input/arrays/arrow_array.h"
 
+#include "base/half.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 #define SECONDS_PER_DAY 86400
-#define HALF_DIGITS 11
-#define HALF_MIN_EXPONENT (-13) /* as FLT_MIN_EXP counts it */
-#define HALF_MAX 65504
 
 /* A string view. Up to VIEW_INLINE_BYTES of text follow the length in place of the rest. */
 typedef struct view {
@@ -137,32 +136,6 @@ pgw_array pgw_arrow_numbers(const pgw_arrow_type *type, const struct ArrowArray 
                           (uint64_t)array->offset);
 }
 
-static double from_half(uint64_t bits)
-{
-    int exponent = (int)(bits >> 10 & 0x1F);
-    double fraction = (double)(bits & 0x3FF);
-    double magnitude = ldexp(exponent ? 0x400 + fraction : fraction, MAX(exponent, 1) - 25);
-
-    if (exponent == 0x1F)
-        magnitude = fraction != 0 ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
-/* What a column of halves holds in place of `missing`, unless that is out of their range. */
-static double round_to_half(double missing)
-{
-    int exponent;
-
-    if (!(fabs(missing) <= HALF_MAX))
-        return missing;
-    frexp(missing, &exponent);
-
-    double unit = ldexp(1, MAX(exponent, HALF_MIN_EXPONENT) - HALF_DIGITS);
-    double rounded = rint(missing / unit) * unit;
-
-    return rounded != 0 ? rounded : missing;
-}
-
 /* Taken from the top in words this short, a small negative number is never rounded on the way. */
 static double from_scaled(const pgw_arrow_type *type, const char *cell)
 {
@@ -191,7 +164,7 @@ double pgw_arrow_number(const pgw_arrow_type *type, const struct ArrowArray *arr
     pgw_array cell = pgw_array_from(pgw_arrow_numbers(type, array), at);
 
     if (type->layout == PGW_ARROW_HALF)
-        return from_half(pgw_integer_at(cell, 0));
+        return pgw_float_of_half((uint16_t)pgw_integer_at(cell, 0));
     if (type->number == PGW_TYPE_FLOAT64) {
         memcpy(&value, cell.bytes, sizeof value);
         return value;
@@ -210,7 +183,7 @@ void pgw_arrow_to_floats(const pgw_arrow_type *type, const struct ArrowArray *ar
         double sentinel = missing ? *missing : NAN;
 
         if (type->layout == PGW_ARROW_HALF)
-            sentinel = round_to_half(sentinel);
+            sentinel = pgw_sentinel_of(PGW_TYPE_FLOAT16, &sentinel).real;
         for (size_t i = 0; i < count; i++) {
             double value = pgw_arrow_number(type, array, first + i);
 

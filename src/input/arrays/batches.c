@@ -1,10 +1,14 @@
 #include "input/arrays/batches.h"
 
 #include "input/arrays/batch_features.h"
+#include "input/arrays/device_arrays.h"
 #include "input/arrays/groups.h"
 #include "input/arrays/transpose.h"
 
 #define ENTRY_BYTES (sizeof(uint32_t) + sizeof(float))
+
+/* The host's share of a chunk whose values are on the device. */
+#define DEVICE_CHUNK_HOST_BYTES (16 * MIB)
 
 static const char what[] = "converting a batch";
 
@@ -20,6 +24,8 @@ struct pgw_batches {
     /* The batch being converted. */
     const pgw_batch *batch;
     pgw_fields fields;
+    pgw_device_arrays device;
+    uint64_t *fetched_offsets;
 
     /* The parts of one chunk that could not be borrowed from the caller. */
     float *values;
@@ -33,7 +39,8 @@ pgw_status pgw_batches_open(pgw_engine *engine, pgw_batch_sink *sink, void *cont
                             pgw_batches **batches, pgw_error *error)
 {
     PGW_TRY(pgw_alloc(engine, batches, 1, sizeof **batches, what, error));
-    **batches = (pgw_batches){.engine = engine, .sink = sink, .context = context};
+    **batches =
+        (pgw_batches){.engine = engine, .sink = sink, .context = context, .device.engine = engine};
     return PGW_OK;
 }
 
@@ -42,6 +49,8 @@ void pgw_batches_close(pgw_batches *batches)
     if (!batches)
         return;
     pgw_features_clear(&batches->features);
+    pgw_device_arrays_clear(&batches->device);
+    pgw_free(batches->fetched_offsets);
     pgw_free(batches->values);
     pgw_free(batches->offsets);
     pgw_free(batches->indices);
@@ -59,6 +68,46 @@ static uint64_t row_overhead(const pgw_fields *fields)
     for (pgw_field_role role = 0; role < PGW_ROLE_FEATURE_WEIGHTS; role++)
         bytes += fields->values[role].columns * sizeof(float);
     return bytes;
+}
+
+static uint64_t chunk_bytes(const pgw_batches *self)
+{
+    return self->device.has_values ? pgw_device_chunk_bytes(self->engine) : PGW_CHUNK_BYTES;
+}
+
+/* For values on the device: a power of two, so that a chunk has whole pages as a rule. */
+static uint64_t device_chunk_rows(const pgw_batches *self, uint64_t value_bytes)
+{
+    uint64_t overhead = row_overhead(&self->fields);
+    uint64_t host_bytes = MIN(pgw_available(self->engine) / 16, DEVICE_CHUNK_HOST_BYTES);
+    uint64_t rows = MIN(host_bytes / overhead, chunk_bytes(self) / MAX(value_bytes, overhead));
+
+    return UINT64_C(1) << bit_length(rows / 2);
+}
+
+static pgw_status convert_values(pgw_batches *self, const pgw_matrix *matrix, uint64_t first,
+                                 size_t rows, pgw_conversion how, pgw_plain_batch *chunk,
+                                 pgw_error *error)
+{
+    chunk->on_device = self->device.has_values;
+    if (chunk->on_device)
+        return pgw_device_floats(&self->device, matrix, first, rows, how, &chunk->values, error);
+    return pgw_matrix_floats(self->engine, matrix, first, rows, how, &self->values, &chunk->values,
+                             error);
+}
+
+static pgw_status convert_field(pgw_batches *self, pgw_field_role role, pgw_plain_batch *chunk,
+                                const float **floats, pgw_error *error)
+{
+    const pgw_matrix *field = &self->fields.values[role];
+
+    if (!(self->device.roles >> role & 1))
+        return pgw_matrix_floats(self->engine, field, chunk->first_row, chunk->rows,
+                                 (pgw_conversion){0}, &self->metadata[role], floats, error);
+    PGW_TRY(pgw_fetch_field(&self->device, field, chunk->first_row, chunk->rows,
+                            &self->metadata[role], &chunk->ranges[role], error));
+    *floats = self->metadata[role];
+    return PGW_OK;
 }
 
 static pgw_status add_groups(pgw_batches *self, pgw_plain_batch *chunk, pgw_error *error)
@@ -88,11 +137,9 @@ static pgw_status check_range(const pgw_batches *self, const pgw_plain_batch *ch
         return PGW_OK;
     while (chunk->offsets ? chunk->offsets[row + 1] <= at : (row + 1) * chunk->features <= at)
         row++;
-    return PGW_FAIL_BATCH(error, self->fields.number,
-                          ", row %" PRIu64 ", feature %" PRIu64
-                          ": the value is infinite, or too large for a 32-bit float",
-                          chunk->first_row + row,
-                          chunk->offsets ? chunk->indices[at] : at - row * chunk->features);
+    return PGW_FAIL_BATCH(
+        error, self->fields.number, ", row %" PRIu64 ", feature %" PRIu64 ": " PGW_TOO_LARGE,
+        chunk->first_row + row, chunk->offsets ? chunk->indices[at] : at - row * chunk->features);
 }
 
 /* Completes a chunk that has its rows and values, and gives it to the sink. */
@@ -102,13 +149,14 @@ static pgw_status hand_on(pgw_batches *self, pgw_plain_batch *chunk, pgw_error *
     const float **places[PGW_FLOAT_ROLES] = {&chunk->labels, &chunk->weights, &chunk->base_margins,
                                              &chunk->lower_bounds, &chunk->upper_bounds};
 
-    if (chunk->values && self->batch->value_type == PGW_TYPE_FLOAT64)
+    chunk->was_double = self->batch->value_type == PGW_TYPE_FLOAT64;
+    if (chunk->on_device && chunk->offsets)
+        PGW_TRY(pgw_device_offsets(&self->device, chunk, error));
+    if (!chunk->on_device && chunk->values && chunk->was_double)
         PGW_TRY(check_range(self, chunk, error));
     for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         if (pgw_fields_have(fields, role))
-            PGW_TRY(pgw_matrix_floats(self->engine, &fields->values[role], chunk->first_row,
-                                      chunk->rows, NULL, NULL, &self->metadata[role], places[role],
-                                      error));
+            PGW_TRY(convert_field(self, role, chunk, places[role], error));
     if (pgw_fields_have(fields, PGW_ROLE_QID) || pgw_fields_have(fields, PGW_ROLE_GROUP))
         PGW_TRY(add_groups(self, chunk, error));
     chunk->targets = fields->values[PGW_ROLE_LABEL].columns;
@@ -123,19 +171,50 @@ static pgw_status push_dense(pgw_batches *self, uint32_t features, pgw_error *er
     const pgw_batch *batch = self->batch;
     pgw_matrix matrix = pgw_matrix_of(
         pgw_array_of(batch->values, batch->value_type, PGW_TYPE_FLOAT32), features, batch->strides);
-    uint64_t step =
-        MAX(1, PGW_CHUNK_BYTES / (features * sizeof(float) + row_overhead(&self->fields)));
+    pgw_matrix mask = pgw_matrix_of(pgw_array_of(batch->mask, PGW_TYPE_DEFAULT, PGW_TYPE_UINT8),
+                                    features, batch->mask_strides);
+    pgw_conversion how = {batch->missing, self->features.order, batch->mask ? &mask : NULL};
+    uint64_t value_bytes = features * sizeof(float);
+    uint64_t step = MAX(1, PGW_CHUNK_BYTES / (value_bytes + row_overhead(&self->fields)));
 
+    if (self->device.has_values)
+        step = device_chunk_rows(self, pgw_matrix_is_plain(&matrix, how) ? 0 : value_bytes);
     for (uint64_t first = 0; first < batch->rows; first += step) {
         pgw_plain_batch chunk = {
             .rows = MIN(step, batch->rows - first), .features = features, .first_row = first};
 
         if (features)
-            PGW_TRY(pgw_matrix_floats(self->engine, &matrix, first, chunk.rows, batch->missing,
-                                      self->features.order, &self->values, &chunk.values, error));
+            PGW_TRY(convert_values(self, &matrix, first, chunk.rows, how, &chunk, error));
         PGW_TRY(hand_on(self, &chunk, error));
     }
     return PGW_OK;
+}
+
+static pgw_status refuse_index(const pgw_batches *self, const pgw_plain_batch *chunk, size_t at,
+                               uint64_t index, pgw_error *error)
+{
+    uint64_t row = 0;
+
+    while (chunk->offsets[row + 1] <= at)
+        row++;
+    return PGW_FAIL_BATCH(error, self->fields.number,
+                          ", row %" PRIu64 ", feature %" PRId64 ": there is no such feature",
+                          chunk->first_row + row, (int64_t)index);
+}
+
+static pgw_status convert_device_indices(pgw_batches *self, pgw_array indices,
+                                         pgw_plain_batch *chunk, pgw_error *error)
+{
+    size_t count = chunk->offsets[chunk->rows];
+    size_t valid;
+
+    PGW_TRY(pgw_device_indices(&self->device, indices, count, chunk->features,
+                               self->features.order != NULL, &chunk->indices, &valid, error));
+    if (valid == count)
+        return PGW_OK;
+    PGW_TRY(pgw_fetch_integers(&self->device, pgw_array_from(indices, valid), 1,
+                               &self->fetched_offsets, error));
+    return refuse_index(self, chunk, valid, self->fetched_offsets[0], error);
 }
 
 static pgw_status convert_indices(pgw_batches *self, pgw_array indices, pgw_plain_batch *chunk,
@@ -143,8 +222,9 @@ static pgw_status convert_indices(pgw_batches *self, pgw_array indices, pgw_plai
 {
     const uint32_t *order = self->features.order;
     size_t count = chunk->offsets[chunk->rows];
-    uint64_t row = 0;
 
+    if (self->device.has_values)
+        return convert_device_indices(self, indices, chunk, error);
     if (!order && pgw_array_is_plain(indices, PGW_TYPE_UINT32)) {
         chunk->indices = (const uint32_t *)indices.bytes;
         return PGW_OK;
@@ -158,11 +238,7 @@ static pgw_status convert_indices(pgw_batches *self, pgw_array indices, pgw_plai
         self->indices[i] = order[self->indices[i]];
     if (valid == count)
         return PGW_OK;
-    while (chunk->offsets[row + 1] <= valid)
-        row++;
-    return PGW_FAIL_BATCH(error, self->fields.number,
-                          ", row %" PRIu64 ", feature %" PRId64 ": there is no such feature",
-                          chunk->first_row + row, (int64_t)pgw_integer_at(indices, valid));
+    return refuse_index(self, chunk, valid, pgw_integer_at(indices, valid), error);
 }
 
 /* Makes the offsets of a chunk that starts at `first`, and so decides how many rows it has. */
@@ -170,7 +246,8 @@ static pgw_status cut_chunk(pgw_batches *self, const pgw_compressed *csr, uint64
                             pgw_plain_batch *chunk, pgw_error *error)
 {
     uint64_t overhead = row_overhead(&self->fields);
-    uint64_t most = MIN(csr->lines - first, divide_up(PGW_CHUNK_BYTES, overhead));
+    uint64_t bytes = chunk_bytes(self);
+    uint64_t most = MIN(csr->lines - first, divide_up(bytes, overhead));
     uint64_t begin = pgw_integer_at(csr->offsets, first);
     uint64_t rows = 0;
 
@@ -178,7 +255,7 @@ static pgw_status cut_chunk(pgw_batches *self, const pgw_compressed *csr, uint64
     do {
         rows++;
         self->offsets[rows] = pgw_integer_at(csr->offsets, first + rows) - begin;
-    } while (rows < most && self->offsets[rows] * ENTRY_BYTES + rows * overhead < PGW_CHUNK_BYTES);
+    } while (rows < most && self->offsets[rows] * ENTRY_BYTES + rows * overhead < bytes);
     chunk->rows = rows;
     chunk->offsets = self->offsets;
     return PGW_OK;
@@ -197,8 +274,8 @@ static pgw_status push_csr(void *context, const pgw_compressed *csr, uint64_t fi
 
         PGW_TRY(cut_chunk(self, csr, first, &chunk, error));
         PGW_TRY(convert_indices(self, pgw_array_from(csr->indices, begin), &chunk, error));
-        PGW_TRY(pgw_matrix_floats(self->engine, &values, begin, chunk.offsets[chunk.rows],
-                                  self->batch->missing, NULL, &self->values, &chunk.values, error));
+        PGW_TRY(convert_values(self, &values, begin, chunk.offsets[chunk.rows],
+                               (pgw_conversion){.missing = self->batch->missing}, &chunk, error));
         PGW_TRY(hand_on(self, &chunk, error));
         first += chunk.rows;
     }
@@ -206,9 +283,10 @@ static pgw_status push_csr(void *context, const pgw_compressed *csr, uint64_t fi
 }
 
 /* The last offset is all that tells the arrays' length, so no entry is read before this passes. */
-static pgw_status check_offsets(const pgw_batches *self, const pgw_compressed *lines,
+static pgw_status check_offsets(void *context, const pgw_compressed *lines, uint64_t first,
                                 pgw_error *error)
 {
+    const pgw_batches *self = context;
     const pgw_batch *batch = self->batch;
     uint64_t longest = batch->csc ? batch->rows : batch->features;
     uint64_t begin = pgw_integer_at(lines->offsets, 0);
@@ -219,11 +297,29 @@ static pgw_status check_offsets(const pgw_batches *self, const pgw_compressed *l
             return PGW_FAIL_BATCH(error, self->fields.number,
                                   ", %s %" PRIu64 ": its offsets fall, are negative, or give more "
                                   "values than there are %s",
-                                  batch->csc ? "feature" : "row", line,
+                                  batch->csc ? "feature" : "row", first + line,
                                   batch->csc ? "rows" : "features");
     }
     if (begin && (!batch->values || !batch->indices))
         return PGW_FAIL_BATCH(error, self->fields.number, " lacks its values or indices");
+    return PGW_OK;
+}
+
+/* Gives `sink` the rows of a batch on the device in runs, whose offsets are on the host. */
+static pgw_status walk_device_csr(pgw_batches *self, const pgw_compressed *csr, pgw_csr_sink *sink,
+                                  pgw_error *error)
+{
+    uint64_t step = device_chunk_rows(self, 0);
+
+    for (uint64_t first = 0; first < csr->lines; first += step) {
+        pgw_compressed run = *csr;
+
+        run.lines = MIN(step, csr->lines - first);
+        PGW_TRY(pgw_fetch_integers(&self->device, pgw_array_from(csr->offsets, first),
+                                   run.lines + 1, &self->fetched_offsets, error));
+        run.offsets = pgw_array_of(self->fetched_offsets, PGW_TYPE_DEFAULT, PGW_TYPE_UINT64);
+        PGW_TRY(sink(self, &run, first, error));
+    }
     return PGW_OK;
 }
 
@@ -240,15 +336,25 @@ static pgw_status push_sparse(pgw_batches *self, pgw_error *error)
     if (!pgw_type_is_integer(lines.offsets.type) || !pgw_type_is_integer(lines.indices.type))
         return PGW_FAIL_BATCH(error, self->fields.number,
                               ": offsets and indices must have integer types");
-    PGW_TRY(check_offsets(self, &lines, error));
+    if (batch->mask)
+        return PGW_FAIL_BATCH(error, self->fields.number,
+                              " has a validity mask, which only a dense batch may have");
+    if (self->device.has_values && batch->csc)
+        return PGW_FAIL_BATCH(error, self->fields.number,
+                              " is CSC on a device, where only dense and CSR batches are taken");
+    if (self->device.has_values) {
+        PGW_TRY(walk_device_csr(self, &lines, check_offsets, error));
+        return walk_device_csr(self, &lines, push_csr, error);
+    }
+    PGW_TRY(check_offsets(self, &lines, 0, error));
     if (!batch->csc)
         return push_csr(self, &lines, 0, error);
     return pgw_transpose_csc(self->engine, &lines, batch->rows, self->fields.number, push_csr, self,
                              error);
 }
 
-pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const pgw_schema *schema,
-                            bool fields_only, pgw_error *error)
+static pgw_status push(pgw_batches *batches, const pgw_batch *batch, const pgw_schema *schema,
+                       bool fields_only, pgw_error *error)
 {
     uint64_t number = batches->pushed++;
     pgw_fields *fields = &batches->fields;
@@ -259,13 +365,21 @@ pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const 
         return PGW_FAIL_BATCH(error, number, " has an unknown type");
     if (fields_only && (batch->values || batch->offsets))
         return PGW_FAIL_BATCH(error, number, " has values, and only metadata can be replaced");
+    if (fields_only && batch->mask)
+        return PGW_FAIL_BATCH(error, number,
+                              " has a validity mask, but metadata cannot be missing");
     PGW_TRY(pgw_fields_find(batch, number, batches->roles_seen, fields, error));
+    PGW_TRY(pgw_device_arrays_begin(&batches->device, batch, fields, error));
+    PGW_TRY(pgw_fetch_groups(&batches->device, fields, error));
     PGW_TRY(pgw_features_match(batches->engine, &batches->features, batch, fields, schema,
                                batch->rows && !fields_only, error));
     PGW_TRY(pgw_grouping_begin(&batches->groups, fields, error));
     if (batch->rows == 0)
         return PGW_OK;
     batches->roles_seen |= fields->given;
+    if (batches->device.has_values && batches->features.order)
+        PGW_TRY(pgw_device_take_order(&batches->device, batches->features.order, batch->features,
+                                      error));
 
     if (fields_only)
         return push_dense(batches, 0, error);
@@ -276,6 +390,13 @@ pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const 
     if (!batch->values)
         return PGW_FAIL_BATCH(error, number, " lacks its values");
     return push_dense(batches, batch->features, error);
+}
+
+pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const pgw_schema *schema,
+                            bool fields_only, pgw_error *error)
+{
+    return pgw_device_arrays_end(&batches->device, push(batches, batch, schema, fields_only, error),
+                                 error);
 }
 
 pgw_status pgw_batches_end(pgw_batches *batches, float **feature_weights, pgw_error *error)

@@ -57,6 +57,8 @@ static pgw_status add_field(pgw_fields *fields, const pgw_field *field, pgw_erro
         return refuse(fields, name, "is given twice", error);
     if (!pgw_type_is_known(field->type))
         return refuse(fields, name, "has an unknown type", error);
+    if (field->mask)
+        return refuse(fields, name, "has a validity mask, but metadata cannot be missing", error);
     if (field->count && !field->values)
         return refuse(fields, name, "lacks its values", error);
 

@@ -26,6 +26,9 @@ typedef struct pgw_fields {
     uint32_t given; /* a bit for each role */
     uint64_t counts[PGW_FIELD_ROLES];
     pgw_matrix values[PGW_FIELD_ROLES]; /* of no columns, for a field that is absent */
+
+    /* Unless its bytes are NULL, "qid" has one id for each run of rows, and this its first row. */
+    pgw_array run_starts;
 } pgw_fields;
 
 static inline bool pgw_fields_have(const pgw_fields *fields, pgw_field_role role)

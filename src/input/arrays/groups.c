@@ -30,8 +30,8 @@ static uint64_t count_new_qids(const pgw_grouping *groups, const pgw_fields *fie
     uint64_t started = groups->started;
     uint64_t last = groups->qid;
 
-    for (uint64_t row = 0; row < fields->rows; row++) {
-        uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, row);
+    for (uint64_t i = 0; i < fields->counts[PGW_ROLE_QID]; i++) {
+        uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, i);
 
         started += started == 0 || qid != last;
         last = qid;
@@ -43,7 +43,7 @@ pgw_status pgw_grouping_begin(pgw_grouping *groups, const pgw_fields *fields, pg
 {
     uint64_t starting = fields->counts[PGW_ROLE_GROUP];
 
-    groups->next = 0;
+    groups->next = groups->next_run = 0;
     if (pgw_fields_have(fields, PGW_ROLE_GROUP))
         PGW_TRY(check_sizes(groups, fields, error));
     else if (!pgw_fields_have(fields, PGW_ROLE_GROUP_WEIGHT))
@@ -82,12 +82,19 @@ static void follow_sizes(pgw_grouping *groups, const pgw_fields *fields)
     groups->rows_left--;
 }
 
-static void follow_qids(pgw_grouping *groups, const pgw_fields *fields, uint64_t row)
+static void follow_qids(pgw_grouping *groups, const pgw_fields *fields, uint64_t at)
 {
-    uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, row);
+    uint64_t qid = pgw_integer_at(fields->values[PGW_ROLE_QID].rows, at);
 
     if (groups->started == 0 || qid != groups->qid)
         start_group(groups, fields, qid);
+}
+
+static void follow_runs(pgw_grouping *groups, const pgw_fields *fields, uint64_t row)
+{
+    if (groups->next_run < fields->counts[PGW_ROLE_QID] &&
+        pgw_integer_at(fields->run_starts, groups->next_run) == row)
+        follow_qids(groups, fields, groups->next_run++);
 }
 
 void pgw_grouping_expand(pgw_grouping *groups, const pgw_fields *fields, uint64_t first,
@@ -96,6 +103,8 @@ void pgw_grouping_expand(pgw_grouping *groups, const pgw_fields *fields, uint64_
     for (size_t i = 0; i < rows; i++) {
         if (pgw_fields_have(fields, PGW_ROLE_GROUP))
             follow_sizes(groups, fields);
+        else if (fields->run_starts.bytes)
+            follow_runs(groups, fields, first + i);
         else
             follow_qids(groups, fields, first + i);
         qids[i] = groups->qid;

@@ -6,8 +6,9 @@
 
 /* Zeroed before the first batch. */
 typedef struct pgw_grouping {
-    uint64_t started; /* groups, not counting empty ones */
-    uint64_t next;    /* position in this batch's "group" and "group_weight" */
+    uint64_t started;  /* groups, not counting empty ones */
+    uint64_t next;     /* position in this batch's "group" and "group_weight" */
+    uint64_t next_run; /* and in its runs of qids */
 
     /* Of the last group that started. */
     uint64_t qid;

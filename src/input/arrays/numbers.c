@@ -1,5 +1,8 @@
 #include "input/arrays/numbers.h"
 
+#include "base/half.h"
+
+#include <float.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -94,6 +97,38 @@ static bool sentinel_of_FLOAT64(double missing, double *sentinel)
     return !isnan(missing);
 }
 
+/* Likewise, for floats of so many digits, with a least exponent as FLT_MIN_EXP counts it. */
+static double round_to_short(double missing, int digits, int exponent_min, double most)
+{
+    int exponent;
+
+    if (!isfinite(missing))
+        return missing;
+    frexp(missing, &exponent);
+
+    double unit = ldexp(1, MAX(exponent, exponent_min) - digits);
+    double rounded = rint(missing / unit) * unit;
+
+    return fabs(rounded) <= most && (rounded != 0 || missing == 0) ? rounded : NAN;
+}
+
+static void floats_of_shorts(pgw_array array, size_t count, const double *missing, float *floats,
+                             size_t step)
+{
+    float sentinel = (float)pgw_sentinel_of(array.type, missing).real;
+
+    for (size_t i = 0; i < count; i++) {
+        uint16_t bits;
+
+        memcpy(&bits, pgw_array_from(array, i).bytes, sizeof bits);
+
+        float value =
+            array.type == PGW_TYPE_FLOAT16 ? pgw_float_of_half(bits) : pgw_float_of_bfloat(bits);
+
+        floats[i * step] = value == sentinel ? NAN : value;
+    }
+}
+
 DEFINE_CONVERTER(FLOAT32, float)
 DEFINE_CONVERTER(FLOAT64, double)
 PGW_INTEGER_TYPES(DEFINE_INTEGER)
@@ -107,7 +142,39 @@ static const struct {
     size_t (*to_indices)(pgw_array, size_t, uint32_t, uint32_t *);
 } types[] = {[PGW_TYPE_FLOAT32] = {sizeof(float), floats_of_FLOAT32, NULL},
              [PGW_TYPE_FLOAT64] = {sizeof(double), floats_of_FLOAT64, NULL},
+             [PGW_TYPE_FLOAT16] = {sizeof(uint16_t), floats_of_shorts, NULL},
+             [PGW_TYPE_BFLOAT16] = {sizeof(uint16_t), floats_of_shorts, NULL},
              PGW_INTEGER_TYPES(INTEGER_ENTRY)};
+
+pgw_sentinel pgw_sentinel_of(pgw_type type, const double *missing)
+{
+    double real = missing ? *missing : NAN;
+    float single;
+
+    switch (type) {
+#define INTEGER_SENTINEL(name, number)                                                             \
+    case PGW_TYPE_##name: {                                                                        \
+        number integer = 0;                                                                        \
+        bool exists = sentinel_of_##name(real, &integer);                                          \
+                                                                                                   \
+        return (pgw_sentinel){exists, NAN, (uint64_t)integer};                                     \
+    }
+        PGW_INTEGER_TYPES(INTEGER_SENTINEL)
+#undef INTEGER_SENTINEL
+    case PGW_TYPE_FLOAT16:
+        real = round_to_short(real, 11, -13, 65504);
+        break;
+    case PGW_TYPE_BFLOAT16:
+        real = round_to_short(real, 8, FLT_MIN_EXP, FLT_MAX);
+        break;
+    case PGW_TYPE_FLOAT32:
+        real = sentinel_of_FLOAT32(real, &single) ? single : NAN;
+        break;
+    default:
+        break;
+    }
+    return (pgw_sentinel){!isnan(real), real, 0};
+}
 
 pgw_array pgw_array_of(const void *values, pgw_type type, pgw_type usual)
 {
@@ -172,21 +239,45 @@ static void convert_by_column(const pgw_matrix *matrix, uint64_t first, size_t r
     }
 }
 
+static void apply_mask(pgw_conversion how, uint64_t first, size_t rows, float *floats)
+{
+    for (size_t row = 0; row < rows; row++, floats += how.mask->columns) {
+        pgw_array valid = row_of(how.mask, first + row);
+
+        for (uint32_t column = 0; column < how.mask->columns; column++)
+            if (!*pgw_array_from(valid, column).bytes)
+                floats[how.order ? how.order[column] : column] = NAN;
+    }
+}
+
+static bool is_one_run(const pgw_matrix *matrix, const uint32_t *order)
+{
+    return !order && matrix->rows.stride == matrix->column_stride * (int64_t)matrix->columns;
+}
+
+bool pgw_matrix_is_plain(const pgw_matrix *matrix, pgw_conversion how)
+{
+    return is_one_run(matrix, how.order) &&
+           pgw_array_is_plain(row_of(matrix, 0), PGW_TYPE_FLOAT32) && !how.mask &&
+           (!how.missing || isnan(*how.missing));
+}
+
 pgw_status pgw_matrix_floats(pgw_engine *engine, const pgw_matrix *matrix, uint64_t first,
-                             size_t rows, const double *missing, const uint32_t *order,
-                             float **buffer, const float **floats, pgw_error *error)
+                             size_t rows, pgw_conversion how, float **buffer, const float **floats,
+                             pgw_error *error)
 {
     size_t columns = matrix->columns;
-    bool one_run = !order && matrix->rows.stride == matrix->column_stride * (int64_t)columns;
+    const double *missing = how.missing;
+    const uint32_t *order = how.order;
     pgw_array cells = row_of(matrix, first);
 
-    if (one_run && pgw_array_is_plain(cells, PGW_TYPE_FLOAT32) && (!missing || isnan(*missing))) {
+    if (pgw_matrix_is_plain(matrix, how)) {
         *floats = (const float *)cells.bytes;
         return PGW_OK;
     }
     PGW_TRY(pgw_grow(engine, buffer, rows * columns, sizeof(float), "converting a batch", error));
     *floats = *buffer;
-    if (one_run)
+    if (is_one_run(matrix, order))
         pgw_array_to_floats(cells, rows * columns, missing, *buffer, 1);
     else if (order || columns < LONG_ROW_COLUMNS ||
              llabs(matrix->rows.stride) < llabs(matrix->column_stride))
@@ -197,6 +288,8 @@ pgw_status pgw_matrix_floats(pgw_engine *engine, const pgw_matrix *matrix, uint6
         for (size_t row = 0; row < rows; row++)
             pgw_array_to_floats(row_of(matrix, first + row), columns, missing,
                                 *buffer + row * columns, 1);
+    if (how.mask)
+        apply_mask(how, first, rows, *buffer);
     return PGW_OK;
 }
 

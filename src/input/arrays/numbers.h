@@ -3,6 +3,7 @@
 #define PGW_INPUT_ARRAYS_NUMBERS_H
 
 #include "base/common.h"
+#include "device/arrays.h"
 
 #include <inttypes.h>
 #include <pagewood/writer.h>
@@ -31,7 +32,7 @@ typedef struct pgw_matrix {
 
 static inline bool pgw_type_is_known(pgw_type type)
 {
-    return (unsigned)type <= PGW_TYPE_UINT64;
+    return (unsigned)type <= PGW_TYPE_BFLOAT16;
 }
 
 static inline bool pgw_type_is_integer(pgw_type type)
@@ -91,17 +92,29 @@ PGW_INLINE uint64_t pgw_integer_at(pgw_array array, uint64_t at)
 void pgw_array_to_floats(pgw_array array, size_t count, const double *missing, float *floats,
                          size_t step);
 
+/* What `missing`, which may be NULL, is in a type. Where it does not exist, `real` is NaN. */
+pgw_sentinel pgw_sentinel_of(pgw_type type, const double *missing);
+
 /* Narrows integers. Returns how many come before the first that is not in [0, limit). */
 size_t pgw_array_to_indices(pgw_array array, size_t count, uint32_t limit, uint32_t *indices);
 
+/* What is done to values on their way to floats. Any member may be NULL. */
+typedef struct pgw_conversion {
+    const double *missing;
+    const uint32_t *order;  /* column c goes to order[c] */
+    const pgw_matrix *mask; /* of bytes: 0 makes a value missing */
+} pgw_conversion;
+
+/* Whether the caller's own rows will do as compact rows of floats. */
+bool pgw_matrix_is_plain(const pgw_matrix *matrix, pgw_conversion how);
+
 /*
  * Gives `rows` compact rows of floats from `first` on: the caller's own if they will do, or else
- * converted into `*buffer`, which grows. Column c goes to `order[c]`, unless that is NULL.
+ * converted into `*buffer`, which grows.
  */
 PGW_CHECKED pgw_status pgw_matrix_floats(pgw_engine *engine, const pgw_matrix *matrix,
-                                         uint64_t first, size_t rows, const double *missing,
-                                         const uint32_t *order, float **buffer,
-                                         const float **floats, pgw_error *error);
+                                         uint64_t first, size_t rows, pgw_conversion how,
+                                         float **buffer, const float **floats, pgw_error *error);
 
 /* The position of the first infinite value, or `count`. */
 size_t pgw_find_infinity(const float *values, size_t count);

@@ -345,14 +345,15 @@ cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream)
         true);
 }
 
+/* Not a call that can be made to fail: on a GPU it does so only when all later ones do too. */
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *pointer)
 {
-    return sure_call([&] {
-        auto *found = find(gpu().allocations, pointer);
+    std::lock_guard<std::mutex> held(gpu().lock);
+    auto *found = find(gpu().allocations, pointer);
 
-        *attributes = {found ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered,
-                       found ? found->second.device : -1};
-    });
+    *attributes = {found ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered,
+                   found ? found->second.device : -1};
+    return cudaSuccess;
 }
 
 cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned)

@@ -1,0 +1,511 @@
+/* Batches on the device build what the same batches build on the host, and fail in the same words.
+ */
+#include "device/batches.h"
+
+#include "dataset/dataset.h"
+#include "device/runtime.h"
+#include "input/arrays/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define BUDGET (128 * MIB)
+
+static const pgw_build_options raw = {.page_rows = 64, .raw_only = true};
+
+/* The engine under test has no device until a batch gives it one, unless it has `device_bytes`. */
+static void compare_sides(source *from, int sides, const char *path, pgw_build_options options,
+                          uint64_t device_bytes)
+{
+    pgw_engine *host = test_engine(BUDGET);
+    pgw_engine *engine =
+        device_bytes ? test_device_engine(BUDGET, device_bytes) : test_engine(BUDGET);
+    pgw_build_options on_host = options;
+    pgw_dataset *expected;
+    pgw_dataset *built;
+
+    if (!options.kind && (device_bytes || sides & VALUES_ON_DEVICE))
+        on_host.kind = PGW_KIND_ELLPACK;
+    ASSERT_OK(source_build(from, ON_HOST, host, NULL, on_host, &expected));
+    ASSERT_OK(source_build(from, sides, engine, path, options, &built));
+    ck_assert_ptr_null(pgw_engine_device(host));
+    assert_same_datasets(expected, built);
+    ck_assert_uint_le(stats_of(engine).device_peak_bytes, stats_of(engine).device_budget_bytes);
+    pgw_dataset_close(expected);
+    pgw_dataset_close(built);
+    test_engine_close(host);
+    test_device_engine_close(engine);
+    source_free(from);
+}
+
+enum {
+    DENSE,
+    CSR,
+    MIXED
+};
+
+/* Batches that end inside pages, between them, and not at all. The last rows are nearly empty. */
+static source *ragged_source(uint32_t features, double missing, int form, bool weighted)
+{
+    static const uint64_t sizes[] = {128, 1, 0, 20, 330, 33, 200};
+    table data = table_mixed(712, features, missing);
+    source *from = source_create();
+
+    if (weighted)
+        table_weigh(&data);
+    for (size_t i = (size_t)600 * features; i < data.rows * features; i++)
+        data.values[i] = i % 97 ? NAN : 1;
+    for (uint64_t i = 0, first = 0; i < LENGTH_OF(sizes); first += sizes[i++])
+        source_add_rows(from, &data, first, sizes[i], form == CSR || (form == MIXED && i == 4));
+    table_free(&data);
+    return from;
+}
+
+START_TEST(raw_pages_are_the_hosts)
+{
+    pgw_build_options options = raw;
+
+    stand_in_seed((uint64_t)_i);
+    options.in_memory = _i % 2;
+    compare_sides(ragged_source(_i < 3 ? 71 : 9, _i < 3 ? 0.1 : 0.6, _i % 3, true),
+                  _i == 4 ? VALUES_ON_DEVICE : ON_DEVICE, options.in_memory ? NULL : "cache",
+                  options, _i == 0 ? MIB : 0);
+}
+END_TEST
+
+/* More features than a block counts in shared memory, and more values than it surveys. */
+START_TEST(wide_rows_are_counted_and_sorted)
+{
+    for (int csr = 0; csr < 2; csr++) {
+        table data = table_noise(12, 5000, csr ? 0.9 : 0.3);
+        source *from = source_create();
+
+        source_add_rows(from, &data, 0, data.rows, csr);
+        table_free(&data);
+        compare_sides(from, ON_DEVICE, NULL, raw, 0);
+    }
+}
+END_TEST
+
+static pgw_cuts even_cuts(uint32_t features)
+{
+    static uint32_t offsets[64];
+    static float values[4 * LENGTH_OF(offsets)];
+
+    for (uint32_t i = 0; i < 4 * features; i++) {
+        offsets[i / 4 + 1] = i + 1;
+        values[i] = (float)(i % 4) / 3;
+    }
+    return (pgw_cuts){.features = features, .offsets = offsets, .values = values};
+}
+
+START_TEST(every_route_gives_the_hosts_cuts_and_bins)
+{
+    enum {
+        STORED,
+        DIRECT,
+        REPLAYED
+    } route = _i % 3;
+    int variant = _i / 3;
+    pgw_cuts cuts = even_cuts(9);
+    pgw_build_options options = {.page_rows = 64,
+                                 .max_bin = route == DIRECT ? 0 : 16,
+                                 .cuts = route == DIRECT ? &cuts : NULL,
+                                 .kind = variant == 1 ? PGW_KIND_GHIST : 0,
+                                 .no_raw = route != STORED,
+                                 .in_memory = variant == 0};
+
+    stand_in_seed((uint64_t)variant);
+    compare_sides(ragged_source(9, 0.1, variant == 1 ? MIXED : DENSE, variant > 0),
+                  variant == 2 ? ON_HOST : ON_DEVICE, NULL, options, variant == 2 ? BUDGET : 0);
+}
+END_TEST
+
+START_TEST(a_pass_that_differs_is_refused)
+{
+    pgw_engine *engine = test_engine(BUDGET);
+    pgw_build_options options = {.page_rows = 64, .max_bin = 4, .no_raw = true};
+    pgw_dataset *dataset;
+
+    for (int change = 0; change < 3; change++) {
+        source *from = ragged_source(1, 0, change == 2 ? CSR : DENSE, false);
+        const pgw_batch *batch = &from->batches[0];
+
+        from->fickle =
+            (uint8_t *)(change == 1 ? batch->labels : batch->values) + 70 * sizeof(float);
+        ASSERT_FAILS(source_build(from, ON_DEVICE, engine, NULL, options, &dataset), PGW_ERR_INPUT,
+                     "differs from its first pass, somewhere in rows 64 to 127");
+        source_free(from);
+    }
+    test_device_engine_close(engine);
+}
+END_TEST
+
+/* Random bits, but none that would be infinite as a float32. */
+static void *random_cells(source *from, pgw_type type, size_t count, uint64_t *seed)
+{
+    pgw_array cells = pgw_array_of(NULL, type, type);
+    char *bytes = (char *)source_take(from, count * (size_t)cells.stride + 1) + type % 2;
+
+    for (size_t i = 0; i < count;) {
+        uint64_t bits = test_random(seed);
+        double small = (double)(int8_t)bits / 7;
+        float value;
+
+        if (type == PGW_TYPE_FLOAT64 && i % 5)
+            memcpy(&bits, &small, sizeof bits);
+        bits = i % 7 == 3 ? ~UINT64_C(0) << i % 2 : i % 7 ? bits : 0;
+        cells.bytes = memcpy(bytes + i * (size_t)cells.stride, &bits, (size_t)cells.stride);
+        pgw_array_to_floats(cells, 1, NULL, &value, 1);
+        i += !isinf(value);
+    }
+    return bytes;
+}
+
+START_TEST(any_type_stride_mask_and_order_is_read_as_on_the_host)
+{
+    enum {
+        ROWS = 50,
+        FEATURES = 3,
+        CELLS = ROWS * FEATURES
+    };
+    static const char *const names[2][FEATURES] = {{"a", "b", "c"}, {"c", "a", "b"}};
+    static const double missing[] = {0, -1, 255};
+    static const int64_t by_column[] = {0, 1};
+    int64_t strides[PGW_TYPE_BFLOAT16 + 1][2];
+    source *from = source_create();
+    uint64_t seed = 1;
+
+    for (pgw_type type = PGW_TYPE_FLOAT32; type <= PGW_TYPE_BFLOAT16; type++) {
+        int64_t size = pgw_array_of(NULL, type, type).stride;
+        int layout = ((int)type + _i) % 4;
+        int64_t layouts[][2] = {
+            {FEATURES * size, size}, {size, ROWS * size}, {-FEATURES * size, -size}, {size, 0}};
+        const char *cells = random_cells(from, type, CELLS, &seed);
+
+        memcpy(strides[type], layouts[layout], sizeof *layouts);
+        source_add(from,
+                   (pgw_batch){
+                       ROWS, FEATURES, cells + (layout == 2 ? (CELLS - 1) * size : 0),
+                       .value_type = type, .strides = strides[type],
+                       .missing = _i ? &missing[_i - 1] : NULL, .names = names[type % 3 == 0],
+                       .mask = layout % 2 ? random_cells(from, PGW_TYPE_UINT8, CELLS, &seed) : NULL,
+                       .mask_strides = layout == 3 ? by_column : NULL});
+        source_add_field(from, (pgw_field){"base_margin",
+                                           random_cells(from, PGW_TYPE_INT16, CELLS, &seed), ROWS,
+                                           FEATURES, .type = PGW_TYPE_INT16});
+        source_add_field(from,
+                         (pgw_field){"label_lower_bound", from->batches[from->count - 1].values,
+                                     ROWS, .type = type, .strides = strides[type]});
+    }
+    compare_sides(from, ON_DEVICE, NULL, raw, 0);
+}
+END_TEST
+
+/* Adds groups of `length` rows to the last batch, whose first row is `first`. Ids fall. */
+static void add_groups(source *from, uint64_t first, uint32_t length, bool by_size)
+{
+    uint64_t rows = from->batches[from->count - 1].rows;
+    uint64_t groups = divide_up(first + rows, length) - divide_up(first, length);
+    int32_t *qids = source_take(from, rows * sizeof *qids);
+    uint16_t *sizes = source_take(from, groups * sizeof *sizes);
+    double *weights = source_take(from, groups * sizeof *weights);
+
+    for (uint64_t row = 0; row < rows; row++)
+        qids[row] = 5 - (int32_t)((first + row) / length);
+    for (uint64_t group = 0; group < groups; group++) {
+        sizes[group] = (uint16_t)length;
+        weights[group] = (double)(first + group) / 3;
+    }
+    source_add_field(from, by_size ? (pgw_field){"group", sizes, groups, .type = PGW_TYPE_UINT16}
+                                   : (pgw_field){"qid", qids, rows, .type = PGW_TYPE_INT32});
+    source_add_field(from, (pgw_field){"group_weight", weights, groups, .type = PGW_TYPE_FLOAT64});
+}
+
+START_TEST(groups_categories_and_feature_weights_are_the_hosts)
+{
+    static const uint64_t sizes[] = {75, 10, 2300, 15};
+    table data = table_mixed(2400, 4, 0.2);
+    source *from = source_create();
+    pgw_engine *engine = test_engine(BUDGET);
+    pgw_build_options options = raw;
+    pgw_schema *schema;
+
+    ASSERT_OK(pgw_schema_create(engine, data.features, &schema, &test_error));
+    ASSERT_OK(pgw_schema_set_categorical(schema, 0, 0, &test_error));
+    ASSERT_OK(pgw_schema_set_categorical(schema, 3, 0, &test_error));
+    options.schema = schema;
+    for (uint64_t i = 0, first = 0; i < LENGTH_OF(sizes); first += sizes[i++]) {
+        source_add_rows(from, &data, first, sizes[i], _i == 1);
+        add_groups(from, first, _i == 2 ? 150 : 25, _i == 1);
+    }
+    source_add_field(from, (pgw_field){"feature_weights", source_copy(from, "\1\0\3\4", 4), 4,
+                                       .type = PGW_TYPE_UINT8});
+    compare_sides(from, _i == 2 ? FIELDS_ON_DEVICE : ON_DEVICE, NULL, options, 0);
+    pgw_schema_release(schema);
+    test_engine_close(engine);
+    table_free(&data);
+}
+END_TEST
+
+START_TEST(an_amendment_takes_fields_from_the_device)
+{
+    table data = table_noise(300, 3, 0);
+    pgw_engine *engine = test_engine(BUDGET);
+    source *from = source_create();
+    pgw_dataset *amended[2];
+
+    source_add(from,
+               (pgw_batch){300, .labels = source_copy(from, data.values, 300 * sizeof(float))});
+    add_groups(from, 0, 30, false);
+    for (int i = 0; i < 2; i++) {
+        pgw_dataset *dataset = build(engine, &data, (recipe){.options.page_rows = 64});
+        pgw_writer *writer;
+
+        ASSERT_OK(pgw_writer_amend(dataset, NULL, &writer, &test_error));
+        ASSERT_OK(source_pour(from, i ? ON_DEVICE : ON_HOST, writer, &amended[i]));
+        pgw_dataset_close(dataset);
+    }
+    ck_assert_uint_eq(amended[1]->info.groups, 10);
+    assert_same_datasets(amended[0], amended[1]);
+    pgw_dataset_close(amended[0]);
+    pgw_dataset_close(amended[1]);
+    test_device_engine_close(engine);
+    source_free(from);
+    table_free(&data);
+}
+END_TEST
+
+/* Spoils the last batch, of 200 full rows of 3 features, and gives the words that must refuse it.
+ */
+static const char *spoil(source *from, int fault)
+{
+    pgw_batch *batch = &from->batches[from->count - 1];
+    float *values = (float *)batch->values;
+    int64_t *indices = (int64_t *)batch->indices;
+    uint64_t *words = source_take(from, 600 * sizeof *words);
+    pgw_field field = {"feature_weights", words, .count = 3};
+
+    switch (fault) {
+    case 0:
+        values[3 * 170 + 2] = -INFINITY;
+        return "batch 1, row 170, feature 2: the value is infinite";
+    case 1:
+        values[3 + 3 * 170 + 2] = INFINITY;
+        return "batch 1, row 170, feature 2: the value is infinite";
+    case 2:
+        memcpy(&words[3 * 99 + 1], &(double){1e300}, sizeof *words);
+        batch->values = words;
+        batch->value_type = PGW_TYPE_FLOAT64;
+        return "batch 1, row 99, feature 1: the value is infinite, or too large";
+    case 3:
+        indices[3 + 3 * 50] = -4;
+        return "batch 1, row 50, feature -4: there is no such feature";
+    case 4:
+        values[3 * 130] = 0.5F;
+        return "batch 1, row 130, feature 0: the value is not a category's code";
+    case 5:
+        indices[3 + 3 * 50] = 2;
+        return "batch 1, row 50, feature 2: the row has two values for it";
+    case 6:
+        ((float *)batch->weights)[77] = -1;
+        return "batch 1, row 77: the weight is negative";
+    case 7:
+        ((int32_t *)batch->offsets)[101] = 0;
+        return "batch 1, row 100: its offsets fall";
+    case 8:
+        ((float *)batch->labels)[199] = NAN;
+        return "batch 1, row 199: the label is not a finite number";
+    case 9:
+        batch->mask = words;
+        return "batch 1 has a validity mask, which only a dense batch may have";
+    case 10:
+        memcpy(words, (float[]){1, -1}, sizeof *words);
+        source_add_field(from, field);
+        return "batch 1, feature 1: its weight is negative";
+    case 11:
+        field.mask = words;
+        source_add_field(from, field);
+        return "\"feature_weights\" has a validity mask";
+    case 12:
+        source_add_field(from, (pgw_field){"group", words, 1, .type = PGW_TYPE_FLOAT16});
+        return "\"group\" must have an integer type";
+    default:
+        words[100] = 1;
+        source_add_field(from, (pgw_field){"qid", words, .count = 200});
+        from->batches[0].rows = 0;
+        return "row 101 (counted from 0) has qid 0, which earlier rows had";
+    }
+}
+
+START_TEST(faults_have_the_hosts_words)
+{
+    table data = table_mixed(210, 3, 0);
+    pgw_engine *engine = test_device_engine(BUDGET, BUDGET);
+    pgw_build_options options = raw;
+    pgw_dataset *dataset;
+    pgw_schema *schema;
+
+    table_weigh(&data);
+    ASSERT_OK(pgw_schema_create(engine, data.features, &schema, &test_error));
+    ASSERT_OK(pgw_schema_set_categorical(schema, 0, 0, &test_error));
+    options.schema = schema;
+    for (int fault = 0; fault < 14; fault++) {
+        source *from = source_create();
+
+        source_add_rows(from, &data, 0, 10, false);
+        source_add_rows(from, &data, 10, 200, fault % 2);
+
+        const char *words = spoil(from, fault);
+
+        ASSERT_FAILS(source_build(from, ON_HOST, engine, NULL, options, &dataset), PGW_ERR_INPUT,
+                     words);
+
+        pgw_error on_host = test_error;
+
+        ck_assert(source_build(from, ON_DEVICE, engine, NULL, options, &dataset) == PGW_ERR_INPUT);
+        ck_assert_str_eq(test_error.message, on_host.message);
+        source_free(from);
+    }
+    pgw_schema_release(schema);
+    test_device_engine_close(engine);
+    table_free(&data);
+}
+END_TEST
+
+/* Pushes `first`, which must pass, and gives what becomes of `second`. */
+static pgw_status push_two(pgw_engine *engine, pgw_batch first, pgw_batch second)
+{
+    pgw_writer *writer;
+
+    first.maybe_on_device = second.maybe_on_device = true;
+    ASSERT_OK(pgw_writer_open(engine, NULL, &raw, &writer, &test_error));
+    ASSERT_OK(pgw_writer_push(writer, &first, &test_error));
+
+    pgw_status status = pgw_writer_push(writer, &second, &test_error);
+
+    pgw_writer_close(writer);
+    return status;
+}
+
+START_TEST(arrays_in_the_wrong_place_are_refused)
+{
+    static const uint64_t zeros[4];
+    pgw_engine *owner = test_device_engine(BUDGET, BUDGET);
+    pgw_engine *engine = test_engine(BUDGET);
+    void *there = test_to_device(owner, zeros, sizeof zeros);
+    pgw_batch host = {1, 1, .values = zeros};
+    pgw_batch device = {1, 1, .values = there};
+
+    ASSERT_OK(push_two(engine, host, host));
+    ck_assert_ptr_null(pgw_engine_device(engine));
+    ASSERT_FAILS(push_two(engine, host, device), PGW_ERR_INPUT,
+                 "batch 1 has its values on the device, and earlier ones did not");
+    ASSERT_FAILS(push_two(engine, device, host), PGW_ERR_INPUT, "its values on the host");
+    ASSERT_FAILS(push_two(engine, device, (pgw_batch){1, 1, there, .mask = zeros}), PGW_ERR_INPUT,
+                 "must all be on the host, or all on the device");
+    ASSERT_FAILS(push_two(engine, device, (pgw_batch){1, 1, there, there, there, .csc = true}),
+                 PGW_ERR_INPUT, "batch 1 is CSC on a device");
+    if (stand_in_is_used()) {
+        pgw_engine_options options = {.device = PGW_DEVICE_CUDA, .device_number = 1};
+        pgw_engine *other;
+
+        ASSERT_OK(pgw_engine_open(&options, &other, &test_error));
+
+        pgw_batch elsewhere = {1, 1, .values = test_to_device(other, zeros, sizeof zeros)};
+
+        ASSERT_FAILS(push_two(engine, device, elsewhere), PGW_ERR_INPUT,
+                     "batch 1 has an array on GPU 1, but the engine works on GPU 0");
+        test_device_engine_close(engine);
+        engine = test_engine(BUDGET);
+        ASSERT_OK(push_two(engine, elsewhere, elsewhere));
+        ck_assert_uint_eq(pgw_engine_device(engine)->number, 1);
+        pgw_device_free(other, elsewhere.values);
+        test_device_engine_close(other);
+    }
+    pgw_device_free(owner, there);
+    test_device_engine_close(owner);
+    test_device_engine_close(engine);
+}
+END_TEST
+
+START_TEST(default_pages_are_large_and_a_small_budget_is_refused)
+{
+    static const int64_t one_value[] = {0, 0};
+    pgw_build_options options = {.raw_only = true, .in_memory = true};
+    pgw_engine *engine = test_device_engine(BUDGET, MIB);
+    source *from = source_create();
+    pgw_dataset *dataset;
+
+    source_add(from, (pgw_batch){8200, 1024, source_take(from, 4), .strides = one_value});
+    ASSERT_FAILS(source_build(from, ON_DEVICE, engine, NULL, options, &dataset), PGW_ERR_BUDGET,
+                 "device memory");
+    test_device_engine_close(engine);
+    engine = test_engine(BUDGET);
+    ASSERT_OK(source_build(from, ON_DEVICE, engine, NULL, options, &dataset));
+    ck_assert_uint_eq(dataset->info.page_rows_max, 8192);
+    ck_assert_uint_eq(dataset->table->entries[1023], 8200);
+    pgw_dataset_close(dataset);
+    test_device_engine_close(engine);
+    source_free(from);
+}
+END_TEST
+
+START_TEST(any_failure_of_the_device_is_an_error_and_leaks_nothing)
+{
+    static const uint64_t offsets[] = {0, 1, 1, 1, 1, 1};
+    pgw_engine *owner = test_device_engine(BUDGET, BUDGET);
+    const char *there = test_to_device(owner, offsets, sizeof offsets);
+    pgw_field qids = {"qid", there, .count = 5};
+    pgw_batch batch = {5,
+                       2,
+                       there,
+                       .labels = (const float *)there,
+                       .fields = &qids,
+                       .field_count = 1,
+                       .value_type = PGW_TYPE_INT8,
+                       .maybe_on_device = true};
+    uint64_t call = 0;
+
+    for (bool failed = true; failed;) {
+        pgw_engine *engine = test_device_engine(BUDGET, BUDGET);
+        pgw_build_options options = {.page_rows = 1, .raw_only = true, .in_memory = true};
+        pgw_status status = PGW_OK;
+        pgw_writer *writer;
+
+        ASSERT_OK(pgw_writer_open(engine, NULL, &options, &writer, &test_error));
+        stand_in_fail_call(++call);
+        for (int csr = 0; status == PGW_OK && csr < 2; csr++) {
+            batch.offsets = batch.indices = csr ? there : NULL;
+            status = pgw_writer_push(writer, &batch, &test_error);
+        }
+        failed = stand_in_fail_call(0) >= call;
+        ASSERT(status == PGW_OK || (failed && status == PGW_ERR_DEVICE), "%s", test_error.message);
+        pgw_writer_close(writer);
+        test_device_engine_close(engine);
+    }
+    ck_assert_uint_gt(call, 100);
+    pgw_device_free(owner, there);
+    test_device_engine_close(owner);
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    if (!test_has_device())
+        return;
+    tcase_add_loop_test(tests, raw_pages_are_the_hosts, 0, stand_in_is_used() ? 6 : 3);
+    tcase_add_test(tests, wide_rows_are_counted_and_sorted);
+    tcase_add_loop_test(tests, every_route_gives_the_hosts_cuts_and_bins, 0, 9);
+    tcase_add_test(tests, a_pass_that_differs_is_refused);
+    tcase_add_loop_test(tests, any_type_stride_mask_and_order_is_read_as_on_the_host, 0,
+                        stand_in_is_used() ? 4 : 2);
+    tcase_add_loop_test(tests, groups_categories_and_feature_weights_are_the_hosts, 0,
+                        stand_in_is_used() ? 3 : 2);
+    tcase_add_test(tests, an_amendment_takes_fields_from_the_device);
+    tcase_add_test(tests, faults_have_the_hosts_words);
+    tcase_add_test(tests, arrays_in_the_wrong_place_are_refused);
+    tcase_add_test(tests, default_pages_are_large_and_a_small_budget_is_refused);
+    if (stand_in_is_used())
+        tcase_add_test(tests, any_failure_of_the_device_is_an_error_and_leaks_nothing);
+}

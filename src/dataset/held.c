@@ -1,5 +1,7 @@
 #include "dataset/held.h"
 
+#include "device/upload.h"
+
 struct pgw_held_page {
     pgw_page_view view;
     uint8_t *block;
@@ -72,16 +74,6 @@ static pgw_status keep_on_host(const pgw_cutter *page, const float *weights,
     return PGW_OK;
 }
 
-static pgw_status upload(pgw_engine *engine, void *pointer, const void *from, uint64_t bytes,
-                         pgw_error *error)
-{
-    void *to;
-
-    PGW_TRY(pgw_device_reserve(engine, pointer, bytes, 1, what, error));
-    memcpy(&to, pointer, sizeof to);
-    return pgw_device_write(engine, pgw_tier_stream(engine->tier), to, from, bytes, error);
-}
-
 static bool stays_in_batch(const pgw_cutter *page)
 {
     return page->borrowed && pgw_sparse_is_dense(page->rows, page->width, page->present);
@@ -92,6 +84,7 @@ static pgw_status keep_on_device(pgw_held_pages *self, const pgw_cutter *page, c
                                  pgw_error *error)
 {
     pgw_page *kept = &copy->view.page;
+    pgw_stream stream = pgw_tier_stream(self->engine->tier);
     _Alignas(8) uint8_t head[PGW_HEAD_BYTES];
 
     kept->device_blocks = (const uint8_t *const *)&copy->device_block;
@@ -106,13 +99,13 @@ static pgw_status keep_on_device(pgw_held_pages *self, const pgw_cutter *page, c
         uint8_t **block = &self->pages[0].block; /* one serves all, as an upload reads it at once */
 
         PGW_TRY(encode_on_host(page, recodings, block, error));
-        PGW_TRY(
-            upload(self->engine, &copy->device_block, *block, pgw_cutter_page_bytes(page), error));
+        PGW_TRY(pgw_upload(self->engine, stream, &copy->device_block, *block,
+                           pgw_cutter_page_bytes(page), what, error));
         kept->sparse = pgw_sparse_view_at(*block, copy->device_block);
     }
     if (weights)
-        PGW_TRY(upload(self->engine, &copy->device_weights, weights, page->rows * sizeof *weights,
-                       error));
+        PGW_TRY(pgw_upload(self->engine, stream, &copy->device_weights, weights,
+                           page->rows * sizeof *weights, what, error));
     kept->weights = weights ? copy->device_weights : NULL;
     return PGW_OK;
 }

@@ -40,7 +40,8 @@ static pgw_status begin_direct(pgw_writer *self, const pgw_cutter *page, pgw_err
                          ? pgw_device_pages_at_once(self->engine, UINT64_MAX, page_bytes, 0)
                          : pgw_pages_at_once(self->engine, UINT64_MAX, MAX(page_bytes, 8 * MIB), 0);
 
-    self->held = (pgw_held_pages){self->engine, count, pages.on_device, .sink = pgw_maker_add, self->maker};
+    self->held =
+        (pgw_held_pages){self->engine, count, pages.on_device, .sink = pgw_maker_add, self->maker};
     return PGW_OK;
 }
 

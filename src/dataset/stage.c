@@ -1,5 +1,6 @@
 #include "dataset/stage.h"
 
+#include "device/upload.h"
 #include "pages/sparse.h"
 
 static const char what[] = "filling a page";
@@ -30,8 +31,7 @@ void pgw_stage_close(pgw_stage *self)
 static pgw_status send_findings(pgw_stage *self, const void *findings, uint64_t bytes,
                                 pgw_error *error)
 {
-    PGW_TRY(pgw_device_reserve(self->engine, &self->findings, bytes, 1, what, error));
-    return pgw_device_write(self->engine, self->stream, self->findings, findings, bytes, error);
+    return pgw_upload(self->engine, self->stream, &self->findings, findings, bytes, what, error);
 }
 
 static pgw_status fetch_findings(pgw_stage *self, void *findings, uint64_t bytes, pgw_error *error)
@@ -52,7 +52,7 @@ static pgw_status make_offsets(pgw_stage *self, pgw_loose_rows rows, pgw_error *
     uint32_t *lengths = self->packed_offsets + 1;
     uint32_t *offsets = self->row_offsets;
 
-    PGW_TRY(pgw_cuda_rows.measure(rows, lengths, lengths + rows.rows, self->stream, error));
+    PGW_TRY(pgw_cuda_staging.measure(rows, lengths, lengths + rows.rows, self->stream, error));
     PGW_TRY(pgw_device_read(engine, self->stream, offsets + 1, lengths,
                             (words - 1) * sizeof(uint32_t), error));
     for (uint32_t row = 0; row < rows.rows; row++)
@@ -77,8 +77,8 @@ pgw_status pgw_stage_pack(pgw_stage *self, pgw_loose_rows rows, pgw_sparse *pack
     *packed = (pgw_sparse){rows.features, self->packed_offsets, self->packed_entries, values};
     *fault = PGW_NO_FAULT;
     PGW_TRY(send_findings(self, fault, sizeof *fault, error));
-    PGW_TRY(pgw_cuda_rows.pack(rows, self->packed_offsets, self->packed_entries, values,
-                               self->findings, self->stream, error));
+    PGW_TRY(pgw_cuda_staging.pack(rows, self->packed_offsets, self->packed_entries, values,
+                                  self->findings, self->stream, error));
     return fetch_findings(self, fault, sizeof *fault, error);
 }
 
@@ -95,8 +95,8 @@ pgw_status pgw_stage_survey(pgw_stage *self, pgw_sparse rows, pgw_piece *pieces,
         PGW_TRY(pgw_device_reserve(self->engine, &self->entries, rows.width, sizeof *self->entries,
                                    "counting each feature's values", error));
     PGW_TRY(send_findings(self, pieces, count * sizeof *pieces, error));
-    PGW_TRY(pgw_cuda_rows.survey(rows, self->findings, count, longest, self->entries, self->stream,
-                                 error));
+    PGW_TRY(pgw_cuda_staging.survey(rows, self->findings, count, longest, self->entries,
+                                    self->stream, error));
     return fetch_findings(self, pieces, count * sizeof *pieces, error);
 }
 
@@ -104,7 +104,8 @@ pgw_status pgw_stage_check_codes(pgw_stage *self, pgw_sparse rows, uint32_t row_
                                  pgw_code_check *checks, uint32_t count, pgw_error *error)
 {
     PGW_TRY(send_findings(self, checks, count * sizeof *checks, error));
-    PGW_TRY(pgw_cuda_rows.check_codes(rows, row_count, self->findings, count, self->stream, error));
+    PGW_TRY(
+        pgw_cuda_staging.check_codes(rows, row_count, self->findings, count, self->stream, error));
     return fetch_findings(self, checks, count * sizeof *checks, error);
 }
 
@@ -140,7 +141,7 @@ static pgw_status grow(pgw_stage *self, pgw_words *array, uint64_t kept, uint64_
                                error));
     *array = grown;
 
-    pgw_status status = pgw_cuda_rows.copy(grown.words, old.words, kept, 0, self->stream, error);
+    pgw_status status = pgw_cuda_staging.copy(grown.words, old.words, kept, 0, self->stream, error);
 
     pgw_device_free(self->engine, old.words);
     return status;
@@ -150,7 +151,7 @@ static pgw_status append(pgw_stage *self, pgw_words *array, uint64_t kept, const
                          uint64_t count, uint32_t shift, pgw_error *error)
 {
     PGW_TRY(grow(self, array, kept, kept + count, error));
-    return pgw_cuda_rows.copy(array->words + kept, words, count, shift, self->stream, error);
+    return pgw_cuda_staging.copy(array->words + kept, words, count, shift, self->stream, error);
 }
 
 pgw_status pgw_stage_append(pgw_stage *self, pgw_sparse rows, const pgw_piece *piece,
@@ -169,7 +170,7 @@ pgw_status pgw_stage_append(pgw_stage *self, pgw_sparse rows, const pgw_piece *p
 static pgw_status copy(const pgw_stage *self, const void *to, const void *from, uint64_t words,
                        pgw_error *error)
 {
-    return pgw_cuda_rows.copy((void *)to, from, words, 0, self->stream, error);
+    return pgw_cuda_staging.copy((void *)to, from, words, 0, self->stream, error);
 }
 
 pgw_status pgw_stage_encode(pgw_stage *self, pgw_sparse source, uint32_t rows, uint32_t entries,
@@ -184,7 +185,7 @@ pgw_status pgw_stage_encode(pgw_stage *self, pgw_sparse source, uint32_t rows, u
         PGW_TRY(pgw_device_zero(self->engine, self->stream, block + size,
                                 round_up(size, PGW_BLOCK_ALIGN) - size, error));
     if (!page.offsets && source.offsets)
-        return pgw_cuda_rows.spread(source, rows, (float *)page.values, self->stream, error);
+        return pgw_cuda_staging.spread(source, rows, (float *)page.values, self->stream, error);
     if (!page.offsets)
         return copy(self, page.values, source.values, (uint64_t)rows * source.width, error);
     if (!source.offsets)

@@ -2,7 +2,7 @@
 #ifndef PGW_DATASET_STAGE_H
 #define PGW_DATASET_STAGE_H
 
-#include "device/rows.h"
+#include "device/staging.h"
 #include "pager/tier.h"
 
 #define PGW_PIECES_MAX 128
@@ -41,7 +41,7 @@ void pgw_stage_close(pgw_stage *stage);
 
 /*
  * Makes sorted CSR of the values that are present, which serves until the next call. `*fault` is as
- * in pgw_row_kernels.pack.
+ * in pgw_staging_kernels.pack.
  */
 PGW_CHECKED pgw_status pgw_stage_pack(pgw_stage *stage, pgw_loose_rows rows, pgw_sparse *packed,
                                       unsigned long long *fault, pgw_error *error);

@@ -48,14 +48,14 @@ struct pgw_writer {
 
     pgw_route route;
     pgw_held_pages held;
-    uint8_t *device_block;   /* of the stored route: a raw page on its way to the store */
-    pgw_maker *maker;        /* of the direct route */
-    uint64_t *page_hashes;   /* of the first pass of a replayed source */
-    uint64_t names_hash;     /* likewise */
-    uint64_t page_bytes_max; /* likewise */
+    uint8_t *device_block;    /* of the stored route: a raw page on its way to the store */
+    pgw_maker *maker;         /* of the direct route */
+    uint64_t *page_hashes;    /* of the first pass of a replayed source */
+    uint64_t names_hash;      /* likewise */
+    uint64_t page_bytes_max;  /* likewise */
     uint64_t field_bytes_max; /* likewise */
-    bool on_device;          /* whether the first pass had its values there */
-    const char *stage;       /* of a later pass, for progress */
+    bool on_device;           /* whether the first pass had its values there */
+    const char *stage;        /* of a later pass, for progress */
 };
 
 /* From the first page on. */

@@ -1,8 +1,8 @@
 /* The tables of this folder's CUDA sources, in a build that has no CUDA. */
-#include "device/packing.h"
 #include "device/arrays.h"
-#include "device/rows.h"
+#include "device/packing.h"
 #include "device/runtime.h"
+#include "device/staging.h"
 #include "device/tally.h"
 #include "device/training.h"
 
@@ -24,4 +24,4 @@ const pgw_training_launches pgw_cuda_training = {0};
 const pgw_packing_table pgw_cuda_packing = {0};
 const pgw_tally_table pgw_cuda_tally = {0};
 const pgw_array_kernels pgw_cuda_arrays = {0};
-const pgw_row_kernels pgw_cuda_rows = {0};
+const pgw_staging_kernels pgw_cuda_staging = {0};

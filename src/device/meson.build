@@ -1,2 +1,2 @@
-device_sources += files('arrays.cu', 'packing.cu', 'rows.cu', 'runtime.cu', 'tally.cu',
+device_sources += files('arrays.cu', 'packing.cu', 'runtime.cu', 'staging.cu', 'tally.cu',
   'training.cu')

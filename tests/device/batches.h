@@ -2,6 +2,7 @@
 #ifndef PGW_TESTS_DEVICE_BATCHES_H
 #define PGW_TESTS_DEVICE_BATCHES_H
 
+#include "dataset/dataset.h"
 #include "dataset/fixture.h"
 #include "device/device.h"
 

@@ -2,7 +2,6 @@
  */
 #include "device/batches.h"
 
-#include "dataset/dataset.h"
 #include "device/runtime.h"
 #include "input/arrays/numbers.h"
 
@@ -69,7 +68,7 @@ START_TEST(raw_pages_are_the_hosts)
     options.in_memory = _i % 2;
     compare_sides(ragged_source(_i < 3 ? 71 : 9, _i < 3 ? 0.1 : 0.6, _i % 3, true),
                   _i == 4 ? VALUES_ON_DEVICE : ON_DEVICE, options.in_memory ? NULL : "cache",
-                  options, _i == 0 ? MIB : 0);
+                  options, _i < 3 ? MIB : 0);
 }
 END_TEST
 
@@ -118,6 +117,36 @@ START_TEST(every_route_gives_the_hosts_cuts_and_bins)
     stand_in_seed((uint64_t)variant);
     compare_sides(ragged_source(9, 0.1, variant == 1 ? MIXED : DENSE, variant > 0),
                   variant == 2 ? ON_HOST : ON_DEVICE, NULL, options, variant == 2 ? BUDGET : 0);
+}
+END_TEST
+
+/* Each refusal is for a later stage, or for what has grown since the last. */
+START_TEST(the_device_budget_that_a_refusal_names_leads_to_a_build)
+{
+    table data = table_noise(3000, 40, 0.1);
+    source *from = source_create();
+    pgw_build_options options = {.page_rows = 2048, .max_bin = 4, .no_raw = true};
+    uint64_t budget = 64 * KIB;
+
+    for (uint64_t first = 0; first < data.rows; first += 1000)
+        source_add_rows(from, &data, first, 1000, _i);
+    for (int refusals = 0;; refusals++) {
+        pgw_engine *engine = test_device_engine(BUDGET, budget);
+        pgw_dataset *dataset;
+        pgw_status status = source_build(from, ON_DEVICE, engine, NULL, options, &dataset);
+
+        pgw_dataset_close(dataset);
+        test_device_engine_close(engine);
+        if (status == PGW_OK)
+            break;
+        ASSERT_FAILS(status, PGW_ERR_BUDGET, "device memory");
+        ck_assert_int_lt(refusals, 3);
+        budget =
+            strtoull(strstr(test_error.message, "at least ") + strlen("at least "), NULL, 10) * MIB;
+    }
+    ck_assert_uint_gt(budget, 64 * KIB);
+    source_free(from);
+    table_free(&data);
 }
 END_TEST
 
@@ -497,6 +526,8 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, raw_pages_are_the_hosts, 0, stand_in_is_used() ? 6 : 3);
     tcase_add_test(tests, wide_rows_are_counted_and_sorted);
     tcase_add_loop_test(tests, every_route_gives_the_hosts_cuts_and_bins, 0, 9);
+    tcase_add_loop_test(tests, the_device_budget_that_a_refusal_names_leads_to_a_build, 0,
+                        stand_in_is_used() ? 2 : 1);
     tcase_add_test(tests, a_pass_that_differs_is_refused);
     tcase_add_loop_test(tests, any_type_stride_mask_and_order_is_read_as_on_the_host, 0,
                         stand_in_is_used() ? 4 : 2);

@@ -2,6 +2,7 @@
 
 #include "base/half.h"
 #include "device/arrays.h"
+#include "device/upload.h"
 
 /* A chunk of this size takes the device long enough to hide the waits between chunks. */
 #define CHUNK_BYTES_MAX (256 * MIB)
@@ -19,6 +20,7 @@ void pgw_device_arrays_clear(pgw_device_arrays *self)
 
     for (size_t i = 0; i < LENGTH_OF(reserved); i++)
         pgw_device_free(self->engine, reserved[i]);
+    pgw_stream_close(self->engine, self->fetching);
     for (pgw_field_role role = 0; role < PGW_FIELD_ROLES; role++)
         pgw_free(self->copies[role]);
     *self = (pgw_device_arrays){.engine = self->engine};
@@ -46,21 +48,11 @@ static pgw_cells column_of(pgw_array array, uint64_t first, size_t rows)
     return cells_of(&(pgw_matrix){array, 0, 1}, first, rows);
 }
 
-/* Copies `bytes` from the host into `*pointer`, which grows. */
-static pgw_status upload(pgw_device_arrays *self, void *pointer, const void *from, uint64_t bytes,
-                         pgw_error *error)
-{
-    void *to;
-
-    PGW_TRY(pgw_device_reserve(self->engine, pointer, bytes, 1, what, error));
-    memcpy(&to, pointer, sizeof to);
-    return pgw_device_write(self->engine, self->stream, to, from, bytes, error);
-}
-
 pgw_status pgw_device_take_order(pgw_device_arrays *self, const uint32_t *order, uint32_t features,
                                  pgw_error *error)
 {
-    return upload(self, &self->order, order, features * sizeof *order, error);
+    return pgw_upload(self->engine, self->stream, &self->order, order, features * sizeof *order,
+                      what, error);
 }
 
 pgw_status pgw_device_floats(pgw_device_arrays *self, const pgw_matrix *matrix, uint64_t first,
@@ -89,7 +81,8 @@ pgw_status pgw_device_indices(pgw_device_arrays *self, pgw_array array, size_t c
     uint32_t found = (uint32_t)count;
 
     PGW_TRY(pgw_device_reserve(self->engine, &self->indices, count, sizeof(uint32_t), what, error));
-    PGW_TRY(upload(self, &self->findings, &found, sizeof found, error));
+    PGW_TRY(
+        pgw_upload(self->engine, self->stream, &self->findings, &found, sizeof found, what, error));
     PGW_TRY(pgw_cuda_arrays.to_indices(column_of(array, 0, count), limit,
                                        reordering ? self->order : NULL, self->indices,
                                        self->findings, self->stream, error));
@@ -102,8 +95,8 @@ pgw_status pgw_device_indices(pgw_device_arrays *self, pgw_array array, size_t c
 
 pgw_status pgw_device_offsets(pgw_device_arrays *self, pgw_plain_batch *chunk, pgw_error *error)
 {
-    PGW_TRY(
-        upload(self, &self->offsets, chunk->offsets, (chunk->rows + 1) * sizeof(uint64_t), error));
+    PGW_TRY(pgw_upload(self->engine, self->stream, &self->offsets, chunk->offsets,
+                       (chunk->rows + 1) * sizeof(uint64_t), what, error));
     chunk->offsets = self->offsets;
     return PGW_OK;
 }
@@ -117,8 +110,8 @@ pgw_status pgw_fetch_integers(pgw_device_arrays *self, pgw_array array, size_t c
         PGW_TRY(
             pgw_device_reserve(self->engine, &self->outbound, step, sizeof **buffer, what, error));
         PGW_TRY(pgw_cuda_arrays.to_integers(column_of(array, done, step), self->outbound,
-                                            self->stream, error));
-        PGW_TRY(pgw_device_read(self->engine, self->stream, *buffer + done, self->outbound,
+                                            self->fetching, error));
+        PGW_TRY(pgw_device_read(self->engine, self->fetching, *buffer + done, self->outbound,
                                 step * sizeof **buffer, error));
     }
     return PGW_OK;
@@ -132,12 +125,13 @@ pgw_status pgw_fetch_field(pgw_device_arrays *self, const pgw_matrix *matrix, ui
 
     PGW_TRY(pgw_grow(self->engine, buffer, bytes, 1, what, error));
     PGW_TRY(pgw_device_reserve(self->engine, &self->outbound, bytes, 1, what, error));
-    PGW_TRY(upload(self, &self->findings, &found, sizeof found, error));
+    PGW_TRY(pgw_upload(self->engine, self->fetching, &self->findings, &found, sizeof found, what,
+                       error));
     PGW_TRY(pgw_cuda_arrays.to_field(cells_of(matrix, first, rows), self->outbound, self->findings,
-                                     self->stream, error));
-    PGW_TRY(pgw_device_read(self->engine, self->stream, *buffer, self->outbound, bytes, error));
+                                     self->fetching, error));
+    PGW_TRY(pgw_device_read(self->engine, self->fetching, *buffer, self->outbound, bytes, error));
     PGW_TRY(
-        pgw_device_read(self->engine, self->stream, &found, self->findings, sizeof found, error));
+        pgw_device_read(self->engine, self->fetching, &found, self->findings, sizeof found, error));
     *range = (pgw_range){true, pgw_float_of_bits(pgw_bits_of_rank(found.least)),
                          pgw_float_of_bits(pgw_bits_of_rank(found.most))};
     return PGW_OK;
@@ -154,21 +148,24 @@ static pgw_status fetch_runs(pgw_device_arrays *self, pgw_array qids, uint64_t f
     uint32_t found = 0;
 
     PGW_TRY(pgw_device_reserve(self->engine, &self->findings, tile_bytes, 1, what, error));
-    PGW_TRY(pgw_cuda_arrays.find_runs(cells, self->findings, NULL, self->stream, error));
-    PGW_TRY(pgw_device_read(self->engine, self->stream, tiles, self->findings, tile_bytes, error));
+    PGW_TRY(pgw_cuda_arrays.find_runs(cells, self->findings, NULL, self->fetching, error));
+    PGW_TRY(
+        pgw_device_read(self->engine, self->fetching, tiles, self->findings, tile_bytes, error));
     for (uint64_t tile = 0; tile < tile_count; tile++) {
         found += tiles[tile];
         tiles[tile] = found - tiles[tile];
     }
-    PGW_TRY(upload(self, &self->findings, tiles, tile_bytes, error));
+    PGW_TRY(
+        pgw_upload(self->engine, self->fetching, &self->findings, tiles, tile_bytes, what, error));
     PGW_TRY(pgw_device_reserve(self->engine, &self->outbound, found, run_bytes, what, error));
-    PGW_TRY(pgw_cuda_arrays.find_runs(cells, self->findings, self->outbound, self->stream, error));
+    PGW_TRY(
+        pgw_cuda_arrays.find_runs(cells, self->findings, self->outbound, self->fetching, error));
     PGW_TRY(pgw_grow(self->engine, &self->copies[PGW_ROLE_QID], *count + found, run_bytes, what,
                      error));
 
     uint64_t *runs = (uint64_t *)self->copies[PGW_ROLE_QID] + 2 * *count;
 
-    PGW_TRY(pgw_device_read(self->engine, self->stream, runs, self->outbound, found * run_bytes,
+    PGW_TRY(pgw_device_read(self->engine, self->fetching, runs, self->outbound, found * run_bytes,
                             error));
     for (uint64_t run = 0; run < found; run++)
         runs[2 * run + 1] += first;

@@ -1,4 +1,4 @@
-/* Reading those arrays of a batch that are on a device. Work is queued on pgw_tier_stream. */
+/* Reading those arrays of a batch that are on a device. */
 #ifndef PGW_INPUT_ARRAYS_DEVICE_ARRAYS_H
 #define PGW_INPUT_ARRAYS_DEVICE_ARRAYS_H
 
@@ -8,12 +8,13 @@
 /* Zeroed before the first batch, but for the engine. */
 typedef struct pgw_device_arrays {
     pgw_engine *engine;
+    pgw_stream stream;   /* pgw_tier_stream, for values */
+    pgw_stream fetching; /* for what the host waits for, so that it need not wait for the binning */
 
     /* Of the batch being read. */
     bool in_use;
     bool has_values; /* and so all arrays that go with them */
     uint32_t roles;  /* a bit for each field that is there */
-    pgw_stream stream;
 
     /* On the device. */
     float *values;

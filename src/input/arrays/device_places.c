@@ -25,7 +25,7 @@ static pgw_status locate(pgw_device_arrays *self, const void *array, uint64_t nu
                               device, own);
     self->in_use = true;
     self->stream = pgw_tier_stream(self->engine->tier);
-    return PGW_OK;
+    return self->fetching ? PGW_OK : pgw_stream_open(self->engine, &self->fetching, error);
 }
 
 static pgw_status locate_values(pgw_device_arrays *self, const pgw_batch *batch, uint64_t number,
@@ -45,6 +45,12 @@ static pgw_status locate_values(pgw_device_arrays *self, const pgw_batch *batch,
                                   "host, or all on the device");
     }
     return PGW_OK;
+}
+
+static pgw_status follow(const pgw_device_arrays *self, pgw_stream producer, pgw_error *error)
+{
+    PGW_TRY(pgw_tier_follow(self->engine->tier, self->fetching, producer, error));
+    return pgw_tier_follow(self->engine->tier, self->stream, producer, error);
 }
 
 pgw_status pgw_device_arrays_begin(pgw_device_arrays *self, const pgw_batch *batch,
@@ -71,8 +77,8 @@ pgw_status pgw_device_arrays_begin(pgw_device_arrays *self, const pgw_batch *bat
         return tier ? pgw_stream_wait(self->engine, pgw_tier_stream(tier), error) : PGW_OK;
     for (uint32_t i = 0; i < batch->field_count; i++)
         if (batch->fields[i].stream)
-            PGW_TRY(pgw_tier_follow(tier, self->stream, batch->fields[i].stream, error));
-    return pgw_tier_follow(tier, self->stream, batch->stream, error);
+            PGW_TRY(follow(self, batch->fields[i].stream, error));
+    return follow(self, batch->stream, error);
 }
 
 pgw_status pgw_device_arrays_end(pgw_device_arrays *self, pgw_status status, pgw_error *error)

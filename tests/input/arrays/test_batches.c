@@ -64,6 +64,28 @@ START_TEST(zero_strides_repeat_a_value)
     ASSERT_VALUES("1,2,1,2,3,3,4,4,5,5,5,5");
 }
 
+START_TEST(floats_of_16_bits_are_exact_and_round_their_missing_value)
+{
+    gather_start(3, NULL, false);
+    ASSERT_OK(PUSH(2, 3, ARRAY(uint16_t, 0x3C00, 0xC100, 0x7BFF, 0x7E01, 0x2E66, 0),
+                   .value_type = PGW_TYPE_FLOAT16, .missing = &(double){0.1}));
+    ASSERT_OK(PUSH(1, 3, ARRAY(uint16_t, 0x3FC0, 0xC47A, 0xC479), .value_type = PGW_TYPE_BFLOAT16,
+                   .missing = &(double){-999}));
+    ASSERT_VALUES("1,-2.5,65504,,,0,1.5,,-996");
+    ASSERT_OK(PUSH(1, 3, ARRAY(uint16_t, 1, 0x83FF, 0), .value_type = PGW_TYPE_FLOAT16,
+                   .missing = &(double){1e-300}));
+    assert_same_floats(gathered.values + 9, ARRAY(float, 0x1p-24F, -0x3FFp-24F, 0), 3);
+}
+
+START_TEST(a_mask_makes_values_missing)
+{
+    gather_start(2, NAMES("a", "b"), false);
+    ASSERT_OK(PUSH(2, 2, ARRAY(float, 1, 2, INFINITY, 4), .mask = ARRAY(uint8_t, 1, 255, 0, 1)));
+    ASSERT_OK(PUSH(2, 2, ARRAY(float, 5, 6, 7, 8), .names = NAMES("b", "a"),
+                   .mask = ARRAY(uint8_t, 0, 1), .mask_strides = ARRAY(int64_t, 0, 1)));
+    ASSERT_VALUES("1,2,,4,6,,8,");
+}
+
 START_TEST(plain_arrays_are_not_copied)
 {
     const float values[] = {1, NAN, 3, 4};
@@ -199,6 +221,8 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, a_large_batch_comes_in_chunks, 0, ARRANGEMENTS);
     tcase_add_loop_test(tests, csc_larger_than_the_budget_stays_within_it, CSC, ARRANGEMENTS);
     tcase_add_test(tests, zero_strides_repeat_a_value);
+    tcase_add_test(tests, floats_of_16_bits_are_exact_and_round_their_missing_value);
+    tcase_add_test(tests, a_mask_makes_values_missing);
     tcase_add_test(tests, plain_arrays_are_not_copied);
     tcase_add_test(tests, missing_is_compared_in_the_type_of_the_values);
     tcase_add_test(tests, a_double_beyond_float32_is_refused_with_its_place);

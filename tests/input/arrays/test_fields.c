@@ -37,13 +37,14 @@ static void assert_qids(const uint64_t *wanted, size_t count)
 
 START_TEST(fields_have_any_type_and_stride)
 {
-    ASSERT_OK(PUSH_ROWS(
-        2, {"label", ARRAY(int16_t, 1, 4, 2, 5, 3, 6), 2, 3, PGW_TYPE_INT16, ARRAY(int64_t, 2, 4)},
-        {"base_margin", ARRAY(double, 1, 2, 3, 4), 2, 2, .type = PGW_TYPE_FLOAT64},
-        {"weight", ARRAY(float, 7), 2, .strides = ARRAY(int64_t, 0)},
-        FIELD("label_lower_bound", float, -INFINITY, NAN),
-        {"label_upper_bound", ARRAY(double, 1e300, 1), 2, .type = PGW_TYPE_FLOAT64},
-        {"qid", ARRAY(int32_t, -1, 5), 2, .type = PGW_TYPE_INT32}));
+    ASSERT_OK(PUSH_ROWS(2,
+                        {"label", ARRAY(int16_t, 1, 4, 2, 5, 3, 6), 2, 3, PGW_TYPE_INT16,
+                         .strides = ARRAY(int64_t, 2, 4)},
+                        {"base_margin", ARRAY(double, 1, 2, 3, 4), 2, 2, .type = PGW_TYPE_FLOAT64},
+                        {"weight", ARRAY(float, 7), 2, .strides = ARRAY(int64_t, 0)},
+                        FIELD("label_lower_bound", float, -INFINITY, NAN),
+                        {"label_upper_bound", ARRAY(double, 1e300, 1), 2, .type = PGW_TYPE_FLOAT64},
+                        {"qid", ARRAY(int32_t, -1, 5), 2, .type = PGW_TYPE_INT32}));
     ck_assert_uint_eq(gathered.last.targets, 3);
     ck_assert_uint_eq(gathered.last.margin_width, 2);
     ASSERT_FLOATS(gathered.labels, 6, "1,2,3,4,5,6");

@@ -1,4 +1,4 @@
-#include "device/rows.h"
+#include "device/staging.h"
 
 #include "base/common.h"
 
@@ -24,7 +24,7 @@ static __device__ bool is_present(float value)
 }
 
 /* Counts values by feature for one block: in shared memory, if the features are few. */
-struct tally {
+struct feature_counter {
     unsigned long long *entries;
     unsigned long long step; /* 1 or -1 */
     uint32_t shared_features;
@@ -60,7 +60,7 @@ struct tally {
 
 /* The pieces go along y. This is all that reads a dense batch on its way to the binning. */
 template <bool csr>
-static __global__ void survey_pieces(pgw_sparse rows, pgw_piece *pieces, tally features)
+static __global__ void survey_pieces(pgw_sparse rows, pgw_piece *pieces, feature_counter features)
 {
     pgw_piece *piece = &pieces[blockIdx.y];
     const uint32_t *values = (const uint32_t *)rows.values + piece->first;
@@ -296,8 +296,8 @@ static __global__ void copy_words(uint32_t *__restrict__ to, const uint32_t *__r
 static pgw_status survey(pgw_sparse rows, pgw_piece *pieces, uint32_t count, uint32_t count_max,
                          unsigned long long *entries, pgw_stream stream, pgw_error *error)
 {
-    tally counts = {entries, rows.offsets ? 1 : ~0ULL,
-                    entries && rows.width <= SHARED_FEATURES_MAX ? rows.width : 0};
+    feature_counter counts = {entries, rows.offsets ? 1 : ~0ULL,
+                              entries && rows.width <= SHARED_FEATURES_MAX ? rows.width : 0};
     pgw_grid grid = {dim3((uint32_t)divide_up(count_max, SURVEY_BLOCK_VALUES), count),
                      PGW_BLOCK_THREADS, stream, counts.shared_features * 4};
 
@@ -310,7 +310,7 @@ static pgw_grid grid_of_warps(uint64_t rows, pgw_stream stream)
     return pgw_grid_for(32 * rows, stream);
 }
 
-const pgw_row_kernels pgw_cuda_rows = {
+const pgw_staging_kernels pgw_cuda_staging = {
     .survey = survey,
     .check_codes =
         [](pgw_sparse rows, uint32_t row_count, pgw_code_check *checks, uint32_t count,

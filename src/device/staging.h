@@ -1,6 +1,6 @@
 /* Kernels that check rows of floats on the device, and give them the forms of a SparsePage. */
-#ifndef PGW_DEVICE_ROWS_H
-#define PGW_DEVICE_ROWS_H
+#ifndef PGW_DEVICE_STAGING_H
+#define PGW_DEVICE_STAGING_H
 
 #include <pagewood/device.h>
 
@@ -51,7 +51,7 @@ PGW_ANYWHERE uint64_t pgw_hash_term(uint32_t word, uint32_t position)
 #define PGW_ROW_POSITIONS (1U << 31)
 
 /* Every pointer is to the device. */
-typedef struct pgw_row_kernels {
+typedef struct pgw_staging_kernels {
     /*
      * Fills in the pieces' results; the longest has `count_max` values. Unless `entries` is NULL,
      * it has `rows.width` counts, and each gains its CSR values, or loses its dense ones that are
@@ -83,9 +83,9 @@ typedef struct pgw_row_kernels {
     /* Copies words of 32 bits, and adds `shift` to each. */
     pgw_status (*copy)(void *to, const void *from, uint64_t words, uint32_t shift,
                        pgw_stream stream, pgw_error *error);
-} pgw_row_kernels;
+} pgw_staging_kernels;
 
-extern const pgw_row_kernels pgw_cuda_rows;
+extern const pgw_staging_kernels pgw_cuda_staging;
 
 #ifdef __cplusplus
 }

@@ -114,7 +114,7 @@ static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sk
     PGW_TRY(pgw_require(engine, least + input.reading_bytes, "the sketch", error));
     if (feed->on_device) {
         pages_max = pgw_device_pages_at_once(engine, pages, feed->loading_bytes,
-                                             pgw_device_sketch_bytes(&input));
+                                             pgw_sketch_column_bytes(&input));
         input.reading_bytes = feed->host_bytes;
         PGW_TRY(pgw_device_sketch_open(engine, &input, pages_max * feed->loading_bytes,
                                        &self.device, error));
@@ -250,7 +250,7 @@ static uint64_t binning_bytes(const pgw_feed *feed, const pgw_sketch_input *inpu
 static pgw_status require_device(pgw_engine *engine, const pgw_feed *feed,
                                  const pgw_sketch_input *input, pgw_error *error)
 {
-    uint64_t sketch_bytes = pgw_device_sketch_bytes(input);
+    uint64_t sketch_bytes = pgw_sketch_column_bytes(input);
     uint64_t encoder_bytes = pgw_device_encoder_bytes(
         input->schema->features, pgw_sketch_cuts_bytes(input), feed->page_bytes, feed->rows_max);
 

@@ -92,11 +92,6 @@ static pgw_status approve(void *sketch, pgw_sketch_group group, pgw_error *error
                               what, error);
 }
 
-uint64_t pgw_device_sketch_bytes(const pgw_sketch_input *input)
-{
-    return 4 * pgw_sketch_counter_bytes(input);
-}
-
 pgw_status pgw_device_sketch_open(pgw_engine *engine, pgw_sketch_input *input,
                                   uint64_t reading_bytes, pgw_device_sketch **sketch,
                                   pgw_error *error)

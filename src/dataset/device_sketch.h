@@ -11,9 +11,6 @@
 
 typedef struct pgw_device_sketch pgw_device_sketch;
 
-/* The device memory of a sketch that works one small group at a time. */
-uint64_t pgw_device_sketch_bytes(const pgw_sketch_input *input);
-
 /* Makes `input` approve only groups that leave `reading_bytes` of the device to the passes. */
 PGW_CHECKED pgw_status pgw_device_sketch_open(pgw_engine *engine, pgw_sketch_input *input,
                                               uint64_t reading_bytes, pgw_device_sketch **sketch,

@@ -72,15 +72,23 @@ static extremes find_extremes(const pgw_sketch_input *input)
     return most;
 }
 
-uint64_t pgw_sketch_counter_bytes(const pgw_sketch_input *input)
-{
-    return pgw_counter_bytes(find_extremes(input).longest, input->max_bin, input->weighted);
-}
-
 uint64_t pgw_sketch_least_bytes(const pgw_sketch_input *input)
 {
-    return find_extremes(input).thread_bytes + input->schema->features * sizeof(uint32_t) +
-           GROUP_BYTES_MIN + 4 * pgw_sketch_counter_bytes(input);
+    extremes most = find_extremes(input);
+
+    return most.thread_bytes + input->schema->features * sizeof(uint32_t) + GROUP_BYTES_MIN +
+           4 * pgw_counter_bytes(most.longest, input->max_bin, input->weighted);
+}
+
+uint64_t pgw_sketch_column_bytes(const pgw_sketch_input *input)
+{
+    uint64_t longest = find_extremes(input).longest;
+    uint64_t bytes = 4 * pgw_counter_bytes(longest, input->max_bin, input->weighted);
+
+    /* With uneven weights a later pass may want more leaves than the column has values. */
+    if (input->weighted && longest > COLLECTED_MAX)
+        return MAX(bytes, pgw_counter_bytes(UINT64_MAX, input->max_bin, true));
+    return bytes;
 }
 
 uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input)

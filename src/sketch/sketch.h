@@ -45,8 +45,8 @@ typedef struct pgw_sketch_input {
 /* The memory of a sketch that works one small group at a time, the cuts aside. */
 uint64_t pgw_sketch_least_bytes(const pgw_sketch_input *input);
 
-/* That of the longest column's counter. */
-uint64_t pgw_sketch_counter_bytes(const pgw_sketch_input *input);
+/* About the most that one column's tables take in any pass. */
+uint64_t pgw_sketch_column_bytes(const pgw_sketch_input *input);
 
 /* The most that the cuts can take. */
 uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input);

@@ -29,6 +29,15 @@ static table weighted(void)
     return data;
 }
 
+/* Weights so uneven that a later pass wants more leaves than there are values. */
+static table uneven(void)
+{
+    table data = table_noise(COUNTED_ROWS, 1, 0);
+
+    table_weigh(&data);
+    return data;
+}
+
 /* Whole stripes of bytes and a short one, with a ninth bit in one page. */
 static table complete(void)
 {
@@ -198,6 +207,7 @@ typedef struct example {
 static const example examples[] = {
     {mixed, 4099, 256, .device_bytes = 64 * MIB},
     {weighted, 2048, 100, .device_bytes = LEAST, .in_memory = true},
+    {uneven, 65536, 15000, .device_bytes = LEAST},
     {complete, 1100, 256, .device_bytes = 64 * MIB, .in_memory = true},
     {awkward, 1000, 256, .device_bytes = LEAST},
     {awkward, 65536, 3000, .device_bytes = 64 * MIB, .in_memory = true},
@@ -226,7 +236,7 @@ static pgw_status try_example(pgw_engine *engine, const example *self, const tab
 
 static uint64_t least_device_bytes(const example *self, const table *data)
 {
-    pgw_engine *engine = test_device_engine(16 * MIB, 64 * KIB);
+    pgw_engine *engine = test_device_engine(256 * MIB, 64 * KIB);
     pgw_dataset *dataset;
 
     ck_assert_int_eq(try_example(engine, self, data, &dataset), PGW_ERR_BUDGET);
@@ -266,7 +276,7 @@ START_TEST(the_device_builds_the_bytes_that_the_host_does)
     table data = examples[_i].make();
 
     stand_in_seed((uint64_t)_i);
-    check_example(&examples[_i], &data, 16 * MIB);
+    check_example(&examples[_i], &data, examples[_i].make == uneven ? 256 * MIB : 16 * MIB);
     table_free(&data);
 }
 END_TEST

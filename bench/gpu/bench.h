@@ -39,7 +39,6 @@ typedef struct workload {
     uint32_t page_rows;
     float *values; /* on the device, as are the labels */
     float *labels;
-    float *host_batch;
     uint32_t next_batch;
     pgw_dataset *held_out;
     float *held_out_labels;

@@ -11,16 +11,12 @@ static const char what[] = "the workload";
 static pgw_status push_batch(workload *self, uint32_t number, pgw_writer *writer, pgw_error *error)
 {
     uint64_t first = number * self->batch_rows;
-    uint64_t cells = self->batch_rows * FEATURES;
     pgw_batch batch = {.rows = self->batch_rows,
                        .features = FEATURES,
-                       .values = self->host_batch,
-                       .labels = self->host_batch + cells};
+                       .values = self->values + first * FEATURES,
+                       .labels = self->labels + first,
+                       .maybe_on_device = true};
 
-    PGW_TRY(pgw_device_read(self->engine, NULL, self->host_batch, self->values + first * FEATURES,
-                            cells * sizeof(float), error));
-    PGW_TRY(pgw_device_read(self->engine, NULL, self->host_batch + cells, self->labels + first,
-                            self->batch_rows * sizeof(float), error));
     return pgw_writer_push(writer, &batch, error);
 }
 
@@ -124,8 +120,6 @@ pgw_status workload_open(workload *self, uint64_t rows, uint32_t page_rows, pgw_
     PGW_TRY(pgw_engine_open(&options, &self->engine, error));
     PGW_TRY(pgw_device_reserve(self->engine, &self->values, all_rows, row_bytes, what, error));
     PGW_TRY(pgw_device_reserve(self->engine, &self->labels, all_rows, sizeof(float), what, error));
-    PGW_TRY(pgw_alloc(self->engine, &self->host_batch, self->batch_rows, row_bytes + sizeof(float),
-                      what, error));
     PGW_TRY(time_link(self, all_rows * row_bytes, error));
     PGW_TRY(generate_rows(all_rows, self->values, self->labels, error));
     PGW_TRY(wait_for_device(error));
@@ -136,7 +130,6 @@ void workload_close(workload *self)
 {
     pgw_dataset_close(self->held_out);
     pgw_free(self->held_out_labels);
-    pgw_free(self->host_batch);
     pgw_free((void *)self->cuts.offsets);
     pgw_device_free(self->engine, self->values);
     pgw_device_free(self->engine, self->labels);

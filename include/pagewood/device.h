@@ -19,6 +19,7 @@ typedef struct pgw_device_info {
     uint32_t number;
     uint32_t processors;
     uint32_t shared_bytes; /* the most that one block of threads can have */
+    bool reads_host;       /* kernels can read locked host memory at the host's own addresses */
     char name[256];
 } pgw_device_info;
 
@@ -68,6 +69,7 @@ typedef struct pgw_device_page {
     const float *weights;
     void *states[PGW_STATES_MAX];
     const uint8_t *const *blocks;
+    const uint8_t *const *host_blocks; /* NULL, or for each block: unless NULL, where it was left */
     pgw_sparse sparse;
 } pgw_device_page;
 
@@ -79,6 +81,7 @@ typedef struct pgw_device_window {
     uint32_t count;
     uint32_t rows;
     uint32_t page_rows_max;
+    bool has_excerpts; /* some of its pages have host_blocks */
 } pgw_device_window;
 
 /* The pages of a device iterator's last step, for kernels that take them all in one launch. */

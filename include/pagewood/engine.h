@@ -175,6 +175,7 @@ typedef struct pgw_stats {
     uint64_t device_hits[PGW_KIND_SLOTS];    /* pages that were already there */
     uint64_t bytes_to_device;                /* of pages, as are the next */
     uint64_t bytes_from_device;
+    uint64_t bytes_excerpted; /* of stripes that stayed on the host, but for the rows in use */
     uint64_t device_budget_bytes;
     uint64_t device_used_bytes;
     uint64_t device_peak_bytes;

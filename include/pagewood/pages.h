@@ -96,7 +96,14 @@ typedef struct pgw_iter_options {
      */
     pgw_stream stream;
     bool on_device;
-    bool reserved[7];
+
+    /*
+     * For a pass on the device that routes rows by `features` and then sums only some of them.
+     * Ellpack stripes with none of those features may stay in the host's memory, from where
+     * pgw_device_histogram_add fetches the rows that it needs. Nothing else may read such a stripe.
+     */
+    bool excerpts;
+    bool reserved[6];
 } pgw_iter_options;
 
 typedef struct pgw_iter pgw_iter;

@@ -13,6 +13,7 @@
 #include <float.h>
 #include <math.h>
 
+/* Flags the features that route rows, and a run of those that are summed. */
 static void flag_features(pgw_trainer *trainer, uint32_t begin, uint32_t end)
 {
     memset(trainer->wanted, 0, trainer->info->features);
@@ -42,13 +43,15 @@ pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t
         .last_pass = !again,
         .on_device = trainer->device,
         .stream = trainer->stream,
+        /* A round's first pass takes whole pages, so that those that fit stay on the device. */
+        .excerpts = trainer->loss.outputs == 1 && !trainer->updating,
     };
 
     trainer->next_copy = 0;
     if (trainer->gathered)
         return PGW_OK;
     trainer->round.passes++;
-    flag_features(trainer, feature_begin, feature_end);
+    flag_features(trainer, feature_begin, trainer->device ? feature_begin : feature_end);
     return pgw_iter_restart(trainer->iter, &options, error);
 }
 

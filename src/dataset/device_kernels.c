@@ -124,6 +124,11 @@ static pgw_status sum_stripes(pgw_device_kernels *self, const pgw_device_window 
     self->order.cursors = self->order.starts + job->targets + 1;
     PGW_TRY(pgw_device_zero(engine, window->stream, self->order.cursors,
                             job->targets * sizeof(uint32_t), error));
+    if (window->has_excerpts) {
+        PGW_TRY(pgw_cuda_training.fetch(window, job, first, end - first, error));
+        /* The link falls idle here, so this is what the next copies wait for; see iter_device.c. */
+        pgw_tier_end_use(engine->tier, window->stream);
+    }
     PGW_TRY(pgw_cuda_training.sort(window, job, self->order, error));
     return pgw_cuda_training.sum_stripes(pgw_engine_device(engine), &self->binning, window, job,
                                          self->order, first, end - first, error);

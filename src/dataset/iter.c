@@ -7,12 +7,21 @@ static void drop_window(pgw_iter *iter)
 {
     pgw_device_window *device = &iter->device_window;
 
+    pgw_drop_excerpts(iter, iter->next - iter->count);
+    device->has_excerpts = false;
     if (device->count > 0)
         pgw_tier_end_use(iter->dataset->info.engine->tier, device->stream);
     device->count = device->rows = device->page_rows_max = 0;
     for (uint32_t i = 0; i < iter->count; i++)
         pgw_page_drop(iter->window[i]);
     iter->count = 0;
+}
+
+/* Lets go of all that was fetched early. */
+static void stop_fetching(pgw_iter *iter)
+{
+    pgw_drop_excerpts(iter, UINT64_MAX);
+    pgw_stop_reading_ahead(iter);
 }
 
 static void release_stores(const pgw_selection *selection)
@@ -62,10 +71,10 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
     if (options->kind != PGW_KIND_METADATA)
         selection->parts[PGW_PIN_FEATURES].store =
             pgw_dataset_store(dataset, (pgw_part)options->kind);
-    if (pgw_part_is_binned((pgw_part)options->kind) && options->features && !options->on_device) {
+    if (pgw_part_is_binned((pgw_part)options->kind) && options->features) {
         pgw_layout_of(options->kind)
             ->select(pgw_binning_of(dataset), options->features, iter->blocks_wanted);
-        selection->parts[PGW_PIN_FEATURES].wanted = iter->blocks_wanted;
+        selection->parts[PGW_PIN_FEATURES].wanted = options->on_device ? NULL : iter->blocks_wanted;
     }
     for (uint32_t field = 0; field < PGW_FIELDS; field++)
         if (fields[field])
@@ -105,7 +114,7 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     pgw_selection old = iter->selection;
 
     drop_window(iter);
-    pgw_stop_reading_ahead(iter);
+    stop_fetching(iter);
     select_parts(iter, &given);
     release_stores(&old);
     iter->last_pass = given.last_pass;
@@ -114,7 +123,9 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     iter->device_window.kind = given.kind;
     if (given.on_device)
         iter->device_window.stream = given.stream;
-    iter->next = iter->unread = iter->ahead = 0;
+    iter->excerpting =
+        given.on_device && given.excerpts && given.features && pgw_excerpts_suit(iter);
+    iter->next = iter->unread = iter->ahead = iter->excerpted = 0;
     iter->pass_end = iter->dataset->info.pages;
     return PGW_OK;
 }
@@ -139,7 +150,7 @@ void pgw_iter_close(pgw_iter *iter)
     if (!iter)
         return;
     drop_window(iter);
-    pgw_stop_reading_ahead(iter);
+    stop_fetching(iter);
     pgw_device_free(iter->dataset->info.engine, iter->device_window.pages);
     if (iter->dataset->info.engine->tier)
         pgw_tier_make_host_room(iter->dataset->info.engine->tier, UINT64_MAX);
@@ -217,6 +228,7 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
     *window = (pgw_window){(const pgw_page *const *)iter->window, 0};
     drop_window(iter);
     if (iter->next == iter->pass_end) {
+        pgw_drop_excerpts(iter, iter->next);
         iter->pass_end += iter->dataset->info.pages;
         return PGW_OK;
     }
@@ -226,7 +238,7 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
         /* No page is skipped: another step tries the same ones again. */
         drop_window(iter);
         iter->next = start;
-        pgw_stop_reading_ahead(iter);
+        stop_fetching(iter);
     }
     window->count = iter->count;
     return status;

@@ -15,6 +15,8 @@
 #include "dataset/page.h"
 
 #define PGW_AHEAD_PAGES_MAX 1024
+#define PGW_EXCERPTS_MAX (3 * PGW_WINDOW_PAGES_MAX) /* of the last window, this one and the next   \
+                                                     */
 
 struct pgw_iter {
     pgw_dataset *dataset;
@@ -35,6 +37,10 @@ struct pgw_iter {
     bool on_device;
     pgw_device_window device_window;
     uint8_t *table; /* the host's draft of what that points to */
+
+    bool excerpting;                         /* then `blocks_wanted` are those that are copied */
+    uint64_t excerpted;                      /* no position before this one has an excerpt */
+    pgw_replica *excerpts[PGW_EXCERPTS_MAX]; /* by position */
 };
 
 static inline uint64_t pgw_index_at(const pgw_iter *iter, uint64_t position)
@@ -64,5 +70,11 @@ PGW_CHECKED pgw_status pgw_settle_pages(const pgw_iter *iter, pgw_page **pages, 
 /* iter_device.c. Fills the empty window, of which there is at least one page left in the pass. */
 PGW_CHECKED pgw_status pgw_fill_device_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
                                               pgw_error *error);
+
+/* Whether leaving stripes on the host would pay, and both budgets have room for it. */
+bool pgw_excerpts_suit(const pgw_iter *iter);
+
+/* Lets go of the excerpts before `position`, which may be UINT64_MAX. */
+void pgw_drop_excerpts(pgw_iter *iter, uint64_t position);
 
 #endif

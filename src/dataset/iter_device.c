@@ -2,12 +2,59 @@
  * Windows on the device. While the caller's kernels work on one window, the next is being copied
  * and those after it are being read. A window has about one queue of bytes that had to be copied,
  * and any number of resident pages between them.
+ *
+ * With excerpts the kernels use the link too, and copies should fill the time in which they do not.
+ * A copy waits for the memory that it reuses, so a window's excerpts are kept through the next, and
+ * released as of the moment that the next one's rows have been fetched.
  */
 #include "dataset/iter.h"
+
+#include "pages/ellpack.h"
 
 static pgw_engine *engine_of(const pgw_iter *iter)
 {
     return iter->dataset->info.engine;
+}
+
+static pgw_replica **excerpt_at(const pgw_iter *iter, uint64_t position)
+{
+    return (pgw_replica **)&iter->excerpts[position % PGW_EXCERPTS_MAX];
+}
+
+/* The link is only worth saving where the disk is not in the way. */
+bool pgw_excerpts_suit(const pgw_iter *iter)
+{
+    const pgw_info *info = &iter->dataset->info;
+    uint64_t window_bytes =
+        pgw_tier_queue_bytes(info->engine->tier) + info->page_bytes_max[PGW_KIND_ELLPACK];
+    bool held = iter->dataset->table->directory.in_memory;
+
+    if (iter->selection.kind != PGW_KIND_ELLPACK || !pgw_engine_device(info->engine)->reads_host)
+        return false;
+    /* The last stripe is not laid out by row alone. */
+    iter->blocks_wanted[pgw_ellpack_last(pgw_binning_of(iter->dataset))] = true;
+    return pgw_device_available(info->engine) >= 6 * window_bytes &&
+           (held || pgw_available(info->engine) / 9 * 8 >=
+                        info->memory_bytes[PGW_KIND_ELLPACK] + 6 * window_bytes);
+}
+
+void pgw_drop_excerpts(pgw_iter *iter, uint64_t position)
+{
+    uint64_t end = MIN(position, iter->excerpted + PGW_EXCERPTS_MAX);
+
+    for (uint64_t at = iter->excerpted; iter->excerpting && at < end; at++) {
+        if (*excerpt_at(iter, at))
+            pgw_replica_unpin(*excerpt_at(iter, at), PGW_PARTING_READ);
+        *excerpt_at(iter, at) = NULL;
+    }
+    iter->excerpted = MIN(position, iter->next);
+}
+
+static pgw_presence presence_of(const pgw_iter *iter, uint32_t part, uint64_t position)
+{
+    if (part == PGW_PIN_FEATURES && *excerpt_at(iter, position))
+        return PGW_AWAITED;
+    return pgw_replica_presence(iter->selection.parts[part].store, pgw_index_at(iter, position));
 }
 
 /* The device memory of a page's parts that are no better than `presence`. */
@@ -19,14 +66,14 @@ static uint64_t bytes_if(const pgw_iter *iter, uint64_t position, pgw_presence p
     for (uint32_t part = 0; part < PGW_PINS; part++) {
         pgw_store *store = iter->selection.parts[part].store;
 
-        if (store && (presence == PGW_RESIDENT || pgw_replica_presence(store, index) <= presence))
+        if (store && (presence == PGW_RESIDENT || presence_of(iter, part, position) <= presence))
             bytes += pgw_replica_bytes(store, index);
     }
     return bytes;
 }
 
 /* Chooses what the host must supply of a page. Row state that is blank needs nothing. */
-static pgw_status select_absent(const pgw_iter *iter, uint64_t index, bool urgent,
+static pgw_status select_absent(const pgw_iter *iter, uint64_t position, bool urgent,
                                 pgw_selection *absent, pgw_error *error)
 {
     *absent = (pgw_selection){.kind = PGW_KIND_METADATA};
@@ -34,10 +81,11 @@ static pgw_status select_absent(const pgw_iter *iter, uint64_t index, bool urgen
         pgw_store *store = iter->selection.parts[part].store;
         bool made = false;
 
-        if (!store || pgw_replica_presence(store, index) != PGW_ABSENT)
+        if (!store || presence_of(iter, part, position) != PGW_ABSENT)
             continue;
         if (part >= PGW_PIN_STATES)
-            PGW_TRY(pgw_replica_make_zeros(store, index, urgent, &made, error));
+            PGW_TRY(
+                pgw_replica_make_zeros(store, pgw_index_at(iter, position), urgent, &made, error));
         absent->parts[part].store = made ? NULL : store;
         absent->parts[part].parting =
             part >= PGW_PIN_STATES ? PGW_PARTING_READ : iter->selection.parts[part].parting;
@@ -50,6 +98,7 @@ typedef struct batch {
     uint32_t count;
     uint64_t bytes;
     pgw_page *pages[PGW_WINDOW_PAGES_MAX];
+    uint64_t positions[PGW_WINDOW_PAGES_MAX];
 } batch;
 
 /*
@@ -66,7 +115,7 @@ static pgw_status gather(pgw_iter *iter, uint64_t *position, uint64_t end, bool 
         uint64_t index = pgw_index_at(iter, *position);
         pgw_selection absent;
 
-        PGW_TRY(select_absent(iter, index, urgent, &absent, error));
+        PGW_TRY(select_absent(iter, *position, urgent, &absent, error));
 
         uint64_t bytes = pgw_loading_bytes(&absent, index);
 
@@ -78,7 +127,7 @@ static pgw_status gather(pgw_iter *iter, uint64_t *position, uint64_t end, bool 
                  pgw_available(engine) < 2 * bytes + queue_bytes)
             break;
         PGW_TRY(pgw_page_acquire(iter->dataset, &absent, index, &self->pages[self->count], error));
-        self->count++;
+        self->positions[self->count++] = *position;
         self->bytes += bytes;
     }
     pgw_read_up_to(iter, *position);
@@ -89,8 +138,13 @@ static pgw_status send(pgw_iter *iter, batch *self, bool urgent, pgw_error *erro
 {
     pgw_read_ahead(iter, MAX(pgw_pager_queue_bytes(engine_of(iter)), 2 * self->bytes));
     PGW_TRY(pgw_settle_pages(iter, self->pages, self->count, error));
-    for (uint32_t i = 0; i < self->count; i++)
-        PGW_TRY(pgw_page_upload(self->pages[i], urgent, error));
+    for (uint32_t i = 0; i < self->count; i++) {
+        /* What the next pass will want of a page is not known yet. */
+        bool excerpt = iter->excerpting && self->positions[i] < iter->pass_end;
+
+        PGW_TRY(pgw_page_upload(self->pages[i], urgent, excerpt ? iter->blocks_wanted : NULL,
+                                excerpt_at(iter, self->positions[i]), error));
+    }
     return PGW_OK;
 }
 
@@ -160,26 +214,26 @@ static pgw_status pin_window(pgw_iter *iter, uint64_t end, pgw_error *error)
         PGW_TRY(pgw_device_page_create(iter->dataset, &iter->selection,
                                        pgw_index_at(iter, iter->next), &iter->window[iter->count],
                                        error));
-        whole &= pgw_device_page_pin(iter->window[iter->count++]);
+        whole &= pgw_device_page_pin(iter->window[iter->count++], *excerpt_at(iter, iter->next));
     }
     /* One upload may displace another before it is pinned, but each round pins at least one. */
     while (!whole) {
         PGW_TRY(upload(iter, start, end, true, error));
         whole = true;
         for (uint32_t i = 0; i < iter->count; i++)
-            whole &= pgw_device_page_pin(iter->window[i]);
+            whole &= pgw_device_page_pin(iter->window[i], *excerpt_at(iter, start + i));
     }
     pgw_read_up_to(iter, end);
     return PGW_OK;
 }
 
-/* The table has a pgw_device_page for each page, and then each one's blocks. */
+/* The table has a pgw_device_page for each page, and then each one's blocks and host blocks. */
 static uint64_t table_bytes(const pgw_iter *iter, uint64_t pages)
 {
     const pgw_store *features = iter->selection.parts[PGW_PIN_FEATURES].store;
 
-    return pages *
-           (sizeof(pgw_device_page) + (features ? features->blocks_per_page : 0) * sizeof(void *));
+    return pages * (sizeof(pgw_device_page) +
+                    (features ? features->blocks_per_page : 0) * sizeof(void *) * 2);
 }
 
 static pgw_status reserve_table(pgw_iter *iter, uint64_t pages, pgw_error *error)
@@ -191,6 +245,20 @@ static pgw_status reserve_table(pgw_iter *iter, uint64_t pages, pgw_error *error
                               error);
 }
 
+/* Adds a page's addresses, unless NULL, at `*at` in the table. Returns their place on the device.
+ */
+static const uint8_t *const *enter_blocks(pgw_iter *iter, uint64_t *at,
+                                          const uint8_t *const *blocks, uint32_t count)
+{
+    uint64_t start = *at;
+
+    if (!blocks)
+        return NULL;
+    memcpy(iter->table + start, blocks, count * sizeof *blocks);
+    *at += count * sizeof *blocks;
+    return (const uint8_t *const *)((const uint8_t *)iter->device_window.pages + start);
+}
+
 static pgw_status hand_out(pgw_iter *iter, pgw_error *error)
 {
     pgw_device_window *window = &iter->device_window;
@@ -200,21 +268,22 @@ static pgw_status hand_out(pgw_iter *iter, pgw_error *error)
 
     for (; window->count < iter->count; window->count++) {
         pgw_page *page = iter->window[window->count];
-        uint64_t block_bytes = page->device_block_count * sizeof(void *);
+        const uint8_t *const *left = pgw_device_page_hand_out(page, &tickets);
+        const uint8_t *const *blocks =
+            enter_blocks(iter, &at, page->device_blocks, page->device_block_count);
 
-        pgw_device_page_hand_out(page, &tickets);
         pages[window->count] = (pgw_device_page){
             .rows = page->rows,
             .first = window->rows,
             .base_row = page->base_row,
             .labels = page->labels,
             .weights = page->weights,
-            .blocks = (const uint8_t *const *)((const uint8_t *)window->pages + at),
+            .blocks = blocks,
+            .host_blocks = enter_blocks(iter, &at, left, page->device_block_count),
             .sparse = page->sparse,
         };
         memcpy(pages[window->count].states, page->states, sizeof page->states);
-        memcpy(iter->table + at, page->device_blocks, block_bytes);
-        at += block_bytes;
+        window->has_excerpts |= left != NULL;
         window->rows += page->rows;
         window->page_rows_max = MAX(window->page_rows_max, page->rows);
     }

@@ -168,13 +168,19 @@ pgw_status pgw_page_settle(pgw_page *page, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_page_upload(const pgw_page *page, bool urgent, pgw_error *error)
+pgw_status pgw_page_upload(const pgw_page *page, bool urgent, const bool *wanted,
+                           pgw_replica **excerpt, pgw_error *error)
 {
     const handle *self = (const handle *)page;
 
-    for (uint32_t part = 0; part < PGW_PINS; part++)
-        if (self->pins[part].store)
-            PGW_TRY(pgw_replica_upload(&self->pins[part], self->partings[part], urgent, error));
+    for (uint32_t part = 0; part < PGW_PINS; part++) {
+        const pgw_pin *pin = &self->pins[part];
+
+        if (pin->store && wanted && part == PGW_PIN_FEATURES)
+            PGW_TRY(pgw_replica_excerpt(pin, wanted, urgent, excerpt, error));
+        else if (pin->store)
+            PGW_TRY(pgw_replica_upload(pin, self->partings[part], urgent, error));
+    }
     return PGW_OK;
 }
 
@@ -184,11 +190,13 @@ pgw_status pgw_device_page_create(pgw_dataset *dataset, const pgw_selection *sel
     return create(dataset, selection, index, true, (handle **)page, error);
 }
 
-bool pgw_device_page_pin(pgw_page *page)
+bool pgw_device_page_pin(pgw_page *page, pgw_replica *excerpt)
 {
     handle *self = (handle *)page;
     bool whole = true;
 
+    if (excerpt && !self->replicas[PGW_PIN_FEATURES])
+        pgw_replica_pin_again(self->replicas[PGW_PIN_FEATURES] = excerpt);
     for (uint32_t part = 0; part < PGW_PINS; part++) {
         if (self->pins[part].store && !self->replicas[part])
             self->replicas[part] = pgw_replica_pin(self->pins[part].store, page->index);
@@ -197,7 +205,7 @@ bool pgw_device_page_pin(pgw_page *page)
     return whole;
 }
 
-void pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tickets)
+const uint8_t *const *pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tickets)
 {
     handle *self = (handle *)page;
     const uint8_t **blocks = (const uint8_t **)page->device_blocks;
@@ -213,6 +221,7 @@ void pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tickets)
                            PGW_BLOCK_ALIGN);
     }
     fill_in(self);
+    return features ? self->replicas[PGW_PIN_FEATURES]->host_blocks : NULL;
 }
 
 pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind kind,

@@ -34,14 +34,17 @@ PGW_CHECKED pgw_status pgw_page_acquire(pgw_dataset *dataset, const pgw_selectio
 /* Waits for it, checks it, and fills in its fields. */
 PGW_CHECKED pgw_status pgw_page_settle(pgw_page *page, pgw_error *error);
 
-/* Starts to copy a settled page to the device. */
-PGW_CHECKED pgw_status pgw_page_upload(const pgw_page *page, bool urgent, pgw_error *error);
+/* Starts to copy a settled page to the device. Given `wanted`, its features become an excerpt. */
+PGW_CHECKED pgw_status pgw_page_upload(const pgw_page *page, bool urgent, const bool *wanted,
+                                       pgw_replica **excerpt, pgw_error *error);
 
 /* The same three steps for a page on the device. Pinning takes the parts that are there so far. */
 PGW_CHECKED pgw_status pgw_device_page_create(pgw_dataset *dataset, const pgw_selection *selection,
                                               uint64_t index, pgw_page **page, pgw_error *error);
-bool pgw_device_page_pin(pgw_page *page); /* whether it has them all */
-void pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tickets);
+bool pgw_device_page_pin(pgw_page *page, pgw_replica *excerpt); /* whether it has them all */
+
+/* Returns the page's host_blocks. */
+const uint8_t *const *pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tickets);
 
 /* Drops the iterator's reference. */
 void pgw_page_drop(pgw_page *page);

@@ -70,6 +70,7 @@ static pgw_status open_device(pgw_device_info *info, uint64_t *free_bytes, void 
                         describe(code));
     info->processors = (uint32_t)properties.multiProcessorCount;
     info->shared_bytes = (uint32_t)properties.sharedMemPerBlockOptin;
+    info->reads_host = properties.canUseHostPointerForRegisteredMem;
     snprintf(info->name, sizeof info->name, "%s", properties.name);
     return PGW_OK;
 }

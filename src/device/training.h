@@ -26,6 +26,8 @@ typedef struct pgw_row_order {
 typedef struct pgw_training_launches {
     pgw_status (*partition)(const pgw_device_binning *binning, const pgw_device_window *window,
                             const pgw_split *splits, pgw_device_nodes nodes, pgw_error *error);
+    pgw_status (*fetch)(const pgw_device_window *window, const pgw_device_job *job,
+                        uint32_t first_stripe, uint32_t stripes, pgw_error *error);
     pgw_status (*sort)(const pgw_device_window *window, const pgw_device_job *job,
                        pgw_row_order order, pgw_error *error);
     pgw_status (*sum_stripes)(const pgw_device_info *device, const pgw_device_binning *binning,

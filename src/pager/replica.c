@@ -74,8 +74,8 @@ static pgw_status make_place(pgw_store *store, uint64_t page, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent, bool awaited,
-                              pgw_replica **replica, pgw_error *error)
+pgw_status pgw_replica_create_private(pgw_store *store, uint64_t page, bool urgent,
+                                      pgw_replica **replica, pgw_error *error)
 {
     pgw_engine *engine = pgw_store_engine(store);
     uint64_t size = pgw_replica_bytes(store, page);
@@ -90,21 +90,47 @@ pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent, bool
         pgw_free(*replica);
         return status;
     }
-    **replica = (pgw_replica){
-        .bytes = bytes, .shelf = store->shelf, .page = page, .size = size, .awaited = awaited};
+    **replica = (pgw_replica){.bytes = bytes,
+                              .shelf = store->shelf,
+                              .page = page,
+                              .size = size,
+                              .pins = 1,
+                              .stale = true};
+    return PGW_OK;
+}
+
+pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent, bool awaited,
+                              pgw_replica **replica, pgw_error *error)
+{
+    PGW_TRY(pgw_replica_create_private(store, page, urgent, replica, error));
+    (*replica)->pins = 0;
+    (*replica)->stale = false;
+    (*replica)->awaited = awaited;
     (*replica)->shelf->replicas[page] = *replica;
     list(*replica);
     return PGW_OK;
+}
+
+static void count_upload(pgw_replica *replica)
+{
+    pgw_stats *stats = &replica->shelf->tier->stats;
+
+    if (replica->awaited) {
+        stats->bytes_to_device += replica->size - replica->left_bytes;
+        stats->bytes_excerpted += replica->left_bytes;
+    }
+    replica->awaited = false;
 }
 
 static void destroy(pgw_replica *replica)
 {
     pgw_tier *tier = replica->shelf->tier;
 
-    if (replica->awaited)
-        tier->stats.bytes_to_device += replica->size;
+    count_upload(replica);
     pgw_copies_follow_use(tier, replica->last_use);
     pgw_tier_give(tier, replica->bytes, replica->size);
+    if (replica->source)
+        pgw_queue_move(tier, replica->source);
     pgw_free(replica);
 }
 
@@ -188,6 +214,13 @@ pgw_replica *pgw_replica_pin(pgw_store *store, uint64_t page)
     return replica;
 }
 
+void pgw_replica_pin_again(pgw_replica *replica)
+{
+    pthread_mutex_lock(&replica->shelf->tier->lock);
+    replica->pins++;
+    pthread_mutex_unlock(&replica->shelf->tier->lock);
+}
+
 void pgw_replica_hand_out(pgw_replica *replica, pgw_tickets *tickets)
 {
     pgw_tier *tier = replica->shelf->tier;
@@ -195,8 +228,7 @@ void pgw_replica_hand_out(pgw_replica *replica, pgw_tickets *tickets)
 
     pthread_mutex_lock(&tier->lock);
     (replica->awaited ? tier->stats.device_fetches : tier->stats.device_hits)[kind]++;
-    tier->stats.bytes_to_device += replica->awaited ? replica->size : 0;
-    replica->awaited = false;
+    count_upload(replica);
     tickets->copy = MAX(tickets->copy, replica->filled);
     /* Its last user may have been another stream, and may have written to it. */
     if (kind == PGW_KIND_STATE)

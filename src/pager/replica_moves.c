@@ -65,24 +65,28 @@ static void copy_frames(pgw_tier *tier, const pgw_pin *pin, uint8_t *device, boo
     }
 }
 
-/* Pins a page on the host until the copies that are queued next have run. */
-static pgw_status begin_move(pgw_tier *tier, pgw_store *store, uint64_t page, pgw_parting parting,
-                             pgw_move **move, pgw_error *error)
+/* Pins a page on the host. Behind the move's blocks is room for as many more. */
+static pgw_status create_move(pgw_store *store, uint64_t page, pgw_parting parting, pgw_move **move,
+                              pgw_error *error)
 {
-    *move = malloc(sizeof **move + store->blocks_per_page * sizeof(uint8_t *));
+    *move = malloc(sizeof **move + 2 * sizeof(uint8_t *) * store->blocks_per_page);
     if (!*move)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a page");
-    **move = (pgw_move){{store, page, (*move)->blocks}, parting, .ticket = pgw_next_copy(tier)};
+    **move = (pgw_move){{store, page, (*move)->blocks}, .parting = parting};
 
     pgw_status status = pgw_pin_acquire(&(*move)->pin, NULL, error);
 
-    if (status != PGW_OK) {
+    if (status != PGW_OK)
         free(*move);
-        return status;
-    }
-    *tier->moves_end = *move;
-    tier->moves_end = &(*move)->next;
-    return PGW_OK;
+    return status;
+}
+
+void pgw_queue_move(pgw_tier *tier, pgw_move *move)
+{
+    move->ticket = pgw_next_copy(tier);
+    tier->moving_bytes += move->size;
+    *tier->moves_end = move;
+    tier->moves_end = &move->next;
 }
 
 static void move_replica(pgw_move *move, pgw_replica *replica, bool uploading)
@@ -91,7 +95,7 @@ static void move_replica(pgw_move *move, pgw_replica *replica, bool uploading)
 
     copy_frames(tier, &move->pin, replica->bytes, uploading);
     move->size = replica->size;
-    tier->moving_bytes += move->size;
+    pgw_queue_move(tier, move);
     replica->filled = move->ticket;
 }
 
@@ -105,7 +109,7 @@ static pgw_status upload(pgw_tier *tier, const pgw_pin *pin, pgw_parting parting
         return PGW_OK;
     PGW_TRY(pgw_replica_create(pin->store, pin->page, urgent, true, &replica, error));
 
-    pgw_status status = begin_move(tier, pin->store, pin->page, parting, &move, error);
+    pgw_status status = create_move(pin->store, pin->page, parting, &move, error);
 
     if (status != PGW_OK) {
         pgw_replica_discard(replica);
@@ -123,6 +127,67 @@ pgw_status pgw_replica_upload(const pgw_pin *pin, pgw_parting parting, bool urge
 
     pgw_tier_enter(tier);
     pgw_status status = upload(tier, pin, parting, urgent, error);
+    pgw_tier_leave(tier);
+    return status;
+}
+
+/* Copies the blocks that are wanted, or that kernels could not reach. */
+static void fill_excerpt(pgw_tier *tier, pgw_replica *excerpt, const bool *wanted)
+{
+    pgw_move *move = excerpt->source;
+    const pgw_store *store = move->pin.store;
+    const pgw_block *blocks = &store->blocks[excerpt->page * store->blocks_per_page];
+    uint8_t *device = excerpt->bytes;
+    pgw_frame *frame = NULL;
+
+    excerpt->host_blocks = (const uint8_t **)move->blocks + store->blocks_per_page;
+    for (uint32_t i = 0; i < store->blocks_per_page; i++) {
+        uint64_t bytes = round_up(blocks[i].size, PGW_BLOCK_ALIGN);
+
+        if (!frame || i == frame->first_block + frame->block_count) {
+            pgw_pin_frame(&move->pin, i, &frame);
+            lock_buffer(tier, &frame->memory);
+        }
+        excerpt->host_blocks[i] = !wanted[i] && frame->memory.locked ? move->blocks[i] : NULL;
+        if (excerpt->host_blocks[i])
+            excerpt->left_bytes += bytes;
+        else
+            pgw_tier_note(tier,
+                          tier->table->copy(device, move->blocks[i], bytes, tier->copies.stream));
+        device += bytes;
+    }
+    move->size = excerpt->size;
+    excerpt->filled = pgw_next_copy(tier);
+    excerpt->awaited = true;
+}
+
+static pgw_status make_excerpt(pgw_tier *tier, const pgw_pin *pin, const bool *wanted, bool urgent,
+                               pgw_replica **excerpt, pgw_error *error)
+{
+    pgw_replica *made;
+    pgw_move *move;
+
+    PGW_TRY(create_move(pin->store, pin->page, PGW_PARTING_READ, &move, error));
+
+    pgw_status status = pgw_replica_create_private(pin->store, pin->page, urgent, &made, error);
+
+    if (status != PGW_OK) {
+        pgw_queue_move(tier, move);
+        return status;
+    }
+    made->source = move;
+    fill_excerpt(tier, made, wanted);
+    *excerpt = made;
+    return PGW_OK;
+}
+
+pgw_status pgw_replica_excerpt(const pgw_pin *pin, const bool *wanted, bool urgent,
+                               pgw_replica **excerpt, pgw_error *error)
+{
+    pgw_tier *tier = pgw_store_engine(pin->store)->tier;
+
+    pgw_tier_enter(tier);
+    pgw_status status = make_excerpt(tier, pin, wanted, urgent, excerpt, error);
     pgw_tier_leave(tier);
     return status;
 }
@@ -154,9 +219,15 @@ pgw_status pgw_replica_write_back(pgw_replica *replica, pgw_error *error)
 
     make_host_room(tier, 2 * replica->size);
     pgw_store_disown(store, replica->page);
-    PGW_TRY(begin_move(tier, store, replica->page, PGW_PARTING_UNUSED, &move, error));
+    PGW_TRY(create_move(store, replica->page, PGW_PARTING_UNUSED, &move, error));
+
     /* The frame may be on its way from the disk or to it. */
-    PGW_TRY(pgw_pin_settle(&move->pin, error));
+    pgw_status status = pgw_pin_settle(&move->pin, error);
+
+    if (status != PGW_OK) {
+        pgw_queue_move(tier, move);
+        return status;
+    }
     move->parting = store->kind == PGW_KIND_STATE ? PGW_PARTING_WRITTEN : PGW_PARTING_READ;
     pgw_copies_follow_use(tier, replica->last_use);
     move_replica(move, replica, false);

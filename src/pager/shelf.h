@@ -116,6 +116,10 @@ pgw_replica *pgw_replica_find(const pgw_store *store, uint64_t page);
 PGW_CHECKED pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent,
                                           bool awaited, pgw_replica **replica, pgw_error *error);
 
+/* Makes one that has a pin, and that no one else can find. */
+PGW_CHECKED pgw_status pgw_replica_create_private(pgw_store *store, uint64_t page, bool urgent,
+                                                  pgw_replica **replica, pgw_error *error);
+
 /* Takes the replica off its shelf, whatever it holds. */
 void pgw_replica_discard(pgw_replica *replica);
 
@@ -124,6 +128,9 @@ PGW_CHECKED pgw_status pgw_tier_evict(pgw_tier *tier, bool urgent, bool *evicted
 
 /* replica_moves.c. Starts to copy a dirty replica to the host, and leaves it clean. */
 PGW_CHECKED pgw_status pgw_replica_write_back(pgw_replica *replica, pgw_error *error);
+
+/* Has a move end once what is now queued among the copies has run. */
+void pgw_queue_move(pgw_tier *tier, pgw_move *move);
 
 /* Ends the moves that have run, after waiting for those up to `ticket`. */
 void pgw_end_moves(pgw_tier *tier, uint64_t ticket);

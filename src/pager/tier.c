@@ -119,6 +119,7 @@ void pgw_tier_stats(pgw_tier *tier, pgw_stats *stats)
     memcpy(stats->device_hits, tier->stats.device_hits, sizeof stats->device_hits);
     stats->bytes_to_device = tier->stats.bytes_to_device;
     stats->bytes_from_device = tier->stats.bytes_from_device;
+    stats->bytes_excerpted = tier->stats.bytes_excerpted;
     stats->device_budget_bytes = tier->budget_bytes;
     stats->device_number = tier->info.number;
     stats->device_used_bytes = tier->used_bytes;

@@ -22,6 +22,11 @@ typedef struct pgw_replica {
     uint8_t *bytes;
     _Alignas(8) uint8_t head[PGW_HEAD_BYTES]; /* the first of them, for the host to read */
 
+    /* An excerpt's blocks on the host, for those that were not copied; else NULL. */
+    const uint8_t **host_blocks;
+    struct pgw_move *source; /* which keeps them there */
+    uint64_t left_bytes;
+
     /* The tier's lock guards the rest. */
     struct pgw_shelf *shelf;
     uint64_t page;
@@ -32,7 +37,7 @@ typedef struct pgw_replica {
     uint32_t exemptions;
     bool awaited; /* uploaded, and not yet handed out */
     bool dirty;
-    bool stale; /* the host has changed the page, so this goes with its last pin */
+    bool stale; /* not on its shelf, so it goes with its last pin */
     struct pgw_replica *newer;
     struct pgw_replica *older;
 } pgw_replica;
@@ -82,6 +87,14 @@ PGW_CHECKED pgw_status pgw_replica_upload(const pgw_pin *pin, pgw_parting partin
                                           pgw_error *error);
 PGW_CHECKED pgw_status pgw_replica_make_zeros(pgw_store *store, uint64_t page, bool urgent,
                                               bool *made, pgw_error *error);
+
+/*
+ * As pgw_replica_upload, but makes an excerpt: a replica that is the caller's alone, comes with a
+ * pin, and has only the `wanted` blocks. Kernels may read the others on the host while it lasts.
+ */
+PGW_CHECKED pgw_status pgw_replica_excerpt(const pgw_pin *pin, const bool *wanted, bool urgent,
+                                           pgw_replica **excerpt, pgw_error *error);
+void pgw_replica_pin_again(pgw_replica *replica);
 
 /* Ends a run of uploads, so that a stream that wants them need not wait for later ones. */
 void pgw_tier_end_uploads(pgw_tier *tier);

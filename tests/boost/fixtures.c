@@ -105,6 +105,7 @@ outcome train_cache(const char *path, pgw_train_options options, pgw_engine_opti
     pgw_dataset_close(dataset);
     pgw_engine_stats(engine, &stats);
     result.bytes_written = stats.bytes_written;
+    result.bytes_excerpted = stats.bytes_excerpted;
     ck_assert_uint_le(stats.peak_bytes, machine.memory_bytes);
     test_engine_close(engine);
 

@@ -31,6 +31,7 @@ typedef struct outcome {
     uint32_t passes_max;
     uint64_t last_bytes_read; /* by the last round */
     uint64_t bytes_written;
+    uint64_t bytes_excerpted;
 } outcome;
 
 /* Also asserts that the budget held, and that nothing stays charged. */

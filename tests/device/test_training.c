@@ -92,6 +92,26 @@ START_TEST(the_model_is_the_cpus)
 }
 END_TEST
 
+/* Only the first stripe bears on the labels much, and the second has a column of nine bits. */
+START_TEST(streamed_levels_send_only_the_rows_that_they_sum)
+{
+    pgw_train_options options = options_for(PGW_LOGISTIC, 2, 3);
+    matrix data = mixed_data(24000, 101, PGW_LOGISTIC, false, 1);
+
+    stand_in_seed(_i);
+    for (uint32_t row = 0; row < data.rows; row += 700)
+        matrix_row(&data, row)[40] = NAN;
+    options.subsample = _i ? 0.5 : 1;
+    write_cache(&data, "cache", 600, 0);
+    matrix_free(&data);
+
+    outcome streamed = train_cache("cache", options, with_device(PLENTY, 3 * MIB));
+
+    ck_assert_uint_eq(streamed.file_hash, model_of_cpu(options));
+    ck_assert_uint_gt(streamed.bytes_excerpted, MIB);
+}
+END_TEST
+
 /* The margins alone are larger than either budget. */
 START_TEST(rows_are_not_limited_by_either_memory)
 {
@@ -183,6 +203,7 @@ void test_suite(TCase *tests)
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, the_model_is_the_cpus, 0, LENGTH_OF(cases));
+    tcase_add_loop_test(tests, streamed_levels_send_only_the_rows_that_they_sum, 0, 2);
     tcase_add_test(tests, rows_are_not_limited_by_either_memory);
     tcase_add_test(tests, validation_gives_the_cpus_metrics);
     if (stand_in_is_used())

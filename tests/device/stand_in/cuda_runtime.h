@@ -70,6 +70,7 @@ struct cudaDeviceProp {
     char name[256];
     int multiProcessorCount;
     size_t sharedMemPerBlockOptin;
+    int canUseHostPointerForRegisteredMem;
 };
 
 struct cudaMemPoolProps {

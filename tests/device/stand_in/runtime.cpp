@@ -256,7 +256,7 @@ cudaError_t cudaSetDevice(int number)
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int)
 {
-    return sure_call([&] { *properties = {"stand-in", 3, gpu().shared_bytes}; });
+    return sure_call([&] { *properties = {"stand-in", 3, gpu().shared_bytes, 1}; });
 }
 
 cudaError_t cudaDeviceSynchronize()

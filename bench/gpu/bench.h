@@ -68,6 +68,7 @@ typedef struct timing {
     double seconds;
     double passes;
     double bytes_to_device;
+    double bytes_excerpted; /* the mean */
     double bytes_read;
     double resident_share; /* of the Ellpack pages asked for, those that were on the device */
     uint64_t hash;         /* of the model file */

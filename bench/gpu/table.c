@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 
 #define DEPTH 6
@@ -71,10 +72,11 @@ static void print_header(const table *self)
            pgw_engine_device(self->workload.engine)->name, self->settings->rows, FEATURES,
            self->workload.copy_rate / 1e9);
     puts("| bins | seconds | must | goal | XGBoost | result | device peak / budget, MiB "
-         "| host peak / budget, MiB | passes | MiB to device | MiB read | on device | rounds "
+         "| host peak / budget, MiB | passes | MiB copied | MiB excerpted | MiB read | on device | "
+         "rounds "
          "| held-out loss | model |");
     puts("| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- "
-         "| --- |");
+         "| --- | --- |");
     fflush(stdout);
 }
 
@@ -120,6 +122,15 @@ static void compare_models(table *self, const timing *tree)
     self->earlier[self->earlier_count++] = *tree;
 }
 
+/* The disk's rate wanders, so the floor takes the better of the probe's and the training's own. */
+static targets streaming_targets(table *self, const placement *row, const timing *tree)
+{
+    double streamed = DEPTH * (double)bin_bytes(self, 1 - row->device_share - row->host_share);
+    double floor = streamed / fmax(self->disk_rate, tree->bytes_read / tree->seconds);
+
+    return (targets){.must = 1.25 * floor, .goal = 1.05 * floor};
+}
+
 static pgw_status train_row(table *self, pgw_dataset *dataset, const placement *row, timing tree,
                             pgw_error *error)
 {
@@ -129,14 +140,16 @@ static pgw_status train_row(table *self, pgw_dataset *dataset, const placement *
     PGW_TRY(time_training(dataset, self->model, &tree, error));
     PGW_TRY(workload_score(&self->workload, self->model, &loss, error));
     compare_models(self, &tree);
+    if (row == &placements[STREAMED])
+        limits = streaming_targets(self, row, &tree);
     begin_row(row->title, tree.seconds, limits,
               tree.resident_share > row->device_share + SHARE_TOLERANCE
                   ? "void: too much on the device"
                   : verdict(tree.seconds, limits),
               pgw_dataset_info(dataset)->engine);
-    printf(" %g | %.0f | %.0f | %.1f%% | %u | %.5f | %016" PRIx64 " |\n", tree.passes,
-           tree.bytes_to_device / MIB, tree.bytes_read / MIB, 100 * tree.resident_share,
-           tree.rounds, loss, tree.hash);
+    printf(" %g | %.0f | %.0f | %.0f | %.1f%% | %u | %.5f | %016" PRIx64 " |\n", tree.passes,
+           tree.bytes_to_device / MIB, tree.bytes_excerpted / MIB, tree.bytes_read / MIB,
+           100 * tree.resident_share, tree.rounds, loss, tree.hash);
     fflush(stdout);
     return PGW_OK;
 }
@@ -156,17 +169,12 @@ static pgw_status train_variants(table *self, pgw_dataset *dataset, pgw_error *e
 
 static pgw_status train(table *self, pgw_dataset *dataset, place where, pgw_error *error)
 {
-    placement row = placements[where];
+
     timing tree = {.depth = DEPTH, .rounds = self->settings->rounds};
 
-    if (where == STREAMED) {
-        double floor = DEPTH * (1 - row.device_share - row.host_share) * FULL_ROWS * FEATURES /
-                       self->disk_rate;
-
-        row.tree = (targets){.must = 1.25 * floor, .goal = 1.05 * floor};
+    if (where == STREAMED)
         tree.rounds = tree.rounds < SLOW_ROUNDS ? tree.rounds : SLOW_ROUNDS;
-    }
-    PGW_TRY(train_row(self, dataset, &row, tree, error));
+    PGW_TRY(train_row(self, dataset, &placements[where], tree, error));
     return where == ON_DEVICE ? train_variants(self, dataset, error) : PGW_OK;
 }
 
@@ -182,7 +190,7 @@ static pgw_status build_in_memory(table *self, pgw_engine *engine, const placeme
     PGW_TRY(workload_build(&self->workload, engine, NULL, dataset, &seconds, error));
     snprintf(title, sizeof title, "build to %s", row->name);
     begin_row(title, seconds, limits, verdict(seconds, limits), engine);
-    puts(" | | | | | | |");
+    puts(" | | | | | | | |");
     fflush(stdout);
     return PGW_OK;
 }

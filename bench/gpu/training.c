@@ -41,6 +41,14 @@ static double median_after_first(double *values, uint32_t rounds)
     return (values[rounds / 2] + values[(rounds + 1) / 2]) / 2;
 }
 
+static double excerpted_each_round(const history *self, uint32_t rounds)
+{
+    pgw_stats now;
+
+    pgw_engine_stats(self->engine, &now);
+    return (double)(now.bytes_excerpted - self->after_first.bytes_excerpted) / (rounds - 1);
+}
+
 static double resident_share(const history *self)
 {
     const pgw_kind kind = PGW_KIND_ELLPACK;
@@ -91,6 +99,7 @@ pgw_status time_training(pgw_dataset *dataset, const char *path, timing *result,
     result->passes = median_after_first(rounds.passes, result->rounds);
     result->bytes_to_device = median_after_first(rounds.bytes_to_device, result->rounds);
     result->bytes_read = median_after_first(rounds.bytes_read, result->rounds);
+    result->bytes_excerpted = excerpted_each_round(&rounds, result->rounds);
     result->resident_share = resident_share(&rounds);
     return hash_file(path, &result->hash, error);
 }

@@ -48,6 +48,9 @@ static inline pgw_grid pgw_grid_for(uint64_t count, pgw_stream stream)
             PGW_BLOCK_THREADS, stream};
 }
 
+/* Rows for a thread that strides over its page: enough to pay for finding the page's arrays. */
+#define PGW_ROWS_EACH 8
+
 /* A thread for each `rows_each` rows of the longest page, and the pages along y. */
 static inline pgw_grid pgw_grid_for_rows(const pgw_device_window *window, uint32_t rows_each = 1)
 {

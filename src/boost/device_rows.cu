@@ -4,8 +4,6 @@
 
 #include <pagewood/launch.cuh>
 
-#define AIMED_ROWS_EACH 8 /* so that few blocks add to the root's total */
-
 static __device__ float *margins_of(const pgw_device_page &page, uint32_t output)
 {
     return (float *)page.states[PGW_STATE_MARGINS] + output * pgw_padded(page.rows);
@@ -29,15 +27,12 @@ static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes
                                   const float *values, float base_margin)
 {
     const pgw_device_page &page = pages[blockIdx.y];
-    uint32_t row = (uint32_t)pgw_thread();
+    float *margins = margins_of(page, nodes.array);
 
-    if (row >= page.rows)
-        return;
-
-    float &margin = margins_of(page, nodes.array)[row];
-
-    margin = values ? margin + values[pgw_node_at(page, nodes, row)] : base_margin;
-    pgw_set_node(page, nodes, row, 0);
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        margins[row] = values ? margins[row] + values[pgw_node_at(page, nodes, row)] : base_margin;
+        pgw_set_node(page, nodes, row, 0);
+    }
 }
 
 static __device__ void normalize(const pgw_device_page &page, const pgw_device_rows &rows,
@@ -106,18 +101,16 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
     pgw_pair sum = {};
 
     for (uint32_t row = (uint32_t)pgw_thread(); row < count; row += (uint32_t)pgw_threads()) {
-        bool left_out = rows.sample && !(in.weights[row] > 0);
-        uint32_t target = left_out ? PGW_NONE : table[pgw_node_at(page, nodes, row)];
-
-        rows.targets[first + row] = target;
-        if (target == PGW_NONE)
-            continue;
-
+        /* Every row gets its pair: its loads need not wait, and no store leaves a sector half full.
+         */
+        uint32_t node = pgw_node_at(page, nodes, row);
         pgw_pair pair =
             to_fixed_point(&rows.loss, derive(rows.loss.objective, in.weights, &in, row));
+        uint32_t target = rows.sample && !(in.weights[row] > 0) ? PGW_NONE : table[node];
 
+        rows.targets[first + row] = target;
         rows.pairs[first + row] = pair;
-        sum = pgw_pair_add(sum, pair);
+        sum = target == PGW_NONE ? sum : pgw_pair_add(sum, pair);
     }
     if (total)
         add_to_total(total, sum);
@@ -126,8 +119,8 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
 const pgw_row_launches pgw_cuda_rows = {
     [](const pgw_device_window *window, pgw_device_nodes nodes, const float *values,
        float base_margin, pgw_error *error) {
-        return pgw_launch(add_leaves, pgw_grid_for_rows(window), error, window->pages, nodes,
-                          values, base_margin);
+        return pgw_launch(add_leaves, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
+                          window->pages, nodes, values, base_margin);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *census,
        pgw_error *error) {
@@ -135,7 +128,7 @@ const pgw_row_launches pgw_cuda_rows = {
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, pgw_device_nodes nodes,
        const uint32_t *table, pgw_pair *total, pgw_error *error) {
-        return pgw_launch(aim, pgw_grid_for_rows(window, AIMED_ROWS_EACH), error, window->pages,
+        return pgw_launch(aim, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
                           *rows, nodes, table, total);
     },
 };

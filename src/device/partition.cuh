@@ -58,21 +58,19 @@ static __global__ void route_rows(pgw_device_binning binning, const pgw_device_p
                                   const pgw_split *splits, pgw_device_nodes nodes)
 {
     const pgw_device_page &page = pages[blockIdx.y];
-    uint32_t row = (uint32_t)pgw_thread();
 
-    if (row >= page.rows)
-        return;
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        uint32_t node = pgw_node_at(page, nodes, row);
 
-    uint32_t node = pgw_node_at(page, nodes, row);
-
-    while (splits[node].left)
-        node = child_of(&splits[node], bin_at(binning, page.blocks, row, splits[node].feature));
-    pgw_set_node(page, nodes, row, node);
+        while (splits[node].left)
+            node = child_of(&splits[node], bin_at(binning, page.blocks, row, splits[node].feature));
+        pgw_set_node(page, nodes, row, node);
+    }
 }
 
 static pgw_status partition(const pgw_device_binning *binning, const pgw_device_window *window,
                             const pgw_split *splits, pgw_device_nodes nodes, pgw_error *error)
 {
-    return pgw_launch(route_rows, pgw_grid_for_rows(window), error, *binning, window->pages, splits,
-                      nodes);
+    return pgw_launch(route_rows, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, *binning,
+                      window->pages, splits, nodes);
 }

@@ -27,6 +27,7 @@ device_support = files('device.c')
 device_programs += {'tier': files('test_tier.c', '../dataset/fixture.c') + device_support}
 device_programs += {
   'training': files('test_training.c', '../boost/fixtures.c') + matrix_source + device_support,
+  'kernels': files('test_kernels.c') + matrix_source + device_support,
   'predict': files('test_predict.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
 device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}

@@ -66,6 +66,8 @@ START_TEST(raw_pages_are_the_hosts)
 
     stand_in_seed((uint64_t)_i);
     options.in_memory = _i % 2;
+    if (_i == 3)
+        options.page_rows = 2; /* a batch then has more pages than one survey takes */
     compare_sides(ragged_source(_i < 3 ? 71 : 9, _i < 3 ? 0.1 : 0.6, _i % 3, true),
                   _i == 4 ? VALUES_ON_DEVICE : ON_DEVICE, options.in_memory ? NULL : "cache",
                   options, _i < 3 ? MIB : 0);

@@ -30,7 +30,7 @@ uint64_t pgw_device_chunk_bytes(pgw_engine *engine)
 {
     uint64_t share = MIN(MAX(pgw_device_available(engine) / 16, 64 * KIB), CHUNK_BYTES_MAX);
 
-    return UINT64_C(1) << (bit_length(share) - 1);
+    return UINT64_C(1) << bit_length(share / 2);
 }
 
 static pgw_cells cells_of(const pgw_matrix *matrix, uint64_t first, size_t rows)

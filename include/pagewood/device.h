@@ -121,7 +121,6 @@ typedef struct pgw_device_job {
     uint32_t feature_begin;
     uint32_t feature_end;
     uint32_t targets;
-    uint32_t pair_bits; /* unless 0, no half of a pair is beyond 2^pair_bits; few are quicker */
     pgw_pair *const *sums;
     const uint32_t *row_targets; /* for each row of the window; PGW_NONE leaves it out */
     const pgw_pair *row_pairs;   /* likewise; read only where the row has a target */

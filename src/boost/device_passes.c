@@ -156,7 +156,7 @@ static pgw_status sum_window(const pgw_group *group, pgw_pair *const *sums, pgw_
     const pgw_device_trainer *self = trainer->device;
     const pgw_device_window *window = pgw_iter_device_window(trainer->iter);
     pgw_device_rows rows = rows_of_pass(trainer);
-    pgw_device_job job = {group->feature_begin, group->feature_end, 0, pgw_pair_bits(trainer), sums,
+    pgw_device_job job = {group->feature_begin, group->feature_end, 0, sums,
                           rows.targets,         rows.pairs};
 
     PGW_TRY(prepare_window(trainer, &rows, NULL, error));

@@ -199,18 +199,15 @@ pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
     return status;
 }
 
-/* A row's pair stays under 2^50, as its rounding needs, and the sum of all under 2^62. */
-uint32_t pgw_pair_bits(const pgw_trainer *trainer)
-{
-    return (uint32_t)MIN(50, __builtin_clzll(trainer->info->rows) - 2);
-}
-
-/* The bounds depend only on the objective, the labels, the weights and the trees so far. */
+/*
+ * The bounds depend only on the objective, the labels, the weights, the trees so far and the row
+ * count. A row's pair stays under 2^50, as its rounding needs, and the sum of all under 2^62.
+ */
 void pgw_choose_scales(pgw_trainer *trainer)
 {
     const pgw_info *info = trainer->info;
     const pgw_grower *first = &trainer->growers[0];
-    int bits = (int)pgw_pair_bits(trainer);
+    int bits = MIN(50, __builtin_clzll(info->rows) - 2);
     double grad = 1;
     double hess = trainer->loss.objective == PGW_SQUARED_ERROR ? 1 : 0.5;
 

@@ -173,7 +173,6 @@ PGW_CHECKED pgw_status pgw_parallel(uint32_t threads, uint64_t count, pgw_work *
 /* labels.c */
 PGW_CHECKED pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error);
 PGW_CHECKED pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error);
-uint32_t pgw_pair_bits(const pgw_trainer *trainer);
 void pgw_choose_scales(pgw_trainer *trainer);
 
 /* plan.c */

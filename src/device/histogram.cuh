@@ -5,9 +5,6 @@
  * another in shared memory, where each column has a bank to itself. A thread has a row, and at
  * step s lane l adds to column l ^ s. So no two lanes ever meet in a bank, and none needs anything
  * from another. Shared memory adds only 32 bits natively, so a sum is two words and a carry.
- *
- * Those additions are what the kernel waits for. Where pairs are `narrow`, as they are with many
- * rows, the two high words are halves of one, which goes to the histogram before it can overflow.
  */
 #include "device/training.h"
 
@@ -16,7 +13,6 @@
 #define SUM_THREADS 1024
 #define SHARE_ROWS_MIN 4096
 #define RUN_ROWS_MIN 512 /* for fewer, emptying shared memory would cost more than it saved */
-#define NARROW_BITS 36
 #define BANKS PGW_ELLPACK_COLUMNS
 
 struct bin_sums {
@@ -35,54 +31,18 @@ struct stripe_plan {
     uint32_t steps; /* a power of two. A narrow stripe's columns repeat across the banks */
 };
 
-/* Where a block's rows are summed: bins below `shared_bins` in shared memory, on their way. */
-struct destination {
-    const stripe_plan &plan;
-    uint32_t shared_bins;
-    pgw_pair *sums;
-};
-
-static __device__ void add_global(const destination &to, uint32_t bin, uint32_t bank, pgw_pair pair)
-{
-    if (to.plan.first_slots[bank] != UINT64_MAX)
-        pgw_add_atomically(&to.sums[to.plan.first_slots[bank] + bin], pair);
-}
-
-static __device__ pgw_pair widen(uint32_t halves)
-{
-    return {(int16_t)((halves + 0x8000) >> 16) * (INT64_C(1) << 32),
-            (int16_t)halves * (INT64_C(1) << 32)};
-}
-
-static __device__ __attribute__((noinline)) void drain_halves(destination to, uint32_t bin,
-                                                              uint32_t bank)
-{
-    add_global(to, bin, bank,
-               widen(atomicExch(&((bin_sums *)pgw_shared_memory)[bin].grad_high[bank], 0)));
-}
-
-template <bool narrow>
-static __device__ void add_shared(const destination &to, uint32_t bin, uint32_t bank, pgw_pair pair)
+static __device__ void add_shared(uint32_t bin, uint32_t bank, pgw_pair pair)
 {
     bin_sums &sums = ((bin_sums *)pgw_shared_memory)[bin];
-    uint32_t grad =
-        (atomicAdd(&sums.grad_low[bank], (uint32_t)pair.grad) + (uint64_t)pair.grad) >> 32;
-    uint32_t hess =
-        (atomicAdd(&sums.hess_low[bank], (uint32_t)pair.hess) + (uint64_t)pair.hess) >> 32;
+    uint64_t grad = atomicAdd(&sums.grad_low[bank], (uint32_t)pair.grad) + (uint64_t)pair.grad;
+    uint64_t hess = atomicAdd(&sums.hess_low[bank], (uint32_t)pair.hess) + (uint64_t)pair.hess;
 
-    if (!narrow) {
-        atomicAdd(&sums.grad_high[bank], grad);
-        atomicAdd(&sums.hess_high[bank], hess);
-    } else if ((atomicAdd(&sums.grad_high[bank], (grad << 16) + hess) + 0x20002000) & 0xc000c000) {
-        /* A half has passed 2^13. Each thread adds at most 17 to it before it comes here too. */
-        drain_halves(to, bin, bank);
-    }
+    atomicAdd(&sums.grad_high[bank], (uint32_t)(grad >> 32));
+    atomicAdd(&sums.hess_high[bank], (uint32_t)(hess >> 32));
 }
 
 /* Registers cannot be indexed, so the row's words first change places to suit the lane. */
-template <bool narrow>
-static __device__ void add_bytes(const destination &to, const uint8_t *block, uint32_t row,
-                                 pgw_pair pair)
+static __device__ void add_bytes(const uint8_t *block, uint32_t row, pgw_pair pair)
 {
     const uint32_t lane = threadIdx.x % BANKS;
     const uint4 *halves =
@@ -107,15 +67,13 @@ static __device__ void add_bytes(const destination &to, const uint8_t *block, ui
     }
 #pragma unroll
     for (uint32_t step = 0; step < BANKS; step++)
-        add_shared<narrow>(to, __byte_perm(words[step / 4], 0, 0x4440 | (lane ^ step) % 4),
-                           lane ^ step, pair);
+        add_shared(__byte_perm(words[step / 4], 0, 0x4440 | (lane ^ step) % 4), lane ^ step, pair);
 }
 
-template <bool narrow>
-static __device__ void add_symbols(const destination &to, const uint8_t *block, uint32_t row,
-                                   pgw_pair pair)
+/* Bins from `shared_bins` on go straight to the histogram. */
+static __device__ void add_symbols(const stripe_plan &plan, const uint8_t *block, uint32_t row,
+                                   pgw_pair pair, uint32_t shared_bins, pgw_pair *sums)
 {
-    const stripe_plan &plan = to.plan;
     pgw_ellpack stripe = pgw_ellpack_view(block);
     const uint8_t *symbols = stripe.symbols + (size_t)row * stripe.row_bytes;
 
@@ -133,29 +91,26 @@ static __device__ void add_symbols(const destination &to, const uint8_t *block, 
 
         if (bin == column.null_symbol)
             continue;
-        if (bin < to.shared_bins)
-            add_shared<narrow>(to, bin, bank, pair);
+        if (bin < shared_bins)
+            add_shared(bin, bank, pair);
         else
-            add_global(to, bin, bank, pair);
+            pgw_add_atomically(&sums[plan.first_slots[bank] + bin], pair);
     }
 }
 
-/* Moves shared memory's sums to the histogram, or discards them if there is none. */
-template <bool narrow> static __device__ void empty_shared(const destination &to)
+/* Moves shared memory's sums to a histogram, or discards them if that is NULL. */
+static __device__ void empty_shared(const stripe_plan &plan, uint32_t shared_bins, pgw_pair *sums)
 {
     uint32_t bank = threadIdx.x % BANKS;
 
     __syncthreads();
-    for (uint32_t bin = threadIdx.x / BANKS; bin < to.shared_bins; bin += blockDim.x / BANKS) {
+    for (uint32_t bin = threadIdx.x / BANKS; bin < shared_bins; bin += blockDim.x / BANKS) {
         bin_sums &own = ((bin_sums *)pgw_shared_memory)[bin];
-        pgw_pair pair = {(int64_t)((uint64_t)own.grad_high[bank] << 32),
-                         (int64_t)((uint64_t)own.hess_high[bank] << 32)};
+        pgw_pair pair = {(int64_t)((uint64_t)own.grad_high[bank] << 32 | own.grad_low[bank]),
+                         (int64_t)((uint64_t)own.hess_high[bank] << 32 | own.hess_low[bank])};
 
-        pair = narrow ? widen(own.grad_high[bank]) : pair;
-        pair.grad += own.grad_low[bank];
-        pair.hess += own.hess_low[bank];
-        if (to.sums && (pair.grad | pair.hess))
-            add_global(to, bin, bank, pair);
+        if (sums && (pair.grad | pair.hess) && plan.first_slots[bank] != UINT64_MAX)
+            pgw_add_atomically(&sums[plan.first_slots[bank] + bin], pair);
         own.grad_low[bank] = own.grad_high[bank] = own.hess_low[bank] = own.hess_high[bank] = 0;
     }
     __syncthreads();
@@ -196,7 +151,6 @@ static __device__ void plan_stripe(stripe_plan &plan, const pgw_device_binning &
         plan.steps = steps;
 }
 
-template <bool narrow>
 static __global__ void __launch_bounds__(SUM_THREADS)
     sum_stripe(pgw_device_binning binning, pgw_device_window window, pgw_device_job job,
                pgw_row_order order, uint32_t first_stripe, uint32_t shared_bins)
@@ -207,13 +161,12 @@ static __global__ void __launch_bounds__(SUM_THREADS)
     uint32_t end = (uint32_t)(count * (blockIdx.y + 1) / gridDim.y);
 
     plan_stripe(plan, binning, window, job, first_stripe + blockIdx.x, shared_bins);
-    empty_shared<narrow>({plan, shared_bins, nullptr});
+    empty_shared(plan, shared_bins, nullptr);
     while (at < end) {
         uint32_t leader = order.rows[at];
         uint32_t target = job.row_targets[plan.firsts[leader >> 24] + (leader & 0xffffff)];
         uint32_t run_end = min(end, order.starts[target + 1]);
         bool sharing = run_end - at >= RUN_ROWS_MIN;
-        destination to = {plan, sharing ? shared_bins : 0, job.sums[target]};
 
         /* Short runs are taken together, a row for each thread whatever its target. */
         if (!sharing)
@@ -223,15 +176,14 @@ static __global__ void __launch_bounds__(SUM_THREADS)
             uint32_t row = order.rows[i] & 0xffffff;
             pgw_pair pair = job.row_pairs[plan.firsts[page] + row];
 
-            if (!sharing)
-                to.sums = job.sums[job.row_targets[plan.firsts[page] + row]];
             if (sharing && !plan.irregular[page])
-                add_bytes<narrow>(to, plan.blocks[page], row, pair);
+                add_bytes(plan.blocks[page], row, pair);
             else
-                add_symbols<narrow>(to, plan.blocks[page], row, pair);
+                add_symbols(plan, plan.blocks[page], row, pair, sharing ? shared_bins : 0,
+                            job.sums[sharing ? target : job.row_targets[plan.firsts[page] + row]]);
         }
         if (sharing)
-            empty_shared<narrow>(to);
+            empty_shared(plan, shared_bins, job.sums[target]);
         at = run_end;
     }
 }
@@ -248,10 +200,9 @@ static pgw_status sum_stripes(const pgw_device_info *device, const pgw_device_bi
     uint32_t shares = max(1U, min(device->processors / stripes, window->rows / SHARE_ROWS_MIN));
     pgw_grid grid = {dim3(stripes, shares), SUM_THREADS, window->stream,
                      shared_bins * (uint32_t)sizeof(bin_sums)};
-    bool narrow = job->pair_bits > 0 && job->pair_bits <= NARROW_BITS;
 
-    return pgw_launch(narrow ? sum_stripe<true> : sum_stripe<false>, grid, error, *binning, *window,
-                      *job, order, first_stripe, shared_bins);
+    return pgw_launch(sum_stripe, grid, error, *binning, *window, *job, order, first_stripe,
+                      shared_bins);
 }
 
 /* The last stripe's features are rare, so their sums are too many and too cold to share. */

@@ -25,9 +25,8 @@ static matrix make_data(void)
 
 static const struct {
     uint32_t targets;
-    uint32_t pair_bits;
     uint32_t feature_begin;
-} cases[] = {{1, 36, 0}, {3, 36, 5}, {2, 50, 0}, {1500, 36, 30}};
+} cases[] = {{1, 0}, {3, 5}, {1100, 30}};
 
 typedef struct sums {
     uint32_t targets[ROWS];
@@ -40,7 +39,7 @@ typedef struct sums {
 static void draw_and_sum(sums *self, const matrix *data, const pgw_cuts *cuts, int number)
 {
     uint64_t first_slot = pgw_first_slot(cuts, cases[number].feature_begin);
-    int64_t most = INT64_C(1) << cases[number].pair_bits;
+    int64_t most = INT64_C(1) << 49;
     uint64_t random = 2;
 
     self->slots = pgw_first_slot(cuts, FEATURES) - first_slot;
@@ -110,7 +109,6 @@ START_TEST(sums_are_exact)
     pgw_device_job job = {cases[_i].feature_begin,
                           FEATURES,
                           targets,
-                          cases[_i].pair_bits,
                           test_to_device(engine, places, targets * sizeof(pgw_pair *)),
                           test_to_device(engine, own.targets, sizeof own.targets),
                           test_to_device(engine, own.pairs, sizeof own.pairs)};

@@ -214,7 +214,6 @@ inline unsigned __ballot_sync(unsigned, bool vote)
         return stand_in::update(place, [=](T old) { return result; });                             \
     }
 STAND_IN_ATOMIC(atomicAdd, old + value)
-STAND_IN_ATOMIC(atomicExch, ((void)old, value))
 STAND_IN_ATOMIC(atomicOr, old | value)
 STAND_IN_ATOMIC(atomicMin, value < old ? value : old)
 STAND_IN_ATOMIC(atomicMax, value > old ? value : old)

@@ -64,7 +64,8 @@ typedef struct pgw_info {
     uint64_t groups;
     bool has_lower_bounds;
     bool has_upper_bounds;
-    const float *feature_weights; /* one for each feature, or NULL */
+    const float *feature_weights;    /* one for each feature, or NULL */
+    const uint64_t *feature_entries; /* each feature's part of `entries` */
 } pgw_info;
 
 /*

@@ -65,44 +65,20 @@ static bool fits_arena(const pgw_trainer *trainer, uint64_t buds)
            trainer->arena_slots * sizeof(pgw_pair);
 }
 
-/* A coded column counts as full, so that this need not read the codes. */
-static void count_values(const pgw_page *page, uint64_t *counts)
-{
-    uint32_t features[COLUMN_BATCH];
-    pgw_column columns[COLUMN_BATCH];
-
-    for (uint32_t next = 0, found;
-         (found = pgw_page_columns(page, next, PGW_NONE, COLUMN_BATCH, features, columns)) > 0;
-         next = features[found - 1] + 1)
-        for (uint32_t i = 0; i < found; i++)
-            counts[features[i]] += columns[i].codes ? page->rows : columns[i].entry_count;
-}
-
-pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error)
+void pgw_find_common_features(pgw_trainer *trainer)
 {
     const pgw_info *info = trainer->info;
     pgw_screen *screen = &trainer->screen;
-    pgw_iter_options walk = {.kind = PGW_KIND_GHIST};
-    uint64_t *counts = (uint64_t *)trainer->arena;
     uint64_t common_slots = 0;
 
-    if (!screen->common || !fits_arena(trainer, 1))
-        return PGW_OK;
-    memset(counts, 0, info->features * sizeof *counts);
-    PGW_TRY(pgw_iter_restart(trainer->iter, &walk, error));
-    for (uint64_t done = 0; done < info->pages; done++) {
-        const pgw_page *page;
-
-        PGW_TRY(pgw_progress(trainer->engine, "training", 0, trainer->options.rounds, error));
-        PGW_TRY(pgw_iter_next(trainer->iter, &page, error));
-        count_values(page, counts);
-    }
+    if (!screen->common)
+        return;
     for (uint32_t feature = 0; feature < info->features; feature++) {
-        screen->common[feature] = counts[feature] > COMMON_FACTOR * info->entries / info->features;
+        screen->common[feature] =
+            info->feature_entries[feature] > COMMON_FACTOR * info->entries / info->features;
         common_slots += screen->common[feature] ? slots_of(info->cuts, feature) : 0;
     }
     screen->usable = common_slots > 0 && common_slots <= trainer->slots / 4;
-    return PGW_OK;
 }
 
 static bool may_screen_level(const pgw_trainer *trainer)

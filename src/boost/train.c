@@ -211,7 +211,7 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_error *error)
                       sizeof(pgw_workspace), "training", error));
     PGW_TRY(pgw_plan(trainer, error));
     PGW_TRY(pgw_study_labels(trainer, error));
-    PGW_TRY(pgw_find_common_features(trainer, error));
+    pgw_find_common_features(trainer);
     PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
                              trainer->loss.outputs, trainer->base_score, &trainer->model, error));
     if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)

@@ -230,9 +230,9 @@ void pgw_forget_histograms(pgw_trainer *trainer);
 PGW_CHECKED pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
                                      pgw_error *error);
 
-/* screen.c. Whether the table is wide and sparse enough that its features are worth counting. */
+/* screen.c. Whether the table is wide and sparse enough to have rare features. */
 bool pgw_table_suits_screening(const pgw_trainer *trainer);
-PGW_CHECKED pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error);
+void pgw_find_common_features(pgw_trainer *trainer);
 
 /* Whether the level is likely to cost less screened than gathered. */
 bool pgw_screening_beats_gathering(const pgw_trainer *trainer);

@@ -223,6 +223,7 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     info->features = table->features;
     info->pages = table->pages;
     info->rows = table->base_rows[table->pages];
+    info->feature_entries = table->entries;
     info->entries = 0;
     for (uint32_t feature = 0; feature < table->features; feature++)
         info->entries += table->entries[feature];

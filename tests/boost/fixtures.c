@@ -84,6 +84,8 @@ static void note_round(void *context, const pgw_round *round)
 
     result->passes_min = MIN(result->passes_min, round->passes);
     result->passes_max = MAX(result->passes_max, round->passes);
+    if (round->index == 0)
+        result->first_bytes_read = round->bytes_read;
     result->last_bytes_read = round->bytes_read;
 }
 

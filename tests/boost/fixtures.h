@@ -29,7 +29,8 @@ typedef struct outcome {
     uint64_t file_hash;
     uint32_t passes_min; /* of a round */
     uint32_t passes_max;
-    uint64_t last_bytes_read; /* by the last round */
+    uint64_t first_bytes_read; /* by the first round */
+    uint64_t last_bytes_read;  /* by the last round */
     uint64_t bytes_written;
     uint64_t bytes_excerpted;
 } outcome;

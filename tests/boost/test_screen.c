@@ -102,6 +102,7 @@ START_TEST(screened_trees_are_the_unscreened_ones)
 
     ck_assert_uint_eq(screened.file_hash, plain.file_hash);
     ck_assert_uint_eq(train_cache("skewed", options, tight).file_hash, plain.file_hash);
+    ck_assert_uint_gt(screened.first_bytes_read, 0); /* no pass before it fetched the pages */
     /* Only its passes show that a level was screened, and a gathered sample takes none. */
     if (options.subsample == 1)
         ck_assert_uint_gt(screened.passes_max, plain.passes_max);

@@ -22,16 +22,21 @@ START_TEST(every_cell_reads_back)
                   .batch_rows = 700,
                   .csr = cases[_i].csr};
     uint64_t entries = 0;
+    uint64_t last_entries = 0; /* of the last feature */
 
     if (_i % 2)
         table_weigh(&data);
     for (uint64_t i = 0; i < data.rows * data.features; i++)
         entries += !isnan(data.values[i]);
+    for (uint64_t row = 1; row <= data.rows; row++)
+        last_entries += !isnan(data.values[row * data.features - 1]);
     /* As the build left it in memory, and then from disk. */
     for (int reopened = 0; reopened < 2; reopened++) {
         pgw_dataset *dataset = reopened ? open_cache(engine, "cache") : build(engine, &data, how);
 
         ck_assert_uint_eq(pgw_dataset_info(dataset)->entries, entries);
+        ck_assert_uint_eq(pgw_dataset_info(dataset)->feature_entries[data.features - 1],
+                          last_entries);
         ck_assert_float_eq(pgw_dataset_info(dataset)->label_max, data.rows - 1);
         check_dataset(dataset, &data);
         pgw_dataset_close(dataset);

@@ -39,7 +39,7 @@ static inline uint32_t describe_at(const pgw_stripe *stripe, uint32_t coded_at, 
     return MIN(next_coded, next_list);
 }
 
-/* pgw_page_next_column, within a stripe. */
+/* Describes the stripe's first column from `feature` on, and returns it. */
 static uint32_t describe_next(const pgw_stripe *stripe, uint32_t feature, pgw_column *column)
 {
     return describe_at(stripe, pgw_stripe_seek_coded(stripe, feature),
@@ -54,22 +54,6 @@ void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column)
 
     if (!block || describe_next((const pgw_stripe *)block, feature, column) != feature)
         *column = (pgw_column){.null_code = PGW_NONE};
-}
-
-uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column *column)
-{
-    const pgw_page_view *view = (const pgw_page_view *)page;
-
-    if (page->kind != PGW_KIND_GHIST)
-        return PGW_NONE;
-    for (uint32_t i = pgw_stripe_of(view->binning, feature); i < view->binning->stripes; i++) {
-        const pgw_stripe *stripe = (const pgw_stripe *)view->stripes[i];
-        uint32_t next = stripe ? describe_next(stripe, feature, column) : PGW_NONE;
-
-        if (next != PGW_NONE)
-            return next;
-    }
-    return PGW_NONE;
 }
 
 /* pgw_page_columns, within a stripe. */
@@ -105,6 +89,13 @@ uint32_t pgw_page_columns(const pgw_page *page, uint32_t begin, uint32_t end, ui
             found += describe_run((const pgw_stripe *)view->stripes[i], begin, end, most - found,
                                   features + found, columns + found);
     return found;
+}
+
+uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column *column)
+{
+    uint32_t next;
+
+    return pgw_page_columns(page, feature, PGW_NONE, 1, &next, column) ? next : PGW_NONE;
 }
 
 uint32_t pgw_entries_before(const pgw_column *column, uint32_t row)

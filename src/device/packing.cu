@@ -1,16 +1,16 @@
 /* In a stripe of columns a lane has a column, and in the last stripe a warp has a row. */
 #include "device/packing.h"
 
+#include "pages/lookup.h"
+
 #include <math.h>
 #include <pagewood/launch.cuh>
 
 #define LANES 32U
 #define ALL_LANES 0xffffffffU
 #define WARPS 16U
-#define MEASURED_ROWS                                                                              \
-    512U                  /* by one block; a page then has no more blocks than a grid's y allows   \
-                           */
-#define PACKED_ROWS 1024U /* enough to be worth staging the thresholds */
+#define MEASURED_ROWS 512U /* by one block, so that a page's blocks fit a grid's y */
+#define PACKED_ROWS 1024U  /* enough to be worth staging the thresholds */
 #define LISTED_ROWS 64U
 #define STAGED_THRESHOLDS 255U
 #define RUN_ROWS 4U               /* however wide, so many rows are whole words */
@@ -18,28 +18,15 @@
 
 static_assert(PGW_ELLPACK_COLUMNS == LANES && PGW_CATEGORIES_MAX < 1U << 25, "see above");
 
-static __device__ float search_row(const pgw_sparse &page, uint32_t row, uint32_t feature)
-{
-    for (uint32_t low = page.offsets[row], high = page.offsets[row + 1]; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        uint32_t found = page.indices[middle];
-
-        if (found == feature)
-            return page.values[middle];
-        if (found < feature)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NAN;
-}
-
 template <bool csr>
 static __device__ float value_at(const pgw_sparse &page, uint32_t row, uint32_t feature)
 {
-    if (feature >= page.width)
-        return NAN;
-    return csr ? search_row(page, row, feature) : page.values[(size_t)row * page.width + feature];
+    if (!csr)
+        return feature < page.width ? page.values[(size_t)row * page.width + feature] : NAN;
+
+    const float *found = pgw_sparse_find(&page, row, feature);
+
+    return found ? *found : NAN;
 }
 
 /* A code that the cuts do not know is missing. */

@@ -1,6 +1,7 @@
 #include "device/staging.h"
 
 #include "base/common.h"
+#include "pages/lookup.h"
 
 #include <pagewood/launch.cuh>
 
@@ -109,27 +110,6 @@ static __global__ void survey_pieces(pgw_sparse rows, pgw_piece *pieces, feature
         atomicAdd(&piece->missing, missing);
 }
 
-/* NaN if the row has none. */
-static __device__ float value_of(const pgw_sparse &rows, uint32_t row, uint32_t feature)
-{
-    if (!rows.offsets)
-        return rows.values[(uint64_t)row * rows.width + feature];
-
-    uint32_t low = rows.offsets[row];
-    uint32_t end = rows.offsets[row + 1];
-
-    for (uint32_t high = end; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (rows.indices[middle] < feature)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < end && rows.indices[low] == feature ? rows.values[low]
-                                                     : __uint_as_float(QUIET_NAN);
-}
-
 /* Neighbouring threads take neighbouring features, of every `turns`th row. */
 static __global__ void check_categories(pgw_sparse rows, uint32_t row_count, pgw_code_check *checks,
                                         uint32_t count, uint32_t turns)
@@ -139,18 +119,18 @@ static __global__ void check_categories(pgw_sparse rows, uint32_t row_count, pgw
 
     pgw_code_check *check = &checks[pgw_thread() % count];
     uint32_t feature = check->feature;
-    float limit = (float)check->limit;
+    uint32_t limit = check->limit;
     uint32_t codes = 0;
 
     for (uint32_t row = (uint32_t)(pgw_thread() / count); row < row_count; row += turns) {
-        float code = value_of(rows, row, feature);
+        const float *code = pgw_sparse_find(&rows, row, feature);
 
-        if (magnitude_of(__float_as_uint(code)) >= INFINITE)
+        if (!code || magnitude_of(__float_as_uint(*code)) >= INFINITE)
             continue;
-        if (code < 0 || code >= limit || code != truncf(code))
-            atomicMin(&check->valid, row);
+        if (pgw_is_code(*code, limit))
+            codes = max(codes, (uint32_t)*code + 1);
         else
-            codes = max(codes, (uint32_t)code + 1);
+            atomicMin(&check->valid, row);
     }
     atomicMax(&check->count, codes);
 }

@@ -2,6 +2,7 @@
 #ifndef PGW_DEVICE_STAGING_H
 #define PGW_DEVICE_STAGING_H
 
+#include <math.h>
 #include <pagewood/device.h>
 
 #ifdef __cplusplus
@@ -26,6 +27,11 @@ typedef struct pgw_piece {
     uint32_t missing;
     uint32_t finite; /* starts at `count`, and falls to how many precede an infinite one */
 } pgw_piece;
+
+PGW_ANYWHERE bool pgw_is_code(float value, uint32_t limit)
+{
+    return value >= 0 && value < (float)limit && value == truncf(value);
+}
 
 typedef struct pgw_code_check {
     uint32_t feature;

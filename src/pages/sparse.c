@@ -209,29 +209,6 @@ bool pgw_sparse_is_sound(const uint8_t *block, uint32_t size, uint32_t rows, uin
     return rows_are_sound(&page, rows, head->entries);
 }
 
-const float *pgw_sparse_find(const pgw_sparse *page, uint32_t row, uint32_t feature)
-{
-    if (feature >= page->width)
-        return NULL;
-    if (!page->offsets)
-        return &page->values[(size_t)row * page->width + feature];
-
-    uint32_t low = page->offsets[row];
-    uint32_t high = page->offsets[row + 1];
-
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (page->indices[middle] == feature)
-            return &page->values[middle];
-        if (page->indices[middle] < feature)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
-}
-
 static const char transposing[] = "a page by column";
 
 /* A counting sort, which keeps each column's rows in order. */

@@ -5,6 +5,7 @@
 #ifndef PGW_PAGES_SPARSE_H
 #define PGW_PAGES_SPARSE_H
 
+#include "pages/lookup.h"
 #include "pages/output.h"
 #include "pages/vector.h"
 
@@ -50,9 +51,6 @@ static inline pgw_sparse pgw_sparse_view(const uint8_t *block)
 {
     return pgw_sparse_view_at(block, block);
 }
-
-/* Where a row's value of a feature is, or NULL. */
-const float *pgw_sparse_find(const pgw_sparse *page, uint32_t row, uint32_t feature);
 
 /* A SparsePage by column, for a run of features. Zeroed is empty, and its memory is reused. */
 typedef struct pgw_transposed {

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 
 #define PAGE_BYTES (4 * MIB)
-#define DEVICE_PAGE_BYTES (32 * MIB) /* a page costs launches and waits, whatever its size */
-#define PAGE_ROWS 65536              /* so that a row's number takes two bytes */
+#define PAGE_ROWS 65536 /* so that a row's number takes two bytes */
 
 /* Every column costs a page a few bytes, so wide tables have larger pages, up to a point. */
 #define WIDE_PAGE_BYTES (12 * MIB)
@@ -19,7 +18,7 @@ static const char what[] = "filling a page";
 /* The bytes of values that a page has by default, where its columns would like `wide_bytes`. */
 static uint64_t default_bytes(const pgw_cutter *self, uint64_t wide_bytes)
 {
-    return self->stage ? DEVICE_PAGE_BYTES : MAX(PAGE_BYTES, MIN(wide_bytes, WIDE_PAGE_BYTES));
+    return self->stage ? PGW_DEVICE_PAGE_BYTES : MAX(PAGE_BYTES, MIN(wide_bytes, WIDE_PAGE_BYTES));
 }
 
 uint32_t pgw_cutter_full_rows(const pgw_cutter *self)
@@ -193,11 +192,14 @@ static pgw_status add_csr_values(pgw_cutter *self, const pgw_plain_batch *batch,
 }
 
 /* Restages the page's dense rows as CSR, in place. */
-static pgw_status turn_to_csr(pgw_cutter *self, pgw_error *error)
+static pgw_status turn_to_csr(pgw_cutter *self, bool has_groups, pgw_error *error)
 {
     size_t width = self->width;
     uint32_t count = 0;
 
+    /* A page that takes no more rows stays as it is, as it does on a device. */
+    if (!has_groups && pgw_cutter_is_full(self, pgw_cutter_full_rows(self)))
+        PGW_TRY(pgw_cutter_end_page(self, error));
     PGW_TRY(pgw_grow(self->engine, &self->offsets, self->rows + 1, sizeof(uint32_t), what, error));
     PGW_TRY(pgw_grow(self->engine, &self->indices, self->present, sizeof(uint32_t), what, error));
     for (size_t row = 0; row < self->rows; row++) {
@@ -216,7 +218,7 @@ static pgw_status turn_to_csr(pgw_cutter *self, pgw_error *error)
 static pgw_status add_rows(pgw_cutter *self, const pgw_plain_batch *batch, pgw_error *error)
 {
     if (batch->offsets && !self->csr)
-        PGW_TRY(turn_to_csr(self, error));
+        PGW_TRY(turn_to_csr(self, batch->qids != NULL, error));
 
     uint32_t full = pgw_cutter_full_rows(self);
 

@@ -9,6 +9,9 @@
 #include "dataset/stage.h"
 #include "input/batch.h"
 
+/* The default where values are on a device: a page costs launches and waits, whatever its size. */
+#define PGW_DEVICE_PAGE_BYTES (32 * MIB)
+
 typedef struct pgw_cutter pgw_cutter;
 
 /* The caller sets the first group of members and zeroes the rest. */

@@ -1,6 +1,7 @@
 /* The cutter's work on metadata. */
 #include "dataset/cutter.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -81,7 +82,7 @@ static pgw_status add_floats(pgw_cutter *self, const pgw_plain_batch *batch, uin
 {
     pgw_set_facts facts = self->facts[field];
     const float *from = floats_of(batch, field) + first * facts.width;
-    float floor = field == pgw_field_of(PGW_PART_WEIGHT) ? 0 : -INFINITY;
+    float floor = field == pgw_field_of(PGW_PART_WEIGHT) ? 0 : -FLT_MAX;
     size_t size = (size_t)count * facts.width;
 
     PGW_TRY(pgw_grow(self->engine, &self->fields[field], self->rows + count,
@@ -91,7 +92,7 @@ static pgw_status add_floats(pgw_cutter *self, const pgw_plain_batch *batch, uin
     pgw_range range = batch->ranges[field];
 
     /* A field that has passed on the device is only copied. One that has not is searched here. */
-    if (range.known && isfinite(range.least) && isfinite(range.most) && range.least >= floor) {
+    if (pgw_range_is_within(range, floor, FLT_MAX)) {
         memcpy(into, from, size * sizeof *into);
         self->facts[field].least = MIN(facts.least, range.least);
         self->facts[field].most = MAX(facts.most, range.most);
@@ -152,7 +153,7 @@ static pgw_status check_codes(pgw_cutter *self, const pgw_plain_batch *batch, ui
 
         if (!code || isnan(*code))
             continue;
-        if (*code < 0 || *code >= (float)limit || *code != truncf(*code))
+        if (!pgw_is_code(*code, limit))
             return PGW_BAD_ROW(batch, first + done, is_label ? PGW_NONE : dictionary->feature,
                                is_label ? "the label is not a class's code" : PGW_NOT_A_CATEGORY,
                                error);

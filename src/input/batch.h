@@ -13,6 +13,12 @@ typedef struct pgw_range {
     float most;
 } pgw_range;
 
+/* If so, the field has passed on the device. If not, the host must look for the fault, if any. */
+static inline bool pgw_range_is_within(pgw_range range, float least, float most)
+{
+    return range.known && range.least >= least && range.most <= most;
+}
+
 /*
  * Compact, aligned float32 rows, dense or CSR, in which NaN is missing. Fields that are absent are
  * NULL. The writer refuses what is not finite, negative weights, bad CSR offsets and indices, and a

@@ -88,6 +88,27 @@ START_TEST(wide_rows_are_counted_and_sorted)
 }
 END_TEST
 
+/* Pages with no values, and a dense page of odd NaNs that is just full when the rows turn to CSR.
+ */
+START_TEST(pages_at_the_extremes_are_the_hosts)
+{
+    table data = table_noise(300, _i ? 1 : 5, 0);
+    pgw_build_options options = {.page_rows = 64, .max_bin = 8, .no_raw = _i == 2};
+    source *from = source_create();
+
+    for (size_t i = 0; i < data.rows * data.features; i++)
+        if (i % 7 == 0 || i / data.features >= 140)
+            data.values[i] = -NAN;
+    source_add_rows(from, &data, 140, 64, false);
+    source_add_rows(from, &data, 0, 64, false);
+    source_add(from, (pgw_batch){130, data.features, .offsets = source_take(from, 131 * 8),
+                                 .labels = source_copy(from, data.labels, 130 * 4)});
+    source_add_rows(from, &data, 64, 236, true);
+    table_free(&data);
+    compare_sides(from, ON_DEVICE, NULL, options, 0);
+}
+END_TEST
+
 static pgw_cuts even_cuts(uint32_t features)
 {
     static uint32_t offsets[64];
@@ -122,16 +143,21 @@ START_TEST(every_route_gives_the_hosts_cuts_and_bins)
 }
 END_TEST
 
-/* Each refusal is for a later stage, or for what has grown since the last. */
+/* Each refusal is for a later stage, however small the batches are beside a page. */
 START_TEST(the_device_budget_that_a_refusal_names_leads_to_a_build)
 {
+    static const int64_t one_value[] = {0, 0};
     table data = table_noise(3000, 40, 0.1);
     source *from = source_create();
     pgw_build_options options = {.page_rows = 2048, .max_bin = 4, .no_raw = true};
     uint64_t budget = 64 * KIB;
 
-    for (uint64_t first = 0; first < data.rows; first += 1000)
+    for (uint64_t first = 0; _i < 2 && first < data.rows; first += 1000)
         source_add_rows(from, &data, first, 1000, _i);
+    if (_i == 2) {
+        options = (pgw_build_options){.page_rows = 2048, .raw_only = true};
+        source_add(from, (pgw_batch){2048, 512, source_take(from, 4), .strides = one_value});
+    }
     for (int refusals = 0;; refusals++) {
         pgw_engine *engine = test_device_engine(BUDGET, budget);
         pgw_dataset *dataset;
@@ -279,6 +305,26 @@ START_TEST(groups_categories_and_feature_weights_are_the_hosts)
 }
 END_TEST
 
+START_TEST(only_groups_with_rows_have_their_weights_judged)
+{
+    static const uint32_t sizes[2][3] = {{4, 0, 9}, {2, 3, 2}};
+    static const float weights[2][3] = {{2, 100, -0.0F}, {3, 1, 0.5F}};
+    table data = table_noise(20, 2, 0);
+    source *from = source_create();
+
+    for (uint64_t i = 0; i < 2; i++) {
+        source_add_rows(from, &data, 10 * i, 10, false);
+        source_add_field(
+            from, (pgw_field){"group", source_copy(from, sizes[i], sizeof *sizes), .count = 3});
+        source_add_field(from,
+                         (pgw_field){"group_weight", source_copy(from, weights[i], sizeof *weights),
+                                     .count = 3});
+    }
+    table_free(&data);
+    compare_sides(from, ON_DEVICE, NULL, raw, 0);
+}
+END_TEST
+
 START_TEST(an_amendment_takes_fields_from_the_device)
 {
     table data = table_noise(300, 3, 0);
@@ -361,6 +407,18 @@ static const char *spoil(source *from, int fault)
     case 12:
         source_add_field(from, (pgw_field){"group", words, 1, .type = PGW_TYPE_FLOAT16});
         return "\"group\" must have an integer type";
+    case 13:
+        words[1] = UINT64_C(1) << 63;
+        source_add_field(from, (pgw_field){"group", words, 2, .type = PGW_TYPE_UINT64});
+        return "batch 1: group 1 has a negative size";
+    case 14:
+        memcpy(words, (uint32_t[]){150, 50}, sizeof *words);
+        memcpy(words + 1, (float[]){1, -1}, sizeof *words);
+        source_add_field(from, (pgw_field){"group", words, .count = 2});
+        source_add_field(from, (pgw_field){"group_weight", words + 1, .count = 2});
+        batch->weights = NULL;
+        from->batches[0].rows = 0;
+        return "batch 1, row 150: the weight is negative";
     default:
         words[100] = 1;
         source_add_field(from, (pgw_field){"qid", words, .count = 200});
@@ -381,7 +439,7 @@ START_TEST(faults_have_the_hosts_words)
     ASSERT_OK(pgw_schema_create(engine, data.features, &schema, &test_error));
     ASSERT_OK(pgw_schema_set_categorical(schema, 0, 0, &test_error));
     options.schema = schema;
-    for (int fault = 0; fault < 14; fault++) {
+    for (int fault = 0; fault < 16; fault++) {
         source *from = source_create();
 
         source_add_rows(from, &data, 0, 10, false);
@@ -527,9 +585,11 @@ void test_suite(TCase *tests)
         return;
     tcase_add_loop_test(tests, raw_pages_are_the_hosts, 0, stand_in_is_used() ? 6 : 3);
     tcase_add_test(tests, wide_rows_are_counted_and_sorted);
+    tcase_add_loop_test(tests, pages_at_the_extremes_are_the_hosts, 0, stand_in_is_used() ? 3 : 1);
+    tcase_add_test(tests, only_groups_with_rows_have_their_weights_judged);
     tcase_add_loop_test(tests, every_route_gives_the_hosts_cuts_and_bins, 0, 9);
     tcase_add_loop_test(tests, the_device_budget_that_a_refusal_names_leads_to_a_build, 0,
-                        stand_in_is_used() ? 2 : 1);
+                        stand_in_is_used() ? 3 : 1);
     tcase_add_test(tests, a_pass_that_differs_is_refused);
     tcase_add_loop_test(tests, any_type_stride_mask_and_order_is_read_as_on_the_host, 0,
                         stand_in_is_used() ? 4 : 2);

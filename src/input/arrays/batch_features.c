@@ -2,6 +2,7 @@
 
 #include "input/text.h"
 
+#include <float.h>
 #include <math.h>
 
 static const char what[] = "matching the features of a batch";
@@ -57,6 +58,7 @@ static pgw_status take_weights(pgw_engine *engine, pgw_features *self, const pgw
                                uint32_t count, pgw_error *error)
 {
     pgw_array given = fields->values[PGW_ROLE_FEATURE_WEIGHTS].rows;
+    bool passed = pgw_range_is_within(fields->ranges[PGW_ROLE_FEATURE_WEIGHTS], 0, FLT_MAX);
     bool repeated = self->weights != NULL;
 
     PGW_TRY(pgw_fields_check_count(fields, PGW_ROLE_FEATURE_WEIGHTS, count, "features", error));
@@ -67,7 +69,7 @@ static pgw_status take_weights(pgw_engine *engine, pgw_features *self, const pgw
         float weight;
 
         pgw_array_to_floats(pgw_array_from(given, feature), 1, NULL, &weight, 1);
-        if (!isfinite(weight) || weight < 0)
+        if (!passed && (!isfinite(weight) || weight < 0))
             fault = "is negative or not a finite number";
         else if (repeated && weight != *kept)
             fault = "differs from an earlier batch's";

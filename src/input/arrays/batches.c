@@ -87,6 +87,7 @@ static pgw_status add_groups(pgw_batches *self, pgw_plain_batch *chunk, pgw_erro
     if (pgw_fields_have(&self->fields, PGW_ROLE_GROUP_WEIGHT)) {
         PGW_TRY(pgw_grow(self->engine, weights, chunk->rows, sizeof(float), what, error));
         chunk->weights = *weights;
+        chunk->ranges[PGW_ROLE_WEIGHT] = pgw_range_of_group_weights(&self->fields);
     }
     pgw_grouping_expand(&self->groups, &self->fields, chunk->first_row, chunk->rows, self->qids,
                         *weights);

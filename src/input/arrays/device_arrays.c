@@ -117,24 +117,32 @@ pgw_status pgw_fetch_integers(pgw_device_arrays *self, pgw_array array, size_t c
     return PGW_OK;
 }
 
-pgw_status pgw_fetch_field(pgw_device_arrays *self, const pgw_matrix *matrix, uint64_t first,
-                           size_t rows, float **buffer, pgw_range *range, pgw_error *error)
+/* Finds the range of some rows of a field, and leaves them as floats in `outbound`. */
+static pgw_status survey_field(pgw_device_arrays *self, pgw_cells cells, pgw_range *range,
+                               pgw_error *error)
 {
-    uint64_t bytes = rows * matrix->columns * sizeof(float);
     pgw_extremes found = {UINT32_MAX, 0};
 
-    PGW_TRY(pgw_grow(self->engine, buffer, bytes, 1, what, error));
-    PGW_TRY(pgw_device_reserve(self->engine, &self->outbound, bytes, 1, what, error));
+    PGW_TRY(pgw_device_reserve(self->engine, &self->outbound, cells.rows,
+                               cells.columns * sizeof(float), what, error));
     PGW_TRY(pgw_upload(self->engine, self->fetching, &self->findings, &found, sizeof found, what,
                        error));
-    PGW_TRY(pgw_cuda_arrays.to_field(cells_of(matrix, first, rows), self->outbound, self->findings,
-                                     self->fetching, error));
-    PGW_TRY(pgw_device_read(self->engine, self->fetching, *buffer, self->outbound, bytes, error));
+    PGW_TRY(pgw_cuda_arrays.to_field(cells, self->outbound, self->findings, self->fetching, error));
     PGW_TRY(
         pgw_device_read(self->engine, self->fetching, &found, self->findings, sizeof found, error));
     *range = (pgw_range){true, pgw_float_of_bits(pgw_bits_of_rank(found.least)),
                          pgw_float_of_bits(pgw_bits_of_rank(found.most))};
     return PGW_OK;
+}
+
+pgw_status pgw_fetch_field(pgw_device_arrays *self, const pgw_matrix *matrix, uint64_t first,
+                           size_t rows, float **buffer, pgw_range *range, pgw_error *error)
+{
+    uint64_t bytes = rows * matrix->columns * sizeof(float);
+
+    PGW_TRY(pgw_grow(self->engine, buffer, bytes, 1, what, error));
+    PGW_TRY(survey_field(self, cells_of(matrix, first, rows), range, error));
+    return pgw_device_read(self->engine, self->fetching, *buffer, self->outbound, bytes, error);
 }
 
 /* Adds the runs of `rows` qids from `first` on to the `*count` that the host has. */
@@ -198,6 +206,7 @@ static pgw_status fetch_whole(pgw_device_arrays *self, pgw_fields *fields, pgw_f
                               pgw_error *error)
 {
     pgw_matrix *field = &fields->values[role];
+    pgw_range *range = &fields->ranges[role];
     uint64_t count = fields->counts[role];
     uint64_t *integers = self->copies[role];
     float *floats = self->copies[role];
@@ -207,10 +216,11 @@ static pgw_status fetch_whole(pgw_device_arrays *self, pgw_fields *fields, pgw_f
         return PGW_FAIL_BATCH(error, fields->number,
                               ": the field \"%s\" has too many values for one batch on a device",
                               pgw_field_role_name(role));
+    if (integral)
+        PGW_TRY(survey_field(self, cells_of(field, 0, count), range, error));
 
-    pgw_status status =
-        integral ? pgw_fetch_integers(self, field->rows, count, &integers, error)
-                 : pgw_fetch_field(self, field, 0, count, &floats, &(pgw_range){0}, error);
+    pgw_status status = integral ? pgw_fetch_integers(self, field->rows, count, &integers, error)
+                                 : pgw_fetch_field(self, field, 0, count, &floats, range, error);
 
     self->copies[role] = integral ? (void *)integers : floats;
     field->rows = pgw_array_of(self->copies[role], PGW_TYPE_DEFAULT,

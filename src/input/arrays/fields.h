@@ -3,6 +3,7 @@
 #define PGW_INPUT_ARRAYS_FIELDS_H
 
 #include "input/arrays/numbers.h"
+#include "input/batch.h"
 
 typedef enum pgw_field_role {
     PGW_ROLE_LABEL,
@@ -29,6 +30,9 @@ typedef struct pgw_fields {
 
     /* Unless its bytes are NULL, "qid" has one id for each run of rows, and this its first row. */
     pgw_array run_starts;
+
+    /* Known for the fields that go by group or by feature, if they were on a device. */
+    pgw_range ranges[PGW_FIELD_ROLES];
 } pgw_fields;
 
 static inline bool pgw_fields_have(const pgw_fields *fields, pgw_field_role role)

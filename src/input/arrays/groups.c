@@ -1,14 +1,17 @@
 #include "input/arrays/groups.h"
 
+#include <math.h>
+
 static pgw_status check_sizes(const pgw_grouping *groups, const pgw_fields *fields,
                               pgw_error *error)
 {
+    bool passed = pgw_range_is_within(fields->ranges[PGW_ROLE_GROUP], 0, 0x1p62F);
     uint64_t covered = groups->rows_left;
 
     for (uint64_t i = 0; i < fields->counts[PGW_ROLE_GROUP]; i++) {
         uint64_t size = pgw_integer_at(fields->values[PGW_ROLE_GROUP].rows, i);
 
-        if (size > INT64_MAX)
+        if (!passed && size > INT64_MAX)
             return PGW_FAIL_BATCH(error, fields->number, ": group %" PRIu64 " has a negative size",
                                   i);
         if (size && covered >= fields->rows)
@@ -63,6 +66,7 @@ static void start_group(pgw_grouping *groups, const pgw_fields *fields, uint64_t
         pgw_array_to_floats(
             pgw_array_from(fields->values[PGW_ROLE_GROUP_WEIGHT].rows, groups->next), 1, NULL,
             &groups->weight, 1);
+    groups->weight += 0.0F; /* -0 becomes 0 */
     groups->qid = qid;
     groups->batch = fields->number;
     groups->started++;
@@ -111,6 +115,15 @@ void pgw_grouping_expand(pgw_grouping *groups, const pgw_fields *fields, uint64_
         if (pgw_fields_have(fields, PGW_ROLE_GROUP_WEIGHT))
             weights[i] = groups->weight;
     }
+}
+
+pgw_range pgw_range_of_group_weights(const pgw_fields *fields)
+{
+    /* An empty group's weight goes to no row. */
+    if (pgw_fields_have(fields, PGW_ROLE_GROUP) &&
+        !pgw_range_is_within(fields->ranges[PGW_ROLE_GROUP], 1, INFINITY))
+        return (pgw_range){0};
+    return fields->ranges[PGW_ROLE_GROUP_WEIGHT];
 }
 
 pgw_status pgw_grouping_end(const pgw_grouping *groups, pgw_error *error)

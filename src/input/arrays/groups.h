@@ -25,6 +25,9 @@ PGW_CHECKED pgw_status pgw_grouping_begin(pgw_grouping *groups, const pgw_fields
 void pgw_grouping_expand(pgw_grouping *groups, const pgw_fields *fields, uint64_t first,
                          size_t rows, uint64_t *qids, float *weights);
 
+/* Of the weights that go to the rows of the groups that start in a batch, if a device found it. */
+pgw_range pgw_range_of_group_weights(const pgw_fields *fields);
+
 PGW_CHECKED pgw_status pgw_grouping_end(const pgw_grouping *groups, pgw_error *error);
 
 #endif

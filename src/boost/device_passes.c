@@ -202,8 +202,8 @@ pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error)
     const pgw_device_window *on_device = pgw_iter_device_window(trainer->valid_iter);
     pgw_iter_options options = {
         PGW_KIND_ELLPACK,
-        .states =
-            {[PGW_STATE_MARGINS] = trainer->valid_margins, [PGW_STATE_NODES] = self->valid_nodes},
+        .states = {[PGW_STATE_MARGINS] = trainer->valid_margins,
+                   [PGW_STATE_NODES] = trainer->valid_nodes},
         .writes = {true, true},
         .last_pass = true,
         .on_device = true,

@@ -7,7 +7,8 @@
 #define SEARCH_BYTES_MAX (8 * MIB)
 #define QUERIES_MAX 1024
 #define ARENA_BYTES_MAX (8192 * MIB)
-#define SLACK_BYTES (MIB / 4) /* for the trees of a round, and an iterator's table */
+#define SLACK_BYTES (MIB * 3 / 8) /* for the iterators' tables, and arrays that grow by steps */
+#define PAGE_INDEX_BYTES 1536     /* for the five parts of a page */
 
 static const char what[] = "training";
 
@@ -66,6 +67,24 @@ static uint64_t lay_out(pgw_trainer *trainer, uint8_t *memory)
     return all.bytes;
 }
 
+uint64_t pgw_device_tree_bytes(const pgw_trainer *trainer, uint32_t depth)
+{
+    pgw_tree_bound tree = pgw_bound_tree(trainer, depth);
+    uint64_t node_bytes = sizeof(pgw_split) + sizeof(float) + sizeof(uint32_t);
+    uint64_t sum_bytes = sizeof(pgw_pair *) + 2 * sizeof(uint32_t);
+
+    return trainer->loss.outputs *
+           (tree.leaves * (2 * node_bytes + sum_bytes) + tree.categories * sizeof(uint32_t));
+}
+
+uint64_t pgw_device_index_bytes(const pgw_trainer *trainer)
+{
+    pgw_dataset *valid = trainer->options.valid;
+    uint64_t pages = trainer->info->pages + (valid ? pgw_dataset_info(valid)->pages : 0);
+
+    return pages * PAGE_INDEX_BYTES;
+}
+
 /* All that training takes of the device, at the sizes chosen so far, with one page at a time. */
 static uint64_t planned_bytes(pgw_trainer *trainer, uint64_t page_bytes)
 {
@@ -73,7 +92,8 @@ static uint64_t planned_bytes(pgw_trainer *trainer, uint64_t page_bytes)
 
     return lay_out(trainer, NULL) +
            pgw_device_kernels_bytes(trainer->dataset, (uint32_t)trainer->window_rows) +
-           (valid ? pgw_device_kernels_bytes(valid, 0) : 0) + page_bytes + SLACK_BYTES;
+           (valid ? pgw_device_kernels_bytes(valid, 0) : 0) + page_bytes +
+           pgw_device_tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES;
 }
 
 /* Gives windows, searches and histograms their shares of `spare`. */
@@ -144,9 +164,14 @@ pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error 
     self->queries_max = self->searchers_max = 1;
 
     uint64_t least = planned_bytes(trainer, page_bytes);
+    uint64_t deep = pgw_device_tree_bytes(trainer, PGW_DEPTH_MAX) -
+                    pgw_device_tree_bytes(trainer, PGW_SURE_DEPTH);
+    uint64_t available = pgw_device_available(engine);
 
-    PGW_TRY(pgw_device_require(engine, least, what, error));
-    share_out(trainer, pgw_device_available(engine) - least);
+    /* A refusal names a budget that is sure to do. */
+    if (available < least)
+        PGW_TRY(pgw_device_require(engine, least + deep, what, error));
+    share_out(trainer, pgw_spare_beyond(available - MIN(least, available), deep));
     PGW_TRY(take_host_memory(trainer, error));
     PGW_TRY(pgw_stream_open(engine, &trainer->stream, error));
     PGW_TRY(pgw_device_reserve(engine, &self->memory, lay_out(trainer, NULL), 1, what, error));
@@ -154,11 +179,7 @@ pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error 
     PGW_TRY(send_constants(trainer, error));
     PGW_TRY(pgw_device_kernels_create(trainer->dataset, (uint32_t)trainer->window_rows,
                                       &self->kernels, error));
-    if (!valid)
-        return PGW_OK;
-    PGW_TRY(pgw_device_kernels_create(valid, 0, &self->valid_kernels, error));
-    return pgw_state_create(valid, trainer->loss.outputs * trainer->node_bytes, &self->valid_nodes,
-                            error);
+    return valid ? pgw_device_kernels_create(valid, 0, &self->valid_kernels, error) : PGW_OK;
 }
 
 void pgw_device_unplan(pgw_trainer *trainer)
@@ -174,7 +195,6 @@ void pgw_device_unplan(pgw_trainer *trainer)
     pgw_device_kernels_close(self->kernels);
     pgw_device_kernels_close(self->valid_kernels);
     pgw_stream_close(trainer->engine, trainer->stream);
-    pgw_state_close(self->valid_nodes);
     pgw_free(self->routes.host);
     pgw_free(self->targets.host);
     pgw_free(self->growers);

@@ -36,7 +36,6 @@ typedef struct pgw_device_rules {
 typedef struct pgw_device_trainer {
     pgw_device_kernels *kernels;
     pgw_device_kernels *valid_kernels;
-    pgw_state *valid_nodes;
     pgw_device_grower *growers;
     pgw_parcel routes;
     pgw_parcel targets;

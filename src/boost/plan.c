@@ -70,24 +70,36 @@ static uint32_t state_row_bytes(const pgw_trainer *trainer)
     return trainer->loss.outputs * ((uint32_t)sizeof(float) + trainer->node_bytes);
 }
 
+static bool is_on_device(const pgw_trainer *trainer)
+{
+    return trainer->kind == PGW_KIND_ELLPACK;
+}
+
+pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth)
+{
+    uint64_t rows = trainer->info->rows;
+    uint64_t leaves = MIN(UINT64_C(1) << MIN(depth, trainer->options.max_depth), rows);
+
+    return (pgw_tree_bound){
+        leaves, MIN(leaves * trainer->rules.categories_max, rows * trainer->options.max_depth)};
+}
+
 /* The most that a round's trees can take, if they are no deeper than `depth`. */
 static uint64_t tree_bytes(const pgw_trainer *trainer, uint32_t depth)
 {
-    uint64_t rows = trainer->info->rows;
-    uint64_t categories_max = trainer->rules.categories_max;
-    uint64_t leaves = MIN(UINT64_C(1) << MIN(depth, trainer->options.max_depth), rows);
-    uint64_t categories = MIN(leaves * categories_max, rows * trainer->options.max_depth);
-    uint64_t grown = 2 * leaves * PGW_NODE_BYTES + 3 * categories * sizeof(uint32_t);
-    uint64_t buds = MIN(leaves / 2, 4 * BUDS_MAX);
+    pgw_tree_bound tree = pgw_bound_tree(trainer, depth);
+    uint64_t grown = 2 * tree.leaves * PGW_NODE_BYTES + 3 * tree.categories * sizeof(uint32_t);
+    uint64_t buds = MIN(tree.leaves / 2, 4 * BUDS_MAX);
+    uint64_t bud_bytes = 4 * sizeof(pgw_bud) + trainer->rules.categories_max * sizeof(uint32_t);
+    /* What the device has of them is put together here, in arrays that grow. */
+    uint64_t parcels = is_on_device(trainer) ? 2 * pgw_device_tree_bytes(trainer, depth) : 0;
 
-    return trainer->loss.outputs *
-           (grown + grown / 8 + buds * (4 * sizeof(pgw_bud) + categories_max * sizeof(uint32_t)));
+    return trainer->loss.outputs * (grown + grown / 8 + buds * bud_bytes) + parcels;
 }
 
-/* Few deep trees come near their bound, so this much more is set aside only where there is room. */
 static uint64_t deep_tree_bytes(const pgw_trainer *trainer)
 {
-    return tree_bytes(trainer, PGW_DEPTH_MAX) - tree_bytes(trainer, 8);
+    return tree_bytes(trainer, PGW_DEPTH_MAX) - tree_bytes(trainer, PGW_SURE_DEPTH);
 }
 
 static void describe_features(pgw_trainer *trainer, bool *categorical)
@@ -165,6 +177,9 @@ static pgw_status open_walks(pgw_trainer *trainer, pgw_error *error)
         return PGW_OK;
     PGW_TRY(pgw_state_create(trainer->options.valid, outputs * sizeof(float),
                              &trainer->valid_margins, error));
+    if (is_on_device(trainer))
+        PGW_TRY(pgw_state_create(trainer->options.valid, outputs * trainer->node_bytes,
+                                 &trainer->valid_nodes, error));
     return pgw_iter_open(trainer->options.valid, &walk, &trainer->valid_iter, error);
 }
 
@@ -185,7 +200,7 @@ static uint64_t largest_page_bytes(const pgw_trainer *trainer)
 /* What must stay free while training runs. */
 static uint64_t headroom_bytes(const pgw_trainer *trainer, bool gathers)
 {
-    return largest_page_bytes(trainer) + tree_bytes(trainer, 8) + SLACK_BYTES +
+    return largest_page_bytes(trainer) + tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES +
            (gathers ? UINT64_C(8) * trainer->threads * trainer->info->page_rows_max : 0);
 }
 
@@ -281,7 +296,7 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
 {
     purse fixed = {.engine = trainer->engine, .error = error};
     uint64_t before_walks = pgw_available(trainer->engine);
-    bool on_device = trainer->kind == PGW_KIND_ELLPACK;
+    bool on_device = is_on_device(trainer);
     bool gathers;
 
     describe_features(trainer, NULL);
@@ -293,8 +308,9 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
     uint64_t cpu_bytes = arena_min + pgw_histogrammer_bytes_min(trainer->dataset) +
                          trainer->info->page_rows_max * scratch_arrays(trainer) * sizeof(float);
     /* The host holds a page on its way to the device, and another on its way back. */
-    uint64_t least = fixed.bytes + headroom_bytes(trainer, gathers && !on_device) +
-                     (on_device ? largest_page_bytes(trainer) : cpu_bytes);
+    uint64_t least =
+        fixed.bytes + headroom_bytes(trainer, gathers && !on_device) +
+        (on_device ? largest_page_bytes(trainer) + pgw_device_index_bytes(trainer) : cpu_bytes);
 
     uint64_t available = pgw_available(trainer->engine);
     uint64_t deep = deep_tree_bytes(trainer);
@@ -303,9 +319,7 @@ pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
     if (available < least)
         return refuse(trainer, least, deep, error);
 
-    uint64_t spare = available - least;
-
-    spare -= deep <= spare ? deep : spare / 2;
+    uint64_t spare = pgw_spare_beyond(available - least, deep);
 
     fixed.taking = true;
     spend_on_fixed(trainer, &fixed);
@@ -335,6 +349,7 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_state_close(trainer->margins);
     pgw_state_close(trainer->nodes);
     pgw_state_close(trainer->valid_margins);
+    pgw_state_close(trainer->valid_nodes);
     pgw_histogrammer_close(trainer->histogrammer);
     pgw_subset_close(trainer->subset);
     pgw_free((void *)trainer->rules.categorical);

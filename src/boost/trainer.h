@@ -120,6 +120,7 @@ typedef struct pgw_trainer {
 
     /* valid.c */
     pgw_state *valid_margins;
+    pgw_state *valid_nodes; /* only on a device */
     pgw_iter *valid_iter;
     pgw_metric metrics[2];
 } pgw_trainer;
@@ -249,7 +250,30 @@ PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *er
 /* valid.c */
 PGW_CHECKED pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error);
 
-/* device_plan.c. `page_bytes` is the most that one page takes with all that travels with it. */
+/* plan.c. The most that one tree can have, if it is no deeper than `depth`. */
+typedef struct pgw_tree_bound {
+    uint64_t leaves;
+    uint64_t categories;
+} pgw_tree_bound;
+
+pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth);
+
+/* Few deep trees come near their bound, so levels below this are planned for only given room. */
+#define PGW_SURE_DEPTH 8
+
+/* What is left of `spare` for other uses, after those levels' `deep` bytes. */
+static inline uint64_t pgw_spare_beyond(uint64_t spare, uint64_t deep)
+{
+    return spare - (deep <= spare ? deep : spare / 2);
+}
+
+/* device_plan.c. The most that the device takes for a round's trees, if no deeper than `depth`. */
+uint64_t pgw_device_tree_bytes(const pgw_trainer *trainer, uint32_t depth);
+
+/* What the host takes to keep track of the device's pages. */
+uint64_t pgw_device_index_bytes(const pgw_trainer *trainer);
+
+/* `page_bytes` is the most that one page takes with all that travels with it. */
 PGW_CHECKED pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error *error);
 void pgw_device_unplan(pgw_trainer *trainer);
 

@@ -152,8 +152,7 @@ void pgw_iter_close(pgw_iter *iter)
     drop_window(iter);
     stop_fetching(iter);
     pgw_device_free(iter->dataset->info.engine, iter->device_window.pages);
-    if (iter->dataset->info.engine->tier)
-        pgw_tier_make_host_room(iter->dataset->info.engine->tier, UINT64_MAX);
+    pgw_tier_drain(iter->dataset->info.engine->tier);
     release_stores(&iter->selection);
     pgw_free(iter->table);
     pgw_free(iter->blocks_wanted);
@@ -219,10 +218,40 @@ static pgw_status fill_host_window(pgw_iter *iter, uint64_t rows_max, uint32_t p
     return pgw_settle_pages(iter, iter->window, iter->count, error);
 }
 
+/* On failure no page is skipped: another step tries the same ones again. */
+static pgw_status fill_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
+                              pgw_error *error)
+{
+    uint64_t start = iter->next;
+    pgw_status status = (iter->on_device ? pgw_fill_device_window
+                                         : fill_host_window)(iter, rows_max, pages_max, error);
+
+    if (status != PGW_OK) {
+        drop_window(iter);
+        iter->next = start;
+        stop_fetching(iter);
+    }
+    return status;
+}
+
+/*
+ * Others may have taken the memory that a window counted on. So a refusal stands only for one page,
+ * with nothing else held, and names enough for all of its parts.
+ */
+static pgw_status fill_least_window(pgw_iter *iter, pgw_error *error)
+{
+    iter->excerpting = false;
+
+    pgw_status status = fill_window(iter, 0, 1, error);
+
+    if (status == PGW_ERR_BUDGET && iter->on_device)
+        PGW_TRY(pgw_require_device_page(iter, error));
+    return status;
+}
+
 static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pgw_window *window,
                        pgw_error *error)
 {
-    uint64_t start = iter->next;
     pgw_status status;
 
     *window = (pgw_window){(const pgw_page *const *)iter->window, 0};
@@ -232,14 +261,9 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
         iter->pass_end += iter->dataset->info.pages;
         return PGW_OK;
     }
-    status = (iter->on_device ? pgw_fill_device_window : fill_host_window)(
-        iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
-    if (status != PGW_OK) {
-        /* No page is skipped: another step tries the same ones again. */
-        drop_window(iter);
-        iter->next = start;
-        stop_fetching(iter);
-    }
+    status = fill_window(iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
+    if (status == PGW_ERR_BUDGET)
+        status = fill_least_window(iter, error);
     window->count = iter->count;
     return status;
 }

@@ -15,8 +15,9 @@
 #include "dataset/page.h"
 
 #define PGW_AHEAD_PAGES_MAX 1024
-#define PGW_EXCERPTS_MAX (3 * PGW_WINDOW_PAGES_MAX) /* of the last window, this one and the next   \
-                                                     */
+
+/* Those of the last window, this one and the next. */
+#define PGW_EXCERPTS_MAX (3 * PGW_WINDOW_PAGES_MAX)
 
 struct pgw_iter {
     pgw_dataset *dataset;
@@ -70,6 +71,9 @@ PGW_CHECKED pgw_status pgw_settle_pages(const pgw_iter *iter, pgw_page **pages, 
 /* iter_device.c. Fills the empty window, of which there is at least one page left in the pass. */
 PGW_CHECKED pgw_status pgw_fill_device_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
                                               pgw_error *error);
+
+/* Refuses a device budget that has no room for the next page. */
+PGW_CHECKED pgw_status pgw_require_device_page(const pgw_iter *iter, pgw_error *error);
 
 /* Whether leaving stripes on the host would pay, and both budgets have room for it. */
 bool pgw_excerpts_suit(const pgw_iter *iter);

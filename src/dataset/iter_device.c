@@ -11,6 +11,8 @@
 
 #include "pages/ellpack.h"
 
+#define TABLE_BYTES_UNASKED (64 * KIB)
+
 static pgw_engine *engine_of(const pgw_iter *iter)
 {
     return iter->dataset->info.engine;
@@ -70,6 +72,12 @@ static uint64_t bytes_if(const pgw_iter *iter, uint64_t position, pgw_presence p
             bytes += pgw_replica_bytes(store, index);
     }
     return bytes;
+}
+
+pgw_status pgw_require_device_page(const pgw_iter *iter, pgw_error *error)
+{
+    return pgw_device_require(engine_of(iter), bytes_if(iter, iter->next, PGW_RESIDENT), "pages",
+                              error);
 }
 
 /* Chooses what the host must supply of a page. Row state that is blank needs nothing. */
@@ -236,9 +244,12 @@ static uint64_t table_bytes(const pgw_iter *iter, uint64_t pages)
                     (features ? features->blocks_per_page : 0) * sizeof(void *) * 2);
 }
 
-static pgw_status reserve_table(pgw_iter *iter, uint64_t pages, pgw_error *error)
+/* Growing waits for the device, so there is room for any window if that takes little. */
+static pgw_status reserve_table(pgw_iter *iter, uint64_t pages, uint64_t pages_max,
+                                pgw_error *error)
 {
-    uint64_t bytes = table_bytes(iter, pages);
+    uint64_t most = table_bytes(iter, MIN(pages_max, iter->dataset->info.pages));
+    uint64_t bytes = MAX(table_bytes(iter, pages), MIN(most, TABLE_BYTES_UNASKED));
 
     PGW_TRY(pgw_grow(engine_of(iter), &iter->table, bytes, 1, "an iterator", error));
     return pgw_device_reserve(engine_of(iter), &iter->device_window.pages, bytes, 1, "an iterator",
@@ -295,9 +306,10 @@ static pgw_status hand_out(pgw_iter *iter, pgw_error *error)
 pgw_status pgw_fill_device_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max,
                                   pgw_error *error)
 {
-    PGW_TRY(reserve_table(iter, MIN(pages_max, iter->dataset->info.pages), error));
-    PGW_TRY(pin_window(
-        iter, window_end(iter, MIN(iter->pass_end, iter->next + pages_max), rows_max), error));
+    uint64_t end = window_end(iter, MIN(iter->pass_end, iter->next + pages_max), rows_max);
+
+    PGW_TRY(reserve_table(iter, end - iter->next, pages_max, error));
+    PGW_TRY(pin_window(iter, end, error));
     PGW_TRY(hand_out(iter, error));
     upload_ahead(iter);
     return PGW_OK;

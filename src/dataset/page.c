@@ -20,10 +20,22 @@ static bool is_on_device(const handle *self)
     return self->view.page.device_blocks;
 }
 
+/* Other iterators must see what was written now, even if the page is retained. */
+static void publish_states(const handle *self)
+{
+    for (uint32_t part = PGW_PIN_STATES; self->settled && part < PGW_PINS; part++) {
+        if (self->replicas[part])
+            pgw_replica_note_use(self->replicas[part], self->partings[part]);
+        else if (self->partings[part] == PGW_PARTING_WRITTEN)
+            pgw_store_outdate(self->pins[part].store, self->pins[part].page);
+    }
+}
+
 void pgw_page_drop(pgw_page *page)
 {
     handle *self = (handle *)page;
 
+    publish_states(self);
     if (atomic_fetch_sub(&self->references, 1) > 1)
         return;
     for (uint32_t part = 0; part < PGW_PINS; part++) {

@@ -236,15 +236,24 @@ void pgw_replica_hand_out(pgw_replica *replica, pgw_tickets *tickets)
     pthread_mutex_unlock(&tier->lock);
 }
 
+void pgw_replica_note_use(pgw_replica *replica, pgw_parting parting)
+{
+    pgw_tier *tier = replica->shelf->tier;
+
+    pthread_mutex_lock(&tier->lock);
+    if (parting != PGW_PARTING_UNUSED)
+        replica->last_use = tier->uses.issued;
+    replica->dirty |= parting == PGW_PARTING_WRITTEN;
+    pthread_mutex_unlock(&tier->lock);
+}
+
 void pgw_replica_unpin(pgw_replica *replica, pgw_parting parting)
 {
     pgw_tier *tier = replica->shelf->tier;
 
     pthread_mutex_lock(&tier->lock);
     assert(replica->pins > 0);
-    if (parting != PGW_PARTING_UNUSED)
-        replica->last_use = tier->uses.issued;
-    replica->dirty |= parting == PGW_PARTING_WRITTEN;
+    pgw_replica_note_use(replica, parting);
     if (parting == PGW_PARTING_FOR_GOOD && replica->pins == 1 && !replica->dirty && !replica->stale)
         pgw_replica_discard(replica);
     if (--replica->pins == 0)
@@ -267,6 +276,21 @@ void pgw_replica_exempt(pgw_replica *replica, int change)
     if (change < 0 && --replica->exemptions == 0)
         tier->retained_bytes -= replica->size;
     pthread_mutex_unlock(&tier->lock);
+}
+
+void pgw_store_outdate(pgw_store *store, uint64_t page)
+{
+    pgw_tier *tier = pgw_store_engine(store)->tier;
+
+    if (!store->shelf)
+        return;
+    pgw_tier_enter(tier);
+    pgw_replica *replica = pgw_replica_find(store, page);
+
+    /* A retained page may be released long after, when the device has the later bytes. */
+    if (replica && replica->pins == 0 && !replica->dirty)
+        pgw_replica_discard(replica);
+    pgw_tier_leave(tier);
 }
 
 void pgw_store_clear_shelf(pgw_store *store)

@@ -42,6 +42,18 @@ void pgw_tier_make_host_room(pgw_tier *tier, uint64_t bytes)
     pgw_tier_leave(tier);
 }
 
+bool pgw_tier_drain(pgw_tier *tier)
+{
+    if (!tier)
+        return false;
+    pgw_tier_enter(tier);
+    bool moving = tier->moves;
+
+    make_host_room(tier, UINT64_MAX);
+    pgw_tier_leave(tier);
+    return moving;
+}
+
 /* It stays locked as a spare, so later reads land in it. Unlocked, it is only slower to copy. */
 static void lock_buffer(pgw_tier *tier, pgw_buffer *buffer)
 {

@@ -10,6 +10,7 @@
  * List 0 of a store holds prefetched frames, and list r the others of rank r, newest first.
  */
 #include "pager/frame.h"
+#include "pager/tier.h"
 
 #include <inttypes.h>
 
@@ -113,6 +114,17 @@ static void evict(pgw_frame *frame)
     }
 }
 
+/* Frames stay pinned for the device's copies until someone sees that those have run. */
+static bool drain_copies(pgw_pager *pager)
+{
+    if (!pager->engine->tier)
+        return false;
+    pthread_mutex_unlock(&pager->lock);
+    bool drained = pgw_tier_drain(pager->engine->tier);
+    pthread_mutex_lock(&pager->lock);
+    return drained;
+}
+
 /*
  * Takes one step toward freeing `bytes`; false if none is left. Up to `spare_bytes` of spares are
  * kept while there are frames to evict, as the next request is likely to fit one.
@@ -135,7 +147,7 @@ static bool make_room(pgw_pager *pager, uint64_t bytes, uint64_t spare_bytes, bo
             return true;
         }
         if (!urgent || !victim)
-            return false;
+            return urgent && drain_copies(pager);
     }
     evict(victim);
     return true;
@@ -175,6 +187,10 @@ bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes)
     pgw_pager *pager = engine->pager;
     bool charged;
 
+    if (bytes > pgw_available(engine))
+        pgw_tier_drain(engine->tier);
+    if (bytes > pgw_available(engine))
+        return false;
     pthread_mutex_lock(&pager->lock);
     do
         charged = pgw_budget_try_charge(engine, bytes, 0);

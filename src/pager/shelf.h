@@ -6,7 +6,8 @@
  *     replica.c        which replicas stay
  *     replica_moves.c  pages on their way to the device and back
  *
- * Invariants, all under the tier's lock, which is taken before the pager's:
+ * Invariants, all under the tier's lock, which is taken before the pager's. It is recursive,
+ * since whoever finds the host's budget spent drains the moves.
  *  1. Every allocation, release and copy of a page is queued on the one stream of `copies`. So
  *     memory is never reused before the copies that touch it have run.
  *  2. That stream waits for a replica's last use before it reads or releases the replica.

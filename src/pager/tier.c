@@ -81,6 +81,16 @@ static pgw_status start(pgw_tier *tier, pgw_error *error)
     return pgw_tier_status(tier, error);
 }
 
+static void init_recursive(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t attributes;
+
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 pgw_status pgw_tier_attach(pgw_engine *engine, const pgw_device_table *table, uint32_t number,
                            pgw_error *error)
 {
@@ -96,7 +106,7 @@ pgw_status pgw_tier_attach(pgw_engine *engine, const pgw_device_table *table, ui
     tier->table = table;
     tier->info.number = number;
     tier->moves_end = &tier->moves;
-    pthread_mutex_init(&tier->lock, NULL);
+    init_recursive(&tier->lock);
 
     pgw_status status = start(tier, error);
 

@@ -102,6 +102,9 @@ void pgw_tier_end_uploads(pgw_tier *tier);
 /* Waits for copies until they hold little of the host's memory, and `bytes` of that are free. */
 void pgw_tier_make_host_room(pgw_tier *tier, uint64_t bytes);
 
+/* Waits for all copies that hold host memory; false if there were none. `tier` may be NULL. */
+bool pgw_tier_drain(pgw_tier *tier);
+
 /* NULL if the page is not on the device. */
 pgw_replica *pgw_replica_pin(pgw_store *store, uint64_t page);
 
@@ -124,12 +127,18 @@ void pgw_tier_end_use(pgw_tier *tier, pgw_stream stream);
 void pgw_tier_wait_for_all(pgw_tier *tier);
 void pgw_replica_unpin(pgw_replica *replica, pgw_parting parting);
 
+/* Records a use as unpinning does, for a replica that stays pinned. */
+void pgw_replica_note_use(pgw_replica *replica, pgw_parting parting);
+
 /* As pgw_pin_exempt. */
 void pgw_replica_exempt(pgw_replica *replica, int change);
 
 /* Comes before the host pins a page: brings back what the device alone has of it. */
 PGW_CHECKED pgw_status pgw_store_recall(pgw_store *store, uint64_t page, bool writing,
                                         pgw_error *error);
+
+/* Comes after the host has written a page: drops a replica that was sent ahead meanwhile. */
+void pgw_store_outdate(pgw_store *store, uint64_t page);
 
 /*
  * Appends a page that `stream` makes on the device, laid out as a replica is, with zeros between

@@ -5,6 +5,7 @@
 #include "device/runtime.h"
 #include "pages/ellpack.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #define PAGE_ROWS 1024
@@ -15,14 +16,34 @@ typedef struct rig {
     pgw_stream stream;
 } rig;
 
-static void make_cache(uint64_t rows, uint32_t features, double missing)
+/* The cuts are a small table's, since sketching would take most of the tests' time. */
+static pgw_dataset *build_noise(pgw_engine *engine, const char *path, uint64_t rows,
+                                uint32_t features, double missing)
 {
+    table sample = table_noise(300, features, 0);
     table data = table_noise(rows, features, missing);
+    pgw_build_options options = {
+        .page_rows = PAGE_ROWS, .kind = PGW_KIND_ELLPACK, .in_memory = true};
+    pgw_dataset *reference = build(engine, &sample, (recipe){.options = options});
 
     table_weigh(&data);
-    build_cache(&data,
-                (recipe){"cache", .options = {.page_rows = PAGE_ROWS, .kind = PGW_KIND_ELLPACK}});
+    options.reference = reference;
+    options.in_memory = !path;
+
+    pgw_dataset *dataset = build(engine, &data, (recipe){path, .options = options});
+
+    pgw_dataset_close(reference);
+    table_free(&sample);
     table_free(&data);
+    return dataset;
+}
+
+static void make_cache(uint64_t rows, uint32_t features, double missing)
+{
+    pgw_engine *engine = test_engine(256 * MIB);
+
+    pgw_dataset_close(build_noise(engine, "cache", rows, features, missing));
+    test_engine_close(engine);
 }
 
 static rig open_rig(uint64_t memory_bytes, uint64_t device_bytes)
@@ -54,7 +75,7 @@ static pgw_iter *walk_on_device(const rig *self, pgw_iter_options options)
 
 static void queue_copy(void *to, const void *from, uint64_t bytes, pgw_stream stream)
 {
-    ck_assert_int_eq(pgw_cuda_runtime.copy(to, from, bytes, stream), 0);
+    ASSERT(pgw_cuda_runtime.copy(to, from, bytes, stream) == 0, "a copy failed");
 }
 
 /* Device memory outside the budget under test, which the caller's queued work writes to. */
@@ -249,6 +270,275 @@ START_TEST(row_state_follows_its_writers_through_all_tiers)
 }
 END_TEST
 
+#define SCHEDULE_PAGES 20
+#define SCHEDULE_FEATURES 66 /* three stripes, so that an excerpt leaves one out */
+#define SCHEDULE_STEPS 300
+#define SAMPLE_BYTES 64 /* of each block that a schedule checks */
+
+typedef struct walker {
+    pgw_iter *iter;
+    pgw_iter_options options;
+    pgw_window window;
+    uint64_t next;
+} walker;
+
+/* One thread's iterators. They share row state, but none has a page that another is writing. */
+typedef struct schedule {
+    pgw_dataset *dataset;
+    const uint8_t (*stripes)[SAMPLE_BYTES]; /* a sample of each page's first */
+    uint64_t random;
+    pgw_state *state;
+    uint8_t turns[SCHEDULE_PAGES];
+    pgw_stream streams[2];
+    walker walkers[3];
+    const pgw_page *retained[3];
+    transcript seen;
+} schedule;
+
+static uint64_t draw(schedule *self, uint64_t count)
+{
+    return test_random(&self->random) % count;
+}
+
+static void restart(schedule *self, walker *walk)
+{
+    static const bool first_feature[SCHEDULE_FEATURES] = {true};
+    pgw_iter_options options = {PGW_KIND_ELLPACK, .labels = true, .features = first_feature};
+
+    options.kind = draw(self, 4) ? PGW_KIND_ELLPACK : PGW_KIND_METADATA;
+    options.states[0] = draw(self, 8) ? self->state : NULL;
+    options.writes[0] = options.states[0] && draw(self, 2);
+    options.last_pass = draw(self, 2);
+    options.transient = draw(self, 4) == 0;
+    options.on_device = draw(self, 3);
+    options.excerpts = draw(self, 2);
+    options.stream = self->streams[draw(self, 2)];
+    if (walk->iter && draw(self, 2)) {
+        ASSERT_OK(pgw_iter_restart(walk->iter, &options, &test_error));
+    } else {
+        pgw_iter_close(walk->iter);
+        walk->iter = open_iter(self->dataset, options);
+    }
+    *walk = (walker){walk->iter, .options = options};
+}
+
+static bool may_take(const schedule *self, const walker *walk, uint64_t index)
+{
+    for (const walker *other = self->walkers; other < self->walkers + 3; other++)
+        if (other != walk && (other->options.writes[0] || walk->options.writes[0]) &&
+            index < other->next && index + other->window.count >= other->next)
+            return false;
+    return true;
+}
+
+static void see(schedule *self, const pgw_page *page, pgw_stream stream, const void *found,
+                const void *expected, uint64_t bytes)
+{
+    if (page->device_blocks)
+        expect(&self->seen, stream, found, expected, bytes);
+    else
+        ASSERT(memcmp(found, expected, bytes) == 0, "page %d is wrong", (int)page->index);
+}
+
+static const uint8_t *sample_of(const pgw_page *page)
+{
+    return (page->device_blocks ? page->device_blocks[0] : pgw_view_of(page)->stripes[0]) +
+           PAGE_ROWS;
+}
+
+static void visit(schedule *self, const walker *walk, const pgw_page *page)
+{
+    pgw_stream stream = walk->options.stream;
+    uint8_t bytes[SAMPLE_BYTES];
+
+    see(self, page, stream, page->labels, &(float){(float)page->base_row}, sizeof(float));
+    if (page->kind == PGW_KIND_ELLPACK)
+        see(self, page, stream, sample_of(page), self->stripes[page->index], SAMPLE_BYTES);
+    if (!page->states[0])
+        return;
+    memset(bytes, self->turns[page->index], sizeof bytes);
+    see(self, page, stream, page->states[0], bytes, sizeof bytes);
+    if (!walk->options.writes[0])
+        return;
+    memset(bytes, ++self->turns[page->index], sizeof bytes);
+    if (page->device_blocks)
+        queue_copy(page->states[0], bytes, sizeof bytes, stream);
+    else
+        memcpy(page->states[0], bytes, sizeof bytes);
+}
+
+/* The other iterators may leave too little memory, which must lose nothing. */
+static void step(schedule *self, walker *walk)
+{
+    uint64_t wanted = draw(self, 2) ? 1 : 1 + draw(self, SCHEDULE_PAGES);
+    uint64_t pages = 0;
+
+    while (pages < wanted && may_take(self, walk, walk->next + pages))
+        pages++;
+    if (pages == 0)
+        return;
+
+    pgw_status status =
+        pgw_iter_next_window(walk->iter, pages * PAGE_ROWS, &walk->window, &test_error);
+
+    if (status == PGW_ERR_BUDGET)
+        return;
+    ASSERT_OK(status);
+    ASSERT((walk->window.count == 0) == (walk->next == SCHEDULE_PAGES), "a pass ends wrongly");
+    walk->next %= SCHEDULE_PAGES;
+    for (uint32_t i = 0; i < walk->window.count; i++) {
+        ASSERT(walk->window.pages[i]->index == walk->next++, "a page is out of order");
+        visit(self, walk, walk->window.pages[i]);
+    }
+}
+
+/* `page` may be NULL. */
+static void replace_retained(schedule *self, const pgw_page **kept, const pgw_page *page)
+{
+    if (*kept)
+        see(self, *kept, self->streams[0], (*kept)->labels, &(float){(float)(*kept)->base_row},
+            sizeof(float));
+    pgw_page_release(*kept);
+    *kept = page;
+    if (page)
+        pgw_page_retain(page);
+}
+
+static void *run_schedule(void *context)
+{
+    schedule *self = context;
+
+    for (uint32_t i = 0; i < SCHEDULE_STEPS; i++) {
+        walker *walk = &self->walkers[draw(self, LENGTH_OF(self->walkers))];
+        uint64_t action = draw(self, 16);
+
+        if (!walk->iter || action < 2)
+            restart(self, walk);
+        else if (action < 4)
+            replace_retained(self, &self->retained[draw(self, LENGTH_OF(self->retained))],
+                             walk->window.count ? walk->window.pages[0] : NULL);
+        else
+            step(self, walk);
+    }
+    for (size_t i = 0; i < LENGTH_OF(self->walkers); i++)
+        pgw_iter_close(self->walkers[i].iter);
+    for (size_t i = 0; i < LENGTH_OF(self->retained); i++)
+        replace_retained(self, &self->retained[i], NULL);
+    return NULL;
+}
+
+static void open_schedule(schedule *self, pgw_engine *engine)
+{
+    self->seen = open_transcript(MIB);
+    ASSERT_OK(pgw_state_create(self->dataset, 32, &self->state, &test_error));
+    for (size_t i = 0; i < LENGTH_OF(self->streams); i++)
+        ASSERT_OK(pgw_stream_open(engine, &self->streams[i], &test_error));
+}
+
+static void close_schedule(schedule *self, pgw_engine *engine)
+{
+    for (size_t i = 0; i < LENGTH_OF(self->streams); i++) {
+        ASSERT_OK(pgw_stream_wait(engine, self->streams[i], &test_error));
+        pgw_stream_close(engine, self->streams[i]);
+    }
+    check_transcript(&self->seen, NULL);
+    pgw_state_close(self->state);
+}
+
+/* Odd seeds have a second thread. $PAGEWOOD_SCHEDULES sets how many seeds are tried. */
+START_TEST(any_schedule_of_iterators_sees_what_was_last_written)
+{
+    static const uint64_t device_budgets[] = {600 * KIB, 1500 * KIB, 16 * MIB};
+    bool in_memory = _i % 5 == 4;
+    pgw_engine *engine = test_device_engine(in_memory || _i % 4 < 2 ? 32 * MIB : 2 * MIB,
+                                            in_memory ? 2 * MIB : device_budgets[_i % 3]);
+    uint8_t stripes[SCHEDULE_PAGES][SAMPLE_BYTES];
+    schedule schedules[2];
+    int threads = 1 + _i % 2;
+    pthread_t second;
+
+    if (!in_memory)
+        make_cache(SCHEDULE_PAGES * PAGE_ROWS, SCHEDULE_FEATURES, 0);
+
+    pgw_dataset *dataset =
+        in_memory ? build_noise(engine, NULL, SCHEDULE_PAGES * PAGE_ROWS, SCHEDULE_FEATURES, 0)
+                  : open_cache(engine, "cache");
+    pgw_iter *iter = open_iter(dataset, (pgw_iter_options){.kind = PGW_KIND_ELLPACK});
+
+    for (const pgw_page *page; (page = next_page(iter));)
+        memcpy(stripes[page->index], sample_of(page), SAMPLE_BYTES);
+    pgw_iter_close(iter);
+    stand_in_seed(_i % 7 < 3 ? 0 : _i);
+    for (int i = 0; i < threads; i++) {
+        schedules[i] = (schedule){dataset, (const void *)stripes, .random = 1000 * _i + 500 * i};
+        open_schedule(&schedules[i], engine);
+    }
+    ck_assert(threads == 1 || pthread_create(&second, NULL, run_schedule, &schedules[1]) == 0);
+    run_schedule(&schedules[0]);
+    ck_assert(threads == 1 || pthread_join(second, NULL) == 0);
+    for (int i = 0; i < threads; i++)
+        close_schedule(&schedules[i], engine);
+    pgw_dataset_close(dataset);
+    test_device_engine_close(engine);
+}
+END_TEST
+
+START_TEST(copies_give_way_to_the_hosts_needs)
+{
+    void *memory;
+
+    make_cache(16 * PAGE_ROWS, 64, 0);
+
+    rig self = open_rig(2 * MIB, 16 * MIB);
+    pgw_iter *iter = walk_on_device(&self, (pgw_iter_options){.kind = PGW_KIND_ELLPACK});
+    pgw_iter *host = open_iter(self.dataset, (pgw_iter_options){.kind = PGW_KIND_ELLPACK});
+    uint64_t available = pgw_available(self.engine);
+    pgw_state *state;
+
+    ASSERT_OK(
+        pgw_state_create(self.dataset, (available - 128 * KIB) / PAGE_ROWS, &state, &test_error));
+    ASSERT_OK(pgw_iter_restart(host, &(pgw_iter_options){PGW_KIND_METADATA, .states = {state}},
+                               &test_error));
+    for (uint32_t i = 0; i < 4; i++)
+        ck_assert_ptr_nonnull(next_page(iter));
+    if (_i) {
+        ASSERT_OK(pgw_alloc(self.engine, &memory, available - 128 * KIB, 1, "a test", &test_error));
+        pgw_free(memory);
+    } else {
+        ck_assert_ptr_nonnull(next_page(host));
+    }
+    pgw_iter_close(host);
+    pgw_iter_close(iter);
+    pgw_state_close(state);
+    close_rig(&self);
+}
+END_TEST
+
+/* What is left of the device holds a page, but not beside the excerpt of the one before. */
+START_TEST(excerpts_give_way_to_the_page_that_is_wanted)
+{
+    static const bool first_feature[66] = {true};
+    uint64_t pages = 0;
+    void *memory = NULL;
+
+    make_cache(12 * PAGE_ROWS, LENGTH_OF(first_feature), 0);
+
+    rig self = open_rig(16 * MIB, 2 * MIB);
+    pgw_iter *iter = walk_on_device(
+        &self, (pgw_iter_options){PGW_KIND_ELLPACK, .features = first_feature, .excerpts = true});
+
+    ASSERT_OK(pgw_device_reserve(self.engine, &memory,
+                                 pgw_device_available(self.engine) - 100 * KIB, 1, "a test",
+                                 &test_error));
+    while (next_page(iter))
+        pages++;
+    ck_assert_uint_eq(pages, 12);
+    pgw_device_free(self.engine, memory);
+    pgw_iter_close(iter);
+    close_rig(&self);
+}
+END_TEST
+
 START_TEST(retained_pages_outlive_everything_and_exceed_the_budget)
 {
     const pgw_page *pages[20];
@@ -283,6 +573,7 @@ START_TEST(shortages_are_named)
     void *memory = NULL;
     const pgw_page *page;
     pgw_engine *engine;
+    pgw_state *state;
 
     make_cache(4 * PAGE_ROWS, 64, 0);
 
@@ -291,6 +582,14 @@ START_TEST(shortages_are_named)
 
     ASSERT_FAILS(pgw_iter_next(iter, &page, &test_error), PGW_ERR_BUDGET,
                  "a device memory budget of 32768 bytes is too small for pages");
+
+    /* The figure covers all parts of the page, and not just the first that does not fit. */
+    ASSERT_OK(pgw_state_create(self.dataset, 2048, &state, &test_error));
+    ASSERT_OK(pgw_iter_restart(
+        iter, &(pgw_iter_options){PGW_KIND_ELLPACK, .states = {state}, .on_device = true},
+        &test_error));
+    ASSERT_FAILS(pgw_iter_next(iter, &page, &test_error), PGW_ERR_BUDGET, "at least 3M");
+    pgw_state_close(state);
     ASSERT_FAILS(pgw_device_reserve(self.engine, &memory, 5, MIB, "sums", &test_error),
                  PGW_ERR_BUDGET, "too small for sums: at least 6M");
     pgw_iter_close(iter);
@@ -357,6 +656,8 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
+    const char *seeds = getenv("PAGEWOOD_SCHEDULES");
+
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, queued_work_sees_every_page_under_any_budget, 0,
@@ -364,6 +665,12 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, each_tier_keeps_its_own_pages);
     tcase_add_loop_test(tests, row_state_follows_its_writers_through_all_tiers, 0,
                         stand_in_is_used() ? 12 : 4);
+    tcase_add_loop_test(tests, any_schedule_of_iterators_sees_what_was_last_written, 0,
+                        seeds                ? (int)strtol(seeds, NULL, 10)
+                        : stand_in_is_used() ? 12
+                                             : 4);
+    tcase_add_loop_test(tests, copies_give_way_to_the_hosts_needs, 0, 2);
+    tcase_add_test(tests, excerpts_give_way_to_the_page_that_is_wanted);
     tcase_add_test(tests, retained_pages_outlive_everything_and_exceed_the_budget);
     tcase_add_test(tests, shortages_are_named);
     if (stand_in_is_used())

@@ -50,19 +50,26 @@ static uint64_t model_of_cpu(pgw_train_options options)
     return train_cache("cache", options, (pgw_engine_options){PLENTY, .threads = 2}).file_hash;
 }
 
-/* The budget that training names when it refuses one of a few bytes. */
-static uint64_t least_device_budget(pgw_train_options options)
+/* The budget that training names when it refuses one of these two. */
+static uint64_t budget_named(pgw_train_options options, uint64_t memory_bytes,
+                             uint64_t device_bytes, const char *refusal)
 {
-    pgw_engine *engine = test_device_engine(PLENTY, 1000);
+    pgw_engine *engine = test_device_engine(memory_bytes, device_bytes);
     pgw_dataset *dataset;
     pgw_model *model;
 
     ASSERT_OK(pgw_dataset_open(engine, "cache", &dataset, &test_error));
-    ASSERT_FAILS(pgw_train(dataset, &options, &model, &test_error), PGW_ERR_BUDGET,
-                 "a device memory budget of 1000 bytes is too small for training: at least ");
+    ASSERT_FAILS(pgw_train(dataset, &options, &model, &test_error), PGW_ERR_BUDGET, refusal);
     pgw_dataset_close(dataset);
     test_device_engine_close(engine);
     return strtoull(strstr(test_error.message, "least ") + 6, NULL, 10) * MIB;
+}
+
+static uint64_t least_device_budget(pgw_train_options options)
+{
+    return budget_named(
+        options, PLENTY, 1000,
+        "a device memory budget of 1000 bytes is too small for training: at least ");
 }
 
 START_TEST(the_model_is_the_cpus)
@@ -127,6 +134,29 @@ START_TEST(rows_are_not_limited_by_either_memory)
 
     ck_assert_uint_eq(tight.file_hash, model_of_cpu(options));
     ck_assert_uint_gt(tight.bytes_written, 0);
+}
+END_TEST
+
+/* With many classes of trees that have a leaf for nearly each row, and with very many pages. */
+START_TEST(the_budgets_that_are_named_suffice)
+{
+    pgw_train_options options = options_for(_i ? PGW_SQUARED_ERROR : PGW_SOFTPROB, 1, _i ? 1 : 8);
+    matrix data = mixed_data(_i ? 3000 : 600, 8, PGW_SQUARED_ERROR, false, 1);
+
+    options.num_class = _i ? options.num_class : 100;
+    options.min_child_weight = options.reg_lambda = 0;
+    for (uint32_t row = 0; !_i && row < data.rows; row++)
+        data.labels[row] = (float)(row % options.num_class);
+    write_cache(&data, "cache", _i ? 1 : 300, 0);
+    matrix_free(&data);
+
+    uint64_t memory_bytes =
+        budget_named(options, _i ? 1200 * KIB : 512 * KIB, PLENTY, "a memory budget");
+    uint64_t device_bytes = _i ? PLENTY : least_device_budget(options);
+
+    ck_assert_uint_eq(
+        train_cache("cache", options, with_device(memory_bytes, device_bytes)).file_hash,
+        model_of_cpu(options));
 }
 END_TEST
 
@@ -205,6 +235,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, the_model_is_the_cpus, 0, LENGTH_OF(cases));
     tcase_add_loop_test(tests, streamed_levels_send_only_the_rows_that_they_sum, 0, 2);
     tcase_add_test(tests, rows_are_not_limited_by_either_memory);
+    tcase_add_loop_test(tests, the_budgets_that_are_named_suffice, 0, 2);
     tcase_add_test(tests, validation_gives_the_cpus_metrics);
     if (stand_in_is_used())
         tcase_add_test(tests, a_failure_of_the_device_ends_training_cleanly);

@@ -4,7 +4,7 @@ stand_in_include = include_directories('stand_in', '../../src/boost')
 
 # The sanitizers cannot follow a change of stacks.
 fibers = static_library('fibers', 'stand_in/threads.cpp', include_directories: stand_in_include,
-  cpp_args: ['-fno-sanitize=all', '-fcf-protection=none'])
+  cpp_args: ['-fno-sanitize=all', '-fcf-protection=none'], override_options: 'optimization=2')
 stand_in_args = ['-D__CUDACC__', '-include', 'cuda_runtime.h', '-ffp-contract=off',
                  '-fno-strict-aliasing', '-Wno-unknown-pragmas', '-Wno-missing-field-initializers']
 stand_in = static_library('stand-in', 'stand_in/runtime.cpp',

@@ -16,16 +16,22 @@ typedef struct rig {
     pgw_stream stream;
 } rig;
 
-/* The cuts are a small table's, since sketching would take most of the tests' time. */
+/* Drawing and sketching every row would be slow, so they repeat, out of step with the pages. */
 static pgw_dataset *build_noise(pgw_engine *engine, const char *path, uint64_t rows,
                                 uint32_t features, double missing)
 {
-    table sample = table_noise(300, features, 0);
-    table data = table_noise(rows, features, missing);
+    table sample = table_noise(601, features, missing);
+    table data = table_noise(rows, 1, 0);
     pgw_build_options options = {
         .page_rows = PAGE_ROWS, .kind = PGW_KIND_ELLPACK, .in_memory = true};
     pgw_dataset *reference = build(engine, &sample, (recipe){.options = options});
 
+    free(data.values);
+    data.features = features;
+    data.values = malloc(rows * features * sizeof(float));
+    for (uint64_t row = 0; row < rows; row++)
+        memcpy(data.values + row * features, sample.values + row % sample.rows * features,
+               features * sizeof(float));
     table_weigh(&data);
     options.reference = reference;
     options.in_memory = !path;

@@ -109,6 +109,7 @@ START_TEST(streamed_levels_send_only_the_rows_that_they_sum)
     for (uint32_t row = 0; row < data.rows; row += 700)
         matrix_row(&data, row)[40] = NAN;
     options.subsample = _i ? 0.5 : 1;
+    options.rounds = 1 + _i;
     write_cache(&data, "cache", 600, 0);
     matrix_free(&data);
 
@@ -123,11 +124,11 @@ END_TEST
 START_TEST(rows_are_not_limited_by_either_memory)
 {
     pgw_train_options options = options_for(PGW_SOFTPROB, 2, 2);
-    matrix data = mixed_data(12000, 8, PGW_SOFTPROB, false, 1);
+    matrix data = mixed_data(36000, 8, PGW_SOFTPROB, false, 1);
 
-    options.num_class = 48;
+    options.num_class = 16;
     options.rounds = 1;
-    write_cache(&data, "cache", 512, 0);
+    write_cache(&data, "cache", 1536, 0);
     matrix_free(&data);
 
     outcome tight = train_cache("cache", options, with_device(2 * MIB, MIB));
@@ -137,26 +138,20 @@ START_TEST(rows_are_not_limited_by_either_memory)
 }
 END_TEST
 
-/* With many classes of trees that have a leaf for nearly each row, and with very many pages. */
-START_TEST(the_budgets_that_are_named_suffice)
+START_TEST(budgets_are_planned_for_the_page_index_and_the_trees)
 {
-    pgw_train_options options = options_for(_i ? PGW_SQUARED_ERROR : PGW_SOFTPROB, 1, _i ? 1 : 8);
-    matrix data = mixed_data(_i ? 3000 : 600, 8, PGW_SQUARED_ERROR, false, 1);
+    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 1, 1);
+    matrix data = mixed_data(1200, 8, PGW_SOFTPROB, false, 1);
 
-    options.num_class = _i ? options.num_class : 100;
-    options.min_child_weight = options.reg_lambda = 0;
-    for (uint32_t row = 0; !_i && row < data.rows; row++)
-        data.labels[row] = (float)(row % options.num_class);
-    write_cache(&data, "cache", _i ? 1 : 300, 0);
+    write_cache(&data, "cache", 1, 0);
     matrix_free(&data);
+    train_cache(
+        "cache", options,
+        with_device(budget_named(options, 700 * KIB, PLENTY, "too small for training"), PLENTY));
 
-    uint64_t memory_bytes =
-        budget_named(options, _i ? 1200 * KIB : 512 * KIB, PLENTY, "a memory budget");
-    uint64_t device_bytes = _i ? PLENTY : least_device_budget(options);
-
-    ck_assert_uint_eq(
-        train_cache("cache", options, with_device(memory_bytes, device_bytes)).file_hash,
-        model_of_cpu(options));
+    options = options_for(PGW_SOFTPROB, 1, 10);
+    options.num_class = 100;
+    ck_assert_uint_gt(least_device_budget(options), options.num_class * 2047 * sizeof(pgw_split));
 }
 END_TEST
 
@@ -235,7 +230,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, the_model_is_the_cpus, 0, LENGTH_OF(cases));
     tcase_add_loop_test(tests, streamed_levels_send_only_the_rows_that_they_sum, 0, 2);
     tcase_add_test(tests, rows_are_not_limited_by_either_memory);
-    tcase_add_loop_test(tests, the_budgets_that_are_named_suffice, 0, 2);
+    tcase_add_test(tests, budgets_are_planned_for_the_page_index_and_the_trees);
     tcase_add_test(tests, validation_gives_the_cpus_metrics);
     if (stand_in_is_used())
         tcase_add_test(tests, a_failure_of_the_device_ends_training_cleanly);

@@ -3,7 +3,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <vector>
@@ -32,7 +31,7 @@ struct scheduler {
     fiber own = {};
     fiber *current = nullptr;
     std::vector<fiber *> idle;
-    std::deque<fiber *> ready;
+    std::vector<fiber *> ready;
     const std::function<void()> *body = nullptr;
     bool backward = false;
     unsigned started = 0;
@@ -54,6 +53,27 @@ scheduler *self;
         jump_to(to);
 }
 
+/* Those that can go on come first, so that one warp runs far ahead of the next. */
+fiber *next_fiber()
+{
+    std::vector<fiber *> &from = self->ready.empty() ? self->idle : self->ready;
+
+    if (self->ready.empty() && (self->started == blockDim.x || self->idle.empty()))
+        return &self->own;
+    self->current = from.back();
+    from.pop_back();
+    threadIdx.x = self->current->thread;
+    return self->current;
+}
+
+void yield(fiber *from)
+{
+    fiber *to = next_fiber();
+
+    if (to != from)
+        pass(from, to);
+}
+
 void release_if_full(barrier &gate)
 {
     if (gate.waiting.size() < gate.expected)
@@ -66,14 +86,14 @@ void wait_at(barrier &gate)
 {
     gate.waiting.push_back(self->current);
     release_if_full(gate);
-    pass(self->current, &self->own);
+    yield(self->current);
 }
 
 void run_threads()
 {
     for (fiber own = {};;) {
         self->idle.push_back(&own);
-        pass(&own, &self->own);
+        yield(&own);
         while (self->started < blockDim.x) {
             own.thread = self->backward ? blockDim.x - ++self->started : self->started++;
             own.exchanges = 0;
@@ -87,6 +107,7 @@ void run_threads()
     }
 }
 
+/* The new fiber starts on the next thread at once. */
 [[gnu::noinline]] void add_fiber()
 {
     const size_t stack_bytes = 256 << 10;
@@ -110,21 +131,14 @@ void run_block()
         memset(self->warps[first / 32].offers, 0, sizeof(warp::offers));
     }
     while (self->block.expected > 0) {
-        /* Those that can go on come first, so that one warp runs far ahead of the next. */
-        if (!self->ready.empty()) {
-            self->current = self->ready.back();
-            self->ready.pop_back();
-            threadIdx.x = self->current->thread;
-        } else if (self->started < blockDim.x) {
-            if (self->idle.empty())
-                add_fiber();
-            self->current = self->idle.back();
-            self->idle.pop_back();
-        } else {
+        if (self->started == blockDim.x) {
             fputs("the threads of a block wait at different barriers\n", stderr);
             abort();
         }
-        pass(&self->own, self->current);
+        if (self->idle.empty())
+            add_fiber();
+        else
+            yield(&self->own);
     }
 }
 } // namespace

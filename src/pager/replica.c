@@ -282,7 +282,7 @@ void pgw_store_outdate(pgw_store *store, uint64_t page)
 {
     pgw_tier *tier = pgw_store_engine(store)->tier;
 
-    if (!store->shelf)
+    if (!tier)
         return;
     pgw_tier_enter(tier);
     pgw_replica *replica = pgw_replica_find(store, page);

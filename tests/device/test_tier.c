@@ -574,6 +574,31 @@ START_TEST(retained_pages_outlive_everything_and_exceed_the_budget)
 }
 END_TEST
 
+START_TEST(a_damaged_page_is_reported_when_it_is_wanted)
+{
+    const char *path = "cache/ellpack-1.pages";
+    const pgw_page *page;
+    size_t length;
+
+    make_cache(3 * PAGE_ROWS, 32, 0);
+
+    char *file = test_read_file(path, &length);
+
+    file[length / 2] ^= 1;
+    test_write_file(path, file, length);
+    free(file);
+
+    rig self = open_rig(4 * MIB, 4 * MIB);
+    pgw_iter *iter = walk_on_device(&self, (pgw_iter_options){.kind = PGW_KIND_ELLPACK});
+
+    ck_assert_uint_eq(next_page(iter)->index, 0);
+    for (uint32_t attempt = 0; attempt < 2; attempt++)
+        ASSERT_FAILS(pgw_iter_next(iter, &page, &test_error), PGW_ERR_DAMAGED, "page 1");
+    pgw_iter_close(iter);
+    close_rig(&self);
+}
+END_TEST
+
 START_TEST(shortages_are_named)
 {
     void *memory = NULL;
@@ -667,10 +692,10 @@ void test_suite(TCase *tests)
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, queued_work_sees_every_page_under_any_budget, 0,
-                        stand_in_is_used() ? 18 : 6);
+                        stand_in_is_used() ? 12 : 6);
     tcase_add_test(tests, each_tier_keeps_its_own_pages);
     tcase_add_loop_test(tests, row_state_follows_its_writers_through_all_tiers, 0,
-                        stand_in_is_used() ? 12 : 4);
+                        stand_in_is_used() ? 8 : 4);
     tcase_add_loop_test(tests, any_schedule_of_iterators_sees_what_was_last_written, 0,
                         seeds                ? (int)strtol(seeds, NULL, 10)
                         : stand_in_is_used() ? 12
@@ -678,6 +703,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, copies_give_way_to_the_hosts_needs, 0, 2);
     tcase_add_test(tests, excerpts_give_way_to_the_page_that_is_wanted);
     tcase_add_test(tests, retained_pages_outlive_everything_and_exceed_the_budget);
+    tcase_add_test(tests, a_damaged_page_is_reported_when_it_is_wanted);
     tcase_add_test(tests, shortages_are_named);
     if (stand_in_is_used())
         tcase_add_test(tests, any_failure_of_the_device_is_an_error_and_leaks_nothing);

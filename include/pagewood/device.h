@@ -81,6 +81,7 @@ typedef struct pgw_device_window {
     uint32_t count;
     uint32_t rows;
     uint32_t page_rows_max;
+    bool has_states[PGW_STATES_MAX];
     bool has_excerpts; /* some of its pages have host_blocks */
 } pgw_device_window;
 

@@ -107,9 +107,10 @@ pgw_status pgw_device_partition(pgw_device_kernels *kernels, const pgw_device_wi
                                 const pgw_split *splits, pgw_device_nodes nodes, pgw_error *error)
 {
     PGW_TRY(check_window(kernels, window, error));
-    if (nodes.state >= PGW_STATES_MAX ||
+    if (nodes.state >= PGW_STATES_MAX || !window->has_states[nodes.state] ||
         (nodes.node_bytes != 1 && nodes.node_bytes != 2 && nodes.node_bytes != 4))
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "nodes are a row state of 1, 2 or 4 bytes each");
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "nodes are a row state of the window, of 1, 2 or 4 bytes each");
     return pgw_cuda_training.partition(&kernels->binning, window, splits, nodes, error);
 }
 

@@ -121,6 +121,8 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     iter->on_device = given.on_device;
     iter->device_window.dataset = iter->dataset;
     iter->device_window.kind = given.kind;
+    for (uint32_t i = 0; i < PGW_STATES_MAX; i++)
+        iter->device_window.has_states[i] = given.states[i];
     if (given.on_device)
         iter->device_window.stream = given.stream;
     iter->excerpting =

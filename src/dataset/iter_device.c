@@ -29,12 +29,13 @@ bool pgw_excerpts_suit(const pgw_iter *iter)
     const pgw_info *info = &iter->dataset->info;
     uint64_t window_bytes =
         pgw_tier_queue_bytes(info->engine->tier) + info->page_bytes_max[PGW_KIND_ELLPACK];
+    const pgw_binning *binning = pgw_binning_of(iter->dataset);
     bool held = iter->dataset->table->directory.in_memory;
 
     if (iter->selection.kind != PGW_KIND_ELLPACK || !pgw_engine_device(info->engine)->reads_host)
         return false;
-    /* The last stripe is not laid out by row alone. */
-    iter->blocks_wanted[pgw_ellpack_last(pgw_binning_of(iter->dataset))] = true;
+    /* The last stripe is not laid out by row alone, so it is copied unless it has no feature. */
+    iter->blocks_wanted[pgw_ellpack_last(binning)] = binning->dense_count < info->features;
     return pgw_device_available(info->engine) >= 6 * window_bytes &&
            (held || pgw_available(info->engine) / 9 * 8 >=
                         info->memory_bytes[PGW_KIND_ELLPACK] + 6 * window_bytes);
@@ -56,6 +57,8 @@ static pgw_presence presence_of(const pgw_iter *iter, uint32_t part, uint64_t po
 {
     if (part == PGW_PIN_FEATURES && *excerpt_at(iter, position))
         return PGW_AWAITED;
+    if (pgw_store_is_resident(iter->selection.parts[part].store))
+        return PGW_RESIDENT;
     return pgw_replica_presence(iter->selection.parts[part].store, pgw_index_at(iter, position));
 }
 
@@ -196,6 +199,15 @@ static uint64_t window_end(const pgw_iter *iter, uint64_t end, uint64_t rows_max
     return MAX(position, iter->next + 1);
 }
 
+static bool is_all_resident(const pgw_iter *iter)
+{
+    for (uint32_t part = 0; part < PGW_PINS; part++)
+        if (iter->selection.parts[part].store &&
+            !pgw_store_is_resident(iter->selection.parts[part].store))
+            return false;
+    return true;
+}
+
 /* A failure here is met again, and reported, when the page is wanted. */
 static void upload_ahead(pgw_iter *iter)
 {
@@ -311,7 +323,8 @@ pgw_status pgw_fill_device_window(pgw_iter *iter, uint64_t rows_max, uint32_t pa
     PGW_TRY(reserve_table(iter, end - iter->next, pages_max, error));
     PGW_TRY(pin_window(iter, end, error));
     PGW_TRY(hand_out(iter, error));
-    upload_ahead(iter);
+    if (!is_all_resident(iter))
+        upload_ahead(iter);
     return PGW_OK;
 }
 

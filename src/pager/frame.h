@@ -55,8 +55,7 @@ struct pgw_frame {
     bool awaited; /* prefetched, and not yet used */
     bool dirty;
     bool failed; /* dropped with its last pin, so that the next reader tries the disk again */
-    pgw_frame *newer;
-    pgw_frame *older;
+    pgw_ranked_item listing;
 };
 
 struct pgw_pager {

@@ -100,11 +100,9 @@ static void forget_locked(pgw_store *store)
 {
     while (store->transfers > 0)
         pgw_pager_wait(store->pager);
-    for (uint32_t list = 0; list <= PGW_RANKS; list++) {
-        for (pgw_frame *frame; (frame = store->unpinned[list]);) {
-            pgw_frame_pin(frame);
-            pgw_frame_destroy(frame);
-        }
+    for (pgw_frame *frame; (frame = pgw_ranks_worst(&store->unpinned));) {
+        pgw_frame_pin(frame);
+        pgw_frame_destroy(frame);
     }
     while (pgw_pool_trim(&store->pager->pool))
         continue;

@@ -13,9 +13,9 @@
 
 #include "base/engine.h"
 #include "pager/io.h"
+#include "pager/ranks.h"
 
 #define PGW_BLOCK_ALIGN UINT64_C(64)
-#define PGW_RANKS 256
 
 typedef struct pgw_pager pgw_pager;
 typedef struct pgw_frame pgw_frame;
@@ -61,20 +61,13 @@ typedef struct pgw_store {
 
     /* The pager's lock guards the rest. */
     pgw_slot *slots;
-    pgw_frame *unpinned[PGW_RANKS + 1]; /* see residency.c */
-    uint32_t worst_rank;                /* no list above this one has a frame */
-    uint32_t spill_rank;                /* the best rank that has had to leave memory */
+    pgw_ranks unpinned;
+    uint32_t spill_rank; /* the best rank that has had to leave memory */
     atomic_uint watchers;
     uint32_t transfers;
     int write_errno; /* the first failure; it sticks */
     struct pgw_store *next;
 } pgw_store;
-
-/* From 1, the best, to PGW_RANKS; see residency.c. */
-static inline uint32_t pgw_rank_of(uint64_t page)
-{
-    return 1 + (uint32_t)((page * UINT64_C(0x9e3779b97f4a7c15)) >> 56);
-}
 
 /* Attaches a pager to the engine. It takes the back end, even on failure. */
 PGW_CHECKED pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error);

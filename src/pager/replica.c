@@ -26,26 +26,13 @@ static uint32_t list_of(const pgw_replica *replica)
 
 static void list(pgw_replica *replica)
 {
-    pgw_shelf *shelf = replica->shelf;
-    uint32_t at = list_of(replica);
-
-    replica->newer = NULL;
-    replica->older = shelf->unpinned[at];
-    if (replica->older)
-        replica->older->newer = replica;
-    shelf->unpinned[at] = replica;
-    shelf->worst_rank = MAX(shelf->worst_rank, at);
-    shelf->tier->evictable_bytes += replica->size;
+    pgw_ranks_add(&replica->shelf->unpinned, list_of(replica), &replica->listing, replica);
+    replica->shelf->tier->evictable_bytes += replica->size;
 }
 
 static void unlist(pgw_replica *replica)
 {
-    if (replica->newer)
-        replica->newer->older = replica->older;
-    else
-        replica->shelf->unpinned[list_of(replica)] = replica->older;
-    if (replica->older)
-        replica->older->newer = replica->newer;
+    pgw_ranks_remove(&replica->shelf->unpinned, list_of(replica), &replica->listing);
     replica->shelf->tier->evictable_bytes -= replica->size;
 }
 
@@ -106,6 +93,7 @@ pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent, bool
     (*replica)->pins = 0;
     (*replica)->stale = false;
     (*replica)->awaited = awaited;
+    (*replica)->shelf->resident += !awaited;
     (*replica)->shelf->replicas[page] = *replica;
     list(*replica);
     return PGW_OK;
@@ -118,6 +106,7 @@ static void count_upload(pgw_replica *replica)
     if (replica->awaited) {
         stats->bytes_to_device += replica->size - replica->left_bytes;
         stats->bytes_excerpted += replica->left_bytes;
+        replica->shelf->resident += !replica->stale;
     }
     replica->awaited = false;
 }
@@ -137,6 +126,7 @@ static void destroy(pgw_replica *replica)
 void pgw_replica_discard(pgw_replica *replica)
 {
     replica->shelf->replicas[replica->page] = NULL;
+    replica->shelf->resident -= !replica->awaited;
     replica->stale = true;
     if (replica->pins == 0) {
         unlist(replica);
@@ -163,11 +153,9 @@ static pgw_replica *choose_victim(const pgw_tier *tier)
     uint32_t worst = 0;
 
     for (pgw_shelf *shelf = tier->shelves; shelf; shelf = shelf->next) {
-        while (shelf->worst_rank > 0 && !shelf->unpinned[shelf->worst_rank])
-            shelf->worst_rank--;
-
-        pgw_replica *replica = shelf->unpinned[shelf->worst_rank];
-        uint32_t score = replica ? class_of(replica) * (PGW_RANKS + 1) + shelf->worst_rank + 1 : 0;
+        pgw_replica *replica = pgw_ranks_worst(&shelf->unpinned);
+        uint32_t score =
+            replica ? class_of(replica) * (PGW_RANKS + 1) + shelf->unpinned.worst + 1 : 0;
 
         if (score > worst) {
             worst = score;
@@ -199,6 +187,13 @@ pgw_presence pgw_replica_presence(pgw_store *store, uint64_t page)
     pgw_presence presence = !replica ? PGW_ABSENT : replica->awaited ? PGW_AWAITED : PGW_RESIDENT;
     pthread_mutex_unlock(&tier->lock);
     return presence;
+}
+
+bool pgw_store_is_resident(const pgw_store *store)
+{
+    const pgw_shelf *shelf = store->shelf;
+
+    return shelf && shelf->resident == store->pages;
 }
 
 pgw_replica *pgw_replica_pin(pgw_store *store, uint64_t page)

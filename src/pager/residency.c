@@ -6,8 +6,6 @@
  * best rank, however much of it there is and however that changes, and the rest stream through a
  * few buffers. Ranks step by the golden ratio, so the best n are evenly spread for every n, and the
  * disk has work while resident pages are processed.
- *
- * List 0 of a store holds prefetched frames, and list r the others of rank r, newest first.
  */
 #include "pager/frame.h"
 #include "pager/tier.h"
@@ -31,25 +29,12 @@ static uint32_t list_of(const pgw_frame *frame)
 
 void pgw_frame_list(pgw_frame *frame)
 {
-    pgw_store *store = frame->store;
-    uint32_t list = list_of(frame);
-
-    frame->newer = NULL;
-    frame->older = store->unpinned[list];
-    if (frame->older)
-        frame->older->newer = frame;
-    store->unpinned[list] = frame;
-    store->worst_rank = MAX(store->worst_rank, list);
+    pgw_ranks_add(&frame->store->unpinned, list_of(frame), &frame->listing, frame);
 }
 
 void pgw_frame_unlist(pgw_frame *frame)
 {
-    if (frame->newer)
-        frame->newer->older = frame->older;
-    else
-        frame->store->unpinned[list_of(frame)] = frame->older;
-    if (frame->older)
-        frame->older->newer = frame->newer;
+    pgw_ranks_remove(&frame->store->unpinned, list_of(frame), &frame->listing);
 }
 
 bool pgw_frame_likely_to_spill(const pgw_frame *frame)
@@ -76,11 +61,8 @@ static pgw_frame *choose_victim(pgw_pager *pager)
     uint32_t worst = 0;
 
     for (pgw_store *store = pager->stores; store; store = store->next) {
-        while (store->worst_rank > 0 && !store->unpinned[store->worst_rank])
-            store->worst_rank--;
-
-        pgw_frame *frame = store->unpinned[store->worst_rank];
-        uint32_t score = frame ? tier_of(frame) * (PGW_RANKS + 1) + store->worst_rank + 1 : 0;
+        pgw_frame *frame = pgw_ranks_worst(&store->unpinned);
+        uint32_t score = frame ? tier_of(frame) * (PGW_RANKS + 1) + store->unpinned.worst + 1 : 0;
 
         if (score > worst) {
             worst = score;

@@ -38,8 +38,8 @@ typedef struct pgw_shelf {
     pgw_store *store;
     pgw_replica **replicas; /* by page */
     uint64_t capacity;
-    pgw_replica *unpinned[PGW_RANKS + 1]; /* awaited, and then by rank; newest first */
-    uint32_t worst_rank;
+    pgw_ranks unpinned;
+    atomic_uint_fast64_t resident; /* replicas that are not awaited */
     struct pgw_shelf *next;
 } pgw_shelf;
 

@@ -38,8 +38,7 @@ typedef struct pgw_replica {
     bool awaited; /* uploaded, and not yet handed out */
     bool dirty;
     bool stale; /* not on its shelf, so it goes with its last pin */
-    struct pgw_replica *newer;
-    struct pgw_replica *older;
+    pgw_ranked_item listing;
 } pgw_replica;
 
 /*
@@ -76,6 +75,9 @@ typedef enum pgw_presence {
 } pgw_presence;
 
 pgw_presence pgw_replica_presence(pgw_store *store, uint64_t page);
+
+/* Whether every page is PGW_RESIDENT. It takes no lock. */
+bool pgw_store_is_resident(const pgw_store *store);
 
 /*
  * These two start to bring a page to the device, unless it is there. Only an `urgent` one displaces

@@ -79,6 +79,10 @@ static void add_on_device(pgw_dataset *dataset, pgw_device_job job)
     ck_assert_uint_eq(pgw_iter_device_window(iter)->rows, ROWS);
     ASSERT_OK(pgw_device_histogram_add(kernels, pgw_iter_device_window(iter), &job, &test_error));
 
+    ASSERT_FAILS(pgw_device_partition(kernels, pgw_iter_device_window(iter), NULL,
+                                      (pgw_device_nodes){.node_bytes = 1}, &test_error),
+                 PGW_ERR_ARGUMENT, "row state of the window");
+
     options.kind = PGW_KIND_SPARSE;
     ASSERT_OK(pgw_iter_restart(iter, &options, &test_error));
     ASSERT_FAILS(pgw_device_histogram_add(kernels, pgw_iter_device_window(iter), &job, &test_error),

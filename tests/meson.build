@@ -6,6 +6,9 @@ test_environment = {
   'OMP_WAIT_POLICY': 'passive', # test programs share the cores
 }
 
+# Tests take longer to optimise than to run.
+quick_build = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+
 test_include = include_directories('.')
 support = static_library('support', 'support/support.c',
   include_directories: [private_include, test_include], dependencies: [check, libm])
@@ -21,7 +24,7 @@ endforeach
 large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promises']
 
 foreach name, sources : programs
-  program = executable('test-' + name, sources,
+  program = executable('test-' + name, sources, override_options: quick_build,
     include_directories: [private_include, test_include],
     link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])
@@ -35,7 +38,7 @@ if nvcc.found()
   devices += {'gpu': [[real_device, boost_device_objects, device_objects], cuda_deps]}
 endif
 foreach name, sources : device_programs
-  objects = static_library('test-' + name, sources,
+  objects = static_library('test-' + name, sources, override_options: quick_build,
     include_directories: [private_include, test_include], dependencies: check)
   foreach device, linked : devices
     program = executable('test-@0@-@1@'.format(device, name), link_whole: objects,

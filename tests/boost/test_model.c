@@ -568,7 +568,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, each_fault_in_a_file_is_named, 0, sizeof faults / sizeof *faults);
     tcase_add_test(tests, no_cut_or_changed_byte_gets_past_the_checks_unsafely);
     tcase_add_test(tests, a_failed_save_leaves_the_old_file_and_nothing_else);
-    tcase_add_test(tests, a_huge_dictionary_and_tree_load_in_128_megabytes);
+    test_add_large(tests, a_huge_dictionary_and_tree_load_in_128_megabytes);
     tcase_add_test(tests, features_and_categories_are_matched_by_name);
     tcase_add_test(tests, other_data_is_matched_by_position_or_refused);
     tcase_add_loop_test(tests, predictions_equal_a_plain_walk_to_the_bit, 0,

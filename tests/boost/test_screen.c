@@ -111,5 +111,6 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
-    tcase_add_loop_test(tests, screened_trees_are_the_unscreened_ones, 0, LENGTH_OF(cases));
+    tcase_add_loop_test(tests, screened_trees_are_the_unscreened_ones, 0,
+                        test_is_brief() ? 1 : LENGTH_OF(cases));
 }

@@ -280,12 +280,13 @@ END_TEST
 void test_suite(TCase *tests)
 {
     tcase_add_test(tests, a_very_wide_table_is_refused_or_sketched_in_few_passes);
-    tcase_add_loop_test(tests, raw_pages_are_read_thrice_at_most_and_never_once_binned, 0, 2);
+    tcase_add_loop_test(tests, raw_pages_are_read_thrice_at_most_and_never_once_binned, 0,
+                        test_is_brief() ? 1 : 2);
     tcase_add_test(tests, what_fits_is_fetched_once);
     tcase_add_test(tests, a_retained_page_is_shared_and_outlives_everything);
     tcase_add_test(tests, everything_can_be_retained_beyond_the_budget);
     tcase_add_test(tests, rows_are_contiguous_on_every_pass_and_kind);
-    tcase_add_test(tests, a_feature_mask_reads_fewer_bytes);
+    test_add_large(tests, a_feature_mask_reads_fewer_bytes);
     tcase_add_test(tests, iterators_work_together_on_several_threads);
-    tcase_add_test(tests, the_figure_in_a_refusal_is_enough);
+    test_add_large(tests, the_figure_in_a_refusal_is_enough);
 }

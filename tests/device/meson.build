@@ -10,7 +10,7 @@ stand_in_args = ['-D__CUDACC__', '-include', 'cuda_runtime.h', '-ffp-contract=of
 stand_in = static_library('stand-in', 'stand_in/runtime.cpp',
   as_cpp.process(device_sources + boost_device_sources),
   cpp_args: stand_in_args,
-  override_options: 'cpp_std=c++20', link_whole: fibers,
+  override_options: quick_build + 'cpp_std=c++20', link_whole: fibers,
   include_directories: [stand_in_include, private_include, test_include])
 real_device = static_library('real-device', 'real_device.c',
   include_directories: [private_include, test_include])
@@ -18,7 +18,7 @@ real_device = static_library('real-device', 'real_device.c',
 # The benchmark fails if its models differ, wherever their bins were.
 test('stand-in-benchmark',
   executable('stand-in-benchmark', gpu_bench_sources, as_cpp.process(gpu_bench_device_sources),
-    cpp_args: stand_in_args, override_options: 'cpp_std=c++20',
+    cpp_args: stand_in_args, override_options: quick_build + 'cpp_std=c++20',
     include_directories: [stand_in_include, public_include, include_directories('../../bench/gpu')],
     link_with: [boost_objects, engine_objects, stand_in], dependencies: [jansson, engine_deps]),
   args: ['--rows=256', '--page-rows=64', '--rounds=2', '--only=device,stream'], env: test_environment, timeout: 600, suite: 'stand-in')

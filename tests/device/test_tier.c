@@ -693,7 +693,7 @@ void test_suite(TCase *tests)
         return;
     tcase_add_loop_test(tests, queued_work_sees_every_page_under_any_budget, 0,
                         stand_in_is_used() ? 12 : 6);
-    tcase_add_test(tests, each_tier_keeps_its_own_pages);
+    test_add_large(tests, each_tier_keeps_its_own_pages);
     tcase_add_loop_test(tests, row_state_follows_its_writers_through_all_tiers, 0,
                         stand_in_is_used() ? 8 : 4);
     tcase_add_loop_test(tests, any_schedule_of_iterators_sees_what_was_last_written, 0,

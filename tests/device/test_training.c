@@ -72,16 +72,10 @@ static uint64_t least_device_budget(pgw_train_options options)
         "a device memory budget of 1000 bytes is too small for training: at least ");
 }
 
-/* Tight budgets take thousands of launches, which a sanitizer makes very slow. */
-static bool is_brief(void)
-{
-    return getenv("PAGEWOOD_TEST_STRIDE");
-}
-
 START_TEST(the_model_is_the_cpus)
 {
     pgw_train_options options = options_of(_i);
-    uint32_t rows = stand_in_is_used() || is_brief() ? ROWS : 5 * ROWS;
+    uint32_t rows = stand_in_is_used() || test_is_brief() ? ROWS : 5 * ROWS;
     matrix data =
         cases[_i].features >= 1000
             ? sparse_data(rows, cases[_i].features)
@@ -97,7 +91,8 @@ START_TEST(the_model_is_the_cpus)
     ck_assert_uint_eq(roomy.file_hash, expected);
     ck_assert_uint_le(roomy.passes_max, options.max_depth + cases[_i].by_gradient);
 
-    if (is_brief())
+    /* The least budget takes thousands of launches. */
+    if (test_is_brief())
         return;
 
     /* An older card has less shared memory than 256 bins take. */
@@ -238,12 +233,11 @@ void test_suite(TCase *tests)
         return;
     tcase_add_loop_test(tests, the_model_is_the_cpus, 0, LENGTH_OF(cases));
     tcase_add_loop_test(tests, streamed_levels_send_only_the_rows_that_they_sum, 0,
-                        is_brief() ? 1 : 2);
+                        test_is_brief() ? 1 : 2);
 
-    tcase_add_test(tests, budgets_are_planned_for_the_page_index_and_the_trees);
+    test_add_large(tests, budgets_are_planned_for_the_page_index_and_the_trees);
     tcase_add_test(tests, validation_gives_the_cpus_metrics);
-    if (!is_brief())
-        tcase_add_test(tests, rows_are_not_limited_by_either_memory);
+    test_add_large(tests, rows_are_not_limited_by_either_memory);
     if (stand_in_is_used())
         tcase_add_test(tests, a_failure_of_the_device_ends_training_cleanly);
 }

@@ -338,7 +338,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, shards_match_by_name);
     tcase_add_loop_test(tests, rows_do_not_depend_on_threads_or_memory, 0, LENGTH_OF(machines));
     tcase_add_loop_test(tests, the_first_fault_is_reported, 0, LENGTH_OF(machines));
-    tcase_add_test(tests, buffers_stay_within_their_allowance);
+    test_add_large(tests, buffers_stay_within_their_allowance);
     tcase_add_test(tests, records_may_be_longer_than_chunks);
     tcase_add_test(tests, an_open_quote_stops_at_the_limit);
 }

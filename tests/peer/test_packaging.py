@@ -16,7 +16,7 @@ BUILD = PAGEWOOD.parents[2]
 CC = os.environ.get("CC", "cc").split()
 HEADERS = sorted((ROOT / "include/pagewood").glob("*.h"))
 BOOST_HEADER = ROOT / "include/pagewood/boost.h"
-ONE_ARCHITECTURE = "-Dpagewood:gpu_architectures=75"
+
 
 # Each library's directory, in the source and in the build, and its headers.
 LIBRARIES = {
@@ -231,7 +231,9 @@ def test_works_as_a_subproject_from_git(tmp_path):
         "dependency('pagewood')\n"
         "executable('versions', 'versions.c', dependencies: dependency('pagewood-boost'))\n"
     )
-    run("meson", "setup", "--force-fallback-for=pagewood", ONE_ARCHITECTURE, build, parent)
+    run(
+        "meson", "setup", "--force-fallback-for=pagewood", "-Dpagewood:cuda=disabled", build, parent
+    )
     run("meson", "compile", "-C", build, "versions")
 
     assert run(build / "versions").split() == [project_version()] * 2

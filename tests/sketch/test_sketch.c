@@ -248,8 +248,8 @@ END_TEST
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, cuts_equal_the_oracles, 0, 3 * LENGTH_OF(row_counts));
-    tcase_add_loop_test(tests, a_small_budget_changes_only_the_passes, 0, 2);
+    tcase_add_loop_test(tests, a_small_budget_changes_only_the_passes, 0, test_is_brief() ? 1 : 2);
     tcase_add_loop_test(tests, cuts_are_within_a_sixteenth_of_a_bin, UNWEIGHTED, WILD + 1);
-    tcase_add_test(tests, twenty_million_unit_weights_are_counted_exactly);
+    test_add_large(tests, twenty_million_unit_weights_are_counted_exactly);
     tcase_add_loop_test(tests, weights_too_far_apart_to_be_exact_still_give_cuts, 0, 2);
 }

@@ -124,6 +124,17 @@ void test_add_loop(TCase *tests, const TTest *test, int start, int end)
         _tcase_add_test(tests, test, 0, 0, i, i + 1);
 }
 
+bool test_is_brief(void)
+{
+    return getenv("PAGEWOOD_TEST_STRIDE");
+}
+
+void test_add_large(TCase *tests, const TTest *test)
+{
+    if (!test_is_brief())
+        tcase_add_test(tests, test);
+}
+
 static void enter_own_directory(void)
 {
     char name[] = "test-XXXXXX";

@@ -18,6 +18,10 @@ void test_add_loop(TCase *tests, const TTest *test, int start, int end);
 #undef tcase_add_loop_test
 #define tcase_add_loop_test test_add_loop
 
+/* Whether that is set. Tests that spend their time on volume are then left out. */
+bool test_is_brief(void);
+void test_add_large(TCase *tests, const TTest *test);
+
 /* Pass this as the last argument of a call inside the macros below. */
 extern _Thread_local pgw_error test_error;
 

@@ -211,6 +211,36 @@ bool pgw_sparse_is_sound(const uint8_t *block, uint32_t size, uint32_t rows, uin
 
 static const char transposing[] = "a page by column";
 
+#define SCATTER_AHEAD 24 /* entries; in a wide page each goes to cache lines of its own */
+
+static void scatter_entries(const pgw_sparse *page, const pgw_transposed *columns,
+                            uint32_t *cursors)
+{
+    const uint32_t *indices = page->indices;
+    const uint32_t begin = columns->feature_begin;
+    const uint32_t width = columns->feature_end - begin;
+    const size_t entries = page->offsets[columns->rows];
+    float *values = columns->values;
+    uint32_t *value_rows = columns->value_rows;
+
+    for (uint32_t row = 0; row < columns->rows; row++) {
+        for (size_t i = page->offsets[row], end = page->offsets[row + 1]; i < end; i++) {
+            uint32_t coming = indices[MIN(i + SCATTER_AHEAD, entries - 1)] - begin;
+
+            if (coming < width) {
+                __builtin_prefetch(values + cursors[coming], 1);
+                __builtin_prefetch(value_rows + cursors[coming], 1);
+            }
+            if (indices[i] - begin < width) {
+                uint32_t at = cursors[indices[i] - begin]++;
+
+                values[at] = page->values[i];
+                value_rows[at] = row;
+            }
+        }
+    }
+}
+
 /* A counting sort, which keeps each column's rows in order. */
 static pgw_status transpose_csr(pgw_engine *engine, const pgw_sparse *page, pgw_transposed *columns,
                                 pgw_error *error)
@@ -234,16 +264,7 @@ static pgw_status transpose_csr(pgw_engine *engine, const pgw_sparse *page, pgw_
 
     PGW_TRY(pgw_grow(engine, &columns->values, count, sizeof(float), transposing, error));
     PGW_TRY(pgw_grow(engine, &columns->value_rows, count, sizeof(uint32_t), transposing, error));
-    for (uint32_t row = 0; row < columns->rows; row++) {
-        for (size_t i = page->offsets[row]; i < page->offsets[row + 1]; i++) {
-            if (page->indices[i] - begin < width) {
-                uint32_t at = cursors[page->indices[i] - begin]++;
-
-                columns->values[at] = page->values[i];
-                columns->value_rows[at] = row;
-            }
-        }
-    }
+    scatter_entries(page, columns, cursors);
     return PGW_OK;
 }
 

@@ -16,7 +16,9 @@ support = static_library('support', 'support/support.c',
 # Those that need a device go in `device_programs`.
 programs = {}
 device_programs = {}
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'fuzz']
+# The functions that a program's calls reach through its own __wrap_NAME, by program.
+wrapped = {}
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'faults', 'fuzz']
   subdir(directory)
 endforeach
 
@@ -24,7 +26,11 @@ endforeach
 large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promises']
 
 foreach name, sources : programs
-  program = executable('test-' + name, sources, override_options: quick_build,
+  wraps = []
+  foreach function : wrapped.get(name, [])
+    wraps += '-Wl,--wrap=' + function
+  endforeach
+  program = executable('test-' + name, sources, override_options: quick_build, link_args: wraps,
     include_directories: [private_include, test_include],
     link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])

@@ -1,0 +1,1 @@
+# Bad disks, failed calls, damage, kills and restricted hosts.

@@ -24,13 +24,19 @@ test('stand-in-benchmark',
   args: ['--rows=256', '--page-rows=64', '--rounds=2', '--only=device,stream'], env: test_environment, timeout: 600, suite: 'stand-in')
 
 device_support = files('device.c')
-device_programs += {'tier': files('test_tier.c', '../dataset/fixture.c') + device_support}
+tier_support = files('tier_fixture.c', '../dataset/fixture.c') + device_support
+device_programs += {
+  'tier': files('test_tier.c') + tier_support,
+  'schedules': files('test_schedules.c') + tier_support,
+}
 device_programs += {
   'training': files('test_training.c', '../boost/fixtures.c') + matrix_source + device_support,
   'kernels': files('test_kernels.c') + matrix_source + device_support,
   'predict': files('test_predict.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
 device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}
+batch_support = files('batches.c', '../dataset/fixture.c') + device_support
 device_programs += {
-  'input': files('test_input.c', 'batches.c', '../dataset/fixture.c') + device_support,
+  'input': files('test_input.c') + batch_support,
+  'refusals': files('test_refusals.c') + batch_support,
 }

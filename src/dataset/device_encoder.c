@@ -1,6 +1,7 @@
 #include "dataset/device_encoder.h"
 
 #include "device/packing.h"
+#include "device/upload.h"
 #include "pager/tier.h"
 #include "pages/ellpack.h"
 
@@ -63,11 +64,8 @@ static pgw_status put_binning(pgw_device_encoder *self, pgw_error *error)
     uint32_t bins = binning->cuts.offsets[features];
     pgw_packed_feature staged[STAGED_FEATURES];
 
-    PGW_TRY(pgw_device_reserve(self->engine, &packing->edges, bins, sizeof(float), what, error));
     PGW_TRY(pgw_device_reserve(self->engine, &packing->features, features, sizeof *staged, what,
                                error));
-    PGW_TRY(pgw_device_reserve(self->engine, &packing->dense_features, binning->dense_count,
-                               sizeof(uint32_t), what, error));
     for (uint32_t first = 0; first < features; first += STAGED_FEATURES) {
         uint32_t count = MIN(features - first, STAGED_FEATURES);
 
@@ -75,9 +73,11 @@ static pgw_status put_binning(pgw_device_encoder *self, pgw_error *error)
             staged[i] = describe_feature(binning, first + i);
         PGW_TRY(put(self, packing->features + first, staged, count, sizeof *staged, error));
     }
-    PGW_TRY(put(self, packing->edges, binning->cuts.values, bins, sizeof(float), error));
-    return put(self, packing->dense_features, binning->dense_features, binning->dense_count,
-               sizeof(uint32_t), error);
+    PGW_TRY(pgw_upload(self->engine, packing->stream, &packing->edges, binning->cuts.values,
+                       bins * sizeof(float), what, error));
+    return pgw_upload(self->engine, packing->stream, &packing->dense_features,
+                      binning->dense_features, binning->dense_count * sizeof(uint32_t), what,
+                      error);
 }
 
 pgw_status pgw_device_encoder_open(pgw_engine *engine, const pgw_binning *binning,

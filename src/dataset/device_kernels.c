@@ -1,6 +1,7 @@
 /* The public face of the device's partition and histogram: their memory, and their arguments. */
 #include "dataset/dataset.h"
 #include "device/training.h"
+#include "device/upload.h"
 #include "pager/tier.h"
 #include "pages/ellpack.h"
 
@@ -23,8 +24,7 @@ static pgw_status copy_words(pgw_engine *engine, const uint32_t **copy, const ui
 {
     pgw_stream stream = pgw_tier_stream(engine->tier);
 
-    PGW_TRY(pgw_device_reserve(engine, copy, count, sizeof *words, what, error));
-    PGW_TRY(pgw_device_write(engine, stream, (void *)*copy, words, count * sizeof *words, error));
+    PGW_TRY(pgw_upload(engine, stream, copy, words, count * sizeof *words, what, error));
     return pgw_stream_wait(engine, stream, error);
 }
 

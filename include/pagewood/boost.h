@@ -91,12 +91,15 @@ PGW_WRAPPER pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *
     return pgw_train_sized(dataset, options, sizeof *options, model, error);
 }
 
-/* Writes JSON that XGBoost loads. The file is replaced whole or not at all. */
+/* Writes JSON that XGBoost loads. The file is replaced as pgw_output_write does it. */
 PGW_API PGW_CHECKED pgw_status pgw_model_save(const pgw_model *model, const char *path,
                                               pgw_error *error);
 PGW_API PGW_CHECKED pgw_status pgw_model_load(pgw_engine *engine, const char *path,
                                               pgw_model **model, pgw_error *error);
 PGW_API void pgw_model_close(pgw_model *model);
+
+/* Whether `path` begins as the files of pgw_model_save do, be the model in it whole or not. */
+PGW_API bool pgw_is_model(const char *path);
 
 /* The training set's names. Pass it as pgw_build_options.schema to read files for prediction. */
 PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);

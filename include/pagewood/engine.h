@@ -216,6 +216,12 @@ PGW_API PGW_CHECKED pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, c
 /* Opens a nameless file for buffered I/O in the scratch directory. The caller closes it. */
 PGW_API PGW_CHECKED pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error);
 
+/* These move all `size` bytes of such a file, or name its directory. Neither raises a signal. */
+PGW_API PGW_CHECKED pgw_status pgw_scratch_write(pgw_engine *engine, int fd, const void *bytes,
+                                                 uint64_t size, uint64_t offset, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void *bytes,
+                                                uint64_t size, uint64_t offset, pgw_error *error);
+
 /* These call the engine's callbacks. */
 PGW_API void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)
     PGW_PRINTF(3, 4);

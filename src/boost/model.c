@@ -1,7 +1,6 @@
 /* A model's lifetime, and the scratch file of its trees: for each a header, nodes, categories. */
 #include "model.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -92,18 +91,9 @@ typedef enum direction {
 static pgw_status transfer(const pgw_model *model, direction way, void *bytes, size_t length,
                            uint64_t *position, pgw_error *error)
 {
-    for (size_t done = 0; done < length;) {
-        char *rest = (char *)bytes + done;
-        off_t offset = (off_t)(*position + done);
-        ssize_t moved = way == TO_FILE ? pwrite(model->tree_fd, rest, length - done, offset)
-                                       : pread(model->tree_fd, rest, length - done, offset);
-
-        if (moved > 0)
-            done += (size_t)moved;
-        else if (moved == 0 || errno != EINTR)
-            return PGW_FAIL(error, PGW_ERR_IO, "cannot %s the model's scratch file: %s",
-                            way == TO_FILE ? "write" : "read", strerror(moved ? errno : EIO));
-    }
+    PGW_TRY(way == TO_FILE
+                ? pgw_scratch_write(model->engine, model->tree_fd, bytes, length, *position, error)
+                : pgw_scratch_read(model->engine, model->tree_fd, bytes, length, *position, error));
     *position += length;
     return PGW_OK;
 }

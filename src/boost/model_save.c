@@ -2,21 +2,21 @@
 #include "model.h"
 #include "model_file.h"
 
+#include <pagewood/output.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <float.h>
 #include <inttypes.h>
 #include <jansson.h>
-#include <libgen.h>
-#include <limits.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#define VERSION_LINE "{\"version\":[1,7,0],\n"
 
 typedef struct model_writer {
     const pgw_model *model;
@@ -293,85 +293,48 @@ static pgw_status write_model(model_writer *writer)
 {
     FILE *file = writer->file;
 
-    fputs("{\"version\":[1,7,0],\n", file);
+    fputs(VERSION_LINE, file);
     PGW_TRY(write_schema(writer));
     /* Were names or types given here, XGBoost would refuse to predict from plain arrays. */
     fputs(",\n\"learner\":{\"attributes\":{},\"feature_names\":[],\"feature_types\":[],\n", file);
     write_parameters(writer);
     PGW_TRY(write_booster(writer));
     fputs("}}\n", file);
-    return fflush(file) != 0 || ferror(file) ? write_failed(writer) : PGW_OK;
+    return PGW_OK;
 }
 
-static pgw_status write_file(model_writer *writer, const char *path, const char *mode, bool sync)
+static pgw_status fill_file(void *context, FILE *file, const char *path, pgw_error *error)
 {
-    pgw_status status;
+    model_writer writer = {.model = context, .path = path, .file = file, .error = error};
 
-    writer->file = fopen(path, mode);
-    if (!writer->file)
-        return write_failed(writer);
-    status = write_model(writer);
-    if (status == PGW_OK && sync && fsync(fileno(writer->file)) != 0)
-        status = write_failed(writer);
-    if (fclose(writer->file) != 0 && status == PGW_OK)
-        status = write_failed(writer);
-    return status;
-}
+    writer.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!writer.c_locale)
+        return write_failed(&writer);
 
-/* The model is whole whether or not this works, so a failure is not reported. */
-static void sync_directory(const char *directory)
-{
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    pgw_status status = write_model(&writer);
 
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
-}
-
-static pgw_status replace_file(model_writer *writer)
-{
-    char resolved[PATH_MAX];
-    char copy[PATH_MAX];
-    char temporary[PATH_MAX + 32];
-    uint64_t nonce;
-    pgw_status status;
-
-    /* A symbolic link stays, and the file that it names is replaced. */
-    const char *target = realpath(writer->path, resolved) ? resolved : writer->path;
-
-    snprintf(copy, sizeof copy, "%s", target);
-    const char *directory = dirname(copy);
-
-    if (getentropy(&nonce, sizeof nonce) != 0)
-        return write_failed(writer);
-    snprintf(temporary, sizeof temporary, "%s/.pagewood-%016" PRIx64, directory, nonce);
-    status = write_file(writer, temporary, "wxe", true);
-    if (status == PGW_OK && rename(temporary, target) != 0)
-        status = write_failed(writer);
-    if (status == PGW_OK)
-        sync_directory(directory);
-    else
-        unlink(temporary);
+    freelocale(writer.c_locale);
+    pgw_tree_clear(&writer.tree);
+    pgw_free(writer.parents);
     return status;
 }
 
 pgw_status pgw_model_save(const pgw_model *model, const char *path, pgw_error *error)
 {
-    model_writer writer = {.model = model, .path = path, .error = error};
-    struct stat existing;
-    pgw_status status;
+    return pgw_output_write(path, fill_file, (void *)model, error);
+}
 
-    writer.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!writer.c_locale)
-        return write_failed(&writer);
-    /* A pipe or a device such as /dev/null must not be replaced. */
-    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
-        status = write_file(&writer, path, "we", false);
-    else
-        status = replace_file(&writer);
-    freelocale(writer.c_locale);
-    pgw_tree_clear(&writer.tree);
-    pgw_free(writer.parents);
-    return status;
+bool pgw_is_model(const char *path)
+{
+    static const char opening[] = VERSION_LINE "\"pagewood\":";
+    char start[sizeof opening - 1];
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+
+    ssize_t length = pread(fd, start, sizeof start, 0);
+
+    close(fd);
+    return length == sizeof start && memcmp(start, opening, sizeof start) == 0;
 }

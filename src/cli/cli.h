@@ -31,9 +31,6 @@ PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
 /* Refuses files that cannot be read, and a cache among other paths. */
 PGW_CHECKED pgw_status check_data(char *const *paths, pgw_error *error);
 
-/* Refuses an output file that could not be written, or that is one of the job's inputs. */
-PGW_CHECKED pgw_status check_output(const cli_options *options, pgw_error *error);
-
 /* Opens a cache, or builds a temporary one from files. */
 PGW_CHECKED pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *build,
                                  pgw_dataset **dataset, pgw_error *error);
@@ -54,6 +51,15 @@ PGW_CHECKED pgw_status check_written(FILE *file, const char *path, pgw_error *er
  */
 PGW_CHECKED pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error);
 PGW_CHECKED pgw_status report_finish(json_writer *json, pgw_status status, pgw_error *error);
+
+/* output.c */
+
+/* Refuses a path for a model that could not be written, is an input, or holds something else. */
+PGW_CHECKED pgw_status check_output(const cli_options *options, pgw_error *error);
+
+/* The same for predictions, which are known by the mark that a flushed file of them is given. */
+PGW_CHECKED pgw_status check_predictions_output(const cli_options *options, pgw_error *error);
+void mark_predictions(FILE *file);
 
 /* counters.c */
 

@@ -2,11 +2,7 @@
 #include "cli.h"
 
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 pgw_status check_data(char *const *paths, pgw_error *error)
@@ -18,54 +14,6 @@ pgw_status check_data(char *const *paths, pgw_error *error)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "%s is a cache, and cannot be joined to other data", *path);
     }
-    return PGW_OK;
-}
-
-static bool lists_file(const text_list *paths, const struct stat *file)
-{
-    struct stat other;
-
-    for (size_t i = 0; i < paths->count; i++) {
-        if (stat(paths->items[i], &other) == 0 && other.st_dev == file->st_dev &&
-            other.st_ino == file->st_ino)
-            return true;
-    }
-    return false;
-}
-
-/* The errno that writing `path` would meet, or 0. A file is replaced by way of its directory. */
-static int write_obstacle(const char *path)
-{
-    char copy[PATH_MAX];
-    struct stat file;
-
-    if (stat(path, &file) != 0) {
-        if (errno != ENOENT || path[strlen(path) - 1] == '/')
-            return errno;
-    } else if (S_ISDIR(file.st_mode)) {
-        return EISDIR;
-    } else if (access(path, W_OK) != 0) {
-        return errno;
-    } else if (!S_ISREG(file.st_mode)) {
-        return 0;
-    }
-    if (!realpath(path, copy))
-        snprintf(copy, sizeof copy, "%s", path);
-    return access(dirname(copy), W_OK | X_OK) != 0 ? errno : 0;
-}
-
-pgw_status check_output(const cli_options *options, pgw_error *error)
-{
-    const char *path = options->output;
-    int obstacle = write_obstacle(path);
-    struct stat file;
-
-    if (obstacle)
-        return PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path, strerror(obstacle));
-    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-        (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the output too",
-                        path);
     return PGW_OK;
 }
 

@@ -3,9 +3,9 @@
 #include "cli.h"
 #include "decimal.h"
 
-#include <errno.h>
+#include <pagewood/output.h>
+
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct printer {
@@ -111,21 +111,12 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
     return PGW_OK;
 }
 
-/* A file that lacks some rows could pass for a result, so it is removed. */
-static pgw_status predict_to_file(cli_job *job, const char *path, pgw_error *error)
+static pgw_status predict_to_file(void *job, FILE *file, const char *path, pgw_error *error)
 {
-    FILE *file = fopen(path, "w");
-    struct stat written;
-    pgw_status status;
-
-    if (!file)
-        return PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path, strerror(errno));
-    status = predict(job, file, path, error);
-    if (fclose(file) != 0 && status == PGW_OK)
-        status = PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: %s", path, strerror(errno));
-    if (status != PGW_OK && lstat(path, &written) == 0 && S_ISREG(written.st_mode))
-        unlink(path);
-    return status;
+    PGW_TRY(predict(job, file, path, error));
+    PGW_TRY(check_written(file, path, error));
+    mark_predictions(file);
+    return PGW_OK;
 }
 
 pgw_status run_predict(cli_job *job, pgw_error *error)
@@ -138,7 +129,7 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--classes and --margins exclude each other");
     PGW_TRY(check_data(data, error));
     if (to_file)
-        PGW_TRY(check_output(options, error));
+        PGW_TRY(check_predictions_output(options, error));
     PGW_TRY(pgw_model_load(job->engine, options->arguments.items[0], &job->model, error));
 
     pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
@@ -147,6 +138,6 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
     if (pgw_is_cache(data[0]))
         PGW_TRY(check_cache_options(options, job->dataset, false, error));
     if (to_file)
-        return predict_to_file(job, options->output, error);
+        return pgw_output_write(options->output, predict_to_file, job, error);
     return predict(job, stdout, NULL, error);
 }

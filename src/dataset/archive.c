@@ -21,13 +21,14 @@ pgw_status pgw_archive_open(pgw_archive *self, const pgw_directory *directory, c
                           .path = pgw_directory_file(directory, name),
                           .writing = writing,
                           .error = error};
-    self->file = fopen(self->path.text, writing ? "w+be" : "rbe");
+    self->file = fopen(self->path.text, writing ? "w+bxe" : "rbe");
     if (!self->file && !writing && errno == ENOENT)
         return PGW_FAIL(error, PGW_ERR_DAMAGED,
                         "%s is missing: the cache is damaged, or its build has not finished",
                         self->path.text);
     if (!self->file)
         return failed(self);
+    self->holds_signal = writing && pgw_size_signal_hold();
     if (fstat(fileno(self->file), &file) != 0)
         return pgw_archive_close(self, failed(self));
     self->size = self->unread = (uint64_t)file.st_size;
@@ -57,6 +58,7 @@ pgw_status pgw_archive_close(pgw_archive *self, pgw_status status)
     else if (status == PGW_OK && (fflush(self->file) != 0 || fsync(fileno(self->file)) != 0))
         status = failed(self);
     fclose(self->file);
+    pgw_size_signal_release(self->holds_signal);
     return status;
 }
 

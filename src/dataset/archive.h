@@ -15,6 +15,7 @@ typedef struct pgw_archive {
     FILE *file;
     pgw_path path;
     bool writing;
+    bool holds_signal;
     uint64_t size;        /* of the file, so far as it is written */
     uint64_t unread;      /* bytes */
     uint64_t built_bytes; /* that reading takes beyond the size of the file, for what it builds */

@@ -72,6 +72,7 @@ pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_err
 
     table->directory = self->change.directory;
     table->directory.lock_fd = -1;
+    table->directory.listing = NULL;
     table->directory.created = false;
     table->page_rows = options.page_rows;
     if (getentropy(&table->id, sizeof table->id) != 0)

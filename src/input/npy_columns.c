@@ -1,6 +1,5 @@
 #include "input/npy_columns.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -20,14 +19,11 @@ static pgw_status copy_cells(pgw_source *source, const pgw_npy_columns *columns,
                             "%s is truncated: it ends after %" PRIu64 " of its %" PRIu32 " columns",
                             source->name, done / column_bytes, header->columns);
 
-        ssize_t written = write(columns->fd, ahead.text, MIN(ahead.length, total - done));
+        size_t size = MIN(ahead.length, total - done);
 
-        if (written < 0)
-            return PGW_FAIL_ERRNO(error, errno,
-                                  "cannot copy %s, which is in Fortran order, to a scratch file",
-                                  source->name);
-        pgw_source_consume(source, (size_t)written);
-        done += (uint64_t)written;
+        PGW_TRY(pgw_scratch_write(source->engine, columns->fd, ahead.text, size, done, error));
+        pgw_source_consume(source, size);
+        done += size;
     }
     return PGW_OK;
 }
@@ -62,12 +58,9 @@ pgw_status pgw_npy_columns_read(pgw_npy_columns *columns, uint64_t first, uint64
 
     for (uint64_t i = 0; i < header->columns; i++) {
         char *cells = columns->block + i * size;
-        ssize_t got = pread(columns->fd, columns->column, rows * size,
-                            (off_t)((i * header->rows + first) * size));
 
-        if (got != (ssize_t)(rows * size))
-            return PGW_FAIL_ERRNO(error, got < 0 ? errno : EIO,
-                                  "cannot read the scratch copy of %s", columns->source->name);
+        PGW_TRY(pgw_scratch_read(columns->source->engine, columns->fd, columns->column, rows * size,
+                                 (i * header->rows + first) * size, error));
         if (size == sizeof(float))
             spread(columns->column, rows, sizeof(float), row_bytes, cells);
         else if (size == sizeof(double))

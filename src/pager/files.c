@@ -1,8 +1,9 @@
 #include "pager/files.h"
 
+#include "pager/scratch.h"
+
 #include <pagewood/dataset.h>
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -14,24 +15,16 @@
 #include <unistd.h>
 
 #define LOCK_NAME "pagewood.lock"
-
-static pgw_path join(const char *directory, const char *name)
-{
-    pgw_path path;
-
-    if (snprintf(path.text, sizeof path.text, "%s/%s", directory, name) >= (int)sizeof path.text)
-        path.text[0] = '\0'; /* too long to exist, and never to be taken for another path */
-    return path;
-}
+#define HOLDER_BYTES 160
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name)
 {
-    return join(directory->path, name);
+    return pgw_path_join(directory->path, name);
 }
 
 static bool exists(const char *directory, const char *name)
 {
-    pgw_path path = join(directory, name);
+    pgw_path path = pgw_path_join(directory, name);
 
     return access(path.text, F_OK) == 0;
 }
@@ -44,37 +37,6 @@ static void remove_file(pgw_path path)
 bool pgw_is_cache(const char *path)
 {
     return exists(path, PGW_MANIFEST_NAME) || exists(path, LOCK_NAME);
-}
-
-static const char *scratch_directory(const pgw_engine *engine, const char *cache)
-{
-    const char *temporary = getenv("TMPDIR");
-
-    if (engine->options.scratch_dir)
-        return engine->options.scratch_dir;
-    if (*cache && access(cache, W_OK) == 0)
-        return cache;
-    return temporary && *temporary ? temporary : "/var/tmp"; /* /tmp is often in RAM */
-}
-
-/* A file without a name leaves nothing behind, however the process ends. */
-static pgw_status open_nameless(const char *directory, int *fd, pgw_error *error)
-{
-    *fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (*fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
-        pgw_path path = join(directory, "pagewood-XXXXXX");
-
-        *fd = mkostemp(path.text, O_CLOEXEC);
-        if (*fd >= 0)
-            unlink(path.text);
-    }
-    return *fd < 0 ? PGW_FAIL_ERRNO(error, errno, "cannot make a scratch file in %s", directory)
-                   : PGW_OK;
-}
-
-pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error)
-{
-    return open_nameless(scratch_directory(engine, ""), fd, error);
 }
 
 static void warn_if_in_ram(pgw_engine *engine, const char *path)
@@ -91,46 +53,103 @@ pgw_status pgw_directory_open(pgw_engine *engine, const char *path, pgw_director
     *directory = (pgw_directory){.engine = engine, .lock_fd = -1};
     if (path && !realpath(path, directory->path))
         return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
-    warn_if_in_ram(engine, path ? directory->path : scratch_directory(engine, ""));
+    warn_if_in_ram(engine, path ? directory->path : pgw_scratch_directory(engine, "").text);
     return PGW_OK;
 }
 
-static bool is_empty_directory(const char *path)
+static pgw_status refuse_foreign(const char *path, pgw_error *error)
 {
-    DIR *listing = opendir(path);
-    bool empty = listing != NULL;
+    return PGW_FAIL(error, PGW_ERR_FOREIGN,
+                    "%s exists and is not a Pagewood cache, so it is left alone", path);
+}
 
-    for (struct dirent *entry; empty && (entry = readdir(listing));)
-        empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-    if (listing)
-        closedir(listing);
-    return empty;
+/* Refuses a directory that has files, but is no cache. */
+static pgw_status check_ours(const pgw_directory *directory, pgw_error *error)
+{
+    bool empty = true;
+    struct dirent *entry;
+
+    /* One listing decides, since a rival may make or remove its lock at any time. */
+    for (errno = 0; (entry = readdir(directory->listing));) {
+        const char *name = entry->d_name;
+
+        if (strcmp(name, LOCK_NAME) == 0 || strcmp(name, PGW_MANIFEST_NAME) == 0)
+            return PGW_OK;
+        empty &= strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+    }
+    if (errno)
+        return PGW_FAIL_ERRNO(error, errno, "cannot list %s", directory->path);
+    return empty ? PGW_OK : refuse_foreign(directory->path, error);
+}
+
+/* Leaves a line in the lock for rivals to quote. It is a courtesy, so a full disk may omit it. */
+static void sign_lock(int fd)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    char since[32];
+    char line[HOLDER_BYTES];
+    time_t now = time(NULL);
+    struct tm parts;
+
+    gethostname(host, sizeof host - 1);
+    strftime(since, sizeof since, "%F %T", gmtime_r(&now, &parts));
+    snprintf(line, sizeof line, "process %d on %s, since %s UTC\n", getpid(), host, since);
+    if (ftruncate(fd, 0) == 0)
+        pgw_write_at(fd, line, strlen(line), 0);
+}
+
+static pgw_status refuse_locked(const pgw_directory *directory, int fd, pgw_error *error)
+{
+    char line[HOLDER_BYTES] = "";
+    char *end = pread(fd, line, sizeof line - 1, 0) > 0 ? strchr(line, '\n') : NULL;
+
+    if (end)
+        *end = '\0';
+    return PGW_FAIL(error, PGW_ERR_LOCKED, "%s is being written by %s", directory->path,
+                    end ? line : "another writer");
+}
+
+static pgw_status lock_listed(pgw_directory *directory, pgw_error *error)
+{
+    pgw_path path = pgw_directory_file(directory, LOCK_NAME);
+
+    PGW_TRY(check_ours(directory, error));
+
+    int fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+
+    if (fd < 0)
+        return PGW_FAIL_ERRNO(error, errno, "cannot write %s", path.text);
+
+    int code = pgw_lock_file(fd, path.text);
+
+    if (code) {
+        pgw_status status = code == EWOULDBLOCK
+                                ? refuse_locked(directory, fd, error)
+                                : PGW_FAIL_ERRNO(error, code, "cannot lock %s", path.text);
+
+        if (code != EWOULDBLOCK && directory->created)
+            unlink(path.text);
+        close(fd);
+        return status;
+    }
+    directory->lock_fd = fd;
+    sign_lock(fd);
+    remove_file(pgw_directory_file(directory, PGW_NEW_MANIFEST_NAME)); /* of a killed writer */
+    return PGW_OK;
 }
 
 static pgw_status take_lock(pgw_directory *directory, pgw_error *error)
 {
-    pgw_path path = join(directory->path, LOCK_NAME);
-    int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    struct stat file;
-    int code = 0;
+    directory->listing = opendir(directory->path);
+    if (!directory->listing)
+        return errno == ENOTDIR ? refuse_foreign(directory->path, error)
+                                : PGW_FAIL_ERRNO(error, errno, "cannot list %s", directory->path);
 
-    if (fd < 0)
-        return PGW_FAIL_ERRNO(error, errno, "cannot write %s", path.text);
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 || fstat(fd, &file) != 0)
-        code = errno;
-    else if (file.st_nlink == 0)
-        code = EWOULDBLOCK; /* its holder gave up and removed it after we opened it */
-    if (code == 0) {
-        directory->lock_fd = fd;
-        return PGW_OK;
-    }
-    close(fd);
-    if (code == EWOULDBLOCK)
-        return PGW_FAIL(
-            error, PGW_ERR_LOCKED,
-            "%s is being written by another writer, or by a reader that is adding pages",
-            directory->path);
-    return PGW_FAIL_ERRNO(error, code, "cannot lock %s", path.text);
+    pgw_status status = lock_listed(directory, error);
+
+    if (status != PGW_OK)
+        closedir(directory->listing);
+    return status;
 }
 
 pgw_status pgw_directory_lock(pgw_engine *engine, const char *path, pgw_directory *directory,
@@ -141,17 +160,20 @@ pgw_status pgw_directory_lock(pgw_engine *engine, const char *path, pgw_director
     directory->lock_fd = -1;
     if (!created && errno != EEXIST)
         return PGW_FAIL_ERRNO(error, errno, "cannot make %s", path);
-    if (!is_empty_directory(path) && !pgw_is_cache(path))
-        return PGW_FAIL(error, PGW_ERR_FOREIGN,
-                        "%s exists and is not a Pagewood cache, so it is left alone", path);
-    PGW_TRY(pgw_directory_open(engine, path, directory, error));
+
+    pgw_status status = pgw_directory_open(engine, path, directory, error);
+
     directory->created = created;
-    return take_lock(directory, error);
+    if (status == PGW_OK)
+        status = take_lock(directory, error);
+    if (status != PGW_OK && created)
+        rmdir(path); /* which fails if a rival has moved in */
+    return status;
 }
 
 pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_error *error)
 {
-    if (!exists(directory->path, PGW_MANIFEST_NAME))
+    if (!pgw_directory_has_manifest(directory))
         return PGW_FAIL(error, PGW_ERR_IO, "%s no longer holds a cache", directory->path);
     return take_lock(directory, error);
 }
@@ -159,54 +181,46 @@ pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_error *error)
 void pgw_directory_sweep(const pgw_directory *directory,
                          bool (*unwanted)(void *context, const char *name), void *context)
 {
-    DIR *listing = opendir(directory->path);
-
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
+    rewinddir(directory->listing);
+    for (struct dirent *entry; (entry = readdir(directory->listing));)
         if (unwanted(context, entry->d_name))
-            remove_file(join(directory->path, entry->d_name));
-    if (listing)
-        closedir(listing);
-}
-
-/* Returns an errno. */
-static int sync_directory(pgw_path path)
-{
-    int fd = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int code = fd < 0 || fsync(fd) != 0 ? errno : 0;
-
-    if (fd >= 0)
-        close(fd);
-    return code;
+            remove_file(pgw_directory_file(directory, entry->d_name));
 }
 
 pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, pgw_error *error)
 {
-    pgw_path from = join(directory->path, PGW_NEW_MANIFEST_NAME);
-    pgw_path to = join(directory->path, PGW_MANIFEST_NAME);
+    pgw_path from = pgw_directory_file(directory, PGW_NEW_MANIFEST_NAME);
+    pgw_path to = pgw_directory_file(directory, PGW_MANIFEST_NAME);
     /* The data files' names must last before a manifest that refers to them does. */
-    int code = sync_directory(join(directory->path, "."));
+    int code = pgw_sync_names(dirfd(directory->listing));
 
+    /* So must the directory's own, which a build that was killed may have made. */
+    if (!code && !exists(directory->path, PGW_MANIFEST_NAME))
+        code = pgw_sync_names_at(pgw_directory_file(directory, "..").text);
     *visible = !code && rename(from.text, to.text) == 0;
     if (!*visible)
         return PGW_FAIL_ERRNO(error, code ? code : errno, "cannot write %s", to.text);
-    code = sync_directory(join(directory->path, "."));
-    if (!code && directory->created)
-        code = sync_directory(join(directory->path, ".."));
-    return code ? PGW_FAIL_ERRNO(error, code, "cannot write %s", directory->path) : PGW_OK;
+    code = pgw_sync_names(dirfd(directory->listing));
+    return code ? PGW_FAIL_ERRNO(error, code, "%s was written, but may not survive a crash",
+                                 directory->path)
+                : PGW_OK;
 }
 
 bool pgw_directory_has_manifest(const pgw_directory *directory)
 {
-    return exists(directory->path, PGW_MANIFEST_NAME);
+    return exists(directory->path, PGW_MANIFEST_NAME) || errno != ENOENT;
 }
 
 void pgw_directory_unlock(pgw_directory *directory)
 {
     if (directory->lock_fd < 0)
         return;
-    remove_file(join(directory->path, PGW_NEW_MANIFEST_NAME));
-    if (!pgw_directory_has_manifest(directory)) {
-        remove_file(join(directory->path, LOCK_NAME));
+    remove_file(pgw_directory_file(directory, PGW_NEW_MANIFEST_NAME));
+    closedir(directory->listing);
+    if (pgw_directory_has_manifest(directory)) {
+        (void)!ftruncate(directory->lock_fd, 0); /* the next holder does so too */
+    } else {
+        remove_file(pgw_directory_file(directory, LOCK_NAME));
         if (directory->created)
             rmdir(directory->path);
     }
@@ -224,7 +238,7 @@ pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
 
     *store = NULL;
     if (name) {
-        path = join(directory->path, name);
+        path = pgw_directory_file(directory, name);
         fd = open(path.text, O_CLOEXEC | (create ? O_RDWR | O_CREAT | O_EXCL : O_RDONLY), 0666);
         if (fd < 0 && !create && errno == ENOENT)
             return PGW_FAIL(error, PGW_ERR_DAMAGED, "the cache is damaged: %s is missing",
@@ -232,10 +246,10 @@ pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
         if (fd < 0)
             return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path.text);
     } else if (!directory->in_memory) {
-        const char *scratch = scratch_directory(directory->engine, directory->path);
+        pgw_path scratch = pgw_scratch_directory(directory->engine, directory->path);
 
-        PGW_TRY(open_nameless(scratch, &fd, error));
-        snprintf(path.text, sizeof path.text, "a scratch file in %s", scratch);
+        PGW_TRY(pgw_open_nameless(scratch.text, &fd, error));
+        snprintf(path.text, sizeof path.text, "a scratch file in %.*s", PATH_MAX, scratch.text);
     }
     return pgw_store_create(directory->engine, fd, path.text, kind, blocks_per_page, store, error);
 }

@@ -3,8 +3,9 @@
 #define PGW_PAGER_FILES_H
 
 #include "pager/pager.h"
+#include "pager/system.h"
 
-#include <limits.h>
+#include <dirent.h>
 
 #define PGW_MANIFEST_NAME "pagewood.manifest"
 #define PGW_NEW_MANIFEST_NAME "pagewood.manifest.new"
@@ -14,6 +15,7 @@ typedef struct pgw_directory {
     char path[PATH_MAX]; /* absolute; empty for a temporary cache */
     bool in_memory;      /* a temporary cache that has no files at all */
     int lock_fd;         /* -1 but for a writer */
+    DIR *listing;        /* open while the lock is held, so that cleaning up needs nothing more */
     bool created;        /* by this writer */
 } pgw_directory;
 
@@ -28,9 +30,10 @@ PGW_CHECKED pgw_status pgw_directory_lock(pgw_engine *engine, const char *path,
 /* Locks a directory that was opened for a reader. */
 PGW_CHECKED pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_error *error);
 
+/* True unless it is known to have none. */
 bool pgw_directory_has_manifest(const pgw_directory *directory);
 
-/* Removes the files that `unwanted` picks. */
+/* With the lock held: removes the files that `unwanted` picks. */
 void pgw_directory_sweep(const pgw_directory *directory,
                          bool (*unwanted)(void *context, const char *name), void *context);
 
@@ -44,11 +47,6 @@ PGW_CHECKED pgw_status pgw_directory_publish(const pgw_directory *directory, boo
 /* Gives up the lock, if it is held. A directory that never became a cache is left as it was found.
  */
 void pgw_directory_unlock(pgw_directory *directory);
-
-/* Room for a directory and any name of ours. */
-typedef struct pgw_path {
-    char text[PATH_MAX + 64];
-} pgw_path;
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name);
 

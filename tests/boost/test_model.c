@@ -317,15 +317,14 @@ START_TEST(a_failed_save_leaves_the_old_file_and_nothing_else)
 
     test_write_file("model.json", "old", 3);
     ck_assert_int_eq(symlink("model.json", "link.json"), 0);
-    signal(SIGXFSZ, SIG_IGN);
     getrlimit(RLIMIT_FSIZE, &limit);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, limit.rlim_max});
 
     pgw_status status = pgw_model_save(model, "link.json", &test_error);
 
     setrlimit(RLIMIT_FSIZE, &limit);
-    ASSERT_FAILS(status, PGW_ERR_IO, "link.json");
-    ck_assert_int_eq(glob(".pagewood*", 0, NULL, &debris), GLOB_NOMATCH);
+    ASSERT_FAILS(status, PGW_ERR_IO, "/model.json: File too large");
+    ck_assert_int_eq(glob(".*pagewood*", 0, NULL, &debris), GLOB_NOMATCH);
 
     char *text = test_read_file("model.json", NULL);
 

@@ -162,8 +162,8 @@ START_TEST(a_signal_ends_training_and_spares_the_old_model)
     glob_t files;
 
     write_table("table.csv", 20000, 1);
-    write_text("model.json", "old");
-    write_text("copy", "old");
+    RUN("train table.csv --label y -o model.json --rounds 1 --quiet");
+    RUN("train table.csv --label y -o copy --rounds 1 --quiet");
 
     pid_t child = run_start("train table.csv --label y -o model.json --rounds 1000000");
 
@@ -190,7 +190,7 @@ START_TEST(a_file_size_limit_is_an_error_that_leaves_nothing)
     ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &limit), 0);
     run_expect(1, "other", "ingest table.csv -o other --label y");
     ck_assert_int_ne(access("other", F_OK), 0);
-    run_expect(1, "cannot write lines", "predict model.json cache -o lines");
+    run_expect(1, "/lines: File too large", "predict model.json cache -o lines");
     ck_assert_int_ne(access("lines", F_OK), 0);
 }
 END_TEST

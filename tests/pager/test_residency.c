@@ -237,7 +237,7 @@ START_TEST(a_failed_spill_is_an_error_and_never_wrong_state)
     if (status == PGW_OK)
         status = mark_state(iter, 1);
     limit_file_size(RLIM_INFINITY);
-    ASSERT_FAILS(status, PGW_ERR_IO, "cannot write a scratch file in .");
+    ASSERT_FAILS(status, PGW_ERR_IO, "cannot write a scratch file in /");
     pgw_iter_close(iter);
     pgw_dataset_close(dataset);
     test_engine_close(engine);

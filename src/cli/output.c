@@ -1,0 +1,90 @@
+/* What -o may replace: an empty file, or an earlier result of the same command. */
+#include "cli.h"
+
+#include <pagewood/output.h>
+
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+/* Nothing in a column of numbers tells predictions from a user's data, so their file is marked. */
+#define MARK_NAME "user.pagewood.predictions"
+
+/* It holds only until something else writes to the file. */
+typedef struct mark {
+    char text[64];
+} mark;
+
+static mark mark_of(const struct stat *file)
+{
+    mark made = {0};
+
+    snprintf(made.text, sizeof made.text, "%jd %jd.%09ld", (intmax_t)file->st_size,
+             (intmax_t)file->st_mtim.tv_sec, file->st_mtim.tv_nsec);
+    return made;
+}
+
+void mark_predictions(FILE *file)
+{
+    struct stat written;
+
+    if (fstat(fileno(file), &written) != 0 || !S_ISREG(written.st_mode))
+        return;
+
+    mark made = mark_of(&written);
+
+    /* Without it they are no less right, and the next run says what to do. */
+    fsetxattr(fileno(file), MARK_NAME, made.text, strlen(made.text), 0);
+}
+
+static bool is_predictions(const char *path)
+{
+    mark found = {0};
+    struct stat file;
+
+    return stat(path, &file) == 0 &&
+           getxattr(path, MARK_NAME, found.text, sizeof found.text - 1) > 0 &&
+           strcmp(found.text, mark_of(&file).text) == 0;
+}
+
+static bool lists_file(const text_list *paths, const struct stat *file)
+{
+    struct stat other;
+
+    for (size_t i = 0; i < paths->count; i++) {
+        if (stat(paths->items[i], &other) == 0 && other.st_dev == file->st_dev &&
+            other.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+static pgw_status check_replaceable(const cli_options *options, bool (*is_own)(const char *path),
+                                    const char *own, pgw_error *error)
+{
+    const char *path = options->output;
+    struct stat file;
+    bool replaces;
+
+    PGW_TRY(pgw_output_check(path, &replaces, error));
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+        (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the output too",
+                        path);
+    if (replaces && !is_own(path))
+        return PGW_FAIL(error, PGW_ERR_FOREIGN,
+                        "%s exists and is not %s, so it is left alone: remove it, or choose "
+                        "another name",
+                        path, own);
+    return PGW_OK;
+}
+
+pgw_status check_output(const cli_options *options, pgw_error *error)
+{
+    return check_replaceable(options, pgw_is_model, "a model that Pagewood wrote", error);
+}
+
+pgw_status check_predictions_output(const cli_options *options, pgw_error *error)
+{
+    return check_replaceable(options, is_predictions, "marked as Pagewood's predictions", error);
+}

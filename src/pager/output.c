@@ -1,0 +1,212 @@
+/* Results that are whole or absent. */
+#include "pager/system.h"
+
+#include <pagewood/output.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct output {
+    pgw_path path;  /* in full and past any links, unless it is written in place */
+    int descriptor; /* that the path stands for, or -1 */
+    bool in_place;
+    bool exists;
+    struct stat file; /* if it exists */
+    char directory[PATH_MAX];
+    pgw_path draft;
+} output;
+
+static pgw_status cannot_write(const char *path, int code, pgw_error *error)
+{
+    return PGW_FAIL_ERRNO(error, code, "cannot write %s", path);
+}
+
+/* Opened by name, such a path would lose the position that the shell's >> gave it. */
+static int descriptor_named(const char *path)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+
+    for (size_t i = 0; i < LENGTH_OF(folders); i++) {
+        size_t length = strlen(folders[i]);
+        char *end;
+
+        if (strncmp(path, folders[i], length) != 0)
+            continue;
+
+        unsigned long number = strtoul(path + length, &end, 10);
+
+        return end > path + length && !*end && number <= INT_MAX ? (int)number : -1;
+    }
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
+/* Finds the full path of a regular file, which need not exist, and that of its draft. */
+static int locate(output *self)
+{
+    char whole[sizeof self->path.text];
+    char name[NAME_MAX + 1];
+    char draft[NAME_MAX + 1];
+
+    if (!self->exists)
+        memcpy(whole, self->path.text, sizeof whole);
+    else if (!realpath(self->path.text, whole))
+        return errno;
+    snprintf(name, sizeof name, "%s", basename(whole));
+    if (!realpath(dirname(whole), self->directory))
+        return errno;
+    snprintf(draft, sizeof draft, ".%.240s.pagewood-new", name);
+    self->path = pgw_path_join(self->directory, name);
+    self->draft = pgw_path_join(self->directory, draft);
+    return 0;
+}
+
+static pgw_status examine(output *self, const char *path, pgw_error *error)
+{
+    *self = (output){.descriptor = descriptor_named(path)};
+    snprintf(self->path.text, sizeof self->path.text, "%s", path);
+    self->in_place = self->descriptor >= 0;
+    if (self->in_place)
+        return PGW_OK;
+
+    self->exists = stat(path, &self->file) == 0;
+    if (!self->exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
+        return cannot_write(path, errno, error);
+    if (!self->exists && lstat(path, &self->file) == 0 && S_ISLNK(self->file.st_mode))
+        return PGW_FAIL(error, PGW_ERR_IO, "cannot write %s: it is a link to nothing", path);
+    if (self->exists && S_ISDIR(self->file.st_mode))
+        return cannot_write(path, EISDIR, error);
+    if (self->exists && (S_ISBLK(self->file.st_mode) || S_ISSOCK(self->file.st_mode)))
+        return PGW_FAIL(error, PGW_ERR_FOREIGN, "%s is a disk or a socket, so it is left alone",
+                        path);
+    self->in_place = self->exists && !S_ISREG(self->file.st_mode);
+
+    int code = self->in_place ? 0 : locate(self);
+
+    return code ? cannot_write(path, code, error) : PGW_OK;
+}
+
+pgw_status pgw_output_check(const char *path, bool *replaces, pgw_error *error)
+{
+    output self;
+
+    *replaces = false;
+    PGW_TRY(examine(&self, path, error));
+    if (self.descriptor >= 0) {
+        int flags = fcntl(self.descriptor, F_GETFL);
+
+        return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? cannot_write(path, EBADF, error)
+                                                            : PGW_OK;
+    }
+    if ((self.exists && access(path, W_OK) != 0) ||
+        (!self.in_place && access(self.directory, W_OK | X_OK) != 0))
+        return cannot_write(path, errno, error);
+    *replaces = self.exists && !self.in_place && self.file.st_size > 0;
+    return PGW_OK;
+}
+
+/* A draft's writer holds its lock. Where there are no locks, writers must take turns unaided. */
+static int lock_draft(int fd, const char *draft)
+{
+    int code = pgw_lock_file(fd, draft);
+
+    return code == ENOLCK || code == ENOSYS || code == EOPNOTSUPP ? 0 : code;
+}
+
+static int remove_abandoned(const char *draft)
+{
+    int fd = open(draft, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        return errno == ENOENT ? 0 : errno;
+
+    int code = lock_draft(fd, draft);
+
+    if (!code && unlink(draft) != 0)
+        code = errno;
+    close(fd);
+    return code;
+}
+
+static pgw_status open_draft(const output *self, int *fd, pgw_error *error)
+{
+    const char *draft = self->draft.text;
+    mode_t mode = self->exists ? (self->file.st_mode & 0777) | S_IWUSR : 0666;
+    int code = remove_abandoned(draft);
+
+    *fd = code ? -1 : open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (!code)
+        code = *fd < 0 ? errno : lock_draft(*fd, draft);
+    if (!code) {
+        if (self->exists)
+            fchmod(*fd, mode); /* undoes the umask, where the file system has modes */
+        return PGW_OK;
+    }
+
+    bool rival = code == EWOULDBLOCK || code == EEXIST;
+
+    if (*fd >= 0 && !rival)
+        unlink(draft);
+    if (*fd >= 0)
+        close(*fd);
+    if (rival)
+        return PGW_FAIL(error, PGW_ERR_LOCKED, "%s is being written by another writer",
+                        self->path.text);
+    return PGW_FAIL_ERRNO(error, code, "cannot write %s by way of %s", self->path.text, draft);
+}
+
+static pgw_status open_in_place(const output *self, int *fd, pgw_error *error)
+{
+    *fd = self->descriptor >= 0 ? fcntl(self->descriptor, F_DUPFD_CLOEXEC, 0)
+                                : open(self->path.text, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return *fd < 0 ? cannot_write(self->path.text, errno, error) : PGW_OK;
+}
+
+/* Closes `fd`, which holds a draft's lock, only once the draft is renamed or removed. */
+static pgw_status fill_and_close(const output *self, int fd, pgw_output_fill *fill, void *context,
+                                 pgw_error *error)
+{
+    const char *path = self->path.text;
+    FILE *file = fdopen(fd, "w");
+    pgw_status status = file ? fill(context, file, path, error) : cannot_write(path, errno, error);
+
+    if (status == PGW_OK && (fflush(file) != 0 || ferror(file)))
+        status = cannot_write(path, errno, error);
+    if (status == PGW_OK && !self->in_place &&
+        (fsync(fd) != 0 || rename(self->draft.text, path) != 0))
+        status = cannot_write(path, errno, error);
+    if (status != PGW_OK && !self->in_place)
+        unlink(self->draft.text);
+    if (file)
+        fclose(file);
+    else
+        close(fd);
+    return status;
+}
+
+pgw_status pgw_output_write(const char *path, pgw_output_fill *fill, void *context,
+                            pgw_error *error)
+{
+    output self;
+    int fd;
+
+    PGW_TRY(examine(&self, path, error));
+    PGW_TRY(self.in_place ? open_in_place(&self, &fd, error) : open_draft(&self, &fd, error));
+
+    bool held = pgw_size_signal_hold();
+    pgw_status status = fill_and_close(&self, fd, fill, context, error);
+
+    pgw_size_signal_release(held);
+    PGW_TRY(status);
+
+    int code = self.in_place ? 0 : pgw_sync_names_at(self.directory);
+
+    return code ? PGW_FAIL_ERRNO(error, code, "%s was written, but may not survive a crash",
+                                 self.path.text)
+                : PGW_OK;
+}

@@ -74,6 +74,12 @@ typedef struct pgw_info {
  */
 PGW_API const pgw_info *pgw_dataset_info(const pgw_dataset *dataset);
 
+/* Reads one of its arrays of bytes, where another thread may be making that kind. */
+static inline uint64_t pgw_bytes_now(const uint64_t bytes[PGW_KIND_SLOTS], pgw_kind kind)
+{
+    return __atomic_load_n(&bytes[kind], __ATOMIC_RELAXED);
+}
+
 #define PGW_PLACE_BYTES 1024
 
 /*

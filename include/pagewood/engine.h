@@ -6,6 +6,10 @@
  * on failure) and describes the failure in `error`, which may be NULL. Closing NULL does
  * nothing. In every options struct zero means the default, and NULL means all defaults.
  * The library never prints and never exits.
+ *
+ * Any number of threads may use an engine at once. In a forked child, whatever was made from one
+ * of the parent's engines fails with PGW_ERR_FORKED, and closing it leaves the parent's files
+ * alone; new engines work. docs/c-api.md has the exceptions.
  */
 #ifndef PAGEWOOD_ENGINE_H
 #define PAGEWOOD_ENGINE_H
@@ -13,6 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -55,6 +60,7 @@ typedef enum pgw_status {
     PGW_ERR_LOCKED,    /* another writer holds the cache */
     PGW_ERR_CANCELLED, /* a callback asked to stop */
     PGW_ERR_DEVICE,    /* there is no GPU to use, or it failed */
+    PGW_ERR_FORKED,    /* the handle was made by the parent of this process */
 } pgw_status;
 
 typedef struct pgw_error {
@@ -221,6 +227,21 @@ PGW_API PGW_CHECKED pgw_status pgw_scratch_write(pgw_engine *engine, int fd, con
                                                  uint64_t size, uint64_t offset, pgw_error *error);
 PGW_API PGW_CHECKED pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void *bytes,
                                                 uint64_t size, uint64_t offset, pgw_error *error);
+
+/*
+ * The threads for the calling thread's next OpenMP region: `num_threads(pgw_team(engine, wanted))`.
+ * They are at most the engine's, and already started, since OpenMP ends the process if the system
+ * refuses it one. A shortage is a warning. Inside a parallel region this is 1.
+ */
+PGW_API uint32_t pgw_team(pgw_engine *engine, uint32_t wanted);
+
+/*
+ * For libraries built on this one: keeps a new stream (or NULL), which it returns, from forked
+ * children, whose exit would flush it or move its position. It must end by pgw_file_close, which is
+ * otherwise fclose.
+ */
+PGW_API FILE *pgw_file_withhold(FILE *file);
+PGW_API int pgw_file_close(FILE *file);
 
 /* These call the engine's callbacks. */
 PGW_API void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)

@@ -88,6 +88,7 @@ static uint64_t footprint(uint64_t bytes)
 
 static pgw_status charge(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_inherited(engine, error));
     if (pgw_budget_try_charge(engine, bytes, 0) || engine->reclaim(engine, bytes))
         return PGW_OK;
     return pgw_budget_refuse(engine, bytes, what, error);

@@ -45,9 +45,11 @@ void pgw_error_set_errno(pgw_error *error, int code, const char *format, ...)
 
 void pgw_error_keep_first(pgw_error *first, const pgw_error *error)
 {
-#pragma omp critical(pgw_first_error)
-    if (first->status == PGW_OK)
-        *first = *error;
+    pgw_status none = PGW_OK;
+
+    if (__atomic_compare_exchange_n(&first->status, &none, error->status, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED))
+        memcpy(first->message, error->message, sizeof first->message);
 }
 
 uint64_t pgw_hash(const void *bytes, size_t length, uint64_t seed)

@@ -11,8 +11,17 @@ const char *pgw_version(void)
 
 void pgw_engine_unreference(pgw_engine *engine)
 {
-    if (atomic_fetch_sub(&engine->references, 1) == 1)
+    if (atomic_fetch_sub(&engine->references, 1) == 1 && !pgw_is_inherited(engine))
         engine->destroy(engine);
+}
+
+pgw_status pgw_refuse_inherited(const pgw_engine *engine, pgw_error *error)
+{
+    if (pgw_is_inherited(engine))
+        return PGW_FAIL(error, PGW_ERR_FORKED,
+                        "this was opened before a fork, and belongs to the parent process: open a "
+                        "new engine, and the cache with it");
+    return PGW_OK;
 }
 
 void pgw_engine_close(pgw_engine *engine)
@@ -39,6 +48,7 @@ pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done, ui
 {
     const pgw_engine_options *options = &engine->options;
 
+    PGW_TRY(pgw_refuse_inherited(engine, error));
     if (options->progress && !options->progress(options->context, stage, done, total))
         return PGW_FAIL(error, PGW_ERR_CANCELLED, "interrupted");
     return PGW_OK;

@@ -7,7 +7,7 @@
 #ifndef PGW_BASE_ENGINE_H
 #define PGW_BASE_ENGINE_H
 
-#include "base/common.h"
+#include "base/fork.h"
 
 #include <stdatomic.h>
 
@@ -17,6 +17,8 @@
 struct pgw_engine {
     pgw_engine_options options; /* with every default filled in, but for scratch_dir */
     atomic_uint_fast64_t references;
+    uint64_t fork_depth; /* of the process that opened it */
+    atomic_bool short_of_threads;
 
     atomic_uint_fast64_t used_bytes;
     atomic_uint_fast64_t peak_bytes;
@@ -31,6 +33,14 @@ struct pgw_engine {
 };
 
 void pgw_engine_unreference(pgw_engine *engine);
+
+/* Whether the engine came to this process by a fork; see fork.h. */
+static inline bool pgw_is_inherited(const pgw_engine *engine)
+{
+    return engine->fork_depth != pgw_fork_depth();
+}
+
+PGW_CHECKED pgw_status pgw_refuse_inherited(const pgw_engine *engine, pgw_error *error);
 
 /* Charges `bytes` if that leaves the total within the budget plus `overdraft`. Evicts nothing. */
 bool pgw_budget_try_charge(pgw_engine *engine, uint64_t bytes, uint64_t overdraft);

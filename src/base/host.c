@@ -19,7 +19,7 @@ static FILE *open_under(const char *directory, const char *name)
     char path[4 * PATH_MAX];
 
     snprintf(path, sizeof path, "%s/%s", directory, name);
-    return fopen(path, "re");
+    return pgw_file_withhold(fopen(path, "re"));
 }
 
 /* The number that follows the word `key`, or else `skip` words. "max" and -1 give `otherwise`. */
@@ -39,7 +39,7 @@ static uint64_t read_number(const char *directory, const char *name, const char 
         found = found || strcmp(word, key) == 0;
     }
     if (file)
-        fclose(file);
+        pgw_file_close(file);
     return otherwise;
 }
 
@@ -72,7 +72,7 @@ static bool find_membership(const char *root, const char *controller, char *grou
         }
     }
     if (file)
-        fclose(file);
+        pgw_file_close(file);
     return found;
 }
 
@@ -104,7 +104,7 @@ static bool find_cgroup(const char *root, const char *controller, cgroup *group)
         group->mount_length = strlen(root) + strlen(mount);
     }
     if (file)
-        fclose(file);
+        pgw_file_close(file);
     return found;
 }
 

@@ -75,7 +75,7 @@ pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, p
 
     *json = (pgw_json){.engine = engine, .path = path, .error = error};
     json->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    json->file = fopen(path, "re");
+    json->file = pgw_file_withhold(fopen(path, "re"));
     if (!json->c_locale || !json->file)
         return read_failed(json);
 
@@ -87,7 +87,7 @@ pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, p
 void pgw_json_close(pgw_json *json)
 {
     if (json->file)
-        fclose(json->file);
+        pgw_file_close(json->file);
     if (json->c_locale)
         freelocale(json->c_locale);
     pgw_free(json->text);

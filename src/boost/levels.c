@@ -120,7 +120,7 @@ static void clear_all(const pgw_group *self)
 {
     uint64_t pieces = howmany(self->slots, CLEAR_SLOTS);
 
-#pragma omp parallel for schedule(static) num_threads(self->trainer->threads)
+#pragma omp parallel for schedule(static) num_threads(pgw_whole_team(self->trainer))
     for (uint64_t i = 0; i < self->sum_count * pieces; i++) {
         uint64_t start = i % pieces * CLEAR_SLOTS;
 
@@ -133,7 +133,7 @@ static void clear_shortlisted(const pgw_group *self)
 {
     const pgw_cuts *cuts = self->trainer->info->cuts;
 
-#pragma omp parallel for schedule(dynamic, 64) num_threads(self->trainer->threads)
+#pragma omp parallel for schedule(dynamic, 64) num_threads(pgw_whole_team(self->trainer))
     for (uint32_t feature = self->feature_begin; feature < self->feature_end; feature++) {
         uint64_t start = pgw_first_slot(cuts, feature);
 
@@ -188,8 +188,9 @@ static void search_piece(const pgw_group *self, pgw_bud *bud, uint64_t piece, pg
             pgw_search_feature(search, feature, sums, NULL, bins);
     }
     if (search->best.gain > 0) {
-#pragma omp critical(pgw_best_split)
+        pthread_mutex_lock(&self->trainer->lock);
         pgw_candidate_merge(&bud->best, &search->best);
+        pthread_mutex_unlock(&self->trainer->lock);
     }
 }
 
@@ -198,7 +199,7 @@ static void search_group(const pgw_group *self)
     pgw_trainer *trainer = self->trainer;
     uint64_t pieces = howmany(self->slots, TASK_SLOTS);
 
-#pragma omp parallel for schedule(dynamic) num_threads(trainer->threads)
+#pragma omp parallel for schedule(dynamic) num_threads(pgw_whole_team(trainer))
     for (uint64_t i = 0; i < self->bud_count * pieces; i++)
         if (self->buds[i % self->bud_count].splittable)
             search_piece(self, &self->buds[i % self->bud_count], i / self->bud_count,
@@ -313,7 +314,7 @@ static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *
                                pgw_error *error)
 {
 #pragma omp parallel for schedule(dynamic)                                                         \
-    num_threads(trainer->threads) if (trainer->options.colsample_bynode < 1)
+    num_threads(pgw_whole_team(trainer)) if (trainer->options.colsample_bynode < 1)
     for (uint32_t i = 0; i < trainer->bud_count; i++) {
         pgw_bud *bud = &trainer->buds[i];
 
@@ -334,9 +335,10 @@ pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud child
     pgw_status status;
     uint32_t left;
 
-#pragma omp critical(pgw_saplings)
+    pthread_mutex_lock(&trainer->lock);
     status = pgw_sapling_split(trainer->engine, &trainer->growers[bud->output].sapling,
                                &trainer->rules, bud->node, bud->total, &bud->best, &left, error);
+    pthread_mutex_unlock(&trainer->lock);
 
     for (uint32_t side = 0; side < 2; side++) {
         pgw_pair total = side ? pgw_pair_subtract(bud->total, bud->best.left) : bud->best.left;

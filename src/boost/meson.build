@@ -5,7 +5,7 @@ boost_sources = files('columns.c', 'device_passes.c', 'device_plan.c', 'device_s
   'predict_device.c', 'predict_forest.c', 'predict_matching.c', 'sapling.c', 'screen.c',
   'small_nodes.c', 'subtree.c', 'train.c', 'valid.c')
 boost_device_sources = files('device_rows.cu', 'device_search.cu', 'predict_kernels.cu')
-boost_deps = [libm, openmp, jansson]
+boost_deps = [libm, openmp, jansson, dependency('threads')]
 
 row_libraries = []
 foreach name, flags : instruction_sets

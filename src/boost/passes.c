@@ -229,7 +229,8 @@ pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *
     PGW_TRY(pgw_begin_pass(trainer, 0, feature_end, feature_end > 0, error));
     do {
         PGW_TRY(pgw_next_window(trainer, error));
-        PGW_TRY(pgw_parallel(trainer->threads, trainer->window.count, work, context, error));
+        PGW_TRY(pgw_parallel(trainer->engine, trainer->threads, trainer->window.count, work,
+                             context, error));
     } while (trainer->window.count > 0);
     return PGW_OK;
 }

@@ -61,7 +61,7 @@ static uint64_t arena_bytes_wanted(const pgw_trainer *trainer, bool *gathers)
 /* The memory of one page with all that travels with it. */
 static uint64_t page_bytes(const pgw_info *info, pgw_kind kind, uint64_t state_row_bytes)
 {
-    return info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA] +
+    return pgw_bytes_now(info->page_bytes_max, kind) + info->page_bytes_max[PGW_KIND_METADATA] +
            pgw_padded(info->page_rows_max) * state_row_bytes + 16384;
 }
 
@@ -238,7 +238,7 @@ static pgw_status plan_nodes(pgw_trainer *trainer, bool levels_fit, pgw_error *e
     uint64_t bytes = (trainer->window_rows + 63 * window_pages) * trainer->loss.outputs;
 
     if (trainer->node_bytes > 1 || !levels_fit || bytes > available / 16 ||
-        info->disk_bytes[PGW_KIND_GHIST] == 0 ||
+        pgw_bytes_now(info->disk_bytes, PGW_KIND_GHIST) == 0 ||
         info->rows * state_row_bytes(trainer) <= available * 3 / 4)
         return PGW_OK;
     pgw_state_close(trainer->nodes);
@@ -250,7 +250,7 @@ static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t ar
                                pgw_error *error)
 {
     const pgw_info *info = trainer->info;
-    uint64_t data_bytes = info->memory_bytes[PGW_KIND_GHIST] +
+    uint64_t data_bytes = pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) +
                           info->memory_bytes[PGW_KIND_METADATA] +
                           (info->rows + 4096 * info->pages / 2) * state_row_bytes(trainer);
     uint64_t kernel_bytes = spare / 5;

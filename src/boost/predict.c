@@ -38,7 +38,7 @@ typedef struct predictor {
 
 static bool has_kind(const pgw_info *data, pgw_kind kind)
 {
-    return data->disk_bytes[kind] || data->memory_bytes[kind];
+    return pgw_bytes_now(data->disk_bytes, kind) || pgw_bytes_now(data->memory_bytes, kind);
 }
 
 /* Every dataset has one of these three. For a GPU, Ellpack pages are made if need be. */
@@ -56,7 +56,7 @@ static uint64_t page_bytes(const predictor *run)
     uint64_t dense = (uint64_t)data->page_rows_max * data->features * sizeof(float);
     uint64_t csr = (data->entries / data->pages + 1) * (sizeof(float) + sizeof(uint32_t));
 
-    return data->page_bytes_max[run->kind] +
+    return pgw_bytes_now(data->page_bytes_max, run->kind) +
            (run->kind == PGW_KIND_SPARSE || run->on_device ? 0 : 2 * MIN(dense, csr));
 }
 
@@ -137,7 +137,7 @@ static void add_group(const predictor *run, const pgw_window *window, uint64_t f
 {
     size_t block_keys = (size_t)run->block_rows * run->forest.slot_count;
 
-#pragma omp parallel for num_threads(run->threads) schedule(guided)
+#pragma omp parallel for num_threads(pgw_team(run->data->engine, run->threads)) schedule(guided)
     for (uint32_t start = 0; start < rows; start += run->block_rows) {
         uint32_t *keys = run->keys + (size_t)omp_get_thread_num() * block_keys;
         uint32_t count = MIN(run->block_rows, rows - start);
@@ -168,7 +168,7 @@ static void make_probabilities(const predictor *run, uint32_t rows)
 {
     const pgw_model *model = run->model;
 
-#pragma omp parallel for num_threads(run->threads)
+#pragma omp parallel for num_threads(pgw_team(run->data->engine, run->threads))
     for (uint32_t row = 0; row < rows; row++) {
         if (model->objective == PGW_SOFTPROB)
             softmax(run->margins + (size_t)row * model->outputs, model->outputs);
@@ -298,12 +298,15 @@ pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
                              const pgw_predict_options *options, size_t size, pgw_error *error)
 {
     pgw_predict_options whole;
-    predictor run = {.model = model, .options = &whole, .data = pgw_dataset_info(dataset)};
+    pgw_model guest = *model;
+    predictor run = {.model = &guest, .options = &whole, .data = pgw_dataset_info(dataset)};
     pgw_status status;
 
     PGW_TRY(pgw_take_options(&whole, sizeof whole, options, size, error));
     if (!whole.on_rows)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "prediction needs on_rows to take its results");
+    /* The model's own engine may have another budget, or belong to the parent of a fork. */
+    guest.engine = run.data->engine;
     status = predict_pages(&run, dataset, error);
     pgw_iter_close(run.iter);
     pgw_offload_close(&run.offload);

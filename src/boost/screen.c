@@ -223,7 +223,7 @@ static void screen_window(screening *self)
 
         if (self->first_bud > 0 && bud->output == bud[-1].output)
             continue;
-#pragma omp parallel num_threads(trainer->threads)
+#pragma omp parallel num_threads(pgw_whole_team(trainer))
         {
 #pragma omp for schedule(dynamic)
             for (uint32_t page = 0; page < pages; page++) {

@@ -275,7 +275,8 @@ static pgw_status gather_and_finish(gatherer *self, pgw_error *error)
 
         double start = pgw_seconds();
 
-        PGW_TRY(pgw_parallel(self->workers, self->end - self->begin, finish_bud, self, error));
+        PGW_TRY(
+            pgw_parallel(engine, self->workers, self->end - self->begin, finish_bud, self, error));
         trainer->round.split_seconds += pgw_seconds() - start;
     }
     return PGW_OK;

@@ -10,12 +10,12 @@ double pgw_seconds(void)
     return omp_get_wtime();
 }
 
-pgw_status pgw_parallel(uint32_t threads, uint64_t count, pgw_work *work, void *context,
-                        pgw_error *error)
+pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count, pgw_work *work,
+                        void *context, pgw_error *error)
 {
     pgw_status first = PGW_OK;
 
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (count > 1)
+#pragma omp parallel for schedule(dynamic) num_threads(pgw_team(engine, threads)) if (count > 1)
     for (uint64_t item = 0; item < count; item++) {
         pgw_status none = PGW_OK;
         pgw_error own;
@@ -268,7 +268,8 @@ pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *option
                            pgw_model **model, pgw_error *error)
 {
     /* On the stack, so that a budget of any size gets as far as being told what is needed. */
-    pgw_trainer trainer = {.dataset = dataset, .info = pgw_dataset_info(dataset)};
+    pgw_trainer trainer = {
+        .dataset = dataset, .info = pgw_dataset_info(dataset), .lock = PTHREAD_MUTEX_INITIALIZER};
     pgw_status status;
 
     *model = NULL;

@@ -21,6 +21,7 @@
 #include "sapling.h"
 #include "search.h"
 
+#include <pthread.h>
 #include <sys/param.h>
 
 #ifndef MIB
@@ -77,6 +78,9 @@ typedef struct pgw_trainer {
     struct pgw_device_trainer *device; /* NULL on the CPU */
     pgw_stream stream;
     uint32_t threads;
+    /* For saplings and best splits. `omp critical` is the process's, and a fork could leave it
+     * held. */
+    pthread_mutex_t lock;
     const pgw_row_kernels *kernels;
     pgw_loss loss;
     pgw_split_rules rules;
@@ -165,11 +169,16 @@ uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot);
 
 double pgw_seconds(void);
 
+static inline uint32_t pgw_whole_team(const pgw_trainer *trainer)
+{
+    return pgw_team(trainer->engine, trainer->threads);
+}
+
 typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
 
 /* Runs `work` on 0 to count - 1, on up to `threads` threads, and reports the first failure. */
-PGW_CHECKED pgw_status pgw_parallel(uint32_t threads, uint64_t count, pgw_work *work, void *context,
-                                    pgw_error *error);
+PGW_CHECKED pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count,
+                                    pgw_work *work, void *context, pgw_error *error);
 
 /* labels.c */
 PGW_CHECKED pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error);

@@ -127,7 +127,8 @@ pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
     PGW_TRY(pgw_iter_restart(trainer->valid_iter, &options, error));
     do {
         PGW_TRY(pgw_iter_next_window(trainer->valid_iter, window_rows, &self.window, error));
-        PGW_TRY(pgw_parallel(trainer->threads, self.window.count, score_page, &self, error));
+        PGW_TRY(pgw_parallel(trainer->engine, trainer->threads, self.window.count, score_page,
+                             &self, error));
         PGW_TRY(pgw_progress(trainer->engine, "training", trainer->round.index,
                              trainer->options.rounds, error));
         for (uint32_t i = 0; i < self.window.count; i++)

@@ -21,7 +21,7 @@ pgw_status pgw_archive_open(pgw_archive *self, const pgw_directory *directory, c
                           .path = pgw_directory_file(directory, name),
                           .writing = writing,
                           .error = error};
-    self->file = fopen(self->path.text, writing ? "w+bxe" : "rbe");
+    self->file = pgw_file_withhold(fopen(self->path.text, writing ? "w+bxe" : "rbe"));
     if (!self->file && !writing && errno == ENOENT)
         return PGW_FAIL(error, PGW_ERR_DAMAGED,
                         "%s is missing: the cache is damaged, or its build has not finished",
@@ -57,7 +57,7 @@ pgw_status pgw_archive_close(pgw_archive *self, pgw_status status)
         status = pgw_expect(self, self->unread == 0, "it goes on past its end");
     else if (status == PGW_OK && (fflush(self->file) != 0 || fsync(fileno(self->file)) != 0))
         status = failed(self);
-    fclose(self->file);
+    pgw_file_close(self->file);
     pgw_size_signal_release(self->holds_signal);
     return status;
 }

@@ -46,7 +46,7 @@ uint32_t pgw_device_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t p
                                   uint64_t kept_bytes);
 
 /* Runs `work` on 0 to count - 1 on the engine's threads, and reports the first failure. */
-PGW_CHECKED pgw_status pgw_for_each(const pgw_engine *engine, uint32_t count,
+PGW_CHECKED pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
                                     pgw_status (*work)(void *, uint32_t, pgw_error *),
                                     void *context, pgw_error *error);
 

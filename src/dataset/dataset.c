@@ -107,7 +107,8 @@ pgw_dataset *pgw_dataset_retain(pgw_dataset *dataset)
 
 void pgw_dataset_close(pgw_dataset *dataset)
 {
-    if (!dataset || atomic_fetch_sub(&dataset->references, 1) > 1)
+    if (!dataset || pgw_is_inherited(dataset->info.engine) ||
+        atomic_fetch_sub(&dataset->references, 1) > 1)
         return;
     for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++)
         pgw_set_release(dataset->sets[part]);
@@ -160,9 +161,9 @@ static void measure_kind(pgw_dataset *dataset, pgw_kind kind)
         disk_bytes += store->fd < 0 ? 0 : store->file_bytes;
         page_bytes += largest;
     }
-    dataset->info.disk_bytes[kind] = disk_bytes;
-    dataset->info.memory_bytes[kind] = memory_bytes;
-    dataset->info.page_bytes_max[kind] = page_bytes;
+    __atomic_store_n(&dataset->info.disk_bytes[kind], disk_bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&dataset->info.memory_bytes[kind], memory_bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&dataset->info.page_bytes_max[kind], page_bytes, __ATOMIC_RELAXED);
 }
 
 void pgw_dataset_put(pgw_dataset *dataset, pgw_part part, pgw_page_set *set,

@@ -105,6 +105,7 @@ pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
 {
     pgw_prepare_options given;
 
+    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     if (!pgw_part_is_binned((pgw_part)kind))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "only binned pages are made on request");
@@ -132,7 +133,7 @@ static pgw_status count_window(void *context, const pgw_window *window, pgw_erro
     uint32_t threads = MIN(self->dataset->info.engine->options.threads, binning->stripes);
 
     (void)error;
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for num_threads(pgw_team(self->dataset->info.engine, threads))
     for (uint64_t i = 0; i < threads; i++)
         for (uint32_t page = 0; page < window->count; page++)
             pgw_count_hits(
@@ -173,6 +174,7 @@ pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts,
     pgw_status status = PGW_OK;
 
     *counts = NULL;
+    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
     PGW_TRY(pgw_require_cuts(dataset, error));
     pthread_mutex_lock(&dataset->making);
     if (!dataset->hits && (!find_published(dataset, PGW_PART_HITS, &listing) ||

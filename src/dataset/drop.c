@@ -88,6 +88,7 @@ pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *name, pgw_dataset 
     pgw_change change;
 
     *rest = NULL;
+    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
     while (part < PGW_PARTS && (!name || strcmp(name, pgw_part_names[part]) != 0))
         part++;
     if (part > PGW_PART_FEATURE_WEIGHTS && part != PGW_PART_CUTS)

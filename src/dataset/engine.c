@@ -1,11 +1,10 @@
 /* Opening an engine: settling its defaults, and giving it a pager. */
 #include "base/host.h"
+#include "base/threads.h"
 #include "device/runtime.h"
 #include "pager/tier.h"
 
 #include <stdlib.h>
-
-#define THREADS_MAX 1024
 
 static void destroy(pgw_engine *engine)
 {
@@ -22,9 +21,9 @@ static pgw_status settle_options(pgw_engine_options *options, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no kind of device %u", options->device);
     if (options->isa > pgw_host_isa())
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "this processor lacks that instruction set");
-    if (options->threads > THREADS_MAX)
+    if (options->threads > PGW_THREADS_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%u threads are more than the limit of %u",
-                        options->threads, THREADS_MAX);
+                        options->threads, PGW_THREADS_MAX);
     if (options->isa == PGW_ISA_AUTO)
         options->isa = pgw_host_isa();
     if (options->threads == 0)
@@ -67,6 +66,7 @@ pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
         settled.scratch_dir = memcpy(made + 1, settled.scratch_dir, scratch_size);
     made->options = settled;
     made->references = 1;
+    made->fork_depth = pgw_fork_depth();
     made->destroy = destroy;
     status = start_pager(made, error);
     if (status == PGW_OK && settled.device == PGW_DEVICE_CUDA)
@@ -80,16 +80,17 @@ pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
 
 void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size)
 {
-    pgw_stats own;
+    pgw_stats own = {0};
 
-    pgw_pager_stats(engine->pager, &own);
+    if (!pgw_is_inherited(engine))
+        pgw_pager_stats(engine->pager, &own);
     own.budget_bytes = engine->options.memory_bytes;
     own.used_bytes = engine->used_bytes;
     own.peak_bytes = engine->peak_bytes;
     own.threads = engine->options.threads;
     own.isa = engine->options.isa;
     own.device = engine->options.device;
-    if (engine->tier)
+    if (engine->tier && !pgw_is_inherited(engine))
         pgw_tier_stats(engine->tier, &own);
     memset(stats, 0, size);
     memcpy(stats, &own, MIN(size, sizeof own));

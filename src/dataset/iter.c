@@ -102,6 +102,7 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
 {
     pgw_iter_options given;
 
+    PGW_TRY(pgw_refuse_inherited(iter->dataset->info.engine, error));
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(check_options(iter->dataset, &given, error));
     if (pgw_part_is_binned((pgw_part)given.kind))
@@ -149,7 +150,7 @@ pgw_status pgw_iter_open_sized(pgw_dataset *dataset, const pgw_iter_options *opt
 
 void pgw_iter_close(pgw_iter *iter)
 {
-    if (!iter)
+    if (!iter || pgw_is_inherited(iter->dataset->info.engine))
         return;
     drop_window(iter);
     stop_fetching(iter);
@@ -257,6 +258,7 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
     pgw_status status;
 
     *window = (pgw_window){(const pgw_page *const *)iter->window, 0};
+    PGW_TRY(pgw_refuse_inherited(iter->dataset->info.engine, error));
     drop_window(iter);
     if (iter->next == iter->pass_end) {
         pgw_drop_excerpts(iter, iter->next);

@@ -27,8 +27,8 @@ static pgw_replica **excerpt_at(const pgw_iter *iter, uint64_t position)
 bool pgw_excerpts_suit(const pgw_iter *iter)
 {
     const pgw_info *info = &iter->dataset->info;
-    uint64_t window_bytes =
-        pgw_tier_queue_bytes(info->engine->tier) + info->page_bytes_max[PGW_KIND_ELLPACK];
+    uint64_t window_bytes = pgw_tier_queue_bytes(info->engine->tier) +
+                            pgw_bytes_now(info->page_bytes_max, PGW_KIND_ELLPACK);
     const pgw_binning *binning = pgw_binning_of(iter->dataset);
     bool held = iter->dataset->table->directory.in_memory;
 
@@ -38,7 +38,7 @@ bool pgw_excerpts_suit(const pgw_iter *iter)
     iter->blocks_wanted[pgw_ellpack_last(binning)] = binning->dense_count < info->features;
     return pgw_device_available(info->engine) >= 6 * window_bytes &&
            (held || pgw_available(info->engine) / 9 * 8 >=
-                        info->memory_bytes[PGW_KIND_ELLPACK] + 6 * window_bytes);
+                        pgw_bytes_now(info->memory_bytes, PGW_KIND_ELLPACK) + 6 * window_bytes);
 }
 
 void pgw_drop_excerpts(pgw_iter *iter, uint64_t position)

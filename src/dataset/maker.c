@@ -84,13 +84,14 @@ uint32_t pgw_device_pages_at_once(pgw_engine *engine, uint64_t pages, uint64_t p
     return (uint32_t)MAX(1, MIN(MIN(room / MAX(page_bytes, 1), pages), PGW_WINDOW_PAGES_MAX));
 }
 
-pgw_status pgw_for_each(const pgw_engine *engine, uint32_t count,
+pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
                         pgw_status (*work)(void *, uint32_t, pgw_error *), void *context,
                         pgw_error *error)
 {
     pgw_error first = {0};
 
-#pragma omp parallel for schedule(dynamic) if (count > 1) num_threads(engine->options.threads)
+#pragma omp parallel for schedule(dynamic) if (count > 1)                                          \
+    num_threads(pgw_team(engine, engine->options.threads))
     for (uint32_t i = 0; i < count; i++) {
         pgw_error own;
 

@@ -156,6 +156,7 @@ pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error)
     pgw_status status = PGW_OK;
     pgw_manifest manifest;
 
+    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         PGW_TRY(verify_kind(dataset, kind, error));
 

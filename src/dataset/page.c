@@ -282,18 +282,22 @@ void pgw_page_retain(const pgw_page *page)
 {
     handle *self = (handle *)page;
 
+    if (pgw_is_inherited(self->dataset->info.engine))
+        return;
     self->references++;
     exempt(self, +1);
 }
 
 void pgw_page_release(const pgw_page *page)
 {
-    if (!page)
+    const handle *self = (const handle *)page;
+
+    if (!page || pgw_is_inherited(self->dataset->info.engine))
         return;
     /* It may have been used on any stream since. */
     if (page->device_blocks)
-        pgw_tier_wait_for_all(((const handle *)page)->dataset->info.engine->tier);
-    exempt((const handle *)page, -1);
+        pgw_tier_wait_for_all(self->dataset->info.engine->tier);
+    exempt(self, -1);
     pgw_page_drop((pgw_page *)page);
 }
 
@@ -339,7 +343,7 @@ pgw_status pgw_state_create(pgw_dataset *dataset, uint32_t row_bytes, pgw_state 
 
 void pgw_state_close(pgw_state *state)
 {
-    if (!state)
+    if (!state || pgw_is_inherited(state->dataset->info.engine))
         return;
     pgw_store_release(state->store);
     pgw_dataset_close(state->dataset);

@@ -127,7 +127,7 @@ pgw_status pgw_writer_settle(pgw_writer *self, pgw_status status)
 
 void pgw_writer_close(pgw_writer *writer)
 {
-    if (!writer)
+    if (!writer || pgw_is_inherited(writer->engine))
         return;
     let_go(writer);
     release_options(writer);
@@ -140,6 +140,7 @@ void pgw_writer_close(pgw_writer *writer)
 
 pgw_status pgw_writer_check_idle(const pgw_writer *self, pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_inherited(self->engine, error));
     if (!self->dataset)
         return conflict("the writer has already failed or finished", error);
     return self->next ? conflict("a source's callback may only push to its writer", error) : PGW_OK;

@@ -95,6 +95,7 @@ static pgw_status push_batch(pgw_writer *self, const pgw_batch *batch, size_t si
 
 static pgw_status check_open(const pgw_writer *self, pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_inherited(self->engine, error));
     if (!self->dataset || self->failure.status != PGW_OK)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the writer has already failed or finished");
     if (self->source_ended && !self->next)

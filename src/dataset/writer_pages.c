@@ -47,11 +47,12 @@ static pgw_status enter_in_table(pgw_table *table, const pgw_cutter *page, pgw_e
 }
 
 /* While raw pages stay resident, getting fresh memory from the system is most of a page's cost. */
-static void fault_in(const pgw_engine *engine, uint8_t *bytes, uint64_t size)
+static void fault_in(pgw_engine *engine, uint8_t *bytes, uint64_t size)
 {
     uint64_t first = round_up((uintptr_t)bytes, HUGE_PAGE_BYTES) - (uintptr_t)bytes;
 
-#pragma omp parallel for num_threads(engine->options.threads) if (first + HUGE_PAGE_BYTES < size)
+#pragma omp parallel for num_threads(                                                              \
+    pgw_team(engine, engine->options.threads)) if (first + HUGE_PAGE_BYTES < size)
     for (uint64_t at = first; at < size; at += HUGE_PAGE_BYTES)
         bytes[at] = 0;
 }

@@ -63,7 +63,7 @@ static pgw_status add_plain_forms(pgw_engine *engine, iconv_t to_ascii, const pg
 pgw_status pgw_find_alike_names(pgw_engine *engine, const pgw_names *names, uint32_t pair[2],
                                 pgw_error *error)
 {
-    iconv_t to_ascii = iconv_open("ASCII//TRANSLIT", "UTF-8");
+    iconv_t to_ascii = pgw_iconv_open("ASCII//TRANSLIT", "UTF-8");
     pgw_names forms = {0};
     uint32_t *order = NULL;
 
@@ -80,6 +80,6 @@ pgw_status pgw_find_alike_names(pgw_engine *engine, const pgw_names *names, uint
             memcpy(pair, &order[i - 1], 2 * sizeof *pair);
     pgw_free(order);
     pgw_names_clear(&forms);
-    iconv_close(to_ascii);
+    pgw_iconv_close(to_ascii);
     return status;
 }

@@ -141,7 +141,7 @@ pgw_status pgw_chunks_read(pgw_chunks *chunks, pgw_reader *reader, const pgw_gra
         uint32_t count = 0;
 
         /* The master reads, because the progress callback belongs on the calling thread. */
-#pragma omp parallel num_threads(reader->engine->options.threads)
+#pragma omp parallel num_threads(pgw_team(reader->engine, reader->engine->options.threads))
 #pragma omp master
         status = start_round(chunks, reader->source, grammar, &count, error);
 

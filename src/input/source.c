@@ -25,7 +25,7 @@ pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *enc
     **source = (pgw_source){
         .engine = engine, .meter = meter, .name = standard ? "standard input" : path, .line = 1};
     if (encoding) {
-        (*source)->decoder = iconv_open("UTF-8", encoding);
+        (*source)->decoder = pgw_iconv_open("UTF-8", encoding);
         if ((*source)->decoder == (iconv_t)-1)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "there is no encoding %s; `iconv -l` lists them",
@@ -53,7 +53,7 @@ static void end_reading(pgw_source *source)
     if (source->file)
         gzclose(source->file);
     if (source->encoding)
-        iconv_close(source->decoder);
+        pgw_iconv_close(source->decoder);
     pgw_free(source->encoded);
     source->file = NULL;
     source->encoding = source->encoded = NULL;

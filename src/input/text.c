@@ -1,5 +1,7 @@
 #include "input/text.h"
 
+#include "base/fork.h"
+
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -10,9 +12,11 @@ static locale_t neutral; /* lives as long as the process */
 
 static void make_neutral_locale(void)
 {
+    pgw_hold_forks(); /* glibc does not reset the lock on locales in a child */
     neutral = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     if (!neutral)
         neutral = newlocale(LC_CTYPE_MASK, "C", NULL);
+    pgw_allow_forks();
 }
 
 /* Has the C locale's numbers, and Unicode's letters. */

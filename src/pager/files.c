@@ -92,7 +92,9 @@ static void sign_lock(int fd)
     struct tm parts;
 
     gethostname(host, sizeof host - 1);
+    pgw_hold_forks(); /* glibc does not reset the lock on time zones in a child */
     strftime(since, sizeof since, "%F %T", gmtime_r(&now, &parts));
+    pgw_allow_forks();
     snprintf(line, sizeof line, "process %d on %s, since %s UTC\n", getpid(), host, since);
     if (ftruncate(fd, 0) == 0)
         pgw_write_at(fd, line, strlen(line), 0);
@@ -115,7 +117,7 @@ static pgw_status lock_listed(pgw_directory *directory, pgw_error *error)
 
     PGW_TRY(check_ours(directory, error));
 
-    int fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int fd = pgw_open_withheld(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 
     if (fd < 0)
         return PGW_FAIL_ERRNO(error, errno, "cannot write %s", path.text);
@@ -129,7 +131,7 @@ static pgw_status lock_listed(pgw_directory *directory, pgw_error *error)
 
         if (code != EWOULDBLOCK && directory->created)
             unlink(path.text);
-        close(fd);
+        pgw_close_withheld(fd);
         return status;
     }
     directory->lock_fd = fd;
@@ -224,8 +226,8 @@ void pgw_directory_unlock(pgw_directory *directory)
         if (directory->created)
             rmdir(directory->path);
     }
-    flock(directory->lock_fd, LOCK_UN); /* closing is not enough while a forked child lives */
-    close(directory->lock_fd);
+    flock(directory->lock_fd, LOCK_UN); /* a child that is just starting may share the file */
+    pgw_close_withheld(directory->lock_fd);
     directory->lock_fd = -1;
 }
 

@@ -2,14 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 
 #define REQUEST_BYTES_MAX (1024 * MIB)
 #define FRUITLESS_MAX 1000
+#define REREADS_MAX 3
 
 static void submit_rest(pgw_transfer *transfer)
 {
     transfer->request.length = (uint32_t)MIN(transfer->remaining, REQUEST_BYTES_MAX);
+    transfer->fork_clock = pgw_fork_clock();
     transfer->backend->submit(transfer->backend, &transfer->request);
 }
 
@@ -26,12 +27,25 @@ static bool fall_back_to_buffered(pgw_transfer *transfer)
     return true;
 }
 
+/*
+ * Before Linux 5.8, a write beside a buffer after a fork copies their whole huge page, and a direct
+ * read that is under way fills the old copy. MADV_DONTFORK would prevent that, but would take the
+ * pages that a child holds from under it. So such a read is made again; checksums do the rest.
+ */
+static bool may_be_lost_to_fork(const pgw_transfer *transfer)
+{
+    return !transfer->request.write && transfer->fork_clock != pgw_fork_clock() &&
+           transfer->fruitless < REREADS_MAX;
+}
+
 static void on_completion(pgw_request *request, int64_t result)
 {
     pgw_transfer *transfer = (pgw_transfer *)request;
     int failure = result < 0 ? (int)-result : request->write ? ENOSPC : PGW_IO_TRUNCATED;
     /* A retry must be aligned as well, so a ragged end is moved again. */
-    uint64_t moved = result > 0 ? (uint64_t)result / PGW_IO_ALIGN * PGW_IO_ALIGN : 0;
+    uint64_t moved = result > 0 && !may_be_lost_to_fork(transfer)
+                         ? (uint64_t)result / PGW_IO_ALIGN * PGW_IO_ALIGN
+                         : 0;
     bool worth_retrying = result > 0 || failure == EINTR || failure == EAGAIN ||
                           (failure == EINVAL && fall_back_to_buffered(transfer));
 
@@ -73,17 +87,4 @@ pgw_request *pgw_queue_pop(pgw_request_queue *queue)
     if (request)
         queue->head = request->next;
     return request;
-}
-
-int pgw_io_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    sigset_t old;
-
-    /* Signals are the host's business, and a blocked SIGXFSZ leaves just the error. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    int code = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return code;
 }

@@ -5,10 +5,8 @@
 #ifndef PGW_PAGER_IO_H
 #define PGW_PAGER_IO_H
 
-#include "base/common.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
+#include "base/fork.h"
+#include "base/threads.h"
 
 /* Of address, offset and length. No disk in use needs more for O_DIRECT. */
 #define PGW_IO_ALIGN UINT64_C(4096)
@@ -45,13 +43,14 @@ typedef struct pgw_transfer {
     uint64_t remaining;  /* and this */
     void (*done)(struct pgw_transfer *transfer, int result); /* and this; 0 is success */
     pgw_backend *backend;
-    uint32_t fruitless; /* attempts in a row that made no progress */
+    uint64_t fork_clock; /* when the request was submitted */
+    uint32_t fruitless;  /* attempts in a row that made no progress */
     bool retried_buffered;
 } pgw_transfer;
 
 void pgw_transfer_start(pgw_backend *backend, pgw_transfer *transfer);
 
-/* What the back ends share: a first-in, first-out list, and threads that take no signals. */
+/* What the back ends share: a first-in, first-out list. */
 typedef struct pgw_request_queue {
     pgw_request *head;
     pgw_request *tail;
@@ -59,6 +58,5 @@ typedef struct pgw_request_queue {
 
 void pgw_queue_push(pgw_request_queue *queue, pgw_request *request);
 pgw_request *pgw_queue_pop(pgw_request_queue *queue);
-int pgw_io_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

@@ -77,7 +77,7 @@ pgw_status pgw_backend_threads(pgw_backend **backend, pgw_error *error)
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->wake, NULL);
     for (; self->started < WORKERS; self->started++) {
-        int code = pgw_io_thread_start(&self->threads[self->started], work, self);
+        int code = pgw_thread_start(&self->threads[self->started], work, self);
 
         if (code) {
             destroy(&self->backend);

@@ -136,7 +136,7 @@ static int start(uring *self)
     self->wake_fd = eventfd(0, EFD_CLOEXEC);
     if (self->wake_fd < 0)
         return errno;
-    return pgw_io_thread_start(&self->thread, serve, self);
+    return pgw_thread_start(&self->thread, serve, self);
 }
 
 pgw_status pgw_backend_uring(pgw_backend **backend, pgw_error *error)

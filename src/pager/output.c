@@ -1,4 +1,5 @@
 /* Results that are whole or absent. */
+#include "base/fork.h"
 #include "pager/system.h"
 
 #include <pagewood/output.h>
@@ -120,7 +121,7 @@ static int lock_draft(int fd, const char *draft)
 
 static int remove_abandoned(const char *draft)
 {
-    int fd = open(draft, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = pgw_open_withheld(draft, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0);
 
     if (fd < 0)
         return errno == ENOENT ? 0 : errno;
@@ -129,7 +130,7 @@ static int remove_abandoned(const char *draft)
 
     if (!code && unlink(draft) != 0)
         code = errno;
-    close(fd);
+    pgw_close_withheld(fd);
     return code;
 }
 
@@ -139,7 +140,7 @@ static pgw_status open_draft(const output *self, int *fd, pgw_error *error)
     mode_t mode = self->exists ? (self->file.st_mode & 0777) | S_IWUSR : 0666;
     int code = remove_abandoned(draft);
 
-    *fd = code ? -1 : open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    *fd = code ? -1 : pgw_open_withheld(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (!code)
         code = *fd < 0 ? errno : lock_draft(*fd, draft);
     if (!code) {
@@ -153,7 +154,7 @@ static pgw_status open_draft(const output *self, int *fd, pgw_error *error)
     if (*fd >= 0 && !rival)
         unlink(draft);
     if (*fd >= 0)
-        close(*fd);
+        pgw_close_withheld(*fd);
     if (rival)
         return PGW_FAIL(error, PGW_ERR_LOCKED, "%s is being written by another writer",
                         self->path.text);
@@ -172,7 +173,7 @@ static pgw_status fill_and_close(const output *self, int fd, pgw_output_fill *fi
                                  pgw_error *error)
 {
     const char *path = self->path.text;
-    FILE *file = fdopen(fd, "w");
+    FILE *file = pgw_file_withhold(fdopen(fd, "w"));
     pgw_status status = file ? fill(context, file, path, error) : cannot_write(path, errno, error);
 
     if (status == PGW_OK && (fflush(file) != 0 || ferror(file)))
@@ -183,9 +184,9 @@ static pgw_status fill_and_close(const output *self, int fd, pgw_output_fill *fi
     if (status != PGW_OK && !self->in_place)
         unlink(self->draft.text);
     if (file)
-        fclose(file);
+        pgw_file_close(file);
     else
-        close(fd);
+        pgw_close_withheld(fd);
     return status;
 }
 

@@ -21,6 +21,7 @@ pgw_status pgw_tier_status(pgw_tier *tier, pgw_error *error)
 
 pgw_status pgw_require_device(pgw_engine *engine, pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_inherited(engine, error));
     if (!engine->tier)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the engine was opened without a device");
     return PGW_OK;

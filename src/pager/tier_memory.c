@@ -71,7 +71,7 @@ uint64_t pgw_device_available(pgw_engine *engine)
 {
     pgw_tier *tier = engine->tier;
 
-    if (!tier)
+    if (!tier || pgw_is_inherited(engine))
         return 0;
     pthread_mutex_lock(&tier->lock);
     uint64_t bytes = available_bytes(tier);
@@ -102,7 +102,7 @@ static reservation **link_to(pgw_tier *tier, const void *memory)
 
 void pgw_device_free(pgw_engine *engine, const void *memory)
 {
-    if (!memory)
+    if (!memory || pgw_is_inherited(engine))
         return;
 
     pgw_tier *tier = engine->tier;
@@ -201,7 +201,7 @@ pgw_status pgw_stream_wait(pgw_engine *engine, pgw_stream stream, pgw_error *err
 
 void pgw_stream_close(pgw_engine *engine, pgw_stream stream)
 {
-    if (stream)
+    if (stream && !pgw_is_inherited(engine))
         pgw_tier_note(engine->tier, engine->tier->table->stream_destroy(stream));
 }
 

@@ -92,7 +92,7 @@ pgw_status pgw_histogrammer_make(const pgw_info *info, const pgw_binning *binnin
 
 void pgw_histogrammer_close(pgw_histogrammer *histogrammer)
 {
-    if (!histogrammer)
+    if (!histogrammer || pgw_is_inherited(histogrammer->engine))
         return;
     for (uint32_t i = 0; i < PGW_SUM_LOCKS; i++)
         pthread_mutex_destroy(&histogrammer->locks[i]);
@@ -236,6 +236,7 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
     pgw_histogram_job whole;
     const pgw_histogram_job *job = &whole;
 
+    PGW_TRY(pgw_refuse_inherited(self->engine, error));
     PGW_TRY(pgw_take_options(&whole, sizeof whole, given, size, error));
     if (job->feature_begin >= job->feature_end || job->targets == 0 ||
         job->feature_end > self->binning->cuts.features)
@@ -247,7 +248,7 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
     self->job = job;
     PGW_TRY(lay_out(self, window, stripes, error));
 
-#pragma omp parallel num_threads(self->threads)
+#pragma omp parallel num_threads(pgw_team(self->engine, self->threads))
     {
 #pragma omp for schedule(dynamic)
         for (uint32_t i = 0; i < self->page_count; i++)

@@ -26,7 +26,8 @@ uint64_t pgw_subset_estimate(const pgw_info *info, const pgw_binning *binning, d
     double pages = (double)info->pages;
     double rows = (double)info->rows * row_share;
     double padded_rows = rows + 4 * sqrt(rows) + 64 * pages;
-    double bins = (double)info->memory_bytes[PGW_KIND_GHIST] / (double)info->rows * bin_share;
+    double bins =
+        (double)pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) / (double)info->rows * bin_share;
     /* Directories shrink more slowly than the rows do. */
     double columns = fmin(info->features * pages, (double)info->entries * row_share) * bin_share;
     double fixed = pages * (binning->stripes * 3.0 * 64 + sizeof(pgw_page_view) + 64);
@@ -114,6 +115,7 @@ pgw_status pgw_subset_add(pgw_subset *subset, uint32_t thread, const pgw_page *p
     const pgw_binning *binning = subset->binning;
 
     *copy = NULL;
+    PGW_TRY(pgw_refuse_inherited(subset->engine, error));
     if (page->kind != PGW_KIND_GHIST || ((const pgw_page_view *)page)->binning != binning)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "that is not a GHist page of this dataset");
     if (count == 0 || rows[count - 1] >= page->rows || thread >= subset->engine->options.threads)
@@ -149,7 +151,7 @@ void pgw_subset_clear(pgw_subset *subset)
 
 void pgw_subset_close(pgw_subset *subset)
 {
-    if (!subset)
+    if (!subset || pgw_is_inherited(subset->engine))
         return;
     for (uint32_t i = 0; i < subset->engine->options.threads; i++) {
         pgw_encoder_clear(&subset->copiers[i].encoder);

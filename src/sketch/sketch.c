@@ -307,7 +307,7 @@ static pgw_status settle_group(pgw_sketch *self, pgw_error *error)
     pgw_error first = {0};
 
 #pragma omp parallel for schedule(dynamic, 1 + (self->end - self->begin) / 1024)                   \
-    num_threads(self->threads)
+    num_threads(pgw_team(self->engine, self->threads))
     for (uint32_t feature = self->begin; feature < self->end; feature++) {
         pgw_error own;
 
@@ -390,7 +390,7 @@ void pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transp
     int top_exponent = pgw_stored_exponent(self->input.weight_max);
 
 #pragma omp parallel for schedule(dynamic, 1 + (self->end - self->begin) / 1024)                   \
-    num_threads(self->engine->options.threads)
+    num_threads(pgw_team(self->engine, self->engine->options.threads))
     for (uint32_t feature = self->begin; feature < self->end; feature++) {
         column *state = &self->columns[feature - self->begin];
 

@@ -1,0 +1,111 @@
+/*
+ * libgomp ends the process if it cannot start a thread. It keeps, for each thread that leads
+ * parallel regions, the team of its last region of several threads, and starts only those that the
+ * next one lacks. So before a team grows, as many threads are started here, and OpenMP is given the
+ * places of those that the host allowed.
+ *
+ * Holding forks also keeps the library's other threads from taking those places meanwhile.
+ */
+#include "base/threads.h"
+
+#include "base/engine.h"
+#include "base/fork.h"
+
+#include <omp.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define EXIT_WAIT_NS 1000000000 /* only a debugger keeps an ended thread for that long */
+
+static _Thread_local uint32_t kept_team = 1;
+
+static int start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t old;
+
+    /* Signals are the host's business, and a blocked SIGXFSZ leaves just the error. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    int code = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return code;
+}
+
+int pgw_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    pgw_hold_forks();
+    int code = start(thread, run, argument);
+    pgw_allow_forks();
+    return code;
+}
+
+typedef struct probe {
+    pthread_t thread;
+    pid_t id;
+} probe;
+
+static pthread_mutex_t probing = PTHREAD_MUTEX_INITIALIZER;
+
+static void *hold_a_place(void *id)
+{
+    *(pid_t *)id = gettid();
+    pthread_mutex_lock(&probing);
+    pthread_mutex_unlock(&probing);
+    return NULL;
+}
+
+/* How many more threads can run at once, up to `wanted`. */
+static uint32_t count_places(uint32_t wanted)
+{
+    static probe probes[PGW_THREADS_MAX];
+    uint32_t count = 0;
+
+    pthread_mutex_lock(&probing);
+    while (count < wanted && start(&probes[count].thread, hold_a_place, &probes[count].id) == 0)
+        count++;
+    pthread_mutex_unlock(&probing);
+    for (uint32_t i = 0; i < count; i++)
+        pthread_join(probes[i].thread, NULL);
+
+    /* A joined thread still counts against the limits, for as long as the kernel knows its id. */
+    uint64_t deadline = now_ns() + EXIT_WAIT_NS;
+
+    for (uint32_t i = 0; i < count; i++)
+        while (tgkill(getpid(), probes[i].id, 0) == 0 && now_ns() < deadline)
+            sched_yield();
+    return count;
+}
+
+static uint32_t grow_team(uint32_t size, uint32_t wanted)
+{
+    pgw_hold_forks();
+    size += count_places(wanted - size);
+    /* The barrier keeps the compiler from dropping the region. */
+#pragma omp parallel num_threads(size)
+    {
+#pragma omp barrier
+    } pgw_allow_forks();
+    return size;
+}
+
+uint32_t pgw_team(pgw_engine *engine, uint32_t wanted)
+{
+    wanted = MIN(MIN(wanted, engine->options.threads), (uint32_t)omp_get_thread_limit());
+    /* A region inside another would start a whole team anew each time. */
+    if (wanted <= 1 || omp_get_level() > 0)
+        return 1;
+    kept_team = wanted <= kept_team ? wanted : grow_team(kept_team, wanted);
+    if (kept_team < wanted && !atomic_exchange(&engine->short_of_threads, true))
+        pgw_warn(engine,
+                 "the system allows only %u of %u threads (see ulimit -u and the cgroup's "
+                 "pids.max), so the work goes on with fewer",
+                 kept_team, wanted);
+    return kept_team;
+}
+
+void pgw_team_disband(void)
+{
+    omp_pause_resource_all(omp_pause_soft);
+    kept_team = 1;
+}

@@ -1,0 +1,16 @@
+/* Starting threads, where the host may refuse them. pgw_team is the public part. */
+#ifndef PGW_BASE_THREADS_H
+#define PGW_BASE_THREADS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define PGW_THREADS_MAX 1024
+
+/* Starts a thread that takes no signals. Returns an errno. */
+int pgw_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Ends the OpenMP threads that wait for the calling one, as a forked child would wait for them. */
+void pgw_team_disband(void);
+
+#endif

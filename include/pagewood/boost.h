@@ -61,6 +61,27 @@ typedef struct pgw_train_options {
     pgw_dataset *valid; /* scored after each round; built with the training set as reference */
     void (*on_round)(void *context, const pgw_round *round);
     void *context;
+
+    /*
+     * Ends training once this many rounds have not lowered the validation set's first metric, and
+     * cuts the model to its best round. 0: never.
+     */
+    uint32_t early_stopping;
+
+    /*
+     * Saves the model to `path` whenever its rounds are a multiple of this, and saves the finished
+     * rounds when the progress callback stops the run or the run fails. 0: neither.
+     */
+    uint32_t checkpoint_rounds;
+    const char *path; /* unless NULL, where the finished model is saved too */
+
+    /*
+     * Goes on from the model at `path`, if there is one, to the bytes that an unbroken run gives.
+     * One that is finished is returned and not written again. Other parameters or data than its
+     * own, or fewer `rounds`, are PGW_ERR_INPUT.
+     */
+    bool resume;
+    bool reserved[7];
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);
@@ -106,6 +127,12 @@ PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);
 
 /* Values that a prediction has for each row: the classes of multi:softprob, otherwise 1. */
 PGW_API uint32_t pgw_model_outputs(const pgw_model *model);
+
+/* The rounds whose trees the model has. */
+PGW_API uint32_t pgw_model_rounds(const pgw_model *model);
+
+/* False without early stopping; or else gives the best round so far, from 0, and its score. */
+PGW_API bool pgw_model_best(const pgw_model *model, uint32_t *round, double *score);
 
 /* -1 if binary:logistic was trained on the labels -1 and 1, and otherwise 0. */
 PGW_API int32_t pgw_model_negative_label(const pgw_model *model);

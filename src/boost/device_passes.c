@@ -93,7 +93,7 @@ static pgw_status prepare_window(const pgw_trainer *trainer, const pgw_device_ro
 
         if (trainer->updating && trainer->round.index == 0)
             PGW_TRY(start_margins(trainer, window, output, error));
-        else if (trainer->updating)
+        else if (trainer->updating && pgw_leaves_are_owed(trainer))
             PGW_TRY(add_tree(trainer, self->kernels, window, output, error));
         else if (trainer->routing && routes->first < routes->count)
             PGW_TRY(pgw_device_partition(self->kernels, window, self->growers[output].splits,
@@ -196,10 +196,23 @@ pgw_status pgw_device_sum_group(const pgw_group *group, pgw_error *error)
     return pgw_stream_wait(trainer->engine, trainer->stream, error);
 }
 
+pgw_status pgw_device_add_trees(const pgw_trainer *trainer, bool valid, bool first,
+                                pgw_error *error)
+{
+    pgw_device_kernels *kernels = valid ? trainer->device->valid_kernels : trainer->device->kernels;
+    const pgw_device_window *window =
+        pgw_iter_device_window(valid ? trainer->valid_iter : trainer->iter);
+
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        if (first)
+            PGW_TRY(start_margins(trainer, window, output, error));
+        PGW_TRY(add_tree(trainer, kernels, window, output, error));
+    }
+    return PGW_OK;
+}
+
 pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error)
 {
-    const pgw_device_trainer *self = trainer->device;
-    const pgw_device_window *on_device = pgw_iter_device_window(trainer->valid_iter);
     pgw_iter_options options = {
         PGW_KIND_ELLPACK,
         .states = {[PGW_STATE_MARGINS] = trainer->valid_margins,
@@ -215,10 +228,7 @@ pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error)
         PGW_TRY(pgw_iter_next_window(trainer->valid_iter, UINT64_MAX, &window, error));
         if (window.count == 0)
             return PGW_OK;
-        for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-            if (trainer->round.index == 0)
-                PGW_TRY(start_margins(trainer, on_device, output, error));
-            PGW_TRY(add_tree(trainer, self->valid_kernels, on_device, output, error));
-        }
+        PGW_TRY(pgw_device_add_trees(trainer, true, trainer->round.index == 0, error));
+        PGW_TRY(pgw_training_progress(trainer, error));
     }
 }

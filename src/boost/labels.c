@@ -7,8 +7,6 @@
 #include <math.h>
 #include <stdio.h>
 
-__extension__ typedef __int128 wide_sum;
-
 static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
@@ -68,8 +66,9 @@ typedef struct study {
     const char *name;
     double weight_scale;
     double label_scale;
-    wide_sum weight;
-    wide_sum *sums; /* weighted labels; for softmax, the weight of each class */
+    pgw_wide_sum weight;
+    pgw_wide_sum *sums; /* weighted labels; for softmax, the weight of each class */
+    pgw_row_hashes hashes;
 } study;
 
 /* NULL for a label that the objective can take, or else what it needs. */
@@ -102,10 +101,13 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
 
     for (uint32_t row = 0; row < page->rows; row++) {
         float label = page->labels[row];
-        double weight = (page->weights ? page->weights[row] : 1) * self->weight_scale;
+        float given = page->weights ? page->weights[row] : 1;
+        double weight = given * self->weight_scale;
 
         if (fault_of(self, label))
             return refuse_label(self, page->base_row + row, label, error);
+        self->hashes.labels += pgw_derive(0, pgw_float_key(label));
+        self->hashes.weights += pgw_derive(0, pgw_float_key(given));
         self->weight += (int64_t)weight;
         if (objective == PGW_SOFTPROB)
             self->sums[(uint32_t)label] += (int64_t)weight;
@@ -133,8 +135,7 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
                     name,
                     scale_for(info->weight_max, 62),
                     scale_for(fmaxf(fabsf(info->label_min), fabsf(info->label_max)), 0),
-                    0,
-                    self->sums};
+                    .sums = self->sums};
     memset(self->sums, 0, self->trainer->loss.outputs * sizeof *self->sums);
     PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
     while ((status = pgw_iter_next(iter, &page, error)) == PGW_OK && page)
@@ -187,12 +188,14 @@ pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
     study labels = {.trainer = trainer};
     pgw_status status = PGW_OK;
 
-    PGW_TRY(pgw_alloc(trainer->engine, &labels.sums, trainer->loss.outputs, sizeof(wide_sum),
+    PGW_TRY(pgw_alloc(trainer->engine, &labels.sums, trainer->loss.outputs, sizeof(pgw_wide_sum),
                       "labels", error));
     if (trainer->options.valid)
         status = study_dataset(&labels, trainer->options.valid, "validation", error);
+    trainer->valid_hashes = labels.hashes;
     if (status == PGW_OK)
         status = study_dataset(&labels, trainer->dataset, "training", error);
+    trainer->hashes = labels.hashes;
     if (status == PGW_OK)
         start_margins(trainer, &labels);
     pgw_free(labels.sums);

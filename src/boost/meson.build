@@ -1,9 +1,9 @@
 # The booster is given the public headers only.
-boost_sources = files('columns.c', 'device_passes.c', 'device_plan.c', 'device_splits.c',
-   'json_reader.c', 'labels.c', 'levels.c', 'model.c',
+boost_sources = files('checkpoint.c', 'columns.c', 'device_passes.c', 'device_plan.c',
+  'device_splits.c', 'json_reader.c', 'labels.c', 'levels.c', 'model.c',
   'model_load.c', 'model_load_trees.c', 'model_save.c', 'passes.c', 'plan.c', 'predict.c',
-  'predict_device.c', 'predict_forest.c', 'predict_matching.c', 'sapling.c', 'screen.c',
-  'small_nodes.c', 'subtree.c', 'train.c', 'valid.c')
+  'predict_device.c', 'predict_forest.c', 'predict_matching.c', 'record.c', 'resume.c',
+  'sapling.c', 'screen.c', 'small_nodes.c', 'subtree.c', 'train.c', 'valid.c')
 boost_device_sources = files('device_rows.cu', 'device_search.cu', 'predict_kernels.cu')
 boost_deps = [libm, openmp, jansson, dependency('threads')]
 

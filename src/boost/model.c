@@ -1,6 +1,8 @@
 /* A model's lifetime, and the scratch file of its trees: for each a header, nodes, categories. */
 #include "model.h"
+#include "rows.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -82,6 +84,18 @@ uint32_t pgw_model_outputs(const pgw_model *model)
     return model->outputs;
 }
 
+uint32_t pgw_model_rounds(const pgw_model *model)
+{
+    return (uint32_t)(model->tree_count / model->outputs);
+}
+
+bool pgw_model_best(const pgw_model *model, uint32_t *round, double *score)
+{
+    *round = model->record.best_round;
+    *score = model->record.best_score;
+    return pgw_record_stops_early(&model->record);
+}
+
 typedef enum direction {
     TO_FILE,
     FROM_FILE,
@@ -107,6 +121,25 @@ static pgw_status transfer_arrays(const pgw_model *model, direction way, const p
                     error);
 }
 
+static uint64_t join(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static uint64_t digest_tree(uint64_t digest, const pgw_tree *tree)
+{
+    for (const pgw_node *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
+        float gain = fminf(node->gain, FLT_MAX); /* the file has no infinity */
+
+        digest = pgw_derive(digest, join(node->left, node->feature << 1 | node->missing_left));
+        digest = pgw_derive(digest, join(pgw_float_key(node->value), pgw_float_key(node->weight)));
+        digest = pgw_derive(digest, join(pgw_float_key(gain), pgw_float_key(node->hessian)));
+        for (uint32_t i = 0; i < node->category_count; i++)
+            digest = pgw_derive(digest, tree->categories[node->category_start + i]);
+    }
+    return digest;
+}
+
 pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *error)
 {
     tree_header header = {tree->output, tree->node_count, tree->category_count};
@@ -122,6 +155,7 @@ pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *e
     PGW_TRY(transfer_arrays(model, TO_FILE, tree, &position, error));
     model->tree_bytes = position;
     model->tree_count++;
+    model->digest = digest_tree(model->digest, tree);
     return PGW_OK;
 }
 
@@ -146,4 +180,41 @@ void pgw_tree_clear(pgw_tree *tree)
     pgw_free(tree->nodes);
     pgw_free(tree->categories);
     *tree = (pgw_tree){0};
+}
+
+pgw_status pgw_model_truncate(pgw_model *model, uint32_t rounds, pgw_error *error)
+{
+    uint64_t count = (uint64_t)rounds * model->outputs;
+    uint64_t position = 0;
+    uint64_t digest = 0;
+    pgw_tree tree = {0};
+    pgw_status status = PGW_OK;
+
+    if (count == model->tree_count)
+        return PGW_OK;
+    for (uint64_t i = 0; i < count && status == PGW_OK; i++)
+        if ((status = pgw_model_read(model, &position, &tree, error)) == PGW_OK)
+            digest = digest_tree(digest, &tree);
+    pgw_tree_clear(&tree);
+    PGW_TRY(status);
+    model->tree_count = count;
+    model->tree_bytes = position;
+    model->digest = digest;
+    return PGW_OK;
+}
+
+static void take_trees(pgw_model *model, const pgw_model *from)
+{
+    model->tree_fd = from->tree_fd;
+    model->tree_count = from->tree_count;
+    model->tree_bytes = from->tree_bytes;
+    model->digest = from->digest;
+}
+
+void pgw_model_swap_trees(pgw_model *one, pgw_model *other)
+{
+    pgw_model old = *one;
+
+    take_trees(one, other);
+    take_trees(other, &old);
 }

@@ -5,6 +5,8 @@
 #ifndef PGW_BOOST_MODEL_H
 #define PGW_BOOST_MODEL_H
 
+#include "record.h"
+
 #include <pagewood/boost.h>
 
 typedef enum pgw_objective {
@@ -50,6 +52,8 @@ struct pgw_model {
     uint64_t tree_count;
     int tree_fd;
     uint64_t tree_bytes; /* written to tree_fd */
+    uint64_t digest;     /* a hash of the trees, as the model file has them */
+    pgw_record record;
 };
 
 /* Makes a model without trees, which retains `schema`. */
@@ -67,5 +71,26 @@ PGW_CHECKED pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, 
 PGW_CHECKED pgw_status pgw_model_read(const pgw_model *model, uint64_t *position, pgw_tree *tree,
                                       pgw_error *error);
 void pgw_tree_clear(pgw_tree *tree);
+
+/* Drops the trees after the first `rounds` rounds. */
+PGW_CHECKED pgw_status pgw_model_truncate(pgw_model *model, uint32_t rounds, pgw_error *error);
+
+void pgw_model_swap_trees(pgw_model *one, pgw_model *other);
+
+/* The JSON of a model's first trees, in a scratch file. */
+typedef struct pgw_printed {
+    int fd;
+    uint64_t bytes;
+    uint64_t count;
+    uint64_t position; /* of the next tree in the model */
+} pgw_printed;
+
+/* Adds the next tree. After a failure, only an earlier copy of `printed` is of use. */
+PGW_CHECKED pgw_status pgw_model_print_tree(const pgw_model *model, pgw_printed *printed,
+                                            pgw_error *error);
+
+/* As pgw_model_save. If `printed` has just its trees, they are copied, with no pause to stop. */
+PGW_CHECKED pgw_status pgw_model_save_printed(const pgw_model *model, const pgw_printed *printed,
+                                              const char *path, pgw_error *error);
 
 #endif

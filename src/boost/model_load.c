@@ -19,6 +19,7 @@ typedef enum field {
     CLASSES,
     FEATURE_NAMES,
     CATEGORIES,
+    TRAINING,
     OBJECTIVE,
     BASE_SCORE,
     NUM_FEATURE,
@@ -38,6 +39,7 @@ static const char *const field_paths[FIELDS] = {
     [CLASSES] = "/pagewood/classes",
     [FEATURE_NAMES] = "/pagewood/feature_names",
     [CATEGORIES] = "/pagewood/categories",
+    [TRAINING] = "/pagewood/training",
     [OBJECTIVE] = "/learner/objective/name",
     [BASE_SCORE] = "/learner/learner_model_param/base_score",
     [NUM_FEATURE] = "/learner/learner_model_param/num_feature",
@@ -294,6 +296,10 @@ static pgw_status read_model(model_loader *loader)
     PGW_TRY(read_parameters(loader));
     if (loader->offsets[NEGATIVE_LABEL])
         PGW_TRY(read_integer_field(loader, NEGATIVE_LABEL, -1, 0, &loader->model->negative_label));
+    if (loader->offsets[TRAINING]) {
+        PGW_TRY(seek_field(loader, TRAINING));
+        PGW_TRY(pgw_record_read(&loader->model->record, &loader->json));
+    }
     PGW_TRY(read_integer_field(loader, NUM_TREES, 0, INT32_MAX, &trees));
     PGW_TRY(check_tree_info(loader, (uint64_t)trees));
     PGW_TRY(seek_field(loader, TREES));

@@ -14,12 +14,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define VERSION_LINE "{\"version\":[1,7,0],\n"
 
 typedef struct model_writer {
     const pgw_model *model;
+    const pgw_printed *printed;
     const char *path;
     FILE *file;
     locale_t c_locale;
@@ -129,7 +131,12 @@ static pgw_status write_schema(model_writer *writer)
         fprintf(file, "%s\"%u\":", comma(categorical++), feature);
         PGW_TRY(write_categories(writer, feature));
     }
-    fputs("}}", file);
+    fputc('}', file);
+    if (writer->model->record.rounds) {
+        fputs(",\n\"training\":", file);
+        pgw_record_write(&writer->model->record, file, writer->c_locale);
+    }
+    fputc('}', file);
     return PGW_OK;
 }
 
@@ -240,11 +247,48 @@ static void write_tree(model_writer *writer, uint64_t id)
     uselocale(host_locale);
 }
 
+static pgw_status write_next_tree(model_writer *writer, uint64_t *position, uint64_t id)
+{
+    PGW_TRY(pgw_model_read(writer->model, position, &writer->tree, writer->error));
+    PGW_TRY(find_parents(writer));
+    write_tree(writer, id);
+    return PGW_OK;
+}
+
+static pgw_status write_trees(model_writer *writer)
+{
+    const pgw_model *model = writer->model;
+
+    for (uint64_t position = 0, id = 0; id < model->tree_count; id++) {
+        PGW_TRY(pgw_progress(model->engine, "saving trees", id, model->tree_count, writer->error));
+        PGW_TRY(write_next_tree(writer, &position, id));
+        if (ferror(writer->file))
+            return write_failed(writer);
+    }
+    return PGW_OK;
+}
+
+static pgw_status copy_printed_trees(model_writer *writer)
+{
+    const pgw_printed *printed = writer->printed;
+    char piece[32768];
+
+    for (uint64_t done = 0; done < printed->bytes; done += sizeof piece) {
+        size_t size = MIN(sizeof piece, printed->bytes - done);
+
+        PGW_TRY(
+            pgw_scratch_read(writer->model->engine, printed->fd, piece, size, done, writer->error));
+        if (fwrite(piece, 1, size, writer->file) != size)
+            return write_failed(writer);
+    }
+    return PGW_OK;
+}
+
 static pgw_status write_booster(model_writer *writer)
 {
     const pgw_model *model = writer->model;
     FILE *file = writer->file;
-    uint64_t position = 0;
+    bool printed = writer->printed && writer->printed->count == model->tree_count;
 
     fprintf(file,
             "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{\"gbtree_model_param\":"
@@ -257,14 +301,7 @@ static pgw_status write_booster(model_writer *writer)
     for (uint64_t id = 0; id <= model->tree_count; id += model->outputs)
         fprintf(file, "%s%" PRIu64, comma(id), id);
     fputs("],\n\"trees\":[", file);
-    for (uint64_t id = 0; id < model->tree_count; id++) {
-        PGW_TRY(pgw_progress(model->engine, "saving trees", id, model->tree_count, writer->error));
-        PGW_TRY(pgw_model_read(model, &position, &writer->tree, writer->error));
-        PGW_TRY(find_parents(writer));
-        write_tree(writer, id);
-        if (ferror(file))
-            return write_failed(writer);
-    }
+    PGW_TRY(printed ? copy_printed_trees(writer) : write_trees(writer));
     fputs("]}}", file);
     return PGW_OK;
 }
@@ -291,37 +328,95 @@ static void write_parameters(model_writer *writer)
 
 static pgw_status write_model(model_writer *writer)
 {
+    const pgw_record *record = &writer->model->record;
     FILE *file = writer->file;
 
     fputs(VERSION_LINE, file);
     PGW_TRY(write_schema(writer));
+    fputs(",\n\"learner\":{\"attributes\":{", file);
+    if (record->cut)
+        fprintf(file, "\"best_iteration\":\"%u\",\"best_score\":\"%s\"", record->best_round,
+                pgw_word_of_real(record->best_score, writer->c_locale).text);
     /* Were names or types given here, XGBoost would refuse to predict from plain arrays. */
-    fputs(",\n\"learner\":{\"attributes\":{},\"feature_names\":[],\"feature_types\":[],\n", file);
+    fputs("},\"feature_names\":[],\"feature_types\":[],\n", file);
     write_parameters(writer);
     PGW_TRY(write_booster(writer));
     fputs("}}\n", file);
     return PGW_OK;
 }
 
+static pgw_status begin_writing(model_writer *writer)
+{
+    writer->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    return writer->c_locale ? PGW_OK : write_failed(writer);
+}
+
+static void end_writing(model_writer *writer)
+{
+    freelocale(writer->c_locale);
+    pgw_tree_clear(&writer->tree);
+    pgw_free(writer->parents);
+}
+
 static pgw_status fill_file(void *context, FILE *file, const char *path, pgw_error *error)
 {
-    model_writer writer = {.model = context, .path = path, .file = file, .error = error};
+    model_writer *writer = context;
 
-    writer.c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!writer.c_locale)
-        return write_failed(&writer);
+    writer->file = file;
+    writer->path = path;
+    writer->error = error;
+    PGW_TRY(begin_writing(writer));
 
-    pgw_status status = write_model(&writer);
+    pgw_status status = write_model(writer);
 
-    freelocale(writer.c_locale);
-    pgw_tree_clear(&writer.tree);
-    pgw_free(writer.parents);
+    end_writing(writer);
     return status;
+}
+
+pgw_status pgw_model_save_printed(const pgw_model *model, const pgw_printed *printed,
+                                  const char *path, pgw_error *error)
+{
+    return pgw_output_write(path, fill_file, &(model_writer){.model = model, .printed = printed},
+                            error);
 }
 
 pgw_status pgw_model_save(const pgw_model *model, const char *path, pgw_error *error)
 {
-    return pgw_output_write(path, fill_file, (void *)model, error);
+    return pgw_model_save_printed(model, NULL, path, error);
+}
+
+typedef struct printer {
+    model_writer writer;
+    pgw_printed *printed;
+    pgw_status status;
+} printer;
+
+static ssize_t append_printed(void *context, const char *bytes, size_t size)
+{
+    printer *self = context;
+
+    if (self->status == PGW_OK)
+        self->status = pgw_scratch_write(self->writer.model->engine, self->printed->fd, bytes, size,
+                                         self->printed->bytes, self->writer.error);
+    self->printed->bytes += size;
+    return (ssize_t)size;
+}
+
+pgw_status pgw_model_print_tree(const pgw_model *model, pgw_printed *printed, pgw_error *error)
+{
+    printer self = {{.model = model, .path = "a checkpoint", .error = error}, printed, PGW_OK};
+    pgw_status status;
+
+    PGW_TRY(begin_writing(&self.writer));
+    self.writer.file = fopencookie(&self, "w", (cookie_io_functions_t){.write = append_printed});
+    if (self.writer.file) {
+        status = write_next_tree(&self.writer, &printed->position, printed->count++);
+        fclose(self.writer.file);
+    } else {
+        status = write_failed(&self.writer);
+    }
+    end_writing(&self.writer);
+    return status != PGW_OK ? status : self.status;
 }
 
 bool pgw_is_model(const char *path)

@@ -124,8 +124,7 @@ pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error)
         trainer->updating = false;
         trainer->routing &= forgets_nodes(trainer);
     }
-    return pgw_progress(trainer->engine, "training", trainer->round.index, trainer->options.rounds,
-                        error);
+    return pgw_training_progress(trainer, error);
 }
 
 static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uint32_t output)
@@ -135,11 +134,10 @@ static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uin
     float *margins = rows->margins + output * rows->stride;
     uint8_t *nodes = pgw_nodes_of(trainer, rows, output);
 
-    if (trainer->round.index == 0) {
-        for (uint32_t row = 0; row < rows->page->rows; row++)
-            margins[row] = grower->base_margin;
+    for (uint32_t row = 0; trainer->round.index == 0 && row < rows->page->rows; row++)
+        margins[row] = grower->base_margin;
+    if (!pgw_leaves_are_owed(trainer))
         return;
-    }
     pgw_partition(rows->page, routes->splits, routes->first, routes->count, nodes,
                   trainer->node_bytes);
     trainer->kernels->add_leaves(nodes, trainer->node_bytes, rows->page->rows, routes->values,

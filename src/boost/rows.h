@@ -79,4 +79,14 @@ PGW_ANYWHERE uint64_t pgw_derive(uint64_t seed, uint64_t number)
     return pgw_scramble(seed + (number + 1) * UINT64_C(0x9e3779b97f4a7c15));
 }
 
+/* What a float adds to a hash: its bits, with both zeros alike. */
+PGW_ANYWHERE uint32_t pgw_float_key(float value)
+{
+    uint32_t bits;
+
+    value += 0.0F;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 #endif

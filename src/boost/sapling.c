@@ -7,11 +7,16 @@
 
 static const char what[] = "the trees of a round";
 
+static float value_of(const pgw_split_rules *rules, float weight)
+{
+    return weight * (float)rules->options->eta;
+}
+
 static pgw_status add_leaf(pgw_engine *engine, pgw_sapling *sapling, const pgw_split_rules *rules,
                            pgw_pair total, pgw_error *error)
 {
     float weight = (float)pgw_node_weight(rules, total);
-    float value = weight * (float)rules->options->eta;
+    float value = value_of(rules, weight);
 
     if (!isfinite(value))
         return PGW_FAIL(error, PGW_ERR_INPUT,
@@ -151,6 +156,53 @@ pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, uint32_t output, floa
     }
     pgw_tree_clear(&tree);
     return status;
+}
+
+static int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* The bin that threshold_of was given for a split, or PGW_NONE. */
+static uint32_t bin_of(const pgw_cuts *cuts, const pgw_tree *tree, const pgw_node *split)
+{
+    if (split->feature >= cuts->features)
+        return PGW_NONE;
+
+    const float *edges = cuts->values + cuts->offsets[split->feature];
+    uint32_t bins = cuts->offsets[split->feature + 1] - cuts->offsets[split->feature];
+
+    if (split->category_count)
+        return tree->categories[split->category_start + split->category_count - 1] < bins
+                   ? 0
+                   : PGW_NONE;
+
+    const float *edge = bsearch(&split->value, edges, bins, sizeof *edges, compare_floats);
+
+    return edge ? (uint32_t)(edge - edges) + 1 : split->value == -FLT_MAX ? 0 : PGW_NONE;
+}
+
+pgw_status pgw_sapling_restore(pgw_engine *engine, pgw_sapling *sapling,
+                               const pgw_split_rules *rules, const pgw_tree *tree, pgw_error *error)
+{
+    PGW_TRY(pgw_grow(engine, &sapling->nodes, tree->node_count, sizeof(pgw_grown), what, error));
+    PGW_TRY(pgw_grow(engine, &sapling->categories, tree->category_count, sizeof(uint32_t), what,
+                     error));
+    if (tree->category_count)
+        memcpy(sapling->categories, tree->categories, tree->category_count * sizeof(uint32_t));
+    sapling->count = tree->node_count;
+    sapling->category_count = tree->category_count;
+    sapling->first_unrouted = 0;
+    for (uint32_t i = 0; i < tree->node_count; i++) {
+        pgw_grown *grown = &sapling->nodes[i];
+
+        *grown = (pgw_grown){.node = tree->nodes[i]};
+        if (!grown->node.left)
+            grown->node.value = value_of(rules, grown->node.weight);
+        else if ((grown->bin = bin_of(rules->cuts, tree, &grown->node)) == PGW_NONE)
+            return PGW_ERR_DAMAGED;
+    }
+    return PGW_OK;
 }
 
 void pgw_sapling_clear(pgw_sapling *sapling)

@@ -56,6 +56,14 @@ void pgw_routes_flag_features(const pgw_routes *routes, bool *features);
 PGW_CHECKED pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, uint32_t output,
                                            float intercept, pgw_model *model, pgw_error *error);
 
+/*
+ * The reverse, without the intercept, for a tree that has yet to be routed. PGW_ERR_DAMAGED, with
+ * no message, if a split is not one that the rules' cuts allow.
+ */
+PGW_CHECKED pgw_status pgw_sapling_restore(pgw_engine *engine, pgw_sapling *sapling,
+                                           const pgw_split_rules *rules, const pgw_tree *tree,
+                                           pgw_error *error);
+
 void pgw_sapling_clear(pgw_sapling *sapling);
 void pgw_routes_clear(pgw_routes *routes);
 

@@ -248,8 +248,7 @@ static pgw_status finish_bud(void *context, uint64_t item, uint32_t thread, pgw_
         return PGW_OK;
     /* Thread 0 is the caller's, and a batch may take longer than anyone waits for Ctrl-C. */
     if (thread == 0)
-        PGW_TRY(pgw_progress(trainer->engine, "training", trainer->round.index,
-                             trainer->options.rounds, error));
+        PGW_TRY(pgw_training_progress(trainer, error));
     bud->splittable = false;
     return pgw_grow_subtree(trainer, bud, &self->nodes[self->begin + item],
                             self->scratch + thread * self->scratch_bytes, thread, error);

@@ -114,6 +114,8 @@ static pgw_status check_options(const pgw_train_options *options, pgw_error *err
         return wrong("base_score must be finite", error);
     if (objective == PGW_LOGISTIC && (options->base_score <= 0 || options->base_score >= 1))
         return wrong("base_score must be between 0 and 1 for binary:logistic", error);
+    if ((options->checkpoint_rounds || options->resume) && !options->path)
+        return wrong("checkpoint_rounds and resume need a path", error);
     return check_numbers(options, error);
 }
 
@@ -162,6 +164,8 @@ static pgw_status check_data(const pgw_info *info, const pgw_train_options *opti
     PGW_TRY(check_metadata(info, "training", error));
     if (valid)
         PGW_TRY(check_metadata(valid, "validation", error));
+    if (!valid && options->early_stopping)
+        return wrong("early_stopping needs a validation set", error);
     if (!info->cuts)
         return wrong("the training set has no binned pages", error);
     if (valid && (!valid->cuts || valid->cuts->fingerprint != info->cuts->fingerprint))
@@ -187,11 +191,13 @@ static const pgw_row_kernels *kernels_for(pgw_isa isa)
     return &pgw_rows_plain;
 }
 
-static pgw_status set_up(pgw_trainer *trainer, pgw_error *error)
+static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
     pgw_stats stats;
 
+    PGW_TRY(pgw_open_checkpoints(trainer, error));
+    PGW_TRY(pgw_load_checkpoint(trainer, checkpoint, error));
     pgw_engine_stats(trainer->engine, &stats);
     trainer->kind = stats.device == PGW_DEVICE_CPU ? PGW_KIND_GHIST : PGW_KIND_ELLPACK;
     /* The plan needs the sizes of these pages. */
@@ -216,13 +222,12 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_error *error)
                              trainer->loss.outputs, trainer->base_score, &trainer->model, error));
     if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
         trainer->model->negative_label = -1;
-    return PGW_OK;
+    PGW_TRY(pgw_begin_record(trainer, error));
+    return *checkpoint ? pgw_adopt_checkpoint(trainer, *checkpoint, error) : PGW_OK;
 }
 
-static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *error)
+pgw_status pgw_extend_reach(pgw_grower *grower, pgw_error *error)
 {
-    pgw_grower *grower = &trainer->growers[output];
-    bool takes_intercept = trainer->round.index == 0 && trainer->loss.objective == PGW_SOFTPROB;
     float largest = 0;
 
     for (uint32_t node = 0; node < grower->routes.count; node++)
@@ -233,11 +238,20 @@ static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *er
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
             "the predictions grow too large for float32: scale the labels down or lower eta");
+    return PGW_OK;
+}
+
+static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *error)
+{
+    pgw_grower *grower = &trainer->growers[output];
+    bool takes_intercept = trainer->round.index == 0 && trainer->loss.objective == PGW_SOFTPROB;
+
+    PGW_TRY(pgw_extend_reach(grower, error));
     return pgw_sapling_harvest(&grower->sapling, output, takes_intercept ? grower->base_margin : 0,
                                trainer->model, error);
 }
 
-static pgw_status run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
+pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
 {
     pgw_round *round = &trainer->round;
     double start = pgw_seconds();
@@ -257,19 +271,36 @@ static pgw_status run_round(pgw_trainer *trainer, uint32_t index, pgw_error *err
     round->bytes_read = after.bytes_read - before.bytes_read;
     round->bytes_to_device = after.bytes_to_device - before.bytes_to_device;
 
-    if (trainer->options.valid)
-        PGW_TRY(pgw_score_valid(trainer, error));
-    if (trainer->options.on_round)
-        trainer->options.on_round(trainer->options.context, round);
-    return pgw_progress(trainer->engine, "training", index + 1, trainer->options.rounds, error);
+    return trainer->options.valid ? pgw_score_valid(trainer, error) : PGW_OK;
+}
+
+static pgw_status run_rounds(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_train_options *options = &trainer->options;
+    const pgw_record *record = &trainer->model->record;
+
+    if (record->rounds > 0)
+        PGW_TRY(pgw_resume(trainer, error));
+    while (!pgw_training_is_over(trainer)) {
+        PGW_TRY(pgw_run_round(trainer, record->rounds, error));
+        PGW_TRY(pgw_record_round(trainer, error));
+        PGW_TRY(pgw_checkpoint_if_due(trainer, error));
+        if (options->on_round)
+            options->on_round(options->context, &trainer->round);
+        PGW_TRY(pgw_progress(trainer->engine, "training", record->rounds, options->rounds, error));
+    }
+    return PGW_OK;
 }
 
 pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *options, size_t size,
                            pgw_model **model, pgw_error *error)
 {
     /* On the stack, so that a budget of any size gets as far as being told what is needed. */
-    pgw_trainer trainer = {
-        .dataset = dataset, .info = pgw_dataset_info(dataset), .lock = PTHREAD_MUTEX_INITIALIZER};
+    pgw_trainer trainer = {.dataset = dataset,
+                           .info = pgw_dataset_info(dataset),
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .printed.fd = -1};
+    pgw_model *checkpoint = NULL;
     pgw_status status;
 
     *model = NULL;
@@ -279,10 +310,12 @@ pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *option
         trainer.options.feature_weights = trainer.info->feature_weights;
     PGW_TRY(check_data(trainer.info, &trainer.options, error));
 
-    status = set_up(&trainer, error);
-    for (uint32_t index = 0; index < trainer.options.rounds && status == PGW_OK; index++)
-        status = run_round(&trainer, index, error);
+    status = set_up(&trainer, &checkpoint, error);
+    pgw_model_close(checkpoint);
+    if (status == PGW_OK)
+        status = run_rounds(&trainer, error);
     pgw_unplan(&trainer);
+    status = pgw_end_training(&trainer, status, error);
     if (status == PGW_OK) {
         *model = trainer.model;
         return PGW_OK;

@@ -10,6 +10,8 @@
  *     screen.c       ruling out rare features before they are given histograms
  *     small_nodes.c  gathering small nodes, which subtree.c finishes in memory
  *     valid.c        metrics on the validation set
+ *     checkpoint.c   the model's record, early stopping, and saving
+ *     resume.c       going on from a model file
  *     device_*       the same passes and searches on a device; see device_trainer.h
  *
  * Sums are integers, so which of these ways a split is found by never changes the split.
@@ -27,6 +29,8 @@
 #ifndef MIB
 #define MIB (UINT64_C(1) << 20)
 #endif
+
+__extension__ typedef __int128 pgw_wide_sum;
 
 /* One output's tree of the round. */
 typedef struct pgw_grower {
@@ -69,6 +73,12 @@ typedef struct pgw_screen {
     uint32_t next_rounds[PGW_DEPTH_MAX]; /* by depth: the first in which to try it again */
 } pgw_screen;
 
+/* Of a dataset's rows, in any order. */
+typedef struct pgw_row_hashes {
+    uint64_t labels;
+    uint64_t weights;
+} pgw_row_hashes;
+
 typedef struct pgw_trainer {
     pgw_engine *engine;
     pgw_dataset *dataset;
@@ -78,8 +88,8 @@ typedef struct pgw_trainer {
     struct pgw_device_trainer *device; /* NULL on the CPU */
     pgw_stream stream;
     uint32_t threads;
-    /* For saplings and best splits. `omp critical` is the process's, and a fork could leave it
-     * held. */
+    /* For saplings, best splits and scores. `omp critical` is the process's, and a fork could leave
+     * it held. */
     pthread_mutex_t lock;
     const pgw_row_kernels *kernels;
     pgw_loss loss;
@@ -127,6 +137,14 @@ typedef struct pgw_trainer {
     pgw_state *valid_nodes; /* only on a device */
     pgw_iter *valid_iter;
     pgw_metric metrics[2];
+
+    /* checkpoint.c and resume.c */
+    pgw_row_hashes hashes;
+    pgw_row_hashes valid_hashes;
+    pgw_printed printed;      /* the finished rounds; fd is -1 unless the run saves checkpoints */
+    pgw_printed printed_best; /* those up to the best */
+    uint32_t saved_rounds;    /* of the model at options.path, if this run saved or resumed it */
+    uint32_t first_round;     /* that this run grows: its margins have every earlier tree */
 } pgw_trainer;
 
 /* One pass's worth of a level. */
@@ -164,6 +182,25 @@ static inline bool pgw_is_shortlisted(const pgw_trainer *trainer, uint32_t featu
     return !trainer->shortlist || trainer->shortlist[feature];
 }
 
+/* Whether the round's first pass has the last round's leaves to add to the margins. */
+static inline bool pgw_leaves_are_owed(const pgw_trainer *trainer)
+{
+    return trainer->round.index > trainer->first_round;
+}
+
+/* What early stopping goes by; lower is better. */
+static inline double pgw_stopping_score(const pgw_trainer *trainer)
+{
+    return trainer->metrics[0].value;
+}
+
+static inline PGW_CHECKED pgw_status pgw_training_progress(const pgw_trainer *trainer,
+                                                           pgw_error *error)
+{
+    return pgw_progress(trainer->engine, "training", trainer->round.index, trainer->options.rounds,
+                        error);
+}
+
 /* The feature that a slot of a whole histogram belongs to. */
 uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot);
 
@@ -179,6 +216,35 @@ typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_e
 /* Runs `work` on 0 to count - 1, on up to `threads` threads, and reports the first failure. */
 PGW_CHECKED pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count,
                                     pgw_work *work, void *context, pgw_error *error);
+
+/* Grows a round's trees, appends them to the model and scores them. */
+PGW_CHECKED pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error);
+
+/* Takes the leaves of the grower's routes into its reach. */
+PGW_CHECKED pgw_status pgw_extend_reach(pgw_grower *grower, pgw_error *error);
+
+/* checkpoint.c. The first comes before any work, and the second once the labels are known. */
+PGW_CHECKED pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_begin_record(pgw_trainer *trainer, pgw_error *error);
+
+/* Counts the round at hand as finished. Until then, a checkpoint leaves its trees out. */
+PGW_CHECKED pgw_status pgw_record_round(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_checkpoint_if_due(pgw_trainer *trainer, pgw_error *error);
+bool pgw_training_is_over(const pgw_trainer *trainer);
+
+/* Cuts and saves the model, or saves what a run that ends with a failed `status` has finished. */
+PGW_CHECKED pgw_status pgw_end_training(pgw_trainer *trainer, pgw_status status, pgw_error *error);
+
+/* resume.c. Leaves `*found` alone unless there is a model to resume. The caller closes it. */
+PGW_CHECKED pgw_status pgw_load_checkpoint(pgw_trainer *trainer, pgw_model **found,
+                                           pgw_error *error);
+
+/* Takes its trees and its record, if it is of the same run. */
+PGW_CHECKED pgw_status pgw_adopt_checkpoint(pgw_trainer *trainer, pgw_model *found,
+                                            pgw_error *error);
+
+/* Brings the trainer to where it was after the model's last round, unless training is over. */
+PGW_CHECKED pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error);
 
 /* labels.c */
 PGW_CHECKED pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error);
@@ -259,6 +325,9 @@ PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *er
 /* valid.c */
 PGW_CHECKED pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error);
 
+/* Adds the growers' whole trees to a page's margins, which are started first if `first`. */
+void pgw_add_trees(const pgw_trainer *trainer, const pgw_page *page, bool first, uint32_t thread);
+
 /* plan.c. The most that one tree can have, if it is no deeper than `depth`. */
 typedef struct pgw_tree_bound {
     uint64_t leaves;
@@ -291,6 +360,10 @@ PGW_CHECKED pgw_status pgw_device_update_routes(pgw_trainer *trainer, pgw_error 
 PGW_CHECKED pgw_status pgw_device_count_importances(pgw_trainer *trainer, uint64_t *counts,
                                                     pgw_error *error);
 PGW_CHECKED pgw_status pgw_device_sum_group(const pgw_group *group, pgw_error *error);
+
+/* As pgw_add_trees, for the window at which the training or the validation set's iterator is. */
+PGW_CHECKED pgw_status pgw_device_add_trees(const pgw_trainer *trainer, bool valid, bool first,
+                                            pgw_error *error);
 
 /* Adds the round's trees to the margins of the validation set. */
 PGW_CHECKED pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error);

@@ -47,6 +47,13 @@ const option option_table[] = {
     OPTION(TRAINING, INTEGER, "seed", "N", train.seed, "seed of the sampling (0)"),
     OPTION(TRAINING, TEXTS, "valid", "DATA", valid,
            "score this after each round; repeat for more files"),
+    OPTION(TRAINING, COUNT, "early-stopping", "N", train.early_stopping,
+           "stop after N rounds without a better --valid loss,\nand keep the rounds up to the best",
+           .least = 1, .most = UINT32_MAX),
+    OPTION(TRAINING, COUNT, "checkpoint", "N", train.checkpoint_rounds,
+           "save the model every N rounds, and when stopped", .least = 1, .most = UINT32_MAX),
+    OPTION(TRAINING, FLAG, "resume", NULL, train.resume,
+           "go on from the model at -o, if there is one"),
 
     OPTION(SCANNING, CHOICE, "kind", "sparse|ghist|columns|ellpack", kind,
            "the pages, which are made if need be (ghist,\nor ellpack on a GPU)"),

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <float.h>
+#include <signal.h>
 #include <string.h>
 
 typedef struct training {
@@ -28,6 +29,18 @@ static void put_round(json_writer *json, const pgw_round *round)
         put_double(json, round->metrics[i].name, round->metrics[i].value);
     put_close(json, '}');
     put_close(json, '}');
+}
+
+static void put_model(json_writer *json, const pgw_model *model)
+{
+    uint32_t best;
+    double score;
+
+    put_integer(json, "model_rounds", pgw_model_rounds(model));
+    if (pgw_model_best(model, &best, &score)) {
+        put_integer(json, "best_iteration", best);
+        put_double(json, "best_score", score);
+    }
 }
 
 static void print_round(const pgw_round *round, uint32_t rounds)
@@ -57,11 +70,15 @@ static void print_totals(const training *run, double seconds, const pgw_stats *s
 {
     const uint64_t *fetches = stats->fetches;
     pgw_kind binned = run->job->options.build.kind;
+    uint32_t best;
+    double score;
 
     console_erase_bar();
     printf("\ntrained   %s rounds in %s, %s of it waiting for the disk\n",
            format_count(run->rounds).text, format_seconds(seconds).text,
            format_seconds((double)stats->stall_ns / 1e9).text);
+    if (pgw_model_best(run->job->model, &best, &score))
+        printf("best      round %u, with a loss of %#.6g; the model ends there\n", best + 1, score);
     printf("passes    %s, which read %s\n", format_count(run->passes).text,
            format_bytes(stats->bytes_read).text);
     printf("fetches   %s sparse, %s %s, %s metadata, %s state\n",
@@ -112,6 +129,8 @@ static pgw_status check_usage(training *run, pgw_error *error)
 
     PGW_TRY(pgw_train_check(&options->train, error));
     PGW_TRY(parse_feature_weights(run, error));
+    if (options->train.early_stopping && !options->valid.count)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid");
     if (strcmp(options->output, "-") == 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the model needs a file, not \"-\"");
     if (lists_standard_input(&options->arguments) && lists_standard_input(&options->valid))
@@ -172,10 +191,12 @@ static pgw_status train_and_save(training *run, pgw_error *error)
 
     double seconds = monotonic_seconds() - start;
 
-    PGW_TRY(pgw_model_save(job->model, job->options.output, error));
+    if (!options.path)
+        PGW_TRY(pgw_model_save(job->model, job->options.output, error));
     stats = counters_since(job->engine, &stats);
     if (json->file) {
         put_close(json, ']');
+        put_model(json, job->model);
         put_double(json, "load_seconds", start - job->start_seconds);
         put_double(json, "seconds", seconds);
         put_integer(json, "passes", run->passes);
@@ -189,7 +210,16 @@ static pgw_status train_and_save(training *run, pgw_error *error)
 
 pgw_status run_train(cli_job *job, pgw_error *error)
 {
+    pgw_train_options *options = &job->options.train;
     training run = {.job = job};
+
+    /* Otherwise the model is saved afterwards, and that is not timed as training. */
+    if (options->checkpoint_rounds || options->resume)
+        options->path = job->options.output;
+    /* Ctrl-C also ends the reader of a pipe, and a round's line must not kill the run unsaved. */
+    if (options->checkpoint_rounds)
+        signal(SIGPIPE, SIG_IGN);
+
     pgw_status status = check_usage(&run, error);
 
     if (status == PGW_OK)

@@ -113,7 +113,10 @@ outcome train_cache(const char *path, pgw_train_options options, pgw_engine_opti
 
     char *file = test_read_file("model.json", &length);
 
+    const char *learner = strstr(file, "\"learner\":");
+
     result.file_hash = pgw_hash(file, length, 0);
+    result.trees_hash = pgw_hash(learner, strlen(learner), 0);
     free(file);
     return result;
 }

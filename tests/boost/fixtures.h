@@ -27,6 +27,7 @@ void write_cache(const matrix *data, const char *path, uint32_t page_rows, uint3
 /* What a run of training left. */
 typedef struct outcome {
     uint64_t file_hash;
+    uint64_t trees_hash; /* leaves out what the file says of the options and the data */
     uint32_t passes_min; /* of a round */
     uint32_t passes_max;
     uint64_t first_bytes_read; /* by the first round */

@@ -230,10 +230,10 @@ START_TEST(the_seed_decides_the_sample)
     matrix_free(&data);
     *(_i ? &options.subsample : &options.colsample_bytree) = 0.5;
 
-    uint64_t first = train_cache("cache", options, machine).file_hash;
+    uint64_t first = train_cache("cache", options, machine).trees_hash;
 
     options.seed = 1;
-    ck_assert_uint_ne(train_cache("cache", options, machine).file_hash, first);
+    ck_assert_uint_ne(train_cache("cache", options, machine).trees_hash, first);
 }
 END_TEST
 

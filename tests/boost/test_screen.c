@@ -100,8 +100,8 @@ START_TEST(screened_trees_are_the_unscreened_ones)
     outcome plain = train_cache("full", options, (pgw_engine_options){PLENTY, .threads = 1});
     outcome screened = train_cache("skewed", options, roomy);
 
-    ck_assert_uint_eq(screened.file_hash, plain.file_hash);
-    ck_assert_uint_eq(train_cache("skewed", options, tight).file_hash, plain.file_hash);
+    ck_assert_uint_eq(screened.trees_hash, plain.trees_hash);
+    ck_assert_uint_eq(train_cache("skewed", options, tight).trees_hash, plain.trees_hash);
     ck_assert_uint_gt(screened.first_bytes_read, 0); /* no pass before it fetched the pages */
     /* Only its passes show that a level was screened, and a gathered sample takes none. */
     if (options.subsample == 1)

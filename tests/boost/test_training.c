@@ -31,7 +31,7 @@ START_TEST(passes_do_not_grow_with_the_nodes)
     outcome deep = train_cache("cache", options_for(PGW_SQUARED_ERROR, 1, 14), machine);
     outcome deeper = train_cache("cache", options_for(PGW_SQUARED_ERROR, 1, 18), machine);
 
-    ck_assert_uint_ne(deeper.file_hash, deep.file_hash);
+    ck_assert_uint_ne(deeper.trees_hash, deep.trees_hash);
     ck_assert_uint_le(deeper.passes_max, deep.passes_max + 2);
 }
 END_TEST

@@ -94,15 +94,25 @@ void write_text(const char *path, const char *text)
     test_write_file(path, text, strlen(text));
 }
 
-bool same_files(const char *path, const char *other)
+static bool same_from(const char *start, const char *path, const char *other)
 {
     char *text = test_read_file(path, NULL);
     char *other_text = test_read_file(other, NULL);
-    bool same = strcmp(text, other_text) == 0;
+    bool same = strcmp(strstr(text, start), strstr(other_text, start)) == 0;
 
     free(text);
     free(other_text);
     return same;
+}
+
+bool same_files(const char *path, const char *other)
+{
+    return same_from("", path, other);
+}
+
+bool other_trees(const char *path, const char *other)
+{
+    return !same_from("\"learner\":", path, other);
 }
 
 void write_table(const char *path, uint32_t rows, uint64_t seed)

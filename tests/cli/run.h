@@ -32,6 +32,9 @@ double number(const char *path);
 void write_text(const char *path, const char *text);
 bool same_files(const char *path, const char *other);
 
+/* Whether two model files differ in more than what they say of their options and data. */
+bool other_trees(const char *path, const char *other);
+
 /* A table with the header y,a,b,town: y is 0 or 1, and follows the others; b is often missing. */
 void write_table(const char *path, uint32_t rows, uint64_t seed);
 

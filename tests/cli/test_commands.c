@@ -246,9 +246,9 @@ START_TEST(each_training_option_reaches_the_model)
     for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
         snprintf(paths[i], sizeof paths[i], "model-%zu", i);
         RUN("train cache --rounds 4 -o %s %s", paths[i], changes[i]);
-        ck_assert_msg(!same_files(paths[i], "plain"), "%s", changes[i]);
+        ck_assert_msg(other_trees(paths[i], "plain"), "%s", changes[i]);
         for (size_t k = 0; k < i; k++)
-            ck_assert_msg(!same_files(paths[i], paths[k]), "%s, %s", changes[i], changes[k]);
+            ck_assert_msg(other_trees(paths[i], paths[k]), "%s, %s", changes[i], changes[k]);
     }
 }
 END_TEST

@@ -1,0 +1,232 @@
+/*
+ * The end of a round: the model's record, early stopping, and saving.
+ *
+ * A run that saves checkpoints writes each tree as JSON once, to a scratch file, and a checkpoint
+ * copies that text. So a save goes at the disk's speed, and never asks whether to stop.
+ */
+#include "trainer.h"
+
+#include <pagewood/output.h>
+
+#include <math.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static pgw_word word_of_text(const char *text)
+{
+    pgw_word word;
+
+    snprintf(word.text, sizeof word.text, "%s", text);
+    return word;
+}
+
+static void note_parameters(const pgw_train_options *options, locale_t c_locale, pgw_word *facts)
+{
+    const struct {
+        pgw_fact fact;
+        double value;
+    } numbers[] = {
+        {PGW_FACT_MAX_DEPTH, options->max_depth},
+        {PGW_FACT_ETA, options->eta},
+        {PGW_FACT_LAMBDA, options->reg_lambda},
+        {PGW_FACT_ALPHA, options->reg_alpha},
+        {PGW_FACT_GAMMA, options->gamma},
+        {PGW_FACT_MIN_CHILD_WEIGHT, options->min_child_weight},
+        {PGW_FACT_MAX_DELTA_STEP, options->max_delta_step},
+        {PGW_FACT_BASE_SCORE, options->base_score},
+        {PGW_FACT_MAX_CAT_TO_ONEHOT, options->max_cat_to_onehot},
+        {PGW_FACT_MAX_CAT_THRESHOLD, options->max_cat_threshold},
+        {PGW_FACT_SUBSAMPLE, options->subsample},
+        {PGW_FACT_COLSAMPLE_BYTREE, options->colsample_bytree},
+        {PGW_FACT_COLSAMPLE_BYLEVEL, options->colsample_bylevel},
+        {PGW_FACT_COLSAMPLE_BYNODE, options->colsample_bynode},
+    };
+
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        if (!isnan(numbers[i].value))
+            facts[numbers[i].fact] = pgw_word_of_real(numbers[i].value, c_locale);
+    facts[PGW_FACT_OBJECTIVE] = word_of_text(options->objective);
+    facts[PGW_FACT_SAMPLING_METHOD] = word_of_text(options->sampling_method);
+    facts[PGW_FACT_SEED] = pgw_word_of_count(options->seed);
+}
+
+static void note_data(const pgw_trainer *trainer, pgw_word *facts)
+{
+    const pgw_train_options *options = &trainer->options;
+    const pgw_info *info = trainer->info;
+    uint64_t entries = 0;
+    uint64_t feature_weights = 0;
+
+    for (uint32_t feature = 0; feature < info->features; feature++) {
+        entries = pgw_derive(entries, info->feature_entries[feature]);
+        if (options->feature_weights)
+            feature_weights =
+                pgw_derive(feature_weights, pgw_float_key(options->feature_weights[feature]));
+    }
+    facts[PGW_FACT_ROWS] = pgw_word_of_count(info->rows);
+    facts[PGW_FACT_FEATURES] = pgw_word_of_count(info->features);
+    facts[PGW_FACT_LABELS] = pgw_word_of_hash(trainer->hashes.labels);
+    facts[PGW_FACT_WEIGHTS] = pgw_word_of_hash(trainer->hashes.weights);
+    facts[PGW_FACT_CUTS] = pgw_word_of_hash(info->cuts->fingerprint);
+    facts[PGW_FACT_ENTRIES] = pgw_word_of_hash(entries);
+    if (trainer->loss.objective == PGW_SOFTPROB)
+        facts[PGW_FACT_NUM_CLASS] = pgw_word_of_count(trainer->loss.outputs);
+    if (options->feature_weights)
+        facts[PGW_FACT_FEATURE_WEIGHTS] = pgw_word_of_hash(feature_weights);
+
+    /* A validation set that decides nothing leaves no trace. */
+    if (!options->early_stopping)
+        return;
+    facts[PGW_FACT_EARLY_STOPPING] = pgw_word_of_count(options->early_stopping);
+    facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(pgw_dataset_info(options->valid)->rows);
+    facts[PGW_FACT_VALID_LABELS] = pgw_word_of_hash(trainer->valid_hashes.labels);
+    facts[PGW_FACT_VALID_WEIGHTS] = pgw_word_of_hash(trainer->valid_hashes.weights);
+}
+
+pgw_status pgw_begin_record(pgw_trainer *trainer, pgw_error *error)
+{
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+
+    if (!c_locale)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
+    note_parameters(&trainer->options, c_locale, trainer->model->record.facts);
+    note_data(trainer, trainer->model->record.facts);
+    freelocale(c_locale);
+    return PGW_OK;
+}
+
+pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_train_options *options = &trainer->options;
+    struct stat file;
+    bool replaces;
+    int fd;
+
+    if ((options->checkpoint_rounds || options->resume) && stat(options->path, &file) == 0 &&
+        !S_ISREG(file.st_mode))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "%s is not a regular file, as a checkpoint must be", options->path);
+    if (options->path)
+        PGW_TRY(pgw_output_check(options->path, &replaces, error));
+    if (!options->checkpoint_rounds)
+        return PGW_OK;
+    PGW_TRY(pgw_scratch_open(trainer->engine, &fd, error));
+    trainer->printed.fd = fd;
+    return PGW_OK;
+}
+
+/* Those of the round at hand, and in a resumed run's first round all the earlier ones. */
+static pgw_status print_new_trees(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_model *model = trainer->model;
+    pgw_printed printed = trainer->printed;
+
+    while (printed.fd >= 0 && printed.count < model->tree_count) {
+        PGW_TRY(pgw_training_progress(trainer, error));
+        PGW_TRY(pgw_model_print_tree(model, &printed, error));
+        if (printed.count == (model->record.best_round + UINT64_C(1)) * model->outputs)
+            trainer->printed_best = printed;
+    }
+    trainer->printed = printed;
+    return PGW_OK;
+}
+
+pgw_status pgw_record_round(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_record *record = &trainer->model->record;
+    uint32_t index = trainer->round.index;
+
+    PGW_TRY(print_new_trees(trainer, error));
+    record->rounds = index + 1;
+    if (trainer->options.early_stopping) {
+        record->last_score = pgw_stopping_score(trainer);
+        if (index == 0 || record->last_score < record->best_score) {
+            record->best_round = index;
+            record->best_score = record->last_score;
+            trainer->printed_best = trainer->printed;
+        }
+    }
+    record->digest = pgw_record_digest(record, trainer->model->digest);
+    return PGW_OK;
+}
+
+bool pgw_training_is_over(const pgw_trainer *trainer)
+{
+    const pgw_record *record = &trainer->model->record;
+    uint32_t patience = trainer->options.early_stopping;
+
+    return record->rounds >= trainer->options.rounds ||
+           (patience && record->rounds - record->best_round > patience);
+}
+
+static pgw_status save(pgw_trainer *trainer, pgw_error *error)
+{
+    /* A save that failed is not tried again on the way out. */
+    trainer->saved_rounds = trainer->model->record.rounds;
+    return pgw_model_save_printed(
+        trainer->model, trainer->model->record.cut ? &trainer->printed_best : &trainer->printed,
+        trainer->options.path, error);
+}
+
+pgw_status pgw_checkpoint_if_due(pgw_trainer *trainer, pgw_error *error)
+{
+    uint32_t period = trainer->options.checkpoint_rounds;
+
+    if (!period || trainer->model->record.rounds % period != 0 || pgw_training_is_over(trainer))
+        return PGW_OK;
+    return save(trainer, error);
+}
+
+static pgw_status cut_to_best_round(pgw_model *model, pgw_error *error)
+{
+    pgw_record *record = &model->record;
+
+    PGW_TRY(pgw_model_truncate(model, record->best_round + 1, error));
+    record->cut = 1;
+    record->last_score = record->best_score;
+    record->digest = pgw_record_digest(record, model->digest);
+    return PGW_OK;
+}
+
+static pgw_status finish(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_record *record = &trainer->model->record;
+    bool needs_cut = trainer->options.early_stopping && !record->cut;
+
+    if (needs_cut)
+        PGW_TRY(cut_to_best_round(trainer->model, error));
+    if (!trainer->options.path || (!needs_cut && record->rounds == trainer->saved_rounds))
+        return PGW_OK;
+    return save(trainer, error);
+}
+
+/* Saves the rounds that a run finished before it was stopped, or failed, with `status`. */
+static pgw_status salvage(pgw_trainer *trainer, pgw_status status, pgw_error *error)
+{
+    uint32_t rounds = trainer->model->record.rounds;
+    pgw_error own;
+    pgw_status saving = pgw_model_truncate(trainer->model, rounds, &own);
+
+    if (saving == PGW_OK)
+        saving = save(trainer, &own);
+    if (saving == PGW_OK) {
+        pgw_report(trainer->engine, PGW_LEVEL_INFO, "saved %u of %u rounds to %s", rounds,
+                   trainer->options.rounds, trainer->options.path);
+        return status;
+    }
+    pgw_report(trainer->engine, PGW_LEVEL_WARNING, "the last rounds are lost: %s", own.message);
+    /* To a caller who asked to stop, PGW_ERR_CANCELLED says that the checkpoint is there. */
+    return status == PGW_ERR_CANCELLED ? PGW_FAIL(error, saving, "%s", own.message) : status;
+}
+
+pgw_status pgw_end_training(pgw_trainer *trainer, pgw_status status, pgw_error *error)
+{
+    if (status == PGW_OK)
+        status = finish(trainer, error);
+    else if (trainer->printed.count > 0 && trainer->model->record.rounds > trainer->saved_rounds)
+        status = salvage(trainer, status, error);
+    if (trainer->printed.fd >= 0)
+        close(trainer->printed.fd);
+    return status;
+}

@@ -109,8 +109,34 @@ START_TEST(screened_trees_are_the_unscreened_ones)
 }
 END_TEST
 
+/* A resumed run has forgotten which levels were worth screening. */
+START_TEST(a_screened_run_resumes)
+{
+    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 4, 3);
+    pgw_engine_options machine = {PLENTY, .threads = 2};
+    matrix data = skewed_data(PGW_SQUARED_ERROR, false);
+
+    write_cache(&data, "skewed", 500, 0);
+    matrix_free(&data);
+
+    uint64_t unbroken = train_cache("skewed", options, machine).file_hash;
+
+    options.rounds = 3;
+    train_cache("skewed", options, machine);
+    options.rounds = 4;
+    options.path = "model.json";
+    options.resume = true;
+
+    outcome resumed = train_cache("skewed", options, machine);
+
+    ck_assert_uint_eq(resumed.file_hash, unbroken);
+    ck_assert_uint_gt(resumed.passes_max, options.max_depth);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
+    test_add_large(tests, a_screened_run_resumes);
     tcase_add_loop_test(tests, screened_trees_are_the_unscreened_ones, 0,
                         test_is_brief() ? 1 : LENGTH_OF(cases));
 }

@@ -1,11 +1,19 @@
 #include "run.h"
 
+#include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#define STOP_SECONDS 5
+#else
+#define STOP_SECONDS 1
+#endif
 
 struct run_result ran;
 
@@ -55,6 +63,25 @@ void run_wait(pid_t child)
     /* A sanitizer exits with 1, as an expected failure does. */
     ck_assert_msg(!strstr(ran.err, "Sanitizer") && !strstr(ran.err, "runtime error"), "%s: %.2000s",
                   command, ran.err);
+}
+
+double monotonic_now(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+void run_stop(pid_t child, int signal_number)
+{
+    double start = monotonic_now();
+
+    ck_assert_int_eq(kill(child, signal_number), 0);
+    run_wait(child);
+    ck_assert_double_lt(monotonic_now() - start, STOP_SECONDS);
+    ck_assert_int_eq(ran.status, 1);
+    ck_assert_ptr_nonnull(strstr(ran.err, "interrupted"));
 }
 
 void run_expect(int status, const char *message, const char *format, ...)

@@ -21,6 +21,11 @@ extern struct run_result {
 pid_t run_start(const char *format, ...) PGW_PRINTF(1, 2);
 void run_wait(pid_t child);
 
+/* Sends a signal, and requires the command to end within a second, as interrupted. */
+void run_stop(pid_t child, int signal_number);
+
+double monotonic_now(void); /* in seconds */
+
 /* Runs to the end, and requires this status and, unless NULL, this text on standard error. */
 void run_expect(int status, const char *message, const char *format, ...) PGW_PRINTF(3, 4);
 #define RUN(...) run_expect(0, NULL, __VA_ARGS__)

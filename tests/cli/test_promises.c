@@ -9,16 +9,13 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #define RSS_SLACK_BYTES (UINT64_MAX / 2) /* shadow memory and quarantine hide the program's own */
-#define STOP_SECONDS 5
 #define LARGE_CELLS 16000000
 #else
 #define RSS_SLACK_BYTES (32 * MIB)
-#define STOP_SECONDS 1
 #define LARGE_CELLS 48000000
 #endif
 
@@ -117,25 +114,6 @@ START_TEST(the_model_does_not_depend_on_how_it_was_computed)
 }
 END_TEST
 
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static void assert_stops(pid_t child, int signal_number)
-{
-    double start = now();
-
-    ck_assert_int_eq(kill(child, signal_number), 0);
-    run_wait(child);
-    ck_assert_double_lt(now() - start, STOP_SECONDS);
-    ck_assert_int_eq(ran.status, 1);
-    ck_assert_ptr_nonnull(strstr(ran.err, "interrupted"));
-}
-
 START_TEST(a_signal_ends_an_ingest_that_waits_for_input)
 {
     static const char lines[] = "y,a\n0,1\n1,2\n";
@@ -150,7 +128,7 @@ START_TEST(a_signal_ends_an_ingest_that_waits_for_input)
     while (ioctl(fd, FIONREAD, &unread) == 0 && unread)
         usleep(10000);
     usleep(200000);
-    assert_stops(child, _i ? SIGTERM : SIGINT);
+    run_stop(child, _i ? SIGTERM : SIGINT);
     ck_assert_int_ne(access("cache", F_OK), 0);
     close(fd);
 }
@@ -167,9 +145,10 @@ START_TEST(a_signal_ends_training_and_spares_the_old_model)
 
     pid_t child = run_start("train table.csv --label y -o model.json --rounds 1000000");
 
-    for (double start = now(); printed.st_size == 0 && now() - start < 60; usleep(10000))
+    for (double start = monotonic_now(); printed.st_size == 0 && monotonic_now() - start < 60;
+         usleep(10000))
         stat("stdout", &printed);
-    assert_stops(child, SIGINT);
+    run_stop(child, SIGINT);
     ck_assert(same_files("model.json", "copy"));
     /* The three above, stdout, stderr, "." and "..". */
     ck_assert_int_eq(glob("*", GLOB_PERIOD, NULL, &files), 0);

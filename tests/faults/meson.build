@@ -1,1 +1,8 @@
 # Bad disks, failed calls, damage, kills and restricted hosts.
+
+attempt_sources = files('attempt.c', '../boost/fixtures.c') + matrix_source
+programs += {
+  'faults-resume': files('test_resume.c') + attempt_sources,
+  'faults-resume-command': files('test_resume_command.c', '../cli/run.c'),
+}
+device_programs += {'resume': files('test_resume_device.c') + attempt_sources + device_support}

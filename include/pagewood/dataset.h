@@ -19,13 +19,61 @@ typedef struct pgw_dataset pgw_dataset;
 /* Whether `path` is a directory that Pagewood made, be the cache in it whole or not. */
 PGW_API bool pgw_is_cache(const char *path);
 
+/* Binned pages that cannot be opened are left out with a warning, if others hold the features. */
 PGW_API PGW_CHECKED pgw_status pgw_dataset_open(pgw_engine *engine, const char *path,
                                                 pgw_dataset **dataset, pgw_error *error);
 
 /* Iterators, row state and retained pages stay valid. */
 PGW_API void pgw_dataset_close(pgw_dataset *dataset);
 
-/* Reads and checks every byte of the cache. A failure names the file and the page. */
+/* A file of a cache that is damaged, missing or unreadable; or a run of such pages in one. */
+typedef struct pgw_damage {
+    const char *file; /* its name in the directory */
+    uint64_t first_page;
+    uint64_t pages; /* 0 unless the fault lies in pages */
+    const char *message;
+} pgw_damage;
+
+/* What came of a damaged part. */
+typedef struct pgw_repair {
+    const char *part; /* "ghist", "label" and so on */
+    uint32_t max_bin; /* 0 for a part that depends on no cuts */
+    bool repaired;
+    const char *message;
+} pgw_repair;
+
+/* The callbacks may be NULL. What they are given lasts until they return. */
+typedef struct pgw_verify_options {
+    void (*on_damage)(void *context, const pgw_damage *damage);
+    void (*on_repair)(void *context, const pgw_repair *repair); /* after the last on_damage */
+    void *context;
+
+    /*
+     * Make damaged binned pages, cuts and hit counts again from the sound parts. Each is published
+     * by itself, under the writer's lock.
+     */
+    bool repair;
+    bool reserved[7];
+} pgw_verify_options;
+
+/*
+ * Reads and checks every byte of a cache, which need not open, and goes on past damage. Succeeds if
+ * the cache is sound in the end. Otherwise `error` has the first fault, or with `repair` the first
+ * reason why one remains.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_cache_verify_sized(pgw_engine *engine, const char *path,
+                                                      const pgw_verify_options *options,
+                                                      size_t size, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_cache_verify(pgw_engine *engine, const char *path,
+                                        const pgw_verify_options *options, pgw_error *error)
+{
+    return pgw_cache_verify_sized(engine, path, options, sizeof *options, error);
+}
+
+/*
+ * Checks the dataset's cache likewise, unless that has been moved or replaced, and whatever pages
+ * the dataset has in other files.
+ */
 PGW_API PGW_CHECKED pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error);
 
 /*

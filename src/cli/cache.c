@@ -1,4 +1,4 @@
-/* The commands that make and inspect a cache: ingest, info, cuts, verify and drop. */
+/* The commands that make and inspect a cache: ingest, info, cuts and drop. */
 #include "cli.h"
 #include "decimal.h"
 
@@ -234,33 +234,6 @@ pgw_status run_cuts(cli_job *job, pgw_error *error)
     if (job->options.json) {
         put_close(&json, ']');
         put_close(&json, '}');
-    }
-    return PGW_OK;
-}
-
-pgw_status run_verify(cli_job *job, pgw_error *error)
-{
-    const char *path = job->options.arguments.items[0];
-    json_writer json = {.file = stdout};
-
-    PGW_TRY(pgw_dataset_open(job->engine, path, &job->dataset, error));
-    PGW_TRY(pgw_dataset_verify(job->dataset, error));
-
-    const pgw_info *info = pgw_dataset_info(job->dataset);
-    double seconds = monotonic_seconds() - job->start_seconds;
-
-    console_erase_bar();
-    if (job->options.json) {
-        put_open(&json, NULL, '{');
-        put_bool(&json, "ok", true);
-        put_integer(&json, "pages", info->pages);
-        put_kinds(&json, "bytes", info->disk_bytes);
-        put_double(&json, "seconds", seconds);
-        put_close(&json, '}');
-    } else if (!job->options.quiet) {
-        print_escaped(stdout, path);
-        printf(" is sound: checked %s in %s\n", format_bytes(sum_kinds(info->disk_bytes)).text,
-               format_seconds(seconds).text);
     }
     return PGW_OK;
 }

@@ -30,8 +30,8 @@ static const command commands[] = {
     {"cuts", run_cuts, "CACHE", "print the thresholds between each feature's bins",
      "A value that equals a threshold is in the bin above it.\n", 0, 1, .takes_more = false},
     {"verify", run_verify, "CACHE", "check every byte of a cache",
-     "Damage is reported with its file and page, and the exit status is 1.\n", 0, 1,
-     .takes_more = false},
+     "All damage is reported, with its files and pages. The exit status is 1 if any is left.\n",
+     VERIFYING, 1, .takes_more = false},
     {"drop", run_drop, "CACHE PART", "remove pages or metadata from a cache",
      "PART is sparse (the raw values), ghist, columns, ellpack, cuts, or a field such as\n"
      "weight. The last pages that hold the features cannot be dropped.\n",

@@ -60,6 +60,9 @@ const option option_table[] = {
     OPTION(SCANNING, COUNT, "passes", "N", passes,
            "passes over the pages (1)", .least = 1, .most = 1000000),
 
+    OPTION(VERIFYING, FLAG, "repair", NULL, repair,
+           "rebuild damaged binned pages and cuts from the\nsound pages"),
+
     OPTION(PREDICTING, FLAG, "margins", NULL, margins, "print margins rather than probabilities"),
     OPTION(PREDICTING, FLAG, "classes", NULL, classes, "print each row's likeliest class, by name"),
 

@@ -35,6 +35,7 @@ typedef struct cli_options {
     uint32_t passes;
     bool margins;
     bool classes;
+    bool repair;
 
     const char *reading_option; /* the name of an option of READING that was given, or NULL */
 } cli_options;
@@ -49,7 +50,8 @@ typedef enum option_group {
     SCANNING = 1 << 5,
     PREDICTING = 1 << 6,
     DROPPING = 1 << 7,
-    GENERAL = 1 << 8,
+    VERIFYING = 1 << 8,
+    GENERAL = 1 << 9,
 } option_group;
 
 typedef enum option_type {

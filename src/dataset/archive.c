@@ -8,6 +8,9 @@
 
 static pgw_status failed(const pgw_archive *self)
 {
+    /* It was cut short after it was measured. */
+    if (self->file && feof(self->file))
+        return pgw_expect(self, false, "it ends too soon");
     return PGW_FAIL_ERRNO(self->error, errno, "cannot %s %s", self->writing ? "write" : "read",
                           self->path.text);
 }

@@ -91,6 +91,17 @@ PGW_CHECKED pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *datas
                                     const pgw_feed *feed, uint32_t max_bin, pgw_kind kind,
                                     pgw_error *error);
 
+/* Gives the dataset the cuts that the sketch makes, with their plan and no pages. */
+PGW_CHECKED pgw_status pgw_make_cuts(pgw_dataset *dataset, const pgw_feed *feed, uint32_t max_bin,
+                                     pgw_error *error);
+
 PGW_CHECKED pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error);
+
+/* derive.c. Makes binned pages from the best that the dataset has, and publishes the change. */
+PGW_CHECKED pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
+                                     double sparse_threshold, pgw_error *error);
+
+/* Gives hit counts to a dataset that has cuts. */
+PGW_CHECKED pgw_status pgw_make_hits(pgw_dataset *dataset, pgw_error *error);
 
 #endif

@@ -151,12 +151,8 @@ pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part par
         PGW_TRY(pgw_store_flush(dataset->sets[part]->store, change->lasting, error));
     if (change->lasting) {
         PGW_TRY(pgw_index_write(dataset, part, manifest->generation, &listing, error));
-        pgw_manifest_remove(manifest, part, listing.max_bin);
-        PGW_TRY(
-            manifest->count < PGW_LISTINGS_MAX
-                ? PGW_OK
-                : PGW_FAIL(error, PGW_ERR_INPUT, "%s has too many parts", change->directory.path));
-        manifest->listings[manifest->count++] = listing;
+        if (!pgw_manifest_put(manifest, &listing))
+            return PGW_FAIL(error, PGW_ERR_INPUT, "%s has too many parts", change->directory.path);
     }
     pthread_mutex_lock(&dataset->lock);
     dataset->listings[part] = listing;

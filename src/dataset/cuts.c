@@ -236,6 +236,16 @@ pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table, pgw_erro
                             table->base_rows[table->pages], table->pages, error);
 }
 
+pgw_status pgw_make_cuts(pgw_dataset *dataset, const pgw_feed *feed, uint32_t max_bin,
+                         pgw_error *error)
+{
+    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
+    PGW_TRY(sketch_cuts(dataset, feed, sketch_input(dataset, feed, max_bin), error));
+    PGW_TRY(pgw_plan_pages(dataset, dataset->table, error));
+    pgw_dataset_describe(dataset);
+    return PGW_OK;
+}
+
 /* The memory for binning one raw page, whatever the cuts turn out to be. */
 static uint64_t binning_bytes(const pgw_feed *feed, const pgw_sketch_input *input)
 {

@@ -14,6 +14,9 @@
 
 #define PGW_ROWS_MAX (UINT64_C(1) << 40)
 
+/* Ends a message about damage to a part that follows cuts. */
+#define PGW_REMEDY "`pagewood verify --repair` can rebuild that from sound raw pages"
+
 /* The rows, and how they are cut into pages. */
 typedef struct pgw_table {
     atomic_uint references;
@@ -40,7 +43,7 @@ typedef struct pgw_set_facts {
     uint32_t width; /* of a field of floats, as are the next two */
     float least;
     float most;
-    uint32_t zero;
+    uint32_t blocks; /* in a page, so that checksums can be tested without the table and the cuts */
     uint64_t groups;
     double sparse_threshold;
 } pgw_set_facts;
@@ -111,6 +114,13 @@ static inline const pgw_binning *pgw_binning_of(const pgw_dataset *dataset)
     return dataset->bins ? &dataset->bins->binning : &dataset->unbinned;
 }
 
+/* Whether it has pages that any binned kind can be made from. */
+static inline bool pgw_has_features(const pgw_dataset *dataset)
+{
+    return dataset->sets[PGW_PART_SPARSE] || dataset->sets[PGW_PART_GHIST] ||
+           dataset->sets[PGW_PART_ELLPACK];
+}
+
 static inline uint32_t pgw_page_rows(const pgw_table *table, uint64_t page)
 {
     return (uint32_t)(table->base_rows[page + 1] - table->base_rows[page]);
@@ -123,6 +133,10 @@ static inline uint32_t pgw_page_rows(const pgw_table *table, uint64_t page)
 PGW_CHECKED pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part,
                                     const pgw_directory *directory, const char *name, bool create,
                                     pgw_page_set **set, pgw_error *error);
+
+/* Refuses a file that lacks some of its pages; or, `for_excess`, one that has more. */
+PGW_CHECKED pgw_status pgw_set_check_length(const pgw_page_set *set, bool for_excess,
+                                            pgw_error *error);
 void pgw_set_release(pgw_page_set *set);
 uint64_t pgw_set_largest_page(const pgw_page_set *set); /* decoded, in bytes */
 
@@ -148,12 +162,25 @@ PGW_CHECKED pgw_status pgw_index_write(pgw_dataset *dataset, pgw_part part, uint
 /* Gives the dataset a part. It must have the table, and the schema and cuts that the part needs. */
 PGW_CHECKED pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing,
                                       pgw_error *error);
+
+/*
+ * Opens the pages of a part, however long their file is, and does not give them to the dataset. If
+ * `blind`, that need only have its directory, and pages are checked by their checksums alone.
+ */
+PGW_CHECKED pgw_status pgw_index_open_set(const pgw_dataset *dataset, const pgw_listing *listing,
+                                          bool blind, pgw_page_set **set, pgw_error *error);
+
+/* Tests an index file's checksum. `facts` is NULL, or gets those of a part that has pages. */
 PGW_CHECKED pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *listing,
-                                       pgw_error *error);
+                                       pgw_set_facts *facts, pgw_error *error);
 
 /* open.c. Gives the dataset the listed cuts of `max_bin`, and their binned pages. */
 PGW_CHECKED pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
                                              uint32_t max_bin, pgw_error *error);
+
+/* Refuses a budget too small for the parts that a dataset opens with. */
+PGW_CHECKED pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest *manifest,
+                                          pgw_error *error);
 
 /* Reads the cache's manifest as it is now. False unless that works, and it is of the same build. */
 bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest);

@@ -52,8 +52,21 @@ static pgw_kind best_source(const pgw_dataset *dataset)
     return dataset->sets[PGW_PART_ELLPACK] ? PGW_KIND_ELLPACK : PGW_KIND_SPARSE;
 }
 
-static pgw_status make_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare_options *options,
-                            pgw_error *error)
+pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
+                         double sparse_threshold, pgw_error *error)
+{
+    if (!pgw_has_features(dataset))
+        return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: no pages hold its features",
+                        dataset->table->directory.path);
+
+    pgw_feed feed = pgw_stored_feed(dataset, best_source(dataset));
+
+    PGW_TRY(pgw_make_pages(change, dataset, &feed, kind, sparse_threshold, error));
+    return publish_part(change, dataset, (pgw_part)kind, error);
+}
+
+static pgw_status add_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare_options *options,
+                           pgw_error *error)
 {
     static const char *const names[] = {[PGW_KIND_GHIST] = "GHist pages",
                                         [PGW_KIND_COLUMNS] = "column pages",
@@ -66,18 +79,10 @@ static pgw_status make_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepa
         threshold = 0;
     else if (threshold == 0)
         threshold = old ? old->facts.sparse_threshold : PGW_SPARSE_THRESHOLD;
-    if (!dataset->sets[best_source(dataset)])
-        return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: no pages hold its features",
-                        dataset->table->directory.path);
-
-    pgw_feed feed = pgw_stored_feed(dataset, best_source(dataset));
-
     pgw_change_add(&change, dataset, true, options->in_memory);
 
-    pgw_status status = pgw_make_pages(&change, dataset, &feed, kind, threshold, error);
+    pgw_status status = pgw_make_kind(&change, dataset, kind, threshold, error);
 
-    if (status == PGW_OK)
-        status = publish_part(&change, dataset, (pgw_part)kind, error);
     if (status == PGW_OK)
         report_made(&change, names[kind]);
     pgw_change_end(&change);
@@ -96,7 +101,7 @@ static pgw_status prepare(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare
         pgw_index_read(dataset, &listing, error) == PGW_ERR_BUDGET)
         return PGW_ERR_BUDGET;
     return is_as_asked(dataset->sets[kind], options) ? PGW_OK
-                                                     : make_kind(dataset, kind, options, error);
+                                                     : add_kind(dataset, kind, options, error);
 }
 
 pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
@@ -142,11 +147,10 @@ static pgw_status count_window(void *context, const pgw_window *window, pgw_erro
     return PGW_OK;
 }
 
-static pgw_status count_hits(pgw_dataset *dataset, pgw_error *error)
+pgw_status pgw_make_hits(pgw_dataset *dataset, pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
     counting self = {.dataset = dataset};
-    pgw_change change;
 
     if (best_source(dataset) == PGW_KIND_SPARSE)
         PGW_TRY(prepare(dataset, PGW_KIND_GHIST, &(pgw_prepare_options){0}, error));
@@ -157,13 +161,22 @@ static pgw_status count_hits(pgw_dataset *dataset, pgw_error *error)
         pgw_walk(dataset, (pgw_iter_options){.kind = best_source(dataset)},
                  2 * engine->options.threads, "counting", count_window, &self, error);
 
-    if (status != PGW_OK) {
+    if (status == PGW_OK)
+        dataset->hits = self.counts;
+    else
         pgw_free(self.counts);
-        return status;
-    }
-    dataset->hits = self.counts;
+    return status;
+}
+
+static pgw_status add_hits(pgw_dataset *dataset, pgw_error *error)
+{
+    pgw_change change;
+
+    PGW_TRY(pgw_make_hits(dataset, error));
     pgw_change_add(&change, dataset, true, false);
-    status = publish_part(&change, dataset, PGW_PART_HITS, error);
+
+    pgw_status status = publish_part(&change, dataset, PGW_PART_HITS, error);
+
     pgw_change_end(&change);
     return status;
 }
@@ -179,7 +192,7 @@ pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts,
     pthread_mutex_lock(&dataset->making);
     if (!dataset->hits && (!find_published(dataset, PGW_PART_HITS, &listing) ||
                            pgw_index_read(dataset, &listing, NULL) != PGW_OK))
-        status = dataset->hits ? PGW_OK : count_hits(dataset, error);
+        status = dataset->hits ? PGW_OK : add_hits(dataset, error);
     if (status == PGW_OK)
         *counts = dataset->hits;
     pthread_mutex_unlock(&dataset->making);

@@ -1,12 +1,6 @@
 /* Removing a part from a cache. */
 #include "dataset/change.h"
 
-static bool has_features(const pgw_dataset *dataset)
-{
-    return dataset->sets[PGW_PART_SPARSE] || dataset->sets[PGW_PART_GHIST] ||
-           dataset->sets[PGW_PART_ELLPACK];
-}
-
 /* Whether pages for every set of cuts in the cache are there, or can be made. */
 static bool lists_features(const pgw_manifest *manifest)
 {
@@ -73,7 +67,7 @@ static pgw_status remove_part(pgw_change *change, pgw_dataset *rest, pgw_part pa
 static pgw_status drop(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw_error *error)
 {
     PGW_TRY(remove_part(change, rest, part, error));
-    if (!has_features(rest) || (change->lasting && !lists_features(&change->manifest)))
+    if (!pgw_has_features(rest) || (change->lasting && !lists_features(&change->manifest)))
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
             "\"%s\" cannot be dropped: no others would be left to make binned pages from",

@@ -32,10 +32,9 @@ static pgw_status move_table(pgw_archive *file, pgw_table *table)
 }
 
 /* Whether `feature` can follow `previous`, which is NULL at first, in a list by rising feature. */
-static bool can_follow(const pgw_schema *schema, const uint32_t *previous, uint32_t feature)
+static bool can_follow(uint32_t features, const uint32_t *previous, uint32_t feature)
 {
-    return (!previous || *previous < feature) &&
-           (feature < schema->features || feature == PGW_LABEL);
+    return (!previous || *previous < feature) && (feature < features || feature == PGW_LABEL);
 }
 
 static pgw_status move_dictionaries(pgw_archive *file, pgw_schema *schema)
@@ -55,11 +54,12 @@ static pgw_status move_dictionaries(pgw_archive *file, pgw_schema *schema)
         PGW_TRY(PGW_MOVE(file, entry->feature));
         PGW_TRY(PGW_MOVE(file, entry->count));
         PGW_TRY(pgw_move_names(file, &entry->names));
-        PGW_TRY(pgw_expect(file,
-                           can_follow(schema, i ? &entry[-1].feature : NULL, entry->feature) &&
-                               entry->count <= PGW_CATEGORIES_MAX &&
-                               (entry->names.count == 0 || entry->names.count == entry->count),
-                           "its categories make no sense"));
+        PGW_TRY(pgw_expect(
+            file,
+            can_follow(schema->features, i ? &entry[-1].feature : NULL, entry->feature) &&
+                entry->count <= PGW_CATEGORIES_MAX &&
+                (entry->names.count == 0 || entry->names.count == entry->count),
+            "its categories make no sense"));
     }
     return PGW_OK;
 }
@@ -145,8 +145,7 @@ static pgw_status move_hits(pgw_archive *file, pgw_dataset *dataset)
     return status;
 }
 
-static pgw_status move_recodings(pgw_archive *file, const pgw_schema *schema,
-                                 pgw_recodings *recodings)
+static pgw_status move_recodings(pgw_archive *file, uint32_t features, pgw_recodings *recodings)
 {
     PGW_TRY(PGW_MOVE(file, recodings->count));
     PGW_TRY(pgw_expect_room(file, recodings->count, 8));
@@ -160,7 +159,7 @@ static pgw_status move_recodings(pgw_archive *file, const pgw_schema *schema,
         PGW_TRY(PGW_MOVE(file, entry->count));
         PGW_TRY(pgw_move_array(file, &entry->codes, entry->count, sizeof(float)));
 
-        bool sound = can_follow(schema, i ? &entry[-1].feature : NULL, entry->feature);
+        bool sound = can_follow(features, i ? &entry[-1].feature : NULL, entry->feature);
 
         for (uint32_t j = 0; j < entry->count; j++)
             sound &= !(entry->codes[j] < 0 || entry->codes[j] >= PGW_CATEGORIES_MAX);
@@ -173,6 +172,8 @@ static bool facts_are_sound(const pgw_page_set *set)
 {
     const pgw_set_facts *facts = &set->facts;
 
+    if (facts->blocks != set->store->blocks_per_page)
+        return false;
     if (set->part == PGW_PART_LABEL || set->part == PGW_PART_BASE_MARGIN)
         return facts->width > 0 && facts->width <= PGW_FIELD_WIDTH_MAX;
     if (set->part == PGW_PART_WEIGHT)
@@ -182,14 +183,9 @@ static bool facts_are_sound(const pgw_page_set *set)
     return facts->width == (set->part > PGW_PART_LABEL);
 }
 
-static pgw_status move_set(pgw_archive *file, const pgw_schema *schema, pgw_page_set *set)
+static pgw_status move_blocks(pgw_archive *file, pgw_store *store, uint64_t pages)
 {
-    pgw_store *store = set->store;
-    uint64_t pages = set->table->pages;
-
-    PGW_TRY(PGW_MOVE(file, set->facts));
-    PGW_TRY(pgw_expect(file, facts_are_sound(set), "its totals make no sense"));
-    PGW_TRY(move_recodings(file, schema, &set->recodings));
+    PGW_TRY(pgw_expect(file, store->blocks_per_page > 0 && pages > 0, "it has no blocks"));
     PGW_TRY(pgw_expect_room(file, pages, store->blocks_per_page * sizeof(pgw_block)));
     file->built_bytes += pages * store->blocks_per_page * sizeof(pgw_slot);
     if (!file->writing)
@@ -199,21 +195,24 @@ static pgw_status move_set(pgw_archive *file, const pgw_schema *schema, pgw_page
     return file->writing ? PGW_OK : pgw_store_load_index(store, pages, file->error);
 }
 
-static pgw_status read_set(pgw_archive *file, pgw_dataset *dataset, const pgw_listing *listing)
+static pgw_status move_set(pgw_archive *file, pgw_page_set *set)
 {
-    pgw_file_name name = pgw_part_file(listing->part, listing->generation, "pages");
-    pgw_page_set *set;
+    set->facts.blocks = set->store->blocks_per_page;
+    PGW_TRY(PGW_MOVE(file, set->facts));
+    PGW_TRY(pgw_expect(file, facts_are_sound(set), "its totals make no sense"));
+    PGW_TRY(move_recodings(file, set->table->features, &set->recodings));
+    return move_blocks(file, set->store, set->table->pages);
+}
 
-    PGW_TRY(pgw_set_open(dataset, listing->part, &dataset->table->directory, name.text, false, &set,
-                         file->error));
-
-    pgw_status status = move_set(file, dataset->schema, set);
-
-    if (status == PGW_OK)
-        pgw_dataset_put(dataset, listing->part, set, listing);
-    else
-        pgw_set_release(set);
-    return status;
+/* The file alone says how many pages and blocks there are. */
+static pgw_status read_set_blind(pgw_archive *file, pgw_page_set *set)
+{
+    PGW_TRY(PGW_MOVE(file, set->facts));
+    PGW_TRY(move_recodings(file, PGW_FEATURES_MAX, &set->recodings));
+    set->store->admit = NULL;
+    set->store->blocks_per_page = set->facts.blocks;
+    return move_blocks(file, set->store,
+                       file->unread / sizeof(pgw_block) / MAX(set->facts.blocks, 1));
 }
 
 static pgw_status move_part(pgw_archive *file, pgw_dataset *dataset, const pgw_listing *listing)
@@ -230,8 +229,7 @@ static pgw_status move_part(pgw_archive *file, pgw_dataset *dataset, const pgw_l
     case PGW_PART_HITS:
         return move_hits(file, dataset);
     default:
-        return file->writing ? move_set(file, dataset->schema, dataset->sets[listing->part])
-                             : read_set(file, dataset, listing);
+        return move_set(file, dataset->sets[listing->part]); /* only for writing */
     }
 }
 
@@ -271,10 +269,50 @@ static pgw_status open_checked(pgw_archive *file, const pgw_directory *directory
     return status == PGW_OK ? PGW_OK : pgw_archive_close(file, status);
 }
 
+pgw_status pgw_index_open_set(const pgw_dataset *dataset, const pgw_listing *listing, bool blind,
+                              pgw_page_set **set, pgw_error *error)
+{
+    const pgw_directory *directory = &dataset->table->directory;
+    pgw_file_name name = pgw_part_file(listing->part, listing->generation, "pages");
+    pgw_archive file;
+
+    *set = NULL;
+    PGW_TRY(open_checked(&file, directory, listing, error));
+
+    pgw_status status =
+        pgw_set_open(dataset, listing->part, directory, name.text, false, set, error);
+
+    if (status == PGW_OK)
+        status = (blind ? read_set_blind : move_set)(&file, *set);
+    status = pgw_archive_close(&file, status);
+    if (status != PGW_OK) {
+        pgw_set_release(*set);
+        *set = NULL;
+    }
+    return status;
+}
+
+static pgw_status read_set(pgw_dataset *dataset, const pgw_listing *listing, pgw_error *error)
+{
+    pgw_page_set *set;
+
+    PGW_TRY(pgw_index_open_set(dataset, listing, false, &set, error));
+
+    pgw_status status = pgw_set_check_length(set, false, error);
+
+    if (status == PGW_OK)
+        pgw_dataset_put(dataset, listing->part, set, listing);
+    else
+        pgw_set_release(set);
+    return status;
+}
+
 pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing, pgw_error *error)
 {
     pgw_archive file;
 
+    if (listing->part < PGW_PAGED_PARTS)
+        return read_set(dataset, listing, error);
     PGW_TRY(open_checked(&file, &dataset->table->directory, listing, error));
     PGW_TRY(pgw_archive_close(&file, move_part(&file, dataset, listing)));
     pthread_mutex_lock(&dataset->lock);
@@ -284,11 +322,14 @@ pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing, pgw_
 }
 
 pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *listing,
-                           pgw_error *error)
+                           pgw_set_facts *facts, pgw_error *error)
 {
     pgw_archive file;
 
     PGW_TRY(open_checked(&file, directory, listing, error));
+
+    pgw_status status = facts ? PGW_MOVE(&file, *facts) : PGW_OK;
+
     file.unread = 0;
-    return pgw_archive_close(&file, PGW_OK);
+    return pgw_archive_close(&file, status);
 }

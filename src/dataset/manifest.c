@@ -34,6 +34,14 @@ const char *const pgw_part_names[PGW_PARTS] = {
     [PGW_PART_HITS] = "hits",
 };
 
+const pgw_part pgw_part_order[PGW_PARTS] = {
+    PGW_PART_TABLE,       PGW_PART_SCHEMA,      PGW_PART_FEATURE_WEIGHTS,
+    PGW_PART_SPARSE,      PGW_PART_LABEL,       PGW_PART_WEIGHT,
+    PGW_PART_BASE_MARGIN, PGW_PART_LOWER_BOUND, PGW_PART_UPPER_BOUND,
+    PGW_PART_QID,         PGW_PART_CUTS,        PGW_PART_GHIST,
+    PGW_PART_COLUMNS,     PGW_PART_ELLPACK,     PGW_PART_HITS,
+};
+
 pgw_file_name pgw_part_file(pgw_part part, uint64_t generation, const char *suffix)
 {
     pgw_file_name name;
@@ -57,6 +65,23 @@ bool pgw_manifest_has(const pgw_manifest *manifest, const pgw_listing *listing)
     const pgw_listing *found = pgw_manifest_find(manifest, listing->part, listing->max_bin);
 
     return found && memcmp(found, listing, sizeof *found) == 0;
+}
+
+bool pgw_listing_is_outdated(const pgw_directory *directory, const pgw_listing *listing)
+{
+    pgw_manifest now;
+
+    return pgw_manifest_read(directory, &now, NULL) == PGW_OK && !pgw_manifest_has(&now, listing);
+}
+
+bool pgw_manifest_put(pgw_manifest *manifest, const pgw_listing *listing)
+{
+    const pgw_listing *old = pgw_manifest_find(manifest, listing->part, listing->max_bin);
+
+    if (!old && manifest->count == PGW_LISTINGS_MAX)
+        return false;
+    manifest->listings[old ? old - manifest->listings : manifest->count++] = *listing;
+    return true;
 }
 
 void pgw_manifest_remove(pgw_manifest *manifest, pgw_part part, uint32_t max_bin)
@@ -119,9 +144,11 @@ static pgw_status read_file(pgw_archive *file, pgw_manifest *manifest)
     PGW_TRY(PGW_MOVE(file, first));
     PGW_TRY(
         pgw_expect(file, memcmp(first.magic, magic, sizeof magic) == 0, "it is not a manifest"));
-    if (first.format != FORMAT)
+    PGW_TRY(pgw_expect(file, first.format > 0, "it has no format"));
+    if (first.format > FORMAT)
         return PGW_FAIL(file->error, PGW_ERR_VERSION,
-                        "%s has format %" PRIu64 ", and this Pagewood reads format %d",
+                        "%s has format %" PRIu64
+                        ", from a newer Pagewood; this one reads format %d",
                         file->path.text, first.format, FORMAT);
     manifest->generation = first.generation;
     return move_listings(file, manifest);

@@ -34,6 +34,9 @@ typedef enum pgw_part {
 
 extern const char *const pgw_part_names[PGW_PARTS];
 
+/* Loading a part needs only some of those before it. */
+extern const pgw_part pgw_part_order[PGW_PARTS];
+
 static inline pgw_kind pgw_kind_of(pgw_part part)
 {
     return MIN((pgw_kind)part, PGW_KIND_METADATA);
@@ -80,6 +83,13 @@ PGW_CHECKED pgw_status pgw_manifest_write(const pgw_directory *directory, pgw_ma
 const pgw_listing *pgw_manifest_find(const pgw_manifest *manifest, pgw_part part, uint32_t max_bin);
 
 bool pgw_manifest_has(const pgw_manifest *manifest, const pgw_listing *listing);
+
+/* Whether a writer has since replaced or dropped the part, so that its files may be gone. */
+bool pgw_listing_is_outdated(const pgw_directory *directory, const pgw_listing *listing);
+
+/* Lists a part in the place of the one that it replaces, or else last. False if there is no room.
+ */
+bool pgw_manifest_put(pgw_manifest *manifest, const pgw_listing *listing);
 void pgw_manifest_remove(pgw_manifest *manifest, pgw_part part, uint32_t max_bin);
 
 typedef struct pgw_file_name {

@@ -1,26 +1,33 @@
-/* Opening a cache, and checking all of it. */
+/* Opening a cache. */
 #include "dataset/dataset.h"
 
-/* Loads the listed parts of `max_bin` (0: those that follow no cuts) that a dataset opens with. */
+/*
+ * Loads the listed parts of `max_bin` (0: those that follow no cuts) that a dataset opens with.
+ * Damaged binned pages are left out if there are others to make them from.
+ */
 static pgw_status load_parts(pgw_dataset *dataset, const pgw_manifest *manifest, uint32_t max_bin,
                              pgw_error *error)
 {
-    /* Each needs those before it. */
-    static const pgw_part order[] = {
-        PGW_PART_TABLE,       PGW_PART_SCHEMA,      PGW_PART_FEATURE_WEIGHTS,
-        PGW_PART_SPARSE,      PGW_PART_LABEL,       PGW_PART_WEIGHT,
-        PGW_PART_BASE_MARGIN, PGW_PART_LOWER_BOUND, PGW_PART_UPPER_BOUND,
-        PGW_PART_QID,         PGW_PART_CUTS,        PGW_PART_GHIST,
-        PGW_PART_COLUMNS,     PGW_PART_ELLPACK,
-    };
+    pgw_error cause = {0};
+    pgw_error left_out = {0};
 
-    for (size_t i = 0; i < LENGTH_OF(order); i++) {
-        const pgw_listing *listing = pgw_manifest_find(manifest, order[i], max_bin);
+    for (const pgw_part *part = pgw_part_order; *part != PGW_PART_HITS; part++) {
+        const pgw_listing *listing = pgw_manifest_find(manifest, *part, max_bin);
 
-        if (listing && listing->max_bin == max_bin)
-            PGW_TRY(pgw_index_read(dataset, listing, error));
+        if (!listing || listing->max_bin != max_bin ||
+            pgw_index_read(dataset, listing, &cause) == PGW_OK)
+            continue;
+        if (cause.status != PGW_ERR_DAMAGED || max_bin == 0 ||
+            pgw_listing_is_outdated(&dataset->table->directory, listing))
+            return pgw_error_copy(error, &cause);
+        if (*part == PGW_PART_CUTS)
+            return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s; " PGW_REMEDY, cause.message);
+        left_out = cause;
+        pgw_warn(dataset->info.engine, "%s; those pages are left out, and " PGW_REMEDY,
+                 cause.message);
     }
-    return PGW_OK;
+    return left_out.status && !pgw_has_features(dataset) ? pgw_error_copy(error, &left_out)
+                                                         : PGW_OK;
 }
 
 static uint64_t bytes_to_load(const pgw_manifest *manifest, uint32_t max_bin)
@@ -43,6 +50,15 @@ pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manif
     return load_parts(dataset, manifest, max_bin, error);
 }
 
+pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest *manifest, pgw_error *error)
+{
+    const pgw_listing *cuts = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
+    uint64_t bytes =
+        bytes_to_load(manifest, 0) + (cuts ? bytes_to_load(manifest, cuts->max_bin) : 0);
+
+    return pgw_require(engine, bytes, what, error);
+}
+
 static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *manifest,
                        pgw_error *error)
 {
@@ -50,13 +66,11 @@ static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *man
 
     PGW_TRY(pgw_directory_open(engine, path, &dataset->table->directory, error));
     PGW_TRY(pgw_manifest_read(&dataset->table->directory, manifest, error));
+    PGW_TRY(pgw_require_listed(engine, manifest, error));
+    PGW_TRY(load_parts(dataset, manifest, 0, error));
 
     const pgw_listing *cuts = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
-    uint64_t bytes =
-        bytes_to_load(manifest, 0) + (cuts ? bytes_to_load(manifest, cuts->max_bin) : 0);
 
-    PGW_TRY(pgw_require(engine, bytes, what, error));
-    PGW_TRY(load_parts(dataset, manifest, 0, error));
     return cuts ? load_parts(dataset, manifest, cuts->max_bin, error) : PGW_OK;
 }
 
@@ -91,82 +105,4 @@ bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest)
 
     return *directory->path && pgw_manifest_read(directory, manifest, NULL) == PGW_OK &&
            pgw_manifest_has(manifest, &dataset->listings[PGW_PART_TABLE]);
-}
-
-static pgw_status verify_kind(pgw_dataset *dataset, pgw_kind kind, pgw_error *error)
-{
-    bool all = kind == PGW_KIND_METADATA;
-    pgw_iter_options options = {kind, all, all, all, all, all, .transient = true};
-    bool present = false;
-
-    for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++) {
-        pgw_store *store = pgw_kind_of(part) == kind ? pgw_dataset_store(dataset, part) : NULL;
-
-        if (store)
-            pgw_store_forget(store);
-        present |= store != NULL;
-        pgw_store_release(store);
-    }
-    return present ? pgw_walk(dataset, options, 2 * dataset->info.engine->options.threads,
-                              "verifying", NULL, NULL, error)
-                   : PGW_OK;
-}
-
-/* The binned pages of `max_bin` that the cache has, and the dataset does not. */
-static pgw_status verify_others(pgw_dataset *dataset, const pgw_manifest *manifest,
-                                uint32_t max_bin, pgw_error *error)
-{
-    pgw_dataset *other;
-
-    PGW_TRY(pgw_dataset_copy(dataset, &other, error));
-
-    bool same_cuts = other->bins && other->cuts.max_bin == max_bin &&
-                     pgw_manifest_has(manifest, &other->listings[PGW_PART_CUTS]);
-    pgw_status status = PGW_OK;
-
-    if (!same_cuts)
-        status = pgw_index_read(other, pgw_manifest_find(manifest, PGW_PART_CUTS, max_bin), error);
-    for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK && status == PGW_OK; part++) {
-        const pgw_listing *listing = pgw_manifest_find(manifest, part, max_bin);
-
-        if (!listing || listing->generation == other->listings[part].generation)
-            continue;
-        status = pgw_index_read(other, listing, error);
-        if (status == PGW_OK)
-            status = verify_kind(other, pgw_kind_of(part), error);
-    }
-    pgw_dataset_close(other);
-    return status;
-}
-
-static pgw_status verify_listed(pgw_dataset *dataset, const pgw_manifest *manifest,
-                                pgw_error *error)
-{
-    for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
-         at++) {
-        PGW_TRY(pgw_index_check(&dataset->table->directory, at, error));
-        if (at->part == PGW_PART_CUTS)
-            PGW_TRY(verify_others(dataset, manifest, at->max_bin, error));
-    }
-    return PGW_OK;
-}
-
-pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error)
-{
-    pgw_status status = PGW_OK;
-    pgw_manifest manifest;
-
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
-    for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
-        PGW_TRY(verify_kind(dataset, kind, error));
-
-    /* A file that is missing is damage only if the manifest that lists it is still the newest. */
-    for (uint64_t tried = 0; pgw_dataset_reread(dataset, &manifest); tried = manifest.generation) {
-        if (manifest.generation == tried)
-            return status;
-        status = verify_listed(dataset, &manifest, error);
-        if (status != PGW_ERR_DAMAGED)
-            return status;
-    }
-    return PGW_OK;
 }

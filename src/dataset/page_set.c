@@ -1,6 +1,10 @@
 /* The pages of one part, and the checks that each passes as it comes into memory. */
 #include "dataset/dataset.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
 static bool admit_sparse(const pgw_page_set *set, uint8_t *bytes, uint32_t size, uint32_t rows)
 {
     if (!pgw_sparse_is_sound(bytes, size, rows, set->table->features))
@@ -87,10 +91,34 @@ pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part, const pgw_dir
                            .table = dataset->table,
                            .binning = binning,
                            .kernels = dataset->unbinned.kernels.binning};
+    store->remedy = name && binning ? PGW_REMEDY : NULL;
     store->admit = admit;
     store->context = *set;
     store->close_context = close_set;
     return PGW_OK;
+}
+
+pgw_status pgw_set_check_length(const pgw_page_set *set, bool for_excess, pgw_error *error)
+{
+    const pgw_store *store = set->store;
+    struct stat file;
+
+    if (fstat(store->fd, &file) != 0)
+        return PGW_FAIL_ERRNO(error, errno, "cannot read %s", store->path);
+
+    uint64_t size = (uint64_t)file.st_size;
+    uint64_t page = store->pages - 1;
+
+    if (for_excess && size > store->file_bytes)
+        return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: it goes on past its last page",
+                        store->path);
+    if (for_excess || size >= store->file_bytes)
+        return PGW_OK;
+    while (store->blocks[page * store->blocks_per_page].offset > size)
+        page--;
+    return PGW_FAIL(error, PGW_ERR_DAMAGED,
+                    "%s is damaged: page %" PRIu64 " lies past the end of the file", store->path,
+                    page);
 }
 
 void pgw_set_release(pgw_page_set *set)

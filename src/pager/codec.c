@@ -49,8 +49,11 @@ pgw_extent pgw_run_extent(const pgw_block *blocks, uint32_t count)
 
 static pgw_status damaged(const pgw_frame *frame, const char *cause, pgw_error *error)
 {
-    return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: page %" PRIu64 " %s",
-                    frame->store->path, frame->page, cause);
+    const char *remedy = frame->store->remedy;
+
+    return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: page %" PRIu64 " %s%s%s",
+                    frame->store->path, frame->page, cause, remedy ? "; " : "",
+                    remedy ? remedy : "");
 }
 
 static uint64_t two_words_bytes(uint32_t size)

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error)
@@ -188,20 +187,11 @@ static bool page_is_laid_out(pgw_store *store, uint64_t page)
 
 pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *error)
 {
-    struct stat file;
-
-    if (fstat(store->fd, &file) != 0)
-        return PGW_FAIL_ERRNO(error, errno, "cannot read %s", store->path);
-    for (uint64_t page = 0; page < pages; page++) {
+    for (uint64_t page = 0; page < pages; page++)
         if (!page_is_laid_out(store, page))
             return PGW_FAIL(error, PGW_ERR_DAMAGED,
                             "the index of %s is damaged: page %" PRIu64 " is malformed",
                             store->path, page);
-        if (store->file_bytes > (uint64_t)file.st_size)
-            return PGW_FAIL(error, PGW_ERR_DAMAGED,
-                            "%s is damaged: page %" PRIu64 " lies past the end of the file",
-                            store->path, page);
-    }
     store->pages = pages;
     return PGW_OK;
 }

@@ -42,6 +42,7 @@ typedef struct pgw_store {
     pgw_kind kind; /* PGW_KIND_STATE alone is writable in place */
     int fd;     /* -1 for a store that is held in memory: it has a pin of its own on each frame */
     char *path; /* for messages */
+    const char *remedy; /* NULL, or what a message about a damaged page should advise */
     uint32_t blocks_per_page;
     uint64_t pages;
     uint64_t page_capacity;
@@ -90,7 +91,7 @@ void pgw_store_release(pgw_store *store);
 /* Makes room in the index. */
 PGW_CHECKED pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error);
 
-/* Accepts `pages` of index, which the caller has put in `blocks`, if they fit the file. */
+/* Accepts `pages` of index, which the caller has put in `blocks`, if they lie end to end. */
 PGW_CHECKED pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *error);
 
 /* Adds a page of zeros to a reserved store of row state. Nothing is written. */

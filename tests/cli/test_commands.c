@@ -1,7 +1,6 @@
 /* What each command does, and what it prints. */
 #include "run.h"
 
-#include <glob.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -121,29 +120,50 @@ START_TEST(a_moved_cache_needs_no_source)
 }
 END_TEST
 
-START_TEST(verify_names_a_damaged_file)
+static void flip_middle(const char *path)
 {
-    glob_t files;
+    size_t length;
+    char *bytes = test_read_file(path, &length);
 
-    write_table("table.csv", 1000, 1);
-    RUN("ingest table.csv -o cache --label y");
+    bytes[length / 2] ^= 1;
+    test_write_file(path, bytes, length);
+    free(bytes);
+}
+
+START_TEST(verify_names_all_damage_and_repairs_what_it_can)
+{
+    write_table("table.csv", 900, 1);
+    RUN("ingest table.csv -o cache --label y --page-rows 300");
+    RUN("train cache --rounds 2 -o right.json");
     RUN("verify cache --json");
-    ck_assert(json_is_true(result("ok")));
-    ck_assert_int_eq(glob("cache/*", 0, NULL, &files), 0);
-    for (size_t i = 0; i < files.gl_pathc; i++) {
-        size_t length;
-        char *bytes = test_read_file(files.gl_pathv[i], &length);
+    ck_assert(json_is_true(result("ok")) && json_array_size(result("damage")) == 0);
 
-        if (length) {
-            bytes[length / 2] ^= 1;
-            test_write_file(files.gl_pathv[i], bytes, length);
-            run_expect(1, files.gl_pathv[i], "verify cache");
-            bytes[length / 2] ^= 1;
-            test_write_file(files.gl_pathv[i], bytes, length);
-        }
-        free(bytes);
-    }
-    globfree(&files);
+    flip_middle("cache/ghist-1.pages");
+    run_expect(1, "ghist-1.pages is damaged: page 1 fails its checksum; `pagewood verify --repair`",
+               "train cache --rounds 2 -o model.json");
+    flip_middle("cache/cuts-1.index");
+    flip_middle("cache/label-1.pages");
+    run_expect(1, "cache has 3 faults", "verify cache");
+    ck_assert(strstr(ran.err, "label-1.pages is damaged: page 1") &&
+              strstr(ran.err, "cuts-1.index is damaged") &&
+              strstr(ran.err, "ghist-1.pages is damaged: page 1"));
+
+    run_expect(1, "cache is still damaged", "verify cache --repair --json");
+    ck_assert(json_is_false(result("ok")) && json_array_size(result("damage")) == 3);
+    ck_assert_str_eq(json_string_value(result("damage/2/file")), "ghist-1.pages");
+    ck_assert(number("damage/2/first_page") == 1 && number("damage/2/pages") == 1);
+    ck_assert_str_eq(json_string_value(result("repairs/0/part")), "label");
+    ck_assert(json_is_false(result("repairs/0/repaired")) &&
+              json_is_true(result("repairs/2/repaired")));
+
+    flip_middle("cache/label-1.pages");
+    ck_assert_int_eq(unlink("cache/ghist-3.index"), 0);
+    run_expect(0, "ghist-3.index is missing", "info cache");
+    run_expect(0, "rebuilt the \"ghist\"", "verify cache --repair");
+    RUN("train cache --rounds 2 -o model.json");
+    ck_assert(same_files("model.json", "right.json"));
+    run_expect(1, "not a Pagewood cache", "verify table.csv --json");
+    ck_assert_str_eq(ran.out, "");
 }
 END_TEST
 
@@ -358,7 +378,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_file_a_pipe_gzip_and_a_folder_are_the_same_data);
     tcase_add_test(tests, a_bad_line_leaves_no_cache_and_spares_an_old_one);
     tcase_add_test(tests, a_moved_cache_needs_no_source);
-    tcase_add_test(tests, verify_names_a_damaged_file);
+    tcase_add_test(tests, verify_names_all_damage_and_repairs_what_it_can);
     tcase_add_test(tests, scan_fetches_once_what_fits);
     tcase_add_test(tests, validation_and_prediction_agree);
     tcase_add_test(tests, each_training_option_reaches_the_model);

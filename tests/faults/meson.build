@@ -6,3 +6,6 @@ programs += {
   'faults-resume-command': files('test_resume_command.c', '../cli/run.c'),
 }
 device_programs += {'resume': files('test_resume_device.c') + attempt_sources + device_support}
+
+programs += {'faults-damage': files('test_damage.c', '../dataset/fixture.c')}
+wrapped += {'faults-damage': ['fsync']}

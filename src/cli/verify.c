@@ -1,0 +1,120 @@
+/* The verify command. Damage is printed as it is found, and the JSON report even if some is left.
+ */
+#include "cli.h"
+
+typedef struct findings {
+    json_writer json; /* without a file, unless --json is given */
+    bool quiet;
+    uint64_t faults;
+    uint64_t repairs; /* tried */
+    uint64_t failed_repairs;
+} findings;
+
+static void on_damage(void *context, const pgw_damage *damage)
+{
+    findings *self = context;
+    json_writer *json = &self->json;
+
+    self->faults++;
+    console_report("damage", damage->message);
+    if (!json->file)
+        return;
+    put_open(json, NULL, '{');
+    put_text(json, "file", damage->file);
+    if (damage->pages) {
+        put_integer(json, "first_page", damage->first_page);
+        put_integer(json, "pages", damage->pages);
+    }
+    put_text(json, "message", damage->message);
+    put_close(json, '}');
+}
+
+static void begin_repairs(json_writer *json)
+{
+    put_close(json, ']');
+    put_open(json, "repairs", '[');
+}
+
+static void on_repair(void *context, const pgw_repair *repair)
+{
+    findings *self = context;
+    json_writer *json = &self->json;
+
+    self->repairs++;
+    self->failed_repairs += !repair->repaired;
+    if (!repair->repaired || !self->quiet)
+        console_report("repair", repair->message);
+    if (!json->file)
+        return;
+    if (self->repairs == 1)
+        begin_repairs(json);
+    put_open(json, NULL, '{');
+    put_text(json, "part", repair->part);
+    put_integer(json, "max_bin", repair->max_bin);
+    put_bool(json, "repaired", repair->repaired);
+    put_text(json, "message", repair->message);
+    put_close(json, '}');
+}
+
+/* `info` is NULL for a cache that is still damaged. */
+static void put_verdict(findings *self, const pgw_info *info, double seconds)
+{
+    json_writer *json = &self->json;
+
+    if (self->repairs == 0)
+        begin_repairs(json);
+    put_close(json, ']');
+    put_bool(json, "ok", info != NULL);
+    if (info) {
+        put_integer(json, "pages", info->pages);
+        put_kinds(json, "bytes", info->disk_bytes);
+    }
+    put_double(json, "seconds", seconds);
+}
+
+/* Every fault has been printed, so the last word only sums up. */
+static pgw_status sum_up(const findings *self, const cli_options *options, pgw_status status,
+                         pgw_error *error)
+{
+    const char *path = options->arguments.items[0];
+
+    if (status != PGW_ERR_DAMAGED || self->faults == 0)
+        return status;
+    if (!options->repair)
+        return PGW_FAIL(error, status,
+                        "%s has %s fault%s. --repair rebuilds binned pages and cuts from sound raw "
+                        "pages; all else must be ingested again",
+                        path, format_count(self->faults).text, self->faults == 1 ? "" : "s");
+    return self->failed_repairs ? PGW_FAIL(error, status, "%s is still damaged", path) : status;
+}
+
+pgw_status run_verify(cli_job *job, pgw_error *error)
+{
+    const cli_options *options = &job->options;
+    const char *path = options->arguments.items[0];
+    findings self = {.quiet = options->quiet};
+
+    PGW_TRY(report_begin(job, &self.json, error));
+    if (self.json.file)
+        put_open(&self.json, "damage", '[');
+
+    pgw_verify_options wanted = {on_damage, on_repair, &self, .repair = options->repair};
+    pgw_status status = pgw_cache_verify(job->engine, path, &wanted, error);
+
+    if (status == PGW_OK)
+        status = pgw_dataset_open(job->engine, path, &job->dataset, error);
+
+    const pgw_info *info = status == PGW_OK ? pgw_dataset_info(job->dataset) : NULL;
+    double seconds = monotonic_seconds() - job->start_seconds;
+
+    console_erase_bar();
+    if (self.json.file) {
+        put_verdict(&self, info, seconds);
+        PGW_TRY(report_finish(&self.json, self.faults ? PGW_OK : status, error));
+    } else if (info && !options->quiet) {
+        print_escaped(stdout, path);
+        printf(" is %s: checked %s in %s\n", self.repairs ? "repaired" : "sound",
+               format_bytes(sum_kinds(info->disk_bytes)).text, format_seconds(seconds).text);
+    }
+    return sum_up(&self, options, status, error);
+}

@@ -9,3 +9,9 @@ device_programs += {'resume': files('test_resume_device.c') + attempt_sources + 
 
 programs += {'faults-damage': files('test_damage.c', '../dataset/fixture.c')}
 wrapped += {'faults-damage': ['fsync']}
+
+crowd = files('crowd.c', '../boost/fixtures.c', '../dataset/fixture.c') + matrix_source
+foreach name : ['threads', 'fork', 'thread_limits']
+  programs += {name.replace('_', '-'): files('test_' + name + '.c') + crowd}
+endforeach
+wrapped += {'thread-limits': ['pthread_create']}

@@ -1,9 +1,12 @@
 """XGBoost predicts as Pagewood does, for each kind of model and of split."""
 
 import csv
+import subprocess
 
 import numpy as np
 import pytest
+import xgboost
+from conftest import PAGEWOOD, Model
 
 ROWS = 3000
 FLT_MAX = float(np.finfo(np.float32).max)
@@ -132,3 +135,49 @@ def test_array_with_sampling_and_deep_trees(train, tmp_path, random):
     np.save(data, rows)
     model = train(data, "--label", 0, "--max-depth", 12, "--subsample", 0.5)
     model.assert_agrees(data, rows[:, 1:], "--label", 0)
+
+
+@pytest.fixture
+def noisy(table, random):
+    """Tables on which the validation loss soon rises."""
+
+    def write(name, objective):
+        a, b, noise = random.normal(size=(3, 500))
+        return table(name, a=a, b=with_holes(b, random), y=labels(a + b + noise, objective))
+
+    return write
+
+
+@each_objective
+def test_early_stopped_model(train, noisy, objective):
+    data, valid = noisy("rows.csv", objective), noisy("valid.csv", objective)
+    model = train(
+        data, "--label", "y", "--objective", objective, "--valid", valid, "--early-stopping", 3
+    )
+    booster, matrix = model.booster, model.encode_csv(valid)
+    assert 0 < booster.best_iteration == booster.num_boosted_rounds() - 1 < 16
+    model.assert_agrees(valid, matrix)
+
+    truth = np.genfromtxt(valid, delimiter=",", names=True)["y"]
+    score = booster.eval(xgboost.DMatrix(matrix, truth)).rpartition(":")[2]
+    assert booster.best_score == pytest.approx(float(score), rel=1e-6)
+    assert booster.attr("best_score") == str(booster.best_score)
+
+
+@each_objective
+def test_checkpoint_past_the_best_round(tmp_path, noisy, objective):
+    data, path = noisy("rows.csv", objective), tmp_path / "model.json"
+    words = [PAGEWOOD, "train", data, "-o", path, "--label", "y", "--objective", objective]
+    words += ["--valid", noisy("valid.csv", objective), "--early-stopping", "1000000"]
+    words += ["--rounds", "1000000", "--checkpoint", "1000000"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as run:
+        assert run.stdout
+        for _ in range(20):
+            run.stdout.readline()
+        run.terminate()
+        rounds = 20 + len(run.stdout.readlines())
+
+    model = Model(path)
+    assert int(model.names["training"]["best_round"]) < 19
+    assert (model.booster.num_boosted_rounds(), model.booster.attributes()) == (rounds, {})
+    model.assert_agrees(data, model.encode_csv(data))

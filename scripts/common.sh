@@ -2,8 +2,8 @@
 # What the scripts share: timed steps, installing packages, building, and Python environments. Source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-# shellcheck disable=SC2034 # for the scripts that source this
 build=$(realpath -m "${PAGEWOOD_BUILD:-$root/build}")
+sanitized=$build-sanitize
 
 failed_steps=()
 
@@ -49,6 +49,11 @@ configure() {
     shift
     [[ -f $directory/build.ninja ]] && again=(--reconfigure)
     meson setup "${again[@]}" -Dgpu_architectures="$(gpu_architecture)" "$@" "$directory" "$root"
+}
+
+configure_sanitized() {
+    configure "$sanitized" -Dtests=enabled -Dwerror=true -Db_sanitize=address,undefined \
+        -Dcuda=disabled -Doptimization=1 -Ddebug=true -Dc_args=-g1 -Dcpp_args=-g1
 }
 
 # Prints the newest Python on PATH that starts (a version manager's shims may not).

@@ -27,77 +27,157 @@ static void unpack(const uint8_t *codes, uint32_t count, uint32_t bits, uint8_t 
 
 #ifdef __AVX2__
 
+/* The lanes' facts, laid out as the tile's rows are. Three registers then serve all eight lanes. */
+typedef struct lane_facts {
+    pgw_tile_row null_codes;
+    pgw_tile_row null_places; /* this and the next: twice a slot, as in the tile */
+    pgw_tile_row first_places;
+} lane_facts;
+
 #ifdef __AVX512BW__
-#define WORDS 32
+#define BYTES 64
 #define WIDE(name) _mm512_##name
-typedef __m512i words;
+typedef __m512i vector;
 
-PGW_INLINE words load_slots(const pgw_lane *lane, size_t row)
+PGW_INLINE vector repeat(const pgw_tile_row *row)
 {
-    /* Unpacking works within quarters of the register, so rows are dealt out to them first. */
-    const words deal = _mm512_set_epi16(31, 27, 23, 19, 15, 11, 7, 3, 30, 26, 22, 18, 14, 10, 6, 2,
-                                        29, 25, 21, 17, 13, 9, 5, 1, 28, 24, 20, 16, 12, 8, 4, 0);
-    words codes = lane->wide
-                      ? _mm512_loadu_si512(lane->codes + 2 * row)
-                      : _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(lane->codes + row)));
-    __mmask32 null = _mm512_cmpeq_epi16_mask(codes, _mm512_set1_epi16((short)lane->null_code));
-
-    codes = _mm512_mask_blend_epi16(null, codes, _mm512_set1_epi16((short)lane->null_bin));
-    return _mm512_permutexvar_epi16(deal, codes);
+    return _mm512_broadcast_i32x4(_mm_load_si128((const void *)row));
 }
 
-/* `rows` is the result number `k` of a transposition. */
-PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, words rows)
+/* Unpacking works within quarters of the register, so rows are dealt out to them in turn. */
+PGW_INLINE vector deal_bytes(const uint8_t *codes)
 {
-    _mm512_storeu_si512(tile + 4 * k, rows);
+    const __m128i order = _mm_set_epi8(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
+
+    return _mm512_permutexvar_epi32(
+        _mm512_cvtepu8_epi32(order),
+        _mm512_shuffle_epi8(_mm512_loadu_si512(codes), _mm512_broadcast_i32x4(order)));
+}
+
+PGW_INLINE vector deal_words(const pgw_lane *lane, size_t row)
+{
+    const vector deal = _mm512_set_epi16(31, 27, 23, 19, 15, 11, 7, 3, 30, 26, 22, 18, 14, 10, 6, 2,
+                                         29, 25, 21, 17, 13, 9, 5, 1, 28, 24, 20, 16, 12, 8, 4, 0);
+
+    return _mm512_permutexvar_epi16(deal, lane->wide ? _mm512_loadu_si512(lane->codes + 2 * row)
+                                                     : _mm512_cvtepu8_epi16(_mm256_loadu_si256(
+                                                           (const void *)(lane->codes + row))));
+}
+
+/* `codes` is result number `k` of the `results` of a transposition. */
+PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, size_t results, vector codes,
+                           const lane_facts *facts)
+{
+    __mmask32 present = _mm512_cmpneq_epi16_mask(codes, repeat(&facts->null_codes));
+
+    (void)results;
+    _mm512_storeu_si512(tile + 4 * k, _mm512_mask_add_epi16(repeat(&facts->null_places), present,
+                                                            _mm512_add_epi16(codes, codes),
+                                                            repeat(&facts->first_places)));
 }
 #else
-#define WORDS 16
+#define BYTES 32
 #define WIDE(name) _mm256_##name
-typedef __m256i words;
+typedef __m256i vector;
 
-PGW_INLINE words load_slots(const pgw_lane *lane, size_t row)
+PGW_INLINE vector repeat(const pgw_tile_row *row)
 {
-    words codes = lane->wide
-                      ? _mm256_loadu_si256((const void *)(lane->codes + 2 * row))
-                      : _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)(lane->codes + row)));
-    words null = _mm256_cmpeq_epi16(codes, _mm256_set1_epi16((short)lane->null_code));
-
-    return _mm256_blendv_epi8(codes, _mm256_set1_epi16((short)lane->null_bin), null);
+    return _mm256_broadcastsi128_si256(_mm_load_si128((const void *)row));
 }
 
-PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, words rows)
+/* Halves can be stored apart, so rows need no dealing. */
+PGW_INLINE vector deal_bytes(const uint8_t *codes)
 {
-    _mm256_storeu2_m128i((void *)(tile + 8 + k), (void *)(tile + k), rows);
+    return _mm256_loadu_si256((const void *)codes);
+}
+
+PGW_INLINE vector deal_words(const pgw_lane *lane, size_t row)
+{
+    return lane->wide ? _mm256_loadu_si256((const void *)(lane->codes + 2 * row))
+                      : _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)(lane->codes + row)));
+}
+
+PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, size_t results, vector codes,
+                           const lane_facts *facts)
+{
+    vector null = _mm256_cmpeq_epi16(codes, repeat(&facts->null_codes));
+    vector places = _mm256_add_epi16(_mm256_add_epi16(codes, codes), repeat(&facts->first_places));
+
+    _mm256_storeu2_m128i((void *)(tile + results + k), (void *)(tile + k),
+                         _mm256_blendv_epi8(places, repeat(&facts->null_places), null));
 }
 #endif
 
-static void interleave(const pgw_lane *restrict lanes, uint32_t count, pgw_tile_row *restrict tile)
+/* Three rounds of this turn 8 columns into rows, whatever the size of the elements. */
+#define RIFFLE(to, from, type)                                                                     \
+    for (size_t i = 0; i < 4; i++) {                                                               \
+        (to)[2 * i] = WIDE(unpacklo_##type)((from)[i], (from)[i + 4]);                             \
+        (to)[2 * i + 1] = WIDE(unpackhi_##type)((from)[i], (from)[i + 4]);                         \
+    }
+
+/* Eight short streams are more than the processor's own prefetch keeps up with. */
+#define PREFETCH_BYTES 1024
+
+/* Turning the codes before widening them takes half the shuffles. */
+PGW_INLINE void interleave_bytes(const pgw_lane *restrict lanes, const lane_facts *facts,
+                                 size_t count, pgw_tile_row *restrict tile)
 {
-    for (size_t row = 0; row < count; row += WORDS) {
-        words a[8], b[8];
+    const vector zero = {0};
+
+    for (size_t row = 0; row < count; row += BYTES) {
+        vector a[8], b[8];
 
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++) {
-            /* Eight short streams are more than the processor's own prefetch keeps up with. */
-            __builtin_prefetch(lanes[i].codes + row + 512);
-            a[i] = WIDE(add_epi16)(load_slots(&lanes[i], row),
-                                   WIDE(set1_epi16)((short)lanes[i].first_slot));
-            a[i] = WIDE(add_epi16)(a[i], a[i]);
+            __builtin_prefetch(lanes[i].codes + row + PREFETCH_BYTES, 0, 2);
+            a[i] = deal_bytes(lanes[i].codes + row);
         }
-        for (size_t i = 0; i < 4; i++) {
-            b[i] = WIDE(unpacklo_epi16)(a[2 * i], a[2 * i + 1]);
-            b[i + 4] = WIDE(unpackhi_epi16)(a[2 * i], a[2 * i + 1]);
-        }
-        for (size_t i = 0; i < 4; i++) {
-            a[i / 2 * 4 + i % 2] = WIDE(unpacklo_epi32)(b[2 * i], b[2 * i + 1]);
-            a[i / 2 * 4 + i % 2 + 2] = WIDE(unpackhi_epi32)(b[2 * i], b[2 * i + 1]);
-        }
-        for (size_t i = 0; i < 4; i++) {
-            store_rows(tile + row, 2 * i, WIDE(unpacklo_epi64)(a[2 * i], a[2 * i + 1]));
-            store_rows(tile + row, 2 * i + 1, WIDE(unpackhi_epi64)(a[2 * i], a[2 * i + 1]));
+        RIFFLE(b, a, epi8)
+        RIFFLE(a, b, epi8)
+        RIFFLE(b, a, epi8)
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++) {
+            store_rows(tile + row, 2 * i, 16, WIDE(unpacklo_epi8)(b[i], zero), facts);
+            store_rows(tile + row, 2 * i + 1, 16, WIDE(unpackhi_epi8)(b[i], zero), facts);
         }
     }
+}
+
+PGW_INLINE void interleave_words(const pgw_lane *restrict lanes, const lane_facts *facts,
+                                 size_t count, pgw_tile_row *restrict tile)
+{
+    for (size_t row = 0; row < count; row += BYTES / 2) {
+        vector a[8], b[8];
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++) {
+            __builtin_prefetch(lanes[i].codes + (row << lanes[i].wide) + PREFETCH_BYTES, 0, 2);
+            a[i] = deal_words(&lanes[i], row);
+        }
+        RIFFLE(b, a, epi16)
+        RIFFLE(a, b, epi16)
+        RIFFLE(b, a, epi16)
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            store_rows(tile + row, i, 8, b[i], facts);
+    }
+}
+
+static void interleave(const pgw_lane *restrict lanes, uint32_t count, pgw_tile_row *restrict tile)
+{
+    lane_facts facts;
+    bool wide = false;
+
+    for (size_t i = 0; i < PGW_TILE_LANES; i++) {
+        facts.null_codes.lanes[i] = lanes[i].null_code;
+        facts.null_places.lanes[i] = (uint16_t)(2 * (lanes[i].first_slot + lanes[i].null_bin));
+        facts.first_places.lanes[i] = (uint16_t)(2 * lanes[i].first_slot);
+        wide |= lanes[i].wide;
+    }
+    if (wide)
+        interleave_words(lanes, &facts, count, tile);
+    else
+        interleave_bytes(lanes, &facts, count, tile);
 }
 
 #else

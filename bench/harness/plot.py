@@ -10,6 +10,7 @@ def plot_time_against_memory(
 ) -> None:
     """Curves map bytes to seconds. A trainer's all-resident time is a dotted line."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.subplots()
@@ -19,9 +20,9 @@ def plot_time_against_memory(
         line.set_label(name)
         if name in resident:
             axes.axhline(resident[name], color=line.get_color(), linestyle=":")
-    ticks = sorted({size / MB for curve in curves.values() for size in curve})
     axes.set_xscale("log")
-    axes.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks], rotation=45, fontsize="small")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.set_ylim(bottom=0)
     axes.set(xlabel="memory, MB (dotted: all resident)", ylabel="seconds a tree", title=title)

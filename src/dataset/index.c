@@ -197,7 +197,6 @@ static pgw_status move_blocks(pgw_archive *file, pgw_store *store, uint64_t page
 
 static pgw_status move_set(pgw_archive *file, pgw_page_set *set)
 {
-    set->facts.blocks = set->store->blocks_per_page;
     PGW_TRY(PGW_MOVE(file, set->facts));
     PGW_TRY(pgw_expect(file, facts_are_sound(set), "its totals make no sense"));
     PGW_TRY(move_recodings(file, set->table->features, &set->recodings));

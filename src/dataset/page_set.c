@@ -90,7 +90,8 @@ pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part, const pgw_dir
                            .part = part,
                            .table = dataset->table,
                            .binning = binning,
-                           .kernels = dataset->unbinned.kernels.binning};
+                           .kernels = dataset->unbinned.kernels.binning,
+                           .facts.blocks = blocks};
     store->remedy = name && binning ? PGW_REMEDY : NULL;
     store->admit = admit;
     store->context = *set;

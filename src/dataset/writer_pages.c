@@ -178,6 +178,7 @@ pgw_status pgw_writer_end_pages(pgw_writer *self, pgw_error *error)
         if (self->cutter.facts[pgw_field_of(part)].width == 0)
             continue;
         dataset->sets[part]->facts = self->cutter.facts[pgw_field_of(part)];
+        dataset->sets[part]->facts.blocks = dataset->sets[part]->store->blocks_per_page;
         PGW_TRY(pgw_store_flush(dataset->sets[part]->store, false, error));
     }
     if (self->amended || self->route != PGW_ROUTE_STORED)

@@ -175,6 +175,7 @@ static void read_files(const request *wanted, const char *const *paths, uint64_t
     /* The readers need no pager, and starting its threads would take most of each run. */
     pgw_engine engine = {
         .options = {.memory_bytes = BUDGET_BYTES, .threads = 2, .log = on_log, .context = read},
+        .fork_depth = pgw_fork_depth(),
         .references = 1};
     pgw_schema *expected = wanted->has_schema ? make_schema(&engine) : NULL;
     pgw_input input = {.paths = paths,

@@ -83,6 +83,7 @@ static void on_transferred(pgw_transfer *transfer, int result)
         pgw_pool_give(&pager->pool, &frame->packed);
     } else {
         frame->read_result = result;
+        frame->failed = result != 0;
         frame->state = PGW_FRAME_ARRIVED;
     }
     frame->transferring = false;

@@ -46,11 +46,12 @@ void pgw_read_ahead(pgw_iter *iter, uint64_t bytes_max)
 
 void pgw_stop_reading_ahead(pgw_iter *iter)
 {
-    for (; iter->ahead > iter->unread; iter->ahead--)
+    /* That includes a window that failed, and the page at which memory ran out. */
+    for (uint64_t position = MIN(iter->next, iter->unread); position <= iter->ahead; position++)
         for (uint32_t part = 0; part < PGW_PINS; part++)
             if (iter->selection.parts[part].store)
                 pgw_store_cancel_prefetch(iter->selection.parts[part].store,
-                                          pgw_index_at(iter, iter->ahead - 1));
+                                          pgw_index_at(iter, position));
     iter->ahead_bytes = 0;
     iter->unread = iter->ahead = iter->next;
 }

@@ -153,7 +153,8 @@ PGW_API void pgw_iter_close(pgw_iter *iter);
 
 /*
  * Keeps a page, unchanged, until it is released, even past the closing of its iterator, dataset
- * and engine. Other passes share its bytes. Retained pages alone may exceed the budget.
+ * and engine. Other passes share its bytes. Retained pages alone may exceed the budget, unless they
+ * are held in memory with no file.
  */
 PGW_API void pgw_page_retain(const pgw_page *page);
 PGW_API void pgw_page_release(const pgw_page *page);

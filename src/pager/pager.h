@@ -132,7 +132,8 @@ typedef enum pgw_parting {
 
 void pgw_pin_release(pgw_pin *pin, pgw_parting parting);
 
-/* Says that the library's caller begins (+1) or ends (-1) holding the pin beyond the budget. */
+/* The caller begins (+1) or ends (-1) holding the pin beyond the budget, if its store has a file.
+ */
 void pgw_pin_exempt(const pgw_pin *pin, int change);
 
 /*

@@ -250,6 +250,8 @@ void pgw_pin_exempt(const pgw_pin *pin, int change)
 {
     pgw_pager *pager = pin->store->pager;
 
+    if (pin->store->fd < 0)
+        return; /* its memory does not come back with its release, so none may be lent against it */
     pthread_mutex_lock(&pager->lock);
     for (uint32_t i = 0; i < pin->store->blocks_per_page; i++) {
         pgw_frame *frame = slots_of_page(pin->store, pin->page)[i].frame;

@@ -124,6 +124,9 @@ static pgw_status lock_listed(pgw_directory *directory, pgw_error *error)
 
     int code = pgw_lock_file(fd, path.text);
 
+    /* Until there is a manifest, only the lock marks the files as ours, so it must outlast them. */
+    if (!code && !pgw_directory_has_manifest(directory))
+        code = pgw_sync_names(dirfd(directory->listing));
     if (code) {
         pgw_status status = code == EWOULDBLOCK
                                 ? refuse_locked(directory, fd, error)
@@ -218,14 +221,15 @@ void pgw_directory_unlock(pgw_directory *directory)
     if (directory->lock_fd < 0)
         return;
     remove_file(pgw_directory_file(directory, PGW_NEW_MANIFEST_NAME));
-    closedir(directory->listing);
     if (pgw_directory_has_manifest(directory)) {
         (void)!ftruncate(directory->lock_fd, 0); /* the next holder does so too */
     } else {
+        pgw_sync_names(dirfd(directory->listing)); /* so that no file comes back without the lock */
         remove_file(pgw_directory_file(directory, LOCK_NAME));
         if (directory->created)
             rmdir(directory->path);
     }
+    closedir(directory->listing);
     flock(directory->lock_fd, LOCK_UN); /* a child that is just starting may share the file */
     pgw_close_withheld(directory->lock_fd);
     directory->lock_fd = -1;

@@ -1,7 +1,5 @@
-/* One conformance suite for both back ends, transfers over a mock one, and a denied io_uring. */
-#include "support/support.h"
-
-#include "pager/io.h"
+/* One conformance suite for both back ends, transfers over a bad disk, and a denied io_uring. */
+#include "faults/simulated_disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -147,7 +145,7 @@ START_TEST(a_callback_may_submit)
     end(fd);
 }
 
-/* A disk that demands alignment, and answers from a script whose last entry repeats. */
+/* For the simulated disk, which demands alignment. */
 static const struct script {
     int64_t answers[6]; /* the most bytes to move, or a negative errno */
     int length;
@@ -167,17 +165,8 @@ static const struct script {
     {{UNIT, 100}, 2, PGW_IO_TRUNCATED, ENOSPC, false},
 };
 
-static pgw_request_queue pending;
 static int transfer_result;
 static int transfers_done;
-
-static void mock_submit(pgw_backend *mock, pgw_request *request)
-{
-    (void)mock;
-    ASSERT(((uintptr_t)request->buffer | request->offset | request->length) % UNIT == 0,
-           "a request is not aligned");
-    pgw_queue_push(&pending, request);
-}
 
 static void note_transfer(pgw_transfer *transfer, int result)
 {
@@ -188,34 +177,34 @@ static void note_transfer(pgw_transfer *transfer, int result)
 
 START_TEST(a_transfer_moves_all_or_says_why)
 {
+    static simulated_disk disk;
     const struct script *script = &scripts[_i / 2];
     bool write = _i % 2;
-    int fd = open("data", O_RDWR | O_CREAT, 0600);
-    pgw_backend mock = {.submit = mock_submit};
+
+    fill_original();
+    test_write_file("data", original, write ? 0 : sizeof original);
+
+    int fd = open("data", O_RDWR);
     pgw_transfer transfer = {
         .request = {.fd = fd, .write = write, .buffer = write ? original : copy},
         .remaining = sizeof copy,
         .done = note_transfer};
-    pgw_request *request;
 
-    fill_original();
+    disk_init(&disk, 0);
+    disk.script = script->answers;
+    disk.script_length = script->length;
     transfers_done = 0;
     fcntl(fd, F_SETFL, O_DIRECT);
-    pgw_transfer_start(&mock, &transfer);
-    for (int step = 0; (request = pgw_queue_pop(&pending)); step++) {
-        int64_t moved = MIN(script->answers[MIN(step, script->length - 1)], request->length);
-
-        if (moved > 0 && write)
-            memcpy(copy + request->offset, request->buffer, moved);
-        else if (moved > 0)
-            memcpy(request->buffer, original + request->offset, moved);
-        request->done(request, moved);
-    }
+    pgw_transfer_start(&disk.backend, &transfer);
+    while (disk_complete_one(&disk))
+        continue;
     ck_assert_int_eq(transfers_done, 1);
     ck_assert_int_eq(transfer_result, write ? script->write_result : script->read_result);
-    ck_assert(transfer_result != 0 || memcmp(copy, original, sizeof copy) == 0);
-    ck_assert(mock.buffered == script->buffered);
+    ck_assert(disk.backend.buffered == script->buffered);
     ck_assert(!script->buffered || !(fcntl(fd, F_GETFL) & O_DIRECT));
+    if (write && transfer_result == 0)
+        ck_assert_int_eq(pread(fd, copy, sizeof copy, 0), sizeof copy);
+    ck_assert(transfer_result != 0 || memcmp(copy, original, sizeof copy) == 0);
     close(fd);
 }
 

@@ -15,8 +15,8 @@
  *  3. A frame without pins counts in the engine's evictable_bytes, transfer or not.
  *  4. Readers see only READY frames, and no frame is handed out while it has a transfer.
  *  5. A dirty frame is written before it is evicted. If that fails, so does every later pin.
- *  6. A frame whose read or check failed is kept only while it is pinned, so a fault in reading ahead
- *     is not saved up for a later reader.
+ *  6. A frame whose read or check failed is kept only while it is pinned, so a fault in reading
+ * ahead is not saved up for a later reader.
  *
  * Progress: transfers complete on the back end's threads, which need nothing but the lock. Whoever
  * waits does so for a transfer or for another reader's check, and neither waits for memory. When

@@ -15,3 +15,16 @@ foreach name : ['threads', 'fork', 'thread_limits']
   programs += {name.replace('_', '-'): files('test_' + name + '.c') + crowd}
 endforeach
 wrapped += {'thread-limits': ['pthread_create']}
+
+simulation = files('simulation.c', 'simulated_disk.c', '../dataset/fixture.c')
+simulation_wraps = ['pgw_backend_threads', 'pthread_mutex_lock', 'pthread_mutex_unlock',
+  'pthread_cond_wait', 'pthread_cond_broadcast']
+power_cut_wraps = ['fsync', 'rename', 'unlink', 'rmdir']
+programs += {
+  'faults-simulation': files('test_simulation.c', 'pager_invariants.c', 'specimens.c') + simulation,
+  'faults-power-cuts': files('test_power_cuts.c', 'power_cut.c') + simulation,
+}
+wrapped += {
+  'faults-simulation': simulation_wraps,
+  'faults-power-cuts': simulation_wraps + power_cut_wraps,
+}

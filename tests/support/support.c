@@ -129,6 +129,13 @@ bool test_is_brief(void)
     return getenv("PAGEWOOD_TEST_STRIDE");
 }
 
+uint64_t test_setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
 void test_add_large(TCase *tests, const TTest *test)
 {
     if (!test_is_brief())

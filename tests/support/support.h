@@ -22,6 +22,9 @@ void test_add_loop(TCase *tests, const TTest *test, int start, int end);
 bool test_is_brief(void);
 void test_add_large(TCase *tests, const TTest *test);
 
+/* The number in an environment variable, by which a longer run is asked for. */
+uint64_t test_setting(const char *name, uint64_t otherwise);
+
 /* Pass this as the last argument of a call inside the macros below. */
 extern _Thread_local pgw_error test_error;
 

@@ -29,9 +29,10 @@ apt_install() {
         "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
+# install_build_tools [FURTHER_PACKAGE...]
 install_build_tools() {
     apt_install gcc g++ meson ninja-build pkgconf liburing-dev liblz4-dev libxxhash-dev \
-        zlib1g-dev libjansson-dev libfast-float-dev
+        zlib1g-dev libjansson-dev libfast-float-dev "$@"
 }
 
 # Prints the compute capability of this machine's oldest GPU, or else the least that CUDA 13 builds
@@ -75,6 +76,6 @@ use_venv() {
     if [[ ! -x $1/bin/pip || $("$1/bin/python" -V) != "$("${PYTHON:-$1/bin/python}" -V)" ]]; then
         "${PYTHON:-$(newest_python)}" -m venv --clear "$1" || return
     fi
-    "$1/bin/python" -m pip install --quiet --requirement "$2" || return
+    "$1/bin/python" -m pip install --quiet --no-compile --requirement "$2" || return
     PATH=$1/bin:$PATH
 }

@@ -116,5 +116,11 @@ pgw_status pgw_move_names(pgw_archive *self, pgw_names *names)
     if (self->writing || size == 0)
         return PGW_OK;
     PGW_TRY(pgw_expect(self, names->text[size - 1] == '\0', "a name has no end"));
-    return pgw_names_index(self->engine, names, size, self->error);
+    PGW_TRY(pgw_names_index(self->engine, names, size, self->error));
+
+    bool distinct = true;
+
+    for (uint32_t i = 0; distinct && i < names->count; i++)
+        distinct = pgw_names_find(names, pgw_names_get(names, i), pgw_names_length(names, i)) == i;
+    return pgw_expect(self, distinct, "a name comes twice");
 }

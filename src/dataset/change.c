@@ -46,7 +46,7 @@ static bool pass_generation(void *context, const char *name)
     pgw_manifest *manifest = context;
     pgw_listing file;
 
-    if (parse_name(name, &file) && file.generation < INT64_MAX)
+    if (parse_name(name, &file) && file.generation < PGW_GENERATION_MAX / 2)
         manifest->generation = MAX(manifest->generation, file.generation);
     return false;
 }

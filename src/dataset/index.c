@@ -102,6 +102,29 @@ static bool rise_from_zero(const uint32_t *numbers, uint32_t count)
     return rising;
 }
 
+static bool edges_rise(const pgw_cuts *cuts, uint32_t feature)
+{
+    float below = -INFINITY;
+    bool rising = true;
+
+    for (uint32_t bin = cuts->offsets[feature]; bin < cuts->offsets[feature + 1]; bin++) {
+        rising &= below < cuts->values[bin];
+        below = cuts->values[bin];
+    }
+    return rising && below == INFINITY;
+}
+
+static bool feature_cuts_are_sound(const pgw_schema *schema, const pgw_cuts *cuts, uint32_t feature)
+{
+    uint32_t bins = pgw_bins_of(cuts, feature);
+
+    if (!edges_rise(cuts, feature))
+        return false;
+    return pgw_schema_is_categorical(schema, feature)
+               ? bins == MAX(1, pgw_schema_categories(schema, feature))
+               : bins <= cuts->max_bin;
+}
+
 static pgw_status move_cuts(pgw_archive *file, pgw_dataset *dataset, uint32_t max_bin)
 {
     if (!file->writing)
@@ -126,9 +149,7 @@ static pgw_status move_cuts(pgw_archive *file, pgw_dataset *dataset, uint32_t ma
                  pgw_binning_plan_is_sound(binning);
 
     for (uint32_t feature = 0; sound && feature < cuts->features; feature++)
-        sound = pgw_schema_is_categorical(schema, feature)
-                    ? pgw_bins_of(cuts, feature) == MAX(1, pgw_schema_categories(schema, feature))
-                    : pgw_bins_of(cuts, feature) <= cuts->max_bin;
+        sound = feature_cuts_are_sound(schema, cuts, feature);
     return pgw_expect(file, sound, "its cuts make no sense");
 }
 
@@ -174,8 +195,10 @@ static bool facts_are_sound(const pgw_page_set *set)
 
     if (facts->blocks != set->store->blocks_per_page)
         return false;
+    /* Where no row has a value, the range runs from infinity down to minus infinity. */
     if (set->part == PGW_PART_LABEL || set->part == PGW_PART_BASE_MARGIN)
-        return facts->width > 0 && facts->width <= PGW_FIELD_WIDTH_MAX;
+        return facts->width > 0 && facts->width <= PGW_FIELD_WIDTH_MAX &&
+               facts->least >= -FLT_MAX && facts->most <= FLT_MAX;
     if (set->part == PGW_PART_WEIGHT)
         return facts->width == 1 && facts->least >= 0 && isfinite(facts->most);
     if (set->part == PGW_PART_QID)

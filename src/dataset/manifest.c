@@ -150,6 +150,8 @@ static pgw_status read_file(pgw_archive *file, pgw_manifest *manifest)
                         "%s has format %" PRIu64
                         ", from a newer Pagewood; this one reads format %d",
                         file->path.text, first.format, FORMAT);
+    PGW_TRY(
+        pgw_expect(file, first.generation <= PGW_GENERATION_MAX, "its generation makes no sense"));
     manifest->generation = first.generation;
     return move_listings(file, manifest);
 }

@@ -66,6 +66,9 @@ static_assert(sizeof(pgw_listing) == 32, "part of the file format");
 
 #define PGW_LISTINGS_MAX 256
 
+/* Far from wrapping around, where a change would take the published files for its own debris. */
+#define PGW_GENERATION_MAX (UINT64_C(1) << 63)
+
 typedef struct pgw_manifest {
     uint64_t generation;
     uint32_t count;

@@ -9,6 +9,7 @@ device_programs += {'resume': files('test_resume_device.c') + attempt_sources + 
 
 programs += {'faults-damage': files('test_damage.c', '../dataset/fixture.c')}
 wrapped += {'faults-damage': ['fsync']}
+programs += {'faults-damage-paged': files('test_damage_paged.c') + attempt_sources}
 
 crowd = files('crowd.c', '../boost/fixtures.c', '../dataset/fixture.c') + matrix_source
 foreach name : ['threads', 'fork', 'thread_limits']

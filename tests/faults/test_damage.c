@@ -198,7 +198,8 @@ static unsigned faults_of(const file *target)
     char *bytes = read_file("cache", target->name.text, &size);
     unsigned faults = !bytes || size > target->size ? WHOLE_FILE : 0;
 
-    if (bytes && !target->has_pages && (size != target->size || memcmp(bytes, target->bytes, size)))
+    if (bytes && !target->has_pages &&
+        (size != target->size || memcmp(bytes, target->bytes, size) != 0))
         faults = WHOLE_FILE;
     for (unsigned page = 0; bytes && target->has_pages && page < PAGES; page++) {
         size_t start = target->page_starts[page];
@@ -637,6 +638,74 @@ START_TEST(a_repair_waits_for_no_writer_and_can_be_cut_short)
 }
 END_TEST
 
+static pgw_status read_page(pgw_store *store, uint64_t page)
+{
+    uint8_t *blocks[8];
+    pgw_pin pin = {store, page, blocks};
+
+    ASSERT(store->blocks_per_page <= LENGTH_OF(blocks), "too many blocks");
+    PGW_TRY(pgw_pin_acquire(&pin, NULL, &test_error));
+
+    pgw_status status = pgw_pin_settle(&pin, &test_error);
+
+    pgw_pin_release(&pin, PGW_PARTING_FOR_GOOD);
+    pgw_store_forget(store);
+    return status;
+}
+
+/* All of an index, or all of one page with its padding. */
+static void flip_every_byte(const pgw_dataset *dataset, const file *target)
+{
+    size_t page = (size_t)(target->listing - manifest.listings) % PAGES;
+    size_t end = target->has_pages ? target->page_starts[page + 1] : target->size;
+    int fd = open(path_in("cache", target->name.text), O_WRONLY);
+    pgw_page_set *set = NULL;
+
+    if (target->has_pages) {
+        ASSERT_OK(pgw_index_open_set(dataset, target->listing, true, &set, &test_error));
+        /* With O_DIRECT, each read would wait for its flip to reach the disk. */
+        ck_assert_int_eq(fcntl(set->store->fd, F_SETFL, 0), 0);
+    }
+    for (size_t at = target->page_starts[page]; at < end; at += test_is_brief() ? 13 : 1) {
+        ASSERT(pwrite(fd, &(char){(char)(target->bytes[at] ^ 1 << at % 8)}, 1, (off_t)at) == 1,
+               "cannot write");
+
+        pgw_status status =
+            set ? read_page(set->store, page)
+                : pgw_index_check(&dataset->table->directory, target->listing, NULL, &test_error);
+
+        ASSERT(status == PGW_ERR_DAMAGED && strstr(test_error.message, target->name.text),
+               "byte %zu of %s is not noticed", at, target->name.text);
+        ASSERT(pwrite(fd, target->bytes + at, 1, (off_t)at) == 1, "cannot write");
+    }
+    pgw_set_release(set);
+    close(fd);
+}
+
+START_TEST(no_byte_escapes_the_checksums)
+{
+    pgw_dataset *dataset = open_cache(engine, "cache");
+
+    for (const file *at = files + 1; at < files + FILES; at++)
+        flip_every_byte(dataset, at);
+    ASSERT_OK(pgw_dataset_verify(dataset, &test_error));
+    pgw_dataset_close(dataset);
+}
+END_TEST
+
+START_TEST(the_lock_file_holds_nothing_to_lose)
+{
+    if (_i)
+        test_write_file("cache/pagewood.lock", "noise", 5);
+    else
+        ck_assert_int_eq(unlink("cache/pagewood.lock"), 0);
+    ASSERT_OK(pgw_cache_verify(engine, "cache", NULL, &test_error));
+    ck_assert(check_training((mishap){0}));
+    inflict(find(PGW_PART_GHIST, true), FLIP_ANY);
+    check_repairing();
+}
+END_TEST
+
 static void expect_refusal(const char *path, pgw_status status, const char *text)
 {
     pgw_dataset *dataset;
@@ -683,5 +752,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, cuts_from_elsewhere_are_not_replaced_by_others);
     tcase_add_test(tests, column_pages_keep_their_threshold);
     tcase_add_test(tests, a_repair_waits_for_no_writer_and_can_be_cut_short);
+    tcase_add_test(tests, no_byte_escapes_the_checksums);
+    tcase_add_loop_test(tests, the_lock_file_holds_nothing_to_lose, 0, 2);
     tcase_add_test(tests, foreign_newer_and_damaged_are_told_apart);
 }

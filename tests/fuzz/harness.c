@@ -4,20 +4,10 @@
 #include "input/text.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define BUDGET_BYTES (16 * MIB)
-
-#define REQUIRE(condition)                                                                         \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition);                    \
-            abort();                                                                               \
-        }                                                                                          \
-    } while (0)
 
 typedef struct request {
     pgw_file_options options;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #define REQUEST_BYTES_MAX (1024 * MIB)
 #define FRUITLESS_MAX 1000
@@ -38,9 +39,23 @@ static bool may_be_lost_to_fork(const pgw_transfer *transfer)
            transfer->fruitless < REREADS_MAX;
 }
 
+/* A write that crosses RLIMIT_FSIZE is only cut short, and would be again on every retry. */
+static bool reached_size_limit(const pgw_request *request, int64_t result)
+{
+    struct rlimit limit;
+
+    return request->write && result > 0 && result < request->length &&
+           getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+           request->offset + (uint64_t)result >= limit.rlim_cur;
+}
+
 static void on_completion(pgw_request *request, int64_t result)
 {
     pgw_transfer *transfer = (pgw_transfer *)request;
+
+    if (reached_size_limit(request, result))
+        result = -EFBIG;
+
     int failure = result < 0 ? (int)-result : request->write ? ENOSPC : PGW_IO_TRUNCATED;
     /* A retry must be aligned as well, so a ragged end is moved again. */
     uint64_t moved = result > 0 && !may_be_lost_to_fork(transfer)

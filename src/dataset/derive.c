@@ -218,9 +218,15 @@ static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error
     pgw_change change;
 
     pgw_dataset_end_bins(dataset);
-    if (pgw_dataset_reread(dataset, &manifest) &&
-        pgw_manifest_find(&manifest, PGW_PART_CUTS, max_bin))
-        return pgw_dataset_load_bins(dataset, &manifest, max_bin, error);
+    while (pgw_dataset_reread(dataset, &manifest) &&
+           pgw_manifest_find(&manifest, PGW_PART_CUTS, max_bin)) {
+        pgw_status status = pgw_dataset_load_bins(dataset, &manifest, max_bin, error);
+
+        if (status != PGW_ERR_DAMAGED ||
+            !pgw_manifest_is_outdated(&dataset->table->directory, &manifest))
+            return status;
+        pgw_dataset_end_bins(dataset);
+    }
     if (!dataset->sets[PGW_PART_SPARSE])
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cuts of max_bin %u need the raw pages, which were dropped or never kept",

@@ -74,6 +74,14 @@ bool pgw_listing_is_outdated(const pgw_directory *directory, const pgw_listing *
     return pgw_manifest_read(directory, &now, NULL) == PGW_OK && !pgw_manifest_has(&now, listing);
 }
 
+bool pgw_manifest_is_outdated(const pgw_directory *directory, const pgw_manifest *manifest)
+{
+    pgw_manifest now;
+
+    return manifest->generation > 0 && pgw_manifest_read(directory, &now, NULL) == PGW_OK &&
+           now.generation > manifest->generation;
+}
+
 bool pgw_manifest_put(pgw_manifest *manifest, const pgw_listing *listing)
 {
     const pgw_listing *old = pgw_manifest_find(manifest, listing->part, listing->max_bin);

@@ -90,6 +90,9 @@ bool pgw_manifest_has(const pgw_manifest *manifest, const pgw_listing *listing);
 /* Whether a writer has since replaced or dropped the part, so that its files may be gone. */
 bool pgw_listing_is_outdated(const pgw_directory *directory, const pgw_listing *listing);
 
+/* Whether a writer has published since `manifest` was read, and so may have removed its files. */
+bool pgw_manifest_is_outdated(const pgw_directory *directory, const pgw_manifest *manifest);
+
 /* Lists a part in the place of the one that it replaces, or else last. False if there is no room.
  */
 bool pgw_manifest_put(pgw_manifest *manifest, const pgw_listing *listing);

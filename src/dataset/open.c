@@ -86,12 +86,8 @@ pgw_status pgw_dataset_open(pgw_engine *engine, const char *path, pgw_dataset **
         PGW_TRY(pgw_dataset_create(engine, dataset, error));
 
         pgw_status status = load(*dataset, path, &manifest, error);
-        /* A writer may have replaced the files between our reading their names and opening them. */
-        uint64_t generation = manifest.generation;
-        bool replaced =
-            status == PGW_ERR_DAMAGED && generation > 0 &&
-            pgw_manifest_read(&(*dataset)->table->directory, &manifest, NULL) == PGW_OK &&
-            manifest.generation > generation;
+        bool replaced = status == PGW_ERR_DAMAGED &&
+                        pgw_manifest_is_outdated(&(*dataset)->table->directory, &manifest);
 
         status = pgw_dataset_settle(dataset, status);
         if (!replaced)

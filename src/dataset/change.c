@@ -1,5 +1,6 @@
 #include "dataset/change.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Whether `name` is one that a part's file could have. */
@@ -59,6 +60,26 @@ static void begin(pgw_change *change)
     pgw_directory_sweep(&change->directory, is_unpublished, change);
 }
 
+static void examine_predecessor(pgw_change *change)
+{
+    pgw_predecessor *old = &change->predecessor;
+    pgw_manifest *manifest = &change->manifest;
+
+    old->exists = true;
+    /* A manifest that cannot be read may yet be sound, so no file that it could list is touched. */
+    if (pgw_manifest_read(&change->directory, manifest, NULL) != PGW_OK) {
+        pgw_directory_sweep(&change->directory, pass_generation, manifest);
+        return;
+    }
+
+    const pgw_listing *table = pgw_manifest_find(manifest, PGW_PART_TABLE, 0);
+    const pgw_listing *cuts = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
+
+    old->max_bin = cuts ? cuts->max_bin : 0;
+    old->readable =
+        pgw_index_source(&change->directory, table, &old->source_fingerprint, NULL) == PGW_OK;
+}
+
 pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *path,
                             bool in_memory, pgw_error *error)
 {
@@ -68,10 +89,8 @@ pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *
     if (!path)
         return pgw_directory_open(engine, NULL, &change->directory, error);
     PGW_TRY(pgw_directory_lock(engine, path, &change->directory, error));
-    /* A manifest that cannot be read may yet be sound, so no file that it could list is touched. */
-    if (pgw_directory_has_manifest(&change->directory) &&
-        pgw_manifest_read(&change->directory, &change->manifest, NULL) != PGW_OK)
-        pgw_directory_sweep(&change->directory, pass_generation, &change->manifest);
+    if (pgw_directory_has_manifest(&change->directory))
+        examine_predecessor(change);
     change->manifest.count = 0;
     begin(change);
     return PGW_OK;
@@ -176,6 +195,33 @@ pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
     if (status == PGW_OK)
         pgw_directory_sweep(&change->directory, is_unlisted, &change->manifest);
     return status;
+}
+
+/* Only a source of files has a fingerprint. */
+static const char *compare_sources(const pgw_predecessor *old, uint64_t fingerprint)
+{
+    if (!old->readable)
+        return "the old one could not be read";
+    if (!old->source_fingerprint || !fingerprint)
+        return "a build always reads its source anew";
+    return old->source_fingerprint == fingerprint
+               ? "the inputs' names, sizes and times are the same"
+               : "the inputs, or the options for reading them, have changed";
+}
+
+void pgw_change_announce(const pgw_change *change, const pgw_dataset *dataset)
+{
+    const pgw_predecessor *old = &change->predecessor;
+    uint32_t max_bin = dataset->bins ? dataset->cuts.max_bin : 0;
+    char bins[64] = "";
+
+    if (!old->exists)
+        return;
+    if (old->max_bin && max_bin && old->max_bin != max_bin)
+        snprintf(bins, sizeof bins, "max_bin was %u and is now %u; ", old->max_bin, max_bin);
+    pgw_report(change->directory.engine, PGW_LEVEL_INFO, "rebuilt the cache at %s: %s%s",
+               change->directory.path, bins,
+               compare_sources(old, dataset->table->source_fingerprint));
 }
 
 void pgw_change_end(pgw_change *change)

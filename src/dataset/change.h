@@ -9,11 +9,20 @@
 
 #include "dataset/dataset.h"
 
+/* The cache that a build replaces. */
+typedef struct pgw_predecessor {
+    bool exists;
+    bool readable;
+    uint32_t max_bin; /* of its first cuts, or 0 */
+    uint64_t source_fingerprint;
+} pgw_predecessor;
+
 typedef struct pgw_change {
     pgw_directory directory;
     bool lasting;
     uint64_t first_generation; /* files from this one on are not published */
     pgw_manifest manifest;     /* as it will be published */
+    pgw_predecessor predecessor;
 } pgw_change;
 
 /* Begins a build, which replaces any cache at `path`. `path` may be NULL. */
@@ -43,6 +52,9 @@ PGW_CHECKED pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, 
                                       pgw_error *error);
 
 PGW_CHECKED pgw_status pgw_change_publish(pgw_change *change, pgw_error *error);
+
+/* Notes that a published build has replaced a cache, if it has, and how the two differ. */
+void pgw_change_announce(const pgw_change *change, const pgw_dataset *dataset);
 
 /* Removes what was not published, and gives up the lock. Safe after any of the above, or zeroing.
  */

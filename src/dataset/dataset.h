@@ -174,6 +174,10 @@ PGW_CHECKED pgw_status pgw_index_open_set(const pgw_dataset *dataset, const pgw_
 PGW_CHECKED pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *listing,
                                        pgw_set_facts *facts, pgw_error *error);
 
+/* Reads no more of a listed table than its source fingerprint. */
+PGW_CHECKED pgw_status pgw_index_source(const pgw_directory *directory, const pgw_listing *table,
+                                        uint64_t *fingerprint, pgw_error *error);
+
 /* open.c. Gives the dataset the listed cuts of `max_bin`, and their binned pages. */
 PGW_CHECKED pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
                                              uint32_t max_bin, pgw_error *error);

@@ -6,10 +6,15 @@
 #include <float.h>
 #include <math.h>
 
-static pgw_status move_table(pgw_archive *file, pgw_table *table)
+static pgw_status move_origin(pgw_archive *file, pgw_table *table)
 {
     PGW_TRY(PGW_MOVE(file, table->id));
-    PGW_TRY(PGW_MOVE(file, table->source_fingerprint));
+    return PGW_MOVE(file, table->source_fingerprint);
+}
+
+static pgw_status move_table(pgw_archive *file, pgw_table *table)
+{
+    PGW_TRY(move_origin(file, table));
     PGW_TRY(PGW_MOVE(file, table->pages));
     PGW_TRY(PGW_MOVE(file, table->features));
     PGW_TRY(PGW_MOVE(file, table->page_rows));
@@ -352,6 +357,21 @@ pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *li
 
     pgw_status status = facts ? PGW_MOVE(&file, *facts) : PGW_OK;
 
+    file.unread = 0;
+    return pgw_archive_close(&file, status);
+}
+
+pgw_status pgw_index_source(const pgw_directory *directory, const pgw_listing *table,
+                            uint64_t *fingerprint, pgw_error *error)
+{
+    pgw_archive file;
+    pgw_table start = {0};
+
+    PGW_TRY(open_checked(&file, directory, table, error));
+
+    pgw_status status = move_origin(&file, &start);
+
+    *fingerprint = start.source_fingerprint;
     file.unread = 0;
     return pgw_archive_close(&file, status);
 }

@@ -199,7 +199,9 @@ static pgw_status finish(pgw_writer *self, pgw_error *error)
         PGW_TRY(pgw_end_amendment(self, error));
     if (!self->amended)
         PGW_TRY(finish_build(self, error));
-    return pgw_change_publish(&self->change, error);
+    PGW_TRY(pgw_change_publish(&self->change, error));
+    pgw_change_announce(&self->change, self->dataset);
+    return PGW_OK;
 }
 
 pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset, pgw_error *error)

@@ -125,7 +125,7 @@ typedef struct pgw_engine_options {
     uint32_t threads;      /* default: the processors that affinity and cgroup allow */
     pgw_io io;
     pgw_isa isa;             /* one that the processor lacks is an error */
-    const char *scratch_dir; /* default: the cache's directory, else $TMPDIR, else /var/tmp */
+    const char *scratch_dir; /* default: $TMPDIR, else /var/tmp; row state prefers the cache */
 
     /* Both run on the thread that called the library, and may call only pgw_engine_stats. */
     void (*log)(void *context, pgw_level level, const char *message);

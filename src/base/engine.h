@@ -19,6 +19,7 @@ struct pgw_engine {
     atomic_uint_fast64_t references;
     uint64_t fork_depth; /* of the process that opened it */
     atomic_bool short_of_threads;
+    atomic_bool warned_of_scratch; /* that it is in RAM */
 
     atomic_uint_fast64_t used_bytes;
     atomic_uint_fast64_t peak_bytes;

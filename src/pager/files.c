@@ -39,12 +39,11 @@ bool pgw_is_cache(const char *path)
     return exists(path, PGW_MANIFEST_NAME) || exists(path, LOCK_NAME);
 }
 
-static void warn_if_in_ram(pgw_engine *engine, const char *path)
+static bool is_in_ram(const char *path)
 {
     struct statfs file_system;
 
-    if (statfs(path, &file_system) == 0 && file_system.f_type == TMPFS_MAGIC)
-        pgw_warn(engine, "%s is on tmpfs, so the cache takes RAM beyond the budget", path);
+    return statfs(path, &file_system) == 0 && file_system.f_type == TMPFS_MAGIC;
 }
 
 pgw_status pgw_directory_open(pgw_engine *engine, const char *path, pgw_directory *directory,
@@ -53,7 +52,9 @@ pgw_status pgw_directory_open(pgw_engine *engine, const char *path, pgw_director
     *directory = (pgw_directory){.engine = engine, .lock_fd = -1};
     if (path && !realpath(path, directory->path))
         return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
-    warn_if_in_ram(engine, path ? directory->path : pgw_scratch_directory(engine, "").text);
+    if (path && is_in_ram(directory->path))
+        pgw_warn(engine, "%s is on tmpfs, so the cache takes RAM beyond the budget",
+                 directory->path);
     return PGW_OK;
 }
 
@@ -254,6 +255,10 @@ pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
     } else if (!directory->in_memory) {
         pgw_path scratch = pgw_scratch_directory(directory->engine, directory->path);
 
+        if (strcmp(scratch.text, directory->path) != 0 && is_in_ram(scratch.text) &&
+            !atomic_exchange(&directory->engine->warned_of_scratch, true))
+            pgw_warn(directory->engine,
+                     "%s is on tmpfs, so scratch files take RAM beyond the budget", scratch.text);
         PGW_TRY(pgw_open_nameless(scratch.text, &fd, error));
         snprintf(path.text, sizeof path.text, "a scratch file in %.*s", PATH_MAX, scratch.text);
     }

@@ -39,8 +39,18 @@ pgw_status pgw_open_nameless(const char *directory, int *fd, pgw_error *error)
         if (*fd >= 0)
             unlink(path.text);
     }
-    return *fd < 0 ? PGW_FAIL_ERRNO(error, errno, "cannot make a scratch file in %s", directory)
-                   : PGW_OK;
+    if (*fd >= 0)
+        return PGW_OK;
+
+    int code = errno;
+
+    /* Another directory does not cure a want of descriptors or memory. */
+    if (code == EMFILE || code == ENFILE || code == ENOMEM)
+        return PGW_FAIL_ERRNO(error, code, "cannot make a scratch file in %s", directory);
+    return PGW_FAIL(error, PGW_ERR_IO,
+                    "cannot make a scratch file in %s: %s; name another directory with --scratch "
+                    "(scratch_dir in C)",
+                    directory, strerror(code));
 }
 
 pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error)

@@ -2,6 +2,8 @@
 #include "cli.h"
 #include "decimal.h"
 
+#include <string.h>
+
 #define FEATURES_SHOWN 40 /* by info, unless in JSON */
 
 static void put_feature_names(json_writer *json, const pgw_info *info)
@@ -142,6 +144,8 @@ pgw_status run_ingest(cli_job *job, pgw_error *error)
     cli_options *options = &job->options;
     char **inputs = options->arguments.items;
 
+    if (strcmp(options->output, "-") == 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the cache needs a directory, not \"-\"");
     PGW_TRY(check_data(inputs, error));
     if (pgw_is_cache(inputs[0]))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is a cache already", inputs[0]);

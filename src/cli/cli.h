@@ -6,6 +6,12 @@
 #include "json.h"
 #include "options.h"
 
+typedef struct cli_report {
+    int fd; /* of a scratch file */
+    uint64_t size;
+    pgw_error failure; /* of the first write that failed */
+} cli_report;
+
 /* One run of a command. What the command opens, it leaves here for main() to close. */
 typedef struct cli_job {
     cli_options options;
@@ -15,6 +21,7 @@ typedef struct cli_job {
     pgw_dataset
         *companion; /* train's validation set, ingest's reference, or what drop began with */
     pgw_model *model;
+    cli_report report;
 } cli_job;
 
 PGW_CHECKED pgw_status run_ingest(cli_job *job, pgw_error *error);
@@ -45,12 +52,15 @@ PGW_CHECKED pgw_status check_cache_options(const cli_options *options, const pgw
 /* Reports any write to `file` that has failed. `path` is NULL for standard output. */
 PGW_CHECKED pgw_status check_written(FILE *file, const char *path, pgw_error *error);
 
+/* report.c */
+
 /*
  * A JSON report that grows during long work is kept in a scratch file, so that a failure prints
  * none of it. Finishing closes the file, and prints it if `status`, which is returned, is PGW_OK.
  */
 PGW_CHECKED pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error);
-PGW_CHECKED pgw_status report_finish(json_writer *json, pgw_status status, pgw_error *error);
+PGW_CHECKED pgw_status report_finish(cli_job *job, json_writer *json, pgw_status status,
+                                     pgw_error *error);
 
 /* output.c */
 
@@ -60,6 +70,9 @@ PGW_CHECKED pgw_status check_output(const cli_options *options, pgw_error *error
 /* The same for predictions, which are known by the mark that a flushed file of them is given. */
 PGW_CHECKED pgw_status check_predictions_output(const cli_options *options, pgw_error *error);
 void mark_predictions(FILE *file);
+
+/* Whether `path` is the file or pipe that takes standard output. Terminals do not count. */
+bool is_standard_output(const char *path);
 
 /* counters.c */
 

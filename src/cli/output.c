@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 /* Nothing in a column of numbers tells predictions from a user's data, so their file is marked. */
 #define MARK_NAME "user.pagewood.predictions"
@@ -28,7 +29,7 @@ void mark_predictions(FILE *file)
 {
     struct stat written;
 
-    if (fstat(fileno(file), &written) != 0 || !S_ISREG(written.st_mode))
+    if (fstat(fileno(file), &written) != 0)
         return;
 
     mark made = mark_of(&written);
@@ -47,16 +48,29 @@ static bool is_predictions(const char *path)
            strcmp(found.text, mark_of(&file).text) == 0;
 }
 
+static bool same_file(const struct stat *file, const struct stat *other)
+{
+    return file->st_dev == other->st_dev && file->st_ino == other->st_ino;
+}
+
 static bool lists_file(const text_list *paths, const struct stat *file)
 {
     struct stat other;
 
     for (size_t i = 0; i < paths->count; i++) {
-        if (stat(paths->items[i], &other) == 0 && other.st_dev == file->st_dev &&
-            other.st_ino == file->st_ino)
+        if (stat(paths->items[i], &other) == 0 && same_file(file, &other))
             return true;
     }
     return false;
+}
+
+bool is_standard_output(const char *path)
+{
+    struct stat file;
+    struct stat standard;
+
+    return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           !S_ISCHR(file.st_mode) && same_file(&file, &standard);
 }
 
 static pgw_status check_replaceable(const cli_options *options, bool (*is_own)(const char *path),

@@ -6,6 +6,7 @@
 #include <pagewood/output.h>
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct printer {
@@ -111,11 +112,22 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
     return PGW_OK;
 }
 
+static bool is_empty_file(FILE *file)
+{
+    struct stat status;
+
+    return fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+}
+
 static pgw_status predict_to_file(void *job, FILE *file, const char *path, pgw_error *error)
 {
+    /* /dev/stdout may add to a file of the user's, which does not thereby become ours. */
+    bool whole_file = is_empty_file(file);
+
     PGW_TRY(predict(job, file, path, error));
     PGW_TRY(check_written(file, path, error));
-    mark_predictions(file);
+    if (whole_file)
+        mark_predictions(file);
     return PGW_OK;
 }
 

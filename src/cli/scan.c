@@ -130,5 +130,5 @@ pgw_status run_scan(cli_job *job, pgw_error *error)
     if (status == PGW_OK)
         status = scan(job, iter, &json, error);
     pgw_iter_close(iter);
-    return report_finish(&json, status, error);
+    return report_finish(job, &json, status, error);
 }

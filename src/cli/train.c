@@ -133,6 +133,9 @@ static pgw_status check_usage(training *run, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid");
     if (strcmp(options->output, "-") == 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the model needs a file, not \"-\"");
+    if (options->json && is_standard_output(options->output))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the model and the report of --json cannot share standard output");
     if (lists_standard_input(&options->arguments) && lists_standard_input(&options->valid))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "standard input can be read only once");
     PGW_TRY(check_data(options->arguments.items, error));
@@ -219,6 +222,9 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     /* Ctrl-C also ends the reader of a pipe, and a round's line must not kill the run unsaved. */
     if (options->checkpoint_rounds)
         signal(SIGPIPE, SIG_IGN);
+    /* Rounds and totals would end up in the model. */
+    if (is_standard_output(job->options.output))
+        job->options.quiet = true;
 
     pgw_status status = check_usage(&run, error);
 
@@ -229,5 +235,5 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     if (status == PGW_OK)
         status = train_and_save(&run, error);
     pgw_free(run.feature_weights);
-    return report_finish(&run.json, status, error);
+    return report_finish(job, &run.json, status, error);
 }

@@ -110,7 +110,7 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
     console_erase_bar();
     if (self.json.file) {
         put_verdict(&self, info, seconds);
-        PGW_TRY(report_finish(&self.json, self.faults ? PGW_OK : status, error));
+        PGW_TRY(report_finish(job, &self.json, self.faults ? PGW_OK : status, error));
     } else if (info && !options->quiet) {
         print_escaped(stdout, path);
         printf(" is %s: checked %s in %s\n", self.repairs ? "repaired" : "sound",

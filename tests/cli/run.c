@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include <ftw.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -16,13 +17,15 @@
 #endif
 
 struct run_result ran;
+const char *run_prelude = "";
 
 static char command[4096];
 
 static pid_t start(const char *format, va_list arguments)
 {
-    int length = snprintf(command, sizeof command,
-                          "TMPDIR=. exec \"$PAGEWOOD\" </dev/null >stdout 2>stderr ");
+    int length = snprintf(
+        command, sizeof command,
+        "exec </dev/null >stdout 2>stderr; export TMPDIR=.; %s exec \"$PAGEWOOD\" ", run_prelude);
     char *words[] = {"sh", "-c", command, NULL};
     pid_t child;
 
@@ -135,6 +138,31 @@ static bool same_from(const char *start, const char *path, const char *other)
 bool same_files(const char *path, const char *other)
 {
     return same_from("", path, other);
+}
+
+static uint64_t tree_hash;
+
+static int hash_entry(const char *path, const struct stat *file, int type, struct FTW *walk)
+{
+    uint64_t hash = pgw_hash(path, strlen(path), file->st_mode & S_IFMT);
+
+    (void)type, (void)walk;
+    if (S_ISREG(file->st_mode)) {
+        size_t length;
+        char *bytes = test_read_file(path, &length);
+
+        hash = pgw_hash(bytes, length, hash);
+        free(bytes);
+    }
+    tree_hash += hash; /* a sum, as the order of a listing may change */
+    return 0;
+}
+
+uint64_t hash_tree(const char *directory)
+{
+    tree_hash = 0;
+    ck_assert_int_eq(nftw(directory, hash_entry, 8, FTW_PHYS), 0);
+    return tree_hash;
 }
 
 bool other_trees(const char *path, const char *other)

@@ -18,6 +18,9 @@ extern struct run_result {
     uint64_t peak_rss_bytes;
 } ran;
 
+/* Shell commands that come before each run, such as "ulimit -n 20;". */
+extern const char *run_prelude;
+
 pid_t run_start(const char *format, ...) PGW_PRINTF(1, 2);
 void run_wait(pid_t child);
 
@@ -36,6 +39,9 @@ double number(const char *path);
 
 void write_text(const char *path, const char *text);
 bool same_files(const char *path, const char *other);
+
+/* Covers the names, types and contents of all that is in a directory. */
+uint64_t hash_tree(const char *directory);
 
 /* Whether two model files differ in more than what they say of their options and data. */
 bool other_trees(const char *path, const char *other);

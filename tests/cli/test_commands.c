@@ -115,8 +115,11 @@ START_TEST(a_moved_cache_needs_no_source)
     RUN("train table.csv --label y --rounds 3 -o first.json");
     RUN("ingest table.csv -o cache --label y");
     ck_assert(rename("cache", "moved") == 0 && unlink("table.csv") == 0);
-    RUN("train moved --rounds 3 -o other.json");
-    ck_assert(same_files("first.json", "other.json"));
+    for (int process = 0; process < 2; process++) {
+        RUN("train moved --rounds 3 -o other.json --json");
+        ck_assert(same_files("first.json", "other.json"));
+        ck_assert_double_eq(number("fetches/sparse") + number("bytes_written"), 0);
+    }
 }
 END_TEST
 

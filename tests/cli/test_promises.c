@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -157,23 +156,6 @@ START_TEST(a_signal_ends_training_and_spares_the_old_model)
 }
 END_TEST
 
-START_TEST(a_file_size_limit_is_an_error_that_leaves_nothing)
-{
-    struct rlimit limit;
-
-    write_table("table.csv", 50000, 1);
-    RUN("ingest table.csv -o cache --label y");
-    RUN("train cache -o model.json --rounds 2");
-    getrlimit(RLIMIT_FSIZE, &limit);
-    limit.rlim_cur = 64 * KIB;
-    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &limit), 0);
-    run_expect(1, "other", "ingest table.csv -o other --label y");
-    ck_assert_int_ne(access("other", F_OK), 0);
-    run_expect(1, "/lines: File too large", "predict model.json cache -o lines");
-    ck_assert_int_ne(access("lines", F_OK), 0);
-}
-END_TEST
-
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, the_budget_holds_on_data_several_times_its_size, 0, 2);
@@ -181,5 +163,4 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, the_model_does_not_depend_on_how_it_was_computed);
     tcase_add_loop_test(tests, a_signal_ends_an_ingest_that_waits_for_input, 0, 2);
     tcase_add_test(tests, a_signal_ends_training_and_spares_the_old_model);
-    tcase_add_test(tests, a_file_size_limit_is_an_error_that_leaves_nothing);
 }

@@ -7,6 +7,11 @@ programs += {
 }
 device_programs += {'resume': files('test_resume_device.c') + attempt_sources + device_support}
 
+foreach name : ['hosts', 'no_room', 'outputs', 'sharing']
+  programs += {'faults-' + name.replace('_', '-'): files('test_' + name + '.c', 'confine.c', '../cli/run.c')}
+endforeach
+wrapped += {'faults-hosts': ['pread64', 'fopen64'], 'faults-sharing': ['pgw_index_read']}
+
 programs += {'faults-damage': files('test_damage.c', '../dataset/fixture.c')}
 wrapped += {'faults-damage': ['fsync']}
 programs += {'faults-damage-paged': files('test_damage_paged.c') + attempt_sources}

@@ -1,4 +1,4 @@
 programs += {
-  'pager-io': files('test_io.c', '../faults/simulated_disk.c'),
+  'pager-io': files('test_io.c', '../faults/confine.c', '../faults/simulated_disk.c'),
   'pager-residency': files('test_residency.c', '../dataset/fixture.c'),
 }

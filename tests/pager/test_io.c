@@ -1,14 +1,11 @@
 /* One conformance suite for both back ends, transfers over a bad disk, and a denied io_uring. */
+#include "faults/confine.h"
 #include "faults/simulated_disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <semaphore.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -206,21 +203,6 @@ START_TEST(a_transfer_moves_all_or_says_why)
         ck_assert_int_eq(pread(fd, copy, sizeof copy, 0), sizeof copy);
     ck_assert(transfer_result != 0 || memcmp(copy, original, sizeof copy) == 0);
     close(fd);
-}
-
-/* As container runtimes do. It lasts as long as the test's process. */
-static void deny_io_uring(int code)
-{
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, __NR_io_uring_setup, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {LENGTH_OF(filter), filter};
-
-    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
 }
 
 START_TEST(threads_take_over_where_io_uring_is_denied)

@@ -44,7 +44,7 @@ START_TEST(without_io_uring)
     expect_the_same("table.csv", "cache");
     ck_assert_str_eq(json_string_value(result("io")), "threads");
     RUN("scan cache");
-    ck_assert_ptr_nonnull(strstr(ran.out, "threads"));
+    ck_assert_ptr_nonnull(strstr(ran.out, "reads through threads"));
     run_expect(1, strerror(code), "train cache -o model --io uring");
 }
 
@@ -242,13 +242,15 @@ START_TEST(in_a_cgroup)
 void test_suite(TCase *tests)
 {
     tcase_add_checked_fixture(tests, make_answers, NULL);
+    tcase_add_test(tests, with_direct_io_refused_at_the_first_read);
+    tcase_add_test(tests, with_few_descriptors_and_many_shards);
+    if (test_is_brief())
+        return;
+    tcase_add_test(tests, with_too_few_descriptors);
+    tcase_add_test(tests, with_direct_io_refused_at_open);
     tcase_add_loop_test(tests, without_io_uring, 0, 2);
     tcase_add_loop_test(tests, without_locked_memory, 0, 2);
-    tcase_add_test(tests, with_direct_io_refused_at_open);
-    tcase_add_test(tests, with_direct_io_refused_at_the_first_read);
+    tcase_add_loop_test(tests, in_a_cgroup, 0, 4);
     if (can_mount_tmpfs("tmpfs"))
         tcase_add_test(tests, on_tmpfs);
-    tcase_add_test(tests, with_few_descriptors_and_many_shards);
-    test_add_large(tests, with_too_few_descriptors);
-    tcase_add_loop_test(tests, in_a_cgroup, 0, 4);
 }

@@ -201,11 +201,13 @@ START_TEST(a_draft_is_removed_only_once_its_writer_is_gone)
 void test_suite(TCase *tests)
 {
     tcase_add_checked_fixture(tests, make_own_results, NULL);
+    tcase_add_test(tests, predictions_replace_only_untouched_predictions);
+    tcase_add_test(tests, a_draft_is_removed_only_once_its_writer_is_gone);
+    if (test_is_brief())
+        return;
     tcase_add_loop_test(tests, what_is_not_ours_is_refused_before_the_work, 0, LENGTH_OF(commands));
     tcase_add_test(tests, an_input_is_never_the_output);
     tcase_add_test(tests, a_cache_is_replaced_around_a_users_files);
     tcase_add_test(tests, a_link_to_our_own_stays_and_so_does_the_mode);
-    tcase_add_test(tests, predictions_replace_only_untouched_predictions);
     tcase_add_loop_test(tests, streams_are_written_in_place, 0, 2);
-    tcase_add_test(tests, a_draft_is_removed_only_once_its_writer_is_gone);
 }

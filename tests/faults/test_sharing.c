@@ -89,7 +89,7 @@ START_TEST(readers_get_the_old_cache_or_the_new)
 {
     seat seats[] = {{.directory = "w"}, {.directory = "a"}, {.directory = "b"}, {.directory = "c"}};
     const char *asked = getenv("PAGEWOOD_TEST_WRITES");
-    size_t writes = asked ? strtoul(asked, NULL, 10) : test_is_brief() ? 0 : 10;
+    size_t writes = asked ? strtoul(asked, NULL, 10) : 10;
     unsigned answers_seen[2] = {0};
     size_t written = 0;
     uint64_t seed = 1;
@@ -108,7 +108,7 @@ START_TEST(readers_get_the_old_cache_or_the_new)
         }
         /* A reader holds the lock while it adds pages, and then the writer tries again. */
         if (taken && !strstr(ran.err, "is being written by")) {
-            ck_assert_msg(ran.status == 0 || strstr(ran.err, "has no"), "%s", ran.err);
+            ck_assert_msg(ran.status == 0, "%s", ran.err);
             written++;
         }
         at->child = start_in(at->directory, writings[written % LENGTH_OF(writings)]);
@@ -356,12 +356,12 @@ START_TEST(caches_describe_themselves)
 
 void test_suite(TCase *tests)
 {
-    tcase_add_test(tests, readers_get_the_old_cache_or_the_new);
+    test_add_large(tests, readers_get_the_old_cache_or_the_new);
     tcase_add_loop_test(tests, a_writer_may_come_between_any_two_files_that_a_reader_opens, 0,
                         test_is_brief() ? 1 : 4);
     tcase_add_test(tests, a_second_builder_is_told_who_holds_the_lock);
-    tcase_add_test(tests, a_rebuild_admits_readers_and_can_be_interrupted);
+    test_add_large(tests, a_rebuild_admits_readers_and_can_be_interrupted);
     test_add_large(tests, a_read_only_cache_trains);
-    tcase_add_test(tests, a_stale_cache_is_rebuilt_with_the_reason);
-    tcase_add_test(tests, caches_describe_themselves);
+    test_add_large(tests, a_stale_cache_is_rebuilt_with_the_reason);
+    test_add_large(tests, caches_describe_themselves);
 }

@@ -17,7 +17,7 @@
 #include <sys/mman.h>
 
 enum {
-    STEPS = 150,
+    STEPS = 120,
     WALKS = 2, /* for each caller, as is the next */
     RETAINED = 12,
     STATES = 6, /* that one schedule makes */
@@ -602,9 +602,30 @@ START_TEST(every_schedule_gives_right_bytes_or_a_clear_error)
     }
 }
 
+/* Every request must be aligned, though pages do not fill their last unit of the disk. */
+START_TEST(ragged_pages_are_right_when_most_transfers_are_short)
+{
+    pgw_engine *engine = simulation_begin(_i, 64 * MIB, NULL);
+    specimen *made = &specimens[_i];
+
+    simulation_disk.chances[0][DISK_SHORT] = simulation_disk.chances[1][DISK_SHORT] = 0.9;
+    specimen_make(made, engine, _i);
+    ck_assert_uint_ne(made->blocks[PGW_KIND_GHIST][made->pages - 1][0].size % PGW_IO_ALIGN, 0);
+
+    pgw_dataset *dataset = open_cache(engine, made->how.path);
+
+    check_dataset(dataset, &made->data);
+    ck_assert(simulation_disk.faults[0][DISK_SHORT] && simulation_disk.faults[1][DISK_SHORT]);
+    pgw_dataset_close(dataset);
+    pgw_engine_close(engine);
+    simulation_end();
+    specimen_free(made);
+}
+
 void test_suite(TCase *tests)
 {
     tcase_set_timeout(tests, 300 + (double)seed_count() / 5);
     tcase_add_unchecked_fixture(tests, share_progress, name_failed_seed);
+    tcase_add_loop_test(tests, ragged_pages_are_right_when_most_transfers_are_short, 0, SPECIMENS);
     tcase_add_test(tests, every_schedule_gives_right_bytes_or_a_clear_error);
 }

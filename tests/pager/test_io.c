@@ -205,6 +205,28 @@ START_TEST(a_transfer_moves_all_or_says_why)
     close(fd);
 }
 
+START_TEST(short_reads_of_a_ragged_file_give_all_of_it)
+{
+    static simulated_disk disk;
+    const size_t size = 20 * UNIT + 100;
+
+    fill_original();
+    test_write_file("data", original, size);
+
+    pgw_transfer transfer = {.request = {.fd = open("data", O_RDONLY), .buffer = copy},
+                             .remaining = round_up(size, UNIT),
+                             .done = note_transfer};
+
+    disk_init(&disk, 1);
+    disk.chances[0][DISK_SHORT] = 0.9;
+    pgw_transfer_start(&disk.backend, &transfer);
+    while (disk_complete_one(&disk))
+        continue;
+    ck_assert_int_eq(transfer_result, PGW_IO_TRUNCATED);
+    ck_assert(memcmp(copy, original, size) == 0);
+    close(transfer.request.fd);
+}
+
 START_TEST(threads_take_over_where_io_uring_is_denied)
 {
     int code = _i ? ENOSYS : EPERM;
@@ -238,5 +260,6 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, failures_come_back_as_errnos, first, PGW_IO_THREADS + 1);
     tcase_add_loop_test(tests, a_callback_may_submit, first, PGW_IO_THREADS + 1);
     tcase_add_loop_test(tests, a_transfer_moves_all_or_says_why, 0, 2 * LENGTH_OF(scripts));
+    tcase_add_test(tests, short_reads_of_a_ragged_file_give_all_of_it);
     tcase_add_loop_test(tests, threads_take_over_where_io_uring_is_denied, 0, 2);
 }

@@ -129,7 +129,7 @@ static bool make_room(pgw_pager *pager, uint64_t bytes, uint64_t spare_bytes, bo
             return true;
         }
         if (!urgent || !victim)
-            return false;
+            return urgent && drain_copies(pager);
     }
     evict(victim);
     return true;
@@ -144,8 +144,7 @@ pgw_status pgw_pager_obtain(pgw_pager *pager, uint64_t size, bool urgent, pgw_bu
 
     do
         status = pgw_pool_take(&pager->pool, size, 0, buffer);
-    while (status == PGW_ERR_BUDGET &&
-           (make_room(pager, size, spare_bytes, urgent) || (urgent && drain_copies(pager))));
+    while (status == PGW_ERR_BUDGET && make_room(pager, size, spare_bytes, urgent));
     if (status == PGW_ERR_BUDGET && urgent)
         status = pgw_pool_take(&pager->pool, size, engine->retained_bytes, buffer);
 
@@ -161,7 +160,7 @@ void pgw_pager_shed(pgw_pager *pager)
     pgw_engine *engine = pager->engine;
 
     while (engine->used_bytes > engine->options.memory_bytes + engine->retained_bytes &&
-           make_room(pager, 0, 0, true))
+           make_room(pager, 0, 0, false))
         continue;
 }
 
@@ -177,7 +176,7 @@ bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes)
     pthread_mutex_lock(&pager->lock);
     do
         charged = pgw_budget_try_charge(engine, bytes, 0);
-    while (!charged && (make_room(pager, bytes, 0, true) || drain_copies(pager)));
+    while (!charged && make_room(pager, bytes, 0, true));
     pthread_mutex_unlock(&pager->lock);
     return charged || pgw_budget_try_charge(engine, bytes, engine->retained_bytes);
 }

@@ -219,15 +219,19 @@ pgw_status consume_model(const pgw_model *model, pgw_dataset *dataset, pgw_error
     return pgw_error_copy(error, &first);
 }
 
-void check_saving(pgw_engine *engine, const pgw_model *model)
+pgw_status check_saving(pgw_engine *engine, const pgw_model *model, pgw_error *error)
 {
     pgw_model *again;
 
     unlink("saved.json");
-    REQUIRE(pgw_model_save(model, "saved.json", NULL) == PGW_OK);
+    if (pgw_model_save(model, "saved.json", error) != PGW_OK) {
+        REQUIRE(strstr(error->message, "is not UTF-8"));
+        return error->status;
+    }
     REQUIRE(pgw_model_load(engine, "saved.json", &again, NULL) == PGW_OK);
     REQUIRE(again->digest == model->digest);
     pgw_model_close(again);
+    return PGW_OK;
 }
 
 static pgw_status train_and_predict(pgw_dataset *dataset, const char *objective, double subsample,
@@ -244,10 +248,10 @@ static pgw_status train_and_predict(pgw_dataset *dataset, const char *objective,
     options.subsample = options.colsample_bytree = subsample;
     PGW_TRY(pgw_train(dataset, &options, &model, error));
 
-    check_saving(dataset->info.engine, model);
-
     pgw_status status = consume_model(model, dataset, error);
 
+    if (status == PGW_OK)
+        status = check_saving(dataset->info.engine, model, error);
     pgw_model_close(model);
     return status;
 }

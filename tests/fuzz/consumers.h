@@ -21,7 +21,7 @@ pgw_status consume_dataset(pgw_dataset *dataset, pgw_error *error);
 /* Predicts from raw pages and from bins. */
 pgw_status consume_model(const pgw_model *model, pgw_dataset *dataset, pgw_error *error);
 
-/* Saves the model as saved.json, which must load as the same trees. */
-void check_saving(pgw_engine *engine, const pgw_model *model);
+/* Saves the model as saved.json, which must load as the same trees. Only a name may prevent it. */
+pgw_status check_saving(pgw_engine *engine, const pgw_model *model, pgw_error *error);
 
 #endif

@@ -225,7 +225,7 @@ static pgw_status use_model(pgw_model *model, pgw_error *error)
     pgw_error first = {0};
 
     model->record.digest = pgw_record_digest(&model->record, model->digest);
-    check_saving(engine, model);
+    PGW_TRY(check_saving(engine, model, error));
     keep_first(&first, consume_model(model, dataset_for(model->objective), error), error);
     keep_first(&first, train_on(model->objective, SAMPLE_ROUNDS + 1, error), error);
     return pgw_error_copy(error, &first);

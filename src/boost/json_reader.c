@@ -147,7 +147,14 @@ pgw_status pgw_json_string(pgw_json *json)
     size_t length;
 
     PGW_TRY(read_quoted(json, &length));
+    errno = 0;
     string = json_loadb(json->text, length, JSON_DECODE_ANY, &cause);
+    /* Without memory, Jansson reports bad syntax, or succeeds and leaves a byte out. */
+    if (errno == ENOMEM) {
+        json_decref(string);
+        return PGW_FAIL(json->error, PGW_ERR_MEMORY, "the system has no memory to read %s",
+                        json->path);
+    }
     if (!string)
         return PGW_JSON_FAIL(json, "%s", cause.text);
     memcpy(json->text, json_string_value(string), json_string_length(string) + 1);

@@ -56,10 +56,14 @@ static void write_float(FILE *file, float value)
 /* Writes a string, or null. */
 static pgw_status write_name(model_writer *writer, const char *name)
 {
+    errno = 0;
+
     json_t *value = name ? json_string(name) : json_null();
     char *text = json_dumps(value, JSON_ENCODE_ANY);
 
     json_decref(value);
+    if (!text && errno == ENOMEM)
+        return write_failed(writer);
     if (!text)
         return PGW_FAIL(writer->error, PGW_ERR_INPUT,
                         "cannot write %s: the name \"%s\" is not UTF-8", writer->path, name);

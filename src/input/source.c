@@ -16,6 +16,11 @@
 
 static const char what[] = "the lines of an input file";
 
+static pgw_status out_of_memory(const pgw_source *source, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory to read %s", source->name);
+}
+
 pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *encoding,
                            pgw_meter *meter, pgw_source **source, pgw_error *error)
 {
@@ -26,6 +31,8 @@ pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *enc
         .engine = engine, .meter = meter, .name = standard ? "standard input" : path, .line = 1};
     if (encoding) {
         (*source)->decoder = pgw_iconv_open("UTF-8", encoding);
+        if ((*source)->decoder == (iconv_t)-1 && errno != EINVAL)
+            return PGW_FAIL_ERRNO(error, errno, "cannot decode %s", (*source)->name);
         if ((*source)->decoder == (iconv_t)-1)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "there is no encoding %s; `iconv -l` lists them",
@@ -41,7 +48,7 @@ pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *enc
     (*source)->file = gzdopen(fd, "rb");
     if (!(*source)->file) {
         close(fd);
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory to read %s", path);
+        return out_of_memory(*source, error);
     }
     gzbuffer((*source)->file, ZLIB_BUFFER_BYTES);
     return PGW_OK;
@@ -92,6 +99,8 @@ static pgw_status finish(pgw_source *source, pgw_error *error)
     if (code == Z_DATA_ERROR)
         return PGW_FAIL(error, PGW_ERR_INPUT, "%s: the gzip data is damaged: %s", source->name,
                         cause);
+    if (code == Z_MEM_ERROR)
+        return out_of_memory(source, error);
     if (code != Z_OK)
         return PGW_FAIL(error, PGW_ERR_IO, "cannot read %s: %s", source->name, cause);
     source->undecodable = source->encoded_length > 0;

@@ -16,7 +16,10 @@ extern "C" {
 
 typedef struct pgw_dataset pgw_dataset;
 
-/* Whether `path` is a directory that Pagewood made, be the cache in it whole or not. */
+/*
+ * Whether `path` is a directory that Pagewood made, be the cache in it whole or not. One that
+ * cannot be searched counts, so that opening it says why.
+ */
 PGW_API bool pgw_is_cache(const char *path);
 
 /* Binned pages that cannot be opened are left out with a warning, if others hold the features. */

@@ -22,11 +22,12 @@ pgw_path pgw_directory_file(const pgw_directory *directory, const char *name)
     return pgw_path_join(directory->path, name);
 }
 
-static bool exists(const char *directory, const char *name)
+/* A directory that cannot be searched is not thereby foreign, nor its files fit to be removed. */
+static bool may_exist(const char *directory, const char *name)
 {
     pgw_path path = pgw_path_join(directory, name);
 
-    return access(path.text, F_OK) == 0;
+    return access(path.text, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
 static void remove_file(pgw_path path)
@@ -36,7 +37,7 @@ static void remove_file(pgw_path path)
 
 bool pgw_is_cache(const char *path)
 {
-    return exists(path, PGW_MANIFEST_NAME) || exists(path, LOCK_NAME);
+    return may_exist(path, PGW_MANIFEST_NAME) || may_exist(path, LOCK_NAME);
 }
 
 static bool is_in_ram(const char *path)
@@ -201,7 +202,7 @@ pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, 
     int code = pgw_sync_names(dirfd(directory->listing));
 
     /* So must the directory's own, which a build that was killed may have made. */
-    if (!code && !exists(directory->path, PGW_MANIFEST_NAME))
+    if (!code && access(to.text, F_OK) != 0)
         code = pgw_sync_names_at(pgw_directory_file(directory, "..").text);
     *visible = !code && rename(from.text, to.text) == 0;
     if (!*visible)
@@ -214,7 +215,7 @@ pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, 
 
 bool pgw_directory_has_manifest(const pgw_directory *directory)
 {
-    return exists(directory->path, PGW_MANIFEST_NAME) || errno != ENOENT;
+    return may_exist(directory->path, PGW_MANIFEST_NAME);
 }
 
 void pgw_directory_unlock(pgw_directory *directory)

@@ -1,5 +1,6 @@
 #include "base/common.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #ifdef PGW_XXH_DISPATCH
@@ -41,6 +42,18 @@ void pgw_error_set_errno(pgw_error *error, int code, const char *format, ...)
     va_end(arguments);
     pgw_error_set(error, PGW_ERR_IO, "%s: %s", error->message,
                   strerror_r(code, cause, sizeof cause));
+}
+
+bool pgw_error_is_shortage(const pgw_error *error)
+{
+    static const int codes[] = {ENOMEM, EMFILE, ENFILE};
+    const char *cause = strrchr(error->message, ':');
+    char text[128];
+
+    for (size_t i = 0; error->status == PGW_ERR_IO && cause && i < LENGTH_OF(codes); i++)
+        if (cause[1] == ' ' && strcmp(cause + 2, strerror_r(codes[i], text, sizeof text)) == 0)
+            return true;
+    return false;
 }
 
 void pgw_error_keep_first(pgw_error *first, const pgw_error *error)

@@ -24,6 +24,9 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are used as they
 #define PGW_FAIL_ERRNO(error, code, ...) (pgw_error_set_errno(error, code, __VA_ARGS__), PGW_ERR_IO)
 void pgw_error_set_errno(pgw_error *error, int code, const char *format, ...) PGW_PRINTF(3, 4);
 
+/* Whether such a failure was for lack of memory or descriptors, and says nothing of the file. */
+bool pgw_error_is_shortage(const pgw_error *error);
+
 /* Hands on an error that was recorded elsewhere. */
 static inline pgw_status pgw_error_copy(pgw_error *error, const pgw_error *from)
 {

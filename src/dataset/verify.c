@@ -9,10 +9,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Whether a failure is a file's, rather than of the budget or the caller. */
-static bool is_fault(pgw_status status)
+/* Whether a failure is a file's, rather than of the host, the budget or the caller. */
+static bool is_fault(const pgw_error *cause)
 {
-    return status == PGW_ERR_DAMAGED || status == PGW_ERR_IO;
+    return cause->status == PGW_ERR_DAMAGED ||
+           (cause->status == PGW_ERR_IO && !pgw_error_is_shortage(cause));
 }
 
 static void report(pgw_inspection *self, pgw_damage damage, const pgw_error *fault)
@@ -134,7 +135,7 @@ static pgw_status note(pgw_inspection *self, const pgw_listing *listing, const c
 
     if (status == PGW_OK)
         return PGW_OK;
-    if (!is_fault(status))
+    if (!is_fault(cause))
         return pgw_error_copy(error, cause);
     self->damaged[listing - self->manifest.listings] = true;
     if (pgw_listing_is_outdated(&self->base->table->directory, listing))
@@ -226,7 +227,7 @@ static pgw_status inspect_manifest(pgw_inspection *self, pgw_error *error)
 
     if (pgw_manifest_read(&self->base->table->directory, &self->manifest, &cause) == PGW_OK)
         return PGW_OK;
-    if (!is_fault(cause.status))
+    if (!is_fault(&cause))
         return pgw_error_copy(error, &cause);
     report(self, (pgw_damage){.file = PGW_MANIFEST_NAME}, &cause);
     if (!self->options->repair)

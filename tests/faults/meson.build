@@ -34,3 +34,13 @@ wrapped += {
   'faults-simulation': simulation_wraps,
   'faults-power-cuts': simulation_wraps + power_cut_wraps,
 }
+
+jobs = files('intercept.c', 'jobs.c')
+programs += {
+  'faults-sweeps': files('test_sweeps.c', 'resources.c') + jobs,
+  'faults-kills': files('test_kills.c', '../cli/run.c') + jobs,
+}
+wrapped += {
+  'faults-sweeps': ['mmap64', 'mremap', 'munmap', 'pthread_create', 'pthread_join', 'json_loadb'],
+  'faults-kills': ['fsync'],
+}

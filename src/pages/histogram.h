@@ -2,7 +2,7 @@
  * The histogram kernel. A window is cut into shares of whole pages, and worked in two phases.
  *
  * Staging (histogram.c) sorts each share's selected rows by target, and lays their pairs out in
- * that order. Summing (histogram_sum.c) takes a stripe of a share at a time: it turns 8 columns
+ * that order. Summing (histogram_codes.c) takes a stripe of a share at a time: it turns 8 columns
  * into a tile of rows in the same order, and runs through the tile one target after another. So
  * the sums being added to are always in L1 and everything else is read in sequence, and a deep
  * level costs little more for each value than the root.
@@ -15,7 +15,7 @@
 #include <pthread.h>
 
 #define PGW_SUM_LOCKS 256
-#define PGW_PRIVATE_SLOTS (PGW_TILE_LANES * 257)
+#define PGW_PRIVATE_SLOTS (PGW_TILE_LANES * 17 * 17) /* a lane: 256 bins, or two features of 16 */
 
 typedef struct pgw_staged_page {
     const pgw_page_view *view;
@@ -58,6 +58,18 @@ struct pgw_histogrammer {
 static inline uint64_t pgw_tile_rows(uint64_t share_rows)
 {
     return round_up(share_rows, 64) + 64; /* a page's padding may be written past its rows */
+}
+
+static inline const pgw_stripe *pgw_staged_stripe(const pgw_staged_page *page, uint32_t stripe)
+{
+    return (const pgw_stripe *)page->view->stripes[stripe];
+}
+
+static inline uint64_t pgw_slot_in_job(const pgw_histogrammer *self, uint32_t feature)
+{
+    const pgw_cuts *cuts = &self->binning->cuts;
+
+    return pgw_first_slot(cuts, feature) - pgw_first_slot(cuts, self->job->feature_begin);
 }
 
 /* The dataset layer, which knows what a dataset is, exports these. */

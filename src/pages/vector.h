@@ -63,6 +63,9 @@ typedef struct pgw_training_kernels {
     /* Widens codes of 1, 2 or 4 bits to bytes. */
     void (*unpack)(const uint8_t *codes, uint32_t count, uint32_t bits, uint8_t *bytes);
     void (*interleave)(const pgw_lane *lanes, uint32_t count, pgw_tile_row *tile);
+    /* In each lane, multiplies the tile's number by the radix and adds the digit. */
+    void (*append_digits)(const pgw_tile_row *digits, pgw_tile_row radices, uint32_t count,
+                          pgw_tile_row *tile);
     /* Adds each pair to its row's slots in the first `lanes` lanes, and prefetches `next` sums. */
     void (*accumulate)(const pgw_tile_row *tile, const pgw_pair *pairs, uint32_t count,
                        uint32_t lanes, pgw_pair *sums, const pgw_pair *next, uint32_t next_slots);

@@ -5,24 +5,37 @@
 #include <immintrin.h>
 #endif
 
-PGW_INLINE void unpack_narrow(const uint8_t *restrict codes, size_t count, uint32_t bits,
-                              uint8_t *restrict bytes)
+/* Each byte becomes a word, in which shifted copies put every code at the foot of its own byte. */
+static void unpack(const uint8_t *restrict codes, uint32_t count, uint32_t bits,
+                   uint8_t *restrict bytes)
 {
-    size_t per_byte = 8 / bits;
+    size_t length = (size_t)count / 8 * bits;
 
-    for (size_t i = 0; i < count / per_byte; i++)
-        for (size_t j = 0; j < per_byte; j++)
-            bytes[i * per_byte + j] = (uint8_t)(codes[i] >> (j * bits) & ((1U << bits) - 1));
-}
+    /* The column's next chunk follows. */
+    for (size_t i = 0; i < length; i += 64)
+        __builtin_prefetch(codes + length + i, 0, 2);
+    if (bits == 4) {
+        for (size_t i = 0; i < length; i++) {
+            uint16_t word = (codes[i] | codes[i] << 4) & 0x0F0F;
 
-static void unpack(const uint8_t *codes, uint32_t count, uint32_t bits, uint8_t *bytes)
-{
-    if (bits == 1)
-        unpack_narrow(codes, count, 1, bytes);
-    else if (bits == 2)
-        unpack_narrow(codes, count, 2, bytes);
-    else
-        unpack_narrow(codes, count, 4, bytes);
+            memcpy(bytes + i * sizeof word, &word, sizeof word);
+        }
+    } else if (bits == 2) {
+        for (size_t i = 0; i < length; i++) {
+            uint32_t word = codes[i] | (uint32_t)codes[i] << 12;
+
+            word = (word | word << 6) & 0x03030303;
+            memcpy(bytes + i * sizeof word, &word, sizeof word);
+        }
+    } else {
+        for (size_t i = 0; i < length; i++) {
+            uint64_t word = codes[i] | (uint64_t)codes[i] << 28;
+
+            word |= word << 14;
+            word = (word | word << 7) & 0x0101010101010101;
+            memcpy(bytes + i * sizeof word, &word, sizeof word);
+        }
+    }
 }
 
 #ifdef __AVX2__
@@ -198,6 +211,22 @@ static void interleave(const pgw_lane *restrict lanes, uint32_t count, pgw_tile_
 
 #endif
 
+/* Four rows at a time, which is the widest register's worth. */
+static void append_digits(const pgw_tile_row *restrict digits, pgw_tile_row radices, uint32_t count,
+                          pgw_tile_row *restrict tile)
+{
+    typedef uint16_t rows_vector __attribute__((vector_size(64), aligned(16), may_alias));
+    rows_vector factors;
+
+    for (size_t i = 0; i < sizeof factors / sizeof factors[0]; i++)
+        factors[i] = radices.lanes[i % PGW_TILE_LANES];
+    for (size_t row = 0; row < count; row += 4) {
+        rows_vector *rows = (rows_vector *)(tile + row);
+
+        *rows = *rows * factors + *(const rows_vector *)(digits + row);
+    }
+}
+
 typedef int64_t pair_vector __attribute__((vector_size(16), may_alias));
 
 PGW_INLINE void add_row(const pgw_tile_row *row, const pgw_pair *pair, uint32_t lanes,
@@ -300,5 +329,5 @@ static uint64_t match(const uint8_t *nodes, uint8_t node)
 }
 
 const pgw_training_kernels PGW_FOR_ISA(pgw_training_) = {
-    unpack, interleave, accumulate, compact, route, match,
+    unpack, interleave, append_digits, accumulate, compact, route, match,
 };

@@ -45,12 +45,12 @@ static uint32_t below(uint32_t limit)
 }
 
 /* The second copy of each shape is absent from a stretch of rows, so its form varies by page. */
-static void set_up(int setting)
+static void set_up_with(int setting, uint32_t levels_max)
 {
     data = matrix_create(ROWS, FEATURES, false);
     for (uint32_t feature = 0; feature < FEATURES; feature++) {
         size_t shape = feature % LENGTH_OF(shapes);
-        uint32_t levels = shapes[shape].levels;
+        uint32_t levels = MIN(shapes[shape].levels, levels_max);
 
         data.categories[feature] = shapes[shape].categorical ? levels : 0;
         for (uint32_t row = 0; row < ROWS; row++)
@@ -66,6 +66,11 @@ static void set_up(int setting)
     cuts = pgw_dataset_info(dataset)->cuts;
     ASSERT_OK(
         pgw_iter_open(dataset, &(pgw_iter_options){.kind = PGW_KIND_GHIST}, &iter, &test_error));
+}
+
+static void set_up(int setting)
+{
+    set_up_with(setting, UINT32_MAX);
 }
 
 static void tear_down(void)
@@ -199,14 +204,19 @@ static void check_histogram(pgw_histogrammer *kernel, pgw_histogram_job job, dou
     }
 }
 
+/* Features of few bins are summed jointly, from two to five in a lane. */
+static const uint32_t level_caps[] = {UINT32_MAX, 16, 4, 2};
+
 START_TEST(histograms_equal_naive_sums)
 {
     static const double shares[] = {1, 0.5, 0.003};
+    int setting = _i % LENGTH_OF(settings);
     pgw_histogrammer *kernel;
     bool mask[FEATURES];
 
-    set_up(_i);
-    ASSERT_OK(pgw_histogrammer_create(dataset, settings[_i].kernel_bytes, &kernel, &test_error));
+    set_up_with(setting, level_caps[_i / LENGTH_OF(settings)]);
+    ASSERT_OK(
+        pgw_histogrammer_create(dataset, settings[setting].kernel_bytes, &kernel, &test_error));
     check_histogram(kernel, (pgw_histogram_job){0, FEATURES, .targets = 1}, 1);
     check_histogram(kernel, (pgw_histogram_job){0, FEATURES, .targets = 2}, 0.6);
     for (uint32_t i = 0; i < 12; i++) {
@@ -363,7 +373,8 @@ END_TEST
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, every_form_gives_back_its_bins, 0, LENGTH_OF(settings));
-    tcase_add_loop_test(tests, histograms_equal_naive_sums, 0, LENGTH_OF(settings));
+    tcase_add_loop_test(tests, histograms_equal_naive_sums, 0,
+                        LENGTH_OF(settings) * LENGTH_OF(level_caps));
     tcase_add_loop_test(tests, partition_equals_walking_each_row, 0, LENGTH_OF(settings));
     tcase_add_loop_test(tests, a_subset_copies_the_chosen_rows_and_features, 0,
                         LENGTH_OF(settings));

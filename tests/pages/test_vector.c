@@ -214,7 +214,7 @@ START_TEST(interleave_gives_each_lane_its_slot)
 
     for (uint32_t count = 64; count <= ROOM; count += 64) {
         for (uint32_t i = 0; i < PGW_TILE_LANES; i++) {
-            bool wide = draw(1);
+            bool wide = count % 128 && draw(1); /* bytes alone take a path of their own */
             uint16_t bins = wide ? 20000 : 256;
 
             for (uint32_t row = 0; row < ROOM; row++)
@@ -232,6 +232,32 @@ START_TEST(interleave_gives_each_lane_its_slot)
 
             ASSERT(output.tile[row].lanes[i % PGW_TILE_LANES] == 2 * slot, "row %u", row);
         }
+        assert_guarded_from(count * sizeof(pgw_tile_row));
+    }
+}
+END_TEST
+
+START_TEST(digits_are_appended_in_each_lanes_radix)
+{
+    static pgw_tile_row numbers[ROOM], digits[ROOM];
+    pgw_tile_row radices;
+
+    for (uint32_t count = 64; count <= ROOM; count += 64) {
+        for (uint32_t i = 0; i < PGW_TILE_LANES; i++) {
+            radices.lanes[i] = 1 + draw(255);
+            for (uint32_t row = 0; row < count; row++) {
+                numbers[row].lanes[i] = draw(255);
+                digits[row].lanes[i] = draw(255);
+            }
+        }
+        guard();
+        memcpy(output.tile, numbers, count * sizeof *numbers);
+        pgw_kernels_for(_i).training->append_digits(digits, radices, count, output.tile);
+        for (uint32_t row = 0; row < count; row++)
+            for (uint32_t i = 0; i < PGW_TILE_LANES; i++)
+                ASSERT(output.tile[row].lanes[i] ==
+                           numbers[row].lanes[i] * radices.lanes[i] + digits[row].lanes[i],
+                       "row %u, lane %u", row, i);
         assert_guarded_from(count * sizeof(pgw_tile_row));
     }
 }
@@ -297,7 +323,7 @@ void test_suite(TCase *tests)
         bins_are_counted_limited_and_compacted, codes_are_packed_and_unpacked,
         count_missing_tells_nan_from_infinity,  interleave_gives_each_lane_its_slot,
         accumulate_adds_to_the_lanes_in_use,    route_and_match_see_only_their_node,
-        all_within_finds_the_one_outside,
+        all_within_finds_the_one_outside,       digits_are_appended_in_each_lanes_radix,
     };
 
     for (int isa = PGW_ISA_PLAIN; isa <= PGW_ISA_AVX512; isa++)

@@ -3,7 +3,7 @@
  * that is delivered is compared, every failure must have a cause, and the pager's invariants are
  * checked at each step.
  *
- * $PAGEWOOD_FIRST_SEED and $PAGEWOOD_SEEDS choose the schedules. A seed replays exactly.
+ * $PAGEWOOD_FIRST_SEED and $PAGEWOOD_SEED_COUNT choose the schedules. A seed replays exactly.
  */
 #include "faults/pager_invariants.h"
 #include "faults/specimens.h"
@@ -552,7 +552,7 @@ static void check_coverage(void)
 
 static uint64_t seed_count(void)
 {
-    return test_setting("PAGEWOOD_SEEDS", test_is_brief() ? 150 : SEEDS_FOR_COVERAGE);
+    return test_setting("PAGEWOOD_SEED_COUNT", test_is_brief() ? 150 : SEEDS_FOR_COVERAGE);
 }
 
 /* Shared with the runner's process, which names the seed however the test's own ends. */
@@ -571,7 +571,8 @@ static void share_progress(void)
 static void name_failed_seed(void)
 {
     if (progress->running)
-        printf("To replay the failure: PAGEWOOD_FIRST_SEED=%ju PAGEWOOD_SEEDS=1\n", progress->seed);
+        printf("To replay the failure: PAGEWOOD_FIRST_SEED=%ju PAGEWOOD_SEED_COUNT=1\n",
+               progress->seed);
 }
 
 START_TEST(every_schedule_gives_right_bytes_or_a_clear_error)

@@ -133,6 +133,10 @@ uint64_t test_setting(const char *name, uint64_t otherwise)
 {
     const char *text = getenv(name);
 
+    if (text && (!*text || text[strspn(text, "0123456789")])) {
+        fprintf(stderr, "%s is not a number\n", name);
+        abort();
+    }
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 

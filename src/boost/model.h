@@ -72,6 +72,10 @@ PGW_CHECKED pgw_status pgw_model_read(const pgw_model *model, uint64_t *position
                                       pgw_error *error);
 void pgw_tree_clear(pgw_tree *tree);
 
+/* As pgw_model_load, but spends no memory on the names of features, categories and classes. */
+PGW_CHECKED pgw_status pgw_model_load_nameless(pgw_engine *engine, const char *path,
+                                               pgw_model **model, pgw_error *error);
+
 /* Drops the trees after the first `rounds` rounds. */
 PGW_CHECKED pgw_status pgw_model_truncate(pgw_model *model, uint32_t rounds, pgw_error *error);
 

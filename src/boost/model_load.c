@@ -52,6 +52,7 @@ static const char *const field_paths[FIELDS] = {
 typedef struct model_loader {
     pgw_json json;
     uint64_t offsets[FIELDS]; /* 0 for a field that was not found */
+    bool nameless;            /* categories are only counted, and features not named */
     pgw_schema *schema;
     pgw_model *model;
 } model_loader;
@@ -172,7 +173,7 @@ static pgw_status read_feature_names(model_loader *loader)
         PGW_TRY(pgw_json_string(json));
         if (pgw_schema_find(loader->schema, json->text) != PGW_NONE)
             return PGW_JSON_FAIL(json, "two features are named \"%s\"", json->text);
-        if (names.count <= features)
+        if (names.count <= features && !loader->nameless)
             PGW_TRY(pgw_schema_add_name(loader->schema, json->text, json->error));
     }
     if (names.count != 0 && names.count != features)
@@ -197,11 +198,16 @@ static pgw_status read_dictionary(model_loader *loader, uint32_t feature)
         uint32_t code;
 
         PGW_TRY(pgw_json_string(json));
+        if (loader->nameless)
+            continue;
         PGW_TRY(pgw_schema_add_category(loader->schema, feature, json->text, strlen(json->text),
                                         &code, json->error));
         if (code != names.count - 1)
             return PGW_JSON_FAIL(json, "two categories are named \"%s\"", json->text);
     }
+    if (loader->nameless)
+        PGW_TRY(pgw_schema_set_categorical(loader->schema, feature, (uint32_t)names.count,
+                                           json->error));
     return pgw_json_leave(json, &names);
 }
 
@@ -306,9 +312,10 @@ static pgw_status read_model(model_loader *loader)
     return pgw_model_load_trees(loader->model, &loader->json, (uint32_t)trees);
 }
 
-pgw_status pgw_model_load(pgw_engine *engine, const char *path, pgw_model **model, pgw_error *error)
+static pgw_status load(pgw_engine *engine, const char *path, bool nameless, pgw_model **model,
+                       pgw_error *error)
 {
-    model_loader loader = {0};
+    model_loader loader = {.nameless = nameless};
     pgw_status status = pgw_json_open(&loader.json, engine, path, error);
 
     if (status == PGW_OK)
@@ -321,4 +328,15 @@ pgw_status pgw_model_load(pgw_engine *engine, const char *path, pgw_model **mode
     pgw_schema_release(loader.schema);
     pgw_json_close(&loader.json);
     return status;
+}
+
+pgw_status pgw_model_load(pgw_engine *engine, const char *path, pgw_model **model, pgw_error *error)
+{
+    return load(engine, path, false, model, error);
+}
+
+pgw_status pgw_model_load_nameless(pgw_engine *engine, const char *path, pgw_model **model,
+                                   pgw_error *error)
+{
+    return load(engine, path, true, model, error);
 }

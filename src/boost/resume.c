@@ -24,7 +24,9 @@ pgw_status pgw_load_checkpoint(pgw_trainer *trainer, pgw_model **found, pgw_erro
                    "there is no model at %s to resume, so training starts at round 0", path);
         return PGW_OK;
     }
-    return pgw_model_load(trainer->engine, path, found, error);
+    /* The dataset has the names, and a budget that did for the first run may not hold them twice.
+     */
+    return pgw_model_load_nameless(trainer->engine, path, found, error);
 }
 
 static pgw_status refuse_damaged(const pgw_trainer *trainer, pgw_error *error)

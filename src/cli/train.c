@@ -123,6 +123,19 @@ static bool lists_standard_input(const text_list *paths)
     return false;
 }
 
+/* A model that a formatter has rewritten is known only by reading all of it. */
+static pgw_status check_model_path(const cli_job *job, pgw_error *error)
+{
+    pgw_status status = check_output(&job->options, error);
+    pgw_model *model = NULL;
+
+    if (status == PGW_ERR_FOREIGN && job->options.train.resume &&
+        pgw_model_load(job->engine, job->options.output, &model, NULL) == PGW_OK)
+        status = PGW_OK;
+    pgw_model_close(model);
+    return status;
+}
+
 static pgw_status check_usage(training *run, pgw_error *error)
 {
     const cli_options *options = &run->job->options;
@@ -141,7 +154,7 @@ static pgw_status check_usage(training *run, pgw_error *error)
     PGW_TRY(check_data(options->arguments.items, error));
     if (options->valid.count)
         PGW_TRY(check_data(options->valid.items, error));
-    return check_output(options, error);
+    return check_model_path(run->job, error);
 }
 
 static pgw_status open_datasets(cli_job *job, pgw_error *error)

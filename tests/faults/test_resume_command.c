@@ -171,6 +171,43 @@ START_TEST(the_command_stops_early_and_says_what_it_finds)
 }
 END_TEST
 
+START_TEST(a_formatted_model_is_resumed_and_other_json_is_left_alone)
+{
+    ingest();
+    RUN(TRAIN "-o model.json --rounds 3");
+
+    json_t *model = json_load_file("model.json", 0, NULL);
+
+    ck_assert_int_eq(json_dump_file(model, "model.json", JSON_INDENT(2) | JSON_SORT_KEYS), 0);
+    ck_assert_int_eq(json_object_del(model, "pagewood"), 0);
+    ck_assert_int_eq(json_dump_file(model, "xgboost.json", 0), 0);
+    json_decref(model);
+    run_expect(1, "is left alone", TRAIN "-o xgboost.json --resume");
+    assert_resumes();
+}
+END_TEST
+
+/* The names of the categories take most of the budget. */
+START_TEST(the_least_budget_that_starts_a_run_resumes_it)
+{
+    static const char train[] = "train cache -o model.json --threads 1 --max-depth 2 --resume";
+    FILE *table = fopen("table.csv", "we");
+
+    fputs("y,name\n", table);
+    for (int row = 0; row < 10000; row++)
+        fprintf(table, "%d,n%0200d\n", row % 7, row);
+    ck_assert_int_eq(fclose(table), 0);
+    RUN("ingest table.csv -o cache --label y --categorical name");
+    run_expect(1, "too small for training", "%s --memory 3M", train);
+
+    unsigned long least = strtoul(strstr(ran.err, "at least ") + strlen("at least "), NULL, 10);
+
+    RUN("%s --memory %luM --rounds 2", train, least);
+    RUN("%s --memory %luM --rounds 3", train, least);
+    ck_assert_uint_eq(saved_rounds(), 3);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, a_signal_saves_the_rounds_that_were_printed, 0, 2);
@@ -179,4 +216,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, without_checkpoints_a_resumed_run_leaves_the_file_alone);
     tcase_add_test(tests, a_checkpoint_that_cannot_be_saved_is_reported);
     tcase_add_test(tests, the_command_stops_early_and_says_what_it_finds);
+    tcase_add_test(tests, a_formatted_model_is_resumed_and_other_json_is_left_alone);
+    tcase_add_test(tests, the_least_budget_that_starts_a_run_resumes_it);
 }

@@ -232,6 +232,9 @@ PGW_API PGW_CHECKED pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void
  * The threads for the calling thread's next OpenMP region: `num_threads(pgw_team(engine, wanted))`.
  * They are at most the engine's, and already started, since OpenMP ends the process if the system
  * refuses it one. A shortage is a warning. Inside a parallel region this is 1.
+ *
+ * A smaller team ends the other threads, and the next larger one starts them again. So regions that
+ * come often should want either 1 or all, as UINT32_MAX does.
  */
 PGW_API uint32_t pgw_team(pgw_engine *engine, uint32_t wanted);
 

@@ -1,8 +1,6 @@
 /* The histogram kernel's memory, staging and threads; see histogram.h. */
 #include "pages/histogram.h"
 
-#include <omp.h>
-
 /* With fewer, the sums of 64 nodes cost more to bring into cache than to add to. */
 #define SHARE_ROWS 98304
 #define LIST_SLACK 32 /* after a page's list of rows, for `compact` and the end mark */
@@ -248,7 +246,10 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
     self->job = job;
     PGW_TRY(lay_out(self, window, stripes, error));
 
-#pragma omp parallel num_threads(pgw_team(self->engine, self->threads))
+    atomic_uint next_task = 0;
+
+    /* The whole team comes (see pgw_team), but only self->threads have memory for summing codes. */
+#pragma omp parallel num_threads(pgw_team(self->engine, self->threads > 1 ? UINT32_MAX : 1))
     {
 #pragma omp for schedule(dynamic)
         for (uint32_t i = 0; i < self->page_count; i++)
@@ -259,10 +260,10 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
 #pragma omp for schedule(dynamic)
         for (uint32_t i = 0; i < self->page_count; i++)
             place_pairs(self, i);
-#pragma omp for schedule(dynamic)
-        for (uint32_t i = 0; i < self->share_count * stripes; i++)
-            pgw_sum_codes(self, i / stripes, first_stripe + i % stripes,
-                          (uint32_t)omp_get_thread_num());
+#pragma omp for schedule(static, 1)
+        for (uint32_t thread = 0; thread < self->threads; thread++)
+            for (uint32_t i = next_task++; i < self->share_count * stripes; i = next_task++)
+                pgw_sum_codes(self, i / stripes, first_stripe + i % stripes, thread);
 #pragma omp for schedule(dynamic) nowait
         for (uint32_t i = 0; i < stripes; i++)
             pgw_sum_lists(self, first_stripe + i);

@@ -156,10 +156,38 @@ START_TEST(any_start_of_a_team_may_fail)
     }
 }
 
+/* Such budgets have the memory for histograms, or for small nodes, on only some of the threads. */
+START_TEST(a_small_budget_starts_each_thread_once)
+{
+    pgw_engine_options options = {.threads = THREADS, .io = PGW_IO_THREADS};
+    pgw_dataset *dataset;
+    pgw_model *model;
+
+    crowd_begin(ROWS);
+    ASSERT_OK(open_engine(1));
+    ASSERT_OK(crowd_ingest(engine, "cache", &dataset));
+    pgw_dataset_close(dataset);
+    test_engine_close(engine);
+    training = options_for(PGW_LOGISTIC, 2, 12);
+    for (options.memory_bytes = 2 * MIB; options.memory_bytes <= 4 * MIB;
+         options.memory_bytes += MIB / 2) {
+        pgw_team_disband();
+        ASSERT_OK(pgw_engine_open(&options, &engine, &test_error));
+        ASSERT_OK(pgw_dataset_open(engine, "cache", &dataset, &test_error));
+        starts_left = -1;
+        ASSERT_OK(pgw_train(dataset, &training, &model, &test_error));
+        ck_assert_int_eq(-1 - starts_left, THREADS - 1);
+        pgw_model_close(model);
+        pgw_dataset_close(dataset);
+        test_engine_close(engine);
+    }
+}
+
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, a_limit_on_threads_changes_no_answer, 1, THREADS + 1);
     tcase_add_test(tests, callers_share_what_the_limit_leaves);
     tcase_add_test(tests, an_engine_without_a_thread_for_io_does_not_open);
     tcase_add_loop_test(tests, any_start_of_a_team_may_fail, 0, 2);
+    tcase_add_test(tests, a_small_budget_starts_each_thread_once);
 }

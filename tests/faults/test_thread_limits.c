@@ -4,6 +4,7 @@
 #include "base/threads.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/fsuid.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -64,6 +65,13 @@ static void learn_answers(void)
     pgw_team_disband();
 }
 
+/* LeakSanitizer runs at exit, on a thread of its own that traces the others. */
+static void become_root_again(void)
+{
+    if (setresuid(0, 0, 0) != 0)
+        _exit(EXIT_FAILURE);
+}
+
 /* The limit is on all the threads of a user other than root, so this takes a user that has none. */
 static bool limit_threads(rlim_t most)
 {
@@ -74,6 +82,7 @@ static bool limit_threads(rlim_t most)
         return false;
     }
     setfsuid(0);
+    ck_assert_int_eq(atexit(become_root_again), 0);
     ck_assert_int_eq(setrlimit(RLIMIT_NPROC, &(struct rlimit){most, most}), 0);
     return true;
 }

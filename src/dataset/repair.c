@@ -45,7 +45,8 @@ static const char *obstacle_to(const pgw_inspection *inspection, const pgw_datas
     const pgw_listing *weights = pgw_manifest_find(&inspection->manifest, PGW_PART_WEIGHT, 0);
 
     if (listing->part == PGW_PART_SPARSE)
-        return "only the source has it. Build the cache again, or drop this part";
+        return "only the source has it. Build the cache again, or drop this part if the cache "
+               "opens";
     if (!pgw_part_follows_cuts(listing->part))
         return "only the source has it. Build the cache again";
     if (inspection->blind)

@@ -25,17 +25,36 @@ endforeach
 # These spend their time on volume, and CI leaves them out of its run under sanitizers.
 large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promises']
 
-foreach name, sources : programs
+# These start first, so that none runs alone at the end.
+long = ['boost-one-answer', 'faults-sweeps', 'faults-resume', 'faults-damage']
+
+# Programs share fixtures. Each source is compiled once, for a library that is never made.
+paths = {}
+all_paths = []
+foreach name, sources : programs + device_programs
+  own = []
+  foreach source : sources
+    path = '@0@'.format(source).split('../')[-1].split('tests/')[-1] # from this directory
+    own += path
+    all_paths += path in all_paths ? [] : path
+  endforeach
+  paths += {name: own}
+endforeach
+compiled = static_library('tests', all_paths, build_by_default: false, pic: false,
+  override_options: quick_build, include_directories: [private_include, test_include],
+  dependencies: [check, jansson, engine_deps])
+
+foreach name : programs.keys()
   wraps = []
   foreach function : wrapped.get(name, [])
     wraps += '-Wl,--wrap=' + function
   endforeach
-  program = executable('test-' + name, sources, override_options: quick_build, link_args: wraps,
-    include_directories: [private_include, test_include],
+  program = executable('test-' + name, link_args: wraps,
+    objects: compiled.extract_objects(paths[name]),
     link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])
   test(name, program, env: test_environment, depends: pagewood, timeout: 600,
-    suite: name in large ? 'large' : 'usual')
+    suite: name in large ? 'large' : 'usual', priority: (name in long).to_int())
 endforeach
 
 # Each of these runs on the stand-in, and again on a GPU, where there is one.
@@ -43,11 +62,10 @@ devices = {'stand-in': [stand_in, []]}
 if nvcc.found()
   devices += {'gpu': [[real_device, boost_device_objects, device_objects], cuda_deps]}
 endif
-foreach name, sources : device_programs
-  objects = static_library('test-' + name, sources, override_options: quick_build,
-    include_directories: [private_include, test_include], dependencies: check)
+foreach name : device_programs.keys()
   foreach device, linked : devices
-    program = executable('test-@0@-@1@'.format(device, name), link_whole: objects,
+    program = executable('test-@0@-@1@'.format(device, name),
+      objects: compiled.extract_objects(paths[name]),
       link_with: [support, boost_objects, engine_objects, linked[0]],
       dependencies: [check, jansson, engine_deps, linked[1]])
     test(device + '-' + name, program, env: test_environment, timeout: 600, suite: device)

@@ -10,11 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#ifdef __SANITIZE_ADDRESS__
-#define STOP_SECONDS 5
-#else
-#define STOP_SECONDS 1
-#endif
+#define STOP_SECONDS (SANITIZED ? 5 : 1)
 
 struct run_result ran;
 const char *run_prelude = "";

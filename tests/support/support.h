@@ -7,6 +7,12 @@
 #include <check.h>
 #include <pagewood/pagewood.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
 /* Adds the program's tests. Each runs in its own process, in an empty working directory. */
 void test_suite(TCase *tests);
 

@@ -1,6 +1,7 @@
 /* The pagewood command: finds the subcommand, runs it on an engine, and reports how it ended. */
 #include "cli.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,6 +139,20 @@ static void restart_with_short_spins(char **argv)
         execv(program, argv);
 }
 
+/*
+ * A file opened later would take the number of a closed stream, and what is printed would land in
+ * it. The stand-in is opened the wrong way round, so using the stream still fails.
+ */
+static bool stand_in_for_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    }
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     const command *chosen = NULL;
@@ -147,6 +162,10 @@ int main(int argc, char **argv)
     restart_with_short_spins(argv);
     /* Messages are escaped byte by byte, and should still arrive whole. */
     setvbuf(stderr, NULL, _IOLBF, 0);
+    if (!stand_in_for_closed_streams()) {
+        console_report("error", "a standard stream is closed, and /dev/null cannot be opened");
+        return EXIT_FAILURE;
+    }
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -185,6 +185,19 @@ START_TEST(streams_are_written_in_place)
     free(expected);
 }
 
+/* Without a ring, the first files that a command opens would take the streams' numbers. */
+START_TEST(what_is_printed_to_a_closed_stream_lands_in_no_file)
+{
+    static const char *const closings[] = {">&-", "<&- >&-", ">&- 2>&-", "<&- >&- 2>&-"};
+
+    for (size_t i = 0; i < LENGTH_OF(closings); i++) {
+        run_expect(1, NULL, "train own/cache --rounds 2 --checkpoint 1 --io threads -o model %s",
+                   closings[i]);
+        ck_assert_msg(same_files("model", "own/model"), "another model with %s", closings[i]);
+    }
+    run_expect(1, "cannot read standard input", "ingest - --io threads -o cache <&-");
+}
+
 START_TEST(a_draft_is_removed_only_once_its_writer_is_gone)
 {
     int draft = open("own/.model.pagewood-new", O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
@@ -210,4 +223,5 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_cache_is_replaced_around_a_users_files);
     tcase_add_test(tests, a_link_to_our_own_stays_and_so_does_the_mode);
     tcase_add_loop_test(tests, streams_are_written_in_place, 0, 2);
+    tcase_add_test(tests, what_is_printed_to_a_closed_stream_lands_in_no_file);
 }

@@ -23,11 +23,18 @@ typedef pgw_status pgw_output_fill(void *context, FILE *file, const char *name, 
 PGW_API PGW_CHECKED pgw_status pgw_output_write(const char *path, pgw_output_fill *fill,
                                                 void *context, pgw_error *error);
 
+typedef enum pgw_output_effect {
+    PGW_OUTPUT_CREATES,  /* there is no file, or an empty one */
+    PGW_OUTPUT_REPLACES, /* a file that has contents */
+    PGW_OUTPUT_STREAMS,  /* it writes in place, so a second write would follow the first */
+} pgw_output_effect;
+
 /*
- * Finds what would stop pgw_output_write, so that a mistake need not wait for long work. `replaces`
- * tells whether it would replace a file that has any contents.
+ * Finds what would stop pgw_output_write, so that a mistake need not wait for long work, and what
+ * it would do otherwise.
  */
-PGW_API PGW_CHECKED pgw_status pgw_output_check(const char *path, bool *replaces, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_output_check(const char *path, pgw_output_effect *effect,
+                                                pgw_error *error);
 
 #ifdef __cplusplus
 }

@@ -10,7 +10,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static pgw_word word_of_text(const char *text)
@@ -99,16 +98,15 @@ pgw_status pgw_begin_record(pgw_trainer *trainer, pgw_error *error)
 pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
-    struct stat file;
-    bool replaces;
+    pgw_output_effect effect;
     int fd;
 
-    if ((options->checkpoint_rounds || options->resume) && stat(options->path, &file) == 0 &&
-        !S_ISREG(file.st_mode))
+    if (!options->path)
+        return PGW_OK;
+    PGW_TRY(pgw_output_check(options->path, &effect, error));
+    if ((options->checkpoint_rounds || options->resume) && effect == PGW_OUTPUT_STREAMS)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "%s is not a regular file, as a checkpoint must be", options->path);
-    if (options->path)
-        PGW_TRY(pgw_output_check(options->path, &replaces, error));
     if (!options->checkpoint_rounds)
         return PGW_OK;
     PGW_TRY(pgw_scratch_open(trainer->engine, &fd, error));

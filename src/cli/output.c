@@ -78,14 +78,14 @@ static pgw_status check_replaceable(const cli_options *options, bool (*is_own)(c
 {
     const char *path = options->output;
     struct stat file;
-    bool replaces;
+    pgw_output_effect effect;
 
-    PGW_TRY(pgw_output_check(path, &replaces, error));
+    PGW_TRY(pgw_output_check(path, &effect, error));
     if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
         (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the output too",
                         path);
-    if (replaces && !is_own(path))
+    if (effect == PGW_OUTPUT_REPLACES && !is_own(path))
         return PGW_FAIL(error, PGW_ERR_FOREIGN,
                         "%s exists and is not %s, so it is left alone: remove it, or choose "
                         "another name",

@@ -92,22 +92,41 @@ static pgw_status examine(output *self, const char *path, pgw_error *error)
     return code ? cannot_write(path, code, error) : PGW_OK;
 }
 
-pgw_status pgw_output_check(const char *path, bool *replaces, pgw_error *error)
+/* A number that the caller never opened may be an engine's ring, which has no type of file. */
+static bool takes_writes(int descriptor)
+{
+    struct stat file;
+
+    return fstat(descriptor, &file) == 0 && (file.st_mode & S_IFMT) != 0 &&
+           (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+static bool is_mount_point(const char *path)
+{
+    struct statx file;
+
+    return statx(AT_FDCWD, path, 0, 0, &file) == 0 && file.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+pgw_status pgw_output_check(const char *path, pgw_output_effect *effect, pgw_error *error)
 {
     output self;
 
-    *replaces = false;
+    *effect = PGW_OUTPUT_STREAMS;
     PGW_TRY(examine(&self, path, error));
-    if (self.descriptor >= 0) {
-        int flags = fcntl(self.descriptor, F_GETFL);
-
-        return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? cannot_write(path, EBADF, error)
-                                                            : PGW_OK;
-    }
-    if ((self.exists && access(path, W_OK) != 0) ||
-        (!self.in_place && access(self.directory, W_OK | X_OK) != 0))
+    if (self.descriptor >= 0)
+        return takes_writes(self.descriptor) ? PGW_OK : cannot_write(path, EBADF, error);
+    if (self.exists && access(path, W_OK) != 0)
         return cannot_write(path, errno, error);
-    *replaces = self.exists && !self.in_place && self.file.st_size > 0;
+    if (self.in_place)
+        return PGW_OK;
+    if (access(self.directory, W_OK | X_OK) != 0)
+        return cannot_write(path, errno, error);
+    if (self.exists && is_mount_point(path))
+        return PGW_FAIL(error, PGW_ERR_IO,
+                        "cannot replace %s, which is a mount point: mount its directory instead",
+                        path);
+    *effect = self.exists && self.file.st_size > 0 ? PGW_OUTPUT_REPLACES : PGW_OUTPUT_CREATES;
     return PGW_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -167,8 +168,13 @@ START_TEST(streams_are_written_in_place)
     ck_assert(strcmp(ran.out, expected) == 0);
     RUN("%s -o /dev/null --json >/dev/null", command);
     run_expect(1, "Bad file descriptor", "%s -o /dev/fd/5 5<own/table.csv", command);
-    if (!_i)
+    run_expect(1, "Bad file descriptor", "%s -o /dev/fd/3 3>&- 4>&-", command);
+    run_expect(1, "Bad file descriptor", "%s -o /dev/fd/4 3>&- 4>&-", command);
+    if (!_i) {
         run_expect(2, "cannot share", "%s -o /dev/stdout --json", command);
+        run_expect(2, "not a regular file", "%s -o /dev/stdout --checkpoint 1", command);
+        run_expect(2, "not a regular file", "%s -o /dev/stdout --resume", command);
+    }
 
     write_text("log", "mine\n");
     RUN("%s -o /dev/stdout >>log", command);
@@ -198,6 +204,15 @@ START_TEST(what_is_printed_to_a_closed_stream_lands_in_no_file)
     run_expect(1, "cannot read standard input", "ingest - --io threads -o cache <&-");
 }
 
+START_TEST(a_mounted_file_is_refused_before_the_work)
+{
+    mount_tmpfs("ram", MIB);
+    write_text("ram/model", "");
+    ck_assert_int_eq(mount("own/model", "ram/model", NULL, MS_BIND, NULL), 0);
+    run_expect(1, "is a mount point", "train own/cache --rounds 1 -o ram/model");
+    ck_assert_str_eq(ran.out, "");
+}
+
 START_TEST(a_draft_is_removed_only_once_its_writer_is_gone)
 {
     int draft = open("own/.model.pagewood-new", O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
@@ -224,4 +239,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_link_to_our_own_stays_and_so_does_the_mode);
     tcase_add_loop_test(tests, streams_are_written_in_place, 0, 2);
     tcase_add_test(tests, what_is_printed_to_a_closed_stream_lands_in_no_file);
+    if (can_mount_tmpfs("mounted files"))
+        tcase_add_test(tests, a_mounted_file_is_refused_before_the_work);
 }

@@ -39,6 +39,13 @@ pgw_dataset *build(pgw_engine *engine, const table *data, recipe how);
 /* Builds with an engine of its own, and closes both. */
 void build_cache(const table *data, recipe how);
 
+/* Takes the address, since the call that gives `status` may be what opens the dataset. */
+static inline pgw_status close_after(pgw_status status, pgw_dataset **dataset)
+{
+    pgw_dataset_close(*dataset);
+    return status;
+}
+
 int count_files(const char *path);
 pgw_dataset *open_cache(pgw_engine *engine, const char *path);
 pgw_iter *open_iter(pgw_dataset *dataset, pgw_iter_options options);

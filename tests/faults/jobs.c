@@ -1,6 +1,7 @@
 #include "faults/jobs.h"
 
 #include "base/engine.h"
+#include "dataset/fixture.h"
 
 #include <pagewood/boost.h>
 
@@ -49,12 +50,6 @@ static pgw_status note_rows(pgw_dataset *dataset, pgw_error *error)
                                sizeof(float));
     }
     pgw_iter_close(iter);
-    return status;
-}
-
-static pgw_status close_after(pgw_status status, pgw_dataset **dataset)
-{
-    pgw_dataset_close(*dataset);
     return status;
 }
 

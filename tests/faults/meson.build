@@ -12,7 +12,7 @@ foreach name : ['hosts', 'no_room', 'outputs', 'sharing']
 endforeach
 wrapped += {'faults-hosts': ['pread64', 'fopen64'], 'faults-sharing': ['pgw_index_read']}
 
-programs += {'faults-damage': files('test_damage.c', '../dataset/fixture.c')}
+programs += {'faults-damage': files('test_damage.c', 'no_sync.c', '../dataset/fixture.c')}
 wrapped += {'faults-damage': ['fsync']}
 programs += {'faults-damage-paged': files('test_damage_paged.c') + attempt_sources}
 
@@ -38,7 +38,7 @@ wrapped += {
 jobs = files('intercept.c', 'jobs.c')
 programs += {
   'faults-sweeps': files('test_sweeps.c', 'resources.c') + jobs,
-  'faults-kills': files('test_kills.c', '../cli/run.c') + jobs,
+  'faults-kills': files('test_kills.c', 'no_sync.c', '../cli/run.c') + jobs,
 }
 wrapped += {
   'faults-sweeps': ['mmap64', 'mremap', 'munmap', 'pthread_create', 'pthread_join', 'json_loadb'],

@@ -52,15 +52,6 @@ static char *right_model;
 static uint64_t seed;
 static char story[256]; /* of the harm done, for messages */
 
-int __wrap_fsync(int fd);
-
-/* Nothing crashes here, and hundreds of repairs would spend their time waiting for the disk. */
-int __wrap_fsync(int fd)
-{
-    (void)fd;
-    return 0;
-}
-
 static const char *path_in(const char *cache, const char *name)
 {
     static char path[128];

@@ -420,13 +420,12 @@ static void use_old_and_new(void)
 
 START_TEST(a_fork_may_come_in_the_middle_of_any_call)
 {
-    const char *asked = getenv("PAGEWOOD_TEST_FORKS");
     pgw_io io = _i ? PGW_IO_THREADS : PGW_IO_AUTO;
     task tasks[] = {{keep_training, 0}, {keep_reading, 0}, {keep_building, io}};
 
     begin((pgw_engine_options){.io = io});
     crowd_start(tasks, LENGTH_OF(tasks));
-    for (long forks = asked ? strtol(asked, NULL, 10) : 10; forks > 0; forks--)
+    for (uint64_t forks = test_setting("PAGEWOOD_TEST_FORKS", 10); forks > 0; forks--)
         in_a_child(use_old_and_new);
     stopping = true;
     crowd_join();

@@ -17,17 +17,6 @@ static job_result outcome;
 #define EXPECT(condition, text)                                                                    \
     ASSERT(condition, "%s, killed before call %ju: %s", work->name, fatal_call, text)
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): ld's names */
-__typeof__(fsync) __wrap_fsync;
-
-/* A sync changes nothing that a kill could show, and would take most of the time. */
-int __wrap_fsync(int fd)
-{
-    (void)fd;
-    return 0;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
 static bool changes_files(const call *made)
 {
     if (made->kind == CALL_OPEN)

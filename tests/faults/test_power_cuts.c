@@ -34,12 +34,6 @@ static table old_rows;
 static table new_rows;
 static const recipe how = {CACHE, .options = {.page_rows = 16, .max_bin = 8}};
 
-static pgw_status close_after(pgw_status status, pgw_dataset **dataset)
-{
-    pgw_dataset_close(*dataset);
-    return status;
-}
-
 static pgw_status build_old(void)
 {
     pgw_dataset *dataset;

@@ -88,8 +88,7 @@ static seat *await_seat(seat *seats, unsigned answers_seen[2])
 START_TEST(readers_get_the_old_cache_or_the_new)
 {
     seat seats[] = {{.directory = "w"}, {.directory = "a"}, {.directory = "b"}, {.directory = "c"}};
-    const char *asked = getenv("PAGEWOOD_TEST_WRITES");
-    size_t writes = asked ? strtoul(asked, NULL, 10) : 10;
+    size_t writes = test_setting("PAGEWOOD_TEST_WRITES", 10);
     unsigned answers_seen[2] = {0};
     size_t written = 0;
     uint64_t seed = 1;

@@ -65,7 +65,7 @@ static pgw_status refuse_foreign(const char *path, pgw_error *error)
                     "%s exists and is not a Pagewood cache, so it is left alone", path);
 }
 
-/* Refuses a directory that has files, but is no cache. */
+/* Refuses a directory that has files, but is no cache. The root of a new file system has none. */
 static pgw_status check_ours(const pgw_directory *directory, pgw_error *error)
 {
     bool empty = true;
@@ -77,7 +77,8 @@ static pgw_status check_ours(const pgw_directory *directory, pgw_error *error)
 
         if (strcmp(name, LOCK_NAME) == 0 || strcmp(name, PGW_MANIFEST_NAME) == 0)
             return PGW_OK;
-        empty &= strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+        empty &=
+            strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "lost+found") == 0;
     }
     if (errno)
         return PGW_FAIL_ERRNO(error, errno, "cannot list %s", directory->path);

@@ -122,6 +122,14 @@ START_TEST(a_cache_is_replaced_around_a_users_files)
         ck_assert(same_files("own/table.csv", kept[i]));
 }
 
+START_TEST(a_new_file_system_takes_a_cache)
+{
+    ck_assert(mkdir("disk", 0777) == 0 && mkdir("disk/lost+found", 0700) == 0);
+    RUN("ingest own/table.csv --label y -o disk");
+    RUN("verify disk");
+    ck_assert_int_eq(access("disk/lost+found", F_OK), 0);
+}
+
 START_TEST(a_link_to_our_own_stays_and_so_does_the_mode)
 {
     struct stat file;
@@ -236,6 +244,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, what_is_not_ours_is_refused_before_the_work, 0, LENGTH_OF(commands));
     tcase_add_test(tests, an_input_is_never_the_output);
     tcase_add_test(tests, a_cache_is_replaced_around_a_users_files);
+    tcase_add_test(tests, a_new_file_system_takes_a_cache);
     tcase_add_test(tests, a_link_to_our_own_stays_and_so_does_the_mode);
     tcase_add_loop_test(tests, streams_are_written_in_place, 0, 2);
     tcase_add_test(tests, what_is_printed_to_a_closed_stream_lands_in_no_file);

@@ -1,5 +1,6 @@
 """Workload dense: the build, trees with all, some and little memory, and scans."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from statistics import median
 
@@ -13,9 +14,15 @@ from ..settings import MB, MIB, Settings, Training
 from .formats import binned_size
 
 SCAN_PASSES = 9
+RESIDENT_TURNS = 5
 PLOT_BUDGETS_MIB = [50, 200, 400, 1200]
 PLOT_RAM_LEFT_FACTORS = [4, 2]
 OURS, THEIRS = "Pagewood (budget)", "XGBoost external memory (RAM left)"
+
+
+def median_run(runs: Iterable[Run | None]) -> Run | None:
+    finished = sorted(filter(None, runs), key=lambda run: run.seconds)
+    return finished[len(finished) // 2] if finished else None
 
 
 class Dense:
@@ -28,11 +35,14 @@ class Dense:
         self.resident: dict[str, float] = {}
         self.reference: Run | None = None
 
-    def all_resident(self, other_peers: list[Run | None]) -> None:
+    def all_resident(self, in_core: Peer, lightgbm: Run | None) -> None:
+        """A shared machine drifts by more than this row's margin, so its trainers take turns."""
         label = "dense, all resident"
-        ours = self.cache.train_resident(label, self.training)
-        self.reference = self.xgboost.train(label, self.training)
-        target = speedup(f"{label}: a tree", ours, [self.reference, *other_peers], 1.5, 3)
+        trainers = self.cache.train_resident, self.xgboost.train, in_core.train
+        turns = [[train(label, self.training) for train in trainers] for _ in range(RESIDENT_TURNS)]
+        ours, self.reference, in_core_run = map(median_run, zip(*turns, strict=True))
+        assert ours
+        target = speedup(f"{label}: a tree", ours, [self.reference, in_core_run, lightgbm], 1.5, 3)
         self.section.add(target.of(ours, self.reference))
         self.resident[OURS] = ours.seconds
         if self.reference:
@@ -115,12 +125,12 @@ def run(settings: Settings, section: Section) -> None:
             measure = f"{label}: source to binned cache"
             section.add(speedup(measure, bounded.build, [xgboost.build], 8, 25))
         dense = Dense(settings, section, cache, xgboost)
-        other_peers = [
-            measure_peer(settings, section, "dense", workload, program, dense.training)[1]
-            for program in (LIGHTGBM, XGBOOST_IN_CORE)
-        ]
-        with section.attempt("all_resident"):
-            dense.all_resident(other_peers)
+        _, lightgbm = measure_peer(settings, section, "dense", workload, LIGHTGBM, dense.training)
+        with (
+            Peer(settings, section, "dense", workload, XGBOOST_IN_CORE) as in_core,
+            section.attempt("all_resident"),
+        ):
+            dense.all_resident(in_core, lightgbm)
         # The balloon comes after XGBoost's resident timings, since it evicts XGBoost's pages.
         for step in (
             dense.subsampled,

@@ -25,6 +25,10 @@ endforeach
 # These spend their time on volume, and CI leaves them out of its run under sanitizers.
 large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promises']
 
+# These run under sanitizers even where CI is short of time.
+core = ['base-budget', 'pager-io', 'pager-residency', 'pages-vector', 'pages-kernels', 'model',
+  'dataset-lifecycle', 'boost-training', 'faults-simulation', 'faults-sweeps', 'fuzz-readers']
+
 # These start first, so that none runs alone at the end.
 long = ['boost-one-answer', 'faults-sweeps', 'faults-resume', 'faults-damage']
 
@@ -54,7 +58,8 @@ foreach name : programs.keys()
     link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])
   test(name, program, env: test_environment, depends: pagewood, timeout: 600,
-    suite: name in large ? 'large' : 'usual', priority: (name in long).to_int())
+    suite: [name in large ? 'large' : 'usual'] + (name in core ? ['core'] : []),
+    priority: (name in long).to_int())
 endforeach
 
 # Each of these runs on the stand-in, and again on a GPU, where there is one.

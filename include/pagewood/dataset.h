@@ -117,6 +117,16 @@ typedef struct pgw_info {
     bool has_upper_bounds;
     const float *feature_weights;    /* one for each feature, or NULL */
     const uint64_t *feature_entries; /* each feature's part of `entries` */
+
+    /*
+     * In a view, `rows`, `groups` and the ranges of labels and weights are of its own rows, and the
+     * bytes are of its own pages. `pages`, `features` and the entries are the table's.
+     */
+    const void *table;             /* only to compare: equal for all views of one dataset */
+    uint64_t table_rows;           /* what pgw_page.base_row counts in */
+    uint64_t selected_pages;       /* that a pass gives */
+    const bool *selected_features; /* one flag for each feature; NULL: all */
+    uint32_t selected_feature_count;
 } pgw_info;
 
 /*

@@ -71,6 +71,7 @@ typedef struct pgw_device_page {
     const uint8_t *const *blocks;
     const uint8_t *const *host_blocks; /* NULL, or for each block: unless NULL, where it was left */
     pgw_sparse sparse;
+    const uint8_t *selected;
 } pgw_device_page;
 
 typedef struct pgw_device_window {

@@ -73,7 +73,19 @@ typedef struct pgw_page {
      */
     const uint8_t *const *device_blocks;
     uint32_t device_block_count;
+
+    /*
+     * NULL if the dataset has all of the page's rows. Otherwise a byte for each row: 1 if it is in
+     * the view, and 0 if not. A query group is in or out as a whole.
+     */
+    const uint8_t *selected;
 } pgw_page;
+
+/* `selected` is that of a pgw_page or a pgw_device_page. */
+PGW_ANYWHERE bool pgw_is_selected(const uint8_t *selected, uint32_t row)
+{
+    return !selected || selected[row];
+}
 
 typedef struct pgw_iter_options {
     pgw_kind kind; /* PGW_KIND_METADATA reads no features */

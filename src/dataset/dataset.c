@@ -222,8 +222,10 @@ void pgw_dataset_describe(pgw_dataset *dataset)
 
     info->schema = dataset->unbinned.schema = dataset->schema;
     info->features = table->features;
-    info->pages = table->pages;
-    info->rows = table->base_rows[table->pages];
+    info->selected_feature_count = table->features;
+    info->table = table;
+    info->pages = info->selected_pages = table->pages;
+    info->rows = info->table_rows = table->base_rows[table->pages];
     info->feature_entries = table->entries;
     info->entries = 0;
     for (uint32_t feature = 0; feature < table->features; feature++)

@@ -1,0 +1,59 @@
+/*
+ * A view is a dataset that has some of another's rows and features. It copies no page: it gives the
+ * cache's own, with the same index, base row and rows, and shares those that are in memory.
+ * pgw_page.selected marks its rows, and pgw_info.selected_features its features, which keep their
+ * numbers. Pages with none of its rows are neither read nor given.
+ */
+#ifndef PAGEWOOD_VIEW_H
+#define PAGEWOOD_VIEW_H
+
+#include <pagewood/dataset.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A view has the rows that pass all three of range, mask and draw. Zeros choose everything. */
+typedef struct pgw_view_options {
+    /*
+     * The range and the mask count the rows of the dataset that is given, be it a view. Neither may
+     * split a query group.
+     */
+    uint64_t row_begin;
+    uint64_t row_end;    /* exclusive; 0: the end of the dataset */
+    const uint8_t *mask; /* 0 leaves a row out. It need not outlive the call */
+    uint64_t mask_rows;  /* its length, which must be pgw_info.rows */
+
+    /*
+     * The draw is a hash of the seed and the row's qid, or without groups its number in the table.
+     * So an append moves no row to another fold. Give `folds` or `share`, and another seed to
+     * divide a view that was itself drawn.
+     */
+    uint64_t seed;
+    double share;   /* of the rows or groups, above 0 and below 1 */
+    uint32_t folds; /* at least 2 */
+    uint32_t fold;  /* from 0 */
+
+    const bool *features; /* one flag for each feature; NULL: all that the dataset has */
+    bool complement;      /* the draw keeps the rows that it would leave out, and no others */
+    bool reserved[7];
+} pgw_view_options;
+
+/*
+ * Choosing rows takes one pass over their labels, weights and groups. A view with no row or no
+ * feature is refused. It may outlive `dataset`, and ends with pgw_dataset_close.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_view_sized(pgw_dataset *dataset,
+                                                      const pgw_view_options *options, size_t size,
+                                                      pgw_dataset **view, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_dataset_view(pgw_dataset *dataset, const pgw_view_options *options,
+                                        pgw_dataset **view, pgw_error *error)
+{
+    return pgw_dataset_view_sized(dataset, options, sizeof *options, view, error);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

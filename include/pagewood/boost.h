@@ -112,6 +112,69 @@ PGW_WRAPPER pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *
     return pgw_train_sized(dataset, options, sizeof *options, model, error);
 }
 
+/*
+ * Trains `count` models in the same passes, each to the bytes that pgw_train gives. The datasets
+ * have one engine, and pages are read once for all that are views of one cache. Models that do not
+ * fit the budget together are trained in groups. If one fails, all do, and `models` is all NULL.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_train_many_sized(uint32_t count, pgw_dataset *const *datasets,
+                                                    const pgw_train_options *options, size_t size,
+                                                    pgw_model **models, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_train_many(uint32_t count, pgw_dataset *const *datasets,
+                                      const pgw_train_options *options, pgw_model **models,
+                                      pgw_error *error)
+{
+    return pgw_train_many_sized(count, datasets, options, sizeof *options, models, error);
+}
+
+#define PGW_CV_FOLDS_MAX 1000
+
+typedef struct pgw_cv_metric {
+    const char *name; /* "valid-logloss" */
+    double mean;
+    double deviation;     /* the root of the mean square of the folds' distances from the mean */
+    const double *values; /* by fold */
+} pgw_cv_metric;
+
+typedef struct pgw_cv_round {
+    uint32_t index;
+    uint32_t best; /* the round so far with the best mean of the metric that early stopping uses */
+    uint32_t passes; /* over the cache; this and the next three are for all folds, with scoring */
+    double seconds;
+    uint64_t bytes_read;
+    uint64_t bin_bytes_read; /* those of binned pages */
+    uint32_t metric_count;
+    const pgw_cv_metric *metrics;
+} pgw_cv_round;
+
+/* Zero means the default. */
+typedef struct pgw_cv_options {
+    uint32_t folds; /* 5 */
+    uint32_t reserved;
+    uint64_t seed; /* of the hash that deals rows, or query groups, to folds */
+    /* Is called for each round, in order. What it is given lasts until it returns. */
+    void (*on_round)(void *context, const pgw_cv_round *round);
+    void *context;
+} pgw_cv_options;
+
+/*
+ * Trains a model for each fold on the rows of the others, in the same passes, and scores it on its
+ * own. `training` has no validation set, path or on_round; its early_stopping goes by the mean over
+ * the folds, and cuts every model to that best round. `models` is NULL or has room for each fold's.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_cross_validate_sized(pgw_dataset *dataset,
+                                                        const pgw_train_options *training,
+                                                        size_t training_size,
+                                                        const pgw_cv_options *options, size_t size,
+                                                        pgw_model **models, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_cross_validate(pgw_dataset *dataset, const pgw_train_options *training,
+                                          const pgw_cv_options *options, pgw_model **models,
+                                          pgw_error *error)
+{
+    return pgw_cross_validate_sized(dataset, training, sizeof *training, options, sizeof *options,
+                                    models, error);
+}
+
 /* Writes JSON that XGBoost loads. The file is replaced as pgw_output_write does it. */
 PGW_API PGW_CHECKED pgw_status pgw_model_save(const pgw_model *model, const char *path,
                                               pgw_error *error);

@@ -1,5 +1,5 @@
 /*
- * Walking the training rows. Margins and nodes are row state; gradients are made afresh in each
+ * Preparing the training rows. Margins and nodes are row state; gradients are made afresh in each
  * pass, which costs less than paging them. A pass does what the last one left owing: a round's
  * first pass takes rows to the last round's leaves, and a level's first pass down the new splits.
  *
@@ -12,61 +12,6 @@
 
 #include <float.h>
 #include <math.h>
-
-/* Flags the features that route rows, and a run of those that are summed. */
-static void flag_features(pgw_trainer *trainer, uint32_t begin, uint32_t end)
-{
-    memset(trainer->wanted, 0, trainer->info->features);
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        const pgw_grower *grower = &trainer->growers[output];
-
-        for (uint32_t feature = begin; feature < end && (output == 0 || grower->features);
-             feature++)
-            trainer->wanted[feature] |= pgw_is_shortlisted(trainer, feature) &&
-                                        (!grower->features || grower->features[feature]);
-        if (trainer->updating || trainer->routing)
-            pgw_routes_flag_features(&grower->routes, trainer->wanted);
-    }
-}
-
-pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t feature_end,
-                          bool again, pgw_error *error)
-{
-    pgw_iter_options options = {
-        .kind = trainer->kind,
-        .labels = true,
-        .weights = true,
-        .features = trainer->wanted,
-        .states = {[PGW_STATE_MARGINS] = trainer->margins, [PGW_STATE_NODES] = trainer->nodes},
-        .writes = {[PGW_STATE_MARGINS] = trainer->updating,
-                   [PGW_STATE_NODES] = trainer->updating || trainer->routing},
-        .last_pass = !again,
-        .on_device = trainer->device,
-        .stream = trainer->stream,
-        /* A round's first pass takes whole pages, so that those that fit stay on the device. */
-        .excerpts = trainer->loss.outputs == 1 && !trainer->updating,
-    };
-
-    trainer->next_copy = 0;
-    if (trainer->gathered)
-        return PGW_OK;
-    trainer->round.passes++;
-    flag_features(trainer, feature_begin, trainer->device ? feature_begin : feature_end);
-    return pgw_iter_restart(trainer->iter, &options, error);
-}
-
-static void take_copies(pgw_trainer *trainer)
-{
-    pgw_window *window = &trainer->window;
-    uint64_t rows = 0;
-
-    *window = (pgw_window){trainer->copies + trainer->next_copy, 0};
-    while (trainer->next_copy < trainer->copy_count && window->count < PGW_WINDOW_PAGES_MAX &&
-           (rows += trainer->copies[trainer->next_copy]->rows) <= trainer->window_rows) {
-        trainer->next_copy++;
-        window->count++;
-    }
-}
 
 /* A copy's state is its labels, its weights, its margins and its nodes, one after another. */
 static uint32_t copy_row_bytes(const pgw_trainer *trainer)
@@ -98,12 +43,6 @@ static float *scratch_of(const pgw_trainer *trainer, uint32_t array, uint32_t pa
     return scratch;
 }
 
-/* Whether this round's passes find their rows at the root. */
-static bool forgets_nodes(const pgw_trainer *trainer)
-{
-    return !trainer->nodes && !trainer->gathered;
-}
-
 static uint8_t *nodes_at_root(const pgw_trainer *trainer, uint32_t page)
 {
     uint64_t row_bytes = (uint64_t)trainer->loss.outputs * trainer->node_bytes;
@@ -112,19 +51,6 @@ static uint8_t *nodes_at_root(const pgw_trainer *trainer, uint32_t page)
     for (uint32_t i = 0; i < page; i++)
         nodes += pgw_padded(trainer->window.pages[i]->rows) * row_bytes;
     return memset(nodes, 0, pgw_padded(trainer->window.pages[page]->rows) * row_bytes);
-}
-
-pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error)
-{
-    if (trainer->gathered)
-        take_copies(trainer);
-    else
-        PGW_TRY(pgw_iter_next_window(trainer->iter, trainer->window_rows, &trainer->window, error));
-    if (trainer->window.count == 0) {
-        trainer->updating = false;
-        trainer->routing &= forgets_nodes(trainer);
-    }
-    return pgw_training_progress(trainer, error);
 }
 
 static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uint32_t output)
@@ -167,7 +93,7 @@ void pgw_prepare_page(pgw_trainer *trainer, uint32_t number)
                                            page->weights,
                                            .margins = page->states[PGW_STATE_MARGINS],
                                            .nodes = page->states[PGW_STATE_NODES]};
-    if (forgets_nodes(trainer))
+    if (pgw_forgets_nodes(trainer))
         rows->nodes = nodes_at_root(trainer, number);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         const pgw_routes *routes = &trainer->growers[output].routes;
@@ -196,52 +122,9 @@ void pgw_target_rows(const pgw_trainer *trainer, uint32_t page, uint32_t output,
                               rows->thinned ? rows->weights : NULL, targets);
 }
 
-pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_count_importances(void *context, uint64_t page, uint32_t thread, pgw_error *error)
 {
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        pgw_grower *grower = &trainer->growers[output];
-
-        PGW_TRY(pgw_grow(trainer->engine, &grower->targets, grower->sapling.count, sizeof(uint32_t),
-                         "the trees of a round", error));
-        memset(grower->targets, 0xff, grower->sapling.count * sizeof(uint32_t));
-    }
-    return PGW_OK;
-}
-
-pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
-{
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        pgw_grower *grower = &trainer->growers[output];
-
-        PGW_TRY(pgw_sapling_route(trainer->engine, &grower->sapling, &grower->routes, error));
-        if (forgets_nodes(trainer))
-            grower->routes.first = 0;
-        trainer->routing |= grower->routes.first < grower->routes.count;
-    }
-    return trainer->device ? pgw_device_update_routes(trainer, error) : PGW_OK;
-}
-
-pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work, void *context,
-                          pgw_error *error)
-{
-    PGW_TRY(pgw_begin_pass(trainer, 0, feature_end, feature_end > 0, error));
-    do {
-        PGW_TRY(pgw_next_window(trainer, error));
-        PGW_TRY(pgw_parallel(trainer->engine, trainer->threads, trainer->window.count, work,
-                             context, error));
-    } while (trainer->window.count > 0);
-    return PGW_OK;
-}
-
-typedef struct census {
-    pgw_trainer *trainer;
-    uint64_t counts[PGW_IMPORTANCE_BUCKETS];
-} census;
-
-static pgw_status count_importances(void *context, uint64_t page, uint32_t thread, pgw_error *error)
-{
-    census *self = context;
-    pgw_trainer *trainer = self->trainer;
+    pgw_trainer *trainer = context;
     float *importances = scratch_of(trainer, 0, (uint32_t)page);
     uint32_t counts[PGW_IMPORTANCE_BUCKETS] = {0};
 
@@ -256,15 +139,15 @@ static pgw_status count_importances(void *context, uint64_t page, uint32_t threa
     }
     for (uint32_t i = 0; i < PGW_IMPORTANCE_BUCKETS; i++)
         if (counts[i])
-            __atomic_fetch_add(&self->counts[i], counts[i], __ATOMIC_RELAXED);
+            __atomic_fetch_add(&trainer->census[i], counts[i], __ATOMIC_RELAXED);
     return PGW_OK;
 }
 
 /* The importance at which chances of min(1, importance / threshold) add up to the wanted rows. */
-static float solve_threshold(const census *self)
+float pgw_solve_threshold(const pgw_trainer *trainer)
 {
-    double wanted = self->trainer->options.subsample * (double)self->trainer->info->rows;
-    double certain = (double)(self->trainer->info->rows - self->counts[0]);
+    double wanted = trainer->options.subsample * (double)trainer->info->rows;
+    double certain = (double)(trainer->info->rows - trainer->census[0]);
     double sum_below = 0;
 
     for (uint32_t i = 1; certain > 0; i++) {
@@ -274,34 +157,11 @@ static float solve_threshold(const census *self)
         memcpy(&middle, &bits, sizeof middle);
         if (certain + sum_below / middle < wanted)
             break;
-        certain -= (double)self->counts[i];
-        sum_below += (double)self->counts[i] * middle;
+        certain -= (double)trainer->census[i];
+        sum_below += (double)trainer->census[i] * middle;
     }
     return (float)fmin(fmax(sum_below / (wanted - certain), FLT_MIN), FLT_MAX);
 }
-
-static pgw_status find_threshold(pgw_trainer *trainer, pgw_error *error)
-{
-    census *self;
-
-    PGW_TRY(pgw_alloc(trainer->engine, &self, 1, sizeof *self, "sampling", error));
-    self->trainer = trainer;
-
-    pgw_status status = trainer->device
-                            ? pgw_device_count_importances(trainer, self->counts, error)
-                            : pgw_walk_pages(trainer, 0, count_importances, self, error);
-
-    if (status == PGW_OK)
-        trainer->threshold = solve_threshold(self);
-    pgw_free(self);
-    return status;
-}
-
-typedef struct gathering {
-    pgw_trainer *trainer;
-    const bool *features;
-    bool overflowed;
-} gathering;
 
 static void pick_floats(const float *from, const uint32_t *numbers, uint32_t count,
                         const float *into)
@@ -310,10 +170,12 @@ static void pick_floats(const float *from, const uint32_t *numbers, uint32_t cou
         ((float *)into)[i] = from ? from[numbers[i]] : 1;
 }
 
-static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
+pgw_status pgw_gather_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
 {
-    gathering *self = context;
-    pgw_trainer *trainer = self->trainer;
+    pgw_trainer *trainer = context;
+    /* With several trees, the features that the pass reads stand in for the union of theirs. */
+    const bool *features =
+        trainer->loss.outputs == 1 ? trainer->growers[0].features : trainer->wanted;
     const pgw_rows *from = &trainer->rows[page];
     uint32_t *numbers = trainer->workspaces[thread].numbers;
     uint32_t count = 0;
@@ -327,14 +189,14 @@ static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw
         numbers[count] = row;
         count += !from->weights || from->weights[row] > 0;
     }
-    if (count == 0 || __atomic_load_n(&self->overflowed, __ATOMIC_RELAXED))
+    if (count == 0 || __atomic_load_n(&trainer->overflowed, __ATOMIC_RELAXED))
         return PGW_OK;
 
     pgw_status status = pgw_subset_add(trainer->subset, thread, from->page, numbers, count,
-                                       self->features, copy_row_bytes(trainer), copy, error);
+                                       features, copy_row_bytes(trainer), copy, error);
 
     if (status != PGW_OK) {
-        __atomic_store_n(&self->overflowed, true, __ATOMIC_RELAXED);
+        __atomic_store_n(&trainer->overflowed, true, __ATOMIC_RELAXED);
         return status == PGW_ERR_BUDGET ? PGW_OK : status; /* the round streams instead */
     }
 
@@ -347,46 +209,6 @@ static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw
                     into.margins + output * into.stride);
     memset(into.nodes, 0, trainer->loss.outputs * into.stride * trainer->node_bytes);
     return PGW_OK;
-}
-
-static pgw_status gather_sample(pgw_trainer *trainer, pgw_error *error)
-{
-    /* With several trees, the features that the pass reads stand in for the union of theirs. */
-    gathering self = {trainer,
-                      trainer->loss.outputs == 1 ? trainer->growers[0].features : trainer->wanted,
-                      false};
-
-    pgw_subset_clear(trainer->subset);
-    PGW_TRY(pgw_walk_pages(trainer, trainer->info->features, gather_page, &self, error));
-    trainer->gathered = !self.overflowed;
-    trainer->copy_count = 0;
-    for (uint64_t page = 0; page < trainer->info->pages; page++)
-        if (trainer->copies[page])
-            trainer->copies[trainer->copy_count++] = trainer->copies[page];
-    return PGW_OK;
-}
-
-pgw_status pgw_begin_round(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_train_options *options = &trainer->options;
-
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        pgw_grower *grower = &trainer->growers[output];
-
-        /* Only the copies' nodes were routed, so the dataset's rows are all at the root. */
-        if (trainer->gathered)
-            grower->routes.first = 0;
-        grower->seed =
-            pgw_derive(pgw_derive(~pgw_scramble(options->seed), trainer->round.index), output);
-        pgw_choose_tree_features(trainer, output);
-    }
-    trainer->updating = true;
-    trainer->gathered = trainer->routing = trainer->sampling = false;
-    if (options->subsample < 1 && strcmp(options->sampling_method, "gradient_based") == 0)
-        PGW_TRY(find_threshold(trainer, error));
-    trainer->sampling = options->subsample < 1;
-    pgw_choose_scales(trainer);
-    return trainer->subset ? gather_sample(trainer, error) : PGW_OK;
 }
 
 uint64_t pgw_sample_bytes(const pgw_trainer *trainer)

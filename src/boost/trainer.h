@@ -1,10 +1,12 @@
 /*
  * A training run.
  *
- *     train.c        options, and the rounds
+ *     train.c        a run from its beginning to its end; train_options.c checks its options
+ *     round.c        one round
  *     labels.c       the starting margins, and the scale of the fixed-point sums
  *     plan.c         what the budget is spent on
- *     passes.c       walking the rows: margins, routing, and the round's sample
+ *     walk.c         walking the rows
+ *     passes.c       preparing them: margins, routing, and the round's sample
  *     columns.c      column sampling
  *     levels.c       growing the round's trees a level at a time, from histograms
  *     screen.c       ruling out rare features before they are given histograms
@@ -128,7 +130,9 @@ typedef struct pgw_trainer {
     const pgw_page **copies; /* of each page's sampled rows */
     uint64_t copy_count;
     uint64_t next_copy;
-    bool gathered; /* this round's passes walk the copies */
+    uint64_t *census; /* of importances, by bucket, while the threshold is sought */
+    bool overflowed;  /* this round's copies did not fit */
+    bool gathered;    /* this round's passes walk the copies */
     pgw_window window;
     pgw_rows rows[PGW_WINDOW_PAGES_MAX];
 
@@ -188,6 +192,12 @@ static inline bool pgw_leaves_are_owed(const pgw_trainer *trainer)
     return trainer->round.index > trainer->first_round;
 }
 
+/* Whether this round's passes find their rows at the root. */
+static inline bool pgw_forgets_nodes(const pgw_trainer *trainer)
+{
+    return !trainer->nodes && !trainer->gathered;
+}
+
 /* What early stopping goes by; lower is better. */
 static inline double pgw_stopping_score(const pgw_trainer *trainer)
 {
@@ -217,7 +227,14 @@ typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_e
 PGW_CHECKED pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count,
                                     pgw_work *work, void *context, pgw_error *error);
 
-/* Grows a round's trees, appends them to the model and scores them. */
+/* train_options.c. `given` may be NULL. */
+PGW_CHECKED pgw_status pgw_take_train_options(pgw_train_options *options,
+                                              const pgw_train_options *given, size_t size,
+                                              pgw_error *error);
+PGW_CHECKED pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options,
+                                      pgw_error *error);
+
+/* round.c. Grows a round's trees, appends them to the model and scores them. */
 PGW_CHECKED pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error);
 
 /* Takes the leaves of the grower's routes into its reach. */
@@ -261,20 +278,25 @@ double pgw_round_entries(const pgw_trainer *trainer);
 /* Whether `buds` nodes with `levels` to go are better gathered than given histograms. */
 bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels);
 
-/* passes.c. Makes any passes that the round's sample needs before its trees can grow. */
-PGW_CHECKED pgw_status pgw_begin_round(pgw_trainer *trainer, pgw_error *error);
-
-/* Starts a pass over some features. `again` says that the next pass is likely to want the same. */
+/* walk.c. Starts a pass over some features. `again`: the next is likely to want the same. */
 PGW_CHECKED pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin,
                                       uint32_t feature_end, bool again, pgw_error *error);
 
 /* Moves trainer->window on; it is empty at the end. Each of its pages must be prepared, once. */
 PGW_CHECKED pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error);
-void pgw_prepare_page(pgw_trainer *trainer, uint32_t page);
 
 /* A whole pass over the features below `feature_end`, in which `work` prepares each page. */
 PGW_CHECKED pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work,
                                       void *context, pgw_error *error);
+
+/* Readies every grower's targets for a pass, all PGW_NONE. */
+PGW_CHECKED pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error);
+
+/* Has the next pass take rows down the splits made since the last. */
+PGW_CHECKED pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error);
+
+/* passes.c */
+void pgw_prepare_page(pgw_trainer *trainer, uint32_t page);
 
 /* About the memory that a round's sample takes when it is gathered. */
 uint64_t pgw_sample_bytes(const pgw_trainer *trainer);
@@ -282,11 +304,10 @@ uint64_t pgw_sample_bytes(const pgw_trainer *trainer);
 /* Gives each row of a prepared page its node's entry in the grower's targets. */
 void pgw_target_rows(const pgw_trainer *trainer, uint32_t page, uint32_t output, uint32_t *targets);
 
-/* Readies every grower's targets for a pass, all PGW_NONE. */
-PGW_CHECKED pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error);
-
-/* Has the next pass take rows down the splits made since the last. */
-PGW_CHECKED pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error);
+/* Each prepares a page, and adds it to the census or to the copies. The context is the trainer. */
+pgw_work pgw_count_importances;
+pgw_work pgw_gather_page;
+float pgw_solve_threshold(const pgw_trainer *trainer);
 
 /* columns.c */
 void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output);

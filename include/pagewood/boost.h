@@ -13,11 +13,13 @@ extern "C" {
 
 #define PGW_DEPTH_MAX 30
 #define PGW_CLASSES_MAX 4096
+#define PGW_METRICS_MAX 16
 
 typedef struct pgw_model pgw_model;
 
 typedef struct pgw_metric {
-    const char *name; /* "valid-logloss" */
+    char name[31]; /* "valid-logloss" in a round, and "logloss" from pgw_evaluate */
+    bool higher_is_better;
     double value;
 } pgw_metric;
 
@@ -30,8 +32,8 @@ typedef struct pgw_round {
     double histogram_seconds; /* routing, gradients and sums, with the waits for pages */
     double split_seconds;     /* choosing splits */
     uint32_t metric_count;
-    const pgw_metric *metrics;
-    uint64_t bytes_to_device; /* of pages, leaving out the validation set */
+    const pgw_metric *metrics; /* early stopping goes by the last */
+    uint64_t bytes_to_device;  /* of pages, leaving out the validation set */
 } pgw_round;
 
 /* Zero is a real value here: start from pgw_train_defaults. */
@@ -63,7 +65,7 @@ typedef struct pgw_train_options {
     void *context;
 
     /*
-     * Ends training once this many rounds have not lowered the validation set's first metric, and
+     * Ends training once this many rounds have not bettered the validation set's last metric, and
      * cuts the model to its best round. 0: never.
      */
     uint32_t early_stopping;
@@ -82,6 +84,18 @@ typedef struct pgw_train_options {
      */
     bool resume;
     bool reserved[7];
+
+    /*
+     * The validation set's metrics, by XGBoost's names, as in "auc" or "ndcg@10": at most
+     * PGW_METRICS_MAX, and then NULL. Default: the objective's own.
+     */
+    const char *const *eval_metric;
+
+    /*
+     * A model to train on from. The result has its trees, its base score and its numbers for
+     * features and categories, and then `rounds` more rounds, whose indices follow its own.
+     */
+    const pgw_model *init_model;
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);
@@ -226,6 +240,28 @@ PGW_WRAPPER pgw_status pgw_predict(const pgw_model *model, pgw_dataset *dataset,
 {
     return pgw_predict_sized(model, dataset, options, sizeof *options, error);
 }
+
+/*
+ * Scores what pgw_predict would give against the dataset's labels. `names` is as
+ * pgw_train_options.eval_metric.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_evaluate(const pgw_model *model, pgw_dataset *dataset,
+                                            const char *const *names,
+                                            pgw_metric metrics[PGW_METRICS_MAX], uint32_t *count,
+                                            pgw_error *error);
+
+/* Of the splits on a feature: their number, their mean gain and hessian, and the sums of those. */
+typedef struct pgw_importance {
+    uint64_t weight;
+    double gain;
+    double cover;
+    double total_gain;
+    double total_cover;
+} pgw_importance;
+
+/* Fills one entry for each feature of pgw_model_schema; with zeros, if no tree splits on it. */
+PGW_API PGW_CHECKED pgw_status pgw_model_importance(const pgw_model *model,
+                                                    pgw_importance *features, pgw_error *error);
 
 #ifdef __cplusplus
 }

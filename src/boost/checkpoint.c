@@ -139,7 +139,7 @@ pgw_status pgw_record_round(pgw_trainer *trainer, pgw_error *error)
     record->rounds = index + 1;
     if (trainer->options.early_stopping) {
         record->last_score = pgw_stopping_score(trainer);
-        if (index == 0 || record->last_score < record->best_score) {
+        if (index == 0 || pgw_is_better(pgw_stopping_metric(trainer), record->best_score)) {
             record->best_round = index;
             record->best_score = record->last_score;
             trainer->printed_best = trainer->printed;

@@ -345,6 +345,7 @@ void pgw_unplan(pgw_trainer *trainer)
     }
     pgw_iter_close(trainer->iter);
     pgw_iter_close(trainer->valid_iter);
+    pgw_close_scoring(trainer);
     pgw_device_unplan(trainer);
     pgw_state_close(trainer->margins);
     pgw_state_close(trainer->nodes);

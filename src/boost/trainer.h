@@ -140,7 +140,8 @@ typedef struct pgw_trainer {
     pgw_state *valid_margins;
     pgw_state *valid_nodes; /* only on a device */
     pgw_iter *valid_iter;
-    pgw_metric metrics[2];
+    struct pgw_scorer *scorer;
+    pgw_metric metrics[PGW_METRICS_MAX];
 
     /* checkpoint.c and resume.c */
     pgw_row_hashes hashes;
@@ -198,10 +199,20 @@ static inline bool pgw_forgets_nodes(const pgw_trainer *trainer)
     return !trainer->nodes && !trainer->gathered;
 }
 
-/* What early stopping goes by; lower is better. */
+/* What early stopping goes by, once the round at hand is scored. */
+static inline const pgw_metric *pgw_stopping_metric(const pgw_trainer *trainer)
+{
+    return &trainer->metrics[trainer->round.metric_count - 1];
+}
+
 static inline double pgw_stopping_score(const pgw_trainer *trainer)
 {
-    return trainer->metrics[0].value;
+    return pgw_stopping_metric(trainer)->value;
+}
+
+static inline bool pgw_is_better(const pgw_metric *metric, double best)
+{
+    return metric->higher_is_better ? metric->value > best : metric->value < best;
 }
 
 static inline PGW_CHECKED pgw_status pgw_training_progress(const pgw_trainer *trainer,
@@ -343,8 +354,20 @@ PGW_CHECKED pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error
 /* small_nodes.c. Finishes the buds that fit the arena, and leaves the rest without histograms. */
 PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error);
 
-/* valid.c */
+/* valid.c. A whole pass, in the three steps below. */
 PGW_CHECKED pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error);
+
+/* Restarts trainer->valid_iter, whose every window must then be scored. */
+PGW_CHECKED pgw_status pgw_begin_scoring(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_score_window(pgw_trainer *trainer, const pgw_window *window,
+                                        pgw_error *error);
+
+/* Puts the metrics in trainer->round. */
+PGW_CHECKED pgw_status pgw_end_scoring(pgw_trainer *trainer, pgw_error *error);
+
+/* The rows to ask of each window. */
+uint64_t pgw_scoring_rows(const pgw_trainer *trainer);
+void pgw_close_scoring(pgw_trainer *trainer);
 
 /* Adds the growers' whole trees to a page's margins, which are started first if `first`. */
 void pgw_add_trees(const pgw_trainer *trainer, const pgw_page *page, bool first, uint32_t thread);

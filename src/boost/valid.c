@@ -28,7 +28,7 @@ typedef struct totals {
     exact_sum mistakes;
 } totals;
 
-typedef struct scoring {
+typedef struct pgw_scorer {
     pgw_trainer *trainer;
     pgw_window window;
     totals sums;
@@ -119,6 +119,9 @@ static pgw_status score_page(void *context, uint64_t number, uint32_t thread, pg
     if (!trainer->device)
         pgw_add_trees(trainer, page, trainer->round.index == 0, thread);
     for (uint32_t row = 0; row < page->rows; row++) {
+        if (!pgw_is_selected(page->selected, row))
+            continue;
+
         score one =
             score_row(&trainer->loss, margins + row, pgw_padded(page->rows), page->labels[row]);
         double weight = page->weights ? page->weights[row] : 1;
@@ -145,14 +148,16 @@ static void report(pgw_trainer *trainer, const totals *sums)
     trainer->round.metrics = metrics;
     trainer->round.metric_count = trainer->loss.objective == PGW_SQUARED_ERROR ? 1 : 2;
     if (trainer->loss.objective == PGW_SQUARED_ERROR) {
-        metrics[0] = (pgw_metric){"valid-rmse", sqrt(loss)};
+        metrics[0] = (pgw_metric){"valid-rmse", false, sqrt(loss)};
         return;
     }
-    metrics[0] = (pgw_metric){logistic ? "valid-logloss" : "valid-mlogloss", loss};
-    metrics[1] = (pgw_metric){logistic ? "valid-error" : "valid-merror", mistakes};
+    metrics[0] = logistic ? (pgw_metric){"valid-error", false, mistakes}
+                          : (pgw_metric){"valid-merror", false, mistakes};
+    metrics[1] = logistic ? (pgw_metric){"valid-logloss", false, loss}
+                          : (pgw_metric){"valid-mlogloss", false, loss};
 }
 
-pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_begin_scoring(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_iter_options options = {trainer->device ? PGW_KIND_METADATA : PGW_KIND_GHIST,
                                 .labels = true,
@@ -161,10 +166,9 @@ pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
                                 .states = {trainer->valid_margins},
                                 .writes = {!trainer->device},
                                 .last_pass = true};
-    uint64_t window_rows =
-        UINT64_C(2) * trainer->threads * pgw_dataset_info(trainer->options.valid)->page_rows_max;
-    scoring self = {.trainer = trainer};
 
+    PGW_TRY(pgw_grow(trainer->engine, &trainer->scorer, 1, sizeof(scoring), "metrics", error));
+    *trainer->scorer = (scoring){.trainer = trainer};
     memset(trainer->wanted, 0, trainer->info->features);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         pgw_routes whole = trainer->growers[output].routes;
@@ -174,13 +178,43 @@ pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
     }
     if (trainer->device)
         PGW_TRY(pgw_device_update_valid(trainer, error));
-    PGW_TRY(pgw_iter_restart(trainer->valid_iter, &options, error));
-    do {
-        PGW_TRY(pgw_iter_next_window(trainer->valid_iter, window_rows, &self.window, error));
-        PGW_TRY(pgw_parallel(trainer->engine, trainer->threads, self.window.count, score_page,
-                             &self, error));
-        PGW_TRY(pgw_training_progress(trainer, error));
-    } while (self.window.count > 0);
-    report(trainer, &self.sums);
+    return pgw_iter_restart(trainer->valid_iter, &options, error);
+}
+
+uint64_t pgw_scoring_rows(const pgw_trainer *trainer)
+{
+    return UINT64_C(2) * trainer->threads * pgw_dataset_info(trainer->options.valid)->page_rows_max;
+}
+
+pgw_status pgw_score_window(pgw_trainer *trainer, const pgw_window *window, pgw_error *error)
+{
+    trainer->scorer->window = *window;
+    PGW_TRY(pgw_parallel(trainer->engine, trainer->threads, window->count, score_page,
+                         trainer->scorer, error));
+    return pgw_training_progress(trainer, error);
+}
+
+pgw_status pgw_end_scoring(pgw_trainer *trainer, pgw_error *error)
+{
+    (void)error;
+    report(trainer, &trainer->scorer->sums);
     return PGW_OK;
+}
+
+void pgw_close_scoring(pgw_trainer *trainer)
+{
+    pgw_free(trainer->scorer);
+}
+
+pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_window window;
+
+    PGW_TRY(pgw_begin_scoring(trainer, error));
+    do {
+        PGW_TRY(
+            pgw_iter_next_window(trainer->valid_iter, pgw_scoring_rows(trainer), &window, error));
+        PGW_TRY(pgw_score_window(trainer, &window, error));
+    } while (window.count > 0);
+    return pgw_end_scoring(trainer, error);
 }

@@ -38,7 +38,8 @@ END_TEST
 
 static void keep_metrics(void *context, const pgw_round *round)
 {
-    memcpy(context, round->metrics, MIN(round->metric_count, 2) * sizeof(pgw_metric));
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        ((pgw_metric *)context)[i] = round->metrics[round->metric_count - 1 - i];
 }
 
 /* Adds a row's loss and its mistake, from its predictions. */
@@ -59,7 +60,7 @@ static void score_row(pgw_objective objective, const float *p, float label, doub
 START_TEST(validation_metrics_equal_those_of_the_predictions)
 {
     static const char *const names[][2] = {
-        {"valid-rmse"}, {"valid-logloss", "valid-error"}, {"valid-mlogloss", "valid-merror"}};
+        {"valid-rmse", ""}, {"valid-logloss", "valid-error"}, {"valid-mlogloss", "valid-merror"}};
     pgw_objective objective = _i % 3;
     matrix data = mixed_data(3000, 10, objective, false, 1);
     matrix held_out = mixed_data(2500, 10, objective, true, 2);
@@ -67,7 +68,7 @@ START_TEST(validation_metrics_equal_those_of_the_predictions)
     pgw_engine *engine = test_engine(PLENTY);
     pgw_dataset *dataset =
         matrix_build(&data, engine, NULL, (pgw_build_options){.page_rows = 500}, 0);
-    pgw_metric metrics[2] = {{0}};
+    pgw_metric metrics[2] = {0};
     pgw_model *model;
     double sums[2] = {0};
     double weight = 0;
@@ -89,7 +90,7 @@ START_TEST(validation_metrics_equal_those_of_the_predictions)
     for (int i = 0; i < 2; i++) {
         double mean = sums[i] / weight;
 
-        ck_assert_pstr_eq(metrics[i].name, names[objective][i]);
+        ck_assert_str_eq(metrics[i].name, names[objective][i]);
         ck_assert_double_eq_tol(metrics[i].value,
                                 objective == PGW_SQUARED_ERROR ? sqrt(mean) : mean, 1e-6);
     }

@@ -14,9 +14,14 @@ static void note_round(void *context, const pgw_round *round)
 
     if (seen->rounds++ == 0)
         seen->first_round = round->index;
-    if (round->metric_count && (seen->rounds == 1 || round->metrics->value < seen->best_score)) {
+    if (round->metric_count == 0)
+        return;
+
+    double score = round->metrics[round->metric_count - 1].value;
+
+    if (seen->rounds == 1 || score < seen->best_score) {
         seen->best_round = round->index;
-        seen->best_score = round->metrics->value;
+        seen->best_score = score;
     }
 }
 

@@ -5,7 +5,7 @@
 #ifndef PAGEWOOD_BOOST_H
 #define PAGEWOOD_BOOST_H
 
-#include <pagewood/dataset.h>
+#include <pagewood/pages.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,21 +36,59 @@ typedef struct pgw_round {
     uint64_t bytes_to_device;  /* of pages, leaving out the validation set */
 } pgw_round;
 
+/*
+ * One page's work for a caller's own objective. The three arrays have a run of values for each
+ * output, `stride` apart: that of row r and output k is at [k * stride + r]. Rows outside a view
+ * are ignored. All of it lasts until the call returns.
+ */
+typedef struct pgw_gradient_task {
+    const pgw_page *page; /* on the host, with all its metadata; its features are not to be read */
+    uint32_t round;
+    uint32_t outputs;
+    size_t stride;
+    const float *margins;
+    float *gradients; /* to be filled with finite values, row weights applied */
+    float *hessians;  /* likewise, and not negative */
+} pgw_gradient_task;
+
 /* Zero is a real value here: start from pgw_train_defaults. */
 typedef struct pgw_train_options {
-    const char *objective;   /* "reg:squarederror" (default), "binary:logistic", "multi:softprob" */
-    uint32_t num_class;      /* 0: as the labels show */
-    uint32_t rounds;         /* 100 */
-    uint32_t max_depth;      /* 6 */
-    double eta;              /* 0.3 */
-    double reg_lambda;       /* 1 */
-    double reg_alpha;        /* 0 */
-    double gamma;            /* 0 */
-    double min_child_weight; /* 1 */
-    double max_delta_step;   /* 0: no limit */
-    double base_score;       /* NaN: from the weighted labels */
+    /*
+     * "reg:squarederror" (default), "binary:logistic", "multi:softprob", "count:poisson",
+     * "rank:ndcg", "rank:pairwise" or "survival:aft".
+     */
+    const char *objective;
+    uint32_t num_class;         /* 0: as the labels show */
+    uint32_t rounds;            /* 100 */
+    uint32_t max_depth;         /* 6 */
+    double eta;                 /* 0.3 */
+    double reg_lambda;          /* 1 */
+    double reg_alpha;           /* 0 */
+    double gamma;               /* 0 */
+    double min_child_weight;    /* 1 */
+    double max_delta_step;      /* 0: no limit. NaN (default): 0.7 for count:poisson, or else 0 */
+    double base_score;          /* NaN: from the weighted labels */
     uint32_t max_cat_to_onehot; /* 4 */
     uint32_t max_cat_threshold; /* 64 */
+
+    double scale_pos_weight;                 /* 1; for binary:logistic, on rows whose label is 1 */
+    const char *aft_loss_distribution;       /* "normal" (default), "logistic" or "extreme" */
+    double aft_loss_distribution_scale;      /* 1 */
+    const char *lambdarank_pair_method;      /* "topk" (default) or "mean" */
+    uint32_t lambdarank_num_pair_per_sample; /* 0: 32 for topk, 1 for mean */
+    bool lambdarank_normalization;           /* true */
+    bool lambdarank_score_normalization;     /* true */
+    bool ndcg_exp_gain;                      /* true */
+
+    /*
+     * Unless NULL, the caller's own objective. It is called once for each page in each round, in
+     * row order, on the thread that called for training; a failure ends the run. `objective` then
+     * gives only the transform of predictions and the default metric, `num_class` the number of
+     * outputs, and margins start from 0 unless there are base margins or a base_score.
+     */
+    pgw_status (*gradients)(void *context, const pgw_gradient_task *task, pgw_error *error);
+    void *gradients_context;
+    double gradient_bound; /* on the size of every gradient and hessian; 0: a pass finds it */
 
     double subsample;             /* 1 */
     const char *sampling_method;  /* "uniform" (default) or "gradient_based" */
@@ -114,8 +152,8 @@ PGW_WRAPPER pgw_status pgw_train_check(const pgw_train_options *options, pgw_err
 
 /*
  * Trains under the budget of the dataset's engine, on GHist pages, or on Ellpack pages if the
- * engine was opened for a device. They are made if they are absent. A dataset with several targets
- * or with base margins is refused.
+ * engine was opened for a device. They are made if they are absent. Several targets need the
+ * caller's own objective. Base margins, one for each output, take the place of the base score.
  */
 PGW_API PGW_CHECKED pgw_status pgw_train_sized(pgw_dataset *dataset,
                                                const pgw_train_options *options, size_t size,
@@ -202,7 +240,7 @@ PGW_API bool pgw_is_model(const char *path);
 /* The training set's names. Pass it as pgw_build_options.schema to read files for prediction. */
 PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);
 
-/* Values that a prediction has for each row: the classes of multi:softprob, otherwise 1. */
+/* Values that a prediction has for each row: 1, unless it has several classes. */
 PGW_API uint32_t pgw_model_outputs(const pgw_model *model);
 
 /* The rounds whose trees the model has. */

@@ -72,6 +72,10 @@ typedef struct pgw_device_page {
     const uint8_t *const *host_blocks; /* NULL, or for each block: unless NULL, where it was left */
     pgw_sparse sparse;
     const uint8_t *selected;
+    const float *base_margins;
+    const float *lower_bounds;
+    const float *upper_bounds;
+    pgw_groups groups;
 } pgw_device_page;
 
 typedef struct pgw_device_window {

@@ -36,6 +36,33 @@ PGW_ANYWHERE float pgw_exp(float x)
     return series * power;
 }
 
+/* e^x to about 15 digits, for x up to 700; 0 below -700. */
+PGW_ANYWHERE double pgw_exp_double(double x)
+{
+    const double shifter = 0x1.8p52;
+    uint64_t bits;
+    double power;
+
+    if (x < -700)
+        return 0;
+    x = x > 700 ? 700 : x;
+
+    double shifted = x * 1.4426950408889634 + shifter;
+    double n = shifted - shifter;
+    double r = (x - n * 0x1.62e42feep-1) - n * 0x1.a39ef35793c76p-33;
+    double series = 1;
+
+#ifndef __CUDACC__
+#pragma GCC unroll 13
+#endif
+    for (int k = 13; k > 0; k--)
+        series = 1 + series * (r * (1.0 / k));
+    memcpy(&bits, &shifted, sizeof bits);
+    bits = (bits + 1023) << 52;
+    memcpy(&power, &bits, sizeof power);
+    return series * power;
+}
+
 /* The natural logarithm of a positive, normal x, to about 15 digits. */
 PGW_ANYWHERE double pgw_log(double x)
 {

@@ -35,8 +35,48 @@ static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error)
+static pgw_status check_labels(const pgw_info *info, const char *role, pgw_error *error)
 {
+    if (!info->has_labels)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the %s set has no labels: name their column when it is read", role);
+    if (info->targets > 1 || info->base_margins)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has several targets or base margins",
+                        role);
+    return PGW_OK;
+}
+
+pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
+                              const pgw_train_options *options, pgw_error *error)
+{
+    (void)options;
+    PGW_TRY(check_labels(info, "training", error));
+    return valid ? check_labels(valid, "validation", error) : PGW_OK;
+}
+
+void pgw_start_margins(const pgw_trainer *trainer, const pgw_page *page, uint32_t output,
+                       float *margins)
+{
+    size_t outputs = trainer->loss.outputs;
+
+    for (size_t row = 0; row < page->rows; row++)
+        margins[row] = page->base_margins ? page->base_margins[row * outputs + output]
+                                          : trainer->growers[output].base_margin;
+}
+
+pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error)
+{
+    PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
+                             trainer->loss.outputs, trainer->base_score, &trainer->model, error));
+    if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
+        trainer->model->negative_label = -1;
+    return PGW_OK;
+}
+
+pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_objective_find(trainer->options.objective, &trainer->loss.objective);
+    trainer->loss.parameters = pgw_parameters_of(&trainer->options);
     PGW_TRY(count_classes(trainer, error));
 
     /* The model file counts trees in 32 bits. */

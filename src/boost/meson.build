@@ -1,7 +1,8 @@
 # The booster is given the public headers only.
 boost_sources = files('checkpoint.c', 'columns.c', 'device_passes.c', 'device_plan.c',
   'device_splits.c', 'json_reader.c', 'labels.c', 'levels.c', 'model.c',
-  'model_load.c', 'model_load_trees.c', 'model_save.c', 'passes.c', 'plan.c', 'predict.c',
+  'model_load.c', 'model_load_trees.c', 'model_save.c', 'objective.c',
+  'passes.c', 'plan.c', 'predict.c',
   'predict_device.c', 'predict_forest.c', 'predict_matching.c', 'record.c', 'resume.c',
   'sapling.c', 'screen.c', 'small_nodes.c', 'subtree.c', 'train.c', 'valid.c')
 boost_sources += files('round.c', 'train_options.c', 'walk.c')

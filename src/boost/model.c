@@ -14,28 +14,6 @@ typedef struct tree_header {
     uint32_t category_count;
 } tree_header;
 
-static const char *const objective_names[] = {
-    [PGW_SQUARED_ERROR] = "reg:squarederror",
-    [PGW_LOGISTIC] = "binary:logistic",
-    [PGW_SOFTPROB] = "multi:softprob",
-};
-
-const char *pgw_objective_name(pgw_objective objective)
-{
-    return objective_names[objective];
-}
-
-bool pgw_objective_find(const char *name, pgw_objective *objective)
-{
-    for (size_t i = 0; i < sizeof objective_names / sizeof *objective_names; i++) {
-        if (strcmp(name, objective_names[i]) == 0) {
-            *objective = (pgw_objective)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema, pgw_objective objective,
                             uint32_t outputs, float base_score, pgw_model **model, pgw_error *error)
 {
@@ -53,6 +31,7 @@ pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema, pgw_ob
         .engine = engine,
         .schema = pgw_schema_retain(schema),
         .objective = objective,
+        .parameters = pgw_default_parameters,
         .outputs = outputs,
         .base_score = base_score,
         .tree_fd = fd,

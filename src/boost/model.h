@@ -5,21 +5,10 @@
 #ifndef PGW_BOOST_MODEL_H
 #define PGW_BOOST_MODEL_H
 
+#include "objective.h"
 #include "record.h"
 
 #include <pagewood/boost.h>
-
-typedef enum pgw_objective {
-    PGW_SQUARED_ERROR,
-    PGW_LOGISTIC,
-    PGW_SOFTPROB,
-} pgw_objective;
-
-/* XGBoost's name for an objective: "binary:logistic". */
-const char *pgw_objective_name(pgw_objective objective);
-
-/* The reverse; false if there is no such objective. */
-bool pgw_objective_find(const char *name, pgw_objective *objective);
 
 /* A node as the model file has it. */
 typedef struct pgw_node {
@@ -46,8 +35,10 @@ struct pgw_model {
     pgw_engine *engine;
     pgw_schema *schema;
     pgw_objective objective;
+    pgw_objective_parameters parameters;
     uint32_t outputs;
-    float base_score;       /* as XGBoost stores it: a probability for PGW_LOGISTIC */
+    float base_score;       /* as XGBoost stores it: see pgw_margin_of_score */
+    bool had_base_margins;  /* in training */
     int32_t negative_label; /* -1 or 0; see pgw_model_negative_label */
     uint64_t tree_count;
     int tree_fd;

@@ -39,6 +39,7 @@ typedef struct pgw_rows {
 /* How gradients are made. The scales are the powers of two that put them in fixed point. */
 typedef struct pgw_loss {
     pgw_objective objective;
+    pgw_objective_parameters parameters;
     uint32_t outputs;
     double grad_scale;
     double hess_scale;

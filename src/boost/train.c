@@ -57,12 +57,11 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error
     if (options->valid)
         PGW_TRY(pgw_dataset_prepare(options->valid, trainer->kind, NULL, error));
 
-    pgw_objective_find(options->objective, &trainer->loss.objective);
     trainer->threads = stats.threads;
     trainer->kernels = kernels_for(stats.isa);
     trainer->node_bytes = options->max_depth < 8 ? 1 : options->max_depth < 16 ? 2 : 4;
     trainer->rules = (pgw_split_rules){.options = options, .cuts = trainer->info->cuts};
-    PGW_TRY(pgw_count_outputs(trainer, error));
+    PGW_TRY(pgw_choose_loss(trainer, error));
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->growers, trainer->loss.outputs, sizeof(pgw_grower),
                       "training", error));
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->workspaces, trainer->threads,
@@ -70,10 +69,7 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error
     PGW_TRY(pgw_plan(trainer, error));
     PGW_TRY(pgw_study_labels(trainer, error));
     pgw_find_common_features(trainer);
-    PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
-                             trainer->loss.outputs, trainer->base_score, &trainer->model, error));
-    if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
-        trainer->model->negative_label = -1;
+    PGW_TRY(pgw_start_model(trainer, error));
     PGW_TRY(pgw_begin_record(trainer, error));
     return *checkpoint ? pgw_adopt_checkpoint(trainer, *checkpoint, error) : PGW_OK;
 }

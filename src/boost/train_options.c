@@ -11,9 +11,17 @@ static const pgw_train_options defaults = {
     .eta = 0.3,
     .reg_lambda = 1,
     .min_child_weight = 1,
+    .max_delta_step = NAN,
     .base_score = NAN,
     .max_cat_to_onehot = 4,
     .max_cat_threshold = 64,
+    .scale_pos_weight = 1,
+    .aft_loss_distribution = "normal",
+    .aft_loss_distribution_scale = 1,
+    .lambdarank_pair_method = "topk",
+    .lambdarank_normalization = true,
+    .lambdarank_score_normalization = true,
+    .ndcg_exp_gain = true,
     .subsample = 1,
     .sampling_method = "uniform",
     .colsample_bytree = 1,
@@ -64,28 +72,15 @@ static pgw_status wrong(const char *message, pgw_error *error)
 
 static pgw_status check_options(const pgw_train_options *options, pgw_error *error)
 {
-    pgw_objective objective;
-
-    if (!options->objective || !pgw_objective_find(options->objective, &objective))
-        return wrong("the objective must be reg:squarederror, binary:logistic or multi:softprob",
-                     error);
     if (!options->sampling_method || (strcmp(options->sampling_method, "uniform") != 0 &&
                                       strcmp(options->sampling_method, "gradient_based") != 0))
         return wrong("sampling_method must be uniform or gradient_based", error);
     if (options->max_depth < 1 || options->max_depth > PGW_DEPTH_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "max_depth must be from 1 to %d", PGW_DEPTH_MAX);
-    if (options->num_class && objective != PGW_SOFTPROB)
-        return wrong("num_class is only for multi:softprob", error);
-    if (options->num_class == 1 || options->num_class > PGW_CLASSES_MAX)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "num_class must be from 2 to %d", PGW_CLASSES_MAX);
     if (options->rounds == 0)
         return wrong("rounds must be at least 1", error);
     if (options->max_cat_threshold == 0)
         return wrong("max_cat_threshold must be at least 1", error);
-    if (fabs(options->base_score) > FLT_MAX)
-        return wrong("base_score must be finite", error);
-    if (objective == PGW_LOGISTIC && (options->base_score <= 0 || options->base_score >= 1))
-        return wrong("base_score must be between 0 and 1 for binary:logistic", error);
     if ((options->checkpoint_rounds || options->resume) && !options->path)
         return wrong("checkpoint_rounds and resume need a path", error);
     return check_numbers(options, error);
@@ -98,6 +93,7 @@ pgw_status pgw_take_train_options(pgw_train_options *options, const pgw_train_op
     *options = defaults;
     if (given)
         PGW_TRY(pgw_take_options(options, MIN(size, sizeof *options), given, size, error));
+    PGW_TRY(pgw_settle_objective(options, error));
     return check_options(options, error);
 }
 
@@ -108,33 +104,12 @@ pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size, 
     return pgw_take_train_options(&whole, options, size, error);
 }
 
-/* `role` is "training" or "validation". */
-static pgw_status check_metadata(const pgw_info *info, const char *role, pgw_error *error)
-{
-    if (!info->has_labels)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the %s set has no labels: name their column when it is read", role);
-    if (info->targets > 1)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the %s set has %u targets, and this booster learns one: remove \"label\" "
-                        "with pgw_dataset_drop, and give one with pgw_writer_amend",
-                        role, info->targets);
-    if (info->base_margins)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the %s set has base margins, which this booster cannot use: remove "
-                        "\"base_margin\" with pgw_dataset_drop",
-                        role);
-    return PGW_OK;
-}
-
 pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options, pgw_error *error)
 {
     const pgw_info *valid = options->valid ? pgw_dataset_info(options->valid) : NULL;
     bool any_weight = !options->feature_weights;
 
-    PGW_TRY(check_metadata(info, "training", error));
-    if (valid)
-        PGW_TRY(check_metadata(valid, "validation", error));
+    PGW_TRY(pgw_check_metadata(info, valid, options, error));
     if (!valid && options->early_stopping)
         return wrong("early_stopping needs a validation set", error);
     if (!info->cuts)

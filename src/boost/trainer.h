@@ -275,9 +275,19 @@ PGW_CHECKED pgw_status pgw_adopt_checkpoint(pgw_trainer *trainer, pgw_model *fou
 PGW_CHECKED pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error);
 
 /* labels.c */
-PGW_CHECKED pgw_status pgw_count_outputs(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
+                                          const pgw_train_options *options, pgw_error *error);
+PGW_CHECKED pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error);
 PGW_CHECKED pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error);
 void pgw_choose_scales(pgw_trainer *trainer);
+
+/*
+ * Sets one output's margins of a page to where they start: its base margins, which the iterator
+ * must have been asked for, or else the grower's. On a device, pgw_device_add_trees does the same.
+ */
+void pgw_start_margins(const pgw_trainer *trainer, const pgw_page *page, uint32_t output,
+                       float *margins);
 
 /* plan.c */
 PGW_CHECKED pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error);

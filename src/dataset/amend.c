@@ -3,6 +3,7 @@
  * that cross pages, and new types, change every page: then the amended dataset becomes the source
  * of a build.
  */
+#include "dataset/view.h"
 #include "dataset/writer.h"
 
 #include <inttypes.h>
@@ -74,6 +75,8 @@ static pgw_status begin(pgw_writer *self, const pgw_schema *schema, pgw_error *e
 pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_writer **writer,
                             pgw_error *error)
 {
+    *writer = NULL;
+    PGW_TRY(pgw_refuse_view(dataset, "be amended", error));
     PGW_TRY(pgw_writer_create(dataset->info.engine, writer, error));
     (*writer)->amended = pgw_dataset_retain(dataset);
 

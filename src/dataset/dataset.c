@@ -1,6 +1,7 @@
 /* Making, sharing, describing and closing a dataset and its pieces. */
 #include "dataset/dataset.h"
 
+#include "dataset/view.h"
 #include "pages/histogram.h"
 #include "pages/subset.h"
 
@@ -112,6 +113,9 @@ void pgw_dataset_close(pgw_dataset *dataset)
         return;
     for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++)
         pgw_set_release(dataset->sets[part]);
+    pgw_row_choice_release(dataset->choice);
+    pgw_free(dataset->features);
+    pgw_dataset_close(dataset->base);
     release_bins(dataset->bins);
     release_table(dataset->table);
     pgw_schema_release(dataset->schema);
@@ -142,6 +146,21 @@ pgw_status pgw_dataset_begin_bins(pgw_dataset *dataset, pgw_error *error)
     return PGW_OK;
 }
 
+/* Adds what the dataset's pages of a store take in memory, and returns the most that one loads. */
+static uint64_t measure_store(const pgw_dataset *dataset, const pgw_store *store,
+                              uint64_t *memory_bytes)
+{
+    uint64_t largest = 0;
+
+    for (uint64_t page = 0; page < store->pages; page++) {
+        if (dataset->choice && dataset->choice->counts[page] == 0)
+            continue;
+        *memory_bytes += pgw_store_resident_bytes(store, page);
+        largest = MAX(largest, pgw_store_loading_bytes(store, page));
+    }
+    return largest;
+}
+
 static void measure_kind(pgw_dataset *dataset, pgw_kind kind)
 {
     uint64_t disk_bytes = 0;
@@ -150,17 +169,14 @@ static void measure_kind(pgw_dataset *dataset, pgw_kind kind)
 
     for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++) {
         const pgw_store *store = dataset->sets[part] ? dataset->sets[part]->store : NULL;
-        uint64_t largest = 0;
 
         if (!store || pgw_kind_of(part) != kind)
             continue;
-        for (uint64_t page = 0; page < store->pages; page++) {
-            memory_bytes += pgw_store_resident_bytes(store, page);
-            largest = MAX(largest, pgw_store_loading_bytes(store, page));
-        }
         disk_bytes += store->fd < 0 ? 0 : store->file_bytes;
-        page_bytes += largest;
+        page_bytes += measure_store(dataset, store, &memory_bytes);
     }
+    if (kind == PGW_KIND_METADATA && dataset->choice && dataset->choice->marks)
+        page_bytes += measure_store(dataset, dataset->choice->marks, &memory_bytes);
     __atomic_store_n(&dataset->info.disk_bytes[kind], disk_bytes, __ATOMIC_RELAXED);
     __atomic_store_n(&dataset->info.memory_bytes[kind], memory_bytes, __ATOMIC_RELAXED);
     __atomic_store_n(&dataset->info.page_bytes_max[kind], page_bytes, __ATOMIC_RELAXED);
@@ -233,6 +249,7 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     for (uint64_t page = 0; page < table->pages; page++)
         info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(table, page));
     describe_fields(dataset);
+    pgw_view_describe(dataset);
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         measure_kind(dataset, kind);
     if (!dataset->bins)

@@ -74,6 +74,11 @@ struct pgw_dataset {
     pgw_binning unbinned; /* what its pages are viewed with then: no cuts */
     float *feature_weights;
 
+    /* All NULL but in a view; see view.h. */
+    pgw_dataset *base;             /* never a view itself */
+    struct pgw_row_choice *choice; /* NULL for all rows */
+    bool *features;                /* NULL for all */
+
     /* Binned kinds and hit counts are added while other threads use the dataset. */
     pthread_mutex_t making; /* held throughout, and taken before `lock` */
     pthread_mutex_t lock;   /* guards their entries in what follows, and in info */

@@ -1,5 +1,6 @@
 /* What is made from a finished dataset on request: binned kinds, hit counts and other cuts. */
 #include "dataset/binning.h"
+#include "dataset/view.h"
 
 #include <math.h>
 
@@ -117,6 +118,8 @@ pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
     if (isnan(given.sparse_threshold) || given.sparse_threshold > 1)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "sparse_threshold must be at most 1");
     PGW_TRY(pgw_require_cuts(dataset, error));
+    if (dataset->base)
+        return pgw_view_prepare(dataset, kind, &given, error);
     pthread_mutex_lock(&dataset->making);
 
     pgw_status status = prepare(dataset, kind, &given, error);
@@ -187,6 +190,7 @@ pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts,
     pgw_status status = PGW_OK;
 
     *counts = NULL;
+    PGW_TRY(pgw_refuse_view(dataset, "give hit counts", error));
     PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
     PGW_TRY(pgw_require_cuts(dataset, error));
     pthread_mutex_lock(&dataset->making);
@@ -251,6 +255,8 @@ pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset
         *rebinned = pgw_dataset_retain(dataset);
         return PGW_OK;
     }
+    if (dataset->base)
+        return pgw_view_rebin(dataset, max_bin, rebinned, error);
     PGW_TRY(pgw_dataset_copy(dataset, rebinned, error));
     return pgw_dataset_settle(rebinned, rebin(*rebinned, max_bin, error));
 }

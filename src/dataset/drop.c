@@ -1,5 +1,6 @@
 /* Removing a part from a cache. */
 #include "dataset/change.h"
+#include "dataset/view.h"
 
 /* Whether pages for every set of cuts in the cache are there, or can be made. */
 static bool lists_features(const pgw_manifest *manifest)
@@ -82,6 +83,7 @@ pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *name, pgw_dataset 
     pgw_change change;
 
     *rest = NULL;
+    PGW_TRY(pgw_refuse_view(dataset, "drop a part", error));
     PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
     while (part < PGW_PARTS && (!name || strcmp(name, pgw_part_names[part]) != 0))
         part++;

@@ -56,8 +56,23 @@ static pgw_status prepare_kind(pgw_iter *iter, pgw_kind kind, pgw_error *error)
         PGW_TRY(pgw_dataset_prepare(dataset, kind, NULL, error));
     pgw_store_release(store);
     return pgw_grow(dataset->info.engine, &iter->blocks_wanted,
-                    pgw_layout_of(kind)->blocks(pgw_binning_of(dataset)), sizeof(bool),
+                    pgw_layout_of(kind)->blocks(pgw_binning_of(dataset)), 2 * sizeof(bool),
                     "an iterator", error);
+}
+
+/* Flags the blocks that are both asked for and in the view. Either set of features may be NULL. */
+static void select_blocks(pgw_iter *iter, pgw_kind kind, const bool *asked, const bool *in_view)
+{
+    const pgw_layout *layout = pgw_layout_of(kind);
+    const pgw_binning *binning = pgw_binning_of(iter->dataset);
+    uint32_t blocks = layout->blocks(binning);
+
+    layout->select(binning, asked ? asked : in_view, iter->blocks_wanted);
+    if (!asked || !in_view)
+        return;
+    layout->select(binning, in_view, iter->blocks_wanted + blocks);
+    for (uint32_t i = 0; i < blocks; i++)
+        iter->blocks_wanted[i] &= iter->blocks_wanted[blocks + i];
 }
 
 static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
@@ -71,11 +86,12 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
     if (options->kind != PGW_KIND_METADATA)
         selection->parts[PGW_PIN_FEATURES].store =
             pgw_dataset_store(dataset, (pgw_part)options->kind);
-    if (pgw_part_is_binned((pgw_part)options->kind) && options->features) {
-        pgw_layout_of(options->kind)
-            ->select(pgw_binning_of(dataset), options->features, iter->blocks_wanted);
+    if (pgw_part_is_binned((pgw_part)options->kind) && (options->features || dataset->features)) {
+        select_blocks(iter, options->kind, options->features, dataset->features);
         selection->parts[PGW_PIN_FEATURES].wanted = options->on_device ? NULL : iter->blocks_wanted;
     }
+    if (dataset->choice && dataset->choice->marks)
+        pgw_store_retain(selection->parts[PGW_PIN_MARKS].store = dataset->choice->marks);
     for (uint32_t field = 0; field < PGW_FIELDS; field++)
         if (fields[field])
             selection->parts[PGW_PIN_FIELDS + field].store =
@@ -129,7 +145,7 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     iter->excerpting =
         given.on_device && given.excerpts && given.features && pgw_excerpts_suit(iter);
     iter->next = iter->unread = iter->ahead = iter->excerpted = 0;
-    iter->pass_end = iter->dataset->info.pages;
+    iter->pass_end = iter->dataset->info.selected_pages;
     return PGW_OK;
 }
 
@@ -146,6 +162,12 @@ pgw_status pgw_iter_open_sized(pgw_dataset *dataset, const pgw_iter_options *opt
         *iter = NULL;
     }
     return status;
+}
+
+void pgw_iter_confine(pgw_iter *iter, uint64_t begin, uint64_t end)
+{
+    iter->next = iter->unread = iter->ahead = iter->excerpted = begin;
+    iter->pass_end = end;
 }
 
 void pgw_iter_close(pgw_iter *iter)
@@ -167,8 +189,8 @@ void pgw_iter_close(pgw_iter *iter)
 static uint64_t ahead_bytes_max(const pgw_iter *iter)
 {
     const pgw_engine *engine = iter->dataset->info.engine;
-    uint64_t windows =
-        2 * iter->count * pgw_loading_bytes(&iter->selection, iter->window[0]->index);
+    uint64_t windows = 2 * iter->count *
+                       pgw_loading_bytes(iter->dataset, &iter->selection, iter->window[0]->index);
 
     return MAX(pgw_pager_queue_bytes(engine), MIN(windows, engine->options.memory_bytes / 4));
 }
@@ -177,7 +199,8 @@ static uint64_t ahead_bytes_max(const pgw_iter *iter)
 static bool has_room_for_another(const pgw_iter *iter)
 {
     pgw_engine *engine = iter->dataset->info.engine;
-    uint64_t bytes = pgw_loading_bytes(&iter->selection, pgw_index_at(iter, iter->next));
+    uint64_t bytes =
+        pgw_loading_bytes(iter->dataset, &iter->selection, pgw_index_at(iter, iter->next));
 
     return pgw_available(engine) >= bytes + pgw_pager_queue_bytes(engine);
 }
@@ -262,7 +285,7 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
     drop_window(iter);
     if (iter->next == iter->pass_end) {
         pgw_drop_excerpts(iter, iter->next);
-        iter->pass_end += iter->dataset->info.pages;
+        iter->pass_end += iter->dataset->info.selected_pages;
         return PGW_OK;
     }
     status = fill_window(iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
@@ -295,8 +318,8 @@ static pgw_status walk(pgw_iter *iter, uint32_t pages_max, const char *stage, pg
     for (pgw_window window;;) {
         PGW_TRY(take(iter, UINT64_MAX, pages_max, &window, error));
         PGW_TRY(pgw_progress(info->engine, stage,
-                             window.count ? window.pages[0]->base_row : info->rows, info->rows,
-                             error));
+                             window.count ? window.pages[0]->base_row : info->table_rows,
+                             info->table_rows, error));
         if (window.count == 0)
             return PGW_OK;
         if (sink)

@@ -5,7 +5,8 @@
  *     read_ahead.c   keeping the disk busy
  *     iter_device.c  windows on the device
  *
- * Positions count on through the passes, so that reading ahead runs into the next one:
+ * Positions count the dataset's pages (a view's own), and on through the passes, so that reading
+ * ahead runs into the next one:
  *
  *     ... | window: pinned | next: on their way to the device | staged: being read | ahead ...
  */
@@ -46,11 +47,17 @@ struct pgw_iter {
 
 static inline uint64_t pgw_index_at(const pgw_iter *iter, uint64_t position)
 {
-    return position % iter->dataset->info.pages;
+    return pgw_selected_page(iter->dataset, position % iter->dataset->info.selected_pages);
+}
+
+static inline pgw_store *pgw_store_at(const pgw_iter *iter, uint32_t part, uint64_t index)
+{
+    return pgw_part_store(iter->dataset, &iter->selection, part, index);
 }
 
 /* read_ahead.c. The host memory that loading a page takes. */
-uint64_t pgw_loading_bytes(const pgw_selection *selection, uint64_t index);
+uint64_t pgw_loading_bytes(const pgw_dataset *dataset, const pgw_selection *selection,
+                           uint64_t index);
 
 /* The position beyond which nothing is fetched early. */
 uint64_t pgw_ahead_end(const pgw_iter *iter);
@@ -64,7 +71,10 @@ void pgw_read_ahead(pgw_iter *iter, uint64_t bytes_max);
 /* The pages that were read ahead may not be the next ones wanted after all. */
 void pgw_stop_reading_ahead(pgw_iter *iter);
 
-/* iter.c. Settles pages on the engine's threads. */
+/* iter.c. Confines a last pass that has not begun to a run of positions. */
+void pgw_iter_confine(pgw_iter *iter, uint64_t begin, uint64_t end);
+
+/* Settles pages on the engine's threads. */
 PGW_CHECKED pgw_status pgw_settle_pages(const pgw_iter *iter, pgw_page **pages, uint32_t count,
                                         pgw_error *error);
 

@@ -69,7 +69,7 @@ static uint64_t bytes_if(const pgw_iter *iter, uint64_t position, pgw_presence p
     uint64_t bytes = 0;
 
     for (uint32_t part = 0; part < PGW_PINS; part++) {
-        pgw_store *store = iter->selection.parts[part].store;
+        pgw_store *store = pgw_store_at(iter, part, index);
 
         if (store && (presence == PGW_RESIDENT || presence_of(iter, part, position) <= presence))
             bytes += pgw_replica_bytes(store, index);
@@ -89,7 +89,7 @@ static pgw_status select_absent(const pgw_iter *iter, uint64_t position, bool ur
 {
     *absent = (pgw_selection){.kind = PGW_KIND_METADATA};
     for (uint32_t part = 0; part < PGW_PINS; part++) {
-        pgw_store *store = iter->selection.parts[part].store;
+        pgw_store *store = pgw_store_at(iter, part, pgw_index_at(iter, position));
         bool made = false;
 
         if (!store || presence_of(iter, part, position) != PGW_ABSENT)
@@ -128,7 +128,7 @@ static pgw_status gather(pgw_iter *iter, uint64_t *position, uint64_t end, bool 
 
         PGW_TRY(select_absent(iter, *position, urgent, &absent, error));
 
-        uint64_t bytes = pgw_loading_bytes(&absent, index);
+        uint64_t bytes = pgw_loading_bytes(iter->dataset, &absent, index);
 
         if (bytes == 0)
             continue;
@@ -260,7 +260,7 @@ static uint64_t table_bytes(const pgw_iter *iter, uint64_t pages)
 static pgw_status reserve_table(pgw_iter *iter, uint64_t pages, uint64_t pages_max,
                                 pgw_error *error)
 {
-    uint64_t most = table_bytes(iter, MIN(pages_max, iter->dataset->info.pages));
+    uint64_t most = table_bytes(iter, MIN(pages_max, iter->dataset->info.selected_pages));
     uint64_t bytes = MAX(table_bytes(iter, pages), MIN(most, TABLE_BYTES_UNASKED));
 
     PGW_TRY(pgw_grow(engine_of(iter), &iter->table, bytes, 1, "an iterator", error));
@@ -304,6 +304,7 @@ static pgw_status hand_out(pgw_iter *iter, pgw_error *error)
             .blocks = blocks,
             .host_blocks = enter_blocks(iter, &at, left, page->device_block_count),
             .sparse = page->sparse,
+            .selected = page->selected,
         };
         memcpy(pages[window->count].states, page->states, sizeof page->states);
         window->has_excerpts |= left != NULL;

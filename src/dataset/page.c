@@ -84,7 +84,8 @@ static pgw_status create(pgw_dataset *dataset, const pgw_selection *selection, u
 
     blocks = 0;
     for (uint32_t part = 0; part < PGW_PINS; part++) {
-        pgw_pin pin = {selection->parts[part].store, index, (*self)->blocks + blocks};
+        pgw_pin pin = {pgw_part_store(dataset, selection, part, index), index,
+                       (*self)->blocks + blocks};
 
         if (pin.store)
             pgw_store_retain(pin.store);
@@ -157,6 +158,7 @@ static void fill_in(handle *self)
     if (page->kind == PGW_KIND_SPARSE)
         page->sparse =
             pgw_sparse_view_at(head_of(self, PGW_PIN_FEATURES), block_of(self, PGW_PIN_FEATURES));
+    page->selected = block_of(self, PGW_PIN_MARKS);
     page->labels = floats_of(self, PGW_PART_LABEL);
     page->weights = floats_of(self, PGW_PART_WEIGHT);
     page->base_margins = floats_of(self, PGW_PART_BASE_MARGIN);
@@ -244,9 +246,13 @@ pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind
     *joined = NULL;
     if (count == 0 || !pages || !pages[0])
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no pages to join");
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
         if (pages[i] && pages[i]->device_blocks)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "pages on the device cannot be joined");
+        if (pages[i] && pages[i]->selected)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "page %u of those to join has rows that are outside its view", i);
+    }
 
     pgw_dataset *dataset = ((const handle *)pages[0])->dataset;
     pgw_engine *engine = dataset->info.engine;
@@ -317,8 +323,8 @@ static pgw_status make_state_store(pgw_dataset *dataset, uint32_t row_bytes, pgw
                                         row_bytes);
 
     /* State that cannot spill is taken now, so that a booster plans with what is really left. */
-    for (uint64_t page = 0; (*store)->fd < 0 && page < info->pages; page++) {
-        pgw_pin pin = {*store, page, &(uint8_t *){NULL}};
+    for (uint64_t page = 0; (*store)->fd < 0 && page < info->selected_pages; page++) {
+        pgw_pin pin = {*store, pgw_selected_page(dataset, page), &(uint8_t *){NULL}};
 
         PGW_TRY(pgw_pin_acquire(&pin, NULL, error));
         pgw_pin_release(&pin, PGW_PARTING_UNUSED);

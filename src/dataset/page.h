@@ -2,11 +2,12 @@
 #ifndef PGW_DATASET_PAGE_H
 #define PGW_DATASET_PAGE_H
 
-#include "dataset/dataset.h"
+#include "dataset/view.h"
 #include "pager/tier.h"
 
 enum {
     PGW_PIN_FEATURES,
+    PGW_PIN_MARKS,
     PGW_PIN_FIELDS,
     PGW_PIN_STATES = PGW_PIN_FIELDS + PGW_FIELDS,
     PGW_PINS = PGW_PIN_STATES + PGW_STATES_MAX,
@@ -26,6 +27,15 @@ typedef struct pgw_selection {
         pgw_parting parting;
     } parts[PGW_PINS];
 } pgw_selection;
+
+/* The store of one part of a page, or NULL. A page that is wholly in a view has no marks. */
+static inline pgw_store *pgw_part_store(const pgw_dataset *dataset, const pgw_selection *selection,
+                                        uint32_t part, uint64_t index)
+{
+    return part == PGW_PIN_MARKS && !pgw_page_is_marked(dataset, index)
+               ? NULL
+               : selection->parts[part].store;
+}
 
 /* Pins a page, and starts its reads. It has one reference, the iterator's. */
 PGW_CHECKED pgw_status pgw_page_acquire(pgw_dataset *dataset, const pgw_selection *selection,

@@ -23,11 +23,13 @@ struct pgw_subset {
 uint64_t pgw_subset_estimate(const pgw_info *info, const pgw_binning *binning, double row_share,
                              double bin_share, uint32_t row_bytes)
 {
-    double pages = (double)info->pages;
+    double pages = (double)info->selected_pages;
     double rows = (double)info->rows * row_share;
     double padded_rows = rows + 4 * sqrt(rows) + 64 * pages;
+    /* A view's pages hold other rows too. */
+    double paged_rows = (double)info->table_rows * (pages / (double)info->pages);
     double bins =
-        (double)pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) / (double)info->rows * bin_share;
+        (double)pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) / paged_rows * bin_share;
     /* Directories shrink more slowly than the rows do. */
     double columns = fmin(info->features * pages, (double)info->entries * row_share) * bin_share;
     double fixed = pages * (binning->stripes * 3.0 * 64 + sizeof(pgw_page_view) + 64);

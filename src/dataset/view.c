@@ -1,0 +1,164 @@
+/* Making views, and what they do differently from other datasets. */
+#include "dataset/view.h"
+
+#include <inttypes.h>
+
+static pgw_status wrong(const char *message, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", message);
+}
+
+static pgw_status check_draw(const pgw_view_options *options, pgw_error *error)
+{
+    if (options->share != 0 && !(options->share > 0 && options->share < 1))
+        return wrong("a view's share must be above 0 and below 1", error);
+    if (options->share != 0 && options->folds)
+        return wrong("give a view folds or a share, not both", error);
+    if (options->folds == 1 || (options->fold && !options->folds))
+        return wrong("a fold needs at least 2 folds", error);
+    if (options->folds && options->fold >= options->folds)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no fold %u: the %u folds count from 0",
+                        options->fold, options->folds);
+    if (options->complement && !options->folds && options->share == 0)
+        return wrong("only a fold or a share has a complement", error);
+    return PGW_OK;
+}
+
+static pgw_status check_rows(const pgw_info *info, const pgw_view_options *options,
+                             pgw_error *error)
+{
+    if (options->row_end > info->rows || options->row_begin >= info->rows)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the range of rows %s at %" PRIu64 ", but there are only %" PRIu64 " rows",
+                        options->row_end > info->rows ? "ends" : "begins",
+                        options->row_end > info->rows ? options->row_end : options->row_begin,
+                        info->rows);
+    if (options->row_begin >= options->row_end)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the range of rows from %" PRIu64 " to %" PRIu64 " is empty",
+                        options->row_begin, options->row_end);
+    if (options->mask_rows != (options->mask ? info->rows : 0))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the mask has %" PRIu64 " rows, but the dataset has %" PRIu64,
+                        options->mask ? options->mask_rows : 0, info->rows);
+    return check_draw(options, error);
+}
+
+static pgw_status check_features(const pgw_info *info, const bool *features, pgw_error *error)
+{
+    if (!memchr(features, true, info->features))
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the view would have no features");
+    for (uint32_t feature = 0; info->selected_features && feature < info->features; feature++)
+        if (features[feature] && !info->selected_features[feature])
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "feature %u is not in the view that is being narrowed", feature);
+    return PGW_OK;
+}
+
+static pgw_status keep_features(pgw_dataset *view, const bool *features, pgw_error *error)
+{
+    uint32_t count = view->info.features;
+
+    if (!features || !memchr(features, false, count))
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(view->info.engine, &view->features, count, sizeof(bool), "a view", error));
+    memcpy(view->features, features, count);
+    return PGW_OK;
+}
+
+/* `choice` and `features` are NULL for all. */
+static pgw_status make_view(pgw_dataset *base, pgw_row_choice *choice, const bool *features,
+                            pgw_dataset **view, pgw_error *error)
+{
+    PGW_TRY(pgw_dataset_copy(base, view, error));
+    (*view)->base = pgw_dataset_retain(base);
+    (*view)->choice = choice;
+    if (choice)
+        choice->references++;
+    return pgw_dataset_settle(view, keep_features(*view, features, error));
+}
+
+pgw_status pgw_dataset_view_sized(pgw_dataset *dataset, const pgw_view_options *options,
+                                  size_t size, pgw_dataset **view, pgw_error *error)
+{
+    const pgw_info *info = &dataset->info;
+    pgw_row_choice *fresh = NULL;
+    pgw_view_options given;
+
+    *view = NULL;
+    PGW_TRY(pgw_refuse_inherited(info->engine, error));
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
+    given.row_end = given.row_end ? given.row_end : info->rows;
+    PGW_TRY(check_rows(info, &given, error));
+    if (given.features)
+        PGW_TRY(check_features(info, given.features, error));
+    if (given.row_end - given.row_begin < info->rows || given.mask || given.folds ||
+        given.share != 0)
+        PGW_TRY(pgw_choose_rows(dataset, &given, &fresh, error));
+
+    pgw_status status =
+        make_view(dataset->base ? dataset->base : dataset, fresh ? fresh : dataset->choice,
+                  given.features ? given.features : dataset->features, view, error);
+
+    pgw_row_choice_release(fresh);
+    return status;
+}
+
+void pgw_view_describe(pgw_dataset *view)
+{
+    const pgw_row_choice *choice = view->choice;
+    pgw_info *info = &view->info;
+
+    info->selected_features = view->features;
+    for (uint32_t feature = 0; view->features && feature < info->features; feature++)
+        info->selected_feature_count -= !view->features[feature];
+    if (!choice)
+        return;
+    info->rows = choice->rows;
+    info->selected_pages = choice->pages;
+    info->groups = choice->groups;
+    if (info->has_labels) {
+        info->label_min = choice->label_min;
+        info->label_max = choice->label_max;
+    }
+    if (info->has_weights)
+        info->weight_max = choice->weight_max;
+}
+
+pgw_status pgw_refuse_view(const pgw_dataset *dataset, const char *action, pgw_error *error)
+{
+    if (!dataset->base)
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                    "a view cannot %s: use the dataset that it is a view of", action);
+}
+
+pgw_status pgw_view_prepare(pgw_dataset *view, pgw_kind kind, const pgw_prepare_options *options,
+                            pgw_error *error)
+{
+    pgw_dataset *base = view->base;
+
+    PGW_TRY(pgw_dataset_prepare(base, kind, options, error));
+
+    /* While this is held, neither dataset's pages of the kind can be replaced. */
+    pthread_mutex_lock(&base->making);
+    if (view->sets[kind] != base->sets[kind]) {
+        pgw_store_retain(base->sets[kind]->store);
+        pgw_dataset_put(view, (pgw_part)kind, base->sets[kind], &base->listings[kind]);
+    }
+    pthread_mutex_unlock(&base->making);
+    return PGW_OK;
+}
+
+pgw_status pgw_view_rebin(pgw_dataset *view, uint32_t max_bin, pgw_dataset **rebinned,
+                          pgw_error *error)
+{
+    pgw_dataset *base;
+
+    PGW_TRY(pgw_dataset_rebin(view->base, max_bin, &base, error));
+
+    pgw_status status = make_view(base, view->choice, view->features, rebinned, error);
+
+    pgw_dataset_close(base);
+    return status;
+}

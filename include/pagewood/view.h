@@ -26,8 +26,8 @@ typedef struct pgw_view_options {
 
     /*
      * The draw is a hash of the seed and the row's qid, or without groups its number in the table.
-     * So an append moves no row to another fold. Give `folds` or `share`, and another seed to
-     * divide a view that was itself drawn.
+     * So an append moves no row to another fold. Give `folds` or `share`. A draw within a drawn
+     * view is independent of that one, even by the same seed.
      */
     uint64_t seed;
     double share;   /* of the rows or groups, above 0 and below 1 */
@@ -51,6 +51,15 @@ PGW_WRAPPER pgw_status pgw_dataset_view(pgw_dataset *dataset, const pgw_view_opt
 {
     return pgw_dataset_view_sized(dataset, options, sizeof *options, view, error);
 }
+
+static inline bool pgw_has_feature(const pgw_info *info, uint32_t feature)
+{
+    return !info->selected_features || info->selected_features[feature];
+}
+
+/* Makes the schema of the flagged features alone, numbered anew, as a model of them needs. */
+PGW_API PGW_CHECKED pgw_status pgw_schema_select(const pgw_schema *schema, const bool *features,
+                                                 pgw_schema **selected, pgw_error *error);
 
 #ifdef __cplusplus
 }

@@ -54,21 +54,17 @@ static void note_data(const pgw_trainer *trainer, pgw_word *facts)
 {
     const pgw_train_options *options = &trainer->options;
     const pgw_info *info = trainer->info;
-    uint64_t entries = 0;
     uint64_t feature_weights = 0;
 
-    for (uint32_t feature = 0; feature < info->features; feature++) {
-        entries = pgw_derive(entries, info->feature_entries[feature]);
-        if (options->feature_weights)
+    for (uint32_t feature = 0; feature < info->features; feature++)
+        if (options->feature_weights && pgw_has_feature(info, feature))
             feature_weights =
                 pgw_derive(feature_weights, pgw_float_key(options->feature_weights[feature]));
-    }
     facts[PGW_FACT_ROWS] = pgw_word_of_count(info->rows);
-    facts[PGW_FACT_FEATURES] = pgw_word_of_count(info->features);
+    facts[PGW_FACT_FEATURES] = pgw_word_of_count(pgw_schema_features(trainer->model->schema));
     facts[PGW_FACT_LABELS] = pgw_word_of_hash(trainer->hashes.labels);
     facts[PGW_FACT_WEIGHTS] = pgw_word_of_hash(trainer->hashes.weights);
-    facts[PGW_FACT_CUTS] = pgw_word_of_hash(info->cuts->fingerprint);
-    facts[PGW_FACT_ENTRIES] = pgw_word_of_hash(entries);
+    facts[PGW_FACT_CUTS] = pgw_word_of_hash(pgw_hash_features(trainer));
     if (trainer->loss.objective == PGW_SOFTPROB)
         facts[PGW_FACT_NUM_CLASS] = pgw_word_of_count(trainer->loss.outputs);
     if (options->feature_weights)

@@ -111,10 +111,11 @@ void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output)
     pgw_grower *grower = &trainer->growers[output];
 
     grower->choice = choose(trainer, pgw_derive(grower->seed, SEED_TREE), options->colsample_bytree,
-                            NULL, everything);
+                            trainer->info->selected_features, everything);
 
     for (uint32_t feature = 0; grower->features && feature < trainer->info->features; feature++)
-        grower->features[feature] = is_chosen(trainer, grower->choice, feature);
+        grower->features[feature] =
+            pgw_has_feature(trainer->info, feature) && is_chosen(trainer, grower->choice, feature);
     for (uint32_t depth = 0; depth < options->max_depth; depth++)
         grower->levels[depth] =
             choose(trainer, pgw_derive(pgw_derive(grower->seed, SEED_LEVELS), depth),

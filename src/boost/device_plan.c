@@ -58,6 +58,7 @@ static uint64_t lay_out(pgw_trainer *trainer, uint8_t *memory)
     self->categorical = lay(&all, features, sizeof(bool));
     search->feature_weights =
         lay(&all, trainer->options.feature_weights ? features : 0, sizeof(float));
+    search->features = lay(&all, trainer->info->selected_features ? features : 0, sizeof(bool));
     search->queries = lay(&all, self->queries_max, sizeof(pgw_query));
     search->results = lay(&all, self->queries_max, sizeof(pgw_candidate));
     search->result_categories = lay(&all, self->queries_max * categories, sizeof(uint32_t));
@@ -108,8 +109,8 @@ static void share_out(pgw_trainer *trainer, uint64_t spare)
     double arena_bytes = fmin(buds * (double)trainer->slots * sizeof(pgw_pair), ARENA_BYTES_MAX);
     uint64_t searchers = MIN(spare / 64, SEARCH_BYTES_MAX) / searcher_bytes(trainer);
 
-    trainer->window_rows =
-        MAX(trainer->window_rows, MIN(spare / 16 / row_bytes, MIN(info->rows, WINDOW_ROWS_MAX)));
+    trainer->window_rows = MAX(trainer->window_rows,
+                               MIN(spare / 16 / row_bytes, MIN(info->table_rows, WINDOW_ROWS_MAX)));
     self->searchers_max = (uint32_t)fmin(1 + (double)searchers, buds * info->features);
     self->queries_max =
         (uint32_t)fmin(buds, MIN(MIN(self->searchers_max, QUERIES_MAX),
@@ -130,6 +131,9 @@ static pgw_status send_constants(const pgw_trainer *trainer, pgw_error *error)
                              error));
     PGW_TRY(pgw_device_write(trainer->engine, trainer->stream, self->categorical,
                              trainer->rules.categorical, features, error));
+    if (trainer->info->selected_features)
+        PGW_TRY(pgw_device_write(trainer->engine, trainer->stream, (void *)self->search.features,
+                                 trainer->info->selected_features, features, error));
     if (!trainer->options.feature_weights)
         return PGW_OK;
     return pgw_device_write(trainer->engine, trainer->stream, (void *)self->search.feature_weights,

@@ -65,7 +65,7 @@ static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows row
 
         importance = add_importance(importance, derive(rows.loss.objective, in.weights, &in, row));
     }
-    if (census)
+    if (census && pgw_is_selected(page.selected, row))
         atomicAdd(
             (unsigned long long *)&census[__float_as_uint(importance) >> PGW_IMPORTANCE_SHIFT], 1);
     if (!rows.sample)
@@ -96,6 +96,7 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
     const pgw_device_page &page = pages[blockIdx.y];
     const uint32_t count = page.rows;
     const uint32_t first = page.first;
+    const uint8_t *selected = page.selected;
     inputs in =
         inputs_of(page, rows, nodes.array, rows.sample ? rows.sample + first : page.weights);
     pgw_pair sum = {};
@@ -106,7 +107,8 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
         uint32_t node = pgw_node_at(page, nodes, row);
         pgw_pair pair =
             to_fixed_point(&rows.loss, derive(rows.loss.objective, in.weights, &in, row));
-        uint32_t target = rows.sample && !(in.weights[row] > 0) ? PGW_NONE : table[node];
+        bool left_out = (rows.sample && !(in.weights[row] > 0)) || !pgw_is_selected(selected, row);
+        uint32_t target = left_out ? PGW_NONE : table[node];
 
         rows.targets[first + row] = target;
         rows.pairs[first + row] = pair;

@@ -55,7 +55,7 @@ static __global__ void search_features(pgw_device_search job)
     for (uint32_t feature = job.feature_begin + searcher % job.searchers; feature < job.feature_end;
          feature += job.searchers) {
         uint64_t slot = pgw_first_slot(cuts, feature) - pgw_first_slot(cuts, job.feature_begin);
-        bool chosen = true;
+        bool chosen = !job.features || job.features[feature];
 
         for (pgw_choice choice : query.choices)
             chosen &= pgw_is_chosen(job.feature_weights, choice, feature);

@@ -51,6 +51,7 @@ typedef struct pgw_query {
 typedef struct pgw_device_search {
     const pgw_split_rules *rules;
     const float *feature_weights;
+    const bool *features; /* a view's; NULL for all */
     const pgw_query *queries;
     uint32_t query_count;
     uint32_t feature_begin;

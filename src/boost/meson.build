@@ -6,6 +6,7 @@ boost_sources = files('checkpoint.c', 'columns.c', 'device_passes.c', 'device_pl
   'predict_device.c', 'predict_forest.c', 'predict_matching.c', 'record.c', 'resume.c',
   'sapling.c', 'screen.c', 'small_nodes.c', 'subtree.c', 'train.c', 'valid.c')
 boost_sources += files('round.c', 'train_options.c', 'walk.c')
+boost_sources += files('numbering.c')
 boost_device_sources = files('device_rows.cu', 'device_search.cu', 'predict_kernels.cu')
 boost_deps = [libm, openmp, jansson, dependency('threads')]
 

@@ -120,6 +120,11 @@ void pgw_target_rows(const pgw_trainer *trainer, uint32_t page, uint32_t output,
     trainer->kernels->look_up(pgw_nodes_of(trainer, rows, output), trainer->node_bytes,
                               rows->page->rows, trainer->growers[output].targets,
                               rows->thinned ? rows->weights : NULL, targets);
+
+    const uint8_t *selected = rows->page->selected;
+
+    for (uint32_t row = 0, count = selected ? rows->page->rows : 0; row < count; row++)
+        targets[row] |= selected[row] ? 0 : PGW_NONE;
 }
 
 pgw_status pgw_count_importances(void *context, uint64_t page, uint32_t thread, pgw_error *error)
@@ -135,7 +140,8 @@ pgw_status pgw_count_importances(void *context, uint64_t page, uint32_t thread, 
         uint32_t bits;
 
         memcpy(&bits, &importances[row], sizeof bits);
-        counts[bits >> PGW_IMPORTANCE_SHIFT]++;
+        if (pgw_is_selected(trainer->window.pages[page]->selected, row))
+            counts[bits >> PGW_IMPORTANCE_SHIFT]++;
     }
     for (uint32_t i = 0; i < PGW_IMPORTANCE_BUCKETS; i++)
         if (counts[i])
@@ -187,7 +193,8 @@ pgw_status pgw_gather_page(void *context, uint64_t page, uint32_t thread, pgw_er
     *copy = NULL;
     for (uint32_t row = 0; row < from->page->rows; row++) {
         numbers[count] = row;
-        count += !from->weights || from->weights[row] > 0;
+        count += pgw_is_selected(from->page->selected, row) &&
+                 (!from->weights || from->weights[row] > 0);
     }
     if (count == 0 || __atomic_load_n(&trainer->overflowed, __ATOMIC_RELAXED))
         return PGW_OK;
@@ -216,7 +223,8 @@ uint64_t pgw_sample_bytes(const pgw_trainer *trainer)
     const pgw_train_options *options = &trainer->options;
     double unused = pow(1 - options->colsample_bytree, trainer->loss.outputs);
     /* Features differ in size, so a share of them may have more than its share of the bins. */
-    double bin_share = fmin(1, (1 - unused) * 1.125 + 1.0 / trainer->info->features);
+    double bin_share = fmin(1, (1 - unused) * 1.125 + 1.0 / trainer->info->selected_feature_count) *
+                       trainer->info->selected_feature_count / trainer->info->features;
 
     return pgw_subset_bytes(trainer->dataset, options->subsample * 1.02, bin_share,
                             copy_row_bytes(trainer));

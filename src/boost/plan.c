@@ -16,7 +16,12 @@ static const char what[] = "training";
 
 double pgw_round_entries(const pgw_trainer *trainer)
 {
-    return (double)trainer->info->entries * trainer->loss.outputs * trainer->options.subsample *
+    const pgw_info *info = trainer->info;
+    /* A view is taken to have its share of the table's. */
+    double share = (double)info->rows / (double)info->table_rows * info->selected_feature_count /
+                   info->features;
+
+    return (double)info->entries * share * trainer->loss.outputs * trainer->options.subsample *
            trainer->options.colsample_bytree;
 }
 
@@ -150,7 +155,10 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
         spend(self, &trainer->screen.common, features, sizeof(bool));
         spend(self, &trainer->screen.flags, features, sizeof(bool));
     }
-    for (uint32_t i = 0; i < trainer->loss.outputs && options->colsample_bytree < 1; i++)
+
+    bool some_features = options->colsample_bytree < 1 || trainer->info->selected_features;
+
+    for (uint32_t i = 0; i < trainer->loss.outputs && some_features; i++)
         spend(self, &trainer->growers[i].features, features, sizeof(bool));
     for (uint32_t i = 0; i < trainer->threads; i++) {
         pgw_workspace *workspace = &trainer->workspaces[i];
@@ -354,6 +362,7 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_histogrammer_close(trainer->histogrammer);
     pgw_subset_close(trainer->subset);
     pgw_free((void *)trainer->rules.categorical);
+    pgw_free(trainer->rules.listed);
     pgw_free(trainer->wanted);
     pgw_free(trainer->screen.common);
     pgw_free(trainer->screen.flags);

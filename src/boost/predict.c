@@ -5,6 +5,9 @@
  *
  * Where there are no raw pages, each binned page is turned into one of representative values. A
  * GPU takes the threads' place in summing a slice, and reads Ellpack pages as they are.
+ *
+ * Of a view's slice the threads sum only the rows that it has. A GPU sums all, and the rest are
+ * dropped.
  */
 #include "predict.h"
 
@@ -34,6 +37,11 @@ typedef struct predictor {
     uint32_t slice_rows;
     uint32_t *keys; /* for a block on each thread; all zero between blocks */
     float *margins; /* of a slice */
+
+    uint64_t done;                             /* rows that the caller has been given */
+    uint32_t starts[PGW_WINDOW_PAGES_MAX + 1]; /* of the window's pages, among its rows */
+    uint32_t *picked; /* those of a slice that the view has; NULL if the dataset has every row */
+    uint8_t *marks;   /* of a slice that is on the device */
 } predictor;
 
 static bool has_kind(const pgw_info *data, pgw_kind kind)
@@ -89,6 +97,8 @@ static pgw_status plan_memory(predictor *run, pgw_error *error)
 {
     pgw_engine *engine = run->data->engine;
     uint64_t row_margin_bytes = run->model->outputs * sizeof(float);
+    bool picks = run->data->rows < run->data->table_rows;
+    uint64_t row_bytes = row_margin_bytes + (picks ? sizeof *run->picked + sizeof *run->marks : 0);
     uint64_t least = page_bytes(run) + run->forest.tree_bytes_max + row_key_bytes(run) +
                      row_margin_bytes + (UINT64_C(1) << 18);
 
@@ -98,43 +108,89 @@ static pgw_status plan_memory(predictor *run, pgw_error *error)
     uint64_t spare = available - MIN(least, available);
     uint64_t tree_bytes = (run->on_device ? MIN(spare, run->offload.spare_bytes) : spare) / 2;
     uint64_t values_max = run->on_device ? DEVICE_SLICE_VALUES_MAX : SLICE_VALUES_MAX;
-    uint64_t margin_rows = 1 + MIN(spare / 8, values_max * sizeof(float)) / row_margin_bytes;
+    uint64_t margin_rows = 1 + MIN(spare / 8, values_max * sizeof(float)) / row_bytes;
 
     PGW_TRY(pgw_forest_reserve(&run->forest, tree_bytes, error));
     PGW_TRY(pgw_forest_load(&run->forest, 0, error));
-    run->slice_rows = (uint32_t)MIN(margin_rows, run->data->rows);
+    run->slice_rows = (uint32_t)MIN(margin_rows, run->data->table_rows);
     PGW_TRY(run->on_device
                 ? pgw_offload_reserve(&run->offload, &run->forest, &run->slice_rows, error)
                 : plan_threads(run, spare / 8, error));
+    if (picks)
+        PGW_TRY(pgw_alloc(engine, &run->picked, run->slice_rows, sizeof *run->picked, "prediction",
+                          error));
+    if (picks && run->on_device)
+        PGW_TRY(pgw_alloc(engine, &run->marks, run->slice_rows, 1, "prediction", error));
     return pgw_alloc(engine, &run->margins, run->slice_rows, row_margin_bytes, "prediction", error);
 }
 
-/* The place in the window of the page that holds a row of the dataset. */
-static uint32_t find_page(const pgw_window *window, uint64_t row)
+/* A run of a window's rows, and how many of them the dataset has. */
+typedef struct slice {
+    const pgw_window *window;
+    uint32_t first;
+    uint32_t rows;
+    uint32_t count;
+} slice;
+
+/* The window's row that is number `at` of those. */
+static uint32_t row_at(const predictor *run, const slice *part, uint32_t at)
+{
+    return run->picked ? run->picked[at] : part->first + at;
+}
+
+/* The place in the window of the page that holds one of its rows. */
+static uint32_t find_page(const predictor *run, const pgw_window *window, uint32_t row)
 {
     uint32_t first = 0;
 
     for (uint32_t count = window->count; count > 1; count -= count / 2)
-        first += window->pages[first + count / 2]->base_row <= row ? count / 2 : 0;
+        first += run->starts[first + count / 2] <= row ? count / 2 : 0;
     return first;
+}
+
+static pgw_status pick_rows(predictor *run, slice *part, pgw_error *error)
+{
+    uint32_t end = part->first + part->rows;
+
+    part->count = 0;
+    for (uint32_t row = part->first, at = find_page(run, part->window, row); row < end; at++) {
+        const uint8_t *selected = part->window->pages[at]->selected;
+        uint32_t count = MIN(end, run->starts[at + 1]) - row;
+
+        if (selected)
+            selected += row - run->starts[at];
+        if (selected && run->on_device) {
+            PGW_TRY(pgw_device_read(run->data->engine, run->offload.stream, run->marks, selected,
+                                    count, error));
+            selected = run->marks;
+        }
+        for (uint32_t i = 0; i < count; i++, row++) {
+            run->picked[part->count] = row;
+            part->count += pgw_is_selected(selected, i);
+        }
+    }
+    return PGW_OK;
 }
 
 typedef void row_visitor(const pgw_matching *, const pgw_sparse *, uint32_t row, uint32_t *keys);
 
-static void visit_rows(const predictor *run, const pgw_window *window, uint64_t first,
-                       uint32_t rows, uint32_t *keys, row_visitor *visit)
+static void visit_rows(const predictor *run, const slice *part, uint32_t start, uint32_t count,
+                       uint32_t *keys, row_visitor *visit)
 {
-    const pgw_page *const *page = &window->pages[find_page(window, first)];
+    uint32_t page = find_page(run, part->window, row_at(run, part, start));
 
-    for (uint64_t row = first; row < first + rows; row++, keys += run->forest.slot_count) {
-        while (row - (*page)->base_row >= (*page)->rows)
+    for (uint32_t at = start; at < start + count; at++, keys += run->forest.slot_count) {
+        uint32_t row = row_at(run, part, at);
+
+        while (row >= run->starts[page + 1])
             page++;
-        visit(&run->matching, &(*page)->sparse, (uint32_t)(row - (*page)->base_row), keys);
+        visit(&run->matching, &part->window->pages[page]->sparse, row - run->starts[page], keys);
     }
 }
 
-static void add_group(const predictor *run, const pgw_window *window, uint64_t first, uint32_t rows)
+static void add_group(const predictor *run, const slice *part)
 {
+    uint32_t rows = part->count;
     size_t block_keys = (size_t)run->block_rows * run->forest.slot_count;
 
 #pragma omp parallel for num_threads(pgw_team(run->data->engine, run->threads)) schedule(guided)
@@ -142,10 +198,10 @@ static void add_group(const predictor *run, const pgw_window *window, uint64_t f
         uint32_t *keys = run->keys + (size_t)omp_get_thread_num() * block_keys;
         uint32_t count = MIN(run->block_rows, rows - start);
 
-        visit_rows(run, window, first + start, count, keys, pgw_matching_fill);
+        visit_rows(run, part, start, count, keys, pgw_matching_fill);
         pgw_forest_add(&run->forest, keys, count,
                        run->margins + (size_t)start * run->model->outputs);
-        visit_rows(run, window, first + start, count, keys, pgw_matching_clear);
+        visit_rows(run, part, start, count, keys, pgw_matching_clear);
     }
 }
 
@@ -177,8 +233,18 @@ static void make_probabilities(const predictor *run, uint32_t rows)
     }
 }
 
-static pgw_status sum_leaves(predictor *run, const pgw_window *window, uint64_t first,
-                             uint32_t rows, pgw_error *error)
+static pgw_status fetch_sums(predictor *run, const slice *part, pgw_error *error)
+{
+    size_t outputs = run->model->outputs;
+
+    PGW_TRY(pgw_offload_end(&run->offload, run->margins, error));
+    for (uint32_t at = 0; run->picked && at < part->count; at++)
+        memmove(run->margins + at * outputs,
+                run->margins + (run->picked[at] - part->first) * outputs, outputs * sizeof(float));
+    return PGW_OK;
+}
+
+static pgw_status sum_leaves(predictor *run, const slice *part, pgw_error *error)
 {
     const pgw_model *model = run->model;
     float base =
@@ -186,39 +252,49 @@ static pgw_status sum_leaves(predictor *run, const pgw_window *window, uint64_t 
     uint64_t position = 0;
 
     if (run->on_device)
-        PGW_TRY(pgw_offload_begin(&run->offload, run->iter, window, first, rows, base, error));
+        PGW_TRY(pgw_offload_begin(&run->offload, run->iter, part->window, part->first, part->rows,
+                                  base, error));
     else
-        for (size_t i = 0; i < (size_t)rows * model->outputs; i++)
+        for (size_t i = 0; i < (size_t)part->count * model->outputs; i++)
             run->margins[i] = base;
     do {
-        PGW_TRY(pgw_progress(run->data->engine, "predicting", first, run->data->rows, error));
+        PGW_TRY(pgw_progress(run->data->engine, "predicting", run->done, run->data->rows, error));
         PGW_TRY(pgw_forest_load(&run->forest, position, error));
         if (run->on_device)
             PGW_TRY(pgw_offload_add(&run->offload, &run->forest, error));
         else
-            add_group(run, window, first, rows);
+            add_group(run, part);
         position = run->forest.group_end;
     } while (position < model->tree_bytes);
-    return run->on_device ? pgw_offload_end(&run->offload, run->margins, error) : PGW_OK;
+    return run->on_device ? fetch_sums(run, part, error) : PGW_OK;
 }
 
-static pgw_status predict_slice(predictor *run, const pgw_window *window, uint64_t first,
-                                uint32_t rows, pgw_error *error)
+static pgw_status predict_slice(predictor *run, slice *part, pgw_error *error)
 {
-    PGW_TRY(sum_leaves(run, window, first, rows, error));
+    part->count = part->rows;
+    if (run->picked)
+        PGW_TRY(pick_rows(run, part, error));
+    if (part->count == 0)
+        return PGW_OK;
+    PGW_TRY(sum_leaves(run, part, error));
     if (!run->options->margins && run->model->objective != PGW_SQUARED_ERROR)
-        make_probabilities(run, rows);
-    return run->options->on_rows(run->options->context, first, rows, run->margins, error);
+        make_probabilities(run, part->count);
+    run->done += part->count;
+    return run->options->on_rows(run->options->context, run->done - part->count, part->count,
+                                 run->margins, error);
 }
 
 static pgw_status predict_window(predictor *run, const pgw_window *window, pgw_error *error)
 {
-    const pgw_page *last = window->pages[window->count - 1];
-    uint64_t end = last->base_row + last->rows;
+    for (uint32_t page = 0; page < window->count; page++)
+        run->starts[page + 1] = run->starts[page] + window->pages[page]->rows;
 
-    for (uint64_t first = window->pages[0]->base_row; first < end; first += run->slice_rows)
-        PGW_TRY(
-            predict_slice(run, window, first, (uint32_t)MIN(run->slice_rows, end - first), error));
+    uint32_t end = run->starts[window->count];
+
+    for (slice part = {.window = window}; part.first < end; part.first += part.rows) {
+        part.rows = MIN(run->slice_rows, end - part.first);
+        PGW_TRY(predict_slice(run, &part, error));
+    }
     return PGW_OK;
 }
 
@@ -256,7 +332,7 @@ static pgw_status predict_windows(predictor *run, pgw_error *error)
     for (;;) {
         pgw_window window;
 
-        PGW_TRY(pgw_iter_next_window(run->iter, window_rows(run), &window, error));
+        PGW_TRY(pgw_iter_next_window(run->iter, MIN(window_rows(run), UINT32_MAX), &window, error));
         if (window.count == 0)
             return PGW_OK;
         PGW_TRY(predict_window(run, &window, error));
@@ -311,6 +387,8 @@ pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
     pgw_iter_close(run.iter);
     pgw_offload_close(&run.offload);
     pgw_free(run.margins);
+    pgw_free(run.picked);
+    pgw_free(run.marks);
     pgw_free(run.keys);
     pgw_matching_close(&run.matching);
     pgw_forest_close(&run.forest);

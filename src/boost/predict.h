@@ -77,9 +77,12 @@ void pgw_offload_close(pgw_offload *self);
 PGW_CHECKED pgw_status pgw_offload_reserve(pgw_offload *self, const pgw_forest *forest,
                                            uint32_t *slice_rows, pgw_error *error);
 
-/* Starts on a slice of the iterator's window; adds the forest's group; and waits for the sums. */
+/*
+ * Starts on a slice of the iterator's window, in whose rows `first` counts; adds the forest's
+ * group; and waits for the sums.
+ */
 PGW_CHECKED pgw_status pgw_offload_begin(pgw_offload *self, const pgw_iter *iter,
-                                         const pgw_window *window, uint64_t first, uint32_t rows,
+                                         const pgw_window *window, uint32_t first, uint32_t rows,
                                          float base, pgw_error *error);
 PGW_CHECKED pgw_status pgw_offload_add(pgw_offload *self, const pgw_forest *forest,
                                        pgw_error *error);

@@ -146,11 +146,11 @@ void pgw_offload_close(pgw_offload *self)
 }
 
 pgw_status pgw_offload_begin(pgw_offload *self, const pgw_iter *iter, const pgw_window *window,
-                             uint64_t first, uint32_t rows, float base, pgw_error *error)
+                             uint32_t first, uint32_t rows, float base, pgw_error *error)
 {
     const pgw_page *page = window->pages[0];
 
-    self->slice.first = (uint32_t)(first - page->base_row);
+    self->slice.first = first;
     self->slice.rows = rows;
     PGW_TRY(pgw_device_zero(self->data->engine, self->stream, self->slice.keys,
                             sizeof(uint32_t) * rows * self->matching.slot_count, error));

@@ -1,6 +1,8 @@
 /* Finds the model's features and categories in a dataset, and turns its rows into keys. */
 #include "predict.h"
 
+#include <pagewood/view.h>
+
 #include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,6 +54,16 @@ static pgw_status type_mismatch(const pgw_schema *model, uint32_t feature, pgw_e
     if (name)
         return PGW_FAIL(error, PGW_ERR_INPUT, "feature \"%s\" %s", name, fault);
     return PGW_FAIL(error, PGW_ERR_INPUT, "feature %u %s", feature, fault);
+}
+
+static pgw_status refuse_left_out(const pgw_info *data, uint32_t feature, pgw_error *error)
+{
+    static const char fault[] = "which the view of the data leaves out";
+    const char *name = pgw_schema_name(data->schema, feature);
+
+    if (name)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the model splits on \"%s\", %s", name, fault);
+    return PGW_FAIL(error, PGW_ERR_INPUT, "the model splits on feature %u, %s", feature, fault);
 }
 
 static pgw_status match_categories(pgw_source *source, const pgw_schema *model, uint32_t feature,
@@ -109,6 +121,8 @@ pgw_status pgw_matching_open(pgw_matching *matching, const pgw_forest *forest, c
             return type_mismatch(model, feature, error);
         if (slot == PGW_NONE)
             continue;
+        if (present && !pgw_has_feature(data, found))
+            return refuse_left_out(data, found, error);
         matching->sources[slot].feature = present ? found : PGW_NONE;
         if (present)
             matching->slots[found] = slot;

@@ -35,7 +35,6 @@ static const struct {
     [PGW_FACT_LABELS] = {"labels", "labels"},
     [PGW_FACT_WEIGHTS] = {"weights", "row weights"},
     [PGW_FACT_CUTS] = {"cuts", "cuts: the features' values or names differ, or max_bin does"},
-    [PGW_FACT_ENTRIES] = {"entries", "numbers of missing values"},
     [PGW_FACT_FEATURE_WEIGHTS] = {"feature_weights", "feature weights"},
     [PGW_FACT_VALID_LABELS] = {"valid_labels", "labels in the validation set"},
     [PGW_FACT_VALID_WEIGHTS] = {"valid_weights", "row weights in the validation set"},

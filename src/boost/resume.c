@@ -104,7 +104,7 @@ static pgw_status report_progress(const replay *self, uint64_t rows_done,
                                   const pgw_dataset *dataset, pgw_error *error)
 {
     return pgw_progress(self->trainer->engine, "resuming", rows_done,
-                        pgw_dataset_info(dataset)->rows, error);
+                        pgw_dataset_info(dataset)->table_rows, error);
 }
 
 /* Finds the reach, and the features in use. Arrays grow now, before windows fill the budget. */

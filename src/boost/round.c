@@ -23,6 +23,8 @@ static pgw_status gather_sample(pgw_trainer *trainer, pgw_error *error)
 {
     trainer->overflowed = false;
     pgw_subset_clear(trainer->subset);
+    /* A pass over a view does not come to every page. */
+    memset(trainer->copies, 0, trainer->info->pages * sizeof(pgw_page *));
     PGW_TRY(pgw_walk_pages(trainer, trainer->info->features, pgw_gather_page, trainer, error));
     trainer->gathered = !trainer->overflowed;
     trainer->copy_count = 0;
@@ -76,8 +78,8 @@ static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *er
     bool takes_intercept = trainer->round.index == 0 && trainer->loss.objective == PGW_SOFTPROB;
 
     PGW_TRY(pgw_extend_reach(grower, error));
-    return pgw_sapling_harvest(&grower->sapling, output, takes_intercept ? grower->base_margin : 0,
-                               trainer->model, error);
+    return pgw_sapling_harvest(&grower->sapling, &trainer->rules, output,
+                               takes_intercept ? grower->base_margin : 0, trainer->model, error);
 }
 
 pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)

@@ -115,8 +115,28 @@ void pgw_routes_flag_features(const pgw_routes *routes, bool *features)
             features[routes->splits[i].feature] = true;
 }
 
+uint32_t pgw_model_number(const pgw_split_rules *rules, uint32_t feature)
+{
+    if (!rules->listed)
+        return feature;
+
+    const uint32_t *found =
+        bsearch(&feature, rules->listed, rules->listed_count, sizeof feature, compare_codes);
+
+    return (uint32_t)(found - rules->listed);
+}
+
+/* The reverse; PGW_NONE if the model has no such feature. */
+static uint32_t table_number(const pgw_split_rules *rules, uint32_t number)
+{
+    if (!rules->listed)
+        return number;
+    return number < rules->listed_count ? rules->listed[number] : PGW_NONE;
+}
+
 /* The tree's own array is the queue: a node's children join it when the node is reached. */
-static void renumber(const pgw_sapling *sapling, float intercept, pgw_tree *tree)
+static void renumber(const pgw_sapling *sapling, const pgw_split_rules *rules, float intercept,
+                     pgw_tree *tree)
 {
     tree->nodes[tree->node_count++] = sapling->nodes[0].node;
     for (uint32_t i = 0; i < tree->node_count; i++) {
@@ -129,6 +149,7 @@ static void renumber(const pgw_sapling *sapling, float intercept, pgw_tree *tree
         tree->nodes[tree->node_count] = sapling->nodes[node->left].node;
         tree->nodes[tree->node_count + 1] = sapling->nodes[node->left + 1].node;
         node->left = tree->node_count;
+        node->feature = pgw_model_number(rules, node->feature);
         tree->node_count += 2;
         if (node->category_count) {
             memcpy(tree->categories + tree->category_count,
@@ -140,8 +161,8 @@ static void renumber(const pgw_sapling *sapling, float intercept, pgw_tree *tree
     }
 }
 
-pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, uint32_t output, float intercept,
-                               pgw_model *model, pgw_error *error)
+pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, const pgw_split_rules *rules,
+                               uint32_t output, float intercept, pgw_model *model, pgw_error *error)
 {
     pgw_tree tree = {.output = output};
     pgw_status status =
@@ -151,7 +172,7 @@ pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, uint32_t output, floa
         status = pgw_alloc(model->engine, &tree.categories, sapling->category_count,
                            sizeof(uint32_t), what, error);
     if (status == PGW_OK) {
-        renumber(sapling, intercept, &tree);
+        renumber(sapling, rules, intercept, &tree);
         status = pgw_model_append(model, &tree, error);
     }
     pgw_tree_clear(&tree);
@@ -197,9 +218,12 @@ pgw_status pgw_sapling_restore(pgw_engine *engine, pgw_sapling *sapling,
         pgw_grown *grown = &sapling->nodes[i];
 
         *grown = (pgw_grown){.node = tree->nodes[i]};
-        if (!grown->node.left)
+        if (!grown->node.left) {
             grown->node.value = value_of(rules, grown->node.weight);
-        else if ((grown->bin = bin_of(rules->cuts, tree, &grown->node)) == PGW_NONE)
+            continue;
+        }
+        grown->node.feature = table_number(rules, grown->node.feature);
+        if ((grown->bin = bin_of(rules->cuts, tree, &grown->node)) == PGW_NONE)
             return PGW_ERR_DAMAGED;
     }
     return PGW_OK;

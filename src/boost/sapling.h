@@ -52,9 +52,13 @@ PGW_CHECKED pgw_status pgw_sapling_route(pgw_engine *engine, pgw_sapling *saplin
 /* Flags the features of the splits that rows have yet to pass. */
 void pgw_routes_flag_features(const pgw_routes *routes, bool *features);
 
+/* The model's number for one of its features, from the table's; see numbering.c. */
+uint32_t pgw_model_number(const pgw_split_rules *rules, uint32_t feature);
+
 /* Appends the tree to the model, with `intercept` added to its leaves. */
-PGW_CHECKED pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, uint32_t output,
-                                           float intercept, pgw_model *model, pgw_error *error);
+PGW_CHECKED pgw_status pgw_sapling_harvest(const pgw_sapling *sapling, const pgw_split_rules *rules,
+                                           uint32_t output, float intercept, pgw_model *model,
+                                           pgw_error *error);
 
 /*
  * The reverse, without the intercept, for a tree that has yet to be routed. PGW_ERR_DAMAGED, with

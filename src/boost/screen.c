@@ -55,7 +55,7 @@ bool pgw_table_suits_screening(const pgw_trainer *trainer)
 
     return trainer->kind == PGW_KIND_GHIST && trainer->slots >= SLOTS_MIN &&
            info->entries / SLOT_VALUES_MAX <= trainer->slots &&
-           info->entries / info->features * COMMON_FACTOR <= info->rows;
+           info->entries / info->features * COMMON_FACTOR <= info->table_rows;
 }
 
 static bool fits_arena(const pgw_trainer *trainer, uint64_t buds)

@@ -70,6 +70,7 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error
     PGW_TRY(pgw_study_labels(trainer, error));
     pgw_find_common_features(trainer);
     PGW_TRY(pgw_start_model(trainer, error));
+    PGW_TRY(pgw_number_features(trainer, error));
     PGW_TRY(pgw_begin_record(trainer, error));
     return *checkpoint ? pgw_adopt_checkpoint(trainer, *checkpoint, error) : PGW_OK;
 }

@@ -118,11 +118,13 @@ pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the validation set has other cuts than the training set: "
                         "build it with that as its reference");
+    if (valid)
+        PGW_TRY(pgw_check_valid_features(info, valid, error));
     for (uint32_t feature = 0; options->feature_weights && feature < info->features; feature++) {
         if (!(options->feature_weights[feature] >= 0 &&
               options->feature_weights[feature] <= FLT_MAX))
             return wrong("feature weights must be finite and not negative", error);
-        any_weight |= options->feature_weights[feature] > 0;
+        any_weight |= options->feature_weights[feature] > 0 && pgw_has_feature(info, feature);
     }
     return any_weight ? PGW_OK : wrong("every feature weight is 0", error);
 }

@@ -8,6 +8,7 @@
  *     walk.c         walking the rows
  *     passes.c       preparing them: margins, routing, and the round's sample
  *     columns.c      column sampling
+ *     numbering.c    the features of a model that is trained on a view
  *     levels.c       growing the round's trees a level at a time, from histograms
  *     screen.c       ruling out rare features before they are given histograms
  *     small_nodes.c  gathering small nodes, which subtree.c finishes in memory
@@ -24,6 +25,8 @@
 #include "choice.h"
 #include "sapling.h"
 #include "search.h"
+
+#include <pagewood/view.h>
 
 #include <pthread.h>
 #include <sys/param.h>
@@ -184,7 +187,8 @@ static inline uint8_t *pgw_nodes_of(const pgw_trainer *trainer, const pgw_rows *
 
 static inline bool pgw_is_shortlisted(const pgw_trainer *trainer, uint32_t feature)
 {
-    return !trainer->shortlist || trainer->shortlist[feature];
+    return trainer->shortlist ? trainer->shortlist[feature]
+                              : pgw_has_feature(trainer->info, feature);
 }
 
 /* Whether the round's first pass has the last round's leaves to add to the margins. */
@@ -329,6 +333,17 @@ void pgw_target_rows(const pgw_trainer *trainer, uint32_t page, uint32_t output,
 pgw_work pgw_count_importances;
 pgw_work pgw_gather_page;
 float pgw_solve_threshold(const pgw_trainer *trainer);
+
+/* numbering.c. Refuses a validation set that is a view without some of the training features. */
+PGW_CHECKED pgw_status pgw_check_valid_features(const pgw_info *info, const pgw_info *valid,
+                                                pgw_error *error);
+
+/* Leaves the new model only the features that it is to list. */
+PGW_CHECKED pgw_status pgw_number_features(pgw_trainer *trainer, pgw_error *error);
+
+/* Of the places, names, categories and cuts of the features that are trained on, and the classes.
+ */
+uint64_t pgw_hash_features(const pgw_trainer *trainer);
 
 /* columns.c */
 void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output);

@@ -6,6 +6,8 @@
 #include "json.h"
 #include "options.h"
 
+#include <pagewood/view.h>
+
 typedef struct cli_report {
     int fd; /* of a scratch file */
     uint64_t size;
@@ -51,6 +53,12 @@ PGW_CHECKED pgw_status check_cache_options(const cli_options *options, const pgw
 
 /* Reports any write to `file` that has failed. `path` is NULL for standard output. */
 PGW_CHECKED pgw_status check_written(FILE *file, const char *path, pgw_error *error);
+
+/* views.c. Refuses what is wrong with --rows, --features and --holdout whatever the data. */
+PGW_CHECKED pgw_status check_view_options(const cli_options *options, pgw_error *error);
+
+/* Narrows job->dataset by those options. What --holdout takes from it becomes job->companion. */
+PGW_CHECKED pgw_status apply_views(cli_job *job, pgw_error *error);
 
 /* report.c */
 

@@ -47,6 +47,8 @@ const option option_table[] = {
     OPTION(TRAINING, INTEGER, "seed", "N", train.seed, "seed of the sampling (0)"),
     OPTION(TRAINING, TEXTS, "valid", "DATA", valid,
            "score this after each round; repeat for more files"),
+    OPTION(TRAINING, REAL, "holdout", "SHARE", holdout,
+           "or score this share of the rows or queries, drawn\nby --seed, and train on the rest"),
     OPTION(TRAINING, COUNT, "early-stopping", "N", train.early_stopping,
            "stop after N rounds without a better --valid loss,\nand keep the rounds up to the best",
            .least = 1, .most = UINT32_MAX),
@@ -54,6 +56,11 @@ const option option_table[] = {
            "save the model every N rounds, and when stopped", .least = 1, .most = UINT32_MAX),
     OPTION(TRAINING, FLAG, "resume", NULL, train.resume,
            "go on from the model at -o, if there is one"),
+
+    OPTION(TRAINING | SCANNING | PREDICTING, TEXT, "rows", "A:B", rows,
+           "only the rows from A to before B, counted from 0;\neither may be left out"),
+    OPTION(TRAINING | SCANNING, LIST, "features", "COL,...", features,
+           "only these features: names, numbers from 0, or\nranges such as 3-7"),
 
     OPTION(SCANNING, CHOICE, "kind", "sparse|ghist|columns|ellpack", kind,
            "the pages, which are made if need be (ghist,\nor ellpack on a GPU)"),

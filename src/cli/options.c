@@ -244,7 +244,7 @@ pgw_status options_parse(cli_options *options, unsigned groups, char **words, pg
 {
     bool options_ended = false;
 
-    *options = (cli_options){.kind = KIND_NOT_GIVEN, .passes = 1};
+    *options = (cli_options){.kind = KIND_NOT_GIVEN, .passes = 1, .holdout = NAN};
     pgw_train_defaults(&options->train);
     for (; *words && !options->help; words++) {
         if (options_ended || (*words)[0] != '-' || (*words)[1] == '\0')

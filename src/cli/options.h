@@ -31,6 +31,10 @@ typedef struct cli_options {
     text_list feature_weights;
     text_list valid;
 
+    const char *rows;
+    text_list features;
+    double holdout; /* NaN if it was not given */
+
     pgw_kind kind;
     uint32_t passes;
     bool margins;

@@ -139,6 +139,7 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
 
     if (options->classes && options->margins)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--classes and --margins exclude each other");
+    PGW_TRY(check_view_options(options, error));
     PGW_TRY(check_data(data, error));
     if (to_file)
         PGW_TRY(check_predictions_output(options, error));
@@ -149,6 +150,7 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
     PGW_TRY(open_data(job, data, &build, &job->dataset, error));
     if (pgw_is_cache(data[0]))
         PGW_TRY(check_cache_options(options, job->dataset, false, error));
+    PGW_TRY(apply_views(job, error));
     if (to_file)
         return pgw_output_write(options->output, predict_to_file, job, error);
     return predict(job, stdout, NULL, error);

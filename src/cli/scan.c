@@ -16,7 +16,7 @@ static bool on_device(const cli_job *job)
 static pgw_status walk_pass(cli_job *job, pgw_iter *iter, uint32_t pass, uint64_t window_rows,
                             pgw_error *error)
 {
-    uint64_t rows = pgw_dataset_info(job->dataset)->rows;
+    uint64_t rows = pgw_dataset_info(job->dataset)->table_rows;
     pgw_window window;
 
     for (;;) {
@@ -125,6 +125,7 @@ pgw_status run_scan(cli_job *job, pgw_error *error)
     pgw_status status;
 
     PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->dataset, error));
+    PGW_TRY(apply_views(job, error));
     PGW_TRY(report_begin(job, &json, error));
     status = pgw_iter_open(job->dataset, &walk, &iter, error);
     if (status == PGW_OK)

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <float.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 
@@ -142,8 +143,9 @@ static pgw_status check_usage(training *run, pgw_error *error)
 
     PGW_TRY(pgw_train_check(&options->train, error));
     PGW_TRY(parse_feature_weights(run, error));
-    if (options->train.early_stopping && !options->valid.count)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid");
+    PGW_TRY(check_view_options(options, error));
+    if (options->train.early_stopping && !options->valid.count && isnan(options->holdout))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid or --holdout");
     if (strcmp(options->output, "-") == 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the model needs a file, not \"-\"");
     if (options->json && is_standard_output(options->output))
@@ -171,6 +173,7 @@ static pgw_status open_datasets(cli_job *job, pgw_error *error)
         PGW_TRY(check_cache_options(options, job->dataset, valid && !valid_cached, error));
     if (options->build.max_bin)
         PGW_TRY(use_max_bin(&job->dataset, options->build.max_bin, error));
+    PGW_TRY(apply_views(job, error));
 
     uint32_t features = pgw_dataset_info(job->dataset)->features;
     pgw_build_options build = {.page_rows = options->build.page_rows,

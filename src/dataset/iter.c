@@ -82,7 +82,8 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
     bool fields[PGW_FIELDS] = {options->labels,       options->weights,      options->base_margins,
                                options->label_bounds, options->label_bounds, options->groups};
 
-    *selection = (pgw_selection){.kind = options->kind};
+    *selection =
+        (pgw_selection){options->kind, .narrowed = dataset->features && !options->features};
     if (options->kind != PGW_KIND_METADATA)
         selection->parts[PGW_PIN_FEATURES].store =
             pgw_dataset_store(dataset, (pgw_part)options->kind);

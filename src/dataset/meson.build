@@ -4,4 +4,5 @@ engine_sources += files('amend.c', 'archive.c', 'categories.c', 'change.c', 'cut
   'drop.c', 'engine.c', 'groups.c', 'index.c', 'iter.c',
   'iter_device.c', 'maker.c', 'manifest.c', 'open.c', 'page.c', 'page_set.c', 'read_ahead.c',
   'cutter_device.c', 'held.c', 'repair.c', 'replay.c', 'stage.c', 'verify.c',
-  'view.c', 'view_rows.c', 'writer.c', 'writer_input.c', 'writer_pages.c')
+  'view.c', 'view_rows.c', 'view_schema.c',
+  'writer.c', 'writer_input.c', 'writer_pages.c')

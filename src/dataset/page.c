@@ -9,6 +9,7 @@ typedef struct handle {
     atomic_uint references;
     bool settled;
     pgw_joined *joined; /* the bytes of a page that has no pins */
+    uint8_t *joined_marks;
     pgw_pin pins[PGW_PINS];
     pgw_replica *replicas[PGW_PINS];
     pgw_parting partings[PGW_PINS];
@@ -50,6 +51,7 @@ void pgw_page_drop(pgw_page *page)
     if (self->joined)
         pgw_joined_clear(self->joined);
     pgw_free(self->joined);
+    pgw_free(self->joined_marks);
     pgw_dataset_close(self->dataset);
     pgw_free(self);
 }
@@ -78,6 +80,7 @@ static pgw_status create(pgw_dataset *dataset, const pgw_selection *selection, u
                  .device_block_count = device_blocks},
         .binning = pgw_binning_of(dataset),
         .stripes = (*self)->blocks,
+        .narrowed = selection->narrowed,
     };
     (*self)->dataset = pgw_dataset_retain(dataset);
     (*self)->references = 1;
@@ -238,6 +241,24 @@ const uint8_t *const *pgw_device_page_hand_out(pgw_page *page, pgw_tickets *tick
     return features ? self->replicas[PGW_PIN_FEATURES]->host_blocks : NULL;
 }
 
+static pgw_status join_marks(handle *self, const pgw_page *const *pages, uint32_t count,
+                             pgw_error *error)
+{
+    uint32_t rows = self->joined->view.page.rows;
+
+    for (uint32_t i = 0, row = 0; i < count; row += pages[i++]->rows) {
+        if (!pages[i]->selected)
+            continue;
+        if (!self->joined_marks) {
+            PGW_TRY(pgw_alloc(self->dataset->info.engine, &self->joined_marks, rows, 1, "pages",
+                              error));
+            memset(self->joined_marks, 1, rows);
+        }
+        memcpy(self->joined_marks + row, pages[i]->selected, pages[i]->rows);
+    }
+    return PGW_OK;
+}
+
 pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind kind,
                           const pgw_page **joined, pgw_error *error)
 {
@@ -246,13 +267,9 @@ pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind
     *joined = NULL;
     if (count == 0 || !pages || !pages[0])
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no pages to join");
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         if (pages[i] && pages[i]->device_blocks)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "pages on the device cannot be joined");
-        if (pages[i] && pages[i]->selected)
-            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                            "page %u of those to join has rows that are outside its view", i);
-    }
 
     pgw_dataset *dataset = ((const handle *)pages[0])->dataset;
     pgw_engine *engine = dataset->info.engine;
@@ -265,11 +282,14 @@ pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind
 
     if (status == PGW_OK)
         status = pgw_join(engine, pages, count, kind, self->joined, error);
+    if (status == PGW_OK)
+        status = join_marks(self, pages, count, error);
     if (status != PGW_OK) {
         pgw_page_drop(&self->view.page);
         return status;
     }
     self->view = self->joined->view;
+    self->view.page.selected = self->joined_marks;
     *joined = &self->view.page;
     return PGW_OK;
 }

@@ -21,6 +21,7 @@ struct pgw_state {
 /* What to take of each page. */
 typedef struct pgw_selection {
     pgw_kind kind;
+    bool narrowed; /* by a view's features alone */
     struct {
         pgw_store *store; /* NULL for a part that is left out */
         const bool *wanted;

@@ -26,6 +26,7 @@ static pgw_status load_line(const pgw_schema *schema, pgw_span line, pgw_convent
     if (span_take(&line, "not-missing "))
         return add_token(schema->engine, &self->not_missing, line.text, error);
     self->grouping_points |= span_equals(line, span_of("grouping-points"));
+    self->plus_labels |= span_equals(line, span_of("plus-labels"));
 
     bool dates = span_take(&line, "dates ");
     uint32_t feature =
@@ -103,6 +104,26 @@ pgw_status pgw_conventions_store(const pgw_conventions *self, const pgw_reading 
     if (status == PGW_OK)
         status = pgw_schema_set_conventions(schema, out.text, error);
     pgw_free(out.text);
+    return status;
+}
+
+pgw_status pgw_conventions_select(const pgw_schema *from, const bool *features, pgw_schema *into,
+                                  pgw_error *error)
+{
+    pgw_conventions self = {0};
+    pgw_reading *readings = NULL;
+    pgw_status status =
+        pgw_conventions_load(into->engine, &(pgw_file_options){0}, from, &self, error);
+
+    if (status == PGW_OK && self.types)
+        status = pgw_alloc(into->engine, &readings, into->features, sizeof *readings, what, error);
+    for (uint32_t feature = 0, number = 0; readings && feature < from->features; feature++)
+        if (features[feature])
+            readings[number++].type = self.types[feature];
+    if (status == PGW_OK)
+        status = pgw_conventions_store(&self, readings, into, error);
+    pgw_free(readings);
+    pgw_conventions_clear(&self);
     return status;
 }
 

@@ -38,6 +38,10 @@ PGW_CHECKED pgw_status pgw_conventions_load(pgw_engine *engine, const pgw_file_o
 PGW_CHECKED pgw_status pgw_conventions_store(const pgw_conventions *conventions,
                                              const pgw_reading *readings, pgw_schema *schema,
                                              pgw_error *error);
+
+/* Gives `into`, which has the flagged features of `from`, the conventions that concern it. */
+PGW_CHECKED pgw_status pgw_conventions_select(const pgw_schema *from, const bool *features,
+                                              pgw_schema *into, pgw_error *error);
 void pgw_conventions_clear(pgw_conventions *conventions);
 
 #endif

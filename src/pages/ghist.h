@@ -60,6 +60,7 @@ typedef struct pgw_page_view {
     pgw_page page;
     const pgw_binning *binning;
     uint8_t **stripes; /* the blocks; NULL for one that was not read */
+    bool narrowed;     /* those were left out only because its view has none of their features */
 } pgw_page_view;
 
 static inline const pgw_page_view *pgw_view_of(const pgw_page *page)

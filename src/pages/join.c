@@ -49,7 +49,7 @@ static pgw_status check_page(const pgw_page *const *pages, uint32_t number, pgw_
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "page %u of those to join is of another dataset than the first", number);
     for (uint32_t i = 0; i < count_blocks(view->binning, view->page.kind); i++)
-        if (!view->stripes[i])
+        if (!view->stripes[i] && !view->narrowed)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "page %u of those to join was read without some of its features",
                             number);
@@ -208,7 +208,8 @@ static pgw_status join_bins(joiner *self, const pgw_page *const *pages, pgw_kind
                       error));
     pgw_locate_blocks(page->bytes, page->sizes, binning->stripes, self->merged_blocks);
 
-    pgw_page_view merged = {{PGW_KIND_GHIST, .rows = self->rows}, binning, self->merged_blocks};
+    pgw_page_view merged = {
+        {PGW_KIND_GHIST, .rows = self->rows}, binning, .stripes = self->merged_blocks};
 
     return convert(self, &merged, kind, sparse_threshold, joined, error);
 }
@@ -233,13 +234,20 @@ static pgw_status join_values(joiner *self, const pgw_page *const *pages, pgw_jo
     return describe(self->engine, joined, PGW_KIND_SPARSE, self->rows, error);
 }
 
+/* Every block of a column page has the page's own. */
+static double sparse_threshold_of(const pgw_page_view *view)
+{
+    for (uint32_t i = 0; view->page.kind == PGW_KIND_COLUMNS && i < view->binning->stripes; i++)
+        if (view->stripes[i])
+            return ((const pgw_matrix_header *)view->stripes[i])->sparse_threshold;
+    return PGW_SPARSE_THRESHOLD;
+}
+
 static pgw_status join(joiner *self, const pgw_page *const *pages, pgw_kind kind,
                        pgw_joined *joined, pgw_error *error)
 {
     const pgw_page_view *first = pgw_view_of(pages[0]);
-    double sparse_threshold = first->page.kind == PGW_KIND_COLUMNS
-                                  ? ((const pgw_matrix_header *)first->stripes[0])->sparse_threshold
-                                  : PGW_SPARSE_THRESHOLD;
+    double sparse_threshold = sparse_threshold_of(first);
 
     joined->view.page.index = first->page.index;
     joined->view.page.base_row = first->page.base_row;

@@ -210,7 +210,14 @@ START_TEST(what_is_outside_a_view_is_not_read)
     ck_assert_uint_eq(pgw_dataset_info(narrow)->selected_feature_count, 1);
     ck_assert_uint_lt(measure_pass(engine, iter).bytes_read,
                       page_bytes * (kind == PGW_KIND_SPARSE ? 22 : 13) / 10);
-    ck_assert(!isnan(pgw_page_value(next_page(iter), 9, 3)));
+
+    const pgw_page *page = next_page(iter);
+    const pgw_page *values;
+
+    ASSERT_OK(pgw_pages_join(&page, 1, PGW_KIND_SPARSE, &values, &test_error));
+    ck_assert(pgw_page_value(values, 9, 3) == pgw_page_value(page, 9, 3));
+    ck_assert(!isnan(pgw_page_value(values, 9, 63)) == (kind == PGW_KIND_SPARSE));
+    pgw_page_release(values);
     pgw_iter_close(iter);
     pgw_dataset_close(narrow);
     pgw_dataset_close(view);
@@ -268,8 +275,10 @@ START_TEST(other_calls_work_or_refuse)
 
     ASSERT_OK(pgw_iter_next_window(iter, 2 * PAGE_ROWS, &window, &test_error));
     ck_assert_uint_eq(window.count, 2);
-    ASSERT_FAILS(pgw_pages_join(window.pages, 2, PGW_KIND_GHIST, &joined, &test_error),
-                 PGW_ERR_ARGUMENT, "outside its view");
+    ASSERT_OK(pgw_pages_join(window.pages, 2, PGW_KIND_GHIST, &joined, &test_error));
+    for (uint32_t row = 0; row < 2 * PAGE_ROWS; row++)
+        ASSERT(joined->selected[row] == (PAGE_ROWS + row >= 5000), "row %u", row);
+    pgw_page_release(joined);
 
     const pgw_page *kept = window.pages[0];
 

@@ -326,7 +326,6 @@ typedef enum change {
     ONE_WEIGHT,
     ROWS_SWAP_VALUES,
     MOVED_VALUES,
-    ONE_MISSING,
     ROW_ORDER,
 } change;
 
@@ -343,8 +342,6 @@ static matrix changed_data(uint32_t rows, uint64_t seed, change how)
         *matrix_row(&data, row) = row < 12 ? *matrix_row(&data, row + 1) : first;
     for (uint32_t row = 0; how == MOVED_VALUES && row < rows; row++)
         *matrix_row(&data, row) += 1;
-    if (how == ONE_MISSING)
-        data.values[0] = NAN; /* in a row of weight 0, so the cuts stay */
     if (how == ROW_ORDER)
         matrix_shuffle(&data, 1);
     return data;
@@ -361,7 +358,6 @@ START_TEST(other_data_is_named)
         {ONE_LABEL, false, "other labels"},
         {ONE_WEIGHT, false, "other row weights"},
         {MOVED_VALUES, false, "other cuts"},
-        {ONE_MISSING, false, "other numbers of missing values"},
         {ROW_ORDER, false, "other trees from this training set"},
         {FEWER_ROWS, true, "valid_rows = 400, and this run has 399"},
         {ONE_LABEL, true, "other labels in the validation set"},

@@ -127,6 +127,9 @@ typedef struct pgw_info {
     uint64_t selected_pages;       /* that a pass gives */
     const bool *selected_features; /* one flag for each feature; NULL: all */
     uint32_t selected_feature_count;
+
+    uint64_t appended_rows; /* of the table's, those that came after its build */
+    bool reused;            /* pgw_ingest found the cache up to date, and built nothing */
 } pgw_info;
 
 /*
@@ -187,6 +190,14 @@ PGW_API PGW_CHECKED pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, cons
  */
 PGW_API PGW_CHECKED pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin,
                                                  pgw_dataset **rebinned, pgw_error *error);
+
+/*
+ * Makes all of the cache's cuts and binned pages afresh from the raw pages, and sorts the category
+ * and class names that appends have brought in among the rest. Cuts and models are then those that
+ * one build of all the rows gives. The result is published as a whole, and given as a new dataset.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_recut(pgw_dataset *dataset, pgw_dataset **recut,
+                                                 pgw_error *error);
 
 /*
  * Removes from the cache a kind of page ("sparse", "ghist", "columns", "ellpack"), a field

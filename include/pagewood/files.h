@@ -62,6 +62,10 @@ typedef struct pgw_file_options {
 /*
  * Builds a cache from `inputs`, a list that ends with NULL: files (plain or gzip), folders of
  * shards, or "-" for standard input. Each is read once. `path` is as for pgw_writer_open.
+ *
+ * A cache at `path` that these files and options have made, and that has not changed since, is
+ * opened instead, with pgw_info.reused set. Any other is rebuilt, and a message says why; but one
+ * that would lose appended rows is refused, unless the build has `force`.
  */
 PGW_API PGW_CHECKED pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
                                                 const pgw_file_options *file_options,
@@ -75,6 +79,25 @@ PGW_WRAPPER pgw_status pgw_ingest(pgw_engine *engine, const char *const *inputs,
 {
     return pgw_ingest_sized(engine, inputs, file_options, sizeof *file_options, path, options,
                             sizeof *options, dataset, error);
+}
+
+/*
+ * Adds the rows of `inputs` to a dataset's cache, as pgw_writer_append does, and gives the result.
+ * File options that are left out are those that built the cache. A file whose contents the cache
+ * has already is refused.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
+                                                const pgw_file_options *file_options,
+                                                size_t file_size, const pgw_append_options *options,
+                                                size_t size, pgw_dataset **appended,
+                                                pgw_error *error);
+PGW_WRAPPER pgw_status pgw_append(pgw_dataset *dataset, const char *const *inputs,
+                                  const pgw_file_options *file_options,
+                                  const pgw_append_options *options, pgw_dataset **appended,
+                                  pgw_error *error)
+{
+    return pgw_append_sized(dataset, inputs, file_options, sizeof *file_options, options,
+                            sizeof *options, appended, error);
 }
 
 #ifdef __cplusplus

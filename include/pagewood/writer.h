@@ -51,7 +51,7 @@ typedef struct pgw_build_options {
     bool raw_only;  /* make no cuts and no binned pages, which is enough for prediction */
     bool no_raw;    /* keep no raw pages */
     bool in_memory; /* use no file: all pages count against the budget, and `path` must be NULL */
-    bool reserved;
+    bool force;     /* pgw_ingest builds, even if the cache is up to date or has appended rows */
 } pgw_build_options;
 
 typedef enum pgw_type {
@@ -168,6 +168,28 @@ PGW_WRAPPER pgw_status pgw_writer_open(pgw_engine *engine, const char *path,
  */
 PGW_API PGW_CHECKED pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema,
                                                 pgw_writer **writer, pgw_error *error);
+
+typedef struct pgw_append_options {
+    bool force; /* take rows that the cache has already */
+    bool reserved[7];
+} pgw_append_options;
+
+/*
+ * Starts to add rows to the end of a dataset's cache. Batches or Arrow streams must have its
+ * features and fields, and new qids; the sizes in "group" are numbered on from its groups. The cuts
+ * stay, and new categories and classes get the next codes. pgw_writer_finish refuses rows that are
+ * exactly those of an earlier build or append, warns of columns that have drifted from the cuts,
+ * publishes the result and gives it as a new dataset.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_writer_append_sized(pgw_dataset *dataset,
+                                                       const pgw_append_options *options,
+                                                       size_t size, pgw_writer **writer,
+                                                       pgw_error *error);
+PGW_WRAPPER pgw_status pgw_writer_append(pgw_dataset *dataset, const pgw_append_options *options,
+                                         pgw_writer **writer, pgw_error *error)
+{
+    return pgw_writer_append_sized(dataset, options, sizeof *options, writer, error);
+}
 
 /* Copies the batch. After a failure the writer can only be closed. */
 PGW_API PGW_CHECKED pgw_status pgw_writer_push_sized(pgw_writer *writer, const pgw_batch *batch,

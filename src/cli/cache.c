@@ -1,4 +1,4 @@
-/* The commands that make and inspect a cache: ingest, info, cuts and drop. */
+/* The commands that inspect and trim a cache: info, cuts and drop. */
 #include "cli.h"
 #include "decimal.h"
 
@@ -37,7 +37,7 @@ static void put_schema(json_writer *json, const pgw_info *info)
     put_close(json, ']');
 }
 
-static void put_info(json_writer *json, const pgw_info *info)
+void put_info(json_writer *json, const pgw_info *info)
 {
     put_integer(json, "rows", info->rows);
     put_integer(json, "features", info->features);
@@ -73,7 +73,7 @@ static void print_labels(const pgw_info *info)
     puts(info->has_weights ? ", weighted" : "");
 }
 
-static void print_summary(const pgw_info *info)
+void print_summary(const pgw_info *info)
 {
     double cells = (double)info->rows * info->features;
     uint32_t categorical = 0;
@@ -113,57 +113,6 @@ static void print_features(const pgw_info *info)
     }
     if (info->features > FEATURES_SHOWN)
         printf("and %s more\n", format_count(info->features - FEATURES_SHOWN).text);
-}
-
-static void report_ingest(const cli_job *job)
-{
-    const pgw_info *info = pgw_dataset_info(job->dataset);
-    double seconds = monotonic_seconds() - job->start_seconds;
-    json_writer json = {.file = stdout};
-    pgw_stats stats;
-
-    pgw_engine_stats(job->engine, &stats);
-    console_erase_bar();
-    if (job->options.json) {
-        put_open(&json, NULL, '{');
-        put_info(&json, info);
-        put_double(&json, "seconds", seconds);
-        put_traffic(&json, &stats);
-        put_engine(&json, &stats);
-        put_close(&json, '}');
-    } else if (!job->options.quiet) {
-        print_summary(info);
-        printf("took      %s, and %s of a %s budget\n", format_seconds(seconds).text,
-               format_bytes(stats.peak_bytes).text, format_bytes(stats.budget_bytes).text);
-        print_device(job->engine, &stats);
-    }
-}
-
-pgw_status run_ingest(cli_job *job, pgw_error *error)
-{
-    cli_options *options = &job->options;
-    char **inputs = options->arguments.items;
-
-    if (strcmp(options->output, "-") == 0)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the cache needs a directory, not \"-\"");
-    PGW_TRY(check_data(inputs, error));
-    if (pgw_is_cache(inputs[0]))
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is a cache already", inputs[0]);
-    if (options->reference) {
-        PGW_TRY(pgw_dataset_open(job->engine, options->reference, &job->companion, error));
-
-        const pgw_cuts *cuts = pgw_dataset_info(job->companion)->cuts;
-
-        if (cuts && options->build.max_bin && options->build.max_bin != cuts->max_bin)
-            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                            "--ref takes the cuts of %s, which was made with --max-bin %u",
-                            options->reference, cuts->max_bin);
-        options->build.reference = job->companion;
-    }
-    PGW_TRY(pgw_ingest(job->engine, (const char *const *)inputs, &options->file, options->output,
-                       &options->build, &job->dataset, error));
-    report_ingest(job);
-    return PGW_OK;
 }
 
 pgw_status run_info(cli_job *job, pgw_error *error)

@@ -35,6 +35,10 @@ PGW_CHECKED pgw_status run_scan(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_train(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
 
+/* What the commands that give a cache say of it: members of a JSON object, or lines. */
+void put_info(json_writer *json, const pgw_info *info);
+void print_summary(const pgw_info *info);
+
 /* files.c. Lists of paths end with NULL. */
 
 /* Refuses files that cannot be read, and a cache among other paths. */

@@ -144,6 +144,8 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
         float given = page->weights ? page->weights[row] : 1;
         double weight = given * self->weight_scale;
 
+        if (!pgw_is_selected(page->selected, row))
+            continue;
         if (fault_of(self, label))
             return refuse_label(self, page->base_row + row, label, error);
         self->hashes.labels += pgw_derive(0, pgw_float_key(label));
@@ -156,7 +158,7 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
                                        (objective == PGW_LOGISTIC ? MAX(label, 0) : label));
     }
     return pgw_progress(self->trainer->engine, "reading labels", page->base_row + page->rows,
-                        self->info->rows, error);
+                        self->info->table_rows, error);
 }
 
 static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *name,

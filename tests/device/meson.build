@@ -34,6 +34,9 @@ device_programs += {
   'kernels': files('test_kernels.c') + matrix_source + device_support,
   'predict': files('test_predict.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
+device_programs += {
+  'views': files('test_views.c', '../boost/fixtures.c') + matrix_source + device_support,
+}
 device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}
 batch_support = files('batches.c', '../dataset/fixture.c') + device_support
 device_programs += {

@@ -14,10 +14,23 @@ typedef struct cli_report {
     pgw_error failure; /* of the first write that failed */
 } cli_report;
 
+/* Does what pgw_ingest does. The Python package's command has one that reads Parquet too. */
+typedef pgw_status cli_reader(pgw_engine *engine, const char *const *inputs,
+                              const pgw_file_options *file_options, const char *path,
+                              const pgw_build_options *options, pgw_dataset **dataset,
+                              pgw_error *error);
+
+/* Runs a command line, and returns its exit status. */
+int cli_main(int argc, char **argv, cli_reader *read_files);
+
+/* Starts the process again, from `argv`, unless it has a setting for OpenMP's waits. */
+void restart_with_short_spins(char **argv);
+
 /* One run of a command. What the command opens, it leaves here for main() to close. */
 typedef struct cli_job {
     cli_options options;
     double start_seconds;
+    cli_reader *read_files;
     pgw_engine *engine;
     pgw_dataset *dataset;
     pgw_dataset

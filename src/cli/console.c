@@ -18,13 +18,7 @@ static bool shows_notes;
 static struct {
     bool enabled;
     bool visible;
-    double next_draw;
-
-    /* The rate is measured from the first report of a stage. */
-    char stage[48];
-    double stage_start;
-    uint64_t stage_start_done;
-    uint64_t done;
+    progress_meter meter;
 } bar;
 
 double monotonic_seconds(void)
@@ -124,33 +118,60 @@ void console_report(const char *level, const char *message)
     fputc('\n', stderr);
 }
 
-static void draw_bar(uint64_t total, double now)
+static void describe_progress(progress_meter *meter, uint64_t total, double now)
 {
-    double rate = (double)(bar.done - bar.stage_start_done) / (now - bar.stage_start);
-    struct winsize terminal = {0};
-    char line[192];
+    double rate = (double)(meter->done - meter->stage_start_done) / (now - meter->stage_start);
+    char *line = meter->line;
+    size_t size = sizeof meter->line;
     int length;
 
-    if (total && bar.done <= total) {
-        double share = (double)bar.done / (double)total;
+    if (total && meter->done <= total) {
+        double share = (double)meter->done / (double)total;
         int cells = (int)(share * BAR_CELLS);
 
-        length = snprintf(line, sizeof line, "%s [%.*s%*s] %3d%%", bar.stage, cells,
+        length = snprintf(line, size, "%s [%.*s%*s] %3d%%", meter->stage, cells,
                           "####################", BAR_CELLS - cells, "", (int)(share * 100));
     } else {
-        length = snprintf(line, sizeof line, "%s %s", bar.stage,
-                          format_scaled((double)bar.done, 1000).text);
+        length = snprintf(line, size, "%s %s", meter->stage,
+                          format_scaled((double)meter->done, 1000).text);
     }
     if (rate > 0)
-        length += snprintf(line + length, sizeof line - (size_t)length, "  %s/s",
+        length += snprintf(line + length, size - (size_t)length, "  %s/s",
                            format_scaled(rate, 1000).text);
-    if (rate > 0 && bar.done < total)
-        snprintf(line + length, sizeof line - (size_t)length, "  %s left",
-                 format_seconds((double)(total - bar.done) / rate).text);
+    if (rate > 0 && meter->done < total)
+        snprintf(line + length, size - (size_t)length, "  %s left",
+                 format_seconds((double)(total - meter->done) / rate).text);
+}
+
+void meter_start(progress_meter *meter)
+{
+    *meter = (progress_meter){.next_line = monotonic_seconds() + BAR_DELAY_SECONDS};
+}
+
+bool meter_update(progress_meter *meter, const char *stage, uint64_t done, uint64_t total)
+{
+    double now = monotonic_seconds();
+
+    if (strncmp(stage, meter->stage, sizeof meter->stage - 1) != 0 || done < meter->done) {
+        snprintf(meter->stage, sizeof meter->stage, "%s", stage);
+        meter->stage_start = now;
+        meter->stage_start_done = done;
+    }
+    meter->done = done;
+    if (now < meter->next_line)
+        return false;
+    describe_progress(meter, total, now);
+    meter->next_line = now + BAR_PERIOD_SECONDS;
+    return true;
+}
+
+static void draw_bar(void)
+{
+    struct winsize terminal = {0};
 
     /* A line that wrapped could not be erased. */
     ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal);
-    fprintf(stderr, "\r%.*s\033[K", terminal.ws_col ? terminal.ws_col - 1 : 79, line);
+    fprintf(stderr, "\r%.*s\033[K", terminal.ws_col ? terminal.ws_col - 1 : 79, bar.meter.line);
     fflush(stderr);
     bar.visible = true;
 }
@@ -158,21 +179,8 @@ static void draw_bar(uint64_t total, double now)
 static bool on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
 {
     (void)context;
-    if (!bar.enabled)
-        return !interrupted;
-
-    double now = monotonic_seconds();
-
-    if (strncmp(stage, bar.stage, sizeof bar.stage - 1) != 0 || done < bar.done) {
-        snprintf(bar.stage, sizeof bar.stage, "%s", stage);
-        bar.stage_start = now;
-        bar.stage_start_done = done;
-    }
-    bar.done = done;
-    if (now >= bar.next_draw) {
-        draw_bar(total, now);
-        bar.next_draw = now + BAR_PERIOD_SECONDS;
-    }
+    if (bar.enabled && meter_update(&bar.meter, stage, done, total))
+        draw_bar();
     return !interrupted;
 }
 
@@ -208,7 +216,7 @@ void console_start(pgw_engine_options *engine, bool quiet, bool json)
 
     shows_notes = !quiet && !json;
     bar.enabled = !quiet && isatty(STDERR_FILENO);
-    bar.next_draw = monotonic_seconds() + BAR_DELAY_SECONDS;
+    meter_start(&bar.meter);
     engine->progress = on_progress;
     engine->log = on_log;
 }

@@ -24,6 +24,23 @@ void print_escaped(FILE *file, const char *text);
 
 double monotonic_seconds(void);
 
+/* Turns one job's reports of progress into lines with a bar, a rate and the time left. */
+typedef struct progress_meter {
+    char line[192];
+    double next_line;
+
+    /* The rate is measured from the first report of a stage. */
+    char stage[48];
+    double stage_start;
+    uint64_t stage_start_done;
+    uint64_t done;
+} progress_meter;
+
+void meter_start(progress_meter *meter);
+
+/* Whether it is time to show `line`, which is then new. */
+bool meter_update(progress_meter *meter, const char *stage, uint64_t done, uint64_t total);
+
 /* Returned by value, so that `format_bytes(n).text` can be an argument of printf. */
 typedef struct figure {
     char text[32];

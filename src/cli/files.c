@@ -22,8 +22,8 @@ pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *
 {
     if (pgw_is_cache(paths[0]))
         return pgw_dataset_open(job->engine, paths[0], dataset, error);
-    return pgw_ingest(job->engine, (const char *const *)paths, &job->options.file, NULL, build,
-                      dataset, error);
+    return job->read_files(job->engine, (const char *const *)paths, &job->options.file, NULL, build,
+                           dataset, error);
 }
 
 pgw_status use_max_bin(pgw_dataset **dataset, uint32_t max_bin, pgw_error *error)

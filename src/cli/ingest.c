@@ -48,8 +48,8 @@ pgw_status run_ingest(cli_job *job, pgw_error *error)
                             options->reference, cuts->max_bin);
         options->build.reference = job->companion;
     }
-    PGW_TRY(pgw_ingest(job->engine, (const char *const *)inputs, &options->file, options->output,
-                       &options->build, &job->dataset, error));
+    PGW_TRY(job->read_files(job->engine, (const char *const *)inputs, &options->file,
+                            options->output, &options->build, &job->dataset, error));
     report_ingest(job);
     return PGW_OK;
 }

@@ -96,9 +96,10 @@ static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw
     return chosen->run(job, error);
 }
 
-static pgw_status run_command(const command *chosen, char **words, pgw_error *error)
+static pgw_status run_command(const command *chosen, char **words, cli_reader *read_files,
+                              pgw_error *error)
 {
-    cli_job job = {.start_seconds = monotonic_seconds()};
+    cli_job job = {.start_seconds = monotonic_seconds(), .read_files = read_files};
     pgw_status status = run_job(chosen, words, &job, error);
 
     console_erase_bar();
@@ -130,7 +131,7 @@ static pgw_status run_without_command(const char *word, pgw_error *error)
  * training ten times slower, and on an idle machine it gains nothing. The runtime reads its setting
  * as the program loads, so the program starts again with one; if it cannot, it goes on as it is.
  */
-static void restart_with_short_spins(char **argv)
+void restart_with_short_spins(char **argv)
 {
     char program[PATH_MAX];
 
@@ -153,13 +154,12 @@ static bool stand_in_for_closed_streams(void)
     return true;
 }
 
-int main(int argc, char **argv)
+int cli_main(int argc, char **argv, cli_reader *read_files)
 {
     const command *chosen = NULL;
     pgw_error error = {0};
     pgw_status status;
 
-    restart_with_short_spins(argv);
     /* Messages are escaped byte by byte, and should still arrive whole. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (!stand_in_for_closed_streams()) {
@@ -174,7 +174,8 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], commands[i].name) == 0)
             chosen = &commands[i];
     }
-    status = chosen ? run_command(chosen, argv + 2, &error) : run_without_command(argv[1], &error);
+    status = chosen ? run_command(chosen, argv + 2, read_files, &error)
+                    : run_without_command(argv[1], &error);
     if (status == PGW_OK)
         return EXIT_SUCCESS;
 

@@ -1,6 +1,10 @@
-pagewood = executable('pagewood',
+# The Python package links this too, for its commands, option table and progress bar.
+commands = static_library('commands',
   'main.c', 'options.c', 'option_table.c', 'classes.c', 'console.c', 'json.c', 'decimal.cpp', 'files.c',
   'counters.c', 'output.c', 'cache.c', 'ingest.c', 'scan.c', 'train.c', 'predict.c', 'report.c', 'verify.c',
   'views.c',
+  include_directories: public_include, dependencies: jansson, gnu_symbol_visibility: 'hidden')
+
+pagewood = executable('pagewood', 'entry.c', link_with: commands,
   dependencies: [boost_dep, jansson, libm],
   install_rpath: get_option('prefix') / get_option('libdir'), install: true)

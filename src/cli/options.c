@@ -184,18 +184,65 @@ static pgw_status store(const option *entry, const char *text, void *field, pgw_
     return PGW_OK;
 }
 
-/* Whether the first `length` bytes of `word` are this option, dashes and all. */
-static bool names_option(const option *entry, const char *word, size_t length)
+/* Whether the first `length` bytes of `text` are `name`. An underscore stands for a dash. */
+static bool spells(const char *text, size_t length, const char *name)
 {
-    if (word[1] != '-')
-        return length == 2 && word[1] == entry->letter;
-    if (length != 2 + strlen(entry->name))
+    if (length != strlen(name))
         return false;
-    for (size_t i = 2; i < length; i++) {
-        if ((word[i] == '_' ? '-' : word[i]) != entry->name[i - 2])
+    for (size_t i = 0; i < length; i++) {
+        if ((text[i] == '_' ? '-' : text[i]) != name[i])
             return false;
     }
     return true;
+}
+
+const option *options_find(const char *name, size_t length)
+{
+    /* XGBoost's other names. */
+    static const char *const aliases[][2] = {
+        {"learning-rate", "eta"},      {"reg-lambda", "lambda"},
+        {"reg-alpha", "alpha"},        {"min-split-loss", "gamma"},
+        {"random-state", "seed"},      {"num-round", "rounds"},
+        {"num-boost-round", "rounds"}, {"n-estimators", "rounds"},
+        {"nthread", "threads"},        {"early-stopping-rounds", "early-stopping"},
+        {"n-jobs", "threads"},
+    };
+
+    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++) {
+        if (spells(name, length, aliases[i][0])) {
+            name = aliases[i][1];
+            length = strlen(name);
+        }
+    }
+    for (const option *entry = option_table; entry->name; entry++) {
+        if (spells(name, length, entry->name))
+            return entry;
+    }
+    return NULL;
+}
+
+/* The option that the first `length` bytes of `word` are, dashes and all; or NULL. */
+static const option *find_word(const char *word, size_t length)
+{
+    if (word[1] == '-')
+        return options_find(word + 2, length - 2);
+    for (const option *entry = option_table; length == 2 && entry->name; entry++) {
+        if (word[1] == entry->letter)
+            return entry;
+    }
+    return NULL;
+}
+
+pgw_status options_set(cli_options *options, const option *entry, const char *text,
+                       pgw_error *error)
+{
+    void *field = (char *)options + entry->offset;
+
+    if (entry->groups & READING)
+        options->reading_option = entry->name;
+    if (entry->type == LIST)
+        return list_add(field, text, strlen(text), error);
+    return store(entry, text, field, error);
 }
 
 /* Takes the option at `*words`, and moves on to its value if that is a word of its own. */
@@ -205,11 +252,9 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
     const char *word = **words;
     size_t length = strcspn(word, "=");
     const char *text = word[length] ? word + length + 1 : NULL;
-    const option *entry = option_table;
+    const option *entry = find_word(word, length);
 
-    while (entry->name && !names_option(entry, word, length))
-        entry++;
-    if (!entry->name)
+    if (!entry)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option %.*s", (int)length, word);
     if (!(entry->groups & groups))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s does not apply to this command",
@@ -240,12 +285,26 @@ static pgw_status follow_device(cli_options *options, pgw_error *error)
     return PGW_OK;
 }
 
+void options_begin(cli_options *options)
+{
+    *options = (cli_options){.kind = KIND_NOT_GIVEN, .passes = 1, .holdout = NAN};
+    pgw_train_defaults(&options->train);
+}
+
+pgw_status options_end(cli_options *options, pgw_error *error)
+{
+    options->file.ignore = (const char *const *)options->ignore.items;
+    options->file.categorical = (const char *const *)options->categorical.items;
+    options->file.missing = (const char *const *)options->missing.items;
+    options->file.not_missing = (const char *const *)options->not_missing.items;
+    return follow_device(options, error);
+}
+
 pgw_status options_parse(cli_options *options, unsigned groups, char **words, pgw_error *error)
 {
     bool options_ended = false;
 
-    *options = (cli_options){.kind = KIND_NOT_GIVEN, .passes = 1, .holdout = NAN};
-    pgw_train_defaults(&options->train);
+    options_begin(options);
     for (; *words && !options->help; words++) {
         if (options_ended || (*words)[0] != '-' || (*words)[1] == '\0')
             PGW_TRY(list_add(&options->arguments, *words, strlen(*words), error));
@@ -254,11 +313,7 @@ pgw_status options_parse(cli_options *options, unsigned groups, char **words, pg
         else
             PGW_TRY(parse_option(options, groups, &words, error));
     }
-    options->file.ignore = (const char *const *)options->ignore.items;
-    options->file.categorical = (const char *const *)options->categorical.items;
-    options->file.missing = (const char *const *)options->missing.items;
-    options->file.not_missing = (const char *const *)options->not_missing.items;
-    return follow_device(options, error);
+    return options_end(options, error);
 }
 
 void options_free(cli_options *options)

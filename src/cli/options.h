@@ -96,6 +96,16 @@ PGW_CHECKED pgw_status options_parse(cli_options *options, unsigned groups, char
                                      pgw_error *error);
 void options_free(cli_options *options);
 
+/*
+ * The same in steps, for a caller that has names and values rather than words. options_set takes
+ * one item of a list, commas and all; its `text` must outlive `options`.
+ */
+void options_begin(cli_options *options);
+const option *options_find(const char *name, size_t length); /* without the dashes; or NULL */
+PGW_CHECKED pgw_status options_set(cli_options *options, const option *entry, const char *text,
+                                   pgw_error *error);
+PGW_CHECKED pgw_status options_end(cli_options *options, pgw_error *error);
+
 /* Whether all of `text` is a finite number. */
 bool parse_real(const char *text, double *value);
 

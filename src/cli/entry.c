@@ -1,0 +1,8 @@
+/* The pagewood program. The Python package has an entry of its own to the same commands. */
+#include "cli.h"
+
+int main(int argc, char **argv)
+{
+    restart_with_short_spins(argv);
+    return cli_main(argc, argv, pgw_ingest);
+}

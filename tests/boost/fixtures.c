@@ -91,6 +91,12 @@ static void note_round(void *context, const pgw_round *round)
 
 outcome train_cache(const char *path, pgw_train_options options, pgw_engine_options machine)
 {
+    return train_view(path, NULL, options, machine);
+}
+
+outcome train_view(const char *path, const pgw_view_options *view, pgw_train_options options,
+                   pgw_engine_options machine)
+{
     pgw_engine *engine = engine_with(machine);
     outcome result = {.passes_min = UINT32_MAX};
     pgw_dataset *dataset;
@@ -101,6 +107,12 @@ outcome train_cache(const char *path, pgw_train_options options, pgw_engine_opti
     options.on_round = note_round;
     options.context = &result;
     ASSERT_OK(pgw_dataset_open(engine, path, &dataset, &test_error));
+    if (view) {
+        pgw_dataset *whole = dataset;
+
+        ASSERT_OK(pgw_dataset_view(whole, view, &dataset, &test_error));
+        pgw_dataset_close(whole);
+    }
     ASSERT_OK(pgw_train(dataset, &options, &model, &test_error));
     ASSERT_OK(pgw_model_save(model, "model.json", &test_error));
     pgw_model_close(model);

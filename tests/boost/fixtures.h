@@ -39,6 +39,10 @@ typedef struct outcome {
 /* Also asserts that the budget held, and that nothing stays charged. */
 outcome train_cache(const char *path, pgw_train_options options, pgw_engine_options machine);
 
+/* The same on a view of the cache, unless that is NULL. */
+outcome train_view(const char *path, const pgw_view_options *view, pgw_train_options options,
+                   pgw_engine_options machine);
+
 /* The budget that training asks for when it refuses one that only just opens the cache. */
 uint64_t least_budget(const char *path, pgw_train_options options, uint32_t threads);
 

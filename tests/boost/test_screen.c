@@ -134,9 +134,33 @@ START_TEST(a_screened_run_resumes)
 }
 END_TEST
 
+START_TEST(a_view_is_screened_by_its_own_rows_and_features)
+{
+    static bool features[FEATURES];
+    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 1, 3);
+    pgw_view_options some = {.share = 0.8, .features = features};
+    matrix data = skewed_data(PGW_SQUARED_ERROR, false);
+    pgw_engine_options machine = {PLENTY, .threads = 2};
+
+    for (uint32_t i = 0; i < FEATURES; i++)
+        features[i] = i != MARKER_STEP && i != COMMON_STEP - 1;
+    write_cache(&data, "skewed", 500, 0);
+    fill_unused_features(&data);
+    write_cache(&data, "full", 500, 0);
+    matrix_free(&data);
+
+    outcome plain = train_view("full", &some, options, machine);
+    outcome screened = train_view("skewed", &some, options, machine);
+
+    ck_assert_uint_eq(screened.trees_hash, plain.trees_hash);
+    ck_assert_uint_gt(screened.passes_max, plain.passes_max);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     test_add_large(tests, a_screened_run_resumes);
+    test_add_large(tests, a_view_is_screened_by_its_own_rows_and_features);
     tcase_add_loop_test(tests, screened_trees_are_the_unscreened_ones, 0,
                         test_is_brief() ? 1 : LENGTH_OF(cases));
 }

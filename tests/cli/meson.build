@@ -1,4 +1,4 @@
-foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises']
+foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises', 'views']
   programs += {'cli-' + name: files('test_' + name + '.c', 'run.c')}
 endforeach
 

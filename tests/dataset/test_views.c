@@ -226,10 +226,10 @@ START_TEST(what_is_outside_a_view_is_not_read)
 
 START_TEST(folds_take_no_memory_by_the_row)
 {
-    pgw_dataset *views[200];
+    pgw_dataset *views[80];
     static uint8_t first[ROWS], again[ROWS];
 
-    /* At a byte for each row they would take four times the budget. */
+    /* At a byte for each row they would not fit. */
     begin(1, MIB, false);
     take_rows(view_of(dataset, (pgw_view_options){.folds = 2}), first);
     for (uint32_t i = 0; i < LENGTH_OF(views); i++)

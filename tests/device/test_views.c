@@ -10,7 +10,7 @@ enum {
     ROWS = 3001,
     FEATURES = 72,
     PAGE_ROWS = 500,
-    MAX_BIN = 16
+    MAX_BIN = 256
 };
 
 /* They leave out the second stripe of Ellpack pages, and some columns that bear on the labels. */
@@ -74,7 +74,7 @@ static pgw_dataset *copy_of_view(void)
 {
     const pgw_cuts *all = pgw_dataset_info(table)->cuts;
     uint32_t offsets[FEATURES + 1] = {0};
-    float values[FEATURES * 20];
+    float values[FEATURES * MAX_BIN];
     pgw_cuts cuts = {0, all->max_bin, offsets, .values = values};
 
     for (uint32_t i = 0; i < FEATURES; i++) {
@@ -167,8 +167,13 @@ START_TEST(a_view_gives_the_model_of_its_copy)
     uint64_t expected = model_of(copy_of_view(), options);
 
     ck_assert_uint_eq(model_of(view_of(mask, kept), options), expected);
-    move_to(2 * MIB, 0);
-    ck_assert_uint_eq(model_of(view_of(mask, kept), options), expected);
+
+    pgw_view_options view = {.mask = mask, .mask_rows = ROWS, .features = kept};
+    outcome tight =
+        train_view("cache", &view, options, (pgw_engine_options){2 * MIB, .threads = 2});
+
+    ck_assert_uint_eq(tight.file_hash, expected);
+    ck_assert_uint_ne(tight.passes_max, options.max_depth); /* by groups, or by gathering nodes */
 
     /* It is resumed on the device, whose trees have the table's numbers for the features too. */
     options.rounds = 2;

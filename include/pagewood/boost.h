@@ -240,6 +240,9 @@ PGW_API bool pgw_is_model(const char *path);
 /* The training set's names. Pass it as pgw_build_options.schema to read files for prediction. */
 PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);
 
+/* As pgw_train_options.objective names it. */
+PGW_API const char *pgw_model_objective(const pgw_model *model);
+
 /* Values that a prediction has for each row: 1, unless it has several classes. */
 PGW_API uint32_t pgw_model_outputs(const pgw_model *model);
 

@@ -70,10 +70,15 @@ static void note_data(const pgw_trainer *trainer, pgw_word *facts)
     if (options->feature_weights)
         facts[PGW_FACT_FEATURE_WEIGHTS] = pgw_word_of_hash(feature_weights);
 
+    if (options->init_model)
+        facts[PGW_FACT_INIT_MODEL] = pgw_word_of_hash(options->init_model->digest);
+
     /* A validation set that decides nothing leaves no trace. */
     if (!options->early_stopping)
         return;
     facts[PGW_FACT_EARLY_STOPPING] = pgw_word_of_count(options->early_stopping);
+    facts[PGW_FACT_EVAL_METRIC] =
+        word_of_text(trainer->metric_list.items[trainer->metric_list.count - 1].name);
     facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(pgw_dataset_info(options->valid)->rows);
     facts[PGW_FACT_VALID_LABELS] = pgw_word_of_hash(trainer->valid_hashes.labels);
     facts[PGW_FACT_VALID_WEIGHTS] = pgw_word_of_hash(trainer->valid_hashes.weights);
@@ -135,7 +140,8 @@ pgw_status pgw_record_round(pgw_trainer *trainer, pgw_error *error)
     record->rounds = index + 1;
     if (trainer->options.early_stopping) {
         record->last_score = pgw_stopping_score(trainer);
-        if (index == 0 || pgw_is_better(pgw_stopping_metric(trainer), record->best_score)) {
+        if (index == trainer->init_rounds ||
+            pgw_is_better(pgw_stopping_metric(trainer), record->best_score)) {
             record->best_round = index;
             record->best_score = record->last_score;
             trainer->printed_best = trainer->printed;

@@ -7,6 +7,8 @@ boost_sources = files('checkpoint.c', 'columns.c', 'device_passes.c', 'device_pl
   'sapling.c', 'screen.c', 'small_nodes.c', 'subtree.c', 'train.c', 'valid.c')
 boost_sources += files('round.c', 'train_options.c', 'walk.c')
 boost_sources += files('numbering.c')
+boost_sources += files('evaluate.c', 'importance.c', 'init_model.c', 'metric.c', 'metric_auc.c',
+  'metric_names.c')
 boost_device_sources = files('device_rows.cu', 'device_search.cu', 'predict_kernels.cu')
 boost_deps = [libm, openmp, jansson, dependency('threads')]
 

@@ -53,6 +53,11 @@ const pgw_schema *pgw_model_schema(const pgw_model *model)
     return model->schema;
 }
 
+const char *pgw_model_objective(const pgw_model *model)
+{
+    return pgw_objective_name(model->objective);
+}
+
 int32_t pgw_model_negative_label(const pgw_model *model)
 {
     return model->negative_label;

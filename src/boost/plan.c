@@ -202,13 +202,15 @@ static uint64_t largest_page_bytes(const pgw_trainer *trainer)
     uint32_t row_bytes = state_row_bytes(trainer);
 
     return MAX(page_bytes(trainer->info, trainer->kind, row_bytes),
-               valid ? page_bytes(pgw_dataset_info(valid), trainer->kind, row_bytes) : 0);
+               valid ? page_bytes(pgw_dataset_info(valid), trainer->kind, row_bytes) : 0) +
+           pgw_init_model_bytes(trainer);
 }
 
 /* What must stay free while training runs. */
 static uint64_t headroom_bytes(const pgw_trainer *trainer, bool gathers)
 {
     return largest_page_bytes(trainer) + tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES +
+           pgw_scoring_bytes(trainer) +
            (gathers ? UINT64_C(8) * trainer->threads * trainer->info->page_rows_max : 0);
 }
 
@@ -354,6 +356,7 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_iter_close(trainer->iter);
     pgw_iter_close(trainer->valid_iter);
     pgw_close_scoring(trainer);
+    pgw_forget_init_model(trainer);
     pgw_device_unplan(trainer);
     pgw_state_close(trainer->margins);
     pgw_state_close(trainer->nodes);

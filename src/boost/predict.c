@@ -68,6 +68,16 @@ static uint64_t page_bytes(const predictor *run)
            (run->kind == PGW_KIND_SPARSE || run->on_device ? 0 : 2 * MIN(dense, csr));
 }
 
+uint64_t pgw_prediction_bytes(const pgw_model *model, const pgw_info *data)
+{
+    uint64_t words = UINT64_C(2) * pgw_schema_features(model->schema) + data->features;
+
+    for (uint32_t feature = 0; feature < data->features; feature++)
+        words += pgw_schema_categories(data->schema, feature);
+    return page_bytes(&(predictor){.data = data, .kind = choose_kind(data, false)}) +
+           words * sizeof(uint32_t) + (UINT64_C(1) << 19);
+}
+
 static uint64_t row_key_bytes(const predictor *run)
 {
     return MAX(run->forest.slot_count, 1) * sizeof(uint32_t);

@@ -24,6 +24,9 @@ typedef struct pgw_forest {
     pgw_tree tree;        /* the last that was read */
 } pgw_forest;
 
+/* predict.c. About the least that pgw_predict needs, for trees of the usual sizes. */
+uint64_t pgw_prediction_bytes(const pgw_model *model, const pgw_info *data);
+
 /* Measures the trees and gives out the slots. The forest must be closed, even after a failure. */
 PGW_CHECKED pgw_status pgw_forest_open(pgw_forest *forest, const pgw_model *model,
                                        pgw_error *error);

@@ -10,6 +10,7 @@ static const struct {
     const char *key;
     const char *subject; /* of a hash, for a message */
 } fact_names[PGW_FACTS] = {
+    [PGW_FACT_INIT_MODEL] = {"init_model", "initial trees"},
     [PGW_FACT_OBJECTIVE] = {"objective"},
     [PGW_FACT_MAX_DEPTH] = {"max_depth"},
     [PGW_FACT_ETA] = {"eta"},
@@ -28,6 +29,7 @@ static const struct {
     [PGW_FACT_COLSAMPLE_BYNODE] = {"colsample_bynode"},
     [PGW_FACT_SEED] = {"seed"},
     [PGW_FACT_EARLY_STOPPING] = {"early_stopping"},
+    [PGW_FACT_EVAL_METRIC] = {"eval_metric"},
     [PGW_FACT_ROWS] = {"rows"},
     [PGW_FACT_FEATURES] = {"features"},
     [PGW_FACT_VALID_ROWS] = {"valid_rows"},
@@ -127,7 +129,7 @@ static pgw_status read_word(pgw_json *json, pgw_word *word)
 {
     PGW_TRY(pgw_json_string(json));
 
-    size_t length = strspn(json->text, "abcdefghijklmnopqrstuvwxyz0123456789+-.:_");
+    size_t length = strspn(json->text, "abcdefghijklmnopqrstuvwxyz0123456789+-.:_@");
 
     if (json->text[length] || length >= sizeof word->text)
         return PGW_JSON_FAIL(json, "the record of the training cannot hold \"%s\"", json->text);

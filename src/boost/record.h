@@ -9,6 +9,7 @@
 
 /* What two runs must agree on. Each is kept as text, and is empty where it does not apply. */
 typedef enum pgw_fact {
+    PGW_FACT_INIT_MODEL, /* a hash; it comes first, since it decides others */
     PGW_FACT_OBJECTIVE,
     PGW_FACT_MAX_DEPTH,
     PGW_FACT_ETA,
@@ -27,6 +28,7 @@ typedef enum pgw_fact {
     PGW_FACT_COLSAMPLE_BYNODE,
     PGW_FACT_SEED,
     PGW_FACT_EARLY_STOPPING,
+    PGW_FACT_EVAL_METRIC,
     PGW_FACT_ROWS,
     PGW_FACT_FEATURES,
     PGW_FACT_VALID_ROWS,
@@ -41,7 +43,7 @@ typedef enum pgw_fact {
     PGW_FACTS,
 } pgw_fact;
 
-/* Letters, digits and "+-.:_" only, so it needs no escapes. */
+/* Letters, digits and "+-.:_@" only, so it needs no escapes. */
 typedef struct pgw_word {
     char text[32];
 } pgw_word;

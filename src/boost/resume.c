@@ -48,7 +48,7 @@ static pgw_status check_checkpoint(const pgw_trainer *trainer, const pgw_model *
                         path);
     PGW_TRY(pgw_record_compare(record, &own->record, path, error));
     if (record->digest != pgw_record_digest(record, found->digest) ||
-        record->best_round >= record->rounds ||
+        record->best_round >= record->rounds || pgw_model_rounds(found) <= trainer->init_rounds ||
         pgw_model_rounds(found) != (record->cut ? record->best_round + 1 : record->rounds) ||
         found->outputs != own->outputs || found->base_score != own->base_score)
         return refuse_damaged(trainer, error);
@@ -203,6 +203,9 @@ pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error)
     uint32_t rounds = pgw_model_rounds(model);
     uint64_t digest = model->digest;
 
+    /* With no checkpoint, the trees are the initial model's. */
+    if (trainer->saved_rounds == 0)
+        return pgw_predict_margins(trainer, error);
     if (pgw_training_is_over(trainer)) {
         pgw_report(trainer->engine, PGW_LEVEL_INFO, "%s needs no more rounds",
                    trainer->options.path);
@@ -216,7 +219,9 @@ pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error)
     model->record.cut = 0;
     trainer->first_round = rounds - 1;
     PGW_TRY(pgw_model_truncate(model, trainer->first_round, error));
-    if (trainer->first_round > 0)
+    if (trainer->options.init_model)
+        PGW_TRY(pgw_predict_margins(trainer, error));
+    else if (trainer->first_round > 0)
         PGW_TRY(replay_trees(trainer, error));
     return repeat_last_round(trainer, digest, error);
 }

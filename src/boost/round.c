@@ -63,6 +63,11 @@ pgw_status pgw_extend_reach(pgw_grower *grower, pgw_error *error)
 
     for (uint32_t node = 0; node < grower->routes.count; node++)
         largest = fmaxf(largest, fabsf(grower->routes.values[node]));
+    return pgw_extend_reach_by(grower, largest, error);
+}
+
+pgw_status pgw_extend_reach_by(pgw_grower *grower, float largest, pgw_error *error)
+{
     /* Adding in float32 may round a margin outward. */
     grower->reach += largest + (fabsf(grower->base_margin) + grower->reach + largest) * FLT_EPSILON;
     if (fabsf(grower->base_margin) + grower->reach > FLT_MAX)

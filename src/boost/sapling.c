@@ -134,6 +134,18 @@ static uint32_t table_number(const pgw_split_rules *rules, uint32_t number)
     return number < rules->listed_count ? rules->listed[number] : PGW_NONE;
 }
 
+static void translate(const pgw_translation *into, pgw_node *split, uint32_t *categories)
+{
+    if (into->codes && split->category_count) {
+        uint32_t *codes = categories + split->category_start;
+
+        for (uint32_t i = 0; i < split->category_count; i++)
+            codes[i] = into->codes[split->feature][codes[i]];
+        qsort(codes, split->category_count, sizeof *codes, compare_codes);
+    }
+    split->feature = into->features[split->feature];
+}
+
 /* The tree's own array is the queue: a node's children join it when the node is reached. */
 static void renumber(const pgw_sapling *sapling, const pgw_split_rules *rules, float intercept,
                      pgw_tree *tree)
@@ -149,7 +161,6 @@ static void renumber(const pgw_sapling *sapling, const pgw_split_rules *rules, f
         tree->nodes[tree->node_count] = sapling->nodes[node->left].node;
         tree->nodes[tree->node_count + 1] = sapling->nodes[node->left + 1].node;
         node->left = tree->node_count;
-        node->feature = pgw_model_number(rules, node->feature);
         tree->node_count += 2;
         if (node->category_count) {
             memcpy(tree->categories + tree->category_count,
@@ -158,6 +169,10 @@ static void renumber(const pgw_sapling *sapling, const pgw_split_rules *rules, f
             node->category_start = tree->category_count;
             tree->category_count += node->category_count;
         }
+        if (rules->translation)
+            translate(rules->translation, node, tree->categories);
+        else
+            node->feature = pgw_model_number(rules, node->feature);
     }
 }
 

@@ -30,6 +30,13 @@ typedef struct pgw_sapling {
     uint32_t *categories;
 } pgw_sapling;
 
+/* From the table's features and categories to those of a model that has other numbers for them. */
+typedef struct pgw_translation {
+    pgw_schema *schema; /* the model's */
+    uint32_t *features;
+    uint32_t **codes; /* for each categorical feature of the table; NULL if they are the same */
+} pgw_translation;
+
 /* A node costs this much, with its routes and its copy for the model. */
 #define PGW_NODE_BYTES                                                                             \
     (sizeof(pgw_grown) + sizeof(pgw_split) + 3 * sizeof(float) + sizeof(pgw_node))

@@ -61,7 +61,9 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error
     trainer->kernels = kernels_for(stats.isa);
     trainer->node_bytes = options->max_depth < 8 ? 1 : options->max_depth < 16 ? 2 : 4;
     trainer->rules = (pgw_split_rules){.options = options, .cuts = trainer->info->cuts};
+    PGW_TRY(pgw_admit_init_model(trainer, error));
     PGW_TRY(pgw_choose_loss(trainer, error));
+    PGW_TRY(pgw_choose_metrics(trainer, error));
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->growers, trainer->loss.outputs, sizeof(pgw_grower),
                       "training", error));
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->workspaces, trainer->threads,
@@ -71,6 +73,7 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error
     pgw_find_common_features(trainer);
     PGW_TRY(pgw_start_model(trainer, error));
     PGW_TRY(pgw_number_features(trainer, error));
+    PGW_TRY(pgw_inherit_init_model(trainer, error));
     PGW_TRY(pgw_begin_record(trainer, error));
     return *checkpoint ? pgw_adopt_checkpoint(trainer, *checkpoint, error) : PGW_OK;
 }

@@ -86,6 +86,15 @@ static pgw_status check_options(const pgw_train_options *options, pgw_error *err
     return check_numbers(options, error);
 }
 
+static pgw_status check_metrics(const pgw_train_options *options, pgw_error *error)
+{
+    pgw_loss loss = {.parameters = pgw_parameters_of(options)};
+    pgw_metric_list list;
+
+    pgw_objective_find(options->objective, &loss.objective);
+    return pgw_metrics_parse(options->eval_metric, &loss, &list, error);
+}
+
 /* Zero is a value here, so the members that the caller lacks are left at their defaults. */
 pgw_status pgw_take_train_options(pgw_train_options *options, const pgw_train_options *given,
                                   size_t size, pgw_error *error)
@@ -94,6 +103,7 @@ pgw_status pgw_take_train_options(pgw_train_options *options, const pgw_train_op
     if (given)
         PGW_TRY(pgw_take_options(options, MIN(size, sizeof *options), given, size, error));
     PGW_TRY(pgw_settle_objective(options, error));
+    PGW_TRY(check_metrics(options, error));
     return check_options(options, error);
 }
 

@@ -15,6 +15,7 @@
  *     valid.c        metrics on the validation set
  *     checkpoint.c   the model's record, early stopping, and saving
  *     resume.c       going on from a model file
+ *     init_model.c   training on from another run's model
  *     device_*       the same passes and searches on a device; see device_trainer.h
  *
  * Sums are integers, so which of these ways a split is found by never changes the split.
@@ -23,6 +24,8 @@
 #define PGW_BOOST_TRAINER_H
 
 #include "choice.h"
+#include "exact_sum.h"
+#include "metric.h"
 #include "sapling.h"
 #include "search.h"
 
@@ -34,8 +37,6 @@
 #ifndef MIB
 #define MIB (UINT64_C(1) << 20)
 #endif
-
-__extension__ typedef __int128 pgw_wide_sum;
 
 /* One output's tree of the round. */
 typedef struct pgw_grower {
@@ -143,7 +144,8 @@ typedef struct pgw_trainer {
     pgw_state *valid_margins;
     pgw_state *valid_nodes; /* only on a device */
     pgw_iter *valid_iter;
-    struct pgw_scorer *scorer;
+    pgw_metric_list metric_list;
+    pgw_scorer *scorer;
     pgw_metric metrics[PGW_METRICS_MAX];
 
     /* checkpoint.c and resume.c */
@@ -153,6 +155,10 @@ typedef struct pgw_trainer {
     pgw_printed printed_best; /* those up to the best */
     uint32_t saved_rounds;    /* of the model at options.path, if this run saved or resumed it */
     uint32_t first_round;     /* that this run grows: its margins have every earlier tree */
+
+    /* init_model.c */
+    uint32_t init_rounds; /* of options.init_model; options.rounds includes them */
+    pgw_translation translation;
 } pgw_trainer;
 
 /* One pass's worth of a level. */
@@ -254,6 +260,7 @@ PGW_CHECKED pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_e
 
 /* Takes the leaves of the grower's routes into its reach. */
 PGW_CHECKED pgw_status pgw_extend_reach(pgw_grower *grower, pgw_error *error);
+PGW_CHECKED pgw_status pgw_extend_reach_by(pgw_grower *grower, float largest, pgw_error *error);
 
 /* checkpoint.c. The first comes before any work, and the second once the labels are known. */
 PGW_CHECKED pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error);
@@ -379,7 +386,26 @@ PGW_CHECKED pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error
 /* small_nodes.c. Finishes the buds that fit the arena, and leaves the rest without histograms. */
 PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error);
 
-/* valid.c. A whole pass, in the three steps below. */
+/* init_model.c. Checks options.init_model, if there is one, and fits the options to it. */
+PGW_CHECKED pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error);
+
+/* Gives the new model its schema and its trees. */
+PGW_CHECKED pgw_status pgw_inherit_init_model(pgw_trainer *trainer, pgw_error *error);
+
+/* Finds the margins and the reach that the model's trees give, whatever their thresholds. */
+PGW_CHECKED pgw_status pgw_predict_margins(pgw_trainer *trainer, pgw_error *error);
+
+/* What that needs to be free. */
+uint64_t pgw_init_model_bytes(const pgw_trainer *trainer);
+void pgw_forget_init_model(pgw_trainer *trainer);
+
+/* valid.c. Refuses metrics that cannot score the validation set. */
+PGW_CHECKED pgw_status pgw_choose_metrics(pgw_trainer *trainer, pgw_error *error);
+
+/* The least that they take, from the first round's end on. */
+uint64_t pgw_scoring_bytes(const pgw_trainer *trainer);
+
+/* A whole pass, in the three steps below. */
 PGW_CHECKED pgw_status pgw_score_valid(pgw_trainer *trainer, pgw_error *error);
 
 /* Restarts trainer->valid_iter, whose every window must then be scored. */

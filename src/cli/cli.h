@@ -36,6 +36,7 @@ typedef struct cli_job {
     pgw_dataset
         *companion; /* train's validation set, ingest's reference, or what drop began with */
     pgw_model *model;
+    pgw_model *init_model;
     cli_report report;
 } cli_job;
 
@@ -51,6 +52,8 @@ PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
 /* What the commands that give a cache say of it: members of a JSON object, or lines. */
 void put_info(json_writer *json, const pgw_info *info);
 void print_summary(const pgw_info *info);
+PGW_CHECKED pgw_status run_eval(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_importance(cli_job *job, pgw_error *error);
 
 /* files.c. Lists of paths end with NULL. */
 
@@ -95,6 +98,8 @@ PGW_CHECKED pgw_status check_output(const cli_options *options, pgw_error *error
 /* The same for predictions, which are known by the mark that a flushed file of them is given. */
 PGW_CHECKED pgw_status check_predictions_output(const cli_options *options, pgw_error *error);
 void mark_predictions(FILE *file);
+
+bool is_same_file(const char *path, const char *other);
 
 /* Whether `path` is the file or pipe that takes standard output. Terminals do not count. */
 bool is_standard_output(const char *path);

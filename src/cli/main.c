@@ -48,6 +48,13 @@ static const command commands[] = {
      "DATA is a cache, or what ingest takes. Prints one line a row, with classes\n"
      "separated by commas. Columns and categories are matched to the model by name.\n",
      OUTPUT | PREDICTING | READING, 2, .takes_more = true},
+    {"eval", run_eval, "MODEL.json DATA...", "score a model on labelled data",
+     "DATA is a cache, or what ingest takes. Prints each metric's name and value.\n",
+     EVALUATING | READING, 2, .takes_more = true},
+    {"importance", run_importance, "MODEL.json", "show what a model's splits say of each feature",
+     "For each feature that is split on: the number of splits (weight), their mean gain\n"
+     "and hessian (cover), and the totals of those, as XGBoost's get_score has them.\n",
+     0, 1, .takes_more = false},
 };
 
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)
@@ -59,7 +66,7 @@ static void print_overview(FILE *file)
           "Commands:\n",
           file);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        fprintf(file, "  %-9s%s\n", commands[i].name, commands[i].summary);
+        fprintf(file, "  %-12s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExample:\n"
           "  pagewood ingest sales.csv.gz -o sales.pgw --label price\n"
           "  pagewood train sales.pgw -o model.json --memory 2G\n"
@@ -106,6 +113,7 @@ static pgw_status run_command(const command *chosen, char **words, cli_reader *r
     if (status == PGW_OK)
         status = check_written(stdout, NULL, error);
     pgw_model_close(job.model);
+    pgw_model_close(job.init_model);
     pgw_dataset_close(job.companion);
     pgw_dataset_close(job.dataset);
     pgw_engine_close(job.engine);

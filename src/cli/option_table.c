@@ -49,8 +49,12 @@ const option option_table[] = {
            "score this after each round; repeat for more files"),
     OPTION(TRAINING, REAL, "holdout", "SHARE", holdout,
            "or score this share of the rows or queries, drawn\nby --seed, and train on the rest"),
+    OPTION(TRAINING | EVALUATING, LIST, "metric", "NAME,...", metrics,
+           "rmse, mae, logloss, error, mlogloss, merror, auc,\nndcg, ndcg@K, aft-nloglik or poisson-nloglik\n"
+           "(the objective's own)"),
+    OPTION(TRAINING, TEXT, "init-model", "FILE", init_model, "add --rounds more to this model"),
     OPTION(TRAINING, COUNT, "early-stopping", "N", train.early_stopping,
-           "stop after N rounds without a better --valid loss,\nand keep the rounds up to the best",
+           "stop after N rounds without a better last metric,\nand keep the rounds up to the best",
            .least = 1, .most = UINT32_MAX),
     OPTION(TRAINING, COUNT, "checkpoint", "N", train.checkpoint_rounds,
            "save the model every N rounds, and when stopped", .least = 1, .most = UINT32_MAX),

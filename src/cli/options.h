@@ -30,6 +30,8 @@ typedef struct cli_options {
     pgw_train_options train;
     text_list feature_weights;
     text_list valid;
+    text_list metrics;
+    const char *init_model;
 
     const char *rows;
     text_list features;
@@ -56,6 +58,7 @@ typedef enum option_group {
     DROPPING = 1 << 7,
     VERIFYING = 1 << 8,
     GENERAL = 1 << 9,
+    EVALUATING = 1 << 14,
 } option_group;
 
 typedef enum option_type {

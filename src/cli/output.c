@@ -64,6 +64,14 @@ static bool lists_file(const text_list *paths, const struct stat *file)
     return false;
 }
 
+bool is_same_file(const char *path, const char *other)
+{
+    struct stat files[2];
+
+    return stat(path, &files[0]) == 0 && stat(other, &files[1]) == 0 &&
+           same_file(&files[0], &files[1]);
+}
+
 bool is_standard_output(const char *path)
 {
     struct stat file;

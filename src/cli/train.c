@@ -10,6 +10,7 @@ typedef struct training {
     cli_job *job;
     json_writer json; /* its file is NULL without --json */
     float *feature_weights;
+    uint32_t init_rounds;
     uint32_t rounds;
     uint64_t passes;
 } training;
@@ -64,7 +65,7 @@ static void on_round(void *context, const pgw_round *round)
     if (run->json.file)
         put_round(&run->json, round);
     else if (!run->job->options.quiet)
-        print_round(round, run->job->options.train.rounds);
+        print_round(round, run->job->options.train.rounds + run->init_rounds);
 }
 
 static void print_totals(const training *run, double seconds, const pgw_stats *stats)
@@ -79,7 +80,8 @@ static void print_totals(const training *run, double seconds, const pgw_stats *s
            format_count(run->rounds).text, format_seconds(seconds).text,
            format_seconds((double)stats->stall_ns / 1e9).text);
     if (pgw_model_best(run->job->model, &best, &score))
-        printf("best      round %u, with a loss of %#.6g; the model ends there\n", best + 1, score);
+        printf("best      round %u, with a score of %#.6g; the model ends there\n", best + 1,
+               score);
     printf("passes    %s, which read %s\n", format_count(run->passes).text,
            format_bytes(stats->bytes_read).text);
     printf("fetches   %s sparse, %s %s, %s metadata, %s state\n",
@@ -146,6 +148,12 @@ static pgw_status check_usage(training *run, pgw_error *error)
     PGW_TRY(check_view_options(options, error));
     if (options->train.early_stopping && !options->valid.count && isnan(options->holdout))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid or --holdout");
+    if (options->metrics.count && !options->valid.count && isnan(options->holdout))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--metric needs --valid or --holdout");
+    if (options->train.path && options->init_model &&
+        is_same_file(options->init_model, options->output))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "a checkpoint cannot replace --init-model, which --resume needs");
     if (strcmp(options->output, "-") == 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the model needs a file, not \"-\"");
     if (options->json && is_standard_output(options->output))
@@ -157,6 +165,20 @@ static pgw_status check_usage(training *run, pgw_error *error)
     if (options->valid.count)
         PGW_TRY(check_data(options->valid.items, error));
     return check_model_path(run->job, error);
+}
+
+static pgw_status load_init_model(training *run, pgw_error *error)
+{
+    cli_job *job = run->job;
+
+    PGW_TRY(pgw_model_load(job->engine, job->options.init_model, &job->init_model, error));
+    job->options.train.init_model = job->init_model;
+    run->init_rounds = pgw_model_rounds(job->init_model);
+    /* The library checks this too, but only after an ingest. */
+    if (strcmp(pgw_model_objective(job->init_model), job->options.train.objective) != 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--init-model needs its own --objective, %s",
+                        pgw_model_objective(job->init_model));
+    return PGW_OK;
 }
 
 static pgw_status open_datasets(cli_job *job, pgw_error *error)
@@ -232,6 +254,7 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     pgw_train_options *options = &job->options.train;
     training run = {.job = job};
 
+    options->eval_metric = (const char *const *)job->options.metrics.items;
     /* Otherwise the model is saved afterwards, and that is not timed as training. */
     if (options->checkpoint_rounds || options->resume)
         options->path = job->options.output;
@@ -244,6 +267,8 @@ pgw_status run_train(cli_job *job, pgw_error *error)
 
     pgw_status status = check_usage(&run, error);
 
+    if (status == PGW_OK && job->options.init_model)
+        status = load_init_model(&run, error);
     if (status == PGW_OK)
         status = open_datasets(job, error);
     if (status == PGW_OK)

@@ -1,0 +1,159 @@
+/* Prediction gives runs of rows. A walk over the metadata keeps up with it, and collects pages. */
+#include "evaluate.h"
+
+#include "metric.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct follower {
+    const pgw_model *model;
+    pgw_dataset *dataset;
+    pgw_iter *iter;
+    const pgw_page *page;
+    uint32_t row; /* the next of the page that is to be predicted */
+
+    /* Both NULL if the margins go to the row state. */
+    pgw_scorer *scorer;
+    float *margins;
+} follower;
+
+pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data, pgw_error *error)
+{
+    const char *name;
+
+    if (data->has_labels && pgw_schema_category(model->schema, PGW_LABEL, 0) &&
+        !pgw_schema_category(data->schema, PGW_LABEL, 0))
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "the model's classes have names, such as \"%s\", but the labels are numbers",
+            pgw_schema_category(model->schema, PGW_LABEL, 0));
+    for (uint32_t code = 0; (name = pgw_schema_category(data->schema, PGW_LABEL, code)); code++) {
+        uint32_t known = pgw_schema_find_category(model->schema, PGW_LABEL, name, strlen(name));
+
+        if (known == PGW_NONE)
+            return PGW_FAIL(error, PGW_ERR_INPUT, "the model has no class \"%s\"", name);
+        if (known != code)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "\"%s\" is class %u of the model, but class %u of the data: build the "
+                            "data with the model's schema, or its training set as reference",
+                            name, known, code);
+    }
+    return PGW_OK;
+}
+
+/* The metrics have checked the labels' range. Prediction lets an unknown class pass, as NaN. */
+static pgw_status check_labels(const follower *self, pgw_error *error)
+{
+    const pgw_page *page = self->page;
+    uint32_t targets = pgw_dataset_info(self->dataset)->targets;
+    bool classes = self->model->objective == PGW_SOFTPROB;
+
+    for (uint64_t i = 0; page->labels && i < (uint64_t)page->rows * targets; i++) {
+        float label = page->labels[i];
+        uint64_t row = page->base_row + i / targets;
+        char place[PGW_PLACE_BYTES];
+
+        if (!pgw_is_selected(page->selected, (uint32_t)(i / targets)) ||
+            (classes ? label == truncf(label) : !isnan(label)))
+            continue;
+        if (!pgw_dataset_locate(self->dataset, row, place, sizeof place))
+            snprintf(place, sizeof place, "row %" PRIu64, row);
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has a label that is none of the model's classes",
+                        place);
+    }
+    return PGW_OK;
+}
+
+/* Moves on to a row that is selected, or to the end, and scores each page that it leaves. */
+static pgw_status seek_row(follower *self, pgw_error *error)
+{
+    while (self->page) {
+        while (self->row < self->page->rows && !pgw_is_selected(self->page->selected, self->row))
+            self->row++;
+        if (self->row < self->page->rows)
+            break;
+        if (self->scorer) {
+            PGW_TRY(check_labels(self, error));
+            PGW_TRY(pgw_scorer_add(self->scorer, self->page, self->margins, 0, error));
+        }
+        self->row = 0;
+        PGW_TRY(pgw_iter_next(self->iter, &self->page, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status take_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
+                            pgw_error *error)
+{
+    follower *self = context;
+
+    (void)base_row;
+    for (uint32_t i = 0; i < rows; i++) {
+        float *margins = self->margins ? self->margins : self->page->states[PGW_STATE_MARGINS];
+
+        for (uint32_t output = 0; output < self->model->outputs; output++)
+            margins[output * pgw_padded(self->page->rows) + self->row] = *values++;
+        self->row++;
+        PGW_TRY(seek_row(self, error));
+    }
+    return PGW_OK;
+}
+
+/* The first page is taken first, so that prediction leaves room for one. */
+static pgw_status follow(follower *self, pgw_error *error)
+{
+    pgw_predict_options options = {.margins = true, .on_rows = take_rows, .context = self};
+
+    PGW_TRY(pgw_iter_next(self->iter, &self->page, error));
+    PGW_TRY(seek_row(self, error));
+    return pgw_predict(self->model, self->dataset, &options, error);
+}
+
+pgw_status pgw_predict_into_state(const pgw_model *model, pgw_dataset *dataset, pgw_iter *iter,
+                                  pgw_error *error)
+{
+    return follow(&(follower){model, dataset, .iter = iter}, error);
+}
+
+static pgw_status score(follower *self, const pgw_metric_list *list, const pgw_loss *loss,
+                        pgw_metric *metrics, pgw_error *error)
+{
+    const pgw_info *data = pgw_dataset_info(self->dataset);
+    pgw_iter_options walk = pgw_scorer_walk(list);
+    uint64_t margins = pgw_padded(data->page_rows_max) * loss->outputs;
+    uint64_t least = pgw_scorer_bytes(list, data, 1) + margins * sizeof(float) +
+                     data->page_bytes_max[PGW_KIND_METADATA] +
+                     pgw_prediction_bytes(self->model, data);
+
+    PGW_TRY(pgw_require(data->engine, least, "evaluation", error));
+    PGW_TRY(pgw_scorer_open(list, loss, data, 1, least, &self->scorer, error));
+    PGW_TRY(pgw_alloc(data->engine, &self->margins, margins, sizeof(float), "metrics", error));
+    PGW_TRY(pgw_iter_open(self->dataset, &walk, &self->iter, error));
+    PGW_TRY(follow(self, error));
+    return pgw_scorer_finish(self->scorer, "", metrics, error);
+}
+
+pgw_status pgw_evaluate(const pgw_model *model, pgw_dataset *dataset, const char *const *names,
+                        pgw_metric metrics[PGW_METRICS_MAX], uint32_t *count, pgw_error *error)
+{
+    const pgw_info *data = pgw_dataset_info(dataset);
+    pgw_loss loss = {
+        .objective = model->objective, .outputs = model->outputs, .parameters = model->parameters};
+    follower self = {model, .dataset = dataset};
+    pgw_metric_list list;
+
+    *count = 0;
+    PGW_TRY(pgw_metrics_parse(names, &loss, &list, error));
+    PGW_TRY(pgw_check_classes(model, data, error));
+    PGW_TRY(pgw_metrics_check(&list, &loss, data, "the data", error));
+
+    pgw_status status = score(&self, &list, &loss, metrics, error);
+
+    pgw_iter_close(self.iter);
+    pgw_free(self.margins);
+    pgw_scorer_close(self.scorer);
+    if (status == PGW_OK)
+        *count = list.count;
+    return status;
+}

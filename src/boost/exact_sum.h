@@ -1,0 +1,49 @@
+/* A sum of doubles that no order of its terms can change: one integer for each run of exponents. */
+#ifndef PGW_BOOST_EXACT_SUM_H
+#define PGW_BOOST_EXACT_SUM_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#define PGW_LIMB_BITS 16
+#define PGW_LIMBS (2048 / PGW_LIMB_BITS)
+
+__extension__ typedef __int128 pgw_wide_sum;
+
+/* It starts zeroed, and has room for 2^59 terms. */
+typedef struct pgw_exact_sum {
+    pgw_wide_sum limbs[PGW_LIMBS];
+} pgw_exact_sum;
+
+/* A term must be finite. One that is subnormal counts as 0. */
+static inline void pgw_exact_add(pgw_exact_sum *sum, double term)
+{
+    const uint64_t leading = UINT64_C(1) << 52;
+    uint64_t bits;
+
+    memcpy(&bits, &term, sizeof bits);
+
+    uint32_t exponent = bits >> 52 & 2047;
+    int64_t mantissa = exponent ? (int64_t)(bits % leading + leading) : 0;
+
+    sum->limbs[exponent / PGW_LIMB_BITS] +=
+        (pgw_wide_sum)(term < 0 ? -mantissa : mantissa) * (1 << exponent % PGW_LIMB_BITS);
+}
+
+static inline void pgw_exact_merge(pgw_exact_sum *sum, const pgw_exact_sum *more)
+{
+    for (int i = 0; i < PGW_LIMBS; i++)
+        sum->limbs[i] += more->limbs[i];
+}
+
+static inline double pgw_exact_value(const pgw_exact_sum *sum)
+{
+    double value = 0;
+
+    for (int i = 0; i < PGW_LIMBS; i++)
+        value += ldexp((double)sum->limbs[i], i * PGW_LIMB_BITS - 1023 - 52);
+    return value;
+}
+
+#endif

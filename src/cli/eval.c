@@ -1,0 +1,47 @@
+/* pagewood eval */
+#include "cli.h"
+
+pgw_status run_eval(cli_job *job, pgw_error *error)
+{
+    const cli_options *options = &job->options;
+    char **data = options->arguments.items + 1;
+    const char *const *names = (const char *const *)options->metrics.items;
+    json_writer json = {.file = stdout};
+    pgw_metric metrics[PGW_METRICS_MAX];
+    uint32_t count;
+
+    PGW_TRY(check_view_options(options, error));
+    PGW_TRY(check_data(data, error));
+    PGW_TRY(pgw_model_load(job->engine, options->arguments.items[0], &job->model, error));
+
+    /* A metric that is wrong should not wait for an ingest. */
+    pgw_train_options like_model;
+
+    pgw_train_defaults(&like_model);
+    like_model.objective = pgw_model_objective(job->model);
+    like_model.eval_metric = names;
+    PGW_TRY(pgw_train_check(&like_model, error));
+
+    pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
+
+    PGW_TRY(open_data(job, data, &build, &job->dataset, error));
+    if (pgw_is_cache(data[0]))
+        PGW_TRY(check_cache_options(options, job->dataset, false, error));
+    PGW_TRY(apply_views(job, error));
+    PGW_TRY(pgw_evaluate(job->model, job->dataset, names, metrics, &count, error));
+
+    console_erase_bar();
+    if (!options->json) {
+        for (uint32_t i = 0; i < count; i++)
+            printf("%-16s %#.6g\n", metrics[i].name, metrics[i].value);
+        return PGW_OK;
+    }
+    put_open(&json, NULL, '{');
+    put_integer(&json, "rows", pgw_dataset_info(job->dataset)->rows);
+    put_open(&json, "metrics", '{');
+    for (uint32_t i = 0; i < count; i++)
+        put_double(&json, metrics[i].name, metrics[i].value);
+    put_close(&json, '}');
+    put_close(&json, '}');
+    return PGW_OK;
+}

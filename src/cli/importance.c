@@ -1,0 +1,97 @@
+/* pagewood importance */
+#include "cli.h"
+
+#include <stdlib.h>
+
+/* By falling total gain, and then by feature. */
+static int compare_features(const void *a, const void *b)
+{
+    const pgw_importance *one = *(const pgw_importance *const *)a;
+    const pgw_importance *other = *(const pgw_importance *const *)b;
+
+    if (one->total_gain != other->total_gain)
+        return one->total_gain < other->total_gain ? 1 : -1;
+    return (one > other) - (one < other);
+}
+
+static void put_feature(json_writer *json, uint32_t feature, const char *name,
+                        const pgw_importance *scores)
+{
+    put_open(json, NULL, '{');
+    put_integer(json, "feature", feature);
+    put_text(json, "name", name);
+    put_integer(json, "weight", scores->weight);
+    put_double(json, "gain", scores->gain);
+    put_double(json, "cover", scores->cover);
+    put_double(json, "total_gain", scores->total_gain);
+    put_double(json, "total_cover", scores->total_cover);
+    put_close(json, '}');
+}
+
+/* The name comes last, where its width cannot disturb the columns. */
+static void print_feature(uint32_t feature, const char *name, const pgw_importance *scores)
+{
+    printf("%8s %12.6g %12.6g %12.6g %12.6g  ", format_count(scores->weight).text, scores->gain,
+           scores->cover, scores->total_gain, scores->total_cover);
+    if (name)
+        print_escaped(stdout, name);
+    else
+        printf("f%u", feature);
+    putchar('\n');
+}
+
+static void print_features(const cli_job *job, const pgw_importance *scores,
+                           const pgw_importance **used)
+{
+    const pgw_schema *schema = pgw_model_schema(job->model);
+    json_writer json = {.file = stdout};
+    uint32_t count = 0;
+
+    for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++)
+        if (scores[feature].weight > 0)
+            used[count++] = &scores[feature];
+    qsort(used, count, sizeof(pgw_importance *), compare_features);
+
+    console_erase_bar();
+    if (job->options.json) {
+        put_open(&json, NULL, '{');
+        put_open(&json, "features", '[');
+    } else {
+        puts("  weight         gain        cover   total_gain  total_cover  feature");
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t feature = (uint32_t)(used[i] - scores);
+
+        if (job->options.json)
+            put_feature(&json, feature, pgw_schema_name(schema, feature), used[i]);
+        else
+            print_feature(feature, pgw_schema_name(schema, feature), used[i]);
+    }
+    if (job->options.json) {
+        put_close(&json, ']');
+        put_close(&json, '}');
+    }
+}
+
+pgw_status run_importance(cli_job *job, pgw_error *error)
+{
+    pgw_importance *scores;
+    const pgw_importance **used = NULL;
+
+    PGW_TRY(pgw_model_load(job->engine, job->options.arguments.items[0], &job->model, error));
+
+    uint32_t features = pgw_schema_features(pgw_model_schema(job->model));
+
+    PGW_TRY(pgw_alloc(job->engine, &scores, features, sizeof *scores, "importance", error));
+
+    pgw_status status =
+        pgw_alloc(job->engine, &used, features, sizeof(pgw_importance *), "importance", error);
+
+    if (status == PGW_OK)
+        status = pgw_model_importance(job->model, scores, error);
+    if (status == PGW_OK)
+        print_features(job, scores, used);
+    pgw_free(used);
+    pgw_free(scores);
+    return status;
+}

@@ -57,6 +57,7 @@ typedef struct pgw_file_options {
     const char *label_lower_bound;
     const char *label_upper_bound;
     const char *const *not_missing; /* usual missing tokens that are values here, such as "NA" */
+    const char *base_margin;
 } pgw_file_options;
 
 /*

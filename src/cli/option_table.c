@@ -97,6 +97,8 @@ const option option_table[] = {
            "the column of a censored label's lower bound"),
     OPTION(READING, TEXT, "label-upper-bound", "COL", file.label_upper_bound,
            "the column of its upper bound, which may be inf"),
+    OPTION(READING, TEXT, "base-margin", "COL", file.base_margin,
+           "the column of margins that rows start from"),
     OPTION(READING, LIST, "ignore", "COL,...", ignore, "columns to leave out"),
     OPTION(READING, LIST, "categorical", "COL,...", categorical,
            "columns whose numbers are categories"),

@@ -171,8 +171,12 @@ static pgw_status bind_roles(const pgw_reader *reader, pgw_columns *columns, pgw
     const pgw_file_options *options = reader->options;
     const pgw_schema *expected = reader->input->expected;
     bool defaults = expected && reader->input->labels_wanted;
-    const char *given[PGW_ROLES] = {options->label, options->weight, options->label_lower_bound,
-                                    options->label_upper_bound, options->qid};
+    const char *given[PGW_ROLES] = {options->label,
+                                    options->weight,
+                                    options->label_lower_bound,
+                                    options->label_upper_bound,
+                                    options->base_margin,
+                                    options->qid};
     const char *usual[PGW_ROLES] = {defaults ? expected->label : NULL,
                                     defaults ? expected->weight : NULL};
 

@@ -60,7 +60,9 @@ static bool is_known_name(const pgw_csv *csv, pgw_span name)
     const pgw_columns *first = &csv->first.columns;
 
     return is_option(options->label, name) || is_option(options->weight, name) ||
-           is_option(options->qid, name) ||
+           is_option(options->qid, name) || is_option(options->base_margin, name) ||
+           is_option(options->label_lower_bound, name) ||
+           is_option(options->label_upper_bound, name) ||
            (expected && pgw_names_find(&expected->names, name.text, name.length) != PGW_NONE) ||
            (first->has_header && pgw_names_find(&first->names, name.text, name.length) != PGW_NONE);
 }

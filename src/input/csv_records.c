@@ -86,6 +86,8 @@ static pgw_problem convert(const pgw_csv *csv, uint32_t target, const pgw_csv_fi
             chunk->plus_labels |= *value == 1 && field->cell.text[0] == '+';
         if (problem == PGW_PROBLEM_NOT_NUMBER && target == PGW_WEIGHT)
             return PGW_PROBLEM_BAD_WEIGHT;
+        if (problem == PGW_PROBLEM_NOT_NUMBER && target == PGW_BASE_MARGIN)
+            return PGW_PROBLEM_BAD_MARGIN;
         return problem == PGW_PROBLEM_NONE ? pgw_check_number(missing, target, value) : problem;
     }
     if (reading->type == PGW_CELLS_NAMES && !field->escaped) {

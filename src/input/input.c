@@ -25,6 +25,7 @@ static uint64_t hash_options(const pgw_file_options *options, uint64_t seed)
                            options->qid,
                            options->label_lower_bound,
                            options->label_upper_bound,
+                           options->base_margin,
                            options->encoding};
 
     seed = pgw_hash(choices, sizeof choices, seed);

@@ -333,10 +333,10 @@ static void warn_of_roles(const libsvm *svm)
     const pgw_file_options *options = reader->options;
 
     if (options->label || options->weight || options->qid || options->label_lower_bound ||
-        options->label_upper_bound)
+        options->label_upper_bound || options->base_margin)
         pgw_warn(reader->engine,
-                 "%s: --label and --weight do not apply to LIBSVM text, nor do --qid and the "
-                 "label's bounds",
+                 "%s: --label and --weight do not apply to LIBSVM text, nor do --qid, "
+                 "--base-margin and the label's bounds",
                  reader->source->name);
     /* A file for prediction that has no labels would silently lose each row's first entry. */
     if (svm->has_weights && pgw_reader_is_predicting(reader))

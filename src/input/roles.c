@@ -2,8 +2,8 @@
 
 const char *pgw_role_name(uint32_t role)
 {
-    static const char *const names[PGW_ROLES] = {"label", "weight", "lower bound", "upper bound",
-                                                 "query"};
+    static const char *const names[PGW_ROLES] = {"label",       "weight",      "lower bound",
+                                                 "upper bound", "base margin", "query"};
 
     return names[pgw_role_number(role)];
 }
@@ -27,6 +27,7 @@ void pgw_role_arrays_lend(const pgw_role_arrays *arrays, pgw_plain_batch *batch)
     batch->weights = arrays->floats[pgw_role_number(PGW_WEIGHT)];
     batch->lower_bounds = arrays->floats[pgw_role_number(PGW_LOWER_BOUND)];
     batch->upper_bounds = arrays->floats[pgw_role_number(PGW_UPPER_BOUND)];
+    batch->base_margins = arrays->floats[pgw_role_number(PGW_BASE_MARGIN)];
     batch->qids = arrays->qids;
 }
 

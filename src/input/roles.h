@@ -10,8 +10,9 @@
 #define PGW_WEIGHT (PGW_LABEL - 1)
 #define PGW_LOWER_BOUND (PGW_LABEL - 2)
 #define PGW_UPPER_BOUND (PGW_LABEL - 3)
-#define PGW_QID (PGW_LABEL - 4)
-#define PGW_ROLES 5
+#define PGW_BASE_MARGIN (PGW_LABEL - 4)
+#define PGW_QID (PGW_LABEL - 5)
+#define PGW_ROLES 6
 
 static inline uint32_t pgw_role_number(uint32_t role)
 {

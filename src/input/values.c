@@ -30,6 +30,7 @@ const char *pgw_problem_text(pgw_problem problem)
         [PGW_PROBLEM_NEW_CLASS] = "is not one of the training set's classes; to skip such rows, "
                                   "give it to --missing and use --drop-unlabeled",
         [PGW_PROBLEM_BAD_WEIGHT] = "cannot be a weight, which takes a number from 0 up",
+        [PGW_PROBLEM_BAD_MARGIN] = "cannot be a base margin, which takes a finite number",
         [PGW_PROBLEM_NOT_UTF8] =
             "is not UTF-8 text; name the file's encoding with --encoding, such as windows-1252",
         [PGW_PROBLEM_BAD_QID] = "cannot name a query, which every row must have",
@@ -126,6 +127,8 @@ pgw_problem pgw_check_number(const pgw_missing *missing, uint32_t target, float 
         *value = NAN;
     if (target == PGW_WEIGHT && !(isfinite(*value) && *value >= 0))
         return PGW_PROBLEM_BAD_WEIGHT;
+    if (target == PGW_BASE_MARGIN && !isfinite(*value))
+        return PGW_PROBLEM_BAD_MARGIN;
     if (target == PGW_LABEL && isnan(*value))
         return PGW_PROBLEM_NO_LABEL;
     if (target == PGW_LOWER_BOUND || target == PGW_UPPER_BOUND)

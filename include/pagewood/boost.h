@@ -227,6 +227,33 @@ PGW_WRAPPER pgw_status pgw_cross_validate(pgw_dataset *dataset, const pgw_train_
                                     models, error);
 }
 
+/*
+ * For an engine with the threads and the device of the dataset's, that holds what that holds now.
+ * Trees of more than 8 levels can outgrow the least. The device's are 0 without one.
+ */
+typedef struct pgw_budgets {
+    uint64_t least_bytes;    /* below which training is refused */
+    uint64_t resident_bytes; /* which holds every page beside all that the plan could use */
+    uint64_t device_least_bytes;
+    uint64_t device_resident_bytes;
+} pgw_budgets;
+
+/*
+ * Plans as pgw_train would, but takes none of the large memory, and reads and makes no page. Fails
+ * as that does for wrong options or metadata, and with PGW_ERR_INPUT if its pages are yet to be
+ * made.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_train_budgets_sized(pgw_dataset *dataset,
+                                                       const pgw_train_options *options,
+                                                       size_t size, pgw_budgets *budgets,
+                                                       size_t budgets_size, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_train_budgets(pgw_dataset *dataset, const pgw_train_options *options,
+                                         pgw_budgets *budgets, pgw_error *error)
+{
+    return pgw_train_budgets_sized(dataset, options, sizeof *options, budgets, sizeof *budgets,
+                                   error);
+}
+
 /* Writes JSON that XGBoost loads. The file is replaced as pgw_output_write does it. */
 PGW_API PGW_CHECKED pgw_status pgw_model_save(const pgw_model *model, const char *path,
                                               pgw_error *error);

@@ -144,6 +144,16 @@ static inline uint64_t pgw_bytes_now(const uint64_t bytes[PGW_KIND_SLOTS], pgw_k
     return __atomic_load_n(&bytes[kind], __ATOMIC_RELAXED);
 }
 
+/*
+ * Writes, for each feature, the bytes that it takes in the stored GHist or Ellpack pages, which
+ * must exist. They add up to the kind's `disk_bytes`, less the padding that ends each page. The
+ * sizes of blocks are known, and about 32 MiB of pages are read to divide each among its features.
+ * `*sampled` says that those were not all of the pages.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_dataset_feature_bytes(pgw_dataset *dataset, pgw_kind kind,
+                                                         uint64_t *bytes, bool *sampled,
+                                                         pgw_error *error);
+
 #define PGW_PLACE_BYTES 1024
 
 /*

@@ -136,6 +136,9 @@ typedef struct pgw_engine_options {
     pgw_device device; /* where caches are built, and where the booster trains and predicts */
     uint32_t device_number;
     uint64_t device_memory_bytes; /* the device's budget; default: half of what it has free */
+
+    const char
+        *trace_path; /* NULL, or a file that is new, empty or an earlier trace; see trace.h */
 } pgw_engine_options;
 
 PGW_API PGW_CHECKED pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,

@@ -68,8 +68,9 @@ typedef struct pgw_histogram_job {
 /* The histogram kernel's working memory. It serves one call at a time. */
 typedef struct pgw_histogrammer pgw_histogrammer;
 
-/* The least memory that pgw_histogrammer_create takes for a dataset. */
+/* The least and the most memory that pgw_histogrammer_create takes for a dataset. */
 PGW_API uint64_t pgw_histogrammer_bytes_min(const pgw_dataset *dataset);
+PGW_API uint64_t pgw_histogrammer_bytes_max(const pgw_dataset *dataset);
 
 /* Takes at most `bytes_max`, or its least if that is more. More memory gives longer windows. */
 PGW_API PGW_CHECKED pgw_status pgw_histogrammer_create(const pgw_dataset *dataset,

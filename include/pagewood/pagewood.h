@@ -11,6 +11,7 @@
 #include <pagewood/output.h>
 #include <pagewood/pages.h>
 #include <pagewood/schema.h>
+#include <pagewood/trace.h>
 #include <pagewood/view.h>
 #include <pagewood/writer.h>
 

@@ -1,4 +1,4 @@
-/* The engine's lifetime and callbacks. Opening one needs the pager, and is in dataset/engine.c. */
+/* The engine's lifetime and callbacks. Opening and closing are in dataset/engine.c. */
 #include "base/engine.h"
 
 #include <stdarg.h>
@@ -22,12 +22,6 @@ pgw_status pgw_refuse_inherited(const pgw_engine *engine, pgw_error *error)
                         "this was opened before a fork, and belongs to the parent process: open a "
                         "new engine, and the cache with it");
     return PGW_OK;
-}
-
-void pgw_engine_close(pgw_engine *engine)
-{
-    if (engine)
-        pgw_engine_unreference(engine);
 }
 
 void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)

@@ -9,6 +9,7 @@
 
 #include "base/fork.h"
 
+#include <pagewood/trace.h>
 #include <stdatomic.h>
 
 /* A build is refused below this; it is enough for any table of ordinary width. */
@@ -28,6 +29,7 @@ struct pgw_engine {
 
     /* The pager sits above this layer, so it is reached through these. */
     struct pgw_pager *pager;
+    struct pgw_trace *trace;                             /* NULL unless it was opened with one */
     struct pgw_tier *_Atomic tier;                       /* NULL until the engine has a device */
     bool (*reclaim)(pgw_engine *engine, uint64_t bytes); /* evicts until it has charged `bytes` */
     void (*destroy)(pgw_engine *engine);

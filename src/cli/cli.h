@@ -48,10 +48,6 @@ PGW_CHECKED pgw_status run_drop(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_scan(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_train(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
-
-/* What the commands that give a cache say of it: members of a JSON object, or lines. */
-void put_info(json_writer *json, const pgw_info *info);
-void print_summary(const pgw_info *info);
 PGW_CHECKED pgw_status run_eval(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_importance(cli_job *job, pgw_error *error);
 
@@ -80,6 +76,11 @@ PGW_CHECKED pgw_status check_view_options(const cli_options *options, pgw_error 
 /* Narrows job->dataset by those options. What --holdout takes from it becomes job->companion. */
 PGW_CHECKED pgw_status apply_views(cli_job *job, pgw_error *error);
 
+/* info.c. A cache's description, as members of an open object or as lines of text. */
+void put_info(json_writer *json, const pgw_info *info);
+void put_feature_names(json_writer *json, const pgw_info *info);
+void print_summary(const pgw_info *info);
+
 /* report.c */
 
 /*
@@ -100,6 +101,9 @@ PGW_CHECKED pgw_status check_predictions_output(const cli_options *options, pgw_
 void mark_predictions(FILE *file);
 
 bool is_same_file(const char *path, const char *other);
+
+/* Refuses a path for --trace that the command also uses for something else. */
+PGW_CHECKED pgw_status check_trace_path(const cli_options *options, pgw_error *error);
 
 /* Whether `path` is the file or pipe that takes standard output. Terminals do not count. */
 bool is_standard_output(const char *path);

@@ -1,6 +1,8 @@
 /* The pagewood command: finds the subcommand, runs it on an engine, and reports how it ended. */
 #include "cli.h"
 
+#include <pagewood/trace.h>
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -98,6 +100,7 @@ static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s takes one %s, and \"%s\" is a second",
                         chosen->name, chosen->synopsis,
                         options->arguments.items[chosen->arguments]);
+    PGW_TRY(check_trace_path(options, error));
     console_start(&options->engine, options->quiet, options->json);
     PGW_TRY(pgw_engine_open(&options->engine, &job->engine, error));
     return chosen->run(job, error);
@@ -116,6 +119,8 @@ static pgw_status run_command(const command *chosen, char **words, cli_reader *r
     pgw_model_close(job.init_model);
     pgw_dataset_close(job.companion);
     pgw_dataset_close(job.dataset);
+    if (status == PGW_OK && job.engine)
+        status = pgw_trace_flush(job.engine, error);
     pgw_engine_close(job.engine);
     options_free(&job.options);
     return status;

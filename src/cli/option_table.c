@@ -134,6 +134,8 @@ const option option_table[] = {
            "the GPU's budget (half of what it has free)"),
     OPTION(GENERAL, TEXT, "scratch", "DIR", engine.scratch_dir,
            "for temporary files (the cache, $TMPDIR or /var/tmp)"),
+    OPTION(GENERAL, TEXT, "trace", "FILE", engine.trace_path,
+           "write what the engine does, for Perfetto to show"),
     OPTION(GENERAL, FLAG, "json", NULL, json, "print the result as one JSON object"),
     OPTION(GENERAL, FLAG, "quiet", NULL, quiet, "no progress and no summary", .letter = 'q'),
     OPTION(GENERAL, FLAG, "help", NULL, help, "print this help", .letter = 'h'),

@@ -110,3 +110,22 @@ pgw_status check_predictions_output(const cli_options *options, pgw_error *error
 {
     return check_replaceable(options, is_predictions, "marked as Pagewood's predictions", error);
 }
+
+pgw_status check_trace_path(const cli_options *options, pgw_error *error)
+{
+    const char *path = options->engine.trace_path;
+    struct stat file;
+
+    if (!path)
+        return PGW_OK;
+    if (strcmp(path, "-") == 0 || is_standard_output(path))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the trace needs a file, not standard output");
+    if (options->output && strcmp(path, options->output) == 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s cannot be both the output and the trace",
+                        path);
+    if (stat(path, &file) == 0 &&
+        (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the trace too",
+                        path);
+    return PGW_OK;
+}

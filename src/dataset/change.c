@@ -181,6 +181,7 @@ pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part par
 
 pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
 {
+    PGW_TRACE_SCOPE(change->directory.engine, "publish", -1);
     bool visible;
 
     if (!change->lasting)

@@ -109,6 +109,7 @@ static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sk
     uint64_t least = pgw_sketch_least_bytes(&input);
     uint64_t pages = dataset->table->pages;
     sketching self = {.engine = engine};
+    PGW_TRACE_SCOPE(engine, "make cuts", -1);
     uint32_t pages_max;
 
     PGW_TRY(pgw_require(engine, least + input.reading_bytes, "the sketch", error));

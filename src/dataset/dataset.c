@@ -279,6 +279,12 @@ uint64_t pgw_histogrammer_bytes_min(const pgw_dataset *dataset)
     return pgw_histogrammer_least(&dataset->info);
 }
 
+uint64_t pgw_histogrammer_bytes_max(const pgw_dataset *dataset)
+{
+    return dataset->info.cuts ? pgw_histogrammer_most(&dataset->info, pgw_binning_of(dataset))
+                              : pgw_histogrammer_least(&dataset->info);
+}
+
 pgw_status pgw_histogrammer_create(const pgw_dataset *dataset, uint64_t bytes_max,
                                    pgw_histogrammer **histogrammer, pgw_error *error)
 {

@@ -103,6 +103,31 @@ static pgw_status check_window(const pgw_device_kernels *self, const pgw_device_
     return PGW_OK;
 }
 
+/* Times, for a trace, the kernels that are queued until the end of the enclosing block. */
+#define TIME_KERNELS(window, name)                                                                 \
+    __attribute__((cleanup(stop_timing), unused)) const timing timed = start_timing(window, name)
+
+typedef struct timing {
+    const pgw_device_window *window;
+    pgw_timer *timer;
+} timing;
+
+static timing start_timing(const pgw_device_window *window, const char *name)
+{
+    pgw_engine *engine = window->dataset->info.engine;
+
+    if (!engine->trace || pgw_is_inherited(engine))
+        return (timing){0};
+    return (timing){window,
+                    pgw_timer_start(engine->tier, window->stream, (pgw_event){.name = name})};
+}
+
+static void stop_timing(const timing *self)
+{
+    if (self->timer)
+        pgw_timer_stop(self->window->dataset->info.engine->tier, self->window->stream, self->timer);
+}
+
 pgw_status pgw_device_partition(pgw_device_kernels *kernels, const pgw_device_window *window,
                                 const pgw_split *splits, pgw_device_nodes nodes, pgw_error *error)
 {
@@ -111,6 +136,9 @@ pgw_status pgw_device_partition(pgw_device_kernels *kernels, const pgw_device_wi
         (nodes.node_bytes != 1 && nodes.node_bytes != 2 && nodes.node_bytes != 4))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "nodes are a row state of the window, of 1, 2 or 4 bytes each");
+
+    TIME_KERNELS(window, "device partition");
+
     return pgw_cuda_training.partition(&kernels->binning, window, splits, nodes, error);
 }
 
@@ -156,6 +184,7 @@ pgw_status pgw_device_histogram_add_sized(pgw_device_kernels *kernels,
 
     uint32_t first = pgw_dense_rank(binning, job.feature_begin);
     uint32_t end = pgw_dense_rank(binning, job.feature_end);
+    TIME_KERNELS(window, "device histograms");
 
     if (first < end)
         PGW_TRY(sum_stripes(kernels, window, &job, first / PGW_ELLPACK_COLUMNS,

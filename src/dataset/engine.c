@@ -1,4 +1,4 @@
-/* Opening an engine: settling its defaults, and giving it a pager. */
+/* Opening and closing an engine: settling its defaults, and giving it a pager and a trace. */
 #include "base/host.h"
 #include "base/threads.h"
 #include "device/runtime.h"
@@ -10,6 +10,7 @@ static void destroy(pgw_engine *engine)
 {
     pgw_pager_destroy(engine->pager);
     pgw_tier_destroy(engine->tier);
+    pgw_trace_close(engine->trace);
     free(engine);
 }
 
@@ -68,7 +69,9 @@ pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
     made->references = 1;
     made->fork_depth = pgw_fork_depth();
     made->destroy = destroy;
-    status = start_pager(made, error);
+    status = settled.trace_path ? pgw_trace_open(made, settled.trace_path, error) : PGW_OK;
+    if (status == PGW_OK)
+        status = start_pager(made, error);
     if (status == PGW_OK && settled.device == PGW_DEVICE_CUDA)
         status = pgw_tier_attach(made, &pgw_cuda_runtime, settled.device_number, error);
     if (status == PGW_OK)
@@ -76,6 +79,26 @@ pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
     else
         destroy(made);
     return status;
+}
+
+pgw_status pgw_trace_flush(pgw_engine *engine, pgw_error *error)
+{
+    if (!engine->trace || pgw_is_inherited(engine))
+        return PGW_OK;
+    if (engine->tier)
+        pgw_tier_read_timers(engine->tier);
+    return pgw_trace_write_out(engine->trace, error);
+}
+
+void pgw_engine_close(pgw_engine *engine)
+{
+    pgw_error error;
+
+    if (!engine)
+        return;
+    if (pgw_trace_flush(engine, &error) != PGW_OK)
+        pgw_warn(engine, "%s", error.message);
+    pgw_engine_unreference(engine);
 }
 
 void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size)

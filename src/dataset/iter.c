@@ -7,6 +7,8 @@ static void drop_window(pgw_iter *iter)
 {
     pgw_device_window *device = &iter->device_window;
 
+    if (iter->traced.window_ns)
+        pgw_trace_window_end(iter);
     pgw_drop_excerpts(iter, iter->next - iter->count);
     device->has_excerpts = false;
     if (device->count > 0)
@@ -132,6 +134,8 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     pgw_selection old = iter->selection;
 
     drop_window(iter);
+    if (iter->traced.pass_ns)
+        pgw_trace_pass_end(iter);
     stop_fetching(iter);
     select_parts(iter, &given);
     release_stores(&old);
@@ -176,6 +180,8 @@ void pgw_iter_close(pgw_iter *iter)
     if (!iter || pgw_is_inherited(iter->dataset->info.engine))
         return;
     drop_window(iter);
+    if (iter->traced.pass_ns)
+        pgw_trace_pass_end(iter);
     stop_fetching(iter);
     pgw_device_free(iter->dataset->info.engine, iter->device_window.pages);
     pgw_tier_drain(iter->dataset->info.engine->tier);
@@ -285,14 +291,20 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
     PGW_TRY(pgw_refuse_inherited(iter->dataset->info.engine, error));
     drop_window(iter);
     if (iter->next == iter->pass_end) {
+        if (iter->traced.pass_ns)
+            pgw_trace_pass_end(iter);
         pgw_drop_excerpts(iter, iter->next);
         iter->pass_end += iter->dataset->info.selected_pages;
         return PGW_OK;
     }
+    if (iter->dataset->info.engine->trace)
+        pgw_trace_step_begin(iter);
     status = fill_window(iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
     if (status == PGW_ERR_BUDGET)
         status = fill_least_window(iter, error);
     window->count = iter->count;
+    if (iter->traced.pass_ns && iter->count > 0)
+        pgw_trace_window_begin(iter);
     return status;
 }
 
@@ -332,6 +344,7 @@ pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pag
                     const char *stage, pgw_window_sink *sink, void *context, pgw_error *error)
 {
     pgw_iter *iter;
+    PGW_TRACE_SCOPE(dataset->info.engine, stage, -1);
 
     options.last_pass = true;
     PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));

@@ -43,6 +43,12 @@ struct pgw_iter {
     bool excerpting;                         /* then `blocks_wanted` are those that are copied */
     uint64_t excerpted;                      /* no position before this one has an excerpt */
     pgw_replica *excerpts[PGW_EXCERPTS_MAX]; /* by position */
+
+    struct {
+        uint64_t pass_ns; /* when the pass began; these are 0 if there is none, or no trace */
+        uint64_t window_ns;
+        pgw_timer *timer;
+    } traced;
 };
 
 static inline uint64_t pgw_index_at(const pgw_iter *iter, uint64_t position)
@@ -54,6 +60,12 @@ static inline pgw_store *pgw_store_at(const pgw_iter *iter, uint32_t part, uint6
 {
     return pgw_part_store(iter->dataset, &iter->selection, part, index);
 }
+
+/* iter_trace.c. For an engine that has a trace; what ends must have begun. */
+void pgw_trace_step_begin(pgw_iter *iter);
+void pgw_trace_window_begin(pgw_iter *iter);
+void pgw_trace_window_end(pgw_iter *iter);
+void pgw_trace_pass_end(pgw_iter *iter);
 
 /* read_ahead.c. The host memory that loading a page takes. */
 uint64_t pgw_loading_bytes(const pgw_dataset *dataset, const pgw_selection *selection,

@@ -283,6 +283,7 @@ pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const 
         pgw_device_encoder_bytes(cuts->features, cuts->offsets[cuts->features] * sizeof(float),
                                  feed->page_bytes, feed->rows_max);
     pgw_maker *maker;
+    PGW_TRACE_SCOPE(engine, "make binned pages", -1);
 
     if (feed->on_device)
         PGW_TRY(pgw_device_require(engine, encoder_bytes + feed->loading_bytes,

@@ -1,3 +1,4 @@
+engine_sources += files('feature_bytes.c', 'iter_trace.c')
 engine_sources += files('amend.c', 'archive.c', 'categories.c', 'change.c', 'cuts.c', 'cutter.c',
   'cutter_fields.c', 'dataset.c', 'derive.c',
   'device_encoder.c', 'device_sketch.c', 'device_kernels.c',

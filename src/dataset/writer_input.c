@@ -263,6 +263,7 @@ static pgw_status pass_on(const pgw_writer *self, pgw_status status, pgw_error *
 
 pgw_status pgw_writer_drain(pgw_writer *self, pgw_error *error)
 {
+    PGW_TRACE_SCOPE(self->engine, "read the source", -1);
     pgw_error said = {0};
 
     if (self->source_ended)

@@ -172,4 +172,13 @@ const pgw_device_table pgw_cuda_runtime = {
         },
     .event_poll = poll,
     .event_wait = [](void *event) { return code_of(cudaEventSynchronize((cudaEvent_t)event)); },
+    .timer_create =
+        [](void **event) {
+            return code_of(cudaEventCreateWithFlags((cudaEvent_t *)event, cudaEventDefault));
+        },
+    .timer_between =
+        [](void *start, void *end, float *milliseconds) {
+            return code_of(
+                cudaEventElapsedTime(milliseconds, (cudaEvent_t)start, (cudaEvent_t)end));
+        },
 };

@@ -54,6 +54,7 @@ static pgw_status read_sources(pgw_reader *reader, pgw_error *error)
 pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema **schema,
                           uint64_t *fingerprint, pgw_error *error)
 {
+    PGW_TRACE_SCOPE(engine, "read the source", -1);
     pgw_reader reader;
     pgw_status status = pgw_reader_open(engine, input, &reader, error);
 

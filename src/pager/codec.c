@@ -223,6 +223,7 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
     uint32_t count = draft->store->blocks_per_page;
     const uint8_t *bytes = draft->memory.bytes;
     uint64_t offset = 0;
+    PGW_TRACE_SCOPE(pgw_store_engine(draft->store), "encode", -1);
 
     if (draft->store->fd >= 0)
         obtain_packed(draft, sizes);

@@ -44,6 +44,10 @@ typedef struct pgw_device_table {
     int (*event_record)(void *event, pgw_stream stream);
     int (*event_poll)(void *event, bool *passed);
     int (*event_wait)(void *event);
+
+    /* An event that also notes when it passes, and the time between two that have. */
+    int (*timer_create)(void **event);
+    int (*timer_between)(void *start, void *end, float *milliseconds);
 } pgw_device_table;
 
 #endif

@@ -67,6 +67,17 @@ void pgw_frame_destroy(pgw_frame *frame)
     free(frame);
 }
 
+static void trace_transfer(const pgw_frame *frame, int result)
+{
+    bool write = frame->transfer.request.write;
+    pgw_event event =
+        pgw_page_event(write ? "write" : "read", frame->store->kind, frame->page,
+                       write ? frame->write_bytes : frame->unpaid_bytes, frame->started_ns);
+
+    event.failed = result != 0;
+    pgw_trace_apart(frame->store->pager->engine->trace, event);
+}
+
 static void on_transferred(pgw_transfer *transfer, int result)
 {
     pgw_frame *frame = (pgw_frame *)transfer;
@@ -74,6 +85,8 @@ static void on_transferred(pgw_transfer *transfer, int result)
     pgw_pager *pager = store->pager;
 
     pthread_mutex_lock(&pager->lock);
+    if (pager->engine->trace)
+        trace_transfer(frame, result);
     pgw_frame_pin(frame);
     if (transfer->request.write) {
         pager->writing_bytes -= frame->write_bytes;
@@ -102,6 +115,8 @@ void pgw_frame_transfer(pgw_frame *frame, bool write, uint64_t offset, uint64_t 
 
     assert(frame->pins > 0 && !frame->transferring);
     frame->transferring = true;
+    if (pager->engine->trace)
+        frame->started_ns = now_ns();
     store->transfers++;
     pager->transfers++;
     if (write) {

@@ -52,6 +52,7 @@ struct pgw_frame {
     int read_result;       /* of the transfer that filled it */
     uint64_t unpaid_bytes; /* read, but not yet in the counters; 0 once it has been handed out */
     uint64_t write_bytes;  /* of the write in progress */
+    uint64_t started_ns;   /* of the transfer, if it is traced */
     bool from_disk;
     bool transferring;
     bool awaited; /* prefetched, and not yet used */

@@ -14,6 +14,7 @@
 #include "base/engine.h"
 #include "pager/io.h"
 #include "pager/ranks.h"
+#include "pager/trace.h"
 
 #define PGW_BLOCK_ALIGN UINT64_C(64)
 

@@ -181,6 +181,18 @@ pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_error *error)
     return status;
 }
 
+static pgw_status check_traced(pgw_frame *frame, pgw_error *error)
+{
+    const pgw_store *store = frame->store;
+    pgw_event event =
+        pgw_page_event("decode", store->kind, frame->page, frame->memory.size, now_ns());
+    pgw_status status = pgw_frame_check(frame, error);
+
+    event.failed = status != PGW_OK;
+    pgw_trace_here(store->pager->engine->trace, event);
+    return status;
+}
+
 static pgw_status settle_frame(pgw_frame *frame, pgw_error *error)
 {
     pgw_store *store = frame->store;
@@ -196,7 +208,7 @@ static pgw_status settle_frame(pgw_frame *frame, pgw_error *error)
 
     frame->state = PGW_FRAME_CHECKING;
     pthread_mutex_unlock(&pager->lock);
-    status = pgw_frame_check(frame, error);
+    status = pager->engine->trace ? check_traced(frame, error) : pgw_frame_check(frame, error);
     pthread_mutex_lock(&pager->lock);
 
     frame->failed = status != PGW_OK;

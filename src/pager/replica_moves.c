@@ -61,6 +61,23 @@ static void lock_buffer(pgw_tier *tier, pgw_buffer *buffer)
         buffer->locked = tier->table->lock_host(buffer->bytes, buffer->size) == 0;
 }
 
+/* Times the copies of `bytes` of a page that are queued between these two, if there is a trace. */
+static pgw_timer *start_copies(pgw_tier *tier, pgw_stream stream, bool uploading,
+                               const pgw_store *store, uint64_t page, uint64_t bytes)
+{
+    if (!tier->engine->trace)
+        return NULL;
+    return pgw_timer_start(tier, stream,
+                           pgw_page_event(uploading ? "copy to device" : "copy from device",
+                                          store->kind, page, bytes, 0));
+}
+
+static void stop_copies(pgw_tier *tier, pgw_stream stream, pgw_timer *timer)
+{
+    if (timer)
+        pgw_timer_stop(tier, stream, timer);
+}
+
 /* Queues a copy for each frame of a pinned page. */
 static void copy_frames(pgw_tier *tier, const pgw_pin *pin, uint8_t *device, bool uploading)
 {
@@ -104,8 +121,11 @@ void pgw_queue_move(pgw_tier *tier, pgw_move *move)
 static void move_replica(pgw_move *move, pgw_replica *replica, bool uploading)
 {
     pgw_tier *tier = replica->shelf->tier;
+    pgw_timer *timer = start_copies(tier, tier->copies.stream, uploading, move->pin.store,
+                                    replica->page, replica->size);
 
     copy_frames(tier, &move->pin, replica->bytes, uploading);
+    stop_copies(tier, tier->copies.stream, timer);
     move->size = replica->size;
     pgw_queue_move(tier, move);
     replica->filled = move->ticket;
@@ -163,11 +183,20 @@ static void fill_excerpt(pgw_tier *tier, pgw_replica *excerpt, const bool *wante
         excerpt->host_blocks[i] = !wanted[i] && frame->memory.locked ? move->blocks[i] : NULL;
         if (excerpt->host_blocks[i])
             excerpt->left_bytes += bytes;
-        else
+    }
+
+    pgw_timer *timer = start_copies(tier, tier->copies.stream, true, store, excerpt->page,
+                                    excerpt->size - excerpt->left_bytes);
+
+    for (uint32_t i = 0; i < store->blocks_per_page; i++) {
+        uint64_t bytes = round_up(blocks[i].size, PGW_BLOCK_ALIGN);
+
+        if (!excerpt->host_blocks[i])
             pgw_tier_note(tier,
                           tier->table->copy(device, move->blocks[i], bytes, tier->copies.stream));
         device += bytes;
     }
+    stop_copies(tier, tier->copies.stream, timer);
     move->size = excerpt->size;
     excerpt->filled = pgw_next_copy(tier);
     excerpt->awaited = true;
@@ -291,8 +320,10 @@ static pgw_status append_to_file(pgw_tier *tier, pgw_store *store, const uint8_t
     PGW_TRY(pgw_draft_create(store, size, &draft, &host, error));
     lock_buffer(tier, &draft->memory);
 
+    pgw_timer *timer = start_copies(tier, stream, false, store, store->pages, size);
     pgw_status status = pgw_device_read(tier->engine, stream, host, bytes, size, error);
 
+    stop_copies(tier, stream, timer);
     if (status != PGW_OK) {
         pgw_draft_discard(draft);
         return status;

@@ -77,8 +77,14 @@ void pgw_pager_wait(pgw_pager *pager)
     if (pager->waiters++ == 0)
         pager->stalled_since_ns = now_ns();
     pthread_cond_wait(&pager->changed, &pager->lock);
-    if (--pager->waiters == 0)
-        pager->stats.stall_ns += now_ns() - pager->stalled_since_ns;
+    if (--pager->waiters > 0)
+        return;
+
+    pgw_event stall = {.name = "stall", .start_ns = pager->stalled_since_ns, .end_ns = now_ns()};
+
+    pager->stats.stall_ns += stall.end_ns - stall.start_ns;
+    if (pager->engine->trace)
+        pgw_trace_apart(pager->engine->trace, stall);
 }
 
 static void evict(pgw_frame *frame)

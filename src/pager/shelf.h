@@ -3,6 +3,7 @@
  *
  *     tier.c           the device, its failure and its timelines
  *     tier_memory.c    the budget, and the memory and copies that callers ask for
+ *     tier_trace.c     timing the device's work
  *     replica.c        which replicas stay
  *     replica_moves.c  pages on their way to the device and back
  *
@@ -53,6 +54,16 @@ typedef struct pgw_move {
     uint8_t *blocks[];
 } pgw_move;
 
+/* Pairs of events for the trace. */
+typedef struct pgw_timers {
+    void *anchor;       /* an event that passed at a known time on the host, */
+    uint64_t anchor_ns; /* which is 0 if there is none */
+    pgw_timer *oldest;  /* of those that are stopped and not yet read */
+    pgw_timer *newest;
+    pgw_timer *spare;
+    uint32_t count;
+} pgw_timers;
+
 struct pgw_tier {
     pgw_engine *engine;
     const pgw_device_table *table;
@@ -77,6 +88,7 @@ struct pgw_tier {
     pgw_move **moves_end;
     uint64_t moving_bytes;
     pgw_stats stats;
+    pgw_timers timers;
 };
 
 /* tier.c. Records the result of one of the table's functions. */
@@ -109,6 +121,10 @@ uint64_t pgw_mark_use(pgw_tier *tier, pgw_stream stream);
 PGW_CHECKED pgw_status pgw_tier_obtain(pgw_tier *tier, uint64_t size, bool urgent, const char *what,
                                        void **memory, pgw_error *error);
 void pgw_tier_give(pgw_tier *tier, void *memory, uint64_t size);
+
+/* tier_trace.c */
+void pgw_timers_open(pgw_tier *tier);
+void pgw_timers_close(pgw_tier *tier);
 
 /* replica.c */
 pgw_replica *pgw_replica_find(const pgw_store *store, uint64_t page);

@@ -56,6 +56,7 @@ void pgw_tier_destroy(pgw_tier *tier)
         return;
     if (tier->heap) {
         tier->table->select(tier->info.number);
+        pgw_timers_close(tier);
         close_timeline(tier, &tier->copies);
         close_timeline(tier, &tier->uses);
         if (tier->work)
@@ -79,6 +80,8 @@ static pgw_status start(pgw_tier *tier, pgw_error *error)
     open_timeline(tier, &tier->uses);
     pgw_tier_note(tier, tier->table->stream_create(&tier->work));
     pgw_tier_note(tier, tier->table->event_create(&tier->relay));
+    if (tier->engine->trace && !tier->failure)
+        pgw_timers_open(tier);
     return pgw_tier_status(tier, error);
 }
 
@@ -179,12 +182,15 @@ bool pgw_copy_has_run(pgw_tier *tier, uint64_t ticket, bool waiting)
 
     if (ticket <= copies->passed)
         return true;
-    if (waiting)
+    if (waiting) {
+        PGW_TRACE_SCOPE(tier->engine, "wait for copies", -1);
+
         pgw_tier_note(tier, tier->table->event_wait(event_of(tier, copies, ticket)));
-    else if (ticket > copies->issued)
+    } else if (ticket > copies->issued) {
         passed = false;
-    else
+    } else {
         pgw_tier_note(tier, tier->table->event_poll(event_of(tier, copies, ticket), &passed));
+    }
 
     /* The events may be what failed, while the copy itself is still to come. */
     if (tier->failure)

@@ -65,6 +65,18 @@ pgw_stream pgw_tier_stream(const pgw_tier *tier);
 PGW_CHECKED pgw_status pgw_tier_follow(pgw_tier *tier, pgw_stream stream, pgw_stream other,
                                        pgw_error *error);
 
+/*
+ * For an engine that has a trace: records when the work that is queued on `stream` between these
+ * two really runs. Starting gives NULL if it cannot be timed, and there is then nothing to stop.
+ */
+typedef struct pgw_timer pgw_timer;
+
+pgw_timer *pgw_timer_start(pgw_tier *tier, pgw_stream stream, pgw_event event);
+void pgw_timer_stop(pgw_tier *tier, pgw_stream stream, pgw_timer *timer);
+
+/* Waits for the timers that have been stopped, and records them. */
+void pgw_tier_read_timers(pgw_tier *tier);
+
 /* The device memory that a page takes. */
 uint64_t pgw_replica_bytes(const pgw_store *store, uint64_t page);
 

@@ -53,6 +53,8 @@ pgw_status pgw_tier_obtain(pgw_tier *tier, uint64_t size, bool urgent, const cha
         return pgw_tier_status(tier, error);
     tier->used_bytes += size;
     tier->stats.device_peak_bytes = MAX(tier->stats.device_peak_bytes, tier->used_bytes);
+    if (tier->engine->trace)
+        pgw_trace_device_memory(tier->engine->trace, tier->used_bytes);
     return PGW_OK;
 }
 
@@ -60,6 +62,8 @@ void pgw_tier_give(pgw_tier *tier, void *memory, uint64_t size)
 {
     pgw_tier_note(tier, tier->table->release(memory, tier->copies.stream));
     tier->used_bytes -= size;
+    if (tier->engine->trace)
+        pgw_trace_device_memory(tier->engine->trace, tier->used_bytes);
 }
 
 uint64_t pgw_replica_bytes(const pgw_store *store, uint64_t page)
@@ -195,6 +199,8 @@ pgw_status pgw_stream_open(pgw_engine *engine, pgw_stream *stream, pgw_error *er
 
 pgw_status pgw_stream_wait(pgw_engine *engine, pgw_stream stream, pgw_error *error)
 {
+    PGW_TRACE_SCOPE(engine, "wait for device", -1);
+
     PGW_TRY(select_device(engine, error));
     return outcome(engine->tier, engine->tier->table->stream_wait(stream), error);
 }
@@ -216,6 +222,7 @@ pgw_status pgw_device_read(pgw_engine *engine, pgw_stream stream, void *to, cons
                            uint64_t bytes, pgw_error *error)
 {
     pgw_tier *tier = engine->tier;
+    PGW_TRACE_SCOPE(engine, "wait for device", -1);
 
     PGW_TRY(select_device(engine, error));
     pgw_tier_note(tier, tier->table->copy(to, from, bytes, stream));

@@ -54,6 +54,14 @@ static void choose_sizes(pgw_histogrammer *self, const pgw_info *info, uint64_t 
     self->threads = (uint32_t)threads;
 }
 
+uint64_t pgw_histogrammer_most(const pgw_info *info, const pgw_binning *binning)
+{
+    pgw_histogrammer sized = {.binning = binning};
+
+    choose_sizes(&sized, info, UINT64_MAX);
+    return bytes_for(sized.window_rows, sized.share_rows, sized.threads);
+}
+
 static pgw_status allocate(pgw_histogrammer *self, pgw_error *error)
 {
     pgw_engine *engine = self->engine;
@@ -242,6 +250,8 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
 
     uint32_t first_stripe = pgw_stripe_of(self->binning, job->feature_begin);
     uint32_t stripes = pgw_stripe_of(self->binning, job->feature_end - 1) + 1 - first_stripe;
+
+    PGW_TRACE_SCOPE(self->engine, "histograms", -1);
 
     self->job = job;
     PGW_TRY(lay_out(self, window, stripes, error));

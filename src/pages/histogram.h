@@ -74,6 +74,7 @@ static inline uint64_t pgw_slot_in_job(const pgw_histogrammer *self, uint32_t fe
 
 /* The dataset layer, which knows what a dataset is, exports these. */
 uint64_t pgw_histogrammer_least(const pgw_info *info);
+uint64_t pgw_histogrammer_most(const pgw_info *info, const pgw_binning *binning);
 PGW_CHECKED pgw_status pgw_histogrammer_make(const pgw_info *info, const pgw_binning *binning,
                                              uint64_t bytes_max, pgw_histogrammer **histogrammer,
                                              pgw_error *error);

@@ -166,6 +166,21 @@ bool other_trees(const char *path, const char *other)
     return !same_from("\"learner\":", path, other);
 }
 
+size_t count_events(const char *path, const char *name)
+{
+    json_error_t fault;
+    json_t *trace = json_load_file(path, 0, &fault);
+    json_t *events = json_object_get(trace, "traceEvents");
+    size_t count = 0;
+
+    ck_assert_msg(trace, "%s", fault.text);
+    for (size_t i = 0; i < json_array_size(events); i++)
+        count +=
+            !strcmp(json_string_value(json_object_get(json_array_get(events, i), "name")), name);
+    json_decref(trace);
+    return count;
+}
+
 void write_table(const char *path, uint32_t rows, uint64_t seed)
 {
     static const char *const towns[] = {"Ulm", "Bern", "Oslo", "Graz", "Lyon", "Pisa"};

@@ -40,6 +40,9 @@ double number(const char *path);
 void write_text(const char *path, const char *text);
 bool same_files(const char *path, const char *other);
 
+/* The events of this name in a trace, which must be JSON. */
+size_t count_events(const char *path, const char *name);
+
 /* Covers the names, types and contents of all that is in a directory. */
 uint64_t hash_tree(const char *directory);
 

@@ -39,6 +39,47 @@ START_TEST(ingest_and_info_describe_the_cache)
 }
 END_TEST
 
+START_TEST(info_describes_each_column)
+{
+    write_table("table.csv", 4000, 1);
+    RUN("ingest table.csv -o cache --label y");
+    RUN("info cache --json");
+    ck_assert_uint_eq(json_array_size(result("columns")), 3);
+    ck_assert_str_eq(json_string_value(result("columns/1/type")), "numeric");
+    ck_assert_str_eq(json_string_value(result("columns/2/type")), "categorical");
+    ck_assert(number("columns/0/missing") == 0 && number("columns/1/missing") == 0.2);
+    ck_assert(number("columns/0/bins") == 256 && number("columns/2/bins") == 6);
+    ck_assert_double_eq_tol(number("columns/0/bytes"), 4000, 400);
+    RUN("info cache");
+    ck_assert(strstr(ran.out, "20.0%"));
+    RUN("drop cache cuts");
+    RUN("info cache --json");
+    ck_assert(json_is_null(result("columns/0/bins")) && json_is_null(result("columns/0/bytes")));
+}
+END_TEST
+
+START_TEST(a_trace_is_whole_after_a_failure_and_spares_other_files)
+{
+    write_table("table.csv", 4000, 1);
+    write_table("copy.csv", 4000, 1);
+    RUN("ingest table.csv -o cache --label y --page-rows 40 --trace trace.json");
+    ck_assert_uint_eq(count_events("trace.json", "make cuts"), 1);
+    run_expect(1, "too small", "train cache -o m --memory 600K --trace trace.json");
+    ck_assert_uint_eq(count_events("trace.json", "make cuts"), 0);
+
+    run_prelude = "ulimit -f 200;";
+    run_expect(1, "cannot write the trace", "scan cache --passes 50 --trace trace.json");
+    run_prelude = "";
+    ck_assert_uint_gt(count_events("trace.json", "read"), 0);
+
+    run_expect(1, "left alone", "info cache --trace table.csv");
+    run_expect(2, "is an input", "ingest table.csv -o other --trace ./table.csv");
+    run_expect(2, "both the output and the trace", "train cache -o m --trace m");
+    run_expect(2, "standard output", "info cache --trace -");
+    ck_assert(same_files("table.csv", "copy.csv"));
+}
+END_TEST
+
 START_TEST(cuts_are_the_exact_thresholds_between_bins)
 {
     pgw_engine *engine = test_engine(16 * MIB);
@@ -377,6 +418,8 @@ void test_suite(TCase *tests)
 {
     tcase_add_test(tests, a_cache_gains_and_loses_parts);
     tcase_add_test(tests, ingest_and_info_describe_the_cache);
+    tcase_add_test(tests, info_describes_each_column);
+    tcase_add_test(tests, a_trace_is_whole_after_a_failure_and_spares_other_files);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);
     tcase_add_test(tests, a_file_a_pipe_gzip_and_a_folder_are_the_same_data);
     tcase_add_test(tests, a_bad_line_leaves_no_cache_and_spares_an_old_one);

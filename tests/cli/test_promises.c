@@ -142,16 +142,18 @@ START_TEST(a_signal_ends_training_and_spares_the_old_model)
     RUN("train table.csv --label y -o model.json --rounds 1 --quiet");
     RUN("train table.csv --label y -o copy --rounds 1 --quiet");
 
-    pid_t child = run_start("train table.csv --label y -o model.json --rounds 1000000");
+    pid_t child =
+        run_start("train table.csv --label y -o model.json --rounds 1000000 --trace trace.json");
 
     for (double start = monotonic_now(); printed.st_size == 0 && monotonic_now() - start < 60;
          usleep(10000))
         stat("stdout", &printed);
     run_stop(child, SIGINT);
     ck_assert(same_files("model.json", "copy"));
-    /* The three above, stdout, stderr, "." and "..". */
+    ck_assert_uint_gt(count_events("trace.json", "compute"), 0);
+    /* The four above, stdout, stderr, "." and "..". */
     ck_assert_int_eq(glob("*", GLOB_PERIOD, NULL, &files), 0);
-    ck_assert_uint_eq(files.gl_pathc, 7);
+    ck_assert_uint_eq(files.gl_pathc, 8);
     globfree(&files);
 }
 END_TEST

@@ -31,6 +31,7 @@ device_programs += {
 }
 device_programs += {
   'training': files('test_training.c', '../boost/fixtures.c') + matrix_source + device_support,
+  'trace': files('test_trace.c', '../boost/fixtures.c') + matrix_source + device_support,
   'kernels': files('test_kernels.c') + matrix_source + device_support,
   'predict': files('test_predict.c', '../boost/fixtures.c') + matrix_source + device_support,
 }

@@ -3,10 +3,12 @@
 
 #include "device/controls.h"
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <random>
 #include <sanitizer/asan_interface.h>
@@ -17,6 +19,8 @@
 struct CUevent_st {
     cudaStream_t stream;
     uint64_t steps;
+    bool timing = false;
+    std::shared_ptr<std::chrono::steady_clock::time_point> passed = nullptr; /* if it is timing */
 };
 
 struct step {
@@ -411,9 +415,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     return sure_call([&] { enqueue(stream, nullptr, *event); }, true);
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned)
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
 {
-    return sure_call([&] { *event = new CUevent_st{}; });
+    return sure_call([&] { *event = new CUevent_st{nullptr, 0, flags == cudaEventDefault}; });
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event)
@@ -423,7 +427,31 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
-    return sure_call([&] { *event = end_of(stream); }, true);
+    return sure_call(
+        [&] {
+            if (event->timing) {
+                auto passed = std::make_shared<std::chrono::steady_clock::time_point>();
+
+                enqueue(stream, [passed] { *passed = std::chrono::steady_clock::now(); });
+                event->passed = passed;
+            }
+            event->stream = stream_of(stream);
+            event->steps = end_of(stream).steps;
+        },
+        true);
+}
+
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+{
+    return call([&] {
+        if (!start->passed || !end->passed)
+            return cudaErrorInvalidValue;
+        if (start->stream->done < start->steps || end->stream->done < end->steps)
+            return cudaErrorNotReady;
+        *milliseconds =
+            std::chrono::duration<float, std::milli>(*end->passed - *start->passed).count();
+        return cudaSuccess;
+    });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)

@@ -1,0 +1,245 @@
+/* pagewood info, and the description of a cache that other commands print too. */
+#include "cli.h"
+
+#define FEATURES_SHOWN 40 /* unless in JSON */
+
+/* What takes work to find out about a cache. */
+typedef struct findings {
+    const pgw_info *info;
+    pgw_kind kind;   /* of the pages that `bytes` is for */
+    uint64_t *bytes; /* by feature; NULL if they are not known */
+    bool sampled;
+} findings;
+
+void put_feature_names(json_writer *json, const pgw_info *info)
+{
+    put_open(json, "feature_names", '[');
+    for (uint32_t feature = 0; pgw_schema_name(info->schema, feature); feature++)
+        put_text(json, NULL, pgw_schema_name(info->schema, feature));
+    put_close(json, ']');
+}
+
+static void put_schema(json_writer *json, const pgw_info *info)
+{
+    const pgw_schema *schema = info->schema;
+
+    put_feature_names(json, info);
+    put_open(json, "categorical", '[');
+    for (uint32_t feature = 0; feature < info->features; feature++) {
+        if (!pgw_schema_is_categorical(schema, feature))
+            continue;
+        put_open(json, NULL, '{');
+        put_integer(json, "feature", feature);
+        put_integer(json, "categories", pgw_schema_categories(schema, feature));
+        put_close(json, '}');
+    }
+    put_close(json, ']');
+    put_text(json, "label", pgw_schema_label(schema));
+    put_text(json, "weight", pgw_schema_weight(schema));
+    put_open(json, "classes", '[');
+    for (uint32_t code = 0; pgw_schema_category(schema, PGW_LABEL, code); code++)
+        put_text(json, NULL, pgw_schema_category(schema, PGW_LABEL, code));
+    put_close(json, ']');
+}
+
+void put_info(json_writer *json, const pgw_info *info)
+{
+    put_integer(json, "rows", info->rows);
+    put_integer(json, "features", info->features);
+    put_integer(json, "entries", info->entries);
+    put_integer(json, "groups", info->groups);
+    put_integer(json, "pages", info->pages);
+    put_integer(json, "page_rows", info->page_rows_max);
+    put_integer(json, "max_bin", info->cuts ? info->cuts->max_bin : 0);
+    put_integer(json, "bins", info->cuts ? info->cuts->offsets[info->features] : 0);
+    put_bool(json, "has_labels", info->has_labels);
+    put_bool(json, "has_weights", info->has_weights);
+    put_bool(json, "has_lower_bounds", info->has_lower_bounds);
+    put_bool(json, "has_upper_bounds", info->has_upper_bounds);
+    put_kinds(json, "bytes", info->disk_bytes);
+    put_schema(json, info);
+}
+
+static void print_labels(const pgw_info *info)
+{
+    const char *name = pgw_schema_label(info->schema);
+
+    fputs("label     ", stdout);
+    if (info->has_labels && name) {
+        print_escaped(stdout, name);
+        fputs(": ", stdout);
+    }
+    if (!info->has_labels)
+        fputs(info->has_lower_bounds || info->has_upper_bounds ? "bounds" : "none", stdout);
+    else if (pgw_schema_category(info->schema, PGW_LABEL, 0))
+        printf("%s classes", format_count(pgw_schema_categories(info->schema, PGW_LABEL)).text);
+    else
+        printf("%g to %g", info->label_min, info->label_max);
+    puts(info->has_weights ? ", weighted" : "");
+}
+
+void print_summary(const pgw_info *info)
+{
+    double cells = (double)info->rows * info->features;
+    uint32_t categorical = 0;
+
+    for (uint32_t feature = 0; feature < info->features; feature++)
+        categorical += pgw_schema_is_categorical(info->schema, feature);
+    printf("rows      %s\n", format_count(info->rows).text);
+    printf("features  %s (%s categorical)\n", format_count(info->features).text,
+           format_count(categorical).text);
+    printf("entries   %s (%.3g%% of the cells)\n", format_count(info->entries).text,
+           cells > 0 ? 100 * (double)info->entries / cells : 0);
+    print_labels(info);
+    if (info->groups)
+        printf("groups    %s\n", format_count(info->groups).text);
+    printf("pages     %s of up to %s rows\n", format_count(info->pages).text,
+           format_count(info->page_rows_max).text);
+    fputs("on disk  ", stdout);
+    for (uint32_t kind = 0, shown = 0; kind <= PGW_KIND_METADATA; kind++)
+        if (info->disk_bytes[kind])
+            printf("%s %s %s", shown++ ? "," : "", format_bytes(info->disk_bytes[kind]).text,
+                   kind_name(kind));
+    putchar('\n');
+}
+
+static const char *type_of(const pgw_info *info, uint32_t feature)
+{
+    return pgw_schema_is_categorical(info->schema, feature) ? "categorical" : "numeric";
+}
+
+static uint32_t bins_of(const pgw_cuts *cuts, uint32_t feature)
+{
+    return cuts->offsets[feature + 1] - cuts->offsets[feature];
+}
+
+static double missing_share(const pgw_info *info, uint32_t feature)
+{
+    return (double)(info->rows - info->feature_entries[feature]) / (double)info->rows;
+}
+
+/* Only none and all are shown as 0% and 100%. */
+static figure format_share(double share)
+{
+    figure shown;
+
+    if (share > 0 && share < 0.001)
+        return (figure){"<0.1%"};
+    if (share > 0.999 && share < 1)
+        return (figure){">99.9%"};
+    snprintf(shown.text, sizeof shown.text, "%.*f%%", share > 0 && share < 1, 100 * share);
+    return shown;
+}
+
+static void print_features(const findings *found)
+{
+    const pgw_info *info = found->info;
+
+    printf("\n%7s  %-11s  %7s  %9s  %7s  %s\n", "feature", "type", "missing", "bins", "bytes",
+           "name");
+    for (uint32_t feature = 0; feature < info->features && feature < FEATURES_SHOWN; feature++) {
+        const char *name = pgw_schema_name(info->schema, feature);
+
+        printf("%7u  %-11s  %7s  %9s  %7s  ", feature, type_of(info, feature),
+               format_share(missing_share(info, feature)).text,
+               info->cuts ? format_count(bins_of(info->cuts, feature)).text : "-",
+               found->bytes ? format_bytes(found->bytes[feature]).text : "-");
+        print_escaped(stdout, name ? name : "-");
+        putchar('\n');
+    }
+    if (info->features > FEATURES_SHOWN)
+        printf("and %s more, which --json lists\n",
+               format_count(info->features - FEATURES_SHOWN).text);
+    if (found->bytes)
+        printf("Bytes are those in the %s pages%s.\n", kind_name(found->kind),
+               found->sampled ? ", from a sample of them" : "");
+}
+
+static void put_known(json_writer *json, const char *key, bool known, uint64_t value)
+{
+    if (known)
+        put_integer(json, key, value);
+    else
+        put_text(json, key, NULL);
+}
+
+static pgw_status put_features(json_writer *json, const findings *found, pgw_error *error)
+{
+    const pgw_info *info = found->info;
+
+    put_text(json, "column_bytes_kind", found->bytes ? kind_name(found->kind) : NULL);
+    put_bool(json, "column_bytes_sampled", found->bytes && found->sampled);
+    put_open(json, "columns", '[');
+    for (uint32_t feature = 0; feature < info->features && !ferror(json->file); feature++) {
+        if (feature % 4096 == 0)
+            PGW_TRY(pgw_progress(info->engine, "printing columns", feature, info->features, error));
+        put_open(json, NULL, '{');
+        put_text(json, "name", pgw_schema_name(info->schema, feature));
+        put_text(json, "type", type_of(info, feature));
+        put_double(json, "missing", missing_share(info, feature));
+        put_known(json, "bins", info->cuts, info->cuts ? bins_of(info->cuts, feature) : 0);
+        put_known(json, "bytes", found->bytes, found->bytes ? found->bytes[feature] : 0);
+        put_close(json, '}');
+    }
+    put_close(json, ']');
+    return PGW_OK;
+}
+
+/* A damaged page or a small budget leaves the bytes unknown, and the rest is still worth showing.
+ */
+static pgw_status measure_features(cli_job *job, findings *found, pgw_error *error)
+{
+    const pgw_info *info = found->info;
+    bool on_device = job->options.engine.device != PGW_DEVICE_CPU;
+
+    found->kind =
+        info->disk_bytes[PGW_KIND_ELLPACK] && (on_device || !info->disk_bytes[PGW_KIND_GHIST])
+            ? PGW_KIND_ELLPACK
+            : PGW_KIND_GHIST;
+    if (!info->disk_bytes[found->kind])
+        return PGW_OK;
+
+    pgw_status status = pgw_alloc(job->engine, &found->bytes, info->features, sizeof *found->bytes,
+                                  "the columns' bytes", error);
+
+    if (status == PGW_OK)
+        status = pgw_dataset_feature_bytes(job->dataset, found->kind, found->bytes, &found->sampled,
+                                           error);
+    if (status != PGW_ERR_BUDGET && status != PGW_ERR_DAMAGED)
+        return status;
+    pgw_report(job->engine, PGW_LEVEL_WARNING, "the columns' bytes are not shown: %s",
+               error->message);
+    pgw_free(found->bytes);
+    found->bytes = NULL;
+    return PGW_OK;
+}
+
+static pgw_status show(const cli_job *job, const findings *found, pgw_error *error)
+{
+    json_writer json = {.file = stdout};
+
+    console_disable_bar();
+    if (!job->options.json) {
+        print_summary(found->info);
+        print_features(found);
+        return PGW_OK;
+    }
+    put_open(&json, NULL, '{');
+    put_info(&json, found->info);
+    PGW_TRY(put_features(&json, found, error));
+    put_close(&json, '}');
+    return PGW_OK;
+}
+
+pgw_status run_info(cli_job *job, pgw_error *error)
+{
+    PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->dataset, error));
+
+    findings found = {.info = pgw_dataset_info(job->dataset)};
+    pgw_status status = measure_features(job, &found, error);
+
+    if (status == PGW_OK)
+        status = show(job, &found, error);
+    pgw_free(found.bytes);
+    return status;
+}

@@ -116,20 +116,24 @@ static pgw_device_rows rows_of_pass(const pgw_trainer *trainer)
     return rows;
 }
 
-pgw_status pgw_device_count_importances(pgw_trainer *trainer, uint64_t *counts, pgw_error *error)
+pgw_status pgw_device_begin_census(pgw_trainer *trainer, pgw_error *error)
 {
-    const uint64_t bytes = PGW_IMPORTANCE_BUCKETS * sizeof *counts;
-    pgw_device_rows rows = rows_of_pass(trainer);
-    uint64_t *census = trainer->device->census;
+    return pgw_device_zero(trainer->engine, trainer->stream, trainer->device->census,
+                           PGW_IMPORTANCE_BUCKETS * sizeof(uint64_t), error);
+}
 
-    PGW_TRY(pgw_device_zero(trainer->engine, trainer->stream, census, bytes, error));
-    PGW_TRY(pgw_begin_pass(trainer, 0, 0, true, error));
-    for (;;) {
-        PGW_TRY(pgw_next_window(trainer, error));
-        if (trainer->window.count == 0)
-            return pgw_device_read(trainer->engine, trainer->stream, counts, census, bytes, error);
-        PGW_TRY(prepare_window(trainer, &rows, census, error));
-    }
+pgw_status pgw_device_count_importances(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_device_rows rows = rows_of_pass(trainer);
+
+    return prepare_window(trainer, &rows, trainer->device->census, error);
+}
+
+pgw_status pgw_device_end_census(pgw_trainer *trainer, pgw_error *error)
+{
+    return pgw_device_read(trainer->engine, trainer->stream, trainer->census,
+                           trainer->device->census, PGW_IMPORTANCE_BUCKETS * sizeof(uint64_t),
+                           error);
 }
 
 /* Sends the growers' targets, and the histograms that those stand for. */
@@ -150,14 +154,14 @@ static pgw_status send_targets(const pgw_group *group, pgw_pair *const **sums, p
     return send(trainer, &self->targets, error);
 }
 
-static pgw_status sum_window(const pgw_group *group, pgw_pair *const *sums, pgw_error *error)
+pgw_status pgw_device_sum_window(pgw_trainer *trainer, pgw_error *error)
 {
-    const pgw_trainer *trainer = group->trainer;
+    const pgw_group *group = &trainer->growth.group;
     const pgw_device_trainer *self = trainer->device;
     const pgw_device_window *window = pgw_iter_device_window(trainer->iter);
     pgw_device_rows rows = rows_of_pass(trainer);
-    pgw_device_job job = {group->feature_begin, group->feature_end, 0, sums,
-                          rows.targets,         rows.pairs};
+    pgw_device_job job = {group->feature_begin, group->feature_end, 0,
+                          self->sums,           rows.targets,       rows.pairs};
 
     PGW_TRY(prepare_window(trainer, &rows, NULL, error));
     for (uint32_t begin = 0, end; begin < group->bud_count; begin = end) {
@@ -173,26 +177,30 @@ static pgw_status sum_window(const pgw_group *group, pgw_pair *const *sums, pgw_
     return PGW_OK;
 }
 
-pgw_status pgw_device_sum_group(const pgw_group *group, pgw_error *error)
+static uint32_t roots_of(const pgw_group *group)
 {
-    pgw_trainer *trainer = group->trainer;
-    pgw_pair *totals = trainer->device->totals;
-    uint32_t roots = group->totalling ? group->bud_count : 0;
-    pgw_pair *const *sums;
+    return group->totalling ? group->bud_count : 0;
+}
 
-    PGW_TRY(send_targets(group, &sums, error));
-    PGW_TRY(pgw_cuda_search.clear(sums, group->sum_count, group->slots, trainer->stream, error));
+pgw_status pgw_device_begin_sums(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_group *group = &trainer->growth.group;
+    pgw_device_trainer *self = trainer->device;
+
+    PGW_TRY(send_targets(group, &self->sums, error));
     PGW_TRY(
-        pgw_device_zero(trainer->engine, trainer->stream, totals, roots * sizeof *totals, error));
-    for (;;) {
-        PGW_TRY(pgw_next_window(trainer, error));
-        if (trainer->window.count == 0)
-            break;
-        PGW_TRY(sum_window(group, sums, error));
-    }
-    for (uint32_t i = 0; i < roots; i++)
-        PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, &group->buds[i].total, totals + i,
-                                sizeof *totals, error));
+        pgw_cuda_search.clear(self->sums, group->sum_count, group->slots, trainer->stream, error));
+    return pgw_device_zero(trainer->engine, trainer->stream, self->totals,
+                           roots_of(group) * sizeof(pgw_pair), error);
+}
+
+pgw_status pgw_device_end_sums(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_group *group = &trainer->growth.group;
+
+    for (uint32_t i = 0; i < roots_of(group); i++)
+        PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, &group->buds[i].total,
+                                trainer->device->totals + i, sizeof(pgw_pair), error));
     return pgw_stream_wait(trainer->engine, trainer->stream, error);
 }
 
@@ -211,7 +219,7 @@ pgw_status pgw_device_add_trees(const pgw_trainer *trainer, bool valid, bool fir
     return PGW_OK;
 }
 
-pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_device_begin_valid(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_iter_options options = {
         PGW_KIND_ELLPACK,
@@ -223,12 +231,5 @@ pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error)
         .stream = trainer->stream,
     };
 
-    PGW_TRY(pgw_iter_restart(trainer->valid_iter, &options, error));
-    for (pgw_window window;;) {
-        PGW_TRY(pgw_iter_next_window(trainer->valid_iter, UINT64_MAX, &window, error));
-        if (window.count == 0)
-            return PGW_OK;
-        PGW_TRY(pgw_device_add_trees(trainer, true, trainer->round.index == 0, error));
-        PGW_TRY(pgw_training_progress(trainer, error));
-    }
+    return pgw_iter_restart(trainer->valid_iter, &options, error);
 }

@@ -1,4 +1,5 @@
 /* Spending the device's budget. As on the host, whatever is left holds resident pages. */
+#include "crew.h"
 #include "device_trainer.h"
 
 #include <math.h>
@@ -86,15 +87,37 @@ uint64_t pgw_device_index_bytes(const pgw_trainer *trainer)
     return pages * PAGE_INDEX_BYTES;
 }
 
-/* All that training takes of the device, at the sizes chosen so far, with one page at a time. */
-static uint64_t planned_bytes(pgw_trainer *trainer, uint64_t page_bytes)
+pgw_status pgw_device_open(pgw_trainer *trainer, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(trainer->engine, &trainer->device, 1, sizeof *trainer->device, what, error));
+    trainer->window_rows = trainer->info->page_rows_max;
+    trainer->arena_slots = trainer->widest_slots;
+    trainer->device->queries_max = trainer->device->searchers_max = 1;
+    trainer->device->least_bytes = lay_out(trainer, NULL);
+    return PGW_OK;
+}
+
+uint64_t pgw_device_least_bytes(const pgw_trainer *trainer)
 {
     pgw_dataset *valid = trainer->options.valid;
 
-    return lay_out(trainer, NULL) +
-           pgw_device_kernels_bytes(trainer->dataset, (uint32_t)trainer->window_rows) +
-           (valid ? pgw_device_kernels_bytes(valid, 0) : 0) + page_bytes +
+    return trainer->device->least_bytes +
+           pgw_device_kernels_bytes(trainer->dataset, trainer->info->page_rows_max) +
+           (valid ? pgw_device_kernels_bytes(valid, 0) : 0) +
            pgw_device_tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES;
+}
+
+/* Every node that is summed has a row, or a sibling that has. */
+static double most_buds(const pgw_trainer *trainer)
+{
+    return trainer->loss.outputs *
+           fmin(ldexp(1, (int)trainer->options.max_depth - 1), (double)trainer->info->rows);
+}
+
+uint64_t pgw_device_arena_bytes(const pgw_trainer *trainer)
+{
+    return (uint64_t)fmin(most_buds(trainer) * (double)trainer->slots * sizeof(pgw_pair),
+                          ARENA_BYTES_MAX);
 }
 
 /* Gives windows, searches and histograms their shares of `spare`. */
@@ -103,10 +126,7 @@ static void share_out(pgw_trainer *trainer, uint64_t spare)
     pgw_device_trainer *self = trainer->device;
     const pgw_info *info = trainer->info;
     const uint64_t row_bytes = sizeof(pgw_pair) + 5 * sizeof(uint32_t);
-    /* Every node that is summed has a row, or a sibling that has. */
-    double buds = trainer->loss.outputs *
-                  fmin(ldexp(1, (int)trainer->options.max_depth - 1), (double)info->rows);
-    double arena_bytes = fmin(buds * (double)trainer->slots * sizeof(pgw_pair), ARENA_BYTES_MAX);
+    double buds = most_buds(trainer);
     uint64_t searchers = MIN(spare / 64, SEARCH_BYTES_MAX) / searcher_bytes(trainer);
 
     trainer->window_rows = MAX(trainer->window_rows,
@@ -114,11 +134,12 @@ static void share_out(pgw_trainer *trainer, uint64_t spare)
     self->searchers_max = (uint32_t)fmin(1 + (double)searchers, buds * info->features);
     self->queries_max =
         (uint32_t)fmin(buds, MIN(MIN(self->searchers_max, QUERIES_MAX),
-                                 1 + pgw_available(trainer->engine) / 16 /
+                                 1 + pgw_available(trainer->engine) / 16 / trainer->crew->count /
                                          (sizeof(pgw_query) + searcher_bytes(trainer))));
     /* A level that does not fit costs passes, so histograms come before resident pages. */
     trainer->arena_slots =
-        MAX(trainer->arena_slots, MIN((uint64_t)arena_bytes, spare * 3 / 4) / sizeof(pgw_pair));
+        MAX(trainer->arena_slots,
+            MIN(pgw_device_arena_bytes(trainer), spare * 3 / 4) / sizeof(pgw_pair));
 }
 
 static pgw_status send_constants(const pgw_trainer *trainer, pgw_error *error)
@@ -154,30 +175,14 @@ static pgw_status take_host_memory(pgw_trainer *trainer, pgw_error *error)
                      trainer->rules.categories_max * sizeof(uint32_t), what, error);
 }
 
-pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error *error)
+pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t spare, pgw_error *error)
 {
+    pgw_device_trainer *self = trainer->device;
     pgw_engine *engine = trainer->engine;
     pgw_dataset *valid = trainer->options.valid;
 
-    PGW_TRY(pgw_alloc(engine, &trainer->device, 1, sizeof *trainer->device, what, error));
-
-    pgw_device_trainer *self = trainer->device;
-
-    trainer->window_rows = trainer->info->page_rows_max;
-    trainer->arena_slots = trainer->widest_slots;
-    self->queries_max = self->searchers_max = 1;
-
-    uint64_t least = planned_bytes(trainer, page_bytes);
-    uint64_t deep = pgw_device_tree_bytes(trainer, PGW_DEPTH_MAX) -
-                    pgw_device_tree_bytes(trainer, PGW_SURE_DEPTH);
-    uint64_t available = pgw_device_available(engine);
-
-    /* A refusal names a budget that is sure to do. */
-    if (available < least)
-        PGW_TRY(pgw_device_require(engine, least + deep, what, error));
-    share_out(trainer, pgw_spare_beyond(available - MIN(least, available), deep));
+    share_out(trainer, spare);
     PGW_TRY(take_host_memory(trainer, error));
-    PGW_TRY(pgw_stream_open(engine, &trainer->stream, error));
     PGW_TRY(pgw_device_reserve(engine, &self->memory, lay_out(trainer, NULL), 1, what, error));
     lay_out(trainer, self->memory);
     PGW_TRY(send_constants(trainer, error));
@@ -198,7 +203,6 @@ void pgw_device_unplan(pgw_trainer *trainer)
     pgw_device_free(trainer->engine, self->targets.device);
     pgw_device_kernels_close(self->kernels);
     pgw_device_kernels_close(self->valid_kernels);
-    pgw_stream_close(trainer->engine, trainer->stream);
     pgw_free(self->routes.host);
     pgw_free(self->targets.host);
     pgw_free(self->growers);

@@ -39,11 +39,13 @@ typedef struct pgw_device_trainer {
     pgw_device_grower *growers;
     pgw_parcel routes;
     pgw_parcel targets;
-    pgw_query *queries; /* these three are the host's side of a search */
+    pgw_pair *const *sums; /* the group's, among those */
+    pgw_query *queries;    /* these three are the host's side of a search */
     pgw_candidate *results;
     uint32_t *result_categories;
     uint32_t queries_max;
     uint32_t searchers_max;
+    uint64_t least_bytes; /* of `memory` */
 
     /* One reservation, which all that follows and the trainer's arena lie in. */
     uint8_t *memory;

@@ -72,9 +72,9 @@ uint32_t pgw_end_of_tree(const pgw_group *self, uint32_t begin, uint32_t *summed
     return end;
 }
 
-static pgw_status sum_window(const pgw_group *self, pgw_error *error)
+static pgw_status sum_window(pgw_trainer *trainer, pgw_error *error)
 {
-    pgw_trainer *trainer = self->trainer;
+    const pgw_group *self = &trainer->growth.group;
     pgw_pair *const *sums = self->sums;
 
     for (uint32_t begin = 0, end; begin < self->bud_count; begin = end) {
@@ -143,26 +143,6 @@ static void clear_shortlisted(const pgw_group *self)
     }
 }
 
-static pgw_status sum_group(pgw_group *self, bool whole, pgw_error *error)
-{
-    pgw_trainer *trainer = self->trainer;
-
-    PGW_TRY(aim_at_buds(self, error));
-    PGW_TRY(pgw_begin_pass(trainer, self->feature_begin, self->feature_end, whole, error));
-    if (trainer->device)
-        return pgw_device_sum_group(self, error);
-    if (trainer->shortlist)
-        clear_shortlisted(self);
-    else
-        clear_all(self);
-    for (;;) {
-        PGW_TRY(pgw_next_window(trainer, error));
-        if (trainer->window.count == 0)
-            return PGW_OK;
-        PGW_TRY(sum_window(self, error));
-    }
-}
-
 /* Searches the features that begin in one piece of a bud's histogram. */
 static void search_piece(const pgw_group *self, pgw_bud *bud, uint64_t piece, pgw_search *search)
 {
@@ -222,35 +202,6 @@ static uint32_t next_shortlisted(const pgw_trainer *trainer, uint32_t feature)
     return feature;
 }
 
-static pgw_status work_buds(pgw_group *self, pgw_error *error)
-{
-    pgw_trainer *trainer = self->trainer;
-    const pgw_cuts *cuts = trainer->info->cuts;
-
-    for (self->feature_begin = next_shortlisted(trainer, 0); self->feature_begin < cuts->features;
-         self->feature_begin = next_shortlisted(trainer, self->feature_end)) {
-        double start = pgw_seconds();
-
-        self->feature_end =
-            end_of_range(cuts, self->feature_begin, trainer->arena_slots / self->bud_count);
-        while (!pgw_is_shortlisted(trainer, self->feature_end - 1))
-            self->feature_end--;
-        self->first_slot = pgw_first_slot(cuts, self->feature_begin);
-        self->slots = pgw_first_slot(cuts, self->feature_end) - self->first_slot;
-        PGW_TRY(sum_group(self, self->slots == trainer->slots, error));
-        self->totalling = false;
-        trainer->round.histogram_seconds += pgw_seconds() - start;
-
-        start = pgw_seconds();
-        if (trainer->device)
-            PGW_TRY(pgw_device_search_group(self, error));
-        else
-            search_group(self);
-        trainer->round.split_seconds += pgw_seconds() - start;
-    }
-    return PGW_OK;
-}
-
 static bool level_fits(const pgw_trainer *trainer)
 {
     return trainer->bud_count <= trainer->arena_slots / trainer->slots;
@@ -292,41 +243,90 @@ static pgw_status place_histograms(pgw_trainer *trainer, pgw_bud *buds, uint32_t
     return PGW_OK;
 }
 
-static pgw_status search_features(pgw_trainer *trainer, pgw_pair **sums, bool totalling,
-                                  pgw_error *error)
+static pgw_training_step begin_level, sum_next_features, end_level;
+
+static pgw_status search_sums(pgw_trainer *trainer, pgw_error *error)
 {
+    pgw_group *group = &trainer->growth.group;
+    double start = pgw_seconds();
+
+    if (trainer->device)
+        PGW_TRY(pgw_device_end_sums(trainer, error));
+    group->totalling = false;
+    trainer->round.histogram_seconds += pgw_seconds() - start;
+
+    start = pgw_seconds();
+    if (trainer->device)
+        PGW_TRY(pgw_device_search_group(group, error));
+    else
+        search_group(group);
+    trainer->round.split_seconds += pgw_seconds() - start;
+    trainer->step = sum_next_features;
+    return PGW_OK;
+}
+
+static pgw_status sum_group(pgw_group *self, pgw_error *error)
+{
+    pgw_trainer *trainer = self->trainer;
+    double start = pgw_seconds();
+
+    PGW_TRY(aim_at_buds(self, error));
+    PGW_TRY(pgw_begin_pass(trainer, self->feature_begin, self->feature_end,
+                           self->slots == trainer->slots, error));
+    if (trainer->device)
+        PGW_TRY(pgw_device_begin_sums(trainer, error));
+    else if (trainer->shortlist)
+        clear_shortlisted(self);
+    else
+        clear_all(self);
+    trainer->round.histogram_seconds += pgw_seconds() - start;
+    return pgw_await_pass(trainer, trainer->device ? pgw_device_sum_window : sum_window,
+                          search_sums, error);
+}
+
+/* Moves the group on to the buds after its own, and back to the first features. */
+static pgw_status take_next_buds(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_growth *growth = &trainer->growth;
+    pgw_bud *buds = growth->group.buds + growth->group.bud_count;
+    uint64_t left = (uint64_t)(trainer->buds + trainer->bud_count - buds);
     /* A pass over fewer than 8 features would read them with their stripe anyway. */
     uint64_t least_slots = MAX(trainer->widest_slots, MIN(trainer->slots, 8 * 257));
     uint64_t buds_max = MAX(1, trainer->arena_slots / least_slots);
 
-    for (uint64_t done = 0; done < trainer->bud_count; done += buds_max) {
-        pgw_group part = {trainer, trainer->buds + done,
-                          (uint32_t)MIN(buds_max, trainer->bud_count - done), .sums = sums,
-                          .totalling = totalling};
-
-        PGW_TRY(place_histograms(trainer, part.buds, part.bud_count, error));
-        PGW_TRY(work_buds(&part, error));
+    if (left == 0) {
+        trainer->step = trainer->shortlist && !growth->screened ? pgw_shortlist_rare : end_level;
+        return PGW_OK;
     }
-    return PGW_OK;
+    growth->group =
+        (pgw_group){trainer, buds, (uint32_t)MIN(buds_max, left), .sums = growth->group.sums,
+                    .totalling = buds->depth == 0 && !growth->screened};
+    trainer->step = sum_next_features;
+    return place_histograms(trainer, buds, growth->group.bud_count, error);
 }
 
-static pgw_status search_level(pgw_trainer *trainer, pgw_pair **sums, uint32_t *categories,
-                               pgw_error *error)
+static pgw_status sum_next_features(pgw_trainer *trainer, pgw_error *error)
 {
-#pragma omp parallel for schedule(dynamic)                                                         \
-    num_threads(pgw_whole_team(trainer)) if (trainer->options.colsample_bynode < 1)
-    for (uint32_t i = 0; i < trainer->bud_count; i++) {
-        pgw_bud *bud = &trainer->buds[i];
+    const pgw_cuts *cuts = trainer->info->cuts;
+    pgw_group *self = &trainer->growth.group;
 
-        bud->choice = pgw_choose_node_features(trainer, bud);
-        bud->best =
-            (pgw_candidate){.categories = categories + (size_t)i * trainer->rules.categories_max};
-    }
-    PGW_TRY(search_features(trainer, sums, trainer->buds->depth == 0, error));
-    if (!trainer->shortlist)
-        return PGW_OK;
-    PGW_TRY(pgw_shortlist_rare(trainer, error));
-    return search_features(trainer, sums, false, error);
+    self->feature_begin = next_shortlisted(trainer, self->feature_end);
+    if (self->feature_begin == cuts->features)
+        return take_next_buds(trainer, error);
+    self->feature_end =
+        end_of_range(cuts, self->feature_begin, trainer->arena_slots / self->bud_count);
+    while (!pgw_is_shortlisted(trainer, self->feature_end - 1))
+        self->feature_end--;
+    self->first_slot = pgw_first_slot(cuts, self->feature_begin);
+    self->slots = pgw_first_slot(cuts, self->feature_end) - self->first_slot;
+    return sum_group(self, error);
+}
+
+pgw_status pgw_search_features(pgw_trainer *trainer, pgw_error *error)
+{
+    trainer->growth.group.buds = trainer->buds;
+    trainer->growth.group.bud_count = 0;
+    return take_next_buds(trainer, error);
 }
 
 pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
@@ -384,38 +384,75 @@ static pgw_status split_level(pgw_trainer *trainer, pgw_bud *next, uint32_t *cou
     return PGW_OK;
 }
 
-static pgw_status grow_level(pgw_trainer *trainer, pgw_error *error)
+static pgw_status end_level(pgw_trainer *trainer, pgw_error *error)
 {
-    bool screened = pgw_shortlist_common(trainer);
+    pgw_growth *growth = &trainer->growth;
+    uint32_t next_count = 0;
+
+    trainer->shortlist = NULL;
+    PGW_TRY(split_level(trainer, growth->next, &next_count, error));
+    pgw_free(trainer->buds);
+    trainer->buds = growth->next;
+    trainer->bud_count = next_count;
+    growth->next = NULL;
+    if (!growth->parents_kept || !level_fits(trainer))
+        pgw_forget_histograms(trainer);
+    trainer->step = begin_level;
+    return PGW_OK;
+}
+
+static void ready_buds(pgw_trainer *trainer, uint32_t *categories)
+{
+#pragma omp parallel for schedule(dynamic)                                                         \
+    num_threads(pgw_whole_team(trainer)) if (trainer->options.colsample_bynode < 1)
+    for (uint32_t i = 0; i < trainer->bud_count; i++) {
+        pgw_bud *bud = &trainer->buds[i];
+
+        bud->choice = pgw_choose_node_features(trainer, bud);
+        bud->best =
+            (pgw_candidate){.categories = categories + (size_t)i * trainer->rules.categories_max};
+    }
+}
+
+pgw_status pgw_search_level(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_growth *growth = &trainer->growth;
+
+    if (trainer->bud_count == 0) {
+        trainer->step = begin_level;
+        return PGW_OK;
+    }
+
+    bool screening = pgw_shortlist_common(trainer);
 
     /* Shortlists differ from level to level, so nothing can be derived from a parent's sums. */
-    if (screened)
+    if (screening)
         pgw_forget_histograms(trainer);
 
     uint64_t buds = trainer->bud_count;
-    bool parents_kept = !screened && level_fits(trainer);
-    uint32_t next_count = 0;
-    pgw_bud *next;
-    pgw_status status;
 
+    *growth = (pgw_growth){.parents_kept = !screening && level_fits(trainer)};
     /* The level's two other arrays are only needed as long, so they go behind the next buds. */
-    PGW_TRY(pgw_alloc(trainer->engine, &next, buds,
-                      2 * sizeof *next + sizeof(pgw_pair *) +
+    PGW_TRY(pgw_alloc(trainer->engine, &growth->next, buds,
+                      2 * sizeof(pgw_bud) + sizeof(pgw_pair *) +
                           trainer->rules.categories_max * sizeof(uint32_t),
                       what, error));
+    growth->group.sums = (pgw_pair **)(growth->next + 2 * buds);
+    ready_buds(trainer, (uint32_t *)(growth->group.sums + buds));
+    return pgw_search_features(trainer, error);
+}
 
-    pgw_pair **sums = (pgw_pair **)(next + 2 * buds);
-
-    status = search_level(trainer, sums, (uint32_t *)(sums + buds), error);
-    trainer->shortlist = NULL;
-    if (status == PGW_OK)
-        status = split_level(trainer, next, &next_count, error);
-    pgw_free(trainer->buds);
-    trainer->buds = next;
-    trainer->bud_count = next_count;
-    if (!parents_kept || !level_fits(trainer))
-        pgw_forget_histograms(trainer);
-    return status;
+/* Of any level but the first. */
+static pgw_status begin_level(pgw_trainer *trainer, pgw_error *error)
+{
+    trainer->step = trainer->bud_count > 0 ? pgw_search_level : pgw_end_round;
+    PGW_TRY(pgw_update_routes(trainer, error));
+    if (trainer->bud_count > 0 && !trainer->device &&
+        pgw_buds_are_small(trainer, trainer->bud_count,
+                           trainer->options.max_depth - trainer->buds->depth) &&
+        !pgw_screening_beats_gathering(trainer))
+        trainer->step = pgw_finish_small_buds;
+    return PGW_OK;
 }
 
 pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error)
@@ -428,16 +465,7 @@ pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error)
         PGW_TRY(pgw_sapling_plant(trainer->engine, &trainer->growers[output].sapling,
                                   &trainer->rules, (pgw_pair){0}, error));
     }
-
-    for (uint32_t depth = 0; trainer->bud_count > 0; depth++) {
-        if (depth > 0)
-            PGW_TRY(pgw_update_routes(trainer, error));
-        if (depth > 0 && !trainer->device &&
-            pgw_buds_are_small(trainer, trainer->bud_count, trainer->options.max_depth - depth) &&
-            !pgw_screening_beats_gathering(trainer))
-            PGW_TRY(pgw_finish_small_buds(trainer, error));
-        if (trainer->bud_count > 0)
-            PGW_TRY(grow_level(trainer, error));
-    }
-    return pgw_update_routes(trainer, error);
+    PGW_TRY(pgw_search_level(trainer, error));
+    /* Its pass is begun now, so that it is in the sweep that scores the last round. */
+    return sum_next_features(trainer, error);
 }

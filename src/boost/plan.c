@@ -1,8 +1,12 @@
 /*
  * Spending the budget. Training takes its large memory once, before the first round, so a budget
  * that is too small is refused then. Whatever is left holds resident pages.
+ *
+ * A trainer joins a crew by taking what no budget changes. The rest is shared out among them all.
  */
-#include "trainer.h"
+#include "crew.h"
+
+#include <pagewood/device.h>
 
 #include <math.h>
 
@@ -206,30 +210,143 @@ static uint64_t largest_page_bytes(const pgw_trainer *trainer)
            pgw_init_model_bytes(trainer);
 }
 
-/* What must stay free while training runs. */
-static uint64_t headroom_bytes(const pgw_trainer *trainer, bool gathers)
+/* What must stay free for one trainer while it runs, pages aside. */
+static uint64_t headroom_bytes(const pgw_trainer *trainer)
 {
-    return largest_page_bytes(trainer) + tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES +
-           pgw_scoring_bytes(trainer) +
+    bool gathers;
+
+    arena_bytes_wanted(trainer, &gathers);
+    gathers &= !is_on_device(trainer);
+    return tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES + pgw_scoring_bytes(trainer) +
            (gathers ? UINT64_C(8) * trainer->threads * trainer->info->page_rows_max : 0);
+}
+
+/* What a pass holds of a page beside the others of its sweep. */
+static uint64_t unshared_bytes(const pgw_trainer *trainer, const pgw_info *info)
+{
+    uint64_t row_bytes = state_row_bytes(trainer) + 1; /* with a view's mark */
+
+    /* One that skips pages may be ahead of all the others. */
+    if (info->table != trainer->info->table || info->selected_pages < info->pages)
+        return page_bytes(info, trainer->kind, row_bytes);
+    return pgw_padded(info->page_rows_max) * row_bytes + 16384;
+}
+
+/* What a sweep holds for each page of its windows' length. */
+static uint64_t sweep_bytes(const pgw_crew *crew)
+{
+    uint64_t largest = 0;
+    uint64_t unshared = 0;
+
+    for (uint32_t i = 0; i < crew->count; i++) {
+        const pgw_trainer *trainer = crew->members[i];
+
+        largest = MAX(largest, largest_page_bytes(trainer));
+        unshared += unshared_bytes(trainer, trainer->info);
+        if (trainer->options.valid)
+            unshared += unshared_bytes(trainer, pgw_dataset_info(trainer->options.valid));
+    }
+    /* One pass moves on while the others still hold the window before. */
+    return crew->shares_pages ? 2 * largest + unshared : largest;
+}
+
+static uint64_t arena_bytes_min(const pgw_trainer *trainer)
+{
+    return MAX(trainer->widest_slots, ARENA_SLOTS_MIN) * sizeof(pgw_pair);
+}
+
+static uint64_t arena_bytes_max(const pgw_trainer *trainer)
+{
+    bool gathers;
+
+    return MAX(arena_bytes_min(trainer), arena_bytes_wanted(trainer, &gathers));
+}
+
+/* The rows that have row state: those of every page that it walks. */
+static uint64_t state_rows(const pgw_info *info)
+{
+    return MIN(info->table_rows, info->selected_pages * info->page_rows_max);
+}
+
+static uint64_t state_bytes(const pgw_trainer *trainer)
+{
+    return (state_rows(trainer->info) + 4096 * trainer->info->pages / 2) * state_row_bytes(trainer);
+}
+
+static uint64_t total(const pgw_crew *crew, uint64_t (*bytes)(const pgw_trainer *))
+{
+    uint64_t sum = 0;
+
+    for (uint32_t i = 0; i < crew->count; i++)
+        sum += bytes(crew->members[i]);
+    return sum;
+}
+
+static uint64_t scratch_row_bytes(const pgw_crew *crew)
+{
+    uint64_t arrays = 0;
+
+    for (uint32_t i = 0; i < crew->count; i++)
+        arrays = MAX(arrays, scratch_arrays(crew->members[i]));
+    return arrays * sizeof(float);
+}
+
+/* What the crew has yet to take of the host, at the least. */
+static uint64_t least_bytes(const pgw_crew *crew)
+{
+    const pgw_trainer *first = crew->members[0];
+    uint64_t headroom = total(crew, headroom_bytes) + sweep_bytes(crew);
+
+    /* The host holds a page on its way to the device, and another on its way back. */
+    if (is_on_device(first))
+        return headroom + sweep_bytes(crew) + total(crew, pgw_device_index_bytes);
+    return headroom + total(crew, arena_bytes_min) + pgw_histogrammer_bytes_min(first->dataset) +
+           first->info->page_rows_max * scratch_row_bytes(crew);
+}
+
+static uint64_t least_device_bytes(const pgw_crew *crew)
+{
+    return total(crew, pgw_device_least_bytes) + sweep_bytes(crew);
+}
+
+static uint64_t deep_device_bytes(const pgw_trainer *trainer)
+{
+    return pgw_device_tree_bytes(trainer, PGW_DEPTH_MAX) -
+           pgw_device_tree_bytes(trainer, PGW_SURE_DEPTH);
+}
+
+static uint64_t beyond(uint64_t bytes, uint64_t taken)
+{
+    return bytes - MIN(bytes, taken);
+}
+
+/* What is left of the host or the device once the crew has its least, and room for deep trees. */
+static uint64_t spare_bytes(const pgw_crew *crew, bool of_device)
+{
+    pgw_engine *engine = crew->members[0]->engine;
+    uint64_t spare = of_device ? beyond(pgw_device_available(engine), least_device_bytes(crew))
+                               : beyond(pgw_available(engine), least_bytes(crew));
+    uint64_t deep = total(crew, of_device ? deep_device_bytes : deep_tree_bytes);
+
+    return spare - (deep <= spare ? deep : spare / 2);
 }
 
 /* Gathering a sample pays if it saves reading, or leaves the kernels far fewer rows to pass over.
  */
-static pgw_status plan_sample(pgw_trainer *trainer, uint64_t data_bytes, uint64_t headroom,
-                              pgw_error *error)
+static pgw_status plan_sample(pgw_trainer *trainer, uint32_t sharers, uint64_t data_bytes,
+                              uint64_t headroom, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
     uint64_t available = pgw_available(trainer->engine);
     uint64_t bytes = pgw_sample_bytes(trainer);
     uint64_t copier_bytes =
         2 * (bytes / trainer->info->pages) + 16 * (uint64_t)trainer->info->page_rows_max;
-    uint64_t streaming_bytes = headroom + available / 8 + trainer->threads * copier_bytes;
+    uint64_t needed = headroom + available / 8 +
+                      trainer->crew->count * trainer->threads * copier_bytes + sharers * bytes;
 
-    if ((options->subsample >= 1 && options->colsample_bytree >= 1) ||
-        bytes + streaming_bytes > available ||
+    if ((options->subsample >= 1 && options->colsample_bytree >= 1) || needed > available ||
         (data_bytes + headroom <= available &&
-         (options->subsample > 0.25 || data_bytes + bytes + streaming_bytes > available)))
+         (options->subsample > 0.25 || data_bytes + needed > available)))
         return PGW_OK;
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->copies, trainer->info->pages, sizeof(pgw_page *),
                       what, error));
@@ -243,49 +360,95 @@ static pgw_status plan_sample(pgw_trainer *trainer, uint64_t data_bytes, uint64_
 static pgw_status plan_nodes(pgw_trainer *trainer, bool levels_fit, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
-    uint64_t available = pgw_available(trainer->engine);
+    uint64_t available = pgw_available(trainer->engine) / trainer->crew->count;
     uint64_t window_pages = MIN(trainer->window_rows, PGW_WINDOW_PAGES_MAX);
     uint64_t bytes = (trainer->window_rows + 63 * window_pages) * trainer->loss.outputs;
 
     if (trainer->node_bytes > 1 || !levels_fit || bytes > available / 16 ||
         pgw_bytes_now(info->disk_bytes, PGW_KIND_GHIST) == 0 ||
-        info->rows * state_row_bytes(trainer) <= available * 3 / 4)
+        state_rows(info) * state_row_bytes(trainer) <= available * 3 / 4)
         return PGW_OK;
     pgw_state_close(trainer->nodes);
     trainer->nodes = NULL;
     return pgw_alloc(trainer->engine, &trainer->node_scratch, bytes, 1, what, error);
 }
 
-static pgw_status plan_elastic(pgw_trainer *trainer, uint64_t spare, uint64_t arena_min,
-                               pgw_error *error)
+/* Gives the trainer its least arena, and `share` of the rest that it wants. */
+static pgw_status plan_arena(pgw_trainer *trainer, double share, pgw_error *error)
 {
-    const pgw_info *info = trainer->info;
-    uint64_t data_bytes = pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) +
-                          info->memory_bytes[PGW_KIND_METADATA] +
-                          (info->rows + 4096 * info->pages / 2) * state_row_bytes(trainer);
-    uint64_t kernel_bytes = spare / 5;
+    uint64_t least = arena_bytes_min(trainer);
     bool gathers;
-    uint64_t wanted = MAX(arena_min, arena_bytes_wanted(trainer, &gathers));
-
-    PGW_TRY(pgw_histogrammer_create(
-        trainer->dataset, pgw_histogrammer_bytes_min(trainer->dataset) + kernel_bytes * 2 / 3,
-        &trainer->histogrammer, error));
-    trainer->window_rows = pgw_histogrammer_rows(trainer->histogrammer);
-    PGW_TRY(pgw_alloc(trainer->engine, &trainer->row_scratch, trainer->window_rows,
-                      scratch_arrays(trainer) * sizeof(float), what, error));
-
-    /* A level that does not fit costs passes, so histograms come before resident pages. */
-    spare -= MIN(spare, kernel_bytes);
-
-    uint64_t limit = arena_min + MAX(spare * 2 / 3, spare - MIN(spare, data_bytes));
+    uint64_t wanted = MAX(least, arena_bytes_wanted(trainer, &gathers));
 
     trainer->arena_slots =
-        (wanted <= arena_min + spare * 7 / 8 ? wanted : MIN(wanted, limit)) / sizeof(pgw_pair);
+        (least + (uint64_t)((double)(wanted - least) * share)) / sizeof(pgw_pair);
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->arena, trainer->arena_slots, sizeof(pgw_pair),
                       "histograms", error));
-    PGW_TRY(
-        plan_nodes(trainer, !gathers && trainer->arena_slots * sizeof(pgw_pair) >= wanted, error));
-    return plan_sample(trainer, data_bytes, headroom_bytes(trainer, gathers), error);
+    return plan_nodes(trainer, !gathers && trainer->arena_slots * sizeof(pgw_pair) >= wanted,
+                      error);
+}
+
+/* The windows of a sweep may take half of what is left. */
+static void limit_windows(pgw_crew *crew, uint64_t left)
+{
+    crew->window_pages = crew->shares_pages ? MAX(1, left / 2 / sweep_bytes(crew)) : 0;
+}
+
+static pgw_status plan_on_cpu(pgw_crew *crew, pgw_error *error)
+{
+    const pgw_trainer *first = crew->members[0];
+    const pgw_info *info = first->info;
+    uint64_t data_bytes = pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) +
+                          info->memory_bytes[PGW_KIND_METADATA] + total(crew, state_bytes);
+    uint64_t headroom = total(crew, headroom_bytes);
+    uint64_t spare = spare_bytes(crew, false);
+    uint64_t kernel_bytes = spare / 5;
+    uint64_t wanted = total(crew, arena_bytes_max) - total(crew, arena_bytes_min);
+
+    PGW_TRY(pgw_histogrammer_create(
+        first->dataset, pgw_histogrammer_bytes_min(first->dataset) + kernel_bytes * 2 / 3,
+        &crew->histogrammer, error));
+
+    uint64_t window_rows = pgw_histogrammer_rows(crew->histogrammer);
+
+    PGW_TRY(pgw_alloc(first->engine, &crew->row_scratch, window_rows, scratch_row_bytes(crew), what,
+                      error));
+
+    /* A level that does not fit costs passes, so histograms come before resident pages. */
+    spare -= kernel_bytes;
+
+    uint64_t limit = MAX(spare * 2 / 3, beyond(spare, data_bytes));
+    double share = wanted <= MAX(limit, spare * 7 / 8) ? 1 : (double)limit / (double)wanted;
+
+    for (uint32_t i = 0; i < crew->count; i++) {
+        pgw_trainer *trainer = crew->members[i];
+
+        trainer->histogrammer = crew->histogrammer;
+        trainer->row_scratch = crew->row_scratch;
+        trainer->window_rows = window_rows;
+        PGW_TRY(plan_arena(trainer, share, error));
+    }
+    for (uint32_t i = 0; i < crew->count; i++)
+        PGW_TRY(plan_sample(crew->members[i], crew->count - i, data_bytes,
+                            headroom + sweep_bytes(crew), error));
+    limit_windows(crew,
+                  beyond(pgw_available(first->engine), headroom + total(crew, deep_tree_bytes)));
+    return PGW_OK;
+}
+
+static pgw_status plan_on_device(pgw_crew *crew, pgw_error *error)
+{
+    pgw_engine *engine = crew->members[0]->engine;
+    uint64_t spare = spare_bytes(crew, true);
+
+    /* One stream, so that a page is done with once its last user is. */
+    PGW_TRY(pgw_stream_open(engine, &crew->stream, error));
+    for (uint32_t i = 0; i < crew->count; i++) {
+        crew->members[i]->stream = crew->stream;
+        PGW_TRY(pgw_device_plan(crew->members[i], spare / crew->count, error));
+    }
+    limit_windows(crew, spare / 8);
+    return PGW_OK;
 }
 
 /* Names a budget that is sure to do, and what would make a large one smaller. */
@@ -302,42 +465,99 @@ static pgw_status refuse(const pgw_trainer *trainer, uint64_t least, uint64_t de
     return pgw_require(trainer->engine, least + deep, cause, error);
 }
 
-pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error)
+/*
+ * Whether a crew of several can be sure of its deepest trees, and has the arenas that keep its
+ * passes few. Where not even a crew of eight would have whole ones, parts will do.
+ */
+static bool has_room_for_all(const pgw_crew *crew)
 {
-    purse fixed = {.engine = trainer->engine, .error = error};
-    uint64_t before_walks = pgw_available(trainer->engine);
-    bool on_device = is_on_device(trainer);
-    bool gathers;
+    pgw_engine *engine = crew->members[0]->engine;
+    bool on_device = is_on_device(crew->members[0]);
+    uint64_t host = least_bytes(crew) + total(crew, deep_tree_bytes);
+    uint64_t available = (on_device ? pgw_device_available : pgw_available)(engine);
+    uint64_t needed = on_device ? least_device_bytes(crew) + total(crew, deep_device_bytes) : host;
 
+    for (uint32_t i = 0; i < crew->count; i++) {
+        const pgw_trainer *trainer = crew->members[i];
+
+        needed +=
+            MIN(available / 8, on_device ? pgw_device_arena_bytes(trainer)
+                                         : arena_bytes_max(trainer) - arena_bytes_min(trainer));
+    }
+    return host <= pgw_available(engine) && needed <= available;
+}
+
+pgw_status pgw_plan_member(pgw_crew *crew, pgw_error *error)
+{
+    pgw_trainer *trainer = crew->members[crew->count - 1];
+    pgw_engine *engine = trainer->engine;
+    purse fixed = {.engine = engine, .error = error};
+    uint64_t before_walks = pgw_available(engine);
+
+    crew->shares_pages = crew->count > 1;
     describe_features(trainer, NULL);
-    arena_bytes_wanted(trainer, &gathers);
     spend_on_fixed(trainer, &fixed);
     PGW_TRY(open_walks(trainer, error));
 
-    uint64_t arena_min = MAX(trainer->widest_slots, ARENA_SLOTS_MIN) * sizeof(pgw_pair);
-    uint64_t cpu_bytes = arena_min + pgw_histogrammer_bytes_min(trainer->dataset) +
-                         trainer->info->page_rows_max * scratch_arrays(trainer) * sizeof(float);
-    /* The host holds a page on its way to the device, and another on its way back. */
-    uint64_t least =
-        fixed.bytes + headroom_bytes(trainer, gathers && !on_device) +
-        (on_device ? largest_page_bytes(trainer) + pgw_device_index_bytes(trainer) : cpu_bytes);
-
-    uint64_t available = pgw_available(trainer->engine);
+    uint64_t least = fixed.bytes + least_bytes(crew);
+    uint64_t available = pgw_available(engine);
     uint64_t deep = deep_tree_bytes(trainer);
 
     trainer->sure_bytes = before_walks - available + least + deep;
     if (available < least)
         return refuse(trainer, least, deep, error);
-
-    uint64_t spare = pgw_spare_beyond(available - least, deep);
-
     fixed.taking = true;
     spend_on_fixed(trainer, &fixed);
     PGW_TRY(fixed.status);
     describe_features(trainer, (bool *)trainer->rules.categorical);
-    if (on_device)
-        return pgw_device_plan(trainer, largest_page_bytes(trainer), error);
-    return plan_elastic(trainer, spare, arena_min, error);
+    if (is_on_device(trainer))
+        PGW_TRY(pgw_device_open(trainer, error));
+    if (crew->count > 1)
+        return has_room_for_all(crew) ? PGW_OK
+                                      : PGW_FAIL(error, PGW_ERR_BUDGET, "the crew is full");
+    /* A refusal names a budget that is sure to do. */
+    if (trainer->device && pgw_device_available(engine) < least_device_bytes(crew))
+        return pgw_device_require(engine, least_device_bytes(crew) + deep_device_bytes(trainer),
+                                  what, error);
+    return PGW_OK;
+}
+
+/* A caller's own objective is not asked about a round before the last has been reported. */
+static bool could_score_late(const pgw_trainer *trainer)
+{
+    pgw_dataset *valid = trainer->options.valid;
+
+    return valid && pgw_dataset_info(valid)->table == trainer->info->table &&
+           !trainer->options.gradients;
+}
+
+/* One trainer alone makes two passes at once only if that leaves it most of what it has to spare.
+ */
+static bool should_share_alone(pgw_crew *crew)
+{
+    bool on_device = is_on_device(crew->members[0]);
+    uint64_t extra;
+
+    crew->shares_pages = true;
+    extra = 4 * sweep_bytes(crew);
+    return could_score_late(crew->members[0]) && spare_bytes(crew, false) >= extra &&
+           (!on_device || spare_bytes(crew, true) >= extra);
+}
+
+pgw_status pgw_plan_crew(pgw_crew *crew, pgw_error *error)
+{
+    crew->shares_pages = crew->count > 1 || should_share_alone(crew);
+    for (uint32_t i = 0; i < crew->count; i++)
+        crew->members[i]->scores_late = crew->shares_pages && could_score_late(crew->members[i]);
+    return (is_on_device(crew->members[0]) ? plan_on_device : plan_on_cpu)(crew, error);
+}
+
+void pgw_unplan_crew(pgw_crew *crew)
+{
+    pgw_histogrammer_close(crew->histogrammer);
+    pgw_free(crew->row_scratch);
+    if (crew->stream)
+        pgw_stream_close(crew->members[0]->engine, crew->stream);
 }
 
 void pgw_unplan(pgw_trainer *trainer)
@@ -362,14 +582,15 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_state_close(trainer->nodes);
     pgw_state_close(trainer->valid_margins);
     pgw_state_close(trainer->valid_nodes);
-    pgw_histogrammer_close(trainer->histogrammer);
+    pgw_close_gatherer(trainer);
     pgw_subset_close(trainer->subset);
     pgw_free((void *)trainer->rules.categorical);
     pgw_free(trainer->rules.listed);
     pgw_free(trainer->wanted);
     pgw_free(trainer->screen.common);
     pgw_free(trainer->screen.flags);
-    pgw_free(trainer->row_scratch);
+    pgw_free(trainer->census);
+    pgw_free(trainer->growth.next);
     pgw_free(trainer->node_scratch);
     pgw_free(trainer->copies);
     pgw_free(trainer->arena);

@@ -1,43 +1,65 @@
-/* A round: its sample, its trees and its scores. */
-#include "trainer.h"
+/*
+ * A round: its sample, its trees and its scores.
+ *
+ * Scoring and the next round's first pass both take rows down the same trees. Where the validation
+ * set is a view of the table that is trained on, the two therefore share a sweep. If the scores
+ * then end the training, that first pass is all that was in vain.
+ */
+#include "crew.h"
 
 #include <float.h>
 #include <math.h>
 
-static pgw_status find_threshold(pgw_trainer *trainer, pgw_error *error)
+static pgw_status take_sample(pgw_trainer *trainer, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(trainer->engine, &trainer->census, PGW_IMPORTANCE_BUCKETS, sizeof(uint64_t),
-                      "sampling", error));
-
-    pgw_status status = trainer->device
-                            ? pgw_device_count_importances(trainer, trainer->census, error)
-                            : pgw_walk_pages(trainer, 0, pgw_count_importances, trainer, error);
-
-    if (status == PGW_OK)
-        trainer->threshold = pgw_solve_threshold(trainer);
-    pgw_free(trainer->census);
-    return status;
-}
-
-static pgw_status gather_sample(pgw_trainer *trainer, pgw_error *error)
-{
-    trainer->overflowed = false;
-    pgw_subset_clear(trainer->subset);
-    /* A pass over a view does not come to every page. */
-    memset(trainer->copies, 0, trainer->info->pages * sizeof(pgw_page *));
-    PGW_TRY(pgw_walk_pages(trainer, trainer->info->features, pgw_gather_page, trainer, error));
     trainer->gathered = !trainer->overflowed;
     trainer->copy_count = 0;
     for (uint64_t page = 0; page < trainer->info->pages; page++)
         if (trainer->copies[page])
             trainer->copies[trainer->copy_count++] = trainer->copies[page];
-    return PGW_OK;
+    return pgw_grow_trees(trainer, error);
 }
 
-static pgw_status begin_round(pgw_trainer *trainer, pgw_error *error)
+static pgw_status draw_sample(pgw_trainer *trainer, pgw_error *error)
+{
+    trainer->sampling = trainer->options.subsample < 1;
+    pgw_choose_scales(trainer);
+    if (!trainer->subset)
+        return pgw_grow_trees(trainer, error);
+    trainer->overflowed = false;
+    pgw_subset_clear(trainer->subset);
+    memset(trainer->copies, 0, trainer->info->pages * sizeof(pgw_page *)); /* a view skips some */
+    return pgw_await_pages(trainer, trainer->info->features, pgw_gather_page, take_sample, error);
+}
+
+static pgw_status take_census(pgw_trainer *trainer, pgw_error *error)
+{
+    if (trainer->device)
+        PGW_TRY(pgw_device_end_census(trainer, error));
+    trainer->threshold = pgw_solve_threshold(trainer);
+    pgw_free(trainer->census);
+    trainer->census = NULL;
+    return draw_sample(trainer, error);
+}
+
+static pgw_status begin_census(pgw_trainer *trainer, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(trainer->engine, &trainer->census, PGW_IMPORTANCE_BUCKETS, sizeof(uint64_t),
+                      "sampling", error));
+    if (!trainer->device)
+        return pgw_await_pages(trainer, 0, pgw_count_importances, take_census, error);
+    PGW_TRY(pgw_device_begin_census(trainer, error));
+    PGW_TRY(pgw_begin_pass(trainer, 0, 0, true, error));
+    return pgw_await_pass(trainer, pgw_device_count_importances, take_census, error);
+}
+
+static pgw_status begin_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
 
+    trainer->round = (pgw_round){.index = index};
+    trainer->round_start = pgw_seconds();
+    pgw_engine_stats(trainer->engine, &trainer->stats_before);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         pgw_grower *grower = &trainer->growers[output];
 
@@ -51,10 +73,16 @@ static pgw_status begin_round(pgw_trainer *trainer, pgw_error *error)
     trainer->updating = true;
     trainer->gathered = trainer->routing = trainer->sampling = false;
     if (options->subsample < 1 && strcmp(options->sampling_method, "gradient_based") == 0)
-        PGW_TRY(find_threshold(trainer, error));
-    trainer->sampling = options->subsample < 1;
-    pgw_choose_scales(trainer);
-    return trainer->subset ? gather_sample(trainer, error) : PGW_OK;
+        return begin_census(trainer, error);
+    return draw_sample(trainer, error);
+}
+
+pgw_status pgw_next_round(pgw_trainer *trainer, pgw_error *error)
+{
+    trainer->step = NULL;
+    if (trainer->repeating || pgw_training_is_over(trainer))
+        return PGW_OK;
+    return begin_round(trainer, trainer->model->record.rounds, error);
 }
 
 pgw_status pgw_extend_reach(pgw_grower *grower, pgw_error *error)
@@ -87,25 +115,116 @@ static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *er
                                takes_intercept ? grower->base_margin : 0, trainer->model, error);
 }
 
-pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
+static pgw_status report_round(pgw_trainer *trainer, pgw_error *error)
 {
+    const pgw_train_options *options = &trainer->options;
+    pgw_run *run = trainer->crew->run;
+
+    if (trainer->repeating)
+        return PGW_OK;
+    PGW_TRY(pgw_record_round(trainer, error));
+    PGW_TRY(pgw_checkpoint_if_due(trainer, error));
+    if (options->on_round)
+        options->on_round(options->context, &trainer->round);
+    if (run->referee)
+        PGW_TRY(run->referee(run->context, trainer, error));
+    if (pgw_training_is_over(trainer))
+        trainer->step = NULL;
+    return pgw_training_progress(trainer, error);
+}
+
+/* Takes a step with the round that is being scored as the one at hand. */
+static pgw_status for_scored_round(pgw_trainer *trainer, pgw_training_step *step, pgw_error *error)
+{
+    pgw_round later = trainer->round;
+
+    trainer->round = trainer->scored;
+
+    pgw_status status = step(trainer, error);
+
+    trainer->scored = trainer->round;
+    trainer->round = later;
+    return status;
+}
+
+static pgw_status score_window(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_window *window = &trainer->valid_window;
+    uint64_t rows = trainer->device ? UINT64_MAX : pgw_scoring_rows(trainer);
+
+    PGW_TRY(pgw_iter_next_window(
+        trainer->valid_iter,
+        pgw_window_rows(trainer->crew, pgw_dataset_info(trainer->options.valid), rows), window,
+        error));
+    if (!trainer->device)
+        return pgw_score_window(trainer, window, error);
+    if (window->count > 0)
+        PGW_TRY(pgw_device_add_trees(trainer, true, trainer->round.index == 0, error));
+    return pgw_training_progress(trainer, error);
+}
+
+static pgw_status advance_scoring(pgw_trainer *trainer, pgw_error *error)
+{
+    return for_scored_round(trainer, score_window, error);
+}
+
+/* A device has only brought the margins up to date. The host scores them, and needs no bins. */
+static pgw_status finish_scoring(pgw_trainer *trainer, pgw_error *error)
+{
+    PGW_TRY((trainer->device ? pgw_score_valid : pgw_end_scoring)(trainer, error));
+    return report_round(trainer, error);
+}
+
+pgw_status pgw_take_scores(pgw_trainer *trainer, pgw_error *error)
+{
+    if (!trainer->owes_scores)
+        return PGW_OK;
+    trainer->owes_scores = false;
+    return for_scored_round(trainer, finish_scoring, error);
+}
+
+static pgw_status begin_scoring(pgw_trainer *trainer, pgw_error *error)
+{
+    uint32_t next = trainer->round.index + 1;
+
+    PGW_TRY((trainer->device ? pgw_device_begin_valid : pgw_begin_scoring)(trainer, error));
+    trainer->scoring = (pgw_pass){advance_scoring, &trainer->valid_window,
+                                  pgw_dataset_info(trainer->options.valid)->table, 0};
+    trainer->scored = trainer->round;
+    trainer->owes_scores = true;
+    if (!trainer->scores_late || trainer->repeating || next >= trainer->options.rounds)
+        return PGW_OK;
+    return begin_round(trainer, next, error);
+}
+
+pgw_status pgw_end_round(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_stats *before = &trainer->stats_before;
     pgw_round *round = &trainer->round;
-    double start = pgw_seconds();
-    pgw_stats before;
     pgw_stats after;
 
-    *round = (pgw_round){.index = index};
-    pgw_engine_stats(trainer->engine, &before);
-    PGW_TRY(begin_round(trainer, error));
-    round->histogram_seconds = pgw_seconds() - start;
-    PGW_TRY(pgw_grow_trees(trainer, error));
     for (uint32_t output = 0; output < trainer->loss.outputs; output++)
         PGW_TRY(keep_tree(trainer, output, error));
     pgw_engine_stats(trainer->engine, &after);
-    round->seconds = pgw_seconds() - start;
-    round->stall_seconds = (double)(after.stall_ns - before.stall_ns) * 1e-9;
-    round->bytes_read = after.bytes_read - before.bytes_read;
-    round->bytes_to_device = after.bytes_to_device - before.bytes_to_device;
+    round->seconds = pgw_seconds() - trainer->round_start;
+    round->stall_seconds = (double)(after.stall_ns - before->stall_ns) * 1e-9;
+    round->bytes_read = after.bytes_read - before->bytes_read;
+    round->bytes_to_device = after.bytes_to_device - before->bytes_to_device;
 
-    return trainer->options.valid ? pgw_score_valid(trainer, error) : PGW_OK;
+    trainer->step = pgw_next_round;
+    return (trainer->options.valid ? begin_scoring : report_round)(trainer, error);
+}
+
+pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
+{
+    trainer->repeating = true;
+    PGW_TRY(begin_round(trainer, index, error));
+    while (trainer->step) {
+        PGW_TRY(pgw_take_steps(trainer, NULL, error));
+        PGW_TRY(pgw_sweep(&trainer, 1, error));
+    }
+    trainer->repeating = false;
+    if (trainer->options.valid)
+        trainer->round = trainer->scored;
+    return PGW_OK;
 }

@@ -210,12 +210,23 @@ static void add_stakes(const screening *self, uint32_t page_number, uint32_t beg
                                self->first_bud);
 }
 
-static void screen_window(screening *self)
+static screening lay_out(pgw_trainer *trainer)
 {
-    pgw_trainer *trainer = self->trainer;
+    screening self = {trainer, .stakes = (uint64_t *)trainer->arena};
+
+    self.odds = (odds *)(self.stakes + (size_t)trainer->info->features * trainer->bud_count);
+    self.tickets = (uint32_t *)(self.odds + trainer->bud_count);
+    return self;
+}
+
+static pgw_status screen_window(pgw_trainer *trainer, pgw_error *error)
+{
+    screening layout = lay_out(trainer);
+    screening *self = &layout;
     uint32_t pages = trainer->window.count;
     uint32_t *tickets = self->tickets;
 
+    (void)error;
     for (uint32_t page = 0; page < pages; tickets += trainer->window.pages[page++]->rows)
         self->page_tickets[page] = tickets;
     for (self->first_bud = 0; self->first_bud < trainer->bud_count; self->first_bud++) {
@@ -237,44 +248,15 @@ static void screen_window(screening *self)
                     add_stakes(self, page, begin, begin + TASK_FEATURES);
         }
     }
+    return PGW_OK;
 }
 
-static pgw_status sum_stakes(screening *self, pgw_error *error)
-{
-    pgw_trainer *trainer = self->trainer;
-    uint32_t features = trainer->info->features;
-
-    memset(self->stakes, 0, (size_t)features * trainer->bud_count * sizeof *self->stakes);
-    for (uint32_t feature = 0; feature < features; feature++)
-        trainer->screen.flags[feature] = !trainer->screen.common[feature];
-    PGW_TRY(pgw_clear_targets(trainer, error));
-    for (uint32_t i = 0, target = 0; i < trainer->bud_count; i++) {
-        const pgw_bud *bud = &trainer->buds[i];
-
-        if (i > 0 && bud->output != bud[-1].output)
-            target = 0;
-        trainer->growers[bud->output].targets[bud->node] = target++;
-        self->odds[i] = odds_of(&trainer->rules, bud);
-    }
-    PGW_TRY(pgw_begin_pass(trainer, 0, features, false, error));
-    for (;;) {
-        PGW_TRY(pgw_next_window(trainer, error));
-        if (trainer->window.count == 0)
-            return PGW_OK;
-        screen_window(self);
-    }
-}
-
-pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
+static pgw_status list_contenders(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
-    screening self = {trainer, .stakes = (uint64_t *)trainer->arena};
+    screening self = lay_out(trainer);
     double start = pgw_seconds();
     pgw_screen *screen = &trainer->screen;
-
-    self.odds = (odds *)(self.stakes + (size_t)info->features * trainer->bud_count);
-    self.tickets = (uint32_t *)(self.odds + trainer->bud_count);
-    PGW_TRY(sum_stakes(&self, error));
 
     screen->listed_slots = 0;
     for (uint32_t feature = 0; feature < info->features; feature++) {
@@ -291,5 +273,27 @@ pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
     if (screen->listed_slots > trainer->slots / 2)
         screen->next_rounds[trainer->buds->depth] = trainer->round.index + 1 + RESTING_ROUNDS;
     trainer->round.histogram_seconds += pgw_seconds() - start;
-    return PGW_OK;
+    trainer->growth.screened = true;
+    return pgw_search_features(trainer, error);
+}
+
+pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
+{
+    screening self = lay_out(trainer);
+    uint32_t features = trainer->info->features;
+
+    memset(self.stakes, 0, (size_t)features * trainer->bud_count * sizeof *self.stakes);
+    for (uint32_t feature = 0; feature < features; feature++)
+        trainer->screen.flags[feature] = !trainer->screen.common[feature];
+    PGW_TRY(pgw_clear_targets(trainer, error));
+    for (uint32_t i = 0, target = 0; i < trainer->bud_count; i++) {
+        const pgw_bud *bud = &trainer->buds[i];
+
+        if (i > 0 && bud->output != bud[-1].output)
+            target = 0;
+        trainer->growers[bud->output].targets[bud->node] = target++;
+        self.odds[i] = odds_of(&trainer->rules, bud);
+    }
+    PGW_TRY(pgw_begin_pass(trainer, 0, features, false, error));
+    return pgw_await_pass(trainer, screen_window, list_contenders, error);
 }

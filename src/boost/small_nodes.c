@@ -12,7 +12,7 @@ typedef struct tally {
     uint64_t cells;
 } tally;
 
-typedef struct gatherer {
+typedef struct pgw_gatherer {
     pgw_trainer *trainer;
     pgw_gathered *nodes; /* for each bud */
     tally *tallies;      /* for each thread and bud, within one page */
@@ -153,8 +153,8 @@ static void harvest_tree(harvest *self, uint32_t begin, uint32_t end)
 
 static pgw_status harvest_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
 {
-    const gatherer *all = context;
-    pgw_trainer *trainer = all->trainer;
+    pgw_trainer *trainer = context;
+    const gatherer *all = trainer->gatherer;
     size_t page_rows = trainer->info->page_rows_max;
     harvest self = {
         .all = all,
@@ -178,10 +178,9 @@ static pgw_status harvest_page(void *context, uint64_t page, uint32_t thread, pg
 }
 
 /* Measures all the buds of the pass, or fills those that have memory. */
-static pgw_status make_pass(gatherer *self, pgw_error *error)
+static pgw_status await_pass(gatherer *self, pgw_training_step *then, pgw_error *error)
 {
     pgw_trainer *trainer = self->trainer;
-    double start = pgw_seconds();
 
     PGW_TRY(pgw_clear_targets(trainer, error));
     for (uint32_t i = self->begin; i < self->end; i++) {
@@ -190,9 +189,7 @@ static pgw_status make_pass(gatherer *self, pgw_error *error)
         trainer->growers[trainer->buds[i].output].targets[trainer->buds[i].node] = i;
         self->nodes[i].row_count = self->nodes[i].cell_count = 0;
     }
-    PGW_TRY(pgw_walk_pages(trainer, trainer->info->features, harvest_page, self, error));
-    trainer->round.histogram_seconds += pgw_seconds() - start;
-    return PGW_OK;
+    return pgw_await_pages(trainer, trainer->info->features, harvest_page, then, error);
 }
 
 /* It takes no more than its scratch does, so it fits beside the scratch of two workers. */
@@ -254,43 +251,66 @@ static pgw_status finish_bud(void *context, uint64_t item, uint32_t thread, pgw_
                             self->scratch + thread * self->scratch_bytes, thread, error);
 }
 
-static pgw_status gather_and_finish(gatherer *self, pgw_error *error)
+static pgw_training_step finish_batch;
+
+static pgw_status gather_batch(pgw_trainer *trainer, pgw_error *error)
 {
-    pgw_trainer *trainer = self->trainer;
+    if (next_batch(trainer->gatherer))
+        return await_pass(trainer->gatherer, finish_batch, error);
+    pgw_forget_histograms(trainer); /* and with them the buds that are now finished */
+    pgw_close_gatherer(trainer);
+    trainer->step = pgw_search_level;
+    return PGW_OK;
+}
+
+static pgw_status finish_batch(pgw_trainer *trainer, pgw_error *error)
+{
+    gatherer *self = trainer->gatherer;
+    double start = pgw_seconds();
+
+    PGW_TRY(pgw_parallel(trainer->engine, self->workers, self->end - self->begin, finish_bud, self,
+                         error));
+    trainer->round.split_seconds += pgw_seconds() - start;
+    return gather_batch(trainer, error);
+}
+
+static pgw_status begin_filling(pgw_trainer *trainer, pgw_error *error)
+{
+    gatherer *self = trainer->gatherer;
+
+    set_scratch_aside(self);
+    self->filling = true;
+    self->end = 0;
+    return gather_batch(trainer, error);
+}
+
+pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error)
+{
     pgw_engine *engine = trainer->engine;
 
+    pgw_forget_histograms(trainer);
+    PGW_TRY(pgw_alloc(engine, &trainer->gatherer, 1, sizeof(gatherer), what, error));
+
+    gatherer *self = trainer->gatherer;
+
+    *self = (gatherer){.trainer = trainer, .end = trainer->bud_count};
     PGW_TRY(pgw_alloc(engine, &self->nodes, trainer->bud_count, sizeof(pgw_gathered), what, error));
     PGW_TRY(pgw_alloc(engine, &self->tallies, trainer->bud_count, trainer->threads * sizeof(tally),
                       what, error));
     PGW_TRY(pgw_alloc(engine, &self->row_words, trainer->info->page_rows_max,
                       trainer->threads * 2 * sizeof(uint32_t), what, error));
-    self->end = trainer->bud_count;
-    PGW_TRY(make_pass(self, error));
-    set_scratch_aside(self);
-
-    self->filling = true;
-    for (self->end = 0; next_batch(self);) {
-        PGW_TRY(make_pass(self, error));
-
-        double start = pgw_seconds();
-
-        PGW_TRY(
-            pgw_parallel(engine, self->workers, self->end - self->begin, finish_bud, self, error));
-        trainer->round.split_seconds += pgw_seconds() - start;
-    }
-    return PGW_OK;
+    return await_pass(self, begin_filling, error);
 }
 
-pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error)
+void pgw_close_gatherer(pgw_trainer *trainer)
 {
-    gatherer self = {.trainer = trainer};
-    pgw_status status;
+    gatherer *self = trainer->gatherer;
 
-    pgw_forget_histograms(trainer);
-    status = gather_and_finish(&self, error);
-    pgw_forget_histograms(trainer); /* and with them the buds that are now finished */
-    pgw_free(self.nodes);
-    pgw_free(self.tallies);
-    pgw_free(self.row_words);
-    return status;
+    if (!self)
+        return;
+    pgw_free(self->nodes);
+    pgw_free(self->tallies);
+    pgw_free(self->row_words);
+    pgw_free(self);
+    trainer->gatherer = NULL;
 }

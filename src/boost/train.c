@@ -1,5 +1,5 @@
-/* A run from its beginning to its end. */
-#include "trainer.h"
+/* A trainer from its beginning to its end. */
+#include "crew.h"
 
 #include <omp.h>
 
@@ -43,13 +43,39 @@ static const pgw_row_kernels *kernels_for(pgw_isa isa)
     return &pgw_rows_plain;
 }
 
-static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error *error)
+pgw_status pgw_training_progress(const pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_crew *crew = trainer->crew;
+    uint64_t done = crew->run->rounds_done;
+
+    for (uint32_t i = 0; i < crew->count; i++)
+        if (!crew->members[i]->retired && crew->members[i]->model)
+            done += crew->members[i]->model->record.rounds;
+    return pgw_progress(trainer->engine, "training", done, crew->run->rounds, error);
+}
+
+pgw_status pgw_take_job(pgw_trainer *trainer, const pgw_run *run, uint32_t job, pgw_error *error)
+{
+    *trainer = (pgw_trainer){.job = job,
+                             .dataset = run->datasets[job],
+                             .info = pgw_dataset_info(run->datasets[job]),
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .printed.fd = -1};
+    trainer->engine = trainer->info->engine;
+    PGW_TRY(pgw_take_train_options(&trainer->options, pgw_options_of_job(run, job),
+                                   run->options_size, error));
+    if (!trainer->options.feature_weights)
+        trainer->options.feature_weights = trainer->info->feature_weights;
+    return pgw_check_data(trainer->info, &trainer->options, error);
+}
+
+pgw_status pgw_set_up(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
     pgw_stats stats;
 
     PGW_TRY(pgw_open_checkpoints(trainer, error));
-    PGW_TRY(pgw_load_checkpoint(trainer, checkpoint, error));
+    PGW_TRY(pgw_load_checkpoint(trainer, &trainer->checkpoint, error));
     pgw_engine_stats(trainer->engine, &stats);
     trainer->kind = stats.device == PGW_DEVICE_CPU ? PGW_KIND_GHIST : PGW_KIND_ELLPACK;
     /* The plan needs the sizes of these pages. */
@@ -66,68 +92,48 @@ static pgw_status set_up(pgw_trainer *trainer, pgw_model **checkpoint, pgw_error
     PGW_TRY(pgw_choose_metrics(trainer, error));
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->growers, trainer->loss.outputs, sizeof(pgw_grower),
                       "training", error));
-    PGW_TRY(pgw_alloc(trainer->engine, &trainer->workspaces, trainer->threads,
-                      sizeof(pgw_workspace), "training", error));
-    PGW_TRY(pgw_plan(trainer, error));
+    return pgw_alloc(trainer->engine, &trainer->workspaces, trainer->threads, sizeof(pgw_workspace),
+                     "training", error);
+}
+
+pgw_status pgw_start(pgw_trainer *trainer, pgw_error *error)
+{
     PGW_TRY(pgw_study_labels(trainer, error));
     pgw_find_common_features(trainer);
     PGW_TRY(pgw_start_model(trainer, error));
     PGW_TRY(pgw_number_features(trainer, error));
     PGW_TRY(pgw_inherit_init_model(trainer, error));
     PGW_TRY(pgw_begin_record(trainer, error));
-    return *checkpoint ? pgw_adopt_checkpoint(trainer, *checkpoint, error) : PGW_OK;
-}
-
-static pgw_status run_rounds(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_train_options *options = &trainer->options;
-    const pgw_record *record = &trainer->model->record;
-
-    if (record->rounds > 0)
+    if (trainer->checkpoint)
+        PGW_TRY(pgw_adopt_checkpoint(trainer, trainer->checkpoint, error));
+    pgw_model_close(trainer->checkpoint);
+    trainer->checkpoint = NULL;
+    trainer->crew->run->rounds += trainer->init_rounds;
+    if (trainer->model->record.rounds > 0)
         PGW_TRY(pgw_resume(trainer, error));
-    while (!pgw_training_is_over(trainer)) {
-        PGW_TRY(pgw_run_round(trainer, record->rounds, error));
-        PGW_TRY(pgw_record_round(trainer, error));
-        PGW_TRY(pgw_checkpoint_if_due(trainer, error));
-        if (options->on_round)
-            options->on_round(options->context, &trainer->round);
-        PGW_TRY(pgw_progress(trainer->engine, "training", record->rounds, options->rounds, error));
-    }
+    trainer->step = pgw_next_round;
     return PGW_OK;
 }
 
-pgw_status pgw_train_sized(pgw_dataset *dataset, const pgw_train_options *options, size_t size,
-                           pgw_model **model, pgw_error *error)
+void pgw_retire(pgw_trainer *trainer)
 {
-    /* On the stack, so that a budget of any size gets as far as being told what is needed. */
-    pgw_trainer trainer = {.dataset = dataset,
-                           .info = pgw_dataset_info(dataset),
-                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                           .printed.fd = -1};
-    pgw_model *checkpoint = NULL;
-    pgw_status status;
+    if (trainer->retired)
+        return;
+    trainer->retired = true;
+    pgw_model_close(trainer->checkpoint);
+    pgw_unplan(trainer);
+}
 
-    *model = NULL;
-    trainer.engine = trainer.info->engine;
-    PGW_TRY(pgw_take_train_options(&trainer.options, options, size, error));
-    if (!trainer.options.feature_weights)
-        trainer.options.feature_weights = trainer.info->feature_weights;
-    PGW_TRY(pgw_check_data(trainer.info, &trainer.options, error));
-
-    status = set_up(&trainer, &checkpoint, error);
-    pgw_model_close(checkpoint);
+pgw_status pgw_dismiss(pgw_trainer *trainer, pgw_status status, pgw_error *error)
+{
+    status = pgw_end_training(trainer, status, error);
     if (status == PGW_OK)
-        status = run_rounds(&trainer, error);
-    pgw_unplan(&trainer);
-    status = pgw_end_training(&trainer, status, error);
-    if (status == PGW_OK) {
-        *model = trainer.model;
         return PGW_OK;
-    }
     /* Trees that outgrew the budget say only what their next node needs. */
-    if (status == PGW_ERR_BUDGET && trainer.model &&
-        trainer.sure_bytes > pgw_available(trainer.engine))
-        status = pgw_require(trainer.engine, trainer.sure_bytes, "trees this deep", error);
-    pgw_model_close(trainer.model);
+    if (status == PGW_ERR_BUDGET && trainer->model && trainer->crew->count == 1 &&
+        trainer->sure_bytes > pgw_available(trainer->engine))
+        status = pgw_require(trainer->engine, trainer->sure_bytes, "trees this deep", error);
+    pgw_model_close(trainer->model);
+    trainer->model = NULL;
     return status;
 }

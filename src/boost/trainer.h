@@ -1,8 +1,10 @@
 /*
  * A training run.
  *
- *     train.c        a run from its beginning to its end; train_options.c checks its options
+ *     train.c        a trainer from its beginning to its end; train_options.c checks its options
+ *     crew.c         which models are trained together; see crew.h
  *     round.c        one round
+ *     sweep.c        making several models' passes at once
  *     labels.c       the starting margins, and the scale of the fixed-point sums
  *     plan.c         what the budget is spent on
  *     walk.c         walking the rows
@@ -17,6 +19,9 @@
  *     resume.c       going on from a model file
  *     init_model.c   training on from another run's model
  *     device_*       the same passes and searches on a device; see device_trainer.h
+ *
+ * A trainer goes by steps, each of which names the next. A step that needs a pass only begins it,
+ * and the next is taken once a sweep has made it, along with the passes of other trainers.
  *
  * Sums are integers, so which of these ways a split is found by never changes the split.
  */
@@ -85,7 +90,45 @@ typedef struct pgw_row_hashes {
     uint64_t weights;
 } pgw_row_hashes;
 
-typedef struct pgw_trainer {
+typedef struct pgw_trainer pgw_trainer;
+typedef pgw_status pgw_training_step(pgw_trainer *trainer, pgw_error *error);
+typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
+
+/* A pass that has been begun. */
+typedef struct pgw_pass {
+    pgw_training_step *advance; /* moves `window` on and works on it; NULL once the pass is made */
+    const pgw_window *window;
+    const void *table;
+    uint64_t next_page;
+} pgw_pass;
+
+/* One pass's worth of a level. */
+typedef struct pgw_group {
+    pgw_trainer *trainer;
+    pgw_bud *buds;
+    uint32_t bud_count;
+    uint32_t feature_begin;
+    uint32_t feature_end;
+    uint64_t first_slot;
+    uint64_t slots;
+    pgw_pair **sums; /* of the buds that are not derived */
+    uint32_t sum_count;
+    bool totalling; /* the buds are roots, whose totals this pass finds */
+} pgw_group;
+
+/* The level at hand. */
+typedef struct pgw_growth {
+    pgw_bud *next; /* for the next level's buds; the group's sums and the categories lie behind */
+    bool parents_kept;
+    bool screened; /* the rare features have been shortlisted */
+    pgw_group group;
+} pgw_growth;
+
+struct pgw_trainer {
+    struct pgw_crew *crew;
+    uint32_t job;            /* its place among the run's */
+    pgw_training_step *step; /* the next, once its passes are made; NULL when it is over */
+    bool retired;            /* it has given back all but its model and its checkpoints */
     pgw_engine *engine;
     pgw_dataset *dataset;
     const pgw_info *info;
@@ -108,13 +151,25 @@ typedef struct pgw_trainer {
     pgw_model *model;
     pgw_round round; /* the report on the one at hand */
 
+    /* round.c */
+    double round_start;
+    pgw_stats stats_before;
+    pgw_pass scoring;
+    pgw_window valid_window;
+    pgw_round scored; /* the round that is being scored, while a later one may be at hand */
+    bool owes_scores;
+    bool scores_late; /* in the next round's first pass, which walks the same pages */
+    bool repeating;   /* the round at hand is not a new one, and ends the steps */
+
     pgw_grower *growers; /* for each output */
     pgw_workspace *workspaces;
-    pgw_histogrammer *histogrammer;
+    pgw_histogrammer *histogrammer; /* the crew's, as are `stream` and `row_scratch` */
     pgw_pair *arena; /* for histograms, or for gathered nodes; on the device, if there is one */
     uint64_t arena_slots;
     pgw_bud *buds; /* of the level at hand, by output */
     uint32_t bud_count;
+    pgw_growth growth;
+    struct pgw_gatherer *gatherer;
     pgw_screen screen;
     const bool *shortlist; /* the features that the level's passes are for; NULL for all */
 
@@ -123,6 +178,9 @@ typedef struct pgw_trainer {
     pgw_state *nodes;      /* NULL if rows are routed from the root in every pass, */
     uint8_t *node_scratch; /* into this, which is for a window */
     pgw_iter *iter;
+    pgw_pass pass;
+    pgw_training_step *window_work;
+    pgw_work *page_work;
     bool *wanted;    /* the features that a pass reads */
     bool updating;   /* this pass adds the last round's leaves to the margins */
     bool routing;    /* this pass moves rows down the growers' routes */
@@ -149,6 +207,7 @@ typedef struct pgw_trainer {
     pgw_metric metrics[PGW_METRICS_MAX];
 
     /* checkpoint.c and resume.c */
+    pgw_model *checkpoint; /* that was found, until it is adopted */
     pgw_row_hashes hashes;
     pgw_row_hashes valid_hashes;
     pgw_printed printed;      /* the finished rounds; fd is -1 unless the run saves checkpoints */
@@ -159,21 +218,7 @@ typedef struct pgw_trainer {
     /* init_model.c */
     uint32_t init_rounds; /* of options.init_model; options.rounds includes them */
     pgw_translation translation;
-} pgw_trainer;
-
-/* One pass's worth of a level. */
-typedef struct pgw_group {
-    pgw_trainer *trainer;
-    pgw_bud *buds;
-    uint32_t bud_count;
-    uint32_t feature_begin;
-    uint32_t feature_end;
-    uint64_t first_slot;
-    uint64_t slots;
-    pgw_pair **sums; /* of the buds that are not derived */
-    uint32_t sum_count;
-    bool totalling; /* the buds are roots, whose totals this pass finds */
-} pgw_group;
+};
 
 static inline pgw_pair *pgw_sums_of(const pgw_group *group, const pgw_bud *bud)
 {
@@ -225,12 +270,7 @@ static inline bool pgw_is_better(const pgw_metric *metric, double best)
     return metric->higher_is_better ? metric->value > best : metric->value < best;
 }
 
-static inline PGW_CHECKED pgw_status pgw_training_progress(const pgw_trainer *trainer,
-                                                           pgw_error *error)
-{
-    return pgw_progress(trainer->engine, "training", trainer->round.index, trainer->options.rounds,
-                        error);
-}
+PGW_CHECKED pgw_status pgw_training_progress(const pgw_trainer *trainer, pgw_error *error);
 
 /* The feature that a slot of a whole histogram belongs to. */
 uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot);
@@ -241,8 +281,6 @@ static inline uint32_t pgw_whole_team(const pgw_trainer *trainer)
 {
     return pgw_team(trainer->engine, trainer->threads);
 }
-
-typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
 
 /* Runs `work` on 0 to count - 1, on up to `threads` threads, and reports the first failure. */
 PGW_CHECKED pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count,
@@ -255,7 +293,14 @@ PGW_CHECKED pgw_status pgw_take_train_options(pgw_train_options *options,
 PGW_CHECKED pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options,
                                       pgw_error *error);
 
-/* round.c. Grows a round's trees, appends them to the model and scores them. */
+/* round.c. The first step of the model's next round, and the step after its trees have grown. */
+pgw_training_step pgw_next_round;
+pgw_training_step pgw_end_round;
+
+/* After a sweep: finishes the round that it scored, if any. */
+pgw_training_step pgw_take_scores;
+
+/* Grows one round's trees in passes of their own, appends them to the model and scores them. */
 PGW_CHECKED pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error);
 
 /* Takes the leaves of the grower's routes into its reach. */
@@ -300,11 +345,7 @@ void pgw_choose_scales(pgw_trainer *trainer);
 void pgw_start_margins(const pgw_trainer *trainer, const pgw_page *page, uint32_t output,
                        float *margins);
 
-/* plan.c */
-PGW_CHECKED pgw_status pgw_plan(pgw_trainer *trainer, pgw_error *error);
-void pgw_unplan(pgw_trainer *trainer);
-
-/* The values that a round's trees look at. */
+/* plan.c. The values that a round's trees look at. */
 double pgw_round_entries(const pgw_trainer *trainer);
 
 /* Whether `buds` nodes with `levels` to go are better gathered than given histograms. */
@@ -314,12 +355,16 @@ bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t leve
 PGW_CHECKED pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin,
                                       uint32_t feature_end, bool again, pgw_error *error);
 
-/* Moves trainer->window on; it is empty at the end. Each of its pages must be prepared, once. */
-PGW_CHECKED pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error);
+/*
+ * Has `work` done on each trainer->window of the pass that was begun, before the step `then`. It
+ * must prepare each of the window's pages, once.
+ */
+PGW_CHECKED pgw_status pgw_await_pass(pgw_trainer *trainer, pgw_training_step *work,
+                                      pgw_training_step *then, pgw_error *error);
 
-/* A whole pass over the features below `feature_end`, in which `work` prepares each page. */
-PGW_CHECKED pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work,
-                                      void *context, pgw_error *error);
+/* Both, for the features below `feature_end`. `work` takes a page; its context is the trainer. */
+PGW_CHECKED pgw_status pgw_await_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work,
+                                       pgw_training_step *then, pgw_error *error);
 
 /* Readies every grower's targets for a pass, all PGW_NONE. */
 PGW_CHECKED pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error);
@@ -357,8 +402,12 @@ void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output);
 pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud);
 bool pgw_bud_may_use(const pgw_trainer *trainer, const pgw_bud *bud, uint32_t feature);
 
-/* levels.c */
-PGW_CHECKED pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error);
+/* levels.c. The first step of the trees, and that of a level whose small buds are gone. */
+pgw_training_step pgw_grow_trees;
+pgw_training_step pgw_search_level;
+
+/* Searches the level's buds for the shortlisted features. */
+pgw_training_step pgw_search_features;
 
 /* Where the buds of one tree end, from its first on; and how many of them are not derived. */
 uint32_t pgw_end_of_tree(const pgw_group *group, uint32_t begin, uint32_t *summed);
@@ -381,10 +430,11 @@ bool pgw_screening_beats_gathering(const pgw_trainer *trainer);
 bool pgw_shortlist_common(pgw_trainer *trainer);
 
 /* Then shortlists the others that may beat a bud's best split. Takes a pass, and the arena. */
-PGW_CHECKED pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error);
+pgw_training_step pgw_shortlist_rare;
 
 /* small_nodes.c. Finishes the buds that fit the arena, and leaves the rest without histograms. */
-PGW_CHECKED pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error);
+pgw_training_step pgw_finish_small_buds;
+void pgw_close_gatherer(pgw_trainer *trainer);
 
 /* init_model.c. Checks options.init_model, if there is one, and fits the options to it. */
 PGW_CHECKED pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error);
@@ -434,34 +484,40 @@ pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth);
 /* Few deep trees come near their bound, so levels below this are planned for only given room. */
 #define PGW_SURE_DEPTH 8
 
-/* What is left of `spare` for other uses, after those levels' `deep` bytes. */
-static inline uint64_t pgw_spare_beyond(uint64_t spare, uint64_t deep)
-{
-    return spare - (deep <= spare ? deep : spare / 2);
-}
-
 /* device_plan.c. The most that the device takes for a round's trees, if no deeper than `depth`. */
 uint64_t pgw_device_tree_bytes(const pgw_trainer *trainer, uint32_t depth);
 
 /* What the host takes to keep track of the device's pages. */
 uint64_t pgw_device_index_bytes(const pgw_trainer *trainer);
 
-/* `page_bytes` is the most that one page takes with all that travels with it. */
-PGW_CHECKED pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t page_bytes, pgw_error *error);
+/* Makes trainer->device, which the next three need. It takes nothing of the device yet. */
+pgw_training_step pgw_device_open;
+
+/* The least that the trainer takes of the device, pages aside; and the arena that it would like. */
+uint64_t pgw_device_least_bytes(const pgw_trainer *trainer);
+uint64_t pgw_device_arena_bytes(const pgw_trainer *trainer);
+
+/* Takes that least, and most of `spare`. */
+PGW_CHECKED pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t spare, pgw_error *error);
 void pgw_device_unplan(pgw_trainer *trainer);
 
-/* device_passes.c. The second makes a pass, and the third finishes one that has been begun. */
+/* device_passes.c */
 PGW_CHECKED pgw_status pgw_device_update_routes(pgw_trainer *trainer, pgw_error *error);
-PGW_CHECKED pgw_status pgw_device_count_importances(pgw_trainer *trainer, uint64_t *counts,
-                                                    pgw_error *error);
-PGW_CHECKED pgw_status pgw_device_sum_group(const pgw_group *group, pgw_error *error);
+
+/* What comes before a pass, for each window, and after it: for the census, and for a group. */
+pgw_training_step pgw_device_begin_census;
+pgw_training_step pgw_device_count_importances;
+pgw_training_step pgw_device_end_census;
+pgw_training_step pgw_device_begin_sums;
+pgw_training_step pgw_device_sum_window;
+pgw_training_step pgw_device_end_sums;
 
 /* As pgw_add_trees, for the window at which the training or the validation set's iterator is. */
 PGW_CHECKED pgw_status pgw_device_add_trees(const pgw_trainer *trainer, bool valid, bool first,
                                             pgw_error *error);
 
-/* Adds the round's trees to the margins of the validation set. */
-PGW_CHECKED pgw_status pgw_device_update_valid(pgw_trainer *trainer, pgw_error *error);
+/* Begins the pass in which the round's trees are added to the validation set's margins. */
+pgw_training_step pgw_device_begin_valid;
 
 /* device_splits.c */
 PGW_CHECKED pgw_status pgw_device_search_group(const pgw_group *group, pgw_error *error);

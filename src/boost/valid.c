@@ -80,8 +80,6 @@ pgw_status pgw_begin_scoring(pgw_trainer *trainer, pgw_error *error)
         whole.first = 0;
         pgw_routes_flag_features(&whole, trainer->wanted);
     }
-    if (trainer->device)
-        PGW_TRY(pgw_device_update_valid(trainer, error));
     return pgw_iter_restart(trainer->valid_iter, &options, error);
 }
 

@@ -1,5 +1,5 @@
 /* Walking the training rows, a window at a time. */
-#include "trainer.h"
+#include "crew.h"
 
 /* Flags the features that route rows, and a run of those that are summed. */
 static void flag_features(pgw_trainer *trainer, uint32_t begin, uint32_t end)
@@ -31,8 +31,11 @@ pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t
         .last_pass = !again,
         .on_device = trainer->device,
         .stream = trainer->stream,
-        /* A round's first pass takes whole pages, so that those that fit stay on the device. */
-        .excerpts = trainer->loss.outputs == 1 && !trainer->updating,
+        /*
+         * A round's first pass takes whole pages, so that those that fit stay on the device. So do
+         * passes that others share, since an excerpt serves only one.
+         */
+        .excerpts = trainer->loss.outputs == 1 && !trainer->updating && trainer->crew->count == 1,
     };
 
     trainer->next_copy = 0;
@@ -56,17 +59,55 @@ static void take_copies(pgw_trainer *trainer)
     }
 }
 
-pgw_status pgw_next_window(pgw_trainer *trainer, pgw_error *error)
+static pgw_status advance(pgw_trainer *trainer, pgw_error *error)
 {
+    double start = pgw_seconds();
+
     if (trainer->gathered)
         take_copies(trainer);
     else
-        PGW_TRY(pgw_iter_next_window(trainer->iter, trainer->window_rows, &trainer->window, error));
-    if (trainer->window.count == 0) {
+        PGW_TRY(pgw_iter_next_window(
+            trainer->iter, pgw_window_rows(trainer->crew, trainer->info, trainer->window_rows),
+            &trainer->window, error));
+    PGW_TRY(pgw_training_progress(trainer, error));
+    if (trainer->window.count > 0) {
+        PGW_TRY(trainer->window_work(trainer, error));
+    } else {
         trainer->updating = false;
         trainer->routing &= pgw_forgets_nodes(trainer);
     }
-    return pgw_training_progress(trainer, error);
+    trainer->round.histogram_seconds += pgw_seconds() - start;
+    return PGW_OK;
+}
+
+pgw_status pgw_await_pass(pgw_trainer *trainer, pgw_training_step *work, pgw_training_step *then,
+                          pgw_error *error)
+{
+    trainer->window_work = work;
+    trainer->step = then;
+    if (!trainer->gathered) {
+        trainer->pass = (pgw_pass){advance, &trainer->window, trainer->info->table, 0};
+        return PGW_OK;
+    }
+    /* Nobody else walks these copies, so there is no sweep to wait for. */
+    do
+        PGW_TRY(advance(trainer, error));
+    while (trainer->window.count > 0);
+    return PGW_OK;
+}
+
+static pgw_status work_on_pages(pgw_trainer *trainer, pgw_error *error)
+{
+    return pgw_parallel(trainer->engine, trainer->threads, trainer->window.count,
+                        trainer->page_work, trainer, error);
+}
+
+pgw_status pgw_await_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work,
+                           pgw_training_step *then, pgw_error *error)
+{
+    trainer->page_work = work;
+    PGW_TRY(pgw_begin_pass(trainer, 0, feature_end, feature_end > 0, error));
+    return pgw_await_pass(trainer, work_on_pages, then, error);
 }
 
 pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error)
@@ -92,16 +133,4 @@ pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
         trainer->routing |= grower->routes.first < grower->routes.count;
     }
     return trainer->device ? pgw_device_update_routes(trainer, error) : PGW_OK;
-}
-
-pgw_status pgw_walk_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work, void *context,
-                          pgw_error *error)
-{
-    PGW_TRY(pgw_begin_pass(trainer, 0, feature_end, feature_end > 0, error));
-    do {
-        PGW_TRY(pgw_next_window(trainer, error));
-        PGW_TRY(pgw_parallel(trainer->engine, trainer->threads, trainer->window.count, work,
-                             context, error));
-    } while (trainer->window.count > 0);
-    return PGW_OK;
 }

@@ -42,6 +42,7 @@ typedef struct pgw_file_options {
     const char *label;   /* default: the schema's, unless raw_only; LIBSVM has its own */
     const char *weight;  /* default: the schema's, unless raw_only or the file lacks it */
     bool drop_unlabeled; /* skip rows whose label is missing, rather than refuse them */
+    bool labeled;        /* read a raw_only build as any other, labels and all, for pgw_evaluate */
     const char *const *ignore;
     const char *const *categorical;
     const char *const *missing; /* tokens that mean missing, besides the usual ones */

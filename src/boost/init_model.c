@@ -14,33 +14,56 @@
 
 static const char what[] = "the initial model";
 
-static pgw_status check_kind(const pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *error)
 {
-    const pgw_train_options *options = &trainer->options;
     const pgw_model *initial = options->init_model;
 
+    if (!initial)
+        return PGW_OK;
     if (strcmp(options->objective, pgw_objective_name(initial->objective)) != 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the initial model has the objective %s, and this run has %s",
                         pgw_objective_name(initial->objective), options->objective);
     if (options->num_class && options->num_class != initial->outputs)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the initial model has %u classes, not %u",
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the initial model has %u classes, not %u",
                         initial->outputs, options->num_class);
-    PGW_TRY(pgw_check_classes(initial, trainer->info, error));
-    if (initial->objective == PGW_SOFTPROB && trainer->info->label_max >= (float)initial->outputs)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the initial model has %u classes, and the data has the label %g",
-                        initial->outputs, trainer->info->label_max);
     if (initial->tree_count == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the initial model has no trees");
     if (options->rounds > INT32_MAX - pgw_model_rounds(initial))
-        return PGW_FAIL(error, PGW_ERR_INPUT,
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the model would have more trees than the limit of %d", INT32_MAX);
     return PGW_OK;
 }
 
-/* Gives each of the data's features its number in the model; PGW_NONE, if it is outside the view.
- */
+static pgw_status check_labels(const pgw_model *initial, const pgw_info *data, pgw_error *error)
+{
+    PGW_TRY(pgw_check_classes(initial, data, error));
+    if (initial->objective == PGW_SOFTPROB && data->label_max >= (float)initial->outputs)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the initial model has %u classes, and the data has the label %g",
+                        initial->outputs, data->label_max);
+    return PGW_OK;
+}
+
+/* These may be meant, but are more likely forgotten. */
+static void warn_of_changes(const pgw_trainer *trainer)
+{
+    const pgw_model *initial = trainer->options.init_model;
+    pgw_aft then = initial->parameters.aft;
+    pgw_aft now = pgw_parameters_of(&trainer->options).aft;
+
+    if (initial->had_base_margins && !trainer->info->base_margins)
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model was trained with base margins, and this data has none");
+    if (then.distribution != now.distribution || then.scale != now.scale)
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model has the %s distribution with scale %g, and this run has the "
+                   "%s with %g",
+                   pgw_distribution_name(then.distribution), then.scale,
+                   pgw_distribution_name(now.distribution), now.scale);
+}
+
+/* Gives each of the data's features its number in the model. Those outside a view need none. */
 static pgw_status match_features(const pgw_schema *model, const pgw_info *data, uint32_t *numbers,
                                  pgw_error *error)
 {
@@ -196,11 +219,9 @@ pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error)
 
     if (!initial)
         return PGW_OK;
-    PGW_TRY(check_kind(trainer, error));
+    PGW_TRY(check_labels(initial, trainer->info, error));
     PGW_TRY(merge_schemas(trainer, error));
-    if (initial->had_base_margins && !trainer->info->base_margins)
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
-                   "the initial model was trained with base margins, and this data has none");
+    warn_of_changes(trainer);
     trainer->first_round = trainer->init_rounds = pgw_model_rounds(initial);
     options->rounds += trainer->init_rounds;
     options->base_score = initial->base_score;

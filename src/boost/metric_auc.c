@@ -260,7 +260,11 @@ static pgw_status merge_runs(pgw_auc *auc, curve *result, pgw_error *error)
 
 pgw_status pgw_auc_finish(pgw_auc *self, double *area, pgw_error *error)
 {
-    curve result = {.scale = ldexp(1, WEIGHT_BITS - 1 - ilogbf(self->weight_max))};
+    int exponent;
+
+    frexpf(self->weight_max, &exponent);
+
+    curve result = {.scale = ldexp(1, WEIGHT_BITS - exponent)};
 
     if (self->spilled > 0) {
         PGW_TRY(spill_run(self, error));

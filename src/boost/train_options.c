@@ -103,6 +103,7 @@ pgw_status pgw_take_train_options(pgw_train_options *options, const pgw_train_op
     if (given)
         PGW_TRY(pgw_take_options(options, MIN(size, sizeof *options), given, size, error));
     PGW_TRY(pgw_settle_objective(options, error));
+    PGW_TRY(pgw_check_init_model(options, error));
     PGW_TRY(check_metrics(options, error));
     return check_options(options, error);
 }

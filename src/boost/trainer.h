@@ -436,7 +436,10 @@ pgw_training_step pgw_shortlist_rare;
 pgw_training_step pgw_finish_small_buds;
 void pgw_close_gatherer(pgw_trainer *trainer);
 
-/* init_model.c. Checks options.init_model, if there is one, and fits the options to it. */
+/* init_model.c. Checks options.init_model, if there is one, against the other options. */
+PGW_CHECKED pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *error);
+
+/* Checks it against the data, and fits the options to it. */
 PGW_CHECKED pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error);
 
 /* Gives the new model its schema and its trees. */

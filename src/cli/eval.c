@@ -24,6 +24,7 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
 
     pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
 
+    job->options.file.labeled = true;
     PGW_TRY(open_data(job, data, &build, &job->dataset, error));
     if (pgw_is_cache(data[0]))
         PGW_TRY(check_cache_options(options, job->dataset, false, error));

@@ -52,7 +52,7 @@ const option option_table[] = {
     OPTION(TRAINING | EVALUATING, LIST, "metric", "NAME,...", metrics,
            "rmse, mae, logloss, error, mlogloss, merror, auc,\nndcg, ndcg@K, aft-nloglik or poisson-nloglik\n"
            "(the objective's own)"),
-    OPTION(TRAINING, TEXT, "init-model", "FILE", init_model, "add --rounds more to this model"),
+    OPTION(TRAINING, TEXT, "init-model", "FILE", init_model, "add --rounds more to this model, under its objective"),
     OPTION(TRAINING, COUNT, "early-stopping", "N", train.early_stopping,
            "stop after N rounds without a better last metric,\nand keep the rounds up to the best",
            .least = 1, .most = UINT32_MAX),

@@ -170,14 +170,16 @@ static pgw_status check_usage(training *run, pgw_error *error)
 static pgw_status load_init_model(training *run, pgw_error *error)
 {
     cli_job *job = run->job;
+    pgw_train_options *options = &job->options.train;
+    pgw_train_options defaults;
 
     PGW_TRY(pgw_model_load(job->engine, job->options.init_model, &job->init_model, error));
-    job->options.train.init_model = job->init_model;
+    options->init_model = job->init_model;
     run->init_rounds = pgw_model_rounds(job->init_model);
-    /* The library checks this too, but only after an ingest. */
-    if (strcmp(pgw_model_objective(job->init_model), job->options.train.objective) != 0)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--init-model needs its own --objective, %s",
-                        pgw_model_objective(job->init_model));
+    /* An --objective that was given points into the command line. */
+    pgw_train_defaults(&defaults);
+    if (options->objective == defaults.objective)
+        options->objective = pgw_model_objective(job->init_model);
     return PGW_OK;
 }
 
@@ -265,10 +267,11 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     if (is_standard_output(job->options.output))
         job->options.quiet = true;
 
+    if (job->options.init_model)
+        PGW_TRY(load_init_model(&run, error));
+
     pgw_status status = check_usage(&run, error);
 
-    if (status == PGW_OK && job->options.init_model)
-        status = load_init_model(&run, error);
     if (status == PGW_OK)
         status = open_datasets(job, error);
     if (status == PGW_OK)

@@ -322,7 +322,7 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
         .paths = inputs,
         .options = options,
         .expected = self->options.schema,
-        .labels_wanted = !self->options.raw_only,
+        .labels_wanted = !self->options.raw_only || options->labeled,
         .memory_bytes =
             MAX(3 * MIB, MIN(pgw_available(self->engine) / 5, 4 * MIB * limits->threads)),
         .push = pgw_cutter_add,

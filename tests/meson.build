@@ -10,15 +10,15 @@ test_environment = {
 quick_build = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 
 test_include = include_directories('.')
-support = static_library('support', 'support/support.c',
-  include_directories: [private_include, test_include], dependencies: [check, libm])
+support = static_library('support', 'support/support.c', 'support/ranks.c',
+  include_directories: [private_include, test_include], dependencies: [check, libm, dependency('threads')])
 
 # Those that need a device go in `device_programs`.
 programs = {}
 device_programs = {}
 # The functions that a program's calls reach through its own __wrap_NAME, by program.
 wrapped = {}
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'faults', 'fuzz']
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'input/arrays', 'dataset', 'boost', 'cli', 'ranks', 'faults', 'fuzz']
   subdir(directory)
 endforeach
 

@@ -130,6 +130,18 @@ typedef struct pgw_info {
 
     uint64_t appended_rows; /* of the table's, those that came after its build */
     bool reused;            /* pgw_ingest found the cache up to date, and built nothing */
+
+    /*
+     * With several ranks, the counts and bytes above are of this rank's rows, which may be none.
+     * The schema, cuts, fields and ranges of labels and weights are the same on all. These have
+     * their plain meaning for a process that is alone, too.
+     */
+    uint64_t all_rows;
+    uint64_t all_groups;
+    uint64_t all_entries;
+    const uint64_t *all_feature_entries;
+    uint64_t rows_before;   /* the lower ranks' part of `all_rows` */
+    uint64_t rank_base_row; /* added to pgw_page.base_row, numbers a row as one process would */
 } pgw_info;
 
 /*

@@ -113,6 +113,9 @@ typedef enum pgw_device {
     PGW_DEVICE_CUDA, /* or an error; the work never falls back to the CPU */
 } pgw_device;
 
+/* As a device's number: the ranks of a machine take its GPUs in turn. */
+#define PGW_DEVICE_BY_RANK UINT32_MAX
+
 typedef struct CUstream_st *pgw_stream; /* a cudaStream_t */
 
 typedef enum pgw_level {
@@ -133,12 +136,15 @@ typedef struct pgw_engine_options {
     bool (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *context;
 
-    pgw_device device; /* where caches are built, and where the booster trains and predicts */
-    uint32_t device_number;
+    pgw_device device;      /* where caches are built, and where the booster trains and predicts */
+    uint32_t device_number; /* or PGW_DEVICE_BY_RANK */
     uint64_t device_memory_bytes; /* the device's budget; default: half of what it has free */
 
     const char
         *trace_path; /* NULL, or a file that is new, empty or an earlier trace; see trace.h */
+
+    /* Makes this one of several ranks; see ranks.h. Those of one machine share its defaults. */
+    const struct pgw_collective *collective;
 } pgw_engine_options;
 
 PGW_API PGW_CHECKED pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
@@ -190,6 +196,8 @@ typedef struct pgw_stats {
     uint64_t device_peak_bytes;
     pgw_device device;
     uint32_t device_number;
+
+    uint64_t bytes_exchanged; /* that this rank has put into reductions, gathers and broadcasts */
 } pgw_stats;
 
 PGW_API void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size);

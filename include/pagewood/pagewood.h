@@ -10,6 +10,7 @@
 #include <pagewood/layouts.h>
 #include <pagewood/output.h>
 #include <pagewood/pages.h>
+#include <pagewood/ranks.h>
 #include <pagewood/schema.h>
 #include <pagewood/trace.h>
 #include <pagewood/view.h>

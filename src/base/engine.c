@@ -45,5 +45,5 @@ pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done, ui
     PGW_TRY(pgw_refuse_inherited(engine, error));
     if (options->progress && !options->progress(options->context, stage, done, total))
         return PGW_FAIL(error, PGW_ERR_CANCELLED, "interrupted");
-    return PGW_OK;
+    return pgw_ranks_beat(engine, error);
 }

@@ -7,6 +7,7 @@
 #ifndef PGW_BASE_ENGINE_H
 #define PGW_BASE_ENGINE_H
 
+#include "base/collective.h"
 #include "base/fork.h"
 
 #include <pagewood/trace.h>
@@ -21,6 +22,7 @@ struct pgw_engine {
     uint64_t fork_depth; /* of the process that opened it */
     atomic_bool short_of_threads;
     atomic_bool warned_of_scratch; /* that it is in RAM */
+    pgw_peers ranks;
 
     atomic_uint_fast64_t used_bytes;
     atomic_uint_fast64_t peak_bytes;

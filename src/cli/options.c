@@ -138,7 +138,7 @@ static pgw_status parse_device(const option *entry, const char *text, pgw_engine
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes cpu, cuda or cuda:N, not \"%s\"",
                         entry->name, text);
     engine->device = cpu ? PGW_DEVICE_CPU : PGW_DEVICE_CUDA;
-    engine->device_number = (uint32_t)number;
+    engine->device_number = numbered ? (uint32_t)number : PGW_DEVICE_BY_RANK;
     return PGW_OK;
 }
 

@@ -250,6 +250,10 @@ void pgw_dataset_describe(pgw_dataset *dataset)
         info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(table, page));
     describe_fields(dataset);
     pgw_view_describe(dataset);
+    info->all_rows = info->rows;
+    info->all_groups = info->groups;
+    info->all_entries = info->entries;
+    info->all_feature_entries = info->feature_entries;
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         measure_kind(dataset, kind);
     if (!dataset->bins)

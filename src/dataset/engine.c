@@ -4,7 +4,10 @@
 #include "device/runtime.h"
 #include "pager/tier.h"
 
+#include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static void destroy(pgw_engine *engine)
 {
@@ -14,7 +17,7 @@ static void destroy(pgw_engine *engine)
     free(engine);
 }
 
-static pgw_status settle_options(pgw_engine_options *options, pgw_error *error)
+static pgw_status check_options(const pgw_engine_options *options, pgw_error *error)
 {
     if (options->io > PGW_IO_THREADS)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no I/O back end %u", options->io);
@@ -25,15 +28,92 @@ static pgw_status settle_options(pgw_engine_options *options, pgw_error *error)
     if (options->threads > PGW_THREADS_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%u threads are more than the limit of %u",
                         options->threads, PGW_THREADS_MAX);
+    return PGW_OK;
+}
+
+/* What a rank tells the others, so that those of one machine can share it. */
+typedef struct claim {
+    uint64_t machine;
+    uint64_t visible_devices; /* which decide what a device's number means */
+    uint64_t device_number;
+    cpu_set_t processors;
+} claim;
+
+static claim make_claim(const pgw_engine_options *options)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    char name[HOST_NAME_MAX + 1] = "";
+    claim own = {.visible_devices = visible ? pgw_hash(visible, strlen(visible), 0) : 0,
+                 .device_number = options->device_number};
+
+    gethostname(name, sizeof name - 1);
+    own.machine = pgw_hash(name, strlen(name), 0);
+    if (sched_getaffinity(0, sizeof own.processors, &own.processors) != 0)
+        memset(&own.processors, 0xff, sizeof own.processors);
+    return own;
+}
+
+static uint32_t device_of(uint64_t number, uint32_t local_rank, uint32_t devices)
+{
+    return number == PGW_DEVICE_BY_RANK ? local_rank % MAX(devices, 1) : (uint32_t)number;
+}
+
+/* Every count includes this rank. */
+static void settle_options(pgw_engine *engine, const claim *claims)
+{
+    pgw_engine_options *options = &engine->options;
+    const claim *own = &claims[pgw_rank(engine)];
+    uint32_t devices = options->device == PGW_DEVICE_CUDA ? pgw_cuda_runtime.count() : 0;
+    uint32_t local_rank = 0;
+    uint32_t neighbours = 0;
+    uint32_t on_processors = 0;
+    uint32_t on_device = 0;
+
+    for (const claim *other = claims; other < own; other++)
+        local_rank += other->machine == own->machine;
+    options->device_number = device_of(own->device_number, local_rank, devices);
+    for (const claim *other = claims; other < claims + pgw_rank_count(engine); other++) {
+        cpu_set_t common;
+
+        if (other->machine != own->machine)
+            continue;
+        CPU_AND(&common, &other->processors, &own->processors);
+        on_processors += CPU_COUNT(&common) > 0;
+        on_device += other->visible_devices == own->visible_devices &&
+                     device_of(other->device_number, neighbours, devices) == options->device_number;
+        neighbours++;
+    }
+    engine->ranks.device_sharers = on_device;
     if (options->isa == PGW_ISA_AUTO)
         options->isa = pgw_host_isa();
     if (options->threads == 0)
-        options->threads = pgw_host_processors("");
+        options->threads = MAX(1, pgw_host_processors("") / MAX(on_processors, 1));
     if (options->memory_bytes == 0)
-        options->memory_bytes = pgw_host_free_bytes("") / 2 / MIB * MIB;
+        options->memory_bytes = pgw_host_free_bytes("") / 2 / MAX(neighbours, 1) / MIB * MIB;
     /* Sums of sizes must not wrap, even when the caller means "no limit". */
     options->memory_bytes = MIN(options->memory_bytes, UINT64_C(1) << 56);
-    return PGW_OK;
+}
+
+static pgw_status no_memory(pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for an engine");
+}
+
+/* There is no budget yet to charge the claims to. */
+static pgw_status share_machine(pgw_engine *engine, pgw_error *error)
+{
+    claim own = make_claim(&engine->options);
+    claim *claims = calloc(pgw_rank_count(engine), sizeof *claims);
+
+    if (!claims)
+        return no_memory(error);
+
+    pgw_status status = pgw_allgather(engine, &own, sizeof own, claims, "their machines", error);
+
+    if (status == PGW_OK)
+        settle_options(engine, claims);
+    free(claims);
+    return status;
 }
 
 static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
@@ -48,35 +128,44 @@ static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
     return pgw_pager_create(engine, backend, error);
 }
 
+static pgw_status start(pgw_engine *engine, pgw_error *error)
+{
+    PGW_TRY(check_options(&engine->options, error));
+    PGW_TRY(share_machine(engine, error));
+    if (engine->options.trace_path)
+        PGW_TRY(pgw_trace_open(engine, engine->options.trace_path, error));
+    PGW_TRY(start_pager(engine, error));
+    if (engine->options.device != PGW_DEVICE_CUDA)
+        return PGW_OK;
+    return pgw_tier_attach(engine, &pgw_cuda_runtime, engine->options.device_number, error);
+}
+
 pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
                                  pgw_engine **engine, pgw_error *error)
 {
-    pgw_engine_options settled;
-    pgw_status status;
+    /* This serves to tell the other ranks, if there is no memory for the real one. */
+    pgw_engine draft = {.references = 1, .fork_depth = pgw_fork_depth(), .destroy = destroy};
+    pgw_engine_options *given = &draft.options;
 
     *engine = NULL;
-    PGW_TRY(pgw_take_options(&settled, sizeof settled, options, size, error));
-    PGW_TRY(settle_options(&settled, error));
+    PGW_TRY(pgw_take_options(given, sizeof *given, options, size, error));
+    PGW_TRY(pgw_peers_init(&draft.ranks, given->collective, error));
+    given->collective = NULL;
 
-    size_t scratch_size = settled.scratch_dir ? strlen(settled.scratch_dir) + 1 : 0;
+    size_t scratch_size = given->scratch_dir ? strlen(given->scratch_dir) + 1 : 0;
     pgw_engine *made = calloc(1, sizeof *made + scratch_size);
+    pgw_engine *speaker = made ? memcpy(made, &draft, sizeof draft) : &draft;
 
-    if (!made)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for an engine");
-    if (settled.scratch_dir)
-        settled.scratch_dir = memcpy(made + 1, settled.scratch_dir, scratch_size);
-    made->options = settled;
-    made->references = 1;
-    made->fork_depth = pgw_fork_depth();
-    made->destroy = destroy;
-    status = settled.trace_path ? pgw_trace_open(made, settled.trace_path, error) : PGW_OK;
-    if (status == PGW_OK)
-        status = start_pager(made, error);
-    if (status == PGW_OK && settled.device == PGW_DEVICE_CUDA)
-        status = pgw_tier_attach(made, &pgw_cuda_runtime, settled.device_number, error);
+    if (made && given->scratch_dir)
+        made->options.scratch_dir = memcpy(made + 1, given->scratch_dir, scratch_size);
+    pgw_ranks_begin(speaker);
+
+    pgw_status status = made ? start(made, error) : no_memory(error);
+
+    status = pgw_ranks_end(speaker, status, "opening an engine", error);
     if (status == PGW_OK)
         *engine = made;
-    else
+    else if (made)
         destroy(made);
     return status;
 }
@@ -113,6 +202,7 @@ void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size)
     own.threads = engine->options.threads;
     own.isa = engine->options.isa;
     own.device = engine->options.device;
+    own.bytes_exchanged = engine->ranks.bytes_exchanged;
     if (engine->tier && !pgw_is_inherited(engine))
         pgw_tier_stats(engine->tier, &own);
     memset(stats, 0, size);

@@ -13,13 +13,18 @@ static pgw_status refuse(pgw_device_info *info, uint64_t *free_bytes, void **hea
                     "cannot use a GPU: this Pagewood was built without CUDA");
 }
 
+static uint32_t count(void)
+{
+    return 0;
+}
+
 static uint32_t locate(const void *pointer)
 {
     (void)pointer;
     return PGW_NONE;
 }
 
-const pgw_device_table pgw_cuda_runtime = {.open = refuse, .locate = locate};
+const pgw_device_table pgw_cuda_runtime = {.open = refuse, .count = count, .locate = locate};
 const pgw_training_launches pgw_cuda_training = {0};
 const pgw_packing_table pgw_cuda_packing = {0};
 const pgw_tally_table pgw_cuda_tally = {0};

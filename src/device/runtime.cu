@@ -19,6 +19,13 @@ static const char *describe(int code)
     return cudaGetErrorString(code < 0 ? cudaErrorMemoryAllocation : (cudaError_t)code);
 }
 
+static uint32_t count_devices(void)
+{
+    int count = 0;
+
+    return code_of(cudaGetDeviceCount(&count)) ? 0 : (uint32_t)count;
+}
+
 static pgw_status find_device(uint32_t number, pgw_error *error)
 {
     int count = 0;
@@ -132,6 +139,7 @@ const pgw_device_table pgw_cuda_runtime = {
     .describe = describe,
     .open = open_device,
     .close = [](void *heap) { code_of(cudaMemPoolDestroy((cudaMemPool_t)heap)); },
+    .count = count_devices,
     .locate = locate,
     .select = [](uint32_t number) { return code_of(cudaSetDevice((int)number)); },
     .wait_for_all = []() { return code_of(cudaDeviceSynchronize()); },

@@ -14,6 +14,8 @@ typedef struct pgw_device_table {
     pgw_status (*open)(pgw_device_info *info, uint64_t *free_bytes, void **heap, pgw_error *error);
     void (*close)(void *heap);
 
+    uint32_t (*count)(void); /* 0 if there is no device to use */
+
     /* The device whose memory this is, or PGW_NONE. */
     uint32_t (*locate)(const void *pointer);
 

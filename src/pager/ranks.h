@@ -19,12 +19,12 @@ typedef struct pgw_ranked_item {
 } pgw_ranked_item;
 
 /* List 0 is for what was fetched early, and list r for the others of rank r. Zeroed is empty. */
-typedef struct pgw_ranks {
+typedef struct pgw_ranked {
     pgw_ranked_item *lists[PGW_RANKS + 1]; /* newest first */
     uint32_t worst;                        /* no list above this one has an item */
-} pgw_ranks;
+} pgw_ranked;
 
-static inline void pgw_ranks_add(pgw_ranks *ranks, uint32_t list, pgw_ranked_item *item,
+static inline void pgw_ranked_add(pgw_ranked *ranks, uint32_t list, pgw_ranked_item *item,
                                  void *owner)
 {
     *item = (pgw_ranked_item){owner, NULL, ranks->lists[list]};
@@ -34,7 +34,7 @@ static inline void pgw_ranks_add(pgw_ranks *ranks, uint32_t list, pgw_ranked_ite
     ranks->worst = MAX(ranks->worst, list);
 }
 
-static inline void pgw_ranks_remove(pgw_ranks *ranks, uint32_t list, const pgw_ranked_item *item)
+static inline void pgw_ranked_remove(pgw_ranked *ranks, uint32_t list, const pgw_ranked_item *item)
 {
     *(item->newer ? &item->newer->older : &ranks->lists[list]) = item->older;
     if (item->older)
@@ -42,7 +42,7 @@ static inline void pgw_ranks_remove(pgw_ranks *ranks, uint32_t list, const pgw_r
 }
 
 /* The owner of the newest item in the worst list, which is then `ranks->worst`; or NULL. */
-static inline void *pgw_ranks_worst(pgw_ranks *ranks)
+static inline void *pgw_ranked_worst(pgw_ranked *ranks)
 {
     while (ranks->worst > 0 && !ranks->lists[ranks->worst])
         ranks->worst--;

@@ -75,6 +75,7 @@ static pgw_status start(pgw_tier *tier, pgw_error *error)
     uint64_t free_bytes;
 
     PGW_TRY(tier->table->open(&tier->info, &free_bytes, &tier->heap, error));
+    free_bytes /= tier->engine->ranks.device_sharers;
     tier->budget_bytes = wanted ? MIN(wanted, UINT64_C(1) << 56) : free_bytes / 2 / MIB * MIB;
     open_timeline(tier, &tier->copies);
     open_timeline(tier, &tier->uses);

@@ -1,0 +1,1 @@
+programs += {'ranks': files('test_ranks.c', 'collectives.c')}

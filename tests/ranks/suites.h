@@ -1,0 +1,9 @@
+/* The parts of the one test program for ranks. */
+#ifndef PGW_TESTS_RANKS_SUITES_H
+#define PGW_TESTS_RANKS_SUITES_H
+
+#include "support/ranks.h"
+
+void add_collective_tests(TCase *tests);
+
+#endif

@@ -1,0 +1,6 @@
+#include "ranks/suites.h"
+
+void test_suite(TCase *tests)
+{
+    add_collective_tests(tests);
+}

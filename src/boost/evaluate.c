@@ -3,6 +3,8 @@
 
 #include "metric.h"
 
+#include <pagewood/ranks.h>
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -126,6 +128,8 @@ static pgw_status score(follower *self, const pgw_metric_list *list, const pgw_l
                      data->page_bytes_max[PGW_KIND_METADATA] +
                      pgw_prediction_bytes(self->model, data);
 
+    PGW_TRY(pgw_check_classes(self->model, data, error));
+    PGW_TRY(pgw_metrics_check(list, loss, data, "the data", error));
     PGW_TRY(pgw_require(data->engine, least, "evaluation", error));
     PGW_TRY(pgw_scorer_open(list, loss, data, 1, least, &self->scorer, error));
     PGW_TRY(pgw_alloc(data->engine, &self->margins, margins, sizeof(float), "metrics", error));
@@ -145,11 +149,11 @@ pgw_status pgw_evaluate(const pgw_model *model, pgw_dataset *dataset, const char
 
     *count = 0;
     PGW_TRY(pgw_metrics_parse(names, &loss, &list, error));
-    PGW_TRY(pgw_check_classes(model, data, error));
-    PGW_TRY(pgw_metrics_check(&list, &loss, data, "the data", error));
+    pgw_ranks_begin(data->engine);
 
     pgw_status status = score(&self, &list, &loss, metrics, error);
 
+    status = pgw_ranks_end(data->engine, status, "evaluation", error);
     pgw_iter_close(self.iter);
     pgw_free(self.margins);
     pgw_scorer_close(self.scorer);

@@ -2,6 +2,8 @@
 #ifndef PGW_BOOST_EXACT_SUM_H
 #define PGW_BOOST_EXACT_SUM_H
 
+#include <pagewood/ranks.h>
+
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -35,6 +37,25 @@ static inline void pgw_exact_merge(pgw_exact_sum *sum, const pgw_exact_sum *more
 {
     for (int i = 0; i < PGW_LIMBS; i++)
         sum->limbs[i] += more->limbs[i];
+}
+
+/* Adds up the ranks' sums. A limb travels in quarters, which leave room for the carries. */
+static inline PGW_CHECKED pgw_status pgw_exact_allreduce(pgw_engine *engine, pgw_exact_sum *sum,
+                                                         const char *what, pgw_error *error)
+{
+    int64_t quarters[4 * PGW_LIMBS];
+
+    for (int i = 0; i < 4 * PGW_LIMBS; i++) {
+        pgw_wide_sum rest = sum->limbs[i / 4] >> 32 * (i % 4);
+
+        quarters[i] = (int64_t)(i % 4 == 3 ? rest : rest & UINT32_MAX);
+    }
+    PGW_TRY(pgw_allreduce(engine, quarters, sizeof quarters / sizeof *quarters, PGW_REDUCE_SUM,
+                          what, error));
+    *sum = (pgw_exact_sum){0};
+    for (int i = 0; i < 4 * PGW_LIMBS; i++)
+        sum->limbs[i / 4] += quarters[i] * ((pgw_wide_sum)1 << 32 * (i % 4));
+    return PGW_OK;
 }
 
 static inline double pgw_exact_value(const pgw_exact_sum *sum)

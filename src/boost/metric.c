@@ -19,6 +19,7 @@ typedef struct tally {
 } tally;
 
 struct pgw_scorer {
+    pgw_engine *engine;
     const pgw_metric_list *list;
     pgw_loss loss;
     pthread_mutex_t lock;
@@ -66,6 +67,7 @@ pgw_status pgw_scorer_open(const pgw_metric_list *list, const pgw_loss *loss, co
 
     pgw_scorer *self = *scorer;
 
+    self->engine = data->engine;
     self->list = list;
     self->loss = *loss;
     self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -346,9 +348,12 @@ pgw_status pgw_scorer_add(pgw_scorer *self, const pgw_page *page, const float *m
     return PGW_OK;
 }
 
-static pgw_status take_mean(tally *sums, const pgw_metric_spec *spec, double *value,
-                            pgw_error *error)
+static pgw_status take_mean(pgw_engine *engine, tally *sums, const pgw_metric_spec *spec,
+                            double *value, pgw_error *error)
 {
+    PGW_TRY(pgw_exact_allreduce(engine, &sums->total, spec->name, error));
+    PGW_TRY(pgw_exact_allreduce(engine, &sums->weight, spec->name, error));
+
     double weight = pgw_exact_value(&sums->weight);
 
     if (weight == 0)
@@ -372,7 +377,7 @@ pgw_status pgw_scorer_finish(pgw_scorer *self, const char *prefix, pgw_metric *m
         snprintf(metric->name, sizeof metric->name, "%s%s", prefix, spec->name);
         PGW_TRY(spec->measure == PGW_AUC
                     ? pgw_auc_finish(&self->auc, &metric->value, error)
-                    : take_mean(&self->tallies[i], spec, &metric->value, error));
+                    : take_mean(self->engine, &self->tallies[i], spec, &metric->value, error));
     }
     return PGW_OK;
 }

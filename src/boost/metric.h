@@ -63,7 +63,7 @@ pgw_iter_options pgw_scorer_walk(const pgw_metric_list *list);
 PGW_CHECKED pgw_status pgw_scorer_add(pgw_scorer *self, const pgw_page *page, const float *margins,
                                       uint32_t thread, pgw_error *error);
 
-/* Writes a metric for each of the list's, with `prefix` before its name. */
+/* Writes each of the list's metrics, over all ranks, with `prefix` before its name. Collective. */
 PGW_CHECKED pgw_status pgw_scorer_finish(pgw_scorer *self, const char *prefix, pgw_metric *metrics,
                                          pgw_error *error);
 

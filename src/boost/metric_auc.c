@@ -3,12 +3,15 @@
  * merged. So the rows are seen once, however their scores crowd together.
  *
  * The curve takes one step for each distinct score, whose weights are summed as integers. Neither
- * the length of the runs nor the order of the rows can change the area.
+ * the length of the runs nor the order of the rows can change the area. With several ranks, each
+ * sorts its own points, and all then follow the one curve of everyone's.
  */
 #include "metric_auc.h"
 
 #include "exact_sum.h"
 
+#include <float.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -36,7 +39,7 @@ void pgw_auc_close(pgw_auc *self)
     pgw_free(self->spare);
 }
 
-static inline uint64_t rank_of(const pgw_auc_point *point)
+static inline uint64_t place_of(const pgw_auc_point *point)
 {
     return (uint64_t)point->output << 32 | point->key;
 }
@@ -50,11 +53,11 @@ static void sort_points(pgw_auc *self)
         pgw_auc_point *from = self->points;
 
         for (uint32_t i = 0; i < self->count; i++)
-            starts[(rank_of(&from[i]) >> shift) % (1 << DIGIT_BITS) + 1]++;
+            starts[(place_of(&from[i]) >> shift) % (1 << DIGIT_BITS) + 1]++;
         for (uint32_t digit = 1; digit < 1 << DIGIT_BITS; digit++)
             starts[digit] += starts[digit - 1];
         for (uint32_t i = 0; i < self->count; i++)
-            self->spare[starts[(rank_of(&from[i]) >> shift) % (1 << DIGIT_BITS)]++] = from[i];
+            self->spare[starts[(place_of(&from[i]) >> shift) % (1 << DIGIT_BITS)]++] = from[i];
         self->points = self->spare;
         self->spare = from;
     }
@@ -156,6 +159,7 @@ typedef struct merger {
     uint32_t count;
     run heap[WAYS_MAX]; /* the run with the lowest point is first */
     uint64_t done;
+    uint64_t total;
 } merger;
 
 static pgw_status read_piece(const merger *self, run *from, pgw_error *error)
@@ -171,7 +175,7 @@ static pgw_status read_piece(const merger *self, run *from, pgw_error *error)
 
 static inline bool precedes(const run *one, const run *other)
 {
-    return rank_of(&one->piece[one->at]) < rank_of(&other->piece[other->at]);
+    return place_of(&one->piece[one->at]) < place_of(&other->piece[other->at]);
 }
 
 static void sift_down(merger *self, uint32_t place)
@@ -213,8 +217,8 @@ static pgw_status take_lowest(merger *self, pgw_auc_point *point, pgw_error *err
     sift_down(self, 0);
     if (++self->done % PROGRESS_POINTS != 0)
         return PGW_OK;
-    return pgw_progress(self->auc->engine, "sorting scores", self->done % self->auc->spilled,
-                        self->auc->spilled, error);
+    return pgw_progress(self->auc->engine, "sorting scores", self->done % self->total, self->total,
+                        error);
 }
 
 /* Makes one run at `*position` of those that are open. */
@@ -231,49 +235,112 @@ static pgw_status join_runs(merger *self, uint64_t *position, pgw_error *error)
 }
 
 /* While the runs are too many to merge at once, they go back and forth between two halves. */
-static pgw_status merge_runs(pgw_auc *auc, curve *result, pgw_error *error)
+static pgw_status open_last_runs(merger *self, pgw_error *error)
 {
-    merger self = {.auc = auc};
-    uint64_t ways = MIN(WAYS_MAX, auc->capacity / PIECE_POINTS_MIN);
-    uint64_t total = auc->spilled;
-    uint64_t length = auc->capacity;
+    uint64_t ways = MIN(WAYS_MAX, self->auc->capacity / PIECE_POINTS_MIN);
+    uint64_t total = self->total;
+    uint64_t length = self->auc->capacity;
     uint64_t from = 0;
 
     for (; howmany(total, length) > ways; length *= ways, from = total - from) {
         uint64_t position = total - from;
 
         for (uint64_t done = 0; done < total; done += length * ways) {
-            PGW_TRY(open_runs(&self, from + done, from + MIN(done + length * ways, total), length,
+            PGW_TRY(open_runs(self, from + done, from + MIN(done + length * ways, total), length,
                               error));
-            PGW_TRY(join_runs(&self, &position, error));
+            PGW_TRY(join_runs(self, &position, error));
         }
     }
-    PGW_TRY(open_runs(&self, from, from + total, length, error));
-    while (self.count > 0) {
+    return open_runs(self, from, from + total, length, error);
+}
+
+/* Makes the merger give all the points in order. They come from `spare`, so `points` is free. */
+static pgw_status open_points(merger *self, pgw_error *error)
+{
+    pgw_auc *auc = self->auc;
+    pgw_auc_point *sorted;
+
+    self->total = auc->spilled + auc->count;
+    if (auc->spilled > 0) {
+        PGW_TRY(spill_run(auc, error));
+        return open_last_runs(self, error);
+    }
+    sort_points(auc);
+    sorted = auc->points;
+    auc->points = auc->spare;
+    auc->spare = sorted;
+    self->heap[0] = (run){sorted, .count = auc->count};
+    self->count = auc->count > 0;
+    return PGW_OK;
+}
+
+static pgw_status follow_own_points(merger *self, curve *result, pgw_error *error)
+{
+    while (self->count > 0) {
         pgw_auc_point point;
 
-        PGW_TRY(take_lowest(&self, &point, error));
+        PGW_TRY(take_lowest(self, &point, error));
         extend_curve(result, &point);
+    }
+    return PGW_OK;
+}
+
+static int compare_points(const void *a, const void *b)
+{
+    return (place_of(a) > place_of(b)) - (place_of(a) < place_of(b));
+}
+
+/*
+ * The ranks exchange parcels of their lowest points, filled up with `none`. No point that is still
+ * to come is below the lowest of the parcels' ends, so the curve can go that far.
+ */
+static pgw_status follow_all_points(merger *self, curve *result, pgw_error *error)
+{
+    const pgw_auc_point none = {UINT32_MAX, UINT32_MAX, 0};
+    uint32_t ranks = pgw_rank_count(self->auc->engine);
+    size_t length = PGW_AUC_POINTS_MIN / (ranks + UINT64_C(1));
+    pgw_auc_point *own = self->auc->points;
+    pgw_auc_point *all = own + length;
+    size_t kept = 0;
+
+    if (length == 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s needs fewer than %d ranks", what,
+                        PGW_AUC_POINTS_MIN);
+    for (uint64_t horizon = 0; horizon < place_of(&none);) {
+        for (; kept < length && self->count > 0; kept++)
+            PGW_TRY(take_lowest(self, &own[kept], error));
+        while (kept < length)
+            own[kept++] = none;
+        PGW_TRY(pgw_allgather(self->auc->engine, own, length * sizeof *own, all, what, error));
+        horizon = place_of(&none);
+        for (size_t rank = 1; rank <= ranks; rank++)
+            horizon = MIN(horizon, place_of(&all[rank * length - 1]));
+
+        uint64_t limit = MIN(horizon, place_of(&none) - 1);
+
+        qsort(all, ranks * length, sizeof *all, compare_points);
+        for (size_t i = 0; i < ranks * length && place_of(&all[i]) <= limit; i++)
+            extend_curve(result, &all[i]);
+        kept = 0;
+        for (size_t i = 0; i < length; i++)
+            if (place_of(&own[i]) > limit)
+                own[kept++] = own[i];
     }
     return PGW_OK;
 }
 
 pgw_status pgw_auc_finish(pgw_auc *self, double *area, pgw_error *error)
 {
-    int exponent;
+    merger points = {.auc = self};
+    int64_t exponent = ilogbf(fmaxf(self->weight_max, FLT_TRUE_MIN));
 
-    frexpf(self->weight_max, &exponent);
+    PGW_TRY(open_points(&points, error));
+    PGW_TRY(pgw_allreduce(self->engine, &exponent, 1, PGW_REDUCE_MAX, what, error));
 
-    curve result = {.scale = ldexp(1, WEIGHT_BITS - exponent)};
+    curve result = {.scale = ldexp(1, WEIGHT_BITS - 1 - (int)exponent)};
 
-    if (self->spilled > 0) {
-        PGW_TRY(spill_run(self, error));
-        PGW_TRY(merge_runs(self, &result, error));
-    } else {
-        sort_points(self);
-        for (uint32_t i = 0; i < self->count; i++)
-            extend_curve(&result, &self->points[i]);
-    }
+    PGW_TRY(pgw_rank_count(self->engine) > 1 ? follow_all_points(&points, &result, error)
+                                             : follow_own_points(&points, &result, error));
     self->spilled = self->count = 0;
     end_output(&result);
     if (result.classes == 0)

@@ -35,7 +35,7 @@ void pgw_auc_close(pgw_auc *self);
 PGW_CHECKED pgw_status pgw_auc_add(pgw_auc *self, const pgw_auc_point *points, uint32_t count,
                                    pgw_error *error);
 
-/* The mean of the curves' areas, by the weight of their classes. The points are then gone. */
+/* The mean of the curves' areas, by their classes' weights. Collective; it uses the points up. */
 PGW_CHECKED pgw_status pgw_auc_finish(pgw_auc *self, double *area, pgw_error *error);
 
 #endif

@@ -61,7 +61,7 @@ const option option_table[] = {
     OPTION(TRAINING, FLAG, "resume", NULL, train.resume,
            "go on from the model at -o, if there is one"),
 
-    OPTION(TRAINING | SCANNING | PREDICTING, TEXT, "rows", "A:B", rows,
+    OPTION(TRAINING | SCANNING | PREDICTING | EVALUATING, TEXT, "rows", "A:B", rows,
            "only the rows from A to before B, counted from 0;\neither may be left out"),
     OPTION(TRAINING | SCANNING, LIST, "features", "COL,...", features,
            "only these features: names, numbers from 0, or\nranges such as 3-7"),

@@ -94,6 +94,9 @@ PGW_CHECKED pgw_status pgw_sweep(pgw_trainer *const *trainers, uint32_t count, p
  */
 PGW_CHECKED pgw_status pgw_plan_member(pgw_crew *crew, pgw_error *error);
 
+/* In place of that, for a crew of one: finds what it would ask for, and what it could use. */
+PGW_CHECKED pgw_status pgw_plan_budgets(pgw_crew *crew, pgw_budgets *budgets, pgw_error *error);
+
 /* Shares out the rest, once the crew is complete. */
 PGW_CHECKED pgw_status pgw_plan_crew(pgw_crew *crew, pgw_error *error);
 void pgw_unplan(pgw_trainer *trainer);

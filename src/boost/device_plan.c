@@ -142,6 +142,16 @@ static void share_out(pgw_trainer *trainer, uint64_t spare)
             MIN(pgw_device_arena_bytes(trainer), spare * 3 / 4) / sizeof(pgw_pair));
 }
 
+uint64_t pgw_device_spare_wanted(pgw_trainer *trainer)
+{
+    uint64_t least = trainer->device->least_bytes +
+                     pgw_device_kernels_bytes(trainer->dataset, trainer->info->page_rows_max);
+
+    share_out(trainer, UINT64_MAX / 4);
+    return lay_out(trainer, NULL) +
+           pgw_device_kernels_bytes(trainer->dataset, (uint32_t)trainer->window_rows) - least;
+}
+
 static pgw_status send_constants(const pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_device_trainer *self = trainer->device;

@@ -255,6 +255,8 @@ static pgw_status search_sums(pgw_trainer *trainer, pgw_error *error)
     group->totalling = false;
     trainer->round.histogram_seconds += pgw_seconds() - start;
 
+    PGW_TRACE_SCOPE(trainer->engine, "split search", -1);
+
     start = pgw_seconds();
     if (trainer->device)
         PGW_TRY(pgw_device_search_group(group, error));

@@ -1,5 +1,5 @@
 # The booster is given the public headers only.
-boost_sources = files('checkpoint.c', 'columns.c', 'device_passes.c', 'device_plan.c',
+boost_sources = files('budgets.c', 'checkpoint.c', 'columns.c', 'device_passes.c', 'device_plan.c',
   'device_splits.c', 'json_reader.c', 'labels.c', 'levels.c', 'model.c',
   'model_load.c', 'model_load_trees.c', 'model_save.c', 'objective.c',
   'passes.c', 'plan.c', 'predict.c',

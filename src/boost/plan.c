@@ -14,6 +14,9 @@
 #define BUDS_MAX 512
 #define ARENA_SLOTS_MIN 16384
 #define GATHERED_BYTES_MAX (512 * MIB)
+#define KERNEL_SHARE                                                                               \
+    5 /* the kernel and its rows' scratch get one part in this many of the spare                   \
+       */
 #define SLACK_BYTES (MIB / 2) /* for what is small, or lives briefly */
 
 static const char what[] = "training";
@@ -268,9 +271,30 @@ static uint64_t state_rows(const pgw_info *info)
     return MIN(info->table_rows, info->selected_pages * info->page_rows_max);
 }
 
-static uint64_t state_bytes(const pgw_trainer *trainer)
+static uint64_t state_bytes_in(const pgw_trainer *trainer, const pgw_info *info)
 {
-    return (state_rows(trainer->info) + 4096 * trainer->info->pages / 2) * state_row_bytes(trainer);
+    return (state_rows(info) + 4096 * info->pages / 2) * state_row_bytes(trainer);
+}
+
+static uint64_t table_bytes(const pgw_trainer *trainer, const pgw_info *info)
+{
+    return pgw_bytes_now(info->memory_bytes, trainer->kind) + info->memory_bytes[PGW_KIND_METADATA];
+}
+
+/* Of the pages that a trainer walks besides those of its training set, were all resident. */
+static uint64_t own_data_bytes(const pgw_trainer *trainer)
+{
+    const pgw_info *info = trainer->info;
+    const pgw_info *valid =
+        trainer->options.valid ? pgw_dataset_info(trainer->options.valid) : NULL;
+    uint64_t bytes = state_bytes_in(trainer, info);
+
+    if (!valid)
+        return bytes;
+    bytes += state_bytes_in(trainer, valid);
+    if (valid->table != info->table || info->selected_pages < info->pages)
+        return bytes + table_bytes(trainer, valid);
+    return bytes + valid->memory_bytes[PGW_KIND_METADATA]; /* for its marks */
 }
 
 static uint64_t total(const pgw_crew *crew, uint64_t (*bytes)(const pgw_trainer *))
@@ -280,6 +304,11 @@ static uint64_t total(const pgw_crew *crew, uint64_t (*bytes)(const pgw_trainer 
     for (uint32_t i = 0; i < crew->count; i++)
         sum += bytes(crew->members[i]);
     return sum;
+}
+
+static uint64_t crew_data_bytes(const pgw_crew *crew)
+{
+    return table_bytes(crew->members[0], crew->members[0]->info) + total(crew, own_data_bytes);
 }
 
 static uint64_t scratch_row_bytes(const pgw_crew *crew)
@@ -397,12 +426,10 @@ static void limit_windows(pgw_crew *crew, uint64_t left)
 static pgw_status plan_on_cpu(pgw_crew *crew, pgw_error *error)
 {
     const pgw_trainer *first = crew->members[0];
-    const pgw_info *info = first->info;
-    uint64_t data_bytes = pgw_bytes_now(info->memory_bytes, PGW_KIND_GHIST) +
-                          info->memory_bytes[PGW_KIND_METADATA] + total(crew, state_bytes);
+    uint64_t data_bytes = crew_data_bytes(crew);
     uint64_t headroom = total(crew, headroom_bytes);
     uint64_t spare = spare_bytes(crew, false);
-    uint64_t kernel_bytes = spare / 5;
+    uint64_t kernel_bytes = spare / KERNEL_SHARE;
     uint64_t wanted = total(crew, arena_bytes_max) - total(crew, arena_bytes_min);
 
     PGW_TRY(pgw_histogrammer_create(
@@ -487,26 +514,71 @@ static bool has_room_for_all(const pgw_crew *crew)
     return host <= pgw_available(engine) && needed <= available;
 }
 
-pgw_status pgw_plan_member(pgw_crew *crew, pgw_error *error)
+/* Opens the last member's walks, and finds what must be available after that. */
+static pgw_status find_least(pgw_crew *crew, uint64_t *least, pgw_error *error)
 {
     pgw_trainer *trainer = crew->members[crew->count - 1];
-    pgw_engine *engine = trainer->engine;
-    purse fixed = {.engine = engine, .error = error};
-    uint64_t before_walks = pgw_available(engine);
+    purse fixed = {0};
 
     crew->shares_pages = crew->count > 1;
     describe_features(trainer, NULL);
     spend_on_fixed(trainer, &fixed);
     PGW_TRY(open_walks(trainer, error));
+    *least = fixed.bytes + least_bytes(crew);
+    return PGW_OK;
+}
 
-    uint64_t least = fixed.bytes + least_bytes(crew);
+/* The spare with which plan_on_cpu grants all that is wanted, and leaves room for every page. */
+static uint64_t resident_spare_on_cpu(const pgw_crew *crew)
+{
+    const pgw_dataset *dataset = crew->members[0]->dataset;
+    uint64_t bytes =
+        crew_data_bytes(crew) + total(crew, arena_bytes_max) - total(crew, arena_bytes_min);
+    uint64_t kernel_bytes =
+        (pgw_histogrammer_bytes_max(dataset) - pgw_histogrammer_bytes_min(dataset)) * 3 / 2;
+
+    return bytes + MIN(kernel_bytes, bytes / (KERNEL_SHARE - 1));
+}
+
+pgw_status pgw_plan_budgets(pgw_crew *crew, pgw_budgets *budgets, pgw_error *error)
+{
+    pgw_trainer *trainer = crew->members[0];
+    pgw_engine *engine = trainer->engine;
+    pgw_stats stats;
+    uint64_t least;
+
+    PGW_TRY(find_least(crew, &least, error));
+    pgw_engine_stats(engine, &stats);
+    budgets->least_bytes = stats.budget_bytes - pgw_available(engine) + least;
+    budgets->resident_bytes =
+        budgets->least_bytes + deep_tree_bytes(trainer) +
+        (is_on_device(trainer) ? crew_data_bytes(crew) : resident_spare_on_cpu(crew));
+    if (!is_on_device(trainer))
+        return PGW_OK;
+    PGW_TRY(pgw_device_open(trainer, error));
+    budgets->device_least_bytes =
+        stats.device_budget_bytes - pgw_device_available(engine) + least_device_bytes(crew);
+    budgets->device_resident_bytes = budgets->device_least_bytes + deep_device_bytes(trainer) +
+                                     pgw_device_spare_wanted(trainer) + crew_data_bytes(crew);
+    return PGW_OK;
+}
+
+pgw_status pgw_plan_member(pgw_crew *crew, pgw_error *error)
+{
+    pgw_trainer *trainer = crew->members[crew->count - 1];
+    pgw_engine *engine = trainer->engine;
+    purse fixed = {.engine = engine, .taking = true, .error = error};
+    uint64_t before_walks = pgw_available(engine);
+    uint64_t least;
+
+    PGW_TRY(find_least(crew, &least, error));
+
     uint64_t available = pgw_available(engine);
     uint64_t deep = deep_tree_bytes(trainer);
 
     trainer->sure_bytes = before_walks - available + least + deep;
     if (available < least)
         return refuse(trainer, least, deep, error);
-    fixed.taking = true;
     spend_on_fixed(trainer, &fixed);
     PGW_TRY(fixed.status);
     describe_features(trainer, (bool *)trainer->rules.categorical);

@@ -59,6 +59,7 @@ static pgw_status begin_round(pgw_trainer *trainer, uint32_t index, pgw_error *e
 
     trainer->round = (pgw_round){.index = index};
     trainer->round_start = pgw_seconds();
+    trainer->round_trace_start = pgw_trace_now(trainer->engine);
     pgw_engine_stats(trainer->engine, &trainer->stats_before);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         pgw_grower *grower = &trainer->growers[output];
@@ -210,6 +211,9 @@ pgw_status pgw_end_round(pgw_trainer *trainer, pgw_error *error)
     round->stall_seconds = (double)(after.stall_ns - before->stall_ns) * 1e-9;
     round->bytes_read = after.bytes_read - before->bytes_read;
     round->bytes_to_device = after.bytes_to_device - before->bytes_to_device;
+    /* The rounds of a crew overlap, and a thread's spans must nest. */
+    if (trainer == trainer->crew->members[0])
+        pgw_trace_span(trainer->engine, "round", round->index, trainer->round_trace_start);
 
     trainer->step = pgw_next_round;
     return (trainer->options.valid ? begin_scoring : report_round)(trainer, error);

@@ -267,9 +267,11 @@ static pgw_status finish_batch(pgw_trainer *trainer, pgw_error *error)
 {
     gatherer *self = trainer->gatherer;
     double start = pgw_seconds();
+    uint64_t trace_start = pgw_trace_now(trainer->engine);
 
     PGW_TRY(pgw_parallel(trainer->engine, self->workers, self->end - self->begin, finish_bud, self,
                          error));
+    pgw_trace_span(trainer->engine, "finish small nodes", -1, trace_start);
     trainer->round.split_seconds += pgw_seconds() - start;
     return gather_batch(trainer, error);
 }

@@ -34,6 +34,7 @@
 #include "sapling.h"
 #include "search.h"
 
+#include <pagewood/trace.h>
 #include <pagewood/view.h>
 
 #include <pthread.h>
@@ -153,6 +154,7 @@ struct pgw_trainer {
 
     /* round.c */
     double round_start;
+    uint64_t round_trace_start;
     pgw_stats stats_before;
     pgw_pass scoring;
     pgw_window valid_window;
@@ -498,6 +500,10 @@ pgw_training_step pgw_device_open;
 
 /* The least that the trainer takes of the device, pages aside; and the arena that it would like. */
 uint64_t pgw_device_least_bytes(const pgw_trainer *trainer);
+
+/* What it would take beyond that of a boundless budget. The trainer cannot be planned afterwards.
+ */
+uint64_t pgw_device_spare_wanted(pgw_trainer *trainer);
 uint64_t pgw_device_arena_bytes(const pgw_trainer *trainer);
 
 /* Takes that least, and most of `spare`. */

@@ -1,6 +1,10 @@
 /* pagewood info, and the description of a cache that other commands print too. */
 #include "cli.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
 #define FEATURES_SHOWN 40 /* unless in JSON */
 
 /* What takes work to find out about a cache. */
@@ -9,6 +13,10 @@ typedef struct findings {
     pgw_kind kind;   /* of the pages that `bytes` is for */
     uint64_t *bytes; /* by feature; NULL if they are not known */
     bool sampled;
+
+    pgw_train_options train;
+    pgw_budgets budgets;
+    pgw_error unplanned; /* why there are no budgets, unless its status is PGW_OK */
 } findings;
 
 void put_feature_names(json_writer *json, const pgw_info *info)
@@ -135,12 +143,12 @@ static void print_features(const findings *found)
 {
     const pgw_info *info = found->info;
 
-    printf("\n%7s  %-11s  %7s  %9s  %7s  %s\n", "feature", "type", "missing", "bins", "bytes",
+    printf("\n%7s  %-11s  %7s  %9s  %10s  %s\n", "feature", "type", "missing", "bins", "bytes",
            "name");
     for (uint32_t feature = 0; feature < info->features && feature < FEATURES_SHOWN; feature++) {
         const char *name = pgw_schema_name(info->schema, feature);
 
-        printf("%7u  %-11s  %7s  %9s  %7s  ", feature, type_of(info, feature),
+        printf("%7u  %-11s  %7s  %9s  %10s  ", feature, type_of(info, feature),
                format_share(missing_share(info, feature)).text,
                info->cuts ? format_count(bins_of(info->cuts, feature)).text : "-",
                found->bytes ? format_bytes(found->bytes[feature]).text : "-");
@@ -153,6 +161,51 @@ static void print_features(const findings *found)
     if (found->bytes)
         printf("Bytes are those in the %s pages%s.\n", kind_name(found->kind),
                found->sampled ? ", from a sample of them" : "");
+}
+
+/* Rounded up, and as --memory takes it. */
+static void print_budget(const char *title, uint64_t least, uint64_t resident)
+{
+    const uint64_t mib = 1 << 20;
+
+    printf("%-10s%" PRIu64 "M at the least; %" PRIu64 "M keeps every page resident\n", title,
+           (least + mib - 1) / mib, (resident + mib - 1) / mib);
+}
+
+static void print_budgets(const findings *found, uint32_t threads)
+{
+    const pgw_budgets *budgets = &found->budgets;
+
+    fputs("training  ", stdout);
+    if (found->unplanned.status != PGW_OK) {
+        fputs("has no budgets to show: ", stdout);
+        print_escaped(stdout, found->unplanned.message);
+        putchar('\n');
+        return;
+    }
+    printf("%s to depth %u, on %u thread%s\n", found->train.objective, found->train.max_depth,
+           threads, threads == 1 ? "" : "s");
+    print_budget("memory", budgets->least_bytes, budgets->resident_bytes);
+    if (budgets->device_least_bytes)
+        print_budget("device", budgets->device_least_bytes, budgets->device_resident_bytes);
+}
+
+static void put_budgets(json_writer *json, const findings *found, uint32_t threads)
+{
+    const pgw_budgets *budgets = &found->budgets;
+
+    put_open(json, "training", '{');
+    put_text(json, "objective", found->train.objective);
+    put_integer(json, "threads", threads);
+    if (found->unplanned.status != PGW_OK) {
+        put_text(json, "error", found->unplanned.message);
+    } else {
+        put_integer(json, "least_bytes", budgets->least_bytes);
+        put_integer(json, "resident_bytes", budgets->resident_bytes);
+        put_integer(json, "device_least_bytes", budgets->device_least_bytes);
+        put_integer(json, "device_resident_bytes", budgets->device_resident_bytes);
+    }
+    put_close(json, '}');
 }
 
 static void put_known(json_writer *json, const char *key, bool known, uint64_t value)
@@ -217,25 +270,68 @@ static pgw_status measure_features(cli_job *job, findings *found, pgw_error *err
 static pgw_status show(const cli_job *job, const findings *found, pgw_error *error)
 {
     json_writer json = {.file = stdout};
+    pgw_stats stats;
 
+    pgw_engine_stats(job->engine, &stats);
     console_disable_bar();
     if (!job->options.json) {
         print_summary(found->info);
+        print_budgets(found, stats.threads);
         print_features(found);
         return PGW_OK;
     }
     put_open(&json, NULL, '{');
     put_info(&json, found->info);
+    put_budgets(&json, found, stats.threads);
     PGW_TRY(put_features(&json, found, error));
     put_close(&json, '}');
     return PGW_OK;
 }
 
+/* Opens what train would, and nothing else yet, since all that the engine holds counts. */
+static pgw_status plan_training(cli_job *job, findings *found, pgw_error *error)
+{
+    const cli_options *options = &job->options;
+
+    if (options->valid.count > 1 ||
+        (options->valid.count && !pgw_is_cache(options->valid.items[0])))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "for info, --valid must be one cache");
+    if (options->valid.count)
+        PGW_TRY(pgw_dataset_open(job->engine, options->valid.items[0], &job->companion, error));
+    PGW_TRY(pgw_dataset_open(job->engine, options->arguments.items[0], &job->dataset, error));
+    PGW_TRY(apply_views(job, error));
+
+    const pgw_schema *schema = pgw_dataset_info(job->dataset)->schema;
+
+    found->train = options->train;
+    found->train.valid = job->companion;
+    found->train.eval_metric = (const char *const *)options->metrics.items;
+    /* The default objective would refuse names. */
+    if (pgw_schema_category(schema, PGW_LABEL, 0) &&
+        strcmp(found->train.objective, "reg:squarederror") == 0)
+        found->train.objective =
+            pgw_schema_categories(schema, PGW_LABEL) > 2 ? "multi:softprob" : "binary:logistic";
+    /* A cache that cannot be trained on is still described. */
+    found->unplanned.status =
+        pgw_train_budgets(job->dataset, &found->train, &found->budgets, &found->unplanned);
+    if (isnan(options->holdout))
+        return PGW_OK;
+    /* What is described is the whole table. */
+    pgw_dataset_close(job->companion);
+    pgw_dataset_close(job->dataset);
+    job->companion = NULL;
+    return pgw_dataset_open(job->engine, options->arguments.items[0], &job->dataset, error);
+}
+
 pgw_status run_info(cli_job *job, pgw_error *error)
 {
-    PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->dataset, error));
+    findings found = {0};
 
-    findings found = {.info = pgw_dataset_info(job->dataset)};
+    PGW_TRY(pgw_train_check(&job->options.train, error));
+    PGW_TRY(check_view_options(&job->options, error));
+    PGW_TRY(plan_training(job, &found, error));
+    found.info = pgw_dataset_info(job->dataset);
+
     pgw_status status = measure_features(job, &found, error);
 
     if (status == PGW_OK)

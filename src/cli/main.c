@@ -28,8 +28,10 @@ static const command commands[] = {
      "INPUT is a file of CSV, LIBSVM or .npy, plain or gzip; a folder of shards; or -\n"
      "for standard input. CACHE is a directory: new, empty, or a cache to replace.\n",
      OUTPUT | READING | BUILDING | INGESTING, 1, .takes_more = true, .needs_output = true},
-    {"info", run_info, "CACHE", "describe a cache", "Prints its shape, sizes and features.\n", 0, 1,
-     .takes_more = false},
+    {"info", run_info, "CACHE", "describe a cache, and the memory that training needs",
+     "Prints its shape, sizes and features, and the least and the fully resident budget.\n"
+     "Those are for train with the same options and --threads. --valid must be a cache.\n",
+     PLANNING, 1, .takes_more = false},
     {"cuts", run_cuts, "CACHE", "print the thresholds between each feature's bins",
      "A value that equals a threshold is in the bin above it.\n", 0, 1, .takes_more = false},
     {"verify", run_verify, "CACHE", "check every byte of a cache",

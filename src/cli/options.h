@@ -58,6 +58,7 @@ typedef enum option_group {
     DROPPING = 1 << 7,
     VERIFYING = 1 << 8,
     GENERAL = 1 << 9,
+    PLANNING = 1 << 12, /* those of TRAINING that bear on its budget */
     EVALUATING = 1 << 14,
 } option_group;
 

@@ -55,6 +55,30 @@ START_TEST(info_describes_each_column)
     RUN("drop cache cuts");
     RUN("info cache --json");
     ck_assert(json_is_null(result("columns/0/bins")) && json_is_null(result("columns/0/bytes")));
+    ck_assert(strstr(json_string_value(result("training/error")), "no binned pages"));
+}
+END_TEST
+
+START_TEST(info_gives_the_budgets_of_train)
+{
+    const char *options = (const char *[]){"--objective multi:softprob",
+                                           "--holdout 0.2 --objective binary:logistic --metric auc",
+                                           "--valid valid --colsample-bytree 0.5 --threads 3"}[_i];
+
+    write_table("table.csv", 20000, 1);
+    RUN("ingest table.csv -o cache --label y --page-rows 100");
+    RUN("ingest table.csv -o valid --ref cache");
+    RUN("info cache %s --json", options);
+    ck_assert_double_eq(number("rows"), 20000);
+
+    double least = number("training/least_bytes");
+    double resident = number("training/resident_bytes");
+
+    run_expect(1, "too small", "train cache -o m %s --memory %.0f", options, least - 1);
+    RUN("train cache -o m --rounds 1 %s --memory %.0f", options, least);
+    RUN("train cache -o m --rounds 3 %s --memory %.0f --json", options, resident);
+    ck_assert_double_le(number("fetches/ghist"), _i == 2 ? 400 : 200);
+    ck_assert_double_eq(number("bytes_written"), 0);
 }
 END_TEST
 
@@ -419,6 +443,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_cache_gains_and_loses_parts);
     tcase_add_test(tests, ingest_and_info_describe_the_cache);
     tcase_add_test(tests, info_describes_each_column);
+    tcase_add_loop_test(tests, info_gives_the_budgets_of_train, 0, 3);
     tcase_add_test(tests, a_trace_is_whole_after_a_failure_and_spares_other_files);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);
     tcase_add_test(tests, a_file_a_pipe_gzip_and_a_folder_are_the_same_data);

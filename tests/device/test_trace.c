@@ -218,6 +218,8 @@ START_TEST(events_agree_with_the_counters_and_nest)
     ck_assert_uint_eq(total_of("pass").count, done.passes + 1);
     assert_threads_nest();
     assert_each_within("compute", "pass");
+    ck_assert_uint_eq(total_of("round").count, options.rounds);
+    assert_each_within("split search", "round");
     if (machine.device) {
         ck_assert_uint_gt(done.stats.bytes_to_device, done.after_first_round.bytes_to_device);
         ck_assert_uint_gt(total_of("device histograms").ns, 0);
@@ -226,6 +228,64 @@ START_TEST(events_agree_with_the_counters_and_nest)
         ck_assert_uint_gt(done.stats.bytes_read, done.after_first_round.bytes_read);
         assert_each_within("histograms", "compute");
     }
+}
+END_TEST
+
+static pgw_budgets budgets_of(pgw_train_options options, pgw_engine_options machine)
+{
+    pgw_engine *engine = open_engine(machine);
+    pgw_dataset *dataset;
+    pgw_budgets budgets;
+    pgw_stats stats;
+
+    ASSERT_OK(pgw_dataset_open(engine, "cache", &dataset, &test_error));
+    ASSERT_OK(pgw_train_budgets(dataset, &options, &budgets, &test_error));
+    pgw_dataset_close(dataset);
+    pgw_engine_stats(engine, &stats);
+    ck_assert_uint_eq(stats.bytes_read, 0);
+    test_engine_close(engine);
+    return budgets;
+}
+
+START_TEST(training_is_refused_below_the_least_and_reads_once_when_resident)
+{
+    pgw_objective objective = _i == 1 ? PGW_SOFTPROB : PGW_LOGISTIC;
+    pgw_train_options options = options_for(objective, 2, _i == 2 ? 2 : 4);
+    pgw_engine_options machine = {1 * MIB, .device = _i == 2 ? PGW_DEVICE_CUDA : PGW_DEVICE_CPU};
+
+    options.subsample = _i == 1 ? 0.2 : 1;
+    write_table(objective, machine.device ? 6000 : 30000, 40, kind_for(machine));
+
+    pgw_budgets budgets = budgets_of(options, machine);
+
+    machine.memory_bytes = budgets.least_bytes - 1;
+    machine.device_memory_bytes = budgets.device_least_bytes;
+    ASSERT_FAILS(train(options, machine).status, PGW_ERR_BUDGET, "a memory budget");
+    machine.memory_bytes++;
+
+    run least = train(options, machine);
+
+    ASSERT_OK(least.status);
+    if (machine.device) {
+        machine.device_memory_bytes--;
+        ASSERT_FAILS(train(options, machine).status, PGW_ERR_BUDGET, "device");
+    } else {
+        ck_assert_uint_gt(least.stats.bytes_read, least.after_first_round.bytes_read);
+    }
+    machine.memory_bytes = budgets.resident_bytes;
+    machine.device_memory_bytes = budgets.device_resident_bytes;
+
+    run resident = train(options, machine);
+
+    ASSERT_OK(resident.status);
+    ck_assert_uint_eq(resident.stats.bytes_read, resident.after_first_round.bytes_read);
+    ck_assert_uint_eq(resident.stats.bytes_to_device, resident.after_first_round.bytes_to_device);
+    ck_assert_uint_eq(resident.stats.bytes_written + resident.stats.bytes_from_device, 0);
+    /* Nor is it a figure far above the need. */
+    if (machine.device)
+        ck_assert_uint_gt(resident.stats.device_peak_bytes, budgets.device_resident_bytes * 2 / 5);
+    else
+        ck_assert_uint_gt(resident.stats.peak_bytes, budgets.resident_bytes * 2 / 3);
 }
 END_TEST
 
@@ -322,6 +382,8 @@ void test_suite(TCase *tests)
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, events_agree_with_the_counters_and_nest, 0, 3);
+    tcase_add_loop_test(tests, training_is_refused_below_the_least_and_reads_once_when_resident, 0,
+                        3);
     tcase_add_test(tests, a_callers_spans_keep_their_text);
     tcase_add_test(tests, a_trace_replaces_only_a_finished_trace);
     tcase_add_loop_test(tests, features_bytes_add_up_and_follow_their_bins, 0, 4);

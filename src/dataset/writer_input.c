@@ -68,6 +68,18 @@ static pgw_status begin_schema(pgw_writer *self, const pgw_batch *batch, pgw_err
     return pgw_writer_take_cuts(self, error);
 }
 
+/* One batch or stream may be all of the data, so progress cannot wait for its end. */
+static pgw_status add_chunk(void *writer, const pgw_plain_batch *chunk, pgw_error *error)
+{
+    pgw_writer *self = writer;
+    pgw_cutter *cutter = &self->cutter;
+
+    if (!self->source_ended)
+        PGW_TRY(
+            pgw_progress(self->engine, "reading rows", cutter->base_row + cutter->rows, 0, error));
+    return pgw_cutter_add(cutter, chunk, error);
+}
+
 static pgw_status both_ways(pgw_error *error)
 {
     return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a writer takes batches or Arrow streams, not both");
@@ -83,8 +95,7 @@ static pgw_status push_batch(pgw_writer *self, const pgw_batch *batch, size_t si
     if (self->arrow)
         return both_ways(error);
     if (!self->batches)
-        PGW_TRY(
-            pgw_batches_open(self->engine, pgw_cutter_add, &self->cutter, &self->batches, error));
+        PGW_TRY(pgw_batches_open(self->engine, add_chunk, self, &self->batches, error));
     if (!dataset->schema && given.rows > 0)
         PGW_TRY(begin_schema(self, &given, error));
     self->cutter.schema = dataset->schema;
@@ -156,8 +167,7 @@ static pgw_status begin_stream(pgw_writer *self, pgw_error *error)
         self->dataset->schema = pgw_schema_retain(self->options.schema);
         PGW_TRY(pgw_writer_take_cuts(self, error));
     }
-    return pgw_arrow_open(self->engine, self->options.schema, pgw_cutter_add, &self->cutter,
-                          &self->arrow, error);
+    return pgw_arrow_open(self->engine, self->options.schema, add_chunk, self, &self->arrow, error);
 }
 
 pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer, struct ArrowArrayStream *stream,

@@ -1,5 +1,7 @@
 #include "input/arrays/arrow_roles.h"
 
+#include "input/conventions.h"
+
 #include <stdio.h>
 
 static const char what[] = "the columns of an Arrow stream";
@@ -237,6 +239,32 @@ static pgw_status settle_type(pgw_arrow_roles *self, pgw_arrow_column *column, p
     return PGW_OK;
 }
 
+/* Files of text are later read as these columns were, and the model is the same from either. */
+static pgw_status note_times(pgw_arrow_roles *self, const struct ArrowSchema *schema,
+                             pgw_error *error)
+{
+    pgw_reading *readings;
+
+    PGW_TRY(
+        pgw_alloc(self->engine, &readings, self->schema->features, sizeof *readings, what, error));
+    for (uint32_t i = 0; i < count_columns(self); i++) {
+        const pgw_arrow_column *column = &self->columns[i];
+        pgw_span format = span_of(schema->children[i]->format);
+
+        if (column->use != PGW_USE_FEATURE || column->categorical)
+            continue;
+        if (span_starts_with(format, span_of("td")) || span_starts_with(format, span_of("ts")))
+            readings[column->place].type = PGW_CELLS_DATES;
+        else if (span_starts_with(format, span_of("tt")))
+            readings[column->place].type = PGW_CELLS_TIMES;
+    }
+
+    pgw_status status = pgw_conventions_store(&(pgw_conventions){0}, readings, self->schema, error);
+
+    pgw_free(readings);
+    return status;
+}
+
 /* Columns without a name, or with another's, are named as those of files are. */
 static pgw_status read_header(pgw_arrow_roles *self, const struct ArrowSchema *schema,
                               pgw_error *error)
@@ -279,7 +307,7 @@ pgw_status pgw_arrow_bind(pgw_arrow_roles *roles, const struct ArrowSchema *sche
         PGW_TRY(parse_type(roles, &roles->columns[i], schema->children[i], error));
         PGW_TRY(settle_type(roles, &roles->columns[i], error));
     }
-    return PGW_OK;
+    return roles->streams == 1 && !roles->expected ? note_times(roles, schema, error) : PGW_OK;
 }
 
 void pgw_arrow_roles_clear(pgw_arrow_roles *roles)

@@ -121,6 +121,10 @@ if meson.is_subproject()
   subdir_done()
 endif
 
+if get_option('python')
+  subdir('python/pagewood')
+endif
+
 subdir('bench')
 subdir('examples')
 

@@ -205,7 +205,7 @@ const option *options_find(const char *name, size_t length)
         {"random-state", "seed"},      {"num-round", "rounds"},
         {"num-boost-round", "rounds"}, {"n-estimators", "rounds"},
         {"nthread", "threads"},        {"early-stopping-rounds", "early-stopping"},
-        {"n-jobs", "threads"},
+        {"n-jobs", "threads"},         {"eval-metric", "metric"},
     };
 
     for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++) {
@@ -297,6 +297,7 @@ pgw_status options_end(cli_options *options, pgw_error *error)
     options->file.categorical = (const char *const *)options->categorical.items;
     options->file.missing = (const char *const *)options->missing.items;
     options->file.not_missing = (const char *const *)options->not_missing.items;
+    options->train.eval_metric = (const char *const *)options->metrics.items;
     return follow_device(options, error);
 }
 

@@ -256,7 +256,6 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     pgw_train_options *options = &job->options.train;
     training run = {.job = job};
 
-    options->eval_metric = (const char *const *)job->options.metrics.items;
     /* Otherwise the model is saved afterwards, and that is not timed as training. */
     if (options->checkpoint_rounds || options->resume)
         options->path = job->options.output;

@@ -65,7 +65,8 @@ def test_pager_knows_no_page_layout():
 
 @pytest.mark.parametrize("place", existing([*USERS, "include"]))
 def test_only_public_headers_are_seen_from_outside(place):
-    assert includes_outside(place, [place]) == []
+    # The Python package has the command's options, and the command itself.
+    assert includes_outside(place, [place, "src/cli"] if place == "python" else [place]) == []
 
 
 @pytest.mark.parametrize("place", existing(ENGINE))

@@ -1,0 +1,246 @@
+/* Training, models and prediction. */
+#include "native.h"
+
+static PyObject *describe_metrics(const pgw_metric *metrics, uint32_t count)
+{
+    PyObject *list = PyList_New(0);
+
+    for (uint32_t i = 0; list && i < count; i++)
+        append(&list, Py_BuildValue("sd", metrics[i].name, metrics[i].value));
+    return list;
+}
+
+static void on_round(void *function, const pgw_round *round)
+{
+    if (callback_enter())
+        callback_leave(
+            PyObject_CallFunction(function, "IdIKN", round->index, round->seconds, round->passes,
+                                  (unsigned long long)round->bytes_read,
+                                  describe_metrics(round->metrics, round->metric_count)));
+}
+
+static pgw_status on_gradients(void *function, const pgw_gradient_task *task, pgw_error *error)
+{
+    (void)error;
+    if (!callback_enter())
+        return PGW_ERR_CANCELLED;
+    return callback_leave(PyObject_CallFunction(
+        function, "NInNNN", describe_page(task->page), task->outputs, (Py_ssize_t)task->stride,
+        address(task->margins), address(task->gradients), address(task->hessians)));
+}
+
+/* Fills pgw_train_options from a _native.Training, and borrows from it. */
+static int as_training(PyObject *object, void *pointer)
+{
+    pgw_train_options *train = pointer;
+    cli_options *options;
+    PyObject *rest, *path, *round_function, *gradient_function;
+
+    if (!PyArg_ParseTuple(object, "O&O", as_options, &options, &rest))
+        return 0;
+    *train = options->train;
+    if (!PyArg_ParseTuple(rest, "O&O&O&OOOd", as_dataset, &train->valid, as_model,
+                          &train->init_model, as_address, &train->feature_weights, &path,
+                          &round_function, &gradient_function, &train->gradient_bound))
+        return 0;
+    if (round_function != Py_None) {
+        train->on_round = on_round;
+        train->context = round_function;
+    }
+    if (gradient_function != Py_None) {
+        train->gradients = on_gradients;
+        train->gradients_context = gradient_function;
+    }
+    return path == Py_None || PyArg_Parse(path, "y", &train->path);
+}
+
+FUNCTION(train_check)
+{
+    pgw_train_options options;
+    pgw_error error;
+
+    if (!PyArg_ParseTuple(args, "O&", as_training, &options) ||
+        !succeeded(pgw_train_check(&options, &error), &error))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
+FUNCTION(train)
+{
+    pgw_dataset *dataset;
+    pgw_train_options options;
+    pgw_model *model;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&", as_dataset, &dataset, as_training, &options))
+        return NULL;
+    RUN(pgw_train(dataset, &options, &model, &call.error));
+    return wrap(MODEL, model);
+}
+
+static PyObject *wrap_models(pgw_model **models, uint32_t count)
+{
+    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
+
+    for (uint32_t i = 0; i < count; i++)
+        append(&list, wrap(MODEL, models[i]));
+    return list;
+}
+
+FUNCTION(train_many)
+{
+    PyObject *jobs;
+
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &jobs))
+        return NULL;
+
+    uint32_t count = (uint32_t)PyTuple_Size(jobs);
+    pgw_dataset **datasets = calloc(count, sizeof(pgw_dataset *));
+    pgw_train_options *options = calloc(count, sizeof *options);
+    pgw_model **models = calloc(count, sizeof(pgw_model *));
+    bool ready = (datasets && options && models) || PyErr_NoMemory();
+    PyObject *result = NULL;
+    native_call call;
+
+    for (uint32_t i = 0; ready && i < count; i++)
+        ready = PyArg_ParseTuple(PyTuple_GetItem(jobs, i), "O&O&", as_dataset, &datasets[i],
+                                 as_training, &options[i]);
+    if (ready) {
+        RUN(pgw_train_many(count, datasets, options, models, &call.error));
+        result = wrap_models(models, count);
+    }
+    free(datasets);
+    free(options);
+    free(models);
+    return result;
+}
+
+FUNCTION(model_load)
+{
+    pgw_engine *engine;
+    const char *path;
+    pgw_model *model;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&y", as_engine, &engine, &path))
+        return NULL;
+    RUN(pgw_model_load(engine, path, &model, &call.error));
+    return wrap(MODEL, model);
+}
+
+/* The command's own check, which keeps a model from replacing a file of another kind. */
+FUNCTION(check_model_path)
+{
+    cli_options options = {0};
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "y", &options.output) || !RUN(check_output(&options, &call.error)))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
+FUNCTION(model_save)
+{
+    pgw_model *model;
+    const char *path;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&y", as_model, &model, &path) ||
+        !RUN(pgw_model_save(model, path, &call.error)))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
+FUNCTION(model_facts)
+{
+    pgw_model *model;
+    uint32_t round;
+    double score;
+
+    if (!PyArg_ParseTuple(args, "O&", as_model, &model))
+        return NULL;
+    return Py_BuildValue("NsIIN", wrap(SCHEMA, pgw_schema_retain(pgw_model_schema(model))),
+                         pgw_model_objective(model), pgw_model_outputs(model),
+                         pgw_model_rounds(model),
+                         pgw_model_best(model, &round, &score) ? Py_BuildValue("Id", round, score)
+                                                               : Py_NewRef(Py_None));
+}
+
+typedef struct predictions {
+    float *next;
+    uint32_t outputs;
+} predictions;
+
+static pgw_status keep_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
+                            pgw_error *error)
+{
+    predictions *out = context;
+    size_t count = (size_t)rows * out->outputs;
+
+    (void)base_row;
+    (void)error;
+    memcpy(out->next, values, count * sizeof *values);
+    out->next += count;
+    return PGW_OK;
+}
+
+FUNCTION(predict)
+{
+    pgw_model *model;
+    pgw_dataset *dataset;
+    int margins;
+    predictions out;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&pO&", as_model, &model, as_dataset, &dataset, &margins,
+                          as_address, &out.next))
+        return NULL;
+    out.outputs = pgw_model_outputs(model);
+
+    pgw_predict_options options = {.margins = margins, .on_rows = keep_rows, .context = &out};
+
+    return RUN(pgw_predict(model, dataset, &options, &call.error)) ? Py_NewRef(Py_None) : NULL;
+}
+
+FUNCTION(evaluate)
+{
+    pgw_model *model;
+    pgw_dataset *dataset;
+    cli_options *options;
+    pgw_metric metrics[PGW_METRICS_MAX];
+    uint32_t count;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_model, &model, as_dataset, &dataset, as_options,
+                          &options) ||
+        !RUN(
+            pgw_evaluate(model, dataset, options->train.eval_metric, metrics, &count, &call.error)))
+        return NULL;
+    return describe_metrics(metrics, count);
+}
+
+FUNCTION(importance)
+{
+    pgw_model *model;
+    pgw_importance *features;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&", as_model, &model, as_address, &features) ||
+        !RUN(pgw_model_importance(model, features, &call.error)))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
+PyMethodDef boost_methods[] = {
+    METHOD(train_many),
+    METHOD(evaluate),
+    METHOD(importance),
+    METHOD(train_check),
+    METHOD(train),
+    METHOD(model_load),
+    METHOD(check_model_path),
+    METHOD(model_save),
+    METHOD(model_facts),
+    METHOD(predict),
+    {0},
+};

@@ -1,0 +1,32 @@
+#include "native.h"
+
+static int fill_module(PyObject *module)
+{
+    PyMethodDef *tables[] = {boost_methods,  command_methods, dataset_methods, dlpack_methods,
+                             engine_methods, page_methods,    schema_methods,  writer_methods};
+
+    for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); i++) {
+        if (PyModule_AddFunctions(module, tables[i]) != 0)
+            return -1;
+    }
+    return PyModule_AddStringConstant(module, "VERSION", pgw_version()) ||
+                   PyModule_AddIntMacro(module, READING) ||
+                   PyModule_AddIntMacro(module, BUILDING) ||
+                   PyModule_AddIntMacro(module, INGESTING) ||
+                   PyModule_AddIntMacro(module, TRAINING) ||
+                   PyModule_AddIntMacro(module, GENERAL) ||
+                   PyModule_AddIntConstant(module, "LABEL", PGW_LABEL) ||
+                   PyModule_AddIntConstant(module, "NONE", PGW_NONE)
+               ? -1
+               : 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, fill_module}, {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "pagewood._native", .m_slots = slots};
+
+    return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,72 @@
+"""Trains boosted trees on data larger than memory, within one memory budget.
+
+>>> data = pagewood.ingest("trips/*.parquet", "trips.pgw", label="tip", memory="2G")
+>>> model = pagewood.train({"max_depth": 6}, data, rounds=100)
+>>> model.predict(frame)
+
+Options have the names that the `pagewood` command gives them, with underscores for dashes.
+"""
+
+from . import _loading
+from ._arrays import DeviceArray
+from ._boost import Objective, train, train_many
+from ._dataset import Cuts, Dataset, ingest, open  # noqa: A004
+from ._engine import Engine
+from ._errors import (
+    ArgumentError,
+    BudgetError,
+    CacheError,
+    CancelledError,
+    DamagedError,
+    DeviceError,
+    Error,
+    FileError,
+    ForeignError,
+    ForkedError,
+    InputError,
+    LockedError,
+    OutOfMemoryError,
+    PagewoodWarning,
+    VersionError,
+)
+from ._model import Model, Round, load_model
+from ._pages import EllpackStripe, GHistColumn, MatrixColumn, Page, PageRows
+from ._schema import Schema
+
+__version__ = _loading.VERSION
+
+__all__ = [
+    "ArgumentError",
+    "BudgetError",
+    "CacheError",
+    "CancelledError",
+    "Cuts",
+    "DamagedError",
+    "Dataset",
+    "DeviceArray",
+    "DeviceError",
+    "EllpackStripe",
+    "Engine",
+    "Error",
+    "FileError",
+    "ForeignError",
+    "ForkedError",
+    "GHistColumn",
+    "InputError",
+    "LockedError",
+    "MatrixColumn",
+    "Model",
+    "Objective",
+    "OutOfMemoryError",
+    "Page",
+    "PageRows",
+    "PagewoodWarning",
+    "Round",
+    "Schema",
+    "VersionError",
+    "ingest",
+    "load_model",
+    "open",
+    "train",
+    "train_many",
+]

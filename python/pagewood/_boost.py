@@ -1,0 +1,223 @@
+"""Training."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _console, _native, _options
+from ._arrays import host_array
+from ._dataset import Dataset, Source, as_dataset
+from ._errors import ArgumentError
+from ._model import Model, Round, load_model
+from ._options import Options, PathLike
+from ._pages import PageRows
+
+Objective: TypeAlias = Callable[[NDArray[np.float32], PageRows], tuple[ArrayLike, ArrayLike]]
+"""Gives the gradients and hessians of one page from its margins and metadata.
+
+All three are one for each row, or rows x outputs. The function applies the row weights itself.
+"""
+
+# XGBoost's parameters for which Pagewood has only one way.
+_ONLY = {"tree_method": ("hist", "auto"), "booster": ("gbtree",), "grow_policy": ("depthwise",)}
+
+
+def _take_training(params: Options) -> Options:
+    """Takes the options of training out of `params`, which leaves those for the data."""
+    for name, allowed in _ONLY.items():
+        if (value := params.pop(name, allowed[0])) not in allowed:
+            raise ArgumentError(f"`{name}` can only be {allowed[0]!r}, not {value!r}")
+    params.pop("verbosity", None)
+    return _options.take(params, _native.TRAINING)
+
+
+def _merge(params: Mapping[str, Any], keywords: Options) -> Options:
+    keywords = {key: value for key, value in keywords.items() if value is not None}
+    for key in keywords.keys() & params.keys():
+        raise ArgumentError(f"`{key}` is given twice")
+    return {**params, **keywords}
+
+
+def _training_set(data: Source, options: Options) -> Dataset:
+    """Options that an open dataset cannot follow are refused, unless it follows them already."""
+    max_bin = options.get("max_bin")
+    if isinstance(data, Dataset):
+        stats = data.stats()
+        for name, value in _options.take(options, _native.GENERAL).items():
+            if value not in (data.engine._options.get(name), stats.get(name)):
+                raise ArgumentError(f"`{name}` is settled when a dataset opens: give it to `open`")
+    if isinstance(data, Dataset) or _options.is_cache(data):
+        options.pop("max_bin", None)
+    dataset = as_dataset(data, options)
+    return dataset if max_bin in (None, dataset.cuts.max_bin) else dataset.rebin(max_bin)
+
+
+def _gradient_callback(objective: Objective, dataset: Dataset) -> _native.GradientCallback:
+    layout = dataset._layout()
+
+    def fill(facts: dict[str, int], outputs: int, stride: int, *addresses: int) -> None:
+        page = PageRows(None, facts, layout)
+
+        def by_row(address: int) -> NDArray[np.float32]:
+            runs = np.lib.stride_tricks.as_strided(
+                host_array(None, address, np.float32, 1, writable=True),
+                (page.rows, outputs),
+                (4, 4 * stride),
+            )
+            return runs if outputs > 1 else runs[:, 0]
+
+        # The library's memory is in no variable here, where a traceback would keep it.
+        margins = by_row(addresses[0]).copy()
+        gradients, hessians = (np.asarray(part, np.float32) for part in objective(margins, page))
+        for name, part in (("gradients", gradients), ("hessians", hessians)):
+            if part.shape != margins.shape:
+                raise ArgumentError(
+                    f"the objective gave {name} of the shape {part.shape}, not {margins.shape}"
+                )
+        by_row(addresses[1])[...] = gradients
+        by_row(addresses[2])[...] = hessians
+
+    return fill
+
+
+class Training:
+    """The settings of one model, which keeps what the C structs point to.
+
+    It takes what it knows out of `params` as it is made, so that a mistake need not wait for data.
+    """
+
+    def __init__(self, params: Options) -> None:
+        """Checks the settings."""
+        key = "objective" if callable(params.get("objective")) else "gradients"
+        self._objective: Objective | None = params.pop(key, None)
+        self._gradient_bound: float = params.pop("gradient_bound", 0)
+        self._on_round: Callable[[Round], object] | None = params.pop("on_round", None)
+        self._valid = params.pop("valid", None)
+        self._holdout = params.pop("holdout", None)
+        self._init_model = params.pop("init_model", None)
+        self._weights = params.pop("feature_weights", None)
+        path = params.pop("path", None)
+        self._path = None if path is None else os.fsencode(path)
+        self._options = _take_training(params)
+        if self._init_model is not None and not isinstance(self._init_model, Model):
+            self._init_model = load_model(self._init_model)
+        if self._init_model:
+            self._options.setdefault("objective", self._init_model.objective)
+        self._parsed = _options.parse(self._options)
+        self.history: list[Round] = []
+        if self._holdout is not None and self._valid is not None:
+            raise ArgumentError("`holdout` and `valid` exclude each other")
+        if self._path is not None:
+            _native.check_model_path(self._path)
+        own = (lambda *_: None) if self._objective else None
+        _native.train_check(
+            (self._parsed, (None, None, None, self._path, None, own, self._gradient_bound))
+        )
+
+    def _record(
+        self, number: int, seconds: float, passes: int, read: int, metrics: list[tuple[str, float]]
+    ) -> None:
+        self.history.append(Round(number, seconds, passes, read, dict(metrics)))
+        if self._on_round:
+            _console.progress(False, b"")
+            self._on_round(self.history[-1])
+
+    def bind(self, dataset: Dataset, records: bool = True) -> tuple[Dataset, _native.Training]:
+        """Returns the rows to train on, and the settings as the extension takes them."""
+        valid, start = self._valid, self._init_model
+        if self._holdout is not None:
+            dataset, valid = dataset.split(self._holdout, seed=int(self._options.get("seed", 0)))
+        elif valid is not None:
+            valid = as_dataset(valid, {}, dataset.engine, reference=dataset)
+        if self._weights is not None:
+            self._weights = np.ascontiguousarray(self._weights, np.float32)
+            if self._weights.shape != (dataset.features,):
+                raise ArgumentError(f"`feature_weights` takes {dataset.features} numbers")
+        return dataset, (
+            self._parsed,
+            (
+                None if valid is None else valid._handle,
+                None if start is None else start._handle,
+                None if self._weights is None else self._weights.ctypes.data,
+                self._path,
+                self._record if records else None,
+                _gradient_callback(self._objective, dataset) if self._objective else None,
+                self._gradient_bound,
+            ),
+        )
+
+
+def train(
+    params: Mapping[str, Any],
+    data: Source,
+    rounds: int | None = None,
+    *,
+    valid: Source = None,
+    holdout: float | None = None,
+    early_stopping: int | None = None,
+    init_model: Model | PathLike | None = None,
+    gradients: Objective | None = None,
+    on_round: Callable[[Round], object] | None = None,
+    path: PathLike | None = None,
+    **options: Any,
+) -> Model:
+    """Trains boosted trees, within the budget of the dataset's engine and on its device.
+
+    Args:
+        params: XGBoost's parameters, or any option of `pagewood train`. Keywords serve as well.
+        data: A dataset, the path of a cache, or anything that `ingest` reads, which is then cached
+            for this call only.
+        rounds: Default: 100.
+        valid: Scored after each round: a dataset with `data` as its reference, or anything that
+            `ingest` reads.
+        holdout: Or score this share of the rows or queries, and train on the rest.
+        early_stopping: Stop after so many rounds without a better last metric, and keep the rounds
+            up to the best.
+        init_model: Add `rounds` more to this model.
+        gradients: An objective of your own; see `Objective`. The parameter "objective" then gives
+            only the transform of predictions and the default metric, and "num_class" the outputs.
+        on_round: Is called after each round. An exception from it ends the training.
+        path: Where the model is saved, as `checkpoint` and `resume` need.
+        **options: More parameters; `gradient_bound`, which spares `gradients` a pass in each round;
+            and for data that is not open yet, those of `ingest`.
+    """
+    options |= {"rounds": rounds, "valid": valid, "holdout": holdout, "init_model": init_model}
+    options |= {"early_stopping": early_stopping, "gradients": gradients, "on_round": on_round}
+    options = _merge(params, options | {"path": path})
+    training = Training(options)
+    dataset, settings = training.bind(_training_set(data, options))
+    return Model(_native.train(dataset._handle, settings), dataset.engine, training.history)
+
+
+def train_many(
+    params: Sequence[Mapping[str, Any]], data: Dataset | Sequence[Dataset], **options: Any
+) -> list[Model]:
+    """Trains several models in the same passes, each to the bytes that `train` gives.
+
+    Args:
+        params: Each model's parameters, among which may be `train`'s keywords.
+        data: One dataset for all, or one for each. They have one engine, and pages are read once
+            for all that are views of one cache.
+        **options: Parameters and keywords of `train` that the models have in common.
+    """
+    datasets = [data] * len(params) if isinstance(data, Dataset) else list(data)
+    if len(datasets) != len(params) or not all(isinstance(one, Dataset) for one in datasets):
+        raise ArgumentError("`data` takes one dataset, or one for each model")
+    if not params:
+        return []
+    settings = [_merge(own, options) for own in params]
+    trainings = list(map(Training, settings))
+    jobs = [
+        training.bind(_training_set(dataset, rest))
+        for training, dataset, rest in zip(trainings, datasets, settings, strict=True)
+    ]
+    handles = _native.train_many(tuple((dataset._handle, bound) for dataset, bound in jobs))
+    return [
+        Model(handle, datasets[0].engine, training.history)
+        for handle, training in zip(handles, trainings, strict=True)
+    ]

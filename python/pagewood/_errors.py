@@ -1,0 +1,97 @@
+"""An exception for each status of the C API."""
+
+from typing import ClassVar
+
+
+class PagewoodWarning(UserWarning):
+    """The result may not be what was meant."""
+
+
+class Error(Exception):
+    """The base of Pagewood's exceptions."""
+
+    status: ClassVar[int]
+    """The `pgw_status` of the C API."""
+
+
+class ArgumentError(Error, ValueError):
+    """The call itself is wrong."""
+
+    status = 1
+
+
+class InputError(Error, ValueError):
+    """The data is wrong, or past a stated limit."""
+
+    status = 2
+
+
+class BudgetError(Error, MemoryError):
+    """The budget is too small. The message says what is needed."""
+
+    status = 3
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The system refused memory that the budget allowed."""
+
+    status = 4
+
+
+class FileError(Error, OSError):
+    """A file could not be read or written."""
+
+    status = 5
+
+
+class CacheError(Error):
+    """The base of the reasons why a cache, or a path for one, cannot be used."""
+
+
+class ForeignError(CacheError):
+    """The path holds something that Pagewood did not make."""
+
+    status = 6
+
+
+class VersionError(CacheError):
+    """The cache was written by a newer Pagewood."""
+
+    status = 7
+
+
+class DamagedError(CacheError):
+    """The cache fails its checks."""
+
+    status = 8
+
+
+class LockedError(CacheError):
+    """Another writer holds the cache."""
+
+    status = 9
+
+
+class CancelledError(Error):
+    """The work was asked to stop."""
+
+    status = 10
+
+
+class DeviceError(Error, RuntimeError):
+    """There is no GPU to use, or it failed."""
+
+    status = 11
+
+
+class ForkedError(Error, RuntimeError):
+    """The handle was made by the parent of this process."""
+
+    status = 12
+
+
+BY_STATUS = {
+    kind.status: kind
+    for kind in [*Error.__subclasses__(), *CacheError.__subclasses__()]
+    if kind is not CacheError
+}

@@ -1,0 +1,167 @@
+"""Models: prediction, saving and loading."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _options
+from ._dataset import ForModel, Source, as_dataset
+from ._engine import Engine, Handle, choose_engine
+from ._errors import ArgumentError
+from ._options import PathLike
+from ._schema import Schema
+
+# pgw_importance
+_IMPORTANCE = np.dtype(
+    {
+        "names": ["weight", "gain", "cover", "total_gain", "total_cover"],
+        "formats": ["u8"] + ["f8"] * 4,
+    }
+)
+
+
+class Round(NamedTuple):
+    """One round of training.
+
+    Attributes:
+        number: From 0.
+        seconds: This and the next two leave out the validation set.
+        passes: Over the training set.
+        bytes_read: From disk.
+        metrics: Of the validation set, by names such as "valid-logloss".
+    """
+
+    number: int
+    seconds: float
+    passes: int
+    bytes_read: int
+    metrics: dict[str, float]
+
+
+class Model(Handle["_native.Model"]):
+    """Boosted trees. `train` and `load_model` make it.
+
+    Any number of threads may use it. It is a context manager, and pickles as the bytes of its file.
+
+    Attributes:
+        schema: The names of its features, categories and classes.
+        objective: By its name in XGBoost.
+        outputs: Values that it predicts for each row: 1, unless it has several classes.
+        rounds: The rounds whose trees it has.
+        best_iteration: With early stopping, the best round, from 0; otherwise None.
+        best_score: That round's score, or None.
+        history: The rounds of the call that trained it; empty for a model that was loaded.
+    """
+
+    def __init__(
+        self, handle: _native.Model, engine: Engine, history: list[Round] | None = None
+    ) -> None:
+        """For the package's own use."""
+        schema, self.objective, self.outputs, self.rounds, best = _native.model_facts(handle)
+        self._native_object = handle
+        self._engine = engine._share()
+        self.schema = Schema(schema)
+        self.best_iteration = best[0] if best else None
+        self.best_score = best[1] if best else None
+        self.history = history or []
+
+    def __repr__(self) -> str:
+        """Shows the rounds and the features."""
+        return f"<pagewood.Model: {self.rounds} rounds, {self.schema.features} features>"
+
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[Any, ...]]:
+        """Pickles by value, for an engine on the CPU with the default budget."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(Path(folder, "model.json"))
+            return _from_bytes, (Path(folder, "model.json").read_bytes(), self.history)
+
+    def save(self, path: PathLike) -> None:
+        """Writes JSON that XGBoost loads. The file is whole or as it was.
+
+        Raises:
+            ForeignError: The file exists, and is neither empty nor a model of Pagewood's.
+        """
+        _native.check_model_path(os.fsencode(path))
+        _native.model_save(self._handle, os.fsencode(path))
+
+    def predict(
+        self, data: Source, *, margins: bool = False, **options: Any
+    ) -> NDArray[np.float32]:
+        """Returns one value for each row, or rows x classes.
+
+        Features and categories are matched by name where both sides have names. Other columns are
+        passed over, and a category that the model never saw is missing.
+
+        Args:
+            data: A dataset, the path of a cache, or anything that `ingest` reads.
+            margins: Give the sums of the leaves, before the objective's transform.
+            **options: As for `ingest`. By default the work shares the model's budget.
+        """
+        handle = self._handle
+        dataset = as_dataset(data, options, self._engine, for_model=ForModel(self.schema, False))
+        shape = (dataset.rows, self.outputs) if self.outputs > 1 else (dataset.rows,)
+        values = np.empty(shape, np.float32)
+        _native.predict(handle, dataset._handle, margins, values.ctypes.data)
+        return values
+
+    def evaluate(
+        self, data: Source, metric: str | Sequence[str] | None = None, **options: Any
+    ) -> dict[str, float]:
+        """Scores the predictions against the data's labels, and returns each metric by name.
+
+        Args:
+            data: As for `predict`, with labels.
+            metric: XGBoost's names, such as "auc" or "ndcg@10". Default: the objective's own.
+            **options: As for `ingest`.
+        """
+        handle = self._handle
+        parsed = _options.parse({"objective": self.objective, "metric": metric})
+        _native.train_check((parsed, (None, None, None, None, None, None, 0)))
+        dataset = as_dataset(data, options, self._engine, for_model=ForModel(self.schema, True))
+        return dict(_native.evaluate(handle, dataset._handle, parsed))
+
+    def importance(self, kind: str = "gain") -> dict[str | int, float]:
+        """Returns a figure for each feature that is split on, by name or number, largest first.
+
+        Args:
+            kind: "weight" for the number of its splits, "gain" or "cover" for their mean gain or
+                hessian, or "total_gain" or "total_cover" for the sums.
+        """
+        if kind not in (_IMPORTANCE.names or ()):
+            raise ArgumentError(f"there is no importance {kind!r}")
+        found = np.zeros(self.schema.features, _IMPORTANCE)
+        _native.importance(self._handle, found.ctypes.data)
+        names: Sequence[str | int] = self.schema.names or range(self.schema.features)
+        used = sorted(
+            np.flatnonzero(found["weight"]).tolist(), key=lambda at: -float(found[kind][at])
+        )
+        return {names[feature]: found[kind][feature].item() for feature in used}
+
+
+def load_model(path: PathLike, *, engine: Engine | None = None, **options: Any) -> Model:
+    """Loads a model that Pagewood saved.
+
+    Args:
+        path: Its file.
+        engine: One whose budget it is to share.
+        **options: Or those of a new `Engine`, on which it then predicts.
+    """
+    engine = choose_engine(engine, options)
+    _options.refuse_rest(options, "of `load_model`")
+    return Model(_native.model_load(engine._handle, os.fsencode(path)), engine)
+
+
+def _from_bytes(text: bytes, history: list[Round]) -> Model:
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        file.write(text)
+        file.flush()
+        model = load_model(file.name)
+    model.history = history
+    return model

@@ -1,0 +1,177 @@
+"""The extension, from python/native. Handles are capsules; the types here are for mypy only."""
+
+from collections.abc import Callable
+from collections.abc import Iterator as _Iterator
+from typing import NewType, TypeAlias, TypedDict
+
+Engine = NewType("Engine", object)
+Options = NewType("Options", object)
+Schema = NewType("Schema", object)
+Dataset = NewType("Dataset", object)
+Writer = NewType("Writer", object)
+Iterator = NewType("Iterator", object)
+Page = NewType("Page", object)
+Model = NewType("Model", object)
+Memory = NewType("Memory", object)
+
+Address: TypeAlias = int | None
+Texts: TypeAlias = tuple[str | bytes, ...]
+Metrics: TypeAlias = list[tuple[str, float]]
+
+# Address, pgw_type, shape, strides and stream.
+Array: TypeAlias = tuple[int, int, tuple[int, int], tuple[int, int], Address]
+
+# Path, options, schema, reference, raw_only and labeled.
+Build: TypeAlias = tuple[bytes | None, Options, Schema | None, Dataset | None, bool, bool]
+Source: TypeAlias = Callable[[Writer], _Iterator[None]]
+
+# The page's facts, outputs, stride, and the addresses of margins, gradients and hessians.
+GradientCallback: TypeAlias = Callable[[dict[str, int], int, int, int, int, int], None]
+RoundCallback: TypeAlias = Callable[[int, float, int, int, Metrics], None]
+
+# Options; and valid, init_model, feature_weights, path, on_round, gradients and gradient_bound.
+Training: TypeAlias = tuple[
+    Options,
+    tuple[
+        Dataset | None,
+        Model | None,
+        Address,
+        bytes | None,
+        RoundCallback | None,
+        GradientCallback | None,
+        float,
+    ],
+]
+
+class DatasetFacts(TypedDict):
+    rows: int
+    features: int
+    groups: int
+    targets: int
+    base_margins: int
+    reused: bool
+    cuts: tuple[int, int, int, int] | None  # max_bin, offsets, values and fingerprint
+    feature_entries: int
+    feature_weights: int
+    selected_features: int
+    schema: Schema
+
+VERSION: str
+LABEL: int
+NONE: int
+
+# Groups of options.
+READING: int
+BUILDING: int
+INGESTING: int
+TRAINING: int
+GENERAL: int
+
+# engine.c. An option is its own name, its groups, whether it takes a value, and whether a list.
+def option(name: str, /) -> tuple[str, int, bool, bool] | None: ...
+def options(pairs: tuple[tuple[str, bytes], ...], /) -> Options: ...
+def engine_open(options: Options, /) -> Engine: ...
+def engine_stats(engine: Engine, /) -> str: ...
+def trace_flush(engine: Engine, /) -> None: ...
+def reserve(engine: Engine, size: int, what: str, /) -> Memory: ...
+def warn(engine: Engine, message: str, /) -> None: ...
+
+# schema.c
+def schema_create(engine: Engine, features: int, names: Texts, /) -> Schema: ...
+def schema_set_categories(schema: Schema, feature: int, names: Texts, /) -> None: ...
+def schema_roles(schema: Schema, /) -> tuple[int, str | None, str | None]: ...
+def schema_names(schema: Schema, /) -> list[str]: ...
+def schema_categories(schema: Schema, feature: int, /) -> list[str] | int | None: ...
+
+# dataset.c
+def is_cache(path: bytes, /) -> bool: ...
+def dataset_open(engine: Engine, path: bytes, /) -> Dataset: ...
+def dataset_facts(dataset: Dataset, /) -> DatasetFacts: ...
+def dataset_info(dataset: Dataset, /) -> str: ...
+def dataset_hit_counts(dataset: Dataset, /) -> int: ...
+def dataset_feature_bytes(dataset: Dataset, kind: int, into: int, /) -> None: ...
+def dataset_verify(dataset: Dataset, /) -> None: ...
+def dataset_view(
+    dataset: Dataset,
+    rows: tuple[int, int],
+    mask: tuple[Address, int],
+    draw: tuple[int, float, int, int, bool],
+    features: Address,
+    /,
+) -> Dataset: ...
+def dataset_rebin(dataset: Dataset, options: Options, /) -> Dataset: ...
+def dataset_drop(dataset: Dataset, part: str, /) -> Dataset: ...
+
+# writer.c
+def build_from_files(engine: Engine, build: Build, inputs: Texts, /) -> Dataset: ...
+def build(engine: Engine, build: Build, source: Source, /) -> Dataset: ...
+def amend(dataset: Dataset, source: Source, /) -> Dataset: ...
+def push(
+    writer: Writer,
+    shape: tuple[int, int],
+    values: Array | None,
+    mask: Array | None,
+    offsets: Array | None,
+    indices: Array | None,
+    csc: bool,
+    fields: tuple[tuple[str, Array], ...],
+    missing: float | None,
+    on_device: bool,
+    /,
+) -> None: ...
+def push_arrow(
+    writer: Writer,
+    stream: object,
+    labels: Texts,
+    weight: str | None,
+    qid: str | None,
+    base_margins: Texts,
+    lower_bound: str | None,
+    upper_bound: str | None,
+    ignore: Texts,
+    categorical: Texts,
+    missing: float | None,
+    /,
+) -> None: ...
+
+# pages.c. `device_engine` is None for pages on the host.
+def iter_open(dataset: Dataset, kind: int, on_device: bool, /) -> Iterator: ...
+def iter_next(iterator: Iterator, device_engine: Engine | None, /) -> Page | None: ...
+def page_facts(page: Page, /) -> dict[str, int]: ...
+def page_entries(page: Page, device_engine: Engine | None, /) -> int: ...
+def page_convert(page: Page, kind: int, /) -> Page: ...
+def page_decode(page: Page, offsets: Address, bins: Address, /) -> int: ...
+def page_ghist_column(page: Page, feature: int, /) -> tuple[int, ...]: ...
+def page_matrix_column(page: Page, feature: int, /) -> tuple[int, ...]: ...
+def page_stripes(page: Page, device_engine: Engine | None, /) -> list[tuple[int, ...]]: ...
+
+# dlpack.c. A tensor is its address, (code, bits, lanes), shape and strides.
+def dlpack_export(
+    owner: object,
+    address: int,
+    device: int,
+    code: int,
+    bits: int,
+    dimensions: int,
+    shape: tuple[int, int],
+    versioned: bool,
+    /,
+) -> object: ...
+def dlpack_describe(
+    capsule: object, /
+) -> tuple[int, tuple[int, int, int], list[int], list[int]]: ...
+
+# boost.c
+def train_check(training: Training, /) -> None: ...
+def train(dataset: Dataset, training: Training, /) -> Model: ...
+def train_many(jobs: tuple[tuple[Dataset, Training], ...], /) -> list[Model]: ...
+def model_load(engine: Engine, path: bytes, /) -> Model: ...
+def check_model_path(path: bytes, /) -> None: ...
+def model_save(model: Model, path: bytes, /) -> None: ...
+def model_facts(model: Model, /) -> tuple[Schema, str, int, int, tuple[int, float] | None]: ...
+def predict(model: Model, dataset: Dataset, margins: bool, into: int, /) -> None: ...
+def evaluate(model: Model, dataset: Dataset, options: Options, /) -> Metrics: ...
+def importance(model: Model, into: int, /) -> None: ...
+
+# command.c
+def main(words: Texts, /) -> int: ...

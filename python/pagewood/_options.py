@@ -1,0 +1,82 @@
+"""Keywords as the command's options, whose table gives the names, ranges and messages."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._errors import ArgumentError
+
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Options: TypeAlias = dict[str, Any]
+
+# These are about the command's own input and output. Python has arguments and views for them.
+_COMMAND_ONLY = {"help", "json", "output", "ref", "append", "valid", "init-model"}
+_COMMAND_ONLY |= {"rows", "features", "holdout", "feature-weights"}
+
+
+def is_path(value: object) -> bool:
+    """Whether `value` is a PathLike."""
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def is_cache(value: Any) -> bool:
+    """Whether `value` is the path of a cache."""
+    return is_path(value) and _native.is_cache(os.fsencode(value))
+
+
+def as_list(value: Any) -> list[Any]:
+    """The items of an option that may be None, one item or several."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not is_path(value) else [value]
+
+
+def take(options: Options, groups: int) -> Options:
+    """Moves the options of these groups into a new dict, under their own names."""
+    taken: Options = {}
+    for key in list(options):
+        entry = _native.option(key)
+        if not entry or not entry[1] & groups or entry[0] in _COMMAND_ONLY:
+            continue
+        name, value = entry[0].replace("-", "_"), options.pop(key)
+        if name in taken:
+            raise ArgumentError(f"`{name}` is given twice, once as `{key}`")
+        if value is not None:
+            taken[name] = value
+    return taken
+
+
+def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
+    """Raises for the first of the options that nothing has taken."""
+    for key, value in options.items():
+        if value is not None:
+            raise ArgumentError(f"`{key}` is not an option {purpose}")
+
+
+def _text(value: object) -> bytes:
+    if isinstance(value, bool | np.bool_):
+        return b"true" if value else b"false"
+    return os.fsencode(value if isinstance(value, bytes | os.PathLike) else str(value))
+
+
+def parse(options: Mapping[str, Any]) -> _native.Options:
+    """Checks options that `take` gave, and makes the C structs of them."""
+    pairs: list[tuple[str, bytes]] = []
+    for key, value in options.items():
+        entry = _native.option(key)
+        assert entry
+        name, _, takes_value, is_list = entry
+        if takes_value:
+            pairs += [(name, _text(item)) for item in (as_list(value) if is_list else [value])]
+        elif value not in (True, False):
+            raise ArgumentError(f"`{key}` takes True or False, not {value!r}")
+        elif value:
+            pairs.append((name, b""))
+        elif _native.option(f"no-{name}"):
+            pairs.append((f"no-{name}", b""))
+    return _native.options(tuple(pairs))

@@ -1,0 +1,337 @@
+"""Pushing a caller's arrays, tables and Parquet files to a writer."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _native, _parquet
+from ._errors import ArgumentError, InputError
+from ._options import Options, as_list, is_path
+from ._schema import Schema
+
+# The fields that a table's columns can be, and the rest. include/pagewood/writer.h describes them.
+ROLES = ("label", "weight", "qid", "base_margin", "label_lower_bound", "label_upper_bound")
+FIELDS = (*ROLES, "group", "group_weight", "feature_weights")
+
+_STREAM_PLACE = re.compile(r"^(?:Arrow stream \d+|batch \d+(?:, row (\d+))?)")
+
+
+def is_table(value: object) -> bool:
+    """Whether `value` gives an Arrow stream."""
+    return hasattr(value, "__arrow_c_stream__")
+
+
+def _is_sparse(value: object) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def _is_features(value: object) -> bool:
+    return is_table(value) or hasattr(value, "shape") or _arrays.is_on_device(value)
+
+
+def _is_pair(value: object) -> bool:
+    """A tuple of two tables or matrices is a pair too: the second has the labels."""
+    return isinstance(value, tuple) and len(value) == 2 and _is_features(value[0])
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, str | int | np.integer)
+
+
+def names_columns(value: object) -> bool:
+    """Whether a role's value picks columns of the source, and is not an array of its own."""
+    return _is_column(value) or (
+        isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+    )
+
+
+@dataclass
+class Batch:
+    """Features, and the metadata that came beside them."""
+
+    features: Any
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def _as_batch(item: Any) -> Batch:
+    if _is_features(item):
+        return Batch(item)
+    if not _is_pair(item):
+        raise ArgumentError(
+            f"a batch is a table, a matrix, or a tuple of one and its labels; "
+            f"not a {type(item).__name__}"
+        )
+    fields = dict(item[1]) if isinstance(item[1], Mapping) else {"label": item[1]}
+    for name in fields.keys() - FIELDS:
+        raise ArgumentError(f"{name!r} is none of the fields {', '.join(FIELDS)}")
+    return Batch(item[0], {name: value for name, value in fields.items() if value is not None})
+
+
+def batches(source: Any, fields: Options) -> Iterator[Batch]:
+    """The batches of anything but paths. `fields` are arrays that were given as keywords."""
+    if isinstance(source, list) and source and isinstance(source[0], list):
+        source = np.asarray(source)
+    if _is_features(source) or _is_pair(source):
+        whole = _as_batch(source)
+        for name in whole.fields.keys() & fields.keys():
+            raise ArgumentError(f"`{name}` is given twice")
+        return iter([Batch(whole.features, whole.fields | fields)])
+    if not isinstance(source, Iterable) or isinstance(source, Mapping):
+        raise ArgumentError(f"cannot read data from a {type(source).__name__}")
+    for name in fields:
+        raise ArgumentError(f"`{name}` must name a column, or come with each batch")
+    return map(_as_batch, source)
+
+
+def paths_of(source: Any) -> list[str] | None:
+    """The paths that `source` names, or None if it is data."""
+    several = isinstance(source, list | tuple) and source and all(map(is_path, source))
+    return _parquet.expand(as_list(source)) if several or is_path(source) else None
+
+
+def push_fields(writer: _native.Writer, rows: int, fields: Options) -> None:
+    """Pushes a batch that has no features, as an amendment takes them."""
+    _push(writer, (rows, 0), {}, fields, None)
+
+
+def _push(
+    writer: _native.Writer,
+    shape: tuple[int, int],
+    parts: dict[str, _arrays.Given | None],
+    fields: Options,
+    missing: float | None,
+    csc: bool = False,
+) -> None:
+    given = {name: _arrays.describe(value, f"`{name}`") for name, value in fields.items()}
+    for name, array in given.items():
+        if array.mask:
+            raise InputError(f"`{name}` has masked values, and metadata cannot be missing")
+        if 0 in array.shape[1:]:
+            raise InputError(f"`{name}` has the shape {array.shape}")
+    values, mask, offsets, indices = (
+        part.for_native("the matrix") if (part := parts.get(name)) else None
+        for name in ("values", "mask", "offsets", "indices")
+    )
+    _native.push(
+        writer,
+        shape,
+        values,
+        mask,
+        offsets,
+        indices,
+        csc,
+        tuple((name, array.for_native(f"`{name}`")) for name, array in given.items()),
+        missing,
+        any(array.on_device for array in [*parts.values(), *given.values()] if array),
+    )
+
+
+def _describe_sparse(matrix: Any) -> dict[str, _arrays.Given | None]:
+    """The library cannot see the lengths of the arrays, which SciPy lets a caller replace."""
+    parts = {"values": matrix.data, "offsets": matrix.indptr, "indices": matrix.indices}
+    lines = matrix.shape[matrix.format == "csc"]
+    entries = min(len(matrix.data), len(matrix.indices))
+    if len(matrix.indptr) != lines + 1 or int(matrix.indptr.max()) > entries:
+        raise InputError("the sparse matrix has offsets that do not fit its shape or its values")
+    return {
+        name: _arrays.describe(part if part.flags.c_contiguous else part.copy(), "the matrix")
+        for name, part in parts.items()
+    }
+
+
+class Reader:
+    """Pushes batches by the options for reading that apply to more than text.
+
+    Args:
+        engine: For its budget and its warnings.
+        options: Those options. What is left in the dict does not apply.
+        schema: The features that are expected, if any are.
+        predicting: Labels and weights are not wanted.
+    """
+
+    def __init__(
+        self, engine: _native.Engine, options: Options, schema: Schema | None, predicting: bool
+    ) -> None:
+        """Takes the options."""
+        self._roles = {role: as_list(options.pop(role, None)) for role in ROLES}
+        self._ignore = as_list(options.pop("ignore", None))
+        self._categorical = as_list(options.pop("categorical", None))
+        self._drop_unlabeled = options.pop("drop_unlabeled", False)
+        self._unread: list[str] = []
+        self._dropped = 0
+        self._engine = engine
+        self._schema = schema
+        self._predicting = predicting
+        tokens = as_list(options.pop("missing", None))
+        self._missing: float | None
+        try:
+            (self._missing,) = map(float, tokens) if tokens else [None]
+        except ValueError:
+            raise ArgumentError("`missing` takes one number, unless the data is text") from None
+
+    def steps(self, writer: _native.Writer, source: Iterable[Batch]) -> Iterator[None]:
+        """Pushes one batch in each step."""
+        for batch in source:
+            if is_table(batch.features):
+                self._push_table(writer, batch)
+            else:
+                self._push_matrix(writer, batch)
+            del batch  # so that it is not held while the next is made
+            yield
+        self._end()
+
+    def parquet_steps(self, writer: _native.Writer, paths: Sequence[str]) -> Iterator[None]:
+        """Likewise for Parquet files, whose names and rows its errors give."""
+        for path, first_row, table in _parquet.read(self._engine, paths, self._choose_columns):
+            kept = self._labeled_rows(table)
+            try:
+                self._push_stream(writer, table if kept is None else table.filter(kept), {})
+            except (ArgumentError, InputError) as error:
+                found = _STREAM_PLACE.match(str(error))
+                place, rest = str(path), str(error)[found.end() :] if found else f": {error}"
+                if found and found[1]:
+                    rows = range(len(table)) if kept is None else np.flatnonzero(np.asarray(kept))
+                    place += f", row {first_row + rows[int(found[1])]}"
+                raise type(error)(place + rest) from None
+            yield
+        self._end()
+
+    def _end(self) -> None:
+        if self._dropped:
+            rows = f"{self._dropped:,} rows" if self._dropped > 1 else "1 row"
+            _native.warn(self._engine, f"dropped {rows} without a label")
+
+    def _name_columns(self, names: Sequence[str]) -> None:
+        """Replaces numbers by names. A name comes first, since it may look like a number."""
+
+        def name_of(column: Any) -> str:
+            if column in names or not str(column).isdecimal():
+                return str(column)
+            if int(column) >= len(names):
+                raise InputError(f"there is no column {column}: the last is {len(names) - 1}")
+            return names[int(column)]
+
+        for columns in [*self._roles.values(), self._ignore, self._categorical]:
+            columns[:] = map(name_of, columns)
+
+    def _choose_columns(self, names: list[str]) -> list[str]:
+        self._name_columns(names)
+        schema = self._schema
+        if schema and schema.names:
+            usual = [] if self._predicting else [schema.label, schema.weight]
+            wanted = {*schema.names, *usual}.union(*self._roles.values())
+            return [name for name in names if name in wanted]
+        # An ignored column is not read, so the library must not look for it.
+        self._unread += [name for name in self._ignore if name in names]
+        self._ignore = [name for name in self._ignore if name not in names]
+        self._categorical = [name for name in self._categorical if name not in self._unread]
+        return [name for name in names if name not in self._unread]
+
+    def _labeled_rows(self, table: Any, fields: Mapping[str, list[str]] | None = None) -> Any:
+        """The filter of `drop_unlabeled` for a record batch, or None."""
+        labels = (fields or {}).get("label") or self._roles["label"]
+        if not labels and self._schema and self._schema.label and not self._predicting:
+            labels = [self._schema.label]
+        kept = None
+        for name in labels if self._drop_unlabeled else []:
+            if name in table.schema.names:
+                compute = _parquet.need_pyarrow("pyarrow.compute", "`drop_unlabeled`")
+                present = compute.invert(compute.is_null(table[name], nan_is_null=True))
+                kept = present if kept is None else compute.and_(kept, present)
+        if kept is not None:
+            self._dropped += kept.false_count
+        return kept
+
+    def _push_stream(
+        self, writer: _native.Writer, table: Any, fields: Mapping[str, list[str]]
+    ) -> None:
+        roles = self._roles | dict(fields)
+        ignore = list(self._ignore)
+        if self._predicting and self._schema:
+            ignore += filter(None, [self._schema.label, self._schema.weight])
+
+        def one(role: str) -> str | None:
+            if len(roles[role]) > 1:
+                raise ArgumentError(f"`{role}` takes one column")
+            return next(iter(roles[role]), None)
+
+        _native.push_arrow(
+            writer,
+            table.__arrow_c_stream__(),
+            tuple(roles["label"]),
+            one("weight"),
+            one("qid"),
+            tuple(roles["base_margin"]),
+            one("label_lower_bound"),
+            one("label_upper_bound"),
+            tuple(ignore),
+            tuple(self._categorical),
+            self._missing,
+        )
+
+    def _push_table(self, writer: _native.Writer, batch: Batch) -> None:
+        table = batch.features
+        if hasattr(table, "reset_index"):
+            table = table.reset_index(drop=True)  # pandas would give its index as a column
+        columns = itertools.chain(self._ignore, self._categorical, *self._roles.values())
+        numbered = not all(isinstance(column, str) for column in columns)
+        if not (batch.fields or numbered or self._drop_unlabeled):
+            self._push_stream(writer, table, {})
+            return
+
+        arrow = _parquet.need_pyarrow("pyarrow", "this use of a table")
+        fields: dict[str, list[str]] = {}
+        if batch.fields:
+            table = arrow.table(table)
+            self._name_columns(table.schema.names)
+            table = self._attach(arrow, table, batch.fields, fields)
+        stream = arrow.RecordBatchReader.from_stream(table)
+        self._name_columns(stream.schema.names)
+        for part in stream:
+            kept = self._labeled_rows(part, fields)
+            self._push_stream(writer, part if kept is None else part.filter(kept), fields)
+
+    def _attach(self, arrow: Any, table: Any, arrays: Options, names: dict[str, list[str]]) -> Any:
+        """Adds a batch's fields to its table as columns, and notes their names."""
+        for role, value in arrays.items():
+            if role not in ROLES:
+                raise ArgumentError(f"`{role}` goes with a matrix; give it to `amend` afterwards")
+            if self._roles[role]:
+                raise ArgumentError(f"`{role}` names a column, and comes with a batch too")
+            array = np.asanyarray(value)
+            if array.ndim not in (1, 2) or len(array) != len(table):
+                raise InputError(f"`{role}` has the shape {array.shape} for {len(table)} rows")
+            for column in array.T if array.ndim == 2 else [array]:
+                name = value.name if isinstance(getattr(value, "name", None), str) else role
+                while name in table.schema.names or not name:
+                    name += "_"
+                table = table.append_column(name, arrow.array(column, from_pandas=True))
+                names.setdefault(role, []).append(name)
+        return table
+
+    def _push_matrix(self, writer: _native.Writer, batch: Batch) -> None:
+        for name, given in [
+            *self._roles.items(),
+            ("ignore", self._ignore),
+            ("drop_unlabeled", self._drop_unlabeled),
+        ]:
+            if given:
+                raise ArgumentError(f"`{name}` is for the columns of a table, and this is a matrix")
+        matrix, csc = batch.features, False
+        if _is_sparse(matrix) and len(matrix.shape) == 2:
+            csc = matrix.format == "csc" and not _arrays.is_on_device(matrix.data)
+            parts = _describe_sparse(matrix if csc else matrix.tocsr())
+            shape = matrix.shape
+        else:
+            values = _arrays.describe(matrix, "the matrix")
+            parts = {"values": values, "mask": values.mask}
+            shape = values.shape
+        if len(shape) != 2 or shape[1] >= 2**32:
+            raise InputError(f"a matrix is rows x features, and this has the shape {shape}")
+        _push(writer, shape, parts, batch.fields, self._missing, csc)

@@ -1,0 +1,137 @@
+"""Training, prediction and the command."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+import xgboost
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pagewood
+
+
+def test_xgboost_predicts_the_same(xy):
+    x, y = xy
+    params = {"objective": "multi:softprob", "learning_rate": 0.5, "tree_method": "hist"}
+    model = pagewood.train(params, (x, np.digitize(y, [-1, 1])), rounds=4)
+    model.save("model.json")
+    theirs, matrix = xgboost.Booster(model_file="model.json"), xgboost.DMatrix(x)
+    assert (model.rounds, model.outputs) == (4, 3)
+    assert_allclose(model.predict(x), theirs.predict(matrix), 1e-5)
+    assert_allclose(
+        model.predict(x, margins=True), theirs.predict(matrix, output_margin=True), atol=1e-5
+    )
+    gains = {f"f{feature}": gain for feature, gain in model.importance().items()}
+    assert gains == pytest.approx(theirs.get_score(importance_type="gain"), rel=1e-4)
+    assert list(gains.values()) == sorted(gains.values(), reverse=True)
+
+
+def test_prediction_goes_by_name_and_needs_no_label(table):
+    data = pagewood.ingest(table, "data.pgw", label="y")
+    model = pagewood.train({}, data, 3)
+    expected = model.predict(data)
+    frame = table.to_pandas().assign(y=None, note="text").iloc[:, ::-1]
+    frame.to_parquet("new.parquet")
+    for source in (frame, frame.drop(columns="y"), "new.parquet", "data.pgw"):
+        assert_array_equal(model.predict(source), expected)
+    assert_array_equal(model.predict(data.view(slice(99, 301))), expected[99:301])
+    rmse = np.sqrt(np.mean((expected - data.field("label")) ** 2))
+    pyarrow.csv.write_csv(table, "table.csv")
+    pq.write_table(table, "table.parquet")
+    for source in (data, table, "table.csv", "table.parquet"):
+        assert model.evaluate(source, ["mae", "rmse"])["rmse"] == pytest.approx(rmse)
+
+
+def test_evaluation_refuses_a_class_that_the_model_lacks():
+    known, other = (pyarrow.table({"x": [1, 2], "y": ["a", last]}) for last in "bc")
+    model = pagewood.train({"objective": "binary:logistic"}, known, 1, label="y")
+    with pytest.raises(pagewood.InputError):
+        model.evaluate(other)
+
+
+def test_validation_and_early_stopping(xy):
+    x, y = xy
+    seen = []
+    model = pagewood.train(
+        {"eta": 1, "eval_metric": ["mae", "rmse"]},
+        (x[:400], y[:400]),
+        valid=(x[400:], y[400:]),
+        early_stopping=3,
+        on_round=seen.append,
+    )
+    scores = [one.metrics["valid-rmse"] for one in seen]
+    assert seen == model.history
+    assert model.best_iteration == np.argmin(scores) == model.rounds - 1 == len(seen) - 4
+    assert model.best_score == pytest.approx(model.evaluate((x[400:], y[400:]))["rmse"])
+
+
+def test_training_on_and_resuming(xy, saved):
+    data = pagewood.ingest((xy[0], xy[1] > 0))
+    params = {"objective": "binary:logistic", "max_depth": 3}
+    whole = pagewood.train(params, data, 4)
+    more = pagewood.train({"max_depth": 3}, data, 2, init_model=pagewood.train(params, data, 2))
+    assert_array_equal(more.predict(data), whole.predict(data))
+
+    def stop(one):
+        if one.number == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pagewood.train(params, data, 4, path="model.json", checkpoint=100, on_round=stop)
+    resumed = pagewood.train(params, data, 4, path="model.json", resume=True)
+    assert [one.number for one in resumed.history] == [2, 3]
+    assert Path("model.json").read_bytes() == saved(whole)
+
+
+def test_many_models_are_those_trained_alone(data, saved):
+    params = [{"max_depth": 2}, {"max_depth": 4, "subsample": 0.5}]
+    views = [data, data.view(slice(300))]
+    alone = [saved(pagewood.train(own, view, 3)) for own, view in zip(params, views, strict=True)]
+    assert list(map(saved, pagewood.train_many(params, views, rounds=3))) == alone
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        ({"max_dept": 3}, "`max_dept` is not an option"),
+        ({"max_depth": -1}, "`max_depth` takes a whole number"),
+        ({"eta": 0.1, "learning_rate": 0.2}, "twice"),
+        ({"objective": "reg:nothing"}, "the objective must be"),
+        ({"tree_method": "exact"}, "hist"),
+        ({"memory": "1G"}, "give it to `open`"),
+        ({"feature_weights": [1]}, "5 numbers"),
+    ],
+)
+def test_wrong_parameters(data, params, words):
+    with pytest.raises(pagewood.ArgumentError, match=words):
+        pagewood.train(params, data)
+
+
+def test_a_model_replaces_only_a_model(data):
+    Path("notes.json").write_text("{}")
+    with pytest.raises(pagewood.ForeignError):
+        pagewood.train({}, data, 1).save("notes.json")
+    assert Path("notes.json").read_text() == "{}"
+
+
+def test_the_command_reads_parquet(table, command, saved):
+    pq.write_table(table, "t.parquet")
+    pyarrow.csv.write_csv(table, "t.csv")
+    words = ["--label", "y", "--ignore", "b", "--max-bin", 16, "--rounds", 3, "--json"]
+    done = command("train", "t.parquet", "--valid", "t.csv", "-o", "m.json", *words)
+    assert done.returncode == 0, done.stderr
+    model = pagewood.train({"max_bin": 16}, table, 3, label="y", ignore="b", valid=table)
+    assert Path("m.json").read_bytes() == saved(model)
+    assert json.loads(done.stdout)["rounds"][-1]["metrics"] == model.history[-1].metrics
+
+    lines = command("predict", "m.json", "t.parquet").stdout.split()
+    assert_array_equal(np.array(lines, np.float32), model.predict(table))
+    failed = command("ingest", "t.parquet", "-o", "t.pgw", "--label", "z")
+    assert (failed.returncode, failed.stderr) == (
+        1,
+        'pagewood: error: t.parquet has no column "z" for label\n',
+    )
+    assert command("ingest").returncode == 2

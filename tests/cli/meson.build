@@ -3,16 +3,17 @@ foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises', 'view
 endforeach
 
 # This runs the command linked for the stand-in, and the real one where there is a GPU.
-commands = {'stand-in': executable('stand-in-pagewood',
+command_by_device = {'stand-in': executable('stand-in-pagewood',
   objects: pagewood.extract_all_objects(recursive: false),
-  link_with: [boost_objects, engine_objects, stand_in], dependencies: [jansson, engine_deps])}
+  link_with: [commands, boost_objects, engine_objects, stand_in],
+  dependencies: [jansson, engine_deps])}
 if nvcc.found()
-  commands += {'gpu': pagewood}
+  command_by_device += {'gpu': pagewood}
 endif
 program = executable('test-cli-device', 'test_device.c', 'run.c',
   include_directories: [private_include, test_include], link_with: [support, engine_objects, no_device],
   dependencies: [check, jansson, engine_deps])
-foreach device, command : commands
+foreach device, command : command_by_device
   test(device + '-cli', program, env: test_environment + {'PAGEWOOD': command.full_path()},
     depends: command, timeout: 600, suite: device)
 endforeach

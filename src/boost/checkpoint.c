@@ -50,6 +50,37 @@ static void note_parameters(const pgw_train_options *options, locale_t c_locale,
     facts[PGW_FACT_SEED] = pgw_word_of_count(options->seed);
 }
 
+/* Only the parameters that bear on the objective. */
+static void note_objective(const pgw_trainer *trainer, locale_t c_locale, pgw_word *facts)
+{
+    const pgw_train_options *options = &trainer->options;
+    const pgw_lambdarank *rank = &trainer->loss.parameters.rank;
+
+    if (options->gradients) {
+        facts[PGW_FACT_GRADIENTS] = word_of_text("custom");
+        facts[PGW_FACT_GRADIENT_BOUND] = pgw_word_of_real(options->gradient_bound, c_locale);
+    }
+    if (options->scale_pos_weight != 1)
+        facts[PGW_FACT_SCALE_POS_WEIGHT] = pgw_word_of_real(options->scale_pos_weight, c_locale);
+    if (trainer->loss.objective == PGW_AFT) {
+        facts[PGW_FACT_AFT_LOSS_DISTRIBUTION] = word_of_text(options->aft_loss_distribution);
+        facts[PGW_FACT_AFT_LOSS_DISTRIBUTION_SCALE] =
+            pgw_word_of_real(options->aft_loss_distribution_scale, c_locale);
+    }
+    if (!pgw_is_ranking(trainer->loss.objective))
+        return;
+    facts[PGW_FACT_LAMBDARANK_PAIR_METHOD] = word_of_text(options->lambdarank_pair_method);
+    facts[PGW_FACT_LAMBDARANK_NUM_PAIR_PER_SAMPLE] = pgw_word_of_count(rank->pairs);
+    facts[PGW_FACT_LAMBDARANK_NORMALIZATION] = pgw_word_of_count(rank->normalization);
+    facts[PGW_FACT_LAMBDARANK_SCORE_NORMALIZATION] = pgw_word_of_count(rank->score_normalization);
+    facts[PGW_FACT_NDCG_EXP_GAIN] = pgw_word_of_count(rank->exp_gain);
+}
+
+static pgw_word word_unless_zero(uint64_t hash)
+{
+    return hash ? pgw_word_of_hash(hash) : (pgw_word){0};
+}
+
 static void note_data(const pgw_trainer *trainer, pgw_word *facts)
 {
     const pgw_train_options *options = &trainer->options;
@@ -64,8 +95,11 @@ static void note_data(const pgw_trainer *trainer, pgw_word *facts)
     facts[PGW_FACT_FEATURES] = pgw_word_of_count(pgw_schema_features(trainer->model->schema));
     facts[PGW_FACT_LABELS] = pgw_word_of_hash(trainer->hashes.labels);
     facts[PGW_FACT_WEIGHTS] = pgw_word_of_hash(trainer->hashes.weights);
+    facts[PGW_FACT_BOUNDS] = word_unless_zero(trainer->hashes.bounds);
+    facts[PGW_FACT_GROUPS] = word_unless_zero(trainer->hashes.groups);
+    facts[PGW_FACT_BASE_MARGINS] = word_unless_zero(trainer->hashes.base_margins);
     facts[PGW_FACT_CUTS] = pgw_word_of_hash(pgw_hash_features(trainer));
-    if (trainer->loss.objective == PGW_SOFTPROB)
+    if (trainer->loss.outputs > 1)
         facts[PGW_FACT_NUM_CLASS] = pgw_word_of_count(trainer->loss.outputs);
     if (options->feature_weights)
         facts[PGW_FACT_FEATURE_WEIGHTS] = pgw_word_of_hash(feature_weights);
@@ -80,7 +114,9 @@ static void note_data(const pgw_trainer *trainer, pgw_word *facts)
     facts[PGW_FACT_EVAL_METRIC] =
         word_of_text(trainer->metric_list.items[trainer->metric_list.count - 1].name);
     facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(pgw_dataset_info(options->valid)->rows);
-    facts[PGW_FACT_VALID_LABELS] = pgw_word_of_hash(trainer->valid_hashes.labels);
+    facts[PGW_FACT_VALID_LABELS] =
+        pgw_word_of_hash(trainer->valid_hashes.labels + trainer->valid_hashes.bounds +
+                         trainer->valid_hashes.groups + trainer->valid_hashes.base_margins);
     facts[PGW_FACT_VALID_WEIGHTS] = pgw_word_of_hash(trainer->valid_hashes.weights);
 }
 
@@ -91,6 +127,7 @@ pgw_status pgw_begin_record(pgw_trainer *trainer, pgw_error *error)
     if (!c_locale)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
     note_parameters(&trainer->options, c_locale, trainer->model->record.facts);
+    note_objective(trainer, c_locale, trainer->model->record.facts);
     note_data(trainer, trainer->model->record.facts);
     freelocale(c_locale);
     return PGW_OK;

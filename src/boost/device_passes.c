@@ -68,8 +68,8 @@ static pgw_device_nodes nodes_of(const pgw_trainer *trainer, uint32_t output)
 static pgw_status start_margins(const pgw_trainer *trainer, const pgw_device_window *window,
                                 uint32_t output, pgw_error *error)
 {
-    return pgw_cuda_rows.add_leaves(window, nodes_of(trainer, output), NULL,
-                                    trainer->growers[output].base_margin, error);
+    return pgw_cuda_rows.start(window, nodes_of(trainer, output), trainer->loss.outputs,
+                               trainer->growers[output].base_margin, error);
 }
 
 static pgw_status add_tree(const pgw_trainer *trainer, pgw_device_kernels *kernels,
@@ -78,12 +78,10 @@ static pgw_status add_tree(const pgw_trainer *trainer, pgw_device_kernels *kerne
     const pgw_device_grower *tree = &trainer->device->growers[output];
 
     PGW_TRY(pgw_device_partition(kernels, window, tree->splits, nodes_of(trainer, output), error));
-    return pgw_cuda_rows.add_leaves(window, nodes_of(trainer, output), tree->values, 0, error);
+    return pgw_cuda_rows.add_leaves(window, nodes_of(trainer, output), tree->values, error);
 }
 
-/* Does what the last pass left owing, and draws the sample. `census` may be NULL. */
-static pgw_status prepare_window(const pgw_trainer *trainer, const pgw_device_rows *rows,
-                                 uint64_t *census, pgw_error *error)
+pgw_status pgw_device_update_window(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_device_trainer *self = trainer->device;
     const pgw_device_window *window = pgw_iter_device_window(trainer->iter);
@@ -99,9 +97,30 @@ static pgw_status prepare_window(const pgw_trainer *trainer, const pgw_device_ro
             PGW_TRY(pgw_device_partition(self->kernels, window, self->growers[output].splits,
                                          nodes_of(trainer, output), error));
     }
+    if (!trainer->updating || !pgw_stores_gradients(trainer) || pgw_gradients_need_host(trainer))
+        return PGW_OK;
+    return pgw_cuda_rows.store(window, &trainer->loss,
+                               pgw_gradients_are_measured(trainer) ? self->largest : NULL, error);
+}
+
+pgw_status pgw_device_take_largest(pgw_trainer *trainer, pgw_error *error)
+{
+    uint32_t *largest = trainer->device->largest;
+    size_t bytes = sizeof trainer->stored.largest;
+
+    PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, trainer->stored.largest, largest,
+                            bytes, error));
+    return pgw_device_zero(trainer->engine, trainer->stream, largest, bytes, error);
+}
+
+/* Updates the window, and draws its sample. `census` may be NULL. */
+static pgw_status prepare_window(pgw_trainer *trainer, const pgw_device_rows *rows,
+                                 uint64_t *census, pgw_error *error)
+{
+    PGW_TRY(pgw_device_update_window(trainer, error));
     if (!rows->peaks && !rows->sample && !census)
         return PGW_OK;
-    return pgw_cuda_rows.prepare(window, rows, census, error);
+    return pgw_cuda_rows.prepare(pgw_iter_device_window(trainer->iter), rows, census, error);
 }
 
 static pgw_device_rows rows_of_pass(const pgw_trainer *trainer)
@@ -223,6 +242,7 @@ pgw_status pgw_device_begin_valid(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_iter_options options = {
         PGW_KIND_ELLPACK,
+        .base_margins = trainer->round.index == 0,
         .states = {[PGW_STATE_MARGINS] = trainer->valid_margins,
                    [PGW_STATE_NODES] = trainer->valid_nodes},
         .writes = {true, true},

@@ -42,7 +42,7 @@ static uint64_t lay_out(pgw_trainer *trainer, uint8_t *memory)
     uint64_t features = trainer->info->features;
     uint64_t categories = trainer->rules.categories_max;
     uint64_t rows = trainer->window_rows;
-    uint64_t normalized_rows = trainer->loss.objective == PGW_SOFTPROB ? rows : 0;
+    uint64_t normalized_rows = trainer->loss.formula == PGW_SOFTMAX_PAIRS ? rows : 0;
     layout all = {memory, 0};
 
     trainer->arena = lay(&all, trainer->arena_slots, sizeof(pgw_pair));
@@ -54,6 +54,7 @@ static uint64_t lay_out(pgw_trainer *trainer, uint8_t *memory)
     self->census =
         lay(&all, trainer->options.subsample < 1 ? PGW_IMPORTANCE_BUCKETS : 0, sizeof(uint64_t));
     self->totals = lay(&all, trainer->loss.outputs, sizeof(pgw_pair));
+    self->largest = lay(&all, pgw_stores_gradients(trainer), sizeof trainer->stored.largest);
     self->rules = lay(&all, 1, sizeof *self->rules);
     self->offsets = lay(&all, features + 1, sizeof(uint32_t));
     self->categorical = lay(&all, features, sizeof(bool));

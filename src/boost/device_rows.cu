@@ -9,30 +9,83 @@ static __device__ float *margins_of(const pgw_device_page &page, uint32_t output
     return (float *)page.states[PGW_STATE_MARGINS] + output * pgw_padded(page.rows);
 }
 
+/* An output's hessians are the array that lies the number of outputs further on. */
+static __device__ float *stored_of(const pgw_device_page &page, uint32_t array)
+{
+    return (float *)page.states[PGW_STATE_GRADIENTS] + array * pgw_padded(page.rows);
+}
+
 /* Arrays that the page's own row numbers index. */
 static __device__ inputs inputs_of(const pgw_device_page &page, const pgw_device_rows &rows,
                                    uint32_t output, const float *weights)
 {
-    bool normalized = rows.loss.objective == PGW_SOFTPROB;
+    bool normalized = rows.loss.formula == PGW_SOFTMAX_PAIRS;
+    bool stored = rows.loss.formula == PGW_STORED_PAIRS;
 
-    return {margins_of(page, output),
+    return {stored ? nullptr : margins_of(page, output),
             page.labels,
             weights,
             normalized ? rows.peaks + page.first : nullptr,
             normalized ? rows.sums + page.first : nullptr,
-            (float)output};
+            (float)output,
+            rows.loss.parameters.scale_pos_weight,
+            stored ? stored_of(page, output) : nullptr,
+            stored ? stored_of(page, rows.loss.outputs + output) : nullptr};
 }
 
-static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes nodes,
-                                  const float *values, float base_margin)
+static __global__ void start(const pgw_device_page *pages, pgw_device_nodes nodes, size_t outputs,
+                             float base_margin)
 {
     const pgw_device_page &page = pages[blockIdx.y];
     float *margins = margins_of(page, nodes.array);
 
     for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
-        margins[row] = values ? margins[row] + values[pgw_node_at(page, nodes, row)] : base_margin;
+        margins[row] =
+            page.base_margins ? page.base_margins[row * outputs + nodes.array] : base_margin;
         pgw_set_node(page, nodes, row, 0);
     }
+}
+
+static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes nodes,
+                                  const float *values)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    float *margins = margins_of(page, nodes.array);
+
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        margins[row] += values[pgw_node_at(page, nodes, row)];
+        pgw_set_node(page, nodes, row, 0);
+    }
+}
+
+static __global__ void store(const pgw_device_page *pages, pgw_loss loss, uint32_t *largest)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    const float *lower = pgw_bounds_or_labels(page.lower_bounds, page.labels);
+    const float *upper = pgw_bounds_or_labels(page.upper_bounds, page.labels);
+    uint32_t own[2] = {};
+
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        if (!pgw_is_selected(page.selected, row))
+            continue;
+
+        float margin = margins_of(page, 0)[row];
+        pgw_derivatives d =
+            loss.objective == PGW_POISSON
+                ? derive_count(loss.parameters.max_delta_step, page.labels[row], margin)
+                : pgw_aft_derivatives(loss.parameters.aft, lower[row], upper[row], margin);
+        float pair[2] = {(float)d.grad, (float)d.hess};
+
+        for (uint32_t i = 0; i < 2; i++) {
+            stored_of(page, i)[row] = pair[i];
+            own[i] = size_bits(pair[i]) > own[i] ? size_bits(pair[i]) : own[i];
+        }
+    }
+    /* A maximum only rises, so a stale look at it spares most threads the atomic and misses none.
+     */
+    for (uint32_t i = 0; largest && i < 2; i++)
+        if (own[i] > largest[i])
+            atomicMax(&largest[i], own[i]);
 }
 
 static __device__ void normalize(const pgw_device_page &page, const pgw_device_rows &rows,
@@ -57,13 +110,13 @@ static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows row
 
     if (row >= page.rows)
         return;
-    if (rows.loss.objective == PGW_SOFTPROB)
+    if (rows.loss.formula == PGW_SOFTMAX_PAIRS)
         normalize(page, rows, row);
     for (uint32_t output = 0; (census || rows.threshold > 0) && output < rows.loss.outputs;
          output++) {
         inputs in = inputs_of(page, rows, output, page.weights);
 
-        importance = add_importance(importance, derive(rows.loss.objective, in.weights, &in, row));
+        importance = add_importance(importance, derive(rows.loss.formula, in.weights, &in, row));
     }
     if (census && pgw_is_selected(page.selected, row))
         atomicAdd(
@@ -105,8 +158,7 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
         /* Every row gets its pair: its loads need not wait, and no store leaves a sector half full.
          */
         uint32_t node = pgw_node_at(page, nodes, row);
-        pgw_pair pair =
-            to_fixed_point(&rows.loss, derive(rows.loss.objective, in.weights, &in, row));
+        pgw_pair pair = to_fixed_point(&rows.loss, derive(rows.loss.formula, in.weights, &in, row));
         bool left_out = (rows.sample && !(in.weights[row] > 0)) || !pgw_is_selected(selected, row);
         uint32_t target = left_out ? PGW_NONE : table[node];
 
@@ -119,10 +171,19 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
 }
 
 const pgw_row_launches pgw_cuda_rows = {
+    [](const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs, float base_margin,
+       pgw_error *error) {
+        return pgw_launch(start, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
+                          nodes, (size_t)outputs, base_margin);
+    },
     [](const pgw_device_window *window, pgw_device_nodes nodes, const float *values,
-       float base_margin, pgw_error *error) {
+       pgw_error *error) {
         return pgw_launch(add_leaves, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
-                          window->pages, nodes, values, base_margin);
+                          window->pages, nodes, values);
+    },
+    [](const pgw_device_window *window, const pgw_loss *loss, uint32_t *largest, pgw_error *error) {
+        return pgw_launch(store, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
+                          *loss, largest);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *census,
        pgw_error *error) {

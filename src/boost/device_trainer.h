@@ -56,6 +56,7 @@ typedef struct pgw_device_trainer {
     bool *categorical;
     pgw_pair *totals; /* for each output */
     uint64_t *census;
+    uint32_t *largest; /* as in pgw_stored; zero between rounds */
 } pgw_device_trainer;
 
 #endif

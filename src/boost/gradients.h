@@ -2,7 +2,7 @@
 #ifndef PGW_BOOST_GRADIENTS_H
 #define PGW_BOOST_GRADIENTS_H
 
-#include "arithmetic.h"
+#include "likelihoods.h"
 #include "rows.h"
 
 #include <float.h>
@@ -20,23 +20,27 @@ typedef struct inputs {
     const float *peaks;
     const float *sums;
     float output;
+    float positive_weight;
+    const float *gradients;
+    const float *hessians;
 } inputs;
 
-typedef struct derivatives {
-    double grad;
-    double hess;
-} derivatives;
-
-INLINE derivatives derive(pgw_objective objective, bool weighted, const inputs *in, size_t i)
+INLINE pgw_derivatives derive(pgw_formula formula, bool weighted, const inputs *in, size_t i)
 {
     double weight = weighted ? in->weights[i] : 1;
+
+    if (formula == PGW_STORED_PAIRS)
+        return (pgw_derivatives){in->gradients[i] * weight, in->hessians[i] * weight};
+
     float label = in->labels[i];
     float p;
     float hess;
 
-    if (objective == PGW_SQUARED_ERROR)
-        return (derivatives){((double)in->margins[i] - label) * weight, weight};
-    if (objective == PGW_LOGISTIC) {
+    if (formula == PGW_SQUARED_PAIRS)
+        return (pgw_derivatives){((double)in->margins[i] - label) * weight, weight};
+    if (formula == PGW_SCALED_PAIRS)
+        weight *= label == 1 ? in->positive_weight : 1.0F;
+    if (formula != PGW_SOFTMAX_PAIRS) {
         p = pgw_sigmoid(in->margins[i]);
         hess = p * (1 - p);
         label = label > 0 ? label : 0; /* -1 stands for 0 */
@@ -45,7 +49,20 @@ INLINE derivatives derive(pgw_objective objective, bool weighted, const inputs *
         hess = 2 * p * (1 - p);
         label = label == in->output ? 1 : 0;
     }
-    return (derivatives){(p - label) * weight, (hess > HESSIAN_MIN ? hess : HESSIAN_MIN) * weight};
+    return (pgw_derivatives){(p - label) * weight,
+                             (hess > HESSIAN_MIN ? hess : HESSIAN_MIN) * weight};
+}
+
+/* A hessian that is too large by e^max_delta_step keeps the steps short where means are near 0. */
+INLINE pgw_derivatives derive_count(float max_delta_step, float count, float margin)
+{
+    return (pgw_derivatives){pgw_exp(margin) - count, pgw_exp(margin + max_delta_step)};
+}
+
+/* The bits of a float's size, which order as the sizes do. */
+INLINE uint32_t size_bits(float value)
+{
+    return pgw_float_key(value) & INT32_MAX;
 }
 
 /* Rounds a value below 2^51 by leaving it in the low bits of a sum, which every vector unit can. */
@@ -59,7 +76,7 @@ INLINE int64_t to_integer(double value)
     return bits - INT64_C(0x4338000000000000);
 }
 
-INLINE pgw_pair to_fixed_point(const pgw_loss *loss, derivatives d)
+INLINE pgw_pair to_fixed_point(const pgw_loss *loss, pgw_derivatives d)
 {
     pgw_pair pair = {to_integer(d.grad * loss->grad_scale), to_integer(d.hess * loss->hess_scale)};
 
@@ -67,7 +84,7 @@ INLINE pgw_pair to_fixed_point(const pgw_loss *loss, derivatives d)
 }
 
 /* How much a row matters to gradient-based sampling, with one more of its outputs. */
-INLINE float add_importance(float importance, derivatives d)
+INLINE float add_importance(float importance, pgw_derivatives d)
 {
     double sum = sqrt((double)importance * importance + d.grad * d.grad +
                       HESSIAN_IMPORTANCE * d.hess * d.hess);

@@ -2,28 +2,34 @@
 #include "trainer.h"
 
 #include "arithmetic.h"
+#include "lambdarank.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
+    pgw_objective objective = trainer->loss.objective;
     uint32_t named = pgw_schema_categories(info->schema, PGW_LABEL);
     uint32_t given = trainer->options.num_class;
 
     trainer->loss.outputs = 1;
-    if (trainer->loss.objective == PGW_SQUARED_ERROR &&
+    if (trainer->options.gradients && objective != PGW_SOFTPROB) {
+        if (objective == PGW_SQUARED_ERROR)
+            trainer->loss.outputs = given ? given : MAX(info->targets, 1);
+        return PGW_OK;
+    }
+    if (objective != PGW_LOGISTIC && objective != PGW_SOFTPROB &&
         pgw_schema_category(info->schema, PGW_LABEL, 0))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the labels are class names, so the objective must be binary:logistic or "
                         "multi:softprob");
-    if (trainer->loss.objective == PGW_LOGISTIC && named > 2)
+    if (objective == PGW_LOGISTIC && named > 2)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the labels have %u classes, so the objective must be multi:softprob",
                         named);
-    if (trainer->loss.objective != PGW_SOFTPROB)
+    if (objective != PGW_SOFTPROB)
         return PGW_OK;
     if (named > PGW_CLASSES_MAX || info->label_max >= PGW_CLASSES_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have more classes than the limit of %d",
@@ -33,25 +39,6 @@ static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
     trainer->loss.outputs =
         given ? given : MAX(MAX(named, 2), (uint32_t)fmaxf(info->label_max, 0) + 1);
     return PGW_OK;
-}
-
-static pgw_status check_labels(const pgw_info *info, const char *role, pgw_error *error)
-{
-    if (!info->has_labels)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the %s set has no labels: name their column when it is read", role);
-    if (info->targets > 1 || info->base_margins)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has several targets or base margins",
-                        role);
-    return PGW_OK;
-}
-
-pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
-                              const pgw_train_options *options, pgw_error *error)
-{
-    (void)options;
-    PGW_TRY(check_labels(info, "training", error));
-    return valid ? check_labels(valid, "validation", error) : PGW_OK;
 }
 
 void pgw_start_margins(const pgw_trainer *trainer, const pgw_page *page, uint32_t output,
@@ -68,8 +55,43 @@ pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error)
 {
     PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
                              trainer->loss.outputs, trainer->base_score, &trainer->model, error));
+    trainer->model->parameters = trainer->loss.parameters;
+    trainer->model->had_base_margins = trainer->info->base_margins > 0;
     if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
         trainer->model->negative_label = -1;
+    return PGW_OK;
+}
+
+static pgw_formula choose_formula(const pgw_trainer *trainer)
+{
+    if (trainer->options.gradients)
+        return PGW_STORED_PAIRS;
+    switch (trainer->loss.objective) {
+    case PGW_SQUARED_ERROR:
+        return PGW_SQUARED_PAIRS;
+    case PGW_LOGISTIC:
+        return trainer->options.scale_pos_weight == 1 ? PGW_LOGISTIC_PAIRS : PGW_SCALED_PAIRS;
+    case PGW_SOFTPROB:
+        return PGW_SOFTMAX_PAIRS;
+    default:
+        return PGW_STORED_PAIRS;
+    }
+}
+
+static pgw_status check_outputs(const pgw_trainer *trainer, pgw_error *error)
+{
+    uint32_t outputs = trainer->loss.outputs;
+    uint32_t base_margins = trainer->info->base_margins;
+
+    if (base_margins && base_margins != outputs)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "a row has %u base margins, but the model needs one for each of its %u outputs",
+            base_margins, outputs);
+    if (trainer->options.valid && outputs > 1 && trainer->loss.objective != PGW_SOFTPROB)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "no metric scores several outputs of reg:squarederror, so there can be no "
+                        "validation set");
     return PGW_OK;
 }
 
@@ -77,7 +99,11 @@ pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_objective_find(trainer->options.objective, &trainer->loss.objective);
     trainer->loss.parameters = pgw_parameters_of(&trainer->options);
+    trainer->loss.formula = choose_formula(trainer);
     PGW_TRY(count_classes(trainer, error));
+    PGW_TRY(check_outputs(trainer, error));
+    if (pgw_is_ranking(trainer->loss.objective) && !trainer->options.gradients)
+        PGW_TRY(pgw_measure_groups(trainer, error));
 
     /* The model file counts trees in 32 bits. */
     uint64_t trees = (uint64_t)trainer->options.rounds * trainer->loss.outputs;
@@ -98,86 +124,117 @@ static double scale_for(double bound, int bits)
     return ldexp(1, bits - exponent);
 }
 
-/* Integer sums, which no order of the rows can change. */
+/* Integer sums and extremes, which no order of the rows can change. */
 typedef struct study {
     const pgw_trainer *trainer;
     const pgw_dataset *dataset;
     const pgw_info *info;
     const char *name;
+    bool built_in; /* an objective or a metric of the booster's own reads the labels */
     double weight_scale;
     double label_scale;
     pgw_wide_sum weight;
-    pgw_wide_sum *sums; /* weighted labels; for softmax, the weight of each class */
+    pgw_wide_sum group_weight; /* each group's counts once */
+    pgw_wide_sum *sums;        /* weighted labels; for softmax, the weight of each class */
+    float base_margin_min;
+    float base_margin_max;
     pgw_row_hashes hashes;
 } study;
 
-/* NULL for a label that the objective can take, or else what it needs. */
-static const char *fault_of(const study *self, float label)
+/* Of a row's `width` values, if the page has them. */
+static uint64_t hash_values(const float *values, uint32_t row, size_t width, uint64_t seed)
 {
-    const pgw_loss *loss = &self->trainer->loss;
-
-    if (loss->objective == PGW_LOGISTIC &&
-        !(self->info->label_min < 0 ? fabsf(label) == 1 : label >= 0 && label <= 1))
-        return "labels from 0 to 1, or else -1 and 1";
-    if (loss->objective == PGW_SOFTPROB &&
-        !(label >= 0 && label < (float)loss->outputs && label == truncf(label)))
-        return "class names, or whole numbers from 0 that are below the number of classes";
-    return isfinite(label) ? NULL : "finite labels";
+    for (size_t i = 0; values && i < width; i++)
+        seed = pgw_derive(seed, pgw_float_key(values[row * width + i]));
+    return seed;
 }
 
-static pgw_status refuse_label(const study *self, uint64_t row, float label, pgw_error *error)
+static void study_row(study *self, const pgw_page *page, uint32_t row)
 {
-    char place[PGW_PLACE_BYTES];
+    const pgw_loss *loss = &self->trainer->loss;
+    size_t outputs = self->info->base_margins;
+    float given = page->weights ? page->weights[row] : 1;
+    double weight = given * self->weight_scale;
+    uint64_t label_hash = hash_values(page->labels, row, self->info->targets, 0);
 
-    if (!pgw_dataset_locate(self->dataset, row, place, sizeof place))
-        snprintf(place, sizeof place, "row %" PRIu64 " of the %s set", row, self->name);
-    return PGW_FAIL(error, PGW_ERR_INPUT, "%s has the label %g, but %s needs %s", place, label,
-                    pgw_objective_name(self->trainer->loss.objective), fault_of(self, label));
+    self->hashes.labels += label_hash;
+    self->hashes.weights += pgw_derive(0, pgw_float_key(given));
+    self->hashes.bounds +=
+        hash_values(page->upper_bounds, row, 1, hash_values(page->lower_bounds, row, 1, 0));
+    if (page->base_margins)
+        self->hashes.base_margins += hash_values(page->base_margins, row, outputs, label_hash);
+    for (size_t i = row * outputs; page->base_margins && i < (row + 1) * outputs; i++) {
+        self->base_margin_min = fminf(self->base_margin_min, page->base_margins[i]);
+        self->base_margin_max = fmaxf(self->base_margin_max, page->base_margins[i]);
+    }
+
+    float label = self->built_in && page->labels ? page->labels[row] : 0;
+
+    weight *= label == 1 ? loss->parameters.scale_pos_weight : 1;
+    self->weight += (int64_t)weight;
+    if (loss->objective == PGW_SOFTPROB)
+        self->sums[(uint32_t)label] += (int64_t)weight;
+    else
+        self->sums[0] += (int64_t)(weight * self->label_scale *
+                                   (loss->objective == PGW_LOGISTIC ? MAX(label, 0) : label));
 }
 
 static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error)
 {
-    pgw_objective objective = self->trainer->loss.objective;
+    const pgw_groups *groups = &page->groups;
 
-    for (uint32_t row = 0; row < page->rows; row++) {
-        float label = page->labels[row];
-        float given = page->weights ? page->weights[row] : 1;
-        double weight = given * self->weight_scale;
+    if (self->built_in)
+        PGW_TRY(pgw_check_rows(&self->trainer->loss, self->dataset, self->name, page, error));
+    for (uint32_t row = 0; row < page->rows; row++)
+        if (pgw_is_selected(page->selected, row))
+            study_row(self, page, row);
+    for (uint32_t group = 0; group < groups->count; group++) {
+        uint32_t first = groups->offsets[group];
 
-        if (!pgw_is_selected(page->selected, row))
+        if (!pgw_is_selected(page->selected, first))
             continue;
-        if (fault_of(self, label))
-            return refuse_label(self, page->base_row + row, label, error);
-        self->hashes.labels += pgw_derive(0, pgw_float_key(label));
-        self->hashes.weights += pgw_derive(0, pgw_float_key(given));
-        self->weight += (int64_t)weight;
-        if (objective == PGW_SOFTPROB)
-            self->sums[(uint32_t)label] += (int64_t)weight;
-        else
-            self->sums[0] += (int64_t)(weight * self->label_scale *
-                                       (objective == PGW_LOGISTIC ? MAX(label, 0) : label));
+        self->hashes.groups +=
+            pgw_derive(pgw_scramble(groups->ids[group]), groups->offsets[group + 1] - first);
+        self->group_weight +=
+            (int64_t)((page->weights ? page->weights[first] : 1) * self->weight_scale);
     }
     return pgw_progress(self->trainer->engine, "reading labels", page->base_row + page->rows,
                         self->info->table_rows, error);
 }
 
+/* Of a row, with what scale_pos_weight makes of it. */
+static double largest_weight(const pgw_trainer *trainer, const pgw_info *info)
+{
+    return info->weight_max * fmax(trainer->loss.parameters.scale_pos_weight, 1);
+}
+
 static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *name,
                                 pgw_error *error)
 {
-    pgw_iter_options options = {PGW_KIND_METADATA, .labels = true, .weights = true,
+    const pgw_trainer *trainer = self->trainer;
+    bool callers = trainer->options.gradients;
+    pgw_iter_options options = {PGW_KIND_METADATA,
+                                .labels = true,
+                                .weights = true,
+                                .base_margins = true,
+                                .label_bounds = callers || trainer->loss.objective == PGW_AFT,
+                                .groups = callers || pgw_is_ranking(trainer->loss.objective),
                                 .last_pass = true};
     const pgw_info *info = pgw_dataset_info(dataset);
     const pgw_page *page;
     pgw_iter *iter;
     pgw_status status;
 
-    *self = (study){self->trainer,
+    *self = (study){trainer,
                     dataset,
                     info,
                     name,
-                    scale_for(info->weight_max, 62),
+                    !callers || dataset == trainer->options.valid,
+                    scale_for(largest_weight(trainer, info), 62),
                     scale_for(fmaxf(fabsf(info->label_min), fabsf(info->label_max)), 0),
-                    .sums = self->sums};
+                    .sums = self->sums,
+                    .base_margin_min = INFINITY,
+                    .base_margin_max = -INFINITY};
     memset(self->sums, 0, self->trainer->loss.outputs * sizeof *self->sums);
     PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
     while ((status = pgw_iter_next(iter, &page, error)) == PGW_OK && page)
@@ -209,20 +266,69 @@ static void start_classes(pgw_trainer *trainer, const study *labels)
     }
 }
 
+/* As XGBoost finds it. The caller's own objective starts from the margin 0. */
+static double estimate_score(const pgw_trainer *trainer, const study *labels)
+{
+    double mean = (double)labels->sums[0] / labels->label_scale / (double)labels->weight;
+
+    if (trainer->options.gradients)
+        return trainer->loss.objective == PGW_LOGISTIC ? 0.5
+                                                       : pgw_has_log_link(trainer->loss.objective);
+    if (trainer->loss.formula == PGW_SCALED_PAIRS) /* one Newton step from the margin 0 */
+        return pgw_sigmoid((float)(4 * (mean - 0.5)));
+    switch (trainer->loss.objective) {
+    case PGW_SQUARED_ERROR:
+    case PGW_LOGISTIC:
+        return mean;
+    case PGW_POISSON:
+        return fmax(mean, 1e-6);
+    case PGW_AFT:
+        return 0.5;
+    default:
+        return 0;
+    }
+}
+
 static void start_margins(pgw_trainer *trainer, const study *labels)
 {
-    double score = trainer->options.base_score;
-    bool logistic = trainer->loss.objective == PGW_LOGISTIC;
+    const pgw_train_options *options = &trainer->options;
+    pgw_objective objective = trainer->loss.objective;
+    double score =
+        isnan(options->base_score) ? estimate_score(trainer, labels) : options->base_score;
 
-    if (trainer->loss.objective == PGW_SOFTPROB) {
+    /* Base margins take the place of a base score, but not of what is in leaves. */
+    if (objective == PGW_SOFTPROB && !trainer->info->base_margins &&
+        !(options->gradients && isnan(options->base_score))) {
         start_classes(trainer, labels);
         return;
     }
-    if (isnan(score))
-        score = (double)labels->sums[0] / labels->label_scale / (double)labels->weight;
-    trainer->base_score = (float)(logistic ? fmin(fmax(score, 1e-6), 1 - 1e-6) : score);
-    trainer->growers[0].base_margin =
-        logistic ? pgw_logit(trainer->base_score) : trainer->base_score;
+    trainer->base_score =
+        (float)(objective == PGW_LOGISTIC ? fmin(fmax(score, 1e-6), 1 - 1e-6) : score);
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
+        pgw_grower *grower = &trainer->growers[output];
+
+        if (trainer->info->base_margins)
+            grower->reach = fmaxf(fabsf(labels->base_margin_min), fabsf(labels->base_margin_max));
+        else
+            grower->base_margin = pgw_margin_of_score(objective, trainer->base_score);
+    }
+}
+
+/* Weights are made to average 1 over the groups, so that their unit does not matter. */
+static pgw_status start_ranking(pgw_trainer *trainer, const study *labels, pgw_error *error)
+{
+    pgw_stored *stored = &trainer->stored;
+
+    stored->group_factor =
+        (double)trainer->info->groups * labels->weight_scale / (double)labels->group_weight;
+    if (!(stored->group_factor > 1e-20 && stored->group_factor < 1e20))
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "the groups' mean weight is %g, but ranking needs one between 1e-20 and 1e20",
+            1 / stored->group_factor);
+    if (stored->discounts)
+        pgw_fill_discounts(stored->discounts, stored->group_rows_max);
+    return PGW_OK;
 }
 
 pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
@@ -240,29 +346,42 @@ pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
     trainer->hashes = labels.hashes;
     if (status == PGW_OK)
         start_margins(trainer, &labels);
+    if (status == PGW_OK && trainer->stored.group_rows_max)
+        status = start_ranking(trainer, &labels, error);
     pgw_free(labels.sums);
     return status;
 }
 
-/*
- * The bounds depend only on the objective, the labels, the weights, the trees so far and the row
- * count. A row's pair stays under 2^50, as its rounding needs, and the sum of all under 2^62.
- */
-void pgw_choose_scales(pgw_trainer *trainer)
+/* On the sizes of a row's gradient and hessian, before its weight. */
+static pgw_derivatives bound_derivatives(const pgw_trainer *trainer)
 {
     const pgw_info *info = trainer->info;
     const pgw_grower *first = &trainer->growers[0];
-    int bits = MIN(50, __builtin_clzll(info->rows) - 2);
-    double grad = 1;
-    double hess = trainer->loss.objective == PGW_SQUARED_ERROR ? 1 : 0.5;
 
-    if (trainer->loss.objective == PGW_SQUARED_ERROR)
-        grad = first->reach + fmax(fabs((double)info->label_max - first->base_margin),
-                                   fabs((double)info->label_min - first->base_margin));
+    if (pgw_stores_gradients(trainer))
+        return pgw_bound_stored(trainer);
+    if (trainer->loss.formula != PGW_SQUARED_PAIRS)
+        return (pgw_derivatives){1, 0.5};
+    return (pgw_derivatives){first->reach +
+                                 fmax(fabs((double)info->label_max - first->base_margin),
+                                      fabs((double)info->label_min - first->base_margin)),
+                             1};
+}
+
+/*
+ * The bounds depend only on the objective, the metadata, the trees so far and the row count. A
+ * row's pair stays under 2^50, as its rounding needs, and the sum of all under 2^62.
+ */
+void pgw_choose_scales(pgw_trainer *trainer)
+{
+    int bits = MIN(50, __builtin_clzll(trainer->info->rows) - 2);
+    pgw_derivatives bound = bound_derivatives(trainer);
+    double weight = trainer->options.gradients ? 1 : largest_weight(trainer, trainer->info);
 
     /* Gradient-based sampling lifts a row's importance to the threshold at most. */
-    grad = fmax(grad * info->weight_max, 2.0 * trainer->threshold);
-    hess = fmax(hess * info->weight_max, 4.0 * trainer->threshold);
+    double grad = fmax(bound.grad * weight, 2.0 * trainer->threshold);
+    double hess = fmax(bound.hess * weight, 4.0 * trainer->threshold);
+
     trainer->loss.grad_scale = scale_for(grad, bits);
     trainer->loss.hess_scale = scale_for(hess, bits);
     trainer->rules.grad_unit = 1 / trainer->loss.grad_scale;

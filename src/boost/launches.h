@@ -26,10 +26,15 @@ typedef struct pgw_device_rows {
 } pgw_device_rows;
 
 typedef struct pgw_row_launches {
-    /* Adds each row's leaf to its margin and takes it back to the root; or, without any, starts it.
-     */
+    /* As pgw_start_margins; and takes each row to the root. */
+    pgw_status (*start)(const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs,
+                        float base_margin, pgw_error *error);
+    /* Adds each row's leaf to its margin and takes it back to the root. */
     pgw_status (*add_leaves)(const pgw_device_window *window, pgw_device_nodes nodes,
-                             const float *values, float base_margin, pgw_error *error);
+                             const float *values, pgw_error *error);
+    /* As pgw_row_kernels.store. Raises `largest`, unless NULL, as pgw_stored has it. */
+    pgw_status (*store)(const pgw_device_window *window, const pgw_loss *loss, uint32_t *largest,
+                        pgw_error *error);
     /* Fills in the peaks, sums and sample. Counts importances by bucket, unless that is NULL. */
     pgw_status (*prepare)(const pgw_device_window *window, const pgw_device_rows *rows,
                           uint64_t *census, pgw_error *error);

@@ -2,6 +2,7 @@
 #include "metric.h"
 
 #include "exact_sum.h"
+#include "falling.h"
 #include "likelihoods.h"
 #include "metric_auc.h"
 #include "predict_rows.h"
@@ -213,12 +214,6 @@ static void tally_rows(scored rows, pgw_measure measure, tally *sums)
     }
 }
 
-static int compare_places(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static double gain_of(const scored *rows, double label)
 {
     double whole = floor(label);
@@ -236,8 +231,8 @@ static double gain_by(const scored *rows, const float *values, const uint32_t *g
     double gain = 0;
 
     for (uint32_t row = group[0]; row < group[1]; row++)
-        ranking[row - group[0]] = (uint64_t)~pgw_predict_key(values[row]) << 32 | row;
-    qsort(ranking, count, sizeof *ranking, compare_places);
+        ranking[row - group[0]] = pgw_falling_key(values[row], row);
+    pgw_sort_keys(ranking, count);
     for (uint32_t place = 0; place < MIN(count, top); place++) {
         float label = label_of(rows, (uint32_t)ranking[place]);
 

@@ -6,6 +6,7 @@
 #include "model.h"
 #include "model_file.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,14 +17,25 @@ typedef enum field {
     WEIGHT,
     CONVENTIONS,
     NEGATIVE_LABEL,
+    BASE_MARGINS,
     CLASSES,
     FEATURE_NAMES,
     CATEGORIES,
     TRAINING,
     OBJECTIVE,
+    SCALE_POS_WEIGHT,
+    MAX_DELTA_STEP,
+    AFT_DISTRIBUTION,
+    AFT_SCALE,
+    PAIR_METHOD,
+    PAIRS,
+    NORMALIZATION,
+    SCORE_NORMALIZATION,
+    EXP_GAIN,
     BASE_SCORE,
     NUM_FEATURE,
     NUM_CLASS,
+    NUM_TARGET,
     NUM_TREES,
     TREE_INFO,
     TREES,
@@ -36,14 +48,25 @@ static const char *const field_paths[FIELDS] = {
     [WEIGHT] = "/pagewood/weight",
     [CONVENTIONS] = "/pagewood/conventions",
     [NEGATIVE_LABEL] = "/pagewood/negative_label",
+    [BASE_MARGINS] = "/pagewood/base_margins",
     [CLASSES] = "/pagewood/classes",
     [FEATURE_NAMES] = "/pagewood/feature_names",
     [CATEGORIES] = "/pagewood/categories",
     [TRAINING] = "/pagewood/training",
     [OBJECTIVE] = "/learner/objective/name",
+    [SCALE_POS_WEIGHT] = "/learner/objective/reg_loss_param/scale_pos_weight",
+    [MAX_DELTA_STEP] = "/learner/objective/poisson_regression_param/max_delta_step",
+    [AFT_DISTRIBUTION] = "/learner/objective/aft_loss_param/aft_loss_distribution",
+    [AFT_SCALE] = "/learner/objective/aft_loss_param/aft_loss_distribution_scale",
+    [PAIR_METHOD] = "/learner/objective/lambdarank_param/lambdarank_pair_method",
+    [PAIRS] = "/learner/objective/lambdarank_param/lambdarank_num_pair_per_sample",
+    [NORMALIZATION] = "/learner/objective/lambdarank_param/lambdarank_normalization",
+    [SCORE_NORMALIZATION] = "/learner/objective/lambdarank_param/lambdarank_score_normalization",
+    [EXP_GAIN] = "/learner/objective/lambdarank_param/ndcg_exp_gain",
     [BASE_SCORE] = "/learner/learner_model_param/base_score",
     [NUM_FEATURE] = "/learner/learner_model_param/num_feature",
     [NUM_CLASS] = "/learner/learner_model_param/num_class",
+    [NUM_TARGET] = "/learner/learner_model_param/num_target",
     [NUM_TREES] = "/learner/gradient_booster/model/gbtree_model_param/num_trees",
     [TREE_INFO] = "/learner/gradient_booster/model/tree_info",
     [TREES] = "/learner/gradient_booster/model/trees",
@@ -248,11 +271,76 @@ static pgw_status read_schema(model_loader *loader)
     return read_dictionaries(loader);
 }
 
+/* These two leave the value alone where the file lacks the field. */
+static pgw_status read_flag(model_loader *loader, field f, bool *flag)
+{
+    int32_t value = *flag;
+
+    if (loader->offsets[f])
+        PGW_TRY(read_integer_field(loader, f, 0, 1, &value));
+    *flag = value;
+    return PGW_OK;
+}
+
+static pgw_status read_size(model_loader *loader, field f, float least, float *value)
+{
+    if (!loader->offsets[f])
+        return PGW_OK;
+    PGW_TRY(seek_field(loader, f));
+    PGW_TRY(pgw_json_float(&loader->json, value));
+    if (!(*value >= least && *value <= FLT_MAX))
+        return PGW_JSON_FAIL(&loader->json, "%s cannot be %g", strrchr(field_paths[f], '/') + 1,
+                             *value);
+    return PGW_OK;
+}
+
+static pgw_status read_ranking(model_loader *loader, pgw_lambdarank *rank)
+{
+    pgw_json *json = &loader->json;
+    int32_t pairs;
+
+    PGW_TRY(seek_field(loader, PAIR_METHOD));
+    PGW_TRY(pgw_json_string(json));
+    rank->mean = strcmp(json->text, "mean") == 0;
+    if (!rank->mean && strcmp(json->text, "topk") != 0)
+        return PGW_JSON_FAIL(json, "\"%s\" is not a way to make pairs", json->text);
+    PGW_TRY(read_integer_field(loader, PAIRS, 1, INT32_MAX, &pairs));
+    rank->pairs = (uint32_t)pairs;
+    PGW_TRY(read_flag(loader, NORMALIZATION, &rank->normalization));
+    PGW_TRY(read_flag(loader, SCORE_NORMALIZATION, &rank->score_normalization));
+    return read_flag(loader, EXP_GAIN, &rank->exp_gain);
+}
+
+static pgw_status read_aft(model_loader *loader, pgw_aft *aft)
+{
+    pgw_json *json = &loader->json;
+
+    PGW_TRY(seek_field(loader, AFT_DISTRIBUTION));
+    PGW_TRY(pgw_json_string(json));
+    if (!pgw_distribution_find(json->text, &aft->distribution))
+        return PGW_JSON_FAIL(json, "\"%s\" is not a distribution", json->text);
+    return read_size(loader, AFT_SCALE, FLT_MIN, &aft->scale);
+}
+
+static pgw_status read_objective_parameters(model_loader *loader)
+{
+    pgw_model *model = loader->model;
+
+    if (pgw_is_ranking(model->objective))
+        return read_ranking(loader, &model->parameters.rank);
+    if (model->objective == PGW_AFT)
+        return read_aft(loader, &model->parameters.aft);
+    if (model->objective == PGW_POISSON)
+        return read_size(loader, MAX_DELTA_STEP, 0, &model->parameters.max_delta_step);
+    return read_size(loader, SCALE_POS_WEIGHT, FLT_MIN, &model->parameters.scale_pos_weight);
+}
+
 static pgw_status read_parameters(model_loader *loader)
 {
     pgw_json *json = &loader->json;
     pgw_objective objective;
     int32_t classes;
+    int32_t targets = 1;
     float base_score;
 
     PGW_TRY(seek_field(loader, OBJECTIVE));
@@ -266,12 +354,16 @@ static pgw_status read_parameters(model_loader *loader)
 
     PGW_TRY(read_integer_field(loader, NUM_CLASS, multiclass ? 1 : 0,
                                multiclass ? PGW_CLASSES_MAX : 0, &classes));
+    if (loader->offsets[NUM_TARGET])
+        PGW_TRY(read_integer_field(loader, NUM_TARGET, 1,
+                                   objective == PGW_SQUARED_ERROR ? PGW_CLASSES_MAX : 1, &targets));
     PGW_TRY(seek_field(loader, BASE_SCORE));
     PGW_TRY(pgw_json_float(json, &base_score));
-    if (objective == PGW_LOGISTIC && !(base_score > 0 && base_score < 1))
-        return PGW_JSON_FAIL(json, "base_score is not a probability");
+    if (pgw_fault_of_score(objective, base_score))
+        return PGW_JSON_FAIL(json, "base_score is not %s",
+                             pgw_fault_of_score(objective, base_score));
     return pgw_model_create(json->engine, loader->schema, objective,
-                            multiclass ? (uint32_t)classes : 1, base_score, &loader->model,
+                            (uint32_t)(multiclass ? classes : targets), base_score, &loader->model,
                             json->error);
 }
 
@@ -300,6 +392,8 @@ static pgw_status read_model(model_loader *loader)
     PGW_TRY(identify(loader));
     PGW_TRY(read_schema(loader));
     PGW_TRY(read_parameters(loader));
+    PGW_TRY(read_objective_parameters(loader));
+    PGW_TRY(read_flag(loader, BASE_MARGINS, &loader->model->had_base_margins));
     if (loader->offsets[NEGATIVE_LABEL])
         PGW_TRY(read_integer_field(loader, NEGATIVE_LABEL, -1, 0, &loader->model->negative_label));
     if (loader->offsets[TRAINING]) {

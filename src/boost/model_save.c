@@ -117,6 +117,8 @@ static pgw_status write_schema(model_writer *writer)
     }
     if (writer->model->negative_label)
         fprintf(file, ",\"negative_label\":%d", writer->model->negative_label);
+    if (writer->model->had_base_margins)
+        fputs(",\"base_margins\":1", file);
     fputs(",\n\"classes\":", file);
     if (pgw_schema_is_categorical(schema, PGW_LABEL))
         PGW_TRY(write_categories(writer, PGW_LABEL));
@@ -310,6 +312,41 @@ static pgw_status write_booster(model_writer *writer)
     return PGW_OK;
 }
 
+static void write_ranking(FILE *file, const pgw_lambdarank *rank)
+{
+    /* The first is what XGBoost asks for before 2.0. */
+    fprintf(file,
+            "\"lambda_rank_param\":{\"num_pairsample\":\"1\",\"fix_list_weight\":\"0\"},"
+            "\"lambdarank_param\":{\"lambdarank_pair_method\":\"%s\","
+            "\"lambdarank_num_pair_per_sample\":\"%u\",\"lambdarank_normalization\":\"%d\","
+            "\"lambdarank_score_normalization\":\"%d\",\"ndcg_exp_gain\":\"%d\"}",
+            rank->mean ? "mean" : "topk", rank->pairs, rank->normalization,
+            rank->score_normalization, rank->exp_gain);
+}
+
+static void write_objective(FILE *file, const pgw_model *model)
+{
+    const pgw_objective_parameters *parameters = &model->parameters;
+
+    fprintf(file, "\"objective\":{\"name\":\"%s\",", pgw_objective_name(model->objective));
+    if (model->objective == PGW_SOFTPROB)
+        fprintf(file, "\"softmax_multiclass_param\":{\"num_class\":\"%u\"}", model->outputs);
+    else if (model->objective == PGW_POISSON)
+        fprintf(file, "\"poisson_regression_param\":{\"max_delta_step\":\"%.9g\"}",
+                parameters->max_delta_step);
+    else if (model->objective == PGW_AFT)
+        fprintf(file,
+                "\"aft_loss_param\":{\"aft_loss_distribution\":\"%s\","
+                "\"aft_loss_distribution_scale\":\"%.9g\"}",
+                pgw_distribution_name(parameters->aft.distribution), parameters->aft.scale);
+    else if (pgw_is_ranking(model->objective))
+        write_ranking(file, &parameters->rank);
+    else
+        fprintf(file, "\"reg_loss_param\":{\"scale_pos_weight\":\"%.9g\"}",
+                parameters->scale_pos_weight);
+    fputs("},\n", file);
+}
+
 static void write_parameters(model_writer *writer)
 {
     const pgw_model *model = writer->model;
@@ -317,16 +354,13 @@ static void write_parameters(model_writer *writer)
     uint32_t classes = model->objective == PGW_SOFTPROB ? model->outputs : 0;
     locale_t host_locale = uselocale(writer->c_locale);
 
-    fprintf(file, "\"objective\":{\"name\":\"%s\",", pgw_objective_name(model->objective));
-    if (classes)
-        fprintf(file, "\"softmax_multiclass_param\":{\"num_class\":\"%u\"}},\n", classes);
-    else
-        fputs("\"reg_loss_param\":{\"scale_pos_weight\":\"1\"}},\n", file);
+    write_objective(file, model);
     /* Before 3.1, XGBoost takes a base_score of more than nine digits for 0.5, and is silent. */
     fprintf(file,
             "\"learner_model_param\":{\"base_score\":\"%.8e\",\"num_feature\":\"%u\","
-            "\"num_class\":\"%u\",\"num_target\":\"1\",\"boost_from_average\":\"1\"},\n",
-            model->base_score, pgw_schema_features(model->schema), classes);
+            "\"num_class\":\"%u\",\"num_target\":\"%u\",\"boost_from_average\":\"1\"},\n",
+            model->base_score, pgw_schema_features(model->schema), classes,
+            classes ? 1 : model->outputs);
     uselocale(host_locale);
 }
 

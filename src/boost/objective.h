@@ -57,6 +57,11 @@ PGW_ANYWHERE bool pgw_has_log_link(pgw_objective objective)
     return objective == PGW_POISSON || objective == PGW_AFT;
 }
 
+PGW_ANYWHERE bool pgw_predicts_margins(pgw_objective objective)
+{
+    return objective == PGW_SQUARED_ERROR || pgw_is_ranking(objective);
+}
+
 /* XGBoost's names: "binary:logistic", "normal". The reverse is false if there is no such thing. */
 const char *pgw_objective_name(pgw_objective objective);
 bool pgw_objective_find(const char *name, pgw_objective *objective);

@@ -1,7 +1,8 @@
 /*
  * Preparing the training rows. Margins and nodes are row state; gradients are made afresh in each
- * pass, which costs less than paging them. A pass does what the last one left owing: a round's
- * first pass takes rows to the last round's leaves, and a level's first pass down the new splits.
+ * pass, which costs less than paging them, but for those of stored.c. A pass does what the last one
+ * left owing: a round's first pass takes rows to the last round's leaves, and a level's first pass
+ * down the new splits.
  *
  * Where row state would spill, nodes are not kept either: routing a shallow tree from its root
  * costs less than writing them on every level.
@@ -13,10 +14,21 @@
 #include <float.h>
 #include <math.h>
 
-/* A copy's state is its labels, its weights, its margins and its nodes, one after another. */
+/* The arrays of floats that a pair is made from: the margins, or else the stored gradients. */
+static uint32_t source_arrays(const pgw_trainer *trainer)
+{
+    return trainer->loss.outputs * (pgw_stores_gradients(trainer) ? 2 : 1);
+}
+
+static float *sources_of(const pgw_rows *rows)
+{
+    return rows->gradients ? rows->gradients : rows->margins;
+}
+
+/* A copy's state is its labels, its weights, those arrays and its nodes, one after another. */
 static uint32_t copy_row_bytes(const pgw_trainer *trainer)
 {
-    return (uint32_t)((2 + trainer->loss.outputs) * sizeof(float)) +
+    return (uint32_t)((2 + source_arrays(trainer)) * sizeof(float)) +
            trainer->loss.outputs * trainer->node_bytes;
 }
 
@@ -24,13 +36,32 @@ static pgw_rows rows_of_copy(const pgw_trainer *trainer, const pgw_page *copy)
 {
     size_t stride = pgw_padded(copy->rows);
     float *state = copy->states[0];
+    pgw_rows rows = {copy, stride, state, state + stride,
+                     .nodes = (uint8_t *)(state + (2 + source_arrays(trainer)) * stride)};
 
-    return (pgw_rows){copy,
+    if (pgw_stores_gradients(trainer)) {
+        rows.gradients = state + 2 * stride;
+        rows.hessians = rows.gradients + trainer->loss.outputs * stride;
+    } else {
+        rows.margins = state + 2 * stride;
+    }
+    return rows;
+}
+
+pgw_rows pgw_rows_of_page(const pgw_trainer *trainer, const pgw_page *page)
+{
+    size_t stride = pgw_padded(page->rows);
+    float *gradients = page->states[PGW_STATE_GRADIENTS];
+
+    /* The caller's own gradients have their weights in them. */
+    return (pgw_rows){page,
                       stride,
-                      state,
-                      state + stride,
-                      .margins = state + 2 * stride,
-                      .nodes = (uint8_t *)(state + (2 + trainer->loss.outputs) * stride)};
+                      page->labels,
+                      trainer->options.gradients ? NULL : page->weights,
+                      .margins = page->states[PGW_STATE_MARGINS],
+                      .nodes = page->states[PGW_STATE_NODES],
+                      .gradients = gradients,
+                      .hessians = gradients ? gradients + trainer->loss.outputs * stride : NULL};
 }
 
 /* A page's part of one of the window's scratch arrays. */
@@ -55,13 +86,12 @@ static uint8_t *nodes_at_root(const pgw_trainer *trainer, uint32_t page)
 
 static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uint32_t output)
 {
-    const pgw_grower *grower = &trainer->growers[output];
-    const pgw_routes *routes = &grower->routes;
+    const pgw_routes *routes = &trainer->growers[output].routes;
     float *margins = rows->margins + output * rows->stride;
     uint8_t *nodes = pgw_nodes_of(trainer, rows, output);
 
-    for (uint32_t row = 0; trainer->round.index == 0 && row < rows->page->rows; row++)
-        margins[row] = grower->base_margin;
+    if (trainer->round.index == 0)
+        pgw_start_margins(trainer, rows->page, output, margins);
     if (!pgw_leaves_are_owed(trainer))
         return;
     pgw_partition(rows->page, routes->splits, routes->first, routes->count, nodes,
@@ -69,6 +99,16 @@ static void update_margins(const pgw_trainer *trainer, const pgw_rows *rows, uin
     trainer->kernels->add_leaves(nodes, trainer->node_bytes, rows->page->rows, routes->values,
                                  margins);
     memset(nodes, 0, rows->stride * trainer->node_bytes);
+}
+
+void pgw_update_margins(const pgw_trainer *trainer, uint32_t page)
+{
+    pgw_rows rows = pgw_rows_of_page(trainer, trainer->window.pages[page]);
+
+    if (pgw_forgets_nodes(trainer))
+        rows.nodes = nodes_at_root(trainer, page);
+    for (uint32_t output = 0; output < trainer->loss.outputs; output++)
+        update_margins(trainer, &rows, output);
 }
 
 static void draw_rows(const pgw_trainer *trainer, pgw_rows *rows, float *sample)
@@ -86,25 +126,19 @@ void pgw_prepare_page(pgw_trainer *trainer, uint32_t number)
     const pgw_page *page = trainer->window.pages[number];
     pgw_rows *rows = &trainer->rows[number];
 
-    *rows = trainer->gathered ? rows_of_copy(trainer, page)
-                              : (pgw_rows){page,
-                                           pgw_padded(page->rows),
-                                           page->labels,
-                                           page->weights,
-                                           .margins = page->states[PGW_STATE_MARGINS],
-                                           .nodes = page->states[PGW_STATE_NODES]};
+    *rows = trainer->gathered ? rows_of_copy(trainer, page) : pgw_rows_of_page(trainer, page);
     if (pgw_forgets_nodes(trainer))
         rows->nodes = nodes_at_root(trainer, number);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         const pgw_routes *routes = &trainer->growers[output].routes;
 
-        if (trainer->updating)
+        if (trainer->updating && !pgw_stores_gradients(trainer))
             update_margins(trainer, rows, output);
         else if (trainer->routing && routes->first < routes->count)
             pgw_partition(page, routes->splits, routes->first, routes->count,
                           pgw_nodes_of(trainer, rows, output), trainer->node_bytes);
     }
-    if (trainer->loss.objective == PGW_SOFTPROB) {
+    if (trainer->loss.formula == PGW_SOFTMAX_PAIRS) {
         rows->peaks = scratch_of(trainer, 1, number);
         rows->sums = scratch_of(trainer, 2, number);
         trainer->kernels->normalize(rows, trainer->loss.outputs);
@@ -211,9 +245,9 @@ pgw_status pgw_gather_page(void *context, uint64_t page, uint32_t thread, pgw_er
 
     pick_floats(from->labels, numbers, count, into.labels);
     pick_floats(from->weights, numbers, count, into.weights);
-    for (size_t output = 0; output < trainer->loss.outputs; output++)
-        pick_floats(from->margins + output * from->stride, numbers, count,
-                    into.margins + output * into.stride);
+    for (size_t array = 0; array < source_arrays(trainer); array++)
+        pick_floats(sources_of(from) + array * from->stride, numbers, count,
+                    sources_of(&into) + array * into.stride);
     memset(into.nodes, 0, trainer->loss.outputs * into.stride * trainer->node_bytes);
     return PGW_OK;
 }

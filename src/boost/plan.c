@@ -8,6 +8,8 @@
 
 #include <pagewood/device.h>
 
+#include "lambdarank.h"
+
 #include <math.h>
 
 /* Past this many to a tree, the histogram kernel spends its time on cache misses. */
@@ -77,9 +79,15 @@ static uint64_t page_bytes(const pgw_info *info, pgw_kind kind, uint64_t state_r
            pgw_padded(info->page_rows_max) * state_row_bytes + 16384;
 }
 
+static uint32_t gradient_row_bytes(const pgw_trainer *trainer)
+{
+    return pgw_stores_gradients(trainer) ? trainer->loss.outputs * 2 * (uint32_t)sizeof(float) : 0;
+}
+
 static uint32_t state_row_bytes(const pgw_trainer *trainer)
 {
-    return trainer->loss.outputs * ((uint32_t)sizeof(float) + trainer->node_bytes);
+    return trainer->loss.outputs * ((uint32_t)sizeof(float) + trainer->node_bytes) +
+           gradient_row_bytes(trainer);
 }
 
 static bool is_on_device(const pgw_trainer *trainer)
@@ -163,6 +171,13 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
         spend(self, &trainer->screen.flags, features, sizeof(bool));
     }
 
+    uint64_t group_rows = trainer->stored.group_rows_max;
+
+    if (group_rows)
+        spend(self, &trainer->stored.scratch, trainer->threads * group_rows, PGW_RANKING_ROW_BYTES);
+    if (group_rows && trainer->loss.objective == PGW_RANK_NDCG)
+        spend(self, &trainer->stored.discounts, group_rows, sizeof(double));
+
     bool some_features = options->colsample_bytree < 1 || trainer->info->selected_features;
 
     for (uint32_t i = 0; i < trainer->loss.outputs && some_features; i++)
@@ -187,6 +202,9 @@ static pgw_status open_walks(pgw_trainer *trainer, pgw_error *error)
     PGW_TRY(pgw_state_create(trainer->dataset, outputs * sizeof(float), &trainer->margins, error));
     PGW_TRY(
         pgw_state_create(trainer->dataset, outputs * trainer->node_bytes, &trainer->nodes, error));
+    if (pgw_stores_gradients(trainer))
+        PGW_TRY(pgw_state_create(trainer->dataset, gradient_row_bytes(trainer),
+                                 &trainer->stored.state, error));
     PGW_TRY(pgw_iter_open(trainer->dataset, &walk, &trainer->iter, error));
     if (!trainer->options.valid)
         return PGW_OK;
@@ -200,7 +218,7 @@ static pgw_status open_walks(pgw_trainer *trainer, pgw_error *error)
 
 static uint32_t scratch_arrays(const pgw_trainer *trainer)
 {
-    return trainer->loss.objective == PGW_SOFTPROB ? 3 : trainer->options.subsample < 1;
+    return trainer->loss.formula == PGW_SOFTMAX_PAIRS ? 3 : trainer->options.subsample < 1;
 }
 
 static uint64_t largest_page_bytes(const pgw_trainer *trainer)
@@ -651,6 +669,9 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_forget_init_model(trainer);
     pgw_device_unplan(trainer);
     pgw_state_close(trainer->margins);
+    pgw_state_close(trainer->stored.state);
+    pgw_free(trainer->stored.discounts);
+    pgw_free(trainer->stored.scratch);
     pgw_state_close(trainer->nodes);
     pgw_state_close(trainer->valid_margins);
     pgw_state_close(trainer->valid_nodes);

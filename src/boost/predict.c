@@ -64,7 +64,7 @@ static uint64_t page_bytes(const predictor *run)
     uint64_t dense = (uint64_t)data->page_rows_max * data->features * sizeof(float);
     uint64_t csr = (data->entries / data->pages + 1) * (sizeof(float) + sizeof(uint32_t));
 
-    return pgw_bytes_now(data->page_bytes_max, run->kind) +
+    return pgw_bytes_now(data->page_bytes_max, run->kind) + pgw_base_margin_bytes(data) +
            (run->kind == PGW_KIND_SPARSE || run->on_device ? 0 : 2 * MIN(dense, csr));
 }
 
@@ -230,7 +230,7 @@ static void softmax(float *values, uint32_t count)
         values[i] /= (float)sum;
 }
 
-static void make_probabilities(const predictor *run, uint32_t rows)
+static void transform_margins(const predictor *run, uint32_t rows)
 {
     const pgw_model *model = run->model;
 
@@ -238,8 +238,10 @@ static void make_probabilities(const predictor *run, uint32_t rows)
     for (uint32_t row = 0; row < rows; row++) {
         if (model->objective == PGW_SOFTPROB)
             softmax(run->margins + (size_t)row * model->outputs, model->outputs);
-        else
+        else if (model->objective == PGW_LOGISTIC)
             run->margins[row] = pgw_sigmoid(run->margins[row]);
+        else
+            run->margins[row] = pgw_exp(run->margins[row]);
     }
 }
 
@@ -254,19 +256,35 @@ static pgw_status fetch_sums(predictor *run, const slice *part, pgw_error *error
     return PGW_OK;
 }
 
+static void start_sums(const predictor *run, const slice *part, float base)
+{
+    size_t outputs = run->model->outputs;
+    uint32_t page = find_page(run, part->window, part->first);
+
+    for (size_t i = 0; !run->data->base_margins && i < part->count * outputs; i++)
+        run->margins[i] = base;
+    for (uint32_t at = 0; run->data->base_margins && at < part->count; at++) {
+        uint32_t row = row_at(run, part, at);
+
+        while (row >= run->starts[page + 1])
+            page++;
+        memcpy(run->margins + at * outputs,
+               part->window->pages[page]->base_margins + (row - run->starts[page]) * outputs,
+               outputs * sizeof(float));
+    }
+}
+
 static pgw_status sum_leaves(predictor *run, const slice *part, pgw_error *error)
 {
     const pgw_model *model = run->model;
-    float base =
-        model->objective == PGW_LOGISTIC ? pgw_logit(model->base_score) : model->base_score;
+    float base = pgw_margin_of_score(model->objective, model->base_score);
     uint64_t position = 0;
 
     if (run->on_device)
         PGW_TRY(pgw_offload_begin(&run->offload, run->iter, part->window, part->first, part->rows,
                                   base, error));
     else
-        for (size_t i = 0; i < (size_t)part->count * model->outputs; i++)
-            run->margins[i] = base;
+        start_sums(run, part, base);
     do {
         PGW_TRY(pgw_progress(run->data->engine, "predicting", run->done, run->data->rows, error));
         PGW_TRY(pgw_forest_load(&run->forest, position, error));
@@ -287,8 +305,8 @@ static pgw_status predict_slice(predictor *run, slice *part, pgw_error *error)
     if (part->count == 0)
         return PGW_OK;
     PGW_TRY(sum_leaves(run, part, error));
-    if (!run->options->margins && run->model->objective != PGW_SQUARED_ERROR)
-        make_probabilities(run, part->count);
+    if (!run->options->margins && !pgw_predicts_margins(run->model->objective))
+        transform_margins(run, part->count);
     run->done += part->count;
     return run->options->on_rows(run->options->context, run->done - part->count, part->count,
                                  run->margins, error);
@@ -319,7 +337,13 @@ static pgw_status predict_from_bins(predictor *run, pgw_error *error)
             return PGW_OK;
         PGW_TRY(pgw_pages_join(&bins, 1, PGW_KIND_SPARSE, &values, error));
 
-        pgw_status status = predict_window(run, &(pgw_window){&values, 1}, error);
+        /* A joined page has no metadata of its own. */
+        pgw_page whole = *values;
+
+        whole.base_margins = bins->base_margins;
+
+        pgw_status status =
+            predict_window(run, &(pgw_window){&(const pgw_page *){&whole}, 1}, error);
 
         pgw_page_release(values);
         PGW_TRY(status);
@@ -349,6 +373,20 @@ static pgw_status predict_windows(predictor *run, pgw_error *error)
     }
 }
 
+static pgw_status check_base_margins(const pgw_model *model, const pgw_info *data, pgw_error *error)
+{
+    if (data->base_margins && data->base_margins != model->outputs)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "a row has %u base margins, but the model needs one for each of its %u outputs",
+            data->base_margins, model->outputs);
+    if (model->had_base_margins && !data->base_margins)
+        pgw_report(data->engine, PGW_LEVEL_WARNING,
+                   "the model was trained with base margins and these rows have none, so they "
+                   "start from its base score");
+    return PGW_OK;
+}
+
 static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error *error)
 {
     pgw_stats stats;
@@ -360,6 +398,7 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
 
     bool raw = run->kind == PGW_KIND_SPARSE;
 
+    PGW_TRY(check_base_margins(run->model, run->data, error));
     PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
     PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
     if (!raw) {
@@ -372,6 +411,7 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
     PGW_TRY(plan_memory(run, error));
 
     pgw_iter_options walk = {.kind = run->kind,
+                             .base_margins = true,
                              .last_pass = true,
                              .stream = run->offload.stream,
                              .on_device = run->on_device};

@@ -7,6 +7,12 @@
 
 #define PGW_BLOCK_ROWS_MAX 64 /* rows that go down a tree together */
 
+/* What a page's base margins add to it. */
+static inline uint64_t pgw_base_margin_bytes(const pgw_info *data)
+{
+    return data->base_margins ? data->page_bytes_max[PGW_KIND_METADATA] : 0;
+}
+
 /* The model's trees in a form that is quick to walk: all of them, or one group after another. */
 typedef struct pgw_forest {
     const pgw_model *model;

@@ -86,7 +86,8 @@ static uint64_t walking_bytes(const pgw_info *data, pgw_kind kind)
 {
     uint64_t blocks = kind == PGW_KIND_SPARSE ? 1 : data->features / PGW_ELLPACK_COLUMNS + 2;
 
-    return pgw_bytes_now(data->page_bytes_max, kind) + (UINT64_C(1) << 14) +
+    return pgw_bytes_now(data->page_bytes_max, kind) + pgw_base_margin_bytes(data) +
+           (UINT64_C(1) << 14) +
            MIN(data->pages, PGW_WINDOW_PAGES_MAX) *
                (sizeof(pgw_device_page) + blocks * sizeof(void *));
 }

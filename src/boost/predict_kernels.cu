@@ -74,7 +74,8 @@ static __global__ void begin_rows(pgw_device_slice slice, pgw_device_window wind
                          pgw_put_key(&matching, feature, (float)bin, keys, slice.rows);
                      });
     for (size_t output = 0; output < slice.outputs; output++)
-        slice.margins[output * slice.rows + own] = base; /* any order fills them all */
+        slice.margins[(size_t)own * slice.outputs + output] =
+            page->base_margins ? page->base_margins[(size_t)row * slice.outputs + output] : base;
 }
 
 static __device__ float leaf_of(const pgw_compiled_tree *tree, const uint32_t *keys, size_t stride)

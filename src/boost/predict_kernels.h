@@ -21,8 +21,9 @@ typedef struct pgw_device_slice {
 
 typedef struct pgw_predict_kernels {
     /*
-     * Writes the keys over zeros, and sets the margins to `base`. Ellpack pages have `stripes`, and
-     * their bins are taken for values; raw pages have none.
+     * Writes the keys over zeros, and sets the margins to the pages' base margins or else to
+     * `base`. Ellpack pages have `stripes`, and their bins are taken for values; raw pages have
+     * none.
      */
     pgw_status (*begin)(const pgw_device_slice *slice, const pgw_device_window *window,
                         uint32_t stripes, const pgw_matching *matching, float base,

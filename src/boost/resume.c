@@ -141,6 +141,7 @@ static pgw_status rebuild_margins(replay *self, bool valid, pgw_error *error)
     pgw_state *nodes = valid ? trainer->valid_nodes : trainer->nodes;
     pgw_iter_options options = {
         trainer->kind,
+        .base_margins = true,
         .features = trainer->device ? NULL : trainer->wanted,
         .states = {[PGW_STATE_MARGINS] = valid ? trainer->valid_margins : trainer->margins,
                    [PGW_STATE_NODES] = trainer->device ? nodes : NULL},

@@ -23,6 +23,8 @@ static pgw_status take_sample(pgw_trainer *trainer, pgw_error *error)
 static pgw_status draw_sample(pgw_trainer *trainer, pgw_error *error)
 {
     trainer->sampling = trainer->options.subsample < 1;
+    if (trainer->device && pgw_gradients_are_measured(trainer) && !pgw_gradients_need_host(trainer))
+        PGW_TRY(pgw_device_take_largest(trainer, error));
     pgw_choose_scales(trainer);
     if (!trainer->subset)
         return pgw_grow_trees(trainer, error);
@@ -53,6 +55,40 @@ static pgw_status begin_census(pgw_trainer *trainer, pgw_error *error)
     return pgw_await_pass(trainer, pgw_device_count_importances, take_census, error);
 }
 
+static bool takes_census(const pgw_train_options *options)
+{
+    return options->subsample < 1 && strcmp(options->sampling_method, "gradient_based") == 0;
+}
+
+static pgw_status begin_sample(pgw_trainer *trainer, pgw_error *error)
+{
+    return (takes_census(&trainer->options) ? begin_census : draw_sample)(trainer, error);
+}
+
+/* The device has brought the margins up to date. This pass reads no bins. */
+static pgw_status make_gradients_on_host(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_iter_options options = {
+        PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = trainer->margins}, .last_pass = true};
+
+    pgw_ask_for_gradients(trainer, true, &options);
+    PGW_TRY(pgw_iter_restart(trainer->iter, &options, error));
+    return pgw_await_pass(trainer, pgw_make_gradients, begin_sample, error);
+}
+
+/* Gives stored gradients a pass of their own, where the next cannot make them on its way. */
+static pgw_status begin_gradients(pgw_trainer *trainer, pgw_error *error)
+{
+    bool hands_over = trainer->device && pgw_gradients_need_host(trainer);
+
+    memset(trainer->stored.largest, 0, sizeof trainer->stored.largest);
+    if (!hands_over && (!pgw_gradients_are_measured(trainer) || takes_census(&trainer->options)))
+        return begin_sample(trainer, error);
+    PGW_TRY(pgw_begin_pass(trainer, 0, 0, trainer->device, error));
+    return pgw_await_pass(trainer, trainer->device ? pgw_device_update_window : NULL,
+                          hands_over ? make_gradients_on_host : begin_sample, error);
+}
+
 static pgw_status begin_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
@@ -73,9 +109,7 @@ static pgw_status begin_round(pgw_trainer *trainer, uint32_t index, pgw_error *e
     }
     trainer->updating = true;
     trainer->gathered = trainer->routing = trainer->sampling = false;
-    if (options->subsample < 1 && strcmp(options->sampling_method, "gradient_based") == 0)
-        return begin_census(trainer, error);
-    return draw_sample(trainer, error);
+    return begin_gradients(trainer, error);
 }
 
 pgw_status pgw_next_round(pgw_trainer *trainer, pgw_error *error)

@@ -12,7 +12,8 @@
 /* The row states of a pass. */
 enum {
     PGW_STATE_MARGINS,
-    PGW_STATE_NODES
+    PGW_STATE_NODES,
+    PGW_STATE_GRADIENTS /* every output's gradients, and then their hessians */
 };
 
 #define PGW_IMPORTANCE_SHIFT 18 /* leaves a float's exponent and 5 bits more */
@@ -32,13 +33,25 @@ typedef struct pgw_rows {
     bool thinned;         /* the weights are the round's sample: a row with 0 is left out */
     float *margins;
     uint8_t *nodes;
-    float *peaks; /* for softmax: each row's highest margin, */
-    float *sums;  /* and its sum of exp(margin - peak) */
+    float *peaks;     /* for softmax: each row's highest margin, */
+    float *sums;      /* and its sum of exp(margin - peak) */
+    float *gradients; /* these two only for PGW_STORED_PAIRS, which need no labels or margins */
+    float *hessians;
 } pgw_rows;
+
+/* What a pass does to come by a row's pair. */
+typedef enum pgw_formula {
+    PGW_SQUARED_PAIRS,
+    PGW_LOGISTIC_PAIRS,
+    PGW_SCALED_PAIRS, /* logistic, with a scale_pos_weight */
+    PGW_SOFTMAX_PAIRS,
+    PGW_STORED_PAIRS, /* see stored.c */
+} pgw_formula;
 
 /* How gradients are made. The scales are the powers of two that put them in fixed point. */
 typedef struct pgw_loss {
     pgw_objective objective;
+    pgw_formula formula;
     pgw_objective_parameters parameters;
     uint32_t outputs;
     double grad_scale;
@@ -62,6 +75,8 @@ typedef struct pgw_row_kernels {
      * on entry) over `threshold`. Writes their weights in the sample.
      */
     void (*draw)(const pgw_rows *rows, uint64_t seed, float share, float threshold, float *sample);
+    /* Fills in the stored gradients of count:poisson or survival:aft. */
+    void (*store)(const pgw_loss *loss, const pgw_rows *rows);
 } pgw_row_kernels;
 
 extern const pgw_row_kernels pgw_rows_plain, pgw_rows_avx2, pgw_rows_avx512;

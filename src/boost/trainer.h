@@ -6,6 +6,8 @@
  *     round.c        one round
  *     sweep.c        making several models' passes at once
  *     labels.c       the starting margins, and the scale of the fixed-point sums
+ *     metadata.c     what the objectives ask of labels, bounds, groups and base margins
+ *     stored.c       gradients that are made once a round; lambdarank.c has those of ranking
  *     plan.c         what the budget is spent on
  *     walk.c         walking the rows
  *     passes.c       preparing them: margins, routing, and the round's sample
@@ -30,6 +32,7 @@
 
 #include "choice.h"
 #include "exact_sum.h"
+#include "likelihoods.h"
 #include "metric.h"
 #include "sapling.h"
 #include "search.h"
@@ -89,7 +92,22 @@ typedef struct pgw_screen {
 typedef struct pgw_row_hashes {
     uint64_t labels;
     uint64_t weights;
+    uint64_t bounds; /* these three are 0 where the run reads no such thing */
+    uint64_t groups;
+    uint64_t base_margins;
 } pgw_row_hashes;
+
+/* Gradients that are row state. */
+typedef struct pgw_stored {
+    pgw_state *state;
+    uint32_t largest[2]; /* the bits of the round's largest gradient and hessian, if measured */
+
+    /* Only for ranking. */
+    uint32_t group_rows_max;
+    double group_factor; /* brings the groups' mean weight to 1 */
+    double *discounts;   /* NULL for rank:pairwise */
+    uint8_t *scratch;    /* for a group on each thread */
+} pgw_stored;
 
 typedef struct pgw_trainer pgw_trainer;
 typedef pgw_status pgw_training_step(pgw_trainer *trainer, pgw_error *error);
@@ -200,6 +218,8 @@ struct pgw_trainer {
     pgw_window window;
     pgw_rows rows[PGW_WINDOW_PAGES_MAX];
 
+    pgw_stored stored;
+
     /* valid.c */
     pgw_state *valid_margins;
     pgw_state *valid_nodes; /* only on a device */
@@ -254,6 +274,11 @@ static inline bool pgw_leaves_are_owed(const pgw_trainer *trainer)
 static inline bool pgw_forgets_nodes(const pgw_trainer *trainer)
 {
     return !trainer->nodes && !trainer->gathered;
+}
+
+static inline bool pgw_stores_gradients(const pgw_trainer *trainer)
+{
+    return trainer->loss.formula == PGW_STORED_PAIRS;
 }
 
 /* What early stopping goes by, once the round at hand is scored. */
@@ -332,9 +357,33 @@ PGW_CHECKED pgw_status pgw_adopt_checkpoint(pgw_trainer *trainer, pgw_model *fou
 /* Brings the trainer to where it was after the model's last round, unless training is over. */
 PGW_CHECKED pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error);
 
-/* labels.c */
+/* metadata.c. `role` is "training" or "validation". */
 PGW_CHECKED pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
                                           const pgw_train_options *options, pgw_error *error);
+PGW_CHECKED pgw_status pgw_check_rows(const pgw_loss *loss, const pgw_dataset *dataset,
+                                      const char *role, const pgw_page *page, pgw_error *error);
+
+/* For messages: the row's file and line, or else its number. Returns `place`. */
+const char *pgw_place_row(const pgw_dataset *dataset, const char *role, uint64_t row,
+                          char place[PGW_PLACE_BYTES]);
+
+/* stored.c. Whether a device cannot make them; and whether a round must find their bound. */
+bool pgw_gradients_need_host(const pgw_trainer *trainer);
+bool pgw_gradients_are_measured(const pgw_trainer *trainer);
+
+/* On the sizes of the round's gradients and hessians, as they are stored. */
+pgw_derivatives pgw_bound_stored(const pgw_trainer *trainer);
+
+/* Fits a pass's options to stored gradients, which it makes or only reads. */
+void pgw_ask_for_gradients(const pgw_trainer *trainer, bool making, pgw_iter_options *options);
+
+/* For a window on the host. Updates its margins first, if the pass does that. */
+pgw_training_step pgw_make_gradients;
+
+/* Finds the largest query group, which the plan needs. Takes a pass over the groups. */
+PGW_CHECKED pgw_status pgw_measure_groups(pgw_trainer *trainer, pgw_error *error);
+
+/* labels.c */
 PGW_CHECKED pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error);
 PGW_CHECKED pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error);
 PGW_CHECKED pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error);
@@ -359,7 +408,7 @@ PGW_CHECKED pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_beg
 
 /*
  * Has `work` done on each trainer->window of the pass that was begun, before the step `then`. It
- * must prepare each of the window's pages, once.
+ * must prepare each of the window's pages, once. It may be NULL if the pass only stores gradients.
  */
 PGW_CHECKED pgw_status pgw_await_pass(pgw_trainer *trainer, pgw_training_step *work,
                                       pgw_training_step *then, pgw_error *error);
@@ -376,6 +425,12 @@ PGW_CHECKED pgw_status pgw_update_routes(pgw_trainer *trainer, pgw_error *error)
 
 /* passes.c */
 void pgw_prepare_page(pgw_trainer *trainer, uint32_t page);
+
+/* The part of that which stored gradients need done before they are made. */
+void pgw_update_margins(const pgw_trainer *trainer, uint32_t page);
+
+/* Of one of the dataset's own pages, with whatever the pass has asked for. */
+pgw_rows pgw_rows_of_page(const pgw_trainer *trainer, const pgw_page *page);
 
 /* About the memory that a round's sample takes when it is gathered. */
 uint64_t pgw_sample_bytes(const pgw_trainer *trainer);
@@ -512,6 +567,12 @@ void pgw_device_unplan(pgw_trainer *trainer);
 
 /* device_passes.c */
 PGW_CHECKED pgw_status pgw_device_update_routes(pgw_trainer *trainer, pgw_error *error);
+
+/* Does for a window what the last pass left owing, and makes the gradients that are stored. */
+pgw_training_step pgw_device_update_window;
+
+/* Moves the sizes of the largest of those to trainer->stored. */
+pgw_training_step pgw_device_take_largest;
 
 /* What comes before a pass, for each window, and after it: for the census, and for a group. */
 pgw_training_step pgw_device_begin_census;

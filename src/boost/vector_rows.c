@@ -1,11 +1,11 @@
 /* Loops over rows, written for the compiler to vectorise; see rows.h. */
 #include "gradients.h"
 
-INLINE void make_pairs(pgw_objective objective, bool weighted, pgw_loss loss, inputs in,
-                       size_t count, pgw_pair *restrict pairs)
+INLINE void make_pairs(pgw_formula formula, bool weighted, pgw_loss loss, inputs in, size_t count,
+                       pgw_pair *restrict pairs)
 {
     for (size_t i = 0; i < count; i++) {
-        pgw_pair pair = to_fixed_point(&loss, derive(objective, weighted, &in, i));
+        pgw_pair pair = to_fixed_point(&loss, derive(formula, weighted, &in, i));
 
         /* A store of the whole struct would not vectorise. */
         pairs[i].grad = pair.grad;
@@ -13,13 +13,13 @@ INLINE void make_pairs(pgw_objective objective, bool weighted, pgw_loss loss, in
     }
 }
 
-INLINE void make_pairs_of(pgw_objective objective, const pgw_loss *loss, inputs in, size_t count,
+INLINE void make_pairs_of(pgw_formula formula, const pgw_loss *loss, inputs in, size_t count,
                           pgw_pair *pairs)
 {
     if (in.weights)
-        make_pairs(objective, true, *loss, in, count, pairs);
+        make_pairs(formula, true, *loss, in, count, pairs);
     else
-        make_pairs(objective, false, *loss, in, count, pairs);
+        make_pairs(formula, false, *loss, in, count, pairs);
 }
 
 /* The chosen values side by side: in place if they already are, or else in `room`. */
@@ -35,40 +35,63 @@ static const float *pick(const float *values, const uint32_t *numbers, size_t co
     return room;
 }
 
+static inputs inputs_of(const pgw_loss *loss, const pgw_rows *rows, uint32_t output)
+{
+    size_t start = output * rows->stride;
+
+    if (loss->formula == PGW_STORED_PAIRS)
+        return (inputs){.weights = rows->weights,
+                        .gradients = rows->gradients + start,
+                        .hessians = rows->hessians + start};
+    return (inputs){rows->margins + start,
+                    rows->labels,
+                    rows->weights,
+                    rows->peaks,
+                    rows->sums,
+                    (float)output,
+                    .positive_weight = loss->parameters.scale_pos_weight};
+}
+
 static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
                           const uint32_t *numbers, uint32_t count, pgw_pair *pairs)
 {
     _Alignas(64) float room[5][PGW_GRADIENT_ROWS];
-    inputs in = {
-        pick(rows->margins + output * rows->stride, numbers, count, room[0]),
-        pick(rows->labels, numbers, count, room[1]),
-        pick(rows->weights, numbers, count, room[2]),
-        pick(rows->peaks, numbers, count, room[3]),
-        pick(rows->sums, numbers, count, room[4]),
-        (float)output,
-    };
+    inputs in = inputs_of(loss, rows, output);
 
-    if (loss->objective == PGW_SQUARED_ERROR)
-        make_pairs_of(PGW_SQUARED_ERROR, loss, in, count, pairs);
-    else if (loss->objective == PGW_LOGISTIC)
-        make_pairs_of(PGW_LOGISTIC, loss, in, count, pairs);
+    in.weights = pick(in.weights, numbers, count, room[0]);
+    if (loss->formula == PGW_STORED_PAIRS) {
+        in.gradients = pick(in.gradients, numbers, count, room[1]);
+        in.hessians = pick(in.hessians, numbers, count, room[2]);
+        make_pairs_of(PGW_STORED_PAIRS, loss, in, count, pairs);
+        return;
+    }
+    in.margins = pick(in.margins, numbers, count, room[1]);
+    in.labels = pick(in.labels, numbers, count, room[2]);
+    in.peaks = pick(in.peaks, numbers, count, room[3]);
+    in.sums = pick(in.sums, numbers, count, room[4]);
+    if (loss->formula == PGW_SQUARED_PAIRS)
+        make_pairs_of(PGW_SQUARED_PAIRS, loss, in, count, pairs);
+    else if (loss->formula == PGW_LOGISTIC_PAIRS)
+        make_pairs_of(PGW_LOGISTIC_PAIRS, loss, in, count, pairs);
+    else if (loss->formula == PGW_SCALED_PAIRS)
+        make_pairs_of(PGW_SCALED_PAIRS, loss, in, count, pairs);
     else
-        make_pairs_of(PGW_SOFTPROB, loss, in, count, pairs);
+        make_pairs_of(PGW_SOFTMAX_PAIRS, loss, in, count, pairs);
 }
 
-INLINE void add_importances(pgw_objective objective, bool weighted, inputs in, size_t count,
+INLINE void add_importances(pgw_formula formula, bool weighted, inputs in, size_t count,
                             float *restrict importances)
 {
     for (size_t i = 0; i < count; i++)
-        importances[i] = add_importance(importances[i], derive(objective, weighted, &in, i));
+        importances[i] = add_importance(importances[i], derive(formula, weighted, &in, i));
 }
 
-INLINE void add_importances_of(pgw_objective objective, inputs in, size_t count, float *importances)
+INLINE void add_importances_of(pgw_formula formula, inputs in, size_t count, float *importances)
 {
     if (in.weights)
-        add_importances(objective, true, in, count, importances);
+        add_importances(formula, true, in, count, importances);
     else
-        add_importances(objective, false, in, count, importances);
+        add_importances(formula, false, in, count, importances);
 }
 
 static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, float *importances)
@@ -77,20 +100,55 @@ static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, floa
 
     memset(importances, 0, count * sizeof *importances);
     for (uint32_t output = 0; output < loss->outputs; output++) {
-        inputs in = {rows->margins + output * rows->stride,
-                     rows->labels,
-                     rows->weights,
-                     rows->peaks,
-                     rows->sums,
-                     (float)output};
+        inputs in = inputs_of(loss, rows, output);
 
-        if (loss->objective == PGW_SQUARED_ERROR)
-            add_importances_of(PGW_SQUARED_ERROR, in, count, importances);
-        else if (loss->objective == PGW_LOGISTIC)
-            add_importances_of(PGW_LOGISTIC, in, count, importances);
+        if (loss->formula == PGW_SQUARED_PAIRS)
+            add_importances_of(PGW_SQUARED_PAIRS, in, count, importances);
+        else if (loss->formula == PGW_LOGISTIC_PAIRS)
+            add_importances_of(PGW_LOGISTIC_PAIRS, in, count, importances);
+        else if (loss->formula == PGW_SCALED_PAIRS)
+            add_importances_of(PGW_SCALED_PAIRS, in, count, importances);
+        else if (loss->formula == PGW_SOFTMAX_PAIRS)
+            add_importances_of(PGW_SOFTMAX_PAIRS, in, count, importances);
         else
-            add_importances_of(PGW_SOFTPROB, in, count, importances);
+            add_importances_of(PGW_STORED_PAIRS, in, count, importances);
     }
+}
+
+static void store_counts(float max_delta_step, const pgw_rows *rows, float *restrict gradients,
+                         float *restrict hessians)
+{
+    for (size_t i = 0, count = rows->page->rows; i < count; i++) {
+        pgw_derivatives d = derive_count(max_delta_step, rows->labels[i], rows->margins[i]);
+
+        gradients[i] = (float)d.grad;
+        hessians[i] = (float)d.hess;
+    }
+}
+
+static void store_times(pgw_aft aft, const pgw_rows *rows)
+{
+    const pgw_page *page = rows->page;
+    const float *lower = pgw_bounds_or_labels(page->lower_bounds, page->labels);
+    const float *upper = pgw_bounds_or_labels(page->upper_bounds, page->labels);
+
+    for (uint32_t row = 0; row < page->rows; row++) {
+        if (!pgw_is_selected(page->selected, row))
+            continue;
+
+        pgw_derivatives d = pgw_aft_derivatives(aft, lower[row], upper[row], rows->margins[row]);
+
+        rows->gradients[row] = (float)d.grad;
+        rows->hessians[row] = (float)d.hess;
+    }
+}
+
+static void store(const pgw_loss *loss, const pgw_rows *rows)
+{
+    if (loss->objective == PGW_POISSON)
+        store_counts(loss->parameters.max_delta_step, rows, rows->gradients, rows->hessians);
+    else
+        store_times(loss->parameters.aft, rows);
 }
 
 static void normalize(const pgw_rows *rows, uint32_t outputs)
@@ -158,5 +216,5 @@ static void draw(const pgw_rows *rows, uint64_t seed, float share, float thresho
 #define FOR_ISA(prefix, isa) PASTE(prefix, isa)
 
 const pgw_row_kernels FOR_ISA(pgw_rows_, PGW_ISA) = {
-    pairs_of_rows, importances_of_rows, normalize, look_up, add_leaves, draw,
+    pairs_of_rows, importances_of_rows, normalize, look_up, add_leaves, draw, store,
 };

@@ -24,6 +24,7 @@ pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t
         .kind = trainer->kind,
         .labels = true,
         .weights = true,
+        .base_margins = trainer->updating && trainer->round.index == 0,
         .features = trainer->wanted,
         .states = {[PGW_STATE_MARGINS] = trainer->margins, [PGW_STATE_NODES] = trainer->nodes},
         .writes = {[PGW_STATE_MARGINS] = trainer->updating,
@@ -41,6 +42,10 @@ pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin, uint32_t
     trainer->next_copy = 0;
     if (trainer->gathered)
         return PGW_OK;
+    if (pgw_stores_gradients(trainer))
+        pgw_ask_for_gradients(
+            trainer, trainer->updating && !(trainer->device && pgw_gradients_need_host(trainer)),
+            &options);
     trainer->round.passes++;
     flag_features(trainer, feature_begin, trainer->device ? feature_begin : feature_end);
     return pgw_iter_restart(trainer->iter, &options, error);
@@ -71,7 +76,10 @@ static pgw_status advance(pgw_trainer *trainer, pgw_error *error)
             &trainer->window, error));
     PGW_TRY(pgw_training_progress(trainer, error));
     if (trainer->window.count > 0) {
-        PGW_TRY(trainer->window_work(trainer, error));
+        if (trainer->updating && pgw_stores_gradients(trainer) && !trainer->device)
+            PGW_TRY(pgw_make_gradients(trainer, error));
+        if (trainer->window_work)
+            PGW_TRY(trainer->window_work(trainer, error));
     } else {
         trainer->updating = false;
         trainer->routing &= pgw_forgets_nodes(trainer);

@@ -111,6 +111,15 @@ static pgw_status parse_choice(const option *entry, const char *text, unsigned *
                     text);
 }
 
+static pgw_status parse_switch(const option *entry, const char *text, bool *on, pgw_error *error)
+{
+    *on = strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
+    if (*on || strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0)
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s takes true or false, not \"%s\"", entry->name,
+                    text);
+}
+
 static pgw_status parse_letter(const option *entry, const char *text, char *letter,
                                pgw_error *error)
 {
@@ -150,6 +159,8 @@ static pgw_status store(const option *entry, const char *text, void *field, pgw_
     case FLAG:
         *(bool *)field = true;
         break;
+    case SWITCH:
+        return parse_switch(entry, text, field, error);
     case CONSTANT:
         *(unsigned *)field = entry->least;
         break;

@@ -64,6 +64,7 @@ typedef enum option_group {
 
 typedef enum option_type {
     FLAG,     /* bool */
+    SWITCH,   /* bool, which is given as true or false */
     CONSTANT, /* an enum, which is set to `least` */
     CHOICE,   /* an enum: `value` lists the names of 0, 1, ... between bars */
     TEXT,     /* const char * */

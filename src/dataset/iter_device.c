@@ -305,6 +305,10 @@ static pgw_status hand_out(pgw_iter *iter, pgw_error *error)
             .host_blocks = enter_blocks(iter, &at, left, page->device_block_count),
             .sparse = page->sparse,
             .selected = page->selected,
+            .base_margins = page->base_margins,
+            .lower_bounds = page->lower_bounds,
+            .upper_bounds = page->upper_bounds,
+            .groups = page->groups,
         };
         memcpy(pages[window->count].states, page->states, sizeof page->states);
         window->has_excerpts |= left != NULL;

@@ -44,3 +44,6 @@ device_programs += {
   'input': files('test_input.c') + batch_support,
   'refusals': files('test_refusals.c') + batch_support,
 }
+device_programs += {
+  'objectives': files('test_objectives.c', '../boost/fixtures.c') + matrix_source + device_support,
+}

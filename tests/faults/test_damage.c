@@ -97,7 +97,7 @@ static void derive_all(pgw_dataset *dataset)
     ASSERT_OK(pgw_dataset_hit_counts(dataset, &hits, &test_error));
 }
 
-/* Every part but base margins, which training refuses; and two sets of cuts. */
+/* Every part but base margins; and two sets of cuts. */
 static void make_cache(const char *path, double missing)
 {
     table data = table_mixed(ROWS, 9, missing);

@@ -1,0 +1,197 @@
+"""Counts, ranking, survival times, base margins and scale_pos_weight, against XGBoost's."""
+
+import json
+
+import numpy as np
+import pytest
+import xgboost
+from conftest import pagewood, read_lines
+
+GROUPS = 40
+ROUNDS = 3
+
+
+def words_of(parameters):
+    return [word for name, value in parameters.items() for word in (f"--{name}", value)]
+
+
+def trees_of(booster):
+    return json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+
+
+def table(objective):
+    """Each value of a feature has a bin of its own in both programs, so only gradients differ."""
+    random = np.random.default_rng(1)
+    qid = np.repeat(np.arange(GROUPS), random.integers(1, 60, GROUPS))
+    features = random.integers(0, 6, (len(qid), 4)).astype(np.float32)
+    signal = features @ [0.3, -0.2, 0.1, 0] + random.normal(size=len(qid)) / 2
+    columns = {
+        "weight": random.uniform(0.5, 4, GROUPS)[qid],
+        "base_margin": random.normal(size=len(qid)) / 2,
+    }
+    if objective == "survival:aft":
+        time, kind = np.exp(signal / 2), random.integers(0, 4, len(qid))
+        columns["label_lower_bound"] = np.where(kind == 1, 0, time)
+        columns["label_upper_bound"] = np.choose(kind, [time, time, np.inf, 2 * time])
+    elif objective.startswith("rank:"):
+        columns |= {"label": np.clip(np.round(signal), 0, 3), "qid": qid}
+    elif objective == "count:poisson":
+        columns["label"] = random.poisson(np.exp(signal))
+    else:
+        columns["label"] = signal > 1 if objective == "binary:logistic" else signal
+    return features, {name: values.astype(np.float32) for name, values in columns.items()}
+
+
+def write_table(path, features, columns):
+    """Returns the options that name the columns."""
+    header = ",".join([*columns, *"abcd"])
+    cells = np.column_stack([*columns.values(), features])
+    np.savetxt(path, cells, "%.9g", ",", header=header, comments="")
+    return words_of({name: name for name in columns})
+
+
+def matrix_of(features, columns):
+    if "qid" in columns:
+        starts = np.unique(columns["qid"], return_index=True)[1]
+        columns = columns | {"qid": columns["qid"].astype(int), "weight": columns["weight"][starts]}
+    return xgboost.DMatrix(features, **columns)
+
+
+def aft(distribution, scale):
+    return {
+        "objective": "survival:aft",
+        "aft_loss_distribution": distribution,
+        "aft_loss_distribution_scale": scale,
+    }
+
+
+@pytest.mark.parametrize("base_margins", [False, True])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"objective": "reg:squarederror"},
+        {"objective": "binary:logistic", "scale_pos_weight": 3.5},
+        {"objective": "count:poisson"},
+        {"objective": "count:poisson", "max_delta_step": 0.2},
+        aft("normal", 1.2),
+        aft("logistic", 0.7),
+        aft("extreme", 2),
+        {"objective": "rank:ndcg"},
+        {"objective": "rank:ndcg", "lambdarank_num_pair_per_sample": 3, "ndcg_exp_gain": "false"},
+        {"objective": "rank:pairwise"},
+        {"objective": "rank:pairwise", "lambdarank_normalization": "false"},
+        {"objective": "rank:ndcg", "lambdarank_score_normalization": "false"},
+    ],
+    ids=lambda parameters: "-".join(map(str, parameters.values())),
+)
+def test_gradients_grow_xgboosts_trees(train, tmp_path, parameters, base_margins):
+    """A leaf gives away its rows' sum of gradients, and its cover their sum of hessians."""
+    features, columns = table(parameters["objective"])
+    if not base_margins:
+        del columns["base_margin"]
+    path = tmp_path / "table.csv"
+    roles = write_table(path, features, columns)
+    matrix = matrix_of(features, columns)
+    parameters = parameters | {"max_depth": 3}
+    model = train(path, *roles, *words_of(parameters), "--rounds", ROUNDS, "--page-rows", 100)
+    theirs = xgboost.train(parameters, matrix, ROUNDS)
+
+    for own, other in zip(model.trees, trees_of(theirs), strict=True):
+        assert len(own["sum_hessian"]) > 3
+        np.testing.assert_allclose(own["sum_hessian"], other["sum_hessian"], rtol=1e-4)
+    for options in [], ["--margins"]:
+        ours = np.loadtxt(pagewood("predict", model.path, path, *roles, *options).splitlines())
+        loaded = model.booster.predict(matrix, output_margin=bool(options))
+        trained = theirs.predict(matrix, output_margin=bool(options))
+        np.testing.assert_allclose(ours, loaded, rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(ours, trained, rtol=1e-4, atol=1e-4)
+
+    loaded, trained = (
+        json.loads(booster.save_config())["learner"]["objective"]
+        for booster in (model.booster, theirs)
+    )
+    for objective in loaded, trained:  # XGBoost leaves it unset, and means 32
+        if "lambdarank_num_pair_per_sample" not in parameters:
+            objective.get("lambdarank_param", {}).pop("lambdarank_num_pair_per_sample", None)
+    assert loaded == trained
+
+
+@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:pairwise"])
+def test_drawn_pairs_have_xgboosts_mean(train, tmp_path, objective):
+    features, columns = table(objective)
+    path = tmp_path / "table.csv"
+    parameters = {
+        "objective": objective,
+        "lambdarank_pair_method": "mean",
+        "lambdarank_num_pair_per_sample": 500,
+        "max_depth": 1,
+    }
+    model = train(path, *write_table(path, features, columns), *words_of(parameters), "--rounds", 1)
+    theirs = trees_of(xgboost.train(parameters, matrix_of(features, columns), 1))
+    for key in "sum_hessian", "split_conditions":
+        np.testing.assert_allclose(model.trees[0][key], theirs[0][key], rtol=0.02)
+
+
+def read_ranking(path):
+    lines = [line.split("#")[0].split() for line in read_lines(path)]
+    features = np.full((len(lines), 47), np.nan, np.float32)
+    features[:, 1:] = [[entry.split(":")[1] for entry in line[2:]] for line in lines]
+    labels, qids = np.array([[line[0], line[1].removeprefix("qid:")] for line in lines], int).T
+    return xgboost.DMatrix(features, labels, qid=qids)
+
+
+def score(booster, matrix, metric):
+    booster.set_param("eval_metric", metric)
+    return float(booster.eval(matrix).split(":")[-1])
+
+
+@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:pairwise"])
+def test_mq2008(train, real_file, objective):
+    training, test = (real_file(f"mq2008_fold1_{part}.txt.gz") for part in ("train", "test"))
+    parameters = {"objective": objective, "eta": 0.1, "max_depth": 4}
+    model = train(training, *words_of(parameters), "--rounds", 50)
+    theirs = xgboost.train(parameters, read_ranking(training), 50)
+    matrix = read_ranking(test)
+    ours = np.loadtxt(pagewood("predict", model.path, test).splitlines())
+    np.testing.assert_allclose(ours, model.booster.predict(matrix), rtol=1e-5, atol=1e-6)
+
+    scores = [score(booster, matrix, "ndcg@10") for booster in (model.booster, theirs)]
+    print(f"{objective}: ndcg@10 {scores[0]:.4f}, XGBoost {scores[1]:.4f}")
+    assert scores[0] == pytest.approx(scores[1], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "base_score"),
+    [("normal", 0.5), ("logistic", 0.5), ("extreme", 100), ("extreme", 0.5)],
+)
+def test_veterans(train, real_file, tmp_path, distribution, base_score):
+    """Row r is scored by the model of fold r % 5."""
+    header, *lines = read_lines(real_file("veterans_lung_cancer.csv.gz"))
+    cells = np.loadtxt(lines, delimiter=",", dtype=np.float32)
+    parameters = aft(distribution, 1.2) | {"eta": 0.1, "max_depth": 2, "base_score": base_score}
+    bounds = ["--label-lower-bound", 0, "--label-upper-bound", 1]
+    path = tmp_path / "fold.csv"
+    scores = np.zeros(2)
+    # From 0.5 every time is far out in that tail, where XGBoost loses some hessians.
+    alike = (distribution, base_score) != ("extreme", 0.5)
+
+    def matrix(rows):
+        return xgboost.DMatrix(
+            rows[:, 2:], label_lower_bound=rows[:, 0], label_upper_bound=rows[:, 1]
+        )
+
+    for fold in range(5):
+        held = np.arange(len(lines)) % 5 == fold
+        path.write_text(header + "".join(np.array(lines)[~held]))
+        model = train(path, *bounds, *words_of(parameters), "--rounds", 40)
+        model.assert_agrees(path, cells[~held, 2:])
+        training = matrix(cells[~held])
+        theirs = xgboost.train(parameters, training, 40)
+        if alike:
+            np.testing.assert_allclose(
+                model.booster.predict(training), theirs.predict(training), rtol=1e-4
+            )
+        for i, booster in enumerate((model.booster, theirs)):
+            scores[i] += score(booster, matrix(cells[held]), "aft-nloglik") * held.mean()
+    print(f"{distribution} from {base_score}: aft-nloglik {scores[0]:.4f}, XGBoost {scores[1]:.4f}")
+    assert scores[0] == pytest.approx(scores[1], rel=0.02) if alike else scores[0] < scores[1]

@@ -234,16 +234,14 @@ START_TEST(the_feature_weights_of_the_dataset_are_the_default)
     pgw_dataset_close(weighted);
 }
 
-START_TEST(several_targets_and_base_margins_are_refused)
+START_TEST(several_targets_are_refused)
 {
-    const char *name = _i ? "label" : "base_margin";
-    pgw_field field = {name, &(float){1}, ROWS, 1 + _i, .strides = (int64_t[]){0, 0}};
+    pgw_field field = {"label", &(float){1}, ROWS, 2, .strides = (int64_t[]){0, 0}};
     pgw_dataset *dataset = with_field(field, ROWS);
     pgw_model *model;
 
     ASSERT_FAILS(pgw_train(dataset, &options, &model, &test_error), PGW_ERR_INPUT,
-                 "pgw_dataset_drop");
-    ck_assert_ptr_nonnull(strstr(test_error.message, name));
+                 "the training set has several targets");
     options.valid = dataset;
     ASSERT_FAILS(pgw_train(base.dataset, &options, &model, &test_error), PGW_ERR_INPUT,
                  "the validation set has");
@@ -261,5 +259,5 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, bins_that_a_threshold_divides_are_refused);
     tcase_add_test(tests, training_makes_the_pages_that_it_needs);
     tcase_add_test(tests, the_feature_weights_of_the_dataset_are_the_default);
-    tcase_add_loop_test(tests, several_targets_and_base_margins_are_refused, 0, 2);
+    tcase_add_test(tests, several_targets_are_refused);
 }

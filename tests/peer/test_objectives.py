@@ -1,14 +1,23 @@
 """Counts, ranking, survival times, base margins and scale_pos_weight, against XGBoost's."""
 
 import json
+import re
+import subprocess
 
 import numpy as np
 import pytest
 import xgboost
-from conftest import pagewood, read_lines
+from conftest import PAGEWOOD, pagewood, read_lines
 
 GROUPS = 40
 ROUNDS = 3
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On tables this small, XGBoost's threads only spin."""
+    with xgboost.config_context(nthread=1):
+        yield
 
 
 def words_of(parameters):
@@ -130,6 +139,23 @@ def test_drawn_pairs_have_xgboosts_mean(train, tmp_path, objective):
     theirs = trees_of(xgboost.train(parameters, matrix_of(features, columns), 1))
     for key in "sum_hessian", "split_conditions":
         np.testing.assert_allclose(model.trees[0][key], theirs[0][key], rtol=0.02)
+
+
+def test_base_margins_in_files(train, tmp_path):
+    features, columns = table("count:poisson")
+    path = tmp_path / "table.csv"
+    roles = write_table(path, features, columns)
+    model = train(path, *roles, "--objective", "count:poisson")
+
+    def complaint(*options):
+        words = [PAGEWOOD, "predict", model.path, path, *options]
+        return subprocess.run(words, capture_output=True, text=True).stderr
+
+    assert "trained with base margins" in complaint()
+    assert complaint(*roles) == ""
+    columns["base_margin"][5] = np.nan
+    write_table(path, features, columns)
+    assert re.search("line 7.*cannot be a base margin", complaint(*roles))
 
 
 def read_ranking(path):

@@ -17,7 +17,8 @@ extern "C" {
 typedef struct pgw_view_options {
     /*
      * The range and the mask count the rows of the dataset that is given, be it a view. Neither may
-     * split a query group.
+     * split a query group. With several ranks, the range counts the rows of all, and the mask this
+     * rank's.
      */
     uint64_t row_begin;
     uint64_t row_end;    /* exclusive; 0: the end of the dataset */

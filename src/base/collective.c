@@ -103,6 +103,12 @@ static pgw_status share_failure(pgw_peers *self, uint32_t from, const pgw_error 
         pgw_error_set(&shared, own->status, "%s", own->message);
     PGW_TRY(spread(self, from, &shared, sizeof shared));
     shared.message[sizeof shared.message - 1] = '\0';
+
+    int64_t unanimous = own && strcmp(own->message, shared.message) == 0;
+
+    PGW_TRY(reduce(self, &unanimous, 1, PGW_REDUCE_MIN));
+    if (unanimous)
+        return pgw_error_copy(&self->failure, &shared);
     return PGW_FAIL(&self->failure, shared.status, "rank %u: %s", from, shared.message);
 }
 

@@ -3,6 +3,7 @@
  * that cross pages, and new types, change every page: then the amended dataset becomes the source
  * of a build.
  */
+#include "dataset/share.h"
 #include "dataset/view.h"
 #include "dataset/writer.h"
 
@@ -77,6 +78,7 @@ pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_
 {
     *writer = NULL;
     PGW_TRY(pgw_refuse_view(dataset, "be amended", error));
+    PGW_TRY(pgw_refuse_share(dataset, "be amended", error));
     PGW_TRY(pgw_writer_create(dataset->info.engine, writer, error));
     (*writer)->amended = pgw_dataset_retain(dataset);
 
@@ -301,8 +303,7 @@ pgw_status pgw_end_amendment(pgw_writer *self, pgw_error *error)
 
     if (retyped || self->cutter.group_is_split)
         return rebuild(self, retyped, error);
-    if (self->cutter.qids_fall)
-        PGW_TRY(pgw_check_groups(dataset, error));
+    PGW_TRY(pgw_check_groups(dataset, pgw_cutter_qids(&self->cutter), error));
     for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++)
         if (self->cutter.facts[pgw_field_of(part)].width)
             PGW_TRY(pgw_change_put(&self->change, dataset, part, error));

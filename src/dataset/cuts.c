@@ -3,6 +3,7 @@
 
 #include "dataset/device_encoder.h"
 #include "dataset/device_sketch.h"
+#include "dataset/share.h"
 
 #include <float.h>
 #include <math.h>
@@ -49,8 +50,7 @@ static pgw_status sketch_window(void *context, const pgw_window *window, pgw_err
 
     self->window = window;
     PGW_TRY(pgw_for_each(self->engine, window->count, transpose_page, self, error));
-    pgw_sketch_add(self->sketch, window, self->columns);
-    return PGW_OK;
+    return pgw_sketch_add(self->sketch, window, self->columns, error);
 }
 
 static pgw_status pass_on_host(sketching *self, const pgw_feed *feed, uint32_t pages_max,
@@ -92,7 +92,7 @@ static pgw_sketch_input sketch_input(const pgw_dataset *dataset, const pgw_feed 
         feed->loading_bytes + feed->page_bytes * 9 / 8 + info->features * sizeof(uint32_t);
 
     return (pgw_sketch_input){.schema = dataset->schema,
-                              .entries = dataset->table->entries,
+                              .entries = info->all_feature_entries,
                               .max_bin = max_bin,
                               .weighted = info->has_weights,
                               .weight_max = info->weight_max,
@@ -240,6 +240,7 @@ pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table, pgw_erro
 pgw_status pgw_make_cuts(pgw_dataset *dataset, const pgw_feed *feed, uint32_t max_bin,
                          pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_share(dataset, "have its cuts made by one of them", error));
     PGW_TRY(pgw_dataset_begin_bins(dataset, error));
     PGW_TRY(sketch_cuts(dataset, feed, sketch_input(dataset, feed, max_bin), error));
     PGW_TRY(pgw_plan_pages(dataset, dataset->table, error));

@@ -34,6 +34,7 @@ struct pgw_cutter {
     pgw_set_facts facts[PGW_FIELDS]; /* a width of 0 for a field that the batches lack */
     uint64_t base_row;
     uint64_t pages;
+    uint64_t first_qid;
     uint64_t last_qid;
     bool qids_fall;
     bool group_is_split; /* by a page of `paging` */
@@ -67,6 +68,11 @@ static inline uint32_t pgw_field_of(pgw_part part)
 static inline pgw_sparse pgw_cutter_values(const pgw_cutter *page)
 {
     return (pgw_sparse){page->width, page->csr ? page->offsets : NULL, page->indices, page->values};
+}
+
+static inline pgw_qid_run pgw_cutter_qids(const pgw_cutter *cutter)
+{
+    return (pgw_qid_run){cutter->first_qid, cutter->last_qid, cutter->qids_fall};
 }
 
 /* The size of the page as a SparsePage. */

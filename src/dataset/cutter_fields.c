@@ -126,6 +126,7 @@ static pgw_status add_groups(pgw_cutter *self, const uint64_t *qids, uint32_t co
                          what, error));
         PGW_TRY(pgw_grow(self->engine, &self->group_offsets, self->group_count + 2,
                          sizeof(uint32_t), what, error));
+        self->first_qid = *groups > 0 ? self->first_qid : qids[i];
         self->group_is_split |= goes_on;
         self->qids_fall |= *groups > 0 && qids[i] < self->last_qid;
         self->group_offsets[self->group_count] = self->rows + i;

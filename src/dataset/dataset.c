@@ -13,6 +13,7 @@ static void release_table(pgw_table *table)
         return;
     pgw_free(table->base_rows);
     pgw_free(table->entries);
+    pgw_free(table->totals.entries);
     pgw_places_clear(&table->places);
     pgw_free(table);
 }
@@ -231,6 +232,22 @@ static void describe_fields(pgw_dataset *dataset)
     info->feature_weights = dataset->feature_weights;
 }
 
+static void describe_totals(pgw_dataset *dataset)
+{
+    pgw_info *info = &dataset->info;
+    pgw_totals totals = dataset->table->totals;
+
+    if (!totals.entries)
+        totals = (pgw_totals){{0, info->rows}, {0, info->groups}, dataset->table->entries};
+    info->all_rows = totals.rows.all;
+    info->rows_before = info->rank_base_row = totals.rows.before;
+    info->all_groups = dataset->sets[PGW_PART_QID] ? totals.groups.all : 0;
+    info->all_feature_entries = totals.entries;
+    info->all_entries = 0;
+    for (uint32_t feature = 0; feature < info->features; feature++)
+        info->all_entries += totals.entries[feature];
+}
+
 void pgw_dataset_describe(pgw_dataset *dataset)
 {
     const pgw_table *table = dataset->table;
@@ -249,11 +266,8 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     for (uint64_t page = 0; page < table->pages; page++)
         info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(table, page));
     describe_fields(dataset);
+    describe_totals(dataset);
     pgw_view_describe(dataset);
-    info->all_rows = info->rows;
-    info->all_groups = info->groups;
-    info->all_entries = info->entries;
-    info->all_feature_entries = info->feature_entries;
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         measure_kind(dataset, kind);
     if (!dataset->bins)

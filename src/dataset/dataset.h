@@ -17,6 +17,23 @@
 /* Ends a message about damage to a part that follows cuts. */
 #define PGW_REMEDY "`pagewood verify --repair` can rebuild that from sound raw pages"
 
+/* Where a table stands among those of several ranks; see share.h. All zero for a lone process. */
+typedef struct pgw_rank_share {
+    uint64_t build;       /* random, and the same in all */
+    uint64_t first_group; /* is added to stored qids, which were numbered from 0 if given by size */
+    uint32_t rank;
+    uint32_t ranks;
+} pgw_rank_share;
+
+static_assert(sizeof(pgw_rank_share) == 24, "part of the file format");
+
+/* Of all ranks' shares. */
+typedef struct pgw_totals {
+    pgw_running_sum rows;
+    pgw_running_sum groups;
+    uint64_t *entries; /* for each feature; NULL until the ranks have counted */
+} pgw_totals;
+
 /* The rows, and how they are cut into pages. */
 typedef struct pgw_table {
     atomic_uint references;
@@ -29,6 +46,8 @@ typedef struct pgw_table {
     uint64_t *base_rows; /* pages + 1 */
     uint64_t *entries;   /* for each feature */
     pgw_places places;   /* of rows that this process read from files; not stored */
+    pgw_rank_share share;
+    pgw_totals totals; /* not stored */
 } pgw_table;
 
 /* Cuts, and the plans of the pages that are binned by them. */
@@ -194,8 +213,15 @@ PGW_CHECKED pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest
 /* Reads the cache's manifest as it is now. False unless that works, and it is of the same build. */
 bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest);
 
-/* groups.c. Refuses a qid that comes back after others. */
-PGW_CHECKED pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_error *error);
+/* What a build has seen of its qids. */
+typedef struct pgw_qid_run {
+    uint64_t first;
+    uint64_t last;
+    bool fall;
+} pgw_qid_run;
+
+/* groups.c. Refuses a qid that comes back after others, or that two ranks have. Collective. */
+PGW_CHECKED pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_qid_run qids, pgw_error *error);
 
 /* iter.c. Takes the windows of one pass, in order. */
 typedef pgw_status pgw_window_sink(void *context, const pgw_window *window, pgw_error *error);

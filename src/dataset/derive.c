@@ -216,10 +216,10 @@ static pgw_status make_bins(pgw_change *change, pgw_dataset *dataset, uint32_t m
     return PGW_OK;
 }
 
-static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
+/* Leaves the dataset without bins if the cache has none of `max_bin`. */
+static pgw_status load_published(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
 {
     pgw_manifest manifest;
-    pgw_change change;
 
     pgw_dataset_end_bins(dataset);
     while (pgw_dataset_reread(dataset, &manifest) &&
@@ -231,6 +231,22 @@ static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error
             return status;
         pgw_dataset_end_bins(dataset);
     }
+    return PGW_OK;
+}
+
+static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    pgw_change change;
+    uint32_t lacking;
+
+    PGW_TRY(pgw_ranks_compare(engine, &max_bin, sizeof max_bin, "max_bin", error));
+    PGW_TRY(load_published(dataset, max_bin, error));
+    /* The sketch needs all ranks, if one needs the sketch. */
+    PGW_TRY(pgw_ranks_first(engine, !dataset->bins, &lacking, "finding cuts", error));
+    if (lacking == pgw_rank_count(engine))
+        return PGW_OK;
+    pgw_dataset_end_bins(dataset);
     if (!dataset->sets[PGW_PART_SPARSE])
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cuts of max_bin %u need the raw pages, which were dropped or never kept",
@@ -257,6 +273,12 @@ pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset
     }
     if (dataset->base)
         return pgw_view_rebin(dataset, max_bin, rebinned, error);
-    PGW_TRY(pgw_dataset_copy(dataset, rebinned, error));
-    return pgw_dataset_settle(rebinned, rebin(*rebinned, max_bin, error));
+    pgw_ranks_begin(dataset->info.engine);
+
+    pgw_status status = pgw_dataset_copy(dataset, rebinned, error);
+
+    if (status == PGW_OK)
+        status = rebin(*rebinned, max_bin, error);
+    return pgw_dataset_settle(rebinned,
+                              pgw_ranks_end(dataset->info.engine, status, "making cuts", error));
 }

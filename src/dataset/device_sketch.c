@@ -3,6 +3,7 @@
 
 #include "device/tally.h"
 #include "pager/tier.h"
+#include "sketch/merge.h"
 
 #define PREVIEW_ROWS (1U << 18)
 #define STAGED_TALLIES 2048
@@ -174,12 +175,10 @@ pgw_status pgw_device_sketch_begin_pass(pgw_device_sketch *self, pgw_sketch_grou
     return for_each_counter(self, put_route, error);
 }
 
-static pgw_status shape(pgw_device_sketch *self, pgw_counter *counter, pgw_tally_extents at,
-                        pgw_error *error)
+static pgw_status get_preview(pgw_device_sketch *self, pgw_counter *counter, pgw_tally_extents at,
+                              pgw_error *error)
 {
-    PGW_TRY(get(self, at.route, counter->route, PGW_PREFIXES * sizeof(uint32_t), error));
-    pgw_counter_shape(counter);
-    return put_route(self, counter, at, error);
+    return get(self, at.route, counter->route, PGW_PREFIXES * sizeof(uint32_t), error);
 }
 
 static pgw_status preview(pgw_device_sketch *self, const pgw_window *window, pgw_error *error)
@@ -188,7 +187,9 @@ static pgw_status preview(pgw_device_sketch *self, const pgw_window *window, pgw
         PGW_TRY(pgw_cuda_tally.add(&self->pass, window->pages[i], error));
         rows += window->pages[i]->rows;
     }
-    return for_each_counter(self, shape, error);
+    PGW_TRY(for_each_counter(self, get_preview, error));
+    PGW_TRY(pgw_shape_group(self->engine, self->group, error));
+    return for_each_counter(self, put_route, error);
 }
 
 pgw_status pgw_device_sketch_add(void *sketch, const pgw_window *window, pgw_error *error)

@@ -12,6 +12,17 @@ static pgw_status move_origin(pgw_archive *file, pgw_table *table)
     return PGW_MOVE(file, table->source_fingerprint);
 }
 
+/* Only the table of a share has this, at its end. */
+static pgw_status move_share(pgw_archive *file, pgw_rank_share *share)
+{
+    if (file->writing ? share->ranks == 0 : file->unread != sizeof *share)
+        return PGW_OK;
+    PGW_TRY(PGW_MOVE(file, *share));
+    return pgw_expect(
+        file, share->ranks > 1 && share->ranks <= PGW_RANKS_MAX && share->rank < share->ranks,
+        "its rank makes no sense");
+}
+
 static pgw_status move_table(pgw_archive *file, pgw_table *table)
 {
     PGW_TRY(move_origin(file, table));
@@ -19,7 +30,7 @@ static pgw_status move_table(pgw_archive *file, pgw_table *table)
     PGW_TRY(PGW_MOVE(file, table->features));
     PGW_TRY(PGW_MOVE(file, table->page_rows));
     PGW_TRY(pgw_expect(file,
-                       table->pages > 0 && table->pages <= PGW_ROWS_MAX && table->features > 0 &&
+                       table->pages <= PGW_ROWS_MAX && table->features > 0 &&
                            table->features <= PGW_FEATURES_MAX &&
                            table->page_rows <= PGW_PAGE_ROWS_MAX,
                        "its totals make no sense"));
@@ -33,7 +44,8 @@ static pgw_status move_table(pgw_archive *file, pgw_table *table)
         sound &= table->base_rows[page + 1] - table->base_rows[page] - 1 < PGW_PAGE_ROWS_MAX;
     for (uint32_t feature = 0; feature < table->features; feature++)
         sound &= table->entries[feature] <= rows;
-    return pgw_expect(file, sound, "its rows make no sense");
+    PGW_TRY(move_share(file, &table->share));
+    return pgw_expect(file, sound && (rows > 0 || table->share.ranks), "its rows make no sense");
 }
 
 /* Whether `feature` can follow `previous`, which is NULL at first, in a list by rising feature. */
@@ -207,13 +219,16 @@ static bool facts_are_sound(const pgw_page_set *set)
     if (set->part == PGW_PART_WEIGHT)
         return facts->width == 1 && facts->least >= 0 && isfinite(facts->most);
     if (set->part == PGW_PART_QID)
-        return facts->groups > 0 && facts->groups <= set->table->base_rows[set->table->pages];
+        return (facts->groups > 0 || set->table->pages == 0) &&
+               facts->groups <= set->table->base_rows[set->table->pages];
     return facts->width == (set->part > PGW_PART_LABEL);
 }
 
 static pgw_status move_blocks(pgw_archive *file, pgw_store *store, uint64_t pages)
 {
-    PGW_TRY(pgw_expect(file, store->blocks_per_page > 0 && pages > 0, "it has no blocks"));
+    PGW_TRY(pgw_expect(file, store->blocks_per_page > 0, "it has no blocks"));
+    if (pages == 0)
+        return PGW_OK;
     PGW_TRY(pgw_expect_room(file, pages, store->blocks_per_page * sizeof(pgw_block)));
     file->built_bytes += pages * store->blocks_per_page * sizeof(pgw_slot);
     if (!file->writing)

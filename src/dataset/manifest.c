@@ -179,7 +179,7 @@ pgw_status pgw_manifest_read(const pgw_directory *directory, pgw_manifest *manif
     pgw_archive file;
 
     manifest->generation = manifest->count = 0;
-    if (!pgw_is_cache(directory->path))
+    if (!pgw_has_cache_files(directory->path))
         return PGW_FAIL(error, PGW_ERR_FOREIGN, "%s is not a Pagewood cache", directory->path);
     PGW_TRY(pgw_archive_open(&file, directory, PGW_MANIFEST_NAME, false, error));
     return pgw_archive_close(&file, read_file(&file, manifest));

@@ -7,3 +7,4 @@ engine_sources += files('amend.c', 'archive.c', 'categories.c', 'change.c', 'cut
   'cutter_device.c', 'held.c', 'repair.c', 'replay.c', 'stage.c', 'verify.c',
   'view.c', 'view_rows.c', 'view_schema.c',
   'writer.c', 'writer_input.c', 'writer_pages.c')
+engine_sources += files('share.c', 'writer_ranks.c')

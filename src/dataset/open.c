@@ -1,5 +1,5 @@
 /* Opening a cache. */
-#include "dataset/dataset.h"
+#include "dataset/share.h"
 
 /*
  * Loads the listed parts of `max_bin` (0: those that follow no cuts) that a dataset opens with.
@@ -63,19 +63,22 @@ static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *man
                        pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
+    pgw_path own;
 
-    PGW_TRY(pgw_directory_open(engine, path, &dataset->table->directory, error));
+    PGW_TRY(pgw_share_find(engine, path, &own, error));
+    PGW_TRY(pgw_directory_open(engine, own.text, &dataset->table->directory, error));
     PGW_TRY(pgw_manifest_read(&dataset->table->directory, manifest, error));
     PGW_TRY(pgw_require_listed(engine, manifest, error));
     PGW_TRY(load_parts(dataset, manifest, 0, error));
+    PGW_TRY(pgw_share_check(dataset, path, error));
 
     const pgw_listing *cuts = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
 
     return cuts ? load_parts(dataset, manifest, cuts->max_bin, error) : PGW_OK;
 }
 
-pgw_status pgw_dataset_open(pgw_engine *engine, const char *path, pgw_dataset **dataset,
-                            pgw_error *error)
+pgw_status pgw_share_open(pgw_engine *engine, const char *path, pgw_dataset **dataset,
+                          pgw_error *error)
 {
     *dataset = NULL;
     if (!path)
@@ -93,6 +96,18 @@ pgw_status pgw_dataset_open(pgw_engine *engine, const char *path, pgw_dataset **
         if (!replaced)
             return status;
     }
+}
+
+pgw_status pgw_dataset_open(pgw_engine *engine, const char *path, pgw_dataset **dataset,
+                            pgw_error *error)
+{
+    pgw_ranks_begin(engine);
+
+    pgw_status status = pgw_share_open(engine, path, dataset, error);
+
+    if (status == PGW_OK)
+        status = pgw_share_join(*dataset, error);
+    return pgw_dataset_settle(dataset, pgw_ranks_end(engine, status, "opening a cache", error));
 }
 
 bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest)

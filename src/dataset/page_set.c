@@ -34,7 +34,7 @@ static bool admit_floats(const pgw_page_set *set, float *values, uint32_t size, 
     return true;
 }
 
-static bool admit_groups(const uint8_t *bytes, uint32_t size, uint32_t rows)
+static bool admit_groups(const pgw_page_set *set, uint8_t *bytes, uint32_t size, uint32_t rows)
 {
     if (size < pgw_groups_bytes(1) || size != pgw_groups_bytes(*(const uint32_t *)bytes))
         return false;
@@ -42,8 +42,10 @@ static bool admit_groups(const uint8_t *bytes, uint32_t size, uint32_t rows)
     pgw_groups groups = pgw_groups_view_at(bytes, bytes);
     bool sound = groups.offsets[0] == 0 && groups.offsets[groups.count] == rows;
 
-    for (uint32_t i = 0; i < groups.count; i++)
+    for (uint32_t i = 0; i < groups.count; i++) {
         sound &= groups.offsets[i] < groups.offsets[i + 1];
+        ((uint64_t *)groups.ids)[i] += set->table->share.first_group;
+    }
     return sound;
 }
 
@@ -57,7 +59,7 @@ static bool admit(void *context, uint64_t page, uint32_t block, uint8_t *bytes, 
     if (pgw_part_is_binned(set->part))
         return pgw_layout_of(set->store->kind)->is_sound(set->binning, block, bytes, size, rows);
     if (set->part == PGW_PART_QID)
-        return admit_groups(bytes, size, rows);
+        return admit_groups(set, bytes, size, rows);
     return admit_floats(set, (float *)bytes, size, rows);
 }
 

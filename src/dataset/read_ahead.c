@@ -48,6 +48,8 @@ void pgw_read_ahead(pgw_iter *iter, uint64_t bytes_max)
 
 void pgw_stop_reading_ahead(pgw_iter *iter)
 {
+    if (iter->dataset->info.selected_pages == 0)
+        return;
     /* That includes a window that failed, and the page at which memory ran out. */
     for (uint64_t position = MIN(iter->next, iter->unread); position <= iter->ahead; position++)
         for (uint32_t part = 0; part < PGW_PINS; part++)

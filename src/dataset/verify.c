@@ -4,6 +4,8 @@
  */
 #include "dataset/verify.h"
 
+#include "dataset/share.h"
+
 #include "dataset/binning.h"
 
 #include <inttypes.h>
@@ -276,12 +278,19 @@ pgw_status pgw_cache_verify_sized(pgw_engine *engine, const char *path,
 {
     pgw_verify_options given;
     pgw_directory directory;
+    pgw_path own;
 
     PGW_TRY(pgw_refuse_inherited(engine, error));
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     if (!path)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "verifying a cache needs its path");
-    PGW_TRY(pgw_directory_open(engine, path, &directory, error));
+    PGW_TRY(pgw_share_find(engine, path, &own, error));
+    if (!pgw_share_is_own(engine, path, &own))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s is a cache of %s: verify it with the ranks that built it, or name one "
+                        "rank's directory in it",
+                        path, pgw_rank_count(engine) > 1 ? "other ranks" : "several ranks");
+    PGW_TRY(pgw_directory_open(engine, own.text, &directory, error));
     return verify(&directory, &given, error);
 }
 

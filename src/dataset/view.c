@@ -27,12 +27,12 @@ static pgw_status check_draw(const pgw_view_options *options, pgw_error *error)
 static pgw_status check_rows(const pgw_info *info, const pgw_view_options *options,
                              pgw_error *error)
 {
-    if (options->row_end > info->rows || options->row_begin >= info->rows)
+    if (options->row_end > info->all_rows || options->row_begin >= info->all_rows)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the range of rows %s at %" PRIu64 ", but there are only %" PRIu64 " rows",
-                        options->row_end > info->rows ? "ends" : "begins",
-                        options->row_end > info->rows ? options->row_end : options->row_begin,
-                        info->rows);
+                        options->row_end > info->all_rows ? "ends" : "begins",
+                        options->row_end > info->all_rows ? options->row_end : options->row_begin,
+                        info->all_rows);
     if (options->row_begin >= options->row_end)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the range of rows from %" PRIu64 " to %" PRIu64 " is empty",
@@ -78,22 +78,52 @@ static pgw_status make_view(pgw_dataset *base, pgw_row_choice *choice, const boo
     return pgw_dataset_settle(view, keep_features(*view, features, error));
 }
 
-pgw_status pgw_dataset_view_sized(pgw_dataset *dataset, const pgw_view_options *options,
-                                  size_t size, pgw_dataset **view, pgw_error *error)
+/* Gives whether any rows may be left out. A rank without rows needs no mask to have one. */
+static pgw_status agree_on_options(const pgw_info *info, const pgw_view_options *options,
+                                   bool *chooses, pgw_error *error)
+{
+    uint64_t choices[] = {options->row_begin,
+                          options->row_end,
+                          options->seed,
+                          options->folds,
+                          options->fold,
+                          options->complement,
+                          pgw_hash(&options->share, sizeof options->share, 0),
+                          pgw_hash(options->features, options->features ? info->features : 0, 0)};
+    uint32_t masking;
+
+    PGW_TRY(pgw_ranks_compare(info->engine, choices, sizeof choices, "their options for a view",
+                              error));
+    PGW_TRY(pgw_ranks_first(info->engine, options->mask, &masking, "making a view", error));
+    *chooses = options->row_end - options->row_begin < info->all_rows ||
+               masking < pgw_rank_count(info->engine) || options->folds || options->share != 0;
+    return PGW_OK;
+}
+
+/* How many of this rank's rows come before a row of all ranks. */
+static uint64_t own_rows_before(const pgw_info *info, uint64_t row)
+{
+    return MIN(row - MIN(row, info->rows_before), info->rows);
+}
+
+static pgw_status choose_view(pgw_dataset *dataset, const pgw_view_options *options, size_t size,
+                              pgw_dataset **view, pgw_error *error)
 {
     const pgw_info *info = &dataset->info;
     pgw_row_choice *fresh = NULL;
     pgw_view_options given;
+    bool chooses;
 
-    *view = NULL;
     PGW_TRY(pgw_refuse_inherited(info->engine, error));
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
-    given.row_end = given.row_end ? given.row_end : info->rows;
+    given.row_end = given.row_end ? given.row_end : info->all_rows;
     PGW_TRY(check_rows(info, &given, error));
     if (given.features)
         PGW_TRY(check_features(info, given.features, error));
-    if (given.row_end - given.row_begin < info->rows || given.mask || given.folds ||
-        given.share != 0)
+    PGW_TRY(agree_on_options(info, &given, &chooses, error));
+    given.row_begin = own_rows_before(info, given.row_begin);
+    given.row_end = own_rows_before(info, given.row_end);
+    if (chooses)
         PGW_TRY(pgw_choose_rows(dataset, &given, &fresh, error));
 
     pgw_status status =
@@ -102,6 +132,19 @@ pgw_status pgw_dataset_view_sized(pgw_dataset *dataset, const pgw_view_options *
 
     pgw_row_choice_release(fresh);
     return status;
+}
+
+pgw_status pgw_dataset_view_sized(pgw_dataset *dataset, const pgw_view_options *options,
+                                  size_t size, pgw_dataset **view, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+
+    *view = NULL;
+    pgw_ranks_begin(engine);
+
+    pgw_status status = choose_view(dataset, options, size, view, error);
+
+    return pgw_dataset_settle(view, pgw_ranks_end(engine, status, "making a view", error));
 }
 
 void pgw_view_describe(pgw_dataset *view)
@@ -117,6 +160,9 @@ void pgw_view_describe(pgw_dataset *view)
     info->rows = choice->rows;
     info->selected_pages = choice->pages;
     info->groups = choice->groups;
+    info->all_rows = choice->all_rows.all;
+    info->rows_before = choice->all_rows.before;
+    info->all_groups = choice->all_groups.all;
     if (info->has_labels) {
         info->label_min = choice->label_min;
         info->label_max = choice->label_max;

@@ -25,12 +25,15 @@ typedef struct pgw_row_choice {
 
     uint64_t rows;
     uint64_t groups;
+    pgw_running_sum all_rows; /* over the ranks, as are the rest */
+    pgw_running_sum all_groups;
     float label_min;
     float label_max;
     float weight_max;
 } pgw_row_choice;
 
-/* view_rows.c. The options are sound, and their range is within the dataset and has an end. */
+/* view_rows.c. Collective. The options are sound. Their range is of this rank's rows, and may be
+ * empty. */
 PGW_CHECKED pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options,
                                        pgw_row_choice **choice, pgw_error *error);
 void pgw_row_choice_release(pgw_row_choice *choice);

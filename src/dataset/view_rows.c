@@ -72,19 +72,19 @@ static void mark_range_and_mask(chooser *self, const pgw_page *page)
 static pgw_status draw_groups(chooser *self, const pgw_page *page, pgw_error *error)
 {
     const pgw_groups *groups = &page->groups;
+    uint64_t first = self->dataset->info.rank_base_row + page->base_row;
 
     for (uint32_t group = 0; group < groups->count; group++) {
         uint8_t *marks = self->marks + groups->offsets[group];
         uint32_t rows = groups->offsets[group + 1] - groups->offsets[group];
 
         if (memchr(marks, !*marks, rows))
-            return PGW_FAIL(error, PGW_ERR_INPUT,
-                            "the %s splits the query group with qid %" PRId64
-                            ", which has the table's rows %" PRIu64 ":%" PRIu64
-                            "; a view takes groups whole",
-                            self->options->mask ? "mask" : "range of rows",
-                            (int64_t)groups->ids[group], page->base_row + groups->offsets[group],
-                            page->base_row + groups->offsets[group + 1]);
+            return PGW_FAIL(
+                error, PGW_ERR_INPUT,
+                "the %s splits the query group with qid %" PRId64
+                ", which has the table's rows %" PRIu64 ":%" PRIu64 "; a view takes groups whole",
+                self->options->mask ? "mask" : "range of rows", (int64_t)groups->ids[group],
+                first + groups->offsets[group], first + groups->offsets[group + 1]);
         if (!is_drawn(self, groups->ids[group]))
             memset(marks, 0, rows);
         self->choice->groups += *marks;
@@ -94,8 +94,10 @@ static pgw_status draw_groups(chooser *self, const pgw_page *page, pgw_error *er
 
 static void draw_rows(chooser *self, const pgw_page *page)
 {
+    uint64_t first = self->dataset->info.rank_base_row + page->base_row;
+
     for (uint32_t row = 0; self->span < UINT64_MAX && row < page->rows; row++)
-        self->marks[row] &= is_drawn(self, page->base_row + row);
+        self->marks[row] &= is_drawn(self, first + row);
 }
 
 /* Takes the marked rows into the choice's ranges, and returns how many they are. */
@@ -230,7 +232,15 @@ static pgw_status refuse_empty(const chooser *self, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the view would have no rows: its mask keeps none");
     return PGW_FAIL(error, PGW_ERR_INPUT, "the view would have no rows: %s of the %s falls in %s",
                     options->complement ? "every one" : "none",
-                    self->dataset->info.groups ? "query groups" : "rows", side);
+                    self->dataset->info.all_groups ? "query groups" : "rows", side);
+}
+
+static pgw_status add_up(pgw_engine *engine, pgw_row_choice *choice, pgw_error *error)
+{
+    PGW_TRY(pgw_ranks_add_up(engine, choice->rows, &choice->all_rows, what, error));
+    PGW_TRY(pgw_ranks_add_up(engine, choice->groups, &choice->all_groups, what, error));
+    PGW_TRY(pgw_ranks_widen(engine, &choice->label_min, &choice->label_max, what, error));
+    return pgw_ranks_widen(engine, &(float){0}, &choice->weight_max, what, error);
 }
 
 static pgw_status choose(chooser *self, pgw_error *error)
@@ -252,7 +262,8 @@ static pgw_status choose(chooser *self, pgw_error *error)
 
     pgw_iter_close(iter);
     PGW_TRY(status);
-    if (choice->rows == 0)
+    PGW_TRY(add_up(info->engine, choice, error));
+    if (choice->all_rows.all == 0)
         return refuse_empty(self, error);
     return choice->marks ? pgw_store_flush(choice->marks, false, error) : PGW_OK;
 }

@@ -82,23 +82,33 @@ pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_err
     return PGW_OK;
 }
 
-pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
-                                 const pgw_build_options *options, size_t size, pgw_writer **writer,
-                                 pgw_error *error)
+static pgw_status open_writer(pgw_engine *engine, const char *path,
+                              const pgw_build_options *options, size_t size, pgw_writer **writer,
+                              pgw_error *error)
 {
     pgw_build_options given;
 
-    *writer = NULL;
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(check_options(path, &given, error));
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "building a cache", error);
     PGW_TRY(pgw_writer_create(engine, writer, error));
+    (*writer)->is_joint = true;
+    return pgw_writer_begin_share(*writer, path, given, error);
+}
 
-    pgw_status status = pgw_change_build(&(*writer)->change, engine, path, given.in_memory, error);
+pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
+                                 const pgw_build_options *options, size_t size, pgw_writer **writer,
+                                 pgw_error *error)
+{
+    *writer = NULL;
+    pgw_ranks_begin(engine);
 
-    if (status == PGW_OK)
-        status = pgw_writer_begin(*writer, given, error);
+    pgw_status status = open_writer(engine, path, options, size, writer, error);
+
+    if (!*writer)
+        return pgw_ranks_end(engine, status, "starting a build", error);
+    status = pgw_writer_settle(*writer, status, error);
     if (status != PGW_OK) {
         pgw_writer_close(*writer);
         *writer = NULL;
@@ -118,19 +128,26 @@ static void let_go(pgw_writer *self)
     pgw_change_end(&self->change);
 }
 
-pgw_status pgw_writer_settle(pgw_writer *self, pgw_status status)
+pgw_status pgw_writer_settle(pgw_writer *self, pgw_status status, pgw_error *error)
 {
-    if (status != PGW_OK)
-        let_go(self);
-    return status;
+    if (status == PGW_OK)
+        return PGW_OK;
+    let_go(self);
+    return pgw_writer_part(self, status, error);
 }
 
 void pgw_writer_close(pgw_writer *writer)
 {
     if (!writer || pgw_is_inherited(writer->engine))
         return;
-    let_go(writer);
+
+    pgw_error reason = {PGW_ERR_CANCELLED, "its writer was closed before it had finished"};
+    pgw_status abandoned = pgw_writer_settle(writer, reason.status, &reason);
+
+    (void)abandoned;
     release_options(writer);
+    pgw_free(writer->new_directory);
+    pgw_schema_release(writer->narrow_schema);
     pgw_dataset_close(writer->amended);
     pgw_free((void *)writer->given_cuts.offsets);
     pgw_free((void *)writer->given_cuts.values);
@@ -199,6 +216,9 @@ static pgw_status finish(pgw_writer *self, pgw_error *error)
         PGW_TRY(pgw_end_amendment(self, error));
     if (!self->amended)
         PGW_TRY(finish_build(self, error));
+    /* No share is published before all are whole. */
+    if (self->is_joint)
+        PGW_TRY(pgw_allreduce(self->engine, NULL, 0, PGW_REDUCE_SUM, "publishing a cache", error));
     PGW_TRY(pgw_change_publish(&self->change, error));
     pgw_change_announce(&self->change, self->dataset);
     return PGW_OK;
@@ -214,5 +234,10 @@ pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset, pgw_erro
     if (status == PGW_OK)
         *dataset = pgw_dataset_retain(writer->dataset);
     let_go(writer);
+    status = pgw_writer_part(writer, status, error);
+    if (status != PGW_OK) {
+        pgw_dataset_close(*dataset);
+        *dataset = NULL;
+    }
     return status;
 }

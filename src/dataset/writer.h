@@ -4,6 +4,7 @@
  *     writer.c        options, and finishing
  *     writer_input.c  the ways in: batches, Arrow streams, callbacks and files
  *     writer_pages.c  what becomes of each page that the cutter fills
+ *     writer_ranks.c  agreeing with the other ranks
  *     replay.c        binning without raw pages on disk
  *     amend.c         changing a finished dataset
  */
@@ -56,6 +57,13 @@ struct pgw_writer {
     uint64_t field_bytes_max; /* likewise */
     bool on_device;           /* whether the first pass had its values there */
     const char *stage;        /* of a later pass, for progress */
+
+    /* Of a build, for the ranks. */
+    bool is_joint;             /* it has begun joint work, and not ended it */
+    char *new_directory;       /* of all their shares, if there was none before */
+    uint32_t first_with_rows;  /* once the source has ended */
+    pgw_schema *narrow_schema; /* of its batches, if those of other ranks are wider */
+    bool from_arrow;           /* whether the first rows were */
 };
 
 /* From the first page on. */
@@ -76,8 +84,8 @@ PGW_CHECKED pgw_status pgw_check_schema(const pgw_schema *schema, pgw_error *err
 /* Gives the dataset the cuts of the reference or of the caller, if there are any. */
 PGW_CHECKED pgw_status pgw_writer_take_cuts(pgw_writer *writer, pgw_error *error);
 
-/* After a failure, lets go of all that the writer was making. Returns `status`. */
-PGW_CHECKED pgw_status pgw_writer_settle(pgw_writer *writer, pgw_status status);
+/* After a failure, lets go of all that the writer was making. Returns the outcome. */
+PGW_CHECKED pgw_status pgw_writer_settle(pgw_writer *writer, pgw_status status, pgw_error *error);
 
 /* Refuses a writer that has failed or finished, or is inside a callback of its own. */
 PGW_CHECKED pgw_status pgw_writer_check_idle(const pgw_writer *writer, pgw_error *error);
@@ -102,8 +110,25 @@ PGW_CHECKED pgw_status pgw_writer_take_fields(void *writer, const pgw_cutter *pa
 /* Comes before the cutter ends the first pass: counts the values that it has surveyed. */
 PGW_CHECKED pgw_status pgw_writer_collect_entries(pgw_writer *writer, pgw_error *error);
 
+/* Gives the table the cutter's features, and a rank without rows empty pages for its fields. */
+PGW_CHECKED pgw_status pgw_writer_widen_pages(pgw_writer *writer, pgw_error *error);
+
 /* Gives the fields that were written their totals, and waits until all pages can be read. */
 PGW_CHECKED pgw_status pgw_writer_end_pages(pgw_writer *writer, pgw_error *error);
+
+/* writer_ranks.c. All are collective. Begins the change and the dataset of this rank's share. */
+PGW_CHECKED pgw_status pgw_writer_begin_share(pgw_writer *writer, const char *path,
+                                              pgw_build_options options, pgw_error *error);
+
+/* After the cutter has ended. Refuses a source in which no rank has rows. */
+PGW_CHECKED pgw_status pgw_writer_agree_on_rows(pgw_writer *writer, pgw_error *error);
+
+/* `*found` is NULL or a reference to the names of files or streams. It may be replaced. */
+PGW_CHECKED pgw_status pgw_writer_agree_on_names(pgw_writer *writer, pgw_schema **found,
+                                                 pgw_error *error);
+
+/* Ends the writer's joint work, if it has any, and returns the outcome of all ranks. */
+PGW_CHECKED pgw_status pgw_writer_part(pgw_writer *writer, pgw_status status, pgw_error *error);
 
 /* replay.c. These take a page of the first pass, on the direct route and on the replayed one. */
 PGW_CHECKED pgw_status pgw_bin_at_once(pgw_writer *writer, const pgw_cutter *page,

@@ -101,7 +101,9 @@ static pgw_status push_batch(pgw_writer *self, const pgw_batch *batch, size_t si
     self->cutter.schema = dataset->schema;
     self->cutter.counts_categories =
         !self->source_ended && (self->amended || !(dataset->bins || self->options.reference));
-    return pgw_batches_push(self->batches, &given, dataset->schema, self->amended != NULL, error);
+    return pgw_batches_push(self->batches, &given,
+                            self->narrow_schema ? self->narrow_schema : dataset->schema,
+                            self->amended != NULL, error);
 }
 
 static pgw_status check_open(const pgw_writer *self, pgw_error *error)
@@ -139,12 +141,14 @@ static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error
 {
     self->pushes++;
     if (status == PGW_OK)
+        status = pgw_ranks_beat(self->engine, &self->failure);
+    if (status == PGW_OK)
         return PGW_OK;
     self->failure.status = status;
     if (status == PGW_ERR_BUDGET)
         explain_refusal(self, &self->failure);
     pgw_error_copy(error, &self->failure);
-    return self->next ? status : pgw_writer_settle(self, status);
+    return self->next ? status : pgw_writer_settle(self, status, error);
 }
 
 pgw_status pgw_writer_push_sized(pgw_writer *writer, const pgw_batch *batch, size_t size,
@@ -215,7 +219,6 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
                         .strict_classes = !self->options.raw_only};
     pgw_recodings classes = {0};
 
-    self->names_hash = pgw_hash_names(found, 0);
     if (how.fills)
         PGW_TRY(pgw_schema_copy(self->engine, expected, &dataset->schema, error));
     else if (!dataset->schema)
@@ -232,14 +235,27 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
     return dataset->bins ? PGW_OK : pgw_writer_take_cuts(self, error);
 }
 
+/* `found` is NULL for batches, and where a rank has had no stream. */
+static pgw_status end_names(pgw_writer *self, pgw_schema *found, pgw_error *error)
+{
+    if (found)
+        self->names_hash = pgw_hash_names(pgw_schema_retain(found), 0);
+
+    pgw_status status = pgw_writer_agree_on_names(self, &found, error);
+
+    if (status == PGW_OK && found)
+        status = settle_names(self, found, error);
+    pgw_schema_release(found);
+    return status;
+}
+
 pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error *error)
 {
     pgw_dataset *dataset = self->dataset;
 
     PGW_TRY(pgw_writer_collect_entries(self, error));
     PGW_TRY(pgw_cutter_end(&self->cutter, error));
-    if (self->cutter.base_row == 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no rows");
+    PGW_TRY(pgw_writer_agree_on_rows(self, error));
     if (self->cutter.features == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no features");
     if (self->batches)
@@ -247,12 +263,11 @@ pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error 
     PGW_TRY(pgw_writer_end_pages(self, error));
     if (self->arrow)
         found = pgw_arrow_schema(self->arrow);
-    if (found)
-        PGW_TRY(settle_names(self, found, error));
+    PGW_TRY(end_names(self, found, error));
     pgw_writer_end_pass(self);
     self->source_ended = true;
     pgw_dataset_describe(dataset);
-    return self->cutter.qids_fall ? pgw_check_groups(dataset, error) : PGW_OK;
+    return pgw_check_groups(dataset, pgw_cutter_qids(&self->cutter), error);
 }
 
 /* A callback's failure is passed on as it is, and given words if it has none. */
@@ -321,7 +336,7 @@ pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next, pgw_source
 
     writer->next = NULL;
     writer->reset = NULL;
-    return pgw_writer_settle(writer, status);
+    return pgw_writer_settle(writer, status, error);
 }
 
 static pgw_status read_files(pgw_writer *self, const char *const *inputs,
@@ -346,7 +361,8 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
     PGW_TRY(pgw_input_read(self->engine, &input, &found, &self->dataset->table->source_fingerprint,
                            error));
 
-    pgw_status status = input.places->rows == 0 && !inputs[1] && strcmp(inputs[0], "-") != 0
+    pgw_status status = input.places->rows == 0 && pgw_rank_count(self->engine) == 1 &&
+                                !inputs[1] && strcmp(inputs[0], "-") != 0
                             ? PGW_FAIL(error, PGW_ERR_INPUT, "%s has no rows", inputs[0])
                             : pgw_writer_end_source(self, found, error);
 
@@ -366,7 +382,8 @@ pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
     PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
     PGW_TRY(pgw_writer_open_sized(engine, path, options, size, &writer, error));
 
-    pgw_status status = read_files(writer, inputs, &reading, error);
+    pgw_status status =
+        pgw_writer_settle(writer, read_files(writer, inputs, &reading, error), error);
 
     if (status == PGW_OK)
         status = pgw_writer_finish(writer, dataset, error);

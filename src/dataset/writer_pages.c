@@ -169,6 +169,24 @@ pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error 
     return write_block(self, page, PGW_PART_SPARSE, error);
 }
 
+pgw_status pgw_writer_widen_pages(pgw_writer *self, pgw_error *error)
+{
+    pgw_table *table = self->dataset->table;
+
+    PGW_TRY(begin_entries(table, &self->cutter, error));
+    if (self->cutter.has_rows)
+        return PGW_OK;
+    PGW_TRY(
+        pgw_grow(self->engine, &table->base_rows, 1, sizeof(uint64_t), "the page index", error));
+    PGW_TRY(begin_pages(self, &self->cutter, error));
+    self->route = PGW_ROUTE_STORED;
+    PGW_TRY(begin_part(self, PGW_PART_SPARSE, error));
+    for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++)
+        if (self->cutter.facts[pgw_field_of(part)].width)
+            PGW_TRY(begin_part(self, part, error));
+    return PGW_OK;
+}
+
 pgw_status pgw_writer_end_pages(pgw_writer *self, pgw_error *error)
 {
     pgw_dataset *dataset = self->dataset;

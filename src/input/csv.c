@@ -67,13 +67,14 @@ static pgw_status read_tables(pgw_csv *csv, pgw_error *error)
 
     PGW_TRY(pgw_csv_begin(csv, error));
     PGW_TRY(pgw_csv_find_types(csv, error));
+    PGW_TRY(pgw_reader_keep_own(reader, error));
     PGW_TRY(pgw_chunks_init(reader->engine, &csv->chunks,
                             memory_bytes - MIN(memory_bytes, PGW_SAMPLE_BYTES), error));
     while (reader->source) {
         PGW_TRY(read_table(csv, reader->source, error));
         PGW_TRY(pgw_reader_advance(reader, error));
     }
-    return PGW_OK;
+    return pgw_reader_pool(reader, csv->readings, error);
 }
 
 pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error)

@@ -55,10 +55,15 @@ pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema
                           uint64_t *fingerprint, pgw_error *error)
 {
     PGW_TRACE_SCOPE(engine, "read the source", -1);
+    uint64_t choices = hash_options(input->options, 0);
     pgw_reader reader;
-    pgw_status status = pgw_reader_open(engine, input, &reader, error);
 
     *schema = NULL;
+    PGW_TRY(pgw_ranks_compare(engine, &choices, sizeof choices, "their options for reading files",
+                              error));
+
+    pgw_status status = pgw_reader_open(engine, input, &reader, error);
+
     if (status == PGW_OK)
         status = read_sources(&reader, error);
     if (status == PGW_OK) {

@@ -353,12 +353,14 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
     PGW_TRY(list_ignored(svm, error));
     PGW_TRY(detect_roles(svm, error));
     warn_of_roles(svm);
+    PGW_TRY(pgw_reader_keep_own(reader, error));
     PGW_TRY(pgw_chunks_init(reader->engine, &svm->chunks, reader->input->memory_bytes, error));
     while (reader->source) {
         PGW_TRY(pgw_chunks_read(&svm->chunks, reader, &grammar, error));
         PGW_TRY(pgw_reader_advance(reader, error));
     }
     reader->schema->features = svm->features;
+    PGW_TRY(pgw_reader_pool(reader, NULL, error));
     return pgw_summarize(reader, NULL, NULL, error);
 }
 

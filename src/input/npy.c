@@ -346,16 +346,30 @@ static pgw_status read_array(npy *array, pgw_error *error)
     return PGW_OK;
 }
 
+/* The first array has the columns for all ranks. */
+static pgw_status go_to_own(npy *array, pgw_error *error)
+{
+    pgw_reader *reader = array->reader;
+
+    if (!pgw_reader_owns(reader, reader->source)) {
+        PGW_TRY(pgw_npy_read_header(reader->source, &array->header, error));
+        PGW_TRY(bind_columns(array, error));
+    }
+    return pgw_reader_keep_own(reader, error);
+}
+
 pgw_status pgw_read_npy(pgw_reader *reader, pgw_error *error)
 {
     npy array = {.reader = reader};
-    pgw_status status = PGW_OK;
+    pgw_status status = go_to_own(&array, error);
 
     while (status == PGW_OK && reader->source) {
         status = read_array(&array, error);
         if (status == PGW_OK)
             status = pgw_reader_advance(reader, error);
     }
+    if (status == PGW_OK)
+        status = pgw_reader_pool(reader, NULL, error);
     if (status == PGW_OK)
         status = pgw_summarize(reader, &array.columns, NULL, error);
     pgw_columns_clear(&array.columns);

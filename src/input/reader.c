@@ -107,15 +107,15 @@ static pgw_status accept_format(pgw_reader *reader, const pgw_source *source, pg
                     format_names[reader->format]);
 }
 
-/* `link` is the end of the queue, which owns the source from the start. */
-static pgw_status open_next(pgw_reader *reader, pgw_source **link, pgw_error *error)
+pgw_status pgw_reader_open_next(pgw_reader *reader, pgw_source **link, pgw_error *error)
 {
-    while (reader->shards_opened < reader->shards.count) {
+    while (reader->shards_opened < reader->shards_end) {
         const char *path = reader->shards.paths[reader->shards_opened++];
         pgw_format found;
 
         PGW_TRY(pgw_source_open(reader->engine, path, reader->options->encoding, &reader->meter,
                                 link, error));
+        (*link)->shard = reader->shards_opened - 1;
         PGW_TRY(detect_format(*link, reader->options->first_line, &found, error));
         if (found != PGW_FORMAT_AUTO)
             return accept_format(reader, *link, found, error);
@@ -154,8 +154,9 @@ pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_reade
     PGW_TRY(pgw_missing_init(engine, &reader->missing, reader->conventions.missing, error));
     reader->missing.exempt = reader->conventions.not_missing;
     PGW_TRY(pgw_shards_list(engine, input->paths, &reader->shards, error));
+    PGW_TRY(pgw_reader_deal(reader, error));
     reader->meter.total = reader->shards.has_pipe ? 0 : reader->shards.bytes;
-    PGW_TRY(open_next(reader, &reader->source, error));
+    PGW_TRY(pgw_reader_open_next(reader, &reader->source, error));
     if (!reader->source)
         return PGW_FAIL(error, PGW_ERR_INPUT, "there are no rows: %s is empty",
                         input->paths[1] || strcmp(input->paths[0], "-") == 0 ? "the input"
@@ -216,13 +217,13 @@ pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error)
 
 pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source, pgw_error *error)
 {
-    return source->next ? PGW_OK : open_next(reader, &source->next, error);
+    return source->next ? PGW_OK : pgw_reader_open_next(reader, &source->next, error);
 }
 
 pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error)
 {
     close_current(reader);
-    return reader->source ? PGW_OK : open_next(reader, &reader->source, error);
+    return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
 }
 
 pgw_status pgw_reader_adopt_expected(pgw_reader *reader, pgw_error *error)

@@ -24,6 +24,8 @@ typedef struct pgw_reader {
 
     pgw_shards shards;
     size_t shards_opened;
+    size_t shards_end; /* none is opened from here on */
+    pgw_shard_run own; /* with several ranks, this one's */
     pgw_meter meter;
     pgw_source *source; /* being read, or NULL at the end; any opened ahead are linked behind it */
 
@@ -38,6 +40,11 @@ typedef struct pgw_reader {
 PGW_CHECKED pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input,
                                        pgw_reader *reader, pgw_error *error);
 void pgw_reader_close(pgw_reader *reader);
+
+/* Opens the next source that is not empty, if any. `link` is the end of the queue, which owns it.
+ */
+PGW_CHECKED pgw_status pgw_reader_open_next(pgw_reader *reader, pgw_source **link,
+                                            pgw_error *error);
 
 /* Makes source->next the source that follows, or NULL if there is none. Empty ones are skipped. */
 PGW_CHECKED pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source,
@@ -86,6 +93,16 @@ PGW_CHECKED pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batc
 
 /* Lets the caller cancel, during long work that reads nothing. */
 PGW_CHECKED pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error);
+
+/* reader_ranks.c. Gives this rank its shards, of those listed. Collective. */
+PGW_CHECKED pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error);
+bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source);
+
+/* Once columns and types are known, goes on to this rank's shards. There may then be no source. */
+PGW_CHECKED pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error);
+
+/* Collective. Makes counts, conventions, schema and `readings` (or NULL) those of all the rows. */
+PGW_CHECKED pgw_status pgw_reader_pool(pgw_reader *reader, pgw_reading *readings, pgw_error *error);
 
 /* The formats. Each reads all the sources. */
 PGW_CHECKED pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error);

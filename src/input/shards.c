@@ -22,10 +22,12 @@ static pgw_status add_file(pgw_engine *engine, pgw_shards *shards, const char *p
 
     PGW_TRY(pgw_grow(engine, &shards->paths, shards->count + 1, sizeof(char *),
                      "the list of input files", error));
+    PGW_TRY(pgw_grow(engine, &shards->sizes, shards->count + 1, sizeof(uint64_t),
+                     "the list of input files", error));
     PGW_TRY(pgw_copy_text(engine, &shards->paths[shards->count], path, error));
     shards->count++;
     if (S_ISREG(file->st_mode))
-        shards->bytes += (uint64_t)file->st_size;
+        shards->bytes += shards->sizes[shards->count - 1] = (uint64_t)file->st_size;
     else
         shards->has_pipe = true;
     shards->fingerprint = pgw_hash(path, strlen(path), shards->fingerprint);
@@ -99,5 +101,36 @@ void pgw_shards_clear(pgw_shards *shards)
     for (size_t i = 0; i < shards->count; i++)
         pgw_free(shards->paths[i]);
     pgw_free(shards->paths);
+    pgw_free(shards->sizes);
     *shards = (pgw_shards){0};
+}
+
+/* Each rank in turn takes what fits in `bytes_max`, but leaves a shard for each later one. */
+static pgw_shard_run deal_within(const pgw_shards *shards, uint32_t rank, uint32_t ranks,
+                                 uint64_t bytes_max)
+{
+    pgw_shard_run run = {0};
+
+    for (uint32_t taker = 0; taker <= rank; taker++) {
+        run = (pgw_shard_run){run.end, run.end, 0};
+        while (run.end < shards->count && run.bytes + shards->sizes[run.end] <= bytes_max &&
+               (run.end == run.begin || shards->count - run.end >= ranks - taker))
+            run.bytes += shards->sizes[run.end++];
+    }
+    return run;
+}
+
+pgw_shard_run pgw_shards_deal(const pgw_shards *shards, uint32_t rank, uint32_t ranks)
+{
+    uint64_t least = 0;
+
+    for (uint64_t enough = shards->bytes; least < enough;) {
+        uint64_t middle = least + (enough - least) / 2;
+
+        if (deal_within(shards, ranks - 1, ranks, middle).end == shards->count)
+            enough = middle;
+        else
+            least = middle + 1;
+    }
+    return deal_within(shards, rank, ranks, least);
 }

@@ -35,6 +35,7 @@ typedef struct pgw_source {
     size_t end;
     uint64_t line; /* from 1; whoever consumes text adds its lines once they are parsed */
 
+    size_t shard;            /* its place in the reader's list */
     bool at_table;           /* whatever stood above its table has been consumed */
     struct pgw_source *next; /* for the reader's queue */
 } pgw_source;

@@ -35,9 +35,50 @@ static void remove_file(pgw_path path)
     unlink(path.text);
 }
 
-bool pgw_is_cache(const char *path)
+bool pgw_has_cache_files(const char *path)
 {
     return may_exist(path, PGW_MANIFEST_NAME) || may_exist(path, LOCK_NAME);
+}
+
+bool pgw_is_share_name(const char *name)
+{
+    size_t start = strlen(PGW_SHARE_PREFIX);
+
+    return strncmp(name, PGW_SHARE_PREFIX, start) == 0 && name[start] &&
+           !name[start + strspn(name + start, "0123456789")] && strlen(name) < start + 8;
+}
+
+bool pgw_is_in_any_directory(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "lost+found") == 0;
+}
+
+bool pgw_find_any_share(const char *path, pgw_path *share)
+{
+    DIR *listing = opendir(path);
+    long lowest = LONG_MAX;
+
+    if (!listing)
+        return false;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        long rank = pgw_is_share_name(entry->d_name)
+                        ? strtol(entry->d_name + strlen(PGW_SHARE_PREFIX), NULL, 10)
+                        : LONG_MAX;
+
+        if (rank < lowest && pgw_has_cache_files(pgw_path_join(path, entry->d_name).text)) {
+            *share = pgw_path_join(path, entry->d_name);
+            lowest = rank;
+        }
+    }
+    closedir(listing);
+    return lowest < LONG_MAX;
+}
+
+bool pgw_is_cache(const char *path)
+{
+    pgw_path share;
+
+    return pgw_has_cache_files(path) || pgw_find_any_share(path, &share);
 }
 
 static bool is_in_ram(const char *path)
@@ -77,8 +118,7 @@ static pgw_status check_ours(const pgw_directory *directory, pgw_error *error)
 
         if (strcmp(name, LOCK_NAME) == 0 || strcmp(name, PGW_MANIFEST_NAME) == 0)
             return PGW_OK;
-        empty &=
-            strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "lost+found") == 0;
+        empty &= pgw_is_in_any_directory(name);
     }
     if (errno)
         return PGW_FAIL_ERRNO(error, errno, "cannot list %s", directory->path);

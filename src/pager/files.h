@@ -56,4 +56,14 @@ PGW_CHECKED pgw_status pgw_directory_store(const pgw_directory *directory, const
                                            pgw_kind kind, bool create, uint32_t blocks_per_page,
                                            pgw_store **store, pgw_error *error);
 
+/* The cache of several ranks is a directory of caches, their shares, named by this and a number. */
+#define PGW_SHARE_PREFIX "rank-"
+
+bool pgw_has_cache_files(const char *path); /* as pgw_is_cache, but not for such a directory */
+bool pgw_is_share_name(const char *name);
+bool pgw_is_in_any_directory(const char *name); /* even the root of a new file system */
+
+/* Finds that of the lowest rank, and leaves `share` alone if there is none. */
+bool pgw_find_any_share(const char *path, pgw_path *share);
+
 #endif

@@ -99,7 +99,7 @@ static void forget_locked(pgw_store *store)
 {
     while (store->transfers > 0)
         pgw_pager_wait(store->pager);
-    for (pgw_frame *frame; (frame = pgw_ranked_worst(&store->unpinned));) {
+    for (pgw_frame *frame; (frame = pgw_standings_worst(&store->unpinned));) {
         pgw_frame_pin(frame);
         pgw_frame_destroy(frame);
     }

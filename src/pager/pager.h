@@ -63,7 +63,7 @@ typedef struct pgw_store {
 
     /* The pager's lock guards the rest. */
     pgw_slot *slots;
-    pgw_ranked unpinned;
+    pgw_standings unpinned;
     uint32_t spill_rank; /* the best rank that has had to leave memory */
     atomic_uint watchers;
     uint32_t transfers;

@@ -19,13 +19,13 @@ typedef struct pgw_ranked_item {
 } pgw_ranked_item;
 
 /* List 0 is for what was fetched early, and list r for the others of rank r. Zeroed is empty. */
-typedef struct pgw_ranked {
+typedef struct pgw_standings {
     pgw_ranked_item *lists[PGW_RANKS + 1]; /* newest first */
     uint32_t worst;                        /* no list above this one has an item */
-} pgw_ranked;
+} pgw_standings;
 
-static inline void pgw_ranked_add(pgw_ranked *ranks, uint32_t list, pgw_ranked_item *item,
-                                 void *owner)
+static inline void pgw_standings_add(pgw_standings *ranks, uint32_t list, pgw_ranked_item *item,
+                                     void *owner)
 {
     *item = (pgw_ranked_item){owner, NULL, ranks->lists[list]};
     if (item->older)
@@ -34,7 +34,8 @@ static inline void pgw_ranked_add(pgw_ranked *ranks, uint32_t list, pgw_ranked_i
     ranks->worst = MAX(ranks->worst, list);
 }
 
-static inline void pgw_ranked_remove(pgw_ranked *ranks, uint32_t list, const pgw_ranked_item *item)
+static inline void pgw_standings_remove(pgw_standings *ranks, uint32_t list,
+                                        const pgw_ranked_item *item)
 {
     *(item->newer ? &item->newer->older : &ranks->lists[list]) = item->older;
     if (item->older)
@@ -42,7 +43,7 @@ static inline void pgw_ranked_remove(pgw_ranked *ranks, uint32_t list, const pgw
 }
 
 /* The owner of the newest item in the worst list, which is then `ranks->worst`; or NULL. */
-static inline void *pgw_ranked_worst(pgw_ranked *ranks)
+static inline void *pgw_standings_worst(pgw_standings *ranks)
 {
     while (ranks->worst > 0 && !ranks->lists[ranks->worst])
         ranks->worst--;

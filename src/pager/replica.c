@@ -26,13 +26,13 @@ static uint32_t list_of(const pgw_replica *replica)
 
 static void list(pgw_replica *replica)
 {
-    pgw_ranked_add(&replica->shelf->unpinned, list_of(replica), &replica->listing, replica);
+    pgw_standings_add(&replica->shelf->unpinned, list_of(replica), &replica->listing, replica);
     replica->shelf->tier->evictable_bytes += replica->size;
 }
 
 static void unlist(pgw_replica *replica)
 {
-    pgw_ranked_remove(&replica->shelf->unpinned, list_of(replica), &replica->listing);
+    pgw_standings_remove(&replica->shelf->unpinned, list_of(replica), &replica->listing);
     replica->shelf->tier->evictable_bytes -= replica->size;
 }
 
@@ -153,7 +153,7 @@ static pgw_replica *choose_victim(const pgw_tier *tier)
     uint32_t worst = 0;
 
     for (pgw_shelf *shelf = tier->shelves; shelf; shelf = shelf->next) {
-        pgw_replica *replica = pgw_ranked_worst(&shelf->unpinned);
+        pgw_replica *replica = pgw_standings_worst(&shelf->unpinned);
         uint32_t score =
             replica ? class_of(replica) * (PGW_RANKS + 1) + shelf->unpinned.worst + 1 : 0;
 

@@ -29,12 +29,12 @@ static uint32_t list_of(const pgw_frame *frame)
 
 void pgw_frame_list(pgw_frame *frame)
 {
-    pgw_ranked_add(&frame->store->unpinned, list_of(frame), &frame->listing, frame);
+    pgw_standings_add(&frame->store->unpinned, list_of(frame), &frame->listing, frame);
 }
 
 void pgw_frame_unlist(pgw_frame *frame)
 {
-    pgw_ranked_remove(&frame->store->unpinned, list_of(frame), &frame->listing);
+    pgw_standings_remove(&frame->store->unpinned, list_of(frame), &frame->listing);
 }
 
 bool pgw_frame_likely_to_spill(const pgw_frame *frame)
@@ -61,7 +61,7 @@ static pgw_frame *choose_victim(pgw_pager *pager)
     uint32_t worst = 0;
 
     for (pgw_store *store = pager->stores; store; store = store->next) {
-        pgw_frame *frame = pgw_ranked_worst(&store->unpinned);
+        pgw_frame *frame = pgw_standings_worst(&store->unpinned);
         uint32_t score = frame ? tier_of(frame) * (PGW_RANKS + 1) + store->unpinned.worst + 1 : 0;
 
         if (score > worst) {

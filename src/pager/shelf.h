@@ -39,7 +39,7 @@ typedef struct pgw_shelf {
     pgw_store *store;
     pgw_replica **replicas; /* by page */
     uint64_t capacity;
-    pgw_ranked unpinned;
+    pgw_standings unpinned;
     atomic_uint_fast64_t resident; /* replicas that are not awaited */
     struct pgw_shelf *next;
 } pgw_shelf;

@@ -1,2 +1,2 @@
-engine_sources += files('buckets.c', 'counter.c', 'sketch.c')
+engine_sources += files('buckets.c', 'counter.c', 'merge.c', 'sketch.c')
 vector_sources += files('vector_leaves.c')

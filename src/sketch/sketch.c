@@ -1,5 +1,7 @@
 #include "sketch/sketch.h"
 
+#include "sketch/merge.h"
+
 #include <math.h>
 #include <omp.h>
 
@@ -29,6 +31,7 @@ struct pgw_sketch {
     column *columns;
     uint32_t *words;
     pgw_counter *counters;
+    bool previewed;
 
     uint32_t threads;
     workspace *workspaces;
@@ -158,7 +161,9 @@ static pgw_status begin_group(pgw_sketch *self, pgw_error *error)
     }
     PGW_TRY(
         pgw_alloc(self->engine, &self->columns, end - self->begin, sizeof(column), what, error));
-    PGW_TRY(pgw_alloc(self->engine, &self->words, words, sizeof(uint32_t), what, error));
+    /* Ranks add them up in pairs. */
+    PGW_TRY(
+        pgw_alloc(self->engine, &self->words, round_up(words, 2), sizeof(uint32_t), what, error));
     PGW_TRY(pgw_alloc(self->engine, &self->counters, counters, sizeof(pgw_counter), what, error));
 
     words = counters = 0;
@@ -194,6 +199,7 @@ static void drop_group(pgw_sketch *self)
     self->columns = NULL;
     self->words = NULL;
     self->counters = NULL;
+    self->previewed = false;
     self->begin = self->end = end;
 }
 
@@ -348,15 +354,28 @@ static pgw_status shortening(pgw_status (*step)(pgw_sketch *, pgw_error *), pgw_
     }
 }
 
+/* The rank with the least room decides for all. */
+static pgw_status agree_on_group(pgw_sketch *self, pgw_error *error)
+{
+    int64_t end = self->end;
+
+    PGW_TRY(pgw_allreduce(self->engine, &end, 1, PGW_REDUCE_MIN, what, error));
+    shorten_group(self, (uint32_t)end);
+    return PGW_OK;
+}
+
 pgw_status pgw_sketch_next_pass(pgw_sketch *self, uint32_t *feature_begin, uint32_t *feature_end,
                                 pgw_error *error)
 {
-    if (self->columns)
+    if (self->columns) {
+        PGW_TRY(pgw_merge_group(self->engine, &self->input, pgw_sketch_group_of(self), error));
         PGW_TRY(shortening(settle_group, self, error));
+    }
     while (self->begin < self->input.schema->features) {
         if (!self->columns)
             PGW_TRY(begin_group(self, error));
         PGW_TRY(shortening(prepare_group, self, error));
+        PGW_TRY(agree_on_group(self, error));
 
         *feature_begin = self->begin;
         *feature_end = self->end;
@@ -385,9 +404,28 @@ static void collect(column *state, uint64_t capacity, pgw_values values, const f
     }
 }
 
-void pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transposed *columns)
+static pgw_status preview(pgw_sketch *self, const pgw_window *window, const pgw_transposed *columns,
+                          pgw_error *error)
+{
+#pragma omp parallel for schedule(dynamic, 1 + (self->end - self->begin) / 1024)                   \
+    num_threads(pgw_team(self->engine, self->engine->options.threads))
+    for (uint32_t feature = self->begin; feature < self->end; feature++) {
+        column *state = &self->columns[feature - self->begin];
+
+        for (uint32_t i = 0; i < window->count && pgw_column_wants_preview(state); i++)
+            pgw_counter_preview(state->counter, pgw_transposed_column(&columns[i], feature));
+    }
+    self->previewed = true;
+    return pgw_shape_group(self->engine, pgw_sketch_group_of(self), error);
+}
+
+pgw_status pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transposed *columns,
+                          pgw_error *error)
 {
     int top_exponent = pgw_stored_exponent(self->input.weight_max);
+
+    if (!self->previewed)
+        PGW_TRY(preview(self, window, columns, error));
 
 #pragma omp parallel for schedule(dynamic, 1 + (self->end - self->begin) / 1024)                   \
     num_threads(pgw_team(self->engine, self->engine->options.threads))
@@ -396,9 +434,6 @@ void pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transp
 
         if (state->done)
             continue;
-        for (uint32_t i = 0;
-             i < window->count && state->counter && pgw_counter_wants_preview(state->counter); i++)
-            pgw_counter_preview(state->counter, pgw_transposed_column(&columns[i], feature));
         for (uint32_t i = 0; i < window->count; i++) {
             pgw_values values = pgw_transposed_column(&columns[i], feature);
             const float *weights = window->pages[i]->weights;
@@ -410,6 +445,7 @@ void pgw_sketch_add(pgw_sketch *self, const pgw_window *window, const pgw_transp
                 collect(state, self->input.entries[feature], values, weights);
         }
     }
+    return PGW_OK;
 }
 
 pgw_cuts pgw_sketch_take_cuts(pgw_sketch *self)

@@ -19,6 +19,11 @@ typedef struct pgw_sketch_column {
     bool done;
 } pgw_sketch_column;
 
+static inline bool pgw_column_wants_preview(const pgw_sketch_column *column)
+{
+    return column->counter && !column->done && pgw_counter_wants_preview(column->counter);
+}
+
 /* The columns that are being worked on. */
 typedef struct pgw_sketch_group {
     uint32_t begin;
@@ -60,7 +65,8 @@ PGW_CHECKED pgw_status pgw_sketch_next_pass(pgw_sketch *sketch, uint32_t *featur
                                             uint32_t *feature_end, pgw_error *error);
 
 /* Adds pages, in any order, on the engine's threads. `columns` has them transposed. */
-void pgw_sketch_add(pgw_sketch *sketch, const pgw_window *window, const pgw_transposed *columns);
+PGW_CHECKED pgw_status pgw_sketch_add(pgw_sketch *sketch, const pgw_window *window,
+                                      const pgw_transposed *columns, pgw_error *error);
 
 /* For a caller that fills a pass's counters and collects its keys by other means. */
 pgw_sketch_group pgw_sketch_group_of(const pgw_sketch *sketch);

@@ -5,5 +5,7 @@
 #include "support/ranks.h"
 
 void add_collective_tests(TCase *tests);
+void add_file_tests(TCase *tests);
+void add_batch_tests(TCase *tests);
 
 #endif

@@ -3,4 +3,6 @@
 void test_suite(TCase *tests)
 {
     add_collective_tests(tests);
+    add_file_tests(tests);
+    add_batch_tests(tests);
 }

@@ -204,6 +204,11 @@ pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *batch, const 
                                  error);
 }
 
+bool pgw_batches_have_group_sizes(const pgw_batches *batches)
+{
+    return batches->groups.by_size;
+}
+
 pgw_status pgw_batches_end(pgw_batches *batches, float **feature_weights, pgw_error *error)
 {
     *feature_weights = NULL;

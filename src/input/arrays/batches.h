@@ -30,6 +30,9 @@ PGW_CHECKED pgw_status pgw_batches_push(pgw_batches *batches, const pgw_batch *b
  */
 PGW_CHECKED pgw_status pgw_batches_end(pgw_batches *batches, float **feature_weights,
                                        pgw_error *error);
+
+/* Whether the qids so far were numbered from 0, for groups that were given by size. */
+bool pgw_batches_have_group_sizes(const pgw_batches *batches);
 void pgw_batches_close(pgw_batches *batches);
 
 #endif

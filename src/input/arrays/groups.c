@@ -80,6 +80,7 @@ static void follow_sizes(pgw_grouping *groups, const pgw_fields *fields)
     if (groups->rows_left == 0) {
         while (pgw_integer_at(sizes, groups->next) == 0)
             groups->next++;
+        groups->by_size = true;
         groups->rows_left = pgw_integer_at(sizes, groups->next);
         start_group(groups, fields, groups->started);
     }

@@ -10,6 +10,8 @@ typedef struct pgw_grouping {
     uint64_t next;     /* position in this batch's "group" and "group_weight" */
     uint64_t next_run; /* and in its runs of qids */
 
+    bool by_size;
+
     /* Of the last group that started. */
     uint64_t qid;
     uint64_t rows_left; /* where sizes are given */

@@ -1,12 +1,9 @@
 /* Prediction gives runs of rows. A walk over the metadata keeps up with it, and collects pages. */
 #include "evaluate.h"
 
-#include "metric.h"
+#include "trainer.h"
 
 #include <pagewood/ranks.h>
-
-#include <inttypes.h>
-#include <math.h>
 
 typedef struct follower {
     const pgw_model *model;
@@ -15,7 +12,8 @@ typedef struct follower {
     const pgw_page *page;
     uint32_t row; /* the next of the page that is to be predicted */
 
-    /* Both NULL if the margins go to the row state. */
+    /* All NULL if the margins go to the row state. */
+    const pgw_loss *loss;
     pgw_scorer *scorer;
     float *margins;
 } follower;
@@ -44,29 +42,6 @@ pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data, pgw_e
     return PGW_OK;
 }
 
-/* The metrics have checked the labels' range. Prediction lets an unknown class pass, as NaN. */
-static pgw_status check_labels(const follower *self, pgw_error *error)
-{
-    const pgw_page *page = self->page;
-    uint32_t targets = pgw_dataset_info(self->dataset)->targets;
-    bool classes = self->model->objective == PGW_SOFTPROB;
-
-    for (uint64_t i = 0; page->labels && i < (uint64_t)page->rows * targets; i++) {
-        float label = page->labels[i];
-        uint64_t row = page->base_row + i / targets;
-        char place[PGW_PLACE_BYTES];
-
-        if (!pgw_is_selected(page->selected, (uint32_t)(i / targets)) ||
-            (classes ? label == truncf(label) : !isnan(label)))
-            continue;
-        if (!pgw_dataset_locate(self->dataset, row, place, sizeof place))
-            snprintf(place, sizeof place, "row %" PRIu64, row);
-        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has a label that is none of the model's classes",
-                        place);
-    }
-    return PGW_OK;
-}
-
 /* Moves on to a row that is selected, or to the end, and scores each page that it leaves. */
 static pgw_status seek_row(follower *self, pgw_error *error)
 {
@@ -76,7 +51,7 @@ static pgw_status seek_row(follower *self, pgw_error *error)
         if (self->row < self->page->rows)
             break;
         if (self->scorer) {
-            PGW_TRY(check_labels(self, error));
+            PGW_TRY(pgw_check_rows(self->loss, self->dataset, "evaluation", self->page, error));
             PGW_TRY(pgw_scorer_add(self->scorer, self->page, self->margins, 0, error));
         }
         self->row = 0;
@@ -118,9 +93,10 @@ pgw_status pgw_predict_into_state(const pgw_model *model, pgw_dataset *dataset, 
     return follow(&(follower){model, dataset, .iter = iter}, error);
 }
 
-static pgw_status score(follower *self, const pgw_metric_list *list, const pgw_loss *loss,
-                        pgw_metric *metrics, pgw_error *error)
+static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric *metrics,
+                        pgw_error *error)
 {
+    const pgw_loss *loss = self->loss;
     const pgw_info *data = pgw_dataset_info(self->dataset);
     pgw_iter_options walk = pgw_scorer_walk(list);
     uint64_t margins = pgw_padded(data->page_rows_max) * loss->outputs;
@@ -128,6 +104,7 @@ static pgw_status score(follower *self, const pgw_metric_list *list, const pgw_l
                      data->page_bytes_max[PGW_KIND_METADATA] +
                      pgw_prediction_bytes(self->model, data);
 
+    walk.label_bounds = loss->objective == PGW_AFT; /* to be checked, whatever the metrics */
     PGW_TRY(pgw_check_classes(self->model, data, error));
     PGW_TRY(pgw_metrics_check(list, loss, data, "the data", error));
     PGW_TRY(pgw_require(data->engine, least, "evaluation", error));
@@ -144,14 +121,14 @@ pgw_status pgw_evaluate(const pgw_model *model, pgw_dataset *dataset, const char
     const pgw_info *data = pgw_dataset_info(dataset);
     pgw_loss loss = {
         .objective = model->objective, .outputs = model->outputs, .parameters = model->parameters};
-    follower self = {model, .dataset = dataset};
+    follower self = {model, dataset, .loss = &loss};
     pgw_metric_list list;
 
     *count = 0;
     PGW_TRY(pgw_metrics_parse(names, &loss, &list, error));
     pgw_ranks_begin(data->engine);
 
-    pgw_status status = score(&self, &list, &loss, metrics, error);
+    pgw_status status = score(&self, &list, metrics, error);
 
     status = pgw_ranks_end(data->engine, status, "evaluation", error);
     pgw_iter_close(self.iter);

@@ -17,9 +17,11 @@ static void note_round(void *context, const pgw_round *round)
     if (round->metric_count == 0)
         return;
 
-    double score = round->metrics[round->metric_count - 1].value;
+    const pgw_metric *last = &round->metrics[round->metric_count - 1];
+    double score = last->value;
 
-    if (seen->rounds == 1 || score < seen->best_score) {
+    if (seen->rounds == 1 ||
+        (last->higher_is_better ? score > seen->best_score : score < seen->best_score)) {
         seen->best_round = round->index;
         seen->best_score = score;
     }

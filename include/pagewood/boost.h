@@ -26,14 +26,14 @@ typedef struct pgw_metric {
 typedef struct pgw_round {
     uint32_t index;
     uint32_t passes; /* over the training set */
-    double seconds;  /* this and the next two leave out the validation set */
+    double seconds;  /* this and the next two leave out scoring that takes a pass of its own */
     double stall_seconds;
     uint64_t bytes_read;
     double histogram_seconds; /* routing, gradients and sums, with the waits for pages */
     double split_seconds;     /* choosing splits */
     uint32_t metric_count;
     const pgw_metric *metrics; /* early stopping goes by the last */
-    uint64_t bytes_to_device;  /* of pages, leaving out the validation set */
+    uint64_t bytes_to_device;  /* of pages, likewise */
 } pgw_round;
 
 /*
@@ -168,6 +168,7 @@ PGW_WRAPPER pgw_status pgw_train(pgw_dataset *dataset, const pgw_train_options *
  * Trains `count` models in the same passes, each to the bytes that pgw_train gives. The datasets
  * have one engine, and pages are read once for all that are views of one cache. Models that do not
  * fit the budget together are trained in groups. If one fails, all do, and `models` is all NULL.
+ * The times and bytes of a pgw_round are then those of the whole group.
  */
 PGW_API PGW_CHECKED pgw_status pgw_train_many_sized(uint32_t count, pgw_dataset *const *datasets,
                                                     const pgw_train_options *options, size_t size,
@@ -179,7 +180,8 @@ PGW_WRAPPER pgw_status pgw_train_many(uint32_t count, pgw_dataset *const *datase
     return pgw_train_many_sized(count, datasets, options, sizeof *options, models, error);
 }
 
-#define PGW_CV_FOLDS_MAX 1000
+#define PGW_CV_FOLDS_DEFAULT 5
+#define PGW_CV_FOLDS_MAX 100
 
 typedef struct pgw_cv_metric {
     const char *name; /* "valid-logloss" */
@@ -212,7 +214,8 @@ typedef struct pgw_cv_options {
 /*
  * Trains a model for each fold on the rows of the others, in the same passes, and scores it on its
  * own. `training` has no validation set, path or on_round; its early_stopping goes by the mean over
- * the folds, and cuts every model to that best round. `models` is NULL or has room for each fold's.
+ * the folds, and cuts every model to that best round. `models` is NULL or has room for each fold's;
+ * a failure leaves it as it was.
  */
 PGW_API PGW_CHECKED pgw_status pgw_cross_validate_sized(pgw_dataset *dataset,
                                                         const pgw_train_options *training,

@@ -67,7 +67,6 @@ static pgw_status form(pgw_crew *crew, pgw_trainer *first, uint32_t *job, pgw_er
         pgw_report(first->engine, PGW_LEVEL_INFO,
                    "%s %u waits for later passes: no more than %u fit together", run->noun, *job,
                    crew->count);
-    run->crews++;
     run->job_at_hand = first->job;
     return pgw_plan_crew(crew, error);
 }
@@ -181,9 +180,9 @@ static pgw_status check_jobs(pgw_run *run, pgw_trainer *trainer, pgw_error *erro
     return PGW_OK;
 }
 
-static pgw_status name_the_job(const pgw_run *run, pgw_status status, pgw_error *error)
+pgw_status pgw_name_the_job(const pgw_run *run, pgw_status status, pgw_error *error)
 {
-    if (!error || run->count == 1 || status == PGW_ERR_CANCELLED)
+    if (!error || run->count == 1 || status == PGW_OK || status == PGW_ERR_CANCELLED)
         return status;
 
     pgw_error cause = *error;
@@ -212,7 +211,7 @@ pgw_status pgw_train_run(pgw_run *run, pgw_error *error)
         pgw_model_close(run->models[job]);
         run->models[job] = NULL;
     }
-    return name_the_job(run, status, error);
+    return pgw_name_the_job(run, status, error);
 }
 
 pgw_status pgw_train_many_sized(uint32_t count, pgw_dataset *const *datasets,

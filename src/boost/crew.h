@@ -22,8 +22,7 @@ typedef struct pgw_run {
     /* Unless NULL, hears of every round, and no job gets a round ahead of another of its crew. */
     pgw_status (*referee)(void *context, const pgw_trainer *trainer, pgw_error *error);
     void *context;
-    bool stopped;   /* by the referee: the crew at hand ends with the rounds that it has */
-    uint32_t crews; /* that have been formed */
+    bool stopped; /* by the referee: the crew at hand ends with the rounds that it has */
 
     uint32_t job_at_hand; /* to blame for a failure */
     uint64_t sweeps;
@@ -61,6 +60,9 @@ static inline uint64_t pgw_window_rows(const pgw_crew *crew, const pgw_info *inf
 
 /* crew.c. Fills run->models, or leaves them all NULL. */
 PGW_CHECKED pgw_status pgw_train_run(pgw_run *run, pgw_error *error);
+
+/* Says in the message of a failure which of several jobs was at hand, and returns `status`. */
+PGW_CHECKED pgw_status pgw_name_the_job(const pgw_run *run, pgw_status status, pgw_error *error);
 
 /* train.c. Gives a trainer its job and checks it. It takes nothing that would need to be freed. */
 PGW_CHECKED pgw_status pgw_take_job(pgw_trainer *trainer, const pgw_run *run, uint32_t job,

@@ -485,14 +485,16 @@ static pgw_status plan_on_device(pgw_crew *crew, pgw_error *error)
 {
     pgw_engine *engine = crew->members[0]->engine;
     uint64_t spare = spare_bytes(crew, true);
+    bool host_walks = false; /* in a sweep, and then holds windows too */
 
     /* One stream, so that a page is done with once its last user is. */
     PGW_TRY(pgw_stream_open(engine, &crew->stream, error));
     for (uint32_t i = 0; i < crew->count; i++) {
+        host_walks |= pgw_gradients_need_host(crew->members[i]);
         crew->members[i]->stream = crew->stream;
         PGW_TRY(pgw_device_plan(crew->members[i], spare / crew->count, error));
     }
-    limit_windows(crew, spare / 8);
+    limit_windows(crew, host_walks ? MIN(spare / 8, spare_bytes(crew, false)) : spare / 8);
     return PGW_OK;
 }
 

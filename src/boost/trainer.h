@@ -3,6 +3,7 @@
  *
  *     train.c        a trainer from its beginning to its end; train_options.c checks its options
  *     crew.c         which models are trained together; see crew.h
+ *     cross_validate.c  a job for each fold, and their scores together
  *     round.c        one round
  *     sweep.c        making several models' passes at once
  *     labels.c       the starting margins, and the scale of the fixed-point sums

@@ -2,7 +2,7 @@
  * Scoring the validation set, whose margins are row state too. One pass a round; a device makes it,
  * and the host then scores the margins.
  */
-#include "trainer.h"
+#include "crew.h"
 
 typedef struct scoring {
     pgw_trainer *trainer;
@@ -60,6 +60,17 @@ static pgw_status score_page(void *context, uint64_t number, uint32_t thread, pg
     return pgw_scorer_add(trainer->scorer, page, page->states[PGW_STATE_MARGINS], thread, error);
 }
 
+/* From the scorer, which takes a share of the rest. A crew's scorers together take as much as one.
+ */
+static uint64_t bytes_to_keep(const pgw_trainer *trainer)
+{
+    const pgw_crew *crew = trainer->crew;
+    uint64_t available = pgw_available(trainer->engine);
+    uint64_t sure = crew->members[crew->count - 1]->sure_bytes; /* the last counted in the others */
+
+    return available - (available - MIN(sure, available)) / crew->count;
+}
+
 pgw_status pgw_begin_scoring(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_iter_options options = pgw_scorer_walk(&trainer->metric_list);
@@ -72,7 +83,7 @@ pgw_status pgw_begin_scoring(pgw_trainer *trainer, pgw_error *error)
     if (!trainer->scorer)
         PGW_TRY(pgw_scorer_open(&trainer->metric_list, &trainer->loss,
                                 pgw_dataset_info(trainer->options.valid), trainer->threads,
-                                trainer->sure_bytes, &trainer->scorer, error));
+                                bytes_to_keep(trainer), &trainer->scorer, error));
     memset(trainer->wanted, 0, trainer->info->features);
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
         pgw_routes whole = trainer->growers[output].routes;

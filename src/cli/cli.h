@@ -37,6 +37,7 @@ typedef struct cli_job {
         *companion; /* train's validation set, ingest's reference, or what drop began with */
     pgw_model *model;
     pgw_model *init_model;
+    float *feature_weights;
     cli_report report;
 } cli_job;
 
@@ -47,9 +48,18 @@ PGW_CHECKED pgw_status run_verify(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_drop(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_scan(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_train(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_cv(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_predict(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_eval(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_importance(cli_job *job, pgw_error *error);
+
+/* train.c, for cv too. The first needs no data, and completes job->options.train. */
+PGW_CHECKED pgw_status check_training_options(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status open_training_data(cli_job *job, pgw_error *error);
+
+/* The start of a round's line, and the summary's lines on passes and memory. */
+void print_round_heading(const cli_job *job, uint32_t index, double seconds);
+void print_training_costs(const cli_job *job, uint64_t passes, const pgw_stats *stats);
 
 /* files.c. Lists of paths end with NULL. */
 

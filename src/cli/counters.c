@@ -15,6 +15,7 @@ pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before)
         stats.device_hits[kind] -= before->device_hits[kind];
     }
     stats.bytes_read -= before->bytes_read;
+    stats.bin_bytes_read -= before->bin_bytes_read;
     stats.bytes_written -= before->bytes_written;
     stats.stall_ns -= before->stall_ns;
     stats.bytes_to_device -= before->bytes_to_device;
@@ -54,6 +55,7 @@ void put_traffic(json_writer *json, const pgw_stats *stats)
 {
     put_double(json, "stall_seconds", (double)stats->stall_ns / 1e9);
     put_integer(json, "bytes_read", stats->bytes_read);
+    put_integer(json, "bin_bytes_read", stats->bin_bytes_read);
     put_integer(json, "bytes_written", stats->bytes_written);
     put_integer(json, "hits", sum_kinds(stats->hits));
     put_kinds(json, "fetches", stats->fetches);

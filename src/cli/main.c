@@ -48,6 +48,11 @@ static const command commands[] = {
      "DATA is a cache, or what ingest takes, which is then cached for this run only.\n"
      "Options have XGBoost's names and defaults, and XGBoost loads the model.\n",
      OUTPUT | TRAINING | READING | BUILDING, 1, .takes_more = true, .needs_output = true},
+    {"cv", run_cv, "DATA...", "cross-validate, with all folds in the same passes",
+     "DATA is as for train. Rows, or queries, are dealt to folds by --seed. Prints each\n"
+     "round's mean and deviation over the folds; --early-stopping goes by that mean.\n"
+     "With -o MODEL.json, the folds' models are saved as MODEL.fold0.json and so on.\n",
+     OUTPUT | FOLDING | TRAINING | READING | BUILDING, 1, .takes_more = true},
     {"predict", run_predict, "MODEL.json DATA...", "predict with a model",
      "DATA is a cache, or what ingest takes. Prints one line a row, with classes\n"
      "separated by commas. Columns and categories are matched to the model by name.\n",
@@ -119,6 +124,7 @@ static pgw_status run_command(const command *chosen, char **words, cli_reader *r
         status = check_written(stdout, NULL, error);
     pgw_model_close(job.model);
     pgw_model_close(job.init_model);
+    pgw_free(job.feature_weights);
     pgw_dataset_close(job.companion);
     pgw_dataset_close(job.dataset);
     if (status == PGW_OK && job.engine)

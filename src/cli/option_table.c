@@ -11,6 +11,8 @@
 const option option_table[] = {
     OPTION(OUTPUT, TEXT, "output", "PATH", output, "where the result goes", .letter = 'o'),
 
+    OPTION(FOLDING, COUNT, "folds", "K", folds,
+           "the number of folds (5)", .least = 2, .most = PGW_CV_FOLDS_MAX),
     OPTION(TRAINING | PLANNING, TEXT, "objective", "NAME", train.objective,
            "reg:squarederror (default), binary:logistic,\nmulti:softprob, count:poisson, "
            "rank:ndcg,\nrank:pairwise or survival:aft"),
@@ -64,9 +66,10 @@ const option option_table[] = {
            "each feature's weight in that sampling (equal)"),
     OPTION(TRAINING, INTEGER, "seed", "N", train.seed, "seed of the sampling (0)"),
     OPTION(TRAINING | PLANNING, TEXTS, "valid", "DATA", valid,
-           "score this after each round; repeat for more files"),
+           "score this after each round; repeat for more files", .unless = FOLDING),
     OPTION(TRAINING | PLANNING, REAL, "holdout", "SHARE", holdout,
-           "or score this share of the rows or queries, drawn\nby --seed, and train on the rest"),
+           "or score this share of the rows or queries, drawn\nby --seed, and train on the rest",
+           .unless = FOLDING),
     OPTION(TRAINING | PLANNING | EVALUATING, LIST, "metric", "NAME,...", metrics,
            "rmse, mae, logloss, error, mlogloss, merror, auc,\nndcg, ndcg@K, aft-nloglik or poisson-nloglik\n"
            "(the objective's own)"),
@@ -75,9 +78,10 @@ const option option_table[] = {
            "stop after N rounds without a better last metric,\nand keep the rounds up to the best",
            .least = 1, .most = UINT32_MAX),
     OPTION(TRAINING, COUNT, "checkpoint", "N", train.checkpoint_rounds,
-           "save the model every N rounds, and when stopped", .least = 1, .most = UINT32_MAX),
+           "save the model every N rounds, and when stopped", .least = 1, .most = UINT32_MAX,
+           .unless = FOLDING),
     OPTION(TRAINING, FLAG, "resume", NULL, train.resume,
-           "go on from the model at -o, if there is one"),
+           "go on from the model at -o, if there is one", .unless = FOLDING),
 
     OPTION(TRAINING | SCANNING | PREDICTING | EVALUATING, TEXT, "rows", "A:B", rows,
            "only the rows from A to before B, counted from 0;\neither may be left out"),
@@ -199,7 +203,7 @@ void options_print(unsigned groups)
     const char *section = NULL;
 
     for (const option *entry = option_table; entry->name; entry++) {
-        option_group group = entry->groups & groups;
+        option_group group = option_group_in(entry, groups);
 
         if (!group)
             continue;

@@ -267,7 +267,7 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
 
     if (!entry)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option %.*s", (int)length, word);
-    if (!(entry->groups & groups))
+    if (!option_group_in(entry, groups))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s does not apply to this command",
                         entry->name);
     if (text && !entry->value)
@@ -298,7 +298,8 @@ static pgw_status follow_device(cli_options *options, pgw_error *error)
 
 void options_begin(cli_options *options)
 {
-    *options = (cli_options){.kind = KIND_NOT_GIVEN, .passes = 1, .holdout = NAN};
+    *options = (cli_options){
+        .kind = KIND_NOT_GIVEN, .passes = 1, .folds = PGW_CV_FOLDS_DEFAULT, .holdout = NAN};
     pgw_train_defaults(&options->train);
 }
 

@@ -32,6 +32,7 @@ typedef struct cli_options {
     text_list valid;
     text_list metrics;
     const char *init_model;
+    uint32_t folds;
 
     const char *rows;
     text_list features;
@@ -59,6 +60,7 @@ typedef enum option_group {
     VERIFYING = 1 << 8,
     GENERAL = 1 << 9,
     PLANNING = 1 << 12, /* those of TRAINING that bear on its budget */
+    FOLDING = 1 << 13,
     EVALUATING = 1 << 14,
 } option_group;
 
@@ -87,8 +89,15 @@ typedef struct option {
     const char *help;
     uint32_t least;
     uint32_t most;
-    char letter; /* of the short form, if there is one */
+    unsigned unless; /* a command that has one of these groups does not take it */
+    char letter;     /* of the short form, if there is one */
 } option;
+
+/* The group by which a command of these groups takes the option, or 0. */
+static inline unsigned option_group_in(const option *entry, unsigned groups)
+{
+    return entry->unless & groups ? 0 : entry->groups & groups;
+}
 
 /* Ends with a NULL name. */
 extern const option option_table[];

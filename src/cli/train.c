@@ -9,8 +9,6 @@
 typedef struct training {
     cli_job *job;
     json_writer json; /* its file is NULL without --json */
-    float *feature_weights;
-    uint32_t init_rounds;
     uint32_t rounds;
     uint64_t passes;
 } training;
@@ -45,11 +43,19 @@ static void put_model(json_writer *json, const pgw_model *model)
     }
 }
 
-static void print_round(const pgw_round *round, uint32_t rounds)
+void print_round_heading(const cli_job *job, uint32_t index, double seconds)
 {
+    uint32_t rounds =
+        job->options.train.rounds + (job->init_model ? pgw_model_rounds(job->init_model) : 0);
+
     console_erase_bar();
-    printf("round %*u/%u  %7s", snprintf(NULL, 0, "%u", rounds), round->index + 1, rounds,
-           format_seconds(round->seconds).text);
+    printf("round %*u/%u  %7s", snprintf(NULL, 0, "%u", rounds), index + 1, rounds,
+           format_seconds(seconds).text);
+}
+
+static void print_round(const cli_job *job, const pgw_round *round)
+{
+    print_round_heading(job, round->index, round->seconds);
     for (uint32_t i = 0; i < round->metric_count; i++)
         printf("  %s %#.6g", round->metrics[i].name, round->metrics[i].value);
     putchar('\n');
@@ -65,13 +71,28 @@ static void on_round(void *context, const pgw_round *round)
     if (run->json.file)
         put_round(&run->json, round);
     else if (!run->job->options.quiet)
-        print_round(round, run->job->options.train.rounds + run->init_rounds);
+        print_round(run->job, round);
+}
+
+void print_training_costs(const cli_job *job, uint64_t passes, const pgw_stats *stats)
+{
+    const uint64_t *fetches = stats->fetches;
+    pgw_kind binned = job->options.build.kind;
+
+    printf("passes    %s, which read %s\n", format_count(passes).text,
+           format_bytes(stats->bytes_read).text);
+    printf("fetches   %s sparse, %s %s, %s metadata, %s state\n",
+           format_count(fetches[PGW_KIND_SPARSE]).text, format_count(fetches[binned]).text,
+           kind_name(binned), format_count(fetches[PGW_KIND_METADATA]).text,
+           format_count(fetches[PGW_KIND_STATE]).text);
+    printf("hits      %s\n", format_count(sum_kinds(stats->hits)).text);
+    printf("memory    %s at the peak, of a %s budget\n", format_bytes(stats->peak_bytes).text,
+           format_bytes(stats->budget_bytes).text);
+    print_device(job->engine, stats);
 }
 
 static void print_totals(const training *run, double seconds, const pgw_stats *stats)
 {
-    const uint64_t *fetches = stats->fetches;
-    pgw_kind binned = run->job->options.build.kind;
     uint32_t best;
     double score;
 
@@ -82,28 +103,19 @@ static void print_totals(const training *run, double seconds, const pgw_stats *s
     if (pgw_model_best(run->job->model, &best, &score))
         printf("best      round %u, with a score of %#.6g; the model ends there\n", best + 1,
                score);
-    printf("passes    %s, which read %s\n", format_count(run->passes).text,
-           format_bytes(stats->bytes_read).text);
-    printf("fetches   %s sparse, %s %s, %s metadata, %s state\n",
-           format_count(fetches[PGW_KIND_SPARSE]).text, format_count(fetches[binned]).text,
-           kind_name(binned), format_count(fetches[PGW_KIND_METADATA]).text,
-           format_count(fetches[PGW_KIND_STATE]).text);
-    printf("hits      %s\n", format_count(sum_kinds(stats->hits)).text);
-    printf("memory    %s at the peak, of a %s budget\n", format_bytes(stats->peak_bytes).text,
-           format_bytes(stats->budget_bytes).text);
-    print_device(run->job->engine, stats);
+    print_training_costs(run->job, run->passes, stats);
     fputs("model     ", stdout);
     print_escaped(stdout, run->job->options.output);
     putchar('\n');
 }
 
-static pgw_status parse_feature_weights(training *run, pgw_error *error)
+static pgw_status parse_feature_weights(cli_job *job, pgw_error *error)
 {
-    const text_list *list = &run->job->options.feature_weights;
+    const text_list *list = &job->options.feature_weights;
 
     if (list->count == 0)
         return PGW_OK;
-    PGW_TRY(pgw_alloc(run->job->engine, &run->feature_weights, list->count, sizeof(float),
+    PGW_TRY(pgw_alloc(job->engine, &job->feature_weights, list->count, sizeof(float),
                       "feature weights", error));
     for (size_t i = 0; i < list->count; i++) {
         double weight;
@@ -112,9 +124,36 @@ static pgw_status parse_feature_weights(training *run, pgw_error *error)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "--feature-weights takes numbers that are not negative, not \"%s\"",
                             list->items[i]);
-        run->feature_weights[i] = (float)weight;
+        job->feature_weights[i] = (float)weight;
     }
+    job->options.train.feature_weights = job->feature_weights;
     return PGW_OK;
+}
+
+static pgw_status load_init_model(cli_job *job, pgw_error *error)
+{
+    pgw_train_options *options = &job->options.train;
+    pgw_train_options defaults;
+
+    PGW_TRY(pgw_model_load(job->engine, job->options.init_model, &job->init_model, error));
+    options->init_model = job->init_model;
+    /* An --objective that was given points into the command line. */
+    pgw_train_defaults(&defaults);
+    if (options->objective == defaults.objective)
+        options->objective = pgw_model_objective(job->init_model);
+    return PGW_OK;
+}
+
+pgw_status check_training_options(cli_job *job, pgw_error *error)
+{
+    cli_options *options = &job->options;
+
+    options->train.eval_metric = (const char *const *)options->metrics.items;
+    if (options->init_model)
+        PGW_TRY(load_init_model(job, error));
+    PGW_TRY(pgw_train_check(&options->train, error));
+    PGW_TRY(parse_feature_weights(job, error));
+    return check_view_options(options, error);
 }
 
 static bool lists_standard_input(const text_list *paths)
@@ -143,9 +182,7 @@ static pgw_status check_usage(training *run, pgw_error *error)
 {
     const cli_options *options = &run->job->options;
 
-    PGW_TRY(pgw_train_check(&options->train, error));
-    PGW_TRY(parse_feature_weights(run, error));
-    PGW_TRY(check_view_options(options, error));
+    PGW_TRY(check_training_options(run->job, error));
     if (options->train.early_stopping && !options->valid.count && isnan(options->holdout))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid or --holdout");
     if (options->metrics.count && !options->valid.count && isnan(options->holdout))
@@ -167,23 +204,7 @@ static pgw_status check_usage(training *run, pgw_error *error)
     return check_model_path(run->job, error);
 }
 
-static pgw_status load_init_model(training *run, pgw_error *error)
-{
-    cli_job *job = run->job;
-    pgw_train_options *options = &job->options.train;
-    pgw_train_options defaults;
-
-    PGW_TRY(pgw_model_load(job->engine, job->options.init_model, &job->init_model, error));
-    options->init_model = job->init_model;
-    run->init_rounds = pgw_model_rounds(job->init_model);
-    /* An --objective that was given points into the command line. */
-    pgw_train_defaults(&defaults);
-    if (options->objective == defaults.objective)
-        options->objective = pgw_model_objective(job->init_model);
-    return PGW_OK;
-}
-
-static pgw_status open_datasets(cli_job *job, pgw_error *error)
+pgw_status open_training_data(cli_job *job, pgw_error *error)
 {
     const cli_options *options = &job->options;
     char **valid = options->valid.items;
@@ -221,7 +242,6 @@ static pgw_status train_and_save(training *run, pgw_error *error)
     double start = monotonic_seconds();
     pgw_stats stats;
 
-    options.feature_weights = run->feature_weights;
     options.valid = job->companion;
     options.on_round = on_round;
     options.context = run;
@@ -266,17 +286,13 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     if (is_standard_output(job->options.output))
         job->options.quiet = true;
 
-    if (job->options.init_model)
-        PGW_TRY(load_init_model(&run, error));
-
     pgw_status status = check_usage(&run, error);
 
     if (status == PGW_OK)
-        status = open_datasets(job, error);
+        status = open_training_data(job, error);
     if (status == PGW_OK)
         status = report_begin(job, &run.json, error);
     if (status == PGW_OK)
         status = train_and_save(&run, error);
-    pgw_free(run.feature_weights);
     return report_finish(job, &run.json, status, error);
 }

@@ -53,6 +53,16 @@ void pgw_frame_unpin(pgw_frame *frame)
     }
 }
 
+void pgw_count_read(pgw_store *store, uint64_t bytes)
+{
+    pgw_stats *stats = &store->pager->stats;
+
+    stats->bytes_read += bytes;
+    if (store->kind == PGW_KIND_GHIST || store->kind == PGW_KIND_COLUMNS ||
+        store->kind == PGW_KIND_ELLPACK)
+        stats->bin_bytes_read += bytes;
+}
+
 void pgw_frame_destroy(pgw_frame *frame)
 {
     pgw_pager *pager = frame->store->pager;
@@ -60,7 +70,7 @@ void pgw_frame_destroy(pgw_frame *frame)
     assert(frame->pins == 1 && !frame->transferring);
     if (frame->state != PGW_FRAME_DRAFT)
         memset(slots_of(frame), 0, frame->block_count * sizeof(pgw_slot));
-    pager->stats.bytes_read += frame->unpaid_bytes;
+    pgw_count_read(frame->store, frame->unpaid_bytes);
     pgw_pool_give(&pager->pool, &frame->memory);
     pgw_pool_give(&pager->pool, &frame->packed);
     free(frame->index);

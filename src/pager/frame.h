@@ -156,4 +156,7 @@ bool pgw_frame_likely_to_spill(const pgw_frame *frame);
 void pgw_frame_list(pgw_frame *frame);
 void pgw_frame_unlist(pgw_frame *frame);
 
+/* frame.c. Adds to the engine's counters. */
+void pgw_count_read(pgw_store *store, uint64_t bytes);
+
 #endif

@@ -237,7 +237,7 @@ pgw_status pgw_pin_settle(const pgw_pin *pin, pgw_error *error)
         frame->unpaid_bytes = 0;
         frame->awaited = false;
     }
-    stats->bytes_read += bytes;
+    pgw_count_read(store, bytes);
     (bytes ? stats->fetches : stats->hits)[store->kind]++;
     pthread_mutex_unlock(&store->pager->lock);
     return status;

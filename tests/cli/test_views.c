@@ -1,4 +1,4 @@
-/* --rows, --features and --holdout. */
+/* --rows, --features, --holdout, and the folds of cv. */
 #include "cli/run.h"
 
 #include <stdlib.h>
@@ -92,10 +92,58 @@ START_TEST(a_scan_fetches_only_the_pages_of_its_rows)
     ck_assert(number("passes/0/fetches/ghist") == 2);
 }
 
+#define CV "cv cache --objective binary:logistic --max-depth 3 "
+
+START_TEST(cv_reports_the_folds_and_stops_by_their_mean)
+{
+    ingest();
+    RUN(CV "--folds 3 --eta 0.9 --metric logloss,auc --early-stopping 3 --json -o stopped.json");
+
+    double best = number("best_iteration");
+    double sum = 0;
+
+    ck_assert(json_array_size(result("rounds")) == best + 4 && number("model_rounds") == best + 1);
+    ck_assert(number("best_score") >= number("rounds/1/metrics/valid-auc/mean"));
+    ck_assert(number("best_score") > 0.7 && number("best_deviation") > 0);
+    for (size_t fold = 0; fold < 3; fold++)
+        sum +=
+            json_real_value(json_array_get(result("rounds/0/metrics/valid-logloss/folds"), fold));
+    ck_assert_double_eq_tol(number("rounds/0/metrics/valid-logloss/mean"), sum / 3, 1e-12);
+    ck_assert(number("rounds/1/passes") == 3);
+    ck_assert_str_eq(json_string_value(result("models/2")), "stopped.fold2.json");
+
+    RUN(CV "--folds 3 --eta 0.9 --rounds %.0f -o short", best + 1);
+    ck_assert(strstr(ran.out, "valid-logloss 0.") && strstr(ran.out, "\nbest      round "));
+    ck_assert(same_files("stopped.fold2.json", "short.fold2.json"));
+    ck_assert(other_trees("short.fold1.json", "short.fold2.json"));
+    RUN(CV "--folds 3 --eta 0.9 --rounds %.0f -o seeded --seed 1 -q", best + 1);
+    ck_assert(*ran.out == '\0' && other_trees("seeded.fold2.json", "short.fold2.json"));
+
+    RUN("cv t.csv --label y --init-model short.fold0.json --rounds 2 --rows :900 --json");
+    ck_assert(number("folds") == 5 && number("rounds/0/index") == best + 1);
+    ck_assert(number("model_rounds") == best + 3 && json_array_size(result("models")) == 0);
+}
+
+START_TEST(cv_refuses_what_it_cannot_do)
+{
+    ingest();
+    run_expect(2, "--folds", CV "--folds 1");
+    run_expect(2, "--holdout", CV "--holdout 0.5");
+    run_expect(2, "--resume", CV "--resume");
+    run_expect(2, "need files", CV "-o -");
+    run_expect(1, "would have no rows", CV "--rows :3");
+    write_text("m.fold4.json", "mine");
+    run_expect(1, "m.fold4.json exists", CV "-o m.json");
+    RUN("cv --help");
+    ck_assert(strstr(ran.out, "--folds") && !strstr(ran.out, "--valid"));
+}
+
 void test_suite(TCase *tests)
 {
     tcase_add_test(tests, a_holdout_stops_training_and_resumes);
     tcase_add_test(tests, a_model_of_some_features_needs_only_those);
+    tcase_add_test(tests, cv_reports_the_folds_and_stops_by_their_mean);
+    tcase_add_test(tests, cv_refuses_what_it_cannot_do);
     tcase_add_test(tests, wrong_views_are_refused);
     tcase_add_test(tests, a_scan_fetches_only_the_pages_of_its_rows);
 }

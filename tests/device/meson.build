@@ -38,6 +38,9 @@ device_programs += {
 device_programs += {
   'views': files('test_views.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
+device_programs += {
+  'crews': files('test_crews.c', '../boost/fixtures.c') + matrix_source + device_support,
+}
 device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}
 batch_support = files('batches.c', '../dataset/fixture.c') + device_support
 device_programs += {

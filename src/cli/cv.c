@@ -1,0 +1,190 @@
+/* pagewood cv */
+#include "cli.h"
+
+#include <limits.h>
+#include <string.h>
+
+typedef struct validating {
+    cli_job *job;
+    json_writer json; /* its file is NULL without --json */
+    pgw_model *models[PGW_CV_FOLDS_MAX];
+    uint32_t rounds;
+    uint64_t passes;
+
+    /* The best round so far, by the last metric. */
+    uint32_t best;
+    char metric[sizeof((pgw_metric){0}).name];
+    double mean;
+    double deviation;
+} validating;
+
+static void put_round(json_writer *json, const pgw_cv_round *round, uint32_t folds)
+{
+    put_open(json, NULL, '{');
+    put_integer(json, "index", round->index);
+    put_double(json, "seconds", round->seconds);
+    put_integer(json, "passes", round->passes);
+    put_integer(json, "bytes_read", round->bytes_read);
+    put_integer(json, "bin_bytes_read", round->bin_bytes_read);
+    put_open(json, "metrics", '{');
+    for (const pgw_cv_metric *metric = round->metrics;
+         metric < round->metrics + round->metric_count; metric++) {
+        put_open(json, metric->name, '{');
+        put_double(json, "mean", metric->mean);
+        put_double(json, "deviation", metric->deviation);
+        put_open(json, "folds", '[');
+        for (uint32_t fold = 0; fold < folds; fold++)
+            put_double(json, NULL, metric->values[fold]);
+        put_close(json, ']');
+        put_close(json, '}');
+    }
+    put_close(json, '}');
+    put_close(json, '}');
+}
+
+static void print_round(const cli_job *job, const pgw_cv_round *round)
+{
+    print_round_heading(job, round->index, round->seconds);
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        printf("  %s %#.6g +- %#.3g", round->metrics[i].name, round->metrics[i].mean,
+               round->metrics[i].deviation);
+    putchar('\n');
+    fflush(stdout);
+}
+
+static void on_round(void *context, const pgw_cv_round *round)
+{
+    validating *run = context;
+    const pgw_cv_metric *last = &round->metrics[round->metric_count - 1];
+
+    run->rounds++;
+    run->passes += round->passes;
+    if (round->best == round->index) {
+        run->best = round->best;
+        snprintf(run->metric, sizeof run->metric, "%s", last->name);
+        run->mean = last->mean;
+        run->deviation = last->deviation;
+    }
+    if (run->json.file)
+        put_round(&run->json, round, run->job->options.folds);
+    else if (!run->job->options.quiet)
+        print_round(run->job, round);
+}
+
+typedef struct path {
+    char text[PATH_MAX + 32]; /* so one that is cut short is still too long to be opened */
+} path;
+
+/* model.json becomes model.fold0.json, and so does model. */
+static path path_of_fold(const char *output, uint32_t fold)
+{
+    const char *dot = strrchr(output, '.');
+    size_t length = dot && strcmp(dot, ".json") == 0 ? (size_t)(dot - output) : strlen(output);
+    path made;
+
+    snprintf(made.text, sizeof made.text, "%.*s.fold%u.json",
+             (int)(length < PATH_MAX ? length : PATH_MAX), output, fold);
+    return made;
+}
+
+static pgw_status check_model_paths(const cli_options *options, pgw_error *error)
+{
+    cli_options own = *options;
+
+    if (options->output && strcmp(options->output, "-") == 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the models need files, not \"-\"");
+    for (uint32_t fold = 0; options->output && fold < options->folds; fold++) {
+        path fold_path = path_of_fold(options->output, fold);
+
+        own.output = fold_path.text;
+        PGW_TRY(check_output(&own, error));
+    }
+    return PGW_OK;
+}
+
+static void print_totals(const validating *run, double seconds, const pgw_stats *stats)
+{
+    const cli_options *options = &run->job->options;
+
+    console_erase_bar();
+    printf("\ntrained   %u folds for %s rounds in %s, %s of it waiting for the disk\n",
+           options->folds, format_count(run->rounds).text, format_seconds(seconds).text,
+           format_seconds((double)stats->stall_ns / 1e9).text);
+    printf("best      round %u, with %s %#.6g +- %#.3g\n", run->best + 1, run->metric, run->mean,
+           run->deviation);
+    print_training_costs(run->job, run->passes, stats);
+    if (!options->output)
+        return;
+    fputs("models    ", stdout);
+    print_escaped(stdout, path_of_fold(options->output, 0).text);
+    fputs(" to ", stdout);
+    print_escaped(stdout, path_of_fold(options->output, options->folds - 1).text);
+    printf(", of %u rounds\n", pgw_model_rounds(run->models[0]));
+}
+
+static void put_totals(validating *run, double start, double seconds, const pgw_stats *stats)
+{
+    const cli_options *options = &run->job->options;
+    json_writer *json = &run->json;
+
+    put_integer(json, "folds", options->folds);
+    put_integer(json, "best_iteration", run->best);
+    put_double(json, "best_score", run->mean);
+    put_double(json, "best_deviation", run->deviation);
+    put_integer(json, "model_rounds", pgw_model_rounds(run->models[0]));
+    put_open(json, "models", '[');
+    for (uint32_t fold = 0; options->output && fold < options->folds; fold++)
+        put_text(json, NULL, path_of_fold(options->output, fold).text);
+    put_close(json, ']');
+    put_double(json, "load_seconds", start - run->job->start_seconds);
+    put_double(json, "seconds", seconds);
+    put_integer(json, "passes", run->passes);
+    put_traffic(json, stats);
+    put_engine(json, stats);
+}
+
+static pgw_status validate_and_save(validating *run, pgw_error *error)
+{
+    cli_job *job = run->job;
+    const cli_options *options = &job->options;
+    pgw_cv_options folding = {options->folds, .seed = options->train.seed, .on_round = on_round,
+                              .context = run};
+    double start = monotonic_seconds();
+    pgw_stats stats;
+
+    pgw_engine_stats(job->engine, &stats);
+    if (run->json.file)
+        put_open(&run->json, "rounds", '[');
+    PGW_TRY(pgw_cross_validate(job->dataset, &options->train, &folding, run->models, error));
+
+    double seconds = monotonic_seconds() - start;
+
+    for (uint32_t fold = 0; options->output && fold < options->folds; fold++)
+        PGW_TRY(pgw_model_save(run->models[fold], path_of_fold(options->output, fold).text, error));
+    stats = counters_since(job->engine, &stats);
+    if (run->json.file) {
+        put_close(&run->json, ']');
+        put_totals(run, start, seconds, &stats);
+    } else if (!options->quiet) {
+        print_totals(run, seconds, &stats);
+    }
+    return PGW_OK;
+}
+
+pgw_status run_cv(cli_job *job, pgw_error *error)
+{
+    validating run = {.job = job};
+
+    PGW_TRY(check_training_options(job, error));
+    PGW_TRY(check_data(job->options.arguments.items, error));
+    PGW_TRY(check_model_paths(&job->options, error));
+    PGW_TRY(open_training_data(job, error));
+
+    pgw_status status = report_begin(job, &run.json, error);
+
+    if (status == PGW_OK)
+        status = validate_and_save(&run, error);
+    for (uint32_t fold = 0; fold < job->options.folds; fold++)
+        pgw_model_close(run.models[fold]);
+    return report_finish(job, &run.json, status, error);
+}

@@ -128,8 +128,9 @@ typedef struct pgw_info {
     const bool *selected_features; /* one flag for each feature; NULL: all */
     uint32_t selected_feature_count;
 
-    uint64_t appended_rows; /* of the table's, those that came after its build */
-    bool reused;            /* pgw_ingest found the cache up to date, and built nothing */
+    uint64_t appended_rows;  /* of the table's, those that came after its build */
+    bool reused;             /* pgw_ingest found the cache up to date, and built nothing */
+    const char *why_rebuilt; /* NULL, or why pgw_ingest replaced a cache */
 
     /*
      * With several ranks, the counts and bytes above are of this rank's rows, which may be none.

@@ -34,7 +34,7 @@ typedef struct cli_job {
     pgw_engine *engine;
     pgw_dataset *dataset;
     pgw_dataset
-        *companion; /* train's validation set, ingest's reference, or what drop began with */
+        *companion; /* train's validation set, ingest's reference, or what a change began with */
     pgw_model *model;
     pgw_model *init_model;
     float *feature_weights;
@@ -42,6 +42,7 @@ typedef struct cli_job {
 } cli_job;
 
 PGW_CHECKED pgw_status run_ingest(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_recut(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_info(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_cuts(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_verify(cli_job *job, pgw_error *error);

@@ -53,6 +53,7 @@ static void put_schema(json_writer *json, const pgw_info *info)
 void put_info(json_writer *json, const pgw_info *info)
 {
     put_integer(json, "rows", info->rows);
+    put_integer(json, "appended_rows", info->appended_rows);
     put_integer(json, "features", info->features);
     put_integer(json, "entries", info->entries);
     put_integer(json, "groups", info->groups);
@@ -93,7 +94,10 @@ void print_summary(const pgw_info *info)
 
     for (uint32_t feature = 0; feature < info->features; feature++)
         categorical += pgw_schema_is_categorical(info->schema, feature);
-    printf("rows      %s\n", format_count(info->rows).text);
+    printf("rows      %s", format_count(info->rows).text);
+    if (info->appended_rows)
+        printf(" (%s appended)", format_count(info->appended_rows).text);
+    putchar('\n');
     printf("features  %s (%s categorical)\n", format_count(info->features).text,
            format_count(categorical).text);
     printf("entries   %s (%.3g%% of the cells)\n", format_count(info->entries).text,

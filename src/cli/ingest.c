@@ -1,9 +1,9 @@
-/* The ingest command. */
+/* The commands that write a cache's rows: ingest and recut. */
 #include "cli.h"
 
 #include <string.h>
 
-static void report_ingest(const cli_job *job)
+static void report_cache(const cli_job *job)
 {
     const pgw_info *info = pgw_dataset_info(job->dataset);
     double seconds = monotonic_seconds() - job->start_seconds;
@@ -15,6 +15,8 @@ static void report_ingest(const cli_job *job)
     if (job->options.json) {
         put_open(&json, NULL, '{');
         put_info(&json, info);
+        put_bool(&json, "reused", info->reused);
+        put_text(&json, "why_rebuilt", info->why_rebuilt);
         put_double(&json, "seconds", seconds);
         put_traffic(&json, &stats);
         put_engine(&json, &stats);
@@ -27,6 +29,37 @@ static void report_ingest(const cli_job *job)
     }
 }
 
+static const char *shaping_option(const cli_options *options)
+{
+    if (options->reference)
+        return "ref";
+    if (options->build.max_bin)
+        return "max-bin";
+    if (options->build.page_rows)
+        return "page-rows";
+    return options->build.no_raw ? "no-raw" : NULL;
+}
+
+static pgw_status append(cli_job *job, pgw_error *error)
+{
+    const cli_options *options = &job->options;
+
+    if (shaping_option(options))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "--append keeps the cache's cuts and kinds of page: leave out --%s",
+                        shaping_option(options));
+    if (!pgw_is_cache(options->output))
+        return PGW_FAIL(error, PGW_ERR_FOREIGN,
+                        "there is no cache at %s to append to: build it first, without --append",
+                        options->output);
+    PGW_TRY(pgw_dataset_open(job->engine, options->output, &job->companion, error));
+    PGW_TRY(pgw_append(job->companion, (const char *const *)options->arguments.items,
+                       &options->file, &(pgw_append_options){.force = options->build.force},
+                       &job->dataset, error));
+    report_cache(job);
+    return PGW_OK;
+}
+
 pgw_status run_ingest(cli_job *job, pgw_error *error)
 {
     cli_options *options = &job->options;
@@ -37,6 +70,8 @@ pgw_status run_ingest(cli_job *job, pgw_error *error)
     PGW_TRY(check_data(inputs, error));
     if (pgw_is_cache(inputs[0]))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is a cache already", inputs[0]);
+    if (options->append)
+        return append(job, error);
     if (options->reference) {
         PGW_TRY(pgw_dataset_open(job->engine, options->reference, &job->companion, error));
 
@@ -50,6 +85,14 @@ pgw_status run_ingest(cli_job *job, pgw_error *error)
     }
     PGW_TRY(job->read_files(job->engine, (const char *const *)inputs, &options->file,
                             options->output, &options->build, &job->dataset, error));
-    report_ingest(job);
+    report_cache(job);
+    return PGW_OK;
+}
+
+pgw_status run_recut(cli_job *job, pgw_error *error)
+{
+    PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->companion, error));
+    PGW_TRY(pgw_dataset_recut(job->companion, &job->dataset, error));
+    report_cache(job);
     return PGW_OK;
 }

@@ -26,8 +26,14 @@ typedef struct command {
 static const command commands[] = {
     {"ingest", run_ingest, "INPUT... -o CACHE", "read files once, and make a cache of them",
      "INPUT is a file of CSV, LIBSVM or .npy, plain or gzip; a folder of shards; or -\n"
-     "for standard input. CACHE is a directory: new, empty, or a cache to replace.\n",
+     "for standard input. CACHE is a directory: new, empty, or a cache. One that is\n"
+     "up to date is reused, and any other is rebuilt. With --append, the options for\n"
+     "reading files default to those that built the cache.\n",
      OUTPUT | READING | BUILDING | INGESTING, 1, .takes_more = true, .needs_output = true},
+    {"recut", run_recut, "CACHE", "make a cache's cuts afresh, after appends",
+     "Cuts and models are then those of one build of all the rows. It needs the raw pages,\n"
+     "and room for a second copy of the cache until it is done.\n",
+     0, 1, .takes_more = false},
     {"info", run_info, "CACHE", "describe a cache, and the memory that training needs",
      "Prints its shape, sizes and features, and the least and the fully resident budget.\n"
      "Those are for train with the same options and --threads. --valid must be a cache.\n",

@@ -143,6 +143,9 @@ const option option_table[] = {
     OPTION(INGESTING, TEXT, "ref", "CACHE", reference,
            "take features and cuts from this cache, as a\nvalidation set must"),
     OPTION(INGESTING, FLAG, "no-raw", NULL, build.no_raw, "keep only the bins, not the raw values"),
+    OPTION(INGESTING, FLAG, "append", NULL, append, "add the rows to the cache, which keeps its cuts"),
+    OPTION(INGESTING, FLAG, "force", NULL, build.force,
+           "build though the cache is up to date or has appended\nrows; or append rows that it has already"),
 
     OPTION(GENERAL, SIZE, "memory", "SIZE", engine.memory_bytes,
            "the budget, as in 512M or 1.5G (half of what is free)"),

@@ -26,6 +26,7 @@ typedef struct cli_options {
     text_list not_missing;
     pgw_build_options build;
     const char *reference;
+    bool append;
 
     pgw_train_options train;
     text_list feature_weights;

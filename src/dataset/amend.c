@@ -172,7 +172,8 @@ static pgw_status copy_page(void *context, const pgw_window *window, pgw_error *
     return pgw_cutter_add(&self->writer->cutter, &batch, error);
 }
 
-static pgw_status copy_rows(pgw_writer *self, pgw_dataset *source, pgw_kind kind, pgw_error *error)
+pgw_status pgw_writer_copy_rows(pgw_writer *self, pgw_dataset *source, pgw_kind kind,
+                                pgw_error *error)
 {
     pgw_iter_options all = {kind, true, true, true, true, true, .transient = true};
     copier pages = {.writer = self, .info = &source->info};
@@ -200,13 +201,15 @@ static pgw_status build_from(pgw_writer *self, pgw_dataset *source, bool retyped
 
     pgw_change_start_over(&self->change);
     PGW_TRY(pgw_writer_begin(self, options, error));
-    self->dataset->table->source_fingerprint = source->table->source_fingerprint;
+    PGW_TRY(pgw_history_copy(self->engine, &source->table->history, &self->dataset->table->history,
+                             error));
+    self->dataset->table->history.is_altered = true;
     self->dataset->schema = self->cutter.schema = pgw_schema_retain(source->schema);
     self->cutter.counts_categories = retyped;
     self->dataset->feature_weights = source->feature_weights;
     source->feature_weights = NULL;
     PGW_TRY(pgw_writer_take_cuts(self, error));
-    return copy_rows(self, source, has_raw ? PGW_KIND_SPARSE : options.kind, error);
+    return pgw_writer_copy_rows(self, source, has_raw ? PGW_KIND_SPARSE : options.kind, error);
 }
 
 /* A build keeps one set of cuts. Others may go only if they can be made again. */

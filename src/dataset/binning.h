@@ -82,6 +82,13 @@ PGW_CHECKED pgw_status pgw_adopt_cuts(pgw_dataset *dataset, pgw_cuts *cuts, pgw_
 PGW_CHECKED pgw_status pgw_copy_cuts(pgw_engine *engine, const pgw_cuts *given, pgw_cuts *copy,
                                      pgw_error *error);
 
+/*
+ * Gives the dataset the cuts and the plan of `old`, whose pages then suit it too. Categories that
+ * only its own schema has get further bins.
+ */
+PGW_CHECKED pgw_status pgw_widen_cuts(pgw_dataset *dataset, const pgw_dataset *old,
+                                      pgw_error *error);
+
 /* Plans the dataset's binned pages for rows like those of `table`. */
 PGW_CHECKED pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table,
                                       pgw_error *error);
@@ -97,7 +104,10 @@ PGW_CHECKED pgw_status pgw_make_cuts(pgw_dataset *dataset, const pgw_feed *feed,
 
 PGW_CHECKED pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error);
 
-/* derive.c. Makes binned pages from the best that the dataset has, and publishes the change. */
+/* derive.c. The best pages to make a binned kind from. The dataset must have some with features. */
+pgw_feed pgw_best_feed(pgw_dataset *dataset);
+
+/* Makes binned pages from those, and publishes the change. */
 PGW_CHECKED pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
                                      double sparse_threshold, pgw_error *error);
 

@@ -4,6 +4,7 @@
 #include "pages/sparse.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Integers below this are their own codes. Above it, unused codes would cost too many bins. */
 #define OWN_CODES_MAX 65536
@@ -162,6 +163,106 @@ pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how, pgw_recodi
         if (how.expected)
             warn_if_none_is_known(how.expected, dictionary, &into->list[at]);
     }
+    return PGW_OK;
+}
+
+/* One above the highest code that the names spell, or PGW_NONE if not all can be own codes. */
+static uint32_t own_code_count(const pgw_names *names, uint32_t count)
+{
+    uint32_t limit = MAX(count, OWN_CODES_MAX);
+
+    for (uint32_t i = 0; i < names->count; i++) {
+        uint32_t code = pgw_own_code(pgw_names_get(names, i), pgw_names_length(names, i));
+
+        if (code >= limit)
+            return PGW_NONE;
+        count = MAX(count, code + 1);
+    }
+    return count;
+}
+
+/* Values that were their own codes keep them, under the names that they spell. */
+static pgw_status name_own_codes(pgw_engine *engine, pgw_dictionary *dictionary, pgw_error *error)
+{
+    for (uint32_t code = dictionary->names.count; code < dictionary->count;) {
+        char name[16];
+        int length = snprintf(name, sizeof name, "%u", code);
+
+        PGW_TRY(pgw_names_add(engine, &dictionary->names, name, (size_t)length, &code, error));
+        code++;
+    }
+    return PGW_OK;
+}
+
+/* Threads meet names in any order, so they are sorted. `unknown` is for the caller to clear. */
+static pgw_status extend_dictionary(pgw_schema *schema, const pgw_dictionary *found,
+                                    pgw_names *unknown, pgw_error *error)
+{
+    pgw_dictionary *dictionary = pgw_schema_dictionary(schema, found->feature);
+    uint32_t count = own_code_count(&found->names, dictionary->count);
+    uint32_t number;
+
+    if (dictionary->names.count == 0 && count != PGW_NONE) {
+        dictionary->count = count;
+        return PGW_OK;
+    }
+    PGW_TRY(name_own_codes(schema->engine, dictionary, error));
+    for (uint32_t i = 0; i < found->names.count; i++) {
+        const char *name = pgw_names_get(&found->names, i);
+
+        if (pgw_names_find(&dictionary->names, name, strlen(name)) == PGW_NONE)
+            PGW_TRY(pgw_names_add(schema->engine, unknown, name, strlen(name), &number, error));
+    }
+    PGW_TRY(pgw_sort_names(schema->engine, unknown, error));
+    for (uint32_t i = 0; i < unknown->count; i++)
+        PGW_TRY(pgw_schema_add_category(schema, found->feature, pgw_names_get(unknown, i),
+                                        pgw_names_length(unknown, i), NULL, error));
+    return PGW_OK;
+}
+
+pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found, pgw_error *error)
+{
+    for (uint32_t i = 0; i < found->dictionary_count; i++) {
+        pgw_names unknown = {0};
+
+        if (!pgw_schema_is_categorical(schema, found->dictionaries[i].feature))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the rows have names where the cache has numbers");
+
+        pgw_status status = extend_dictionary(schema, &found->dictionaries[i], &unknown, error);
+
+        pgw_names_clear(&unknown);
+        PGW_TRY(status);
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_sort_names(pgw_engine *engine, pgw_names *names, pgw_error *error)
+{
+    uint32_t *old_numbers;
+
+    if (names->count == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(engine, &old_numbers, names->count, sizeof(uint32_t), what, error));
+
+    pgw_status status = pgw_names_sort(engine, names, old_numbers, error);
+
+    pgw_free(old_numbers);
+    return status;
+}
+
+pgw_status pgw_recodings_copy(pgw_engine *engine, const pgw_recodings *from, pgw_recodings *copy,
+                              pgw_error *error)
+{
+    for (uint32_t i = 0; i < from->count; i++) {
+        const pgw_recoding *recoding = &from->list[i];
+
+        PGW_TRY(reserve(engine, copy, i,
+                        &(pgw_dictionary){recoding->feature, .count = recoding->count}, error));
+        copy->list[i].count = recoding->count;
+        memcpy(copy->list[i].codes, recoding->codes, recoding->count * sizeof(float));
+    }
+    copy->plain_pages = from->plain_pages;
     return PGW_OK;
 }
 

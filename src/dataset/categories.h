@@ -18,7 +18,8 @@ typedef struct pgw_recoding {
 
 typedef struct pgw_recodings {
     uint32_t count;
-    pgw_recoding *list; /* by rising feature */
+    pgw_recoding *list;   /* by rising feature */
+    uint64_t plain_pages; /* the last ones, which an append wrote: they hold codes already */
 } pgw_recodings;
 
 typedef struct pgw_settling {
@@ -38,7 +39,18 @@ PGW_CHECKED pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how
 /* Brings the features' recodings up to date, while names are still being found. */
 PGW_CHECKED pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expected,
                                             pgw_recodings *features, pgw_error *error);
+
+/* `copy` starts zeroed, and must be cleared even after a failure. */
+PGW_CHECKED pgw_status pgw_recodings_copy(pgw_engine *engine, const pgw_recodings *from,
+                                          pgw_recodings *copy, pgw_error *error);
 void pgw_recodings_clear(pgw_recodings *recodings);
+
+/* Gives the names that `schema` lacks its next codes, in sorted order. */
+PGW_CHECKED pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found,
+                                             pgw_error *error);
+
+/* Renumbers names in the order in which a build gives them codes. */
+PGW_CHECKED pgw_status pgw_sort_names(pgw_engine *engine, pgw_names *names, pgw_error *error);
 
 /* Both work in place, and return false if a value is no name's number. */
 bool pgw_recode_value(const pgw_recoding *recoding, float *value);

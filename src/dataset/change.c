@@ -34,9 +34,10 @@ static bool is_unlisted(void *context, const char *name)
 
     if (!parse_name(name, &file))
         return false;
-    for (uint32_t i = 0; i < manifest->count; i++)
-        if (manifest->listings[i].part == file.part &&
-            manifest->listings[i].generation == file.generation)
+    for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
+         at++)
+        if (at->part == file.part &&
+            (strstr(name, ".pages") ? at->pages_generation : at->generation) == file.generation)
             return false;
     return true;
 }
@@ -52,32 +53,29 @@ static bool pass_generation(void *context, const char *name)
     return false;
 }
 
+/* Takes back what an append that did not finish has added to the published files. */
+static void undo_growth(const pgw_change *change)
+{
+    const pgw_manifest *before = &change->before;
+    bool undone = before->count > 0;
+
+    for (const pgw_listing *at = before->listings; at < before->listings + before->count; at++)
+        if (at->part < PGW_PAGED_PARTS)
+            undone &=
+                pgw_directory_trim(&change->directory, pgw_pages_file(at).text, at->pages_bytes);
+    if (undone)
+        pgw_directory_end_growth(&change->directory);
+}
+
 /* With the lock held: takes the next generation, and removes what a killed change left of it. */
 static void begin(pgw_change *change)
 {
     change->lasting = true;
+    change->before = change->manifest;
+    if (pgw_directory_is_growing(&change->directory))
+        undo_growth(change);
     change->first_generation = ++change->manifest.generation;
     pgw_directory_sweep(&change->directory, is_unpublished, change);
-}
-
-static void examine_predecessor(pgw_change *change)
-{
-    pgw_predecessor *old = &change->predecessor;
-    pgw_manifest *manifest = &change->manifest;
-
-    old->exists = true;
-    /* A manifest that cannot be read may yet be sound, so no file that it could list is touched. */
-    if (pgw_manifest_read(&change->directory, manifest, NULL) != PGW_OK) {
-        pgw_directory_sweep(&change->directory, pass_generation, manifest);
-        return;
-    }
-
-    const pgw_listing *table = pgw_manifest_find(manifest, PGW_PART_TABLE, 0);
-    const pgw_listing *cuts = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
-
-    old->max_bin = cuts ? cuts->max_bin : 0;
-    old->readable =
-        pgw_index_source(&change->directory, table, &old->source_fingerprint, NULL) == PGW_OK;
 }
 
 pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *path,
@@ -89,10 +87,15 @@ pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *
     if (!path)
         return pgw_directory_open(engine, NULL, &change->directory, error);
     PGW_TRY(pgw_directory_lock(engine, path, &change->directory, error));
-    if (pgw_directory_has_manifest(&change->directory))
-        examine_predecessor(change);
-    change->manifest.count = 0;
+    change->replaces = pgw_directory_has_manifest(&change->directory);
+    /* A manifest that cannot be read may yet be sound, so no file that it could list is touched. */
+    if (change->replaces &&
+        pgw_manifest_read(&change->directory, &change->manifest, NULL) != PGW_OK) {
+        change->manifest.count = 0;
+        pgw_directory_sweep(&change->directory, pass_generation, &change->manifest);
+    }
     begin(change);
+    change->manifest.count = 0;
     return PGW_OK;
 }
 
@@ -112,20 +115,6 @@ void pgw_change_add(pgw_change *change, const pgw_dataset *dataset, bool for_cut
         pgw_directory_unlock(&change->directory);
 }
 
-/* What follows cuts is left out: others may add it at any time, and it changes no answer. */
-static bool is_as_seen(const pgw_manifest *manifest, const pgw_dataset *dataset)
-{
-    for (pgw_part part = 0; part < PGW_PARTS; part++) {
-        if (pgw_part_follows_cuts(part))
-            continue;
-        if (dataset->listings[part].generation
-                ? !pgw_manifest_has(manifest, &dataset->listings[part])
-                : pgw_manifest_find(manifest, part, 0) != NULL)
-            return false;
-    }
-    return true;
-}
-
 pgw_status pgw_change_amend(pgw_change *change, const pgw_dataset *dataset, pgw_error *error)
 {
     *change = (pgw_change){.directory = dataset->table->directory};
@@ -135,7 +124,7 @@ pgw_status pgw_change_amend(pgw_change *change, const pgw_dataset *dataset, pgw_
 
     pgw_status status = pgw_manifest_read(&change->directory, &change->manifest, error);
 
-    if (status == PGW_OK && !is_as_seen(&change->manifest, dataset))
+    if (status == PGW_OK && !pgw_manifest_is_as_seen(&change->manifest, dataset))
         status = PGW_FAIL(error, PGW_ERR_LOCKED,
                           "%s has changed since this dataset was opened: open it again",
                           change->directory.path);
@@ -157,8 +146,52 @@ pgw_status pgw_change_open_set(const pgw_change *change, const pgw_dataset *data
 {
     pgw_file_name name = pgw_part_file(part, change->manifest.generation, "pages");
 
-    return pgw_set_open(dataset, part, &change->directory, change->lasting ? name.text : NULL, true,
-                        set, error);
+    PGW_TRY(pgw_set_open(dataset, part, &change->directory, change->lasting ? name.text : NULL,
+                         PGW_ACCESS_CREATE, set, error));
+    (*set)->generation = change->manifest.generation;
+    return PGW_OK;
+}
+
+pgw_status pgw_change_grow_set(pgw_change *change, const pgw_dataset *dataset,
+                               const pgw_page_set *old, const pgw_listing *listing,
+                               pgw_page_set **set, pgw_error *error)
+{
+    const pgw_directory *directory = &change->directory;
+    const pgw_store *store = old->store;
+    pgw_file_name name = pgw_pages_file(listing);
+
+    *set = NULL;
+    if (!change->lasting || !pgw_directory_owns(directory, name.text) ||
+        !pgw_directory_trim(directory, name.text, store->file_bytes))
+        return pgw_change_open_set(change, dataset, old->part, set, error);
+    if (!change->grows) {
+        change->grows = true;
+        PGW_TRY(pgw_directory_begin_growth(directory, error));
+    }
+    PGW_TRY(pgw_set_open(dataset, old->part, directory, name.text, PGW_ACCESS_GROW, set, error));
+    (*set)->generation = listing->pages_generation;
+    PGW_TRY(pgw_store_reserve((*set)->store, dataset->table->pages, error));
+    memcpy((*set)->store->blocks, store->blocks,
+           store->pages * store->blocks_per_page * sizeof(pgw_block));
+    return pgw_store_load_index((*set)->store, store->pages, error);
+}
+
+uint32_t pgw_change_list_cuts(const pgw_change *change, const pgw_dataset *dataset,
+                              uint32_t max_bins[PGW_LISTINGS_MAX])
+{
+    uint32_t count = 0;
+
+    if (!change->lasting && dataset->bins)
+        max_bins[count++] = dataset->cuts.max_bin;
+    for (uint32_t i = 0; i < change->before.count; i++)
+        if (change->before.listings[i].part == PGW_PART_CUTS)
+            max_bins[count++] = change->before.listings[i].max_bin;
+    return count;
+}
+
+void pgw_change_next_cuts(pgw_change *change)
+{
+    change->manifest.generation++;
 }
 
 pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part part, pgw_error *error)
@@ -191,38 +224,19 @@ pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
     pgw_status status = pgw_directory_publish(&change->directory, &visible, error);
 
     /* Readers see the new files now. The old ones stay unless a crash cannot bring them back. */
-    if (visible)
-        change->first_generation = change->manifest.generation + 1;
-    if (status == PGW_OK)
-        pgw_directory_sweep(&change->directory, is_unlisted, &change->manifest);
-    return status;
-}
+    if (!visible)
+        return status;
 
-/* Only a source of files has a fingerprint. */
-static const char *compare_sources(const pgw_predecessor *old, uint64_t fingerprint)
-{
-    if (!old->readable)
-        return "the old one could not be read";
-    if (!old->source_fingerprint || !fingerprint)
-        return "a build always reads its source anew";
-    return old->source_fingerprint == fingerprint
-               ? "the inputs' names, sizes and times are the same"
-               : "the inputs, or the options for reading them, have changed";
-}
+    /* No file that a build or an append lists can be longer than it says. */
+    bool exact = change->grows || change->replaces;
 
-void pgw_change_announce(const pgw_change *change, const pgw_dataset *dataset)
-{
-    const pgw_predecessor *old = &change->predecessor;
-    uint32_t max_bin = dataset->bins ? dataset->cuts.max_bin : 0;
-    char bins[64] = "";
-
-    if (!old->exists)
-        return;
-    if (old->max_bin && max_bin && old->max_bin != max_bin)
-        snprintf(bins, sizeof bins, "max_bin was %u and is now %u; ", old->max_bin, max_bin);
-    pgw_report(change->directory.engine, PGW_LEVEL_INFO, "rebuilt the cache at %s: %s%s",
-               change->directory.path, bins,
-               compare_sources(old, dataset->table->source_fingerprint));
+    change->first_generation = change->manifest.generation + 1;
+    change->grows = false;
+    PGW_TRY(status);
+    pgw_directory_sweep(&change->directory, is_unlisted, &change->manifest);
+    if (exact)
+        pgw_directory_end_growth(&change->directory);
+    return PGW_OK;
 }
 
 void pgw_change_end(pgw_change *change)
@@ -232,6 +246,8 @@ void pgw_change_end(pgw_change *change)
     if (!pgw_directory_has_manifest(&change->directory))
         change->first_generation = 0;
     pgw_directory_sweep(&change->directory, is_unpublished, change);
+    if (change->grows)
+        undo_growth(change);
     pgw_directory_unlock(&change->directory);
     change->lasting = false;
 }

@@ -9,20 +9,14 @@
 
 #include "dataset/dataset.h"
 
-/* The cache that a build replaces. */
-typedef struct pgw_predecessor {
-    bool exists;
-    bool readable;
-    uint32_t max_bin; /* of its first cuts, or 0 */
-    uint64_t source_fingerprint;
-} pgw_predecessor;
-
 typedef struct pgw_change {
     pgw_directory directory;
     bool lasting;
     uint64_t first_generation; /* files from this one on are not published */
     pgw_manifest manifest;     /* as it will be published */
-    pgw_predecessor predecessor;
+    pgw_manifest before;       /* as it was; it lists nothing if there was none to read */
+    bool replaces;             /* of a build: the directory had a manifest */
+    bool grows;                /* files of `before` may have gained pages */
 } pgw_change;
 
 /* Begins a build, which replaces any cache at `path`. `path` may be NULL. */
@@ -47,14 +41,27 @@ void pgw_change_start_over(pgw_change *change);
 PGW_CHECKED pgw_status pgw_change_open_set(const pgw_change *change, const pgw_dataset *dataset,
                                            pgw_part part, pgw_page_set **set, pgw_error *error);
 
+/*
+ * Makes a page set that goes on from `old`, which is listed as `listing`. If the file can grow in
+ * place, the set has the old pages already. Otherwise it is empty. The caller releases it, even
+ * after a failure.
+ */
+PGW_CHECKED pgw_status pgw_change_grow_set(pgw_change *change, const pgw_dataset *dataset,
+                                           const pgw_page_set *old, const pgw_listing *listing,
+                                           pgw_page_set **set, pgw_error *error);
+
+/* Gives the max_bin of all the cuts that the cache had, in order, and returns how many. */
+uint32_t pgw_change_list_cuts(const pgw_change *change, const pgw_dataset *dataset,
+                              uint32_t max_bins[PGW_LISTINGS_MAX]);
+
+/* Files have a part's name and a generation, so each further set of cuts needs one of its own. */
+void pgw_change_next_cuts(pgw_change *change);
+
 /* Makes a part of the dataset durable, and lists it in place of any that the manifest had. */
 PGW_CHECKED pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part part,
                                       pgw_error *error);
 
 PGW_CHECKED pgw_status pgw_change_publish(pgw_change *change, pgw_error *error);
-
-/* Notes that a published build has replaced a cache, if it has, and how the two differ. */
-void pgw_change_announce(const pgw_change *change, const pgw_dataset *dataset);
 
 /* Removes what was not published, and gives up the lock. Safe after any of the above, or zeroing.
  */

@@ -231,6 +231,59 @@ pgw_status pgw_adopt_cuts(pgw_dataset *dataset, pgw_cuts *cuts, pgw_error *error
     return PGW_OK;
 }
 
+static uint32_t widened_bins(const pgw_schema *schema, const pgw_cuts *old, uint32_t feature)
+{
+    return MAX(pgw_bins_of(old, feature), pgw_schema_categories(schema, feature));
+}
+
+static pgw_status copy_plan(pgw_engine *engine, const pgw_binning *from, pgw_binning *into,
+                            pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, &into->stripe_starts, from->stripes + 1, sizeof(uint32_t),
+                      "the page index", error));
+    PGW_TRY(pgw_alloc(engine, &into->dense_features, from->dense_count, sizeof(uint32_t),
+                      "the page index", error));
+    into->stripes = from->stripes;
+    into->dense_count = from->dense_count;
+    memcpy(into->stripe_starts, from->stripe_starts, (from->stripes + 1) * sizeof(uint32_t));
+    if (from->dense_count)
+        memcpy(into->dense_features, from->dense_features, from->dense_count * sizeof(uint32_t));
+    return PGW_OK;
+}
+
+pgw_status pgw_widen_cuts(pgw_dataset *dataset, const pgw_dataset *old, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    const pgw_cuts *from = &old->cuts;
+    uint64_t total = 0;
+
+    for (uint32_t feature = 0; feature < from->features; feature++)
+        total += widened_bins(dataset->schema, from, feature);
+    if (total > UINT32_MAX - PGW_FEATURES_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the new categories would make too many bins");
+    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
+
+    pgw_cuts *cuts = &dataset->bins->binning.cuts;
+
+    *cuts = (pgw_cuts){.features = from->features, .max_bin = from->max_bin};
+    PGW_TRY(
+        pgw_alloc(engine, &cuts->offsets, from->features + 1, sizeof(uint32_t), "the cuts", error));
+    PGW_TRY(pgw_alloc(engine, &cuts->values, total, sizeof(float), "the cuts", error));
+    for (uint32_t feature = 0; feature < from->features; feature++) {
+        uint32_t had = pgw_bins_of(from, feature);
+        uint32_t bins = widened_bins(dataset->schema, from, feature);
+        float *edges = (float *)cuts->values + cuts->offsets[feature];
+
+        memcpy(edges, from->values + from->offsets[feature], had * sizeof(float));
+        for (uint32_t code = had; code < bins; code++)
+            edges[code - 1] = (float)code;
+        edges[bins - 1] = INFINITY;
+        ((uint32_t *)cuts->offsets)[feature + 1] = cuts->offsets[feature] + bins;
+    }
+    set_cuts(dataset, *cuts);
+    return copy_plan(engine, &old->bins->binning, &dataset->bins->binning, error);
+}
+
 pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table, pgw_error *error)
 {
     return pgw_binning_plan(dataset->info.engine, &dataset->bins->binning, table->entries,

@@ -14,6 +14,7 @@ static void release_table(pgw_table *table)
     pgw_free(table->base_rows);
     pgw_free(table->entries);
     pgw_free(table->totals.entries);
+    pgw_history_clear(&table->history);
     pgw_places_clear(&table->places);
     pgw_free(table);
 }
@@ -124,6 +125,7 @@ void pgw_dataset_close(pgw_dataset *dataset)
     pthread_mutex_destroy(&dataset->lock);
     pgw_free(dataset->feature_weights);
     pgw_free(dataset->hits);
+    pgw_free((void *)dataset->info.why_rebuilt);
     pgw_free(dataset);
 }
 
@@ -259,6 +261,7 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     info->table = table;
     info->pages = info->selected_pages = table->pages;
     info->rows = info->table_rows = table->base_rows[table->pages];
+    info->appended_rows = pgw_appended_rows(&table->history);
     info->feature_entries = table->entries;
     info->entries = 0;
     for (uint32_t feature = 0; feature < table->features; feature++)

@@ -6,6 +6,7 @@
 #define PGW_DATASET_DATASET_H
 
 #include "dataset/categories.h"
+#include "dataset/history.h"
 #include "dataset/manifest.h"
 #include "input/places.h"
 #include "pages/convert.h"
@@ -39,13 +40,13 @@ typedef struct pgw_table {
     atomic_uint references;
     pgw_directory directory; /* never locked */
     uint64_t id;             /* random, so that no other build's parts are taken for this one's */
-    uint64_t source_fingerprint;
     uint64_t pages;
     uint32_t features;
     uint32_t page_rows;  /* as the build was asked; 0 for the default */
     uint64_t *base_rows; /* pages + 1 */
     uint64_t *entries;   /* for each feature */
-    pgw_places places;   /* of rows that this process read from files; not stored */
+    pgw_history history;
+    pgw_places places; /* of rows that this process read from files; not stored */
     pgw_rank_share share;
     pgw_totals totals; /* not stored */
 } pgw_table;
@@ -81,6 +82,7 @@ typedef struct pgw_page_set {
     const pgw_binning_kernels *kernels;
     pgw_set_facts facts;
     pgw_recodings recodings;
+    uint64_t generation; /* in its file's name, if it has one */
 } pgw_page_set;
 
 struct pgw_dataset {
@@ -155,8 +157,8 @@ static inline uint32_t pgw_page_rows(const pgw_table *table, uint64_t page)
  * pgw_directory_store. The dataset does not have the set until it is put.
  */
 PGW_CHECKED pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part,
-                                    const pgw_directory *directory, const char *name, bool create,
-                                    pgw_page_set **set, pgw_error *error);
+                                    const pgw_directory *directory, const char *name,
+                                    pgw_access access, pgw_page_set **set, pgw_error *error);
 
 /* Refuses a file that lacks some of its pages; or, `for_excess`, one that has more. */
 PGW_CHECKED pgw_status pgw_set_check_length(const pgw_page_set *set, bool for_excess,
@@ -198,9 +200,8 @@ PGW_CHECKED pgw_status pgw_index_open_set(const pgw_dataset *dataset, const pgw_
 PGW_CHECKED pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *listing,
                                        pgw_set_facts *facts, pgw_error *error);
 
-/* Reads no more of a listed table than its source fingerprint. */
-PGW_CHECKED pgw_status pgw_index_source(const pgw_directory *directory, const pgw_listing *table,
-                                        uint64_t *fingerprint, pgw_error *error);
+/* That of listed binned pages, or the default if their index is lost. */
+double pgw_listed_sparse_threshold(const pgw_directory *directory, const pgw_listing *listing);
 
 /* open.c. Gives the dataset the listed cuts of `max_bin`, and their binned pages. */
 PGW_CHECKED pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
@@ -212,6 +213,12 @@ PGW_CHECKED pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest
 
 /* Reads the cache's manifest as it is now. False unless that works, and it is of the same build. */
 bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest);
+
+/*
+ * Whether it lists just the dataset's parts. What follows cuts is left out: others may add it at
+ * any time, and it changes no answer.
+ */
+bool pgw_manifest_is_as_seen(const pgw_manifest *manifest, const pgw_dataset *dataset);
 
 /* What a build has seen of its qids. */
 typedef struct pgw_qid_run {

@@ -53,6 +53,11 @@ static pgw_kind best_source(const pgw_dataset *dataset)
     return dataset->sets[PGW_PART_ELLPACK] ? PGW_KIND_ELLPACK : PGW_KIND_SPARSE;
 }
 
+pgw_feed pgw_best_feed(pgw_dataset *dataset)
+{
+    return pgw_stored_feed(dataset, best_source(dataset));
+}
+
 pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
                          double sparse_threshold, pgw_error *error)
 {
@@ -60,7 +65,7 @@ pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind
         return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: no pages hold its features",
                         dataset->table->directory.path);
 
-    pgw_feed feed = pgw_stored_feed(dataset, best_source(dataset));
+    pgw_feed feed = pgw_best_feed(dataset);
 
     PGW_TRY(pgw_make_pages(change, dataset, &feed, kind, sparse_threshold, error));
     return publish_part(change, dataset, (pgw_part)kind, error);

@@ -6,12 +6,6 @@
 #include <float.h>
 #include <math.h>
 
-static pgw_status move_origin(pgw_archive *file, pgw_table *table)
-{
-    PGW_TRY(PGW_MOVE(file, table->id));
-    return PGW_MOVE(file, table->source_fingerprint);
-}
-
 /* Only the table of a share has this, at its end. */
 static pgw_status move_share(pgw_archive *file, pgw_rank_share *share)
 {
@@ -25,7 +19,7 @@ static pgw_status move_share(pgw_archive *file, pgw_rank_share *share)
 
 static pgw_status move_table(pgw_archive *file, pgw_table *table)
 {
-    PGW_TRY(move_origin(file, table));
+    PGW_TRY(PGW_MOVE(file, table->id));
     PGW_TRY(PGW_MOVE(file, table->pages));
     PGW_TRY(PGW_MOVE(file, table->features));
     PGW_TRY(PGW_MOVE(file, table->page_rows));
@@ -44,8 +38,10 @@ static pgw_status move_table(pgw_archive *file, pgw_table *table)
         sound &= table->base_rows[page + 1] - table->base_rows[page] - 1 < PGW_PAGE_ROWS_MAX;
     for (uint32_t feature = 0; feature < table->features; feature++)
         sound &= table->entries[feature] <= rows;
+    PGW_TRY(pgw_expect(file, sound, "its rows make no sense"));
+    PGW_TRY(pgw_move_history(file, &table->history, rows));
     PGW_TRY(move_share(file, &table->share));
-    return pgw_expect(file, sound && (rows > 0 || table->share.ranks), "its rows make no sense");
+    return pgw_expect(file, rows > 0 || table->share.ranks, "its rows make no sense");
 }
 
 /* Whether `feature` can follow `previous`, which is NULL at first, in a list by rising feature. */
@@ -203,7 +199,7 @@ static pgw_status move_recodings(pgw_archive *file, uint32_t features, pgw_recod
             sound &= !(entry->codes[j] < 0 || entry->codes[j] >= PGW_CATEGORIES_MAX);
         PGW_TRY(pgw_expect(file, sound, "its category codes make no sense"));
     }
-    return PGW_OK;
+    return recodings->count ? PGW_MOVE(file, recodings->plain_pages) : PGW_OK;
 }
 
 static bool facts_are_sound(const pgw_page_set *set)
@@ -284,6 +280,10 @@ pgw_status pgw_index_write(pgw_dataset *dataset, pgw_part part, uint64_t generat
     *listing = (pgw_listing){.part = part,
                              .max_bin = pgw_part_follows_cuts(part) ? dataset->cuts.max_bin : 0,
                              .generation = generation};
+    if (part < PGW_PAGED_PARTS) {
+        listing->pages_generation = dataset->sets[part]->generation;
+        listing->pages_bytes = dataset->sets[part]->store->file_bytes;
+    }
     PGW_TRY(pgw_archive_open(&file, &dataset->table->directory, name.text, true, error));
 
     pgw_status status = move_part(&file, dataset, listing);
@@ -298,7 +298,7 @@ pgw_status pgw_index_write(pgw_dataset *dataset, pgw_part part, uint64_t generat
 static pgw_status open_checked(pgw_archive *file, const pgw_directory *directory,
                                const pgw_listing *listing, pgw_error *error)
 {
-    pgw_file_name name = pgw_part_file(listing->part, listing->generation, "index");
+    pgw_file_name name = pgw_index_file(listing);
     uint64_t checksum;
 
     PGW_TRY(pgw_archive_open(file, directory, name.text, false, error));
@@ -315,14 +315,14 @@ pgw_status pgw_index_open_set(const pgw_dataset *dataset, const pgw_listing *lis
                               pgw_page_set **set, pgw_error *error)
 {
     const pgw_directory *directory = &dataset->table->directory;
-    pgw_file_name name = pgw_part_file(listing->part, listing->generation, "pages");
+    pgw_file_name name = pgw_pages_file(listing);
     pgw_archive file;
 
     *set = NULL;
     PGW_TRY(open_checked(&file, directory, listing, error));
 
     pgw_status status =
-        pgw_set_open(dataset, listing->part, directory, name.text, false, set, error);
+        pgw_set_open(dataset, listing->part, directory, name.text, PGW_ACCESS_READ, set, error);
 
     if (status == PGW_OK)
         status = (blind ? read_set_blind : move_set)(&file, *set);
@@ -376,17 +376,12 @@ pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *li
     return pgw_archive_close(&file, status);
 }
 
-pgw_status pgw_index_source(const pgw_directory *directory, const pgw_listing *table,
-                            uint64_t *fingerprint, pgw_error *error)
+double pgw_listed_sparse_threshold(const pgw_directory *directory, const pgw_listing *listing)
 {
-    pgw_archive file;
-    pgw_table start = {0};
+    pgw_set_facts facts;
 
-    PGW_TRY(open_checked(&file, directory, table, error));
-
-    pgw_status status = move_origin(&file, &start);
-
-    *fingerprint = start.source_fingerprint;
-    file.unread = 0;
-    return pgw_archive_close(&file, status);
+    if (listing->part != PGW_PART_COLUMNS)
+        return 0;
+    return pgw_index_check(directory, listing, &facts, NULL) == PGW_OK ? facts.sparse_threshold
+                                                                       : PGW_SPARSE_THRESHOLD;
 }

@@ -110,6 +110,8 @@ static bool listings_are_sound(const pgw_manifest *manifest)
          at++)
         if (at->part >= PGW_PARTS || at->generation - 1 >= manifest->generation ||
             pgw_part_follows_cuts(at->part) != (at->max_bin > 0) || at->memory_bytes >> 48 ||
+            (at->part < PGW_PAGED_PARTS) != (at->pages_generation > 0) ||
+            at->pages_generation > at->generation ||
             pgw_manifest_find(manifest, at->part, at->max_bin) != at ||
             (at->max_bin && !pgw_manifest_find(manifest, PGW_PART_CUTS, at->max_bin)))
             return false;

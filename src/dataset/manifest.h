@@ -1,6 +1,7 @@
 /*
- * A cache is a set of parts, whose files never change, and a manifest that lists them. Every part
- * has an index file that describes it, and those that hold pages have a file of pages too.
+ * A cache is a set of parts, whose bytes never change, and a manifest that lists them. Every part
+ * has an index file that describes it, and those that hold pages have a file of pages too, to which
+ * an append adds.
  * docs/cache-format.md has the layouts.
  */
 #ifndef PGW_DATASET_MANIFEST_H
@@ -57,12 +58,16 @@ static inline bool pgw_part_follows_cuts(pgw_part part)
 typedef struct pgw_listing {
     uint32_t part;
     uint32_t max_bin;      /* 0 unless the part follows cuts */
-    uint64_t generation;   /* of the manifest that first had it; it is in the files' names */
+    uint64_t generation;   /* of the manifest that first had it; it is in the index file's name */
     uint64_t checksum;     /* of the index file */
     uint64_t memory_bytes; /* that loading the index takes */
+
+    /* Both 0 for a part without pages. */
+    uint64_t pages_generation; /* in their file's name; earlier than the index's after an append */
+    uint64_t pages_bytes;
 } pgw_listing;
 
-static_assert(sizeof(pgw_listing) == 32, "part of the file format");
+static_assert(sizeof(pgw_listing) == 48, "part of the file format");
 
 #define PGW_LISTINGS_MAX 256
 
@@ -104,5 +109,15 @@ typedef struct pgw_file_name {
 
 /* `suffix` is "index" or "pages". */
 pgw_file_name pgw_part_file(pgw_part part, uint64_t generation, const char *suffix);
+
+static inline pgw_file_name pgw_index_file(const pgw_listing *listing)
+{
+    return pgw_part_file(listing->part, listing->generation, "index");
+}
+
+static inline pgw_file_name pgw_pages_file(const pgw_listing *listing)
+{
+    return pgw_part_file(listing->part, listing->pages_generation, "pages");
+}
 
 #endif

@@ -117,3 +117,16 @@ bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest)
     return *directory->path && pgw_manifest_read(directory, manifest, NULL) == PGW_OK &&
            pgw_manifest_has(manifest, &dataset->listings[PGW_PART_TABLE]);
 }
+
+bool pgw_manifest_is_as_seen(const pgw_manifest *manifest, const pgw_dataset *dataset)
+{
+    for (pgw_part part = 0; part < PGW_PARTS; part++) {
+        if (pgw_part_follows_cuts(part))
+            continue;
+        if (dataset->listings[part].generation
+                ? !pgw_manifest_has(manifest, &dataset->listings[part])
+                : pgw_manifest_find(manifest, part, 0) != NULL)
+            return false;
+    }
+    return true;
+}

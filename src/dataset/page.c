@@ -335,8 +335,8 @@ static pgw_status make_state_store(pgw_dataset *dataset, uint32_t row_bytes, pgw
     if (row_bytes == 0 || round_up(info->page_rows_max, 64) * row_bytes > PGW_PAGE_BYTES_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "row state must have at least a byte a row, and under 2 GiB a page");
-    PGW_TRY(pgw_directory_store(&dataset->table->directory, NULL, PGW_KIND_STATE, true, 1, store,
-                                error));
+    PGW_TRY(pgw_directory_store(&dataset->table->directory, NULL, PGW_KIND_STATE, PGW_ACCESS_CREATE,
+                                1, store, error));
     PGW_TRY(pgw_store_reserve(*store, info->pages, error));
     for (uint64_t page = 0; page < info->pages; page++)
         pgw_store_add_zeros(*store, (uint32_t)round_up(pgw_page_rows(dataset->table, page), 64) *

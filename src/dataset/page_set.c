@@ -5,18 +5,25 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-static bool admit_sparse(const pgw_page_set *set, uint8_t *bytes, uint32_t size, uint32_t rows)
+static bool is_plain(const pgw_page_set *set, uint64_t page)
+{
+    return set->recodings.plain_pages && set->table->pages - page <= set->recodings.plain_pages;
+}
+
+static bool admit_sparse(const pgw_page_set *set, bool plain, uint8_t *bytes, uint32_t size,
+                         uint32_t rows)
 {
     if (!pgw_sparse_is_sound(bytes, size, rows, set->table->features))
         return false;
 
     pgw_sparse view = pgw_sparse_view(bytes);
 
-    return pgw_recode_page(&set->recodings, &view, rows);
+    return plain || pgw_recode_page(&set->recodings, &view, rows);
 }
 
 /* Boosters size their sums by the ranges in pgw_info, so those must hold. */
-static bool admit_floats(const pgw_page_set *set, float *values, uint32_t size, uint32_t rows)
+static bool admit_floats(const pgw_page_set *set, bool plain, float *values, uint32_t size,
+                         uint32_t rows)
 {
     const pgw_set_facts *facts = &set->facts;
     uint64_t count = (uint64_t)rows * facts->width;
@@ -28,8 +35,8 @@ static bool admit_floats(const pgw_page_set *set, float *values, uint32_t size, 
     if (set->recodings.count == 0)
         return set->kernels->all_within(values, count, facts->least, facts->most);
     for (uint64_t i = 0; i < count; i++)
-        if (!pgw_recode_value(set->recodings.list, &values[i]) || values[i] < facts->least ||
-            values[i] > facts->most)
+        if (!(plain || pgw_recode_value(set->recodings.list, &values[i])) ||
+            values[i] < facts->least || values[i] > facts->most)
             return false;
     return true;
 }
@@ -55,12 +62,12 @@ static bool admit(void *context, uint64_t page, uint32_t block, uint8_t *bytes, 
     uint32_t rows = pgw_page_rows(set->table, page);
 
     if (set->part == PGW_PART_SPARSE)
-        return admit_sparse(set, bytes, size, rows);
+        return admit_sparse(set, is_plain(set, page), bytes, size, rows);
     if (pgw_part_is_binned(set->part))
         return pgw_layout_of(set->store->kind)->is_sound(set->binning, block, bytes, size, rows);
     if (set->part == PGW_PART_QID)
         return admit_groups(set, bytes, size, rows);
-    return admit_floats(set, (float *)bytes, size, rows);
+    return admit_floats(set, is_plain(set, page), (float *)bytes, size, rows);
 }
 
 static void close_set(void *context)
@@ -72,7 +79,7 @@ static void close_set(void *context)
 }
 
 pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part, const pgw_directory *directory,
-                        const char *name, bool create, pgw_page_set **set, pgw_error *error)
+                        const char *name, pgw_access access, pgw_page_set **set, pgw_error *error)
 {
     const pgw_binning *binning = pgw_part_is_binned(part) ? pgw_binning_of(dataset) : NULL;
     pgw_kind kind = pgw_kind_of(part);
@@ -80,7 +87,7 @@ pgw_status pgw_set_open(const pgw_dataset *dataset, pgw_part part, const pgw_dir
     pgw_store *store;
 
     *set = NULL;
-    PGW_TRY(pgw_directory_store(directory, name, kind, create, blocks, &store, error));
+    PGW_TRY(pgw_directory_store(directory, name, kind, access, blocks, &store, error));
 
     pgw_status status = pgw_alloc(directory->engine, set, 1, sizeof **set, "a dataset", error);
 

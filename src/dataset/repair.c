@@ -83,17 +83,6 @@ static pgw_status remake_hits(pgw_change *change, pgw_dataset *dataset, pgw_erro
     return pgw_change_publish(change, error);
 }
 
-/* That of the lost pages, unless their index is lost too. */
-static double sparse_threshold_of(const pgw_directory *directory, const pgw_listing *lost)
-{
-    pgw_set_facts facts;
-
-    if (lost->part != PGW_PART_COLUMNS)
-        return 0;
-    return pgw_index_check(directory, lost, &facts, NULL) == PGW_OK ? facts.sparse_threshold
-                                                                    : PGW_SPARSE_THRESHOLD;
-}
-
 static pgw_status remake(pgw_change *change, pgw_dataset *dataset, const pgw_listing *lost,
                          const char **obstacle, pgw_error *error)
 {
@@ -105,7 +94,7 @@ static pgw_status remake(pgw_change *change, pgw_dataset *dataset, const pgw_lis
     if (lost->part == PGW_PART_HITS)
         return remake_hits(change, dataset, error);
     return pgw_make_kind(change, dataset, pgw_kind_of(lost->part),
-                         sparse_threshold_of(&change->directory, lost), error);
+                         pgw_listed_sparse_threshold(&change->directory, lost), error);
 }
 
 /* Fails only for reasons other than the cache's damage. */

@@ -100,6 +100,17 @@ static pgw_status check_window(page_check *self, uint64_t *page, uint32_t most, 
     return status;
 }
 
+/* An append may be writing there, or have been killed; or it has since published, or given up. */
+static bool has_excess(const pgw_inspection *inspection, const pgw_page_set *set,
+                       const pgw_listing *listing, pgw_error *fault)
+{
+    const pgw_directory *directory = &inspection->base->table->directory;
+
+    return pgw_set_check_length(set, true, fault) != PGW_OK &&
+           !pgw_directory_is_growing(directory) && !pgw_listing_is_outdated(directory, listing) &&
+           pgw_set_check_length(set, true, fault) != PGW_OK;
+}
+
 static pgw_status check_pages(pgw_inspection *inspection, const pgw_page_set *set, const char *file,
                               bool *damaged, pgw_error *error)
 {
@@ -120,21 +131,15 @@ static pgw_status check_pages(pgw_inspection *inspection, const pgw_page_set *se
     }
     end_run(&self);
     pgw_free(self.blocks);
-    if (status == PGW_OK && pgw_set_check_length(set, true, &self.fault) != PGW_OK) {
-        report(inspection, (pgw_damage){.file = file}, &self.fault);
-        self.damaged = true;
-    }
     *damaged = self.damaged;
     return status;
 }
 
 /* Takes in what came of opening one of a part's files. Fails only if that is not the file's fault.
  */
-static pgw_status note(pgw_inspection *self, const pgw_listing *listing, const char *suffix,
+static pgw_status note(pgw_inspection *self, const pgw_listing *listing, pgw_file_name name,
                        pgw_status status, const pgw_error *cause, pgw_error *error)
 {
-    pgw_file_name name = pgw_part_file(listing->part, listing->generation, suffix);
-
     if (status == PGW_OK)
         return PGW_OK;
     if (!is_fault(cause))
@@ -151,7 +156,7 @@ static pgw_status inspect_set(pgw_inspection *self, pgw_dataset *dataset,
                               const pgw_listing *listing, bool blind, pgw_error *error)
 {
     const pgw_directory *directory = &dataset->table->directory;
-    pgw_file_name name = pgw_part_file(listing->part, listing->generation, "pages");
+    pgw_file_name name = pgw_pages_file(listing);
     bool *damaged = &self->damaged[listing - self->manifest.listings];
     pgw_page_set *set;
     pgw_store *store;
@@ -160,18 +165,23 @@ static pgw_status inspect_set(pgw_inspection *self, pgw_dataset *dataset,
     /* Each file is first tried by itself, so that neither's fault hides the other's. */
     pgw_status status = pgw_index_check(directory, listing, NULL, &cause);
 
-    PGW_TRY(note(self, listing, "index", status, &cause, error));
-    status = pgw_directory_store(directory, name.text, PGW_KIND_METADATA, false, 1, &store, &cause);
+    PGW_TRY(note(self, listing, pgw_index_file(listing), status, &cause, error));
+    status = pgw_directory_store(directory, name.text, PGW_KIND_METADATA, PGW_ACCESS_READ, 1,
+                                 &store, &cause);
     pgw_store_release(store);
-    PGW_TRY(note(self, listing, "pages", status, &cause, error));
+    PGW_TRY(note(self, listing, name, status, &cause, error));
     if (*damaged)
         return PGW_OK;
     status = pgw_index_open_set(dataset, listing, blind, &set, &cause);
     if (status != PGW_OK)
-        return note(self, listing, "index", status, &cause, error);
+        return note(self, listing, pgw_index_file(listing), status, &cause, error);
 
     set->store->remedy = NULL;
     status = check_pages(self, set, name.text, damaged, error);
+    if (status == PGW_OK && has_excess(self, set, listing, &cause)) {
+        report(self, (pgw_damage){.file = name.text}, &cause);
+        *damaged = true;
+    }
     if (status == PGW_OK && !*damaged && !blind)
         pgw_dataset_put(dataset, listing->part, set, listing);
     else
@@ -199,7 +209,7 @@ static pgw_status inspect_parts(pgw_inspection *self, pgw_dataset *dataset, uint
                                 ? pgw_index_check(&dataset->table->directory, listing, NULL, &cause)
                                 : pgw_index_read(dataset, listing, &cause);
 
-        PGW_TRY(note(self, listing, "index", status, &cause, error));
+        PGW_TRY(note(self, listing, pgw_index_file(listing), status, &cause, error));
         *blind |= status != PGW_OK && part != PGW_PART_FEATURE_WEIGHTS;
         if (!*blind && part == PGW_PART_CUTS)
             pgw_dataset_describe(dataset);

@@ -146,7 +146,8 @@ static bool expand_marks(void *context, uint64_t page, uint32_t block, uint8_t *
 
 static pgw_status open_marks(const pgw_table *table, pgw_store **store, pgw_error *error)
 {
-    PGW_TRY(pgw_directory_store(&table->directory, NULL, PGW_KIND_METADATA, true, 1, store, error));
+    PGW_TRY(pgw_directory_store(&table->directory, NULL, PGW_KIND_METADATA, PGW_ACCESS_CREATE, 1,
+                                store, error));
     (*store)->admit = expand_marks;
     return pgw_store_reserve(*store, table->pages, error);
 }

@@ -25,7 +25,7 @@ static pgw_status check_reference(const pgw_build_options *options, pgw_error *e
     return PGW_OK;
 }
 
-static pgw_status check_options(const char *path, pgw_build_options *options, pgw_error *error)
+pgw_status pgw_check_build_options(const char *path, pgw_build_options *options, pgw_error *error)
 {
     if (options->reference)
         PGW_TRY(check_reference(options, error));
@@ -89,7 +89,7 @@ static pgw_status open_writer(pgw_engine *engine, const char *path,
     pgw_build_options given;
 
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
-    PGW_TRY(check_options(path, &given, error));
+    PGW_TRY(pgw_check_build_options(path, &given, error));
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "building a cache", error);
     PGW_TRY(pgw_writer_create(engine, writer, error));
@@ -126,6 +126,12 @@ static void let_go(pgw_writer *self)
     pgw_dataset_close(self->dataset);
     self->dataset = NULL;
     pgw_change_end(&self->change);
+    if (self->appending) {
+        pgw_change_end(&self->appending->change);
+        pgw_dataset_close(self->appending->old);
+        pgw_free(self->appending);
+        self->appending = NULL;
+    }
 }
 
 pgw_status pgw_writer_settle(pgw_writer *self, pgw_status status, pgw_error *error)
@@ -188,13 +194,33 @@ static bool has_part(const pgw_dataset *dataset, pgw_part part)
     return part == PGW_PART_CUTS ? dataset->bins != NULL : part != PGW_PART_HITS;
 }
 
+static uint32_t parts_of(const pgw_dataset *dataset)
+{
+    uint32_t parts = 0;
+
+    for (pgw_part part = 0; part < PGW_PARTS; part++)
+        parts |= (uint32_t)has_part(dataset, part) << part;
+    return parts;
+}
+
+pgw_status pgw_writer_put_all(pgw_writer *self, pgw_error *error)
+{
+    for (pgw_part part = 0; part < PGW_PARTS; part++)
+        if (has_part(self->dataset, part))
+            PGW_TRY(pgw_change_put(&self->change, self->dataset, part, error));
+    return PGW_OK;
+}
+
 static pgw_status finish_build(pgw_writer *self, pgw_error *error)
 {
     pgw_dataset *dataset = self->dataset;
     const pgw_build_options *options = &self->options;
+    pgw_history *history = &dataset->table->history;
 
     if (!self->source_ended)
         PGW_TRY(pgw_writer_end_source(self, NULL, error));
+    if (self->route == PGW_ROUTE_REPLAYED || !dataset->bins)
+        history->cut_rows = dataset->info.rows;
     if (self->route == PGW_ROUTE_STORED && !options->raw_only) {
         pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
 
@@ -203,15 +229,19 @@ static pgw_status finish_build(pgw_writer *self, pgw_error *error)
     }
     if (options->no_raw)
         pgw_dataset_put(dataset, PGW_PART_SPARSE, NULL, NULL);
+    if (history->load_count == 0) {
+        history->built_parts = parts_of(dataset);
+        PGW_TRY(pgw_history_add_load(self->engine, history, (pgw_load){.rows = dataset->info.rows},
+                                     error));
+    }
     pgw_dataset_describe(dataset);
-    for (pgw_part part = 0; part < PGW_PARTS; part++)
-        if (has_part(dataset, part))
-            PGW_TRY(pgw_change_put(&self->change, dataset, part, error));
-    return PGW_OK;
+    return pgw_writer_put_all(self, error);
 }
 
 static pgw_status finish(pgw_writer *self, pgw_error *error)
 {
+    if (self->appending)
+        return pgw_end_append(self, error);
     if (self->amended)
         PGW_TRY(pgw_end_amendment(self, error));
     if (!self->amended)
@@ -220,7 +250,12 @@ static pgw_status finish(pgw_writer *self, pgw_error *error)
     if (self->is_joint)
         PGW_TRY(pgw_allreduce(self->engine, NULL, 0, PGW_REDUCE_SUM, "publishing a cache", error));
     PGW_TRY(pgw_change_publish(&self->change, error));
-    pgw_change_announce(&self->change, self->dataset);
+
+    const char *why = self->dataset->info.why_rebuilt;
+
+    if (self->change.replaces)
+        pgw_report(self->engine, PGW_LEVEL_INFO, "rebuilt the cache at %s: %s",
+                   self->change.directory.path, why ? why : "a build always reads its source anew");
     return PGW_OK;
 }
 

@@ -7,6 +7,9 @@
  *     writer_ranks.c  agreeing with the other ranks
  *     replay.c        binning without raw pages on disk
  *     amend.c         changing a finished dataset
+ *     ingest.c        files: building from them, reusing their cache, and appending them
+ *     append.c        adding rows to a finished dataset
+ *     recut.c         making its cuts afresh
  */
 #ifndef PGW_DATASET_WRITER_H
 #define PGW_DATASET_WRITER_H
@@ -32,6 +35,7 @@ struct pgw_writer {
     pgw_dataset *amended;      /* NULL for a build */
     bool has_new_schema;       /* of an amendment */
     pgw_change change;
+    struct pgw_appending *appending; /* NULL unless the rows, held in scratch, are to be appended */
 
     /* One pass over the source. */
     pgw_batches *batches;
@@ -79,10 +83,16 @@ PGW_CHECKED pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer
 PGW_CHECKED pgw_status pgw_writer_begin(pgw_writer *writer, pgw_build_options options,
                                         pgw_error *error);
 
+/* Fills in the defaults too. */
+PGW_CHECKED pgw_status pgw_check_build_options(const char *path, pgw_build_options *options,
+                                               pgw_error *error);
 PGW_CHECKED pgw_status pgw_check_schema(const pgw_schema *schema, pgw_error *error);
 
 /* Gives the dataset the cuts of the reference or of the caller, if there are any. */
 PGW_CHECKED pgw_status pgw_writer_take_cuts(pgw_writer *writer, pgw_error *error);
+
+/* Lists all the parts that the dataset has. */
+PGW_CHECKED pgw_status pgw_writer_put_all(pgw_writer *writer, pgw_error *error);
 
 /* After a failure, lets go of all that the writer was making. Returns the outcome. */
 PGW_CHECKED pgw_status pgw_writer_settle(pgw_writer *writer, pgw_status status, pgw_error *error);
@@ -101,6 +111,10 @@ PGW_CHECKED pgw_status pgw_writer_drain(pgw_writer *writer, pgw_error *error);
 /* Ends the first pass. Its names are those of `found`, or of the Arrow streams if that is NULL. */
 PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *found,
                                              pgw_error *error);
+
+/* Reads files as the whole source, and notes them in the table's history. */
+PGW_CHECKED pgw_status pgw_writer_read_files(pgw_writer *writer, const char *const *inputs,
+                                             const pgw_file_options *options, pgw_error *error);
 
 /* writer_pages.c. These take the pages of a first pass, and of an amendment. */
 PGW_CHECKED pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error *error);
@@ -143,5 +157,18 @@ pgw_feed pgw_replayed_feed(pgw_writer *writer);
 /* amend.c. Readies an amendment to be published, or turns it into a build that has read its rows.
  */
 PGW_CHECKED pgw_status pgw_end_amendment(pgw_writer *writer, pgw_error *error);
+
+/* Hands a dataset's rows, with their codes as they are, to the writer's cutter. */
+PGW_CHECKED pgw_status pgw_writer_copy_rows(pgw_writer *writer, pgw_dataset *source, pgw_kind kind,
+                                            pgw_error *error);
+
+typedef struct pgw_appending {
+    pgw_dataset *old;
+    pgw_change change; /* the writer's own does not last */
+    bool force;
+} pgw_appending;
+
+/* append.c. Publishes the writer's rows behind the old ones, and leaves it with the whole. */
+PGW_CHECKED pgw_status pgw_end_append(pgw_writer *writer, pgw_error *error);
 
 #endif

@@ -51,8 +51,8 @@ static pgw_status begin_schema(pgw_writer *self, const pgw_batch *batch, pgw_err
     else
         PGW_TRY(pgw_schema_create(self->engine, batch->features, schema, error));
 
-    bool takes_names = batch->names && !self->options.reference && (*schema)->names.count == 0 &&
-                       batch->features == (*schema)->features;
+    bool takes_names = batch->names && !self->options.reference && !self->appending &&
+                       (*schema)->names.count == 0 && batch->features == (*schema)->features;
 
     for (uint32_t feature = 0; takes_names && feature < batch->features; feature++) {
         if (!batch->names[feature])
@@ -96,6 +96,8 @@ static pgw_status push_batch(pgw_writer *self, const pgw_batch *batch, size_t si
         return both_ways(error);
     if (!self->batches)
         PGW_TRY(pgw_batches_open(self->engine, add_chunk, self, &self->batches, error));
+    if (self->appending)
+        pgw_batches_number_groups(self->batches, self->appending->old->info.groups);
     if (!dataset->schema && given.rows > 0)
         PGW_TRY(begin_schema(self, &given, error));
     self->cutter.schema = dataset->schema;
@@ -214,15 +216,17 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
     const pgw_schema *expected = self->options.schema;
     pgw_page_set *labels = dataset->sets[PGW_PART_LABEL];
     pgw_page_set *raw = dataset->sets[PGW_PART_SPARSE];
-    pgw_settling how = {.fills = expected && !self->options.reference &&
+    pgw_settling how = {.fills = expected && !self->options.reference && !self->appending &&
                                  pgw_leaves_categories_open(expected),
                         .strict_classes = !self->options.raw_only};
     pgw_recodings classes = {0};
 
-    if (how.fills)
+    if (how.fills || self->appending)
         PGW_TRY(pgw_schema_copy(self->engine, expected, &dataset->schema, error));
     else if (!dataset->schema)
         dataset->schema = pgw_schema_retain(expected ? expected : found);
+    if (self->appending)
+        PGW_TRY(pgw_extend_categories(dataset->schema, found, error));
     how.expected = expected ? dataset->schema : NULL;
 
     pgw_status status = pgw_settle_categories(found, how, raw ? &raw->recodings : &self->recodings,
@@ -339,27 +343,28 @@ pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next, pgw_source
     return pgw_writer_settle(writer, status, error);
 }
 
-static pgw_status read_files(pgw_writer *self, const char *const *inputs,
-                             const pgw_file_options *options, pgw_error *error)
+pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
+                                 const pgw_file_options *options, pgw_error *error)
 {
     const pgw_engine_options *limits = &self->engine->options;
     pgw_input input = {
         .paths = inputs,
         .options = options,
         .expected = self->options.schema,
-        .labels_wanted = !self->options.raw_only || options->labeled,
+        .labels_wanted = !self->options.raw_only || options->labeled || self->appending,
+        .appends = self->appending != NULL,
         .memory_bytes =
             MAX(3 * MIB, MIN(pgw_available(self->engine) / 5, 4 * MIB * limits->threads)),
         .push = pgw_cutter_add,
         .context = &self->cutter,
         .places = &self->dataset->table->places,
+        .shards = &self->dataset->table->history.shards,
     };
     pgw_schema *found;
 
     if (!inputs || !inputs[0])
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no inputs");
-    PGW_TRY(pgw_input_read(self->engine, &input, &found, &self->dataset->table->source_fingerprint,
-                           error));
+    PGW_TRY(pgw_input_read(self->engine, &input, &found, error));
 
     pgw_status status = input.places->rows == 0 && pgw_rank_count(self->engine) == 1 &&
                                 !inputs[1] && strcmp(inputs[0], "-") != 0
@@ -367,26 +372,5 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
                             : pgw_writer_end_source(self, found, error);
 
     pgw_schema_release(found);
-    return status;
-}
-
-pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
-                            const pgw_file_options *file_options, size_t file_size,
-                            const char *path, const pgw_build_options *options, size_t size,
-                            pgw_dataset **dataset, pgw_error *error)
-{
-    pgw_file_options reading;
-    pgw_writer *writer;
-
-    *dataset = NULL;
-    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
-    PGW_TRY(pgw_writer_open_sized(engine, path, options, size, &writer, error));
-
-    pgw_status status =
-        pgw_writer_settle(writer, read_files(writer, inputs, &reading, error), error);
-
-    if (status == PGW_OK)
-        status = pgw_writer_finish(writer, dataset, error);
-    pgw_writer_close(writer);
     return status;
 }

@@ -112,8 +112,8 @@ static pgw_status begin_part(pgw_writer *self, pgw_part part, pgw_error *error)
     pgw_page_set *set;
 
     if (part == PGW_PART_SPARSE && self->options.no_raw)
-        PGW_TRY(
-            pgw_set_open(self->dataset, part, &self->change.directory, NULL, true, &set, error));
+        PGW_TRY(pgw_set_open(self->dataset, part, &self->change.directory, NULL, PGW_ACCESS_CREATE,
+                             &set, error));
     else
         PGW_TRY(pgw_change_open_set(&self->change, self->dataset, part, &set, error));
     pgw_dataset_put(self->dataset, part, set, NULL);

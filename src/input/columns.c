@@ -247,8 +247,10 @@ static pgw_status pass_over_last(const pgw_schema *expected, pgw_columns *column
     return PGW_OK;
 }
 
-static pgw_status bind_expected(const pgw_schema *expected, pgw_columns *columns, pgw_error *error)
+static pgw_status bind_expected(pgw_reader *reader, pgw_columns *columns, pgw_error *error)
 {
+    const pgw_schema *expected = reader->input->expected;
+
     if (columns->ends_empty && columns->targets[columns->names.count - 1] == UNBOUND &&
         count_unbound(columns) == expected->features + 1)
         PGW_TRY(pass_over_last(expected, columns, error));
@@ -273,9 +275,14 @@ static pgw_status bind_expected(const pgw_schema *expected, pgw_columns *columns
             return no_such_column(columns, name, "for the feature of that name", error);
         PGW_TRY(assign(columns, column, feature, error));
     }
-    for (uint32_t i = 0; i < columns->names.count; i++)
-        if (columns->targets[i] == UNBOUND)
-            columns->targets[i] = PGW_NONE;
+    for (uint32_t i = 0; i < columns->names.count; i++) {
+        if (columns->targets[i] != UNBOUND)
+            continue;
+        columns->targets[i] = PGW_NONE;
+        if (reader->input->appends && pgw_reader_doubt(reader))
+            pgw_warn(reader->engine, "%s: the cache has no column %s, so it is passed over",
+                     columns->file, pgw_quote(pgw_column_name(columns, i)).text);
+    }
     return PGW_OK;
 }
 
@@ -337,7 +344,7 @@ pgw_status pgw_columns_bind(pgw_reader *reader, pgw_columns *columns, pgw_error 
     PGW_TRY(bind_roles(reader, columns, error));
     pass_over_index(reader, columns);
     if (reader->input->expected) {
-        PGW_TRY(bind_expected(reader->input->expected, columns, error));
+        PGW_TRY(bind_expected(reader, columns, error));
         PGW_TRY(pgw_reader_adopt_expected(reader, error));
     } else {
         PGW_TRY(bind_all(reader, columns, error));

@@ -4,6 +4,7 @@
 
 #include "input/batch.h"
 #include "input/places.h"
+#include "input/shards.h"
 #include "pages/schema.h"
 
 #include <pagewood/files.h>
@@ -19,6 +20,7 @@ typedef struct pgw_input {
      */
     const pgw_schema *expected;
     bool labels_wanted; /* whether the label and weight columns default to those of `expected` */
+    bool appends; /* the rows join the expected ones: a class may be new, and a feature may not */
 
     uint64_t memory_bytes; /* for buffers, at least 3 MiB; names and very long lines are extra */
 
@@ -31,13 +33,11 @@ typedef struct pgw_input {
     pgw_batch_sink *push;
     void *context;
     pgw_places *places; /* NULL, or zeroed to gain the place of each row */
+    pgw_shards *shards; /* NULL, or zeroed to gain the files that were read */
 } pgw_input;
 
-/*
- * On success the caller owns `schema`, in which every categorical feature has names, and
- * `fingerprint` is a hash of the sources' names, sizes and times and of the options.
- */
+/* On success the caller owns `schema`, in which every categorical feature has names. */
 PGW_CHECKED pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input,
-                                      pgw_schema **schema, uint64_t *fingerprint, pgw_error *error);
+                                      pgw_schema **schema, pgw_error *error);
 
 #endif

@@ -141,6 +141,10 @@ static pgw_status parse_entry(const libsvm *svm, pgw_chunk *chunk, const char **
                 chunk, "entry", span_between(begin, *at),
                 "has a value that is not a number; give it to --missing if it means none");
     }
+    if (index >= svm->reader->schema->features && svm->reader->input->appends &&
+        !is_ignored(svm, parsed->index) && !isnan(parsed->value))
+        return refuse(chunk, "entry", span_between(begin, *at),
+                      "is of a feature that the cache lacks; --ignore it, or ingest all rows anew");
     if (index >= svm->reader->schema->features || is_ignored(svm, parsed->index))
         parsed->value = NAN;
 

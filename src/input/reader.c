@@ -119,6 +119,7 @@ pgw_status pgw_reader_open_next(pgw_reader *reader, pgw_source **link, pgw_error
         PGW_TRY(detect_format(*link, reader->options->first_line, &found, error));
         if (found != PGW_FORMAT_AUTO)
             return accept_format(reader, *link, found, error);
+        reader->shards.files[(*link)->shard].content = (*link)->content;
         pgw_source_close(*link);
         *link = NULL;
     }
@@ -197,7 +198,8 @@ bool pgw_reader_lacks_class(const pgw_reader *reader, pgw_span name)
     const pgw_schema *expected = reader->input->expected;
 
     /* A schema with no classes yet leaves them to the data. */
-    return expected && reader->input->labels_wanted && pgw_schema_categories(expected, PGW_LABEL) &&
+    return expected && reader->input->labels_wanted && !reader->input->appends &&
+           pgw_schema_categories(expected, PGW_LABEL) &&
            pgw_schema_find_category(expected, PGW_LABEL, name.text, name.length) == PGW_NONE;
 }
 
@@ -222,6 +224,11 @@ pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source, pgw_erro
 
 pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error)
 {
+    pgw_shard *shard = &reader->shards.files[reader->source->shard];
+
+    shard->content = reader->source->content;
+    shard->rows = reader->rows - reader->earlier_rows;
+    reader->earlier_rows = reader->rows;
     close_current(reader);
     return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
 }

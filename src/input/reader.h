@@ -31,6 +31,7 @@ typedef struct pgw_reader {
 
     pgw_schema *schema; /* made by the format */
     uint64_t rows;
+    uint64_t earlier_rows; /* of the sources before the current one */
     uint64_t dropped_rows;
     pgw_merges merges;
     uint32_t doubts; /* about single columns */

@@ -23,7 +23,7 @@ pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error)
         if (shards->has_pipe || strcmp(shards->paths[i], "-") == 0)
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "several ranks can share files, but not standard input or a pipe");
-        hash = pgw_hash(shards->paths[i], strlen(shards->paths[i]), hash + shards->sizes[i]);
+        hash = pgw_hash(shards->paths[i], strlen(shards->paths[i]), hash + shards->files[i].size);
     }
     PGW_TRY(pgw_ranks_compare(engine, &hash, sizeof hash, "the names or sizes of the input files",
                               error));

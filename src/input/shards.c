@@ -1,5 +1,7 @@
 #include "input/shards.h"
 
+#include "input/source.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -8,6 +10,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define SECOND_NS INT64_C(1000000000)
+
+/* The coarsest steps of file times: where they have fractions of a second, and where not (FAT). */
+#define TICK_NS (SECOND_NS / 50)
+#define COARSE_TICK_NS (2 * SECOND_NS + TICK_NS)
+
+/* A file this large takes longer to hash than a tick does to pass. */
+#define LARGE_FILE_BYTES (32 * MIB)
+
 static pgw_status examine(const char *path, struct stat *file, pgw_error *error)
 {
     if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, file) : stat(path, file)) != 0)
@@ -15,24 +26,51 @@ static pgw_status examine(const char *path, struct stat *file, pgw_error *error)
     return PGW_OK;
 }
 
+pgw_status pgw_shards_add(pgw_engine *engine, pgw_shards *shards, const char *path, pgw_shard file,
+                          pgw_error *error)
+{
+    static const char what[] = "the list of input files";
+
+    PGW_TRY(pgw_grow(engine, &shards->paths, shards->count + 1, sizeof(char *), what, error));
+    PGW_TRY(pgw_grow(engine, &shards->files, shards->count + 1, sizeof file, what, error));
+    PGW_TRY(pgw_copy_text(engine, &shards->paths[shards->count], path, error));
+    shards->files[shards->count++] = file;
+    return PGW_OK;
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+/* A write within the tick of the last one leaves a file's times as they are. */
+static bool settle(const struct stat *file)
+{
+    int64_t tick = file->st_ctim.tv_nsec ? TICK_NS : COARSE_TICK_NS;
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+
+    int64_t age = (int64_t)(nanoseconds(now) - nanoseconds(file->st_ctim));
+
+    if (age >= tick)
+        return true;
+    return age >= 0 && tick == TICK_NS && (uint64_t)file->st_size >= LARGE_FILE_BYTES &&
+           nanosleep(&(struct timespec){.tv_nsec = tick - age}, NULL) == 0;
+}
+
 static pgw_status add_file(pgw_engine *engine, pgw_shards *shards, const char *path,
                            const struct stat *file, pgw_error *error)
 {
-    int64_t identity[] = {file->st_size, file->st_mtim.tv_sec, file->st_mtim.tv_nsec};
+    pgw_shard shard = {S_ISREG(file->st_mode) ? (uint64_t)file->st_size : 0, file->st_ino,
+                       nanoseconds(file->st_mtim), nanoseconds(file->st_ctim),
+                       .is_stream = !S_ISREG(file->st_mode) || strcmp(path, "-") == 0};
 
-    PGW_TRY(pgw_grow(engine, &shards->paths, shards->count + 1, sizeof(char *),
-                     "the list of input files", error));
-    PGW_TRY(pgw_grow(engine, &shards->sizes, shards->count + 1, sizeof(uint64_t),
-                     "the list of input files", error));
-    PGW_TRY(pgw_copy_text(engine, &shards->paths[shards->count], path, error));
-    shards->count++;
-    if (S_ISREG(file->st_mode))
-        shards->bytes += shards->sizes[shards->count - 1] = (uint64_t)file->st_size;
-    else
-        shards->has_pipe = true;
-    shards->fingerprint = pgw_hash(path, strlen(path), shards->fingerprint);
-    shards->fingerprint = pgw_hash(identity, sizeof identity, shards->fingerprint);
-    return PGW_OK;
+    /* Files that the kernel makes up as they are read have a size of 0. */
+    shard.is_settled = !shard.is_stream && shard.size > 0 && settle(file);
+    shards->bytes += shard.size;
+    shards->has_pipe |= !S_ISREG(file->st_mode);
+    return pgw_shards_add(engine, shards, path, shard, error);
 }
 
 static pgw_status add_entry(pgw_engine *engine, pgw_shards *shards, const char *folder,
@@ -101,7 +139,7 @@ void pgw_shards_clear(pgw_shards *shards)
     for (size_t i = 0; i < shards->count; i++)
         pgw_free(shards->paths[i]);
     pgw_free(shards->paths);
-    pgw_free(shards->sizes);
+    pgw_free(shards->files);
     *shards = (pgw_shards){0};
 }
 
@@ -113,9 +151,9 @@ static pgw_shard_run deal_within(const pgw_shards *shards, uint32_t rank, uint32
 
     for (uint32_t taker = 0; taker <= rank; taker++) {
         run = (pgw_shard_run){run.end, run.end, 0};
-        while (run.end < shards->count && run.bytes + shards->sizes[run.end] <= bytes_max &&
+        while (run.end < shards->count && run.bytes + shards->files[run.end].size <= bytes_max &&
                (run.end == run.begin || shards->count - run.end >= ranks - taker))
-            run.bytes += shards->sizes[run.end++];
+            run.bytes += shards->files[run.end++].size;
     }
     return run;
 }
@@ -133,4 +171,35 @@ pgw_shard_run pgw_shards_deal(const pgw_shards *shards, uint32_t rank, uint32_t 
             least = middle + 1;
     }
     return deal_within(shards, rank, ranks, least);
+}
+
+static pgw_status hash_file(pgw_engine *engine, const char *path, pgw_shard *file, pgw_error *error)
+{
+    pgw_meter meter = {.total = file->size};
+    pgw_source *source;
+    pgw_status status = pgw_source_open(engine, path, NULL, &meter, &source, error);
+
+    while (status == PGW_OK && source->file) {
+        status = pgw_source_fill(source, 1, error);
+        pgw_source_consume(source, pgw_source_ahead(source).length);
+    }
+    if (status == PGW_OK)
+        file->content = source->content;
+    pgw_source_close(source);
+    return status;
+}
+
+pgw_status pgw_shard_is_same(pgw_engine *engine, pgw_shards *shards, size_t at,
+                             const pgw_shard *old, bool *same, pgw_error *error)
+{
+    pgw_shard *file = &shards->files[at];
+
+    *same = !file->is_stream && !old->is_stream && file->size == old->size;
+    if (!*same || (old->is_settled && file->inode == old->inode &&
+                   file->modified_ns == old->modified_ns && file->changed_ns == old->changed_ns))
+        return PGW_OK;
+    if (file->content == 0)
+        PGW_TRY(hash_file(engine, shards->paths[at], file, error));
+    *same = file->content == old->content;
+    return PGW_OK;
 }

@@ -147,7 +147,8 @@ static pgw_status decode(pgw_source *source, bool last, pgw_error *error)
     return PGW_OK;
 }
 
-/* The sizes of reads depend on nothing but the file, so neither does the point of a failure. */
+/* The sizes of reads depend on nothing but the file, so neither does the point of a failure,
+ * nor the hash. */
 static pgw_status read_more(pgw_source *source, pgw_error *error)
 {
     size_t size = MIN(MAX(source->read_bytes, READ_BYTES_MIN), READ_BYTES_MAX);
@@ -167,6 +168,8 @@ static pgw_status read_more(pgw_source *source, pgw_error *error)
     int result = gzread(source->file, *bytes + *length, (unsigned)size);
     size_t got = (size_t)MAX(result, 0);
 
+    if (got > 0)
+        source->content = pgw_hash(*bytes + *length, got, source->content);
     *length += got;
     source->read_bytes += got;
     /* First, because Ctrl-C also interrupts the read or kills the writer of the pipe. */

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define LOCK_NAME "pagewood.lock"
+#define GROWING_NAME "pagewood.growing"
 #define HOLDER_BYTES 160
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name)
@@ -279,17 +280,20 @@ void pgw_directory_unlock(pgw_directory *directory)
 }
 
 pgw_status pgw_directory_store(const pgw_directory *directory, const char *name, pgw_kind kind,
-                               bool create, uint32_t blocks_per_page, pgw_store **store,
+                               pgw_access access, uint32_t blocks_per_page, pgw_store **store,
                                pgw_error *error)
 {
+    static const int flags[] = {[PGW_ACCESS_READ] = O_RDONLY,
+                                [PGW_ACCESS_CREATE] = O_RDWR | O_CREAT | O_EXCL,
+                                [PGW_ACCESS_GROW] = O_RDWR | O_NOFOLLOW};
     pgw_path path = {"memory"};
     int fd = -1;
 
     *store = NULL;
     if (name) {
         path = pgw_directory_file(directory, name);
-        fd = open(path.text, O_CLOEXEC | (create ? O_RDWR | O_CREAT | O_EXCL : O_RDONLY), 0666);
-        if (fd < 0 && !create && errno == ENOENT)
+        fd = open(path.text, O_CLOEXEC | flags[access], 0666);
+        if (fd < 0 && access != PGW_ACCESS_CREATE && errno == ENOENT)
             return PGW_FAIL(error, PGW_ERR_DAMAGED, "the cache is damaged: %s is missing",
                             path.text);
         if (fd < 0)
@@ -305,4 +309,55 @@ pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
         snprintf(path.text, sizeof path.text, "a scratch file in %.*s", PATH_MAX, scratch.text);
     }
     return pgw_store_create(directory->engine, fd, path.text, kind, blocks_per_page, store, error);
+}
+
+pgw_status pgw_directory_begin_growth(const pgw_directory *directory, pgw_error *error)
+{
+    pgw_path path = pgw_directory_file(directory, GROWING_NAME);
+    int fd = open(path.text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int code = fd < 0 ? errno : pgw_sync_names(dirfd(directory->listing));
+
+    if (fd >= 0)
+        close(fd);
+    return code ? PGW_FAIL_ERRNO(error, code, "cannot write %s", path.text) : PGW_OK;
+}
+
+bool pgw_directory_is_growing(const pgw_directory *directory)
+{
+    return may_exist(directory->path, GROWING_NAME);
+}
+
+void pgw_directory_end_growth(const pgw_directory *directory)
+{
+    remove_file(pgw_directory_file(directory, GROWING_NAME));
+}
+
+static bool is_sole_name(const struct stat *file)
+{
+    return S_ISREG(file->st_mode) && file->st_nlink == 1;
+}
+
+bool pgw_directory_owns(const pgw_directory *directory, const char *name)
+{
+    struct stat file;
+
+    return lstat(pgw_directory_file(directory, name).text, &file) == 0 && is_sole_name(&file);
+}
+
+bool pgw_directory_trim(const pgw_directory *directory, const char *name, uint64_t size)
+{
+    pgw_path path = pgw_directory_file(directory, name);
+    struct stat file;
+
+    if (lstat(path.text, &file) != 0)
+        return false;
+    if ((uint64_t)file.st_size <= size)
+        return true;
+
+    int fd = is_sole_name(&file) ? open(path.text, O_WRONLY | O_CLOEXEC) : -1;
+    bool trimmed = fd >= 0 && ftruncate(fd, (off_t)size) == 0 && fsync(fd) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    return trimmed;
 }

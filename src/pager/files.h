@@ -50,11 +50,32 @@ void pgw_directory_unlock(pgw_directory *directory);
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name);
 
+typedef enum pgw_access {
+    PGW_ACCESS_READ,
+    PGW_ACCESS_CREATE,
+    PGW_ACCESS_GROW,
+} pgw_access;
+
 /* Opens a file of pages, or makes it anew. Without a `name` the store is in scratch, or in memory.
  */
 PGW_CHECKED pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
-                                           pgw_kind kind, bool create, uint32_t blocks_per_page,
-                                           pgw_store **store, pgw_error *error);
+                                           pgw_kind kind, pgw_access access,
+                                           uint32_t blocks_per_page, pgw_store **store,
+                                           pgw_error *error);
+
+/*
+ * A file of pages may grow in place, since readers keep to the length that they know. While any has
+ * more than is published, the directory is marked as growing.
+ */
+PGW_CHECKED pgw_status pgw_directory_begin_growth(const pgw_directory *directory, pgw_error *error);
+bool pgw_directory_is_growing(const pgw_directory *directory);
+void pgw_directory_end_growth(const pgw_directory *directory);
+
+/* Whether the file has no other name, as it would in a copy of the cache made by hard links. */
+bool pgw_directory_owns(const pgw_directory *directory, const char *name);
+
+/* With the lock held: cuts a file that it owns back to `size`. True if it is now no longer. */
+bool pgw_directory_trim(const pgw_directory *directory, const char *name, uint64_t size);
 
 /* The cache of several ranks is a directory of caches, their shares, named by this and a number. */
 #define PGW_SHARE_PREFIX "rank-"

@@ -20,7 +20,8 @@ START_TEST(pages_past_four_gigabytes_spill_and_come_back)
     void *all;
 
     ASSERT_OK(pgw_directory_open(engine, NULL, &directory, &test_error));
-    ASSERT_OK(pgw_directory_store(&directory, NULL, PGW_KIND_STATE, true, 1, &store, &test_error));
+    ASSERT_OK(pgw_directory_store(&directory, NULL, PGW_KIND_STATE, PGW_ACCESS_CREATE, 1, &store,
+                                  &test_error));
     ASSERT_OK(pgw_store_reserve(store, PAGES, &test_error));
     for (uint32_t page = 0; page < PAGES; page++)
         pgw_store_add_zeros(store, page % 2 ? (1U << 31) - SMALL_BYTES : SMALL_BYTES);

@@ -1,6 +1,8 @@
 foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises', 'views']
   programs += {'cli-' + name: files('test_' + name + '.c', 'run.c')}
 endforeach
+programs += {'cli-append': files('test_append.c', 'run.c', '../dataset/fixture.c', '../faults/no_sync.c')}
+wrapped += {'cli-append': ['fsync']}
 
 # This runs the command linked for the stand-in, and the real one where there is a GPU.
 command_by_device = {'stand-in': executable('stand-in-pagewood',

@@ -79,6 +79,26 @@ START_TEST(a_cache_of_ellpack_pages_alone_serves_both_devices)
 }
 END_TEST
 
+START_TEST(appends_and_fresh_cuts_are_the_same_on_either_device)
+{
+    write_table("table.csv", ROWS, 1);
+    write_text("new.csv", "y,a,b,town\n1,0.5,,Aachen\n1,9,1,Aachen\n0,-1,2,Ulm\n");
+    RUN("ingest " TABLE " -o cpu");
+    RUN("ingest new.csv -o cpu --append");
+    RUN("ingest " TABLE " -o cuda --device cuda");
+    RUN("ingest new.csv -o cuda --append --device cuda --json");
+    ck_assert(number("bytes/ghist") == 0 && number("rows") == ROWS + 3);
+    RUN("train cpu " TREES " -o cpu.json");
+    RUN("train cuda " TREES " -o cuda.json --device cuda");
+    ck_assert(same_files("cpu.json", "cuda.json"));
+
+    RUN("recut cuda --device cuda");
+    RUN("train cuda " TREES " -o cuda.json --device cuda");
+    RUN("train " TABLE " new.csv " TREES " -o cpu.json");
+    ck_assert(same_files("cpu.json", "cuda.json"));
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     /* NOLINTNEXTLINE(cert-env33-c): the command under test says whether it has a GPU */
@@ -87,4 +107,5 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_scan_counts_both_tiers);
     tcase_add_test(tests, either_device_gives_the_same_files);
     tcase_add_test(tests, a_cache_of_ellpack_pages_alone_serves_both_devices);
+    tcase_add_test(tests, appends_and_fresh_cuts_are_the_same_on_either_device);
 }

@@ -203,6 +203,20 @@ static pgw_status drop(pgw_engine *engine, const job *self, pgw_error *error)
                        &rest);
 }
 
+static pgw_status grow(pgw_engine *engine, const job *self, pgw_error *error)
+{
+    pgw_dataset *dataset;
+    pgw_dataset *grown;
+
+    PGW_TRY(pgw_dataset_open(engine, "out", &dataset, error));
+
+    pgw_status status = self->input ? pgw_append(dataset, (const char *[]){self->input, NULL}, NULL,
+                                                 NULL, &grown, error)
+                                    : pgw_dataset_recut(dataset, &grown, error);
+
+    return close_after(close_after(status, &dataset), &grown);
+}
+
 static void note_damage(void *context, const pgw_damage *found)
 {
     (void)context;
@@ -295,6 +309,8 @@ const job jobs[] = {
     {"weights", OUTPUT_CACHE, .run = amend},
     {"groups", OUTPUT_CACHE, .run = amend},
     {"drop", OUTPUT_CACHE, .run = drop, .only_once = true},
+    {"append", OUTPUT_CACHE, grow, .input = "more.csv", .only_once = true},
+    {"recut", OUTPUT_CACHE, .run = grow},
     {"verify", OUTPUT_NONE, verify, .input = "cache"},
     {"repair", OUTPUT_CACHE, verify, .input = "out", .only_once = true},
     {"train", OUTPUT_MODEL, train, .rounds = 1},
@@ -364,6 +380,7 @@ static void write_text_rows(const char *path, uint32_t first, uint32_t end)
 
 static void write_inputs(void)
 {
+    const char *more = "y,a,b,town\n1,0.5,,Aachen\n0,0.25,1,Ulm\n";
     char npy[128 + sizeof columns] = "\x93NUMPY\1\0\x76";
     uint64_t seed = 1;
 
@@ -376,6 +393,7 @@ static void write_inputs(void)
     write_text_rows("shards/0.csv", 0, 20);
     write_text_rows("shards/1.csv", 20, 40);
     write_text_rows("table.csv.gz", 0, ROWS);
+    test_write_file("more.csv", more, strlen(more));
     write_text_rows("table.svm", 0, ROWS);
     static_assert(ROWS == 48, "the header says so");
     sprintf(npy + 10, "%-117s\n", "{'descr': '<f4', 'fortran_order': True, 'shape': (48, 3), }");
@@ -433,7 +451,7 @@ static void remove_file(int directory, const char *name, void *unused)
     unlinkat(directory, name, 0);
 }
 
-/* Published files never change, so a link serves as a copy. One that did would be noticed. */
+/* Only an append changes a published file, so a link serves others as a copy. */
 static void link_file(int directory, const char *name, void *unused)
 {
     char path[PATH_MAX];
@@ -441,6 +459,21 @@ static void link_file(int directory, const char *name, void *unused)
     (void)unused;
     snprintf(path, sizeof path, "out/%s", name);
     ASSERT(linkat(directory, name, AT_FDCWD, path, 0) == 0, "cannot link %s", path);
+}
+
+static void copy_file(int directory, const char *name, void *unused)
+{
+    char path[PATH_MAX];
+    size_t size;
+
+    (void)directory, (void)unused;
+    snprintf(path, sizeof path, "cache/%s", name);
+
+    char *bytes = test_read_file(path, &size);
+
+    snprintf(path, sizeof path, "out/%s", name);
+    test_write_file(path, bytes, size);
+    free(bytes);
 }
 
 void job_restore(const job *work)
@@ -454,7 +487,7 @@ void job_restore(const job *work)
     if (writes_model(work))
         link_file(AT_FDCWD, "model.json", NULL);
     else
-        each_file("cache", link_file, NULL);
+        each_file("cache", work == job_named("append") ? copy_file : link_file, NULL);
 }
 
 static void add_file(int directory, const char *name, void *context)

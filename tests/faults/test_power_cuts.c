@@ -128,6 +128,24 @@ static pgw_status drop(void)
     return close_after(PGW_OK, &rest);
 }
 
+/* Running it again must not add the rows twice. */
+static pgw_status append(void)
+{
+    pgw_dataset *dataset;
+    pgw_writer *writer;
+
+    PGW_TRY(pgw_dataset_open(engine, CACHE, &dataset, &test_error));
+    PGW_TRY(close_after(pgw_writer_append(dataset, NULL, &writer, &test_error), &dataset));
+    ASSERT_OK(push_table(writer, &new_rows, how));
+
+    pgw_status status = pgw_writer_finish(writer, &dataset, &test_error);
+
+    pgw_writer_close(writer);
+    if (status == PGW_ERR_INPUT && strstr(test_error.message, "in the cache already"))
+        return PGW_OK;
+    return close_after(status, &dataset);
+}
+
 static pgw_status build_damaged(void)
 {
     PGW_TRY(build_old());
@@ -239,6 +257,7 @@ static const struct job {
     {"other cuts", build_old, NULL, rebin, cache_state, 1},
     {"new labels and weights", build_old, NULL, amend, cache_state, 1},
     {"a drop", build_old, NULL, drop, cache_state, 1},
+    {"an append", build_old, NULL, append, cache_state, 1},
     {"a repair", build_damaged, NULL, repair, cache_state, 2},
     {"a first model", NULL, NULL, save_new_model, model_state, 1},
     {"a second model", save_old_model, NULL, save_new_model, model_state, 1},

@@ -322,11 +322,11 @@ START_TEST(a_stale_cache_is_rebuilt_with_the_reason)
     RUN(INGEST "table.csv -o cache");
     ck_assert_ptr_null(strstr(ran.err, "rebuilt"));
     change_a_label("table.csv", 1);
-    expect_rebuild("", "/cache: the inputs, or the options for reading them, have changed");
+    expect_rebuild("", "/cache: table.csv has changed");
     change_a_label("table.csv", 0);
-    expect_rebuild("", "/cache: the inputs' names, sizes and times are the same");
-    expect_rebuild("--max-bin 15", "/cache: max_bin was 256 and is now 15; the inputs' names");
-    expect_rebuild("--max-bin 15 --ignore b", "/cache: the inputs, or the options");
+    expect_rebuild("", "/cache: table.csv has changed");
+    expect_rebuild("--max-bin 15", "/cache: max_bin was 256 and is now 15");
+    expect_rebuild("--max-bin 15 --ignore b", "/cache: ignore was not set and is now \"b\"");
     run_expect(0, "added cuts and GHist pages to /", TRAIN "cache --max-bin 31 -o model");
     write_text("cache/pagewood.manifest", "torn");
     expect_rebuild("", "/cache: the old one could not be read");

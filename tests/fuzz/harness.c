@@ -176,10 +176,9 @@ static void read_files(const request *wanted, const char *const *paths, uint64_t
                        .push = on_batch,
                        .context = read};
     pgw_schema *schema;
-    uint64_t fingerprint;
 
     *read = (outcome){0};
-    read->error.status = pgw_input_read(&engine, &input, &schema, &fingerprint, &read->error);
+    read->error.status = pgw_input_read(&engine, &input, &schema, &read->error);
     REQUIRE(read->error.status == PGW_OK || pgw_is_utf8(span_of(read->error.message)));
     REQUIRE(!strpbrk(read->error.message, "\n\r\x1B"));
     pgw_schema_release(schema);

@@ -129,8 +129,7 @@ pgw_status read_table(request wanted)
     result.reports_left = wanted.cancel_at;
     ASSERT_OK(pgw_engine_open(&options, &result.engine, &test_error));
 
-    pgw_status status =
-        pgw_input_read(result.engine, &input, &result.schema, &result.fingerprint, &test_error);
+    pgw_status status = pgw_input_read(result.engine, &input, &result.schema, &test_error);
 
     pgw_places_describe(&places, result.rows - 1, result.last_place, sizeof result.last_place);
     pgw_places_clear(&places);

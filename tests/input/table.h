@@ -23,7 +23,6 @@ typedef struct request {
 typedef struct table {
     pgw_engine *engine;
     pgw_schema *schema;
-    uint64_t fingerprint;
     char last_place[PGW_PLACE_BYTES]; /* of the last row */
     uint64_t rows;
     uint64_t entries;

@@ -173,21 +173,6 @@ START_TEST(any_progress_report_can_cancel)
 }
 END_TEST
 
-START_TEST(the_fingerprint_follows_sources_and_options)
-{
-    ASSERT_ROWS("1,2\n", "1,2");
-
-    uint64_t first = result.fingerprint;
-
-    ASSERT_OK(READ(.threads = 5));
-    ck_assert_uint_eq(result.fingerprint, first);
-    ASSERT_OK(READ(.options.ignore = LIST("0")));
-    ck_assert_uint_ne(result.fingerprint, first);
-    ASSERT_ROWS("1,22\n", "1,22");
-    ck_assert_uint_ne(result.fingerprint, first);
-}
-END_TEST
-
 void test_suite(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, forget_table);
@@ -199,5 +184,4 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, other_encodings_are_named_and_never_guessed);
     tcase_add_test(tests, characters_may_straddle_reads);
     tcase_add_test(tests, any_progress_report_can_cancel);
-    tcase_add_test(tests, the_fingerprint_follows_sources_and_options);
 }

@@ -169,13 +169,15 @@ START_TEST(shards_are_dealt_in_order_and_evenly)
 
     for (int trial = 0; trial < 500; trial++) {
         uint64_t sizes[8];
-        pgw_shards shards = {.sizes = sizes, .count = 1 + test_random(&state) % 8};
+        pgw_shard files[8];
+        pgw_shards shards = {.files = files, .count = 1 + test_random(&state) % 8};
         uint32_t ranks = 1 + test_random(&state) % 5;
         uint64_t load = 0;
         size_t next = 0;
 
         for (size_t i = 0; i < shards.count; i++)
-            shards.bytes += sizes[i] = test_random(&state) % 4 * (test_random(&state) % 50);
+            shards.bytes += files[i].size = sizes[i] =
+                test_random(&state) % 4 * (test_random(&state) % 50);
         for (uint32_t rank = 0; rank < ranks; rank++) {
             pgw_shard_run run = pgw_shards_deal(&shards, rank, ranks);
 

@@ -14,6 +14,11 @@ pgw_status pgw_batches_open(pgw_engine *engine, pgw_batch_sink *sink, void *cont
     return PGW_OK;
 }
 
+void pgw_batches_number_groups(pgw_batches *batches, uint64_t first_id)
+{
+    batches->groups.first_id = first_id;
+}
+
 void pgw_batches_close(pgw_batches *batches)
 {
     if (!batches)

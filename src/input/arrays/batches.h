@@ -14,6 +14,9 @@ typedef struct pgw_batches pgw_batches;
 PGW_CHECKED pgw_status pgw_batches_open(pgw_engine *engine, pgw_batch_sink *sink, void *context,
                                         pgw_batches **batches, pgw_error *error);
 
+/* Groups that are given by size are numbered from here, and not from 0. */
+void pgw_batches_number_groups(pgw_batches *batches, uint64_t first_id);
+
 /*
  * Checks a batch's shape and fields, and hands its rows to the sink. Group sizes become qids from 0
  * and group weights become row weights. `schema` has the features that the batch must have, and is

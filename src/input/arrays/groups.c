@@ -82,7 +82,7 @@ static void follow_sizes(pgw_grouping *groups, const pgw_fields *fields)
             groups->next++;
         groups->by_size = true;
         groups->rows_left = pgw_integer_at(sizes, groups->next);
-        start_group(groups, fields, groups->started);
+        start_group(groups, fields, groups->first_id + groups->started);
     }
     groups->rows_left--;
 }

@@ -6,6 +6,7 @@
 
 /* Zeroed before the first batch. */
 typedef struct pgw_grouping {
+    uint64_t first_id; /* of groups that are given by size */
     uint64_t started;  /* groups, not counting empty ones */
     uint64_t next;     /* position in this batch's "group" and "group_weight" */
     uint64_t next_run; /* and in its runs of qids */

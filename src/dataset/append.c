@@ -1,0 +1,336 @@
+/*
+ * Adding rows to a finished dataset. The writer builds them as a table of their own, in scratch,
+ * where they are checked and binned. Then each part's new pages go behind its old ones, in the same
+ * file, and the part gets a new index. No old page is read or written.
+ */
+#include "dataset/append.h"
+
+#include "dataset/share.h"
+#include "dataset/view.h"
+#include "dataset/writer.h"
+#include "pager/tier.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const char what[] = "appending";
+
+static pgw_status begin(pgw_writer *self, pgw_dataset *dataset, bool force, pgw_error *error)
+{
+    pgw_build_options options = {
+        .page_rows = dataset->table->page_rows, .schema = dataset->schema, .raw_only = true};
+
+    PGW_TRY(pgw_alloc(self->engine, &self->appending, 1, sizeof(pgw_appending), "a writer", error));
+    self->appending->force = force;
+    PGW_TRY(pgw_change_amend(&self->appending->change, dataset, error));
+    PGW_TRY(pgw_dataset_copy(dataset, &self->appending->old, error));
+    self->change.directory = dataset->table->directory;
+    return pgw_writer_begin(self, options, error);
+}
+
+pgw_status pgw_writer_append_sized(pgw_dataset *dataset, const pgw_append_options *options,
+                                   size_t size, pgw_writer **writer, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    pgw_append_options given;
+
+    *writer = NULL;
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
+    PGW_TRY(pgw_refuse_view(dataset, "be appended to", error));
+    PGW_TRY(pgw_refuse_share(dataset, "be appended to", error));
+    if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
+        return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, what, error);
+    PGW_TRY(pgw_writer_create(engine, writer, error));
+
+    pgw_status status = begin(*writer, dataset, given.force, error);
+
+    if (status != PGW_OK) {
+        pgw_writer_close(*writer);
+        *writer = NULL;
+    }
+    return status;
+}
+
+/* A field that has been dropped from the cache is dropped from the new rows too. */
+static pgw_status match_fields(const pgw_dataset *old, pgw_dataset *added, pgw_error *error)
+{
+    if (added->info.features != old->info.features)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the new rows have %u features, but the cache has %u",
+                        added->info.features, old->info.features);
+    if (added->info.rows > PGW_ROWS_MAX - old->info.rows)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");
+    for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++) {
+        uint32_t had = old->sets[part] ? old->sets[part]->facts.width : 0;
+        uint32_t has = added->sets[part] ? added->sets[part]->facts.width : 0;
+
+        if (!had && old->table->history.built_parts >> part & 1)
+            pgw_dataset_put(added, part, NULL, NULL);
+        else if (!had != !has)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the new rows %s the field \"%s\", which the cache %s",
+                            has ? "have" : "lack", pgw_part_names[part], has ? "lacks" : "has");
+        else if (had != has)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the new rows have %u values of \"%s\" each, but the cache has %u", has,
+                            pgw_part_names[part], had);
+    }
+    pgw_dataset_describe(added);
+    return PGW_OK;
+}
+
+static pgw_status join_tables(pgw_engine *engine, const pgw_table *old, const pgw_table *added,
+                              pgw_table *whole, pgw_error *error)
+{
+    whole->directory = old->directory;
+    whole->id = old->id;
+    whole->features = old->features;
+    whole->page_rows = old->page_rows;
+    whole->pages = old->pages + added->pages;
+    PGW_TRY(pgw_alloc(engine, &whole->entries, old->features, sizeof(uint64_t), what, error));
+    PGW_TRY(pgw_alloc(engine, &whole->base_rows, whole->pages + 1, sizeof(uint64_t),
+                      "the page index", error));
+    for (uint32_t feature = 0; feature < old->features; feature++)
+        whole->entries[feature] = old->entries[feature] + added->entries[feature];
+    memcpy(whole->base_rows, old->base_rows, old->pages * sizeof(uint64_t));
+    for (uint64_t page = 0; page <= added->pages; page++)
+        whole->base_rows[old->pages + page] = old->base_rows[old->pages] + added->base_rows[page];
+    return pgw_history_copy(engine, &old->history, &whole->history, error);
+}
+
+/* Gives the whole all that has no pages and follows no cuts. */
+static pgw_status join_descriptions(pgw_appending *self, pgw_dataset *added, pgw_dataset *whole,
+                                    pgw_error *error)
+{
+    pgw_engine *engine = whole->info.engine;
+    const pgw_dataset *old = self->old;
+    const float *weights = added->feature_weights ? added->feature_weights : old->feature_weights;
+    pgw_history *history = &whole->table->history;
+
+    PGW_TRY(join_tables(engine, old->table, added->table, whole->table, error));
+    PGW_TRY(pgw_enter_load(self->old, added, self->force, history, error));
+    whole->schema = pgw_schema_retain(added->schema);
+    for (uint32_t i = 0; i < old->schema->dictionary_count; i++)
+        if (whole->schema->dictionaries[i].names.count > old->schema->dictionaries[i].names.count)
+            PGW_TRY(pgw_history_add_unsorted(engine, history, old->schema->dictionaries[i].feature,
+                                             error));
+    if (weights) {
+        PGW_TRY(pgw_alloc(engine, &whole->feature_weights, old->info.features, sizeof(float), what,
+                          error));
+        memcpy(whole->feature_weights, weights, old->info.features * sizeof(float));
+    }
+    return PGW_OK;
+}
+
+/* `sizes` has room for one of each block. */
+static pgw_status append_pinned(const pgw_pin *pin, pgw_store *into, uint32_t *sizes,
+                                pgw_error *error)
+{
+    const pgw_store *from = pin->store;
+    pgw_frame *draft;
+    uint8_t *bytes;
+
+    PGW_TRY(pgw_pin_settle(pin, error));
+    PGW_TRY(pgw_draft_create(into, pgw_store_page_bytes(from, pin->page), &draft, &bytes, error));
+    for (uint32_t i = 0; i < from->blocks_per_page; i++) {
+        sizes[i] = from->blocks[pin->page * from->blocks_per_page + i].size;
+        memcpy(bytes, pin->blocks[i], sizes[i]);
+        bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
+    }
+    pgw_draft_seal(draft, sizes);
+    return pgw_draft_append(draft, error);
+}
+
+static pgw_status copy_page(pgw_pin *pin, pgw_store *into, uint32_t *sizes, pgw_error *error)
+{
+    PGW_TRY(pgw_progress(pgw_store_engine(into), what, pin->page, pin->store->pages, error));
+    PGW_TRY(pgw_store_recall(pin->store, pin->page, false, error));
+    PGW_TRY(pgw_pin_acquire(pin, NULL, error));
+
+    pgw_status status = append_pinned(pin, into, sizes, error);
+
+    pgw_pin_release(pin, PGW_PARTING_READ);
+    return status;
+}
+
+/* The copies are of the pages as readers see them, so they hold codes. */
+static pgw_status copy_pages(const pgw_page_set *from, pgw_page_set *into, pgw_error *error)
+{
+    uint32_t blocks = from->store->blocks_per_page;
+    pgw_pin pin = {.store = from->store};
+    pgw_status status = PGW_OK;
+
+    PGW_TRY(pgw_alloc(pgw_store_engine(pin.store), &pin.blocks, blocks,
+                      sizeof(uint8_t *) + sizeof(uint32_t), "pages", error));
+    for (; status == PGW_OK && pin.page < pin.store->pages; pin.page++)
+        status = copy_page(&pin, into->store, (uint32_t *)(pin.blocks + blocks), error);
+    pgw_free(pin.blocks);
+    into->recodings.plain_pages += pin.store->pages;
+    return status;
+}
+
+static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pgw_dataset *added,
+                            pgw_dataset *whole, pgw_part part, pgw_error *error)
+{
+    const pgw_page_set *head = old->sets[part];
+    const pgw_page_set *tail = added->sets[part];
+    pgw_page_set *set;
+    pgw_status status = pgw_change_grow_set(change, whole, head, &old->listings[part], &set, error);
+
+    pgw_dataset_put(whole, part, set, NULL);
+    PGW_TRY(status);
+    set->facts = head->facts;
+    set->facts.least = fminf(head->facts.least, tail->facts.least);
+    set->facts.most = fmaxf(head->facts.most, tail->facts.most);
+    set->facts.groups += tail->facts.groups;
+    PGW_TRY(pgw_recodings_copy(whole->info.engine, &head->recodings, &set->recodings, error));
+    if (set->store->pages == 0) {
+        set->recodings.plain_pages = 0;
+        PGW_TRY(copy_pages(head, set, error));
+    }
+    PGW_TRY(copy_pages(tail, set, error));
+    return pgw_change_put(change, whole, part, error);
+}
+
+/* `whole` is a copy without bins, which gets those of `old`, and gives them to `added`. */
+static pgw_status grow_bins(pgw_change *change, const pgw_dataset *old, pgw_dataset *added,
+                            pgw_dataset *whole, pgw_error *error)
+{
+    pgw_change scratch = {.directory = added->table->directory};
+    uint32_t max_bin = old->cuts.max_bin;
+
+    PGW_TRY(pgw_widen_cuts(whole, old, error));
+    pgw_dataset_describe(whole);
+    added->bins = whole->bins;
+    added->bins->references++;
+    pgw_dataset_describe(added);
+    pgw_change_next_cuts(change);
+    PGW_TRY(pgw_change_put(change, whole, PGW_PART_CUTS, error));
+    pgw_manifest_remove(&change->manifest, PGW_PART_HITS, max_bin);
+    for (pgw_kind kind = PGW_KIND_GHIST; kind <= PGW_KIND_ELLPACK; kind++) {
+        pgw_part part = (pgw_part)kind;
+
+        if (!old->sets[part]) {
+            /* If it is listed, it is damaged. */
+            pgw_manifest_remove(&change->manifest, part, max_bin);
+            continue;
+        }
+        PGW_TRY(
+            pgw_make_kind(&scratch, added, kind, old->sets[part]->facts.sparse_threshold, error));
+        PGW_TRY(grow_part(change, old, added, whole, part, error));
+    }
+    return PGW_OK;
+}
+
+/* Gives the whole with the cuts of `max_bin`, and all their pages, as the cache has them now. */
+static pgw_status grow_cuts(pgw_appending *self, pgw_dataset *added, pgw_dataset *whole,
+                            uint32_t max_bin, pgw_dataset **binned, pgw_error *error)
+{
+    pgw_dataset *old = self->old;
+    pgw_status status;
+
+    if (self->change.lasting) {
+        pgw_dataset_end_bins(old);
+        PGW_TRY(pgw_dataset_load_bins(old, &self->change.before, max_bin, error));
+        pgw_dataset_describe(old);
+    }
+    PGW_TRY(pgw_dataset_copy(whole, binned, error));
+    status = grow_bins(&self->change, old, added, *binned, error);
+    pgw_dataset_end_bins(added);
+    return pgw_dataset_settle(binned, status);
+}
+
+/* The result has the cuts that the old dataset had, if the cache does, and otherwise its first. */
+static pgw_status grow_all_cuts(pgw_appending *self, pgw_dataset *added, pgw_dataset *whole,
+                                pgw_dataset **result, pgw_error *error)
+{
+    uint32_t own = self->old->bins ? self->old->cuts.max_bin : 0;
+    uint32_t max_bins[PGW_LISTINGS_MAX];
+    uint32_t count = pgw_change_list_cuts(&self->change, self->old, max_bins);
+
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_dataset *binned;
+
+        PGW_TRY(grow_cuts(self, added, whole, max_bins[i], &binned, error));
+        if (i == 0 || max_bins[i] == own) {
+            pgw_dataset_close(*result);
+            *result = pgw_dataset_retain(binned);
+        }
+        pgw_dataset_close(binned);
+    }
+    if (count == 0)
+        *result = pgw_dataset_retain(whole);
+    return PGW_OK;
+}
+
+static pgw_status grow(pgw_appending *self, pgw_dataset *added, pgw_dataset *whole,
+                       pgw_dataset **result, pgw_error *error)
+{
+    pgw_change *change = &self->change;
+
+    /* Groups come first, so that little has been written if a qid is not new. */
+    for (pgw_part part = PGW_PAGED_PARTS; part-- > 0;) {
+        if (pgw_part_is_binned(part) || !self->old->sets[part])
+            continue;
+        PGW_TRY(grow_part(change, self->old, added, whole, part, error));
+        pgw_dataset_describe(whole);
+        if (part == PGW_PART_QID)
+            PGW_TRY(pgw_check_groups(whole, (pgw_qid_run){.fall = true}, error));
+    }
+    pgw_dataset_describe(whole);
+    for (pgw_part part = PGW_PART_FEATURE_WEIGHTS; part <= PGW_PART_SCHEMA; part++)
+        if (part != PGW_PART_FEATURE_WEIGHTS || whole->feature_weights)
+            PGW_TRY(pgw_change_put(change, whole, part, error));
+    PGW_TRY(grow_all_cuts(self, added, whole, result, error));
+    return pgw_change_publish(change, error);
+}
+
+static void report_new_names(const pgw_schema *old, const pgw_schema *now)
+{
+    uint32_t categories = 0;
+    uint32_t classes =
+        pgw_schema_categories(now, PGW_LABEL) - pgw_schema_categories(old, PGW_LABEL);
+
+    for (uint32_t i = 0; i < old->dictionary_count; i++)
+        categories += now->dictionaries[i].count - old->dictionaries[i].count;
+    if (categories > classes)
+        pgw_report(now->engine, PGW_LEVEL_INFO, "new categories: %u", categories - classes);
+    if (classes > 0)
+        pgw_report(now->engine, PGW_LEVEL_INFO, "new classes: %u", classes);
+}
+
+static pgw_status append(pgw_appending *self, pgw_dataset *added, pgw_dataset *whole,
+                         pgw_dataset **result, pgw_error *error)
+{
+    pgw_engine *engine = whole->info.engine;
+    const char *path = self->change.directory.path;
+    pgw_error drift = {0};
+
+    PGW_TRY(match_fields(self->old, added, error));
+    PGW_TRY(join_descriptions(self, added, whole, error));
+    if (self->old->bins)
+        PGW_TRY(pgw_measure_drift(self->old, added, &drift, error));
+    PGW_TRY(grow(self, added, whole, result, error));
+    pgw_report(engine, PGW_LEVEL_INFO, "appended %" PRIu64 " rows to %s", added->info.rows,
+               *path ? path : "the dataset");
+    report_new_names(self->old->schema, whole->schema);
+    if (*drift.message)
+        pgw_warn(engine, "%s", drift.message);
+    return PGW_OK;
+}
+
+pgw_status pgw_end_append(pgw_writer *writer, pgw_error *error)
+{
+    pgw_dataset *result = NULL;
+    pgw_dataset *whole;
+
+    if (!writer->source_ended)
+        PGW_TRY(pgw_writer_end_source(writer, NULL, error));
+    PGW_TRY(pgw_dataset_create(writer->engine, &whole, error));
+
+    pgw_status status = append(writer->appending, writer->dataset, whole, &result, error);
+
+    pgw_dataset_close(whole);
+    pgw_dataset_close(writer->dataset);
+    writer->dataset = result;
+    return status;
+}

@@ -1,0 +1,36 @@
+/* What an append learns of its rows before it writes any. `added` has them, with raw pages. */
+#ifndef PGW_DATASET_APPEND_H
+#define PGW_DATASET_APPEND_H
+
+#include "dataset/dataset.h"
+
+/*
+ * repeats.c. Enters the rows in `history`, which is a copy of the old one. Unless `force`, refuses
+ * a file that is in it already, and rows that are those of an earlier load.
+ */
+PGW_CHECKED pgw_status pgw_enter_load(pgw_dataset *old, pgw_dataset *added, bool force,
+                                      pgw_history *history, pgw_error *error);
+
+/* drift.c. Leaves a warning in the message of `drift`, or nothing. `old` must have cuts. */
+PGW_CHECKED pgw_status pgw_measure_drift(const pgw_dataset *old, pgw_dataset *added,
+                                         pgw_error *drift, pgw_error *error);
+
+/* A row of a raw page. Its values may be NaN. */
+typedef struct pgw_raw_row {
+    const float *values;
+    const uint32_t *features; /* NULL: they count from 0 */
+    uint32_t count;
+} pgw_raw_row;
+
+static inline pgw_raw_row pgw_raw_row_of(const pgw_sparse *page, uint32_t row)
+{
+    if (!page->offsets)
+        return (pgw_raw_row){page->values + (size_t)row * page->width, NULL, page->width};
+
+    uint32_t first = page->offsets[row];
+
+    return (pgw_raw_row){page->values + first, page->indices + first,
+                         page->offsets[row + 1] - first};
+}
+
+#endif

@@ -1,0 +1,80 @@
+/*
+ * Where a table's rows came from. It tells whether a cache is up to date, how more rows are read,
+ * and whether it has them already. It is stored at the end of the table's index.
+ */
+#ifndef PGW_DATASET_HISTORY_H
+#define PGW_DATASET_HISTORY_H
+
+#include "dataset/archive.h"
+#include "input/shards.h"
+
+#include <pagewood/files.h>
+
+#define PGW_SETTINGS 26
+
+/* The options of a build from files, as texts in a fixed order. NULL is an option's default. */
+typedef struct pgw_settings {
+    char *texts[PGW_SETTINGS];
+} pgw_settings;
+
+/* The rows of the build, or of one append. */
+typedef struct pgw_load {
+    uint64_t rows;
+    uint64_t hash;   /* of those rows; 0 for the build's, until an append has needed it */
+    uint64_t shards; /* how many files they came from; 0 for any other source */
+} pgw_load;
+
+/* Zeroed is empty. */
+typedef struct pgw_history {
+    uint32_t built_parts; /* a bit for each part that the build made */
+    uint32_t is_altered;  /* its pages have been made anew since, by an amendment or fresh cuts */
+    uint64_t cut_rows;    /* that the cuts were made from; 0 if they came from elsewhere */
+    pgw_settings settings;
+    pgw_load *loads; /* the build's is first */
+    uint64_t load_count;
+    pgw_shards shards; /* of all loads, in order */
+
+    /* The features, or PGW_LABEL, that appends have given names since the cuts were made. */
+    uint32_t *unsorted;
+    uint32_t unsorted_count;
+} pgw_history;
+
+/* For a table of `rows`. */
+PGW_CHECKED pgw_status pgw_move_history(pgw_archive *file, pgw_history *history, uint64_t rows);
+
+/* `copy` starts zeroed, and must be cleared even after a failure. */
+PGW_CHECKED pgw_status pgw_history_copy(pgw_engine *engine, const pgw_history *from,
+                                        pgw_history *copy, pgw_error *error);
+void pgw_history_clear(pgw_history *history);
+
+/* The load gets all the shards that no earlier one has. */
+PGW_CHECKED pgw_status pgw_history_add_load(pgw_engine *engine, pgw_history *history, pgw_load load,
+                                            pgw_error *error);
+PGW_CHECKED pgw_status pgw_history_add_shards(pgw_engine *engine, pgw_history *history,
+                                              const pgw_shards *shards, pgw_error *error);
+PGW_CHECKED pgw_status pgw_history_add_unsorted(pgw_engine *engine, pgw_history *history,
+                                                uint32_t feature, pgw_error *error);
+bool pgw_history_is_unsorted(const pgw_history *history, uint32_t feature);
+uint64_t pgw_appended_rows(const pgw_history *history);
+
+/* settings.c. `settings` starts zeroed, and must be cleared even after a failure. */
+PGW_CHECKED pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,
+                                       const pgw_build_options *building, pgw_settings *settings,
+                                       pgw_error *error);
+void pgw_settings_clear(pgw_settings *settings);
+
+/* Covers the options for reading files, and not those for the build. */
+uint64_t pgw_settings_hash_reading(const pgw_settings *settings);
+
+/* If they differ, the message of `why` says where they first do. */
+bool pgw_settings_differ(const pgw_settings *old, const pgw_settings *now, pgw_error *why);
+
+/*
+ * Fills in the options that are left out, but for those that a schema holds. The caller frees
+ * `*ignored`, the list behind options->ignore, even after a failure.
+ */
+PGW_CHECKED pgw_status pgw_settings_inherit(pgw_engine *engine, const pgw_settings *settings,
+                                            pgw_file_options *options, const char ***ignored,
+                                            pgw_error *error);
+
+#endif

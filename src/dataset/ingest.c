@@ -1,0 +1,310 @@
+/* Files: building a cache from them, reusing one that is up to date, and appending them to one. */
+#include "dataset/writer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* What is known of the cache that is in the way of a build. */
+typedef struct review {
+    pgw_engine *engine;
+    pgw_settings settings; /* of the build */
+    pgw_shards inputs;
+    pgw_manifest manifest;
+    pgw_dataset *old; /* has only the table; NULL unless that could be read */
+    pgw_error why;    /* only the message: why it is rebuilt */
+} review;
+
+#define EXPLAIN(self, ...) pgw_error_set(&(self)->why, PGW_OK, __VA_ARGS__)
+
+static void clear(review *self)
+{
+    pgw_settings_clear(&self->settings);
+    pgw_shards_clear(&self->inputs);
+    pgw_dataset_close(self->old);
+    self->old = NULL;
+}
+
+static bool is_stale(const review *self)
+{
+    return *self->why.message;
+}
+
+/* Damage is a reason to rebuild. A failure of the host says nothing of what would be lost. */
+static pgw_status note_unreadable(review *self, const pgw_error *cause, pgw_error *error)
+{
+    if (cause->status != PGW_ERR_DAMAGED && cause->status != PGW_ERR_VERSION &&
+        cause->status != PGW_ERR_FOREIGN)
+        return pgw_error_copy(error, cause);
+    EXPLAIN(self, "the old one could not be read");
+    return PGW_OK;
+}
+
+static pgw_status read_table(review *self, const char *path, pgw_error *error)
+{
+    PGW_TRY(pgw_dataset_create(self->engine, &self->old, error));
+
+    pgw_directory *directory = &self->old->table->directory;
+
+    if (!realpath(path, directory->path))
+        return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
+    PGW_TRY(pgw_manifest_read(directory, &self->manifest, error));
+    return pgw_index_read(self->old, pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0), error);
+}
+
+static bool has_path(const pgw_shards *shards, const char *path)
+{
+    for (size_t i = 0; i < shards->count; i++)
+        if (strcmp(shards->paths[i], path) == 0)
+            return true;
+    return false;
+}
+
+/* Says how the inputs differ from the old ones, as they first do at position `at`. */
+static void explain_inputs(review *self, const pgw_shards *old, size_t at)
+{
+    const char *now = at < self->inputs.count ? self->inputs.paths[at] : NULL;
+    const char *before = at < old->count ? old->paths[at] : NULL;
+
+    if (now && self->inputs.files[at].is_stream)
+        EXPLAIN(self, "%s can be read only once, and so not compared",
+                strcmp(now, "-") == 0 ? "standard input" : now);
+    else if (before && old->files[at].is_stream)
+        EXPLAIN(self, "the old one was read from a pipe or standard input");
+    else if (now && before && strcmp(now, before) == 0)
+        EXPLAIN(self, "%s has changed", now);
+    else if (now && !has_path(old, now))
+        EXPLAIN(self, "%s is a new input", now);
+    else if (before && !has_path(&self->inputs, before))
+        EXPLAIN(self, "%s is no longer an input", before);
+    else
+        EXPLAIN(self, "the inputs come in another order, or another number of times");
+}
+
+/* Files count by their contents, so they may be moved, copied or touched. */
+static pgw_status compare_inputs(review *self, pgw_error *error)
+{
+    const pgw_shards *old = &self->old->table->history.shards;
+    bool as_many = old->count == self->inputs.count;
+    size_t at = 0;
+
+    for (bool same = true; at < MIN(old->count, self->inputs.count); at++) {
+        if (as_many)
+            PGW_TRY(
+                pgw_shard_is_same(self->engine, &self->inputs, at, &old->files[at], &same, error));
+        else
+            same = strcmp(old->paths[at], self->inputs.paths[at]) == 0;
+        if (!same)
+            break;
+    }
+    if (!as_many || at < old->count)
+        explain_inputs(self, old, at);
+    return PGW_OK;
+}
+
+/* What can be made again on request, and other cuts than the first, change no answer. */
+static void compare_parts(review *self)
+{
+    const pgw_history *history = &self->old->table->history;
+    uint64_t generation = self->old->listings[PGW_PART_TABLE].generation;
+
+    for (pgw_part part = 0; part < PGW_PARTS && !is_stale(self); part++) {
+        const pgw_listing *listing = pgw_manifest_find(&self->manifest, part, 0);
+        bool built = history->built_parts >> part & 1;
+
+        if (pgw_part_follows_cuts(part) && part != PGW_PART_CUTS)
+            continue;
+        if (built && !listing)
+            EXPLAIN(self, "its \"%s\" has been dropped", pgw_part_names[part]);
+        else if (listing && listing->generation != generation)
+            EXPLAIN(self, "its \"%s\" has been changed since it was built", pgw_part_names[part]);
+    }
+}
+
+/* Counts the appended rows that are in none of the inputs, and names a file that they came from. */
+static pgw_status find_lost_rows(review *self, uint64_t *rows, const char **file, pgw_error *error)
+{
+    const pgw_history *history = &self->old->table->history;
+
+    *rows = pgw_appended_rows(history);
+    for (size_t old = history->loads[0].shards; old < history->shards.count; old++) {
+        const pgw_shard *shard = &history->shards.files[old];
+        bool found = shard->rows == 0;
+
+        for (size_t at = 0; at < self->inputs.count && !found; at++)
+            PGW_TRY(pgw_shard_is_same(self->engine, &self->inputs, at, shard, &found, error));
+        if (found)
+            *rows -= MIN(*rows, shard->rows);
+        else if (!*file)
+            *file = history->shards.paths[old];
+    }
+    return PGW_OK;
+}
+
+static pgw_status refuse_loss(review *self, pgw_error *error)
+{
+    const char *file = NULL;
+    uint64_t rows;
+
+    PGW_TRY(find_lost_rows(self, &rows, &file, error));
+    EXPLAIN(self, "rows have been appended to it, which the inputs have too");
+    if (rows == 0)
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_INPUT,
+                    "rebuilding %s would lose %" PRIu64 " appended rows%s%s: use --append to add "
+                    "to it, or --force to replace it",
+                    self->old->table->directory.path, rows, file ? ", such as those of " : "",
+                    file ? file : "");
+}
+
+static pgw_status judge(review *self, const char *const *inputs, pgw_error *error)
+{
+    const pgw_history *history = &self->old->table->history;
+
+    PGW_TRY(pgw_shards_list(self->engine, inputs, &self->inputs, error));
+    if (history->load_count > 1)
+        return refuse_loss(self, error);
+    if (history->shards.count == 0)
+        EXPLAIN(self, "the old one was not built from files");
+    else if (self->old->table->share.ranks)
+        EXPLAIN(self, "the old one was one rank's share of a table");
+    else if (history->is_altered)
+        EXPLAIN(self, "it has been amended or cut afresh since it was built");
+    else if (!pgw_settings_differ(&history->settings, &self->settings, &self->why))
+        compare_parts(self);
+    return is_stale(self) ? PGW_OK : compare_inputs(self, error);
+}
+
+static pgw_status changed_meanwhile(const char *path, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_LOCKED, "%s has changed while it was checked: try again", path);
+}
+
+static pgw_status reuse(review *self, const char *path, const pgw_build_options *options,
+                        pgw_dataset **dataset, pgw_error *error)
+{
+    bool on_device = self->engine->options.device == PGW_DEVICE_CUDA;
+    pgw_kind kind = options->kind ? options->kind : on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
+
+    PGW_TRY(pgw_dataset_open(self->engine, path, dataset, error));
+    if (!pgw_manifest_is_as_seen(&self->manifest, *dataset))
+        return changed_meanwhile(path, error);
+    if (!options->raw_only)
+        PGW_TRY(pgw_dataset_prepare(*dataset, kind, NULL, error));
+    (*dataset)->info.reused = true;
+    pgw_report(self->engine, PGW_LEVEL_INFO, "%s is up to date, and is reused",
+               (*dataset)->table->directory.path);
+    return PGW_OK;
+}
+
+/* Gives the cache at `path` if it is up to date. That takes no lock, so it may be read-only. */
+static pgw_status try_reuse(review *self, const char *const *inputs,
+                            const pgw_file_options *reading, const char *path,
+                            pgw_build_options options, pgw_dataset **dataset, pgw_error *error)
+{
+    pgw_error cause;
+
+    PGW_TRY(pgw_refuse_inherited(self->engine, error));
+    PGW_TRY(pgw_check_build_options(path, &options, error));
+    PGW_TRY(pgw_settings_of(self->engine, reading, &options, &self->settings, error));
+    if (read_table(self, path, &cause) != PGW_OK)
+        return note_unreadable(self, &cause, error);
+    PGW_TRY(judge(self, inputs, error));
+    if (is_stale(self) ||
+        pgw_dataset_settle(dataset, reuse(self, path, &options, dataset, &cause)) == PGW_OK)
+        return PGW_OK;
+    return note_unreadable(self, &cause, error);
+}
+
+static pgw_status read_files(review *self, pgw_writer *writer, const char *const *inputs,
+                             const pgw_file_options *reading, pgw_build_options options,
+                             pgw_error *error)
+{
+    pgw_settings *settings = &writer->dataset->table->history.settings;
+    const pgw_listing *table = pgw_manifest_find(&writer->change.before, PGW_PART_TABLE, 0);
+
+    /* Rows may have been appended before the lock was taken. */
+    if (table && self->old && !pgw_manifest_has(&self->manifest, table))
+        return changed_meanwhile(writer->change.directory.path, error);
+    clear(self);
+    if (writer->change.replaces && is_stale(self))
+        PGW_TRY(pgw_copy_text(self->engine, (char **)&writer->dataset->info.why_rebuilt,
+                              self->why.message, error));
+    options.max_bin = writer->options.max_bin;
+    PGW_TRY(pgw_settings_of(self->engine, reading, &options, settings, error));
+
+    uint64_t choices = pgw_settings_hash_reading(settings);
+
+    PGW_TRY(pgw_ranks_compare(self->engine, &choices, sizeof choices,
+                              "their options for reading files", error));
+    return pgw_writer_read_files(writer, inputs, reading, error);
+}
+
+static pgw_status ingest(review *self, const char *const *inputs, const pgw_file_options *reading,
+                         const char *path, const pgw_build_options *options, pgw_dataset **dataset,
+                         pgw_error *error)
+{
+    pgw_writer *writer;
+
+    if (options->force)
+        EXPLAIN(self, "that was forced");
+    else if (pgw_rank_count(self->engine) > 1)
+        EXPLAIN(self, "a cache of several ranks is never reused");
+    else if (path && pgw_has_cache_files(path))
+        PGW_TRY(try_reuse(self, inputs, reading, path, *options, dataset, error));
+    if (*dataset)
+        return PGW_OK;
+    PGW_TRY(pgw_writer_open(self->engine, path, options, &writer, error));
+
+    pgw_status status = pgw_writer_settle(
+        writer, read_files(self, writer, inputs, reading, *options, error), error);
+
+    if (status == PGW_OK)
+        status = pgw_writer_finish(writer, dataset, error);
+    pgw_writer_close(writer);
+    return status;
+}
+
+pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
+                            const pgw_file_options *file_options, size_t file_size,
+                            const char *path, const pgw_build_options *options, size_t size,
+                            pgw_dataset **dataset, pgw_error *error)
+{
+    review self = {.engine = engine};
+    pgw_file_options reading;
+    pgw_build_options building;
+
+    *dataset = NULL;
+    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
+    PGW_TRY(pgw_take_options(&building, sizeof building, options, size, error));
+
+    pgw_status status = ingest(&self, inputs, &reading, path, &building, dataset, error);
+
+    clear(&self);
+    return status;
+}
+
+pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
+                            const pgw_file_options *file_options, size_t file_size,
+                            const pgw_append_options *options, size_t size, pgw_dataset **appended,
+                            pgw_error *error)
+{
+    pgw_file_options reading;
+    const char **ignored = NULL;
+    pgw_writer *writer;
+
+    *appended = NULL;
+    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
+    PGW_TRY(pgw_writer_append_sized(dataset, options, size, &writer, error));
+
+    pgw_status status = pgw_settings_inherit(
+        dataset->info.engine, &dataset->table->history.settings, &reading, &ignored, error);
+
+    if (status == PGW_OK)
+        status = pgw_writer_read_files(writer, inputs, &reading, error);
+    if (status == PGW_OK)
+        status = pgw_writer_finish(writer, appended, error);
+    pgw_writer_close(writer);
+    pgw_free(ignored);
+    return status;
+}

@@ -26,8 +26,6 @@ INLINE void make_pairs_of(pgw_formula formula, const pgw_loss *loss, inputs in, 
 static const float *pick(const float *values, const uint32_t *numbers, size_t count,
                          float *restrict room)
 {
-    if (!values)
-        return NULL;
     if (numbers[count - 1] - numbers[0] == count - 1)
         return values + numbers[0];
     for (size_t i = 0; i < count; i++)
@@ -58,7 +56,7 @@ static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t o
     _Alignas(64) float room[5][PGW_GRADIENT_ROWS];
     inputs in = inputs_of(loss, rows, output);
 
-    in.weights = pick(in.weights, numbers, count, room[0]);
+    in.weights = in.weights ? pick(in.weights, numbers, count, room[0]) : NULL;
     if (loss->formula == PGW_STORED_PAIRS) {
         in.gradients = pick(in.gradients, numbers, count, room[1]);
         in.hessians = pick(in.hessians, numbers, count, room[2]);
@@ -67,8 +65,10 @@ static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t o
     }
     in.margins = pick(in.margins, numbers, count, room[1]);
     in.labels = pick(in.labels, numbers, count, room[2]);
-    in.peaks = pick(in.peaks, numbers, count, room[3]);
-    in.sums = pick(in.sums, numbers, count, room[4]);
+    if (loss->formula == PGW_SOFTMAX_PAIRS) {
+        in.peaks = pick(in.peaks, numbers, count, room[3]);
+        in.sums = pick(in.sums, numbers, count, room[4]);
+    }
     if (loss->formula == PGW_SQUARED_PAIRS)
         make_pairs_of(PGW_SQUARED_PAIRS, loss, in, count, pairs);
     else if (loss->formula == PGW_LOGISTIC_PAIRS)
@@ -108,10 +108,10 @@ static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, floa
             add_importances_of(PGW_LOGISTIC_PAIRS, in, count, importances);
         else if (loss->formula == PGW_SCALED_PAIRS)
             add_importances_of(PGW_SCALED_PAIRS, in, count, importances);
-        else if (loss->formula == PGW_SOFTMAX_PAIRS)
-            add_importances_of(PGW_SOFTMAX_PAIRS, in, count, importances);
-        else
+        else if (loss->formula == PGW_STORED_PAIRS)
             add_importances_of(PGW_STORED_PAIRS, in, count, importances);
+        else
+            add_importances_of(PGW_SOFTMAX_PAIRS, in, count, importances);
     }
 }
 

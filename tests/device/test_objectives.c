@@ -368,6 +368,42 @@ START_TEST(a_view_gives_the_model_of_its_copy)
     end();
 }
 
+START_TEST(objectives_share_passes_and_train_on)
+{
+    static const char *const names[] = {"count:poisson", "rank:ndcg", "rank:pairwise",
+                                        "reg:squarederror"};
+    pgw_train_options first = begin(&recipes[PAIRWISE], ROWS);
+    pgw_engine *engine = _i ? test_device_engine(PLENTY, PLENTY) : test_engine(PLENTY);
+    pgw_dataset *dataset = build_paged(engine, NULL);
+    pgw_dataset *datasets[] = {dataset, dataset, dataset, dataset};
+    pgw_train_options options[4];
+    pgw_model *together[4];
+
+    for (int i = 0; i < 4; i++) {
+        options[i] = i == 2 ? first : options_for(PGW_POISSON, ROUNDS, DEPTH);
+        options[i].objective = names[i];
+    }
+    options[3].gradients = own_gradients;
+    options[3].gradients_context = &caller;
+    caller = (struct caller){pthread_self(), .round = UINT32_MAX};
+    ASSERT_OK(pgw_train_many(4, datasets, options, together, &test_error));
+    for (int i = 0; i < 4; i++) {
+        pgw_model *initial, *model;
+
+        ASSERT_OK(train(dataset, shorter(options[i]), &initial));
+        options[i].init_model = initial;
+        options[i].rounds = 1;
+        ASSERT_OK(train(dataset, options[i], &model));
+        ck_assert_uint_eq(model->digest, together[i]->digest);
+        pgw_model_close(model);
+        pgw_model_close(initial);
+        pgw_model_close(together[i]);
+    }
+    pgw_dataset_close(dataset);
+    _i ? test_device_engine_close(engine) : test_engine_close(engine);
+    end();
+}
+
 /* A group of 20 rows comes in batches of 8, and the next is larger than a page. */
 START_TEST(groups_and_ndcg_are_those_of_one_batch)
 {
@@ -612,6 +648,7 @@ void test_suite(TCase *tests)
     if (!test_is_brief())
         tcase_add_loop_test(tests, gradients_spill_under_the_least_budget, COUNTS, NDCG + 1);
     tcase_add_loop_test(tests, a_view_gives_the_model_of_its_copy, 0, CLASSES_FROM_MARGINS + 1);
+    tcase_add_loop_test(tests, objectives_share_passes_and_train_on, 0, 2);
     tcase_add_test(tests, groups_and_ndcg_are_those_of_one_batch);
     tcase_add_loop_test(tests, base_margins_start_validation_and_prediction, 0, 4);
     tcase_add_test(tests, the_callers_squared_error_is_the_built_in_one);

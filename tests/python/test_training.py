@@ -135,3 +135,25 @@ def test_the_command_reads_parquet(table, command, saved):
         'pagewood: error: t.parquet has no column "z" for label\n',
     )
     assert command("ingest").returncode == 2
+
+
+@pytest.mark.parametrize("targets", [1, 2])
+def test_an_objective_of_ones_own(xy, targets):
+    x, y = xy
+    labels = np.column_stack([y, -y])[:, :targets].squeeze()
+    data = pagewood.ingest((x, labels), page_rows=77)
+    kept = []
+
+    def squared_error(margins, page):
+        kept.append(page.labels)
+        return margins - page.labels, np.ones_like(margins)
+
+    outputs = {"num_class": targets} if targets > 1 else {}
+    own = pagewood.train(outputs, data, 3, gradients=squared_error).predict(x, margins=True)
+    usual = pagewood.train({"base_score": 0}, xy, 3).predict(x)
+    assert_allclose(own, np.column_stack([usual, -usual])[:, :targets].squeeze(), atol=1e-4)
+    assert_array_equal(np.concatenate(kept[:7]), labels)
+    with pytest.raises(ZeroDivisionError):
+        pagewood.train(outputs | {"objective": lambda *_: 1 / 0}, data)
+    with pytest.raises(pagewood.ArgumentError, match="hessians of the shape"):
+        pagewood.train(outputs, data, gradients=lambda margins, _: (margins, 1))

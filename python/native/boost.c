@@ -115,6 +115,75 @@ FUNCTION(train_many)
     return result;
 }
 
+static PyObject *describe_cv_metric(const pgw_cv_metric *metric, uint32_t folds)
+{
+    PyObject *values = PyList_New(0);
+
+    for (uint32_t fold = 0; values && fold < folds; fold++)
+        append(&values, PyFloat_FromDouble(metric->values[fold]));
+    return Py_BuildValue("sddN", metric->name, metric->mean, metric->deviation, values);
+}
+
+typedef struct cv_watcher {
+    PyObject *function;
+    uint32_t folds;
+} cv_watcher;
+
+static void on_cv_round(void *context, const pgw_cv_round *round)
+{
+    const cv_watcher *watcher = context;
+
+    if (!callback_enter())
+        return;
+
+    PyObject *metrics = PyList_New(0);
+
+    for (uint32_t i = 0; metrics && i < round->metric_count; i++)
+        append(&metrics, describe_cv_metric(&round->metrics[i], watcher->folds));
+    callback_leave(PyObject_CallFunction(watcher->function, "IIdIKN", round->index, round->best,
+                                         round->seconds, round->passes,
+                                         (unsigned long long)round->bytes_read, metrics));
+}
+
+FUNCTION(cross_validate)
+{
+    pgw_dataset *dataset;
+    pgw_train_options training;
+    cli_options *folding;
+    cv_watcher watcher;
+    pgw_model *models[PGW_CV_FOLDS_MAX] = {0};
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&O&O", as_dataset, &dataset, as_training, &training, as_options,
+                          &folding, &watcher.function))
+        return NULL;
+    watcher.folds = folding->folds;
+
+    pgw_cv_options options = {.folds = folding->folds,
+                              .seed = training.seed,
+                              .on_round = on_cv_round,
+                              .context = &watcher};
+
+    RUN(pgw_cross_validate(dataset, &training, &options, models, &call.error));
+    return wrap_models(models, options.folds);
+}
+
+FUNCTION(train_budgets)
+{
+    pgw_dataset *dataset;
+    pgw_train_options options;
+    pgw_budgets budgets;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&", as_dataset, &dataset, as_training, &options) ||
+        !RUN(pgw_train_budgets(dataset, &options, &budgets, &call.error)))
+        return NULL;
+    return Py_BuildValue("KKKK", (unsigned long long)budgets.least_bytes,
+                         (unsigned long long)budgets.resident_bytes,
+                         (unsigned long long)budgets.device_least_bytes,
+                         (unsigned long long)budgets.device_resident_bytes);
+}
+
 FUNCTION(model_load)
 {
     pgw_engine *engine;
@@ -233,6 +302,8 @@ FUNCTION(importance)
 
 PyMethodDef boost_methods[] = {
     METHOD(train_many),
+    METHOD(cross_validate),
+    METHOD(train_budgets),
     METHOD(evaluate),
     METHOD(importance),
     METHOD(train_check),

@@ -1,6 +1,7 @@
 /* The command's options, and the engine. */
 #include "native.h"
 
+#include <locale.h>
 #include <pagewood/trace.h>
 
 FUNCTION(option)
@@ -18,6 +19,23 @@ FUNCTION(option)
                          PyBool_FromLong(entry->type == LIST || entry->type == TEXTS));
 }
 
+/* Python writes 0.5 with a point, whatever the program's locale. */
+static pgw_status set_option(cli_options *options, const char *name, const char *text,
+                             pgw_error *error)
+{
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
+
+    if (!c_locale)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
+
+    locale_t host_locale = uselocale(c_locale);
+    pgw_status status = options_set(options, options_find(name, strlen(name)), text, error);
+
+    uselocale(host_locale);
+    freelocale(c_locale);
+    return status;
+}
+
 static bool set_options(cli_options *options, PyObject *pairs)
 {
     pgw_error error;
@@ -27,8 +45,7 @@ static bool set_options(cli_options *options, PyObject *pairs)
         const char *text;
 
         if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "sy", &name, &text) ||
-            !succeeded(options_set(options, options_find(name, strlen(name)), text, &error),
-                       &error))
+            !succeeded(set_option(options, name, text, &error), &error))
             return false;
     }
     return succeeded(options_end(options, &error), &error);

@@ -9,7 +9,7 @@ Options have the names that the `pagewood` command gives them, with underscores 
 
 from . import _loading
 from ._arrays import DeviceArray
-from ._boost import Objective, train, train_many
+from ._boost import Budgets, Objective, budgets, train, train_many
 from ._dataset import Cuts, Dataset, ingest, open  # noqa: A004
 from ._engine import Engine
 from ._errors import (
@@ -29,6 +29,7 @@ from ._errors import (
     PagewoodWarning,
     VersionError,
 )
+from ._folds import CrossValidation, FoldScores, FoldsRound, cross_validate
 from ._model import Model, Round, load_model
 from ._pages import EllpackStripe, GHistColumn, MatrixColumn, Page, PageRows
 from ._schema import Schema
@@ -38,8 +39,10 @@ __version__ = _loading.VERSION
 __all__ = [
     "ArgumentError",
     "BudgetError",
+    "Budgets",
     "CacheError",
     "CancelledError",
+    "CrossValidation",
     "Cuts",
     "DamagedError",
     "Dataset",
@@ -49,6 +52,8 @@ __all__ = [
     "Engine",
     "Error",
     "FileError",
+    "FoldScores",
+    "FoldsRound",
     "ForeignError",
     "ForkedError",
     "GHistColumn",
@@ -64,6 +69,8 @@ __all__ = [
     "Round",
     "Schema",
     "VersionError",
+    "budgets",
+    "cross_validate",
     "ingest",
     "load_model",
     "open",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 
 from . import _native, _parquet, _sources
@@ -33,6 +34,7 @@ def describe(error: BaseException) -> tuple[int, bytes]:
 
 def main() -> int:
     """Runs the command line, and returns its exit status."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # which Python has set aside
     return _native.main(tuple(map(os.fsencode, sys.argv)))
 
 

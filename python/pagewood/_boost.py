@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _console, _native, _options
+from . import _console, _native, _options, _sources
 from ._arrays import host_array
 from ._dataset import Dataset, Source, as_dataset
 from ._errors import ArgumentError
@@ -36,11 +36,30 @@ def _take_training(params: Options) -> Options:
     return _options.take(params, _native.TRAINING)
 
 
-def _merge(params: Mapping[str, Any], keywords: Options) -> Options:
+def merge(params: Mapping[str, Any], keywords: Options) -> Options:
     keywords = {key: value for key, value in keywords.items() if value is not None}
     for key in keywords.keys() & params.keys():
         raise ArgumentError(f"`{key}` is given twice")
     return {**params, **keywords}
+
+
+def _is_cached(data: Source) -> bool:
+    return isinstance(data, Dataset) or _options.is_cache(data)
+
+
+def _options_for_valid(valid: Source, data: Source, options: Options) -> Options:
+    """Those for reading apply to a validation set too, and to it alone if the data is a cache."""
+    if valid is None or _is_cached(valid):
+        return {}
+    if _is_cached(data):
+        return _options.take(options, _native.READING)
+    reading = _options.take(dict(options), _native.READING)
+    _sources.take_fields(reading)
+    if _sources.paths_of(valid) is not None:
+        return reading
+    # The schema has the rest, or they are about text.
+    shared = {*_sources.ROLES, "missing", "drop_unlabeled"} - {"label", "weight"}
+    return {name: value for name, value in reading.items() if name in shared}
 
 
 def _training_set(data: Source, options: Options) -> Dataset:
@@ -51,7 +70,7 @@ def _training_set(data: Source, options: Options) -> Dataset:
         for name, value in _options.take(options, _native.GENERAL).items():
             if value not in (data.engine._options.get(name), stats.get(name)):
                 raise ArgumentError(f"`{name}` is settled when a dataset opens: give it to `open`")
-    if isinstance(data, Dataset) or _options.is_cache(data):
+    if _is_cached(data):
         options.pop("max_bin", None)
     dataset = as_dataset(data, options)
     return dataset if max_bin in (None, dataset.cuts.max_bin) else dataset.rebin(max_bin)
@@ -127,13 +146,17 @@ class Training:
             _console.progress(False, b"")
             self._on_round(self.history[-1])
 
-    def bind(self, dataset: Dataset, records: bool = True) -> tuple[Dataset, _native.Training]:
-        """Returns the rows to train on, and the settings as the extension takes them."""
+    def bind(
+        self, data: Source, options: Options, records: bool = True
+    ) -> tuple[Dataset, _native.Training]:
+        """Opens the data by the other options. Returns the rows to train on, and the settings."""
+        reading = _options_for_valid(self._valid, data, options)
+        dataset = _training_set(data, options)
         valid, start = self._valid, self._init_model
         if self._holdout is not None:
             dataset, valid = dataset.split(self._holdout, seed=int(self._options.get("seed", 0)))
         elif valid is not None:
-            valid = as_dataset(valid, {}, dataset.engine, reference=dataset)
+            valid = as_dataset(valid, reading, dataset.engine, reference=dataset)
         if self._weights is not None:
             self._weights = np.ascontiguousarray(self._weights, np.float32)
             if self._weights.shape != (dataset.features,):
@@ -188,9 +211,9 @@ def train(
     """
     options |= {"rounds": rounds, "valid": valid, "holdout": holdout, "init_model": init_model}
     options |= {"early_stopping": early_stopping, "gradients": gradients, "on_round": on_round}
-    options = _merge(params, options | {"path": path})
+    options = merge(params, options | {"path": path})
     training = Training(options)
-    dataset, settings = training.bind(_training_set(data, options))
+    dataset, settings = training.bind(data, options)
     return Model(_native.train(dataset._handle, settings), dataset.engine, training.history)
 
 
@@ -210,10 +233,10 @@ def train_many(
         raise ArgumentError("`data` takes one dataset, or one for each model")
     if not params:
         return []
-    settings = [_merge(own, options) for own in params]
+    settings = [merge(own, options) for own in params]
     trainings = list(map(Training, settings))
     jobs = [
-        training.bind(_training_set(dataset, rest))
+        training.bind(dataset, rest)
         for training, dataset, rest in zip(trainings, datasets, settings, strict=True)
     ]
     handles = _native.train_many(tuple((dataset._handle, bound) for dataset, bound in jobs))
@@ -221,3 +244,26 @@ def train_many(
         Model(handle, datasets[0].engine, training.history)
         for handle, training in zip(handles, trainings, strict=True)
     ]
+
+
+class Budgets(NamedTuple):
+    """What training needs, in bytes. The device's figures are 0 without one.
+
+    Attributes:
+        least: Below this, training is refused. Trees of more than 8 levels can outgrow it.
+        resident: This holds every page, beside all that training could use.
+        device_least: Likewise, for `device_memory`.
+        device_resident: Likewise.
+    """
+
+    least: int
+    resident: int
+    device_least: int
+    device_resident: int
+
+
+def budgets(params: Mapping[str, Any], data: Dataset, **options: Any) -> Budgets:
+    """Works out what `train` would need with these arguments, without training."""
+    options = merge(params, options)
+    dataset, settings = Training(options).bind(data, options)
+    return Budgets(*_native.train_budgets(dataset._handle, settings))

@@ -348,16 +348,6 @@ def open(path: PathLike, *, engine: Engine | None = None, **options: Any) -> Dat
     return Dataset(_native.dataset_open(engine._handle, os.fsencode(path)), engine, _absolute(path))
 
 
-def _take_fields(options: Options) -> Options:
-    """Moves out the metadata that is given as arrays, and not as names of columns."""
-    return {
-        name: options.pop(name)
-        for name in _sources.FIELDS
-        if options.get(name) is not None
-        and not (name in _sources.ROLES and _sources.names_columns(options[name]))
-    }
-
-
 def _describe_matrices(
     engine: Engine, first: _sources.Batch, options: Options, expected: Schema | None
 ) -> Schema | None:
@@ -382,7 +372,7 @@ def _make_source(
     predicting: bool,
 ) -> tuple[_native.Source, Schema | None]:
     """For anything but the files that the library reads itself. It takes all of `options`."""
-    fields = _take_fields(options)
+    fields = _sources.take_fields(options)
     if paths is not None:
         for name in fields:
             raise ArgumentError(f"`{name}` must name a column of the files")
@@ -407,7 +397,7 @@ def _make_source(
 
 def _file_options(options: Options, groups: int) -> Options:
     """Takes all of `options`, for the files that the library reads itself."""
-    for name in _take_fields(options):
+    for name in _sources.take_fields(options):
         raise ArgumentError(f"`{name}` must name a column of the files")
     taken = _options.take(options, groups)
     _options.refuse_rest(options, "for these files")

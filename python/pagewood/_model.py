@@ -32,7 +32,7 @@ class Round(NamedTuple):
 
     Attributes:
         number: From 0.
-        seconds: This and the next two leave out the validation set.
+        seconds: This and the next two leave out scoring that takes a pass of its own.
         passes: Over the training set.
         bytes_read: From disk.
         metrics: Of the validation set, by names such as "valid-logloss".

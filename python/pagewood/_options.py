@@ -71,6 +71,8 @@ def parse(options: Mapping[str, Any]) -> _native.Options:
         entry = _native.option(key)
         assert entry
         name, _, takes_value, is_list = entry
+        if not is_list and isinstance(value, list | tuple):
+            raise ArgumentError(f"`{key}` takes one value here")
         if takes_value:
             pairs += [(name, _text(item)) for item in (as_list(value) if is_list else [value])]
         elif value not in (True, False):

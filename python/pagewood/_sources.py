@@ -44,11 +44,20 @@ def _is_column(value: object) -> bool:
     return isinstance(value, str | int | np.integer)
 
 
-def names_columns(value: object) -> bool:
+def _names_columns(value: object) -> bool:
     """Whether a role's value picks columns of the source, and is not an array of its own."""
     return _is_column(value) or (
         isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
     )
+
+
+def take_fields(options: Options) -> Options:
+    """Moves out the metadata that is given as arrays, and not as names of columns."""
+    return {
+        name: options.pop(name)
+        for name in FIELDS
+        if options.get(name) is not None and not (name in ROLES and _names_columns(options[name]))
+    }
 
 
 @dataclass
@@ -204,7 +213,7 @@ class Reader:
 
     def _end(self) -> None:
         if self._dropped:
-            rows = f"{self._dropped:,} rows" if self._dropped > 1 else "1 row"
+            rows = f"{self._dropped} rows" if self._dropped > 1 else "1 row"
             _native.warn(self._engine, f"dropped {rows} without a label")
 
     def _name_columns(self, names: Sequence[str]) -> None:
@@ -254,7 +263,8 @@ class Reader:
         roles = self._roles | dict(fields)
         ignore = list(self._ignore)
         if self._predicting and self._schema:
-            ignore += filter(None, [self._schema.label, self._schema.weight])
+            usual = {self._schema.label, self._schema.weight}.difference(*roles.values())
+            ignore += filter(None, usual)
 
         def one(role: str) -> str | None:
             if len(roles[role]) > 1:

@@ -1,6 +1,6 @@
 python = import('python').find_installation(pure: false)
 python_sources = ['__init__.py', '__main__.py', '_arrays.py', '_boost.py', '_console.py',
-  '_dataset.py', '_engine.py', '_errors.py', '_loading.py', '_model.py', '_native.pyi',
+  '_dataset.py', '_engine.py', '_errors.py', '_folds.py', '_loading.py', '_model.py', '_native.pyi',
   '_options.py', '_pages.py', '_parquet.py', '_schema.py', '_sources.py', 'py.typed']
 python.install_sources(python_sources, subdir: 'pagewood')
 

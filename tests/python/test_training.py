@@ -35,7 +35,8 @@ def test_prediction_goes_by_name_and_needs_no_label(table):
     expected = model.predict(data)
     frame = table.to_pandas().assign(y=None, note="text").iloc[:, ::-1]
     frame.to_parquet("new.parquet")
-    for source in (frame, frame.drop(columns="y"), "new.parquet", "data.pgw"):
+    pair = frame.drop(columns="y"), table.to_pandas()["y"]
+    for source in (frame, pair, pair[0], "new.parquet", "data.pgw"):
         assert_array_equal(model.predict(source), expected)
     assert_array_equal(model.predict(data.view(slice(99, 301))), expected[99:301])
     rmse = np.sqrt(np.mean((expected - data.field("label")) ** 2))
@@ -157,3 +158,37 @@ def test_an_objective_of_ones_own(xy, targets):
         pagewood.train(outputs | {"objective": lambda *_: 1 / 0}, data)
     with pytest.raises(pagewood.ArgumentError, match="hessians of the shape"):
         pagewood.train(outputs, data, gradients=lambda margins, _: (margins, 1))
+
+
+def test_options_for_reading_reach_the_validation_set(table):
+    table = table.append_column("q", [np.arange(len(table)) // 10])
+    table = table.set_column(6, "y", [np.arange(len(table)) % 3])
+    pyarrow.csv.write_csv(table, "table.csv")
+    params, roles = {"objective": "rank:ndcg", "rounds": 1}, {"label": "y", "qid": "q"}
+    data = pagewood.ingest(table, **roles)
+    expected = pagewood.train(params, data, valid=data).history[0].metrics
+    for training, valid in [(table, table), (table, "table.csv"), (data, "table.csv")]:
+        assert pagewood.train(params, training, valid=valid, **roles).history[0].metrics == expected
+
+
+def test_cross_validation_is_training_on_each_fold(data):
+    params = {"max_depth": 3, "seed": 7}
+    history, models = pagewood.cross_validate(params, data, 3, folds=3)
+    alone = [pagewood.train(params, rest, 3, valid=own) for rest, own in data.folds(3, seed=7)]
+    scores = [model.history[-1].metrics["valid-rmse"] for model in alone]
+    found = history[-1].metrics["valid-rmse"]
+    assert found.values == scores
+    assert found[:2] == pytest.approx((np.mean(scores), np.std(scores)))
+    for model, expected in zip(models, alone, strict=True):
+        assert_array_equal(model.predict(data), expected.predict(data))
+    with pytest.raises(ZeroDivisionError):
+        pagewood.cross_validate(params, data, on_round=lambda _: 1 / 0)
+    with pytest.raises(pagewood.ArgumentError, match="`folds` takes"):
+        pagewood.cross_validate(params, data, folds=101)
+
+
+def test_the_least_budget_is_enough(data):
+    least = pagewood.budgets({}, pagewood.open("data.pgw", threads=1)).least
+    assert pagewood.train({}, "data.pgw", 1, memory=least, threads=1).rounds == 1
+    with pytest.raises(pagewood.BudgetError):
+        pagewood.train({}, "data.pgw", 1, memory=least // 2, threads=1)

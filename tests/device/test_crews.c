@@ -523,12 +523,10 @@ START_TEST(cancelling_anywhere_leaks_nothing)
     close_tables();
 }
 
-/* The bins take four times the budget. */
-START_TEST(five_folds_read_little_more_than_one)
+/* Its bins take a byte each. */
+static void write_large(uint32_t rows)
 {
-    const uint64_t budget = 6 * MIB;
-    matrix data = matrix_create(50000, 512, false);
-    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 2, 2);
+    matrix data = matrix_create(rows, 512, false);
     uint64_t seed = 1;
 
     for (size_t i = 0; i < (size_t)data.rows * data.features; i++)
@@ -540,7 +538,15 @@ START_TEST(five_folds_read_little_more_than_one)
                                    (pgw_build_options){.page_rows = 256, .no_raw = true}, 0));
     close_tables();
     matrix_free(&data);
+}
 
+/* The bins take four times the budget. */
+START_TEST(five_folds_read_little_more_than_one)
+{
+    const uint64_t budget = 6 * MIB;
+    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 2, 2);
+
+    write_large(50000);
     folds = 5;
     open_engine(budget, 0);
     ASSERT_OK(pgw_dataset_open(engine, "large", &tables[0], &test_error));
@@ -570,6 +576,29 @@ START_TEST(five_folds_read_little_more_than_one)
     close_tables();
 }
 
+/* The pages do not fit the device, so each pass sends most of them again. */
+START_TEST(models_share_the_pages_that_are_sent_to_the_device)
+{
+    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 1, 2);
+    uint64_t fetches[2];
+
+    write_large(12000);
+    for (int alone = 0; alone < 2; alone++) {
+        open_engine(PLENTY, 3 * MIB);
+        ASSERT_OK(pgw_dataset_open(engine, "large", &tables[0], &test_error));
+        datasets[0] = datasets[1] = tables[0];
+        jobs[0] = jobs[1] = options;
+        ASSERT_OK(pgw_train_many(2 - alone, datasets, jobs, models, &test_error));
+        fetches[alone] = stats_now().device_fetches[PGW_KIND_ELLPACK];
+        ck_assert_uint_eq(heard.waits, 0);
+        ck_assert_uint_gt(fetches[alone], pgw_dataset_info(tables[0])->pages * 5 / 4);
+        for (int i = 0; i < 2 - alone; i++)
+            pgw_model_close(models[i]);
+        close_tables();
+    }
+    ck_assert_uint_le(fetches[0], fetches[1] * 13 / 10);
+}
+
 void test_suite(TCase *tests)
 {
     if (!test_has_device())
@@ -582,5 +611,6 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, early_stopping_goes_by_the_mean, 0, 4);
     tcase_add_test(tests, a_class_may_be_missing_from_a_fold);
     tcase_add_loop_test(tests, cancelling_anywhere_leaks_nothing, 0, 3);
+    test_add_large(tests, models_share_the_pages_that_are_sent_to_the_device);
     test_add_large(tests, five_folds_read_little_more_than_one);
 }

@@ -255,6 +255,25 @@ static pgw_status train(pgw_engine *engine, const job *self, pgw_error *error)
     return train_to(engine, self, "out/model.json", error);
 }
 
+static void note_scores(void *context, const pgw_cv_round *round)
+{
+    (void)context;
+    note(&round->metrics[0].mean, sizeof(double));
+}
+
+static pgw_status cross_validate(pgw_engine *engine, const job *self, pgw_error *error)
+{
+    pgw_cv_options folding = {2, .on_round = note_scores};
+    pgw_train_options options;
+    pgw_dataset *dataset;
+
+    PGW_TRY(pgw_dataset_open(engine, self->input, &dataset, error));
+    pgw_train_defaults(&options);
+    options.rounds = 2;
+    options.max_depth = options.early_stopping = 1;
+    return close_after(pgw_cross_validate(dataset, &options, &folding, NULL, error), &dataset);
+}
+
 static pgw_status load_and_save(pgw_engine *engine, const job *self, pgw_error *error)
 {
     pgw_model *model;
@@ -318,6 +337,7 @@ const job jobs[] = {
     {"resume", OUTPUT_CHECKPOINTS, train, .rounds = OLD_ROUNDS + 2},
     {"save", OUTPUT_MODEL, load_and_save, .input = "other.json"},
     {"predict", OUTPUT_NONE, predict, .input = "cache"},
+    {"folds", OUTPUT_NONE, cross_validate, .input = "cache"},
 };
 const int job_count = LENGTH_OF(jobs);
 

@@ -59,6 +59,18 @@ typedef struct pgw_file_options {
     const char *label_upper_bound;
     const char *const *not_missing; /* usual missing tokens that are values here, such as "NA" */
     const char *base_margin;
+
+    /*
+     * Unless NULL, a reader for a format that the library lacks. It is called for each file in
+     * turn, and pushes all of that to the writer. `options` are these, with what an append
+     * inherits. So that it can be known again, the file is first read for a hash, unless the cache
+     * is temporary.
+     */
+    pgw_status (*read)(void *context, pgw_writer *writer, const char *path,
+                       const struct pgw_file_options *options, pgw_error *error);
+    void *read_context;
+    const char
+        *reader_name; /* stands for all else that decides its rows; another means a rebuild */
 } pgw_file_options;
 
 /*

@@ -15,7 +15,8 @@ static PyObject *call_console(const char *function, int number, const char *text
 
 bool succeeded(pgw_status status, const pgw_error *error)
 {
-    if (status != PGW_OK)
+    /* A signal may surface as a failed system call, whose message would mislead. */
+    if (status != PGW_OK && PyErr_CheckSignals() == 0)
         Py_XDECREF(call_console("fail", (int)status, error->message));
     return status == PGW_OK;
 }
@@ -42,8 +43,7 @@ bool call_end(native_call *call, pgw_status status)
                       PyException_GetTraceback(call->exception));
         return false;
     }
-    /* A signal may surface as a failed system call, whose message would mislead. */
-    return (status == PGW_OK || PyErr_CheckSignals() == 0) && succeeded(status, &call->error);
+    return succeeded(status, &call->error);
 }
 
 bool callback_enter(void)

@@ -135,6 +135,18 @@ FUNCTION(dataset_rebin)
     return wrap(DATASET, rebinned);
 }
 
+FUNCTION(dataset_recut)
+{
+    pgw_dataset *dataset;
+    pgw_dataset *recut;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&", as_dataset, &dataset))
+        return NULL;
+    RUN(pgw_dataset_recut(dataset, &recut, &call.error));
+    return wrap(DATASET, recut);
+}
+
 FUNCTION(dataset_drop)
 {
     pgw_dataset *dataset;
@@ -149,15 +161,8 @@ FUNCTION(dataset_drop)
 }
 
 PyMethodDef dataset_methods[] = {
-    METHOD(is_cache),
-    METHOD(dataset_open),
-    METHOD(dataset_facts),
-    METHOD(dataset_info),
-    METHOD(dataset_hit_counts),
-    METHOD(dataset_feature_bytes),
-    METHOD(dataset_verify),
-    METHOD(dataset_view),
-    METHOD(dataset_rebin),
-    METHOD(dataset_drop),
-    {0},
+    METHOD(is_cache),       METHOD(dataset_open),       METHOD(dataset_facts),
+    METHOD(dataset_info),   METHOD(dataset_hit_counts), METHOD(dataset_feature_bytes),
+    METHOD(dataset_verify), METHOD(dataset_view),       METHOD(dataset_rebin),
+    METHOD(dataset_recut),  METHOD(dataset_drop),       {0},
 };

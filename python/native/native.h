@@ -105,13 +105,18 @@ PyObject *json_text(void (*put)(json_writer *json, const void *subject), const v
 /* pages.c: a dict of a page's numbers and addresses. */
 PyObject *describe_page(const pgw_page *page);
 
-/* writer.c */
+/* files.c */
 
-/*
- * Calls source(writer), which gives an iterator whose steps push. Then finishes and closes the
- * writer. It runs within a call.
- */
-pgw_status write_source(pgw_writer *writer, PyObject *source, pgw_dataset **dataset,
-                        pgw_error *error);
+typedef struct file_job {
+    pgw_engine *engine;
+    const char *const *inputs;
+    pgw_file_options file;
+    const char *path;
+    pgw_build_options build;
+    pgw_dataset *old; /* unless NULL, the files are appended to this */
+} file_job;
+
+/* Makes a call of its own. An exception that is then set comes before the status. */
+pgw_status run_file_job(file_job job, pgw_dataset **dataset, pgw_error *error);
 
 #endif

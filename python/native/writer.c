@@ -27,8 +27,9 @@ static pgw_status take_step(void *context, pgw_writer *writer, bool *more, pgw_e
     return callback_leave(step || PyErr_Occurred() ? step : Py_NewRef(Py_None));
 }
 
-pgw_status write_source(pgw_writer *writer, PyObject *source, pgw_dataset **dataset,
-                        pgw_error *error)
+/* Calls source(writer), whose result's steps push. Then finishes and closes the writer. */
+static pgw_status write_source(pgw_writer *writer, PyObject *source, pgw_dataset **dataset,
+                               pgw_error *error)
 {
     pulled_source pulled = {.start = source};
     pgw_status status = pgw_writer_pull(writer, take_step, NULL, &pulled, error);
@@ -74,21 +75,45 @@ static int as_build(PyObject *object, void *pointer)
     return path == Py_None || PyArg_Parse(path, "y", &request->path);
 }
 
+/* Frees the job's inputs. */
+static PyObject *read_files(file_job job)
+{
+    pgw_dataset *dataset;
+    pgw_error error;
+    pgw_status status = run_file_job(job, &dataset, &error);
+
+    free((void *)job.inputs);
+    if (!PyErr_Occurred())
+        succeeded(status, &error);
+    return wrap(DATASET, dataset);
+}
+
 FUNCTION(build_from_files)
 {
-    pgw_engine *engine;
+    file_job job = {0};
     build_request request;
-    const char **inputs;
-    pgw_dataset *dataset;
-    native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&O&", as_engine, &engine, as_build, &request, as_texts,
-                          &inputs))
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_engine, &job.engine, as_build, &request, as_texts,
+                          &job.inputs))
         return NULL;
-    RUN(pgw_ingest(engine, inputs, &request.options->file, request.path, &request.build, &dataset,
-                   &call.error));
-    free(inputs);
-    return wrap(DATASET, dataset);
+    job.file = request.options->file;
+    job.path = request.path;
+    job.build = request.build;
+    return read_files(job);
+}
+
+FUNCTION(append_files)
+{
+    file_job job = {0};
+    cli_options *options;
+
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_dataset, &job.old, as_options, &options, as_texts,
+                          &job.inputs))
+        return NULL;
+    job.engine = pgw_dataset_info(job.old)->engine;
+    job.file = options->file;
+    job.build.force = options->build.force;
+    return read_files(job);
 }
 
 static pgw_status build(pgw_engine *engine, const build_request *request, PyObject *source,
@@ -112,6 +137,29 @@ FUNCTION(build)
         return NULL;
     RUN(build(engine, &request, source, &dataset, &call.error));
     return wrap(DATASET, dataset);
+}
+
+static pgw_status append_source(pgw_dataset *dataset, bool force, PyObject *source,
+                                pgw_dataset **appended, pgw_error *error)
+{
+    pgw_writer *writer;
+
+    PGW_TRY(pgw_writer_append(dataset, &(pgw_append_options){.force = force}, &writer, error));
+    return write_source(writer, source, appended, error);
+}
+
+FUNCTION(append)
+{
+    pgw_dataset *dataset;
+    int force;
+    PyObject *source;
+    pgw_dataset *appended = NULL;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&pO", as_dataset, &dataset, &force, &source))
+        return NULL;
+    RUN(append_source(dataset, force, source, &appended, &call.error));
+    return wrap(DATASET, appended);
 }
 
 static pgw_status amend(pgw_dataset *dataset, PyObject *source, pgw_dataset **amended,
@@ -244,5 +292,7 @@ FUNCTION(push_arrow)
 }
 
 PyMethodDef writer_methods[] = {
-    METHOD(build_from_files), METHOD(build), METHOD(amend), METHOD(push), METHOD(push_arrow), {0},
+    METHOD(build_from_files), METHOD(build), METHOD(append_files),
+    METHOD(append),           METHOD(amend), METHOD(push),
+    METHOD(push_arrow),       {0},
 };

@@ -6,24 +6,8 @@ import os
 import signal
 import sys
 
-from . import _native, _parquet, _sources
+from . import _native
 from ._errors import Error, InputError
-from ._options import Options
-from ._schema import Schema
-
-
-def find_source(
-    engine: _native.Engine,
-    paths: tuple[str, ...],
-    schema: _native.Schema | None,
-    predicting: int,
-    options: Options,
-) -> _native.Source | None:
-    """For the extension: what reads these inputs, or None if the library does so itself."""
-    if not _parquet.are_parquet(paths):
-        return None
-    reader = _sources.Reader(engine, options, Schema(schema) if schema else None, bool(predicting))
-    return lambda writer: reader.parquet_steps(writer, paths)
 
 
 def describe(error: BaseException) -> tuple[int, bytes]:

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _options, _pages, _parquet, _sources
+from . import _native, _options, _pages, _sources
 from ._arrays import host_array
 from ._engine import Engine, Handle, choose_engine
 from ._errors import ArgumentError, InputError
@@ -300,6 +300,28 @@ class Dataset(Handle["_native.Dataset"]):
         rebinned = _native.dataset_rebin(self._handle, _options.parse({"max_bin": max_bin}))
         return self._derived(rebinned, (*self._steps, ("rebin", (max_bin,))))
 
+    def append(self, source: Source, *, force: bool = False, **options: Any) -> Dataset:
+        """Adds rows to the end of the cache, which keeps its cuts, and returns the result.
+
+        Args:
+            source: Anything that `ingest` reads, with the same features and fields.
+            force: Take rows that the cache has already, which are otherwise refused.
+            **options: Those of `ingest` for reading. The label and the weight are the columns that
+                they were before, and files are read as those that built the cache were; but only
+                text files inherit `missing`.
+        """
+        if inputs := _input_files(source):
+            parsed = _options.parse({"force": force} | _file_options(options))
+            appended = _native.append_files(self._handle, parsed, inputs)
+        else:
+            steps, _ = _make_source(self.engine, source, options, self.schema, False)
+            appended = _native.append(self._handle, force, steps)
+        return self._derived(appended, self._steps)
+
+    def recut(self) -> Dataset:
+        """Makes the cache's cuts and bins afresh, as one build of all its rows would have."""
+        return self._derived(_native.dataset_recut(self._handle), self._steps)
+
     def drop(self, part: str) -> Dataset:
         """Removes a kind of page, a field or the "cuts" from the cache, and returns the rest."""
         return self._derived(_native.dataset_drop(self._handle, part), self._steps)
@@ -366,21 +388,12 @@ def _describe_matrices(
 def _make_source(
     engine: Engine,
     source: Source,
-    paths: Sequence[str] | None,
     options: Options,
     schema: Schema | None,
     predicting: bool,
 ) -> tuple[_native.Source, Schema | None]:
-    """For anything but the files that the library reads itself. It takes all of `options`."""
-    fields = _sources.take_fields(options)
-    if paths is not None:
-        for name in fields:
-            raise ArgumentError(f"`{name}` must name a column of the files")
-        reader = _sources.Reader(engine._handle, options, schema, predicting)
-        _options.refuse_rest(options, "for Parquet")
-        return lambda writer: reader.parquet_steps(writer, paths), schema
-
-    rest = _sources.batches(source, fields)
+    """For anything but files. It takes all of `options`."""
+    rest = _sources.batches(source, _sources.take_fields(options))
     first = list(itertools.islice(rest, 1))
     if first and not _sources.is_table(first[0].features):
         schema = _describe_matrices(engine, first[0], options, schema)
@@ -395,13 +408,20 @@ def _make_source(
     return lambda writer: reader.steps(writer, all_batches()), schema
 
 
-def _file_options(options: Options, groups: int) -> Options:
-    """Takes all of `options`, for the files that the library reads itself."""
+def _file_options(options: Options) -> Options:
+    """Takes all of `options`, for files."""
     for name in _sources.take_fields(options):
         raise ArgumentError(f"`{name}` must name a column of the files")
-    taken = _options.take(options, groups)
-    _options.refuse_rest(options, "for these files")
+    taken = _options.take(options, _native.READING)
+    _options.refuse_rest(options, "for files")
     return taken
+
+
+def _input_files(source: Source) -> _native.Texts | None:
+    paths = _sources.paths_of(source)
+    for name in filter(_options.is_cache, paths or ()):
+        raise ArgumentError(f"{name} is a cache already: use `open`")
+    return None if paths is None else tuple(map(os.fsencode, paths))
 
 
 class ForModel(NamedTuple):
@@ -423,10 +443,6 @@ def build(
     expected, labeled = for_model or (reference.schema if reference else None, True)
     building = _options.take(options, _BUILD_OPTIONS)
     place = None if path is None else os.fsencode(path)
-    paths = _sources.paths_of(source)
-    for name in paths or ():
-        if _options.is_cache(name):
-            raise ArgumentError(f"{name} is a cache already: use `open`")
     if reference and building.get("max_bin", reference.cuts.max_bin) != reference.cuts.max_bin:
         raise ArgumentError(f"`reference` has cuts of `max_bin` {reference.cuts.max_bin}")
 
@@ -435,13 +451,12 @@ def build(
             return place, parsed, None, reference._handle, False, labeled
         return place, parsed, schema._handle if schema else None, None, bool(for_model), labeled
 
-    if paths is not None and not _parquet.are_parquet(paths):
-        parsed = _options.parse(building | _file_options(options, _native.READING))
-        inputs = tuple(map(os.fsencode, paths))
+    if inputs := _input_files(source):
+        parsed = _options.parse(building | _file_options(options))
         handle = _native.build_from_files(engine._handle, request(parsed, expected), inputs)
     else:
         parsed = _options.parse(building)
-        steps, schema = _make_source(engine, source, paths, options, expected, not labeled)
+        steps, schema = _make_source(engine, source, options, expected, not labeled)
         handle = _native.build(engine._handle, request(parsed, schema), steps)
     return Dataset(handle, engine, None if path is None else _absolute(path))
 
@@ -470,7 +485,8 @@ def ingest(
             - a matrix: NumPy's, SciPy's, or one on a GPU, as CuPy's and PyTorch's;
             - a tuple `(X, y)` of a table or matrix and its labels, or a dict of its fields;
             - an iterable of tables, matrices or such tuples, which is read once.
-        path: The cache's directory: new, empty, or a cache to replace. None makes a temporary one.
+        path: The cache's directory: new, empty, or a cache. That is reused if these files and
+            options made it, and otherwise replaced. None makes a temporary one.
         label: A column's name or number; or an array, if the source is one table or matrix.
         weight: Likewise.
         qid: Likewise. Adjacent rows with one value are a query group.

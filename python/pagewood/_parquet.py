@@ -1,18 +1,21 @@
-"""Finding input files, and streaming those that are Parquet through pyarrow."""
+"""Streaming Parquet files through pyarrow."""
 
 from __future__ import annotations
 
-import glob
-import importlib
+import hashlib
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._errors import ArgumentError, FileError, InputError
+from ._errors import ArgumentError, Error, FileError, InputError, OutOfMemoryError
+from ._options import Options
+from ._schema import Schema
+from ._sources import Reader, natural_order, need_pyarrow
 
 _MAGIC = b"PAR1"
 _BATCH_CELLS = 1 << 19
@@ -20,37 +23,11 @@ _READ_BYTES = 1 << 16  # buffered for each column; without this pyarrow reads wh
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def need_pyarrow(module: str, purpose: str) -> Any:
-    """Imports a module of pyarrow, which is optional."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(f"{purpose} needs pyarrow: pip install pyarrow") from error
-
-
-def _natural(path: str) -> list[str | int]:
-    """Sorts part-9 before part-10, as the library does for a folder of shards."""
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", path))]
-
-
-def expand(patterns: Sequence[Any]) -> list[str]:
-    """Does a shell's work for the paths that have wildcards and do not exist as they are."""
-    paths: list[str] = []
-    for pattern in map(os.fsdecode, patterns):
-        if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
-            paths.append(pattern)
-        elif found := glob.glob(pattern, recursive=True):  # noqa: PTH207
-            paths += sorted(found, key=_natural)
-        else:
-            raise FileError(f"no file matches {pattern}")
-    return paths
-
-
 def _files_under(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    for entry in sorted(path.iterdir(), key=lambda entry: _natural(entry.name)):
+    for entry in sorted(path.iterdir(), key=lambda entry: natural_order(entry.name)):
         if not entry.name.startswith((".", "_")):
             yield from _files_under(entry)
 
@@ -72,34 +49,38 @@ def _ends_so(file: Any) -> bool:
     return bool(file.read() == _MAGIC)
 
 
-def are_parquet(paths: Sequence[str]) -> bool:
-    """Whether the paths are Parquet files or folders of them. They must all be, or none."""
-    kinds = {_is_parquet(path): path for path in paths}
-    if len(kinds) > 1:
-        raise ArgumentError(f"{kinds[True]} is Parquet, and {kinds[False]} is not")
-    return True in kinds
-
-
-def list_files(paths: Sequence[str]) -> list[tuple[Path, dict[str, Any]]]:
+def _list_files(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
     """Each file, with the columns that the names of its folders give, as in year=2013."""
-    files: list[tuple[Path, dict[str, Any]]] = []
-    for path in map(Path, paths):
-        found = list(_files_under(path))
-        if not any("=" in str(file.parent.relative_to(path)) for file in found if file != path):
-            files += [(file, {}) for file in found]
-            continue
-        datasets = need_pyarrow("pyarrow.dataset", "reading Parquet")
-        whole = datasets.dataset(
-            list(map(str, found)), partitioning="hive", partition_base_dir=str(path)
+    found = list(_files_under(folder))
+    if not any("=" in str(file.parent.relative_to(folder)) for file in found if file != folder):
+        return [(file, {}) for file in found]
+    datasets = need_pyarrow("pyarrow.dataset", "reading Parquet")
+    whole = datasets.dataset(
+        list(map(str, found)), partitioning="hive", partition_base_dir=str(folder)
+    )
+    files = []
+    for part in whole.get_fragments():
+        keys = datasets.get_partition_keys(part.partition_expression)
+        files.append(
+            (Path(part.path), {key: keys[key] for key in whole.schema.names if key in keys})
         )
-        for part in whole.get_fragments():
-            keys = datasets.get_partition_keys(part.partition_expression)
-            files.append((Path(part.path), dict(sorted(keys.items(), key=_order_in(whole)))))
     return files
 
 
-def _order_in(whole: Any) -> Callable[[tuple[str, Any]], int]:
-    return lambda item: int(whole.schema.get_field_index(item[0]))
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Gives pyarrow's exceptions Pagewood's types, and the file's name."""
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    try:
+        yield
+    except Error:
+        raise
+    except MemoryError as error:
+        raise OutOfMemoryError(f"{path}: {error}") from error
+    except arrow.ArrowException as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error}") from error
 
 
 class _Share:
@@ -133,39 +114,72 @@ class _Share:
         self._pool.release_unused()
 
 
-def read(
-    engine: _native.Engine,
-    paths: Sequence[str],
-    choose: Callable[[list[str]], list[str]],
-) -> Iterator[tuple[Path, int, Any]]:
-    """Gives small record batches, each with its file and first row.
+class _Files:
+    """The files of one build or append, which the library has read one at a time."""
 
-    `choose` picks among a file's columns.
-    """
-    arrow = need_pyarrow("pyarrow", "reading Parquet")
-    parquet = need_pyarrow("pyarrow.parquet", "reading Parquet")
-    budget = json.loads(_native.engine_stats(engine))["budget_bytes"]
-    share = _Share(engine, budget)
-    path = Path(paths[0])
-    try:
-        for path, keys in list_files(paths):
-            with parquet.ParquetFile(path, buffer_size=_READ_BYTES, pre_buffer=False) as file:
-                stored = [n for n in file.schema_arrow.names if not _PANDAS_INDEX.fullmatch(n)]
-                names = choose(stored + [key for key in keys if key not in stored])
-                row = 0
-                for batch in file.iter_batches(
-                    max(1, min(_BATCH_CELLS, budget >> 8) // max(1, len(names))),
-                    columns=[name for name in names if name in stored],
-                    use_threads=False,
-                ):
-                    for key in (name for name in names if name not in stored):
-                        batch = batch.append_column(key, arrow.repeat(keys[key], batch.num_rows))
-                    share.follow(path)
-                    yield path, row, batch
-                    row += batch.num_rows
-    except arrow.ArrowException as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error}") from error
-    finally:
-        share.end()
+    def __init__(
+        self, engine: _native.Engine, paths: Sequence[str], schema: Schema | None, predicting: bool
+    ) -> None:
+        self._engine = engine
+        self._schema = schema
+        self._predicting = predicting
+        self._budget: int = json.loads(_native.engine_stats(engine))["budget_bytes"]
+        self._share = _Share(engine, self._budget)
+        self._reader: Reader | None = None
+        self.listed: list[tuple[Path, dict[str, Any]]] = []
+        for path in map(Path, paths):
+            with _reading(path):
+                self.listed += _list_files(path)
+        self._keys = dict(self.listed)
+        self._left = len(self.listed)
+
+    def read(self, writer: _native.Writer, name: bytes, options: Options) -> None:
+        path = Path(os.fsdecode(name))
+        self._reader = self._reader or Reader(self._engine, options, self._schema, self._predicting)
+        try:
+            with _reading(path):
+                self._push(writer, self._reader, path)
+        except BaseException:
+            self._share.end()
+            raise
+        self._left -= 1
+        if not self._left:
+            self._share.end()
+            self._reader.end()
+
+    def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
+        arrow = need_pyarrow("pyarrow", "reading Parquet")
+        parquet = need_pyarrow("pyarrow.parquet", "reading Parquet")
+        keys = self._keys[path]
+        with parquet.ParquetFile(path, buffer_size=_READ_BYTES, pre_buffer=False) as file:
+            stored = [name for name in file.schema_arrow.names if not _PANDAS_INDEX.fullmatch(name)]
+            added = [key for key in keys if key not in stored]
+            names = reader.choose_columns(stored + added)
+            row = 0
+            for batch in file.iter_batches(
+                max(1, min(_BATCH_CELLS, self._budget >> 8) // max(1, len(names))),
+                columns=[name for name in names if name not in added],
+                use_threads=False,
+            ):
+                for key in filter(names.__contains__, added):
+                    batch = batch.append_column(key, arrow.repeat(keys[key], batch.num_rows))
+                self._share.follow(path)
+                reader.push_part(writer, batch, str(path), row)
+                row += batch.num_rows
+
+
+def find(
+    engine: _native.Engine, paths: Sequence[str], schema: _native.Schema | None, predicting: int
+) -> tuple[_native.Texts, str, Callable[[_native.Writer, bytes, Options], None]] | None:
+    """For the extension: the files, a name and a reader, if the paths are Parquet."""
+    kinds = {_is_parquet(path): path for path in paths}
+    if len(kinds) > 1:
+        raise ArgumentError(f"{kinds[True]} is Parquet, and {kinds[False]} is not")
+    if True not in kinds:
+        return None
+    files = _Files(engine, paths, Schema(schema) if schema else None, bool(predicting))
+    # The library knows a file by its bytes, and these columns are not among them.
+    keys, name = [keys for _, keys in files.listed], "Parquet"
+    if any(keys):
+        name += f", partitions {hashlib.sha256(ascii(keys).encode()).hexdigest()[:16]}"
+    return tuple(os.fsencode(path) for path, _ in files.listed), name, files.read

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import glob
+import importlib
 import itertools
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _native, _parquet
-from ._errors import ArgumentError, InputError
+from . import _arrays, _native
+from ._errors import ArgumentError, FileError, InputError
 from ._options import Options, as_list, is_path
 from ._schema import Schema
 
 # The fields that a table's columns can be, and the rest. include/pagewood/writer.h describes them.
 ROLES = ("label", "weight", "qid", "base_margin", "label_lower_bound", "label_upper_bound")
 FIELDS = (*ROLES, "group", "group_weight", "feature_weights")
+
 
 _STREAM_PLACE = re.compile(r"^(?:Arrow stream \d+|batch \d+(?:, row (\d+))?)")
 
@@ -98,10 +102,36 @@ def batches(source: Any, fields: Options) -> Iterator[Batch]:
     return map(_as_batch, source)
 
 
+def need_pyarrow(module: str, purpose: str) -> Any:
+    """Imports a module of pyarrow, which is optional."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{purpose} needs pyarrow: pip install pyarrow") from error
+
+
+def natural_order(path: str) -> list[str | int]:
+    """Sorts part-9 before part-10, as the library does for a folder of shards."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", path))]
+
+
+def _expand(patterns: Sequence[Any]) -> list[str]:
+    """Does a shell's work for the paths that have wildcards and do not exist as they are."""
+    paths: list[str] = []
+    for pattern in map(os.fsdecode, patterns):
+        if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
+            paths.append(pattern)
+        elif found := glob.glob(pattern, recursive=True):  # noqa: PTH207
+            paths += sorted(found, key=natural_order)
+        else:
+            raise FileError(f"no file matches {pattern}")
+    return paths
+
+
 def paths_of(source: Any) -> list[str] | None:
     """The paths that `source` names, or None if it is data."""
     several = isinstance(source, list | tuple) and source and all(map(is_path, source))
-    return _parquet.expand(as_list(source)) if several or is_path(source) else None
+    return _expand(as_list(source)) if several or is_path(source) else None
 
 
 def push_fields(writer: _native.Writer, rows: int, fields: Options) -> None:
@@ -193,25 +223,23 @@ class Reader:
                 self._push_matrix(writer, batch)
             del batch  # so that it is not held while the next is made
             yield
-        self._end()
+        self.end()
 
-    def parquet_steps(self, writer: _native.Writer, paths: Sequence[str]) -> Iterator[None]:
-        """Likewise for Parquet files, whose names and rows its errors give."""
-        for path, first_row, table in _parquet.read(self._engine, paths, self._choose_columns):
-            kept = self._labeled_rows(table)
-            try:
-                self._push_stream(writer, table if kept is None else table.filter(kept), {})
-            except (ArgumentError, InputError) as error:
-                found = _STREAM_PLACE.match(str(error))
-                place, rest = str(path), str(error)[found.end() :] if found else f": {error}"
-                if found and found[1]:
-                    rows = range(len(table)) if kept is None else np.flatnonzero(np.asarray(kept))
-                    place += f", row {first_row + rows[int(found[1])]}"
-                raise type(error)(place + rest) from None
-            yield
-        self._end()
+    def push_part(self, writer: _native.Writer, part: Any, file: str, first_row: int) -> None:
+        """Pushes a record batch of a file, whose name and row an error then gives."""
+        kept = self._labeled_rows(part)
+        try:
+            self._push_stream(writer, part if kept is None else part.filter(kept), {})
+        except (ArgumentError, InputError) as error:
+            found = _STREAM_PLACE.match(str(error))
+            rest = str(error)[found.end() :] if found else f": {error}"
+            if found and found[1]:
+                rows = range(len(part)) if kept is None else np.flatnonzero(np.asarray(kept))
+                rest = f", row {first_row + rows[int(found[1])]}{rest}"
+            raise type(error)(file + rest) from None
 
-    def _end(self) -> None:
+    def end(self) -> None:
+        """Tells of the rows that were dropped."""
         if self._dropped:
             rows = f"{self._dropped} rows" if self._dropped > 1 else "1 row"
             _native.warn(self._engine, f"dropped {rows} without a label")
@@ -229,7 +257,8 @@ class Reader:
         for columns in [*self._roles.values(), self._ignore, self._categorical]:
             columns[:] = map(name_of, columns)
 
-    def _choose_columns(self, names: list[str]) -> list[str]:
+    def choose_columns(self, names: list[str]) -> list[str]:
+        """Picks those of a file's columns that must be decoded."""
         self._name_columns(names)
         schema = self._schema
         if schema and schema.names:
@@ -250,7 +279,7 @@ class Reader:
         kept = None
         for name in labels if self._drop_unlabeled else []:
             if name in table.schema.names:
-                compute = _parquet.need_pyarrow("pyarrow.compute", "`drop_unlabeled`")
+                compute = need_pyarrow("pyarrow.compute", "`drop_unlabeled`")
                 present = compute.invert(compute.is_null(table[name], nan_is_null=True))
                 kept = present if kept is None else compute.and_(kept, present)
         if kept is not None:
@@ -295,7 +324,7 @@ class Reader:
             self._push_stream(writer, table, {})
             return
 
-        arrow = _parquet.need_pyarrow("pyarrow", "this use of a table")
+        arrow = need_pyarrow("pyarrow", "this use of a table")
         fields: dict[str, list[str]] = {}
         if batch.fields:
             table = arrow.table(table)

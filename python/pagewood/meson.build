@@ -13,7 +13,8 @@ endforeach
 # The extension holds both libraries, so a wheel has no path to find them by. It is named here,
 # since extension_module() knows the stable ABI only from Meson 1.3 on.
 native_sources = files('../native/boost.c', '../native/calls.c', '../native/command.c',
-  '../native/dataset.c', '../native/dlpack.c', '../native/engine.c', '../native/handles.c',
+  '../native/dataset.c', '../native/dlpack.c', '../native/engine.c', '../native/files.c',
+  '../native/handles.c',
   '../native/module.c', '../native/pages.c', '../native/schema.c', '../native/writer.c')
 native_objects = static_library('native', native_sources, include_directories: private_include,
   dependencies: python.dependency().partial_dependency(compile_args: true, includes: true).as_system(),

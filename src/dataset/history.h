@@ -10,7 +10,7 @@
 
 #include <pagewood/files.h>
 
-#define PGW_SETTINGS 26
+#define PGW_SETTINGS 27
 
 /* The options of a build from files, as texts in a fixed order. NULL is an option's default. */
 typedef struct pgw_settings {

@@ -59,6 +59,7 @@ static const struct setting {
     {"categorical", offsetof(request, file.categorical), .type = LIST},
     {"missing", offsetof(request, file.missing), .type = LIST},
     {"not_missing", offsetof(request, file.not_missing), .type = LIST},
+    {"the reader", offsetof(request, file.reader_name), .type = TEXT},
     {"the reference", offsetof(request, reference), .type = DIGEST},
     {"the schema", offsetof(request, schema), .type = DIGEST},
     {"the set of given cuts", offsetof(request, cuts), .type = DIGEST},
@@ -69,7 +70,7 @@ static const struct setting {
 };
 
 static_assert(LENGTH_OF(table) == PGW_SETTINGS, "part of the file format");
-static_assert(offsetof(pgw_file_options, base_margin) + sizeof(char *) == sizeof(pgw_file_options),
+static_assert(offsetof(pgw_file_options, reader_name) + sizeof(char *) == sizeof(pgw_file_options),
               "an option that the table lacks would not make a cache stale");
 
 static uint64_t hash_text(const char *text, uint64_t seed)

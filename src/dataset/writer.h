@@ -108,6 +108,11 @@ void pgw_writer_end_pass(pgw_writer *writer);
 /* Calls `next` until the source has no more. */
 PGW_CHECKED pgw_status pgw_writer_drain(pgw_writer *writer, pgw_error *error);
 
+/* As pgw_writer_pull, for a caller that checks and settles the writer itself. */
+PGW_CHECKED pgw_status pgw_writer_pull_unsettled(pgw_writer *writer, pgw_source_next *next,
+                                                 pgw_source_reset *reset, void *context,
+                                                 pgw_error *error);
+
 /* Ends the first pass. Its names are those of `found`, or of the Arrow streams if that is NULL. */
 PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *found,
                                              pgw_error *error);
@@ -115,6 +120,10 @@ PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *fou
 /* Reads files as the whole source, and notes them in the table's history. */
 PGW_CHECKED pgw_status pgw_writer_read_files(pgw_writer *writer, const char *const *inputs,
                                              const pgw_file_options *options, pgw_error *error);
+
+/* writer_reader.c. The same, for options that have `read`. */
+PGW_CHECKED pgw_status pgw_writer_read_by_caller(pgw_writer *writer, const char *const *inputs,
+                                                 const pgw_file_options *options, pgw_error *error);
 
 /* writer_pages.c. These take the pages of a first pass, and of an amendment. */
 PGW_CHECKED pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error *error);

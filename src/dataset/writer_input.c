@@ -326,21 +326,28 @@ static pgw_status pull(pgw_writer *self, pgw_error *error)
                         error);
 }
 
+pgw_status pgw_writer_pull_unsettled(pgw_writer *self, pgw_source_next *next,
+                                     pgw_source_reset *reset, void *context, pgw_error *error)
+{
+    self->next = next;
+    self->reset = reset;
+    self->source = context;
+
+    pgw_status status = pull(self, error);
+
+    self->next = NULL;
+    self->reset = NULL;
+    return status;
+}
+
 pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next, pgw_source_reset *reset,
                            void *context, pgw_error *error)
 {
     PGW_TRY(pgw_writer_check_idle(writer, error));
     if (!next || writer->pushes > 0 || writer->source_ended)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a source needs `next`, and a writer that is new");
-    writer->next = next;
-    writer->reset = reset;
-    writer->source = context;
-
-    pgw_status status = pull(writer, error);
-
-    writer->next = NULL;
-    writer->reset = NULL;
-    return pgw_writer_settle(writer, status, error);
+    return pgw_writer_settle(writer, pgw_writer_pull_unsettled(writer, next, reset, context, error),
+                             error);
 }
 
 pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
@@ -364,6 +371,8 @@ pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
 
     if (!inputs || !inputs[0])
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no inputs");
+    if (options->read)
+        return pgw_writer_read_by_caller(self, inputs, options, error);
     PGW_TRY(pgw_input_read(self->engine, &input, &found, error));
 
     pgw_status status = input.places->rows == 0 && pgw_rank_count(self->engine) == 1 &&

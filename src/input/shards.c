@@ -173,7 +173,7 @@ pgw_shard_run pgw_shards_deal(const pgw_shards *shards, uint32_t rank, uint32_t 
     return deal_within(shards, rank, ranks, least);
 }
 
-static pgw_status hash_file(pgw_engine *engine, const char *path, pgw_shard *file, pgw_error *error)
+pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file, pgw_error *error)
 {
     pgw_meter meter = {.total = file->size};
     pgw_source *source;
@@ -199,7 +199,7 @@ pgw_status pgw_shard_is_same(pgw_engine *engine, pgw_shards *shards, size_t at,
                    file->modified_ns == old->modified_ns && file->changed_ns == old->changed_ns))
         return PGW_OK;
     if (file->content == 0)
-        PGW_TRY(hash_file(engine, shards->paths[at], file, error));
+        PGW_TRY(pgw_shard_hash(engine, shards->paths[at], file, error));
     *same = file->content == old->content;
     return PGW_OK;
 }

@@ -47,6 +47,10 @@ typedef struct pgw_shard_run {
  */
 pgw_shard_run pgw_shards_deal(const pgw_shards *shards, uint32_t rank, uint32_t ranks);
 
+/* Reads a file for its `content` alone. */
+PGW_CHECKED pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file,
+                                      pgw_error *error);
+
 /*
  * Whether listed file number `at` has the contents that `old` was read with. It is read, for its
  * hash alone, only where the stamps leave that in doubt.

@@ -198,3 +198,46 @@ def test_sparse_offsets_past_the_values_are_refused():
     matrix.indptr[-1] = 10**6
     with pytest.raises(pagewood.InputError, match="offsets"):
         pagewood.ingest(matrix)
+
+
+@pytest.mark.parametrize("write", [pq.write_table, pyarrow.csv.write_csv])
+def test_a_cache_is_reused_until_files_or_options_change(table, write):
+    def reused(**options):
+        return pagewood.ingest("rows", "rows.pgw", label="y", **options).reused
+
+    write(table, "rows")
+    assert [reused(), reused(), reused(force=True), reused(ignore="a")] == [0, 1, 0, 0]
+    write(table, "rows")
+    assert reused(ignore="a")
+    write(table[::-1], "rows")
+    assert not reused(ignore="a")
+
+
+def test_a_renamed_partition_is_not_reused(table):
+    pq.write_to_dataset(table.append_column("year", [[1] * len(table)]), "years", ["year"])
+    assert [pagewood.ingest("years", "y.pgw").reused for _ in range(2)] == [False, True]
+    Path("years/year=1").rename("years/year=2")
+    assert next(pagewood.ingest("years", "y.pgw").pages()).to_numpy()[0, -1] == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*(drift|recut)")
+def test_appends_and_fresh_cuts_give_the_model_of_one_build(table, saved):
+    table = table.append_column("q", [np.arange(len(table)) // 10])
+    options = {"label": "y", "qid": "q", "ignore": "b"}
+    pq.write_table(table[:200], "first.parquet")
+    pq.write_table(table[200:300], "second.parquet")
+    pyarrow.csv.write_csv(table[300:400], "third.csv")
+    data = pagewood.ingest("first.parquet", "grown.pgw", **options)
+    data = data.append("second.parquet").append("third.csv").append(table[400:], qid="q")
+    expected = saved(pagewood.train({}, table, 2, **options))
+    assert (data.groups, saved(pagewood.train({}, data.recut(), 2))) == (50, expected)
+    with pytest.raises(pagewood.InputError, match=r"second\.parquet is in the cache already"):
+        pagewood.open("grown.pgw").append("second.parquet")
+    with pytest.raises(pagewood.InputError, match=r"lose 300 appended rows.*`force`"):
+        pagewood.ingest("first.parquet", "grown.pgw", **options)
+
+
+def test_appending_a_matrix_twice_takes_force(xy, data):
+    with pytest.raises(pagewood.InputError, match="in the cache already"):
+        data.append(xy)
+    assert_array_equal(data.append(xy, force=True).field("label"), np.tile(xy[1], 2))

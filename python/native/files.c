@@ -1,0 +1,73 @@
+/* Building from files and appending them. Those that are Parquet are read by Python. */
+#include "native.h"
+
+static pgw_status read_parquet(void *function, pgw_writer *writer, const char *path,
+                               const pgw_file_options *options, pgw_error *error)
+{
+    (void)error;
+    if (!callback_enter())
+        return PGW_ERR_CANCELLED;
+
+    /* clang-format off */
+    return callback_leave(PyObject_CallFunction(function, "Ny{sz sz sz sz sz sz sN sN sN sN}",
+        lend(WRITER, writer), path,
+        "label", options->label,
+        "weight", options->weight,
+        "qid", options->qid,
+        "base_margin", options->base_margin,
+        "label_lower_bound", options->label_lower_bound,
+        "label_upper_bound", options->label_upper_bound,
+        "ignore", text_tuple(options->ignore),
+        "categorical", text_tuple(options->categorical),
+        "missing", text_tuple(options->missing),
+        "drop_unlabeled", PyBool_FromLong(options->drop_unlabeled)));
+    /* clang-format on */
+}
+
+/* Gives a tuple of the files, the reader's name and its function; or None if they are not Parquet.
+ */
+static PyObject *find_parquet(const file_job *job)
+{
+    pgw_dataset *like = job->old ? job->old : job->build.reference;
+    const pgw_schema *schema = like ? pgw_dataset_info(like)->schema : job->build.schema;
+    PyObject *module = PyImport_ImportModule("pagewood._parquet");
+
+    if (!module)
+        return NULL;
+
+    PyObject *found = PyObject_CallMethod(module, "find", "NNNi", lend(ENGINE, job->engine),
+                                          text_tuple(job->inputs), lend(SCHEMA, schema),
+                                          job->build.raw_only && !job->file.labeled);
+
+    Py_DECREF(module);
+    return found;
+}
+
+static pgw_status run(const file_job *job, pgw_dataset **dataset, pgw_error *error)
+{
+    if (job->old)
+        return pgw_append(job->old, job->inputs, &job->file,
+                          &(pgw_append_options){.force = job->build.force}, dataset, error);
+    return pgw_ingest(job->engine, job->inputs, &job->file, job->path, &job->build, dataset, error);
+}
+
+pgw_status run_file_job(file_job job, pgw_dataset **dataset, pgw_error *error)
+{
+    PyObject *parquet = find_parquet(&job);
+    const char **files = NULL;
+    pgw_status status = PGW_ERR_CANCELLED;
+    native_call call;
+
+    *dataset = NULL;
+    if (parquet && parquet != Py_None &&
+        PyArg_ParseTuple(parquet, "O&sO", as_texts, &files, &job.file.reader_name,
+                         &job.file.read_context)) {
+        job.inputs = files;
+        job.file.read = read_parquet;
+    }
+    if (!PyErr_Occurred())
+        RUN((status = run(&job, dataset, error), PGW_OK));
+    free(files);
+    Py_XDECREF(parquet);
+    return status;
+}

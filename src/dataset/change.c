@@ -239,6 +239,22 @@ pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
     return PGW_OK;
 }
 
+void pgw_change_tidy(const pgw_dataset *dataset, pgw_manifest *manifest)
+{
+    const pgw_directory *directory = &dataset->table->directory;
+    pgw_change change;
+
+    /* To take the lock for nothing could turn a writer away. */
+    if (!pgw_directory_has_any(directory, is_unlisted, manifest) &&
+        !pgw_directory_is_growing(directory))
+        return;
+    pgw_change_add(&change, dataset, false, false);
+    /* Until the manifest's name is synced, a crash could bring back one that lists them. */
+    if (change.lasting && pgw_sync_names(dirfd(change.directory.listing)) == 0)
+        pgw_directory_sweep(&change.directory, is_unlisted, &change.manifest);
+    pgw_change_end(&change);
+}
+
 void pgw_change_end(pgw_change *change)
 {
     if (!change->lasting)

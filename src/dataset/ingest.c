@@ -189,6 +189,7 @@ static pgw_status reuse(review *self, const char *path, const pgw_build_options 
     PGW_TRY(pgw_dataset_open(self->engine, path, dataset, error));
     if (!pgw_manifest_is_as_seen(&self->manifest, *dataset))
         return changed_meanwhile(path, error);
+    pgw_change_tidy(*dataset, &self->manifest);
     if (!options->raw_only)
         PGW_TRY(pgw_dataset_prepare(*dataset, kind, NULL, error));
     (*dataset)->info.reused = true;

@@ -6,6 +6,9 @@
 
 #include "dataset/binning.h"
 
+/* Ingest reads no page, so it would take the cache to be up to date. */
+#define REBUILD "Build the cache again, with --force"
+
 typedef struct repairer {
     pgw_inspection *inspection;
     pgw_error first; /* of the reasons why damage remains */
@@ -45,10 +48,9 @@ static const char *obstacle_to(const pgw_inspection *inspection, const pgw_datas
     const pgw_listing *weights = pgw_manifest_find(&inspection->manifest, PGW_PART_WEIGHT, 0);
 
     if (listing->part == PGW_PART_SPARSE)
-        return "only the source has it. Build the cache again, or drop this part if the cache "
-               "opens";
+        return "only the source has it. " REBUILD ", or drop this part if the cache opens";
     if (!pgw_part_follows_cuts(listing->part))
-        return "only the source has it. Build the cache again";
+        return "only the source has it. " REBUILD;
     if (inspection->blind)
         return "that needs a sound table and schema";
     if (listing->part != PGW_PART_CUTS && !dataset->bins)
@@ -70,8 +72,8 @@ static pgw_status remake_cuts(pgw_change *change, pgw_dataset *dataset, const pg
     PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
     if (dataset->listings[PGW_PART_CUTS].checksum == lost->checksum)
         return pgw_change_publish(change, error);
-    *obstacle = "its rows give other cuts, as they do if the cuts were taken from elsewhere or "
-                "the weights have changed. Build the cache again";
+    *obstacle = "its rows give other cuts, as they do if the cuts were taken from elsewhere, "
+                "rows were appended or the weights have changed. " REBUILD;
     pgw_dataset_end_bins(dataset);
     return PGW_OK;
 }

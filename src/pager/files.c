@@ -227,6 +227,19 @@ pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_error *error)
     return take_lock(directory, error);
 }
 
+bool pgw_directory_has_any(const pgw_directory *directory,
+                           bool (*unwanted)(void *context, const char *name), void *context)
+{
+    DIR *listing = opendir(directory->path);
+    bool found = false;
+
+    for (struct dirent *entry; listing && !found && (entry = readdir(listing));)
+        found = unwanted(context, entry->d_name);
+    if (listing)
+        closedir(listing);
+    return found;
+}
+
 void pgw_directory_sweep(const pgw_directory *directory,
                          bool (*unwanted)(void *context, const char *name), void *context)
 {

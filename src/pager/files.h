@@ -33,6 +33,10 @@ PGW_CHECKED pgw_status pgw_directory_lock_again(pgw_directory *directory, pgw_er
 /* True unless it is known to have none. */
 bool pgw_directory_has_manifest(const pgw_directory *directory);
 
+/* Whether `unwanted` picks any of its files. It needs no lock, and is false if it cannot look. */
+bool pgw_directory_has_any(const pgw_directory *directory,
+                           bool (*unwanted)(void *context, const char *name), void *context);
+
 /* With the lock held: removes the files that `unwanted` picks. */
 void pgw_directory_sweep(const pgw_directory *directory,
                          bool (*unwanted)(void *context, const char *name), void *context);

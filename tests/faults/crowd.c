@@ -38,7 +38,8 @@ pgw_status crowd_ingest(pgw_engine *engine, const char *path, pgw_dataset **data
     pgw_file_options reading = {.header = PGW_HEADER_ABSENT, .label = "0", .encoding = "LATIN1"};
 
     return pgw_ingest(engine, (const char *[]){"data.csv", NULL}, &reading, path,
-                      &(pgw_build_options){.page_rows = CROWD_PAGE_ROWS}, dataset, &test_error);
+                      &(pgw_build_options){.page_rows = CROWD_PAGE_ROWS, .force = true}, dataset,
+                      &test_error);
 }
 
 /* Through a descriptor, since a child's exit would move a stream that a thread was reading. */

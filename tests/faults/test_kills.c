@@ -71,7 +71,7 @@ static void run_again(bool done)
     if (!done || !work->only_once)
         run_whole(work);
     if (work->only_once)
-        run_whole(job_named("weights"));
+        run_whole(job_named(work == job_named("append") ? "recut" : "weights"));
 }
 
 static void kill_at_each_call(void)

@@ -16,7 +16,8 @@ static const struct job {
     const char *arguments;
     const char *victim; /* under "disk": what some amount of room must fail to hold */
 } jobs[] = {
-    {"ingest table.csv --label y -o disk/cache", "/cache/sparse-"},
+    {"ingest table.csv --label y -o disk/cache --force", "/cache/sparse-"},
+    {"ingest more.csv -o disk/cache --append", "/cache/"},
     {"ingest table.csv --label y -o disk/new", "/new/sparse-"},
     {"scan disk/cache --kind ellpack", "/cache/ellpack-"},
     {"train table.csv --label y --rounds 1 -o /dev/null --scratch disk/scratch", "/scratch"},
@@ -30,6 +31,7 @@ static void write_earlier_results(void)
 {
     ck_assert_int_eq(mkdir("disk/scratch", 0777), 0);
     write_table("table.csv", 2000, 1);
+    write_table("more.csv", 100, 2);
     RUN("ingest table.csv --label y -o disk/cache");
     RUN("train disk/cache --rounds 1 --max-depth 2 -o disk/model");
     RUN("predict disk/model disk/cache -o disk/lines");
@@ -108,7 +110,8 @@ static pgw_status ingest_and_train(pgw_engine *engine, bool checkpoints)
     options.path = "model";
     options.checkpoint_rounds = checkpoints ? 6 : 0;
     PGW_TRY(pgw_ingest(engine, (const char *[]){"table.csv", NULL},
-                       &(pgw_file_options){.label = "y"}, "cache", NULL, &dataset, &test_error));
+                       &(pgw_file_options){.label = "y"}, "cache",
+                       &(pgw_build_options){.force = true}, &dataset, &test_error));
 
     pgw_status status = pgw_train(dataset, &options, &model, &test_error);
 

@@ -115,7 +115,7 @@ START_TEST(a_cache_is_replaced_around_a_users_files)
 
     for (size_t i = 0; i < LENGTH_OF(kept); i++)
         copy_file("own/table.csv", kept[i]);
-    RUN("ingest own/cache/table.csv --label y -o own/cache");
+    RUN("ingest own/cache/table.csv --label y -o own/cache --force");
     RUN("drop own/cache ghist");
     ck_assert_int_ne(access("own/cache/sparse-1.pages", F_OK), 0);
     for (size_t i = 0; i < LENGTH_OF(kept); i++)

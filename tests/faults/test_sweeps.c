@@ -38,6 +38,7 @@ static atomic_uint_fast64_t calls;
 static job_result result;
 
 static job_files files_before, files_after;
+static uint64_t old_output;
 static uint64_t right_output;
 static uint64_t right_answer;
 
@@ -123,6 +124,14 @@ static void check_files(void)
     }
     /* A new cache that cannot be seen to lack a manifest keeps its lock. */
     if (failing->kind == CALL_LOOKUP && lasting && files_before.count < 0 && files.count == 1) {
+        job_restore(work);
+        return;
+    }
+
+    /* An append that cannot take back what it wrote leaves its mark, for the next change. */
+    if (lasting && result.status && access("out/pagewood.growing", F_OK) == 0 &&
+        !strstr(result.error.message, "may not survive a crash")) {
+        EXPECT(job_published(work) == old_output, "a failure changed what is published");
         job_restore(work);
         return;
     }
@@ -225,6 +234,7 @@ START_TEST(a_job_survives_each_failure)
     work = &jobs[_i];
     job_prepare(work);
     files_before = job_list_files();
+    old_output = job_published(work);
     printf("%-10s", work->name);
     for (size_t i = 0; i < LENGTH_OF(faults); i++) {
         uint64_t runs = sweep(&faults[i]);

@@ -249,6 +249,21 @@ START_TEST(the_data_may_have_other_cuts_columns_and_categories)
     trained_close(&first);
 }
 
+/* An append keeps the cuts and puts new names last. Fresh cuts change both. */
+START_TEST(the_cache_may_have_been_appended_to)
+{
+    trained first = first_of_towns();
+    pgw_dataset *longer, *recut;
+
+    write_table("more.csv", "yabt", "abefjk", 3);
+    ASSERT_OK(pgw_append(first.dataset, (const char *[]){"more.csv", NULL}, NULL, NULL, &longer,
+                         &test_error));
+    ASSERT_OK(pgw_dataset_recut(longer, &recut, &test_error));
+    assert_learns_on(&first, longer);
+    assert_learns_on(&first, recut);
+    trained_close(&first);
+}
+
 static void assert_refused(const trained *first, pgw_dataset *dataset, const char *message)
 {
     pgw_train_options options = options_for(first->model->objective, 1, 3);
@@ -308,6 +323,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, the_budget_that_is_asked_for_does);
     tcase_add_loop_test(tests, such_a_run_resumes, 0, 2);
     tcase_add_test(tests, the_data_may_have_other_cuts_columns_and_categories);
+    tcase_add_test(tests, the_cache_may_have_been_appended_to);
     tcase_add_test(tests, data_that_does_not_suit_the_model_is_refused);
     tcase_add_test(tests, classes_must_be_the_models);
 }

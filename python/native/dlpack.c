@@ -134,8 +134,8 @@ FUNCTION(dlpack_describe)
         return NULL;
     }
     return Py_BuildValue(
-        "K(iii)NN", (unsigned long long)((uintptr_t)tensor->data + tensor->byte_offset),
-        tensor->code, tensor->bits, tensor->lanes, number_list(tensor->shape, tensor->dimensions),
+        "K(iii)NN", (unsigned long long)(uintptr_t)tensor->data + tensor->byte_offset, tensor->code,
+        tensor->bits, tensor->lanes, number_list(tensor->shape, tensor->dimensions),
         number_list(tensor->strides, tensor->dimensions));
 }
 

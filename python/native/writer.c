@@ -188,8 +188,8 @@ FUNCTION(amend)
  */
 typedef struct array {
     const void *data;
-    pgw_type type;
     uint64_t count;
+    pgw_type type;
     uint32_t width;
     int64_t strides[2];
     pgw_stream stream;

@@ -34,6 +34,9 @@ typedef struct pgw_round {
     uint32_t metric_count;
     const pgw_metric *metrics; /* early stopping goes by the last */
     uint64_t bytes_to_device;  /* of pages, likewise */
+
+    uint64_t bytes_exchanged; /* as in pgw_stats, and likewise */
+    double exchange_seconds;  /* adding up histograms, with the waits for slower ranks */
 } pgw_round;
 
 /*
@@ -154,6 +157,9 @@ PGW_WRAPPER pgw_status pgw_train_check(const pgw_train_options *options, pgw_err
  * Trains under the budget of the dataset's engine, on GHist pages, or on Ellpack pages if the
  * engine was opened for a device. They are made if they are absent. Several targets need the
  * caller's own objective. Base margins, one for each output, take the place of the base score.
+ *
+ * With several ranks, training and cross-validation are collective, and give every rank the model
+ * that one process would make of all their rows. Only rank 0 reads and writes `path`.
  */
 PGW_API PGW_CHECKED pgw_status pgw_train_sized(pgw_dataset *dataset,
                                                const pgw_train_options *options, size_t size,

@@ -91,7 +91,7 @@ static void note_data(const pgw_trainer *trainer, pgw_word *facts)
         if (options->feature_weights && pgw_has_feature(info, feature))
             feature_weights =
                 pgw_derive(feature_weights, pgw_float_key(options->feature_weights[feature]));
-    facts[PGW_FACT_ROWS] = pgw_word_of_count(info->rows);
+    facts[PGW_FACT_ROWS] = pgw_word_of_count(info->all_rows);
     facts[PGW_FACT_FEATURES] = pgw_word_of_count(pgw_schema_features(trainer->model->schema));
     facts[PGW_FACT_LABELS] = pgw_word_of_hash(trainer->hashes.labels);
     facts[PGW_FACT_WEIGHTS] = pgw_word_of_hash(trainer->hashes.weights);
@@ -113,7 +113,7 @@ static void note_data(const pgw_trainer *trainer, pgw_word *facts)
     facts[PGW_FACT_EARLY_STOPPING] = pgw_word_of_count(options->early_stopping);
     facts[PGW_FACT_EVAL_METRIC] =
         word_of_text(trainer->metric_list.items[trainer->metric_list.count - 1].name);
-    facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(pgw_dataset_info(options->valid)->rows);
+    facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(pgw_dataset_info(options->valid)->all_rows);
     facts[PGW_FACT_VALID_LABELS] =
         pgw_word_of_hash(trainer->valid_hashes.labels + trainer->valid_hashes.bounds +
                          trainer->valid_hashes.groups + trainer->valid_hashes.base_margins);
@@ -139,7 +139,7 @@ pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error)
     pgw_output_effect effect;
     int fd;
 
-    if (!options->path)
+    if (!pgw_keeps_the_file(trainer))
         return PGW_OK;
     PGW_TRY(pgw_output_check(options->path, &effect, error));
     if ((options->checkpoint_rounds || options->resume) && effect == PGW_OUTPUT_STREAMS)
@@ -201,6 +201,8 @@ static pgw_status save(pgw_trainer *trainer, pgw_error *error)
 {
     /* A save that failed is not tried again on the way out. */
     trainer->saved_rounds = trainer->model->record.rounds;
+    if (!pgw_keeps_the_file(trainer))
+        return PGW_OK;
     return pgw_model_save_printed(
         trainer->model, trainer->model->record.cut ? &trainer->printed_best : &trainer->printed,
         trainer->options.path, error);

@@ -32,16 +32,24 @@ static pgw_status admit(pgw_crew *crew, pgw_trainer *trainer, uint32_t job, pgw_
     return pgw_plan_member(crew, error);
 }
 
-/* PGW_ERR_BUDGET leaves the crew as it was. */
+/* PGW_ERR_BUDGET, which all ranks have if any has, leaves the crew as it was. */
 static pgw_status admit_another(pgw_crew *crew, uint32_t job, pgw_error *error)
 {
-    pgw_trainer *trainer;
+    pgw_engine *engine = crew->members[0]->engine;
+    pgw_trainer *trainer = NULL;
+    pgw_status status = pgw_alloc(engine, &trainer, 1, sizeof *trainer, "training", error);
 
-    PGW_TRY(pgw_alloc(crew->members[0]->engine, &trainer, 1, sizeof *trainer, "training", error));
+    if (status == PGW_OK)
+        status = admit(crew, trainer, job, error);
+    if (status != PGW_OK && status != PGW_ERR_BUDGET)
+        return status;
 
-    pgw_status status = admit(crew, trainer, job, error);
+    uint64_t fits = status == PGW_OK;
 
-    if (status == PGW_ERR_BUDGET) {
+    PGW_TRY(pgw_agree_on(engine, PGW_REDUCE_MIN, &fits, "the size of a crew", error));
+    if (status == PGW_OK && !fits)
+        status = PGW_FAIL(error, PGW_ERR_BUDGET, "another rank's crew is full");
+    if (status == PGW_ERR_BUDGET && trainer) {
         pgw_retire(trainer);
         status = pgw_dismiss(trainer, status, error);
         pgw_free(crew->members[--crew->count]);
@@ -53,10 +61,11 @@ static pgw_status admit_another(pgw_crew *crew, uint32_t job, pgw_error *error)
 static pgw_status form(pgw_crew *crew, pgw_trainer *first, uint32_t *job, pgw_error *error)
 {
     pgw_run *run = crew->run;
+    /* A device takes more passes for some objectives, which would reorder a crew's exchanges. */
+    uint32_t most = run->some_on_device && run->some_on_cpu ? 1 : PGW_CREW_MAX;
 
     PGW_TRY(admit(crew, first, *job, error));
-    while ((*job = next_partner(run, first->job, *job + 1)) < run->count &&
-           crew->count < PGW_CREW_MAX) {
+    while ((*job = next_partner(run, first->job, *job + 1)) < run->count && crew->count < most) {
         pgw_status status = admit_another(crew, *job, error);
 
         if (status == PGW_ERR_BUDGET)
@@ -197,21 +206,29 @@ pgw_status pgw_train_run(pgw_run *run, pgw_error *error)
     /* On the stack, so that a budget of any size gets as far as being told what is needed. */
     pgw_trainer first;
 
+    if (run->count == 0)
+        return PGW_OK;
     for (uint32_t job = 0; job < run->count; job++)
         run->models[job] = NULL;
 
+    pgw_engine *engine = pgw_dataset_info(run->datasets[0])->engine;
+
+    pgw_ranks_begin(engine);
+
     pgw_status status = check_jobs(run, &first, error);
 
+    if (status == PGW_OK)
+        status = pgw_agree_on_run(run, engine, error);
     for (uint32_t job = 0; job < run->count && status == PGW_OK; job++)
         if (!run->models[job])
             status = train_partners(run, &first, job, error);
-    if (status == PGW_OK)
-        return PGW_OK;
-    for (uint32_t job = 0; job < run->count; job++) {
+    status =
+        pgw_ranks_end(engine, pgw_name_the_job(run, status, error), "the end of training", error);
+    for (uint32_t job = 0; job < run->count && status != PGW_OK; job++) {
         pgw_model_close(run->models[job]);
         run->models[job] = NULL;
     }
-    return pgw_name_the_job(run, status, error);
+    return status;
 }
 
 pgw_status pgw_train_many_sized(uint32_t count, pgw_dataset *const *datasets,

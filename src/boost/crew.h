@@ -24,6 +24,9 @@ typedef struct pgw_run {
     void *context;
     bool stopped; /* by the referee: the crew at hand ends with the rounds that it has */
 
+    bool some_on_device; /* of the ranks */
+    bool some_on_cpu;
+
     uint32_t job_at_hand; /* to blame for a failure */
     uint64_t sweeps;
     uint64_t rounds;      /* of all jobs */
@@ -53,7 +56,7 @@ typedef struct pgw_crew {
 /* The rows to ask of a window of that dataset, where a pass could use `wanted`. */
 static inline uint64_t pgw_window_rows(const pgw_crew *crew, const pgw_info *info, uint64_t wanted)
 {
-    if (!crew->shares_pages)
+    if (!crew->shares_pages || info->pages == 0)
         return wanted;
     return MIN(wanted, crew->window_pages * howmany(info->table_rows, info->pages));
 }
@@ -63,6 +66,9 @@ PGW_CHECKED pgw_status pgw_train_run(pgw_run *run, pgw_error *error);
 
 /* Says in the message of a failure which of several jobs was at hand, and returns `status`. */
 PGW_CHECKED pgw_status pgw_name_the_job(const pgw_run *run, pgw_status status, pgw_error *error);
+
+/* agreement.c. The first collective call of a run. */
+PGW_CHECKED pgw_status pgw_agree_on_run(pgw_run *run, pgw_engine *engine, pgw_error *error);
 
 /* train.c. Gives a trainer its job and checks it. It takes nothing that would need to be freed. */
 PGW_CHECKED pgw_status pgw_take_job(pgw_trainer *trainer, const pgw_run *run, uint32_t job,

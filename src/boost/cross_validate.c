@@ -174,6 +174,7 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
     static const char what[] = "cross-validation";
     uint32_t folds = self->options.folds;
 
+    PGW_TRY(pgw_scratch_open(self->engine, &self->fd, error));
     PGW_TRY(pgw_alloc(self->engine, &self->jobs, folds, sizeof *self->jobs, what, error));
     PGW_TRY(pgw_alloc(self->engine, &self->values, folds, PGW_METRICS_MAX * sizeof(double), what,
                       error));
@@ -204,21 +205,34 @@ static pgw_status check_options(pgw_cv_options *options, const pgw_train_options
     return PGW_OK;
 }
 
+static pgw_status take_options(validation *self, pgw_train_options *training,
+                               const pgw_train_options *given, size_t training_size,
+                               const pgw_cv_options *options, size_t size, pgw_error *error)
+{
+    pgw_cv_options own;
+
+    PGW_TRY(pgw_take_train_options(training, given, training_size, error));
+    PGW_TRY(pgw_take_options(&own, sizeof own, options, size, error));
+    PGW_TRY(check_options(&own, training, error));
+    self->options = own;
+    self->patience = training->early_stopping;
+    return pgw_compare_count(self->engine, self->patience, "early_stopping", error);
+}
+
 pgw_status pgw_cross_validate_sized(pgw_dataset *dataset, const pgw_train_options *given,
                                     size_t training_size, const pgw_cv_options *options,
                                     size_t size, pgw_model **models, pgw_error *error)
 {
-    validation self = {.engine = pgw_dataset_info(dataset)->engine};
+    validation self = {.engine = pgw_dataset_info(dataset)->engine, .fd = -1};
     pgw_train_options training;
 
-    PGW_TRY(pgw_take_train_options(&training, given, training_size, error));
-    PGW_TRY(pgw_take_options(&self.options, sizeof self.options, options, size, error));
-    PGW_TRY(check_options(&self.options, &training, error));
-    PGW_TRY(pgw_scratch_open(self.engine, &self.fd, error));
-    self.patience = training.early_stopping;
+    pgw_ranks_begin(self.engine);
 
-    pgw_status status = validate(&self, dataset, &training, error);
+    pgw_status status = take_options(&self, &training, given, training_size, options, size, error);
 
+    if (status == PGW_OK)
+        status = validate(&self, dataset, &training, error);
+    status = pgw_ranks_end(self.engine, status, "the end of cross-validation", error);
     for (uint32_t fold = 0; fold < self.options.folds; fold++) {
         if (status == PGW_OK && models)
             models[fold] = self.models[fold];
@@ -227,7 +241,8 @@ pgw_status pgw_cross_validate_sized(pgw_dataset *dataset, const pgw_train_option
         pgw_dataset_close(self.training_sets[fold]);
         pgw_dataset_close(self.jobs ? self.jobs[fold].valid : NULL);
     }
-    close(self.fd);
+    if (self.fd >= 0)
+        close(self.fd);
     pgw_free(self.jobs);
     pgw_free(self.values);
     return status;

@@ -129,7 +129,7 @@ static pgw_device_rows rows_of_pass(const pgw_trainer *trainer)
 
     rows.loss = trainer->loss;
     rows.sample = trainer->sampling ? rows.sample : NULL;
-    rows.seed = pgw_row_seed(trainer);
+    rows.seed = pgw_draw_seed(trainer);
     rows.share = (float)trainer->options.subsample;
     rows.threshold = trainer->threshold;
     return rows;

@@ -7,7 +7,6 @@
 #define WINDOW_ROWS_MAX (8 * MIB) /* beyond which a window's launches cost nothing to speak of */
 #define SEARCH_BYTES_MAX (8 * MIB)
 #define QUERIES_MAX 1024
-#define ARENA_BYTES_MAX (8192 * MIB)
 #define SLACK_BYTES (MIB * 3 / 8) /* for the iterators' tables, and arrays that grow by steps */
 #define PAGE_INDEX_BYTES 1536     /* for the five parts of a page */
 
@@ -108,26 +107,13 @@ uint64_t pgw_device_least_bytes(const pgw_trainer *trainer)
            pgw_device_tree_bytes(trainer, PGW_SURE_DEPTH) + SLACK_BYTES;
 }
 
-/* Every node that is summed has a row, or a sibling that has. */
-static double most_buds(const pgw_trainer *trainer)
-{
-    return trainer->loss.outputs *
-           fmin(ldexp(1, (int)trainer->options.max_depth - 1), (double)trainer->info->rows);
-}
-
-uint64_t pgw_device_arena_bytes(const pgw_trainer *trainer)
-{
-    return (uint64_t)fmin(most_buds(trainer) * (double)trainer->slots * sizeof(pgw_pair),
-                          ARENA_BYTES_MAX);
-}
-
 /* Gives windows, searches and histograms their shares of `spare`. */
 static void share_out(pgw_trainer *trainer, uint64_t spare)
 {
     pgw_device_trainer *self = trainer->device;
     const pgw_info *info = trainer->info;
     const uint64_t row_bytes = sizeof(pgw_pair) + 5 * sizeof(uint32_t);
-    double buds = most_buds(trainer);
+    double buds = pgw_most_buds(trainer);
     uint64_t searchers = MIN(spare / 64, SEARCH_BYTES_MAX) / searcher_bytes(trainer);
 
     trainer->window_rows = MAX(trainer->window_rows,
@@ -139,8 +125,7 @@ static void share_out(pgw_trainer *trainer, uint64_t spare)
                                          (sizeof(pgw_query) + searcher_bytes(trainer))));
     /* A level that does not fit costs passes, so histograms come before resident pages. */
     trainer->arena_slots =
-        MAX(trainer->arena_slots,
-            MIN(pgw_device_arena_bytes(trainer), spare * 3 / 4) / sizeof(pgw_pair));
+        MAX(trainer->arena_slots, MIN(pgw_level_bytes(trainer), spare * 3 / 4) / sizeof(pgw_pair));
 }
 
 uint64_t pgw_device_spare_wanted(pgw_trainer *trainer)
@@ -193,6 +178,7 @@ pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t spare, pgw_error *erro
     pgw_dataset *valid = trainer->options.valid;
 
     share_out(trainer, spare);
+    PGW_TRY(pgw_agree_on_arena(trainer, error));
     PGW_TRY(take_host_memory(trainer, error));
     PGW_TRY(pgw_device_reserve(engine, &self->memory, lay_out(trainer, NULL), 1, what, error));
     lay_out(trainer, self->memory);

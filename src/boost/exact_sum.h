@@ -39,23 +39,32 @@ static inline void pgw_exact_merge(pgw_exact_sum *sum, const pgw_exact_sum *more
         sum->limbs[i] += more->limbs[i];
 }
 
-/* Adds up the ranks' sums. A limb travels in quarters, which leave room for the carries. */
-static inline PGW_CHECKED pgw_status pgw_exact_allreduce(pgw_engine *engine, pgw_exact_sum *sum,
-                                                         const char *what, pgw_error *error)
+/* Adds up the ranks' sums. Each travels in quarters, which leave room for the carries. */
+static inline PGW_CHECKED pgw_status pgw_wide_allreduce(pgw_engine *engine, pgw_wide_sum *sums,
+                                                        size_t count, const char *what,
+                                                        pgw_error *error)
 {
     int64_t quarters[4 * PGW_LIMBS];
 
-    for (int i = 0; i < 4 * PGW_LIMBS; i++) {
-        pgw_wide_sum rest = sum->limbs[i / 4] >> 32 * (i % 4);
+    for (size_t part; count > 0; sums += part, count -= part) {
+        part = count < PGW_LIMBS ? count : PGW_LIMBS;
+        for (size_t i = 0; i < 4 * part; i++) {
+            pgw_wide_sum rest = sums[i / 4] >> 32 * (i % 4);
 
-        quarters[i] = (int64_t)(i % 4 == 3 ? rest : rest & UINT32_MAX);
+            quarters[i] = (int64_t)(i % 4 == 3 ? rest : rest & UINT32_MAX);
+        }
+        PGW_TRY(pgw_allreduce(engine, quarters, 4 * part, PGW_REDUCE_SUM, what, error));
+        memset(sums, 0, part * sizeof *sums);
+        for (size_t i = 0; i < 4 * part; i++)
+            sums[i / 4] += quarters[i] * ((pgw_wide_sum)1 << 32 * (i % 4));
     }
-    PGW_TRY(pgw_allreduce(engine, quarters, sizeof quarters / sizeof *quarters, PGW_REDUCE_SUM,
-                          what, error));
-    *sum = (pgw_exact_sum){0};
-    for (int i = 0; i < 4 * PGW_LIMBS; i++)
-        sum->limbs[i / 4] += quarters[i] * ((pgw_wide_sum)1 << 32 * (i % 4));
     return PGW_OK;
+}
+
+static inline PGW_CHECKED pgw_status pgw_exact_allreduce(pgw_engine *engine, pgw_exact_sum *sum,
+                                                         const char *what, pgw_error *error)
+{
+    return pgw_wide_allreduce(engine, sum->limbs, PGW_LIMBS, what, error);
 }
 
 static inline double pgw_exact_value(const pgw_exact_sum *sum)

@@ -2,6 +2,7 @@
 #include "trainer.h"
 
 #include "arithmetic.h"
+#include "gradients.h"
 #include "lambdarank.h"
 
 #include <inttypes.h>
@@ -95,6 +96,11 @@ static pgw_status check_outputs(const pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
+static bool uses_lambdarank(const pgw_trainer *trainer)
+{
+    return pgw_is_ranking(trainer->loss.objective) && !trainer->options.gradients;
+}
+
 pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_objective_find(trainer->options.objective, &trainer->loss.objective);
@@ -102,7 +108,7 @@ pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error)
     trainer->loss.formula = choose_formula(trainer);
     PGW_TRY(count_classes(trainer, error));
     PGW_TRY(check_outputs(trainer, error));
-    if (pgw_is_ranking(trainer->loss.objective) && !trainer->options.gradients)
+    if (uses_lambdarank(trainer))
         PGW_TRY(pgw_measure_groups(trainer, error));
 
     /* The model file counts trees in 32 bits. */
@@ -136,8 +142,7 @@ typedef struct study {
     pgw_wide_sum weight;
     pgw_wide_sum group_weight; /* each group's counts once */
     pgw_wide_sum *sums;        /* weighted labels; for softmax, the weight of each class */
-    float base_margin_min;
-    float base_margin_max;
+    uint32_t base_margin_size; /* the bits of the largest, which order as the sizes do */
     pgw_row_hashes hashes;
 } study;
 
@@ -163,10 +168,8 @@ static void study_row(study *self, const pgw_page *page, uint32_t row)
         hash_values(page->upper_bounds, row, 1, hash_values(page->lower_bounds, row, 1, 0));
     if (page->base_margins)
         self->hashes.base_margins += hash_values(page->base_margins, row, outputs, label_hash);
-    for (size_t i = row * outputs; page->base_margins && i < (row + 1) * outputs; i++) {
-        self->base_margin_min = fminf(self->base_margin_min, page->base_margins[i]);
-        self->base_margin_max = fmaxf(self->base_margin_max, page->base_margins[i]);
-    }
+    for (size_t i = row * outputs; page->base_margins && i < (row + 1) * outputs; i++)
+        self->base_margin_size = MAX(self->base_margin_size, size_bits(page->base_margins[i]));
 
     float label = self->built_in && page->labels ? page->labels[row] : 0;
 
@@ -208,6 +211,22 @@ static double largest_weight(const pgw_trainer *trainer, const pgw_info *info)
     return info->weight_max * fmax(trainer->loss.parameters.scale_pos_weight, 1);
 }
 
+static pgw_status add_up_ranks(study *self, pgw_error *error)
+{
+    static const char what[] = "the labels";
+    pgw_engine *engine = self->trainer->engine;
+    int64_t size = self->base_margin_size;
+
+    PGW_TRY(pgw_wide_allreduce(engine, &self->weight, 1, what, error));
+    PGW_TRY(pgw_wide_allreduce(engine, &self->group_weight, 1, what, error));
+    PGW_TRY(pgw_wide_allreduce(engine, self->sums, self->trainer->loss.outputs, what, error));
+    PGW_TRY(pgw_allreduce(engine, (int64_t *)&self->hashes, sizeof self->hashes / sizeof(int64_t),
+                          PGW_REDUCE_SUM, what, error));
+    PGW_TRY(pgw_allreduce(engine, &size, 1, PGW_REDUCE_MAX, what, error));
+    self->base_margin_size = (uint32_t)size;
+    return PGW_OK;
+}
+
 static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *name,
                                 pgw_error *error)
 {
@@ -232,18 +251,18 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
                     !callers || dataset == trainer->options.valid,
                     scale_for(largest_weight(trainer, info), 62),
                     scale_for(fmaxf(fabsf(info->label_min), fabsf(info->label_max)), 0),
-                    .sums = self->sums,
-                    .base_margin_min = INFINITY,
-                    .base_margin_max = -INFINITY};
+                    .sums = self->sums};
     memset(self->sums, 0, self->trainer->loss.outputs * sizeof *self->sums);
     PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
     while ((status = pgw_iter_next(iter, &page, error)) == PGW_OK && page)
         if ((status = study_page(self, page, error)) != PGW_OK)
             break;
     pgw_iter_close(iter);
-    if (status == PGW_OK && self->weight == 0)
+    PGW_TRY(status);
+    PGW_TRY(add_up_ranks(self, error));
+    if (self->weight == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "every weight of the %s set is 0", name);
-    return status;
+    return PGW_OK;
 }
 
 /* The model file has one base score, so those of classes go into their first trees' leaves. */
@@ -295,6 +314,9 @@ static void start_margins(pgw_trainer *trainer, const study *labels)
     pgw_objective objective = trainer->loss.objective;
     double score =
         isnan(options->base_score) ? estimate_score(trainer, labels) : options->base_score;
+    float base_margin_size;
+
+    memcpy(&base_margin_size, &labels->base_margin_size, sizeof base_margin_size);
 
     /* Base margins take the place of a base score, but not of what is in leaves. */
     if (objective == PGW_SOFTPROB && !trainer->info->base_margins &&
@@ -308,7 +330,7 @@ static void start_margins(pgw_trainer *trainer, const study *labels)
         pgw_grower *grower = &trainer->growers[output];
 
         if (trainer->info->base_margins)
-            grower->reach = fmaxf(fabsf(labels->base_margin_min), fabsf(labels->base_margin_max));
+            grower->reach = base_margin_size;
         else
             grower->base_margin = pgw_margin_of_score(objective, trainer->base_score);
     }
@@ -320,7 +342,7 @@ static pgw_status start_ranking(pgw_trainer *trainer, const study *labels, pgw_e
     pgw_stored *stored = &trainer->stored;
 
     stored->group_factor =
-        (double)trainer->info->groups * labels->weight_scale / (double)labels->group_weight;
+        (double)trainer->info->all_groups * labels->weight_scale / (double)labels->group_weight;
     if (!(stored->group_factor > 1e-20 && stored->group_factor < 1e20))
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
@@ -346,7 +368,7 @@ pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
     trainer->hashes = labels.hashes;
     if (status == PGW_OK)
         start_margins(trainer, &labels);
-    if (status == PGW_OK && trainer->stored.group_rows_max)
+    if (status == PGW_OK && uses_lambdarank(trainer))
         status = start_ranking(trainer, &labels, error);
     pgw_free(labels.sums);
     return status;
@@ -374,7 +396,7 @@ static pgw_derivatives bound_derivatives(const pgw_trainer *trainer)
  */
 void pgw_choose_scales(pgw_trainer *trainer)
 {
-    int bits = MIN(50, __builtin_clzll(trainer->info->rows) - 2);
+    int bits = MIN(50, __builtin_clzll(trainer->info->all_rows) - 2);
     pgw_derivatives bound = bound_derivatives(trainer);
     double weight = trainer->options.gradients ? 1 : largest_weight(trainer, trainer->info);
 

@@ -252,8 +252,11 @@ static pgw_status search_sums(pgw_trainer *trainer, pgw_error *error)
 
     if (trainer->device)
         PGW_TRY(pgw_device_end_sums(trainer, error));
-    group->totalling = false;
     trainer->round.histogram_seconds += pgw_seconds() - start;
+    start = pgw_seconds();
+    PGW_TRY(pgw_exchange_sums(group, error));
+    trainer->round.exchange_seconds += trainer->exchange ? pgw_seconds() - start : 0;
+    group->totalling = false;
 
     PGW_TRACE_SCOPE(trainer->engine, "split search", -1);
 

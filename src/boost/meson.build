@@ -10,6 +10,7 @@ boost_sources += files('numbering.c')
 boost_sources += files('evaluate.c', 'importance.c', 'init_model.c', 'metric.c', 'metric_auc.c',
   'metric_names.c')
 boost_sources += files('crew.c', 'cross_validate.c', 'sweep.c')
+boost_sources += files('agreement.c', 'exchange.c')
 boost_sources += files('lambdarank.c', 'metadata.c', 'stored.c')
 boost_device_sources = files('device_rows.cu', 'device_search.cu', 'predict_kernels.cu')
 boost_deps = [libm, openmp, jansson, dependency('threads')]

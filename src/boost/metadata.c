@@ -28,7 +28,7 @@ static pgw_status check_columns(const pgw_info *info, const char *role, const ch
     if (info->targets > 1)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has several targets, but %s takes one",
                         role, name);
-    if (pgw_is_ranking(objective) && info->groups == 0)
+    if (pgw_is_ranking(objective) && info->all_groups == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the %s set has no query groups, which %s needs: name the column of qids "
                         "when it is read",
@@ -56,7 +56,8 @@ const char *pgw_place_row(const pgw_dataset *dataset, const char *role, uint64_t
                           char place[PGW_PLACE_BYTES])
 {
     if (!pgw_dataset_locate(dataset, row, place, PGW_PLACE_BYTES))
-        snprintf(place, PGW_PLACE_BYTES, "row %" PRIu64 " of the %s set", row, role);
+        snprintf(place, PGW_PLACE_BYTES, "row %" PRIu64 " of the %s set",
+                 pgw_dataset_info(dataset)->rank_base_row + row, role);
     return place;
 }
 

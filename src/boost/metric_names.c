@@ -153,7 +153,7 @@ static const char *lack_of(pgw_measure measure, const pgw_loss *loss, const pgw_
         return classes ? "one label for each row" : "a label for each output";
     if (data->targets > 1 && measure >= PGW_AUC)
         return "one label for each row";
-    if (measure == PGW_NDCG && data->groups == 0)
+    if (measure == PGW_NDCG && data->all_groups == 0)
         return "query groups";
     if (measure == PGW_AUC && data->label_min == data->label_max)
         return "rows of two classes";

@@ -2,10 +2,13 @@
 #include "model.h"
 #include "rows.h"
 
+#include <pagewood/ranks.h>
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 typedef struct tree_header {
@@ -201,4 +204,29 @@ void pgw_model_swap_trees(pgw_model *one, pgw_model *other)
 
     take_trees(one, other);
     take_trees(other, &old);
+}
+
+pgw_status pgw_model_broadcast(pgw_model *model, pgw_error *error)
+{
+    static const char what[] = "a model";
+    pgw_engine *engine = model->engine;
+    bool sending = pgw_rank(engine) == 0;
+    uint64_t counts[] = {model->tree_count, model->tree_bytes, model->digest};
+    char bytes[32768];
+
+    PGW_TRY(pgw_broadcast(engine, 0, &model->record, sizeof model->record, what, error));
+    PGW_TRY(pgw_broadcast(engine, 0, counts, sizeof counts, what, error));
+    model->tree_count = counts[0];
+    model->tree_bytes = counts[1];
+    model->digest = counts[2];
+    for (uint64_t position = 0; position < model->tree_bytes;) {
+        size_t length = MIN(sizeof bytes, model->tree_bytes - position);
+
+        if (sending)
+            PGW_TRY(transfer(model, FROM_FILE, bytes, length, &position, error));
+        PGW_TRY(pgw_broadcast(engine, 0, bytes, length, what, error));
+        if (!sending)
+            PGW_TRY(transfer(model, TO_FILE, bytes, length, &position, error));
+    }
+    return PGW_OK;
 }

@@ -72,6 +72,9 @@ PGW_CHECKED pgw_status pgw_model_truncate(pgw_model *model, uint32_t rounds, pgw
 
 void pgw_model_swap_trees(pgw_model *one, pgw_model *other);
 
+/* Collective. Gives the model of every rank the trees and the record of rank 0's. */
+PGW_CHECKED pgw_status pgw_model_broadcast(pgw_model *model, pgw_error *error);
+
 /* The JSON of a model's first trees, in a scratch file. */
 typedef struct pgw_printed {
     int fd;

@@ -115,7 +115,7 @@ static void draw_rows(const pgw_trainer *trainer, pgw_rows *rows, float *sample)
 {
     if (trainer->threshold > 0)
         trainer->kernels->importances(&trainer->loss, rows, sample);
-    trainer->kernels->draw(rows, pgw_row_seed(trainer), (float)trainer->options.subsample,
+    trainer->kernels->draw(rows, pgw_draw_seed(trainer), (float)trainer->options.subsample,
                            trainer->threshold, sample);
     rows->weights = sample;
     rows->thinned = true;
@@ -186,8 +186,8 @@ pgw_status pgw_count_importances(void *context, uint64_t page, uint32_t thread, 
 /* The importance at which chances of min(1, importance / threshold) add up to the wanted rows. */
 float pgw_solve_threshold(const pgw_trainer *trainer)
 {
-    double wanted = trainer->options.subsample * (double)trainer->info->rows;
-    double certain = (double)(trainer->info->rows - trainer->census[0]);
+    double wanted = trainer->options.subsample * (double)trainer->info->all_rows;
+    double certain = (double)(trainer->info->all_rows - trainer->census[0]);
     double sum_below = 0;
 
     for (uint32_t i = 1; certain > 0; i++) {

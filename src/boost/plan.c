@@ -15,6 +15,7 @@
 /* Past this many to a tree, the histogram kernel spends its time on cache misses. */
 #define BUDS_MAX 512
 #define ARENA_SLOTS_MIN 16384
+#define LEVEL_BYTES_MAX (8192 * MIB)
 #define GATHERED_BYTES_MAX (512 * MIB)
 #define KERNEL_SHARE                                                                               \
     5 /* the kernel and its rows' scratch get one part in this many of the spare                   \
@@ -36,6 +37,9 @@ double pgw_round_entries(const pgw_trainer *trainer)
 
 bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels)
 {
+    if (pgw_has_peers(trainer))
+        return false;
+
     double slots = (double)buds * (double)trainer->slots;
     double arena = (double)trainer->arena_slots; /* 0 while it is being planned */
     /*
@@ -53,12 +57,32 @@ bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t leve
            (buds > (uint64_t)BUDS_MAX * trainer->loss.outputs && levels > 2);
 }
 
+/* Every node that is summed has a row, or a sibling that has. */
+double pgw_most_buds(const pgw_trainer *trainer)
+{
+    return trainer->loss.outputs *
+           fmin(ldexp(1, (int)trainer->options.max_depth - 1), (double)trainer->info->all_rows);
+}
+
+uint64_t pgw_level_bytes(const pgw_trainer *trainer)
+{
+    return (uint64_t)fmin(pgw_most_buds(trainer) * (double)trainer->slots * sizeof(pgw_pair),
+                          LEVEL_BYTES_MAX);
+}
+
+pgw_status pgw_agree_on_arena(pgw_trainer *trainer, pgw_error *error)
+{
+    return pgw_agree_on(trainer->engine, PGW_REDUCE_MIN, &trainer->arena_slots, "the plan", error);
+}
+
 /* The arena that no level would find too small. */
 static uint64_t arena_bytes_wanted(const pgw_trainer *trainer, bool *gathers)
 {
     uint64_t buds = trainer->loss.outputs;
 
     *gathers = false;
+    if (pgw_has_peers(trainer))
+        return pgw_level_bytes(trainer);
     for (uint32_t depth = 1; depth < trainer->options.max_depth && !*gathers; depth++) {
         *gathers = pgw_buds_are_small(trainer, 2 * buds, trainer->options.max_depth - depth);
         buds *= *gathers ? 1 : 2;
@@ -97,7 +121,7 @@ static bool is_on_device(const pgw_trainer *trainer)
 
 pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth)
 {
-    uint64_t rows = trainer->info->rows;
+    uint64_t rows = trainer->info->all_rows;
     uint64_t leaves = MIN(UINT64_C(1) << MIN(depth, trainer->options.max_depth), rows);
 
     return (pgw_tree_bound){
@@ -109,7 +133,7 @@ static uint64_t tree_bytes(const pgw_trainer *trainer, uint32_t depth)
 {
     pgw_tree_bound tree = pgw_bound_tree(trainer, depth);
     uint64_t grown = 2 * tree.leaves * PGW_NODE_BYTES + 3 * tree.categories * sizeof(uint32_t);
-    uint64_t buds = MIN(tree.leaves / 2, 4 * BUDS_MAX);
+    uint64_t buds = MIN(tree.leaves / 2, pgw_has_peers(trainer) ? UINT64_MAX : 4 * BUDS_MAX);
     uint64_t bud_bytes = 4 * sizeof(pgw_bud) + trainer->rules.categories_max * sizeof(uint32_t);
     /* What the device has of them is put together here, in arrays that grow. */
     uint64_t parcels = is_on_device(trainer) ? 2 * pgw_device_tree_bytes(trainer, depth) : 0;
@@ -166,6 +190,8 @@ static void spend_on_fixed(pgw_trainer *trainer, purse *self)
         page_rows = MAX(page_rows, pgw_dataset_info(options->valid)->page_rows_max);
     spend(self, &trainer->rules.categorical, features, sizeof(bool));
     spend(self, &trainer->wanted, features, sizeof(bool));
+    if (pgw_has_peers(trainer))
+        spend(self, &trainer->exchange, 1, pgw_exchange_bytes(trainer));
     if (pgw_table_suits_screening(trainer)) {
         spend(self, &trainer->screen.common, features, sizeof(bool));
         spend(self, &trainer->screen.flags, features, sizeof(bool));
@@ -383,6 +409,10 @@ static uint64_t spare_bytes(const pgw_crew *crew, bool of_device)
 static pgw_status plan_sample(pgw_trainer *trainer, uint32_t sharers, uint64_t data_bytes,
                               uint64_t headroom, pgw_error *error)
 {
+    /* Copies are walked outside the sweeps, which keep a crew's exchanges in one order. */
+    if (trainer->info->rows == 0 || (pgw_has_peers(trainer) && trainer->crew->count > 1))
+        return PGW_OK;
+
     const pgw_train_options *options = &trainer->options;
     uint64_t available = pgw_available(trainer->engine);
     uint64_t bytes = pgw_sample_bytes(trainer);
@@ -429,6 +459,7 @@ static pgw_status plan_arena(pgw_trainer *trainer, double share, pgw_error *erro
 
     trainer->arena_slots =
         (least + (uint64_t)((double)(wanted - least) * share)) / sizeof(pgw_pair);
+    PGW_TRY(pgw_agree_on_arena(trainer, error));
     PGW_TRY(pgw_alloc(trainer->engine, &trainer->arena, trainer->arena_slots, sizeof(pgw_pair),
                       "histograms", error));
     return plan_nodes(trainer, !gathers && trainer->arena_slots * sizeof(pgw_pair) >= wanted,
@@ -528,7 +559,7 @@ static bool has_room_for_all(const pgw_crew *crew)
         const pgw_trainer *trainer = crew->members[i];
 
         needed +=
-            MIN(available / 8, on_device ? pgw_device_arena_bytes(trainer)
+            MIN(available / 8, on_device ? pgw_level_bytes(trainer)
                                          : arena_bytes_max(trainer) - arena_bytes_min(trainer));
     }
     return host <= pgw_available(engine) && needed <= available;
@@ -684,6 +715,7 @@ void pgw_unplan(pgw_trainer *trainer)
     pgw_free(trainer->wanted);
     pgw_free(trainer->screen.common);
     pgw_free(trainer->screen.flags);
+    pgw_free(trainer->exchange);
     pgw_free(trainer->census);
     pgw_free(trainer->growth.next);
     pgw_free(trainer->node_scratch);

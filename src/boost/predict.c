@@ -62,7 +62,7 @@ static uint64_t page_bytes(const predictor *run)
 {
     const pgw_info *data = run->data;
     uint64_t dense = (uint64_t)data->page_rows_max * data->features * sizeof(float);
-    uint64_t csr = (data->entries / data->pages + 1) * (sizeof(float) + sizeof(uint32_t));
+    uint64_t csr = (data->entries / MAX(1, data->pages) + 1) * (sizeof(float) + sizeof(uint32_t));
 
     return pgw_bytes_now(data->page_bytes_max, run->kind) + pgw_base_margin_bytes(data) +
            (run->kind == PGW_KIND_SPARSE || run->on_device ? 0 : 2 * MIN(dense, csr));

@@ -56,6 +56,11 @@ static const struct {
     [PGW_FACT_VALID_WEIGHTS] = {"valid_weights", "row weights in the validation set"},
 };
 
+const char *pgw_fact_key(pgw_fact fact)
+{
+    return fact_names[fact].key;
+}
+
 uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest)
 {
     uint64_t state[] = {record->rounds, record->cut, record->best_round, 0, 0};

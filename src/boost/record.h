@@ -78,6 +78,9 @@ static inline bool pgw_record_stops_early(const pgw_record *record)
     return record->facts[PGW_FACT_EARLY_STOPPING].text[0] != '\0';
 }
 
+/* As the model file names it. */
+const char *pgw_fact_key(pgw_fact fact);
+
 /* A hash of the trees, whose own is given, and of how far training has come. */
 uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest);
 

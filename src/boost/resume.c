@@ -16,7 +16,7 @@ pgw_status pgw_load_checkpoint(pgw_trainer *trainer, pgw_model **found, pgw_erro
     const char *path = trainer->options.path;
     struct stat file;
 
-    if (!trainer->options.resume)
+    if (!trainer->options.resume || !pgw_keeps_the_file(trainer))
         return PGW_OK;
     /* A checkpoint is never empty, but mktemp leaves such a file. */
     if (stat(path, &file) == 0 ? file.st_size == 0 : errno == ENOENT) {
@@ -59,12 +59,22 @@ static pgw_status check_checkpoint(const pgw_trainer *trainer, const pgw_model *
     return PGW_OK;
 }
 
-pgw_status pgw_adopt_checkpoint(pgw_trainer *trainer, pgw_model *found, pgw_error *error)
+pgw_status pgw_adopt_checkpoint(pgw_trainer *trainer, pgw_error *error)
 {
-    PGW_TRY(check_checkpoint(trainer, found, error));
-    pgw_model_swap_trees(trainer->model, found);
-    trainer->model->record = found->record;
-    trainer->saved_rounds = found->record.rounds;
+    pgw_model *found = trainer->checkpoint;
+    bool is_found = found;
+
+    PGW_TRY(pgw_broadcast(trainer->engine, 0, &is_found, sizeof is_found, "a checkpoint", error));
+    if (!is_found)
+        return PGW_OK;
+    if (found) {
+        PGW_TRY(check_checkpoint(trainer, found, error));
+        pgw_model_swap_trees(trainer->model, found);
+        trainer->model->record = found->record;
+    }
+    if (pgw_has_peers(trainer))
+        PGW_TRY(pgw_model_broadcast(trainer->model, error));
+    trainer->saved_rounds = trainer->model->record.rounds;
     return PGW_OK;
 }
 

@@ -20,11 +20,26 @@ static pgw_status take_sample(pgw_trainer *trainer, pgw_error *error)
     return pgw_grow_trees(trainer, error);
 }
 
+static pgw_status find_largest_gradients(pgw_trainer *trainer, pgw_error *error)
+{
+    uint32_t *largest = trainer->stored.largest;
+
+    if (trainer->device && !pgw_gradients_need_host(trainer))
+        PGW_TRY(pgw_device_take_largest(trainer, error));
+
+    int64_t all[] = {largest[0], largest[1]};
+
+    PGW_TRY(pgw_allreduce(trainer->engine, all, 2, PGW_REDUCE_MAX, "gradients", error));
+    largest[0] = (uint32_t)all[0];
+    largest[1] = (uint32_t)all[1];
+    return PGW_OK;
+}
+
 static pgw_status draw_sample(pgw_trainer *trainer, pgw_error *error)
 {
     trainer->sampling = trainer->options.subsample < 1;
-    if (trainer->device && pgw_gradients_are_measured(trainer) && !pgw_gradients_need_host(trainer))
-        PGW_TRY(pgw_device_take_largest(trainer, error));
+    if (pgw_gradients_are_measured(trainer))
+        PGW_TRY(find_largest_gradients(trainer, error));
     pgw_choose_scales(trainer);
     if (!trainer->subset)
         return pgw_grow_trees(trainer, error);
@@ -38,6 +53,8 @@ static pgw_status take_census(pgw_trainer *trainer, pgw_error *error)
 {
     if (trainer->device)
         PGW_TRY(pgw_device_end_census(trainer, error));
+    PGW_TRY(pgw_allreduce(trainer->engine, (int64_t *)trainer->census, PGW_IMPORTANCE_BUCKETS,
+                          PGW_REDUCE_SUM, "sampling", error));
     trainer->threshold = pgw_solve_threshold(trainer);
     pgw_free(trainer->census);
     trainer->census = NULL;
@@ -245,6 +262,7 @@ pgw_status pgw_end_round(pgw_trainer *trainer, pgw_error *error)
     round->stall_seconds = (double)(after.stall_ns - before->stall_ns) * 1e-9;
     round->bytes_read = after.bytes_read - before->bytes_read;
     round->bytes_to_device = after.bytes_to_device - before->bytes_to_device;
+    round->bytes_exchanged = after.bytes_exchanged - before->bytes_exchanged;
     /* The rounds of a crew overlap, and a thread's spans must nest. */
     if (trainer == trainer->crew->members[0])
         pgw_trace_span(trainer->engine, "round", round->index, trainer->round_trace_start);

@@ -89,10 +89,16 @@ PGW_ANYWHERE uint64_t pgw_scramble(uint64_t x)
     return x ^ x >> 32;
 }
 
+/* The seed whose uses are those of `seed` from number `count` on. */
+PGW_ANYWHERE uint64_t pgw_skip(uint64_t seed, uint64_t count)
+{
+    return seed + count * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 /* A random number for one use, `number`, of a seed. */
 PGW_ANYWHERE uint64_t pgw_derive(uint64_t seed, uint64_t number)
 {
-    return pgw_scramble(seed + (number + 1) * UINT64_C(0x9e3779b97f4a7c15));
+    return pgw_scramble(pgw_skip(seed, number + 1));
 }
 
 /* What a float adds to a hash: its bits, with both zeros alike. */

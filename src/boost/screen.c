@@ -54,31 +54,38 @@ bool pgw_table_suits_screening(const pgw_trainer *trainer)
     const pgw_info *info = trainer->info;
 
     return trainer->kind == PGW_KIND_GHIST && trainer->slots >= SLOTS_MIN &&
-           info->entries / SLOT_VALUES_MAX <= trainer->slots &&
-           info->entries / info->features * COMMON_FACTOR <= info->table_rows;
+           info->all_entries / pgw_rank_count(trainer->engine) / SLOT_VALUES_MAX <=
+               trainer->slots &&
+           info->all_entries / info->features * COMMON_FACTOR <=
+               MAX(info->table_rows, info->all_rows);
 }
 
 static bool fits_arena(const pgw_trainer *trainer, uint64_t buds)
 {
     return buds * (trainer->info->features * sizeof(uint64_t) + sizeof(odds)) +
-               trainer->window_rows * sizeof(uint32_t) <=
+               trainer->screen.window_rows * sizeof(uint32_t) <=
            trainer->arena_slots * sizeof(pgw_pair);
 }
 
-void pgw_find_common_features(pgw_trainer *trainer)
+pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
     pgw_screen *screen = &trainer->screen;
     uint64_t common_slots = 0;
 
-    if (!screen->common)
-        return;
+    /* No rank screens unless all can. */
+    screen->window_rows = screen->common ? trainer->window_rows : INT64_MAX;
+    PGW_TRY(
+        pgw_agree_on(trainer->engine, PGW_REDUCE_MAX, &screen->window_rows, "screening", error));
+    if (!screen->common || screen->window_rows == INT64_MAX)
+        return PGW_OK;
     for (uint32_t feature = 0; feature < info->features; feature++) {
         screen->common[feature] =
-            info->feature_entries[feature] > COMMON_FACTOR * info->entries / info->features;
+            info->all_feature_entries[feature] > COMMON_FACTOR * info->all_entries / info->features;
         common_slots += screen->common[feature] ? slots_of(info->cuts, feature) : 0;
     }
     screen->usable = common_slots > 0 && common_slots <= trainer->slots / 4;
+    return PGW_OK;
 }
 
 static bool may_screen_level(const pgw_trainer *trainer)
@@ -251,6 +258,32 @@ static pgw_status screen_window(pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
+/* Whether some bud that may use the feature has at least that stake in it. */
+static bool has_stake(const screening *self, uint32_t feature, uint64_t least)
+{
+    const pgw_trainer *trainer = self->trainer;
+    const uint64_t *stakes = self->stakes + (size_t)feature * trainer->bud_count;
+
+    for (uint32_t i = 0; i < trainer->bud_count; i++)
+        if (stakes[i] >= least && pgw_bud_may_use(trainer, &trainer->buds[i], feature))
+            return true;
+    return false;
+}
+
+/*
+ * The ranks' stakes come to a whole only if some rank has its share of one. Those of the other
+ * features stay as they are, short of a whole on every rank.
+ */
+static pgw_status add_up_ranks(const screening *self, pgw_error *error)
+{
+    const pgw_trainer *trainer = self->trainer;
+    uint64_t share = howmany(WHOLE_STAKE, pgw_rank_count(trainer->engine));
+
+    for (uint32_t feature = 0; feature < trainer->info->features; feature++)
+        trainer->screen.flags[feature] = has_stake(self, feature, share);
+    return pgw_exchange_stakes(trainer, trainer->screen.flags, self->stakes, error);
+}
+
 static pgw_status list_contenders(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
@@ -258,14 +291,12 @@ static pgw_status list_contenders(pgw_trainer *trainer, pgw_error *error)
     double start = pgw_seconds();
     pgw_screen *screen = &trainer->screen;
 
+    if (trainer->exchange)
+        PGW_TRY(add_up_ranks(&self, error));
     screen->listed_slots = 0;
     for (uint32_t feature = 0; feature < info->features; feature++) {
-        const uint64_t *stakes = self.stakes + (size_t)feature * trainer->bud_count;
-        bool listed = false;
+        bool listed = has_stake(&self, feature, WHOLE_STAKE);
 
-        for (uint32_t i = 0; !listed && i < trainer->bud_count; i++)
-            listed =
-                stakes[i] >= WHOLE_STAKE && pgw_bud_may_use(trainer, &trainer->buds[i], feature);
         screen->flags[feature] = listed;
         if (listed || screen->common[feature])
             screen->listed_slots += slots_of(info->cuts, feature);

@@ -98,14 +98,15 @@ pgw_status pgw_set_up(pgw_trainer *trainer, pgw_error *error)
 
 pgw_status pgw_start(pgw_trainer *trainer, pgw_error *error)
 {
+    PGW_TRY(pgw_compare_options(trainer, error));
     PGW_TRY(pgw_study_labels(trainer, error));
-    pgw_find_common_features(trainer);
+    PGW_TRY(pgw_find_common_features(trainer, error));
     PGW_TRY(pgw_start_model(trainer, error));
     PGW_TRY(pgw_number_features(trainer, error));
     PGW_TRY(pgw_inherit_init_model(trainer, error));
     PGW_TRY(pgw_begin_record(trainer, error));
-    if (trainer->checkpoint)
-        PGW_TRY(pgw_adopt_checkpoint(trainer, trainer->checkpoint, error));
+    PGW_TRY(pgw_compare_records(trainer, error));
+    PGW_TRY(pgw_adopt_checkpoint(trainer, error));
     pgw_model_close(trainer->checkpoint);
     trainer->checkpoint = NULL;
     trainer->crew->run->rounds += trainer->init_rounds;

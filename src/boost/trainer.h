@@ -21,6 +21,7 @@
  *     checkpoint.c   the model's record, early stopping, and saving
  *     resume.c       going on from a model file
  *     init_model.c   training on from another run's model
+ *     agreement.c    what several ranks settle first; exchange.c adds up their sums
  *     device_*       the same passes and searches on a device; see device_trainer.h
  *
  * A trainer goes by steps, each of which names the next. A step that needs a pass only begins it,
@@ -85,6 +86,7 @@ typedef struct pgw_screen {
     bool *common; /* for each feature; NULL unless the table suits screening */
     bool *flags;  /* behind the shortlist */
     bool usable;
+    uint64_t window_rows;  /* the most that any rank has */
     uint64_t listed_slots; /* on the last level's shortlists; all, if it was not screened */
     uint32_t next_rounds[PGW_DEPTH_MAX]; /* by depth: the first in which to try it again */
 } pgw_screen;
@@ -191,6 +193,7 @@ struct pgw_trainer {
     uint32_t bud_count;
     pgw_growth growth;
     struct pgw_gatherer *gatherer;
+    struct pgw_exchange *exchange; /* NULL for a process that is alone */
     pgw_screen screen;
     const bool *shortlist; /* the features that the level's passes are for; NULL for all */
 
@@ -251,6 +254,23 @@ static inline pgw_pair *pgw_sums_of(const pgw_group *group, const pgw_bud *bud)
 static inline uint64_t pgw_row_seed(const pgw_trainer *trainer)
 {
     return pgw_derive(pgw_scramble(trainer->options.seed), trainer->round.index);
+}
+
+/* With it, this rank's rows draw what they would under their numbers among all ranks' rows. */
+static inline uint64_t pgw_draw_seed(const pgw_trainer *trainer)
+{
+    return pgw_skip(pgw_row_seed(trainer), trainer->info->rank_base_row);
+}
+
+static inline bool pgw_has_peers(const pgw_trainer *trainer)
+{
+    return pgw_rank_count(trainer->engine) > 1;
+}
+
+/* Only this rank reads or writes options.path. */
+static inline bool pgw_keeps_the_file(const pgw_trainer *trainer)
+{
+    return trainer->options.path && pgw_rank(trainer->engine) == 0;
 }
 
 static inline uint8_t *pgw_nodes_of(const pgw_trainer *trainer, const pgw_rows *rows,
@@ -351,12 +371,31 @@ PGW_CHECKED pgw_status pgw_end_training(pgw_trainer *trainer, pgw_status status,
 PGW_CHECKED pgw_status pgw_load_checkpoint(pgw_trainer *trainer, pgw_model **found,
                                            pgw_error *error);
 
-/* Takes its trees and its record, if it is of the same run. */
-PGW_CHECKED pgw_status pgw_adopt_checkpoint(pgw_trainer *trainer, pgw_model *found,
-                                            pgw_error *error);
+/* Gives every rank the trees and the record of trainer->checkpoint, if it is of the same run. */
+pgw_training_step pgw_adopt_checkpoint;
 
 /* Brings the trainer to where it was after the model's last round, unless training is over. */
 PGW_CHECKED pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error);
+
+/* agreement.c. Collective, as is all of exchange.c but its size. `*value` is below 2^63. */
+PGW_CHECKED pgw_status pgw_agree_on(pgw_engine *engine, pgw_reduction reduction, uint64_t *value,
+                                    const char *what, pgw_error *error);
+PGW_CHECKED pgw_status pgw_compare_count(pgw_engine *engine, uint64_t count, const char *what,
+                                         pgw_error *error);
+
+/* Between them, these refuse any option that would set the ranks apart. */
+PGW_CHECKED pgw_status pgw_compare_options(const pgw_trainer *trainer, pgw_error *error);
+PGW_CHECKED pgw_status pgw_compare_records(const pgw_trainer *trainer, pgw_error *error);
+
+/* exchange.c */
+uint64_t pgw_exchange_bytes(const pgw_trainer *trainer);
+
+/* Adds up over the ranks what a pass has summed: the histograms, and the totals of roots. */
+PGW_CHECKED pgw_status pgw_exchange_sums(const pgw_group *group, pgw_error *error);
+
+/* Flags the features that any rank has flagged, and adds up their stakes, one for each bud. */
+PGW_CHECKED pgw_status pgw_exchange_stakes(const pgw_trainer *trainer, bool *features,
+                                           uint64_t *stakes, pgw_error *error);
 
 /* metadata.c. `role` is "training" or "validation". */
 PGW_CHECKED pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
@@ -479,7 +518,7 @@ PGW_CHECKED pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, p
 
 /* screen.c. Whether the table is wide and sparse enough to have rare features. */
 bool pgw_table_suits_screening(const pgw_trainer *trainer);
-void pgw_find_common_features(pgw_trainer *trainer);
+pgw_training_step pgw_find_common_features;
 
 /* Whether the level is likely to cost less screened than gathered. */
 bool pgw_screening_beats_gathering(const pgw_trainer *trainer);
@@ -542,6 +581,13 @@ typedef struct pgw_tree_bound {
 
 pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth);
 
+/* The most buds that a level can have, and the arena that is wanted where none is gathered. */
+double pgw_most_buds(const pgw_trainer *trainer);
+uint64_t pgw_level_bytes(const pgw_trainer *trainer);
+
+/* Lowers trainer->arena_slots, before the arena is taken, to what every rank can afford. */
+pgw_training_step pgw_agree_on_arena;
+
 /* Few deep trees come near their bound, so levels below this are planned for only given room. */
 #define PGW_SURE_DEPTH 8
 
@@ -554,13 +600,12 @@ uint64_t pgw_device_index_bytes(const pgw_trainer *trainer);
 /* Makes trainer->device, which the next three need. It takes nothing of the device yet. */
 pgw_training_step pgw_device_open;
 
-/* The least that the trainer takes of the device, pages aside; and the arena that it would like. */
+/* The least that the trainer takes of the device, pages aside. */
 uint64_t pgw_device_least_bytes(const pgw_trainer *trainer);
 
 /* What it would take beyond that of a boundless budget. The trainer cannot be planned afterwards.
  */
 uint64_t pgw_device_spare_wanted(pgw_trainer *trainer);
-uint64_t pgw_device_arena_bytes(const pgw_trainer *trainer);
 
 /* Takes that least, and most of `spare`. */
 PGW_CHECKED pgw_status pgw_device_plan(pgw_trainer *trainer, uint64_t spare, pgw_error *error);

@@ -21,9 +21,11 @@ static void put_round(json_writer *json, const pgw_round *round)
     put_integer(json, "passes", round->passes);
     put_integer(json, "bytes_read", round->bytes_read);
     put_integer(json, "bytes_to_device", round->bytes_to_device);
+    put_integer(json, "bytes_exchanged", round->bytes_exchanged);
     put_double(json, "stall_seconds", round->stall_seconds);
     put_double(json, "histogram_seconds", round->histogram_seconds);
     put_double(json, "split_seconds", round->split_seconds);
+    put_double(json, "exchange_seconds", round->exchange_seconds);
     put_open(json, "metrics", '{');
     for (uint32_t i = 0; i < round->metric_count; i++)
         put_double(json, round->metrics[i].name, round->metrics[i].value);

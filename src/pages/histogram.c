@@ -31,13 +31,14 @@ uint64_t pgw_histogrammer_least(const pgw_info *info)
 /* Gives up rows first and threads last, until the memory fits. */
 static void choose_sizes(pgw_histogrammer *self, const pgw_info *info, uint64_t bytes_max)
 {
-    uint64_t page_rows = info->page_rows_max;
+    uint64_t pages = MAX(1, info->pages); /* a rank may have none */
+    uint64_t page_rows = MAX(1, info->page_rows_max);
     uint64_t threads = info->engine->options.threads;
     uint64_t shares =
         threads == 1 ? 1 : divide_up(TASKS_PER_THREAD * threads, self->binning->stripes);
-    uint64_t share_pages = MAX(1, MIN(SHARE_ROWS / page_rows, info->pages));
+    uint64_t share_pages = MAX(1, MIN(SHARE_ROWS / page_rows, pages));
 
-    shares = MIN(MIN(shares, 2 * threads), info->pages);
+    shares = MIN(MIN(shares, 2 * threads), pages);
     while (bytes_for(shares * share_pages * page_rows, share_pages * page_rows, threads) >
            bytes_max) {
         if (shares > 1 && (shares > threads / 4 || share_pages == 1))
@@ -50,7 +51,7 @@ static void choose_sizes(pgw_histogrammer *self, const pgw_info *info, uint64_t 
             break;
     }
     self->share_rows = (uint32_t)(share_pages * page_rows);
-    self->window_rows = MIN(shares * share_pages, info->pages) * page_rows;
+    self->window_rows = MIN(shares * share_pages, pages) * page_rows;
     self->threads = (uint32_t)threads;
 }
 

@@ -7,5 +7,6 @@
 void add_collective_tests(TCase *tests);
 void add_file_tests(TCase *tests);
 void add_batch_tests(TCase *tests);
+void add_training_tests(TCase *tests);
 
 #endif

@@ -469,7 +469,7 @@ static pgw_status plan_arena(pgw_trainer *trainer, double share, pgw_error *erro
 /* The windows of a sweep may take half of what is left. */
 static void limit_windows(pgw_crew *crew, uint64_t left)
 {
-    crew->window_pages = crew->shares_pages ? MAX(1, left / 2 / sweep_bytes(crew)) : 0;
+    crew->window_pages = MAX(1, left / 2 / MAX(1, sweep_bytes(crew)));
 }
 
 static pgw_status plan_on_cpu(pgw_crew *crew, pgw_error *error)

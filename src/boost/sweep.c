@@ -25,7 +25,7 @@ static walker find_hindmost(pgw_trainer *const *trainers, uint32_t count, const 
     walker hindmost = {0};
 
     for (uint32_t i = 0; i < 2 * count; i++) {
-        pgw_trainer *trainer = trainers[i % count];
+        pgw_trainer *trainer = trainers[i < count ? i : i - count];
         /* Training passes go first, so that the pages are read in their long runs of blocks. */
         pgw_pass *pass = i < count ? &trainer->pass : &trainer->scoring;
 

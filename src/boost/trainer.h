@@ -148,17 +148,17 @@ typedef struct pgw_growth {
 
 struct pgw_trainer {
     struct pgw_crew *crew;
-    uint32_t job;            /* its place among the run's */
     pgw_training_step *step; /* the next, once its passes are made; NULL when it is over */
+    uint32_t job;            /* its place among the run's */
     bool retired;            /* it has given back all but its model and its checkpoints */
     pgw_engine *engine;
     pgw_dataset *dataset;
     const pgw_info *info;
     pgw_train_options options;
-    pgw_kind kind;                     /* of the pages that it trains on */
+    pgw_kind kind; /* of the pages that it trains on */
+    uint32_t threads;
     struct pgw_device_trainer *device; /* NULL on the CPU */
     pgw_stream stream;
-    uint32_t threads;
     /* For saplings, best splits and scores. `omp critical` is the process's, and a fork could leave
      * it held. */
     pthread_mutex_t lock;

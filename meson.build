@@ -115,6 +115,10 @@ pkgconfig.generate(name: 'pagewood', libraries: ['-L${libdir}', '-lpagewood'],
   description: 'Pages training data for boosted trees under one memory budget')
 
 subdir('src/boost')
+mpi = dependency('mpi', language: 'c', required: get_option('mpi'))
+if mpi.found()
+  subdir('src/mpi')
+endif
 subdir('src/cli')
 
 if meson.is_subproject()

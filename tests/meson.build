@@ -6,6 +6,12 @@ test_environment = {
   'OMP_WAIT_POLICY': 'passive', # test programs share the cores
 }
 
+programs_run = [pagewood]
+if mpi.found() and find_program('mpirun', required: false).found()
+  test_environment += {'PAGEWOOD_MPI': pagewood_mpi.full_path()}
+  programs_run += pagewood_mpi
+endif
+
 # Tests take longer to optimise than to run.
 quick_build = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 
@@ -57,7 +63,7 @@ foreach name : programs.keys()
     objects: compiled.extract_objects(paths[name]),
     link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])
-  test(name, program, env: test_environment, depends: pagewood, timeout: 600,
+  test(name, program, env: test_environment, depends: programs_run, timeout: 600,
     suite: [name in large ? 'large' : 'usual'] + (name in core ? ['core'] : []),
     priority: (name in long).to_int())
 endforeach

@@ -65,19 +65,21 @@ pgw_status run_drop(cli_job *job, pgw_error *error)
     char **words = job->options.arguments.items;
     uint32_t max_bin = job->options.build.max_bin;
     json_writer json = {.file = stdout};
+    pgw_info total;
 
     PGW_TRY(pgw_dataset_open(job->engine, words[0], &job->dataset, error));
     if (max_bin)
         PGW_TRY(use_max_bin(&job->dataset, max_bin, error));
     job->companion = job->dataset;
     PGW_TRY(pgw_dataset_drop(job->companion, words[1], &job->dataset, error));
+    PGW_TRY(total_info(job->dataset, &total, error));
     console_erase_bar();
     if (job->options.json) {
         put_open(&json, NULL, '{');
-        put_info(&json, pgw_dataset_info(job->dataset));
+        put_info(&json, &total);
         put_close(&json, '}');
     } else if (!job->options.quiet) {
-        print_summary(pgw_dataset_info(job->dataset));
+        print_summary(&total);
     }
     return PGW_OK;
 }

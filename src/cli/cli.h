@@ -6,6 +6,7 @@
 #include "json.h"
 #include "options.h"
 
+#include <pagewood/ranks.h>
 #include <pagewood/view.h>
 
 typedef struct cli_report {
@@ -23,6 +24,9 @@ typedef pgw_status cli_reader(pgw_engine *engine, const char *const *inputs,
 /* Runs a command line, and returns its exit status. */
 int cli_main(int argc, char **argv, cli_reader *read_files);
 
+/* The same as one of several ranks, all of which return the same status. `ranks` may be NULL. */
+int cli_main_on_ranks(int argc, char **argv, cli_reader *read_files, const pgw_collective *ranks);
+
 /* Starts the process again, from `argv`, unless it has a setting for OpenMP's waits. */
 void restart_with_short_spins(char **argv);
 
@@ -39,6 +43,7 @@ typedef struct cli_job {
     pgw_model *init_model;
     float *feature_weights;
     cli_report report;
+    char *trace_path; /* of a rank other than 0 */
 } cli_job;
 
 PGW_CHECKED pgw_status run_ingest(cli_job *job, pgw_error *error);
@@ -91,6 +96,25 @@ PGW_CHECKED pgw_status apply_views(cli_job *job, pgw_error *error);
 void put_info(json_writer *json, const pgw_info *info);
 void put_feature_names(json_writer *json, const pgw_info *info);
 void print_summary(const pgw_info *info);
+
+/* ranks.c. All of these are collective, and do the plain thing for a process that is alone. */
+
+/* Refuses ranks that differ in more than the options that describe their machines. */
+PGW_CHECKED pgw_status compare_commands(const cli_job *job, const char *name, pgw_error *error);
+
+/* Ends the joint work that a command is, and returns its outcome on all ranks. */
+PGW_CHECKED pgw_status end_joint_command(pgw_engine *engine, pgw_status status, pgw_error *error);
+
+/* For a rank that has no command to run: tells the others, which may have. `ranks` may be NULL. */
+PGW_CHECKED pgw_status stand_aside(const pgw_collective *ranks, pgw_status status,
+                                   pgw_error *error);
+
+/* The dataset's info, with the rows, groups, entries, pages and disk bytes of all ranks. */
+PGW_CHECKED pgw_status total_info(const pgw_dataset *dataset, pgw_info *total, pgw_error *error);
+
+/* As pgw_predict, but the rows of all ranks come to rank 0's callback, in order. */
+PGW_CHECKED pgw_status predict_in_order(cli_job *job, const pgw_predict_options *options,
+                                        pgw_error *error);
 
 /* report.c */
 

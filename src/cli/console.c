@@ -1,6 +1,7 @@
 #include "console.h"
 
 #include <inttypes.h>
+#include <pagewood/ranks.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -14,6 +15,15 @@
 
 static atomic_bool interrupted;
 static bool shows_notes;
+
+/* Messages, each with its NUL: on rank 0 those that were printed, and elsewhere those to relay. */
+typedef struct warning_list {
+    size_t size;
+    char text[1 << 15];
+} warning_list;
+
+static warning_list warnings;
+static bool holds_warnings;
 
 static struct {
     bool enabled;
@@ -184,13 +194,63 @@ static bool on_progress(void *context, const char *stage, uint64_t done, uint64_
     return !interrupted;
 }
 
+/* Returns false if there is no room. */
+static bool list_warning(const char *message)
+{
+    size_t size = strlen(message) + 1;
+
+    if (size > sizeof warnings.text - warnings.size)
+        return false;
+    memcpy(warnings.text + warnings.size, message, size);
+    warnings.size += size;
+    return true;
+}
+
+static bool is_listed(const char *message)
+{
+    for (size_t at = 0; at < warnings.size; at += strlen(warnings.text + at) + 1)
+        if (strcmp(warnings.text + at, message) == 0)
+            return true;
+    return false;
+}
+
 static void on_log(void *context, pgw_level level, const char *message)
 {
     (void)context;
-    if (level == PGW_LEVEL_WARNING)
-        console_report("warning", message);
-    else if (shows_notes)
+    if (level != PGW_LEVEL_WARNING && shows_notes)
         console_report("note", message);
+    else if (level == PGW_LEVEL_WARNING && !(list_warning(message) && holds_warnings))
+        console_report("warning", message);
+}
+
+static void print_relayed(const warning_list *list, uint32_t rank)
+{
+    char level[32];
+
+    snprintf(level, sizeof level, "warning: rank %u", rank);
+    for (size_t at = 0; at < list->size; at += strlen(list->text + at) + 1) {
+        if (is_listed(list->text + at))
+            continue;
+        console_report(level, list->text + at);
+        list_warning(list->text + at);
+    }
+}
+
+pgw_status console_relay_warnings(pgw_engine *engine, pgw_error *error)
+{
+    static const char what[] = "warnings";
+
+    for (uint32_t from = 1; from < pgw_rank_count(engine); from++) {
+        warning_list list = warnings;
+
+        PGW_TRY(pgw_broadcast(engine, from, &list.size, sizeof list.size, what, error));
+        PGW_TRY(pgw_broadcast(engine, from, list.text, list.size, what, error));
+        if (pgw_rank(engine) == 0)
+            print_relayed(&list, from);
+        else if (pgw_rank(engine) == from)
+            warnings.size = 0;
+    }
+    return PGW_OK;
 }
 
 static void on_signal(int number)
@@ -214,8 +274,9 @@ void console_start(pgw_engine_options *engine, bool quiet, bool json)
     /* A file-size limit becomes a failed write, which is reported and cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
 
-    shows_notes = !quiet && !json;
-    bar.enabled = !quiet && isatty(STDERR_FILENO);
+    holds_warnings = engine->collective && engine->collective->rank > 0;
+    shows_notes = !quiet && !json && !holds_warnings;
+    bar.enabled = !quiet && !holds_warnings && isatty(STDERR_FILENO);
     meter_start(&bar.meter);
     engine->progress = on_progress;
     engine->log = on_log;

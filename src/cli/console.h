@@ -8,6 +8,12 @@
 /* Catches SIGINT and SIGTERM, and gives the engine its callbacks. */
 void console_start(pgw_engine_options *engine, bool quiet, bool json);
 
+/*
+ * Collective. Rank 0 prints the warnings that the others have held back, but for those that it has
+ * printed already: ranks that see the same have the same to say.
+ */
+PGW_CHECKED pgw_status console_relay_warnings(pgw_engine *engine, pgw_error *error);
+
 bool console_interrupted(void);
 
 /* Takes the bar away, as anything that prints while work goes on must do first. */

@@ -14,6 +14,7 @@ pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before)
         stats.device_fetches[kind] -= before->device_fetches[kind];
         stats.device_hits[kind] -= before->device_hits[kind];
     }
+    stats.bytes_exchanged -= before->bytes_exchanged;
     stats.bytes_read -= before->bytes_read;
     stats.bin_bytes_read -= before->bin_bytes_read;
     stats.bytes_written -= before->bytes_written;
@@ -57,6 +58,7 @@ void put_traffic(json_writer *json, const pgw_stats *stats)
     put_integer(json, "bytes_read", stats->bytes_read);
     put_integer(json, "bin_bytes_read", stats->bin_bytes_read);
     put_integer(json, "bytes_written", stats->bytes_written);
+    put_integer(json, "bytes_exchanged", stats->bytes_exchanged);
     put_integer(json, "hits", sum_kinds(stats->hits));
     put_kinds(json, "fetches", stats->fetches);
     put_integer(json, "bytes_to_device", stats->bytes_to_device);

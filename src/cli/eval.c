@@ -38,7 +38,7 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
         return PGW_OK;
     }
     put_open(&json, NULL, '{');
-    put_integer(&json, "rows", pgw_dataset_info(job->dataset)->rows);
+    put_integer(&json, "rows", pgw_dataset_info(job->dataset)->all_rows);
     put_open(&json, "metrics", '{');
     for (uint32_t i = 0; i < count; i++)
         put_double(&json, metrics[i].name, metrics[i].value);

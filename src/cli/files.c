@@ -22,8 +22,9 @@ pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *
 {
     if (pgw_is_cache(paths[0]))
         return pgw_dataset_open(job->engine, paths[0], dataset, error);
-    return job->read_files(job->engine, (const char *const *)paths, &job->options.file, NULL, build,
-                           dataset, error);
+    PGW_TRY(job->read_files(job->engine, (const char *const *)paths, &job->options.file, NULL,
+                            build, dataset, error));
+    return console_relay_warnings(job->engine, error);
 }
 
 pgw_status use_max_bin(pgw_dataset **dataset, uint32_t max_bin, pgw_error *error)
@@ -56,7 +57,7 @@ pgw_status check_cache_options(const cli_options *options, const pgw_dataset *ca
     const pgw_build_options *build = &options->build;
 
     if (build->page_rows && build->page_rows != info->page_rows_max &&
-        !(info->pages == 1 && build->page_rows > info->rows))
+        !(info->pages <= 1 && build->page_rows > info->rows))
         return refuse_option("page-rows", error);
     if (options->reading_option && !other_files)
         return refuse_option(options->reading_option, error);

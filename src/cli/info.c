@@ -57,6 +57,7 @@ void put_info(json_writer *json, const pgw_info *info)
     put_integer(json, "features", info->features);
     put_integer(json, "entries", info->entries);
     put_integer(json, "groups", info->groups);
+    put_integer(json, "ranks", pgw_rank_count(info->engine));
     put_integer(json, "pages", info->pages);
     put_integer(json, "page_rows", info->page_rows_max);
     put_integer(json, "max_bin", info->cuts ? info->cuts->max_bin : 0);
@@ -105,6 +106,8 @@ void print_summary(const pgw_info *info)
     print_labels(info);
     if (info->groups)
         printf("groups    %s\n", format_count(info->groups).text);
+    if (pgw_rank_count(info->engine) > 1)
+        printf("ranks     %s\n", format_count(pgw_rank_count(info->engine)).text);
     printf("pages     %s of up to %s rows\n", format_count(info->pages).text,
            format_count(info->page_rows_max).text);
     fputs("on disk  ", stdout);
@@ -259,13 +262,32 @@ static pgw_status measure_features(cli_job *job, findings *found, pgw_error *err
     pgw_status status = pgw_alloc(job->engine, &found->bytes, info->features, sizeof *found->bytes,
                                   "the columns' bytes", error);
 
-    if (status == PGW_OK)
+    if (status == PGW_OK && pgw_dataset_info(job->dataset)->rows > 0)
         status = pgw_dataset_feature_bytes(job->dataset, found->kind, found->bytes, &found->sampled,
                                            error);
     if (status != PGW_ERR_BUDGET && status != PGW_ERR_DAMAGED)
         return status;
     pgw_report(job->engine, PGW_LEVEL_WARNING, "the columns' bytes are not shown: %s",
                error->message);
+    pgw_free(found->bytes);
+    found->bytes = NULL;
+    return PGW_OK;
+}
+
+/* The columns' bytes are those of all ranks, and the budgets are enough for any. */
+static pgw_status pool_findings(findings *found, pgw_error *error)
+{
+    static const char what[] = "the description of the cache";
+    pgw_engine *engine = found->info->engine;
+    int64_t flags[] = {!found->bytes, found->sampled};
+
+    PGW_TRY(pgw_allreduce(engine, (int64_t *)&found->budgets,
+                          sizeof found->budgets / sizeof(int64_t), PGW_REDUCE_MAX, what, error));
+    PGW_TRY(pgw_allreduce(engine, flags, 2, PGW_REDUCE_MAX, what, error));
+    found->sampled = flags[1];
+    if (!flags[0])
+        return pgw_allreduce(engine, (int64_t *)found->bytes, found->info->features, PGW_REDUCE_SUM,
+                             what, error);
     pgw_free(found->bytes);
     found->bytes = NULL;
     return PGW_OK;
@@ -329,15 +351,18 @@ static pgw_status plan_training(cli_job *job, findings *found, pgw_error *error)
 
 pgw_status run_info(cli_job *job, pgw_error *error)
 {
-    findings found = {0};
+    pgw_info total;
+    findings found = {.info = &total};
 
     PGW_TRY(pgw_train_check(&job->options.train, error));
     PGW_TRY(check_view_options(&job->options, error));
     PGW_TRY(plan_training(job, &found, error));
-    found.info = pgw_dataset_info(job->dataset);
+    PGW_TRY(total_info(job->dataset, &total, error));
 
     pgw_status status = measure_features(job, &found, error);
 
+    if (status == PGW_OK)
+        status = pool_findings(&found, error);
     if (status == PGW_OK)
         status = show(job, &found, error);
     pgw_free(found.bytes);

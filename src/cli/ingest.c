@@ -3,9 +3,12 @@
 
 #include <string.h>
 
-static void report_cache(const cli_job *job)
+static pgw_status report_cache(const cli_job *job, pgw_error *error)
 {
-    const pgw_info *info = pgw_dataset_info(job->dataset);
+    pgw_info info;
+
+    PGW_TRY(total_info(job->dataset, &info, error));
+
     double seconds = monotonic_seconds() - job->start_seconds;
     json_writer json = {.file = stdout};
     pgw_stats stats;
@@ -14,19 +17,20 @@ static void report_cache(const cli_job *job)
     console_erase_bar();
     if (job->options.json) {
         put_open(&json, NULL, '{');
-        put_info(&json, info);
-        put_bool(&json, "reused", info->reused);
-        put_text(&json, "why_rebuilt", info->why_rebuilt);
+        put_info(&json, &info);
+        put_bool(&json, "reused", info.reused);
+        put_text(&json, "why_rebuilt", info.why_rebuilt);
         put_double(&json, "seconds", seconds);
         put_traffic(&json, &stats);
         put_engine(&json, &stats);
         put_close(&json, '}');
     } else if (!job->options.quiet) {
-        print_summary(info);
+        print_summary(&info);
         printf("took      %s, and %s of a %s budget\n", format_seconds(seconds).text,
                format_bytes(stats.peak_bytes).text, format_bytes(stats.budget_bytes).text);
         print_device(job->engine, &stats);
     }
+    return PGW_OK;
 }
 
 static const char *shaping_option(const cli_options *options)
@@ -56,8 +60,7 @@ static pgw_status append(cli_job *job, pgw_error *error)
     PGW_TRY(pgw_append(job->companion, (const char *const *)options->arguments.items,
                        &options->file, &(pgw_append_options){.force = options->build.force},
                        &job->dataset, error));
-    report_cache(job);
-    return PGW_OK;
+    return report_cache(job, error);
 }
 
 pgw_status run_ingest(cli_job *job, pgw_error *error)
@@ -85,14 +88,12 @@ pgw_status run_ingest(cli_job *job, pgw_error *error)
     }
     PGW_TRY(job->read_files(job->engine, (const char *const *)inputs, &options->file,
                             options->output, &options->build, &job->dataset, error));
-    report_cache(job);
-    return PGW_OK;
+    return report_cache(job, error);
 }
 
 pgw_status run_recut(cli_job *job, pgw_error *error)
 {
     PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->companion, error));
     PGW_TRY(pgw_dataset_recut(job->companion, &job->dataset, error));
-    report_cache(job);
-    return PGW_OK;
+    return report_cache(job, error);
 }

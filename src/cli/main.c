@@ -98,7 +98,7 @@ static void print_command_help(const command *chosen)
     options_print(chosen->groups | GENERAL);
 }
 
-static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw_error *error)
+static pgw_status parse_job(const command *chosen, char **words, cli_job *job, pgw_error *error)
 {
     cli_options *options = &job->options;
 
@@ -113,21 +113,57 @@ static pgw_status run_job(const command *chosen, char **words, cli_job *job, pgw
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s takes one %s, and \"%s\" is a second",
                         chosen->name, chosen->synopsis,
                         options->arguments.items[chosen->arguments]);
-    PGW_TRY(check_trace_path(options, error));
+    return check_trace_path(options, error);
+}
+
+static pgw_status name_own_trace(cli_job *job, uint32_t rank, pgw_error *error)
+{
+    const char **path = &job->options.engine.trace_path;
+
+    if (!*path || rank == 0)
+        return PGW_OK;
+    if (asprintf(&job->trace_path, "%s.%u", *path, rank) < 0) {
+        job->trace_path = NULL;
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the trace's name");
+    }
+    *path = job->trace_path;
+    return PGW_OK;
+}
+
+static pgw_status run_on_engine(const command *chosen, cli_job *job, pgw_error *error)
+{
+    PGW_TRY(compare_commands(job, chosen->name, error));
+    PGW_TRY(chosen->run(job, error));
+    console_erase_bar();
+    return check_written(stdout, NULL, error);
+}
+
+static pgw_status run_job(const command *chosen, char **words, const pgw_collective *ranks,
+                          cli_job *job, pgw_error *error)
+{
+    cli_options *options = &job->options;
+    pgw_status status = parse_job(chosen, words, job, error);
+
+    if (status == PGW_OK && options->help)
+        return stand_aside(ranks, check_written(stdout, NULL, error), error);
+    if (status == PGW_OK && ranks)
+        status = name_own_trace(job, ranks->rank, error);
+    if (status != PGW_OK)
+        return stand_aside(ranks, status, error);
+    options->engine.collective = ranks;
     console_start(&options->engine, options->quiet, options->json);
     PGW_TRY(pgw_engine_open(&options->engine, &job->engine, error));
-    return chosen->run(job, error);
+    pgw_ranks_begin(job->engine);
+    return end_joint_command(job->engine, run_on_engine(chosen, job, error), error);
 }
 
 static pgw_status run_command(const command *chosen, char **words, cli_reader *read_files,
-                              pgw_error *error)
+                              const pgw_collective *ranks, pgw_error *error)
 {
     cli_job job = {.start_seconds = monotonic_seconds(), .read_files = read_files};
-    pgw_status status = run_job(chosen, words, &job, error);
+    pgw_status status = run_job(chosen, words, ranks, &job, error);
 
     console_erase_bar();
-    if (status == PGW_OK)
-        status = check_written(stdout, NULL, error);
     pgw_model_close(job.model);
     pgw_model_close(job.init_model);
     pgw_free(job.feature_weights);
@@ -137,6 +173,7 @@ static pgw_status run_command(const command *chosen, char **words, cli_reader *r
         status = pgw_trace_flush(job.engine, error);
     pgw_engine_close(job.engine);
     options_free(&job.options);
+    free(job.trace_path);
     return status;
 }
 
@@ -181,35 +218,58 @@ static bool stand_in_for_closed_streams(void)
     return true;
 }
 
-int cli_main(int argc, char **argv, cli_reader *read_files)
+/* Ranks other than 0 print their results to nowhere. */
+static bool ready_streams(bool speaks)
 {
-    const command *chosen = NULL;
+    /* Messages are escaped byte by byte, and should still arrive whole. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    return stand_in_for_closed_streams() && (speaks || freopen("/dev/null", "w", stdout));
+}
+
+static const command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+        if (strcmp(name, commands[i].name) == 0)
+            return &commands[i];
+    }
+    return NULL;
+}
+
+static void report_failure(const command *chosen, const pgw_error *error, pgw_status status)
+{
+    /* A signal may surface as a failed system call, whose message would mislead. */
+    console_report("error", console_interrupted() ? "interrupted" : error->message);
+    if (status == PGW_ERR_ARGUMENT)
+        fprintf(stderr, "Try `pagewood %s%s--help`.\n", chosen ? chosen->name : "",
+                chosen ? " " : "");
+}
+
+int cli_main_on_ranks(int argc, char **argv, cli_reader *read_files, const pgw_collective *ranks)
+{
+    const command *chosen = argc < 2 ? NULL : find_command(argv[1]);
+    bool speaks = !ranks || ranks->rank == 0;
     pgw_error error = {0};
     pgw_status status;
 
-    /* Messages are escaped byte by byte, and should still arrive whole. */
-    setvbuf(stderr, NULL, _IOLBF, 0);
-    if (!stand_in_for_closed_streams()) {
-        console_report("error", "a standard stream is closed, and /dev/null cannot be opened");
-        return EXIT_FAILURE;
-    }
-    if (argc < 2) {
-        print_overview(stderr);
-        return EXIT_USAGE;
-    }
-    for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (strcmp(argv[1], commands[i].name) == 0)
-            chosen = &commands[i];
-    }
-    status = chosen ? run_command(chosen, argv + 2, read_files, &error)
-                    : run_without_command(argv[1], &error);
+    if (!ready_streams(speaks))
+        status = PGW_FAIL(&error, PGW_ERR_IO,
+                          "a standard stream is closed, and /dev/null cannot be opened");
+    else if (argc < 2)
+        status = PGW_FAIL(&error, PGW_ERR_ARGUMENT, "there is no command");
+    else
+        status = chosen ? PGW_OK : run_without_command(argv[1], &error);
+    status = chosen && status == PGW_OK ? run_command(chosen, argv + 2, read_files, ranks, &error)
+                                        : stand_aside(ranks, status, &error);
     if (status == PGW_OK)
         return EXIT_SUCCESS;
+    if (speaks && argc < 2 && status == PGW_ERR_ARGUMENT)
+        print_overview(stderr);
+    else if (speaks)
+        report_failure(chosen, &error, status);
+    return status == PGW_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}
 
-    /* A signal may surface as a failed system call, whose message would mislead. */
-    console_report("error", console_interrupted() ? "interrupted" : error.message);
-    if (status != PGW_ERR_ARGUMENT)
-        return EXIT_FAILURE;
-    fprintf(stderr, "Try `pagewood %s%s--help`.\n", chosen ? chosen->name : "", chosen ? " " : "");
-    return EXIT_USAGE;
+int cli_main(int argc, char **argv, cli_reader *read_files)
+{
+    return cli_main_on_ranks(argc, argv, read_files, NULL);
 }

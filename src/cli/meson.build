@@ -2,9 +2,15 @@
 commands = static_library('commands',
   'main.c', 'options.c', 'option_table.c', 'classes.c', 'console.c', 'json.c', 'decimal.cpp', 'files.c',
   'counters.c', 'output.c', 'cache.c', 'ingest.c', 'scan.c', 'train.c', 'predict.c', 'report.c', 'verify.c',
-  'cv.c', 'views.c', 'eval.c', 'importance.c', 'info.c',
+  'cv.c', 'views.c', 'ranks.c', 'eval.c', 'importance.c', 'info.c',
   include_directories: public_include, dependencies: jansson, gnu_symbol_visibility: 'hidden')
 
 pagewood = executable('pagewood', 'entry.c', link_with: commands,
   dependencies: [boost_dep, jansson, libm],
   install_rpath: get_option('prefix') / get_option('libdir'), install: true)
+
+if mpi.found()
+  pagewood_mpi = executable('pagewood-mpi', 'entry_mpi.c', link_with: commands,
+    dependencies: [boost_dep, mpi_dep, jansson, libm],
+    install_rpath: get_option('prefix') / get_option('libdir'), install: true)
+endif

@@ -280,7 +280,12 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
     }
     if (entry->groups & READING)
         options->reading_option = entry->name;
-    return store(entry, text ? text : "", (char *)options + entry->offset, error);
+    text = text ? text : "";
+    if (!(entry->groups & GENERAL) || entry->offset == offsetof(cli_options, json)) {
+        PGW_TRY(list_add(&options->shared_words, entry->name, strlen(entry->name), error));
+        PGW_TRY(list_add(&options->shared_words, text, strlen(text), error));
+    }
+    return store(entry, text, (char *)options + entry->offset, error);
 }
 
 /* Each device has the kind of binned page that it trains on. */
@@ -332,6 +337,7 @@ pgw_status options_parse(cli_options *options, unsigned groups, char **words, pg
 void options_free(cli_options *options)
 {
     list_free(&options->arguments);
+    list_free(&options->shared_words);
     for (const option *entry = option_table; entry->name; entry++) {
         if (entry->type == TEXTS || entry->type == LIST)
             list_free((text_list *)((char *)options + entry->offset));

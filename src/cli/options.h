@@ -45,6 +45,7 @@ typedef struct cli_options {
     bool classes;
     bool repair;
 
+    text_list shared_words;     /* the names and values of options that all ranks must have alike */
     const char *reading_option; /* the name of an option of READING that was given, or NULL */
 } cli_options;
 

@@ -96,17 +96,17 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
     if (out.terminal)
         console_disable_bar();
     if (!job->options.json)
-        return pgw_predict(job->model, job->dataset, &options, error);
+        return predict_in_order(job, &options, error);
 
     put_open(&out.json, NULL, '{');
-    put_integer(&out.json, "rows", pgw_dataset_info(job->dataset)->rows);
+    put_integer(&out.json, "rows", pgw_dataset_info(job->dataset)->all_rows);
     put_open(&out.json, "classes", '[');
     for (uint32_t code = 0; class_name(&out.names, code); code++)
         put_text(&out.json, NULL, class_name(&out.names, code));
     put_close(&out.json, ']');
     put_open(&out.json, "predictions", '[');
     options.on_rows = classes ? print_classes : put_rows;
-    PGW_TRY(pgw_predict(job->model, job->dataset, &options, error));
+    PGW_TRY(predict_in_order(job, &options, error));
     put_close(&out.json, ']');
     put_close(&out.json, '}');
     return PGW_OK;
@@ -135,7 +135,8 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
 {
     const cli_options *options = &job->options;
     char **data = options->arguments.items + 1;
-    bool to_file = options->output && strcmp(options->output, "-") != 0;
+    bool to_file =
+        options->output && strcmp(options->output, "-") != 0 && pgw_rank(job->engine) == 0;
 
     if (options->classes && options->margins)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--classes and --margins exclude each other");

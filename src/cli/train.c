@@ -203,7 +203,7 @@ static pgw_status check_usage(training *run, pgw_error *error)
     PGW_TRY(check_data(options->arguments.items, error));
     if (options->valid.count)
         PGW_TRY(check_data(options->valid.items, error));
-    return check_model_path(run->job, error);
+    return pgw_rank(run->job->engine) == 0 ? check_model_path(run->job, error) : PGW_OK;
 }
 
 pgw_status open_training_data(cli_job *job, pgw_error *error)
@@ -256,7 +256,7 @@ static pgw_status train_and_save(training *run, pgw_error *error)
 
     double seconds = monotonic_seconds() - start;
 
-    if (!options.path)
+    if (!options.path && pgw_rank(job->engine) == 0)
         PGW_TRY(pgw_model_save(job->model, job->options.output, error));
     stats = counters_since(job->engine, &stats);
     if (json->file) {

@@ -93,6 +93,7 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
     const cli_options *options = &job->options;
     const char *path = options->arguments.items[0];
     findings self = {.quiet = options->quiet};
+    pgw_info total;
 
     PGW_TRY(report_begin(job, &self.json, error));
     if (self.json.file)
@@ -103,8 +104,10 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
 
     if (status == PGW_OK)
         status = pgw_dataset_open(job->engine, path, &job->dataset, error);
+    if (status == PGW_OK)
+        status = total_info(job->dataset, &total, error);
 
-    const pgw_info *info = status == PGW_OK ? pgw_dataset_info(job->dataset) : NULL;
+    const pgw_info *info = status == PGW_OK ? &total : NULL;
     double seconds = monotonic_seconds() - job->start_seconds;
 
     console_erase_bar();

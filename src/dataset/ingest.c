@@ -1,4 +1,5 @@
 /* Files: building a cache from them, reusing one that is up to date, and appending them to one. */
+#include "dataset/share.h"
 #include "dataset/writer.h"
 
 #include <errno.h>
@@ -81,18 +82,19 @@ static void explain_inputs(review *self, const pgw_shards *old, size_t at)
         EXPLAIN(self, "the inputs come in another order, or another number of times");
 }
 
-/* Files count by their contents, so they may be moved, copied or touched. */
+/* Files count by their contents, so they may be moved, copied or touched. A rank sees to its own. */
 static pgw_status compare_inputs(review *self, pgw_error *error)
 {
     const pgw_shards *old = &self->old->table->history.shards;
     bool as_many = old->count == self->inputs.count;
+    pgw_shard_run own = pgw_shards_deal(&self->inputs, pgw_rank(self->engine), pgw_rank_count(self->engine));
     size_t at = 0;
 
     for (bool same = true; at < MIN(old->count, self->inputs.count); at++) {
-        if (as_many)
+        if (as_many && at >= own.begin && at < own.end)
             PGW_TRY(
                 pgw_shard_is_same(self->engine, &self->inputs, at, &old->files[at], &same, error));
-        else
+        else if (!as_many)
             same = strcmp(old->paths[at], self->inputs.paths[at]) == 0;
         if (!same)
             break;
@@ -160,14 +162,15 @@ static pgw_status refuse_loss(review *self, pgw_error *error)
 static pgw_status judge(review *self, const char *const *inputs, pgw_error *error)
 {
     const pgw_history *history = &self->old->table->history;
+    const pgw_rank_share *share = &self->old->table->share;
 
     PGW_TRY(pgw_shards_list(self->engine, inputs, &self->inputs, error));
     if (history->load_count > 1)
         return refuse_loss(self, error);
     if (history->shards.count == 0)
         EXPLAIN(self, "the old one was not built from files");
-    else if (self->old->table->share.ranks)
-        EXPLAIN(self, "the old one was one rank's share of a table");
+    else if (MAX(share->ranks, 1) != pgw_rank_count(self->engine) || share->rank != pgw_rank(self->engine))
+        EXPLAIN(self, "the old one was the share of rank %u among %u", share->rank, MAX(share->ranks, 1));
     else if (history->is_altered)
         EXPLAIN(self, "it has been amended or cut afresh since it was built");
     else if (!pgw_settings_differ(&history->settings, &self->settings, &self->why))
@@ -186,16 +189,11 @@ static pgw_status reuse(review *self, const char *path, const pgw_build_options 
     bool on_device = self->engine->options.device == PGW_DEVICE_CUDA;
     pgw_kind kind = options->kind ? options->kind : on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
 
-    PGW_TRY(pgw_dataset_open(self->engine, path, dataset, error));
+    PGW_TRY(pgw_share_open(self->engine, path, dataset, error));
     if (!pgw_manifest_is_as_seen(&self->manifest, *dataset))
         return changed_meanwhile(path, error);
     pgw_change_tidy(*dataset, &self->manifest);
-    if (!options->raw_only)
-        PGW_TRY(pgw_dataset_prepare(*dataset, kind, NULL, error));
-    (*dataset)->info.reused = true;
-    pgw_report(self->engine, PGW_LEVEL_INFO, "%s is up to date, and is reused",
-               (*dataset)->table->directory.path);
-    return PGW_OK;
+    return options->raw_only ? PGW_OK : pgw_dataset_prepare(*dataset, kind, NULL, error);
 }
 
 /* Gives the cache at `path` if it is up to date. That takes no lock, so it may be read-only. */
@@ -204,17 +202,45 @@ static pgw_status try_reuse(review *self, const char *const *inputs,
                             pgw_build_options options, pgw_dataset **dataset, pgw_error *error)
 {
     pgw_error cause;
+    pgw_path own;
 
     PGW_TRY(pgw_refuse_inherited(self->engine, error));
+    if (!pgw_share_exists(self->engine, path, &own))
+        return PGW_OK;
     PGW_TRY(pgw_check_build_options(path, &options, error));
     PGW_TRY(pgw_settings_of(self->engine, reading, &options, &self->settings, error));
-    if (read_table(self, path, &cause) != PGW_OK)
+    if (read_table(self, own.text, &cause) != PGW_OK)
         return note_unreadable(self, &cause, error);
     PGW_TRY(judge(self, inputs, error));
     if (is_stale(self) ||
         pgw_dataset_settle(dataset, reuse(self, path, &options, dataset, &cause)) == PGW_OK)
         return PGW_OK;
     return note_unreadable(self, &cause, error);
+}
+
+/* All ranks reuse their shares, or all build, for the reason of the first that must. */
+static pgw_status agree_on_reuse(review *self, pgw_dataset **dataset, pgw_error *error)
+{
+    static const char what[] = "whether to reuse the cache";
+    pgw_engine *engine = self->engine;
+    uint64_t build = *dataset ? (*dataset)->table->share.build : 0;
+    uint32_t first;
+
+    PGW_TRY(pgw_broadcast(engine, 0, &build, sizeof build, what, error));
+    if (*dataset && build != (*dataset)->table->share.build)
+        EXPLAIN(self, "its shares were from different builds");
+    else if (!*dataset && !is_stale(self) && pgw_rank_count(engine) > 1)
+        EXPLAIN(self, "rank %u had no share of it", pgw_rank(engine));
+    PGW_TRY(pgw_ranks_first(engine, !*dataset || is_stale(self), &first, what, error));
+    if (first < pgw_rank_count(engine)) {
+        pgw_dataset_close(*dataset);
+        *dataset = NULL;
+        return pgw_broadcast(engine, first, &self->why, sizeof self->why, what, error);
+    }
+    PGW_TRY(pgw_share_join(*dataset, error));
+    (*dataset)->info.reused = true;
+    pgw_report(engine, PGW_LEVEL_INFO, "%s is up to date, and is reused", (*dataset)->table->directory.path);
+    return PGW_OK;
 }
 
 static pgw_status read_files(review *self, pgw_writer *writer, const char *const *inputs,
@@ -249,10 +275,9 @@ static pgw_status ingest(review *self, const char *const *inputs, const pgw_file
 
     if (options->force)
         EXPLAIN(self, "that was forced");
-    else if (pgw_rank_count(self->engine) > 1)
-        EXPLAIN(self, "a cache of several ranks is never reused");
-    else if (path && pgw_has_cache_files(path))
+    else if (path)
         PGW_TRY(try_reuse(self, inputs, reading, path, *options, dataset, error));
+    PGW_TRY(agree_on_reuse(self, dataset, error));
     if (*dataset)
         return PGW_OK;
     PGW_TRY(pgw_writer_open(self->engine, path, options, &writer, error));
@@ -276,13 +301,16 @@ pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
     pgw_build_options building;
 
     *dataset = NULL;
-    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
-    PGW_TRY(pgw_take_options(&building, sizeof building, options, size, error));
+    pgw_ranks_begin(engine);
 
-    pgw_status status = ingest(&self, inputs, &reading, path, &building, dataset, error);
+    pgw_status status = pgw_take_options(&reading, sizeof reading, file_options, file_size, error);
 
+    if (status == PGW_OK)
+        status = pgw_take_options(&building, sizeof building, options, size, error);
+    if (status == PGW_OK)
+        status = ingest(&self, inputs, &reading, path, &building, dataset, error);
     clear(&self);
-    return status;
+    return pgw_dataset_settle(dataset, pgw_ranks_end(engine, status, "an ingest", error));
 }
 
 pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static pgw_path own_directory(const pgw_engine *engine, const char *path)
+static pgw_path directory_of(const char *path, uint32_t rank)
 {
     char name[32];
 
-    snprintf(name, sizeof name, PGW_SHARE_PREFIX "%u", pgw_rank(engine));
+    snprintf(name, sizeof name, PGW_SHARE_PREFIX "%u", rank);
     return pgw_path_join(path, name);
 }
 
@@ -20,30 +20,27 @@ static pgw_status take_path(const char *path, pgw_path *found, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_share_find(pgw_engine *engine, const char *path, pgw_path *found, pgw_error *error)
+bool pgw_share_exists(const pgw_engine *engine, const char *path, pgw_path *own)
 {
-    uint32_t ranks = pgw_rank_count(engine);
-
-    PGW_TRY(take_path(path, found, error));
-    if (pgw_has_cache_files(path))
-        return ranks == 1 ? PGW_OK
-                          : PGW_FAIL(error, PGW_ERR_INPUT,
-                                     "%s is the cache of one process, not of %u ranks: ingest it "
-                                     "again with that many, to another path",
-                                     path, ranks);
-    /* Where this rank has no share, another's can say how many ranks there should be. */
-    if (ranks > 1 && pgw_has_cache_files(own_directory(engine, path).text))
-        *found = own_directory(engine, path);
-    else
-        pgw_find_any_share(path, found);
-    return PGW_OK;
+    if (take_path(path, own, NULL) != PGW_OK)
+        return false;
+    if (pgw_rank_count(engine) > 1)
+        *own = directory_of(path, pgw_rank(engine));
+    return pgw_has_cache_files(own->text);
 }
 
-bool pgw_share_is_own(const pgw_engine *engine, const char *path, const pgw_path *found)
+pgw_status pgw_share_find(pgw_engine *engine, const char *path, pgw_path *found, pgw_error *error)
 {
-    return strcmp(found->text, path) == 0 ||
-           (pgw_rank_count(engine) > 1 &&
-            strcmp(found->text, own_directory(engine, path).text) == 0);
+    if (pgw_rank_count(engine) > 1 && pgw_has_cache_files(path))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s is the cache of one process, not of %u ranks: ingest it again with that many, to another path",
+                        path, pgw_rank_count(engine));
+    if (pgw_share_exists(engine, path, found))
+        return PGW_OK;
+    PGW_TRY(take_path(path, found, error));
+    /* Another rank's share can say how many ranks there should be. */
+    pgw_find_any_share(path, found);
+    return PGW_OK;
 }
 
 /* Whatever else is there is not ours to mix with. */
@@ -75,7 +72,9 @@ pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw_path *found
         return PGW_OK;
     if (mkdir(path, 0777) != 0 && errno != EEXIST)
         return PGW_FAIL_ERRNO(error, errno, "cannot make %s", path);
-    *found = own_directory(engine, path);
+    *found = directory_of(path, pgw_rank(engine));
+    if (pgw_rank(engine) == 0 && pgw_has_cache_files(directory_of(path, pgw_rank_count(engine)).text))
+        pgw_warn(engine, "%s has shares from a build by more ranks: those from " PGW_SHARE_PREFIX "%u on will be of no use, and can be removed", path, pgw_rank_count(engine));
     return check_only_shares(path, error);
 }
 

@@ -7,11 +7,13 @@
 
 #include "dataset/dataset.h"
 
+/* Whether there is a cache where this rank's share belongs, which is then `own`. */
+bool pgw_share_exists(const pgw_engine *engine, const char *path, pgw_path *own);
+
 /* Finds the directory of this rank's share, for reading; or else that of another, if any. */
 PGW_CHECKED pgw_status pgw_share_find(pgw_engine *engine, const char *path, pgw_path *found,
                                       pgw_error *error);
 
-bool pgw_share_is_own(const pgw_engine *engine, const char *path, const pgw_path *found);
 
 /* Finds it for a build. Makes `path` if there are several ranks. */
 PGW_CHECKED pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw_path *found,

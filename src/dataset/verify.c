@@ -295,7 +295,7 @@ pgw_status pgw_cache_verify_sized(pgw_engine *engine, const char *path,
     if (!path)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "verifying a cache needs its path");
     PGW_TRY(pgw_share_find(engine, path, &own, error));
-    if (!pgw_share_is_own(engine, path, &own))
+    if (strcmp(own.text, path) != 0 && !pgw_share_exists(engine, path, &own))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "%s is a cache of %s: verify it with the ranks that built it, or name one "
                         "rank's directory in it",

@@ -20,7 +20,7 @@ ENGINE = [
     "src/pages",
     "src/base",
 ]
-USERS = ["python", "src/cli", "bench", "examples", "src/boost"]
+USERS = ["python", "src/cli", "bench", "examples", "src/boost", "src/mpi"]
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 SUFFIXES = {".c", ".h", ".cc", ".cpp", ".cu", ".cuh", ".inc"}
@@ -82,6 +82,11 @@ def test_engine_does_not_know_the_booster(place):
 )
 def test_public_header_compiles_alone(header, language, standard, compiler):
     flags = f"-x {language} -std={standard} -Wall -Wextra -Wpedantic -Werror -fsyntax-only"
+    if header == "mpi.h":
+        mpi = subprocess.run(["pkg-config", "--cflags", "mpi-c"], capture_output=True, text=True)
+        if mpi.returncode:
+            pytest.skip("MPI is not installed")
+        flags += " -DOMPI_SKIP_MPICXX " + mpi.stdout.replace("-I", "-isystem ")
     done = subprocess.run(
         [*compiler.split(), *flags.split(), "-I", PUBLIC, "-"],
         input=f"#include <pagewood/{header}>\n" * 2,

@@ -14,7 +14,8 @@ from conftest import PAGEWOOD, ROOT
 
 BUILD = PAGEWOOD.parents[2]
 CC = os.environ.get("CC", "cc").split()
-HEADERS = sorted((ROOT / "include/pagewood").glob("*.h"))
+MPI_HEADER = ROOT / "include/pagewood/mpi.h"
+HEADERS = sorted(set((ROOT / "include/pagewood").glob("*.h")) - {MPI_HEADER})
 BOOST_HEADER = ROOT / "include/pagewood/boost.h"
 
 
@@ -123,6 +124,15 @@ def test_loads_where_cuda_is_not_installed(library):
     assert [name for name in needed if name.startswith(("libcuda", "libnv"))] == []
 
 
+@pytest.mark.skipif(not (BUILD / "src/cli/pagewood-mpi").exists(), reason="built without MPI")
+def test_only_its_own_library_and_program_need_mpi():
+    def needs_mpi(file):
+        return "[libmpi" in run("readelf", "--dynamic", file)
+
+    assert needs_mpi(BUILD / "src/mpi/libpagewood-mpi.so")
+    assert not any(map(needs_mpi, [PAGEWOOD, *map(shared_object, LIBRARIES)]))
+
+
 def test_structs_that_grow_do_not_end_in_padding():
     text = "".join(header.read_text() for header in HEADERS)
     wrappers = re.findall(r"^(?:PGW_WRAPPER|static inline) .*?^}", text, re.MULTILINE | re.DOTALL)
@@ -179,7 +189,7 @@ def test_installation_has_headers_program_and_one_version(installed, tmp_path):
     headers = sorted(path.name for path in (installed.prefix / "include/pagewood").iterdir())
     (tmp_path / "versions.c").write_text(VERSIONS_PROGRAM)
 
-    assert headers == sorted([*(header.name for header in HEADERS), "launch.cuh"])
+    assert headers == sorted([*(header.name for header in HEADERS), "launch.cuh", "mpi.h"])
     assert version in installed.run(installed.prefix / "bin/pagewood", "--version")
     assert installed.run("pkg-config", "--modversion", *LIBRARIES).split() == [version] * 2
     program = installed.compile(tmp_path / "versions.c", "pagewood-boost")

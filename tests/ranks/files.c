@@ -287,9 +287,14 @@ static void build_at(const test_rank *self)
     pgw_writer *writer;
 
     ASSERT_OK(ingest(engine, SPARSE, self->context, &dataset));
-    if (self->size > 1)
+    if (self->size > 1) {
         ASSERT_FAILS(pgw_writer_amend(dataset, NULL, &writer, &test_error), PGW_ERR_INPUT,
                      "a cache of several ranks cannot be amended");
+        ASSERT_FAILS(pgw_writer_append(dataset, NULL, &writer, &test_error), PGW_ERR_INPUT,
+                     "a cache of several ranks cannot be appended to");
+        ASSERT_FAILS(pgw_dataset_recut(dataset, &(pgw_dataset *){NULL}, &test_error), PGW_ERR_INPUT,
+                     "a cache of several ranks cannot be cut afresh");
+    }
     pgw_dataset_close(dataset);
     test_engine_close(engine);
 }
@@ -326,6 +331,54 @@ START_TEST(only_the_shares_of_one_build_open_together)
     FAILS_TO_OPEN(3, "first", "the ranks differ in the builds");
 }
 
+/* The context is NULL if the cache should be reused, and otherwise why it is not. */
+static void ingest_again(const test_rank *self)
+{
+    pgw_engine *engine = test_rank_engine(self, BUDGET);
+    const char *why = self->context;
+    pgw_dataset *dataset;
+    pgw_dataset *fresh;
+
+    ASSERT_OK(ingest(engine, SPARSE, "cache", &dataset));
+    ASSERT_OK(ingest(engine, SPARSE, NULL, &fresh));
+
+    const pgw_info *info = pgw_dataset_info(dataset);
+    portrait taken[] = {take_portrait(dataset), take_portrait(fresh)};
+
+    ck_assert_int_eq(info->reused, !why);
+    if (why && self->rank == 0)
+        ck_assert_str_eq(info->why_rebuilt, why);
+    ck_assert(taken[0].common == taken[1].common && taken[0].rows == taken[1].rows);
+    ck_assert_mem_eq(taken[0].by_row, taken[1].by_row, taken[0].rows * sizeof(uint64_t));
+    free_portrait(&taken[0]);
+    free_portrait(&taken[1]);
+    pgw_dataset_close(dataset);
+    pgw_dataset_close(fresh);
+    test_engine_close(engine);
+}
+
+START_TEST(all_ranks_reuse_their_shares_or_none_does)
+{
+    write_shards(SPARSE);
+    test_run_ranks(3, build_at, "cache");
+    test_run_ranks(3, ingest_again, NULL);
+
+    size_t size;
+    char *text = test_read_file("shards/4", &size);
+
+    text[0] = '-';
+    test_write_file("shards/4", text, size);
+    test_run_ranks(3, build_at, "third");
+    test_run_ranks(3, ingest_again, "shards/4 has changed");
+    ck_assert_int_eq(rename("cache/rank-1", "away"), 0);
+    test_run_ranks(3, ingest_again, "rank 1 had no share of it");
+    ck_assert(rename("cache/rank-1", "gone") == 0 && rename("third/rank-1", "cache/rank-1") == 0);
+    test_run_ranks(3, ingest_again, "its shares were from different builds");
+    test_run_ranks(2, ingest_again, "the old one was the share of rank 0 among 3");
+    test_run_ranks(2, ingest_again, NULL);
+    free(text);
+}
+
 void add_file_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, ranks_find_what_one_process_does, 0, FLAVOURS);
@@ -334,5 +387,6 @@ void add_file_tests(TCase *tests)
                         LENGTH_OF(refusals));
     tcase_add_test(tests, a_column_that_is_typed_late_has_one_type);
     tcase_add_test(tests, ranks_must_be_asked_for_the_same_build);
+    tcase_add_test(tests, all_ranks_reuse_their_shares_or_none_does);
     tcase_add_test(tests, only_the_shares_of_one_build_open_together);
 }

@@ -8,5 +8,6 @@ void add_collective_tests(TCase *tests);
 void add_file_tests(TCase *tests);
 void add_batch_tests(TCase *tests);
 void add_training_tests(TCase *tests);
+void add_mpi_tests(TCase *tests); /* none unless $PAGEWOOD_MPI names the program */
 
 #endif

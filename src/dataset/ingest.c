@@ -82,12 +82,14 @@ static void explain_inputs(review *self, const pgw_shards *old, size_t at)
         EXPLAIN(self, "the inputs come in another order, or another number of times");
 }
 
-/* Files count by their contents, so they may be moved, copied or touched. A rank sees to its own. */
+/* Files count by their contents, so they may be moved, copied or touched. A rank sees to its own.
+ */
 static pgw_status compare_inputs(review *self, pgw_error *error)
 {
     const pgw_shards *old = &self->old->table->history.shards;
     bool as_many = old->count == self->inputs.count;
-    pgw_shard_run own = pgw_shards_deal(&self->inputs, pgw_rank(self->engine), pgw_rank_count(self->engine));
+    pgw_shard_run own =
+        pgw_shards_deal(&self->inputs, pgw_rank(self->engine), pgw_rank_count(self->engine));
     size_t at = 0;
 
     for (bool same = true; at < MIN(old->count, self->inputs.count); at++) {
@@ -169,8 +171,10 @@ static pgw_status judge(review *self, const char *const *inputs, pgw_error *erro
         return refuse_loss(self, error);
     if (history->shards.count == 0)
         EXPLAIN(self, "the old one was not built from files");
-    else if (MAX(share->ranks, 1) != pgw_rank_count(self->engine) || share->rank != pgw_rank(self->engine))
-        EXPLAIN(self, "the old one was the share of rank %u among %u", share->rank, MAX(share->ranks, 1));
+    else if (MAX(share->ranks, 1) != pgw_rank_count(self->engine) ||
+             share->rank != pgw_rank(self->engine))
+        EXPLAIN(self, "the old one was the share of rank %u among %u", share->rank,
+                MAX(share->ranks, 1));
     else if (history->is_altered)
         EXPLAIN(self, "it has been amended or cut afresh since it was built");
     else if (!pgw_settings_differ(&history->settings, &self->settings, &self->why))
@@ -239,7 +243,8 @@ static pgw_status agree_on_reuse(review *self, pgw_dataset **dataset, pgw_error 
     }
     PGW_TRY(pgw_share_join(*dataset, error));
     (*dataset)->info.reused = true;
-    pgw_report(engine, PGW_LEVEL_INFO, "%s is up to date, and is reused", (*dataset)->table->directory.path);
+    pgw_report(engine, PGW_LEVEL_INFO, "%s is up to date, and is reused",
+               (*dataset)->table->directory.path);
     return PGW_OK;
 }
 

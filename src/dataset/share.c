@@ -33,7 +33,8 @@ pgw_status pgw_share_find(pgw_engine *engine, const char *path, pgw_path *found,
 {
     if (pgw_rank_count(engine) > 1 && pgw_has_cache_files(path))
         return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "%s is the cache of one process, not of %u ranks: ingest it again with that many, to another path",
+                        "%s is the cache of one process, not of %u ranks: ingest it again with "
+                        "that many, to another path",
                         path, pgw_rank_count(engine));
     if (pgw_share_exists(engine, path, found))
         return PGW_OK;
@@ -73,8 +74,12 @@ pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw_path *found
     if (mkdir(path, 0777) != 0 && errno != EEXIST)
         return PGW_FAIL_ERRNO(error, errno, "cannot make %s", path);
     *found = directory_of(path, pgw_rank(engine));
-    if (pgw_rank(engine) == 0 && pgw_has_cache_files(directory_of(path, pgw_rank_count(engine)).text))
-        pgw_warn(engine, "%s has shares from a build by more ranks: those from " PGW_SHARE_PREFIX "%u on will be of no use, and can be removed", path, pgw_rank_count(engine));
+    if (pgw_rank(engine) == 0 &&
+        pgw_has_cache_files(directory_of(path, pgw_rank_count(engine)).text))
+        pgw_warn(engine,
+                 "%s has shares from a build by more ranks: those from " PGW_SHARE_PREFIX
+                 "%u on will be of no use, and can be removed",
+                 path, pgw_rank_count(engine));
     return check_only_shares(path, error);
 }
 

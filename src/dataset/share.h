@@ -14,7 +14,6 @@ bool pgw_share_exists(const pgw_engine *engine, const char *path, pgw_path *own)
 PGW_CHECKED pgw_status pgw_share_find(pgw_engine *engine, const char *path, pgw_path *found,
                                       pgw_error *error);
 
-
 /* Finds it for a build. Makes `path` if there are several ranks. */
 PGW_CHECKED pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw_path *found,
                                        pgw_error *error);

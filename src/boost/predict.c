@@ -401,6 +401,8 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
     PGW_TRY(check_base_margins(run->model, run->data, error));
     PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
     PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
+    if (run->data->rows == 0) /* as one of several ranks may have */
+        return PGW_OK;
     if (!raw) {
         PGW_TRY(pgw_matching_check_cuts(&run->matching, &run->forest, run->data, error));
         PGW_TRY(pgw_dataset_prepare(dataset, run->kind, NULL, error));

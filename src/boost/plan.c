@@ -6,9 +6,9 @@
  */
 #include "crew.h"
 
-#include <pagewood/device.h>
-
 #include "lambdarank.h"
+
+#include <pagewood/device.h>
 
 #include <math.h>
 
@@ -17,9 +17,7 @@
 #define ARENA_SLOTS_MIN 16384
 #define LEVEL_BYTES_MAX (8192 * MIB)
 #define GATHERED_BYTES_MAX (512 * MIB)
-#define KERNEL_SHARE                                                                               \
-    5 /* the kernel and its rows' scratch get one part in this many of the spare                   \
-       */
+#define KERNEL_SHARE 5        /* the kernel gets one part in this many of the spare */
 #define SLACK_BYTES (MIB / 2) /* for what is small, or lives briefly */
 
 static const char what[] = "training";
@@ -654,15 +652,15 @@ static bool could_score_late(const pgw_trainer *trainer)
            !trainer->options.gradients;
 }
 
-/* One trainer alone makes two passes at once only if that leaves it most of what it has to spare.
- */
+/* A lone trainer makes two passes at once only if that leaves it most of its spare. */
 static bool should_share_alone(pgw_crew *crew)
 {
     bool on_device = is_on_device(crew->members[0]);
-    uint64_t extra;
 
-    crew->shares_pages = true;
-    extra = 4 * sweep_bytes(crew);
+    crew->shares_pages = true; /* for the measuring; the caller settles it */
+
+    uint64_t extra = 4 * sweep_bytes(crew);
+
     return could_score_late(crew->members[0]) && spare_bytes(crew, false) >= extra &&
            (!on_device || spare_bytes(crew, true) >= extra);
 }

@@ -63,10 +63,10 @@ struct pgw_writer {
     const char *stage;        /* of a later pass, for progress */
 
     /* Of a build, for the ranks. */
-    bool is_joint;             /* it has begun joint work, and not ended it */
     char *new_directory;       /* of all their shares, if there was none before */
-    uint32_t first_with_rows;  /* once the source has ended */
     pgw_schema *narrow_schema; /* of its batches, if those of other ranks are wider */
+    uint32_t first_with_rows;  /* once the source has ended */
+    bool is_joint;             /* it has begun joint work, and not ended it */
     bool from_arrow;           /* whether the first rows were */
 };
 

@@ -61,10 +61,10 @@ typedef struct pgw_file_options {
     const char *base_margin;
 
     /*
-     * Unless NULL, a reader for a format that the library lacks. It is called for each file in
-     * turn, and pushes all of that to the writer. `options` are these, with what an append
-     * inherits. So that it can be known again, the file is first read for a hash, unless the cache
-     * is temporary.
+     * Unless NULL, a reader for a format that the library lacks. It is called for each of this
+     * rank's files, and pushes all of that to the writer; and then with a NULL path. `options` are
+     * these, with what an append inherits. So that it can be known again, a file is first read for
+     * a hash, unless the cache is temporary.
      */
     pgw_status (*read)(void *context, pgw_writer *writer, const char *path,
                        const struct pgw_file_options *options, pgw_error *error);

@@ -131,21 +131,20 @@ class _Files:
             with _reading(path):
                 self.listed += _list_files(path)
         self._keys = dict(self.listed)
-        self._left = len(self.listed)
 
-    def read(self, writer: _native.Writer, name: bytes, options: Options) -> None:
-        path = Path(os.fsdecode(name))
+    def read(self, writer: _native.Writer, name: bytes | None, options: Options) -> None:
         self._reader = self._reader or Reader(self._engine, options, self._schema, self._predicting)
+        if name is None:
+            self._share.end()
+            self._reader.end()
+            return
+        path = Path(os.fsdecode(name))
         try:
             with _reading(path):
                 self._push(writer, self._reader, path)
         except BaseException:
             self._share.end()
             raise
-        self._left -= 1
-        if not self._left:
-            self._share.end()
-            self._reader.end()
 
     def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
         arrow = need_pyarrow("pyarrow", "reading Parquet")
@@ -170,9 +169,11 @@ class _Files:
 
 def find(
     engine: _native.Engine, paths: Sequence[str], schema: _native.Schema | None, predicting: int
-) -> tuple[_native.Texts, str, Callable[[_native.Writer, bytes, Options], None]] | None:
+) -> tuple[_native.Texts, str, Callable[[_native.Writer, bytes | None, Options], None]] | None:
     """For the extension: the files, a name and a reader, if the paths are Parquet."""
     kinds = {_is_parquet(path): path for path in paths}
+    if len(kinds) > 1 and kinds[False] != "-" and not os.access(kinds[False], os.R_OK):
+        raise FileError(f"cannot read {kinds[False]}")
     if len(kinds) > 1:
         raise ArgumentError(f"{kinds[True]} is Parquet, and {kinds[False]} is not")
     if True not in kinds:

@@ -11,29 +11,8 @@ static const char what[] = "the types of columns";
 
 pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error)
 {
-    const pgw_shards *shards = &reader->shards;
-    pgw_engine *engine = reader->engine;
-    uint32_t ranks = pgw_rank_count(engine);
-    uint64_t hash = 0;
-
-    reader->shards_end = shards->count;
-    if (ranks == 1)
-        return PGW_OK;
-    for (size_t i = 0; i < shards->count; i++) {
-        if (shards->has_pipe || strcmp(shards->paths[i], "-") == 0)
-            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                            "several ranks can share files, but not standard input or a pipe");
-        hash = pgw_hash(shards->paths[i], strlen(shards->paths[i]), hash + shards->files[i].size);
-    }
-    PGW_TRY(pgw_ranks_compare(engine, &hash, sizeof hash, "the names or sizes of the input files",
-                              error));
-    if (shards->count < ranks && pgw_rank(engine) == 0)
-        pgw_warn(engine,
-                 "there %s %zu input %s for %u ranks, so some have no rows: a file is never split",
-                 shards->count == 1 ? "is" : "are", shards->count,
-                 shards->count == 1 ? "file" : "files", ranks);
-    reader->own = pgw_shards_deal(shards, pgw_rank(engine), ranks);
-    return PGW_OK;
+    reader->shards_end = reader->shards.count;
+    return pgw_shards_share(reader->engine, &reader->shards, &reader->own, error);
 }
 
 bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source)

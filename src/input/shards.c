@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <pagewood/ranks.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -171,6 +172,31 @@ pgw_shard_run pgw_shards_deal(const pgw_shards *shards, uint32_t rank, uint32_t 
             least = middle + 1;
     }
     return deal_within(shards, rank, ranks, least);
+}
+
+pgw_status pgw_shards_share(pgw_engine *engine, const pgw_shards *shards, pgw_shard_run *own,
+                            pgw_error *error)
+{
+    uint32_t ranks = pgw_rank_count(engine);
+    uint64_t hash = 0;
+
+    *own = pgw_shards_deal(shards, pgw_rank(engine), ranks);
+    if (ranks == 1)
+        return PGW_OK;
+    for (size_t i = 0; i < shards->count; i++) {
+        if (shards->has_pipe || strcmp(shards->paths[i], "-") == 0)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "several ranks can share files, but not standard input or a pipe");
+        hash = pgw_hash(shards->paths[i], strlen(shards->paths[i]), hash + shards->files[i].size);
+    }
+    PGW_TRY(pgw_ranks_compare(engine, &hash, sizeof hash, "the names or sizes of the input files",
+                              error));
+    if (shards->count < ranks && pgw_rank(engine) == 0)
+        pgw_warn(engine,
+                 "there %s %zu input %s for %u ranks, so some have no rows: a file is never split",
+                 shards->count == 1 ? "is" : "are", shards->count,
+                 shards->count == 1 ? "file" : "files", ranks);
+    return PGW_OK;
 }
 
 pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file, pgw_error *error)

@@ -47,6 +47,10 @@ typedef struct pgw_shard_run {
  */
 pgw_shard_run pgw_shards_deal(const pgw_shards *shards, uint32_t rank, uint32_t ranks);
 
+/* Gives this rank its run, once all are known to have listed the same files. Collective. */
+PGW_CHECKED pgw_status pgw_shards_share(pgw_engine *engine, const pgw_shards *shards,
+                                        pgw_shard_run *own, pgw_error *error);
+
 /* Reads a file for its `content` alone. */
 PGW_CHECKED pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file,
                                       pgw_error *error);

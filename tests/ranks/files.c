@@ -379,9 +379,52 @@ START_TEST(all_ranks_reuse_their_shares_or_none_does)
     free(text);
 }
 
+/* A file is one row, whose value is the number that ends its path. */
+static pgw_status push_number(void *ends, pgw_writer *writer, const char *path,
+                              const pgw_file_options *options, pgw_error *error)
+{
+    float value = path ? (float)(path[strlen(path) - 1] - '0') : 0;
+
+    (void)options;
+    *(uint32_t *)ends += !path;
+    return path ? pgw_writer_push(writer, &(pgw_batch){1, 1, .values = &value}, error) : PGW_OK;
+}
+
+static void ingest_numbers(const test_rank *self)
+{
+    pgw_engine *engine = test_rank_engine(self, BUDGET);
+    const char *names[] = {"one", "one", "another"};
+    uint32_t ends = 0;
+
+    for (size_t i = 0; i < LENGTH_OF(names); i++) {
+        pgw_file_options options = {
+            .read = push_number, .read_context = &ends, .reader_name = names[i]};
+        pgw_dataset *dataset;
+
+        ASSERT_OK(
+            pgw_ingest(engine, LIST("shards"), &options, "cache", NULL, &dataset, &test_error));
+
+        const pgw_info *info = pgw_dataset_info(dataset);
+
+        ck_assert_uint_eq(info->all_rows, LENGTH_OF(shard_rows));
+        ck_assert_uint_eq(info->cuts->offsets[1], LENGTH_OF(shard_rows));
+        ck_assert(info->reused == (i == 1));
+        pgw_dataset_close(dataset);
+    }
+    ck_assert_uint_eq(ends, 2);
+    pgw_engine_close(engine);
+}
+
+START_TEST(a_callers_reader_gets_each_file_once)
+{
+    write_shards(DENSE);
+    test_run_ranks(1 + 3 * (uint32_t)_i, ingest_numbers, NULL);
+}
+
 void add_file_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, ranks_find_what_one_process_does, 0, FLAVOURS);
+    tcase_add_loop_test(tests, a_callers_reader_gets_each_file_once, 0, 3);
     tcase_add_test(tests, shards_are_dealt_in_order_and_evenly);
     tcase_add_loop_test(tests, bad_input_on_one_rank_ends_all_and_leaves_nothing, 0,
                         LENGTH_OF(refusals));

@@ -40,6 +40,16 @@ static pgw_status read_files(pgw_engine *engine, const char *const *inputs,
     return run((file_job){engine, inputs, *file, path, .build = *options}, dataset, error);
 }
 
+static pgw_status append_files(pgw_dataset *dataset, const char *const *inputs,
+                               const pgw_file_options *file, const pgw_append_options *options,
+                               pgw_dataset **appended, pgw_error *error)
+{
+    file_job job = {pgw_dataset_info(dataset)->engine, inputs, *file, .build.force = options->force,
+                    .old = dataset};
+
+    return run(job, appended, error);
+}
+
 /* The command is the whole process, and keeps the GIL but while it reads files. */
 FUNCTION(main)
 {
@@ -51,7 +61,7 @@ FUNCTION(main)
     while (words && words[count])
         count++;
 
-    int status = cli_main(count, (char **)words, read_files);
+    int status = cli_main(count, (char **)words, (cli_files){read_files, append_files});
 
     free(words);
     return PyLong_FromLong(status);

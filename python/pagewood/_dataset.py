@@ -333,6 +333,8 @@ class Dataset(Handle["_native.Dataset"]):
             **fields: Arrays for all of the rows, by the names that `ingest` takes: `label`,
                 `weight`, `qid`, `group`, `base_margin`, `feature_weights` and so on.
         """
+        if not fields:
+            raise ArgumentError("`amend` needs a field")
 
         def source(writer: _native.Writer) -> Iterator[None]:
             rows = 0 if fields.keys() == {"feature_weights"} else self.rows

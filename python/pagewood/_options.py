@@ -46,7 +46,8 @@ def take(options: Options, groups: int) -> Options:
         name, value = entry[0].replace("-", "_"), options.pop(key)
         if name in taken:
             raise ArgumentError(f"`{name}` is given twice, once as `{key}`")
-        if value is not None:
+        # XGBoost writes the default of `n_jobs` as -1.
+        if value is not None and not (name == "threads" and value == -1):
             taken[name] = value
     return taken
 

@@ -316,8 +316,9 @@ class Reader:
 
     def _push_table(self, writer: _native.Writer, batch: Batch) -> None:
         table = batch.features
-        if hasattr(table, "reset_index"):
-            table = table.reset_index(drop=True)  # pandas would give its index as a column
+        if hasattr(table, "reset_index") and hasattr(table, "columns"):
+            # pandas would give its index as a column, and warn of names that are not text.
+            table = table.reset_index(drop=True).rename(columns=str)
         columns = itertools.chain(self._ignore, self._categorical, *self._roles.values())
         numbered = not all(isinstance(column, str) for column in columns)
         if not (batch.fields or numbered or self._drop_unlabeled):

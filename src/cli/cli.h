@@ -21,11 +21,22 @@ typedef pgw_status cli_reader(pgw_engine *engine, const char *const *inputs,
                               const pgw_build_options *options, pgw_dataset **dataset,
                               pgw_error *error);
 
+/* Likewise, for pgw_append. */
+typedef pgw_status cli_appender(pgw_dataset *dataset, const char *const *inputs,
+                                const pgw_file_options *file_options,
+                                const pgw_append_options *options, pgw_dataset **appended,
+                                pgw_error *error);
+
+typedef struct cli_files {
+    cli_reader *read;
+    cli_appender *append;
+} cli_files;
+
 /* Runs a command line, and returns its exit status. */
-int cli_main(int argc, char **argv, cli_reader *read_files);
+int cli_main(int argc, char **argv, cli_files files);
 
 /* The same as one of several ranks, all of which return the same status. `ranks` may be NULL. */
-int cli_main_on_ranks(int argc, char **argv, cli_reader *read_files, const pgw_collective *ranks);
+int cli_main_on_ranks(int argc, char **argv, cli_files files, const pgw_collective *ranks);
 
 /* Starts the process again, from `argv`, unless it has a setting for OpenMP's waits. */
 void restart_with_short_spins(char **argv);
@@ -34,7 +45,7 @@ void restart_with_short_spins(char **argv);
 typedef struct cli_job {
     cli_options options;
     double start_seconds;
-    cli_reader *read_files;
+    cli_files files;
     pgw_engine *engine;
     pgw_dataset *dataset;
     pgw_dataset

@@ -4,5 +4,5 @@
 int main(int argc, char **argv)
 {
     restart_with_short_spins(argv);
-    return cli_main(argc, argv, pgw_ingest);
+    return cli_main(argc, argv, (cli_files){pgw_ingest, pgw_append});
 }

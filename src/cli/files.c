@@ -22,7 +22,7 @@ pgw_status open_data(cli_job *job, char *const *paths, const pgw_build_options *
 {
     if (pgw_is_cache(paths[0]))
         return pgw_dataset_open(job->engine, paths[0], dataset, error);
-    PGW_TRY(job->read_files(job->engine, (const char *const *)paths, &job->options.file, NULL,
+    PGW_TRY(job->files.read(job->engine, (const char *const *)paths, &job->options.file, NULL,
                             build, dataset, error));
     return console_relay_warnings(job->engine, error);
 }

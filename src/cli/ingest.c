@@ -57,9 +57,9 @@ static pgw_status append(cli_job *job, pgw_error *error)
                         "there is no cache at %s to append to: build it first, without --append",
                         options->output);
     PGW_TRY(pgw_dataset_open(job->engine, options->output, &job->companion, error));
-    PGW_TRY(pgw_append(job->companion, (const char *const *)options->arguments.items,
-                       &options->file, &(pgw_append_options){.force = options->build.force},
-                       &job->dataset, error));
+    PGW_TRY(job->files.append(job->companion, (const char *const *)options->arguments.items,
+                              &options->file, &(pgw_append_options){.force = options->build.force},
+                              &job->dataset, error));
     return report_cache(job, error);
 }
 
@@ -86,7 +86,7 @@ pgw_status run_ingest(cli_job *job, pgw_error *error)
                             options->reference, cuts->max_bin);
         options->build.reference = job->companion;
     }
-    PGW_TRY(job->read_files(job->engine, (const char *const *)inputs, &options->file,
+    PGW_TRY(job->files.read(job->engine, (const char *const *)inputs, &options->file,
                             options->output, &options->build, &job->dataset, error));
     return report_cache(job, error);
 }

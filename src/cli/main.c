@@ -157,10 +157,10 @@ static pgw_status run_job(const command *chosen, char **words, const pgw_collect
     return end_joint_command(job->engine, run_on_engine(chosen, job, error), error);
 }
 
-static pgw_status run_command(const command *chosen, char **words, cli_reader *read_files,
+static pgw_status run_command(const command *chosen, char **words, cli_files files,
                               const pgw_collective *ranks, pgw_error *error)
 {
-    cli_job job = {.start_seconds = monotonic_seconds(), .read_files = read_files};
+    cli_job job = {.start_seconds = monotonic_seconds(), .files = files};
     pgw_status status = run_job(chosen, words, ranks, &job, error);
 
     console_erase_bar();
@@ -244,7 +244,7 @@ static void report_failure(const command *chosen, const pgw_error *error, pgw_st
                 chosen ? " " : "");
 }
 
-int cli_main_on_ranks(int argc, char **argv, cli_reader *read_files, const pgw_collective *ranks)
+int cli_main_on_ranks(int argc, char **argv, cli_files files, const pgw_collective *ranks)
 {
     const command *chosen = argc < 2 ? NULL : find_command(argv[1]);
     bool speaks = !ranks || ranks->rank == 0;
@@ -258,7 +258,7 @@ int cli_main_on_ranks(int argc, char **argv, cli_reader *read_files, const pgw_c
         status = PGW_FAIL(&error, PGW_ERR_ARGUMENT, "there is no command");
     else
         status = chosen ? PGW_OK : run_without_command(argv[1], &error);
-    status = chosen && status == PGW_OK ? run_command(chosen, argv + 2, read_files, ranks, &error)
+    status = chosen && status == PGW_OK ? run_command(chosen, argv + 2, files, ranks, &error)
                                         : stand_aside(ranks, status, &error);
     if (status == PGW_OK)
         return EXIT_SUCCESS;
@@ -269,7 +269,7 @@ int cli_main_on_ranks(int argc, char **argv, cli_reader *read_files, const pgw_c
     return status == PGW_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-int cli_main(int argc, char **argv, cli_reader *read_files)
+int cli_main(int argc, char **argv, cli_files files)
 {
-    return cli_main_on_ranks(argc, argv, read_files, NULL);
+    return cli_main_on_ranks(argc, argv, files, NULL);
 }

@@ -135,7 +135,9 @@ def test_the_command_reads_parquet(table, command, saved):
         1,
         'pagewood: error: t.parquet has no column "z" for label\n',
     )
-    assert command("ingest").returncode == 2
+    pagewood.ingest(table[:9], "t.pgw", label="y")
+    assert command("ingest", "t.parquet", "-o", "t.pgw", "--append").returncode == 0
+    assert pagewood.open("t.pgw").rows == 9 + len(table)
 
 
 @pytest.mark.parametrize("targets", [1, 2])

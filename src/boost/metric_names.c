@@ -123,14 +123,9 @@ static const char *range_lacked(pgw_measure measure, const pgw_loss *loss, const
 {
     bool from_zero = data->label_min >= 0;
 
-    if (loss->objective == PGW_SOFTPROB)
-        return from_zero && data->label_max < (float)loss->outputs
-                   ? NULL
-                   : "labels from 0 that are below the number of classes";
-    if (loss->objective == PGW_LOGISTIC)
-        return (from_zero || data->label_min == -1) && data->label_max <= 1
-                   ? NULL
-                   : "labels from 0 to 1, or else -1 and 1";
+    /* These objectives ask no less, and pgw_check_rows can name the row at fault. */
+    if (loss->objective == PGW_SOFTPROB || loss->objective == PGW_LOGISTIC)
+        return NULL;
     if (measure == PGW_AUC)
         return from_zero && data->label_max <= 1 ? NULL : "labels from 0 to 1";
     if (measure == PGW_NDCG && loss->parameters.rank.exp_gain)

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _options, _pages, _sources
+from . import _lightgbm, _native, _options, _pages, _sources, _xgboost
 from ._arrays import host_array
 from ._engine import Engine, Handle, choose_engine
 from ._errors import ArgumentError, InputError
@@ -217,6 +217,25 @@ class Dataset(Handle["_native.Dataset"]):
                 kept = kept[offsets[:-1]] if name == "group" else kept
             parts.append(found[kept])
         return np.concatenate(parts)
+
+    def to_xgboost(self, *, ref: Any = None, cache_prefix: PathLike | None = None) -> Any:
+        """Returns an `xgboost.QuantileDMatrix` with the same bins, metadata and categories.
+
+        Train on it with the parameter `max_bin` equal to `cuts.max_bin`.
+
+        Args:
+            ref: For a validation set, the training set's matrix.
+            cache_prefix: Make an `ExtMemQuantileDMatrix`, whose files' paths start with this.
+        """
+        return _xgboost.to_xgboost(self, ref, cache_prefix)
+
+    def to_lightgbm(self, *, reference: Any = None) -> Any:
+        """Returns a `lightgbm.Dataset` with the same bins, metadata and categories.
+
+        Args:
+            reference: For a validation set, the training set's `lightgbm.Dataset`.
+        """
+        return _lightgbm.to_lightgbm(self, reference)
 
     def verify(self) -> None:
         """Reads and checks every byte of the cache, and raises `DamagedError` for a fault."""

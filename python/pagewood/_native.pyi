@@ -47,6 +47,7 @@ Training: TypeAlias = tuple[
 
 class DatasetFacts(TypedDict):
     rows: int
+    table_rows: int
     features: int
     groups: int
     targets: int

@@ -2,6 +2,7 @@ python = import('python').find_installation(pure: false)
 python_sources = ['__init__.py', '__main__.py', '_arrays.py', '_boost.py', '_console.py',
   '_dataset.py', '_engine.py', '_errors.py', '_folds.py', '_loading.py', '_model.py', '_native.pyi',
   '_options.py', '_pages.py', '_parquet.py', '_schema.py', '_sources.py', 'py.typed']
+python_sources += ['_bridge.py', '_lightgbm.py', '_xgboost.py']
 python.install_sources(python_sources, subdir: 'pagewood')
 
 # With these copies, PYTHONPATH=BUILD/python imports the package from the build directory.

@@ -1,0 +1,148 @@
+"""What the bridges to other boosters share.
+
+A bridge gives its booster Pagewood's bins, by a small reference table from which the booster cannot
+but derive them. It then feeds one value for each bin from the GHist pages, so raw pages play no
+part, and the model's thresholds lie between bins, where they hold for the original values too.
+"""
+
+from __future__ import annotations
+
+import importlib
+import re
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import ArgumentError, PagewoodWarning
+
+if TYPE_CHECKING:
+    from ._dataset import Dataset
+
+FLOAT_MAX = np.finfo(np.float32).max
+_BLOCK_CELLS = 1 << 21
+
+# The bins and features of each booster's table that was made here, to check references by.
+_origins: WeakKeyDictionary[Any, tuple[int, bytes]] = WeakKeyDictionary()
+
+
+def require(module: str, purpose: str) -> Any:
+    """Imports an optional dependency."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        message = f"{purpose} needs the package {module}: pip install {module}"
+        raise ModuleNotFoundError(message, name=module) from None
+
+
+def warn(message: str, depth: int) -> None:
+    """Warns at the call of the dataset's method, which is `depth` frames above the caller."""
+    warnings.warn(message, PagewoodWarning, stacklevel=depth + 2)
+
+
+class BinnedTable:
+    """A dataset's own rows and features. Those are numbered anew, as in a model of a view.
+
+    Attributes:
+        features: The number of each in the dataset.
+        categories: Of the categorical features, by their new numbers.
+        block_rows: The most in one of `blocks`.
+        edges: The exclusive upper edge of each of the features' bins.
+        offsets: Feature f has the edges from `offsets[f]` to before `offsets[f + 1]`.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        """Reads no page yet."""
+        cuts, chosen = dataset.cuts, dataset.selected_features
+        if chosen is None:
+            chosen = np.ones(dataset.features, bool)
+        counts = np.diff(cuts.offsets).astype(np.intp)
+        self.dataset = dataset
+        self.features = np.flatnonzero(chosen)
+        found = enumerate(map(dataset.schema.categories, self.features.tolist()))
+        self.categories = {feature: names for feature, names in found if names is not None}
+        self._chosen_bins = np.repeat(chosen, counts)
+        self._feature_of_bin = np.repeat(np.arange(dataset.features, dtype=np.int32), counts)
+        self._origin = cuts.fingerprint, chosen.tobytes()
+        self.block_rows = max(_BLOCK_CELLS // len(self.features), 1)
+        self.edges = cuts.values[self._chosen_bins]
+        self.offsets = np.concatenate([[0], np.cumsum(counts[chosen])])
+
+    def bins(self, feature: int) -> slice:
+        """Where a feature's are in `edges`."""
+        return slice(self.offsets[feature], self.offsets[feature + 1])
+
+    def named_categories(self) -> dict[int, list[str]]:
+        """Those that are not their own codes."""
+        return {at: names for at, names in self.categories.items() if isinstance(names, list)}
+
+    def names(self, booster: str, refused: str) -> list[str] | None:
+        """The features' names, with `_` for each character that matches `refused`."""
+        if self.dataset.schema.names is None:
+            return None
+        given = [self.dataset.schema.names[feature] for feature in self.features]
+        names, taken = [], set(given)
+        for name in given:
+            if (allowed := re.sub(refused, "_", name)) != name:
+                while allowed in taken:
+                    allowed += "_"
+                taken.add(allowed)
+            names.append(allowed)
+        if changed := [pair for pair in zip(given, names, strict=True) if pair[0] != pair[1]]:
+            warn(
+                f"{booster} cannot take {len(changed)} of the feature names as they are: "
+                f"{changed[0][0]!r} becomes {changed[0][1]!r}",
+                depth=3,
+            )
+        return names
+
+    def adopt(self, made: Any) -> None:
+        """Notes that a booster's table has these bins."""
+        _origins[made] = self._origin
+
+    def check_reference(self, reference: Any, kind: Any, keyword: str, method: str) -> None:
+        """Refuses other bins, in which one value could not stand for all of a bin of these."""
+        if not isinstance(reference, kind) or reference not in _origins:
+            raise ArgumentError(f"`{keyword}` takes what `{method}` gave for the training set")
+        if _origins[reference][0] != self._origin[0]:
+            raise ArgumentError(
+                f"`{keyword}` has other bins: ingest this dataset with the training set as its "
+                "`reference`"
+            )
+        if _origins[reference] != self._origin:
+            raise ArgumentError(f"`{keyword}` has other features: take the same view of both")
+
+    def matrices(self, values: NDArray[Any]) -> Iterator[Any]:
+        """Gives each page as SciPy's CSR, with `values[b]` for the bin of `edges[b]`."""
+        from scipy.sparse import csr_matrix  # Both boosters depend on it.
+
+        by_bin = np.zeros(len(self._chosen_bins), values.dtype)
+        by_bin[self._chosen_bins] = values
+        for page in self.dataset.pages("ghist"):
+            offsets, bins = page.decode()
+            matrix = csr_matrix(
+                (by_bin.take(bins), self._feature_of_bin.take(bins), offsets.astype(np.int64)),
+                shape=(page.rows, self.dataset.features),
+            )
+            if page.selected is not None:
+                matrix = matrix[np.flatnonzero(np.asarray(page.selected))]
+            if len(self.features) < self.dataset.features:
+                matrix = matrix[:, self.features]
+            yield matrix
+
+    def blocks(self, values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        """Gives the same as dense arrays with NaN, which stay small however wide the table is."""
+        width, step = len(self.features), self.block_rows
+        for matrix in self.matrices(values):
+            for start in range(0, matrix.shape[0], step):
+                offsets = matrix.indptr[start : start + step + 1]
+                rows, span = len(offsets) - 1, slice(offsets[0], offsets[-1])
+                block = np.full((rows, width), np.nan, values.dtype)
+                row_of_each = np.repeat(np.arange(rows), np.diff(offsets))
+                block[row_of_each, matrix.indices[span]] = matrix.data[span]
+                yield block

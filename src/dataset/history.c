@@ -2,8 +2,30 @@
 
 static const char what[] = "the list of input files";
 
-/* About what the allocator adds to a path. */
-#define PATH_OVERHEAD_BYTES 128
+/* About what the allocator adds to a text. */
+#define TEXT_OVERHEAD_BYTES 128
+
+static pgw_status move_settings(pgw_archive *file, pgw_settings *settings)
+{
+    uint32_t count = settings->count;
+
+    PGW_TRY(PGW_MOVE(file, count));
+    PGW_TRY(pgw_expect_room(file, count, 2 * sizeof(uint64_t)));
+    file->built_bytes += UINT64_C(2) * count * TEXT_OVERHEAD_BYTES;
+    if (!file->writing) {
+        PGW_TRY(pgw_alloc(file->engine, &settings->list, count, sizeof(pgw_setting),
+                          "the options of the build", file->error));
+        settings->count = count;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_setting *setting = &settings->list[i];
+
+        PGW_TRY(pgw_move_text(file, &setting->key));
+        PGW_TRY(pgw_move_text(file, &setting->value));
+        PGW_TRY(pgw_expect(file, setting->key && setting->value, "its options make no sense"));
+    }
+    return PGW_OK;
+}
 
 static pgw_status move_shards(pgw_archive *file, pgw_shards *shards)
 {
@@ -11,7 +33,7 @@ static pgw_status move_shards(pgw_archive *file, pgw_shards *shards)
 
     PGW_TRY(PGW_MOVE(file, count));
     PGW_TRY(pgw_move_array(file, &shards->files, count, sizeof(pgw_shard)));
-    file->built_bytes += count * PATH_OVERHEAD_BYTES;
+    file->built_bytes += count * TEXT_OVERHEAD_BYTES;
     if (!file->writing) {
         PGW_TRY(pgw_alloc(file->engine, &shards->paths, count, sizeof(char *), what, file->error));
         shards->count = count;
@@ -41,8 +63,7 @@ pgw_status pgw_move_history(pgw_archive *file, pgw_history *history, uint64_t ro
     PGW_TRY(PGW_MOVE(file, history->built_parts));
     PGW_TRY(PGW_MOVE(file, history->is_altered));
     PGW_TRY(PGW_MOVE(file, history->cut_rows));
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++)
-        PGW_TRY(pgw_move_text(file, &history->settings.texts[i]));
+    PGW_TRY(move_settings(file, &history->settings));
     PGW_TRY(PGW_MOVE(file, history->load_count));
     PGW_TRY(pgw_move_array(file, &history->loads, history->load_count, sizeof(pgw_load)));
     PGW_TRY(move_shards(file, &history->shards));
@@ -58,10 +79,9 @@ pgw_status pgw_history_copy(pgw_engine *engine, const pgw_history *from, pgw_his
     copy->built_parts = from->built_parts;
     copy->is_altered = from->is_altered;
     copy->cut_rows = from->cut_rows;
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++)
-        if (from->settings.texts[i])
-            PGW_TRY(
-                pgw_copy_text(engine, &copy->settings.texts[i], from->settings.texts[i], error));
+    for (uint32_t i = 0; i < from->settings.count; i++)
+        PGW_TRY(pgw_settings_add(engine, &copy->settings, from->settings.list[i].key,
+                                 from->settings.list[i].value, error));
     PGW_TRY(pgw_alloc(engine, &copy->loads, from->load_count, sizeof(pgw_load), what, error));
     memcpy(copy->loads, from->loads, from->load_count * sizeof(pgw_load));
     copy->load_count = from->load_count;

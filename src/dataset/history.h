@@ -10,11 +10,18 @@
 
 #include <pagewood/files.h>
 
-#define PGW_SETTINGS 27
+typedef struct pgw_setting {
+    char *key;
+    char *value;
+} pgw_setting;
 
-/* The options of a build from files, as texts in a fixed order. NULL is an option's default. */
+/*
+ * The options of a build from files that are not at their defaults, so a later release can add
+ * options without making older caches stale. Keys that this one does not know are kept.
+ */
 typedef struct pgw_settings {
-    char *texts[PGW_SETTINGS];
+    pgw_setting *list;
+    uint32_t count;
 } pgw_settings;
 
 /* The rows of the build, or of one append. */
@@ -61,6 +68,8 @@ uint64_t pgw_appended_rows(const pgw_history *history);
 PGW_CHECKED pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,
                                        const pgw_build_options *building, pgw_settings *settings,
                                        pgw_error *error);
+PGW_CHECKED pgw_status pgw_settings_add(pgw_engine *engine, pgw_settings *settings, const char *key,
+                                        const char *value, pgw_error *error);
 void pgw_settings_clear(pgw_settings *settings);
 
 /* Covers the options for reading files, and not those for the build. */
@@ -70,8 +79,9 @@ uint64_t pgw_settings_hash_reading(const pgw_settings *settings);
 bool pgw_settings_differ(const pgw_settings *old, const pgw_settings *now, pgw_error *why);
 
 /*
- * Fills in the options that are left out, but for those that a schema holds. The caller frees
- * `*ignored`, the list behind options->ignore, even after a failure.
+ * Fills in the options that are left out, but for those that a schema holds, and refuses settings
+ * that it does not know. The caller frees `*ignored`, the list behind options->ignore, even after a
+ * failure.
  */
 PGW_CHECKED pgw_status pgw_settings_inherit(pgw_engine *engine, const pgw_settings *settings,
                                             pgw_file_options *options, const char ***ignored,

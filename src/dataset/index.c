@@ -6,15 +6,15 @@
 #include <float.h>
 #include <math.h>
 
-/* Only the table of a share has this, at its end. */
 static pgw_status move_share(pgw_archive *file, pgw_rank_share *share)
 {
-    if (file->writing ? share->ranks == 0 : file->unread != sizeof *share)
-        return PGW_OK;
     PGW_TRY(PGW_MOVE(file, *share));
-    return pgw_expect(
-        file, share->ranks > 1 && share->ranks <= PGW_RANKS_MAX && share->rank < share->ranks,
-        "its rank makes no sense");
+
+    bool sound = share->ranks == 0 ? !share->build && !share->first_group && !share->rank
+                                   : share->ranks > 1 && share->ranks <= PGW_RANKS_MAX &&
+                                         share->rank < share->ranks;
+
+    return pgw_expect(file, sound, "its rank makes no sense");
 }
 
 static pgw_status move_table(pgw_archive *file, pgw_table *table)

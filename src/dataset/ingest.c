@@ -31,11 +31,15 @@ static bool is_stale(const review *self)
     return *self->why.message;
 }
 
-/* Damage is a reason to rebuild. A failure of the host says nothing of what would be lost. */
+/*
+ * Damage is a reason to rebuild. A failure of the host says nothing of what would be lost, and a
+ * newer release's cache may have appended rows.
+ */
 static pgw_status note_unreadable(review *self, const pgw_error *cause, pgw_error *error)
 {
-    if (cause->status != PGW_ERR_DAMAGED && cause->status != PGW_ERR_VERSION &&
-        cause->status != PGW_ERR_FOREIGN)
+    if (cause->status == PGW_ERR_VERSION)
+        return PGW_FAIL(error, PGW_ERR_VERSION, "%s. --force replaces it", cause->message);
+    if (cause->status != PGW_ERR_DAMAGED && cause->status != PGW_ERR_FOREIGN)
         return pgw_error_copy(error, cause);
     EXPLAIN(self, "the old one could not be read");
     return PGW_OK;

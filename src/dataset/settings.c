@@ -9,9 +9,12 @@
 
 #define SEPARATOR "\x1F" /* ends each item of a list */
 
+/* A release that makes other values or cuts of the same files and options must raise this. */
+#define RULES_REVISION 1
+
 static const char what[] = "the options of the build";
 
-typedef enum setting_type {
+typedef enum option_type {
     CHOICE, /* an enum, by the names of its values from 1 */
     FLAG,
     COUNT,
@@ -19,7 +22,7 @@ typedef enum setting_type {
     TEXT,
     LIST,
     DIGEST, /* a uint64_t that stands for something larger */
-} setting_type;
+} option_type;
 
 /* All that decides what a build makes of its files. */
 typedef struct request {
@@ -29,21 +32,23 @@ typedef struct request {
     uint64_t schema;
     uint64_t cuts;
     const char *kept;
-    const char *version;
+    uint32_t rules;
 } request;
 
-/* The order is stored. */
-static const struct setting {
-    const char *name;
+/* Keys and the spellings of values are stored. A new option's zero must do as was done before. */
+static const struct known_option {
+    const char *key;
     size_t offset; /* in a request */
-    setting_type type;
+    option_type type;
     bool inherited; /* by appends; they have the rest from the schema */
     const char *choices[3];
+    const char *title; /* in messages, if not the key */
 } table[] = {
-    {"format", offsetof(request, file.format), CHOICE, true, {"csv", "libsvm", "npy"}},
-    {"header", offsetof(request, file.header), CHOICE, true, {"present", "absent"}},
-    {"decimal", offsetof(request, file.decimal), CHOICE, true, {"point", "comma"}},
-    {"date_order", offsetof(request, file.date_order), CHOICE, true, {"dmy", "mdy", "ymd"}},
+    {"format", offsetof(request, file.format), CHOICE, true, .choices = {"csv", "libsvm", "npy"}},
+    {"header", offsetof(request, file.header), CHOICE, true, .choices = {"present", "absent"}},
+    {"decimal", offsetof(request, file.decimal), CHOICE, true, .choices = {"point", "comma"}},
+    {"date_order", offsetof(request, file.date_order), CHOICE, true,
+     .choices = {"dmy", "mdy", "ymd"}},
     {"drop_unlabeled", offsetof(request, file.drop_unlabeled), FLAG, .inherited = true},
     {"first_line", offsetof(request, file.first_line), COUNT, .inherited = true},
     {"delimiter", offsetof(request, file.delimiter), LETTER, .inherited = true},
@@ -59,17 +64,16 @@ static const struct setting {
     {"categorical", offsetof(request, file.categorical), .type = LIST},
     {"missing", offsetof(request, file.missing), .type = LIST},
     {"not_missing", offsetof(request, file.not_missing), .type = LIST},
-    {"the reader", offsetof(request, file.reader_name), .type = TEXT},
-    {"the reference", offsetof(request, reference), .type = DIGEST},
-    {"the schema", offsetof(request, schema), .type = DIGEST},
-    {"the set of given cuts", offsetof(request, cuts), .type = DIGEST},
+    {"reader", offsetof(request, file.reader_name), TEXT, .title = "the reader"},
+    {"reference", offsetof(request, reference), DIGEST, .title = "the reference"},
+    {"schema", offsetof(request, schema), DIGEST, .title = "the schema"},
+    {"cuts", offsetof(request, cuts), DIGEST, .title = "the set of given cuts"},
     {"max_bin", offsetof(request, build.max_bin), .type = COUNT},
     {"page_rows", offsetof(request, build.page_rows), .type = COUNT},
-    {"what is kept", offsetof(request, kept), .type = TEXT},
-    {"Pagewood's version", offsetof(request, version), .type = TEXT},
+    {"kept", offsetof(request, kept), TEXT, .title = "what is kept"},
+    {"rules", offsetof(request, rules), COUNT, .title = "the revision of Pagewood's rules"},
 };
 
-static_assert(LENGTH_OF(table) == PGW_SETTINGS, "part of the file format");
 static_assert(offsetof(pgw_file_options, reader_name) + sizeof(char *) == sizeof(pgw_file_options),
               "an option that the table lacks would not make a cache stale");
 
@@ -111,14 +115,14 @@ static pgw_status join(pgw_engine *engine, const char *const *list, char **text,
     return PGW_OK;
 }
 
-static pgw_status write_setting(pgw_engine *engine, const struct setting *setting,
-                                const void *value, char **text, pgw_error *error)
+static pgw_status spell(pgw_engine *engine, const struct known_option *option, const void *value,
+                        char **text, pgw_error *error)
 {
     char room[24] = "";
     const char *spelled = NULL;
     uint32_t number;
 
-    switch (setting->type) {
+    switch (option->type) {
     case LIST:
         return join(engine, *(const char *const *const *)value, text, error);
     case TEXT:
@@ -136,8 +140,8 @@ static pgw_status write_setting(pgw_engine *engine, const struct setting *settin
         break;
     default:
         memcpy(&number, value, sizeof number);
-        if (number - 1 < LENGTH_OF(setting->choices))
-            spelled = setting->choices[number - 1];
+        if (number - 1 < LENGTH_OF(option->choices))
+            spelled = option->choices[number - 1];
         if (number && !spelled)
             snprintf(room, sizeof room, "%u", number);
     }
@@ -145,12 +149,24 @@ static pgw_status write_setting(pgw_engine *engine, const struct setting *settin
     return spelled ? pgw_copy_text(engine, text, spelled, error) : PGW_OK;
 }
 
+pgw_status pgw_settings_add(pgw_engine *engine, pgw_settings *settings, const char *key,
+                            const char *value, pgw_error *error)
+{
+    PGW_TRY(
+        pgw_grow(engine, &settings->list, settings->count + 1, sizeof(pgw_setting), what, error));
+
+    pgw_setting *setting = &settings->list[settings->count++];
+
+    PGW_TRY(pgw_copy_text(engine, &setting->key, key, error));
+    return pgw_copy_text(engine, &setting->value, value, error);
+}
+
 pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,
                            const pgw_build_options *building, pgw_settings *settings,
                            pgw_error *error)
 {
     const pgw_dataset *reference = building->reference;
-    request all = {*reading, *building, .version = pgw_version()};
+    request all = {*reading, *building, .rules = RULES_REVISION};
 
     if (reference)
         all.reference = hash_schema(reference->schema, reference->cuts.fingerprint);
@@ -161,56 +177,97 @@ pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,
     if (reference || building->cuts || building->raw_only)
         all.build.max_bin = 0;
     all.kept = building->no_raw ? "bins alone" : building->raw_only ? "raw values alone" : NULL;
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++)
-        PGW_TRY(write_setting(engine, &table[i], (const char *)&all + table[i].offset,
-                              &settings->texts[i], error));
+    for (uint32_t i = 0; i < LENGTH_OF(table); i++) {
+        char *text = NULL;
+        pgw_status status =
+            spell(engine, &table[i], (const char *)&all + table[i].offset, &text, error);
+
+        if (status == PGW_OK && text)
+            status = pgw_settings_add(engine, settings, table[i].key, text, error);
+        pgw_free(text);
+        PGW_TRY(status);
+    }
     return PGW_OK;
 }
 
 void pgw_settings_clear(pgw_settings *settings)
 {
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++)
-        pgw_free(settings->texts[i]);
+    for (uint32_t i = 0; i < settings->count; i++) {
+        pgw_free(settings->list[i].key);
+        pgw_free(settings->list[i].value);
+    }
+    pgw_free(settings->list);
     *settings = (pgw_settings){0};
+}
+
+/* NULL for an option's default. */
+static const char *value_of(const pgw_settings *settings, const struct known_option *option)
+{
+    for (uint32_t i = 0; i < settings->count; i++)
+        if (strcmp(settings->list[i].key, option->key) == 0)
+            return settings->list[i].value;
+    return NULL;
+}
+
+/* The first key that only a later release has, or NULL. */
+static const char *unknown_key(const pgw_settings *settings)
+{
+    for (uint32_t i = 0; i < settings->count; i++) {
+        bool known = false;
+
+        for (uint32_t j = 0; j < LENGTH_OF(table); j++)
+            known |= strcmp(settings->list[i].key, table[j].key) == 0;
+        if (!known)
+            return settings->list[i].key;
+    }
+    return NULL;
 }
 
 uint64_t pgw_settings_hash_reading(const pgw_settings *settings)
 {
     uint64_t hash = 0;
 
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++)
+    for (uint32_t i = 0; i < LENGTH_OF(table); i++)
         if (table[i].offset < sizeof(pgw_file_options))
-            hash = hash_text(settings->texts[i], hash + i);
+            hash = hash_text(value_of(settings, &table[i]), hash + i);
     return hash;
 }
 
-static pgw_quoted show(const struct setting *setting, const char *text)
+static pgw_quoted show(const struct known_option *option, const char *text)
 {
     pgw_quoted shown = {"not set"};
 
     if (!text)
         return shown;
     snprintf(shown.text, sizeof shown.text, "%s", text);
-    for (char *at = shown.text; setting->type == LIST && (at = strchr(at, *SEPARATOR));)
+    for (char *at = shown.text; option->type == LIST && (at = strchr(at, *SEPARATOR));)
         *at = at[1] ? ',' : '\0';
-    return setting->type == COUNT ? shown : pgw_quote(span_of(shown.text));
+    return option->type == COUNT ? shown : pgw_quote(span_of(shown.text));
 }
 
 bool pgw_settings_differ(const pgw_settings *old, const pgw_settings *now, pgw_error *why)
 {
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++) {
-        const char *before = old->texts[i];
-        const char *after = now->texts[i];
+    const char *unknown = unknown_key(old);
+
+    if (unknown) {
+        pgw_error_set(why, PGW_OK, "the old one had %s, an option of a newer Pagewood",
+                      pgw_quote(span_of(unknown)).text);
+        return true;
+    }
+    for (uint32_t i = 0; i < LENGTH_OF(table); i++) {
+        const char *name = table[i].title ? table[i].title : table[i].key;
+        const char *before = value_of(old, &table[i]);
+        const char *after = value_of(now, &table[i]);
 
         if (before && after ? strcmp(before, after) == 0 : before == after)
             continue;
         if (table[i].type == DIGEST)
-            pgw_error_set(why, PGW_OK, "%s %s", table[i].name,
+            pgw_error_set(why, PGW_OK, "%s %s", name,
                           !before ? "is new"
                           : after ? "has changed"
                                   : "is no longer given");
         else
-            pgw_error_set(why, PGW_OK, "%s was %s and is now %s", table[i].name,
+            pgw_error_set(why, PGW_OK, "%s was %s and is now %s", name,
                           show(&table[i], before).text, show(&table[i], after).text);
         return true;
     }
@@ -234,27 +291,27 @@ static pgw_status split(pgw_engine *engine, const char *text, const char ***list
     return PGW_OK;
 }
 
-static uint32_t number_of(const struct setting *setting, const char *text)
+static uint32_t number_of(const struct known_option *option, const char *text)
 {
-    for (uint32_t i = 0; i < LENGTH_OF(setting->choices) && setting->choices[i]; i++)
-        if (strcmp(text, setting->choices[i]) == 0)
+    for (uint32_t i = 0; i < LENGTH_OF(option->choices) && option->choices[i]; i++)
+        if (strcmp(text, option->choices[i]) == 0)
             return i + 1;
     return (uint32_t)strtoul(text, NULL, 10);
 }
 
-static void inherit(const struct setting *setting, const char *text, void *value)
+static void inherit(const struct known_option *option, const char *text, void *value)
 {
     uint32_t number;
 
-    if (setting->type == FLAG) {
+    if (option->type == FLAG) {
         *(bool *)value = true;
-    } else if (setting->type == LETTER) {
+    } else if (option->type == LETTER) {
         *(char *)value = *(*(char *)value ? (const char *)value : text);
-    } else if (setting->type == TEXT) {
+    } else if (option->type == TEXT) {
         *(const char **)value = *(const char **)value ? *(const char **)value : text;
     } else {
         memcpy(&number, value, sizeof number);
-        number = number ? number : number_of(setting, text);
+        number = number ? number : number_of(option, text);
         memcpy(value, &number, sizeof number);
     }
 }
@@ -264,13 +321,22 @@ pgw_status pgw_settings_inherit(pgw_engine *engine, const pgw_settings *settings
 {
     static_assert(offsetof(request, file) == 0, "so its offsets are those of the options");
 
-    for (uint32_t i = 0; i < PGW_SETTINGS; i++) {
-        if (!table[i].inherited || !settings->texts[i])
+    const char *unknown = unknown_key(settings);
+
+    if (unknown)
+        return PGW_FAIL(error, PGW_ERR_VERSION,
+                        "the cache was built with %s, an option of a newer Pagewood, so this one "
+                        "cannot read more files in the same way",
+                        pgw_quote(span_of(unknown)).text);
+    for (uint32_t i = 0; i < LENGTH_OF(table); i++) {
+        const char *text = value_of(settings, &table[i]);
+
+        if (!table[i].inherited || !text)
             continue;
         if (table[i].type != LIST) {
-            inherit(&table[i], settings->texts[i], (char *)options + table[i].offset);
+            inherit(&table[i], text, (char *)options + table[i].offset);
         } else if (!options->ignore) {
-            PGW_TRY(split(engine, settings->texts[i], ignored, error));
+            PGW_TRY(split(engine, text, ignored, error));
             options->ignore = *ignored;
         }
     }

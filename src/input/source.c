@@ -8,7 +8,8 @@
 
 /*
  * Reads grow from the least to the most, so that a small file takes little. The most stays in the
- * processor's cache, and is large enough for zlib to read past its own buffer.
+ * processor's cache, and is large enough for zlib to read past its own buffer. Caches store a hash
+ * that is chained by read, so both are part of their format.
  */
 #define READ_BYTES_MIN KIB
 #define READ_BYTES_MAX (256 * KIB)

@@ -1,8 +1,8 @@
 /* Reusing a cache, appending to it and making its cuts afresh: by command, and then in C. */
 #include "run.h"
 
+#include "dataset/change.h"
 #include "dataset/fixture.h"
-#include "dataset/manifest.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -144,6 +144,81 @@ START_TEST(an_edit_right_after_the_build_is_noticed)
         }
     }
     test_engine_close(engine);
+}
+END_TEST
+
+#define FORMAT_1_OPTIONS "--weight w --qid q --base-margin m --ignore id --missing '?' --max-bin 16"
+
+/*
+ * The archive is from the first release, and is never made again. "built" has 0.csv, by these
+ * options. "grown" has every kind of page, and 1.csv appended; the model was trained on it.
+ */
+START_TEST(caches_of_format_1_still_serve)
+{
+    static const char *const kinds[] = {"sparse", "ghist"};
+
+    shell("tar -xozf \"$PAGEWOOD_FORMAT_1\" && mv built cache");
+    expect_reuse("0.csv " FORMAT_1_OPTIONS);
+    RUN(APPEND "1.csv");
+    RUN("predict model.json cache -o now.txt");
+    ck_assert(same_files("now.txt", "predictions.txt"));
+
+    shell("rm -r cache && mv grown cache && sed 's/;/; /' 1.csv >spaced.csv");
+    RUN("verify cache");
+    expect_refusal(APPEND "0.csv", "0.csv is in the cache already");
+    expect_refusal(APPEND "spaced.csv", "as rows 150 to 209");
+    for (size_t i = 0; i < LENGTH_OF(kinds); i++) {
+        RUN("drop cache %s", kinds[i]);
+        RUN("predict model.json cache -o now.txt");
+        ck_assert(same_files("now.txt", "predictions.txt"));
+    }
+}
+END_TEST
+
+static void add_later_option(void)
+{
+    pgw_engine *engine = test_engine(32 * MIB);
+    pgw_dataset *dataset = open_cache(engine, "cache");
+    pgw_settings *settings = &dataset->table->history.settings;
+    pgw_change change;
+
+    ASSERT_OK(pgw_settings_add(engine, settings, "time_zone", "UTC", &test_error));
+    ASSERT_OK(pgw_change_amend(&change, dataset, &test_error));
+    ASSERT_OK(pgw_change_put(&change, dataset, PGW_PART_TABLE, &test_error));
+    ASSERT_OK(pgw_change_publish(&change, &test_error));
+    pgw_change_end(&change);
+    pgw_dataset_close(dataset);
+    test_engine_close(engine);
+}
+
+static void raise_format(void)
+{
+    size_t size;
+    char *bytes = test_read_file("cache/" PGW_MANIFEST_NAME, &size);
+
+    bytes[8]++;
+    memcpy(bytes + size - 8, &(uint64_t){pgw_hash(bytes, size - 8, 0)}, 8);
+    test_write_file("cache/" PGW_MANIFEST_NAME, bytes, size);
+    free(bytes);
+}
+
+START_TEST(what_a_later_release_wrote_is_not_misread_or_lost)
+{
+    write_table("1.csv", 120, 1);
+    write_table("2.csv", 120, 2);
+    RUN(INGEST "1.csv");
+    add_later_option();
+    RUN(TRAIN "cache -o model");
+    shell("cp -r cache copy");
+    RUN("recut copy");
+    run_expect(1, "built with \"time_zone\", an option of a newer",
+               "ingest 2.csv -o copy --append");
+    expect_rebuild("1.csv", "had \"time_zone\", an option of a newer");
+
+    RUN(APPEND "2.csv");
+    raise_format();
+    expect_refusal(INGEST "1.csv", "from a newer Pagewood; this one reads format 1. --force");
+    RUN(INGEST "1.csv --force");
 }
 END_TEST
 
@@ -555,6 +630,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_cache_is_reused_while_its_inputs_have_the_same_contents);
     tcase_add_test(tests, other_options_and_changes_to_the_cache_make_it_stale);
     tcase_add_test(tests, an_edit_right_after_the_build_is_noticed);
+    tcase_add_test(tests, caches_of_format_1_still_serve);
+    tcase_add_test(tests, what_a_later_release_wrote_is_not_misread_or_lost);
     tcase_add_test(tests, appends_keep_old_models_and_fresh_cuts_equal_one_build);
     tcase_add_test(tests, a_shard_that_is_in_is_refused_and_no_appended_row_is_lost);
     tcase_add_test(tests, rows_that_do_not_fit_are_refused);

@@ -158,8 +158,9 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
     PGW_TRY(pgw_cross_validate(job->dataset, &options->train, &folding, run->models, error));
 
     double seconds = monotonic_seconds() - start;
+    bool saves = options->output && pgw_rank(job->engine) == 0;
 
-    for (uint32_t fold = 0; options->output && fold < options->folds; fold++)
+    for (uint32_t fold = 0; saves && fold < options->folds; fold++)
         PGW_TRY(pgw_model_save(run->models[fold], path_of_fold(options->output, fold).text, error));
     stats = counters_since(job->engine, &stats);
     if (run->json.file) {
@@ -177,7 +178,8 @@ pgw_status run_cv(cli_job *job, pgw_error *error)
 
     PGW_TRY(check_training_options(job, error));
     PGW_TRY(check_data(job->options.arguments.items, error));
-    PGW_TRY(check_model_paths(&job->options, error));
+    if (pgw_rank(job->engine) == 0)
+        PGW_TRY(check_model_paths(&job->options, error));
     PGW_TRY(open_training_data(job, error));
 
     pgw_status status = report_begin(job, &run.json, error);

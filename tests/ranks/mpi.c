@@ -2,6 +2,7 @@
 #include "cli/run.h"
 #include "ranks/suites.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -80,10 +81,122 @@ START_TEST(a_failure_ends_all_ranks_with_one_message)
                LAUNCH RANKS(1) "ingest shards -o cache : " RANKS(1) "ingest --wrong");
 }
 
+/* Shards of very different sizes, as LIBSVM. Later ones have more features. */
+static void write_libsvm_shards(bool dense, bool groups)
+{
+    static const uint32_t sizes[] = {40, 600, 110, 250};
+    uint64_t seed = 1;
+
+    ck_assert_int_eq(mkdir("shards", 0777), 0);
+    for (uint32_t shard = 0, row = 0; shard < 4; shard++) {
+        char path[32];
+
+        snprintf(path, sizeof path, "shards/%u.libsvm", shard);
+
+        FILE *file = fopen(path, "w");
+
+        for (uint32_t end = row + sizes[shard]; row < end; row++) {
+            uint32_t label = test_random(&seed) % 3;
+
+            fprintf(file, groups ? "%u qid:%u" : "%u", label, row / 10);
+            for (uint32_t feature = 1; feature < (dense ? 6 : 100 + 100 * shard); feature++)
+                if (dense || test_random(&seed) % 20 == 0)
+                    fprintf(file, " %u:%g", feature, test_normal(&seed) + (float)label);
+            fputc('\n', file);
+        }
+        ck_assert_int_eq(fclose(file), 0);
+    }
+}
+
+static const char *const trainings[] = {
+    "--label y --objective binary:logistic --holdout 0.2 --metric auc",  /* categorical */
+    "--objective multi:softprob --subsample 0.5 --colsample-bytree 0.7", /* dense */
+    "--subsample 0.5 --sampling-method gradient_based",                  /* sparse */
+    "--objective rank:ndcg",
+};
+
+START_TEST(ranks_train_the_model_of_one_process)
+{
+    if (_i == 0)
+        write_shards();
+    else
+        write_libsvm_shards(_i != 2, _i == 3);
+    RUN("train shards %s --rounds 3 --max-depth 4 -o lone.json", trainings[_i]);
+    run_prelude = launching;
+    for (int ranks = 1; ranks <= 3; ranks++) {
+        RUN(LAUNCH
+            "-n %d \"$PAGEWOOD_MPI\" train shards %s --rounds 3 --max-depth 4 --json -o model.json",
+            ranks, trainings[_i]);
+        ck_assert_int_eq(number("rounds/2/bytes_exchanged") > 0, ranks > 1);
+        ck_assert(same_files("lone.json", "model.json"));
+        ck_assert_int_eq(unlink("model.json"), 0);
+    }
+}
+
+/* The other rank works in a directory of its own, in which no model may appear. */
+START_TEST(rank_0_alone_saves_the_folds)
+{
+    write_shards();
+    RUN("cv shards --label y --folds 2 --rounds 2 -o lone.json");
+    ck_assert(mkdir("other", 0777) == 0 && symlink("../shards", "other/shards") == 0);
+    run_prelude = launching;
+    RUN(LAUNCH
+            RANKS(1) "cv shards --label y --folds 2 --rounds 2 -o model.json : -wdir other " RANKS(
+                1) "cv shards --label y --folds 2 --rounds 2 -o model.json");
+    ck_assert(same_files("lone.fold1.json", "model.fold1.json"));
+    ck_assert_int_ne(access("other/model.fold1.json", F_OK), 0);
+}
+
+#define TRAINING "train shards --label y --subsample 0.5 --max-depth 3 "
+
+static unsigned long number_after(const char *path, const char *text)
+{
+    char *file = test_read_file(path, NULL);
+    const char *at = strstr(file, text);
+
+    ck_assert_ptr_nonnull(at);
+
+    unsigned long found = strtoul(at + strlen(text), NULL, 10);
+
+    free(file);
+    return found;
+}
+
+START_TEST(a_run_resumes_after_a_rank_is_killed)
+{
+    write_shards();
+    run_prelude = launching;
+
+    /* It would never finish by itself. */
+    pid_t job =
+        run_start(LAUNCH "-n 3 sh -c 'echo pid $$ >pid-$OMPI_COMM_WORLD_RANK; exec \"$@\"' sh "
+                         "\"$PAGEWOOD_MPI\" " TRAINING
+                         "--rounds 100000000 --checkpoint 2 --quiet -o model.json");
+
+    for (double start = monotonic_now(); access("model.json", F_OK) != 0; usleep(1000))
+        ASSERT(monotonic_now() - start < 100, "there is no checkpoint");
+    ck_assert_int_eq(kill((pid_t)number_after("pid-1", "pid"), _i ? SIGTERM : SIGKILL), 0);
+    run_wait(job);
+    ck_assert_int_eq(ran.status, _i ? 1 : 128 + SIGKILL);
+    if (_i)
+        ck_assert_ptr_nonnull(strstr(ran.err, "error: rank 1: interrupted"));
+
+    unsigned long rounds = number_after("model.json", "\"rounds\":\"") + 3;
+
+    RUN(LAUNCH RANKS(2) TRAINING "--rounds %lu --resume --json -o model.json", rounds);
+    ck_assert_uint_eq(json_array_size(result("rounds")), 3);
+    run_prelude = "";
+    RUN(TRAINING "--rounds %lu -o lone.json", rounds);
+    ck_assert(same_files("lone.json", "model.json"));
+}
+
 void add_mpi_tests(TCase *tests)
 {
     if (!getenv("PAGEWOOD_MPI"))
         return;
     tcase_add_test(tests, ranks_ingest_and_predict_as_one_process_does);
     tcase_add_test(tests, a_failure_ends_all_ranks_with_one_message);
+    tcase_add_loop_test(tests, ranks_train_the_model_of_one_process, 0, 4);
+    tcase_add_test(tests, rank_0_alone_saves_the_folds);
+    tcase_add_loop_test(tests, a_run_resumes_after_a_rank_is_killed, 0, 2);
 }

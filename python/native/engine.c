@@ -75,13 +75,20 @@ FUNCTION(options)
 FUNCTION(engine_open)
 {
     cli_options *options;
+    PyObject *ranks;
+    pgw_collective table;
     pgw_engine *engine;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&", as_options, &options))
+    if (!PyArg_ParseTuple(args, "O&O", as_options, &options, &ranks) ||
+        (ranks != Py_None && !fill_collective(ranks, &table)))
         return NULL;
-    watch_engine(&options->engine, options->quiet);
-    RUN(pgw_engine_open(&options->engine, &engine, &call.error));
+
+    pgw_engine_options own = options->engine;
+
+    own.collective = ranks == Py_None ? NULL : &table;
+    watch_engine(&own, options->quiet);
+    RUN(pgw_engine_open(&own, &engine, &call.error));
     return wrap(ENGINE, engine);
 }
 

@@ -14,6 +14,8 @@
 
 #include "cli/cli.h"
 
+#include <pagewood/ranks.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,6 +106,9 @@ PyObject *json_text(void (*put)(json_writer *json, const void *subject), const v
 
 /* pages.c: a dict of a page's numbers and addresses. */
 PyObject *describe_page(const pgw_page *page);
+
+/* ranks.c. Makes a table of a _native.Ranks, or sets an exception. */
+bool fill_collective(PyObject *ranks, pgw_collective *table);
 
 /* files.c */
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
@@ -43,6 +44,15 @@ class Handle(Generic[_Native]):
         self.close()
 
 
+def _ranks_of(comm: object) -> _native.Ranks:
+    # Importing mpi4py would start MPI, and whoever has a communicator has done that.
+    mpi = sys.modules.get("mpi4py.MPI")
+    if not mpi or not isinstance(comm, mpi.Intracomm):
+        raise ArgumentError("`comm` takes a communicator of mpi4py, such as MPI.COMM_WORLD")
+    types = mpi.UINT64_T, mpi.INT64_T, mpi.INT64_T  # sums must wrap around
+    return comm, mpi.IN_PLACE, types, (mpi.SUM, mpi.MIN, mpi.MAX)
+
+
 class Engine(Handle["_native.Engine"]):
     """One memory budget, one I/O scheduler and one set of counters.
 
@@ -54,6 +64,8 @@ class Engine(Handle["_native.Engine"]):
         threads: Default: one for each processor.
         device: "cpu" (default), "cuda" or "cuda:N".
         quiet: Show no progress bar.
+        comm: An mpi4py communicator, whose ranks share the rows of every dataset. All of them
+            must then open, build and train together.
         **options: The command's other general options, such as `device_memory` and `scratch`.
     """
 
@@ -64,6 +76,7 @@ class Engine(Handle["_native.Engine"]):
         threads: int | None = None,
         device: str | None = None,
         quiet: bool | None = None,
+        comm: object = None,
         **options: Any,
     ) -> None:
         """Opens the engine."""
@@ -72,7 +85,9 @@ class Engine(Handle["_native.Engine"]):
         self._options = _options.take(given, _native.GENERAL)
         _options.refuse_rest(given, "of an engine")
         self._process = os.getpid()
-        self._native_object = _native.engine_open(_options.parse(self._options))
+        self._comm = comm
+        ranks = None if comm is None else _ranks_of(comm)
+        self._native_object = _native.engine_open(_options.parse(self._options), ranks)
 
     def stats(self) -> dict[str, Any]:
         """Returns the counters since the engine was opened, by the names of the command's `--json`.
@@ -95,7 +110,7 @@ class Engine(Handle["_native.Engine"]):
 
     def __reduce__(self) -> tuple[Callable[[], Engine], tuple[()]]:
         """Pickles as its options, but for a trace, which is one engine's own."""
-        return functools.partial(Engine, **{**self._options, "trace": None}), ()
+        return functools.partial(Engine, comm=self._comm, **{**self._options, "trace": None}), ()
 
 
 def choose_engine(
@@ -103,6 +118,8 @@ def choose_engine(
 ) -> Engine:
     """Takes the general options out of `options`. Without any, `usual` serves."""
     given = _options.take(options, _native.GENERAL)
+    if (comm := options.pop("comm", None)) is not None:
+        given["comm"] = comm
     if engine and given:
         raise ArgumentError(f"`{next(iter(given))}` cannot change the `engine` that is given")
     if engine or given or not usual:

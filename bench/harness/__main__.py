@@ -10,7 +10,7 @@ from pathlib import Path
 from . import machine, report
 from .process import ROOT
 from .results import Section
-from .sections import dense, formats, real, shapes, tall
+from .sections import dense, formats, ranks, real, shapes, tall
 from .settings import FULL_ROWS, MB, Settings
 
 SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
@@ -25,6 +25,7 @@ SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
     "deep": shapes.deep,
     "wide": shapes.wide,
     "scaling": shapes.scaling,
+    "ranks": ranks.run,
     "width": tall.width,
 }
 DEFAULT_SECTIONS = [name for name in SECTIONS if name != "width"]

@@ -16,11 +16,17 @@ from .settings import ETA, MAX_BIN, Settings, Training
 from .workload import Workload
 
 PROGRAM = "Pagewood"
+# On this machine, over shared memory, with a slot for each hardware thread.
+LAUNCHER = ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "--bind-to", "none"]
+LAUNCHER += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 LABEL_AND_STATE_BYTES = 9  # a row, in the floor's formula
 
 
 class Cache:
-    """A workload, ingested. Without a budget, commands use Pagewood's default."""
+    """A workload, ingested. Without a budget, commands use Pagewood's default.
+
+    With `ranks`, they run under Open MPI's launcher.
+    """
 
     def __init__(
         self,
@@ -29,7 +35,11 @@ class Cache:
         label: str,
         workload: Workload,
         budget: int | None = None,
+        ranks: int = 0,
     ) -> None:
+        self._program: list[object] = [settings.pagewood]
+        if ranks:
+            self._program = [*LAUNCHER, "-n", ranks, settings.pagewood.with_name("pagewood-mpi")]
         self._settings, self._section, self._workload = settings, section, workload
         self._folder = Path(tempfile.mkdtemp(dir=settings.scratch))
         self._path = self._folder / "cache.pgw"
@@ -56,7 +66,7 @@ class Cache:
     def _run(self, budget: int | None, *words: object) -> process.Finished:
         memory = ["--memory", budget] if budget else []
         threads = ["--threads", self._settings.threads]
-        return process.run([self._settings.pagewood, *words, *memory, *threads, "--quiet"])
+        return process.run([*self._program, *words, *memory, *threads, "--quiet"])
 
     def train(self, label: str, training: Training, budget: int | None = None) -> Run:
         """The held-out set is scored afterwards, so that it takes none of the budget."""

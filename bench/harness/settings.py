@@ -17,6 +17,7 @@ FULL_ROWS = {
     "tall": 200_000_000,
     "deep": 600_000,
     "wide": 100_000,
+    "ranks": 4_000_000,
 }
 
 # A scaled budget stops here, where page buffers and histograms still fit.

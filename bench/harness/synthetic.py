@@ -32,13 +32,18 @@ def keep_16_values(features: Array, _: Random) -> None:
 
 
 def _write_shards(
-    settings: Settings, folder: Path, rows: int, write: Callable[[Path, int, Random], None]
+    settings: Settings,
+    folder: Path,
+    rows: int,
+    write: Callable[[Path, int, Random], None],
+    shards: int = 0,
 ) -> None:
-    """`write` takes a path without its suffix."""
+    """`write` takes a path without its suffix. Without a number of shards, each has SHARD_ROWS."""
+    step = -(-rows // shards) if shards else SHARD_ROWS
     (folder / "shards").mkdir()
     jobs = [(folder / "held-out", min(rows, HELD_OUT_ROWS))]
-    for index, first in enumerate(range(0, rows, SHARD_ROWS)):
-        jobs.append((folder / "shards" / f"{index:05}", min(SHARD_ROWS, rows - first)))
+    for index, first in enumerate(range(0, rows, step)):
+        jobs.append((folder / "shards" / f"{index:05}", min(step, rows - first)))
     with ThreadPoolExecutor(min(settings.threads, WRITERS_MAX)) as pool:
         writes = [
             pool.submit(write, path, count, np.random.default_rng(seed))
@@ -49,7 +54,7 @@ def _write_shards(
 
 
 def dense(
-    settings: Settings, rows: int, columns: int = 100, change: Change | None = None
+    settings: Settings, rows: int, columns: int = 100, change: Change | None = None, shards: int = 0
 ) -> Workload:
     """Normal features, which `change` alters after the labels are drawn."""
 
@@ -64,9 +69,12 @@ def dense(
         np.save(path, shard)
 
     name = f"dense-{rows}x{columns}" + (f"-{change.__name__}" if change else "")
-    folder = kept(settings.work / name, lambda new: _write_shards(settings, new, rows, write))
-    shards, held_out = folder / "shards", folder / "held-out.npy"
-    return Workload(shards, held_out, ["--label", str(columns)], shards, held_out)
+    name += f"-in-{shards}" if shards else ""
+    folder = kept(
+        settings.work / name, lambda new: _write_shards(settings, new, rows, write, shards)
+    )
+    source, held_out = folder / "shards", folder / "held-out.npy"
+    return Workload(source, held_out, ["--label", str(columns)], source, held_out)
 
 
 def sparse(settings: Settings, rows: int, columns: int = 100_000) -> Workload:

@@ -53,9 +53,9 @@ PGW_API uint32_t pgw_rank_count(const pgw_engine *engine);
 /*
  * These enclose joint work, and may nest. The end is collective, and takes this rank's outcome. If
  * any rank brings it a failure, the others fail in their next collective call, or within about a
- * second in pgw_progress, and must go to their ends too. Every end up to the outermost then gives
- * all ranks the same status and message, which names the rank unless all had it. After that the
- * engine works again.
+ * second in pgw_progress (as cancelled), and must go to their ends too. Every end up to the
+ * outermost then gives all ranks the same status and message, which names the rank unless all had
+ * it. After that the engine works again.
  *
  * So pgw_progress may wait for the other ranks, which during joint work must not wait for this one
  * by means of their own.

@@ -231,8 +231,14 @@ pgw_status pgw_ranks_beat(pgw_engine *engine, pgw_error *error)
         return PGW_OK;
 
     bool is_due = self->failure.status != PGW_OK || now_ns() >= self->next_beat_ns;
+    pgw_status status = self->depth > 0 && is_due ? meet(self, 0, NULL, NULL) : PGW_OK;
 
-    return leave(self, self->depth > 0 && is_due ? meet(self, 0, NULL, NULL) : PGW_OK, 0, error);
+    /* Work may hold back or mend a failure of another kind, as if it were its own. */
+    if (leave(self, status, 0, error) == PGW_OK)
+        return PGW_OK;
+    if (error)
+        error->status = PGW_ERR_CANCELLED;
+    return PGW_ERR_CANCELLED;
 }
 
 pgw_status pgw_allreduce(pgw_engine *engine, int64_t *values, uint64_t count,

@@ -26,7 +26,7 @@ typedef struct pgw_peers {
 PGW_CHECKED pgw_status pgw_peers_init(pgw_peers *ranks, const pgw_collective *table,
                                       pgw_error *error);
 
-/* During joint work, now and then learns whether another rank has failed. */
+/* During joint work, now and then learns whether a rank has failed, and is then cancelled. */
 PGW_CHECKED pgw_status pgw_ranks_beat(pgw_engine *engine, pgw_error *error);
 
 /* The sums of a number over the ranks before this one, and over all. */

@@ -296,10 +296,10 @@ pgw_status pgw_cache_verify_sized(pgw_engine *engine, const char *path,
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "verifying a cache needs its path");
     PGW_TRY(pgw_share_find(engine, path, &own, error));
     if (strcmp(own.text, path) != 0 && !pgw_share_exists(engine, path, &own))
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "%s is a cache of %s: verify it with the ranks that built it, or name one "
-                        "rank's directory in it",
-                        path, pgw_rank_count(engine) > 1 ? "other ranks" : "several ranks");
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "%s was built by other ranks than these: verify it with pagewood-mpi and as many",
+            path);
     PGW_TRY(pgw_directory_open(engine, own.text, &directory, error));
     return verify(&directory, &given, error);
 }

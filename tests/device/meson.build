@@ -41,7 +41,8 @@ device_programs += {
 device_programs += {
   'crews': files('test_crews.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
-device_programs += {'building': files('test_building.c', '../dataset/fixture.c') + device_support}
+device_programs += {'building': files('test_building.c', '../dataset/fixture.c',
+  '../ranks/portrait.c') + device_support}
 batch_support = files('batches.c', '../dataset/fixture.c') + device_support
 device_programs += {
   'input': files('test_input.c') + batch_support,

@@ -4,6 +4,7 @@
 #include "device/device.h"
 
 #include "pages/ellpack.h"
+#include "ranks/portrait.h"
 
 #include <float.h>
 #include <math.h>
@@ -448,12 +449,54 @@ START_TEST(any_failure_of_the_device_is_an_error_and_leaks_nothing)
 }
 END_TEST
 
+typedef struct shared_table {
+    float_table table;
+    portrait whole;
+} shared_table;
+
+/* The first rank has no rows, and the last no device. */
+static void build_own_rows(const test_rank *self)
+{
+    static const uint32_t starts[] = {0, 0, 12000, COUNTED_ROWS};
+    const shared_table *given = self->context;
+    pgw_engine_options options = {.memory_bytes = 32 * MIB,
+                                  .threads = 1,
+                                  .scratch_dir = ".",
+                                  .device = self->rank < 2 ? PGW_DEVICE_CUDA : PGW_DEVICE_CPU,
+                                  .device_number = PGW_DEVICE_BY_RANK,
+                                  .device_memory_bytes = 32 * MIB,
+                                  .collective = self->table};
+    pgw_engine *engine;
+
+    ASSERT_OK(pgw_engine_open(&options, &engine, &test_error));
+    if (self->rank < 2 && stand_in_is_used())
+        ck_assert_uint_eq(pgw_engine_device(engine)->number, self->rank);
+    check_share(build_floats(engine, &given->table, starts[self->rank], starts[self->rank + 1]),
+                &given->whole);
+    test_engine_close(engine);
+}
+
+START_TEST(ranks_on_devices_and_on_the_host_make_the_same_cuts)
+{
+    pgw_engine *engine = test_engine(32 * MIB);
+    shared_table given = {.table = make_floats(COUNTED_ROWS, 3, _i)};
+    pgw_dataset *dataset = build_floats(engine, &given.table, 0, COUNTED_ROWS);
+
+    given.whole = take_portrait(dataset);
+    pgw_dataset_close(dataset);
+    test_run_ranks(3, build_own_rows, &given);
+    free_portrait(&given.whole);
+    free_floats(&given.table);
+    test_engine_close(engine);
+}
+
 void test_suite(TCase *tests)
 {
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, the_device_builds_the_bytes_that_the_host_does, 0,
                         LENGTH_OF(examples));
+    tcase_add_loop_test(tests, ranks_on_devices_and_on_the_host_make_the_same_cuts, 0, 2);
     tcase_add_test(tests, a_cache_from_the_device_serves_the_host);
     tcase_add_test(tests, values_beyond_a_reference_are_binned_alike);
     tcase_add_test(tests, raw_pages_are_rebinned_and_prepared_on_the_device);

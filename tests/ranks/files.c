@@ -230,6 +230,48 @@ START_TEST(bad_input_on_one_rank_ends_all_and_leaves_nothing)
     ck_assert_int_ne(access("cache", F_OK), 0);
 }
 
+#define LONG_FILE_BYTES 1200000
+
+static bool read_slowly(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)stage, (void)total;
+    *(uint64_t *)context = done;
+    usleep(300000);
+    return true;
+}
+
+static void fail_during_a_long_read(const test_rank *self)
+{
+    uint64_t done = 0;
+    pgw_engine_options options = {.memory_bytes = BUDGET,
+                                  .threads = 1,
+                                  .scratch_dir = ".",
+                                  .progress = self->rank == 0 ? read_slowly : NULL,
+                                  .context = &done,
+                                  .collective = self->table};
+    pgw_dataset *dataset;
+    pgw_engine *engine;
+
+    ASSERT_OK(pgw_engine_open(&options, &engine, &test_error));
+    ASSERT_FAILS(pgw_ingest(engine, LIST("a", "b"), NULL, NULL, NULL, &dataset, &test_error),
+                 PGW_ERR_INPUT, "rank 1: b, line 2");
+    ck_assert_uint_lt(done, LONG_FILE_BYTES);
+    test_engine_close(engine);
+}
+
+/* A reader holds back faults in its own input, and must not take another rank's for one. */
+START_TEST(a_long_read_stops_for_bad_input_on_another_rank)
+{
+    FILE *file;
+
+    write_letters((const char *[]){"", "1 1:1\n1 1:x\n", ""});
+    file = fopen("a", "w");
+    for (int row = 0; row < LONG_FILE_BYTES / 6; row++)
+        fputs("1 1:1\n", file);
+    fclose(file);
+    test_run_ranks(2, fail_during_a_long_read, NULL);
+}
+
 static void type_late(const test_rank *self)
 {
     pgw_engine *engine = test_rank_engine(self, BUDGET);
@@ -428,6 +470,7 @@ void add_file_tests(TCase *tests)
     tcase_add_test(tests, shards_are_dealt_in_order_and_evenly);
     tcase_add_loop_test(tests, bad_input_on_one_rank_ends_all_and_leaves_nothing, 0,
                         LENGTH_OF(refusals));
+    tcase_add_test(tests, a_long_read_stops_for_bad_input_on_another_rank);
     tcase_add_test(tests, a_column_that_is_typed_late_has_one_type);
     tcase_add_test(tests, ranks_must_be_asked_for_the_same_build);
     tcase_add_test(tests, all_ranks_reuse_their_shares_or_none_does);

@@ -35,7 +35,7 @@ static size_t count_in(const char *text, const char *part)
     return count;
 }
 
-START_TEST(ranks_ingest_and_predict_as_one_process_does)
+START_TEST(ranks_ingest_train_and_predict_as_one_process_does)
 {
     write_shards();
     write_text("shards/4.csv", "y,a,b,town\n1,2\n,1,1,1\n");
@@ -57,6 +57,8 @@ START_TEST(ranks_ingest_and_predict_as_one_process_does)
     ck_assert_ptr_nonnull(strstr(ran.err, "warning: rank 2: filled 1 short record"));
     RUN(LAUNCH RANKS(3) "cuts cache >ranks.cuts");
     ck_assert(same_files("lone.cuts", "ranks.cuts"));
+    RUN(LAUNCH RANKS(3) "train cache -o ranks-model.json --rounds 3");
+    ck_assert(same_files("model.json", "ranks-model.json") && count_in(ran.out, "trained") == 1);
     RUN(LAUNCH RANKS(3) "predict model.json cache -o ranks.txt");
     ck_assert(same_files("lone.txt", "ranks.txt"));
     /* The last rank has no rows. */
@@ -194,7 +196,7 @@ void add_mpi_tests(TCase *tests)
 {
     if (!getenv("PAGEWOOD_MPI"))
         return;
-    tcase_add_test(tests, ranks_ingest_and_predict_as_one_process_does);
+    tcase_add_test(tests, ranks_ingest_train_and_predict_as_one_process_does);
     tcase_add_test(tests, a_failure_ends_all_ranks_with_one_message);
     tcase_add_loop_test(tests, ranks_train_the_model_of_one_process, 0, 4);
     tcase_add_test(tests, rank_0_alone_saves_the_folds);

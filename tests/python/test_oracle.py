@@ -15,12 +15,19 @@ import xgboost
 import pagewood
 
 ROWS, ROUNDS, MAX_BIN, CLASSES = 1500, 4, 32, 3
-LAMBDA, ALPHA, GAMMA, MIN_CHILD_WEIGHT, POISSON_STEP = 2, 0.1, 0.05, 3, 0.7
+LAMBDA, GAMMA, MIN_CHILD_WEIGHT, POISSON_STEP = 2, 0.05, 3, 0.7
+
+# With a limit to the step, as Poisson has, XGBoost 3.2 weighs splits otherwise unless alpha is 0.
+OLD_XGBOOST = xgboost.__version__.startswith("3.2.")
+ALPHA = 0 if OLD_XGBOOST else 0.1
 PARAMS = {"max_depth": 4, "lambda": LAMBDA, "alpha": ALPHA, "gamma": GAMMA, "base_score": 0.5}
 PARAMS |= {"min_child_weight": MIN_CHILD_WEIGHT, "max_bin": MAX_BIN}
 
 # XGBoost's gain is a difference of floats, good to a few roundings of the children's scores.
 NEAR = 8 * np.finfo(np.float32).eps
+
+# Feature 5 splits one category from the rest, and 6 by sets, of which XGBoost 3.2 finds worse ones.
+CATEGORICAL = [5] if OLD_XGBOOST else [5, 6]
 
 
 def trees_of(text):
@@ -125,7 +132,7 @@ def grow(objective, saved):
     margins = (random.normal(size=(ROWS, outputs)) / 4).astype(np.float32)
     fields = {"label": y, "weight": weights, "base_margin": margins}
     data = pagewood.ingest(
-        (x, fields), categorical=[5, 6], max_bin=MAX_BIN, page_rows=256, threads=1
+        (x, fields), categorical=CATEGORICAL, max_bin=MAX_BIN, page_rows=256, threads=1
     )
     ours = iter(trees_of(saved(pagewood.train(params, data, ROUNDS))))
     matrix, cases = data.to_xgboost(), []

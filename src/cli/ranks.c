@@ -9,7 +9,7 @@
 
 pgw_status compare_commands(const cli_job *job, const char *name, pgw_error *error)
 {
-    const text_list *lists[] = {&job->options.arguments, &job->options.shared_words};
+    const text_list lists[] = {job->options.arguments, job->options.shared_words};
     char *text = NULL;
     size_t size = 0;
 
@@ -19,8 +19,8 @@ pgw_status compare_commands(const cli_job *job, const char *name, pgw_error *err
     FILE *line = open_memstream(&text, &size);
 
     for (size_t list = 0; line && list < sizeof lists / sizeof *lists; list++)
-        for (size_t i = 0; i < lists[list]->count; i++)
-            fprintf(line, "%s%c", lists[list]->items[i], '\0');
+        for (size_t i = 0; i < lists[list].count; i++)
+            fprintf(line, "%s%c", lists[list].items[i], '\0');
 
     pgw_status status =
         line && fputs(name, line) >= 0 && fflush(line) == 0

@@ -240,7 +240,7 @@ static pgw_status agree_on_reuse(review *self, pgw_dataset **dataset, pgw_error 
     else if (!*dataset && !is_stale(self) && pgw_rank_count(engine) > 1)
         EXPLAIN(self, "rank %u had no share of it", pgw_rank(engine));
     PGW_TRY(pgw_ranks_first(engine, !*dataset || is_stale(self), &first, what, error));
-    if (first < pgw_rank_count(engine)) {
+    if (!*dataset || first < pgw_rank_count(engine)) {
         pgw_dataset_close(*dataset);
         *dataset = NULL;
         return pgw_broadcast(engine, first, &self->why, sizeof self->why, what, error);

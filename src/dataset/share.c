@@ -16,7 +16,7 @@ static pgw_status take_path(const char *path, pgw_path *found, pgw_error *error)
 {
     if (strlen(path) >= PATH_MAX)
         return PGW_FAIL_ERRNO(error, ENAMETOOLONG, "cannot open %s", path);
-    strcpy(found->text, path);
+    memcpy(found->text, path, strlen(path) + 1);
     return PGW_OK;
 }
 

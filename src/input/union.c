@@ -28,7 +28,7 @@ static pgw_status deliver(pgw_engine *engine, uint32_t from, parcel own, parcel 
     if (own.size == 0)
         return PGW_OK;
     PGW_TRY(pgw_grow(engine, &copy->bytes, own.size, 1, what, error));
-    if (pgw_rank(engine) == from)
+    if (pgw_rank(engine) == from && own.bytes)
         memcpy(copy->bytes, own.bytes, own.size);
     copy->size = own.size;
     return pgw_broadcast(engine, from, copy->bytes, copy->size, what, error);
@@ -78,11 +78,13 @@ static pgw_status agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t f
     if (*schema)
         PGW_TRY(pack_columns(*schema, own, error));
     PGW_TRY(deliver(engine, from, *own, first, error));
+    if (!first->bytes)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "rank %u has no columns to agree on", from);
     if (!*schema) {
         PGW_TRY(pgw_schema_create(engine, features, schema, error));
         return unpack_columns(*first, *schema, error);
     }
-    if (own->size != first->size || memcmp(own->bytes, first->bytes, own->size) != 0)
+    if (!own->bytes || own->size != first->size || memcmp(own->bytes, first->bytes, own->size) != 0)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "its columns differ from those of rank %u in their names or order", from);
     return PGW_OK;

@@ -72,6 +72,13 @@ PGW_CHECKED pgw_status pgw_settings_add(pgw_engine *engine, pgw_settings *settin
                                         const char *value, pgw_error *error);
 void pgw_settings_clear(pgw_settings *settings);
 
+/*
+ * Notes the names of columns that options gave by number, since later files may have another order.
+ * `names` has one for each role, or NULL.
+ */
+PGW_CHECKED pgw_status pgw_settings_name_columns(pgw_engine *engine, pgw_settings *settings,
+                                                 char *const *names, pgw_error *error);
+
 /* Covers the options for reading files, and not those for the build. */
 uint64_t pgw_settings_hash_reading(const pgw_settings *settings);
 

@@ -1,6 +1,7 @@
 /*
  * Making damaged parts again. Whatever follows cuts is a function of the raw pages, and each such
  * part is replaced by a change of its own, so a repair that is cut short keeps what it has done.
+ * Only cuts from before an append are not; they give way to fresh ones, together with their pages.
  */
 #include "dataset/verify.h"
 
@@ -12,6 +13,7 @@
 typedef struct repairer {
     pgw_inspection *inspection;
     pgw_error first; /* of the reasons why damage remains */
+    uint32_t recut;  /* the max_bin whose cuts were last made afresh, or 0 */
 } repairer;
 
 static pgw_status changed_meanwhile(const pgw_directory *directory, pgw_error *error)
@@ -32,8 +34,10 @@ static void report(repairer *self, const pgw_listing *listing, const char *obsta
         pgw_error_set(&outcome, PGW_ERR_DAMAGED, "the \"%s\" of %s cannot be repaired: %s", name,
                       path, obstacle);
     else
-        pgw_error_set(&outcome, PGW_OK, "rebuilt the \"%s\" of %s for max_bin %u", name, path,
-                      listing->max_bin);
+        pgw_error_set(&outcome, PGW_OK, "rebuilt the \"%s\" of %s for max_bin %u%s", name, path,
+                      listing->max_bin,
+                      listing->max_bin == self->recut ? ", with fresh cuts from all of its rows"
+                                                      : "");
     if (self->first.status == PGW_OK)
         self->first = outcome;
     if (options->on_repair)
@@ -62,9 +66,31 @@ static const char *obstacle_to(const pgw_inspection *inspection, const pgw_datas
     return NULL;
 }
 
-/* The binned pages depend on the very cuts that were lost, so no others will do. */
-static pgw_status remake_cuts(pgw_change *change, pgw_dataset *dataset, const pgw_listing *lost,
-                              const char **obstacle, pgw_error *error)
+/* Gives new cuts every kind of page that the lost ones had. */
+static pgw_status rebin(pgw_change *change, pgw_dataset *dataset, pgw_error *error)
+{
+    uint32_t max_bin = dataset->cuts.max_bin;
+
+    pgw_manifest_remove(&change->manifest, PGW_PART_HITS, max_bin);
+    for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK; part++) {
+        const pgw_listing *old = pgw_manifest_find(&change->before, part, max_bin);
+        pgw_feed feed = pgw_best_feed(dataset);
+
+        if (!old)
+            continue;
+        PGW_TRY(pgw_make_pages(change, dataset, &feed, pgw_kind_of(part),
+                               pgw_listed_sparse_threshold(&change->directory, old), error));
+        PGW_TRY(pgw_change_put(change, dataset, part, error));
+    }
+    return pgw_change_publish(change, error);
+}
+
+/*
+ * The binned pages depend on the very cuts that were lost, so a new build is the remedy where the
+ * rows give others. But it may be none for appended rows, whose source could be gone.
+ */
+static pgw_status remake_cuts(repairer *self, pgw_change *change, pgw_dataset *dataset,
+                              const pgw_listing *lost, const char **obstacle, pgw_error *error)
 {
     pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
 
@@ -72,8 +98,12 @@ static pgw_status remake_cuts(pgw_change *change, pgw_dataset *dataset, const pg
     PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
     if (dataset->listings[PGW_PART_CUTS].checksum == lost->checksum)
         return pgw_change_publish(change, error);
-    *obstacle = "its rows give other cuts, as they do if the cuts were taken from elsewhere, "
-                "rows were appended or the weights have changed. " REBUILD;
+    if (dataset->table->history.load_count > 1) {
+        self->recut = lost->max_bin;
+        return rebin(change, dataset, error);
+    }
+    *obstacle = "its rows give other cuts, as they do if the cuts were taken from elsewhere or "
+                "the weights have changed. " REBUILD;
     pgw_dataset_end_bins(dataset);
     return PGW_OK;
 }
@@ -85,14 +115,14 @@ static pgw_status remake_hits(pgw_change *change, pgw_dataset *dataset, pgw_erro
     return pgw_change_publish(change, error);
 }
 
-static pgw_status remake(pgw_change *change, pgw_dataset *dataset, const pgw_listing *lost,
-                         const char **obstacle, pgw_error *error)
+static pgw_status remake(repairer *self, pgw_change *change, pgw_dataset *dataset,
+                         const pgw_listing *lost, const char **obstacle, pgw_error *error)
 {
     if (!pgw_manifest_has(&change->manifest, lost) ||
         (dataset->bins && !pgw_manifest_has(&change->manifest, &dataset->listings[PGW_PART_CUTS])))
         return changed_meanwhile(&change->directory, error);
     if (lost->part == PGW_PART_CUTS)
-        return remake_cuts(change, dataset, lost, obstacle, error);
+        return remake_cuts(self, change, dataset, lost, obstacle, error);
     if (lost->part == PGW_PART_HITS)
         return remake_hits(change, dataset, error);
     return pgw_make_kind(change, dataset, pgw_kind_of(lost->part),
@@ -106,10 +136,10 @@ static pgw_status repair_part(repairer *self, pgw_dataset *dataset, const pgw_li
     const char *obstacle = obstacle_to(self->inspection, dataset, listing);
     pgw_change change;
 
-    if (!obstacle) {
+    if (!obstacle && listing->max_bin != self->recut) {
         PGW_TRY(pgw_change_amend(&change, dataset, error));
 
-        pgw_status status = remake(&change, dataset, listing, &obstacle, error);
+        pgw_status status = remake(self, &change, dataset, listing, &obstacle, error);
 
         pgw_change_end(&change);
         PGW_TRY(status);
@@ -130,7 +160,7 @@ static pgw_status repair_bins(repairer *self, pgw_dataset *dataset, const pgw_li
     for (pgw_part part = PGW_PART_GHIST; dataset->bins && part <= PGW_PART_ELLPACK; part++) {
         const pgw_listing *listing = pgw_manifest_find(&inspection->manifest, part, cuts->max_bin);
 
-        if (listing && !pgw_is_damaged(inspection, listing))
+        if (listing && !pgw_is_damaged(inspection, listing) && cuts->max_bin != self->recut)
             PGW_TRY(pgw_index_read(dataset, listing, error));
     }
     for (pgw_part part = 0; part < PGW_PARTS; part++) {

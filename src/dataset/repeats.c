@@ -72,6 +72,10 @@ static pgw_status hash_window(void *context, const pgw_window *window, pgw_error
         for (size_t i = 0; i < info->targets; i++)
             self->hash =
                 stir(self->hash, word_of(classes, page->labels[(size_t)row * info->targets + i]));
+        if (page->lower_bounds)
+            self->hash = stir(self->hash, word_of(NULL, page->lower_bounds[row]));
+        if (page->upper_bounds)
+            self->hash = stir(self->hash, word_of(NULL, page->upper_bounds[row]));
     }
     return PGW_OK;
 }
@@ -80,7 +84,7 @@ static pgw_status hash_window(void *context, const pgw_window *window, pgw_error
 static pgw_status hash_first_rows(pgw_dataset *dataset, uint64_t rows, uint64_t *hash,
                                   pgw_error *error)
 {
-    pgw_iter_options options = {PGW_KIND_SPARSE, .labels = true};
+    pgw_iter_options options = {PGW_KIND_SPARSE, .labels = true, .label_bounds = true};
     hashing self = {dataset, .rows = rows};
     pgw_dataset *first;
 
@@ -102,7 +106,10 @@ static const char *name_of(const pgw_shards *shards, size_t at)
 static pgw_status refuse_repeated_file(const pgw_shards *shards, size_t first, pgw_error *error)
 {
     for (size_t at = first; at < shards->count; at++) {
-        for (size_t old = 0; shards->files[at].rows > 0 && old < at; old++) {
+        /* A pipe that the caller's reader took has no hash. */
+        bool comparable = shards->files[at].rows > 0 && shards->files[at].content != 0;
+
+        for (size_t old = 0; comparable && old < at; old++) {
             if (shards->files[old].content != shards->files[at].content)
                 continue;
             return PGW_FAIL(
@@ -111,6 +118,37 @@ static pgw_status refuse_repeated_file(const pgw_shards *shards, size_t first, p
                 old < first ? "is in the cache already, from" : "has the same contents as",
                 name_of(shards, old));
         }
+    }
+    return PGW_OK;
+}
+
+/* The last of the `count` old shards that had the name or the inode of shard `at`, or NULL. */
+static const pgw_shard *earlier_state(const pgw_shards *shards, size_t count, size_t at)
+{
+    for (size_t old = count; old-- > 0;)
+        if (shards->files[old].inode == shards->files[at].inode ||
+            strcmp(shards->paths[old], shards->paths[at]) == 0)
+            return &shards->files[old];
+    return NULL;
+}
+
+/* A log that is appended again after it has gained lines would bring its old rows twice. */
+static pgw_status refuse_grown_file(pgw_engine *engine, const pgw_shards *shards, size_t first,
+                                    pgw_error *error)
+{
+    for (size_t at = first; at < shards->count; at++) {
+        const pgw_shard *old = earlier_state(shards, first, at);
+        bool grown = false;
+
+        if (old && old->rows > 0)
+            PGW_TRY(pgw_shard_has_grown(engine, shards->paths[at], &shards->files[at], old, &grown,
+                                        error));
+        if (grown)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "%s has grown, and its first %" PRIu64
+                            " rows are in the cache already, so nothing was appended; give the new "
+                            "rows a file of their own, or --force takes all anyway",
+                            shards->paths[at], old->rows);
     }
     return PGW_OK;
 }
@@ -141,8 +179,10 @@ pgw_status pgw_enter_load(pgw_dataset *old, pgw_dataset *added, bool force, pgw_
     pgw_load load = {.rows = added->info.rows};
 
     PGW_TRY(pgw_history_add_shards(engine, history, &added->table->history.shards, error));
-    if (!force)
+    if (!force) {
         PGW_TRY(refuse_repeated_file(&history->shards, first, error));
+        PGW_TRY(refuse_grown_file(engine, &history->shards, first, error));
+    }
     PGW_TRY(hash_first_rows(added, load.rows, &load.hash, error));
     if (!force)
         PGW_TRY(refuse_repeated_rows(old, history, load, error));

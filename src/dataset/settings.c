@@ -1,6 +1,7 @@
 /* The options of a build from files, as its history keeps them. */
 #include "dataset/dataset.h"
 
+#include "input/roles.h"
 #include "input/text.h"
 
 #include <inttypes.h>
@@ -72,6 +73,18 @@ static const struct known_option {
     {"page_rows", offsetof(request, build.page_rows), .type = COUNT},
     {"kept", offsetof(request, kept), TEXT, .title = "what is kept"},
     {"rules", offsetof(request, rules), COUNT, .title = "the revision of Pagewood's rules"},
+};
+
+/* What a build found, which appends inherit in place of the option. It makes no cache stale. */
+static const struct named_column {
+    const char *key;
+    const char *option;
+    uint32_t role;
+} named_columns[] = {
+    {"qid_name", "qid", PGW_QID},
+    {"label_lower_bound_name", "label_lower_bound", PGW_LOWER_BOUND},
+    {"label_upper_bound_name", "label_upper_bound", PGW_UPPER_BOUND},
+    {"base_margin_name", "base_margin", PGW_BASE_MARGIN},
 };
 
 static_assert(offsetof(pgw_file_options, reader_name) + sizeof(char *) == sizeof(pgw_file_options),
@@ -201,12 +214,36 @@ void pgw_settings_clear(pgw_settings *settings)
 }
 
 /* NULL for an option's default. */
-static const char *value_of(const pgw_settings *settings, const struct known_option *option)
+static const char *value_of(const pgw_settings *settings, const char *key)
 {
     for (uint32_t i = 0; i < settings->count; i++)
-        if (strcmp(settings->list[i].key, option->key) == 0)
+        if (strcmp(settings->list[i].key, key) == 0)
             return settings->list[i].value;
     return NULL;
+}
+
+pgw_status pgw_settings_name_columns(pgw_engine *engine, pgw_settings *settings, char *const *names,
+                                     pgw_error *error)
+{
+    for (uint32_t i = 0; i < LENGTH_OF(named_columns); i++) {
+        const char *given = value_of(settings, named_columns[i].option);
+        const char *name = names[pgw_role_number(named_columns[i].role)];
+
+        if (given && name && strcmp(given, name) != 0)
+            PGW_TRY(pgw_settings_add(engine, settings, named_columns[i].key, name, error));
+    }
+    return PGW_OK;
+}
+
+static const char *inherited_value(const pgw_settings *settings, const char *key)
+{
+    for (uint32_t i = 0; i < LENGTH_OF(named_columns); i++) {
+        const char *name = value_of(settings, named_columns[i].key);
+
+        if (name && strcmp(named_columns[i].option, key) == 0)
+            return name;
+    }
+    return value_of(settings, key);
 }
 
 /* The first key that only a later release has, or NULL. */
@@ -217,6 +254,8 @@ static const char *unknown_key(const pgw_settings *settings)
 
         for (uint32_t j = 0; j < LENGTH_OF(table); j++)
             known |= strcmp(settings->list[i].key, table[j].key) == 0;
+        for (uint32_t j = 0; j < LENGTH_OF(named_columns); j++)
+            known |= strcmp(settings->list[i].key, named_columns[j].key) == 0;
         if (!known)
             return settings->list[i].key;
     }
@@ -229,7 +268,7 @@ uint64_t pgw_settings_hash_reading(const pgw_settings *settings)
 
     for (uint32_t i = 0; i < LENGTH_OF(table); i++)
         if (table[i].offset < sizeof(pgw_file_options))
-            hash = hash_text(value_of(settings, &table[i]), hash + i);
+            hash = hash_text(value_of(settings, table[i].key), hash + i);
     return hash;
 }
 
@@ -256,8 +295,8 @@ bool pgw_settings_differ(const pgw_settings *old, const pgw_settings *now, pgw_e
     }
     for (uint32_t i = 0; i < LENGTH_OF(table); i++) {
         const char *name = table[i].title ? table[i].title : table[i].key;
-        const char *before = value_of(old, &table[i]);
-        const char *after = value_of(now, &table[i]);
+        const char *before = value_of(old, table[i].key);
+        const char *after = value_of(now, table[i].key);
 
         if (before && after ? strcmp(before, after) == 0 : before == after)
             continue;
@@ -329,7 +368,7 @@ pgw_status pgw_settings_inherit(pgw_engine *engine, const pgw_settings *settings
                         "cannot read more files in the same way",
                         pgw_quote(span_of(unknown)).text);
     for (uint32_t i = 0; i < LENGTH_OF(table); i++) {
-        const char *text = value_of(settings, &table[i]);
+        const char *text = inherited_value(settings, table[i].key);
 
         if (!table[i].inherited || !text)
             continue;

@@ -2,6 +2,7 @@
 #include "dataset/writer.h"
 
 #include "input/input.h"
+#include "input/roles.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -350,6 +351,24 @@ pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_next *next, pgw_source
                              error);
 }
 
+/* `*found` is the caller's to release, even after a failure. */
+static pgw_status read_input(pgw_writer *self, pgw_input input, pgw_schema **found,
+                             pgw_error *error)
+{
+    pgw_settings *settings = &self->dataset->table->history.settings;
+    char *names[PGW_ROLES] = {0};
+
+    input.role_columns = names;
+
+    pgw_status status = pgw_input_read(self->engine, &input, found, error);
+
+    if (status == PGW_OK)
+        status = pgw_settings_name_columns(self->engine, settings, names, error);
+    for (uint32_t i = 0; i < PGW_ROLES; i++)
+        pgw_free(names[i]);
+    return status;
+}
+
 pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
                                  const pgw_file_options *options, pgw_error *error)
 {
@@ -373,13 +392,14 @@ pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no inputs");
     if (options->read)
         return pgw_writer_read_by_caller(self, inputs, options, error);
-    PGW_TRY(pgw_input_read(self->engine, &input, &found, error));
 
-    pgw_status status = input.places->rows == 0 && pgw_rank_count(self->engine) == 1 &&
-                                !inputs[1] && strcmp(inputs[0], "-") != 0
-                            ? PGW_FAIL(error, PGW_ERR_INPUT, "%s has no rows", inputs[0])
-                            : pgw_writer_end_source(self, found, error);
+    pgw_status status = read_input(self, input, &found, error);
 
+    if (status == PGW_OK && input.places->rows == 0 && pgw_rank_count(self->engine) == 1 &&
+        !inputs[1] && strcmp(inputs[0], "-") != 0)
+        status = PGW_FAIL(error, PGW_ERR_INPUT, "%s has no rows", inputs[0]);
+    if (status == PGW_OK)
+        status = pgw_writer_end_source(self, found, error);
     pgw_schema_release(found);
     return status;
 }

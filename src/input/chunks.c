@@ -64,8 +64,8 @@ static void parse(const pgw_grammar *grammar, pgw_chunk *chunk)
 {
     if (chunk->parsed == 0)
         chunk->lines = pgw_count_lines((pgw_span){chunk->text, chunk->length});
-    chunk->rows = chunk->dropped_rows = chunk->features = chunk->note_count = chunk->large_count =
-        0;
+    chunk->rows = chunk->dropped_rows = chunk->dropped_values = 0;
+    chunk->features = chunk->note_count = chunk->large_count = 0;
     chunk->error_at = NULL;
     chunk->error.status = grammar->parse(grammar->context, chunk);
 }

@@ -22,6 +22,7 @@ typedef struct pgw_chunk {
 
     uint32_t rows;
     uint32_t dropped_rows;
+    uint32_t dropped_values; /* of an append, whose features the cache lacks */
     uint32_t features;
     uint32_t *starts; /* of each row in the text */
     float *values;

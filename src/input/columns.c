@@ -326,6 +326,20 @@ static const char *name_of_target(const pgw_columns *columns, uint32_t target)
     return NULL;
 }
 
+static pgw_status give_role_columns(const pgw_reader *reader, const pgw_columns *columns,
+                                    pgw_error *error)
+{
+    char **names = reader->input->role_columns;
+
+    for (uint32_t i = 0; names && columns->has_header && i < PGW_ROLES; i++) {
+        const char *name = name_of_target(columns, PGW_LABEL - i);
+
+        if (name)
+            PGW_TRY(pgw_copy_text(reader->engine, &names[i], name, error));
+    }
+    return PGW_OK;
+}
+
 static pgw_status unbind(pgw_engine *engine, pgw_columns *columns, uint32_t target,
                          pgw_error *error)
 {
@@ -342,6 +356,7 @@ pgw_status pgw_columns_bind(pgw_reader *reader, pgw_columns *columns, pgw_error 
 {
     PGW_TRY(unbind(reader->engine, columns, UNBOUND, error));
     PGW_TRY(bind_roles(reader, columns, error));
+    PGW_TRY(give_role_columns(reader, columns, error));
     pass_over_index(reader, columns);
     if (reader->input->expected) {
         PGW_TRY(bind_expected(reader, columns, error));

@@ -20,7 +20,7 @@ typedef struct pgw_input {
      */
     const pgw_schema *expected;
     bool labels_wanted; /* whether the label and weight columns default to those of `expected` */
-    bool appends; /* the rows join the expected ones: a class may be new, and a feature may not */
+    bool appends; /* the rows join the expected ones: a class may be new, a feature is warned of */
 
     uint64_t memory_bytes; /* for buffers, at least 3 MiB; names and very long lines are extra */
 
@@ -32,8 +32,9 @@ typedef struct pgw_input {
      */
     pgw_batch_sink *push;
     void *context;
-    pgw_places *places; /* NULL, or zeroed to gain the place of each row */
-    pgw_shards *shards; /* NULL, or zeroed to gain the files that were read */
+    pgw_places *places;  /* NULL, or zeroed to gain the place of each row */
+    pgw_shards *shards;  /* NULL, or zeroed to gain the files that were read */
+    char **role_columns; /* NULL, or a NULL for each role, to gain its column's name in a header */
 } pgw_input;
 
 /* On success the caller owns `schema`, in which every categorical feature has names. */

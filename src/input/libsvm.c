@@ -15,6 +15,7 @@ typedef struct libsvm {
     uint32_t *ignored; /* rising */
     uint32_t ignored_count;
     uint32_t features; /* so far */
+    uint64_t dropped_values;
     pgw_chunks chunks;
 } libsvm;
 
@@ -143,8 +144,7 @@ static pgw_status parse_entry(const libsvm *svm, pgw_chunk *chunk, const char **
     }
     if (index >= svm->reader->schema->features && svm->reader->input->appends &&
         !is_ignored(svm, parsed->index) && !isnan(parsed->value))
-        return refuse(chunk, "entry", span_between(begin, *at),
-                      "is of a feature that the cache lacks; --ignore it, or ingest all rows anew");
+        chunk->dropped_values++;
     if (index >= svm->reader->schema->features || is_ignored(svm, parsed->index))
         parsed->value = NAN;
 
@@ -252,6 +252,7 @@ static pgw_status settle_chunk(void *context, pgw_chunk *chunk, pgw_error *error
 
     svm->features = MIN(MAX(svm->features, chunk->features), schema->features);
     chunk->features = svm->features;
+    svm->dropped_values += chunk->dropped_values;
     if (schema->dictionary_count == 0)
         return PGW_OK;
     for (uint32_t row = 0; row < chunk->rows && pgw_schema_is_categorical(schema, PGW_LABEL); row++)
@@ -364,6 +365,12 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
         PGW_TRY(pgw_reader_advance(reader, error));
     }
     reader->schema->features = svm->features;
+    if (svm->dropped_values)
+        pgw_warn(reader->engine,
+                 "passed over %" PRIu64 " %s with an index above %" PRIu32
+                 ", the cache's last feature; to use such features, ingest all the files anew",
+                 svm->dropped_values, svm->dropped_values == 1 ? "entry" : "entries",
+                 svm->features - 1);
     PGW_TRY(pgw_reader_pool(reader, NULL, error));
     return pgw_summarize(reader, NULL, NULL, error);
 }

@@ -199,20 +199,41 @@ pgw_status pgw_shards_share(pgw_engine *engine, const pgw_shards *shards, pgw_sh
     return PGW_OK;
 }
 
-pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file, pgw_error *error)
+/* The hash that a file would have if it ended after at most `bytes_max`. */
+static pgw_status hash_start(pgw_engine *engine, const char *path, uint64_t size,
+                             uint64_t bytes_max, uint64_t *content, pgw_error *error)
 {
-    pgw_meter meter = {.total = file->size};
+    pgw_meter meter = {.total = size};
     pgw_source *source;
     pgw_status status = pgw_source_open(engine, path, NULL, &meter, &source, error);
 
-    while (status == PGW_OK && source->file) {
+    while (status == PGW_OK && source->file && source->read_bytes < bytes_max) {
+        source->hashed_bytes_max = bytes_max;
         status = pgw_source_fill(source, 1, error);
         pgw_source_consume(source, pgw_source_ahead(source).length);
     }
     if (status == PGW_OK)
-        file->content = source->content;
+        *content = source->content;
     pgw_source_close(source);
     return status;
+}
+
+pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file, pgw_error *error)
+{
+    return hash_start(engine, path, file->size, UINT64_MAX, &file->content, error);
+}
+
+pgw_status pgw_shard_has_grown(pgw_engine *engine, const char *path, const pgw_shard *file,
+                               const pgw_shard *old, bool *grown, pgw_error *error)
+{
+    uint64_t start;
+
+    *grown = false;
+    if (file->is_stream || old->is_stream || file->size <= old->size)
+        return PGW_OK;
+    PGW_TRY(hash_start(engine, path, file->size, old->size, &start, error));
+    *grown = start == old->content;
+    return PGW_OK;
 }
 
 pgw_status pgw_shard_is_same(pgw_engine *engine, pgw_shards *shards, size_t at,

@@ -55,6 +55,11 @@ PGW_CHECKED pgw_status pgw_shards_share(pgw_engine *engine, const pgw_shards *sh
 PGW_CHECKED pgw_status pgw_shard_hash(pgw_engine *engine, const char *path, pgw_shard *file,
                                       pgw_error *error);
 
+/* Whether a file begins with all that `old` was read with, if that was not gzip, and goes on. */
+PGW_CHECKED pgw_status pgw_shard_has_grown(pgw_engine *engine, const char *path,
+                                           const pgw_shard *file, const pgw_shard *old, bool *grown,
+                                           pgw_error *error);
+
 /*
  * Whether listed file number `at` has the contents that `old` was read with. It is read, for its
  * hash alone, only where the stamps leave that in doubt.

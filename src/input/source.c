@@ -28,8 +28,11 @@ pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *enc
     bool standard = strcmp(path, "-") == 0;
 
     PGW_TRY(pgw_alloc(engine, source, 1, sizeof **source, what, error));
-    **source = (pgw_source){
-        .engine = engine, .meter = meter, .name = standard ? "standard input" : path, .line = 1};
+    **source = (pgw_source){.engine = engine,
+                            .meter = meter,
+                            .name = standard ? "standard input" : path,
+                            .hashed_bytes_max = UINT64_MAX,
+                            .line = 1};
     if (encoding) {
         (*source)->decoder = pgw_iconv_open("UTF-8", encoding);
         if ((*source)->decoder == (iconv_t)-1 && errno != EINVAL)
@@ -169,8 +172,10 @@ static pgw_status read_more(pgw_source *source, pgw_error *error)
     int result = gzread(source->file, *bytes + *length, (unsigned)size);
     size_t got = (size_t)MAX(result, 0);
 
-    if (got > 0)
-        source->content = pgw_hash(*bytes + *length, got, source->content);
+    if (got > 0 && source->read_bytes < source->hashed_bytes_max)
+        source->content =
+            pgw_hash(*bytes + *length, MIN(got, source->hashed_bytes_max - source->read_bytes),
+                     source->content);
     *length += got;
     source->read_bytes += got;
     /* First, because Ctrl-C also interrupts the read or kills the writer of the pipe. */

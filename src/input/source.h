@@ -22,7 +22,8 @@ typedef struct pgw_source {
     const char *name;      /* for messages */
     struct gzFile_s *file; /* NULL once it has been read to its end */
     uint64_t read_bytes;   /* after decompression */
-    uint64_t content;      /* a hash of those bytes */
+    uint64_t content;      /* a hash of those bytes, as far as `hashed_bytes_max` */
+    uint64_t hashed_bytes_max;
     uint64_t metered_bytes;
 
     const char *encoding; /* NULL for UTF-8, which needs none of the next four */

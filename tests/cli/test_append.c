@@ -329,12 +329,11 @@ END_TEST
 START_TEST(rows_that_do_not_fit_are_refused)
 {
     write_text("1.svm", "1 qid:5 0:1 2:3\n0 qid:5 1:2\n1 qid:2 0:4\n");
-    write_text("wide.svm", "1 qid:7 3:1\n");
+    write_text("wide.svm", "1 2:1 3:1\n0 9:1\n");
     write_text("plain.svm", "1 0:1\n");
     write_text("back.svm", "1 qid:7 0:1\n0 qid:2 0:2\n");
     write_text("2.svm", "1 qid:7 0:1\n0 qid:1 0:5\n");
     RUN("ingest 1.svm -o cache");
-    expect_refusal(APPEND "wide.svm", "line 1, entry: \"3:1\" is of a feature that the cache");
     expect_refusal(APPEND "plain.svm", "lack the field \"qid\"");
     expect_refusal(APPEND "back.svm", "row 4 (counted from 0) has qid 2");
     RUN(APPEND "2.svm --json");
@@ -342,6 +341,8 @@ START_TEST(rows_that_do_not_fit_are_refused)
     RUN("drop cache qid");
     RUN(APPEND "back.svm --json");
     ck_assert(number("groups") == 0 && number("rows") == 7);
+    run_expect(0, "passed over 2 entries with an index above 2", APPEND "wide.svm --json");
+    ck_assert(number("rows") == 9 && number("features") == 3 && number("entries") == 9);
 
     write_text("1.csv", "y,a\n1,2\n0,3\n");
     write_text("2.csv", "extra,a,y\n7,5,1\n");
@@ -349,6 +350,61 @@ START_TEST(rows_that_do_not_fit_are_refused)
     expect_refusal(APPEND "2.csv --weight extra",
                    "have the field \"weight\", which the cache lacks");
     run_expect(0, "the cache has no column \"extra\"", APPEND "2.csv");
+}
+END_TEST
+
+START_TEST(a_file_that_has_grown_is_refused_and_one_written_anew_is_not)
+{
+    write_table("log.csv", 300, 1);
+    RUN(INGEST "log.csv");
+    shell("echo 1,2,3,Ulm >>log.csv");
+    expect_refusal(APPEND "log.csv", "log.csv has grown, and its first 300 rows are in the cache");
+    write_table("log.csv", 400, 2);
+    RUN(APPEND "log.csv");
+    shell("echo 1,2,3,Ulm >>log.csv && mv log.csv rotated.csv");
+    expect_refusal(APPEND "rotated.csv", "its first 400 rows");
+    RUN(APPEND "rotated.csv --force --json");
+    ck_assert_double_eq(number("rows"), 1101);
+}
+END_TEST
+
+#define SURVIVAL TRAIN "--objective survival:aft "
+#define BY_NUMBER "--label-lower-bound 0 --label-upper-bound 1 --base-margin 2"
+
+/* The rows of the two files differ only in their bounds, and their margins. */
+START_TEST(columns_given_by_number_are_found_again_by_name)
+{
+    write_text("1.csv", "from,to,start,a\n1,2,0.5,1\n3,inf,0,2\n");
+    write_text("2.csv", "start,from,to,a\n0.25,5,6,1\n1,7,9,2\n");
+    RUN("ingest 1.csv -o cache " BY_NUMBER);
+    run_expect(0, "is up to date", "ingest 1.csv -o cache " BY_NUMBER);
+    RUN(APPEND "2.csv");
+    RUN(SURVIVAL "cache -o appended");
+    RUN(SURVIVAL "1.csv 2.csv -o expected " BY_NUMBER);
+    ck_assert(same_files("appended", "expected"));
+    shell("sed 's/,/, /' 2.csv >spaced.csv");
+    expect_refusal(APPEND "spaced.csv", "as rows 2 to 3");
+}
+END_TEST
+
+START_TEST(lost_cuts_do_not_take_appended_rows_with_them)
+{
+    write_table("1.csv", 150, 1);
+    write_table("2.csv", 150, 2);
+    RUN(INGEST "1.csv --max-bin 8");
+    RUN(TRAIN "cache --max-bin 4 -o model");
+    RUN("scan cache --kind columns");
+    RUN(APPEND "2.csv");
+    shell("rm cache/cuts-* cache/columns-*.pages");
+    run_expect(0, "for max_bin 4, with fresh cuts", "verify cache --repair");
+    RUN("verify cache");
+    RUN("info cache --json");
+    ck_assert(number("appended_rows") == 150 && number("bytes/columns") > 0);
+    for (int max_bin = 4; max_bin <= 8; max_bin *= 2) {
+        RUN(TRAIN "cache --max-bin %d -o model", max_bin);
+        RUN(TRAIN "1.csv 2.csv --label y --max-bin %d -o expected", max_bin);
+        ck_assert(same_files("model", "expected"));
+    }
 }
 END_TEST
 
@@ -635,6 +691,9 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, appends_keep_old_models_and_fresh_cuts_equal_one_build);
     tcase_add_test(tests, a_shard_that_is_in_is_refused_and_no_appended_row_is_lost);
     tcase_add_test(tests, rows_that_do_not_fit_are_refused);
+    tcase_add_test(tests, a_file_that_has_grown_is_refused_and_one_written_anew_is_not);
+    tcase_add_test(tests, columns_given_by_number_are_found_again_by_name);
+    tcase_add_test(tests, lost_cuts_do_not_take_appended_rows_with_them);
     tcase_add_test(tests, a_copy_by_hard_links_is_left_alone);
     tcase_add_loop_test(tests, every_kind_grows_and_readers_keep_their_rows, 0, 4);
     tcase_add_test(tests, all_metadata_goes_on);

@@ -42,6 +42,15 @@ pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data, pgw_e
     return PGW_OK;
 }
 
+void pgw_warn_of_lost_bounds(const pgw_model *model, const pgw_info *data)
+{
+    if (model->objective == PGW_AFT && *model->record.facts[PGW_FACT_BOUNDS].text &&
+        !pgw_has_bounds(data))
+        pgw_report(data->engine, PGW_LEVEL_WARNING,
+                   "the model was trained with bounds on its times and these rows have none, so "
+                   "no time counts as censored: name the bounds' columns when the rows are read");
+}
+
 /* Moves on to a row that is selected, or to the end, and scores each page that it leaves. */
 static pgw_status seek_row(follower *self, pgw_error *error)
 {
@@ -107,6 +116,7 @@ static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric 
     walk.label_bounds = loss->objective == PGW_AFT; /* to be checked, whatever the metrics */
     PGW_TRY(pgw_check_classes(self->model, data, error));
     PGW_TRY(pgw_metrics_check(list, loss, data, "the data", error));
+    pgw_warn_of_lost_bounds(self->model, data);
     PGW_TRY(pgw_require(data->engine, least, "evaluation", error));
     PGW_TRY(pgw_scorer_open(list, loss, data, 1, least, &self->scorer, error));
     PGW_TRY(pgw_alloc(data->engine, &self->margins, margins, sizeof(float), "metrics", error));

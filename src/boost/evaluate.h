@@ -9,6 +9,14 @@
 PGW_CHECKED pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data,
                                          pgw_error *error);
 
+static inline bool pgw_has_bounds(const pgw_info *data)
+{
+    return data->has_lower_bounds || data->has_upper_bounds;
+}
+
+/* Warns if the model knew censored times, and the data has only labels, which are exact ones. */
+void pgw_warn_of_lost_bounds(const pgw_model *model, const pgw_info *data);
+
 /*
  * Predicts into the row state PGW_STATE_MARGINS of the pages that `iter` gives from `dataset`.
  * Each output has an array of the padded rows.

@@ -55,6 +55,7 @@ static void warn_of_changes(const pgw_trainer *trainer)
     if (initial->had_base_margins && !trainer->info->base_margins)
         pgw_report(trainer->engine, PGW_LEVEL_WARNING,
                    "the initial model was trained with base margins, and this data has none");
+    pgw_warn_of_lost_bounds(initial, trainer->info);
     if (then.distribution != now.distribution || then.scale != now.scale)
         pgw_report(trainer->engine, PGW_LEVEL_WARNING,
                    "the initial model has the %s distribution with scale %g, and this run has the "

@@ -1,6 +1,7 @@
 /* What each objective asks of a dataset's metadata: as a whole, and row by row. */
 #include "trainer.h"
 
+#include "evaluate.h"
 #include "likelihoods.h"
 
 #include <inttypes.h>
@@ -22,9 +23,8 @@ static pgw_status check_columns(const pgw_info *info, const char *role, const ch
                         role);
     if (objective != PGW_AFT && !info->has_labels)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has no labels: %s", role,
-                        info->has_lower_bounds || info->has_upper_bounds
-                            ? "its bounds serve only survival:aft"
-                            : "name their column when it is read");
+                        pgw_has_bounds(info) ? "its bounds serve only survival:aft"
+                                             : "name their column when it is read");
     if (info->targets > 1)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has several targets, but %s takes one",
                         role, name);
@@ -49,7 +49,14 @@ pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
                         "a row has %u base margins in the training set and %u in the validation "
                         "set: read both with the same",
                         info->base_margins, valid->base_margins);
-    return check_columns(valid, "validation", options->objective, error);
+    PGW_TRY(check_columns(valid, "validation", options->objective, error));
+    /* Its labels would stand in for them, and every censored time would count as known. */
+    if (strcmp(options->objective, pgw_objective_name(PGW_AFT)) == 0 && pgw_has_bounds(info) &&
+        !pgw_has_bounds(valid))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the training set has bounds on its times and the validation set has "
+                        "none: name their columns when it is read");
+    return PGW_OK;
 }
 
 const char *pgw_place_row(const pgw_dataset *dataset, const char *role, uint64_t row,

@@ -129,7 +129,9 @@ static const char *range_lacked(pgw_measure measure, const pgw_loss *loss, const
     if (measure == PGW_AUC)
         return from_zero && data->label_max <= 1 ? NULL : "labels from 0 to 1";
     if (measure == PGW_NDCG && loss->parameters.rank.exp_gain)
-        return from_zero && data->label_max <= RELEVANCE_MAX ? NULL : "labels from 0 to 31";
+        return from_zero && data->label_max <= RELEVANCE_MAX
+                   ? NULL
+                   : "labels from 0 to 31, unless the model has ndcg_exp_gain false";
     if (measure == PGW_NDCG || measure == PGW_POISSON_NLOGLIK)
         return from_zero ? NULL : "labels that are not negative";
     return NULL;
@@ -143,13 +145,14 @@ static const char *lack_of(pgw_measure measure, const pgw_loss *loss, const pgw_
     if (measure == PGW_AFT_NLOGLIK && data->has_lower_bounds && data->has_upper_bounds)
         return NULL;
     if (!data->has_labels)
-        return measure == PGW_AFT_NLOGLIK ? "label bounds" : "labels";
+        return measure == PGW_AFT_NLOGLIK ? "label bounds, whose columns are named when it is read"
+                                          : "labels";
     if (data->targets != (classes ? 1 : loss->outputs))
         return classes ? "one label for each row" : "a label for each output";
     if (data->targets > 1 && measure >= PGW_AUC)
         return "one label for each row";
     if (measure == PGW_NDCG && data->all_groups == 0)
-        return "query groups";
+        return "query groups, whose column of qids is named when it is read";
     if (measure == PGW_AUC && data->label_min == data->label_max)
         return "rows of two classes";
     return range_lacked(measure, loss, data);

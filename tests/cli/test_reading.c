@@ -52,6 +52,23 @@ START_TEST(queries_and_bounds_reach_the_cache)
 }
 END_TEST
 
+START_TEST(censored_times_do_not_become_known_in_silence)
+{
+    write_text("t.csv", "time,high,x\n1,inf,1\n2,2,2\n3,inf,3\n");
+    RUN("ingest t.csv -o c --label time --label-upper-bound high");
+    RUN("train c -o m --objective survival:aft --rounds 1");
+    run_expect(0, "no time counts as censored", "eval m t.csv");
+    run_expect(0, "no time counts as censored",
+               "train t.csv --label time --ignore high --init-model m --rounds 1 -o exact");
+    run_expect(1, "the validation set has none", "train c -o v --init-model m --valid t.csv");
+    RUN("train c -o v --init-model m --rounds 1 --valid t.csv --label-upper-bound high");
+    RUN("eval m t.csv --label-upper-bound high --json");
+    ck_assert_str_eq(ran.err, "");
+    RUN("eval exact t.csv --json");
+    ck_assert_str_eq(ran.err, "");
+}
+END_TEST
+
 #define VALIDATE "train a --valid b -o m --objective multi:softprob "
 
 /* Faults that no row shows by itself. */
@@ -174,6 +191,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, an_export_gives_the_model_of_a_clean_file);
     tcase_add_test(tests, the_summary_is_for_people);
     tcase_add_test(tests, queries_and_bounds_reach_the_cache);
+    tcase_add_test(tests, censored_times_do_not_become_known_in_silence);
     tcase_add_loop_test(tests, a_late_fault_names_its_file_and_line, 0, LENGTH_OF(late_faults));
     tcase_add_loop_test(tests, lines_are_counted_across_chunks_up_to_a_limit, 0, 2);
     tcase_add_loop_test(tests, labels_train_alike_however_spelled, 0, LENGTH_OF(spellings));

@@ -133,17 +133,6 @@ static pgw_status referee(void *context, const pgw_trainer *trainer, pgw_error *
     return trainer->job == folds - 1 ? report_round(self, trainer, error) : PGW_OK;
 }
 
-/* The rows of a rare class may all be in one fold, whose model must still have a place for it. */
-static uint32_t classes_of_all(const pgw_info *info, const pgw_train_options *training)
-{
-    if (training->num_class || training->gradients || training->init_model ||
-        strcmp(training->objective, pgw_objective_name(PGW_SOFTPROB)) != 0 ||
-        pgw_schema_categories(info->schema, PGW_LABEL) > 0 ||
-        !(info->label_max >= 1 && info->label_max < PGW_CLASSES_MAX))
-        return training->num_class;
-    return (uint32_t)info->label_max + 1;
-}
-
 static pgw_status make_job(validation *self, pgw_dataset *dataset,
                            const pgw_train_options *training, uint32_t fold, pgw_error *error)
 {
@@ -153,7 +142,6 @@ static pgw_status make_job(validation *self, pgw_dataset *dataset,
 
     *job = *training;
     job->early_stopping = 0;
-    job->num_class = classes_of_all(pgw_dataset_info(dataset), training);
     PGW_TRY(pgw_dataset_view(dataset, &draw, &job->valid, error));
     draw.complement = true;
     return pgw_dataset_view(dataset, &draw, &self->training_sets[fold], error);

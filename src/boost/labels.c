@@ -8,6 +8,16 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* The rows of a rare class may all be held out, and the model must still have a place for it. */
+static float highest_label(const pgw_trainer *trainer)
+{
+    const pgw_info *info = trainer->info;
+    const pgw_info *valid =
+        trainer->options.valid ? pgw_dataset_info(trainer->options.valid) : info;
+
+    return fmaxf(info->label_max, valid->table == info->table ? valid->label_max : 0);
+}
+
 static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *info = trainer->info;
@@ -32,13 +42,13 @@ static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
                         named);
     if (objective != PGW_SOFTPROB)
         return PGW_OK;
-    if (named > PGW_CLASSES_MAX || info->label_max >= PGW_CLASSES_MAX)
+    if (named > PGW_CLASSES_MAX || highest_label(trainer) >= PGW_CLASSES_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have more classes than the limit of %d",
                         PGW_CLASSES_MAX);
     if (given && given < named)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have %u classes, not %u", named, given);
     trainer->loss.outputs =
-        given ? given : MAX(MAX(named, 2), (uint32_t)fmaxf(info->label_max, 0) + 1);
+        given ? given : MAX(MAX(named, 2), (uint32_t)fmaxf(highest_label(trainer), 0) + 1);
     return PGW_OK;
 }
 

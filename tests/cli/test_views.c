@@ -34,6 +34,15 @@ START_TEST(a_holdout_stops_training_and_resumes)
     ck_assert(number("best_score") != score);
 }
 
+START_TEST(a_class_may_fall_wholly_in_the_holdout)
+{
+    write_text("t.csv", "y,x\n0,1\n1,2\n2,3\n0,4\n1,5\n0,6\n1,7\n0,8\n1,9\n0,1\n1,2\n0,3\n");
+    for (int seed = 0; seed < 4; seed++)
+        RUN("train t.csv --label y -o m --objective multi:softprob --rounds 1 --holdout 0.6 "
+            "--seed %d",
+            seed);
+}
+
 START_TEST(a_model_of_some_features_needs_only_those)
 {
     write_text("t.csv", "x,c,d,y\n1,u,13/01/2024,1\n2,v,01/06/2024,3\n3,u,02/06/2024,4\n");
@@ -141,6 +150,7 @@ START_TEST(cv_refuses_what_it_cannot_do)
 void test_suite(TCase *tests)
 {
     tcase_add_test(tests, a_holdout_stops_training_and_resumes);
+    tcase_add_test(tests, a_class_may_fall_wholly_in_the_holdout);
     tcase_add_test(tests, a_model_of_some_features_needs_only_those);
     tcase_add_test(tests, cv_reports_the_folds_and_stops_by_their_mean);
     tcase_add_test(tests, cv_refuses_what_it_cannot_do);

@@ -16,6 +16,9 @@
 #define PGW_AFT_HESSIAN_MIN 1e-16
 #define PGW_AFT_LIKELIHOOD_MIN 1e-12
 
+/* Far beyond any count, and low enough for a weighted loss to be finite. */
+#define PGW_POISSON_MARGIN_MAX 200.0
+
 #define PGW_LOG_ROOT_TWO_PI 0.9189385332046728
 
 typedef struct pgw_derivatives {
@@ -38,10 +41,15 @@ PGW_ANYWHERE double pgw_log_factorial(double count)
     return (x - 0.5) * pgw_log(x) - x + PGW_LOG_ROOT_TWO_PI + series - pgw_log(skipped);
 }
 
-/* The negative log-likelihood of a count whose mean is e^margin. */
+/*
+ * The negative log-likelihood of a count whose mean is e^margin. Its terms are as large as the
+ * count and all but cancel, so each needs a double's digits.
+ */
 PGW_ANYWHERE double pgw_poisson_loss(float count, float margin)
 {
-    return pgw_log_factorial(count) + pgw_exp(margin) - (double)count * margin;
+    double log_mean = fmin(margin, PGW_POISSON_MARGIN_MAX);
+
+    return pgw_log_factorial(count) + pgw_exp_double(log_mean) - count * log_mean;
 }
 
 /* A distribution at one point. Both tails are kept, since neither gives the other's digits. */

@@ -82,6 +82,16 @@ START_TEST(info_gives_the_budgets_of_train)
 }
 END_TEST
 
+START_TEST(the_likelihood_of_large_counts_keeps_its_digits)
+{
+    /* No tree moves these margins. The count is the float32 that is nearest to e^20. */
+    write_text("t.csv", "y,start,x\n485165184,20,1\n");
+    RUN("train t.csv -o m --label y --base-margin start --objective count:poisson --eta 0 "
+        "--rounds 1 --valid t.csv --json");
+    ck_assert_double_eq_tol(number("rounds/0/metrics/valid-poisson-nloglik"), 10.918939, 1e-4);
+}
+END_TEST
+
 START_TEST(a_trace_is_whole_after_a_failure_and_spares_other_files)
 {
     write_table("table.csv", 4000, 1);
@@ -444,6 +454,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, ingest_and_info_describe_the_cache);
     tcase_add_test(tests, info_describes_each_column);
     tcase_add_loop_test(tests, info_gives_the_budgets_of_train, 0, 3);
+    tcase_add_test(tests, the_likelihood_of_large_counts_keeps_its_digits);
     tcase_add_test(tests, a_trace_is_whole_after_a_failure_and_spares_other_files);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);
     tcase_add_test(tests, a_file_a_pipe_gzip_and_a_folder_are_the_same_data);

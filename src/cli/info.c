@@ -66,6 +66,7 @@ void put_info(json_writer *json, const pgw_info *info)
     put_bool(json, "has_weights", info->has_weights);
     put_bool(json, "has_lower_bounds", info->has_lower_bounds);
     put_bool(json, "has_upper_bounds", info->has_upper_bounds);
+    put_integer(json, "base_margins", info->base_margins);
     put_kinds(json, "bytes", info->disk_bytes);
     put_schema(json, info);
 }
@@ -85,6 +86,10 @@ static void print_labels(const pgw_info *info)
         printf("%s classes", format_count(pgw_schema_categories(info->schema, PGW_LABEL)).text);
     else
         printf("%g to %g", info->label_min, info->label_max);
+    if (info->has_labels && (info->has_lower_bounds || info->has_upper_bounds))
+        fputs(", with bounds", stdout);
+    if (info->base_margins)
+        fputs(", with base margins", stdout);
     puts(info->has_weights ? ", weighted" : "");
 }
 
@@ -314,6 +319,17 @@ static pgw_status show(const cli_job *job, const findings *found, pgw_error *err
     return PGW_OK;
 }
 
+/* The default, unless it would refuse these labels. */
+static const char *likely_objective(const pgw_info *info)
+{
+    if (pgw_schema_category(info->schema, PGW_LABEL, 0))
+        return pgw_schema_categories(info->schema, PGW_LABEL) > 2 ? "multi:softprob"
+                                                                  : "binary:logistic";
+    return !info->has_labels && info->has_lower_bounds && info->has_upper_bounds
+               ? "survival:aft"
+               : "reg:squarederror";
+}
+
 /* Opens what train would, and nothing else yet, since all that the engine holds counts. */
 static pgw_status plan_training(cli_job *job, findings *found, pgw_error *error)
 {
@@ -327,20 +343,14 @@ static pgw_status plan_training(cli_job *job, findings *found, pgw_error *error)
     PGW_TRY(pgw_dataset_open(job->engine, options->arguments.items[0], &job->dataset, error));
     PGW_TRY(apply_views(job, error));
 
-    const pgw_schema *schema = pgw_dataset_info(job->dataset)->schema;
-
     found->train = options->train;
     found->train.valid = job->companion;
-    found->train.eval_metric = (const char *const *)options->metrics.items;
-    /* The default objective would refuse names. */
-    if (pgw_schema_category(schema, PGW_LABEL, 0) &&
-        strcmp(found->train.objective, "reg:squarederror") == 0)
-        found->train.objective =
-            pgw_schema_categories(schema, PGW_LABEL) > 2 ? "multi:softprob" : "binary:logistic";
+    if (strcmp(found->train.objective, "reg:squarederror") == 0)
+        found->train.objective = likely_objective(pgw_dataset_info(job->dataset));
     /* A cache that cannot be trained on is still described. */
     found->unplanned.status =
         pgw_train_budgets(job->dataset, &found->train, &found->budgets, &found->unplanned);
-    if (isnan(options->holdout))
+    if (isnan(options->holdout) && !options->rows && !options->features.count)
         return PGW_OK;
     /* What is described is the whole table. */
     pgw_dataset_close(job->companion);
@@ -354,8 +364,7 @@ pgw_status run_info(cli_job *job, pgw_error *error)
     pgw_info total;
     findings found = {.info = &total};
 
-    PGW_TRY(pgw_train_check(&job->options.train, error));
-    PGW_TRY(check_view_options(&job->options, error));
+    PGW_TRY(check_training_options(job, error));
     PGW_TRY(plan_training(job, &found, error));
     PGW_TRY(total_info(job->dataset, &total, error));
 

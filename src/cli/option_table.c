@@ -73,7 +73,8 @@ const option option_table[] = {
     OPTION(TRAINING | PLANNING | EVALUATING, LIST, "metric", "NAME,...", metrics,
            "rmse, mae, logloss, error, mlogloss, merror, auc,\nndcg, ndcg@K, aft-nloglik or poisson-nloglik\n"
            "(the objective's own)"),
-    OPTION(TRAINING, TEXT, "init-model", "FILE", init_model, "add --rounds more to this model, under its objective"),
+    OPTION(TRAINING | PLANNING, TEXT, "init-model", "FILE", init_model,
+           "add --rounds more to this model, under its objective"),
     OPTION(TRAINING, COUNT, "early-stopping", "N", train.early_stopping,
            "stop after N rounds without a better last metric,\nand keep the rounds up to the best",
            .least = 1, .most = UINT32_MAX),
@@ -83,9 +84,9 @@ const option option_table[] = {
     OPTION(TRAINING, FLAG, "resume", NULL, train.resume,
            "go on from the model at -o, if there is one", .unless = FOLDING),
 
-    OPTION(TRAINING | SCANNING | PREDICTING | EVALUATING, TEXT, "rows", "A:B", rows,
+    OPTION(TRAINING | PLANNING | SCANNING | PREDICTING | EVALUATING, TEXT, "rows", "A:B", rows,
            "only the rows from A to before B, counted from 0;\neither may be left out"),
-    OPTION(TRAINING | SCANNING, LIST, "features", "COL,...", features,
+    OPTION(TRAINING | PLANNING | SCANNING, LIST, "features", "COL,...", features,
            "only these features: names, numbers from 0, or\nranges such as 3-7"),
 
     OPTION(SCANNING, CHOICE, "kind", "sparse|ghist|columns|ellpack", kind,

@@ -61,13 +61,15 @@ END_TEST
 
 START_TEST(info_gives_the_budgets_of_train)
 {
-    const char *options = (const char *[]){"--objective multi:softprob",
-                                           "--holdout 0.2 --objective binary:logistic --metric auc",
-                                           "--valid valid --colsample-bytree 0.5 --threads 3"}[_i];
+    const char *options = (const char *[]){
+        "--objective multi:softprob", "--holdout 0.2 --objective binary:logistic --metric auc",
+        "--valid valid --colsample-bytree 0.5 --threads 3",
+        "--rows 150:5000 --features a,town --init-model first"}[_i];
 
     write_table("table.csv", 20000, 1);
     RUN("ingest table.csv -o cache --label y --page-rows 100");
     RUN("ingest table.csv -o valid --ref cache");
+    RUN("train cache -o first --features a,town --rounds 1 --max-depth 2");
     RUN("info cache %s --json", options);
     ck_assert_double_eq(number("rows"), 20000);
 
@@ -453,7 +455,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_cache_gains_and_loses_parts);
     tcase_add_test(tests, ingest_and_info_describe_the_cache);
     tcase_add_test(tests, info_describes_each_column);
-    tcase_add_loop_test(tests, info_gives_the_budgets_of_train, 0, 3);
+    tcase_add_loop_test(tests, info_gives_the_budgets_of_train, 0, 4);
     tcase_add_test(tests, the_likelihood_of_large_counts_keeps_its_digits);
     tcase_add_test(tests, a_trace_is_whole_after_a_failure_and_spares_other_files);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);

@@ -49,6 +49,11 @@ START_TEST(queries_and_bounds_reach_the_cache)
     ck_assert(json_is_true(result("has_lower_bounds")) && json_is_true(result("has_upper_bounds")));
     RUN("info c");
     ck_assert_ptr_nonnull(strstr(ran.out, "groups    2\n"));
+    ck_assert_ptr_nonnull(strstr(ran.out, "training  survival:aft"));
+    RUN("ingest table.csv -o d --label low --label-upper-bound high --base-margin x --json");
+    ck_assert(number("base_margins") == 1);
+    RUN("info d");
+    ck_assert_ptr_nonnull(strstr(ran.out, "low: 1 to 2, with bounds, with base margins\n"));
 }
 END_TEST
 

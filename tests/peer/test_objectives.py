@@ -166,8 +166,9 @@ def read_ranking(path):
     return xgboost.DMatrix(features, labels, qid=qids)
 
 
-def score(booster, matrix, metric):
-    booster.set_param("eval_metric", metric)
+def score(booster, matrix, metric, parameters):
+    """In a booster that was loaded, a metric starts from its own defaults, not the model's."""
+    booster.set_param(parameters | {"eval_metric": metric})
     return float(booster.eval(matrix).split(":")[-1])
 
 
@@ -181,7 +182,7 @@ def test_mq2008(train, real_file, objective):
     ours = np.loadtxt(pagewood("predict", model.path, test).splitlines())
     np.testing.assert_allclose(ours, model.booster.predict(matrix), rtol=1e-5, atol=1e-6)
 
-    scores = [score(booster, matrix, "ndcg@10") for booster in (model.booster, theirs)]
+    scores = [score(booster, matrix, "ndcg@10", parameters) for booster in (model.booster, theirs)]
     print(f"{objective}: ndcg@10 {scores[0]:.4f}, XGBoost {scores[1]:.4f}")
     assert scores[0] == pytest.approx(scores[1], abs=0.01)
 
@@ -218,6 +219,7 @@ def test_veterans(train, real_file, tmp_path, distribution, base_score):
                 model.booster.predict(training), theirs.predict(training), rtol=1e-4
             )
         for i, booster in enumerate((model.booster, theirs)):
-            scores[i] += score(booster, matrix(cells[held]), "aft-nloglik") * held.mean()
+            loss = score(booster, matrix(cells[held]), "aft-nloglik", parameters)
+            scores[i] += loss * held.mean()
     print(f"{distribution} from {base_score}: aft-nloglik {scores[0]:.4f}, XGBoost {scores[1]:.4f}")
-    assert scores[0] == pytest.approx(scores[1], rel=0.02) if alike else scores[0] < scores[1]
+    assert scores[0] == pytest.approx(scores[1], rel=1e-5 if alike else 0.01)

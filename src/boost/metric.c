@@ -45,10 +45,12 @@ static uint64_t own_bytes(const pgw_metric_list *list)
     return sizeof(pgw_scorer) + list->count * sizeof(tally);
 }
 
+/* Half of it is never touched, and stands for what the C library takes to sort the other half. */
 static uint64_t ranking_bytes(const pgw_metric_list *list, const pgw_info *data, uint32_t threads)
 {
-    return pgw_metrics_include(list, PGW_NDCG) ? sizeof(uint64_t) * threads * data->page_rows_max
-                                               : 0;
+    return pgw_metrics_include(list, PGW_NDCG)
+               ? 2 * sizeof(uint64_t) * threads * data->page_rows_max
+               : 0;
 }
 
 uint64_t pgw_scorer_bytes(const pgw_metric_list *list, const pgw_info *data, uint32_t threads)

@@ -84,6 +84,28 @@ START_TEST(info_gives_the_budgets_of_train)
 }
 END_TEST
 
+START_TEST(the_budget_covers_the_sort_of_a_query)
+{
+    enum {
+        ROWS = 5000,
+        THREADS = 2
+    };
+    FILE *file = fopen("t.csv", "w");
+
+    for (int row = 0; row < ROWS; row++)
+        fprintf(file, "%d,7,%d\n", row % 3, row % 5);
+    fclose(file);
+    RUN("ingest t.csv -o c --label 0 --qid 1");
+    RUN("info c --valid c --metric rmse --threads %d --json", THREADS);
+
+    double without = number("training/least_bytes");
+
+    /* The keys, and the copy that qsort makes of them. */
+    RUN("info c --valid c --metric ndcg --threads %d --json", THREADS);
+    ck_assert_double_ge(number("training/least_bytes") - without, 2 * 8 * ROWS * THREADS);
+}
+END_TEST
+
 START_TEST(the_likelihood_of_large_counts_keeps_its_digits)
 {
     /* No tree moves these margins. The count is the float32 that is nearest to e^20. */
@@ -456,6 +478,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, ingest_and_info_describe_the_cache);
     tcase_add_test(tests, info_describes_each_column);
     tcase_add_loop_test(tests, info_gives_the_budgets_of_train, 0, 4);
+    tcase_add_test(tests, the_budget_covers_the_sort_of_a_query);
     tcase_add_test(tests, the_likelihood_of_large_counts_keeps_its_digits);
     tcase_add_test(tests, a_trace_is_whole_after_a_failure_and_spares_other_files);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);

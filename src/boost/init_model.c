@@ -45,23 +45,37 @@ static pgw_status check_labels(const pgw_model *initial, const pgw_info *data, p
     return PGW_OK;
 }
 
+static bool ranks_alike(pgw_lambdarank a, pgw_lambdarank b)
+{
+    return a.pairs == b.pairs && a.mean == b.mean && a.normalization == b.normalization &&
+           a.score_normalization == b.score_normalization && a.exp_gain == b.exp_gain;
+}
+
 /* These may be meant, but are more likely forgotten. */
 static void warn_of_changes(const pgw_trainer *trainer)
 {
     const pgw_model *initial = trainer->options.init_model;
-    pgw_aft then = initial->parameters.aft;
-    pgw_aft now = pgw_parameters_of(&trainer->options).aft;
+    pgw_objective_parameters then = initial->parameters;
+    pgw_objective_parameters now = pgw_parameters_of(&trainer->options);
 
     if (initial->had_base_margins && !trainer->info->base_margins)
         pgw_report(trainer->engine, PGW_LEVEL_WARNING,
                    "the initial model was trained with base margins, and this data has none");
     pgw_warn_of_lost_bounds(initial, trainer->info);
-    if (then.distribution != now.distribution || then.scale != now.scale)
+    if (then.scale_pos_weight != now.scale_pos_weight)
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model has scale_pos_weight %g, and this run has %g",
+                   then.scale_pos_weight, now.scale_pos_weight);
+    if (pgw_is_ranking(initial->objective) && !ranks_alike(then.rank, now.rank))
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model has other lambdarank parameters or another ndcg_exp_gain "
+                   "than this run");
+    if (then.aft.distribution != now.aft.distribution || then.aft.scale != now.aft.scale)
         pgw_report(trainer->engine, PGW_LEVEL_WARNING,
                    "the initial model has the %s distribution with scale %g, and this run has the "
                    "%s with %g",
-                   pgw_distribution_name(then.distribution), then.scale,
-                   pgw_distribution_name(now.distribution), now.scale);
+                   pgw_distribution_name(then.aft.distribution), then.aft.scale,
+                   pgw_distribution_name(now.aft.distribution), now.aft.scale);
 }
 
 /* Gives each of the data's features its number in the model. Those outside a view need none. */

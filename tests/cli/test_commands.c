@@ -106,6 +106,25 @@ START_TEST(the_budget_covers_the_sort_of_a_query)
 }
 END_TEST
 
+START_TEST(training_on_warns_of_forgotten_options)
+{
+    static const char *const cases[][3] = {
+        {"binary:logistic", "--scale-pos-weight 3.3", "scale_pos_weight 3.3, and this run has 1"},
+        {"rank:ndcg", "--lambdarank-pair-method mean", "other lambdarank parameters"},
+        {"rank:pairwise", "--ndcg-exp-gain false", "another ndcg_exp_gain"},
+    };
+
+    write_text("t.csv", "y,q,x\n0,1,1\n1,1,2\n");
+    RUN("ingest t.csv -o c --label y --qid q");
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        RUN("train c -o m --rounds 1 --objective %s %s", cases[i][0], cases[i][1]);
+        run_expect(0, cases[i][2], "train c -o n --rounds 1 --init-model m");
+        RUN("train c -o n --rounds 1 --init-model m %s", cases[i][1]);
+        ck_assert_str_eq(ran.err, "");
+    }
+}
+END_TEST
+
 START_TEST(the_likelihood_of_large_counts_keeps_its_digits)
 {
     /* No tree moves these margins. The count is the float32 that is nearest to e^20. */
@@ -479,6 +498,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, info_describes_each_column);
     tcase_add_loop_test(tests, info_gives_the_budgets_of_train, 0, 4);
     tcase_add_test(tests, the_budget_covers_the_sort_of_a_query);
+    tcase_add_test(tests, training_on_warns_of_forgotten_options);
     tcase_add_test(tests, the_likelihood_of_large_counts_keeps_its_digits);
     tcase_add_test(tests, a_trace_is_whole_after_a_failure_and_spares_other_files);
     tcase_add_test(tests, cuts_are_the_exact_thresholds_between_bins);

@@ -167,7 +167,7 @@ def read_ranking(path):
 
 
 def score(booster, matrix, metric, parameters):
-    """In a booster that was loaded, a metric starts from its own defaults, not the model's."""
+    """XGBoost's metrics have their own parameters, which need not follow the objective's."""
     booster.set_param(parameters | {"eval_metric": metric})
     return float(booster.eval(matrix).split(":")[-1])
 

@@ -177,7 +177,8 @@ typedef struct pgw_append_options {
 /*
  * Starts to add rows to the end of a dataset's cache. Batches or Arrow streams must have its
  * features and fields, and new qids; the sizes in "group" are numbered on from its groups. The cuts
- * stay, and new categories and classes get the next codes. pgw_writer_finish refuses rows that are
+ * stay, and new categories and classes get the next codes; but if the cuts were given or are a
+ * reference's, new names are treated as in that build. pgw_writer_finish refuses rows that are
  * exactly those of an earlier build or append, warns of columns that have drifted from the cuts,
  * publishes the result and gives it as a new dataset.
  */

@@ -210,6 +210,12 @@ static void describe_classes(pgw_page_set *labels)
     }
 }
 
+/* Cuts from elsewhere gain no categories, so that a validation set still matches its reference. */
+static bool appends_names(const pgw_writer *self)
+{
+    return self->appending && self->appending->old->table->history.cut_rows > 0;
+}
+
 /* Files and Arrow streams give names, whose codes are known only now. */
 static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *error)
 {
@@ -219,14 +225,14 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
     pgw_page_set *raw = dataset->sets[PGW_PART_SPARSE];
     pgw_settling how = {.fills = expected && !self->options.reference && !self->appending &&
                                  pgw_leaves_categories_open(expected),
-                        .strict_classes = !self->options.raw_only};
+                        .strict_classes = !self->options.raw_only || self->appending};
     pgw_recodings classes = {0};
 
     if (how.fills || self->appending)
         PGW_TRY(pgw_schema_copy(self->engine, expected, &dataset->schema, error));
     else if (!dataset->schema)
         dataset->schema = pgw_schema_retain(expected ? expected : found);
-    if (self->appending)
+    if (appends_names(self))
         PGW_TRY(pgw_extend_categories(dataset->schema, found, error));
     how.expected = expected ? dataset->schema : NULL;
 

@@ -299,6 +299,24 @@ START_TEST(appends_keep_old_models_and_fresh_cuts_equal_one_build)
 }
 END_TEST
 
+START_TEST(a_validation_cache_stays_one)
+{
+    write_day("train.csv", 0, 250);
+    write_day("0.csv", 0, 90);
+    write_day("1.csv", 1, 130);
+    shell("grep -v high 1.csv >known.csv");
+    RUN("ingest train.csv -o train --label y " DAYS);
+    RUN("ingest 0.csv -o cache --ref train --ignore id");
+    expect_refusal(APPEND "1.csv", "\"high\" is not one of the training set's classes");
+    RUN(APPEND "known.csv");
+    RUN("verify cache");
+    RUN("ingest 0.csv known.csv -o whole --ref train");
+    RUN(CLASSES "train --valid cache -o model");
+    RUN(CLASSES "train --valid whole -o expected");
+    ck_assert(same_files("model", "expected"));
+}
+END_TEST
+
 START_TEST(a_shard_that_is_in_is_refused_and_no_appended_row_is_lost)
 {
     write_table("1.csv", 120, 1);
@@ -689,6 +707,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, caches_of_format_1_still_serve);
     tcase_add_test(tests, what_a_later_release_wrote_is_not_misread_or_lost);
     tcase_add_test(tests, appends_keep_old_models_and_fresh_cuts_equal_one_build);
+    tcase_add_test(tests, a_validation_cache_stays_one);
     tcase_add_test(tests, a_shard_that_is_in_is_refused_and_no_appended_row_is_lost);
     tcase_add_test(tests, rows_that_do_not_fit_are_refused);
     tcase_add_test(tests, a_file_that_has_grown_is_refused_and_one_written_anew_is_not);

@@ -39,25 +39,38 @@ static uint32_t noise(uint32_t row, uint32_t column, uint32_t limit)
     return (uint32_t)(pgw_hash(&row, sizeof row, column) % limit);
 }
 
-/* Dense, with names, categories, two classes and most fields. */
-static pgw_dataset *make_named(pgw_engine *engine, const char *path)
+/* The last town is not in the first page. */
+static void write_rows(const char *path, uint32_t begin, uint32_t end)
 {
-    static const char *const towns[] = {"york", "bath", "ely", "hull", "leeds", ""};
-    pgw_file_options roles = {.label = "y", .weight = "w", .qid = "q", .label_lower_bound = "low"};
-    FILE *file = fopen("table.csv", "w");
-    pgw_dataset *dataset;
+    static const char *const towns[] = {"york", "bath", "ely", "hull", "", "leeds"};
+    FILE *file = fopen(path, "w");
 
     fputs("y,w,q,low,a,town,flag\n", file);
-    for (uint32_t row = 0; row < ROWS; row++) {
-        uint32_t town = noise(row, 0, LENGTH_OF(towns));
+    for (uint32_t row = begin; row < end; row++) {
+        uint32_t town = noise(row, 0, LENGTH_OF(towns) - (row < PAGE_ROWS));
         uint32_t a = noise(row, 1, 40);
 
         fprintf(file, "%s,%u,%u,0,%u.5,%s,%s\n", a + 9 * town > 40 ? "yes" : "no", 1 + row % 3,
                 row / 10, a, towns[town], row % 9 ? (row % 2 ? "1" : "2") : "");
     }
     REQUIRE(fclose(file) == 0);
-    REQUIRE(pgw_ingest(engine, (const char *[]){"table.csv", NULL}, &roles, path,
-                       &(pgw_build_options){16, .page_rows = PAGE_ROWS}, &dataset, NULL) == PGW_OK);
+}
+
+/* Dense, with names, categories, two classes, most fields, and an append in its history. */
+static pgw_dataset *make_named(pgw_engine *engine, const char *path)
+{
+    pgw_file_options roles = {.label = "y", .weight = "w", .qid = "q", .label_lower_bound = "3"};
+    pgw_dataset *built;
+    pgw_dataset *dataset;
+
+    write_rows("first.csv", 0, PAGE_ROWS);
+    write_rows("second.csv", PAGE_ROWS, ROWS);
+    REQUIRE(pgw_ingest(engine, (const char *[]){"first.csv", NULL}, &roles, path,
+                       &(pgw_build_options){16, .page_rows = PAGE_ROWS}, &built, NULL) == PGW_OK);
+    REQUIRE(pgw_append(built, (const char *[]){"second.csv", NULL}, NULL, NULL, &dataset, NULL) ==
+            PGW_OK);
+    REQUIRE(dataset->table->history.unsorted_count == 1);
+    pgw_dataset_close(built);
     return dataset;
 }
 
@@ -88,7 +101,9 @@ static pgw_dataset *make_sparse(pgw_engine *engine, const char *path)
 
 static pgw_path file_of(const forgery *self, pgw_part part, const char *suffix)
 {
-    pgw_file_name name = pgw_part_file(part, self->dataset->listings[part].generation, suffix);
+    const pgw_listing *listing = &self->dataset->listings[part];
+    pgw_file_name name =
+        strcmp(suffix, "pages") == 0 ? pgw_pages_file(listing) : pgw_index_file(listing);
 
     return pgw_directory_file(&self->directory, name.text);
 }

@@ -77,6 +77,15 @@ START_TEST(names_must_differ)
 }
 END_TEST
 
+/* The table's index ends with its place among ranks, which is all zero. */
+START_TEST(a_lone_cache_has_no_rank)
+{
+    expect_refusal(PGW_PART_TABLE, -4, BYTES_OF(uint32_t, 1), "its rank makes no sense");
+    expect_refusal(PGW_PART_TABLE, -8, BYTES_OF(uint32_t, 1), "its rank makes no sense");
+    expect_refusal(PGW_PART_TABLE, -16, BYTES_OF(uint64_t, 1), "its rank makes no sense");
+}
+END_TEST
+
 START_TEST(the_generation_must_have_a_next)
 {
     expect_refusal(PGW_PARTS, 16, BYTES_OF(uint64_t, UINT64_MAX), "its generation makes no sense");
@@ -90,5 +99,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, edges_must_rise_to_infinity);
     tcase_add_test(tests, the_range_of_labels_must_be_finite);
     tcase_add_test(tests, names_must_differ);
+    tcase_add_test(tests, a_lone_cache_has_no_rank);
     tcase_add_test(tests, the_generation_must_have_a_next);
 }

@@ -8,6 +8,7 @@
 #include "dataset/share.h"
 #include "dataset/view.h"
 #include "dataset/writer.h"
+#include "input/caseless.h"
 #include "pager/tier.h"
 
 #include <inttypes.h>
@@ -298,6 +299,27 @@ static void report_new_names(const pgw_schema *old, const pgw_schema *now)
         pgw_report(now->engine, PGW_LEVEL_INFO, "new classes: %u", classes);
 }
 
+/* Names one new category or class that is more likely an old one, spelled another way. */
+static pgw_status warn_of_spelling(const pgw_schema *old, const pgw_schema *now, pgw_error *error)
+{
+    for (uint32_t i = 0; i < old->dictionary_count; i++) {
+        const pgw_names *names = &now->dictionaries[i].names;
+        uint32_t had = old->dictionaries[i].count;
+        uint32_t pair[2];
+
+        if (names->count <= had || names->count > PGW_ALIKE_NAMES_MAX)
+            continue;
+        PGW_TRY(pgw_find_alike_names(now->engine, names, pair, error));
+        if (pair[0] == pair[1] || MAX(pair[0], pair[1]) < had)
+            continue;
+        pgw_warn(now->engine, "the new name %s looks like %s, but is another category",
+                 pgw_quote(pgw_name_span(names, MAX(pair[0], pair[1]))).text,
+                 pgw_quote(pgw_name_span(names, MIN(pair[0], pair[1]))).text);
+        break;
+    }
+    return PGW_OK;
+}
+
 static pgw_status append(pgw_appending *self, pgw_dataset *added, pgw_dataset *whole,
                          pgw_dataset **result, pgw_error *error)
 {
@@ -307,6 +329,7 @@ static pgw_status append(pgw_appending *self, pgw_dataset *added, pgw_dataset *w
 
     PGW_TRY(match_fields(self->old, added, error));
     PGW_TRY(join_descriptions(self, added, whole, error));
+    PGW_TRY(warn_of_spelling(self->old->schema, whole->schema, error));
     if (self->old->bins)
         PGW_TRY(pgw_measure_drift(self->old, added, &drift, error));
     PGW_TRY(grow(self, added, whole, result, error));

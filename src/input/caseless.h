@@ -17,6 +17,9 @@ PGW_CHECKED pgw_status pgw_caseless_order(pgw_engine *engine, const pgw_names *n
 /* The number of the only name that equals `name` but for case, or UINT32_MAX. */
 uint32_t pgw_caseless_find(const pgw_names *names, const uint32_t *order, pgw_span name);
 
+/* Among more than this, some names are bound to look alike. */
+#define PGW_ALIKE_NAMES_MAX 1000
+
 /*
  * Gives the numbers of two names that differ only in case, in a final period, or in how their
  * letters are encoded or accented. They are equal if there are no such names.

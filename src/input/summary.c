@@ -5,8 +5,6 @@
 
 #define NAMES_LISTED 12
 #define IDENTIFIER_CATEGORIES_MIN 20
-/* Among more than this, some names are bound to look alike. */
-#define KEYWORD_CATEGORIES_MAX 1000
 
 /* What a column was taken to be. Roles follow, by their numbers. */
 enum {
@@ -100,7 +98,7 @@ static pgw_status warn_of_spellings(pgw_reader *reader, pgw_span column, uint32_
     const pgw_names *names = &pgw_schema_dictionary(reader->schema, target)->names;
     uint32_t pair[2];
 
-    if (names->count > KEYWORD_CATEGORIES_MAX)
+    if (names->count > PGW_ALIKE_NAMES_MAX)
         return PGW_OK;
     PGW_TRY(pgw_find_alike_names(reader->engine, names, pair, error));
     if (pair[0] != pair[1] && pgw_reader_doubt(reader))

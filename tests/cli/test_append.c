@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <pagewood/view.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -368,6 +369,11 @@ START_TEST(rows_that_do_not_fit_are_refused)
     expect_refusal(APPEND "2.csv --weight extra",
                    "have the field \"weight\", which the cache lacks");
     run_expect(0, "the cache has no column \"extra\"", APPEND "2.csv");
+
+    write_text("1.csv", "y,town\n1,Ulm\n0,Oslo\n");
+    write_text("2.csv", "y,town\n1,ULM\n");
+    RUN(INGEST "1.csv --force");
+    run_expect(0, "the new name \"ULM\" looks like \"Ulm\"", APPEND "2.csv");
 }
 END_TEST
 
@@ -506,7 +512,9 @@ START_TEST(every_kind_grows_and_readers_keep_their_rows)
     table first = rows_of(&data, 0, 200);
     pgw_dataset *built = build(engine, &first, how);
     pgw_dataset *reader = how.path ? open_cache(engine, how.path) : NULL;
+    pgw_dataset *view;
 
+    ASSERT_OK(pgw_dataset_view(built, &(pgw_view_options){.row_begin = 150}, &view, &test_error));
     ASSERT_OK(pgw_dataset_prepare(built, PGW_KIND_COLUMNS, NULL, &test_error));
     ASSERT_OK(pgw_dataset_prepare(built, PGW_KIND_ELLPACK, NULL, &test_error));
     ck_assert_uint_eq(sum_hits(built), pgw_dataset_info(built)->entries);
@@ -524,6 +532,15 @@ START_TEST(every_kind_grows_and_readers_keep_their_rows)
     ck_assert_uint_eq(sum_hits(appended), info->entries);
     check_dataset(appended, &data);
     check_dataset(built, &first);
+
+    pgw_iter *iter = open_iter(view, (pgw_iter_options){PGW_KIND_GHIST, .labels = true});
+    uint64_t end = 0;
+
+    for (const pgw_page *page; (page = next_page(iter));)
+        end = page->base_row + page->rows;
+    ck_assert(end == 200 && pgw_dataset_info(view)->rows == 50);
+    pgw_iter_close(iter);
+    pgw_dataset_close(view);
     if (reader) {
         check_dataset(reader, &first);
         ASSERT_OK(pgw_dataset_verify(reader, &test_error));

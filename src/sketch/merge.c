@@ -103,7 +103,7 @@ static pgw_status place_keys(pgw_engine *engine, const pgw_sketch_input *input,
                              pgw_sketch_group run, uint32_t *counts, pgw_error *error)
 {
     size_t columns = run.end - run.begin;
-    uint32_t own[RUN_COLUMNS];
+    uint32_t own[RUN_COLUMNS] = {0};
 
     for (size_t i = 0; i < columns; i++)
         own[i] = run.columns[i].count;

@@ -47,7 +47,7 @@ PGW_ANYWHERE double pgw_log_factorial(double count)
  */
 PGW_ANYWHERE double pgw_poisson_loss(float count, float margin)
 {
-    double log_mean = fmin(margin, PGW_POISSON_MARGIN_MAX);
+    double log_mean = fmin((double)margin, PGW_POISSON_MARGIN_MAX);
 
     return pgw_log_factorial(count) + pgw_exp_double(log_mean) - count * log_mean;
 }

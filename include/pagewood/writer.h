@@ -215,6 +215,7 @@ typedef struct pgw_arrow_options {
     const char *const *ignore;
     const char *const *categorical; /* of numbers; text and dictionary columns always are */
     const double *missing;          /* as in pgw_batch */
+    const char *missing_token;      /* how later text files spell it; the schema keeps that */
 } pgw_arrow_options;
 
 struct ArrowArrayStream;

@@ -240,9 +240,10 @@ static pgw_status settle_type(pgw_arrow_roles *self, pgw_arrow_column *column, p
 }
 
 /* Files of text are later read as these columns were, and the model is the same from either. */
-static pgw_status note_times(pgw_arrow_roles *self, const struct ArrowSchema *schema,
-                             pgw_error *error)
+static pgw_status note_conventions(pgw_arrow_roles *self, const struct ArrowSchema *schema,
+                                   const pgw_arrow_options *options, pgw_error *error)
 {
+    pgw_conventions conventions = {.missing = (const char *[]){options->missing_token, NULL}};
     pgw_reading *readings;
 
     PGW_TRY(
@@ -259,7 +260,7 @@ static pgw_status note_times(pgw_arrow_roles *self, const struct ArrowSchema *sc
             readings[column->place].type = PGW_CELLS_TIMES;
     }
 
-    pgw_status status = pgw_conventions_store(&(pgw_conventions){0}, readings, self->schema, error);
+    pgw_status status = pgw_conventions_store(&conventions, readings, self->schema, error);
 
     pgw_free(readings);
     return status;
@@ -307,7 +308,8 @@ pgw_status pgw_arrow_bind(pgw_arrow_roles *roles, const struct ArrowSchema *sche
         PGW_TRY(parse_type(roles, &roles->columns[i], schema->children[i], error));
         PGW_TRY(settle_type(roles, &roles->columns[i], error));
     }
-    return roles->streams == 1 && !roles->expected ? note_times(roles, schema, error) : PGW_OK;
+    return roles->streams == 1 && !roles->expected ? note_conventions(roles, schema, options, error)
+                                                   : PGW_OK;
 }
 
 void pgw_arrow_roles_clear(pgw_arrow_roles *roles)

@@ -50,7 +50,7 @@ def measure(folder: Path, cache: Path, memory: str, rounds: int) -> None:
     start = time.monotonic()
     data = pagewood.ingest(folder, cache, label="y", memory=memory)
     ingested, after_ingest = time.monotonic(), peak_rss()
-    pagewood.train({"objective": "binary:logistic", "max_depth": 6}, data, rounds)
+    pagewood.train({"objective": "binary:logistic", "max_depth": 6}, data, rounds=rounds)
     stats = data.stats()
 
     size = sum(file.stat().st_size for file in folder.iterdir())

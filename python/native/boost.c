@@ -12,11 +12,22 @@ static PyObject *describe_metrics(const pgw_metric *metrics, uint32_t count)
 
 static void on_round(void *function, const pgw_round *round)
 {
-    if (callback_enter())
-        callback_leave(
-            PyObject_CallFunction(function, "IdIKN", round->index, round->seconds, round->passes,
-                                  (unsigned long long)round->bytes_read,
-                                  describe_metrics(round->metrics, round->metric_count)));
+    if (!callback_enter())
+        return;
+    /* clang-format off */
+    callback_leave(PyObject_CallFunction(function, "{sI sd sI sK sK sK sd sd sd sd}N",
+        "number", round->index,
+        "seconds", round->seconds,
+        "passes", round->passes,
+        "bytes_read", (unsigned long long)round->bytes_read,
+        "bytes_to_device", (unsigned long long)round->bytes_to_device,
+        "bytes_exchanged", (unsigned long long)round->bytes_exchanged,
+        "stall_seconds", round->stall_seconds,
+        "histogram_seconds", round->histogram_seconds,
+        "split_seconds", round->split_seconds,
+        "exchange_seconds", round->exchange_seconds,
+        describe_metrics(round->metrics, round->metric_count)));
+    /* clang-format on */
 }
 
 static pgw_status on_gradients(void *function, const pgw_gradient_task *task, pgw_error *error)
@@ -34,13 +45,14 @@ static int as_training(PyObject *object, void *pointer)
 {
     pgw_train_options *train = pointer;
     cli_options *options;
+    Py_ssize_t weight_bytes;
     PyObject *rest, *path, *round_function, *gradient_function;
 
     if (!PyArg_ParseTuple(object, "O&O", as_options, &options, &rest))
         return 0;
     *train = options->train;
-    if (!PyArg_ParseTuple(rest, "O&O&O&OOOd", as_dataset, &train->valid, as_model,
-                          &train->init_model, as_address, &train->feature_weights, &path,
+    if (!PyArg_ParseTuple(rest, "O&O&z#OOOd", as_dataset, &train->valid, as_model,
+                          &train->init_model, &train->feature_weights, &weight_bytes, &path,
                           &round_function, &gradient_function, &train->gradient_bound))
         return 0;
     if (round_function != Py_None) {

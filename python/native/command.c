@@ -12,7 +12,7 @@ static pgw_status take_exception(pgw_error *error)
     PyErr_NormalizeException(&type, &value, &traceback);
 
     PyObject *module = PyImport_ImportModule("pagewood.__main__");
-    PyObject *said = module ? PyObject_CallMethod(module, "describe", "O", value) : NULL;
+    PyObject *said = module ? PyObject_CallMethod(module, "_describe", "O", value) : NULL;
 
     if (!said || !PyArg_ParseTuple(said, "iy", &status, &message))
         PyErr_Clear();

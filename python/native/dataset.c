@@ -39,9 +39,10 @@ FUNCTION(dataset_facts)
     const pgw_info *info = pgw_dataset_info(dataset);
 
     /* clang-format off */
-    return Py_BuildValue("{sK sK sI sK sI sI sN sN sN sN sN sN}",
+    return Py_BuildValue("{sK sK sK sI sK sI sI sN sN sN sN sN sN}",
         "rows", (unsigned long long)info->rows,
         "table_rows", (unsigned long long)info->table_rows,
+        "appended_rows", (unsigned long long)info->appended_rows,
         "features", info->features,
         "groups", (unsigned long long)info->groups,
         "targets", info->targets,

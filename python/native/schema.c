@@ -5,15 +5,19 @@ FUNCTION(schema_create)
 {
     pgw_engine *engine;
     uint32_t features;
+    const char *conventions;
     const char **names;
     pgw_schema *schema = NULL;
     pgw_error error;
 
-    if (!PyArg_ParseTuple(args, "O&IO&", as_engine, &engine, &features, as_texts, &names))
+    if (!PyArg_ParseTuple(args, "O&IzO&", as_engine, &engine, &features, &conventions, as_texts,
+                          &names))
         return NULL;
 
     pgw_status status = pgw_schema_create(engine, features, &schema, &error);
 
+    if (status == PGW_OK)
+        status = pgw_schema_set_conventions(schema, conventions, &error);
     for (size_t i = 0; status == PGW_OK && names && names[i]; i++)
         status = pgw_schema_add_name(schema, names[i], &error);
     free(names);
@@ -39,14 +43,14 @@ FUNCTION(schema_set_categories)
     return succeeded(status, &error) ? Py_NewRef(Py_None) : NULL;
 }
 
-FUNCTION(schema_roles)
+FUNCTION(schema_facts)
 {
     pgw_schema *schema;
 
     if (!PyArg_ParseTuple(args, "O&", as_schema, &schema))
         return NULL;
-    return Py_BuildValue("Izz", pgw_schema_features(schema), pgw_schema_label(schema),
-                         pgw_schema_weight(schema));
+    return Py_BuildValue("Izzz", pgw_schema_features(schema), pgw_schema_label(schema),
+                         pgw_schema_weight(schema), pgw_schema_conventions(schema));
 }
 
 FUNCTION(schema_names)
@@ -83,6 +87,6 @@ FUNCTION(schema_categories)
 }
 
 PyMethodDef schema_methods[] = {
-    METHOD(schema_create), METHOD(schema_set_categories), METHOD(schema_roles),
+    METHOD(schema_create), METHOD(schema_set_categories), METHOD(schema_facts),
     METHOD(schema_names),  METHOD(schema_categories),     {0},
 };

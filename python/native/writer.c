@@ -272,11 +272,11 @@ FUNCTION(push_arrow)
     double missing_number;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&OO&zzO&zzO&O&O", as_writer, &writer, &capsule, as_texts,
+    if (!PyArg_ParseTuple(args, "O&OO&zzO&zzO&O&Oz", as_writer, &writer, &capsule, as_texts,
                           &options.labels, &options.weight, &options.qid, as_texts,
                           &options.base_margins, &options.label_lower_bound,
                           &options.label_upper_bound, as_texts, &options.ignore, as_texts,
-                          &options.categorical, &missing))
+                          &options.categorical, &missing, &options.missing_token))
         return NULL;
     options.missing = missing_value(missing, &missing_number);
 

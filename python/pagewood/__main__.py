@@ -10,9 +10,9 @@ from . import _native
 from ._errors import Error, InputError
 
 
-def describe(error: BaseException) -> tuple[int, bytes]:
+def _describe(error: BaseException) -> tuple[int, bytes]:
     """For the extension: the status and the message of an exception."""
-    status = error.status if isinstance(error, Error) else InputError.status
+    status = error._status if isinstance(error, Error) else InputError._status
     return status, str(error).replace("\0", "").encode(errors="backslashreplace")
 
 

@@ -105,7 +105,8 @@ class DeviceArray:
         return f"<pagewood.DeviceArray {self.shape} {self.dtype} on cuda:{self.device}>"
 
 
-Array: TypeAlias = NDArray[Any] | DeviceArray
+# `Any` stands for None and DeviceArray: a caller knows which it gets, and need not prove it.
+Array: TypeAlias = NDArray[Any] | Any
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,10 @@ def _from_host(value: Any, what: str) -> Given:
             f"{what} has text. Give a table, or codes with their `categories` or `classes`"
         )
     if array.dtype.kind == "O" or (array.dtype.kind == "f" and array.itemsize > 8):
-        array = array.astype(np.float64)
+        try:
+            array = array.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{what} has elements that are not numbers: {error}") from error
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     given = Given(array, array.ctypes.data, array.dtype.str[1:], array.shape, array.strides)
     if np.ma.isMaskedArray(value) and np.ma.is_masked(value):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -58,7 +59,7 @@ def _options_for_valid(valid: Source, data: Source, options: Options) -> Options
     if _sources.paths_of(valid) is not None:
         return reading
     # The schema has the rest, or they are about text.
-    shared = {*_sources.ROLES, "missing", "drop_unlabeled"} - {"label", "weight"}
+    shared = {*_sources.ROLES, "drop_unlabeled"} - {"label", "weight"}
     return {name: value for name, value in reading.items() if name in shared}
 
 
@@ -105,7 +106,7 @@ def _gradient_callback(objective: Objective, dataset: Dataset) -> _native.Gradie
 
 
 class Training:
-    """The settings of one model, which keeps what the C structs point to.
+    """The settings of one model.
 
     It takes what it knows out of `params` as it is made, so that a mistake need not wait for data.
     """
@@ -138,10 +139,8 @@ class Training:
             (self._parsed, (None, None, None, self._path, None, own, self._gradient_bound))
         )
 
-    def _record(
-        self, number: int, seconds: float, passes: int, read: int, metrics: list[tuple[str, float]]
-    ) -> None:
-        self.history.append(Round(number, seconds, passes, read, dict(metrics)))
+    def _record(self, figures: dict[str, Any], metrics: _native.Metrics) -> None:
+        self.history.append(Round(**figures, metrics=dict(metrics)))
         if self._on_round:
             _console.progress(False, b"")
             self._on_round(self.history[-1])
@@ -157,16 +156,15 @@ class Training:
             dataset, valid = dataset.split(self._holdout, seed=int(self._options.get("seed", 0)))
         elif valid is not None:
             valid = as_dataset(valid, reading, dataset.engine, reference=dataset)
-        if self._weights is not None:
-            self._weights = np.ascontiguousarray(self._weights, np.float32)
-            if self._weights.shape != (dataset.features,):
-                raise ArgumentError(f"`feature_weights` takes {dataset.features} numbers")
+        weights = None if self._weights is None else np.asarray(self._weights, np.float32)
+        if weights is not None and weights.shape != (dataset.features,):
+            raise ArgumentError(f"`feature_weights` takes {dataset.features} numbers")
         return dataset, (
             self._parsed,
             (
                 None if valid is None else valid._handle,
                 None if start is None else start._handle,
-                None if self._weights is None else self._weights.ctypes.data,
+                None if weights is None else weights.tobytes(),
                 self._path,
                 self._record if records else None,
                 _gradient_callback(self._objective, dataset) if self._objective else None,
@@ -178,8 +176,8 @@ class Training:
 def train(
     params: Mapping[str, Any],
     data: Source,
-    rounds: int | None = None,
     *,
+    rounds: int | None = None,
     valid: Source = None,
     holdout: float | None = None,
     early_stopping: int | None = None,
@@ -246,7 +244,8 @@ def train_many(
     ]
 
 
-class Budgets(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Budgets:
     """What training needs, in bytes. The device's figures are 0 without one.
 
     Attributes:
@@ -266,4 +265,9 @@ def budgets(params: Mapping[str, Any], data: Dataset, **options: Any) -> Budgets
     """Works out what `train` would need with these arguments, without training."""
     options = merge(params, options)
     dataset, settings = Training(options).bind(data, options)
-    return Budgets(*_native.train_budgets(dataset._handle, settings))
+    least, resident, device_least, device_resident = _native.train_budgets(
+        dataset._handle, settings
+    )
+    return Budgets(
+        least=least, resident=resident, device_least=device_least, device_resident=device_resident
+    )

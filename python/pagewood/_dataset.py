@@ -15,9 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _lightgbm, _native, _options, _pages, _sources, _xgboost
-from ._arrays import host_array
+from ._arrays import Array, host_array
 from ._engine import Engine, Handle, choose_engine
-from ._errors import ArgumentError, InputError
+from ._errors import ArgumentError, DamagedError, ForeignError, InputError, VersionError
+from ._missing import Missing
 from ._options import Options, PathLike
 from ._schema import Schema, make_schema
 
@@ -111,6 +112,10 @@ class Dataset(Handle["_native.Dataset"]):
         """Returns the number of rows."""
         return self.rows
 
+    def __bool__(self) -> bool:
+        """True even for a rank's share of no rows."""
+        return True
+
     def __repr__(self) -> str:
         """Shows the path and the shape."""
         return f"<pagewood.Dataset {self.path or '(temporary)'}: {self.rows} x {self.features}>"
@@ -192,7 +197,7 @@ class Dataset(Handle["_native.Dataset"]):
         iterator = _native.iter_open(self._handle, _pages.kind_number(kind), on_device)
         return _pages.walk(iterator, self._layout(on_device))
 
-    def field(self, name: str) -> NDArray[Any] | None:
+    def field(self, name: str) -> Array:
         """Returns a copy of one field for all of the rows, or None if the dataset lacks it.
 
         Args:
@@ -216,7 +221,7 @@ class Dataset(Handle["_native.Dataset"]):
                 found = sizes if name == "group" else np.repeat(found, sizes)
                 kept = kept[offsets[:-1]] if name == "group" else kept
             parts.append(found[kept])
-        return np.concatenate(parts)
+        return np.concatenate(parts) if parts else np.empty(0, np.float32)  # A rank may have none.
 
     def to_xgboost(self, *, ref: Any = None, cache_prefix: PathLike | None = None) -> Any:
         """Returns an `xgboost.QuantileDMatrix` with the same bins, metadata and categories.
@@ -263,6 +268,7 @@ class Dataset(Handle["_native.Dataset"]):
     def view(
         self,
         rows: slice | ArrayLike | None = None,
+        *,
         features: Iterable[int | str] | None = None,
     ) -> Dataset:
         """Returns some of the rows and features as a dataset, which copies no page.
@@ -277,6 +283,8 @@ class Dataset(Handle["_native.Dataset"]):
             if span[1] <= span[0]:
                 raise ArgumentError("the view has no rows")
         elif isinstance(rows, slice):
+            if rows.step < 1:
+                raise ArgumentError("a view keeps the order of the rows, so its step is positive")
             mask = np.zeros(self.rows, bool)
             mask[rows] = True
         elif rows is not None:
@@ -326,8 +334,7 @@ class Dataset(Handle["_native.Dataset"]):
             source: Anything that `ingest` reads, with the same features and fields.
             force: Take rows that the cache has already, which are otherwise refused.
             **options: Those of `ingest` for reading. The label and the weight are the columns that
-                they were before, and files are read as those that built the cache were; but only
-                text files inherit `missing`.
+                they were before, and files are read as those that built the cache were.
         """
         if inputs := _input_files(source):
             parsed = _options.parse({"force": force} | _file_options(options))
@@ -399,11 +406,12 @@ def _describe_matrices(
     categories = dict.fromkeys(_options.as_list(options.pop("categorical", None)), ())
     categories |= options.pop("categories", None) or {}
     shape: Sequence[int] = getattr(first.features, "shape", ())
-    if (names is None and classes is None and not categories) or len(shape) != 2:
+    missing = None if expected else Missing(options.get("missing"), None).token
+    if (names is None and classes is None and not categories and not missing) or len(shape) != 2:
         return expected
     if expected:
         raise ArgumentError("the names and types of the features are settled already")
-    return make_schema(engine._handle, shape[1], names, categories, classes)
+    return make_schema(engine._handle, shape[1], names, categories, classes, missing)
 
 
 def _make_source(
@@ -445,6 +453,25 @@ def _input_files(source: Source) -> _native.Texts | None:
     return None if paths is None else tuple(map(os.fsencode, paths))
 
 
+def _refuse_loss(engine: Engine, path: PathLike | None) -> None:
+    """Keeps a build from replacing appended rows, as the library does for one from files."""
+    if not _options.is_cache(path) or engine._ranks > 1:  # Ranks cannot append.
+        return
+    assert path is not None
+    try:
+        with open(path, engine=engine) as old:
+            rows = old._facts["appended_rows"]
+    except (DamagedError, ForeignError):
+        return
+    except VersionError as error:
+        raise VersionError(f"{error}. `force` replaces it") from None
+    if rows:
+        raise InputError(
+            f"rebuilding {os.fsdecode(path)} would lose {rows} appended rows: "
+            "use `append` to add to it, or `force` to replace it"
+        )
+
+
 class ForModel(NamedTuple):
     """Asks for raw pages of a model's features, with or without their labels."""
 
@@ -464,7 +491,8 @@ def build(
     expected, labeled = for_model or (reference.schema if reference else None, True)
     building = _options.take(options, _BUILD_OPTIONS)
     place = None if path is None else os.fsencode(path)
-    if reference and building.get("max_bin", reference.cuts.max_bin) != reference.cuts.max_bin:
+    max_bin = building.get("max_bin")
+    if reference and max_bin not in (None, reference.cuts.max_bin):
         raise ArgumentError(f"`reference` has cuts of `max_bin` {reference.cuts.max_bin}")
 
     def request(parsed: _native.Options, schema: Schema | None) -> _native.Build:
@@ -477,8 +505,15 @@ def build(
         handle = _native.build_from_files(engine._handle, request(parsed, expected), inputs)
     else:
         parsed = _options.parse(building)
+        guarded = None if building.get("force") else path
+        _refuse_loss(engine, guarded)  # before a source that can be read only once is touched
         steps, schema = _make_source(engine, source, options, expected, not labeled)
-        handle = _native.build(engine._handle, request(parsed, schema), steps)
+
+        def locked_steps(writer: _native.Writer) -> Iterator[None]:
+            _refuse_loss(engine, guarded)
+            return steps(writer)
+
+        handle = _native.build(engine._handle, request(parsed, schema), locked_steps)
     return Dataset(handle, engine, None if path is None else _absolute(path))
 
 
@@ -507,7 +542,8 @@ def ingest(
             - a tuple `(X, y)` of a table or matrix and its labels, or a dict of its fields;
             - an iterable of tables, matrices or such tuples, which is read once.
         path: The cache's directory: new, empty, or a cache. That is reused if these files and
-            options made it, and otherwise replaced. None makes a temporary one.
+            options made it, and otherwise replaced, which takes `force` if rows have been appended
+            to it. None makes a temporary one.
         label: A column's name or number; or an array, if the source is one table or matrix.
         weight: Likewise.
         qid: Likewise. Adjacent rows with one value are a query group.

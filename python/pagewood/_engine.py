@@ -87,6 +87,7 @@ class Engine(Handle["_native.Engine"]):
         self._process = os.getpid()
         self._comm = comm
         ranks = None if comm is None else _ranks_of(comm)
+        self._ranks: int = getattr(comm, "size", 1)
         self._native_object = _native.engine_open(_options.parse(self._options), ranks)
 
     def stats(self) -> dict[str, Any]:

@@ -10,38 +10,37 @@ class PagewoodWarning(UserWarning):
 class Error(Exception):
     """The base of Pagewood's exceptions."""
 
-    status: ClassVar[int]
-    """The `pgw_status` of the C API."""
+    _status: ClassVar[int]  # the pgw_status
 
 
 class ArgumentError(Error, ValueError):
     """The call itself is wrong."""
 
-    status = 1
+    _status = 1
 
 
 class InputError(Error, ValueError):
     """The data is wrong, or past a stated limit."""
 
-    status = 2
+    _status = 2
 
 
 class BudgetError(Error, MemoryError):
     """The budget is too small. The message says what is needed."""
 
-    status = 3
+    _status = 3
 
 
 class OutOfMemoryError(Error, MemoryError):
     """The system refused memory that the budget allowed."""
 
-    status = 4
+    _status = 4
 
 
 class FileError(Error, OSError):
     """A file could not be read or written."""
 
-    status = 5
+    _status = 5
 
 
 class CacheError(Error):
@@ -51,47 +50,51 @@ class CacheError(Error):
 class ForeignError(CacheError):
     """The path holds something that Pagewood did not make."""
 
-    status = 6
+    _status = 6
 
 
 class VersionError(CacheError):
     """The cache was written by a newer Pagewood."""
 
-    status = 7
+    _status = 7
 
 
 class DamagedError(CacheError):
     """The cache fails its checks."""
 
-    status = 8
+    _status = 8
 
 
 class LockedError(CacheError):
     """Another writer holds the cache."""
 
-    status = 9
+    _status = 9
 
 
 class CancelledError(Error):
     """The work was asked to stop."""
 
-    status = 10
+    _status = 10
 
 
 class DeviceError(Error, RuntimeError):
     """There is no GPU to use, or it failed."""
 
-    status = 11
+    _status = 11
 
 
 class ForkedError(Error, RuntimeError):
     """The handle was made by the parent of this process."""
 
-    status = 12
+    _status = 12
 
 
 BY_STATUS = {
-    kind.status: kind
+    kind._status: kind
     for kind in [*Error.__subclasses__(), *CacheError.__subclasses__()]
     if kind is not CacheError
 }
+
+# Tracebacks and pickles then give the public names.
+for _kind in (PagewoodWarning, Error, CacheError, *BY_STATUS.values()):
+    _kind.__module__ = "pagewood"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from . import _console, _native, _options
 from ._boost import Training, merge
@@ -11,7 +12,8 @@ from ._dataset import Source
 from ._model import Model
 
 
-class FoldScores(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class FoldScores:
     """One metric over the folds.
 
     Attributes:
@@ -25,7 +27,8 @@ class FoldScores(NamedTuple):
     values: list[float]
 
 
-class FoldsRound(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class FoldsRound:
     """One round of cross-validation.
 
     Attributes:
@@ -45,7 +48,8 @@ class FoldsRound(NamedTuple):
     metrics: dict[str, FoldScores]
 
 
-class CrossValidation(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation:
     """What `cross_validate` returns.
 
     Attributes:
@@ -60,8 +64,8 @@ class CrossValidation(NamedTuple):
 def cross_validate(
     params: Mapping[str, Any],
     data: Source,
-    rounds: int | None = None,
     *,
+    rounds: int | None = None,
     folds: int = 5,
     early_stopping: int | None = None,
     on_round: Callable[[FoldsRound], object] | None = None,
@@ -88,11 +92,24 @@ def cross_validate(
     def record(
         number: int, best: int, seconds: float, passes: int, read: int, found: _native.FoldMetrics
     ) -> None:
-        metrics = {name: FoldScores(mean, spread, values) for name, mean, spread, values in found}
-        history.append(FoldsRound(number, best, seconds, passes, read, metrics))
+        metrics = {
+            name: FoldScores(mean=mean, deviation=spread, values=values)
+            for name, mean, spread, values in found
+        }
+        history.append(
+            FoldsRound(
+                number=number,
+                best=best,
+                seconds=seconds,
+                passes=passes,
+                bytes_read=read,
+                metrics=metrics,
+            )
+        )
         if on_round:
             _console.progress(False, b"")
             on_round(history[-1])
 
     handles = _native.cross_validate(dataset._handle, settings, folding, record)
-    return CrossValidation(history, [Model(handle, dataset.engine) for handle in handles])
+    models = [Model(handle, dataset.engine) for handle in handles]
+    return CrossValidation(history=history, models=models)

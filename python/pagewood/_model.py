@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,8 @@ _IMPORTANCE = np.dtype(
 )
 
 
-class Round(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Round:
     """One round of training.
 
     Attributes:
@@ -35,6 +37,12 @@ class Round(NamedTuple):
         seconds: This and the next two leave out scoring that takes a pass of its own.
         passes: Over the training set.
         bytes_read: From disk.
+        bytes_to_device: Of pages that went to the GPU.
+        bytes_exchanged: That this rank put into exchanges with the others.
+        stall_seconds: Waiting for pages.
+        histogram_seconds: Routing, gradients and sums, with the waits for pages.
+        split_seconds: Choosing splits.
+        exchange_seconds: Adding up the ranks' histograms, with the waits for slower ones.
         metrics: Of the validation set, by names such as "valid-logloss".
     """
 
@@ -42,6 +50,12 @@ class Round(NamedTuple):
     seconds: float
     passes: int
     bytes_read: int
+    bytes_to_device: int
+    bytes_exchanged: int
+    stall_seconds: float
+    histogram_seconds: float
+    split_seconds: float
+    exchange_seconds: float
     metrics: dict[str, float]
 
 
@@ -80,7 +94,8 @@ class Model(Handle["_native.Model"]):
         """Pickles by value, for an engine on the CPU with the default budget."""
         with tempfile.TemporaryDirectory() as folder:
             self.save(Path(folder, "model.json"))
-            return _from_bytes, (Path(folder, "model.json").read_bytes(), self.history)
+            text = Path(folder, "model.json").read_bytes()
+        return _from_bytes, (text, list(map(asdict, self.history)))
 
     def save(self, path: PathLike) -> None:
         """Writes JSON that XGBoost loads. The file is whole or as it was.
@@ -112,7 +127,7 @@ class Model(Handle["_native.Model"]):
         return values
 
     def evaluate(
-        self, data: Source, metric: str | Sequence[str] | None = None, **options: Any
+        self, data: Source, *, metric: str | Sequence[str] | None = None, **options: Any
     ) -> dict[str, float]:
         """Scores the predictions against the data's labels, and returns each metric by name.
 
@@ -158,10 +173,11 @@ def load_model(path: PathLike, *, engine: Engine | None = None, **options: Any) 
     return Model(_native.model_load(engine._handle, os.fsencode(path)), engine)
 
 
-def _from_bytes(text: bytes, history: list[Round]) -> Model:
+def _from_bytes(text: bytes, history: list[dict[str, Any]]) -> Model:
+    """Pickles that users keep name this function, so it must stay as it is and where it is."""
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         file.write(text)
         file.flush()
         model = load_model(file.name)
-    model.history = history
+    model.history = [Round(**one) for one in history]
     return model

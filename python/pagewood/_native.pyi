@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from collections.abc import Iterator as _Iterator
-from typing import NewType, TypeAlias, TypedDict
+from typing import Any, NewType, TypeAlias, TypedDict
 
 Engine = NewType("Engine", object)
 Options = NewType("Options", object)
@@ -27,7 +27,7 @@ Source: TypeAlias = Callable[[Writer], _Iterator[None]]
 
 # The page's facts, outputs, stride, and the addresses of margins, gradients and hessians.
 GradientCallback: TypeAlias = Callable[[dict[str, int], int, int, int, int, int], None]
-RoundCallback: TypeAlias = Callable[[int, float, int, int, Metrics], None]
+RoundCallback: TypeAlias = Callable[[dict[str, Any], Metrics], None]
 FoldMetrics: TypeAlias = list[tuple[str, float, float, list[float]]]
 FoldsCallback: TypeAlias = Callable[[int, int, float, int, int, FoldMetrics], None]
 
@@ -37,7 +37,7 @@ Training: TypeAlias = tuple[
     tuple[
         Dataset | None,
         Model | None,
-        Address,
+        bytes | None,
         bytes | None,
         RoundCallback | None,
         GradientCallback | None,
@@ -48,6 +48,7 @@ Training: TypeAlias = tuple[
 class DatasetFacts(TypedDict):
     rows: int
     table_rows: int
+    appended_rows: int
     features: int
     groups: int
     targets: int
@@ -82,10 +83,12 @@ def trace_flush(engine: Engine, /) -> None: ...
 def reserve(engine: Engine, size: int, what: str, /) -> Memory: ...
 def warn(engine: Engine, message: str, /) -> None: ...
 
-# schema.c
-def schema_create(engine: Engine, features: int, names: Texts, /) -> Schema: ...
+# schema.c. The facts are the features, label, weight and conventions.
+def schema_create(
+    engine: Engine, features: int, conventions: str | None, names: Texts, /
+) -> Schema: ...
 def schema_set_categories(schema: Schema, feature: int, names: Texts, /) -> None: ...
-def schema_roles(schema: Schema, /) -> tuple[int, str | None, str | None]: ...
+def schema_facts(schema: Schema, /) -> tuple[int, str | None, str | None, str | None]: ...
 def schema_names(schema: Schema, /) -> list[str]: ...
 def schema_categories(schema: Schema, feature: int, /) -> list[str] | int | None: ...
 
@@ -140,6 +143,7 @@ def push_arrow(
     ignore: Texts,
     categorical: Texts,
     missing: float | None,
+    missing_token: str | None,
     /,
 ) -> None: ...
 

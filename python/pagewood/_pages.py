@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -38,7 +38,8 @@ class Layout:
     device_number: int = 0
 
 
-class GHistColumn(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GHistColumn:
     """One feature of a GHist page.
 
     Attributes:
@@ -49,14 +50,15 @@ class GHistColumn(NamedTuple):
         row_bits: How many low bits of an entry are its row.
     """
 
-    codes: NDArray[Any] | None
+    codes: Array
     bits: int
     null_code: int | None
     entries: NDArray[np.uint8]
     row_bits: int
 
 
-class MatrixColumn(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MatrixColumn:
     """One feature of a column page.
 
     Attributes:
@@ -70,7 +72,8 @@ class MatrixColumn(NamedTuple):
     missing: NDArray[np.uint32] | None
 
 
-class EllpackStripe(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class EllpackStripe:
     """One stripe of an Ellpack page.
 
     Attributes:
@@ -84,7 +87,7 @@ class EllpackStripe(NamedTuple):
     """
 
     symbols: Array
-    columns: Array | None
+    columns: Array
     row_stride: int
     symbol_bits: int
     bin_bits: int
@@ -117,7 +120,7 @@ class PageRows:
         self.base_row = facts["base_row"]
         self.rows = rows = facts["rows"]
 
-        def field(name: str, dtype: DTypeLike, count: int, width: int = 1) -> Array | None:
+        def field(name: str, dtype: DTypeLike, count: int, width: int = 1) -> Array:
             shape = (count, width) if width > 1 else (count,)
             return self._array(facts[name], dtype, *shape) if facts[name] else None
 
@@ -156,9 +159,9 @@ class Page(PageRows):
         super().__init__(handle, facts, layout)
         self._handle = handle
         self.kind = _KINDS[facts["kind"]]
-        self.values: Array | None = None
-        self.offsets: Array | None = None
-        self.indices: Array | None = None
+        self.values: Array = None
+        self.offsets: Array = None
+        self.indices: Array = None
         if self.kind == "sparse" and facts["offsets"]:
             entries = _native.page_entries(handle, layout.device_engine)
             self.offsets = self._array(facts["offsets"], np.uint32, self.rows + 1)
@@ -229,12 +232,13 @@ class Page(PageRows):
             self._handle, self._layout.schema.index(feature)
         )
         length = self.rows if bits >= 8 else -(-self.rows * bits // 8)
+        code_type = f"u{max(bits // 8, 1)}"
         return GHistColumn(
-            host_array(self._handle, codes, f"u{max(bits // 8, 1)}", length) if codes else None,
-            bits,
-            None if null_code == _native.NONE else null_code,
-            host_array(self._handle, entries, np.uint8, count, entry_bytes),
-            row_bits,
+            codes=host_array(self._handle, codes, code_type, length) if codes else None,
+            bits=bits,
+            null_code=None if null_code == _native.NONE else null_code,
+            entries=host_array(self._handle, entries, np.uint8, count, entry_bytes),
+            row_bits=row_bits,
         )
 
     def matrix_column(self, feature: int | str) -> MatrixColumn:
@@ -243,10 +247,11 @@ class Page(PageRows):
         bins, count, bin_bytes, rows, missing = _native.page_matrix_column(
             self._handle, self._layout.schema.index(feature)
         )
+        words = -(-count // 32)
         return MatrixColumn(
-            host_array(self._handle, bins, f"u{bin_bytes or 1}", count),
-            host_array(self._handle, rows, np.uint32, count) if rows else None,
-            host_array(self._handle, missing, np.uint32, -(-count // 32)) if missing else None,
+            bins=host_array(self._handle, bins, f"u{bin_bytes or 1}", count),
+            rows=host_array(self._handle, rows, np.uint32, count) if rows else None,
+            missing=host_array(self._handle, missing, np.uint32, words) if missing else None,
         )
 
     def stripes(self) -> list[EllpackStripe]:
@@ -255,13 +260,13 @@ class Page(PageRows):
         found = _native.page_stripes(self._handle, self._layout.device_engine)
         return [
             EllpackStripe(
-                self._array(symbols, np.uint8, self.rows, row_bytes),
-                self._array(columns, np.uint32, stride, 4) if columns else None,
-                stride,
-                bits,
-                bin_bits,
-                self._array(rows, np.uint32, count),
-                self._array(overflow, np.uint8, -(-count * bits // 8)),
+                symbols=self._array(symbols, np.uint8, self.rows, row_bytes),
+                columns=self._array(columns, np.uint32, stride, 4) if columns else None,
+                row_stride=stride,
+                symbol_bits=bits,
+                bin_bits=bin_bits,
+                overflow_rows=self._array(rows, np.uint32, count),
+                overflow_symbols=self._array(overflow, np.uint8, -(-count * bits // 8)),
             )
             for symbols, columns, stride, row_bytes, bits, bin_bits, count, rows, overflow in found
         ]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,19 +13,26 @@ from typing import Any
 from . import _native
 from ._errors import ArgumentError, Error, FileError, InputError, OutOfMemoryError
 from ._options import Options
+from ._partitions import Keys, Partitions, keys_of
 from ._schema import Schema
 from ._sources import Reader, natural_order, need_pyarrow
 
 _MAGIC = b"PAR1"
 _BATCH_CELLS = 1 << 19
 _READ_BYTES = 1 << 16  # buffered for each column; without this pyarrow reads whole row groups
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def _files_under(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    for log, kind in _TABLE_LOGS.items():
+        if (path / log).is_dir():
+            raise InputError(
+                f"{path} is a {kind} table, whose files hold deleted rows too: "
+                "give the Arrow stream of a reader that knows the format"
+            )
     for entry in sorted(path.iterdir(), key=lambda entry: natural_order(entry.name)):
         if not entry.name.startswith((".", "_")):
             yield from _files_under(entry)
@@ -47,24 +53,6 @@ def _is_parquet(path: str) -> bool:
 def _ends_so(file: Any) -> bool:
     file.seek(-len(_MAGIC), os.SEEK_END)
     return bool(file.read() == _MAGIC)
-
-
-def _list_files(folder: Path) -> list[tuple[Path, dict[str, Any]]]:
-    """Each file, with the columns that the names of its folders give, as in year=2013."""
-    found = list(_files_under(folder))
-    if not any("=" in str(file.parent.relative_to(folder)) for file in found if file != folder):
-        return [(file, {}) for file in found]
-    datasets = need_pyarrow("pyarrow.dataset", "reading Parquet")
-    whole = datasets.dataset(
-        list(map(str, found)), partitioning="hive", partition_base_dir=str(folder)
-    )
-    files = []
-    for part in whole.get_fragments():
-        keys = datasets.get_partition_keys(part.partition_expression)
-        files.append(
-            (Path(part.path), {key: keys[key] for key in whole.schema.names if key in keys})
-        )
-    return files
 
 
 @contextmanager
@@ -126,11 +114,12 @@ class _Files:
         self._budget: int = json.loads(_native.engine_stats(engine))["budget_bytes"]
         self._share = _Share(engine, self._budget)
         self._reader: Reader | None = None
-        self.listed: list[tuple[Path, dict[str, Any]]] = []
+        self.listed: list[tuple[Path, Keys]] = []
         for path in map(Path, paths):
             with _reading(path):
-                self.listed += _list_files(path)
+                self.listed += [(file, keys_of(file, path)) for file in _files_under(path)]
         self._keys = dict(self.listed)
+        self._partitions = Partitions(self._keys.values())
 
     def read(self, writer: _native.Writer, name: bytes | None, options: Options) -> None:
         self._reader = self._reader or Reader(self._engine, options, self._schema, self._predicting)
@@ -150,18 +139,27 @@ class _Files:
         arrow = need_pyarrow("pyarrow", "reading Parquet")
         parquet = need_pyarrow("pyarrow.parquet", "reading Parquet")
         keys = self._keys[path]
-        with parquet.ParquetFile(path, buffer_size=_READ_BYTES, pre_buffer=False) as file:
-            stored = [name for name in file.schema_arrow.names if not _PANDAS_INDEX.fullmatch(name)]
+        # Spark's INT96 timestamps would wrap around as nanoseconds, from the year 2262 on.
+        with parquet.ParquetFile(
+            path, buffer_size=_READ_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        ) as file:
+            stored = file.schema_arrow.names
+            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
             added = [key for key in keys if key not in stored]
-            names = reader.choose_columns(stored + added)
+            names = reader.choose_columns(stored + added, index)
+            cells = {
+                key: self._partitions.value(key, keys[key], reader.known_categories(key))
+                for key in added
+                if key in names
+            }
             row = 0
             for batch in file.iter_batches(
                 max(1, min(_BATCH_CELLS, self._budget >> 8) // max(1, len(names))),
                 columns=[name for name in names if name not in added],
                 use_threads=False,
             ):
-                for key in filter(names.__contains__, added):
-                    batch = batch.append_column(key, arrow.repeat(keys[key], batch.num_rows))
+                for key, cell in cells.items():
+                    batch = batch.append_column(key, arrow.repeat(cell, batch.num_rows))
                 self._share.follow(path)
                 reader.push_part(writer, batch, str(path), row)
                 row += batch.num_rows

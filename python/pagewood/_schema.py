@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from . import _native
 from ._errors import ArgumentError
+
+_MISSING = "missing "  # starts a line of the conventions; see docs/model-file.md
 
 
 class Schema:
@@ -22,7 +25,9 @@ class Schema:
     def __init__(self, handle: _native.Schema) -> None:
         """For the package's own use."""
         self._handle = handle
-        self.features, self.label, self.weight = _native.schema_roles(handle)
+        self.features, self.label, self.weight, conventions = _native.schema_facts(handle)
+        lines = (conventions or "").split("\n")
+        self._missing = [line[len(_MISSING) :] for line in lines if line.startswith(_MISSING)]
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -45,9 +50,11 @@ class Schema:
             if feature not in self._numbers:
                 raise ArgumentError(f"there is no feature {feature!r}")
             return self._numbers[feature]
+        if isinstance(feature, bool) or not hasattr(feature, "__index__"):
+            raise ArgumentError(f"a feature is a name or a whole number, not {feature!r}")
         if not 0 <= feature < self.features:
             raise ArgumentError(f"features count from 0 to {self.features - 1}, not {feature}")
-        return int(feature)
+        return operator.index(feature)
 
     def categories(self, feature: int | str) -> Sequence[str] | range | None:
         """Returns a feature's categories by code, or None if it is numeric.
@@ -64,12 +71,14 @@ def make_schema(
     names: Sequence[str] | None,
     categories: Mapping[Any, Sequence[Any]],
     classes: Sequence[Any] | None,
+    missing: str | None,
 ) -> Schema:
     """Describes arrays. A feature with an empty list of categories has its values for codes."""
     if names is not None and len(names) != features:
         raise ArgumentError(f"`feature_names` has {len(names)} names for {features} features")
     names = () if names is None else tuple(map(str, names))
-    schema = Schema(_native.schema_create(engine, features, names))
+    conventions = f"{_MISSING}{missing}\n" if missing else None
+    schema = Schema(_native.schema_create(engine, features, conventions, names))
     lists = {schema.index(feature): given for feature, given in categories.items()}
     if classes is not None:
         lists[_native.LABEL] = classes

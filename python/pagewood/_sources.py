@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import importlib
 import itertools
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,9 +13,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _arrays, _native
 from ._errors import ArgumentError, FileError, InputError
+from ._missing import Missing
 from ._options import Options, as_list, is_path
 from ._schema import Schema
 
@@ -22,8 +25,12 @@ from ._schema import Schema
 ROLES = ("label", "weight", "qid", "base_margin", "label_lower_bound", "label_upper_bound")
 FIELDS = (*ROLES, "group", "group_weight", "feature_weights")
 
-
 _STREAM_PLACE = re.compile(r"^(?:Arrow stream \d+|batch \d+(?:, row (\d+))?)")
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pyarrow calls one of pandas
+
+# A frame is converted in slices, which must be long enough to repay the work for each column.
+_SLICE_CELLS = 1 << 20
+_SLICE_ROWS_MIN = 1 << 13
 
 
 def is_table(value: object) -> bool:
@@ -184,6 +191,38 @@ def _describe_sparse(matrix: Any) -> dict[str, _arrays.Given | None]:
     }
 
 
+def _equals(column: Any, number: float) -> NDArray[np.bool_]:
+    """Compares an Arrow column in its own type, as the library does."""
+    values: NDArray[Any] = column.to_numpy(zero_copy_only=False)
+    return np.equal(values, number) if values.dtype.kind in "iuf" else np.zeros(len(values), bool)
+
+
+def _column_names(table: Any) -> list[str]:
+    """Those that pyarrow, Polars and DuckDB tell without starting their stream."""
+    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def _frame_parts(arrow: Any, frame: Any, chosen: set[str]) -> Iterator[Any]:
+    """The record batches of a pandas frame, whose own stream would copy all of it at once."""
+    names = [str(name) for name in frame.columns if str(name) in chosen]
+    columns = [column for name, column in frame.items() if str(name) in chosen]
+    step = max(_SLICE_CELLS // max(len(names), 1), _SLICE_ROWS_MIN)
+    for start in range(0, len(frame), step):
+        arrays = [
+            _to_arrow(arrow, column.iloc[start : start + step], f"the column {name!r}")
+            for name, column in zip(names, columns, strict=True)
+        ]
+        yield from arrow.table(arrays, names=names).to_batches()
+
+
+def _to_arrow(arrow: Any, values: Any, what: str) -> Any:
+    try:
+        return arrow.array(values, from_pandas=True)
+    except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+        raise InputError(f"{what} cannot be read: {error}") from error
+
+
 class Reader:
     """Pushes batches by the options for reading that apply to more than text.
 
@@ -204,39 +243,46 @@ class Reader:
         self._drop_unlabeled = options.pop("drop_unlabeled", False)
         self._unread: list[str] = []
         self._dropped = 0
+        self._streams = 0
         self._engine = engine
         self._schema = schema
         self._predicting = predicting
-        tokens = as_list(options.pop("missing", None))
-        self._missing: float | None
-        try:
-            (self._missing,) = map(float, tokens) if tokens else [None]
-        except ValueError:
-            raise ArgumentError("`missing` takes one number, unless the data is text") from None
+        self._missing = Missing(options.pop("missing", None), schema)
 
     def steps(self, writer: _native.Writer, source: Iterable[Batch]) -> Iterator[None]:
         """Pushes one batch in each step."""
+        numbers = itertools.count()  # `enumerate` would hold the last batch
         for batch in source:
             if is_table(batch.features):
-                self._push_table(writer, batch)
+                number = next(numbers)
+                self._push_table(writer, batch, f"table {number}" if number else "the table")
             else:
                 self._push_matrix(writer, batch)
             del batch  # so that it is not held while the next is made
             yield
         self.end()
 
-    def push_part(self, writer: _native.Writer, part: Any, file: str, first_row: int) -> None:
-        """Pushes a record batch of a file, whose name and row an error then gives."""
-        kept = self._labeled_rows(part)
+    def push_part(
+        self,
+        writer: _native.Writer,
+        part: Any,
+        title: str,
+        first_row: int,
+        fields: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        """Pushes a record batch of a file or table, whose title and row an error then gives."""
+        kept = self._labeled_rows(part, fields or {})
+        if kept is not None and not kept.true_count:
+            return  # Labels that are all null may have no type.
         try:
-            self._push_stream(writer, part if kept is None else part.filter(kept), {})
+            self._push_stream(writer, part if kept is None else part.filter(kept), fields or {})
         except (ArgumentError, InputError) as error:
             found = _STREAM_PLACE.match(str(error))
             rest = str(error)[found.end() :] if found else f": {error}"
             if found and found[1]:
                 rows = range(len(part)) if kept is None else np.flatnonzero(np.asarray(kept))
                 rest = f", row {first_row + rows[int(found[1])]}{rest}"
-            raise type(error)(file + rest) from None
+            raise type(error)(title + rest) from None
 
     def end(self) -> None:
         """Tells of the rows that were dropped."""
@@ -257,40 +303,68 @@ class Reader:
         for columns in [*self._roles.values(), self._ignore, self._categorical]:
             columns[:] = map(name_of, columns)
 
-    def choose_columns(self, names: list[str]) -> list[str]:
-        """Picks those of a file's columns that must be decoded."""
+    def _unclaimed_index(self, names: Sequence[str], named: Sequence[str] = ()) -> list[str]:
+        """The columns that were a pandas index, and that no option names."""
+        if self._schema and self._schema.names:
+            return []
+        claimed = {*self._ignore, *self._unread, *self._categorical}.union(*self._roles.values())
+        found = (name for name in names if name in named or _UNNAMED_INDEX.fullmatch(name))
+        return [name for name in found if name not in claimed]
+
+    def known_categories(self, name: str) -> Sequence[str] | range | None:
+        """A column's categories so far, or None unless the schema or an option gives it any."""
+        if self._schema and name in (self._schema.names or ()):
+            return self._schema.categories(name)
+        return () if name in self._categorical else None
+
+    def choose_columns(self, names: list[str], index: Sequence[str] = ()) -> list[str]:
+        """Picks those of a table's columns that must be decoded. `index` is that of pandas."""
         self._name_columns(names)
         schema = self._schema
         if schema and schema.names:
             usual = [] if self._predicting else [schema.label, schema.weight]
             wanted = {*schema.names, *usual}.union(*self._roles.values())
-            return [name for name in names if name in wanted]
+            # Without any column there would be no rows, and no word of what is lacking.
+            return [name for name in names if name in wanted] or names[:1]
+        for name in self._unclaimed_index(names, index):
+            self._unread.append(name)
+            if not _UNNAMED_INDEX.fullmatch(name):
+                _native.warn(self._engine, f'the column "{name}" is skipped as a pandas index')
         # An ignored column is not read, so the library must not look for it.
         self._unread += [name for name in self._ignore if name in names]
         self._ignore = [name for name in self._ignore if name not in names]
         self._categorical = [name for name in self._categorical if name not in self._unread]
         return [name for name in names if name not in self._unread]
 
-    def _labeled_rows(self, table: Any, fields: Mapping[str, list[str]] | None = None) -> Any:
+    def _labeled_rows(self, table: Any, fields: Mapping[str, list[str]]) -> Any:
         """The filter of `drop_unlabeled` for a record batch, or None."""
-        labels = (fields or {}).get("label") or self._roles["label"]
+        labels = fields.get("label") or self._roles["label"]
         if not labels and self._schema and self._schema.label and not self._predicting:
             labels = [self._schema.label]
         kept = None
         for name in labels if self._drop_unlabeled else []:
             if name in table.schema.names:
                 compute = need_pyarrow("pyarrow.compute", "`drop_unlabeled`")
-                present = compute.invert(compute.is_null(table[name], nan_is_null=True))
+                absent = compute.is_null(table[name], nan_is_null=True)
+                if self._missing.number is not None and not fields.get("label"):
+                    absent = compute.or_(absent, _equals(table[name], self._missing.number))
+                present = compute.invert(absent)
                 kept = present if kept is None else compute.and_(kept, present)
         if kept is not None:
             self._dropped += kept.false_count
         return kept
 
     def _push_stream(
-        self, writer: _native.Writer, table: Any, fields: Mapping[str, list[str]]
+        self,
+        writer: _native.Writer,
+        table: Any,
+        fields: Mapping[str, list[str]],
+        index: Sequence[str] = (),
     ) -> None:
         roles = self._roles | dict(fields)
-        ignore = list(self._ignore)
+        # The library looks for what is ignored in the first stream, which may lack what is unread.
+        ignore = [*self._ignore, *index, *(self._unread if self._streams else ())]
+        self._streams += 1
         if self._predicting and self._schema:
             usual = {self._schema.label, self._schema.weight}.difference(*roles.values())
             ignore += filter(None, usual)
@@ -311,49 +385,66 @@ class Reader:
             one("label_upper_bound"),
             tuple(ignore),
             tuple(self._categorical),
-            self._missing,
+            self._missing.number,
+            self._missing.token,
         )
 
-    def _push_table(self, writer: _native.Writer, batch: Batch) -> None:
+    def _push_table(self, writer: _native.Writer, batch: Batch, title: str) -> None:
         table = batch.features
-        if hasattr(table, "reset_index") and hasattr(table, "columns"):
-            # pandas would give its index as a column, and warn of names that are not text.
-            table = table.reset_index(drop=True).rename(columns=str)
         columns = itertools.chain(self._ignore, self._categorical, *self._roles.values())
         numbered = not all(isinstance(column, str) for column in columns)
-        if not (batch.fields or numbered or self._drop_unlabeled):
-            self._push_stream(writer, table, {})
+        is_frame = hasattr(table, "iloc") and hasattr(table, "columns")
+        # A reader of pyarrow may run a generator, whose exception its stream would turn into text.
+        is_reader = hasattr(table, "read_next_batch")
+        if not (batch.fields or numbered or self._drop_unlabeled or is_frame or is_reader):
+            self._push_stream(writer, table, {}, self._unclaimed_index(_column_names(table)))
             return
 
         arrow = need_pyarrow("pyarrow", "this use of a table")
-        fields: dict[str, list[str]] = {}
-        if batch.fields:
-            table = arrow.table(table)
-            self._name_columns(table.schema.names)
-            table = self._attach(arrow, table, batch.fields, fields)
-        stream = arrow.RecordBatchReader.from_stream(table)
-        self._name_columns(stream.schema.names)
-        for part in stream:
-            kept = self._labeled_rows(part, fields)
-            self._push_stream(writer, part if kept is None else part.filter(kept), fields)
+        if is_frame:
+            names = list(map(str, table.columns))
+            parts = _frame_parts(arrow, table, set(self.choose_columns(names)))
+        else:
+            stream = table if is_reader else arrow.RecordBatchReader.from_stream(table)
+            names = stream.schema.names
+            chosen = set(self.choose_columns(names))
+            places = [at for at, name in enumerate(names) if name in chosen]
+            parts = (part.select(places) for part in stream)
 
-    def _attach(self, arrow: Any, table: Any, arrays: Options, names: dict[str, list[str]]) -> Any:
-        """Adds a batch's fields to its table as columns, and notes their names."""
+        added, fields = self._field_columns(arrow, batch.fields, names)
+        most, row = min(map(len, added.values()), default=math.inf), 0
+        for part in parts:
+            if row + len(part) <= most:  # Or else the rest is only counted, for the message.
+                for name, column in added.items():
+                    part = part.append_column(name, column.slice(row, len(part)))
+                self.push_part(writer, part, title, row, fields)
+            row += len(part)
+        for role, (name, *_) in fields.items():
+            if len(added[name]) != row:
+                raise InputError(f"`{role}` has {len(added[name])} values for {row} rows")
+
+    def _field_columns(
+        self, arrow: Any, arrays: Options, taken: Sequence[str]
+    ) -> tuple[dict[str, Any], dict[str, list[str]]]:
+        """A batch's fields as columns by names that its table lacks, and each field's names."""
+        columns: dict[str, Any] = {}
+        names: dict[str, list[str]] = {}
         for role, value in arrays.items():
             if role not in ROLES:
                 raise ArgumentError(f"`{role}` goes with a matrix; give it to `amend` afterwards")
             if self._roles[role]:
                 raise ArgumentError(f"`{role}` names a column, and comes with a batch too")
             array = np.asanyarray(value)
-            if array.ndim not in (1, 2) or len(array) != len(table):
-                raise InputError(f"`{role}` has the shape {array.shape} for {len(table)} rows")
-            for column in array.T if array.ndim == 2 else [array]:
+            if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+                raise InputError(f"`{role}` has the shape {array.shape}")
+            for at in range(array.shape[1] if array.ndim == 2 else 1):
                 name = value.name if isinstance(getattr(value, "name", None), str) else role
-                while name in table.schema.names or not name:
+                while name in taken or name in columns or not name:
                     name += "_"
-                table = table.append_column(name, arrow.array(column, from_pandas=True))
+                column = array[:, at] if array.ndim == 2 else array
+                columns[name] = _to_arrow(arrow, column, f"`{role}`")
                 names.setdefault(role, []).append(name)
-        return table
+        return columns, names
 
     def _push_matrix(self, writer: _native.Writer, batch: Batch) -> None:
         for name, given in [
@@ -374,4 +465,5 @@ class Reader:
             shape = values.shape
         if len(shape) != 2 or shape[1] >= 2**32:
             raise InputError(f"a matrix is rows x features, and this has the shape {shape}")
-        _push(writer, shape, parts, batch.fields, self._missing, csc)
+        self._missing.check_codes()
+        _push(writer, shape, parts, batch.fields, self._missing.number, csc)

@@ -1,8 +1,8 @@
 python = import('python').find_installation(pure: false)
 python_sources = ['__init__.py', '__main__.py', '_arrays.py', '_boost.py', '_console.py',
-  '_dataset.py', '_engine.py', '_errors.py', '_folds.py', '_loading.py', '_model.py', '_native.pyi',
-  '_options.py', '_pages.py', '_parquet.py', '_schema.py', '_sources.py', 'py.typed']
-python_sources += ['_bridge.py', '_lightgbm.py', '_xgboost.py']
+  '_dataset.py', '_engine.py', '_errors.py', '_folds.py', '_loading.py', '_missing.py', '_model.py',
+  '_native.pyi', '_options.py', '_pages.py', '_parquet.py', '_partitions.py', '_schema.py',
+  '_sources.py', '_bridge.py', '_lightgbm.py', '_xgboost.py', 'py.typed']
 python.install_sources(python_sources, subdir: 'pagewood')
 
 # With these copies, PYTHONPATH=BUILD/python imports the package from the build directory.
@@ -15,8 +15,8 @@ endforeach
 # since extension_module() knows the stable ABI only from Meson 1.3 on.
 native_sources = files('../native/boost.c', '../native/calls.c', '../native/command.c',
   '../native/dataset.c', '../native/dlpack.c', '../native/engine.c', '../native/files.c',
-  '../native/handles.c',
-  '../native/module.c', '../native/pages.c', '../native/ranks.c', '../native/schema.c', '../native/writer.c')
+  '../native/handles.c', '../native/module.c', '../native/pages.c', '../native/ranks.c',
+  '../native/schema.c', '../native/writer.c')
 native_objects = static_library('native', native_sources, include_directories: private_include,
   dependencies: python.dependency().partial_dependency(compile_args: true, includes: true).as_system(),
   gnu_symbol_visibility: 'hidden')

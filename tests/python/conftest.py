@@ -17,7 +17,7 @@ ROWS = 500
 
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(pagewood.__file__).resolve().parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(pagewood.__file__).resolve().parents[1]), os.pathsep)
     monkeypatch.chdir(tmp_path)
 
 

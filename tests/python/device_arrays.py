@@ -35,7 +35,7 @@ def to_host(array):
 
 def model_bytes(data):
     with tempfile.TemporaryDirectory() as folder:
-        pagewood.train({"max_depth": 4}, data, 3, path=Path(folder, "model.json"))
+        pagewood.train({"max_depth": 4}, data, rounds=3, path=Path(folder, "model.json"))
         return Path(folder, "model.json").read_bytes()
 
 
@@ -72,7 +72,7 @@ class WithCuPy(unittest.TestCase):
         assert model_bytes(data) == model_bytes(pagewood.ingest((X, Y)))
 
     def test_prediction(self):
-        model = pagewood.train({}, (X, Y), 3)
+        model = pagewood.train({}, (X, Y), rounds=3)
         assert_array_equal(model.predict(cupy.asarray(X), device="cuda"), model.predict(X))
         assert_array_equal(model.predict(cupy.asarray(X)), model.predict(X))
 
@@ -105,7 +105,9 @@ class WithCuPy(unittest.TestCase):
             passes = data.pages("ellpack", on_device=True), data.pages("ellpack")
             for there, here in zip(*passes, strict=True):
                 for stripe, expected in zip(there.stripes(), here.stripes(), strict=True):
-                    for part, wanted in zip(stripe, expected, strict=True):
+                    for part, wanted in zip(
+                        vars(stripe).values(), vars(expected).values(), strict=True
+                    ):
                         found = to_host(part) if isinstance(part, pagewood.DeviceArray) else part
                         assert_array_equal(found, wanted)
 

@@ -1,6 +1,7 @@
 """Exceptions, Ctrl-C, threads, fork, pickles, warnings and the progress bar."""
 
 import ast
+import inspect
 import io
 import itertools
 import json
@@ -80,29 +81,29 @@ def test_ctrl_c_ends_an_ingest_and_leaves_the_cache(data, source):
 
 
 def test_ctrl_c_ends_training_and_leaves_the_model(data):
-    pagewood.train({}, data, 1, path="model.json")
+    pagewood.train({}, data, rounds=1, path="model.json")
     before = Path("model.json").read_bytes()
     with interrupted_after(0.1):
-        pagewood.train({}, "data.pgw", 10**6, path="model.json", threads=1)
+        pagewood.train({}, "data.pgw", rounds=10**6, path="model.json", threads=1)
     assert Path("model.json").read_bytes() == before
 
 
 FORKING = """
 import os, sys, pagewood
 data = pagewood.open("data.pgw", threads=4)
-model = pagewood.train({}, data, 2)
+model = pagewood.train({}, data, rounds=2)
 expected = model.predict(data).tolist()
 if os.fork() == 0:
     try:
-        pagewood.train({}, data, 2)
+        pagewood.train({}, data, rounds=2)
     except pagewood.ForkedError:
-        own = pagewood.train({}, "data.pgw", 2, threads=4)
+        own = pagewood.train({}, "data.pgw", rounds=2, threads=4)
         same = own.predict("data.pgw").tolist() == model.predict("data.pgw").tolist() == expected
         sys.exit(0 if same else 3)
     sys.exit(4)
 assert os.wait()[1] == 0
 data.verify()
-assert pagewood.train({}, data, 2).predict(data).tolist() == expected
+assert pagewood.train({}, data, rounds=2).predict(data).tolist() == expected
 assert not {"pyarrow", "scipy", "pandas"} & sys.modules.keys()
 """
 
@@ -112,7 +113,7 @@ def test_fork(data):
 
 
 def test_closing_under_a_call_does_not_end_it(data):
-    model = pagewood.train({}, data, 3, on_round=lambda _: data.close())
+    model = pagewood.train({}, data, rounds=3, on_round=lambda _: data.close())
     assert (model.rounds, data.closed) == (3, True)
     with pytest.raises(pagewood.ArgumentError, match="the dataset is closed"):
         data.pages()
@@ -129,7 +130,7 @@ def test_datasets_share_an_engine_and_outlive_it(data):
 
 def test_pickles(xy, data):
     view = pagewood.open("data.pgw", memory="48M").rebin(9).view(xy[1] > 0).split(0.5)[1]
-    model = pagewood.train({}, view, 2)
+    model = pagewood.train({}, view, rounds=2)
     pickled = pickle.dumps((view, model))
     os.chdir("/")
     view_again, model_again = pickle.loads(pickled)
@@ -196,6 +197,22 @@ def test_the_stub_is_the_extension():
     stub = ast.parse(Path(_native.__file__).with_name("_native.pyi").read_text())
     declared = {node.name for node in stub.body if isinstance(node, ast.FunctionDef)}
     assert declared == {name for name in dir(_native) if name.islower() and name[0] != "_"}
+
+
+def test_optional_parameters_are_keywords():
+    """But for the one that names what a call is about."""
+    public = [getattr(pagewood, name) for name in pagewood.__all__]
+    members = [one for kind in public if isinstance(kind, type) for one in vars(kind).values()]
+    found = {
+        (function.__name__, parameter.name)
+        for function in filter(inspect.isfunction, public + members)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        and parameter.default is not parameter.empty
+        and not function.__name__.startswith("_")
+    }
+    kinds = {(name, "kind") for name in ("pages", "feature_bytes", "importance")}
+    assert found == kinds | {("ingest", "path"), ("view", "rows")}
 
 
 def test_all_that_is_public_has_a_docstring():

@@ -134,7 +134,7 @@ def grow(objective, saved):
     data = pagewood.ingest(
         (x, fields), categorical=CATEGORICAL, max_bin=MAX_BIN, page_rows=256, threads=1
     )
-    ours = iter(trees_of(saved(pagewood.train(params, data, ROUNDS))))
+    ours = iter(trees_of(saved(pagewood.train(params, data, rounds=ROUNDS))))
     matrix, cases = data.to_xgboost(), []
     step_max = POISSON_STEP if objective == "count:poisson" else np.inf
     for _ in range(ROUNDS):

@@ -154,7 +154,7 @@ def test_views(bridge):
     mask = np.arange(ROWS) % 3 > 0
     mask[128:256] = False
     kept = [1, 4, 6, 10]
-    view = pagewood.ingest((x, y), **options, **SMALL).view(mask, kept)
+    view = pagewood.ingest((x, y), **options, **SMALL).view(mask, features=kept)
     made = bridge(view)
     names = made.get_feature_name() if bridge is to_lightgbm else made.feature_names
     assert names == ["holed", "few", "present", "code"]
@@ -231,7 +231,7 @@ def described():
         "feature_weights": random.random(11, np.float32),
     }
     data = pagewood.ingest((x, fields), **options, **SMALL)
-    return data.view(slice(30, 330), range(2, 11)), fields
+    return data.view(slice(30, 330), features=range(2, 11)), fields
 
 
 @each_matrix

@@ -29,6 +29,7 @@ from pathlib import Path
 
 import numpy as np
 from mpi4py import MPI
+from numpy.testing import assert_array_equal
 
 import pagewood
 
@@ -43,12 +44,18 @@ def fail_on_one(round):
 
 
 try:
-    pagewood.train({}, data, 3, on_round=fail_on_one)
+    pagewood.train({}, data, rounds=3, on_round=fail_on_one)
 except BaseException as error:
     Path(f"error-{comm.rank}").write_text(repr(error))
 
-pagewood.train({"subsample": 0.5}, data, 3).save(f"arrays-{comm.rank}.json")
-pagewood.train({}, "shards", 3, label="y", path="files.json", comm=comm, threads=1)
+model = pagewood.train({"subsample": 0.5}, data, rounds=3)
+model.save(f"arrays-{comm.rank}.json")
+assert model.history[0].bytes_exchanged > 0 < model.history[0].exchange_seconds
+assert_array_equal(data.field("label"), np.load("y.npy")[own])
+valid = pagewood.ingest((np.load("x.npy")[:9], np.load("y.npy")[:9]), reference=data)
+assert valid.cuts.fingerprint == data.cuts.fingerprint
+files = pagewood.ingest("shards", label="y", missing=0, comm=comm, threads=1)
+pagewood.train({}, files, rounds=3, path="files.json")
 """
 
 
@@ -58,15 +65,18 @@ pagewood.train({}, "shards", 3, label="y", path="files.json", comm=comm, threads
 def test_ranks_make_the_model_of_one_process(xy, table, saved):
     np.save("x.npy", xy[0])
     np.save("y.npy", xy[1])
-    Path("shards").mkdir()
-    parquet.write_table(table[:100], "shards/0.parquet")
-    parquet.write_table(table[100:], "shards/1.parquet")
+    for part in "ab":
+        Path(f"shards/part={part}").mkdir(parents=True)
+    parquet.write_table(table[:100], "shards/part=a/0.parquet")
+    parquet.write_table(table[100:], "shards/part=b/1.parquet")
     line = ["timeout", "120", "mpirun", "-n", "3", sys.executable, "-m", "mpi4py", "-c", SCRIPT]
     subprocess.run(line, env=os.environ | LAUNCHING, check=True)
 
-    alone = saved(pagewood.train({"subsample": 0.5}, xy, 3))
+    alone = saved(pagewood.train({"subsample": 0.5}, xy, rounds=3))
     assert [Path(f"arrays-{rank}.json").read_bytes() for rank in range(3)] == [alone] * 3
-    assert Path("files.json").read_bytes() == saved(pagewood.train({}, "shards", 3, label="y"))
+    assert Path("files.json").read_bytes() == saved(
+        pagewood.train({}, "shards", rounds=3, label="y", missing=0)
+    )
     assert Path("error-2").read_text() == "KeyError('mine')"
     assert "rank 2: interrupted" in Path("error-0").read_text()
 

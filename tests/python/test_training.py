@@ -31,7 +31,7 @@ def test_xgboost_predicts_the_same(xy):
 
 def test_prediction_goes_by_name_and_needs_no_label(table):
     data = pagewood.ingest(table, "data.pgw", label="y")
-    model = pagewood.train({}, data, 3)
+    model = pagewood.train({}, data, rounds=3)
     expected = model.predict(data)
     frame = table.to_pandas().assign(y=None, note="text").iloc[:, ::-1]
     frame.to_parquet("new.parquet")
@@ -43,12 +43,12 @@ def test_prediction_goes_by_name_and_needs_no_label(table):
     pyarrow.csv.write_csv(table, "table.csv")
     pq.write_table(table, "table.parquet")
     for source in (data, table, "table.csv", "table.parquet"):
-        assert model.evaluate(source, ["mae", "rmse"])["rmse"] == pytest.approx(rmse)
+        assert model.evaluate(source, metric=["mae", "rmse"])["rmse"] == pytest.approx(rmse)
 
 
 def test_evaluation_refuses_a_class_that_the_model_lacks():
     known, other = (pyarrow.table({"x": [1, 2], "y": ["a", last]}) for last in "bc")
-    model = pagewood.train({"objective": "binary:logistic"}, known, 1, label="y")
+    model = pagewood.train({"objective": "binary:logistic"}, known, rounds=1, label="y")
     with pytest.raises(pagewood.InputError):
         model.evaluate(other)
 
@@ -72,8 +72,10 @@ def test_validation_and_early_stopping(xy):
 def test_training_on_and_resuming(xy, saved):
     data = pagewood.ingest((xy[0], xy[1] > 0))
     params = {"objective": "binary:logistic", "max_depth": 3}
-    whole = pagewood.train(params, data, 4)
-    more = pagewood.train({"max_depth": 3}, data, 2, init_model=pagewood.train(params, data, 2))
+    whole = pagewood.train(params, data, rounds=4)
+    more = pagewood.train(
+        {"max_depth": 3}, data, rounds=2, init_model=pagewood.train(params, data, rounds=2)
+    )
     assert_array_equal(more.predict(data), whole.predict(data))
 
     def stop(one):
@@ -81,8 +83,8 @@ def test_training_on_and_resuming(xy, saved):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        pagewood.train(params, data, 4, path="model.json", checkpoint=100, on_round=stop)
-    resumed = pagewood.train(params, data, 4, path="model.json", resume=True)
+        pagewood.train(params, data, rounds=4, path="model.json", checkpoint=100, on_round=stop)
+    resumed = pagewood.train(params, data, rounds=4, path="model.json", resume=True)
     assert [one.number for one in resumed.history] == [2, 3]
     assert Path("model.json").read_bytes() == saved(whole)
 
@@ -90,7 +92,9 @@ def test_training_on_and_resuming(xy, saved):
 def test_many_models_are_those_trained_alone(data, saved):
     params = [{"max_depth": 2}, {"max_depth": 4, "subsample": 0.5}]
     views = [data, data.view(slice(300))]
-    alone = [saved(pagewood.train(own, view, 3)) for own, view in zip(params, views, strict=True)]
+    alone = [
+        saved(pagewood.train(own, view, rounds=3)) for own, view in zip(params, views, strict=True)
+    ]
     assert list(map(saved, pagewood.train_many(params, views, rounds=3))) == alone
 
 
@@ -114,7 +118,7 @@ def test_wrong_parameters(data, params, words):
 def test_a_model_replaces_only_a_model(data):
     Path("notes.json").write_text("{}")
     with pytest.raises(pagewood.ForeignError):
-        pagewood.train({}, data, 1).save("notes.json")
+        pagewood.train({}, data, rounds=1).save("notes.json")
     assert Path("notes.json").read_text() == "{}"
 
 
@@ -124,7 +128,7 @@ def test_the_command_reads_parquet(table, command, saved):
     words = ["--label", "y", "--ignore", "b", "--max-bin", 16, "--rounds", 3, "--json"]
     done = command("train", "t.parquet", "--valid", "t.csv", "-o", "m.json", *words)
     assert done.returncode == 0, done.stderr
-    model = pagewood.train({"max_bin": 16}, table, 3, label="y", ignore="b", valid=table)
+    model = pagewood.train({"max_bin": 16}, table, rounds=3, label="y", ignore="b", valid=table)
     assert Path("m.json").read_bytes() == saved(model)
     assert json.loads(done.stdout)["rounds"][-1]["metrics"] == model.history[-1].metrics
 
@@ -152,8 +156,8 @@ def test_an_objective_of_ones_own(xy, targets):
         return margins - page.labels, np.ones_like(margins)
 
     outputs = {"num_class": targets} if targets > 1 else {}
-    own = pagewood.train(outputs, data, 3, gradients=squared_error).predict(x, margins=True)
-    usual = pagewood.train({"base_score": 0}, xy, 3).predict(x)
+    own = pagewood.train(outputs, data, rounds=3, gradients=squared_error).predict(x, margins=True)
+    usual = pagewood.train({"base_score": 0}, xy, rounds=3).predict(x)
     assert_allclose(own, np.column_stack([usual, -usual])[:, :targets].squeeze(), atol=1e-4)
     assert_array_equal(np.concatenate(kept[:7]), labels)
     with pytest.raises(ZeroDivisionError):
@@ -174,14 +178,21 @@ def test_options_for_reading_reach_the_validation_set(table):
 
 
 def test_cross_validation_is_training_on_each_fold(data):
-    params = {"max_depth": 3, "seed": 7}
-    history, models = pagewood.cross_validate(params, data, 3, folds=3)
-    alone = [pagewood.train(params, rest, 3, valid=own) for rest, own in data.folds(3, seed=7)]
+    params = {
+        "max_depth": 3,
+        "seed": 7,
+        "colsample_bynode": 0.4,
+        "feature_weights": [1, 5, 2, 4, 3],
+    }
+    result = pagewood.cross_validate(params, data, rounds=3, folds=3)
+    alone = [
+        pagewood.train(params, rest, rounds=3, valid=own) for rest, own in data.folds(3, seed=7)
+    ]
     scores = [model.history[-1].metrics["valid-rmse"] for model in alone]
-    found = history[-1].metrics["valid-rmse"]
+    found = result.history[-1].metrics["valid-rmse"]
     assert found.values == scores
-    assert found[:2] == pytest.approx((np.mean(scores), np.std(scores)))
-    for model, expected in zip(models, alone, strict=True):
+    assert (found.mean, found.deviation) == pytest.approx((np.mean(scores), np.std(scores)))
+    for model, expected in zip(result.models, alone, strict=True):
         assert_array_equal(model.predict(data), expected.predict(data))
     with pytest.raises(ZeroDivisionError):
         pagewood.cross_validate(params, data, on_round=lambda _: 1 / 0)
@@ -191,6 +202,6 @@ def test_cross_validation_is_training_on_each_fold(data):
 
 def test_the_least_budget_is_enough(data):
     least = pagewood.budgets({}, pagewood.open("data.pgw", threads=1)).least
-    assert pagewood.train({}, "data.pgw", 1, memory=least, threads=1).rounds == 1
+    assert pagewood.train({}, "data.pgw", rounds=1, memory=least, threads=1).rounds == 1
     with pytest.raises(pagewood.BudgetError):
-        pagewood.train({}, "data.pgw", 1, memory=least // 2, threads=1)
+        pagewood.train({}, "data.pgw", rounds=1, memory=least // 2, threads=1)

@@ -52,8 +52,8 @@ def test_matrices(xy, values, form):
 @pytest.mark.parametrize("form", TABLES)
 def test_tables_give_the_model_of_their_csv(table, saved, form):
     pyarrow.csv.write_csv(table, "table.csv")
-    expected = saved(pagewood.train({}, "table.csv", 3, label="y"))
-    assert saved(pagewood.train({}, TABLES[form](table), 3, label="y")) == expected
+    expected = saved(pagewood.train({}, "table.csv", rounds=3, label="y"))
+    assert saved(pagewood.train({}, TABLES[form](table), rounds=3, label="y")) == expected
 
 
 def test_a_one_shot_generator_with_fields(xy, values):
@@ -72,9 +72,9 @@ def test_a_one_shot_generator_with_fields(xy, values):
 
 def test_a_frame_with_labels_beside_it(table, saved):
     frame = table.to_pandas()
-    expected = saved(pagewood.train({}, frame, 3, label="y"))
-    assert saved(pagewood.train({}, (frame.drop(columns="y"), frame["y"]), 3)) == expected
-    assert saved(pagewood.train({}, frame, 3, label=6)) == expected
+    expected = saved(pagewood.train({}, frame, rounds=3, label="y"))
+    assert saved(pagewood.train({}, (frame.drop(columns="y"), frame["y"]), rounds=3)) == expected
+    assert saved(pagewood.train({}, frame, rounds=3, label=6)) == expected
     named = pagewood.ingest(frame, label=np.where(frame["y"] > 0, "up", "down"), ignore="y")
     assert named.schema.classes == ["down", "up"]
     assert_array_equal(named.field("label"), frame["y"] > 0)
@@ -132,7 +132,7 @@ def test_parquet_dates_and_times_are_those_of_text(saved):
     table = pa.table({"day": days, "time": pa.array(times, pa.time32("s")), "y": range(50)})
     pq.write_table(table, "t.parquet")
     pyarrow.csv.write_csv(table, "t.csv")
-    models = [pagewood.train({}, path, 2, label="y") for path in ("t.parquet", "t.csv")]
+    models = [pagewood.train({}, path, rounds=2, label="y") for path in ("t.parquet", "t.csv")]
     assert saved(models[0]) == saved(models[1])
 
 
@@ -143,7 +143,9 @@ def test_flights_as_parquet_give_the_model_of_their_csv(flights, saved):
     pq.write_table(pyarrow.csv.read_csv("f.csv", convert_options=nulls), "f.parquet")
     options = {"label": "arr_delay", "drop_unlabeled": True}
     with pytest.warns(pagewood.PagewoodWarning) as caught:
-        model, other = (pagewood.train({}, path, 2, **options) for path in ("f.parquet", "f.csv"))
+        model, other = (
+            pagewood.train({}, path, rounds=2, **options) for path in ("f.parquet", "f.csv")
+        )
     assert [str(one.message) for one in caught] == ["dropped 233 rows without a label"] * 2
     assert saved(model) == saved(other)
     assert_array_equal(model.predict("f.parquet"), model.predict("f.csv"))
@@ -229,8 +231,8 @@ def test_appends_and_fresh_cuts_give_the_model_of_one_build(table, saved):
     pyarrow.csv.write_csv(table[300:400], "third.csv")
     data = pagewood.ingest("first.parquet", "grown.pgw", **options)
     data = data.append("second.parquet").append("third.csv").append(table[400:], qid="q")
-    expected = saved(pagewood.train({}, table, 2, **options))
-    assert (data.groups, saved(pagewood.train({}, data.recut(), 2))) == (50, expected)
+    expected = saved(pagewood.train({}, table, rounds=2, **options))
+    assert (data.groups, saved(pagewood.train({}, data.recut(), rounds=2))) == (50, expected)
     with pytest.raises(pagewood.InputError, match=r"second\.parquet is in the cache already"):
         pagewood.open("grown.pgw").append("second.parquet")
     with pytest.raises(pagewood.InputError, match=r"lose 300 appended rows.*`force`"):
@@ -241,3 +243,16 @@ def test_appending_a_matrix_twice_takes_force(xy, data):
     with pytest.raises(pagewood.InputError, match="in the cache already"):
         data.append(xy)
     assert_array_equal(data.append(xy, force=True).field("label"), np.tile(xy[1], 2))
+
+
+def test_replacing_appended_rows_takes_force(xy, table, data):
+    def appending():
+        data.append((xy[0][:400], xy[1][:400]))
+        yield xy
+
+    untouched = iter([xy])
+    for source in (appending(), untouched, table):
+        with pytest.raises(pagewood.InputError, match=r"lose 400 appended rows.*`force`"):
+            pagewood.ingest(source, "data.pgw")
+    assert pagewood.open("data.pgw").rows == 900
+    assert pagewood.ingest(untouched, "data.pgw", force=True).rows == 500

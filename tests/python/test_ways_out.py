@@ -119,9 +119,12 @@ def test_views(xy, data):
     for parts in (data.split(0.25, seed=3), [valid for _, valid in data.folds(3)]):
         assert sorted(np.hstack([part.field("label") for part in parts])) == sorted(y)
     assert 80 < data.split(0.25)[1].rows < 170
-    for wrong in (slice(5, 5), [1, 2], np.ones(3, bool)):
+    for wrong in (slice(5, 5), slice(None, None, -1), [1, 2], np.ones(3, bool)):
         with pytest.raises(pagewood.ArgumentError):
             data.view(wrong)
+    for wrong in ([True, False], np.ones(5, bool), [1.5]):
+        with pytest.raises(pagewood.ArgumentError, match="a name or a whole number"):
+            data.view(features=wrong)
 
 
 def test_changes_give_new_datasets(xy, data):

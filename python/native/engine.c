@@ -139,6 +139,18 @@ FUNCTION(reserve)
     return wrap(MEMORY, memory);
 }
 
+FUNCTION(scratch_open)
+{
+    pgw_engine *engine;
+    int fd;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&", as_engine, &engine) ||
+        !RUN(pgw_scratch_open(engine, &fd, &call.error)))
+        return NULL;
+    return PyLong_FromLong(fd);
+}
+
 FUNCTION(warn)
 {
     pgw_engine *engine;
@@ -152,6 +164,7 @@ FUNCTION(warn)
 }
 
 PyMethodDef engine_methods[] = {
-    METHOD(option),      METHOD(options), METHOD(engine_open), METHOD(engine_stats),
-    METHOD(trace_flush), METHOD(reserve), METHOD(warn),        {0},
+    METHOD(option),       METHOD(options),     METHOD(engine_open),
+    METHOD(engine_stats), METHOD(trace_flush), METHOD(reserve),
+    METHOD(scratch_open), METHOD(warn),        {0},
 };

@@ -562,6 +562,8 @@ def ingest(
         InputError: The data is wrong. A cache that was at `path` is as it was, after any failure.
         BudgetError: The budget is too small.
     """
+    if reference is not None and not isinstance(reference, Dataset):
+        raise ArgumentError("`reference` takes a dataset: `open` gives that of a cache")
     options |= {"label": label, "weight": weight, "qid": qid, "feature_names": feature_names}
     options |= {"categories": categories, "classes": classes}
     engine = choose_engine(engine, options, reference.engine if reference else None)

@@ -121,6 +121,8 @@ def choose_engine(
     given = _options.take(options, _native.GENERAL)
     if (comm := options.pop("comm", None)) is not None:
         given["comm"] = comm
+    if engine is not None and not isinstance(engine, Engine):
+        raise ArgumentError(f"`engine` takes an Engine, not a {type(engine).__name__}")
     if engine and given:
         raise ArgumentError(f"`{next(iter(given))}` cannot change the `engine` that is given")
     if engine or given or not usual:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import _native
+from . import _bands, _native
 from ._errors import ArgumentError, Error, FileError, InputError, OutOfMemoryError
 from ._options import Options
 from ._partitions import Keys, Partitions, keys_of
@@ -20,6 +20,7 @@ from ._sources import Reader, natural_order, need_pyarrow
 _MAGIC = b"PAR1"
 _BATCH_CELLS = 1 << 19
 _READ_BYTES = 1 << 16  # buffered for each column; without this pyarrow reads whole row groups
+_CHUNK_BYTES = 900  # of a parsed footer, for each column of each row group
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
@@ -82,8 +83,8 @@ class _Share:
         self._bytes = 0
         self._reserved: list[_native.Memory] = []
 
-    def follow(self, path: Path) -> None:
-        held = self._pool.bytes_allocated() - self._before
+    def follow(self, path: Path, footer_bytes: int) -> None:
+        held = self._pool.bytes_allocated() - self._before + footer_bytes
         if held <= self._bytes or self._bytes == self._most:
             return
         # The pool keeps freed memory for a while, and the next batch is decoded beside this one.
@@ -135,6 +136,25 @@ class _Files:
             self._share.end()
             raise
 
+    def _batches(self, path: Path, file: Any, names: list[str]) -> Iterator[Any]:
+        rows = max(1, min(_BATCH_CELLS, self._budget >> 8) // max(1, len(names)))
+        groups = file.metadata.num_row_groups
+        footer_bytes = _CHUNK_BYTES * groups * file.metadata.num_columns
+
+        def decode(columns: Sequence[str], group: int | None = None) -> Iterator[Any]:
+            chosen = None if group is None else [group]
+            for batch in file.iter_batches(rows, chosen, columns, use_threads=False):
+                self._share.follow(path, footer_bytes)
+                yield batch
+
+        # A file that needs bands takes longer, so one that is somewhat wider is still read whole.
+        width = max(1, self._budget // 4 // _bands.column_bytes(file.metadata))
+        if len(names) <= 1.5 * width:
+            yield from decode(names)
+            return
+        with os.fdopen(_native.scratch_open(self._engine), "w+b") as scratch:
+            yield from _bands.batches(groups, decode, list(dict.fromkeys(names)), width, scratch)
+
     def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
         arrow = need_pyarrow("pyarrow", "reading Parquet")
         parquet = need_pyarrow("pyarrow.parquet", "reading Parquet")
@@ -153,14 +173,9 @@ class _Files:
                 if key in names
             }
             row = 0
-            for batch in file.iter_batches(
-                max(1, min(_BATCH_CELLS, self._budget >> 8) // max(1, len(names))),
-                columns=[name for name in names if name not in added],
-                use_threads=False,
-            ):
+            for batch in self._batches(path, file, [name for name in names if name not in added]):
                 for key, cell in cells.items():
                     batch = batch.append_column(key, arrow.repeat(cell, batch.num_rows))
-                self._share.follow(path)
                 reader.push_part(writer, batch, str(path), row)
                 row += batch.num_rows
 

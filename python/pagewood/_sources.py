@@ -391,6 +391,8 @@ class Reader:
 
     def _push_table(self, writer: _native.Writer, batch: Batch, title: str) -> None:
         table = batch.features
+        if type(table).__name__ == "Series":
+            raise InputError("a Series is one row or column, not a table: make a frame of it")
         columns = itertools.chain(self._ignore, self._categorical, *self._roles.values())
         numbered = not all(isinstance(column, str) for column in columns)
         is_frame = hasattr(table, "iloc") and hasattr(table, "columns")

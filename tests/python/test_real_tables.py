@@ -3,6 +3,7 @@
 import datetime
 import decimal
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pagewood
+import pagewood._parquet
 
 
 def write(path, **columns):
@@ -130,3 +132,35 @@ def test_the_exception_of_a_generator_behind_a_reader_comes_back():
     parts = (1 / 0 for _ in "a")
     with pytest.raises(ZeroDivisionError):
         pagewood.ingest(pa.RecordBatchReader.from_batches(pa.schema({"x": pa.int8()}), parts))
+
+
+def test_a_wide_file_is_read_in_bands_within_the_budget(values):
+    random = np.random.default_rng(0)
+    columns = {f"x{at}": random.random(6000, np.float32) for at in range(150)}
+    towns = pa.array(random.choice(["a", "b", None], 6000)).dictionary_encode()
+    table = pa.table(columns | {"town": towns})
+    pq.write_table(table, "t.parquet", row_group_size=5000)
+    before, held = pa.total_allocated_bytes(), []
+    follow = pagewood._parquet._Share.follow
+
+    def noting(*arguments):
+        held.append(pa.total_allocated_bytes() - before)
+        follow(*arguments)
+
+    with mock.patch.object(pagewood._parquet._Share, "follow", noting):
+        data = pagewood.ingest("t.parquet", memory="16M", max_bin=2, threads=1)
+    assert max(held) < 4 << 20
+    assert_array_equal(values(data), values(pagewood.ingest(table, max_bin=2)))
+
+
+def test_bands_may_end_their_batches_at_other_rows():
+    table = pa.table({"a": range(9), "b": range(9, 18)})
+    bands = [iter(table.select([at]).to_batches(rows)) for at, rows in enumerate([2, 5])]
+    assert pa.Table.from_batches(pagewood._bands._join(bands)) == table
+
+
+def test_a_footer_counts_against_the_budget(monkeypatch):
+    monkeypatch.setattr(pagewood._parquet, "_CHUNK_BYTES", 1 << 20)
+    pq.write_table(pa.table({"x": range(20)}), "t.parquet", row_group_size=1)
+    with pytest.warns(pagewood.PagewoodWarning, match="pyarrow holds 20M"):
+        pagewood.ingest("t.parquet", memory="32M")

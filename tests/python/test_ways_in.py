@@ -186,6 +186,10 @@ X = np.ones((4, 2))
         (X, {"max_bin": 1}, pagewood.ArgumentError, "`max_bin` takes a whole number"),
         (X, {"memory": "--max-bin"}, pagewood.ArgumentError, '`memory` takes .* "--max-bin"'),
         (X, {"memory": "1K"}, pagewood.BudgetError, "budget"),
+        (X, {"reference": "data.pgw"}, pagewood.ArgumentError, "takes a dataset"),
+        (X, {"engine": "2G"}, pagewood.ArgumentError, "takes an Engine"),
+        (np.array([[1, object()]]), {}, pagewood.InputError, "not numbers"),
+        (polars.Series([1]), {}, pagewood.InputError, "not a table"),
         (pa.table({"a": [1]}), {"label": "y"}, pagewood.InputError, 'no column "y"'),
     ],
 )

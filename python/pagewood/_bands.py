@@ -1,0 +1,78 @@
+"""Reading a Parquet file that is too wide for the budget.
+
+pyarrow holds a page and a dictionary of each column that it reads. So a wide row group is decoded
+to a scratch file in bands of a few columns, from which whole rows are then put together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO
+
+from ._sources import need_pyarrow
+
+_COLUMN_BYTES_MIN = 1 << 16
+_COLUMN_BYTES_MAX = 2 << 20  # with pyarrow's default sizes of pages and dictionaries
+_LENGTH_BYTES = 8
+
+
+def column_bytes(metadata: Any) -> int:
+    """About what pyarrow holds for each column that it reads from a file."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    largest: int = max((group.total_byte_size for group in groups), default=0)
+    held: int = _COLUMN_BYTES_MIN + largest * 3 // 2 // max(metadata.num_columns, 1)
+    return min(held, _COLUMN_BYTES_MAX)
+
+
+def _write(scratch: BinaryIO, batches: Iterator[Any]) -> tuple[int, int]:
+    """Each batch is an Arrow stream behind its length. Returns where they begin and end."""
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    begin = scratch.tell()
+    for batch in batches:
+        sink = arrow.BufferOutputStream()
+        with arrow.ipc.new_stream(sink, batch.schema) as stream:
+            stream.write_batch(batch)
+        scratch.write(sink.tell().to_bytes(_LENGTH_BYTES))
+        scratch.write(sink.getvalue())
+    return begin, scratch.tell()
+
+
+def _read(scratch: BinaryIO, at: int, end: int) -> Iterator[Any]:
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    while at < end:
+        scratch.seek(at)
+        length = int.from_bytes(scratch.read(_LENGTH_BYTES))
+        at += _LENGTH_BYTES + length
+        yield arrow.ipc.open_stream(scratch.read(length)).read_next_batch()
+
+
+def _join(bands: Sequence[Iterator[Any]]) -> Iterator[Any]:
+    """Puts the bands side by side. pyarrow may end a batch of one early, as at a new dictionary."""
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    heads: list[Any] = [()] * len(bands)
+    while True:
+        heads = [
+            head if len(head) else next(filter(len, band), ())
+            for head, band in zip(heads, bands, strict=True)
+        ]
+        if not (rows := min(map(len, heads))):
+            return
+        columns = [column for head in heads for column in head[:rows].columns]
+        names = [name for head in heads for name in head.schema.names]
+        yield arrow.record_batch(columns, names=names)
+        heads = [head[rows:] for head in heads]
+
+
+def batches(
+    groups: int,
+    decode: Callable[[Sequence[str], int], Iterator[Any]],
+    names: Sequence[str],
+    width: int,
+    scratch: BinaryIO,
+) -> Iterator[Any]:
+    """Gives all rows, and has `decode` read at most `width` columns of a row group at a time."""
+    for group in range(groups):
+        scratch.seek(0)
+        bands = (names[first : first + width] for first in range(0, len(names), width))
+        spans = [_write(scratch, decode(band, group)) for band in bands]
+        yield from _join([_read(scratch, *span) for span in spans])

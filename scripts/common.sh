@@ -35,6 +35,10 @@ install_build_tools() {
         zlib1g-dev libjansson-dev libfast-float-dev "$@"
 }
 
+install_test_tools() {
+    install_build_tools check git python3-dev libopenmpi-dev openmpi-bin
+}
+
 # Prints the compute capability of this machine's oldest GPU, or else the least that CUDA 13 builds
 # for. Newer cards compile that code as they load it.
 gpu_architecture() {
@@ -50,6 +54,11 @@ configure() {
     shift
     [[ -f $directory/build.ninja ]] && again=(--reconfigure)
     meson setup "${again[@]}" -Dgpu_architectures="$(gpu_architecture)" "$@" "$directory" "$root"
+}
+
+# build_tests [MESON_OPTION...]
+build_tests() {
+    configure "$build" -Dtests=enabled -Dpython=true "$@" && meson compile -C "$build"
 }
 
 configure_sanitized() {

@@ -54,6 +54,7 @@ compiled = static_library('tests', all_paths, build_by_default: false, pic: fals
   override_options: quick_build, include_directories: [private_include, test_include],
   dependencies: [check, jansson, engine_deps])
 
+core_programs = []
 foreach name : programs.keys()
   wraps = []
   foreach function : wrapped.get(name, [])
@@ -66,7 +67,9 @@ foreach name : programs.keys()
   test(name, program, env: test_environment, depends: programs_run, timeout: 600,
     suite: [name in large ? 'large' : 'usual'] + (name in core ? ['core'] : []),
     priority: (name in long).to_int())
+  core_programs += name in core ? program : []
 endforeach
+alias_target('core-tests', core_programs, programs_run)
 
 # Each of these runs on the stand-in, and again on a GPU, where there is one.
 devices = {'stand-in': [stand_in, []]}

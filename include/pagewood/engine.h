@@ -17,7 +17,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -44,6 +43,7 @@ extern "C" {
  * is an inline wrapper, which passes the size that the caller was compiled with to NAME_sized.
  * Members that the caller lacks get their defaults, and those that the library lacks must be zero.
  * Such a struct never ends in padding, where a later member would find what the caller never set.
+ * Members named `reserved` must be zero. docs/c-api.md says how all other structs may change.
  */
 #define PGW_WRAPPER static inline PGW_CHECKED
 
@@ -68,7 +68,7 @@ typedef struct pgw_error {
     char message[2044];
 } pgw_error;
 
-/* Fills `error` unless it is NULL. For callbacks, and for libraries built on this one. */
+/* Fills `error` unless it is NULL. For callbacks and boosters. */
 PGW_API void pgw_error_set(pgw_error *error, pgw_status status, const char *format, ...)
     PGW_PRINTF(3, 4);
 
@@ -85,13 +85,6 @@ PGW_API void pgw_error_set(pgw_error *error, pgw_status status, const char *form
 
 /* "major.minor.patch" */
 PGW_API const char *pgw_version(void);
-
-/*
- * For libraries built on this one: fills `own` from a caller's struct of `given_size`, which may be
- * NULL, by the rules of PGW_WRAPPER. What the caller lacks becomes zero.
- */
-PGW_API PGW_CHECKED pgw_status pgw_take_options(void *own, size_t own_size, const void *given,
-                                                size_t given_size, pgw_error *error);
 
 typedef struct pgw_engine pgw_engine;
 
@@ -140,8 +133,8 @@ typedef struct pgw_engine_options {
     uint32_t device_number; /* or PGW_DEVICE_BY_RANK */
     uint64_t device_memory_bytes; /* the device's budget; default: half of what it has free */
 
-    const char
-        *trace_path; /* NULL, or a file that is new, empty or an earlier trace; see trace.h */
+    /* NULL, or a file that is new, empty or an earlier trace; see trace.h. */
+    const char *trace_path;
 
     /* Makes this one of several ranks; see ranks.h. Those of one machine share its defaults. */
     const struct pgw_collective *collective;
@@ -231,33 +224,6 @@ PGW_API uint64_t pgw_available(pgw_engine *engine);
 /* Refuses, with the least budget that would do, unless `bytes` are available for `what`. */
 PGW_API PGW_CHECKED pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, const char *what,
                                            pgw_error *error);
-
-/* Opens a nameless file for buffered I/O in the scratch directory. The caller closes it. */
-PGW_API PGW_CHECKED pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error);
-
-/* These move all `size` bytes of such a file, or name its directory. Neither raises a signal. */
-PGW_API PGW_CHECKED pgw_status pgw_scratch_write(pgw_engine *engine, int fd, const void *bytes,
-                                                 uint64_t size, uint64_t offset, pgw_error *error);
-PGW_API PGW_CHECKED pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void *bytes,
-                                                uint64_t size, uint64_t offset, pgw_error *error);
-
-/*
- * The threads for the calling thread's next OpenMP region: `num_threads(pgw_team(engine, wanted))`.
- * They are at most the engine's, and already started, since OpenMP ends the process if the system
- * refuses it one. A shortage is a warning. Inside a parallel region this is 1.
- *
- * A smaller team ends the other threads, and the next larger one starts them again. So regions that
- * come often should want either 1 or all, as UINT32_MAX does.
- */
-PGW_API uint32_t pgw_team(pgw_engine *engine, uint32_t wanted);
-
-/*
- * For libraries built on this one: keeps a new stream (or NULL), which it returns, from forked
- * children, whose exit would flush it or move its position. It must end by pgw_file_close, which is
- * otherwise fclose.
- */
-PGW_API FILE *pgw_file_withhold(FILE *file);
-PGW_API int pgw_file_close(FILE *file);
 
 /* These call the engine's callbacks. */
 PGW_API void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)

@@ -69,8 +69,8 @@ typedef struct pgw_file_options {
     pgw_status (*read)(void *context, pgw_writer *writer, const char *path,
                        const struct pgw_file_options *options, pgw_error *error);
     void *read_context;
-    const char
-        *reader_name; /* stands for all else that decides its rows; another means a rebuild */
+    /* Stands for all else that decides its rows; another means a rebuild. */
+    const char *reader_name;
 } pgw_file_options;
 
 /*

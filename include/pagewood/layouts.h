@@ -53,16 +53,21 @@ typedef struct pgw_column {
 
 PGW_API void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column);
 
-/* Describes the first feature from `feature` on that the page has values of, and returns it; or
- * PGW_NONE. */
-PGW_API uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column *column);
-
 /*
- * As pgw_page_next_column, for up to `most` features from `begin` on and below `end`; returns how
- * many. This is the quick way through a wide page.
+ * Describes up to `most` features that the page has values of, from `begin` on and below `end`, and
+ * returns how many. This is the quick way through a wide page.
  */
 PGW_API uint32_t pgw_page_columns(const pgw_page *page, uint32_t begin, uint32_t end, uint32_t most,
                                   uint32_t *features, pgw_column *columns);
+
+/* Describes the first such feature from `feature` on, and returns it; or PGW_NONE. */
+static inline uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature,
+                                            pgw_column *column)
+{
+    uint32_t next;
+
+    return pgw_page_columns(page, feature, PGW_NONE, 1, &next, column) ? next : PGW_NONE;
+}
 
 /* Both read up to 8 bytes past what they give, which a page allows. */
 static inline uint32_t pgw_column_code(const pgw_column *column, uint32_t row)

@@ -1,4 +1,4 @@
-/* Pagewood pages training data for boosted trees under one memory budget. This is all of it. */
+/* Pagewood pages training data for boosted trees under one memory budget. This is the engine. */
 #ifndef PAGEWOOD_PAGEWOOD_H
 #define PAGEWOOD_PAGEWOOD_H
 
@@ -8,7 +8,6 @@
 #include <pagewood/files.h>
 #include <pagewood/kernels.h>
 #include <pagewood/layouts.h>
-#include <pagewood/output.h>
 #include <pagewood/pages.h>
 #include <pagewood/ranks.h>
 #include <pagewood/schema.h>

@@ -2,7 +2,7 @@
 #ifndef PGW_BASE_COMMON_H
 #define PGW_BASE_COMMON_H
 
-#include <pagewood/engine.h>
+#include <pagewood/plumbing.h>
 
 #include <assert.h>
 #include <string.h>

@@ -29,4 +29,11 @@ void pgw_iconv_close(iconv_t converter);
 int pgw_open_withheld(const char *path, int flags, mode_t mode);
 void pgw_close_withheld(int fd);
 
+/*
+ * The same for a new stream (or NULL), which it returns: a child's exit would flush it or move its
+ * position. It must end by pgw_file_close, which is otherwise fclose.
+ */
+FILE *pgw_file_withhold(FILE *file);
+int pgw_file_close(FILE *file);
+
 #endif

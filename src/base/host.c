@@ -1,5 +1,7 @@
 #include "base/host.h"
 
+#include "base/fork.h"
+
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>

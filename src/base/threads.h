@@ -1,4 +1,4 @@
-/* Starting threads, where the host may refuse them. pgw_team is the public part. */
+/* Starting threads, where the host may refuse them. pgw_team is in plumbing.h. */
 #ifndef PGW_BASE_THREADS_H
 #define PGW_BASE_THREADS_H
 

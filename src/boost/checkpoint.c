@@ -6,8 +6,6 @@
  */
 #include "trainer.h"
 
-#include <pagewood/output.h>
-
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -1,20 +1,41 @@
 #include "json_reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORD_BYTES 64  /* for a number, true, false or null */
 #define NESTING_MAX 64 /* bounds the stack that skipping takes */
 
-static void advance(pgw_json *json)
+static void fill_buffer(pgw_json *json)
 {
-    json->next = getc_unlocked(json->file);
-    json->offset++;
+    ssize_t count =
+        TEMP_FAILURE_RETRY(pread(json->fd, json->buffer, sizeof json->buffer, (off_t)json->offset));
+
+    if (count < 0)
+        json->read_error = errno;
+    json->buffer_offset = json->offset;
+    json->buffered = count < 0 ? 0 : (size_t)count;
+}
+
+static inline void move_to(pgw_json *json, uint64_t offset)
+{
+    json->offset = offset;
+    if (offset - json->buffer_offset >= json->buffered)
+        fill_buffer(json);
+    json->next = json->buffered ? json->buffer[offset - json->buffer_offset] : EOF;
+}
+
+static inline void advance(pgw_json *json)
+{
+    move_to(json, json->offset + 1);
 }
 
 static void skip_space(pgw_json *json)
@@ -25,7 +46,8 @@ static void skip_space(pgw_json *json)
 
 static pgw_status read_failed(const pgw_json *json)
 {
-    return PGW_FAIL(json->error, PGW_ERR_IO, "cannot read %s: %s", json->path, strerror(errno));
+    return PGW_FAIL(json->error, PGW_ERR_IO, "cannot read %s: %s", json->path,
+                    strerror(json->read_error));
 }
 
 void pgw_json_describe(const pgw_json *json, const char *format, ...)
@@ -42,7 +64,7 @@ void pgw_json_describe(const pgw_json *json, const char *format, ...)
 
 static pgw_status expected(const pgw_json *json, const char *what)
 {
-    if (ferror(json->file))
+    if (json->read_error)
         return read_failed(json);
     if (json->next == EOF)
         return PGW_JSON_FAIL(json, "the file ends too soon");
@@ -60,34 +82,33 @@ static pgw_status expect(pgw_json *json, char token)
 
 pgw_status pgw_json_seek(pgw_json *json, uint64_t offset)
 {
-    if (fseeko(json->file, (off_t)offset, SEEK_SET) != 0)
-        return read_failed(json);
-    json->offset = offset;
-    json->next = getc_unlocked(json->file);
+    move_to(json, offset);
     skip_space(json);
-    return ferror(json->file) ? read_failed(json) : PGW_OK;
+    return json->read_error ? read_failed(json) : PGW_OK;
 }
 
 pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, pgw_error *error)
 {
     static const char mark[3] = {'\xEF', '\xBB', '\xBF'}; /* of byte order, which editors add */
-    char start[sizeof mark];
 
     *json = (pgw_json){.engine = engine, .path = path, .error = error};
     json->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    json->file = pgw_file_withhold(fopen(path, "re"));
-    if (!json->c_locale || !json->file)
+    json->fd = json->c_locale ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (json->fd < 0) {
+        json->read_error = errno;
         return read_failed(json);
+    }
+    fill_buffer(json);
 
-    bool has_mark = fread(start, sizeof start, 1, json->file) && !memcmp(start, mark, sizeof mark);
+    bool has_mark = json->buffered >= sizeof mark && !memcmp(json->buffer, mark, sizeof mark);
 
     return pgw_json_seek(json, has_mark ? sizeof mark : 0);
 }
 
 void pgw_json_close(pgw_json *json)
 {
-    if (json->file)
-        pgw_file_close(json->file);
+    if (json->fd >= 0)
+        close(json->fd);
     if (json->c_locale)
         freelocale(json->c_locale);
     pgw_free(json->text);

@@ -13,17 +13,22 @@
 #include <pagewood/engine.h>
 
 #include <locale.h>
-#include <stdio.h>
 
 typedef struct pgw_json {
     pgw_engine *engine;
     const char *path;
     pgw_error *error; /* where every function here describes a failure */
-    FILE *file;
+    int fd;
+    int read_error; /* an errno, once a read has failed */
     locale_t c_locale;
     int next;        /* the byte at `offset`, or EOF */
     uint64_t offset; /* between calls, where a token starts */
     char *text;      /* the last string or key, decoded */
+
+    /* Not a FILE, whose position the exit of a forked child would move. */
+    uint64_t buffer_offset;
+    size_t buffered;
+    unsigned char buffer[4096];
 } pgw_json;
 
 /* An array or object that is being read. */

@@ -2,7 +2,7 @@
 #ifndef PGW_BOOST_METRIC_AUC_H
 #define PGW_BOOST_METRIC_AUC_H
 
-#include <pagewood/engine.h>
+#include <pagewood/plumbing.h>
 
 /* Each output has a curve of its own. */
 typedef struct pgw_auc_point {

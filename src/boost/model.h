@@ -9,6 +9,7 @@
 #include "record.h"
 
 #include <pagewood/boost.h>
+#include <pagewood/plumbing.h>
 
 /* A node as the model file has it. */
 typedef struct pgw_node {

@@ -2,8 +2,6 @@
 #include "model.h"
 #include "model_file.h"
 
-#include <pagewood/output.h>
-
 #include <errno.h>
 #include <fcntl.h>
 #include <float.h>

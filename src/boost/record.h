@@ -7,6 +7,8 @@
 
 #include "json_reader.h"
 
+#include <stdio.h>
+
 /* What two runs must agree on. Each is kept as text, and is empty where it does not apply. */
 typedef enum pgw_fact {
     PGW_FACT_INIT_MODEL, /* a hash; it comes first, since it decides others */

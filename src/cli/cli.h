@@ -6,6 +6,7 @@
 #include "json.h"
 #include "options.h"
 
+#include <pagewood/plumbing.h>
 #include <pagewood/ranks.h>
 #include <pagewood/view.h>
 

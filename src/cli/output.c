@@ -1,8 +1,6 @@
 /* What -o may replace: an empty file, or an earlier result of the same command. */
 #include "cli.h"
 
-#include <pagewood/output.h>
-
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>

@@ -3,8 +3,6 @@
 #include "cli.h"
 #include "decimal.h"
 
-#include <pagewood/output.h>
-
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

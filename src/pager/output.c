@@ -2,7 +2,7 @@
 #include "base/fork.h"
 #include "pager/system.h"
 
-#include <pagewood/output.h>
+#include <pagewood/plumbing.h>
 
 #include <errno.h>
 #include <fcntl.h>

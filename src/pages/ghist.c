@@ -91,13 +91,6 @@ uint32_t pgw_page_columns(const pgw_page *page, uint32_t begin, uint32_t end, ui
     return found;
 }
 
-uint32_t pgw_page_next_column(const pgw_page *page, uint32_t feature, pgw_column *column)
-{
-    uint32_t next;
-
-    return pgw_page_columns(page, feature, PGW_NONE, 1, &next, column) ? next : PGW_NONE;
-}
-
 uint32_t pgw_entries_before(const pgw_column *column, uint32_t row)
 {
     uint32_t low = 0;

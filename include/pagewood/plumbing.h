@@ -1,0 +1,73 @@
+/*
+ * What a library or command that is built on the engine needs in order to keep the engine's
+ * promises itself. Programs that only use caches and models need none of it, so it is not in
+ * pagewood.h.
+ */
+#ifndef PAGEWOOD_PLUMBING_H
+#define PAGEWOOD_PLUMBING_H
+
+#include <pagewood/engine.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Fills `own` from a caller's struct of `given_size`, which may be
+ * NULL, by the rules of PGW_WRAPPER. What the caller lacks becomes zero.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_take_options(void *own, size_t own_size, const void *given,
+                                                size_t given_size, pgw_error *error);
+
+/* Opens a nameless file for buffered I/O in the scratch directory. The caller closes it. */
+PGW_API PGW_CHECKED pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error);
+
+/* These move all `size` bytes of such a file, or name its directory. Neither raises a signal. */
+PGW_API PGW_CHECKED pgw_status pgw_scratch_write(pgw_engine *engine, int fd, const void *bytes,
+                                                 uint64_t size, uint64_t offset, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void *bytes,
+                                                uint64_t size, uint64_t offset, pgw_error *error);
+
+/*
+ * The threads for the calling thread's next OpenMP region: `num_threads(pgw_team(engine, wanted))`.
+ * They are at most the engine's, and already started, since OpenMP ends the process if the system
+ * refuses it one. A shortage is a warning. Inside a parallel region this is 1.
+ *
+ * A smaller team ends the other threads, and the next larger one starts them again. So regions that
+ * come often should want either 1 or all, as UINT32_MAX does.
+ */
+PGW_API uint32_t pgw_team(pgw_engine *engine, uint32_t wanted);
+
+/* Writes to `file`, and leaves it open. `name` is the full path, for messages. */
+typedef pgw_status pgw_output_fill(void *context, FILE *file, const char *name, pgw_error *error);
+
+/*
+ * Replaces the file at `path` by what `fill` writes, durably, or leaves it as it was. A symbolic
+ * link stays, and the file that it names is replaced. Pipes, devices, /dev/stdout and /dev/fd/N are
+ * written in place. A file-size limit is an error, not a signal.
+ *
+ * Until it is whole, NAME is ".NAME.pagewood-new". If the process is killed, the next call removes
+ * that; if it is still being written, the next call fails with PGW_ERR_LOCKED.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_output_write(const char *path, pgw_output_fill *fill,
+                                                void *context, pgw_error *error);
+
+typedef enum pgw_output_effect {
+    PGW_OUTPUT_CREATES,  /* there is no file, or an empty one */
+    PGW_OUTPUT_REPLACES, /* a file that has contents */
+    PGW_OUTPUT_STREAMS,  /* it writes in place, so a second write would follow the first */
+} pgw_output_effect;
+
+/*
+ * Finds what would stop pgw_output_write, so that a mistake need not wait for long work, and what
+ * it would do otherwise.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_output_check(const char *path, pgw_output_effect *effect,
+                                                pgw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -18,9 +18,10 @@ extern "C" {
 typedef struct pgw_model pgw_model;
 
 typedef struct pgw_metric {
-    char name[31]; /* "valid-logloss" in a round, and "logloss" from pgw_evaluate */
+    char name[63]; /* "valid-logloss" in a round, and "logloss" from pgw_evaluate */
     bool higher_is_better;
     double value;
+    uint64_t reserved[3];
 } pgw_metric;
 
 typedef struct pgw_round {
@@ -194,6 +195,7 @@ typedef struct pgw_cv_metric {
     double mean;
     double deviation;     /* the root of the mean square of the folds' distances from the mean */
     const double *values; /* by fold */
+    uint64_t reserved[4];
 } pgw_cv_metric;
 
 typedef struct pgw_cv_round {
@@ -337,8 +339,14 @@ typedef struct pgw_importance {
 } pgw_importance;
 
 /* Fills one entry for each feature of pgw_model_schema; with zeros, if no tree splits on it. */
-PGW_API PGW_CHECKED pgw_status pgw_model_importance(const pgw_model *model,
-                                                    pgw_importance *features, pgw_error *error);
+PGW_API PGW_CHECKED pgw_status pgw_model_importance_sized(const pgw_model *model,
+                                                          pgw_importance *features, size_t size,
+                                                          pgw_error *error);
+PGW_WRAPPER pgw_status pgw_model_importance(const pgw_model *model, pgw_importance *features,
+                                            pgw_error *error)
+{
+    return pgw_model_importance_sized(model, features, sizeof *features, error);
+}
 
 #ifdef __cplusplus
 }

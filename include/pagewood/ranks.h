@@ -45,6 +45,7 @@ typedef struct pgw_collective {
 
     /* The most `count` or `bytes` in a call; larger exchanges are split. Default: 2^24. */
     uint64_t count_max;
+    uint64_t reserved[8];
 } pgw_collective;
 
 PGW_API uint32_t pgw_rank(const pgw_engine *engine);

@@ -97,6 +97,7 @@ typedef struct pgw_field {
     const int64_t *strides; /* in bytes: to the next of `count`, and of `width`; NULL: compact */
     const void *mask;       /* must be NULL: metadata cannot be missing */
     pgw_stream stream;      /* NULL, or one more to wait for; see pgw_batch */
+    uint64_t reserved[3];
 } pgw_field;
 
 /*

@@ -241,8 +241,8 @@ FUNCTION(push)
                               as_array, column))
             return NULL;
         fields[batch.field_count] =
-            (pgw_field){name,         column->data,    column->count, column->width,
-                        column->type, column->strides, NULL,          column->stream};
+            (pgw_field){name,         column->data,    column->count,           column->width,
+                        column->type, column->strides, .stream = column->stream};
     }
     batch.fields = fields;
     batch.values = values.data;

@@ -31,6 +31,7 @@ pgw_status pgw_peers_init(pgw_peers *self, const pgw_collective *table, pgw_erro
     *self = (pgw_peers){.table.size = 1, .device_sharers = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!table)
         return PGW_OK;
+    PGW_TRY(pgw_check_reserved(table->reserved, sizeof table->reserved, error));
     if (table->rank >= table->size || table->size > PGW_RANKS_MAX || !table->allreduce ||
         !table->allgather)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,

@@ -70,6 +70,15 @@ uint64_t pgw_hash(const void *bytes, size_t length, uint64_t seed)
     return XXH3_64bits_withSeed(bytes, length, seed);
 }
 
+pgw_status pgw_check_reserved(const void *bytes, size_t size, pgw_error *error)
+{
+    for (size_t at = 0; at < size; at++)
+        if (((const uint8_t *)bytes)[at])
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "an option is set that Pagewood %s lacks",
+                            pgw_version());
+    return PGW_OK;
+}
+
 pgw_status pgw_take_options(void *own, size_t own_size, const void *given, size_t given_size,
                             pgw_error *error)
 {
@@ -77,9 +86,7 @@ pgw_status pgw_take_options(void *own, size_t own_size, const void *given, size_
     if (!given)
         return PGW_OK;
     memcpy(own, given, MIN(own_size, given_size));
-    for (size_t at = own_size; at < given_size; at++)
-        if (((const uint8_t *)given)[at])
-            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "an option is set that Pagewood %s lacks",
-                            pgw_version());
-    return PGW_OK;
+    if (given_size <= own_size)
+        return PGW_OK;
+    return pgw_check_reserved((const uint8_t *)given + own_size, given_size - own_size, error);
 }

@@ -75,6 +75,9 @@ static inline uint64_t now_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* Refuses bytes of a caller's struct that are not zero, where this release has no member. */
+PGW_CHECKED pgw_status pgw_check_reserved(const void *bytes, size_t size, pgw_error *error);
+
 /* XXH3, on the processor's widest vectors. */
 uint64_t pgw_hash(const void *bytes, size_t length, uint64_t seed);
 

@@ -89,7 +89,7 @@ static pgw_cv_metric summarize(const char *name, const double *values, uint32_t 
 
     for (uint32_t fold = 0; fold < folds; fold++)
         squares += (values[fold] - mean) * (values[fold] - mean);
-    return (pgw_cv_metric){name, mean, sqrt(squares / folds), values};
+    return (pgw_cv_metric){name, mean, sqrt(squares / folds), .values = values};
 }
 
 static pgw_status report_round(validation *self, const pgw_trainer *last, pgw_error *error)

@@ -51,8 +51,8 @@ static pgw_status fill(mpi_table *self, pgw_error *error)
 
     PGW_TRY(check(MPI_Comm_rank(self->communicator, &rank), error));
     PGW_TRY(check(MPI_Comm_size(self->communicator, &size), error));
-    self->table =
-        (pgw_collective){(uint32_t)rank, (uint32_t)size, allreduce, allgather, self, COUNT_MAX};
+    self->table = (pgw_collective){(uint32_t)rank, (uint32_t)size, allreduce,
+                                   allgather,      self,           .count_max = COUNT_MAX};
     return PGW_OK;
 }
 

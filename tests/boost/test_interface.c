@@ -99,6 +99,22 @@ START_TEST(a_newer_caller_may_set_only_what_the_library_has)
                  PGW_ERR_ARGUMENT, "an option is set that Pagewood");
 }
 
+START_TEST(reserved_members_must_be_zero)
+{
+    pgw_field field = {"feature_weights", .reserved[2] = 1};
+    pgw_collective table = {.reserved[7] = 1};
+    pgw_writer *writer;
+    pgw_engine *engine;
+
+    ASSERT_OK(pgw_writer_amend(base.dataset, NULL, &writer, &test_error));
+    ASSERT_FAILS(
+        pgw_writer_push(writer, &(pgw_batch){.fields = &field, .field_count = 1}, &test_error),
+        PGW_ERR_ARGUMENT, "an option is set that Pagewood");
+    pgw_writer_close(writer);
+    ASSERT_FAILS(pgw_engine_open(&(pgw_engine_options){.collective = &table}, &engine, &test_error),
+                 PGW_ERR_ARGUMENT, "an option is set that Pagewood");
+}
+
 static uint64_t rows_without_context;
 
 static pgw_status count_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
@@ -253,6 +269,7 @@ void test_suite(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, an_older_caller_gets_the_defaults_that_it_lacks);
     tcase_add_test(tests, a_newer_caller_may_set_only_what_the_library_has);
+    tcase_add_test(tests, reserved_members_must_be_zero);
     tcase_add_test(tests, the_options_of_prediction_can_grow);
     tcase_add_test(tests, a_histogram_job_can_grow);
     tcase_add_loop_test(tests, bins_of_either_kind_predict_as_raw_values_do, 0, 2);

@@ -542,6 +542,21 @@ START_TEST(importance_adds_up_the_splits)
         sum->cover = sum->total_cover / (double)MAX(sum->weight, 1);
     }
     ck_assert_mem_eq(found, sums, sizeof sums);
+
+    /* A caller of a later release has longer entries. */
+    struct {
+        pgw_importance known;
+        uint64_t added;
+    } longer[FEATURES];
+
+    memset(longer, 0xff, sizeof longer);
+    ASSERT_OK(pgw_model_importance_sized(self.model, (void *)longer, sizeof *longer, &test_error));
+    for (uint32_t i = 0; i < FEATURES; i++) {
+        ck_assert_mem_eq(&longer[i].known, &sums[i], sizeof *sums);
+        ck_assert_uint_eq(longer[i].added, 0);
+    }
+    ASSERT_FAILS(pgw_model_importance_sized(self.model, found, 8, &test_error), PGW_ERR_ARGUMENT,
+                 "cannot hold");
     trained_close(&self);
     matrix_free(&data);
 }

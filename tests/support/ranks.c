@@ -84,7 +84,7 @@ void test_run_ranks(uint32_t size, void (*body)(const test_rank *self), void *co
         member *self = &members[rank];
 
         *self = (member){.rank = {rank, size, &self->table, context},
-                         .table = {rank, size, allreduce, allgather, self, COUNT_MAX},
+                         .table = {rank, size, allreduce, allgather, self, .count_max = COUNT_MAX},
                          .body = body,
                          .barrier = &barrier,
                          .all = members};

@@ -46,6 +46,7 @@ static pgw_status add_field(pgw_fields *fields, const pgw_field *field, pgw_erro
     uint32_t width = MAX(field->width, 1);
     pgw_field_role role = 0;
 
+    PGW_TRY(pgw_check_reserved(field->reserved, sizeof field->reserved, error));
     while (role < PGW_FIELD_ROLES && strcmp(name, roles[role].name) != 0)
         role++;
     if (role == PGW_FIELD_ROLES)

@@ -96,6 +96,10 @@ PGW_CHECKED pgw_status pgw_take_steps(pgw_trainer *trainer, pgw_training_step *b
 /* Makes all the passes that these trainers have begun, and has their scores reported. */
 PGW_CHECKED pgw_status pgw_sweep(pgw_trainer *const *trainers, uint32_t count, pgw_error *error);
 
+/* outfit.c. The first opens the trainer's walks, and gives the bytes that the second will take. */
+PGW_CHECKED pgw_status pgw_begin_outfit(pgw_trainer *trainer, uint64_t *bytes, pgw_error *error);
+pgw_training_step pgw_finish_outfit;
+
 /*
  * plan.c. Takes the memory that no budget changes for the crew's last member. PGW_ERR_BUDGET
  * says that it does not fit beside the others, or if there are none, what it needs.
@@ -107,7 +111,6 @@ PGW_CHECKED pgw_status pgw_plan_budgets(pgw_crew *crew, pgw_budgets *budgets, pg
 
 /* Shares out the rest, once the crew is complete. */
 PGW_CHECKED pgw_status pgw_plan_crew(pgw_crew *crew, pgw_error *error);
-void pgw_unplan(pgw_trainer *trainer);
 void pgw_unplan_crew(pgw_crew *crew);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct pgw_exchange {
 
 uint64_t pgw_exchange_bytes(const pgw_trainer *trainer)
 {
-    return sizeof(exchange) + (trainer->kind == PGW_KIND_ELLPACK ? BATCH * sizeof(pgw_pair) : 0);
+    return sizeof(exchange) + (pgw_is_on_device(trainer) ? BATCH * sizeof(pgw_pair) : 0);
 }
 
 /* There is no reduction by "or", so each flag gets a counter that has room for all ranks. */

@@ -116,13 +116,56 @@ pgw_status pgw_start(pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
+static void free_memory(pgw_trainer *trainer)
+{
+    for (uint32_t i = 0; trainer->workspaces && i < trainer->threads; i++) {
+        pgw_free(trainer->workspaces[i].search.best.categories);
+        pgw_free(trainer->workspaces[i].search.ranked);
+        pgw_free(trainer->workspaces[i].numbers);
+    }
+    for (uint32_t i = 0; trainer->growers && i < trainer->loss.outputs; i++) {
+        pgw_sapling_clear(&trainer->growers[i].sapling);
+        pgw_routes_clear(&trainer->growers[i].routes);
+        pgw_free(trainer->growers[i].features);
+        pgw_free(trainer->growers[i].targets);
+    }
+    pgw_iter_close(trainer->iter);
+    pgw_iter_close(trainer->valid_iter);
+    pgw_close_scoring(trainer);
+    pgw_forget_init_model(trainer);
+    pgw_device_unplan(trainer);
+    pgw_state_close(trainer->margins);
+    pgw_state_close(trainer->stored.state);
+    pgw_free(trainer->stored.discounts);
+    pgw_free(trainer->stored.scratch);
+    pgw_state_close(trainer->nodes);
+    pgw_state_close(trainer->valid_margins);
+    pgw_state_close(trainer->valid_nodes);
+    pgw_close_gatherer(trainer);
+    pgw_subset_close(trainer->subset);
+    pgw_free((void *)trainer->rules.categorical);
+    pgw_free(trainer->rules.listed);
+    pgw_free(trainer->wanted);
+    pgw_free(trainer->screen.common);
+    pgw_free(trainer->screen.flags);
+    pgw_free(trainer->exchange);
+    pgw_free(trainer->census);
+    pgw_free(trainer->growth.next);
+    pgw_free(trainer->node_scratch);
+    pgw_free(trainer->copies);
+    pgw_free(trainer->arena);
+    pgw_free(trainer->buds);
+    pgw_free(trainer->workspaces);
+    pgw_free(trainer->growers);
+}
+
 void pgw_retire(pgw_trainer *trainer)
 {
     if (trainer->retired)
         return;
     trainer->retired = true;
     pgw_model_close(trainer->checkpoint);
-    pgw_unplan(trainer);
+    free_memory(trainer);
 }
 
 pgw_status pgw_dismiss(pgw_trainer *trainer, pgw_status status, pgw_error *error)

@@ -9,7 +9,8 @@
  *     labels.c       the starting margins, and the scale of the fixed-point sums
  *     metadata.c     what the objectives ask of labels, bounds, groups and base margins
  *     stored.c       gradients that are made once a round; lambdarank.c has those of ranking
- *     plan.c         what the budget is spent on
+ *     plan.c         what the budget is spent on; needs.c says what would be of use
+ *     outfit.c       what a trainer takes under any budget
  *     walk.c         walking the rows
  *     passes.c       preparing them: margins, routing, and the round's sample
  *     columns.c      column sampling
@@ -267,6 +268,12 @@ static inline bool pgw_has_peers(const pgw_trainer *trainer)
     return pgw_rank_count(trainer->engine) > 1;
 }
 
+/* Known from the set-up on, before there is a trainer->device. */
+static inline bool pgw_is_on_device(const pgw_trainer *trainer)
+{
+    return trainer->kind == PGW_KIND_ELLPACK;
+}
+
 /* Only this rank reads or writes options.path. */
 static inline bool pgw_keeps_the_file(const pgw_trainer *trainer)
 {
@@ -436,11 +443,29 @@ void pgw_choose_scales(pgw_trainer *trainer);
 void pgw_start_margins(const pgw_trainer *trainer, const pgw_page *page, uint32_t output,
                        float *margins);
 
-/* plan.c. The values that a round's trees look at. */
+/* needs.c. The values that a round's trees look at. */
 double pgw_round_entries(const pgw_trainer *trainer);
 
 /* Whether `buds` nodes with `levels` to go are better gathered than given histograms. */
 bool pgw_buds_are_small(const pgw_trainer *trainer, uint64_t buds, uint32_t levels);
+
+/* The most that one tree can have, if it is no deeper than `depth`. */
+typedef struct pgw_tree_bound {
+    uint64_t leaves;
+    uint64_t categories;
+} pgw_tree_bound;
+
+pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth);
+
+/* The most buds that a level can have, and the arena that is wanted where none is gathered. */
+double pgw_most_buds(const pgw_trainer *trainer);
+uint64_t pgw_level_bytes(const pgw_trainer *trainer);
+
+/* Few deep trees come near their bound, so levels below this are planned for only given room. */
+#define PGW_SURE_DEPTH 8
+
+/* plan.c. Lowers trainer->arena_slots, before the arena is taken, to what every rank can afford. */
+pgw_training_step pgw_agree_on_arena;
 
 /* walk.c. Starts a pass over some features. `again`: the next is likely to want the same. */
 PGW_CHECKED pgw_status pgw_begin_pass(pgw_trainer *trainer, uint32_t feature_begin,
@@ -572,24 +597,6 @@ void pgw_close_scoring(pgw_trainer *trainer);
 
 /* Adds the growers' whole trees to a page's margins, which are started first if `first`. */
 void pgw_add_trees(const pgw_trainer *trainer, const pgw_page *page, bool first, uint32_t thread);
-
-/* plan.c. The most that one tree can have, if it is no deeper than `depth`. */
-typedef struct pgw_tree_bound {
-    uint64_t leaves;
-    uint64_t categories;
-} pgw_tree_bound;
-
-pgw_tree_bound pgw_bound_tree(const pgw_trainer *trainer, uint32_t depth);
-
-/* The most buds that a level can have, and the arena that is wanted where none is gathered. */
-double pgw_most_buds(const pgw_trainer *trainer);
-uint64_t pgw_level_bytes(const pgw_trainer *trainer);
-
-/* Lowers trainer->arena_slots, before the arena is taken, to what every rank can afford. */
-pgw_training_step pgw_agree_on_arena;
-
-/* Few deep trees come near their bound, so levels below this are planned for only given room. */
-#define PGW_SURE_DEPTH 8
 
 /* device_plan.c. The most that the device takes for a round's trees, if no deeper than `depth`. */
 uint64_t pgw_device_tree_bytes(const pgw_trainer *trainer, uint32_t depth);

@@ -6,7 +6,8 @@
  *     cross_validate.c  a job for each fold, and their scores together
  *     round.c        one round
  *     sweep.c        making several models' passes at once
- *     labels.c       the starting margins, and the scale of the fixed-point sums
+ *     loss.c         the outputs, the formula, and the scale of the fixed-point sums
+ *     labels.c       the starting margins
  *     metadata.c     what the objectives ask of labels, bounds, groups and base margins
  *     stored.c       gradients that are made once a round; lambdarank.c has those of ranking
  *     plan.c         what the budget is spent on; needs.c says what would be of use
@@ -309,6 +310,11 @@ static inline bool pgw_stores_gradients(const pgw_trainer *trainer)
     return trainer->loss.formula == PGW_STORED_PAIRS;
 }
 
+static inline bool pgw_uses_lambdarank(const pgw_trainer *trainer)
+{
+    return pgw_is_ranking(trainer->loss.objective) && !trainer->options.gradients;
+}
+
 /* What early stopping goes by, once the round at hand is scored. */
 static inline const pgw_metric *pgw_stopping_metric(const pgw_trainer *trainer)
 {
@@ -430,11 +436,19 @@ pgw_training_step pgw_make_gradients;
 /* Finds the largest query group, which the plan needs. Takes a pass over the groups. */
 PGW_CHECKED pgw_status pgw_measure_groups(pgw_trainer *trainer, pgw_error *error);
 
-/* labels.c */
+/* loss.c */
 PGW_CHECKED pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error);
+void pgw_choose_scales(pgw_trainer *trainer);
+
+/* The power of two that brings `bound` just under 2^bits. */
+double pgw_scale_for(double bound, int bits);
+
+/* Of a row, with what scale_pos_weight makes of it. */
+double pgw_largest_weight(const pgw_trainer *trainer, const pgw_info *info);
+
+/* labels.c */
 PGW_CHECKED pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error);
 PGW_CHECKED pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error);
-void pgw_choose_scales(pgw_trainer *trainer);
 
 /*
  * Sets one output's margins of a page to where they start: its base margins, which the iterator

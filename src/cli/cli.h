@@ -104,7 +104,7 @@ PGW_CHECKED pgw_status check_view_options(const cli_options *options, pgw_error 
 /* Narrows job->dataset by those options. What --holdout takes from it becomes job->companion. */
 PGW_CHECKED pgw_status apply_views(cli_job *job, pgw_error *error);
 
-/* info.c. A cache's description, as members of an open object or as lines of text. */
+/* describe.c. A cache's description, as members of an open object or as lines of text. */
 void put_info(json_writer *json, const pgw_info *info);
 void put_feature_names(json_writer *json, const pgw_info *info);
 void print_summary(const pgw_info *info);

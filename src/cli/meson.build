@@ -2,7 +2,7 @@
 commands = static_library('commands',
   'main.c', 'options.c', 'option_table.c', 'classes.c', 'console.c', 'json.c', 'decimal.cpp', 'files.c',
   'counters.c', 'output.c', 'cache.c', 'ingest.c', 'scan.c', 'train.c', 'predict.c', 'report.c', 'verify.c',
-  'cv.c', 'views.c', 'ranks.c', 'eval.c', 'importance.c', 'info.c',
+  'cv.c', 'views.c', 'ranks.c', 'eval.c', 'importance.c', 'info.c', 'describe.c',
   include_directories: public_include, dependencies: jansson, gnu_symbol_visibility: 'hidden')
 
 pagewood = executable('pagewood', 'entry.c', link_with: commands,

@@ -3,6 +3,7 @@ foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises', 'view
 endforeach
 programs += {'cli-append': files('test_append.c', 'run.c', '../dataset/fixture.c', '../faults/no_sync.c')}
 wrapped += {'cli-append': ['fsync']}
+programs += {'cli-format-1': files('test_format_1.c', 'run.c', '../dataset/fixture.c')}
 test_environment += {'PAGEWOOD_FORMAT_1': meson.current_source_dir() / 'format-1.tar.gz'}
 
 # This runs the command linked for the stand-in, and the real one where there is a GPU.

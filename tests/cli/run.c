@@ -115,6 +115,11 @@ double number(const char *path)
     return json_number_value(result(path));
 }
 
+void shell(const char *line)
+{
+    ck_assert_int_eq(system(line), 0); /* NOLINT(cert-env33-c) */
+}
+
 void write_text(const char *path, const char *text)
 {
     test_write_file(path, text, strlen(text));

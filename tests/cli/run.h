@@ -37,6 +37,9 @@ void run_expect(int status, const char *message, const char *format, ...) PGW_PR
 json_t *result(const char *path);
 double number(const char *path);
 
+/* Runs a shell command, which must succeed. */
+void shell(const char *line);
+
 void write_text(const char *path, const char *text);
 bool same_files(const char *path, const char *other);
 

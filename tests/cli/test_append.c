@@ -16,11 +16,6 @@
 #define APPEND "ingest -o cache --append "
 #define TRAIN "train --rounds 3 --max-depth 3 "
 
-static void shell(const char *command)
-{
-    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c) */
-}
-
 static void expect_reuse(const char *arguments)
 {
     uint64_t before = hash_tree("cache");
@@ -150,10 +145,7 @@ END_TEST
 
 #define FORMAT_1_OPTIONS "--weight w --qid q --base-margin m --ignore id --missing '?' --max-bin 16"
 
-/*
- * The archive is from the first release, and is never made again. "built" has 0.csv, by these
- * options. "grown" has every kind of page, and 1.csv appended; the model was trained on it.
- */
+/* test_format_1.c describes the archive. Those options made its cache "built". */
 START_TEST(caches_of_format_1_still_serve)
 {
     static const char *const kinds[] = {"sparse", "ghist"};

@@ -14,8 +14,8 @@ extern "C" {
 #endif
 
 /*
- * Fills `own` from a caller's struct of `given_size`, which may be
- * NULL, by the rules of PGW_WRAPPER. What the caller lacks becomes zero.
+ * Fills `own` from a caller's struct of `given_size`, which may be NULL, by the rules of
+ * PGW_WRAPPER. What the caller lacks becomes zero.
  */
 PGW_API PGW_CHECKED pgw_status pgw_take_options(void *own, size_t own_size, const void *given,
                                                 size_t given_size, pgw_error *error);

@@ -153,6 +153,33 @@ def test_structs_that_grow_do_not_end_in_padding():
     run(*CC, "-x", "c", "-fsyntax-only", "-I", ROOT / "include", "-", input=program)
 
 
+def promises(line):
+    """C that compiles only if what a line of released.txt says still holds."""
+    kind, rest = line.split(" ", 1)
+    if kind == "function":
+        # The first fails if it is gone, and the second if its type has changed.
+        name = re.search(r"(\w+)\(", rest)[1]
+        return f"void (*const has_{name})(void) = (void (*)(void)){name};\n{rest};\n"
+    if kind == "values":
+        facts = [word.replace(":", " == ") for word in rest.split()]
+    else:
+        struct, size, *members = rest.split()
+        facts = [] if size == "grows" else [f"sizeof({struct}) == {size}"]
+        for name, offset, size in (member.split(":") for member in members):
+            facts.append(f"offsetof({struct}, {name}) == {offset}")
+            facts.append(f"sizeof((({struct} *)0)->{name}) == {size}")
+    return "".join(f'_Static_assert({fact}, "{fact}");\n' for fact in facts)
+
+
+def test_released_structs_values_and_functions_are_unchanged():
+    lines = (ROOT / "tests/peer/released.txt").read_text().splitlines()
+    program = "".join(f"#include <pagewood/{header.name}>\n" for header in HEADERS)
+    program += "".join(promises(line) for line in lines if not line.startswith("#"))
+
+    assert "offsetof(pgw_batch, rows) == 0" in program
+    run(*CC, "-x", "c", "-fsyntax-only", "-I", ROOT / "include", "-", input=program)
+
+
 class Installation:
     """The build, installed under another root, where pkg-config and the loader find it."""
 

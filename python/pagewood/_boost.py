@@ -14,6 +14,7 @@ from . import _console, _native, _options, _sources
 from ._arrays import host_array
 from ._dataset import Dataset, Source, as_dataset
 from ._errors import ArgumentError
+from ._missing import warn_if_forgotten
 from ._model import Model, Round, load_model
 from ._options import Options, PathLike
 from ._pages import PageRows
@@ -150,8 +151,11 @@ class Training:
     ) -> tuple[Dataset, _native.Training]:
         """Opens the data by the other options. Returns the rows to train on, and the settings."""
         reading = _options_for_valid(self._valid, data, options)
+        says_missing = options.get("missing") is not None
         dataset = _training_set(data, options)
         valid, start = self._valid, self._init_model
+        if start and not says_missing:
+            warn_if_forgotten(start.schema, dataset.schema)
         if self._holdout is not None:
             dataset, valid = dataset.split(self._holdout, seed=int(self._options.get("seed", 0)))
         elif valid is not None:

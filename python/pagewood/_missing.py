@@ -8,9 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from . import _console
 from ._errors import ArgumentError
 from ._options import as_list
 from ._schema import Schema
+
+
+def _numbers(schema: Schema) -> dict[float, str]:
+    """Those of the remembered tokens that are numbers."""
+    numbers = {}
+    for token in schema._missing:
+        with contextlib.suppress(ValueError):
+            if not math.isnan(float(token)):
+                numbers[float(token)] = token
+    return numbers
+
+
+def warn_if_forgotten(model: Schema, dataset: Schema) -> None:
+    """For a dataset that was built without the model, and so could not inherit from it."""
+    kept = _numbers(dataset)
+    for number, token in _numbers(model).items():
+        if number not in kept:
+            message = f"{token} was missing in training, but the dataset was built without that"
+            _console.log(True, message.encode())
 
 
 class Missing:
@@ -41,11 +61,7 @@ class Missing:
             self.number, self.token = number, token.strip()
 
     def _inherit(self, schema: Schema) -> None:
-        numbers = {}
-        for token in schema._missing:
-            with contextlib.suppress(ValueError):
-                if not math.isnan(float(token)):
-                    numbers[float(token)] = token
+        numbers = _numbers(schema)
         if len(numbers) > 1:
             raise ArgumentError(
                 f"{' and '.join(numbers.values())} were missing in training, and only text can "

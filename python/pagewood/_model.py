@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _options
-from ._dataset import ForModel, Source, as_dataset
+from ._dataset import Dataset, ForModel, Source, as_dataset
 from ._engine import Engine, Handle, choose_engine
 from ._errors import ArgumentError
+from ._missing import warn_if_forgotten
 from ._options import PathLike
 from ._schema import Schema
 
@@ -106,6 +107,11 @@ class Model(Handle["_native.Model"]):
         _native.check_model_path(os.fsencode(path))
         _native.model_save(self._handle, os.fsencode(path))
 
+    def _read(self, data: Source, options: _options.Options, labeled: bool) -> Dataset:
+        dataset = as_dataset(data, options, self._engine, for_model=ForModel(self.schema, labeled))
+        warn_if_forgotten(self.schema, dataset.schema)
+        return dataset
+
     def predict(
         self, data: Source, *, margins: bool = False, **options: Any
     ) -> NDArray[np.float32]:
@@ -120,7 +126,7 @@ class Model(Handle["_native.Model"]):
             **options: As for `ingest`. By default the work shares the model's budget.
         """
         handle = self._handle
-        dataset = as_dataset(data, options, self._engine, for_model=ForModel(self.schema, False))
+        dataset = self._read(data, options, labeled=False)
         shape = (dataset.rows, self.outputs) if self.outputs > 1 else (dataset.rows,)
         values = np.empty(shape, np.float32)
         _native.predict(handle, dataset._handle, margins, values.ctypes.data)
@@ -139,7 +145,7 @@ class Model(Handle["_native.Model"]):
         handle = self._handle
         parsed = _options.parse({"objective": self.objective, "metric": metric})
         _native.train_check((parsed, (None, None, None, None, None, None, 0)))
-        dataset = as_dataset(data, options, self._engine, for_model=ForModel(self.schema, True))
+        dataset = self._read(data, options, labeled=True)
         return dict(_native.evaluate(handle, dataset._handle, parsed))
 
     def importance(self, kind: str = "gain") -> dict[str | int, float]:

@@ -136,6 +136,11 @@ class _Files:
             self._share.end()
             raise
 
+    def _columns_of(self, path: Path) -> list[str]:
+        with _reading(path):
+            stored = need_pyarrow("pyarrow.parquet", "reading Parquet").read_schema(path).names
+        return [*stored, *self._keys[path]]
+
     def _batches(self, path: Path, file: Any, names: list[str]) -> Iterator[Any]:
         rows = max(1, min(_BATCH_CELLS, self._budget >> 8) // max(1, len(names)))
         groups = file.metadata.num_row_groups
@@ -167,6 +172,7 @@ class _Files:
             index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
             added = [key for key in keys if key not in stored]
             names = reader.choose_columns(stored + added, index)
+            reader.find_ignored(map(self._columns_of, self._keys))
             cells = {
                 key: self._partitions.value(key, keys[key], reader.known_categories(key))
                 for key in added

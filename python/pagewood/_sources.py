@@ -330,11 +330,19 @@ class Reader:
             self._unread.append(name)
             if not _UNNAMED_INDEX.fullmatch(name):
                 _native.warn(self._engine, f'the column "{name}" is skipped as a pandas index')
-        # An ignored column is not read, so the library must not look for it.
+        self._leave_unread(names)
+        return [name for name in names if name not in self._unread]
+
+    def _leave_unread(self, names: Sequence[str]) -> None:
+        """An ignored column among these is not read, so the library must not look for it."""
         self._unread += [name for name in self._ignore if name in names]
         self._ignore = [name for name in self._ignore if name not in names]
         self._categorical = [name for name in self._categorical if name not in self._unread]
-        return [name for name in names if name not in self._unread]
+
+    def find_ignored(self, others: Iterator[Sequence[str]]) -> None:
+        """Looks among the columns of other files for ignored ones that the first file lacks."""
+        while self._ignore and not self._schema and (names := next(others, None)) is not None:
+            self._leave_unread(names)
 
     def _labeled_rows(self, table: Any, fields: Mapping[str, list[str]]) -> Any:
         """The filter of `drop_unlabeled` for a record batch, or None."""

@@ -1,6 +1,7 @@
 """A cache and a model remember `missing`, whatever kind of source they and later rows are from."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,21 @@ def test_later_rows_inherit_it(first, saved):
         assert_array_equal(model.predict(later), expected)
         data = data.append(later, label=label, force=True)
     assert data.feature_entries() == [4 * 5]
+
+
+def test_rows_that_could_not_inherit_it_get_a_warning():
+    model = pagewood.train({}, TABLE, rounds=1, label="y", missing=-999)
+    plain = pagewood.ingest(TABLE, label="y")
+    with pytest.warns(pagewood.PagewoodWarning, match="-999 was missing in training") as caught:
+        (
+            model.predict(plain),
+            model.evaluate(plain),
+            pagewood.train({}, plain, rounds=1, init_model=model),
+        )
+    assert [one.filename for one in caught] == [__file__] * 3
+    with warnings.catch_warnings(action="error"):
+        model.predict(pagewood.ingest(TABLE, missing=-999.0))
+        pagewood.train({}, TABLE, rounds=1, label="y", init_model=model, missing=np.nan)
 
 
 def test_what_an_array_cannot_inherit_is_refused():

@@ -29,7 +29,6 @@ from pathlib import Path
 
 import numpy as np
 from mpi4py import MPI
-from numpy.testing import assert_array_equal
 
 import pagewood
 
@@ -51,7 +50,7 @@ except BaseException as error:
 model = pagewood.train({"subsample": 0.5}, data, rounds=3)
 model.save(f"arrays-{comm.rank}.json")
 assert model.history[0].bytes_exchanged > 0 < model.history[0].exchange_seconds
-assert_array_equal(data.field("label"), np.load("y.npy")[own])
+assert np.array_equal(data.field("label"), np.load("y.npy")[own])
 valid = pagewood.ingest((np.load("x.npy")[:9], np.load("y.npy")[:9]), reference=data)
 assert valid.cuts.fingerprint == data.cuts.fingerprint
 files = pagewood.ingest("shards", label="y", missing=0, comm=comm, threads=1)

@@ -48,6 +48,12 @@ def test_files_may_differ_in_order_and_in_kinds_of_one_type(values):
     write("t/3.parquet", x=[1])
     with pytest.raises(pagewood.InputError, match=r'3\.parquet has no column "town"'):
         pagewood.ingest("t")
+    write("t/3.parquet", x=[1], town=["a"], late=[1])
+    with pytest.raises(pagewood.InputError, match=r'3\.parquet, column "late"'):
+        pagewood.ingest("t")
+    assert pagewood.ingest("t", ignore="late").rows == 4
+    with pytest.raises(pagewood.InputError, match='no column "typo"'):
+        pagewood.ingest("t", ignore=["late", "typo"])
 
 
 def test_partitions_have_the_types_that_they_were_written_from(values):

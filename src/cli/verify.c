@@ -8,6 +8,7 @@ typedef struct findings {
     uint64_t faults;
     uint64_t repairs; /* tried */
     uint64_t failed_repairs;
+    bool any_damage; /* on any rank */
 } findings;
 
 static void on_damage(void *context, const pgw_damage *damage)
@@ -72,6 +73,20 @@ static void put_verdict(findings *self, const pgw_info *info, double seconds)
     put_double(json, "seconds", seconds);
 }
 
+/* A rank that has found damage waits for the others, whose checks its failure would cut short. */
+static pgw_status wait_for_ranks(pgw_engine *engine, findings *self, pgw_status status,
+                                 pgw_error *error)
+{
+    int64_t damaged = self->faults > 0;
+
+    self->any_damage = damaged;
+    if (status != PGW_OK && (!damaged || status == PGW_ERR_CANCELLED))
+        return status;
+    PGW_TRY(pgw_allreduce(engine, &damaged, 1, PGW_REDUCE_MAX, "verifying a cache", error));
+    self->any_damage = damaged;
+    return status;
+}
+
 /* Every fault has been printed, so the last word only sums up. */
 static pgw_status sum_up(const findings *self, const cli_options *options, pgw_status status,
                          pgw_error *error)
@@ -102,6 +117,7 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
     pgw_verify_options wanted = {on_damage, on_repair, &self, .repair = options->repair};
     pgw_status status = pgw_cache_verify(job->engine, path, &wanted, error);
 
+    status = wait_for_ranks(job->engine, &self, status, error);
     if (status == PGW_OK)
         status = pgw_dataset_open(job->engine, path, &job->dataset, error);
     if (status == PGW_OK)
@@ -113,10 +129,10 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
     console_erase_bar();
     if (self.json.file) {
         put_verdict(&self, info, seconds);
-        PGW_TRY(report_finish(job, &self.json, self.faults ? PGW_OK : status, error));
+        PGW_TRY(report_finish(job, &self.json, self.any_damage ? PGW_OK : status, error));
     } else if (info && !options->quiet) {
         print_escaped(stdout, path);
-        printf(" is %s: checked %s in %s\n", self.repairs ? "repaired" : "sound",
+        printf(" is %s: checked %s in %s\n", self.any_damage ? "repaired" : "sound",
                format_bytes(sum_kinds(info->disk_bytes)).text, format_seconds(seconds).text);
     }
     return sum_up(&self, options, status, error);

@@ -3,7 +3,6 @@
 
 #include "dataset/device_encoder.h"
 #include "dataset/device_sketch.h"
-#include "dataset/share.h"
 
 #include <float.h>
 #include <math.h>
@@ -293,7 +292,6 @@ pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table, pgw_erro
 pgw_status pgw_make_cuts(pgw_dataset *dataset, const pgw_feed *feed, uint32_t max_bin,
                          pgw_error *error)
 {
-    PGW_TRY(pgw_refuse_share(dataset, "have its cuts made by one of them", error));
     PGW_TRY(pgw_dataset_begin_bins(dataset, error));
     PGW_TRY(sketch_cuts(dataset, feed, sketch_input(dataset, feed, max_bin), error));
     PGW_TRY(pgw_plan_pages(dataset, dataset->table, error));

@@ -57,6 +57,8 @@ static const char *obstacle_to(const pgw_inspection *inspection, const pgw_datas
         return "only the source has it. " REBUILD;
     if (inspection->blind)
         return "that needs a sound table and schema";
+    if (listing->part == PGW_PART_CUTS && dataset->table->share.ranks)
+        return "they come from the rows of all ranks. " REBUILD;
     if (listing->part != PGW_PART_CUTS && !dataset->bins)
         return "that needs sound cuts";
     if (!pgw_has_features(dataset))

@@ -241,16 +241,6 @@ START_TEST(a_moved_cache_needs_no_source)
 }
 END_TEST
 
-static void flip_middle(const char *path)
-{
-    size_t length;
-    char *bytes = test_read_file(path, &length);
-
-    bytes[length / 2] ^= 1;
-    test_write_file(path, bytes, length);
-    free(bytes);
-}
-
 START_TEST(verify_names_all_damage_and_repairs_what_it_can)
 {
     write_table("table.csv", 900, 1);
@@ -259,11 +249,11 @@ START_TEST(verify_names_all_damage_and_repairs_what_it_can)
     RUN("verify cache --json");
     ck_assert(json_is_true(result("ok")) && json_array_size(result("damage")) == 0);
 
-    flip_middle("cache/ghist-1.pages");
+    test_flip_middle("cache/ghist-1.pages");
     run_expect(1, "ghist-1.pages is damaged: page 1 fails its checksum; `pagewood verify --repair`",
                "train cache --rounds 2 -o model.json");
-    flip_middle("cache/cuts-1.index");
-    flip_middle("cache/label-1.pages");
+    test_flip_middle("cache/cuts-1.index");
+    test_flip_middle("cache/label-1.pages");
     run_expect(1, "cache has 3 faults", "verify cache");
     ck_assert(strstr(ran.err, "label-1.pages is damaged: page 1") &&
               strstr(ran.err, "cuts-1.index is damaged") &&
@@ -277,7 +267,7 @@ START_TEST(verify_names_all_damage_and_repairs_what_it_can)
     ck_assert(json_is_false(result("repairs/0/repaired")) &&
               json_is_true(result("repairs/2/repaired")));
 
-    flip_middle("cache/label-1.pages");
+    test_flip_middle("cache/label-1.pages");
     ck_assert_int_eq(unlink("cache/ghist-3.index"), 0);
     run_expect(0, "ghist-3.index is missing", "info cache");
     run_expect(0, "rebuilt the \"ghist\"", "verify cache --repair");

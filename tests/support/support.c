@@ -104,6 +104,16 @@ char *test_read_file(const char *path, size_t *length)
     return bytes;
 }
 
+void test_flip_middle(const char *path)
+{
+    size_t length;
+    char *bytes = test_read_file(path, &length);
+
+    bytes[length / 2] ^= 1;
+    test_write_file(path, bytes, length);
+    free(bytes);
+}
+
 const char *test_data_path(const char *name)
 {
     static char path[PATH_MAX];

@@ -76,6 +76,9 @@ void test_write_file(const char *path, const void *bytes, size_t length);
 /* The file's bytes and a NUL, from malloc. `length` may be NULL. */
 char *test_read_file(const char *path, size_t *length);
 
+/* Changes one bit. */
+void test_flip_middle(const char *path);
+
 /* The path of a real data file, valid until the next call; NULL where the files are absent. */
 const char *test_data_path(const char *name);
 

@@ -6,7 +6,6 @@
 #include "dataset/dataset.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #define SHOWN_KEYS 4096
 
@@ -193,12 +192,16 @@ static pgw_status refuse_crossing(const pgw_dataset *dataset, uint64_t id, uint3
 {
     char place[PGW_PLACE_BYTES];
 
-    if (!pgw_dataset_locate(dataset, 0, place, sizeof place))
-        snprintf(place, sizeof place, "its first row, of qid %" PRId64, (int64_t)id);
+    if (pgw_dataset_locate(dataset, 0, place, sizeof place))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s: the query group began on rank %u, and a group cannot cross ranks; cut "
+                        "the files where the qid changes, not by a count of rows: move this "
+                        "group's rows from the top of this file to the end of the one before",
+                        place, earlier_rank);
     return PGW_FAIL(error, PGW_ERR_INPUT,
-                    "%s: the query group began on rank %u, and a group cannot cross ranks; end "
-                    "each shard with the last row of a group",
-                    place, earlier_rank);
+                    "its first row, of qid %" PRId64 ": the query group began on rank %u, and a "
+                    "group cannot cross ranks; give all the rows of a group to one rank",
+                    (int64_t)id, earlier_rank);
 }
 
 static pgw_status compare_runs(const pgw_dataset *dataset, const shown_run *runs, bool *fall,

@@ -197,7 +197,9 @@ typedef struct refusal {
 
 static const refusal refusals[] = {
     {{"1 1:1\n", "1 1:1\n1 1:x\n", "1 1:1\n"}, "rank 1: b, line 2, entry: \"1:x\""},
-    {{"1 qid:1 1:1\n", "", "1 qid:1 1:1\n"}, "rank 2: c, line 1: the query group began on rank 0"},
+    {{"1 qid:1 1:1\n", "", "1 qid:1 1:1\n"},
+     "rank 2: c, line 1: the query group began on rank 0, and a group cannot cross ranks; cut the "
+     "files where the qid changes"},
     {{"1 qid:0 1:1\n", "1 qid:5 1:1\n", "1 qid:6 1:1\n1 qid:0 1:1\n"},
      "rank 2: c, line 2: the row returns to an earlier query"},
     {{"1 qid:3 1:1\n1 qid:4 1:1\n", "1 qid:3 1:1\n", "1 qid:9 1:1\n"},

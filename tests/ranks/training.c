@@ -118,20 +118,41 @@ START_TEST(a_wide_table_exchanges_far_less_than_its_histograms)
 }
 END_TEST
 
-START_TEST(a_tree_exchanges_its_smaller_children_whatever_the_rows)
+/* Every bin is filled and every node split, so that the trees have one shape whatever the rows. */
+static verdict train_full_trees(uint32_t rows, trial self)
 {
-    matrix data = matrix_create(ROWS * (_i ? 10 : 1), 4, false);
-    trial self = {&data, options_for(PGW_SQUARED_ERROR, 1, 3), .ranks = 2, .percents = {40}};
+    matrix data = matrix_create(rows, 4, false);
     uint64_t seed = 1;
 
     for (uint32_t row = 0; row < data.rows; row++)
         for (uint32_t i = 0; i < data.features; i++)
             data.labels[row] += matrix_row(&data, row)[i] = test_normal(&seed);
+    self.data = &data;
     check_trial(&self, verdict_alone(self).hash);
-    /* The root's total and histogram, and one histogram for each of the three splits above leaves'.
-     */
-    ck_assert_uint_eq(self.verdicts[1].bytes_exchanged, (1 + 4 * 4 * 256) * sizeof(pgw_pair));
     matrix_free(&data);
+    return self.verdicts[1];
+}
+
+START_TEST(what_is_exchanged_does_not_grow_with_the_rows)
+{
+    trial self = {.options = options_for(PGW_SQUARED_ERROR, 2, 3), .ranks = 2, .percents = {40}};
+
+    if (_i) {
+        self.options.subsample = 0.5;
+        self.options.sampling_method = "gradient_based";
+        self.valid_view = &held_out;
+    }
+
+    verdict few = train_full_trees(ROWS, self);
+    verdict many = train_full_trees(10 * ROWS, self);
+
+    /* The root's total and histogram, and one for the smaller child of each of three splits. */
+    if (!_i)
+        ck_assert_uint_eq(few.bytes_exchanged, (1 + 4 * 4 * 256) * sizeof(pgw_pair));
+    ck_assert_uint_eq(many.bytes_exchanged, few.bytes_exchanged);
+    ck_assert_uint_gt(few.bytes_carried, 2 * few.bytes_exchanged);
+    /* Reports of progress take 32 bytes a second. A bit for each added row would be more. */
+    ck_assert_uint_le(many.bytes_carried, few.bytes_carried + ROWS);
 }
 END_TEST
 
@@ -251,7 +272,7 @@ void add_training_tests(TCase *tests)
     tcase_add_loop_test(tests, ranks_make_the_model_of_one_process, 0,
                         sizeof cases / sizeof *cases);
     tcase_add_loop_test(tests, a_wide_table_exchanges_far_less_than_its_histograms, 0, 2);
-    tcase_add_loop_test(tests, a_tree_exchanges_its_smaller_children_whatever_the_rows, 0, 2);
+    tcase_add_loop_test(tests, what_is_exchanged_does_not_grow_with_the_rows, 0, 2);
     tcase_add_loop_test(tests, an_interrupted_run_resumes_on_other_ranks, 0, 2);
     tcase_add_loop_test(tests, a_fault_on_one_rank_ends_all, 0,
                         sizeof complaints / sizeof *complaints);

@@ -38,7 +38,26 @@ typedef struct runner {
     uint32_t rank;
     verdict *verdict;
     pgw_engine *engine;
+    const pgw_collective *table;
 } runner;
+
+static pgw_status count_reduced(void *context, int64_t *values, uint64_t count,
+                                pgw_reduction reduction, pgw_error *error)
+{
+    const runner *self = context;
+
+    self->verdict->bytes_carried += count * sizeof *values;
+    return self->table->allreduce(self->table->context, values, count, reduction, error);
+}
+
+static pgw_status count_gathered(void *context, const void *own, uint64_t bytes, void *all,
+                                 pgw_error *error)
+{
+    const runner *self = context;
+
+    self->verdict->bytes_carried += bytes;
+    return self->table->allgather(self->table->context, own, bytes, all, error);
+}
 
 static uint32_t first_row(const trial *self, uint32_t rank)
 {
@@ -184,6 +203,7 @@ static void train(const runner *self, pgw_dataset *dataset, pgw_train_options op
 
     void *ballast = take_ballast(self, dataset, options);
 
+    own->bytes_carried = 0;
     own->status = setup->folds ? pgw_cross_validate(dataset, &options, &cv, models, &own->error)
                                : pgw_train_many(count, datasets, jobs, models, &own->error);
     pgw_free(ballast);
@@ -197,7 +217,9 @@ static void train(const runner *self, pgw_dataset *dataset, pgw_train_options op
 static void run_rank(const test_rank *rank)
 {
     trial *setup = rank->context;
-    runner self = {setup, rank->rank, .verdict = &setup->verdicts[rank->rank]};
+    runner self = {setup, rank->rank, .verdict = &setup->verdicts[rank->rank],
+                   .table = rank->table};
+    pgw_collective counting = *rank->table;
     pgw_engine_options machine = setup->machines[rank->rank];
     pgw_train_options options = setup->options;
     pgw_dataset *view = NULL;
@@ -207,7 +229,10 @@ static void run_rank(const test_rank *rank)
     *self.verdict = (verdict){0};
     machine.memory_bytes = machine.memory_bytes ? machine.memory_bytes : PLENTY;
     machine.threads = MAX(1, machine.threads);
-    machine.collective = rank->table;
+    counting.allreduce = count_reduced;
+    counting.allgather = count_gathered;
+    counting.context = &self;
+    machine.collective = &counting;
     machine.progress = goes_on;
     machine.context = &self;
     self.engine = engine_with(machine);

@@ -17,6 +17,7 @@ typedef struct verdict {
     uint32_t rounds;     /* that it heard of */
     uint32_t passes;     /* of the last round */
     uint64_t bytes_exchanged;
+    uint64_t bytes_carried; /* by its table, in the whole of the training */
 } verdict;
 
 typedef struct trial trial;

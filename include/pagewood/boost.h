@@ -293,6 +293,10 @@ PGW_API bool pgw_model_best(const pgw_model *model, uint32_t *round, double *sco
 /* -1 if binary:logistic was trained on the labels -1 and 1, and otherwise 0. */
 PGW_API int32_t pgw_model_negative_label(const pgw_model *model);
 
+/* Collective. Fails unless all ranks of `engine` give the same model, as pgw_evaluate does. */
+PGW_API PGW_CHECKED pgw_status pgw_ranks_compare_models(pgw_engine *engine, const pgw_model *model,
+                                                        pgw_error *error);
+
 typedef struct pgw_predict_options {
     bool margins; /* the sums of the leaves, before the objective's transform */
     /* Takes consecutive rows, each with its outputs together. A failure ends the prediction. */

@@ -114,6 +114,7 @@ static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric 
                      pgw_prediction_bytes(self->model, data);
 
     walk.label_bounds = loss->objective == PGW_AFT; /* to be checked, whatever the metrics */
+    PGW_TRY(pgw_ranks_compare_models(data->engine, self->model, error));
     PGW_TRY(pgw_check_classes(self->model, data, error));
     PGW_TRY(pgw_metrics_check(list, loss, data, "the data", error));
     pgw_warn_of_lost_bounds(self->model, data);

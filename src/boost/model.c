@@ -76,6 +76,14 @@ uint32_t pgw_model_rounds(const pgw_model *model)
     return (uint32_t)(model->tree_count / model->outputs);
 }
 
+pgw_status pgw_ranks_compare_models(pgw_engine *engine, const pgw_model *model, pgw_error *error)
+{
+    uint64_t facts[] = {model->digest, model->objective, model->outputs,
+                        pgw_float_key(model->base_score)};
+
+    return pgw_ranks_compare(engine, facts, sizeof facts, "their models", error);
+}
+
 bool pgw_model_best(const pgw_model *model, uint32_t *round, double *score)
 {
     *round = model->record.best_round;

@@ -143,6 +143,7 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
     if (to_file)
         PGW_TRY(check_predictions_output(options, error));
     PGW_TRY(pgw_model_load(job->engine, options->arguments.items[0], &job->model, error));
+    PGW_TRY(pgw_ranks_compare_models(job->engine, job->model, error));
 
     pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
 

@@ -149,6 +149,36 @@ START_TEST(rank_0_alone_saves_the_folds)
     ck_assert_int_ne(access("other/model.fold1.json", F_OK), 0);
 }
 
+/* As on a machine whose own disk still has the model of an earlier training. */
+START_TEST(ranks_with_different_models_are_refused)
+{
+    write_shards();
+    ck_assert(mkdir("other", 0777) == 0 && symlink("../shards", "other/shards") == 0);
+    RUN("train shards --label y --rounds 1 -o model.json");
+    RUN("train shards --label y --rounds 1 --eta 0.1 -o other/model.json");
+    run_prelude = launching;
+    run_expect(
+        1, "the ranks differ in their models",
+        LAUNCH RANKS(1) "%s model.json shards : -wdir other " RANKS(1) "%s model.json shards",
+        _i ? "eval" : "predict", _i ? "eval" : "predict");
+    ck_assert_str_eq(ran.out, "");
+}
+
+START_TEST(damage_to_any_share_is_in_the_verdict)
+{
+    write_shards();
+    run_prelude = launching;
+    RUN(LAUNCH RANKS(2) "ingest shards --label y -o cache");
+    test_flip_middle("cache/rank-1/ghist-1.pages");
+    RUN(LAUNCH RANKS(2) "verify cache --repair");
+    ck_assert_ptr_nonnull(strstr(ran.out, "cache is repaired"));
+    test_flip_middle("cache/rank-1/cuts-1.index");
+    run_expect(1, "cannot be repaired: they come from the rows of all ranks. Build the cache again",
+               LAUNCH RANKS(2) "verify cache --repair --json");
+    ck_assert(json_is_false(result("ok")));
+    ck_assert_ptr_nonnull(strstr(ran.err, "error: rank 1: cache is still damaged"));
+}
+
 #define TRAINING "train shards --label y --subsample 0.5 --max-depth 3 "
 
 static unsigned long number_after(const char *path, const char *text)
@@ -200,5 +230,7 @@ void add_mpi_tests(TCase *tests)
     tcase_add_test(tests, a_failure_ends_all_ranks_with_one_message);
     tcase_add_loop_test(tests, ranks_train_the_model_of_one_process, 0, 4);
     tcase_add_test(tests, rank_0_alone_saves_the_folds);
+    tcase_add_loop_test(tests, ranks_with_different_models_are_refused, 0, 2);
+    tcase_add_test(tests, damage_to_any_share_is_in_the_verdict);
     tcase_add_loop_test(tests, a_run_resumes_after_a_rank_is_killed, 0, 2);
 }

@@ -162,7 +162,6 @@ pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before);
 uint64_t sum_kinds(const uint64_t *counts);
 const char *kind_name(pgw_kind kind); /* one that a cache stores */
 const char *io_name(pgw_io io);
-const char *isa_name(pgw_isa isa);
 
 /* Members for what was read and written; and for how the engine runs, and its memory. */
 void put_traffic(json_writer *json, const pgw_stats *stats);

@@ -45,7 +45,7 @@ const char *io_name(pgw_io io)
     return io == PGW_IO_URING ? "uring" : "threads";
 }
 
-const char *isa_name(pgw_isa isa)
+static const char *isa_name(pgw_isa isa)
 {
     static const char *const names[] = {"auto", "plain", "avx2", "avx512"};
 

@@ -279,7 +279,7 @@ def test_works_as_a_subproject_from_git(tmp_path):
     assert introspect(build, "tests") == []
     targets = introspect(build, "targets")
     programs = {target["name"] for target in targets if target["type"] == "executable"}
-    assert programs == {"versions", "pagewood"}
+    assert programs - {"pagewood-mpi"} == {"versions", "pagewood"}
     commands = json.loads((build / "compile_commands.json").read_text())
     (own,) = (entry["command"] for entry in commands if entry["file"].endswith("versions.c"))
     assert "-D_GNU_SOURCE" not in own

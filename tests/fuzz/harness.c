@@ -166,6 +166,7 @@ static void read_files(const request *wanted, const char *const *paths, uint64_t
     pgw_engine engine = {
         .options = {.memory_bytes = BUDGET_BYTES, .threads = 2, .log = on_log, .context = read},
         .fork_depth = pgw_fork_depth(),
+        .ranks.table.size = 1,
         .references = 1};
     pgw_schema *expected = wanted->has_schema ? make_schema(&engine) : NULL;
     pgw_input input = {.paths = paths,

@@ -20,7 +20,7 @@ crowd = files('crowd.c', '../boost/fixtures.c', '../dataset/fixture.c') + matrix
 foreach name : ['threads', 'fork', 'thread_limits']
   programs += {name.replace('_', '-'): files('test_' + name + '.c') + crowd}
 endforeach
-wrapped += {'thread-limits': ['pthread_create']}
+wrapped += {'threads': ['mremap'], 'thread-limits': ['pthread_create']}
 
 simulation = files('simulation.c', 'simulated_disk.c', '../dataset/fixture.c')
 simulation_wraps = ['pgw_backend_threads', 'pthread_mutex_lock', 'pthread_mutex_unlock',

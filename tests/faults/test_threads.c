@@ -4,6 +4,7 @@
  */
 #include "faults/crowd.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -12,6 +13,25 @@
 
 static pgw_engine *engine;
 static pgw_dataset *dataset;
+
+void *__real_mremap(void *address, size_t size, size_t new_size, int flags);
+__typeof__(__real_mremap) __wrap_mremap;
+
+/*
+ * ThreadSanitizer does not see mappings move, so one that lands where another thread's has been
+ * would seem to race with it. The lock shows the order that the kernel gives them.
+ */
+void *__wrap_mremap(void *address, size_t size, size_t new_size, int flags)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+
+    void *moved = __real_mremap(address, size, new_size, flags);
+
+    pthread_mutex_unlock(&lock);
+    return moved;
+}
 
 static void begin(uint32_t io, uint64_t budget)
 {

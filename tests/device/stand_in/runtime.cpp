@@ -126,7 +126,7 @@ CUevent_st end_of(cudaStream_t handle)
     return {stream, stream->done + stream->queue.size()};
 }
 
-void run_to(CUevent_st point)
+void run_to(const CUevent_st &point)
 {
     while (point.stream && point.stream->done < point.steps) {
         step next = std::move(point.stream->queue.front());
@@ -143,7 +143,7 @@ void run_to(CUevent_st point)
 
 void enqueue(cudaStream_t stream, std::function<void()> work, CUevent_st after = {})
 {
-    stream_of(stream)->queue.push_back({std::move(work), after});
+    stream_of(stream)->queue.push_back({std::move(work), std::move(after)});
 }
 
 /* Every function of the runtime is one of these. Those that end something do so even if they fail.

@@ -1,6 +1,7 @@
 """Tests the package that Python finds: PYTHONPATH=BUILD/python, or one that is installed."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,9 @@ import pagewood
 
 DATA = Path(os.environ.get("PAGEWOOD_DATA", Path(__file__).resolve().parents[3] / "shared/data"))
 ROWS = 500
+
+# A shell starts its background jobs with Ctrl-C ignored, and Python then leaves it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

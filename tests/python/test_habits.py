@@ -49,7 +49,6 @@ def test_a_generators_exception_comes_back_as_itself(xy, data):
 def interrupted_after(seconds):
     """The timer's thread can run only because the work has released the GIL."""
     timer = threading.Timer(seconds, os.kill, [os.getpid(), signal.SIGINT])
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.process_time()
     try:
         timer.start()
@@ -57,7 +56,6 @@ def interrupted_after(seconds):
             yield
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, before)
     # Of processor time, which a busy machine does not stretch.
     assert time.process_time() - start < seconds + 1
 

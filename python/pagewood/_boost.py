@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _console, _native, _options, _sources
+from . import _console, _native, _options, _paths, _sources
 from ._arrays import host_array
 from ._dataset import Dataset, Source, as_dataset
 from ._errors import ArgumentError
@@ -57,7 +57,7 @@ def _options_for_valid(valid: Source, data: Source, options: Options) -> Options
         return _options.take(options, _native.READING)
     reading = _options.take(dict(options), _native.READING)
     _sources.take_fields(reading)
-    if _sources.paths_of(valid) is not None:
+    if _paths.paths_of(valid) is not None:
         return reading
     # The schema has the rest, or they are about text.
     shared = {*_sources.ROLES, "drop_unlabeled"} - {"label", "weight"}

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _lightgbm, _native, _options, _pages, _sources, _xgboost
+from . import _lightgbm, _native, _options, _pages, _paths, _sources, _xgboost
 from ._arrays import Array, host_array
 from ._engine import Engine, Handle, choose_engine
 from ._errors import ArgumentError, DamagedError, ForeignError, InputError, VersionError
@@ -447,7 +447,7 @@ def _file_options(options: Options) -> Options:
 
 
 def _input_files(source: Source) -> _native.Texts | None:
-    paths = _sources.paths_of(source)
+    paths = _paths.paths_of(source)
     for name in filter(_options.is_cache, paths or ()):
         raise ArgumentError(f"{name} is a cache already: use `open`")
     return None if paths is None else tuple(map(os.fsencode, paths))

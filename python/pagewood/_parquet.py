@@ -14,8 +14,9 @@ from . import _bands, _native
 from ._errors import ArgumentError, Error, FileError, InputError, OutOfMemoryError
 from ._options import Options
 from ._partitions import Keys, Partitions, keys_of
+from ._paths import natural_order
 from ._schema import Schema
-from ._sources import Reader, natural_order, need_pyarrow
+from ._sources import Reader, need_pyarrow
 
 _MAGIC = b"PAR1"
 _BATCH_CELLS = 1 << 19

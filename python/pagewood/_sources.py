@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import glob
 import importlib
 import itertools
 import math
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arrays, _native
-from ._errors import ArgumentError, FileError, InputError
+from ._errors import ArgumentError, InputError
 from ._missing import Missing
-from ._options import Options, as_list, is_path
+from ._options import Options, as_list
 from ._schema import Schema
 
 # The fields that a table's columns can be, and the rest. include/pagewood/writer.h describes them.
@@ -115,30 +113,6 @@ def need_pyarrow(module: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{purpose} needs pyarrow: pip install pyarrow") from error
-
-
-def natural_order(path: str) -> list[str | int]:
-    """Sorts part-9 before part-10, as the library does for a folder of shards."""
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", path))]
-
-
-def _expand(patterns: Sequence[Any]) -> list[str]:
-    """Does a shell's work for the paths that have wildcards and do not exist as they are."""
-    paths: list[str] = []
-    for pattern in map(os.fsdecode, patterns):
-        if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
-            paths.append(pattern)
-        elif found := glob.glob(pattern, recursive=True):  # noqa: PTH207
-            paths += sorted(found, key=natural_order)
-        else:
-            raise FileError(f"no file matches {pattern}")
-    return paths
-
-
-def paths_of(source: Any) -> list[str] | None:
-    """The paths that `source` names, or None if it is data."""
-    several = isinstance(source, list | tuple) and source and all(map(is_path, source))
-    return _expand(as_list(source)) if several or is_path(source) else None
 
 
 def push_fields(writer: _native.Writer, rows: int, fields: Options) -> None:

@@ -8,7 +8,7 @@
 #include "dataset/share.h"
 #include "dataset/view.h"
 #include "dataset/writer.h"
-#include "input/caseless.h"
+#include "input/columns/caseless.h"
 #include "pager/tier.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The options of a build from files, as its history keeps them. */
 #include "dataset/dataset.h"
 
-#include "input/roles.h"
+#include "input/columns/roles.h"
 #include "input/text.h"
 
 #include <inttypes.h>

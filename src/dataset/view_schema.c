@@ -1,5 +1,5 @@
 /* The schema of some of a table's features. */
-#include "input/conventions.h"
+#include "input/columns/conventions.h"
 #include "pages/schema.h"
 
 #include <pagewood/view.h>

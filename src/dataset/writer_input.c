@@ -1,8 +1,8 @@
 /* The ways into a writer. Each turns its input into plain batches for the cutter. */
 #include "dataset/writer.h"
 
+#include "input/columns/roles.h"
 #include "input/input.h"
-#include "input/roles.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -5,7 +5,7 @@
 #include "dataset/writer.h"
 
 #include "dataset/share.h"
-#include "input/union.h"
+#include "input/columns/union.h"
 
 #include <errno.h>
 #include <math.h>

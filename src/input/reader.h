@@ -2,12 +2,12 @@
 #ifndef PGW_INPUT_READER_H
 #define PGW_INPUT_READER_H
 
-#include "input/conventions.h"
+#include "input/columns/conventions.h"
+#include "input/columns/merges.h"
+#include "input/columns/values.h"
 #include "input/input.h"
-#include "input/merges.h"
 #include "input/shards.h"
 #include "input/source.h"
-#include "input/values.h"
 
 /* How much of a text file is looked at to tell its format, its delimiter and its header. */
 #define PGW_SNIFF_BYTES (64 * KIB)

@@ -5,7 +5,7 @@
  */
 #include "input/reader.h"
 
-#include "input/union.h"
+#include "input/columns/union.h"
 
 static const char what[] = "the types of columns";
 

@@ -1,7 +1,7 @@
 /* What the cells of delimited text become. */
 #include "input/table.h"
 
-#include "input/dates.h"
+#include "input/columns/dates.h"
 
 #include <stdio.h>
 #include <time.h>

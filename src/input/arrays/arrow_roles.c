@@ -1,6 +1,6 @@
 #include "input/arrays/arrow_roles.h"
 
-#include "input/conventions.h"
+#include "input/columns/conventions.h"
 
 #include <stdio.h>
 
@@ -270,7 +270,7 @@ static pgw_status note_conventions(pgw_arrow_roles *self, const struct ArrowSche
 static pgw_status read_header(pgw_arrow_roles *self, const struct ArrowSchema *schema,
                               pgw_error *error)
 {
-    pgw_columns_clear(&self->header);
+    pgw_binding_clear(&self->header);
     pgw_free(self->columns);
     self->columns = NULL;
     memset(self->widths, 0, sizeof self->widths);
@@ -286,7 +286,7 @@ static pgw_status read_header(pgw_arrow_roles *self, const struct ArrowSchema *s
         if (!pgw_is_utf8(name))
             return PGW_FAIL(error, PGW_ERR_INPUT, "%s: the name %s is not UTF-8", self->title,
                             pgw_quote(name).text);
-        PGW_TRY(pgw_columns_add(self->engine, &self->header, name, error));
+        PGW_TRY(pgw_binding_add(self->engine, &self->header, name, error));
     }
     return pgw_alloc(self->engine, &self->columns, count_columns(self), sizeof *self->columns, what,
                      error);
@@ -316,7 +316,7 @@ void pgw_arrow_roles_clear(pgw_arrow_roles *roles)
 {
     pgw_schema_release(roles->schema);
     pgw_names_clear(&roles->feature_names);
-    pgw_columns_clear(&roles->header);
+    pgw_binding_clear(&roles->header);
     pgw_free(roles->typed);
     pgw_free(roles->columns);
 }

@@ -4,7 +4,7 @@
 
 #include "input/arrays/arrow_array.h"
 #include "input/arrays/fields.h"
-#include "input/columns.h"
+#include "input/columns/binding.h"
 
 typedef enum pgw_arrow_use {
     PGW_USE_UNDECIDED,
@@ -35,7 +35,7 @@ typedef struct pgw_arrow_roles {
 
     /* The current stream. */
     char title[40];
-    pgw_columns header;
+    pgw_binding header;
     pgw_arrow_column *columns;
     uint32_t widths[PGW_FIELD_ROLES];
 } pgw_arrow_roles;

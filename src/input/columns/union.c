@@ -1,0 +1,174 @@
+#include "input/columns/union.h"
+
+static const char what[] = "the names of columns and categories";
+
+/* Bytes from pgw_alloc. Zeroed is empty. */
+typedef struct parcel {
+    char *bytes;
+    uint64_t size;
+} parcel;
+
+static pgw_status pack(pgw_engine *engine, parcel *into, const void *bytes, uint64_t size,
+                       pgw_error *error)
+{
+    if (size == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(engine, &into->bytes, into->size + size, 1, what, error));
+    memcpy(into->bytes + into->size, bytes, size);
+    into->size += size;
+    return PGW_OK;
+}
+
+/* Replaces the contents of `copy` by those of the parcel that rank `from` gives as `own`. */
+static pgw_status deliver(pgw_engine *engine, uint32_t from, parcel own, parcel *copy,
+                          pgw_error *error)
+{
+    PGW_TRY(pgw_broadcast(engine, from, &own.size, sizeof own.size, what, error));
+    copy->size = 0;
+    if (own.size == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(engine, &copy->bytes, own.size, 1, what, error));
+    if (pgw_rank(engine) == from && own.bytes)
+        memcpy(copy->bytes, own.bytes, own.size);
+    copy->size = own.size;
+    return pgw_broadcast(engine, from, copy->bytes, copy->size, what, error);
+}
+
+/* A byte that says whether there is one, and then the text. */
+static pgw_status pack_role(pgw_engine *engine, parcel *into, const char *name, pgw_error *error)
+{
+    PGW_TRY(pack(engine, into, &(char){name ? 1 : 0}, 1, error));
+    return name ? pack(engine, into, name, strlen(name) + 1, error) : PGW_OK;
+}
+
+static const char *unpack_role(const char **at)
+{
+    const char *name = *(*at)++ ? *at : NULL;
+
+    *at += name ? strlen(name) + 1 : 0;
+    return name;
+}
+
+static pgw_status pack_columns(const pgw_schema *schema, parcel *into, pgw_error *error)
+{
+    PGW_TRY(pack_role(schema->engine, into, schema->label, error));
+    PGW_TRY(pack_role(schema->engine, into, schema->weight, error));
+    PGW_TRY(pack_role(schema->engine, into, schema->conventions, error));
+    return pack(schema->engine, into, schema->names.text, pgw_names_text_bytes(&schema->names),
+                error);
+}
+
+static pgw_status unpack_columns(parcel from, pgw_schema *schema, pgw_error *error)
+{
+    const char *at = from.bytes;
+    const char *label = unpack_role(&at);
+    const char *weight = unpack_role(&at);
+
+    PGW_TRY(pgw_schema_set_roles(schema, label, weight, error));
+    PGW_TRY(pgw_schema_set_conventions(schema, unpack_role(&at), error));
+    for (; at < from.bytes + from.size; at += strlen(at) + 1)
+        PGW_TRY(pgw_schema_add_name(schema, at, error));
+    return PGW_OK;
+}
+
+static pgw_status agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t features,
+                                   pgw_schema **schema, parcel *own, parcel *first,
+                                   pgw_error *error)
+{
+    if (*schema)
+        PGW_TRY(pack_columns(*schema, own, error));
+    PGW_TRY(deliver(engine, from, *own, first, error));
+    if (!first->bytes)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "rank %u has no columns to agree on", from);
+    if (!*schema) {
+        PGW_TRY(pgw_schema_create(engine, features, schema, error));
+        return unpack_columns(*first, *schema, error);
+    }
+    if (!own->bytes || own->size != first->size || memcmp(own->bytes, first->bytes, own->size) != 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "its columns differ from those of rank %u in their names or order", from);
+    return PGW_OK;
+}
+
+pgw_status pgw_agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t features,
+                                pgw_schema **schema, pgw_error *error)
+{
+    parcel own = {0};
+    parcel first = {0};
+    pgw_status status = agree_on_columns(engine, from, features, schema, &own, &first, error);
+
+    pgw_free(own.bytes);
+    pgw_free(first.bytes);
+    return status;
+}
+
+/* Its names follow it in a parcel. */
+typedef struct dictionary_head {
+    uint32_t feature;
+    uint32_t count;
+    uint64_t text_bytes;
+} dictionary_head;
+
+static pgw_status pack_dictionaries(const pgw_schema *schema, parcel *into, pgw_error *error)
+{
+    for (uint32_t i = 0; i < schema->dictionary_count; i++) {
+        const pgw_dictionary *from = &schema->dictionaries[i];
+        dictionary_head head = {from->feature, from->count, pgw_names_text_bytes(&from->names)};
+
+        PGW_TRY(pack(schema->engine, into, &head, sizeof head, error));
+        PGW_TRY(pack(schema->engine, into, from->names.text, head.text_bytes, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status check_type(const pgw_schema *schema, const uint64_t *entries, uint32_t feature,
+                             uint32_t other_rank, pgw_error *error)
+{
+    const char *name = pgw_schema_name(schema, feature);
+
+    if (!entries || pgw_schema_is_categorical(schema, feature))
+        return PGW_OK;
+    if (feature == PGW_LABEL)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "its labels are numbers, but rank %u has classes",
+                        other_rank);
+    if (feature < schema->features && entries[feature] > 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "feature %u (\"%.200s\") has numbers, but categories on rank %u", feature,
+                        name ? name : "", other_rank);
+    return PGW_OK;
+}
+
+static pgw_status add_dictionaries(pgw_schema *schema, const uint64_t *entries, parcel from,
+                                   uint32_t other_rank, pgw_error *error)
+{
+    for (uint64_t at = 0; at < from.size;) {
+        dictionary_head head;
+
+        memcpy(&head, from.bytes + at, sizeof head);
+        at += sizeof head;
+        PGW_TRY(check_type(schema, entries, head.feature, other_rank, error));
+        for (uint64_t end = at + head.text_bytes; at < end; at += strlen(from.bytes + at) + 1)
+            PGW_TRY(pgw_schema_add_category(schema, head.feature, from.bytes + at,
+                                            strlen(from.bytes + at), NULL, error));
+        PGW_TRY(pgw_schema_set_categorical(schema, head.feature, head.count, error));
+    }
+    return PGW_OK;
+}
+
+/* The ranks take turns, so that none holds more than one other's names besides the union. */
+pgw_status pgw_unite_categories(pgw_schema *schema, const uint64_t *entries, pgw_error *error)
+{
+    pgw_engine *engine = schema->engine;
+    parcel own = {0};
+    parcel other = {0};
+    pgw_status status = pack_dictionaries(schema, &own, error);
+
+    for (uint32_t rank = 0; status == PGW_OK && rank < pgw_rank_count(engine); rank++) {
+        status = deliver(engine, rank, own, &other, error);
+        if (status == PGW_OK && rank != pgw_rank(engine))
+            status = add_dictionaries(schema, entries, other, rank, error);
+    }
+    pgw_free(own.bytes);
+    pgw_free(other.bytes);
+    return status;
+}

@@ -1,0 +1,214 @@
+#include "input/npy/header.h"
+
+#include "base/half.h"
+#include "input/reader.h"
+
+#include <byteswap.h>
+
+#define MAGIC "\x93NUMPY"
+#define VERSION_OFFSET 6
+#define LENGTH_OFFSET 8
+#define DICTIONARY_BYTES_MAX MIB
+
+#define AS_STORED(bits) (bits)
+
+#define DEFINE_LOADER(name, type, bits_type, reorder)                                              \
+    static inline type load_##name(const char *cell)                                               \
+    {                                                                                              \
+        bits_type bits;                                                                            \
+        type value;                                                                                \
+                                                                                                   \
+        memcpy(&bits, cell, sizeof bits);                                                          \
+        bits = reorder(bits);                                                                      \
+        memcpy(&value, &bits, sizeof value);                                                       \
+        return value;                                                                              \
+    }
+
+#define DEFINE_READERS(name, cell_bytes)                                                           \
+    static long double read_##name(const char *cell)                                               \
+    {                                                                                              \
+        return load_##name(cell);                                                                  \
+    }                                                                                              \
+    static void convert_##name(const char *cells, size_t count, float *values)                     \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            values[i] = (float)load_##name(cells + i * (cell_bytes));                              \
+    }
+
+#define DEFINE_TYPE(name, type, bits_type, reorder)                                                \
+    DEFINE_LOADER(name, type, bits_type, reorder)                                                  \
+    DEFINE_READERS(name, sizeof(type))
+
+DEFINE_TYPE(i1, int8_t, uint8_t, AS_STORED)
+DEFINE_TYPE(u1, uint8_t, uint8_t, AS_STORED)
+DEFINE_TYPE(i2, int16_t, uint16_t, AS_STORED)
+DEFINE_TYPE(u2, uint16_t, uint16_t, AS_STORED)
+DEFINE_TYPE(i4, int32_t, uint32_t, AS_STORED)
+DEFINE_TYPE(u4, uint32_t, uint32_t, AS_STORED)
+DEFINE_TYPE(f4, float, uint32_t, AS_STORED)
+DEFINE_TYPE(i8, int64_t, uint64_t, AS_STORED)
+DEFINE_TYPE(u8, uint64_t, uint64_t, AS_STORED)
+DEFINE_TYPE(f8, double, uint64_t, AS_STORED)
+DEFINE_TYPE(big_i2, int16_t, uint16_t, bswap_16)
+DEFINE_TYPE(big_u2, uint16_t, uint16_t, bswap_16)
+DEFINE_TYPE(big_i4, int32_t, uint32_t, bswap_32)
+DEFINE_TYPE(big_u4, uint32_t, uint32_t, bswap_32)
+DEFINE_TYPE(big_f4, float, uint32_t, bswap_32)
+DEFINE_TYPE(big_i8, int64_t, uint64_t, bswap_64)
+DEFINE_TYPE(big_u8, uint64_t, uint64_t, bswap_64)
+DEFINE_TYPE(big_f8, double, uint64_t, bswap_64)
+DEFINE_TYPE(long_double, long double, long double, AS_STORED)
+
+static float load_f2(const char *cell)
+{
+    return pgw_float_of_half(load_u2(cell));
+}
+
+static float load_big_f2(const char *cell)
+{
+    return pgw_float_of_half(load_big_u2(cell));
+}
+
+DEFINE_READERS(f2, 2)
+DEFINE_READERS(big_f2, 2)
+
+#define TYPE(order_and_kind, bytes, name)                                                          \
+    {                                                                                              \
+        order_and_kind, bytes, convert_##name, read_##name                                         \
+    }
+
+static const struct {
+    const char *order_and_kind;
+    uint32_t bytes;
+    pgw_npy_converter *convert;
+    pgw_npy_reader *read;
+} types[] = {
+    TYPE("|b", 1, u1),     TYPE("|i", 1, i1),
+    TYPE("|u", 1, u1),     TYPE("<i", 2, i2),
+    TYPE("<i", 4, i4),     TYPE("<i", 8, i8),
+    TYPE("<u", 2, u2),     TYPE("<u", 4, u4),
+    TYPE("<u", 8, u8),     TYPE("<f", 2, f2),
+    TYPE("<f", 4, f4),     TYPE("<f", 8, f8),
+    TYPE(">i", 2, big_i2), TYPE(">i", 4, big_i4),
+    TYPE(">i", 8, big_i8), TYPE(">u", 2, big_u2),
+    TYPE(">u", 4, big_u4), TYPE(">u", 8, big_u8),
+    TYPE(">f", 2, big_f2), TYPE(">f", 4, big_f4),
+    TYPE(">f", 8, big_f8), TYPE("<f", sizeof(long double), long_double),
+};
+
+bool pgw_looks_like_npy(pgw_span start)
+{
+    return span_starts_with(start, span_of(MAGIC));
+}
+
+static pgw_span skip_any(pgw_span text, const char *characters)
+{
+    while (text.length && text.text[0] && strchr(characters, text.text[0]))
+        text = span_between(text.text + 1, span_end(text));
+    return text;
+}
+
+/* The text from the value of `key` on, past any opening quote. Empty if there is no such key. */
+static pgw_span value_of(pgw_span dictionary, const char *key)
+{
+    const char *found = memmem(dictionary.text, dictionary.length, key, strlen(key));
+    const char *after = found ? found + strlen(key) : span_end(dictionary);
+
+    return skip_any(span_between(after, span_end(dictionary)), "'\": ");
+}
+
+static bool parse_type(pgw_span text, pgw_npy_header *header)
+{
+    for (size_t i = 0; i < LENGTH_OF(types); i++) {
+        pgw_span size = text;
+        uint64_t bytes;
+
+        if (!span_take(&size, types[i].order_and_kind))
+            continue;
+        pgw_parse_digits(size.text, span_end(size), &bytes);
+        if (bytes == types[i].bytes) {
+            header->convert = types[i].convert == convert_f4 ? NULL : types[i].convert;
+            header->read = types[i].read;
+            header->cell_bytes = types[i].bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A vector is a table of one column. */
+static bool parse_shape(pgw_span text, uint64_t shape[2])
+{
+    shape[1] = 1;
+    text = skip_any(text, "( ");
+    for (int i = 0; i < 2 && text.length && is_digit(text.text[0]); i++) {
+        const char *stop = pgw_parse_digits(text.text, span_end(text), &shape[i]);
+
+        text = skip_any(span_between(stop, span_end(text)), ",L "); /* Python 2 wrote 3L */
+        if (span_take(&text, ")"))
+            return true;
+    }
+    return false;
+}
+
+static pgw_status refuse(const pgw_source *source, const char *cause, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s: %s", source->name, cause);
+}
+
+static pgw_status parse_dictionary(const pgw_source *source, pgw_span dictionary,
+                                   pgw_npy_header *header, pgw_error *error)
+{
+    pgw_span order = value_of(dictionary, "fortran_order");
+    uint64_t shape[2];
+
+    if (!parse_type(value_of(dictionary, "descr"), header))
+        return refuse(source,
+                      "the array's type is not a float, an integer or bool; save "
+                      "array.astype(\"float32\")",
+                      error);
+    if (!parse_shape(value_of(dictionary, "shape"), shape))
+        return refuse(source, "the array does not have one or two dimensions, rows and columns",
+                      error);
+    header->by_column = span_take(&order, "True");
+    if (!header->by_column && !span_take(&order, "False"))
+        return refuse(source, "the .npy header is damaged", error);
+    if (shape[1] == 0 || shape[1] > PGW_FEATURES_MAX)
+        return refuse(source, "the array must have 1 to 16777216 columns", error);
+    if (shape[0] > INT64_MAX / shape[1] / header->cell_bytes)
+        return refuse(source, "the .npy header is damaged", error);
+    header->rows = shape[0];
+    header->columns = (uint32_t)shape[1];
+    return PGW_OK;
+}
+
+static pgw_status require(pgw_source *source, size_t bytes, pgw_error *error)
+{
+    PGW_TRY(pgw_source_fill(source, bytes, error));
+    if (pgw_source_ahead(source).length < bytes)
+        return refuse(source, "the .npy header is truncated", error);
+    return PGW_OK;
+}
+
+pgw_status pgw_npy_read_header(pgw_source *source, pgw_npy_header *header, pgw_error *error)
+{
+    uint32_t length = 0;
+
+    PGW_TRY(require(source, LENGTH_OFFSET + sizeof length, error));
+
+    const char *start = pgw_source_ahead(source).text;
+    uint8_t version = (uint8_t)start[VERSION_OFFSET];
+    size_t length_bytes = version == 1 ? 2 : 4;
+
+    if (version < 1 || version > 3)
+        return refuse(source, "the .npy version is not 1, 2 or 3", error);
+    memcpy(&length, start + LENGTH_OFFSET, length_bytes);
+    if (length > DICTIONARY_BYTES_MAX)
+        return refuse(source, "the .npy header is damaged", error);
+    pgw_source_consume(source, LENGTH_OFFSET + length_bytes);
+    PGW_TRY(require(source, length, error));
+    PGW_TRY(
+        parse_dictionary(source, (pgw_span){pgw_source_ahead(source).text, length}, header, error));
+    pgw_source_consume(source, length);
+    return PGW_OK;
+}

@@ -1,0 +1,1 @@
+engine_sources += files('fortran.c', 'header.c', 'npy.c')

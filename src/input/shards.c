@@ -20,6 +20,8 @@
 /* A file this large takes longer to hash than a tick does to pass. */
 #define LARGE_FILE_BYTES (32 * MIB)
 
+static const char what[] = "the list of input files";
+
 static pgw_status examine(const char *path, struct stat *file, pgw_error *error)
 {
     if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, file) : stat(path, file)) != 0)
@@ -30,8 +32,6 @@ static pgw_status examine(const char *path, struct stat *file, pgw_error *error)
 pgw_status pgw_shards_add(pgw_engine *engine, pgw_shards *shards, const char *path, pgw_shard file,
                           pgw_error *error)
 {
-    static const char what[] = "the list of input files";
-
     PGW_TRY(pgw_grow(engine, &shards->paths, shards->count + 1, sizeof(char *), what, error));
     PGW_TRY(pgw_grow(engine, &shards->files, shards->count + 1, sizeof file, what, error));
     PGW_TRY(pgw_copy_text(engine, &shards->paths[shards->count], path, error));
@@ -118,6 +118,37 @@ static pgw_status add_folder(pgw_engine *engine, pgw_shards *shards, const char 
     return status;
 }
 
+static int compare_stamps(const void *a, const void *b, void *files)
+{
+    const pgw_shard *all = files;
+
+    return memcmp(&all[*(const size_t *)a], &all[*(const size_t *)b],
+                  offsetof(pgw_shard, is_stream));
+}
+
+/* Inputs overlap where a folder and one of its files are both given, or a link and its target. */
+static pgw_status refuse_overlap(pgw_engine *engine, const pgw_shards *shards, pgw_error *error)
+{
+    pgw_status status = PGW_OK;
+    size_t count = 0;
+    size_t *order;
+
+    PGW_TRY(pgw_alloc(engine, &order, shards->count, sizeof *order, what, error));
+    for (size_t at = 0; at < shards->count; at++)
+        if (!shards->files[at].is_stream && shards->files[at].size > 0)
+            order[count++] = at;
+    qsort_r(order, count, sizeof *order, compare_stamps, shards->files);
+    for (size_t i = 1; i < count && status == PGW_OK; i++)
+        if (compare_stamps(&order[i - 1], &order[i], shards->files) == 0)
+            status = PGW_FAIL(error, PGW_ERR_INPUT,
+                              "%s has the same contents as %s, being the same file: its rows "
+                              "would be read twice",
+                              shards->paths[MAX(order[i - 1], order[i])],
+                              shards->paths[MIN(order[i - 1], order[i])]);
+    pgw_free(order);
+    return status;
+}
+
 pgw_status pgw_shards_list(pgw_engine *engine, const char *const *inputs, pgw_shards *shards,
                            pgw_error *error)
 {
@@ -132,7 +163,7 @@ pgw_status pgw_shards_list(pgw_engine *engine, const char *const *inputs, pgw_sh
         else
             PGW_TRY(add_file(engine, shards, *inputs, &file, error));
     }
-    return PGW_OK;
+    return refuse_overlap(engine, shards, error);
 }
 
 void pgw_shards_clear(pgw_shards *shards)
@@ -240,10 +271,12 @@ pgw_status pgw_shard_is_same(pgw_engine *engine, pgw_shards *shards, size_t at,
                              const pgw_shard *old, bool *same, pgw_error *error)
 {
     pgw_shard *file = &shards->files[at];
+    bool same_stamp = file->inode == old->inode && file->modified_ns == old->modified_ns &&
+                      file->changed_ns == old->changed_ns;
 
+    /* A temporary cache has no hash of the files that its caller read. */
     *same = !file->is_stream && !old->is_stream && file->size == old->size;
-    if (!*same || (old->is_settled && file->inode == old->inode &&
-                   file->modified_ns == old->modified_ns && file->changed_ns == old->changed_ns))
+    if (!*same || (same_stamp && (old->is_settled || (old->content == 0 && old->size > 0))))
         return PGW_OK;
     if (file->content == 0)
         PGW_TRY(pgw_shard_hash(engine, shards->paths[at], file, error));

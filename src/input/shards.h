@@ -28,7 +28,10 @@ typedef struct pgw_shards {
     bool has_pipe;  /* so that `bytes` is not the total */
 } pgw_shards;
 
-/* `shards` starts zeroed, and must be cleared even after a failure. Opens no file. */
+/*
+ * `shards` starts zeroed, and must be cleared even after a failure. Opens no file, and refuses one
+ * that the inputs have twice.
+ */
 PGW_CHECKED pgw_status pgw_shards_list(pgw_engine *engine, const char *const *inputs,
                                        pgw_shards *shards, pgw_error *error);
 PGW_CHECKED pgw_status pgw_shards_add(pgw_engine *engine, pgw_shards *shards, const char *path,

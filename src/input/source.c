@@ -1,26 +1,16 @@
 #include "input/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
-#include <zlib.h>
 
 /*
  * Reads grow from the least to the most, so that a small file takes little. The most stays in the
- * processor's cache, and is large enough for zlib to read past its own buffer. Caches store a hash
- * that is chained by read, so both are part of their format.
+ * processor's cache. Caches store a hash that is chained by read, so both are part of their format.
  */
 #define READ_BYTES_MIN KIB
 #define READ_BYTES_MAX (256 * KIB)
-#define ZLIB_BUFFER_BYTES (32 * KIB)
 
 static const char what[] = "the lines of an input file";
-
-static pgw_status out_of_memory(const pgw_source *source, pgw_error *error)
-{
-    return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory to read %s", source->name);
-}
 
 pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *encoding,
                            pgw_meter *meter, pgw_source **source, pgw_error *error)
@@ -43,26 +33,13 @@ pgw_status pgw_source_open(pgw_engine *engine, const char *path, const char *enc
                             pgw_quote(span_of(encoding)).text);
         (*source)->encoding = encoding;
     }
-
-    int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return PGW_FAIL_ERRNO(error, errno, "cannot read %s", (*source)->name);
-    posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-    (*source)->file = gzdopen(fd, "rb");
-    if (!(*source)->file) {
-        close(fd);
-        return out_of_memory(*source, error);
-    }
-    gzbuffer((*source)->file, ZLIB_BUFFER_BYTES);
-    return PGW_OK;
+    return pgw_byte_stream_open(engine, path, (*source)->name, meter, &(*source)->file, error);
 }
 
 /* Many small files may be held in memory at once, so each keeps no more than its text. */
 static void end_reading(pgw_source *source)
 {
-    if (source->file)
-        gzclose(source->file);
+    pgw_byte_stream_close(source->file);
     if (source->encoding)
         pgw_iconv_close(source->decoder);
     pgw_free(source->encoded);
@@ -79,34 +56,10 @@ void pgw_source_close(pgw_source *source)
     pgw_free(source);
 }
 
-static pgw_status report_progress(pgw_source *source, pgw_error *error)
-{
-    z_off_t offset = gzoffset(source->file); /* a pipe has none */
-    uint64_t position = offset < 0 ? source->read_bytes : (uint64_t)offset;
-
-    source->meter->done += position - source->metered_bytes;
-    source->metered_bytes = position;
-    return pgw_progress(source->engine, "reading", source->meter->done, source->meter->total,
-                        error);
-}
-
-/* zlib remembers a failure, so this gives the same one however often it is reached. */
+/* The stream remembers a fault, so this gives the same one however often it is reached. */
 static pgw_status finish(pgw_source *source, pgw_error *error)
 {
-    int code;
-    const char *message = gzerror(source->file, &code);
-    const char *cause = strstr(message, ": "); /* after zlib's own name for the file */
-
-    cause = cause ? cause + 2 : message;
-    if (code == Z_BUF_ERROR)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "%s: the gzip data is truncated", source->name);
-    if (code == Z_DATA_ERROR)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "%s: the gzip data is damaged: %s", source->name,
-                        cause);
-    if (code == Z_MEM_ERROR)
-        return out_of_memory(source, error);
-    if (code != Z_OK)
-        return PGW_FAIL(error, PGW_ERR_IO, "cannot read %s: %s", source->name, cause);
+    PGW_TRY(pgw_byte_stream_check_end(source->file, error));
     source->undecodable = source->encoded_length > 0;
     if (source->undecodable)
         return PGW_OK;
@@ -169,17 +122,17 @@ static pgw_status read_more(pgw_source *source, pgw_error *error)
     else
         PGW_TRY(make_room(source, size, error));
 
-    int result = gzread(source->file, *bytes + *length, (unsigned)size);
-    size_t got = (size_t)MAX(result, 0);
+    uint64_t metered = source->meter->done;
+    size_t got;
 
+    PGW_TRY(pgw_byte_stream_read(source->file, *bytes + *length, size, &got, error));
     if (got > 0 && source->read_bytes < source->hashed_bytes_max)
         source->content =
             pgw_hash(*bytes + *length, MIN(got, source->hashed_bytes_max - source->read_bytes),
                      source->content);
     *length += got;
     source->read_bytes += got;
-    /* First, because Ctrl-C also interrupts the read or kills the writer of the pipe. */
-    PGW_TRY(report_progress(source, error));
+    source->metered_bytes += source->meter->done - metered;
     if (source->encoding)
         PGW_TRY(decode(source, got < size, error));
     return got < size ? finish(source, error) : PGW_OK;
@@ -195,9 +148,14 @@ pgw_status pgw_source_fill(pgw_source *source, size_t bytes, pgw_error *error)
 pgw_status pgw_source_peek(pgw_source *source, pgw_cutter cutter, size_t offset, size_t bytes,
                            pgw_span *records, pgw_error *error)
 {
-    for (;; bytes = MIN(2 * bytes, PGW_RECORD_BYTES_MAX)) {
+    for (size_t asked = bytes;; bytes = MIN(2 * bytes, PGW_RECORD_BYTES_MAX)) {
         pgw_status status = pgw_source_fill(source, offset + bytes + 1, error);
 
+        if (status == PGW_ERR_BUDGET && bytes > asked)
+            return PGW_FAIL(error, status,
+                            "%s, line %" PRIu64 ": the record is longer than the memory budget "
+                            "allows; is a quote left open?",
+                            source->name, pgw_source_line(source, offset));
         if (status != PGW_OK && status != PGW_ERR_INPUT)
             return status;
         if (!source->file && source->end > source->begin && source->buffer[source->end - 1] != '\n')

@@ -5,22 +5,16 @@
 #ifndef PGW_INPUT_SOURCE_H
 #define PGW_INPUT_SOURCE_H
 
-#include "base/engine.h"
+#include "input/byte_stream.h"
 #include "input/text.h"
 
 #define PGW_RECORD_BYTES_MAX (64 * MIB)
-
-/* Progress through all the sources of one input, in bytes as they are stored. */
-typedef struct pgw_meter {
-    uint64_t done;
-    uint64_t total;
-} pgw_meter;
 
 typedef struct pgw_source {
     pgw_engine *engine;
     pgw_meter *meter;
     const char *name;      /* for messages */
-    struct gzFile_s *file; /* NULL once it has been read to its end */
+    pgw_byte_stream *file; /* NULL once it has been read to its end */
     uint64_t read_bytes;   /* after decompression */
     uint64_t content;      /* a hash of those bytes, as far as `hashed_bytes_max` */
     uint64_t hashed_bytes_max;
@@ -39,6 +33,7 @@ typedef struct pgw_source {
 
     size_t shard;            /* its place in the reader's list */
     bool at_table;           /* whatever stood above its table has been consumed */
+    uint64_t empty_rows;     /* of delimiters alone, that stood directly above its table */
     struct pgw_source *next; /* for the reader's queue */
 } pgw_source;
 

@@ -153,6 +153,22 @@ START_TEST(with_too_few_descriptors)
     ck_assert(same_files("results/lines", "expected-lines"));
 }
 
+/* A quote that is never closed makes one record of the rest. */
+START_TEST(with_too_little_memory_for_an_open_quote)
+{
+    static const int lines[] = {3, 200000};
+
+    FILE *file = fopen("open.csv", "w");
+
+    fputs("y,town\n", file);
+    for (int line = 2; line < 3000000; line++)
+        fputs(line == lines[_i] ? "1,\"Ulm\n" : "0,Oslo\n", file);
+    ck_assert_int_eq(fclose(file), 0);
+    run_expect(1, _i ? "open.csv, line 200000" : "open.csv, line 3",
+               "ingest open.csv --label y --memory 16M -o cache");
+    ck_assert_msg(strstr(ran.err, "quote"), "%s", ran.err);
+}
+
 /* The remaining hosts are mocks behind the library's calls, so they are met in this process. */
 static bool refusing_direct_reads;
 static atomic_int refused_reads;
@@ -249,6 +265,7 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, with_too_few_descriptors);
     tcase_add_test(tests, with_direct_io_refused_at_open);
     tcase_add_loop_test(tests, without_io_uring, 0, 2);
+    tcase_add_loop_test(tests, with_too_little_memory_for_an_open_quote, 0, 1);
     tcase_add_loop_test(tests, without_locked_memory, 0, 2);
     tcase_add_loop_test(tests, in_a_cgroup, 0, 4);
     if (can_mount_tmpfs("tmpfs"))

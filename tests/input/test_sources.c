@@ -1,5 +1,8 @@
 #include "input/table.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -64,6 +67,93 @@ START_TEST(broken_gzip_is_refused)
     test_write_file("data", bytes, size);
     ASSERT_FAILS(READ(), PGW_ERR_INPUT, "data: the gzip data is damaged");
     free(bytes);
+}
+END_TEST
+
+static void write_changed(const char *bytes, size_t size, size_t at, const char *change,
+                          size_t count)
+{
+    char *copy = calloc(1, size + count);
+
+    memcpy(copy, bytes, size);
+    memcpy(copy + at, change, count);
+    test_write_file("data", copy, MAX(size, at + count));
+    free(copy);
+}
+
+START_TEST(only_members_and_padding_follow_a_gzip_member)
+{
+    static const char zeros[40000];
+    size_t size;
+
+    write_rows("whole", "w1");
+    write_rows("whole", "a1");
+
+    char *bytes = test_read_file("whole", &size);
+    const struct {
+        size_t at;
+        const char *change;
+        size_t count;
+    } harms[] = {{size / 2, "\x1E", 1}, {size / 2 + 1, "\x8A", 1}, {size / 2, zeros, sizeof zeros},
+                 {size, "\x1F", 1},     {size, "1,2\n", 4},        {size, "\0\0\0!", 4}};
+
+    for (size_t i = 0; i < LENGTH_OF(harms); i++) {
+        write_changed(bytes, size, harms[i].at, harms[i].change, harms[i].count);
+        ASSERT_FAILS(READ(), PGW_ERR_INPUT, "bytes is not gzip");
+    }
+    write_changed(bytes, size, size, zeros, sizeof zeros);
+    ASSERT_OK(READ());
+    assert_rows(2);
+    free(bytes);
+}
+END_TEST
+
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+/* The writer is late to open the pipe, and then pauses in the middle of the gzip magic. */
+START_TEST(signals_and_pauses_do_not_end_a_pipe)
+{
+    struct sigaction without_restart = {.sa_handler = ignore_signal};
+    size_t size;
+
+    write_rows("whole", _i % 2 ? "w1" : "wT");
+    ck_assert(mkfifo("pipe", 0600) == 0 && sigaction(SIGUSR1, &without_restart, NULL) == 0);
+
+    char *bytes = test_read_file("whole", &size);
+    pid_t writer = fork();
+
+    for (int fd = -1, step = 0; writer == 0; step++) {
+        usleep(2000);
+        kill(getppid(), SIGUSR1);
+        if (step == 10 && ((fd = open("pipe", O_WRONLY)) < 0 || write(fd, bytes, 1) != 1))
+            _exit(1);
+        if (step == 20)
+            _exit(write(fd, bytes + 1, size - 1) < 0);
+    }
+    if (_i >= 2) {
+        int fd = (int)TEMP_FAILURE_RETRY(open("pipe", O_RDONLY));
+
+        ck_assert(fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && dup2(fd, STDIN_FILENO) == STDIN_FILENO);
+    }
+    ASSERT_OK(READ(.paths = LIST(_i >= 2 ? "-" : "pipe")));
+    assert_rows(1);
+    ck_assert_int_eq(waitpid(writer, NULL, 0), writer);
+    free(bytes);
+}
+END_TEST
+
+START_TEST(a_file_is_not_read_twice)
+{
+    ck_assert_int_eq(mkdir("shards", 0700), 0);
+    write_text("shards/1", "a\n1\n");
+    write_text("shards/2", "a\n1\n");
+    ASSERT_OK(READ(.paths = LIST("shards")));
+    ASSERT_FAILS(READ(.paths = LIST("shards", "./shards/1")), PGW_ERR_INPUT, "read twice");
+    ck_assert_int_eq(symlink("2", "shards/latest"), 0);
+    ASSERT_FAILS(READ(.paths = LIST("shards")), PGW_ERR_INPUT, "read twice");
 }
 END_TEST
 
@@ -178,6 +268,9 @@ void test_suite(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, forget_table);
     tcase_add_test(tests, gzip_members_and_plain_files_are_joined);
     tcase_add_test(tests, broken_gzip_is_refused);
+    tcase_add_test(tests, only_members_and_padding_follow_a_gzip_member);
+    tcase_add_loop_test(tests, signals_and_pauses_do_not_end_a_pipe, 0, 4);
+    tcase_add_test(tests, a_file_is_not_read_twice);
     tcase_add_loop_test(tests, pipes_are_read_once, 0, 2);
     tcase_add_test(tests, folders_are_read_in_natural_order);
     tcase_add_test(tests, unreadable_inputs_are_named);

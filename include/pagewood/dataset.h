@@ -143,6 +143,14 @@ typedef struct pgw_info {
     const uint64_t *all_feature_entries;
     uint64_t rows_before;   /* the lower ranks' part of `all_rows` */
     uint64_t rank_base_row; /* added to pgw_page.base_row, numbers a row as one process would */
+
+    bool amended; /* its cache has fields or names that pgw_writer_amend gave it */
+
+    /*
+     * Equal only for caches with the same rows, fields and names. It stays when binned pages or
+     * cuts come and go. A view has its table's, and a temporary dataset has 0.
+     */
+    uint64_t fingerprint;
 } pgw_info;
 
 /*

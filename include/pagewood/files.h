@@ -75,11 +75,12 @@ typedef struct pgw_file_options {
 
 /*
  * Builds a cache from `inputs`, a list that ends with NULL: files (plain or gzip), folders of
- * shards, or "-" for standard input. Each is read once. `path` is as for pgw_writer_open.
+ * shards, or "-" for standard input. Each is read once, and one that is given twice is refused.
+ * `path` is as for pgw_writer_open.
  *
  * A cache at `path` that these files and options have made, and that has not changed since, is
  * opened instead, with pgw_info.reused set. Any other is rebuilt, and a message says why; but one
- * that would lose appended rows is refused, unless the build has `force`.
+ * that would lose appended rows or amendments is refused, unless the build has `force`.
  */
 PGW_API PGW_CHECKED pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
                                                 const pgw_file_options *file_options,
@@ -97,8 +98,9 @@ PGW_WRAPPER pgw_status pgw_ingest(pgw_engine *engine, const char *const *inputs,
 
 /*
  * Adds the rows of `inputs` to a dataset's cache, as pgw_writer_append does, and gives the result.
- * File options that are left out are those that built the cache. A file whose contents the cache
- * has already is refused.
+ * File options that are left out are those that built the cache. Unless `force`, files that it has
+ * already are passed over, and it is an error if one that it has from among the inputs has changed
+ * or vanished. If no file is new, a folder gives the dataset as it is, and plain files an error.
  */
 PGW_API PGW_CHECKED pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
                                                 const pgw_file_options *file_options,

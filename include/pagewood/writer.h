@@ -51,7 +51,7 @@ typedef struct pgw_build_options {
     bool raw_only;  /* make no cuts and no binned pages, which is enough for prediction */
     bool no_raw;    /* keep no raw pages */
     bool in_memory; /* use no file: all pages count against the budget, and `path` must be NULL */
-    bool force;     /* pgw_ingest builds, even if the cache is up to date or has appended rows */
+    bool force;     /* replace a cache that is up to date, or has appended rows or amendments */
 } pgw_build_options;
 
 typedef enum pgw_type {
@@ -173,6 +173,12 @@ PGW_API PGW_CHECKED pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_
 typedef struct pgw_append_options {
     bool force; /* take rows that the cache has already */
     bool reserved[7];
+
+    /*
+     * For pgw_append, if the caller has expanded folders or fnmatch patterns to the inputs: those,
+     * in a list that ends with NULL. A "**" matches slashes too. Default: the inputs.
+     */
+    const char *const *origins;
 } pgw_append_options;
 
 /*

@@ -1,4 +1,4 @@
-/* Building from files and appending them. Those that are Parquet are read by Python. */
+/* Building from files and appending them. Python expands patterns, and reads Parquet. */
 #include "native.h"
 
 static pgw_status read_parquet(void *function, pgw_writer *writer, const char *path,
@@ -24,9 +24,8 @@ static pgw_status read_parquet(void *function, pgw_writer *writer, const char *p
     /* clang-format on */
 }
 
-/* Gives a tuple of the files, the reader's name and its function; or None if they are not Parquet.
- */
-static PyObject *find_parquet(const file_job *job)
+/* Gives a tuple of the inputs, their origins, and the name and function of their reader or None. */
+static PyObject *find_inputs(const file_job *job)
 {
     pgw_dataset *like = job->old ? job->old : job->build.reference;
     const pgw_schema *schema = like ? pgw_dataset_info(like)->schema : job->build.schema;
@@ -43,31 +42,35 @@ static PyObject *find_parquet(const file_job *job)
     return found;
 }
 
-static pgw_status run(const file_job *job, pgw_dataset **dataset, pgw_error *error)
+static pgw_status run(const file_job *job, const char *const *origins, pgw_dataset **dataset,
+                      pgw_error *error)
 {
     if (job->old)
         return pgw_append(job->old, job->inputs, &job->file,
-                          &(pgw_append_options){.force = job->build.force}, dataset, error);
+                          &(pgw_append_options){.force = job->build.force, .origins = origins},
+                          dataset, error);
     return pgw_ingest(job->engine, job->inputs, &job->file, job->path, &job->build, dataset, error);
 }
 
 pgw_status run_file_job(file_job job, pgw_dataset **dataset, pgw_error *error)
 {
-    PyObject *parquet = find_parquet(&job);
+    PyObject *found = find_inputs(&job);
     const char **files = NULL;
+    const char **origins = NULL;
+    PyObject *reader;
     pgw_status status = PGW_ERR_CANCELLED;
     native_call call;
 
     *dataset = NULL;
-    if (parquet && parquet != Py_None &&
-        PyArg_ParseTuple(parquet, "O&sO", as_texts, &files, &job.file.reader_name,
-                         &job.file.read_context)) {
+    if (found && PyArg_ParseTuple(found, "O&O&zO", as_texts, &files, as_texts, &origins,
+                                  &job.file.reader_name, &reader)) {
         job.inputs = files;
-        job.file.read = read_parquet;
+        job.file.read = reader == Py_None ? NULL : read_parquet;
+        job.file.read_context = reader;
+        RUN((status = run(&job, origins, dataset, error), PGW_OK));
+        free(files);
+        free(origins);
     }
-    if (!PyErr_Occurred())
-        RUN((status = run(&job, dataset, error), PGW_OK));
-    free(files);
-    Py_XDECREF(parquet);
+    Py_XDECREF(found);
     return status;
 }

@@ -6,14 +6,17 @@ to a scratch file in bands of a few columns, from which whole rows are then put 
 
 from __future__ import annotations
 
+import struct
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO
 
+from ._errors import DamagedError
 from ._sources import need_pyarrow
 
 _COLUMN_BYTES_MIN = 1 << 16
 _COLUMN_BYTES_MAX = 2 << 20  # with pyarrow's default sizes of pages and dictionaries
-_LENGTH_BYTES = 8
+_HEADER = struct.Struct("<QI")  # of a batch in the scratch file: its length and its checksum
 
 
 def column_bytes(metadata: Any) -> int:
@@ -24,26 +27,35 @@ def column_bytes(metadata: Any) -> int:
     return min(held, _COLUMN_BYTES_MAX)
 
 
-def _write(scratch: BinaryIO, batches: Iterator[Any]) -> tuple[int, int]:
-    """Each batch is an Arrow stream behind its length. Returns where they begin and end."""
+def _checksum(stream: Any, group: int, at: int) -> int:
+    """It covers the place too, since a lost write leaves the last row group there."""
+    return zlib.crc32(stream, zlib.crc32(struct.pack("<QQ", group, at)))
+
+
+def _write(scratch: BinaryIO, group: int, batches: Iterator[Any]) -> tuple[int, int]:
+    """Each batch is an Arrow stream behind its header. Returns where they begin and end."""
     arrow = need_pyarrow("pyarrow", "reading Parquet")
     begin = scratch.tell()
     for batch in batches:
         sink = arrow.BufferOutputStream()
         with arrow.ipc.new_stream(sink, batch.schema) as stream:
             stream.write_batch(batch)
-        scratch.write(sink.tell().to_bytes(_LENGTH_BYTES))
-        scratch.write(sink.getvalue())
+        written = sink.getvalue()
+        scratch.write(_HEADER.pack(len(written), _checksum(written, group, scratch.tell())))
+        scratch.write(written)
     return begin, scratch.tell()
 
 
-def _read(scratch: BinaryIO, at: int, end: int) -> Iterator[Any]:
+def _read(scratch: BinaryIO, group: int, at: int, end: int) -> Iterator[Any]:
     arrow = need_pyarrow("pyarrow", "reading Parquet")
     while at < end:
         scratch.seek(at)
-        length = int.from_bytes(scratch.read(_LENGTH_BYTES))
-        at += _LENGTH_BYTES + length
-        yield arrow.ipc.open_stream(scratch.read(length)).read_next_batch()
+        length, checksum = _HEADER.unpack(scratch.read(_HEADER.size).ljust(_HEADER.size))
+        stream = scratch.read(min(length, end - at))
+        if len(stream) != length or _checksum(stream, group, at) != checksum:
+            raise DamagedError(f"the scratch file of Parquet columns fails its checksum at {at}")
+        at += _HEADER.size + length
+        yield arrow.ipc.open_stream(stream).read_next_batch()
 
 
 def _join(bands: Sequence[Iterator[Any]]) -> Iterator[Any]:
@@ -74,5 +86,5 @@ def batches(
     for group in range(groups):
         scratch.seek(0)
         bands = (names[first : first + width] for first in range(0, len(names), width))
-        spans = [_write(scratch, decode(band, group)) for band in bands]
-        yield from _join([_read(scratch, *span) for span in spans])
+        spans = [_write(scratch, group, decode(band, group)) for band in bands]
+        yield from _join([_read(scratch, group, *span) for span in spans])

@@ -126,9 +126,9 @@ class Dataset(Handle["_native.Dataset"]):
             raise ArgumentError("a temporary dataset cannot be pickled: give `ingest` a path")
         return _reopen, (self.path, self.engine, self._steps, self._identity())
 
-    def _identity(self) -> tuple[int, int | None]:
+    def _identity(self) -> tuple[int | None, ...]:
         cuts = self._facts["cuts"]
-        return self.rows, cuts[3] if cuts else None
+        return self.rows, cuts[3] if cuts else None, self._facts["fingerprint"]
 
     def info(self) -> dict[str, Any]:
         """Returns the shape, sizes and features, as `pagewood ingest --json` gives them."""
@@ -332,7 +332,8 @@ class Dataset(Handle["_native.Dataset"]):
 
         Args:
             source: Anything that `ingest` reads, with the same features and fields.
-            force: Take rows that the cache has already, which are otherwise refused.
+            force: Take rows that the cache has already. Otherwise its files are passed over, and
+                other repeats are refused.
             **options: Those of `ingest` for reading. The label and the weight are the columns that
                 they were before, and files are read as those that built the cache were.
         """
@@ -371,12 +372,13 @@ class Dataset(Handle["_native.Dataset"]):
 
 
 def _reopen(
-    path: Path, engine: Engine, steps: tuple[_Step, ...], identity: tuple[int, int | None]
+    path: Path, engine: Engine, steps: tuple[_Step, ...], identity: tuple[int | None, ...]
 ) -> Dataset:
     dataset = open(path, engine=engine)
     for method, arguments in steps:
         dataset = getattr(dataset, method)(*arguments)
-    if dataset._identity() != identity:
+    # A pickle of the first release has no fingerprint.
+    if dataset._identity()[: len(identity)] != identity:
         raise InputError(f"{path} has changed since the dataset was pickled")
     return dataset
 
@@ -448,23 +450,26 @@ def _file_options(options: Options) -> Options:
 
 def _input_files(source: Source) -> _native.Texts | None:
     paths = _paths.paths_of(source)
-    for name in filter(_options.is_cache, paths or ()):
-        raise ArgumentError(f"{name} is a cache already: use `open`")
     return None if paths is None else tuple(map(os.fsencode, paths))
 
 
 def _refuse_loss(engine: Engine, path: PathLike | None) -> None:
-    """Keeps a build from replacing appended rows, as the library does for one from files."""
+    """Keeps a build from replacing appended rows or amendments, as the library does."""
     if not _options.is_cache(path) or engine._ranks > 1:  # Ranks cannot append.
         return
     assert path is not None
     try:
         with open(path, engine=engine) as old:
-            rows = old._facts["appended_rows"]
+            rows, amended = old._facts["appended_rows"], old._facts["amended"]
     except (DamagedError, ForeignError):
         return
     except VersionError as error:
         raise VersionError(f"{error}. `force` replaces it") from None
+    if amended:
+        raise InputError(
+            f"rebuilding {os.fsdecode(path)} would lose the fields that it has been amended with: "
+            "use `open` to keep them, or `force` to replace it"
+        )
     if rows:
         raise InputError(
             f"rebuilding {os.fsdecode(path)} would lose {rows} appended rows: "
@@ -542,8 +547,8 @@ def ingest(
             - a tuple `(X, y)` of a table or matrix and its labels, or a dict of its fields;
             - an iterable of tables, matrices or such tuples, which is read once.
         path: The cache's directory: new, empty, or a cache. That is reused if these files and
-            options made it, and otherwise replaced, which takes `force` if rows have been appended
-            to it. None makes a temporary one.
+            options made it, and otherwise replaced, which takes `force` if it has been appended to
+            or amended. None makes a temporary one.
         label: A column's name or number; or an array, if the source is one table or matrix.
         weight: Likewise.
         qid: Likewise. Adjacent rows with one value are a query group.

@@ -54,6 +54,8 @@ class DatasetFacts(TypedDict):
     targets: int
     base_margins: int
     reused: bool
+    amended: bool
+    fingerprint: int
     cuts: tuple[int, int, int, int] | None  # max_bin, offsets, values and fingerprint
     feature_entries: int
     feature_weights: int

@@ -8,53 +8,50 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from . import _bands, _native
+from . import _bands, _footer, _native, _paths
 from ._errors import ArgumentError, Error, FileError, InputError, OutOfMemoryError
-from ._options import Options
-from ._partitions import Keys, Partitions, keys_of
-from ._paths import natural_order
+from ._options import Options, as_list
+from ._partitions import Keys, Partitions, keys_of, lake_of, refuse_tables
 from ._schema import Schema
 from ._sources import Reader, need_pyarrow
 
-_MAGIC = b"PAR1"
 _BATCH_CELLS = 1 << 19
+_TEXT_ROWS_MIN, _TEXT_ROWS_MAX = 1 << 4, 1 << 12  # of a batch with text, at first and at most
 _READ_BYTES = 1 << 16  # buffered for each column; without this pyarrow reads whole row groups
 _CHUNK_BYTES = 900  # of a parsed footer, for each column of each row group
-_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_FOOTER_BYTES = 1 << 18  # that are parsed at a time, and then take ten times as much
+_SUMMARIES = ("_metadata", "_common_metadata")  # footers of the other files, with no rows
+
+_Read: TypeAlias = "Callable[[_native.Writer, bytes | None, Options], None]"
 
 
 def _files_under(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for log, kind in _TABLE_LOGS.items():
-        if (path / log).is_dir():
-            raise InputError(
-                f"{path} is a {kind} table, whose files hold deleted rows too: "
-                "give the Arrow stream of a reader that knows the format"
-            )
-    for entry in sorted(path.iterdir(), key=lambda entry: natural_order(entry.name)):
-        if not entry.name.startswith((".", "_")):
-            yield from _files_under(entry)
+    """Leaves out what has no bytes, as a writer that had no rows leaves it."""
+    for file in _paths.files_under(path):
+        if file.name not in _SUMMARIES and not (file.is_file() and file.stat().st_size == 0):
+            yield file
 
 
-def _is_parquet(path: str) -> bool:
-    """Goes by the first file. A pipe is not looked at, as that would take its bytes."""
+def _is_parquet(path: str) -> bool | None:
+    """Goes by the first file, if any. A pipe is not looked at, as that would take its bytes."""
     try:
-        first = next(_files_under(Path(path)), None)
-        if path == "-" or not first or not first.is_file():
+        if path == "-":
+            return False
+        if not (first := next(_files_under(Path(path)), None)):
+            return None
+        if not first.is_file():
             return False
         with first.open("rb") as file:
-            return file.read(4) == _MAGIC and (first.suffix == ".parquet" or _ends_so(file))
+            return file.read(4) == _footer.MAGIC and (first.suffix == ".parquet" or _ends_so(file))
     except OSError:
         return False  # the library's reader will say what is wrong
 
 
 def _ends_so(file: Any) -> bool:
-    file.seek(-len(_MAGIC), os.SEEK_END)
-    return bool(file.read() == _MAGIC)
+    file.seek(-len(_footer.MAGIC), os.SEEK_END)
+    return bool(file.read() == _footer.MAGIC)
 
 
 @contextmanager
@@ -70,7 +67,36 @@ def _reading(path: Path) -> Iterator[None]:
     except arrow.ArrowException as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
+        if error.errno is None:  # as pyarrow tells of a damaged page
+            raise InputError(f"{path}: {error}") from error
         raise FileError(f"cannot read {path}: {error}") from error
+
+
+def _open(path: Path) -> Iterator[Any]:
+    """Gives the file; or where its footer is long, one for each run of its row groups."""
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    parquet = need_pyarrow("pyarrow.parquet", "reading Parquet")
+    with path.open("rb") as raw:
+        for footer in _footer.split(raw, _FOOTER_BYTES) or [None]:
+            with parquet.ParquetFile(
+                path,
+                metadata=footer and parquet.read_metadata(arrow.BufferReader(footer)),
+                buffer_size=_READ_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                # Spark's INT96 timestamps would wrap around as nanoseconds, from the year 2262 on.
+                coerce_int96_timestamp_unit="us",
+            ) as file:
+                yield file
+            del file  # so that two footers are not held at once
+
+
+def _has_text(kind: Any) -> bool:
+    """Whether an Arrow type's values vary in size. A dictionary's codes do not."""
+    try:
+        return not kind.bit_width
+    except ValueError:
+        return True
 
 
 class _Share:
@@ -108,7 +134,12 @@ class _Files:
     """The files of one build or append, which the library has read one at a time."""
 
     def __init__(
-        self, engine: _native.Engine, paths: Sequence[str], schema: Schema | None, predicting: bool
+        self,
+        engine: _native.Engine,
+        paths: Sequence[str],
+        is_pattern: bool,
+        schema: Schema | None,
+        predicting: bool,
     ) -> None:
         self._engine = engine
         self._schema = schema
@@ -116,15 +147,28 @@ class _Files:
         self._budget: int = json.loads(_native.engine_stats(engine))["budget_bytes"]
         self._share = _Share(engine, self._budget)
         self._reader: Reader | None = None
-        self.listed: list[tuple[Path, Keys]] = []
+        self.listed: list[Path] = []
+        self._wanted = {*(schema.names or ()), schema.label} if schema else set()  # of partitions
         for path in map(Path, paths):
             with _reading(path):
-                self.listed += [(file, keys_of(file, path)) for file in _files_under(path)]
-        self._keys = dict(self.listed)
-        self._partitions = Partitions(self._keys.values())
+                files = list(_files_under(path))
+            self.listed += files
+            self._wanted.update(*(keys_of(file, path) for file in files))
+        refuse_tables(self.listed)
+        lake = lake_of(map(Path, paths))
+        above = keys_of(lake / "file", Path("/"))
+        above = {key: text for key, text in above.items() if key in self._wanted}
+        self.keys: dict[Path, Keys] = {file: above | keys_of(file, lake) for file in self.listed}
+        self._partitions = Partitions(self.keys.values())
+        # A file by itself, as seed=1/train.parquet, is seldom part of a lake. And features that
+        # have no names are counted, so none must be added to them unasked.
+        if (is_pattern or self.listed != [Path(paths[0])]) and (not schema or schema.names):
+            self._wanted.update(*self.keys.values())
 
     def read(self, writer: _native.Writer, name: bytes | None, options: Options) -> None:
-        self._reader = self._reader or Reader(self._engine, options, self._schema, self._predicting)
+        if not self._reader:
+            self._wanted.update(*map(as_list, options.values()))
+            self._reader = Reader(self._engine, options, self._schema, self._predicting)
         if name is None:
             self._share.end()
             self._reader.end()
@@ -137,20 +181,34 @@ class _Files:
             self._share.end()
             raise
 
+    def _keys_of(self, path: Path) -> list[str]:
+        return [key for key in self.keys[path] if key in self._wanted]
+
     def _columns_of(self, path: Path) -> list[str]:
         with _reading(path):
-            stored = need_pyarrow("pyarrow.parquet", "reading Parquet").read_schema(path).names
-        return [*stored, *self._keys[path]]
+            stored: list[str] = next((file.schema_arrow.names for file in _open(path)), [])
+        return [*stored, *self._keys_of(path)]
 
     def _batches(self, path: Path, file: Any, names: list[str]) -> Iterator[Any]:
-        rows = max(1, min(_BATCH_CELLS, self._budget >> 8) // max(1, len(names)))
+        cells = min(_BATCH_CELLS, self._budget >> 8)
+        rows = max(1, cells // max(1, len(names)))
         groups = file.metadata.num_row_groups
         footer_bytes = _CHUNK_BYTES * groups * file.metadata.num_columns
+        texts = {field.name for field in file.schema_arrow if _has_text(field.type)} & {*names}
 
         def decode(columns: Sequence[str], group: int | None = None) -> Iterator[Any]:
+            """No footer tells how long text is once decoded, so each batch sizes the next."""
+            own = texts.intersection(columns)
+            size = min(rows, _TEXT_ROWS_MIN) if own else rows
             chosen = None if group is None else [group]
-            for batch in file.iter_batches(rows, chosen, columns, use_threads=False):
+            for batch in file.iter_batches(size, chosen, columns, use_threads=False):
                 self._share.follow(path, footer_bytes)
+                if own:
+                    places = (at for at, name in enumerate(batch.schema.names) if name in own)
+                    length = sum(batch.column(at).get_total_buffer_size() for at in places)
+                    fitting = 8 * cells * len(own) * len(batch) // max(1, length * len(texts))
+                    size = max(1, min(fitting, 16 * size, rows, _TEXT_ROWS_MAX))
+                    file.reader.set_batch_size(size)
                 yield batch
 
         # A file that needs bands takes longer, so one that is somewhat wider is still read whole.
@@ -161,46 +219,52 @@ class _Files:
         with os.fdopen(_native.scratch_open(self._engine), "w+b") as scratch:
             yield from _bands.batches(groups, decode, list(dict.fromkeys(names)), width, scratch)
 
-    def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
+    def _rows(self, reader: Reader, path: Path, file: Any) -> Iterator[Any]:
+        """The record batches of the wanted columns, those of the partitions included."""
         arrow = need_pyarrow("pyarrow", "reading Parquet")
-        parquet = need_pyarrow("pyarrow.parquet", "reading Parquet")
-        keys = self._keys[path]
-        # Spark's INT96 timestamps would wrap around as nanoseconds, from the year 2262 on.
-        with parquet.ParquetFile(
-            path, buffer_size=_READ_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
-        ) as file:
-            stored = file.schema_arrow.names
-            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
-            added = [key for key in keys if key not in stored]
-            names = reader.choose_columns(stored + added, index)
-            reader.find_ignored(map(self._columns_of, self._keys))
-            cells = {
-                key: self._partitions.value(key, keys[key], reader.known_categories(key))
-                for key in added
-                if key in names
-            }
-            row = 0
-            for batch in self._batches(path, file, [name for name in names if name not in added]):
-                for key, cell in cells.items():
-                    batch = batch.append_column(key, arrow.repeat(cell, batch.num_rows))
+        stored = file.schema_arrow.names
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        added = [key for key in self._keys_of(path) if key not in stored]
+        names = reader.choose_columns(stored + added, index)
+        reader.find_ignored(map(self._columns_of, self.keys))
+        cells = {
+            key: self._partitions.value(key, self.keys[path][key], reader.known_categories(key))
+            for key in added
+            if key in names
+        }
+        for batch in self._batches(path, file, [name for name in names if name not in added]):
+            for key, cell in cells.items():
+                batch = batch.append_column(key, arrow.repeat(cell, batch.num_rows))
+            yield batch
+
+    def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
+        row = 0
+        for file in _open(path):
+            # A file of no rows may have any columns, or none.
+            for batch in self._rows(reader, path, file) if file.metadata.num_rows else ():
                 reader.push_part(writer, batch, str(path), row)
                 row += batch.num_rows
+            del file
 
 
 def find(
-    engine: _native.Engine, paths: Sequence[str], schema: _native.Schema | None, predicting: int
-) -> tuple[_native.Texts, str, Callable[[_native.Writer, bytes | None, Options], None]] | None:
-    """For the extension: the files, a name and a reader, if the paths are Parquet."""
-    kinds = {_is_parquet(path): path for path in paths}
+    engine: _native.Engine, given: Sequence[str], schema: _native.Schema | None, predicting: int
+) -> tuple[_native.Texts, _native.Texts, str | None, _Read | None]:
+    """For the extension: the inputs and their origins; and for Parquet, a name and a reader."""
+    paths = _paths.expand(given)
+    # To fnmatch, a slash that follows "**" would have to be there.
+    origins = tuple(os.fsencode(path.replace("**/", "**")) for path in given)
+    kinds = {kind: path for path in paths if (kind := _is_parquet(path)) is not None}
     if len(kinds) > 1 and kinds[False] != "-" and not os.access(kinds[False], os.R_OK):
         raise FileError(f"cannot read {kinds[False]}")
     if len(kinds) > 1:
         raise ArgumentError(f"{kinds[True]} is Parquet, and {kinds[False]} is not")
     if True not in kinds:
-        return None
-    files = _Files(engine, paths, Schema(schema) if schema else None, bool(predicting))
+        return tuple(map(os.fsencode, paths)), origins, None, None
+    expected = Schema(schema) if schema else None
+    files = _Files(engine, paths, paths != list(given), expected, bool(predicting))
     # The library knows a file by its bytes, and these columns are not among them.
-    keys, name = [keys for _, keys in files.listed], "Parquet"
+    keys, name = [files.keys[path] for path in files.listed], "Parquet"
     if any(keys):
         name += f", partitions {hashlib.sha256(ascii(keys).encode()).hexdigest()[:16]}"
-    return tuple(os.fsencode(path) for path, _ in files.listed), name, files.read
+    return tuple(map(os.fsencode, files.listed)), origins, name, files.read

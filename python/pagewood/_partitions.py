@@ -1,14 +1,17 @@
-"""The columns that the names of folders give, as in year=2013/month=1."""
+"""What the folders around a Parquet file say: columns, as in year=2013/month=1, and more."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
+
+from ._errors import InputError
 
 Keys: TypeAlias = dict[str, str | None]
 
@@ -23,9 +26,48 @@ _TYPES: list[tuple[str, Callable[[str], Any]]] = [
 ]
 
 
+def _absolute(path: Path) -> Path:
+    """Links stay, since it is their names that give the columns."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _table_format(folder: Path, child: Path) -> str | None:
+    for log, name in (("_delta_log", "a Delta Lake"), (".hoodie", "a Hudi")):
+        if os.path.isdir(folder / log):  # noqa: PTH112 - which is false where it may not look
+            return name
+    if child.name == "data" and any((folder / "metadata").glob("*.metadata.json*")):
+        return "an Iceberg"
+    return None
+
+
+def refuse_tables(files: Iterable[Path]) -> None:
+    """Refuses the files of a table whose log says which of them, and of their rows, count."""
+    folders = {_absolute(file).parent for file in files}
+    folders |= {folder.resolve() for folder in folders}
+    for child in sorted({above for folder in folders for above in (folder, *folder.parents)}):
+        for folder in (child, child.parent):
+            if name := _table_format(folder, child):
+                raise InputError(
+                    f"{folder} is {name} table, whose files hold deleted rows too: "
+                    "give the Arrow stream of a reader that knows the format"
+                )
+        if child.name == "_temporary" and any(child.glob("*/_temporary")):
+            raise InputError(f"{child} has the unfinished output of a job: leave it out")
+
+
+def lake_of(paths: Iterable[Path]) -> Path:
+    """The folder that has all of these, and is no partition itself."""
+    folders = (path if path.is_dir() else path.parent for path in map(_absolute, paths))
+    lake = Path(os.path.commonpath(list(folders)))
+    while "=" in lake.name:
+        lake = lake.parent
+    return lake
+
+
 def keys_of(file: Path, folder: Path) -> Keys:
     """The texts of the columns that the folders below `folder` give."""
-    pairs = (name.split("=", 1) for name in file.relative_to(folder).parts[:-1] if "=" in name)
+    names = _absolute(file).relative_to(_absolute(folder)).parts[:-1]
+    pairs = (name.split("=", 1) for name in names if "=" in name)
     return {unquote(key): None if text == _NULL else unquote(text) for key, text in pairs}
 
 

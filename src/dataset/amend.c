@@ -203,7 +203,7 @@ static pgw_status build_from(pgw_writer *self, pgw_dataset *source, bool retyped
     PGW_TRY(pgw_writer_begin(self, options, error));
     PGW_TRY(pgw_history_copy(self->engine, &source->table->history, &self->dataset->table->history,
                              error));
-    self->dataset->table->history.is_altered = true;
+    self->dataset->table->history.alteration = PGW_AMENDED;
     self->dataset->schema = self->cutter.schema = pgw_schema_retain(source->schema);
     self->cutter.counts_categories = retyped;
     self->dataset->feature_weights = source->feature_weights;

@@ -19,27 +19,48 @@ static bool parse_name(const char *name, pgw_listing *listing)
     return false;
 }
 
+/* begin() has moved the generation past every file that was there before. */
+static bool is_own(const pgw_change *change, const pgw_listing *file)
+{
+    return file->generation >= change->first_generation &&
+           file->generation <= change->manifest.generation;
+}
+
+static bool lists_file(const pgw_manifest *manifest, const pgw_listing *file, const char *name)
+{
+    for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
+         at++)
+        if (at->part == file->part &&
+            (strstr(name, ".pages") ? at->pages_generation : at->generation) == file->generation)
+            return true;
+    return false;
+}
+
 static bool is_unpublished(void *context, const char *name)
+{
+    pgw_listing file;
+
+    return parse_name(name, &file) && is_own(context, &file);
+}
+
+/* Left by a change that was killed before it had published. */
+static bool is_abandoned(void *context, const char *name)
 {
     const pgw_change *change = context;
     pgw_listing file;
 
-    return parse_name(name, &file) && file.generation >= change->first_generation;
+    return parse_name(name, &file) && file.generation > change->manifest.generation &&
+           pgw_directory_may_have_written(&change->directory, name);
 }
 
 static bool is_unlisted(void *context, const char *name)
 {
-    const pgw_manifest *manifest = context;
+    const pgw_change *change = context;
     pgw_listing file;
 
-    if (!parse_name(name, &file))
-        return false;
-    for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
-         at++)
-        if (at->part == file.part &&
-            (strstr(name, ".pages") ? at->pages_generation : at->generation) == file.generation)
-            return false;
-    return true;
+    return parse_name(name, &file) && !lists_file(&change->manifest, &file, name) &&
+           (is_own(change, &file) || lists_file(&change->before, &file, name) ||
+            pgw_directory_may_have_written(&change->directory, name));
 }
 
 /* Removes nothing, but moves the manifest's generation past that of the file. */
@@ -67,15 +88,16 @@ static void undo_growth(const pgw_change *change)
         pgw_directory_end_growth(&change->directory);
 }
 
-/* With the lock held: takes the next generation, and removes what a killed change left of it. */
+/* With the lock held: removes what a killed change left, and takes a generation no file has. */
 static void begin(pgw_change *change)
 {
     change->lasting = true;
     change->before = change->manifest;
     if (pgw_directory_is_growing(&change->directory))
         undo_growth(change);
+    pgw_directory_sweep(&change->directory, is_abandoned, change);
+    pgw_directory_sweep(&change->directory, pass_generation, &change->manifest);
     change->first_generation = ++change->manifest.generation;
-    pgw_directory_sweep(&change->directory, is_unpublished, change);
 }
 
 pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *path,
@@ -208,6 +230,8 @@ pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part par
     }
     pthread_mutex_lock(&dataset->lock);
     dataset->listings[part] = listing;
+    if (!pgw_part_follows_cuts(part))
+        pgw_dataset_describe_listings(dataset);
     pthread_mutex_unlock(&dataset->lock);
     return PGW_OK;
 }
@@ -230,28 +254,28 @@ pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
     /* No file that a build or an append lists can be longer than it says. */
     bool exact = change->grows || change->replaces;
 
+    if (status == PGW_OK)
+        pgw_directory_sweep(&change->directory, is_unlisted, change);
+    if (status == PGW_OK && exact)
+        pgw_directory_end_growth(&change->directory);
     change->first_generation = change->manifest.generation + 1;
     change->grows = false;
-    PGW_TRY(status);
-    pgw_directory_sweep(&change->directory, is_unlisted, &change->manifest);
-    if (exact)
-        pgw_directory_end_growth(&change->directory);
-    return PGW_OK;
+    return status;
 }
 
-void pgw_change_tidy(const pgw_dataset *dataset, pgw_manifest *manifest)
+void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest)
 {
     const pgw_directory *directory = &dataset->table->directory;
-    pgw_change change;
+    pgw_change change = {*directory, .first_generation = UINT64_MAX, .manifest = *manifest};
 
     /* To take the lock for nothing could turn a writer away. */
-    if (!pgw_directory_has_any(directory, is_unlisted, manifest) &&
+    if (!pgw_directory_has_any(directory, is_unlisted, &change) &&
         !pgw_directory_is_growing(directory))
         return;
     pgw_change_add(&change, dataset, false, false);
     /* Until the manifest's name is synced, a crash could bring back one that lists them. */
     if (change.lasting && pgw_sync_names(dirfd(change.directory.listing)) == 0)
-        pgw_directory_sweep(&change.directory, is_unlisted, &change.manifest);
+        pgw_directory_sweep(&change.directory, is_unlisted, &change);
     pgw_change_end(&change);
 }
 
@@ -259,8 +283,6 @@ void pgw_change_end(pgw_change *change)
 {
     if (!change->lasting)
         return;
-    if (!pgw_directory_has_manifest(&change->directory))
-        change->first_generation = 0;
     pgw_directory_sweep(&change->directory, is_unpublished, change);
     if (change->grows)
         undo_growth(change);

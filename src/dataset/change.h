@@ -64,7 +64,7 @@ PGW_CHECKED pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, 
 PGW_CHECKED pgw_status pgw_change_publish(pgw_change *change, pgw_error *error);
 
 /* Removes what killed changes have left beside the parts of `manifest`, if the lock is free. */
-void pgw_change_tidy(const pgw_dataset *dataset, pgw_manifest *manifest);
+void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest);
 
 /* Removes what was not published, and gives up the lock. Safe after any of the above, or zeroing.
  */

@@ -250,6 +250,43 @@ static void describe_totals(pgw_dataset *dataset)
         info->all_entries += totals.entries[feature];
 }
 
+/* An amendment lists its parts and the schema anew, beside the old table. */
+static bool is_amended(const pgw_dataset *dataset)
+{
+    const pgw_listing *listings = dataset->listings;
+    const pgw_history *history = &dataset->table->history;
+    uint64_t generation = listings[PGW_PART_TABLE].generation;
+
+    for (pgw_part part = PGW_PART_LABEL; part <= PGW_PART_FEATURE_WEIGHTS; part++)
+        if (listings[part].generation > generation)
+            return true;
+
+    /* Dropping the labels takes their classes out of the schema. */
+    bool lost_labels =
+        history->built_parts >> PGW_PART_LABEL & 1 && !listings[PGW_PART_LABEL].generation;
+
+    return history->alteration == PGW_AMENDED ||
+           (listings[PGW_PART_SCHEMA].generation > generation && !lost_labels);
+}
+
+/* An index has the checksums of its pages. The table's has the random id of the build. */
+static uint64_t fingerprint_of(const pgw_listing *listings)
+{
+    pgw_part values = listings[PGW_PART_SPARSE].generation ? PGW_PART_SPARSE : PGW_PART_TABLE;
+    uint64_t hash = listings[values].checksum;
+
+    for (pgw_part part = PGW_PART_LABEL; hash && part <= PGW_PART_SCHEMA; part++)
+        if (part != PGW_PART_TABLE)
+            hash = pgw_hash(&listings[part].checksum, sizeof(uint64_t), hash);
+    return hash;
+}
+
+void pgw_dataset_describe_listings(pgw_dataset *dataset)
+{
+    dataset->info.amended = is_amended(dataset);
+    dataset->info.fingerprint = fingerprint_of(dataset->listings);
+}
+
 void pgw_dataset_describe(pgw_dataset *dataset)
 {
     const pgw_table *table = dataset->table;
@@ -270,6 +307,7 @@ void pgw_dataset_describe(pgw_dataset *dataset)
         info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(table, page));
     describe_fields(dataset);
     describe_totals(dataset);
+    pgw_dataset_describe_listings(dataset);
     pgw_view_describe(dataset);
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         measure_kind(dataset, kind);

@@ -130,6 +130,9 @@ pgw_store *pgw_dataset_store(pgw_dataset *dataset, pgw_part part);
 /* Brings `info` up to date, while no other thread has the dataset. */
 void pgw_dataset_describe(pgw_dataset *dataset);
 
+/* The part of that which follows from the listings and the history alone. */
+void pgw_dataset_describe_listings(pgw_dataset *dataset);
+
 /* Ends the making of a dataset: describes it, or after a failure closes it. Returns `status`. */
 PGW_CHECKED pgw_status pgw_dataset_settle(pgw_dataset **dataset, pgw_status status);
 

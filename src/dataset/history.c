@@ -61,7 +61,7 @@ static bool loads_add_up(const pgw_history *history, uint64_t rows)
 pgw_status pgw_move_history(pgw_archive *file, pgw_history *history, uint64_t rows)
 {
     PGW_TRY(PGW_MOVE(file, history->built_parts));
-    PGW_TRY(PGW_MOVE(file, history->is_altered));
+    PGW_TRY(PGW_MOVE(file, history->alteration));
     PGW_TRY(PGW_MOVE(file, history->cut_rows));
     PGW_TRY(move_settings(file, &history->settings));
     PGW_TRY(PGW_MOVE(file, history->load_count));
@@ -77,7 +77,7 @@ pgw_status pgw_history_copy(pgw_engine *engine, const pgw_history *from, pgw_his
                             pgw_error *error)
 {
     copy->built_parts = from->built_parts;
-    copy->is_altered = from->is_altered;
+    copy->alteration = from->alteration;
     copy->cut_rows = from->cut_rows;
     for (uint32_t i = 0; i < from->settings.count; i++)
         PGW_TRY(pgw_settings_add(engine, &copy->settings, from->settings.list[i].key,
@@ -115,6 +115,22 @@ pgw_status pgw_history_add_shards(pgw_engine *engine, pgw_history *history,
     for (size_t i = 0; i < shards->count; i++)
         PGW_TRY(
             pgw_shards_add(engine, &history->shards, shards->paths[i], shards->files[i], error));
+    return PGW_OK;
+}
+
+pgw_status pgw_history_anchor(pgw_engine *engine, pgw_history *history, pgw_error *error)
+{
+    pgw_shards *shards = &history->shards;
+
+    for (size_t i = 0; i < shards->count; i++) {
+        char *absolute;
+
+        if (shards->files[i].is_stream)
+            continue;
+        PGW_TRY(pgw_copy_text(engine, &absolute, pgw_path_absolute(shards->paths[i]).text, error));
+        pgw_free(shards->paths[i]);
+        shards->paths[i] = absolute;
+    }
     return PGW_OK;
 }
 

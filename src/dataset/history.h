@@ -31,15 +31,22 @@ typedef struct pgw_load {
     uint64_t shards; /* how many files they came from; 0 for any other source */
 } pgw_load;
 
+/* What has become of a table since its build. Stored. */
+typedef enum pgw_alteration {
+    PGW_UNALTERED,
+    PGW_AMENDED, /* the first release stored this for fresh cuts too */
+    PGW_RECUT,   /* and never amended */
+} pgw_alteration;
+
 /* Zeroed is empty. */
 typedef struct pgw_history {
     uint32_t built_parts; /* a bit for each part that the build made */
-    uint32_t is_altered;  /* its pages have been made anew since, by an amendment or fresh cuts */
+    uint32_t alteration;  /* a pgw_alteration; pgw_info.amended knows of later amendments too */
     uint64_t cut_rows;    /* that the cuts were made from; 0 if they came from elsewhere */
     pgw_settings settings;
     pgw_load *loads; /* the build's is first */
     uint64_t load_count;
-    pgw_shards shards; /* of all loads, in order */
+    pgw_shards shards; /* of all loads, in order; the first release stored relative paths */
 
     /* The features, or PGW_LABEL, that appends have given names since the cuts were made. */
     uint32_t *unsorted;
@@ -59,6 +66,10 @@ PGW_CHECKED pgw_status pgw_history_add_load(pgw_engine *engine, pgw_history *his
                                             pgw_error *error);
 PGW_CHECKED pgw_status pgw_history_add_shards(pgw_engine *engine, pgw_history *history,
                                               const pgw_shards *shards, pgw_error *error);
+
+/* Makes the paths of its files absolute, so that they are known from any working directory. */
+PGW_CHECKED pgw_status pgw_history_anchor(pgw_engine *engine, pgw_history *history,
+                                          pgw_error *error);
 PGW_CHECKED pgw_status pgw_history_add_unsorted(pgw_engine *engine, pgw_history *history,
                                                 uint32_t feature, pgw_error *error);
 bool pgw_history_is_unsorted(const pgw_history *history, uint32_t feature);

@@ -1,4 +1,5 @@
 /* Files: building a cache from them, reusing one that is up to date, and appending them to one. */
+#include "dataset/append.h"
 #include "dataset/share.h"
 #include "dataset/writer.h"
 
@@ -54,13 +55,24 @@ static pgw_status read_table(review *self, const char *path, pgw_error *error)
     if (!realpath(path, directory->path))
         return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
     PGW_TRY(pgw_manifest_read(directory, &self->manifest, error));
-    return pgw_index_read(self->old, pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0), error);
+    PGW_TRY(
+        pgw_index_read(self->old, pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0), error));
+    for (const pgw_listing *at = self->manifest.listings;
+         at < self->manifest.listings + self->manifest.count; at++)
+        self->old->listings[at->part] = *at;
+    pgw_dataset_describe_listings(self->old);
+    return PGW_OK;
+}
+
+static bool is_same_path(const char *path, const char *other)
+{
+    return strcmp(pgw_path_absolute(path).text, pgw_path_absolute(other).text) == 0;
 }
 
 static bool has_path(const pgw_shards *shards, const char *path)
 {
     for (size_t i = 0; i < shards->count; i++)
-        if (strcmp(shards->paths[i], path) == 0)
+        if (is_same_path(shards->paths[i], path))
             return true;
     return false;
 }
@@ -76,12 +88,12 @@ static void explain_inputs(review *self, const pgw_shards *old, size_t at)
                 strcmp(now, "-") == 0 ? "standard input" : now);
     else if (before && old->files[at].is_stream)
         EXPLAIN(self, "the old one was read from a pipe or standard input");
-    else if (now && before && strcmp(now, before) == 0)
+    else if (now && before && is_same_path(now, before))
         EXPLAIN(self, "%s has changed", now);
     else if (now && !has_path(old, now))
         EXPLAIN(self, "%s is a new input", now);
     else if (before && !has_path(&self->inputs, before))
-        EXPLAIN(self, "%s is no longer an input", before);
+        EXPLAIN(self, "%s is no longer an input", pgw_path_shown(before));
     else
         EXPLAIN(self, "the inputs come in another order, or another number of times");
 }
@@ -101,7 +113,7 @@ static pgw_status compare_inputs(review *self, pgw_error *error)
             PGW_TRY(
                 pgw_shard_is_same(self->engine, &self->inputs, at, &old->files[at], &same, error));
         else if (!as_many)
-            same = strcmp(old->paths[at], self->inputs.paths[at]) == 0;
+            same = is_same_path(old->paths[at], self->inputs.paths[at]);
         if (!same)
             break;
     }
@@ -140,22 +152,29 @@ static pgw_status find_lost_rows(review *self, uint64_t *rows, const char **file
         bool found = shard->rows == 0;
 
         for (size_t at = 0; at < self->inputs.count && !found; at++)
-            PGW_TRY(pgw_shard_is_same(self->engine, &self->inputs, at, shard, &found, error));
+            if (self->inputs.files[at].size == shard->size &&
+                !pgw_partitions_differ(NULL, history->shards.paths[old], self->inputs.paths[at]))
+                PGW_TRY(pgw_shard_is_same(self->engine, &self->inputs, at, shard, &found, error));
         if (found)
             *rows -= MIN(*rows, shard->rows);
         else if (!*file)
-            *file = history->shards.paths[old];
+            *file = pgw_path_shown(history->shards.paths[old]);
     }
     return PGW_OK;
 }
 
+/* Only `force` replaces what the cache has and the inputs, if there are any, do not. */
 static pgw_status refuse_loss(review *self, pgw_error *error)
 {
     const char *file = NULL;
     uint64_t rows;
 
+    if (self->old->info.amended)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "rebuilding %s would lose the fields or names that it has been amended "
+                        "with: use it as it is, or --force to replace it",
+                        self->old->table->directory.path);
     PGW_TRY(find_lost_rows(self, &rows, &file, error));
-    EXPLAIN(self, "rows have been appended to it, which the inputs have too");
     if (rows == 0)
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
@@ -165,22 +184,38 @@ static pgw_status refuse_loss(review *self, pgw_error *error)
                     file ? file : "");
 }
 
+pgw_status pgw_writer_refuse_loss(pgw_writer *writer, pgw_error *error)
+{
+    if (!writer->change.replaces || writer->options.force)
+        return PGW_OK;
+
+    review self = {.engine = writer->engine};
+    pgw_error cause;
+    pgw_status status = read_table(&self, writer->change.directory.path, &cause) == PGW_OK
+                            ? refuse_loss(&self, error)
+                            : note_unreadable(&self, &cause, error);
+
+    clear(&self);
+    return status;
+}
+
 static pgw_status judge(review *self, const char *const *inputs, pgw_error *error)
 {
     const pgw_history *history = &self->old->table->history;
     const pgw_rank_share *share = &self->old->table->share;
 
     PGW_TRY(pgw_shards_list(self->engine, inputs, &self->inputs, error));
+    PGW_TRY(refuse_loss(self, error));
     if (history->load_count > 1)
-        return refuse_loss(self, error);
-    if (history->shards.count == 0)
+        EXPLAIN(self, "rows have been appended to it, which the inputs have too");
+    else if (history->shards.count == 0)
         EXPLAIN(self, "the old one was not built from files");
     else if (MAX(share->ranks, 1) != pgw_rank_count(self->engine) ||
              share->rank != pgw_rank(self->engine))
         EXPLAIN(self, "the old one was the share of rank %u among %u", share->rank,
                 MAX(share->ranks, 1));
-    else if (history->is_altered)
-        EXPLAIN(self, "it has been amended or cut afresh since it was built");
+    else if (history->alteration)
+        EXPLAIN(self, "it has been cut afresh since it was built");
     else if (!pgw_settings_differ(&history->settings, &self->settings, &self->why))
         compare_parts(self);
     return is_stale(self) ? PGW_OK : compare_inputs(self, error);
@@ -252,15 +287,22 @@ static pgw_status agree_on_reuse(review *self, pgw_dataset **dataset, pgw_error 
     return PGW_OK;
 }
 
+static pgw_status read_and_note(pgw_writer *writer, const char *const *inputs,
+                                const pgw_file_options *reading, pgw_error *error)
+{
+    PGW_TRY(pgw_writer_read_files(writer, inputs, reading, error));
+    return pgw_history_anchor(writer->engine, &writer->dataset->table->history, error);
+}
+
 static pgw_status read_files(review *self, pgw_writer *writer, const char *const *inputs,
                              const pgw_file_options *reading, pgw_build_options options,
                              pgw_error *error)
 {
     pgw_settings *settings = &writer->dataset->table->history.settings;
-    const pgw_listing *table = pgw_manifest_find(&writer->change.before, PGW_PART_TABLE, 0);
+    const pgw_listing *schema = pgw_manifest_find(&writer->change.before, PGW_PART_SCHEMA, 0);
 
-    /* Rows may have been appended before the lock was taken. */
-    if (table && self->old && !pgw_manifest_has(&self->manifest, table))
+    /* An append or an amendment before the lock was taken would have listed the schema anew. */
+    if (schema && self->old && !pgw_manifest_has(&self->manifest, schema))
         return changed_meanwhile(writer->change.directory.path, error);
     clear(self);
     if (writer->change.replaces && is_stale(self))
@@ -273,13 +315,14 @@ static pgw_status read_files(review *self, pgw_writer *writer, const char *const
 
     PGW_TRY(pgw_ranks_compare(self->engine, &choices, sizeof choices,
                               "their options for reading files", error));
-    return pgw_writer_read_files(writer, inputs, reading, error);
+    return read_and_note(writer, inputs, reading, error);
 }
 
 static pgw_status ingest(review *self, const char *const *inputs, const pgw_file_options *reading,
                          const char *path, const pgw_build_options *options, pgw_dataset **dataset,
                          pgw_error *error)
 {
+    pgw_build_options reviewed = *options;
     pgw_writer *writer;
 
     if (options->force)
@@ -289,7 +332,8 @@ static pgw_status ingest(review *self, const char *const *inputs, const pgw_file
     PGW_TRY(agree_on_reuse(self, dataset, error));
     if (*dataset)
         return PGW_OK;
-    PGW_TRY(pgw_writer_open(self->engine, path, options, &writer, error));
+    reviewed.force = true; /* the writer cannot see that the inputs have the appended rows */
+    PGW_TRY(pgw_writer_open(self->engine, path, &reviewed, &writer, error));
 
     pgw_status status = pgw_writer_settle(
         writer, read_files(self, writer, inputs, reading, *options, error), error);
@@ -322,27 +366,44 @@ pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
     return pgw_dataset_settle(dataset, pgw_ranks_end(engine, status, "an ingest", error));
 }
 
+static pgw_status append_files(pgw_writer *writer, const char *const *files,
+                               pgw_file_options reading, pgw_dataset **appended, pgw_error *error)
+{
+    const pgw_settings *settings = &writer->appending->old->table->history.settings;
+    const char **ignored = NULL;
+    pgw_status status = pgw_settings_inherit(writer->engine, settings, &reading, &ignored, error);
+
+    if (status == PGW_OK)
+        status = read_and_note(writer, files, &reading, error);
+    if (status == PGW_OK)
+        status = pgw_writer_finish(writer, appended, error);
+    pgw_free(ignored);
+    return status;
+}
+
 pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
                             const pgw_file_options *file_options, size_t file_size,
                             const pgw_append_options *options, size_t size, pgw_dataset **appended,
                             pgw_error *error)
 {
     pgw_file_options reading;
-    const char **ignored = NULL;
+    pgw_append_options how;
+    const char **arrivals = NULL;
     pgw_writer *writer;
 
     *appended = NULL;
     PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
-    PGW_TRY(pgw_writer_append_sized(dataset, options, size, &writer, error));
+    PGW_TRY(pgw_take_options(&how, sizeof how, options, size, error));
+    PGW_TRY(pgw_writer_append(dataset, &how, &writer, error));
 
-    pgw_status status = pgw_settings_inherit(
-        dataset->info.engine, &dataset->table->history.settings, &reading, &ignored, error);
+    pgw_status status =
+        how.force ? PGW_OK : pgw_find_arrivals(dataset, inputs, how.origins, &arrivals, error);
 
-    if (status == PGW_OK)
-        status = pgw_writer_read_files(writer, inputs, &reading, error);
-    if (status == PGW_OK)
-        status = pgw_writer_finish(writer, appended, error);
+    if (status == PGW_OK && arrivals && !*arrivals)
+        *appended = pgw_dataset_retain(dataset);
+    else if (status == PGW_OK)
+        status = append_files(writer, arrivals ? arrivals : inputs, reading, appended, error);
     pgw_writer_close(writer);
-    pgw_free(ignored);
+    pgw_free(arrivals);
     return status;
 }

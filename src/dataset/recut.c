@@ -108,7 +108,7 @@ static pgw_status copy_table(recutting *self, pgw_error *error)
     pgw_history *history = &writer->dataset->table->history;
 
     PGW_TRY(pgw_history_copy(writer->engine, &source->table->history, history, error));
-    history->is_altered = true;
+    history->alteration = source->info.amended ? PGW_AMENDED : PGW_RECUT;
     history->cut_rows = source->info.rows;
     history->unsorted_count = 0;
     writer->dataset->feature_weights = source->feature_weights;

@@ -64,6 +64,7 @@ static pgw_status check_only_shares(const char *path, pgw_error *error)
 
 pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw_path *found, pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_cache_name(path, error));
     if (pgw_rank_count(engine) == 1 && !pgw_has_cache_files(path) &&
         pgw_find_any_share(path, found))
         return PGW_FAIL(error, PGW_ERR_FOREIGN,

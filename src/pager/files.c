@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,6 +82,43 @@ bool pgw_is_cache(const char *path)
     pgw_path share;
 
     return pgw_has_cache_files(path) || pgw_find_any_share(path, &share);
+}
+
+static bool is_cache_name(const char *directory, const char *name)
+{
+    static const char *const marks[] = {PGW_MANIFEST_NAME, PGW_NEW_MANIFEST_NAME, LOCK_NAME,
+                                        GROWING_NAME};
+    pgw_path share;
+
+    /* Anywhere, since these would make a user's directory pass for a cache. */
+    for (size_t i = 0; i < LENGTH_OF(marks); i++)
+        if (strcmp(name, marks[i]) == 0)
+            return true;
+    if (pgw_is_share_name(name))
+        return pgw_find_any_share(directory, &share);
+    return fnmatch("+([a-z_])-+([0-9]).@(index|pages)", name, FNM_EXTMATCH) == 0 &&
+           pgw_has_cache_files(directory);
+}
+
+static bool names_cache_file(const char *path)
+{
+    char directory[PATH_MAX];
+    char name[PATH_MAX];
+
+    snprintf(directory, sizeof directory, "%s", path);
+    snprintf(name, sizeof name, "%s", path);
+    return is_cache_name(dirname(directory), basename(name));
+}
+
+pgw_status pgw_refuse_cache_name(const char *path, pgw_error *error)
+{
+    char target[PATH_MAX];
+
+    if (names_cache_file(path) || (realpath(path, target) && names_cache_file(target)))
+        return PGW_FAIL(error, PGW_ERR_FOREIGN,
+                        "%s has a name that a cache uses, so it is left alone: choose another",
+                        path);
+    return PGW_OK;
 }
 
 static bool is_in_ram(const char *path)
@@ -238,6 +277,33 @@ bool pgw_directory_has_any(const pgw_directory *directory,
     if (listing)
         closedir(listing);
     return found;
+}
+
+/* Each index and each page has small numbers near its start, unless it is cut off before those. */
+static bool is_text(const unsigned char *bytes, size_t length)
+{
+    const size_t telling_bytes = 64;
+
+    for (size_t i = 0; i < length; i++)
+        if ((bytes[i] < ' ' && (bytes[i] < '\t' || bytes[i] > '\r')) ||
+            (bytes[i] > '~' && length < telling_bytes))
+            return false;
+    return true;
+}
+
+bool pgw_directory_may_have_written(const pgw_directory *directory, const char *name)
+{
+    pgw_path path = pgw_directory_file(directory, name);
+    int fd = open(path.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    unsigned char head[4 * KIB];
+
+    if (fd < 0)
+        return false;
+
+    ssize_t length = pread(fd, head, sizeof head, 0);
+
+    close(fd);
+    return length == 0 || (length > 0 && !is_text(head, (size_t)length));
 }
 
 void pgw_directory_sweep(const pgw_directory *directory,

@@ -37,6 +37,12 @@ bool pgw_directory_has_manifest(const pgw_directory *directory);
 bool pgw_directory_has_any(const pgw_directory *directory,
                            bool (*unwanted)(void *context, const char *name), void *context);
 
+/*
+ * Whether a file with a name of ours could be ours too. Text and whatever is no regular file are a
+ * user's, and so may be what cannot be read.
+ */
+bool pgw_directory_may_have_written(const pgw_directory *directory, const char *name);
+
 /* With the lock held: removes the files that `unwanted` picks. */
 void pgw_directory_sweep(const pgw_directory *directory,
                          bool (*unwanted)(void *context, const char *name), void *context);
@@ -87,6 +93,9 @@ bool pgw_directory_trim(const pgw_directory *directory, const char *name, uint64
 bool pgw_has_cache_files(const char *path); /* as pgw_is_cache, but not for such a directory */
 bool pgw_is_share_name(const char *name);
 bool pgw_is_in_any_directory(const char *name); /* even the root of a new file system */
+
+/* Refuses `path` for any other use if a cache has that name or may take it, also behind a link. */
+PGW_CHECKED pgw_status pgw_refuse_cache_name(const char *path, pgw_error *error);
 
 /* Finds that of the lowest rank, and leaves `share` alone if there is none. */
 bool pgw_find_any_share(const char *path, pgw_path *share);

@@ -1,6 +1,6 @@
 /* Results that are whole or absent. */
 #include "base/fork.h"
-#include "pager/system.h"
+#include "pager/files.h"
 
 #include <pagewood/plumbing.h>
 
@@ -75,6 +75,7 @@ static pgw_status examine(output *self, const char *path, pgw_error *error)
     if (self->in_place)
         return PGW_OK;
 
+    PGW_TRY(pgw_refuse_cache_name(path, error));
     self->exists = stat(path, &self->file) == 0;
     if (!self->exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
         return cannot_write(path, errno, error);

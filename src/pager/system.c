@@ -19,6 +19,42 @@ pgw_path pgw_path_join(const char *directory, const char *name)
     return path;
 }
 
+pgw_path pgw_path_absolute(const char *path)
+{
+    char here[PATH_MAX] = "/";
+    pgw_path plain = {"/"};
+    size_t length = 0;
+
+    if (*path != '/' && !getcwd(here, sizeof here))
+        *here = '\0';
+
+    pgw_path whole = pgw_path_join(here, path);
+
+    for (char *rest = whole.text, *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0)
+            length = (size_t)(strrchr(plain.text, '/') - plain.text);
+        else if (*name && strcmp(name, ".") != 0)
+            length +=
+                (size_t)snprintf(plain.text + length, sizeof plain.text - length, "/%s", name);
+        plain.text[MAX(length, 1)] = '\0';
+    }
+    return plain;
+}
+
+const char *pgw_path_below(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+const char *pgw_path_shown(const char *path)
+{
+    const char *below = pgw_path_below(path, pgw_path_absolute(".").text);
+
+    return below ? below : path;
+}
+
 static sigset_t size_signal(void)
 {
     sigset_t set;

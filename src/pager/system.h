@@ -13,6 +13,15 @@ typedef struct pgw_path {
 
 pgw_path pgw_path_join(const char *directory, const char *name);
 
+/* From the root, without "." and "..". Links stay, as a lake's folders have meaningful names. */
+pgw_path pgw_path_absolute(const char *path);
+
+/* For messages: the part of an absolute path below the working directory, or else all of it. */
+const char *pgw_path_shown(const char *path);
+
+/* What follows `folder` and a slash in `path`, or NULL if it lies elsewhere. */
+const char *pgw_path_below(const char *path, const char *folder);
+
 /*
  * A write past RLIMIT_FSIZE raises SIGXFSZ, which would end the host's process. Between these two,
  * on this thread, it only fails with EFBIG. The second takes what the first returned.

@@ -5,7 +5,7 @@
  */
 #include "pager/trace.h"
 
-#include "pager/system.h"
+#include "pager/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -270,6 +270,8 @@ static pgw_status claim_file(int fd, const char *path, pgw_error *error)
 
 pgw_status pgw_trace_open(pgw_engine *engine, const char *path, pgw_error *error)
 {
+    PGW_TRY(pgw_refuse_cache_name(path, error));
+
     size_t path_size = strlen(path) + 1;
     pgw_trace *trace = calloc(1, sizeof *trace + path_size);
 

@@ -98,6 +98,19 @@ START_TEST(other_options_and_changes_to_the_cache_make_it_stale)
     RUN("drop cache label");
     expect_rebuild("table.csv", "its \"label\" has been dropped");
 
+    RUN("ingest other.csv -o ref --label y");
+    expect_rebuild("table.csv --ref ref", "the reference is new");
+    RUN("ingest other.csv -o ref --label y --max-bin 8");
+    expect_rebuild("table.csv --ref ref", "the reference has changed");
+}
+END_TEST
+
+START_TEST(only_force_replaces_amendments)
+{
+    write_table("1.csv", 150, 1);
+    write_table("2.csv", 150, 2);
+    RUN(INGEST "1.csv");
+
     pgw_engine *engine = test_engine(32 * MIB);
     pgw_dataset *dataset = open_cache(engine, "cache");
     pgw_dataset *amended;
@@ -107,15 +120,107 @@ START_TEST(other_options_and_changes_to_the_cache_make_it_stale)
     ASSERT_OK(pgw_writer_push(writer, &(pgw_batch){150, .labels = (float[150]){1}}, &test_error));
     ASSERT_OK(pgw_writer_finish(writer, &amended, &test_error));
     pgw_writer_close(writer);
+    ck_assert(pgw_dataset_info(amended)->amended && !pgw_dataset_info(dataset)->amended);
+    ck_assert(pgw_dataset_info(amended)->fingerprint != pgw_dataset_info(dataset)->fingerprint);
     pgw_dataset_close(amended);
     pgw_dataset_close(dataset);
     test_engine_close(engine);
-    expect_rebuild("table.csv", "its \"label\" has been changed");
+    if (_i & 1)
+        RUN(APPEND "2.csv");
+    if (_i & 2)
+        RUN("recut cache");
+    expect_refusal(INGEST "1.csv", "amended with");
+    expect_refusal(INGEST "1.csv 2.csv --max-bin 8", "amended with");
+    RUN(INGEST "1.csv --force");
+    RUN("recut cache");
+    expect_rebuild("1.csv", "cut afresh");
+}
+END_TEST
 
-    RUN("ingest other.csv -o ref --label y");
-    expect_rebuild("table.csv --ref ref", "the reference is new");
-    RUN("ingest other.csv -o ref --label y --max-bin 8");
-    expect_rebuild("table.csv --ref ref", "the reference has changed");
+static void expect_rows(const char *inputs, double rows)
+{
+    RUN(APPEND "%s --json", inputs);
+    ck_assert_double_eq(number("rows"), rows);
+}
+
+START_TEST(a_folder_or_pattern_adds_only_its_new_files)
+{
+    const char *days = _i ? "days/*.csv" : "days";
+    char command[64];
+
+    snprintf(command, sizeof command, APPEND "%s", days);
+    ck_assert_int_eq(mkdir("days", 0777), 0);
+    write_table("days/1.csv", 100, 1);
+    write_table("days/3.csv", 100, 3);
+    RUN(INGEST "%s", days);
+    write_table("days/2.csv", 100, 2);
+    expect_rows(days, 300);
+    expect_rows("days", 300);
+    shell("mv days/2.csv days/two.csv");
+    write_table("days/4.csv", 50, 4);
+    expect_rows(days, 350);
+
+    write_table("days/5.csv", 50, 5);
+    shell("cp -r days moved && rm days/3.csv");
+    expect_refusal(command, "days/3.csv has vanished");
+    shell("cp moved/3.csv days");
+    change_a_label("days/1.csv");
+    expect_refusal(command, "days/1.csv has changed");
+    expect_refusal(APPEND "days/1.csv", "days/1.csv has changed");
+    run_prelude = "cd days &&";
+    run_expect(1, "1.csv has changed", "ingest . -o ../cache --append >../stdout 2>../stderr");
+    run_prelude = "";
+    shell("rm -r days && mv moved/1.csv .");
+    expect_refusal(APPEND "moved", "moved/1.csv has vanished");
+    shell("mv 1.csv moved");
+    expect_rows("moved", 400);
+}
+END_TEST
+
+START_TEST(a_folder_whose_files_were_merged_is_refused)
+{
+    ck_assert_int_eq(mkdir("days", 0777), 0);
+    write_table("days/1.csv", 100, 1);
+    write_table("days/2.csv", 100, 2);
+    RUN(INGEST "days");
+    shell("(cat days/2.csv && sed 1d days/1.csv) >all.csv && rm days/* && mv all.csv days");
+    expect_refusal(APPEND "days", "days/1.csv has vanished");
+    write_table("days/3.csv", 10, 3);
+    expect_rows("days/3.csv", 210);
+}
+END_TEST
+
+START_TEST(outputs_and_a_cache_keep_out_of_each_other_s_names)
+{
+    static const char *const names[] = {"ghist-7.pages", "table-2.index", "pagewood.growing",
+                                        "pagewood.lock", "pagewood.manifest.new"};
+
+    write_table("1.csv", 120, 1);
+    write_table("2.csv", 120, 2);
+    RUN(INGEST "1.csv");
+    RUN(TRAIN "cache -o cache/model.json");
+    shell("ln -s cache/pagewood.lock link");
+    run_expect(1, "a name that a cache uses", TRAIN "cache -o link");
+    run_expect(1, "a name that a cache uses", TRAIN "cache -o pagewood.lock");
+    for (size_t i = 0; i < LENGTH_OF(names); i++) {
+        static const char *const uses[] = {TRAIN "cache -o", "predict cache/model.json cache -o",
+                                           "scan cache --trace", "ingest 2.csv -o"};
+
+        for (size_t j = 0; j < LENGTH_OF(uses); j++)
+            run_expect(1, "a name that a cache uses", "%s cache/%s", uses[j], names[i]);
+    }
+
+    shell(
+        "cd cache && for name in ghist-7.pages table-2.index qid-1.pages; do cp model.json $name; "
+        "done");
+    RUN(APPEND "2.csv");
+    RUN("recut cache");
+    RUN(INGEST "1.csv --force");
+    expect_reuse("1.csv");
+    RUN("verify cache");
+    shell(
+        "cd cache && for name in ghist-7.pages table-2.index qid-1.pages; do cmp model.json $name "
+        "|| exit 1; done");
 }
 END_TEST
 
@@ -712,6 +817,10 @@ void test_suite(TCase *tests)
 {
     tcase_add_test(tests, a_cache_is_reused_while_its_inputs_have_the_same_contents);
     tcase_add_test(tests, other_options_and_changes_to_the_cache_make_it_stale);
+    tcase_add_loop_test(tests, only_force_replaces_amendments, 0, 4);
+    tcase_add_loop_test(tests, a_folder_or_pattern_adds_only_its_new_files, 0, 2);
+    tcase_add_test(tests, a_folder_whose_files_were_merged_is_refused);
+    tcase_add_test(tests, outputs_and_a_cache_keep_out_of_each_other_s_names);
     tcase_add_test(tests, an_edit_right_after_the_build_is_noticed);
     tcase_add_test(tests, caches_of_format_1_still_serve);
     tcase_add_test(tests, what_a_later_release_wrote_is_not_misread_or_lost);

@@ -113,6 +113,15 @@ pgw_status pgw_device_take_largest(pgw_trainer *trainer, pgw_error *error)
     return pgw_device_zero(trainer->engine, trainer->stream, largest, bytes, error);
 }
 
+pgw_status pgw_device_take_votes(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_pair *votes = trainer->device->votes;
+
+    PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, &trainer->scales.votes, votes,
+                            sizeof *votes, error));
+    return pgw_device_zero(trainer->engine, trainer->stream, votes, sizeof *votes, error);
+}
+
 /* Updates the window, and draws its sample. `census` may be NULL. */
 static pgw_status prepare_window(pgw_trainer *trainer, const pgw_device_rows *rows,
                                  uint64_t *census, pgw_error *error)
@@ -135,10 +144,10 @@ static pgw_device_rows rows_of_pass(const pgw_trainer *trainer)
     return rows;
 }
 
-pgw_status pgw_device_begin_census(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_device_begin_census(pgw_trainer *trainer, uint64_t counts, pgw_error *error)
 {
     return pgw_device_zero(trainer->engine, trainer->stream, trainer->device->census,
-                           PGW_IMPORTANCE_BUCKETS * sizeof(uint64_t), error);
+                           counts * sizeof(uint64_t), error);
 }
 
 pgw_status pgw_device_count_importances(pgw_trainer *trainer, pgw_error *error)
@@ -148,11 +157,19 @@ pgw_status pgw_device_count_importances(pgw_trainer *trainer, pgw_error *error)
     return prepare_window(trainer, &rows, trainer->device->census, error);
 }
 
-pgw_status pgw_device_end_census(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_device_count_exponents(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_device_rows rows = rows_of_pass(trainer);
+
+    PGW_TRY(prepare_window(trainer, &rows, NULL, error));
+    return pgw_cuda_rows.count_exponents(pgw_iter_device_window(trainer->iter), &rows,
+                                         trainer->device->census, error);
+}
+
+pgw_status pgw_device_end_census(pgw_trainer *trainer, uint64_t counts, pgw_error *error)
 {
     return pgw_device_read(trainer->engine, trainer->stream, trainer->census,
-                           trainer->device->census, PGW_IMPORTANCE_BUCKETS * sizeof(uint64_t),
-                           error);
+                           trainer->device->census, counts * sizeof(uint64_t), error);
 }
 
 /* Sends the growers' targets, and the histograms that those stand for. */
@@ -187,9 +204,10 @@ pgw_status pgw_device_sum_window(pgw_trainer *trainer, pgw_error *error)
         uint32_t output = group->buds[begin].output;
 
         end = pgw_end_of_tree(group, begin, &job.targets);
-        PGW_TRY(pgw_cuda_rows.aim(window, &rows, nodes_of(trainer, output),
-                                  self->growers[output].targets,
-                                  group->totalling ? self->totals + begin : NULL, error));
+        PGW_TRY(pgw_cuda_rows.aim(
+            window, &rows, nodes_of(trainer, output), self->growers[output].targets,
+            group->totalling ? self->totals + begin : NULL,
+            group->totalling && trainer->scales.voting ? self->votes : NULL, error));
         PGW_TRY(pgw_device_histogram_add(self->kernels, window, &job, error));
         job.sums += job.targets;
     }

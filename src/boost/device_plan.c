@@ -51,8 +51,10 @@ static uint64_t lay_out(pgw_trainer *trainer, uint8_t *memory)
     self->rows.sums = lay(&all, normalized_rows, sizeof(float));
     self->rows.sample = lay(&all, trainer->options.subsample < 1 ? rows : 0, sizeof(float));
     self->census =
-        lay(&all, trainer->options.subsample < 1 ? PGW_IMPORTANCE_BUCKETS : 0, sizeof(uint64_t));
+        lay(&all, trainer->options.subsample < 1 ? PGW_IMPORTANCE_BUCKETS : PGW_SIZE_COUNTS,
+            sizeof(uint64_t));
     self->totals = lay(&all, trainer->loss.outputs, sizeof(pgw_pair));
+    self->votes = lay(&all, 1, sizeof(pgw_pair));
     self->largest = lay(&all, pgw_stores_gradients(trainer), sizeof trainer->stored.largest);
     self->rules = lay(&all, 1, sizeof *self->rules);
     self->offsets = lay(&all, features + 1, sizeof(uint32_t));

@@ -144,7 +144,8 @@ static __device__ void add_to_total(pgw_pair *total, pgw_pair own)
 }
 
 static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
-                           pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total)
+                           pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
+                           pgw_pair *votes)
 {
     const pgw_device_page &page = pages[blockIdx.y];
     const uint32_t count = page.rows;
@@ -153,21 +154,58 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
     inputs in =
         inputs_of(page, rows, nodes.array, rows.sample ? rows.sample + first : page.weights);
     pgw_pair sum = {};
+    pgw_pair own_votes = {};
 
     for (uint32_t row = (uint32_t)pgw_thread(); row < count; row += (uint32_t)pgw_threads()) {
         /* Every row gets its pair: its loads need not wait, and no store leaves a sector half full.
          */
         uint32_t node = pgw_node_at(page, nodes, row);
-        pgw_pair pair = to_fixed_point(&rows.loss, derive(rows.loss.formula, in.weights, &in, row));
+        pgw_derivatives d = derive(rows.loss.formula, in.weights, &in, row);
+        pgw_pair pair = to_fixed_point(&rows.loss, d);
         bool left_out = (rows.sample && !(in.weights[row] > 0)) || !pgw_is_selected(selected, row);
         uint32_t target = left_out ? PGW_NONE : table[node];
 
         rows.targets[first + row] = target;
         rows.pairs[first + row] = pair;
         sum = target == PGW_NONE ? sum : pgw_pair_add(sum, pair);
+        if (votes && !left_out)
+            own_votes = pgw_pair_add(own_votes, votes_of(&rows.loss, d));
     }
     if (total)
         add_to_total(total, sum);
+    if (votes) {
+        __syncthreads(); /* the two sums go through the same shared memory */
+        add_to_total(votes, own_votes);
+    }
+}
+
+static __global__ void count_exponents(const pgw_device_page *pages, pgw_device_rows rows,
+                                       uint64_t *counts)
+{
+    __shared__ uint32_t own[PGW_SIZE_COUNTS];
+    const pgw_device_page &page = pages[blockIdx.y];
+    const float *weights = rows.sample ? rows.sample + page.first : page.weights;
+
+    for (uint32_t i = threadIdx.x; i < PGW_SIZE_COUNTS; i += blockDim.x)
+        own[i] = 0;
+    __syncthreads();
+    for (uint32_t output = 0; output < rows.loss.outputs; output++) {
+        inputs in = inputs_of(page, rows, output, weights);
+
+        for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+            if (!pgw_is_selected(page.selected, row))
+                continue;
+
+            pgw_derivatives d = derive(rows.loss.formula, in.weights, &in, row);
+
+            atomicAdd(&own[size_class(d.grad)], 1U);
+            atomicAdd(&own[PGW_EXPONENTS + size_class(d.hess)], 1U);
+        }
+    }
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < PGW_SIZE_COUNTS; i += blockDim.x)
+        if (own[i])
+            atomicAdd((unsigned long long *)&counts[i], (unsigned long long)own[i]);
 }
 
 const pgw_row_launches pgw_cuda_rows = {
@@ -190,8 +228,13 @@ const pgw_row_launches pgw_cuda_rows = {
         return pgw_launch(prepare, pgw_grid_for_rows(window), error, window->pages, *rows, census);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, pgw_device_nodes nodes,
-       const uint32_t *table, pgw_pair *total, pgw_error *error) {
+       const uint32_t *table, pgw_pair *total, pgw_pair *votes, pgw_error *error) {
         return pgw_launch(aim, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
-                          *rows, nodes, table, total);
+                          *rows, nodes, table, total, votes);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *counts,
+       pgw_error *error) {
+        return pgw_launch(count_exponents, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
+                          window->pages, *rows, counts);
     },
 };

@@ -55,6 +55,7 @@ typedef struct pgw_device_trainer {
     uint32_t *offsets;
     bool *categorical;
     pgw_pair *totals; /* for each output */
+    pgw_pair *votes;  /* as in pgw_scales; zero between rounds */
     uint64_t *census;
     uint32_t *largest; /* as in pgw_stored; zero between rounds */
 } pgw_device_trainer;

@@ -65,15 +65,22 @@ INLINE uint32_t size_bits(float value)
     return pgw_float_key(value) & INT32_MAX;
 }
 
-/* Rounds a value below 2^51 by leaving it in the low bits of a sum, which every vector unit can. */
+INLINE uint64_t bits_of(double value)
+{
+    uint64_t bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* Rounds a value below 2^63 by leaving each half in the low bits of a sum, as any vector unit can.
+ */
 INLINE int64_t to_integer(double value)
 {
-    const double shifter = 0x1.8p52;
-    int64_t bits;
+    double high = value + 0x1.8p84;
+    double low = value - (high - 0x1.8p84) + 0x1.8p52;
 
-    value += shifter;
-    memcpy(&bits, &value, sizeof bits);
-    return bits - INT64_C(0x4338000000000000);
+    return (int64_t)((bits_of(high) << 32) + bits_of(low) - bits_of(0x1.8p52));
 }
 
 INLINE pgw_pair to_fixed_point(const pgw_loss *loss, pgw_derivatives d)
@@ -81,6 +88,28 @@ INLINE pgw_pair to_fixed_point(const pgw_loss *loss, pgw_derivatives d)
     pgw_pair pair = {to_integer(d.grad * loss->grad_scale), to_integer(d.hess * loss->hess_scale)};
 
     return pair;
+}
+
+/* Of a size in fixed point. Votes add up to more than 0 if over a quarter are for "too coarse". */
+INLINE int64_t vote(double size, double coarse_below)
+{
+    return size >= coarse_below ? -1 : size > 0 ? 3 : 0;
+}
+
+INLINE pgw_pair votes_of(const pgw_loss *loss, pgw_derivatives d)
+{
+    pgw_pair votes = {vote(fabs(d.grad) * loss->grad_scale, loss->coarse_below),
+                      vote(d.hess * loss->hess_scale, loss->coarse_below)};
+
+    return votes;
+}
+
+/* Of a product of up to three floats, so every class but 0 is far from the ends. */
+INLINE uint32_t size_class(double value)
+{
+    return value == 0
+               ? 0
+               : (uint32_t)((bits_of(value) >> 52) - 1023 + PGW_EXPONENTS / 2) % PGW_EXPONENTS;
 }
 
 /* How much a row matters to gradient-based sampling, with one more of its outputs. */

@@ -28,6 +28,10 @@ pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
+/* Beyond these, the values of any objective may be small beside their bound; see scales.c. */
+#define LIGHT_SHARE 0x1p-12 /* of the largest weight */
+#define SATURATING_MARGIN 12
+
 /* Integer sums and extremes, which no order of the rows can change. */
 typedef struct study {
     const pgw_trainer *trainer;
@@ -35,12 +39,14 @@ typedef struct study {
     const pgw_info *info;
     const char *name;
     bool built_in; /* an objective or a metric of the booster's own reads the labels */
-    double weight_scale;
-    double label_scale;
-    pgw_wide_sum weight;
-    pgw_wide_sum group_weight; /* each group's counts once */
-    pgw_wide_sum *sums;        /* weighted labels; for softmax, the weight of each class */
-    uint32_t base_margin_size; /* the bits of the largest, which order as the sizes do */
+    pgw_exact_sum weight;
+    pgw_exact_sum label;        /* weighted */
+    pgw_exact_sum group_weight; /* each group's counts once */
+    double largest_weight;
+    double class_scale;
+    pgw_wide_sum *class_weights; /* for softmax, in fixed point */
+    uint32_t base_margin_size;   /* the bits of the largest, which order as the sizes do */
+    bool has_light_rows;
     pgw_row_hashes hashes;
 } study;
 
@@ -57,7 +63,6 @@ static void study_row(study *self, const pgw_page *page, uint32_t row)
     const pgw_loss *loss = &self->trainer->loss;
     size_t outputs = self->info->base_margins;
     float given = page->weights ? page->weights[row] : 1;
-    double weight = given * self->weight_scale;
     uint64_t label_hash = hash_values(page->labels, row, self->info->targets, 0);
 
     self->hashes.labels += label_hash;
@@ -70,14 +75,15 @@ static void study_row(study *self, const pgw_page *page, uint32_t row)
         self->base_margin_size = MAX(self->base_margin_size, size_bits(page->base_margins[i]));
 
     float label = self->built_in && page->labels ? page->labels[row] : 0;
+    double weight = (double)given * (label == 1 ? loss->parameters.scale_pos_weight : 1);
 
-    weight *= label == 1 ? loss->parameters.scale_pos_weight : 1;
-    self->weight += (int64_t)weight;
+    self->has_light_rows |= weight > 0 && weight < self->largest_weight * LIGHT_SHARE;
+    pgw_exact_add(&self->weight, weight);
     if (loss->objective == PGW_SOFTPROB)
-        self->sums[(uint32_t)label] += (int64_t)weight;
+        self->class_weights[(uint32_t)label] += (int64_t)(weight * self->class_scale);
     else
-        self->sums[0] += (int64_t)(weight * self->label_scale *
-                                   (loss->objective == PGW_LOGISTIC ? MAX(label, 0) : label));
+        pgw_exact_add(&self->label,
+                      weight * (loss->objective == PGW_LOGISTIC ? MAX(label, 0) : label));
 }
 
 static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error)
@@ -96,8 +102,7 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
             continue;
         self->hashes.groups +=
             pgw_derive(pgw_scramble(groups->ids[group]), groups->offsets[group + 1] - first);
-        self->group_weight +=
-            (int64_t)((page->weights ? page->weights[first] : 1) * self->weight_scale);
+        pgw_exact_add(&self->group_weight, page->weights ? page->weights[first] : 1);
     }
     return pgw_progress(self->trainer->engine, "reading labels", page->base_row + page->rows,
                         self->info->table_rows, error);
@@ -107,15 +112,18 @@ static pgw_status add_up_ranks(study *self, pgw_error *error)
 {
     static const char what[] = "the labels";
     pgw_engine *engine = self->trainer->engine;
-    int64_t size = self->base_margin_size;
+    int64_t extremes[] = {self->base_margin_size, self->has_light_rows};
 
-    PGW_TRY(pgw_wide_allreduce(engine, &self->weight, 1, what, error));
-    PGW_TRY(pgw_wide_allreduce(engine, &self->group_weight, 1, what, error));
-    PGW_TRY(pgw_wide_allreduce(engine, self->sums, self->trainer->loss.outputs, what, error));
+    PGW_TRY(pgw_exact_allreduce(engine, &self->weight, what, error));
+    PGW_TRY(pgw_exact_allreduce(engine, &self->label, what, error));
+    PGW_TRY(pgw_exact_allreduce(engine, &self->group_weight, what, error));
+    PGW_TRY(
+        pgw_wide_allreduce(engine, self->class_weights, self->trainer->loss.outputs, what, error));
     PGW_TRY(pgw_allreduce(engine, (int64_t *)&self->hashes, sizeof self->hashes / sizeof(int64_t),
                           PGW_REDUCE_SUM, what, error));
-    PGW_TRY(pgw_allreduce(engine, &size, 1, PGW_REDUCE_MAX, what, error));
-    self->base_margin_size = (uint32_t)size;
+    PGW_TRY(pgw_allreduce(engine, extremes, 2, PGW_REDUCE_MAX, what, error));
+    self->base_margin_size = (uint32_t)extremes[0];
+    self->has_light_rows = extremes[1];
     return PGW_OK;
 }
 
@@ -141,10 +149,10 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
                     info,
                     name,
                     !callers || dataset == trainer->options.valid,
-                    pgw_scale_for(pgw_largest_weight(trainer, info), 62),
-                    pgw_scale_for(fmaxf(fabsf(info->label_min), fabsf(info->label_max)), 0),
-                    .sums = self->sums};
-    memset(self->sums, 0, self->trainer->loss.outputs * sizeof *self->sums);
+                    .largest_weight = pgw_largest_weight(trainer, info),
+                    .class_scale = pgw_scale_for(info->weight_max, 62),
+                    .class_weights = self->class_weights};
+    memset(self->class_weights, 0, trainer->loss.outputs * sizeof *self->class_weights);
     PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
     while ((status = pgw_iter_next(iter, &page, error)) == PGW_OK && page)
         if ((status = study_page(self, page, error)) != PGW_OK)
@@ -152,7 +160,7 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
     pgw_iter_close(iter);
     PGW_TRY(status);
     PGW_TRY(add_up_ranks(self, error));
-    if (self->weight == 0)
+    if (pgw_exact_value(&self->weight) == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "every weight of the %s set is 0", name);
     return PGW_OK;
 }
@@ -161,11 +169,12 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
 static void start_classes(pgw_trainer *trainer, const study *labels)
 {
     uint32_t classes = trainer->loss.outputs;
+    double weight = pgw_exact_value(&labels->weight) * labels->class_scale;
     double mean = 0;
 
     for (int round = 0; round < 2; round++) {
         for (uint32_t i = 0; i < classes; i++) {
-            double score = pgw_log((double)labels->sums[i] / (double)labels->weight + 1e-6);
+            double score = pgw_log((double)labels->class_weights[i] / weight + 1e-6);
 
             if (round == 0)
                 mean += score / classes;
@@ -180,7 +189,7 @@ static void start_classes(pgw_trainer *trainer, const study *labels)
 /* As XGBoost finds it. The caller's own objective starts from the margin 0. */
 static double estimate_score(const pgw_trainer *trainer, const study *labels)
 {
-    double mean = (double)labels->sums[0] / labels->label_scale / (double)labels->weight;
+    double mean = pgw_exact_value(&labels->label) / pgw_exact_value(&labels->weight);
 
     if (trainer->options.gradients)
         return trainer->loss.objective == PGW_LOGISTIC ? 0.5
@@ -209,6 +218,7 @@ static void start_margins(pgw_trainer *trainer, const study *labels)
     float base_margin_size;
 
     memcpy(&base_margin_size, &labels->base_margin_size, sizeof base_margin_size);
+    trainer->scales.uneven_start = labels->has_light_rows || base_margin_size > SATURATING_MARGIN;
 
     /* Base margins take the place of a base score, but not of what is in leaves. */
     if (objective == PGW_SOFTPROB && !trainer->info->base_margins &&
@@ -234,7 +244,7 @@ static pgw_status start_ranking(pgw_trainer *trainer, const study *labels, pgw_e
     pgw_stored *stored = &trainer->stored;
 
     stored->group_factor =
-        (double)trainer->info->all_groups * labels->weight_scale / (double)labels->group_weight;
+        (double)trainer->info->all_groups / pgw_exact_value(&labels->group_weight);
     if (!(stored->group_factor > 1e-20 && stored->group_factor < 1e20))
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
@@ -250,8 +260,8 @@ pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
     study labels = {.trainer = trainer};
     pgw_status status = PGW_OK;
 
-    PGW_TRY(pgw_alloc(trainer->engine, &labels.sums, trainer->loss.outputs, sizeof(pgw_wide_sum),
-                      "labels", error));
+    PGW_TRY(pgw_alloc(trainer->engine, &labels.class_weights, trainer->loss.outputs,
+                      sizeof(pgw_wide_sum), "labels", error));
     if (trainer->options.valid)
         status = study_dataset(&labels, trainer->options.valid, "validation", error);
     trainer->valid_hashes = labels.hashes;
@@ -262,6 +272,6 @@ pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
         start_margins(trainer, &labels);
     if (status == PGW_OK && pgw_uses_lambdarank(trainer))
         status = start_ranking(trainer, &labels, error);
-    pgw_free(labels.sums);
+    pgw_free(labels.class_weights);
     return status;
 }

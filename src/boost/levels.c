@@ -37,13 +37,23 @@ uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot)
     return low;
 }
 
+static void add_atomically(pgw_pair *sum, pgw_pair more)
+{
+    __atomic_fetch_add(&sum->grad, more.grad, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&sum->hess, more.hess, __ATOMIC_RELAXED);
+}
+
 static void select_rows(void *context, uint32_t page, uint32_t *targets)
 {
     const summing *self = context;
+    pgw_trainer *trainer = self->trainer;
 
     if (self->first)
-        pgw_prepare_page(self->trainer, page);
-    pgw_target_rows(self->trainer, page, self->output, targets);
+        pgw_prepare_page(trainer, page);
+    pgw_target_rows(trainer, page, self->output, targets);
+    if (self->total && trainer->scales.voting)
+        add_atomically(&trainer->scales.votes,
+                       trainer->kernels->vote(&trainer->loss, &trainer->rows[page], self->output));
 }
 
 static void make_gradients(void *context, uint32_t page, const uint32_t *rows, uint32_t count,
@@ -58,8 +68,7 @@ static void make_gradients(void *context, uint32_t page, const uint32_t *rows, u
         return;
     for (uint32_t i = 0; i < count; i++)
         total = pgw_pair_add(total, pairs[i]);
-    __atomic_fetch_add(&self->total->grad, total.grad, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&self->total->hess, total.hess, __ATOMIC_RELAXED);
+    add_atomically(self->total, total);
 }
 
 uint32_t pgw_end_of_tree(const pgw_group *self, uint32_t begin, uint32_t *summed)
@@ -174,16 +183,19 @@ static void search_piece(const pgw_group *self, pgw_bud *bud, uint64_t piece, pg
     }
 }
 
-static void search_group(const pgw_group *self)
+pgw_status pgw_search_group(const pgw_group *self, pgw_error *error)
 {
     pgw_trainer *trainer = self->trainer;
     uint64_t pieces = howmany(self->slots, TASK_SLOTS);
 
+    if (trainer->device)
+        return pgw_device_search_group(self, error);
 #pragma omp parallel for schedule(dynamic) num_threads(pgw_whole_team(trainer))
     for (uint64_t i = 0; i < self->bud_count * pieces; i++)
         if (self->buds[i % self->bud_count].splittable)
             search_piece(self, &self->buds[i % self->bud_count], i / self->bud_count,
                          &trainer->workspaces[omp_get_thread_num()].search);
+    return PGW_OK;
 }
 
 /* The most features from `begin` on whose slots come to at most `slots`, in whole stripes if it
@@ -261,10 +273,9 @@ static pgw_status search_sums(pgw_trainer *trainer, pgw_error *error)
     PGW_TRACE_SCOPE(trainer->engine, "split search", -1);
 
     start = pgw_seconds();
-    if (trainer->device)
-        PGW_TRY(pgw_device_search_group(group, error));
-    else
-        search_group(group);
+    PGW_TRY(pgw_search_group(group, error));
+    if (group->buds->depth == 0)
+        PGW_TRY(pgw_study_roots(group, error));
     trainer->round.split_seconds += pgw_seconds() - start;
     trainer->step = sum_next_features;
     return PGW_OK;
@@ -372,9 +383,10 @@ static pgw_status split_level(pgw_trainer *trainer, pgw_bud *next, uint32_t *cou
         if (bud->depth == 0)
             PGW_TRY(pgw_sapling_plant(trainer->engine, &trainer->growers[bud->output].sapling,
                                       &trainer->rules, bud->total, error));
-        if (!pgw_candidate_is_worthwhile(&trainer->rules, &bud->best))
+        if (!pgw_candidate_is_worthwhile(&trainer->rules, bud->total, &bud->best))
             continue;
         PGW_TRY(pgw_split_bud(trainer, bud, children, error));
+        trainer->stumps.any_split = true;
 
         /* If the larger child cannot be split, neither can the smaller. */
         bool larger = children[1].total.hess > children[0].total.hess;
@@ -393,8 +405,16 @@ static pgw_status end_level(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_growth *growth = &trainer->growth;
     uint32_t next_count = 0;
+    bool coarse;
 
     trainer->shortlist = NULL;
+    PGW_TRY(pgw_count_votes(trainer, &coarse, error));
+    if (coarse) {
+        pgw_free(growth->next);
+        growth->next = NULL;
+        trainer->stumps.remedies = 0;
+        return pgw_count_exponents(trainer, error);
+    }
     PGW_TRY(split_level(trainer, growth->next, &next_count, error));
     pgw_free(trainer->buds);
     trainer->buds = growth->next;

@@ -1,4 +1,4 @@
-/* A trainer's loss: its outputs, its formula, and the scale of its fixed-point sums. */
+/* A trainer's loss: its outputs and its formula. */
 #include "trainer.h"
 
 #include <inttypes.h>
@@ -99,53 +99,4 @@ pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error)
                         "the model would have %" PRIu64 " trees, more than the limit of %d", trees,
                         INT32_MAX);
     return PGW_OK;
-}
-
-double pgw_scale_for(double bound, int bits)
-{
-    int exponent;
-
-    frexp(bound, &exponent);
-    return ldexp(1, bits - exponent);
-}
-
-double pgw_largest_weight(const pgw_trainer *trainer, const pgw_info *info)
-{
-    return info->weight_max * fmax(trainer->loss.parameters.scale_pos_weight, 1);
-}
-
-/* On the sizes of a row's gradient and hessian, before its weight. */
-static pgw_derivatives bound_derivatives(const pgw_trainer *trainer)
-{
-    const pgw_info *info = trainer->info;
-    const pgw_grower *first = &trainer->growers[0];
-
-    if (pgw_stores_gradients(trainer))
-        return pgw_bound_stored(trainer);
-    if (trainer->loss.formula != PGW_SQUARED_PAIRS)
-        return (pgw_derivatives){1, 0.5};
-    return (pgw_derivatives){first->reach +
-                                 fmax(fabs((double)info->label_max - first->base_margin),
-                                      fabs((double)info->label_min - first->base_margin)),
-                             1};
-}
-
-/*
- * The bounds depend only on the objective, the metadata, the trees so far and the row count. A
- * row's pair stays under 2^50, as its rounding needs, and the sum of all under 2^62.
- */
-void pgw_choose_scales(pgw_trainer *trainer)
-{
-    int bits = MIN(50, __builtin_clzll(trainer->info->all_rows) - 2);
-    pgw_derivatives bound = bound_derivatives(trainer);
-    double weight = trainer->options.gradients ? 1 : pgw_largest_weight(trainer, trainer->info);
-
-    /* Gradient-based sampling lifts a row's importance to the threshold at most. */
-    double grad = fmax(bound.grad * weight, 2.0 * trainer->threshold);
-    double hess = fmax(bound.hess * weight, 4.0 * trainer->threshold);
-
-    trainer->loss.grad_scale = pgw_scale_for(grad, bits);
-    trainer->loss.hess_scale = pgw_scale_for(hess, bits);
-    trainer->rules.grad_unit = 1 / trainer->loss.grad_scale;
-    trainer->rules.hess_unit = 1 / trainer->loss.hess_scale;
 }

@@ -11,6 +11,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+/* Releases may round otherwise, and a record does not say which of them made it. */
+#define OR_EARLIER_RELEASE "or an earlier release trained it; --init-model trains on from it"
+
 pgw_status pgw_load_checkpoint(pgw_trainer *trainer, pgw_model **found, pgw_error *error)
 {
     const char *path = trainer->options.path;
@@ -50,8 +53,13 @@ static pgw_status check_checkpoint(const pgw_trainer *trainer, const pgw_model *
     if (record->digest != pgw_record_digest(record, found->digest) ||
         record->best_round >= record->rounds || pgw_model_rounds(found) <= trainer->init_rounds ||
         pgw_model_rounds(found) != (record->cut ? record->best_round + 1 : record->rounds) ||
-        found->outputs != own->outputs || found->base_score != own->base_score)
+        found->outputs != own->outputs)
         return refuse_damaged(trainer, error);
+    if (found->base_score != own->base_score)
+        return PGW_FAIL(error, PGW_ERR_DAMAGED,
+                        "cannot resume %s: these labels give another base score, so it is "
+                        "damaged, " OR_EARLIER_RELEASE,
+                        path);
     if (record->rounds > trainer->options.rounds)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cannot resume %s: it was trained for %u rounds, more than this run's %u",
@@ -198,7 +206,7 @@ static pgw_status repeat_last_round(pgw_trainer *trainer, uint64_t digest, pgw_e
     if (trainer->model->digest != digest)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cannot resume %s: its last round grows other trees from this training "
-                        "set, so the features' values%s differ",
+                        "set, so the features' values%s differ, " OR_EARLIER_RELEASE,
                         path, trainer->options.subsample < 1 ? " or the order of the rows" : "");
     if (trainer->options.early_stopping && pgw_stopping_score(trainer) != record->last_score)
         return PGW_FAIL(error, PGW_ERR_INPUT,

@@ -17,7 +17,7 @@ static pgw_status take_sample(pgw_trainer *trainer, pgw_error *error)
     for (uint64_t page = 0; page < trainer->info->pages; page++)
         if (trainer->copies[page])
             trainer->copies[trainer->copy_count++] = trainer->copies[page];
-    return pgw_grow_trees(trainer, error);
+    return pgw_choose_scales(trainer, error);
 }
 
 static pgw_status find_largest_gradients(pgw_trainer *trainer, pgw_error *error)
@@ -40,9 +40,8 @@ static pgw_status draw_sample(pgw_trainer *trainer, pgw_error *error)
     trainer->sampling = trainer->options.subsample < 1;
     if (pgw_gradients_are_measured(trainer))
         PGW_TRY(find_largest_gradients(trainer, error));
-    pgw_choose_scales(trainer);
     if (!trainer->subset)
-        return pgw_grow_trees(trainer, error);
+        return pgw_choose_scales(trainer, error);
     trainer->overflowed = false;
     pgw_subset_clear(trainer->subset);
     memset(trainer->copies, 0, trainer->info->pages * sizeof(pgw_page *)); /* a view skips some */
@@ -52,24 +51,13 @@ static pgw_status draw_sample(pgw_trainer *trainer, pgw_error *error)
 static pgw_status take_census(pgw_trainer *trainer, pgw_error *error)
 {
     if (trainer->device)
-        PGW_TRY(pgw_device_end_census(trainer, error));
+        PGW_TRY(pgw_device_end_census(trainer, PGW_IMPORTANCE_BUCKETS, error));
     PGW_TRY(pgw_allreduce(trainer->engine, (int64_t *)trainer->census, PGW_IMPORTANCE_BUCKETS,
                           PGW_REDUCE_SUM, "sampling", error));
     trainer->threshold = pgw_solve_threshold(trainer);
     pgw_free(trainer->census);
     trainer->census = NULL;
     return draw_sample(trainer, error);
-}
-
-static pgw_status begin_census(pgw_trainer *trainer, pgw_error *error)
-{
-    PGW_TRY(pgw_alloc(trainer->engine, &trainer->census, PGW_IMPORTANCE_BUCKETS, sizeof(uint64_t),
-                      "sampling", error));
-    if (!trainer->device)
-        return pgw_await_pages(trainer, 0, pgw_count_importances, take_census, error);
-    PGW_TRY(pgw_device_begin_census(trainer, error));
-    PGW_TRY(pgw_begin_pass(trainer, 0, 0, true, error));
-    return pgw_await_pass(trainer, pgw_device_count_importances, take_census, error);
 }
 
 static bool takes_census(const pgw_train_options *options)
@@ -79,7 +67,10 @@ static bool takes_census(const pgw_train_options *options)
 
 static pgw_status begin_sample(pgw_trainer *trainer, pgw_error *error)
 {
-    return (takes_census(&trainer->options) ? begin_census : draw_sample)(trainer, error);
+    if (!takes_census(&trainer->options))
+        return draw_sample(trainer, error);
+    return pgw_await_census(trainer, PGW_IMPORTANCE_BUCKETS, pgw_count_importances,
+                            pgw_device_count_importances, take_census, error);
 }
 
 /* The device has brought the margins up to date. This pass reads no bins. */

@@ -19,6 +19,10 @@ enum {
 #define PGW_IMPORTANCE_SHIFT 18 /* leaves a float's exponent and 5 bits more */
 #define PGW_IMPORTANCE_BUCKETS (1 << (31 - PGW_IMPORTANCE_SHIFT))
 
+/* Size class i begins at 2^(i - PGW_EXPONENTS / 2), and class 0 is for 0. */
+#define PGW_EXPONENTS 1024
+#define PGW_SIZE_COUNTS 2048 /* of gradients by class, and then of hessians */
+
 PGW_ANYWHERE uint64_t pgw_padded(uint64_t rows)
 {
     return (rows + 63) / 64 * 64;
@@ -56,6 +60,7 @@ typedef struct pgw_loss {
     uint32_t outputs;
     double grad_scale;
     double hess_scale;
+    double coarse_below; /* in fixed point; see scales.c */
 } pgw_loss;
 
 typedef struct pgw_row_kernels {
@@ -77,6 +82,11 @@ typedef struct pgw_row_kernels {
     void (*draw)(const pgw_rows *rows, uint64_t seed, float share, float threshold, float *sample);
     /* Fills in the stored gradients of count:poisson or survival:aft. */
     void (*store)(const pgw_loss *loss, const pgw_rows *rows);
+    /* The rows' votes on the scales; above 0 if they are too coarse. */
+    pgw_pair (*vote)(const pgw_loss *loss, const pgw_rows *rows, uint32_t output);
+    /* Adds the rows to PGW_SIZE_COUNTS counts. */
+    void (*count_exponents)(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
+                            uint64_t *counts);
 } pgw_row_kernels;
 
 extern const pgw_row_kernels pgw_rows_plain, pgw_rows_avx2, pgw_rows_avx512;

@@ -77,7 +77,7 @@ pgw_status pgw_sapling_split(pgw_engine *engine, pgw_sapling *sapling, const pgw
     parent->node.left = *left;
     parent->node.feature = split->feature;
     parent->node.value = threshold_of(rules->cuts, split);
-    parent->node.gain = split->gain;
+    parent->node.gain = (float)fmin(fmax(split->gain, FLT_MIN), FLT_MAX);
     parent->node.category_start = category_start;
     parent->node.category_count = split->category_count;
     parent->node.missing_left = split->missing_left;

@@ -15,7 +15,7 @@ typedef struct pgw_ranked {
 typedef struct pgw_search {
     const pgw_split_rules *rules;
     pgw_pair total;
-    float parent_score;
+    double parent_score;
     double bar; /* what the two children's plain scores must come to, to have a chance */
     pgw_candidate best;
     pgw_ranked *ranked; /* scratch for categories_max + 1 */
@@ -44,9 +44,10 @@ PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left,
     if (!is_heavy_enough(rules, left) || !is_heavy_enough(rules, right))
         return false;
 
-    float gain = score_of(rules, left) + score_of(rules, right) - search->parent_score;
+    double children = to_float_digits(score_of(rules, left) + score_of(rules, right));
+    double gain = to_float_digits(children - search->parent_score);
 
-    if (!(gain > search->best.gain) || isinf(gain))
+    if (!(gain > search->best.gain))
         return false;
     search->best = (pgw_candidate){.gain = gain,
                                    .feature = feature,

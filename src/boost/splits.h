@@ -5,6 +5,7 @@
 #include <math.h>
 #include <pagewood/boost.h>
 #include <pagewood/kernels.h>
+#include <string.h>
 
 typedef struct pgw_split_rules {
     const pgw_train_options *options;
@@ -20,7 +21,7 @@ typedef struct pgw_split_rules {
 
 /* The best split of a node so far. */
 typedef struct pgw_candidate {
-    float gain; /* 0 for none */
+    double gain; /* 0 for none; see to_float_digits */
     uint32_t feature;
     uint32_t bin; /* numeric: bins below it go left; 0 sends only missing values left */
     bool missing_left;
@@ -39,7 +40,20 @@ PGW_ANYWHERE pgw_pair pgw_pair_subtract(pgw_pair a, pgw_pair b)
     return (pgw_pair){a.grad - b.grad, a.hess - b.hess};
 }
 
-#define GAIN_MIN 1e-6F
+/*
+ * Scores and gains have a float32's digits, as XGBoost's do, so that the same splits tie. They keep
+ * a double's range, since they go with the square of the labels' unit.
+ */
+PGW_ANYWHERE double to_float_digits(double value)
+{
+    const uint64_t last_place = UINT64_C(1) << 29;
+    uint64_t bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits + last_place / 2 - 1 + (bits / last_place & 1)) & ~(last_place - 1);
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
 
 PGW_ANYWHERE double shrink(double grad, double alpha)
 {
@@ -61,7 +75,7 @@ PGW_ANYWHERE double pgw_node_weight(const pgw_split_rules *rules, pgw_pair total
     return limit > 0 && fabs(weight) > limit ? copysign(limit, weight) : weight;
 }
 
-PGW_ANYWHERE float score_of(const pgw_split_rules *rules, pgw_pair total)
+PGW_ANYWHERE double score_of(const pgw_split_rules *rules, pgw_pair total)
 {
     const pgw_train_options *options = rules->options;
     double grad = (double)total.grad * rules->grad_unit;
@@ -71,13 +85,13 @@ PGW_ANYWHERE float score_of(const pgw_split_rules *rules, pgw_pair total)
         return 0;
     if (options->max_delta_step == 0) {
         grad = shrink(grad, options->reg_alpha);
-        return (float)(grad * grad / hess);
+        return to_float_digits(grad * grad / hess);
     }
 
     double weight = pgw_node_weight(rules, total);
 
-    return (float)-(2 * grad * weight + hess * weight * weight +
-                    2 * options->reg_alpha * fabs(weight));
+    return to_float_digits(
+        -(2 * grad * weight + hess * weight * weight + 2 * options->reg_alpha * fabs(weight)));
 }
 
 PGW_ANYWHERE bool is_heavy_enough(const pgw_split_rules *rules, pgw_pair child)
@@ -92,16 +106,18 @@ PGW_ANYWHERE bool pgw_can_split(const pgw_split_rules *rules, pgw_pair total)
     return is_heavy_enough(rules, (pgw_pair){0, total.hess / 2});
 }
 
-PGW_ANYWHERE bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules,
+/* A gain must be more than the rounding of its three scores could make of none. */
+PGW_ANYWHERE bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, pgw_pair total,
                                               const pgw_candidate *candidate)
 {
-    return candidate->gain > GAIN_MIN && candidate->gain >= (float)rules->options->gamma;
+    return candidate->gain > fabs(score_of(rules, total)) * 0x1p-22 &&
+           candidate->gain >= to_float_digits(rules->options->gamma);
 }
 
 /* Lowered by more than float32's rounding can add to a gain. */
-PGW_ANYWHERE double bar_for(float parent_score, float gain)
+PGW_ANYWHERE double bar_for(double parent_score, double gain)
 {
-    return ((double)parent_score + gain) * (1 - 1e-6);
+    return (parent_score + gain) * (1 - 1e-6);
 }
 
 /* A split whose children's scores add up to no more than this will not replace `best` and be made.
@@ -109,7 +125,7 @@ PGW_ANYWHERE double bar_for(float parent_score, float gain)
 PGW_ANYWHERE double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total,
                                       const pgw_candidate *best)
 {
-    return bar_for(score_of(rules, total), fmaxf(best->gain, (float)rules->options->gamma));
+    return bar_for(score_of(rules, total), fmax(best->gain, rules->options->gamma));
 }
 
 PGW_ANYWHERE bool pgw_candidate_beats(const pgw_candidate *one, const pgw_candidate *other)

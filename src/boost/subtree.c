@@ -139,7 +139,7 @@ static pgw_status grow(const subtree *self, pgw_bud *bud, pgw_cell *cells, pgw_c
     size_t feature_start = search_cells(self, bud, cells, count);
     pgw_bud children[2];
 
-    if (!pgw_candidate_is_worthwhile(&self->trainer->rules, &bud->best))
+    if (!pgw_candidate_is_worthwhile(&self->trainer->rules, bud->total, &bud->best))
         return PGW_OK;
     PGW_TRY(pgw_split_bud(self->trainer, bud, children, error));
     if (!children[0].splittable && !children[1].splittable)

@@ -171,8 +171,10 @@ void pgw_retire(pgw_trainer *trainer)
 pgw_status pgw_dismiss(pgw_trainer *trainer, pgw_status status, pgw_error *error)
 {
     status = pgw_end_training(trainer, status, error);
-    if (status == PGW_OK)
+    if (status == PGW_OK) {
+        pgw_report_shortfalls(trainer);
         return PGW_OK;
+    }
     /* Trees that outgrew the budget say only what their next node needs. */
     if (status == PGW_ERR_BUDGET && trainer->model && trainer->crew->count == 1 &&
         trainer->sure_bytes > pgw_available(trainer->engine))

@@ -6,7 +6,8 @@
  *     cross_validate.c  a job for each fold, and their scores together
  *     round.c        one round
  *     sweep.c        making several models' passes at once
- *     loss.c         the outputs, the formula, and the scale of the fixed-point sums
+ *     loss.c         the outputs and the formula
+ *     scales.c       the scales of the fixed-point sums
  *     labels.c       the starting margins
  *     metadata.c     what the objectives ask of labels, bounds, groups and base margins
  *     stored.c       gradients that are made once a round; lambdarank.c has those of ranking
@@ -19,6 +20,7 @@
  *     levels.c       growing the round's trees a level at a time, from histograms
  *     screen.c       ruling out rare features before they are given histograms
  *     small_nodes.c  gathering small nodes, which subtree.c finishes in memory
+ *     shortfalls.c   telling why a training could not fit its rows
  *     valid.c        metrics on the validation set
  *     checkpoint.c   the model's record, early stopping, and saving
  *     resume.c       going on from a model file
@@ -114,6 +116,22 @@ typedef struct pgw_stored {
     uint8_t *scratch;    /* for a group on each thread */
 } pgw_stored;
 
+typedef struct pgw_scales {
+    bool uneven_start; /* some weights are tiny beside others, or some base margins huge */
+    bool voting;       /* the roots' passes are to tell whether the bounds' scales will do */
+    pgw_pair votes;
+    bool were_coarse; /* in the last round. It only decides the order of the next one's passes */
+    bool lose_rows;   /* even at their finest */
+} pgw_scales;
+
+/* What the first round's roots say, in case no tree gets a split. */
+typedef struct pgw_stumps {
+    bool any_split;
+    bool studied;
+    uint32_t remedies; /* a bit for each set of parameters without which there is a split */
+    double hessian;    /* of the heaviest root */
+} pgw_stumps;
+
 typedef struct pgw_trainer pgw_trainer;
 typedef pgw_status pgw_training_step(pgw_trainer *trainer, pgw_error *error);
 typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
@@ -166,6 +184,8 @@ struct pgw_trainer {
     pthread_mutex_t lock;
     const pgw_row_kernels *kernels;
     pgw_loss loss;
+    pgw_scales scales;
+    pgw_stumps stumps;
     pgw_split_rules rules;
     float base_score;
     uint32_t node_bytes;
@@ -218,7 +238,7 @@ struct pgw_trainer {
     const pgw_page **copies; /* of each page's sampled rows */
     uint64_t copy_count;
     uint64_t next_copy;
-    uint64_t *census; /* of importances, by bucket, while the threshold is sought */
+    uint64_t *census; /* of importances or of size classes, while a pass counts them */
     bool overflowed;  /* this round's copies did not fit */
     bool gathered;    /* this round's passes walk the copies */
     pgw_window window;
@@ -438,7 +458,13 @@ PGW_CHECKED pgw_status pgw_measure_groups(pgw_trainer *trainer, pgw_error *error
 
 /* loss.c */
 PGW_CHECKED pgw_status pgw_choose_loss(pgw_trainer *trainer, pgw_error *error);
-void pgw_choose_scales(pgw_trainer *trainer);
+
+/* scales.c. The step between the round's sample and its trees. */
+pgw_training_step pgw_choose_scales;
+
+/* Collective, at the end of a level. If `*coarse`, its sums are void and the other step follows. */
+PGW_CHECKED pgw_status pgw_count_votes(pgw_trainer *trainer, bool *coarse, pgw_error *error);
+pgw_training_step pgw_count_exponents;
 
 /* The power of two that brings `bound` just under 2^bits. */
 double pgw_scale_for(double bound, int bits);
@@ -496,6 +522,11 @@ PGW_CHECKED pgw_status pgw_await_pass(pgw_trainer *trainer, pgw_training_step *w
 PGW_CHECKED pgw_status pgw_await_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work *work,
                                        pgw_training_step *then, pgw_error *error);
 
+/* Both, for a pass that fills a new trainer->census, or the device's, with so many counts. */
+PGW_CHECKED pgw_status pgw_await_census(pgw_trainer *trainer, uint64_t counts, pgw_work *on_host,
+                                        pgw_training_step *on_device, pgw_training_step *then,
+                                        pgw_error *error);
+
 /* Readies every grower's targets for a pass, all PGW_NONE. */
 PGW_CHECKED pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error);
 
@@ -545,6 +576,9 @@ pgw_training_step pgw_search_level;
 /* Searches the level's buds for the shortlisted features. */
 pgw_training_step pgw_search_features;
 
+/* Improves each bud's best split from the sums that the group's pass made. */
+PGW_CHECKED pgw_status pgw_search_group(const pgw_group *group, pgw_error *error);
+
 /* Where the buds of one tree end, from its first on; and how many of them are not derived. */
 uint32_t pgw_end_of_tree(const pgw_group *group, uint32_t begin, uint32_t *summed);
 
@@ -554,6 +588,11 @@ void pgw_forget_histograms(pgw_trainer *trainer);
 /* Splits a bud by its best candidate, and describes its children. Thread-safe. */
 PGW_CHECKED pgw_status pgw_split_bud(pgw_trainer *trainer, const pgw_bud *bud, pgw_bud children[2],
                                      pgw_error *error);
+
+/* shortfalls.c. The first follows each search of roots, and the second a training that ended well.
+ */
+PGW_CHECKED pgw_status pgw_study_roots(const pgw_group *roots, pgw_error *error);
+void pgw_report_shortfalls(pgw_trainer *trainer);
 
 /* screen.c. Whether the table is wide and sparse enough to have rare features. */
 bool pgw_table_suits_screening(const pgw_trainer *trainer);
@@ -641,10 +680,16 @@ pgw_training_step pgw_device_update_window;
 /* Moves the sizes of the largest of those to trainer->stored. */
 pgw_training_step pgw_device_take_largest;
 
-/* What comes before a pass, for each window, and after it: for the census, and for a group. */
-pgw_training_step pgw_device_begin_census;
+/* Moves the roots' votes to trainer->scales. */
+pgw_training_step pgw_device_take_votes;
+
+/* What comes before a pass, for each window, and after it: for a census, and for a group. */
+PGW_CHECKED pgw_status pgw_device_begin_census(pgw_trainer *trainer, uint64_t counts,
+                                               pgw_error *error);
 pgw_training_step pgw_device_count_importances;
-pgw_training_step pgw_device_end_census;
+pgw_training_step pgw_device_count_exponents;
+PGW_CHECKED pgw_status pgw_device_end_census(pgw_trainer *trainer, uint64_t counts,
+                                             pgw_error *error);
 pgw_training_step pgw_device_begin_sums;
 pgw_training_step pgw_device_sum_window;
 pgw_training_step pgw_device_end_sums;

@@ -115,6 +115,63 @@ static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, floa
     }
 }
 
+INLINE pgw_pair add_votes(pgw_formula formula, bool weighted, pgw_loss loss, inputs in,
+                          const uint8_t *selected, size_t count)
+{
+    int64_t grad = 0;
+    int64_t hess = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        pgw_pair votes = votes_of(&loss, derive(formula, weighted, &in, i));
+        int64_t mask = -(int64_t)(!selected || selected[i]);
+
+        grad += votes.grad & mask;
+        hess += votes.hess & mask;
+    }
+    return (pgw_pair){grad, hess};
+}
+
+INLINE pgw_pair add_votes_of(pgw_formula formula, const pgw_loss *loss, inputs in,
+                             const pgw_page *page)
+{
+    if (page->selected)
+        return in.weights ? add_votes(formula, true, *loss, in, page->selected, page->rows)
+                          : add_votes(formula, false, *loss, in, page->selected, page->rows);
+    return in.weights ? add_votes(formula, true, *loss, in, NULL, page->rows)
+                      : add_votes(formula, false, *loss, in, NULL, page->rows);
+}
+
+static pgw_pair votes_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t output)
+{
+    inputs in = inputs_of(loss, rows, output);
+
+    if (loss->formula == PGW_SQUARED_PAIRS)
+        return add_votes_of(PGW_SQUARED_PAIRS, loss, in, rows->page);
+    if (loss->formula == PGW_LOGISTIC_PAIRS)
+        return add_votes_of(PGW_LOGISTIC_PAIRS, loss, in, rows->page);
+    if (loss->formula == PGW_SCALED_PAIRS)
+        return add_votes_of(PGW_SCALED_PAIRS, loss, in, rows->page);
+    if (loss->formula == PGW_STORED_PAIRS)
+        return add_votes_of(PGW_STORED_PAIRS, loss, in, rows->page);
+    return add_votes_of(PGW_SOFTMAX_PAIRS, loss, in, rows->page);
+}
+
+static void count_exponents(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
+                            uint64_t *counts)
+{
+    inputs in = inputs_of(loss, rows, output);
+
+    for (uint32_t row = 0; row < rows->page->rows; row++) {
+        if (!pgw_is_selected(rows->page->selected, row))
+            continue;
+
+        pgw_derivatives d = derive(loss->formula, in.weights, &in, row);
+
+        counts[size_class(d.grad)]++;
+        counts[PGW_EXPONENTS + size_class(d.hess)]++;
+    }
+}
+
 static void store_counts(float max_delta_step, const pgw_rows *rows, float *restrict gradients,
                          float *restrict hessians)
 {
@@ -216,5 +273,6 @@ static void draw(const pgw_rows *rows, uint64_t seed, float share, float thresho
 #define FOR_ISA(prefix, isa) PASTE(prefix, isa)
 
 const pgw_row_kernels FOR_ISA(pgw_rows_, PGW_ISA) = {
-    pairs_of_rows, importances_of_rows, normalize, look_up, add_leaves, draw, store,
+    pairs_of_rows, importances_of_rows, normalize,       look_up, add_leaves, draw,
+    store,         votes_of_rows,       count_exponents,
 };

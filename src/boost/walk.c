@@ -118,6 +118,18 @@ pgw_status pgw_await_pages(pgw_trainer *trainer, uint32_t feature_end, pgw_work 
     return pgw_await_pass(trainer, work_on_pages, then, error);
 }
 
+pgw_status pgw_await_census(pgw_trainer *trainer, uint64_t counts, pgw_work *on_host,
+                            pgw_training_step *on_device, pgw_training_step *then, pgw_error *error)
+{
+    PGW_TRY(
+        pgw_alloc(trainer->engine, &trainer->census, counts, sizeof(uint64_t), "training", error));
+    if (!trainer->device)
+        return pgw_await_pages(trainer, 0, on_host, then, error);
+    PGW_TRY(pgw_device_begin_census(trainer, counts, error));
+    PGW_TRY(pgw_begin_pass(trainer, 0, 0, true, error));
+    return pgw_await_pass(trainer, on_device, then, error);
+}
+
 pgw_status pgw_clear_targets(pgw_trainer *trainer, pgw_error *error)
 {
     for (uint32_t output = 0; output < trainer->loss.outputs; output++) {

@@ -6,7 +6,7 @@ foreach subject : ['reference', 'one_answer', 'sampling', 'screen', 'training', 
   }
 endforeach
 programs += {'width': files('test_width.c')}
-foreach subject : ['metrics', 'init_model']
+foreach subject : ['metrics', 'init_model', 'precision']
   device_programs += {
     subject.replace('_', '-'):
       files('test_@0@.c'.format(subject), 'fixtures.c', '../faults/attempt.c') + matrix_source

@@ -119,7 +119,7 @@ START_TEST(training_on_warns_of_forgotten_options)
     for (size_t i = 0; i < LENGTH_OF(cases); i++) {
         RUN("train c -o m --rounds 1 --objective %s %s", cases[i][0], cases[i][1]);
         run_expect(0, cases[i][2], "train c -o n --rounds 1 --init-model m");
-        RUN("train c -o n --rounds 1 --init-model m %s", cases[i][1]);
+        RUN("train c -o n --rounds 1 --init-model m --min-child-weight 0 %s", cases[i][1]);
         ck_assert_str_eq(ran.err, "");
     }
 }

@@ -24,6 +24,7 @@ static const struct {
     double colsample;
     uint32_t patience;
     trial trial;
+    bool outlier; /* which one rank has, and which sets the scales of all */
 } cases[] = {
     {PGW_SQUARED_ERROR, .depth = 5},
     {PGW_SQUARED_ERROR, 14, .colsample = 0.8},
@@ -39,6 +40,8 @@ static const struct {
     {PGW_SQUARED_ERROR, 3, .callers = true},
     {PGW_LOGISTIC, 2, .trial.models = 3, .trial.valid_view = &held_out},
     {PGW_POISSON, 3, .sampling = "uniform", .patience = 1, .trial.folds = 3},
+    {PGW_SQUARED_ERROR, 3, true, .outlier = true},
+    {PGW_LOGISTIC, 3, true, .sampling = "uniform", .trial.folds = 3, .outlier = true},
 };
 
 START_TEST(ranks_make_the_model_of_one_process)
@@ -47,6 +50,8 @@ START_TEST(ranks_make_the_model_of_one_process)
     trial self = cases[_i].trial;
     pgw_train_options *options = &self.options;
 
+    if (cases[_i].outlier)
+        data.weights[ROWS - 1] = 1e14F;
     self.data = &data;
     *options = options_for(cases[_i].objective, cases[_i].patience ? 12 : 3, cases[_i].depth);
     options->eta = cases[_i].patience ? 1.5 : 0.3;
@@ -146,9 +151,9 @@ START_TEST(what_is_exchanged_does_not_grow_with_the_rows)
     verdict few = train_full_trees(ROWS, self);
     verdict many = train_full_trees(10 * ROWS, self);
 
-    /* The root's total and histogram, and one for the smaller child of each of three splits. */
+    /* The root's total, votes and histogram, and one for the smaller child of three splits. */
     if (!_i)
-        ck_assert_uint_eq(few.bytes_exchanged, (1 + 4 * 4 * 256) * sizeof(pgw_pair));
+        ck_assert_uint_eq(few.bytes_exchanged, (2 + 4 * 4 * 256) * sizeof(pgw_pair));
     ck_assert_uint_eq(many.bytes_exchanged, few.bytes_exchanged);
     ck_assert_uint_gt(few.bytes_carried, 2 * few.bytes_exchanged);
     /* Reports of progress take 32 bytes a second. A bit for each added row would be more. */

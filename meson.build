@@ -39,10 +39,10 @@ cuda_deps = []
 if nvcc.found()
   architectures = get_option('gpu_architectures')
   if architectures == []
-    # A later card of one major version runs the code of the first.
+    # The kernels need 7.5. A later card of one major version runs the code of the first.
     foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
       number = code.substring(3).to_int()
-      architectures += number % 10 == 0 or number == 75 ? [number.to_string()] : []
+      architectures += number == 75 or (number > 75 and number % 10 == 0) ? [number.to_string()] : []
     endforeach
   endif
   newest = 0

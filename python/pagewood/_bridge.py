@@ -10,7 +10,7 @@ from __future__ import annotations
 import importlib
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
 FLOAT_MAX = np.finfo(np.float32).max
 _BLOCK_CELLS = 1 << 21
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 
-# The bins and features of each booster's table that was made here, to check references by.
-_origins: WeakKeyDictionary[Any, tuple[int, bytes]] = WeakKeyDictionary()
+# The cuts, features and `max_bin` of each booster's table that was made here, for references.
+_origins: WeakKeyDictionary[Any, tuple[int, bytes, int]] = WeakKeyDictionary()
 
 
 def require(module: str, purpose: str) -> Any:
@@ -43,6 +44,22 @@ def require(module: str, purpose: str) -> Any:
 def warn(message: str, depth: int) -> None:
     """Warns at the call of the dataset's method, which is `depth` frames above the caller."""
     warnings.warn(message, PagewoodWarning, stacklevel=depth + 2)
+
+
+def with_bins(dataset: Dataset, max_bin: int | None, reference: Any) -> Dataset:
+    """The dataset with `max_bin` bins, or else with as many as a booster's reference has."""
+    if max_bin is None and reference is not None and reference in _origins:
+        max_bin = _origins[reference][2]
+    return dataset if max_bin in (None, dataset.cuts.max_bin) else dataset.rebin(max_bin)
+
+
+def _values(names: Sequence[str] | range) -> list[str] | list[int]:
+    """Integers if all names spell one in plain decimal, as in a model file."""
+    if isinstance(names, range):
+        return list(names)
+    if all(_INTEGER.fullmatch(name) and -(2**63) <= int(name) < 2**63 for name in names):
+        return list(map(int, names))
+    return list(names)
 
 
 class BinnedTable:
@@ -68,7 +85,7 @@ class BinnedTable:
         self.categories = {feature: names for feature, names in found if names is not None}
         self._chosen_bins = np.repeat(chosen, counts)
         self._feature_of_bin = np.repeat(np.arange(dataset.features, dtype=np.int32), counts)
-        self._origin = cuts.fingerprint, chosen.tobytes()
+        self._origin = cuts.fingerprint, chosen.tobytes(), cuts.max_bin
         self.block_rows = max(_BLOCK_CELLS // len(self.features), 1)
         self.edges = cuts.values[self._chosen_bins]
         self.offsets = np.concatenate([[0], np.cumsum(counts[chosen])])
@@ -77,18 +94,23 @@ class BinnedTable:
         """Where a feature's are in `edges`."""
         return slice(self.offsets[feature], self.offsets[feature + 1])
 
-    def named_categories(self) -> dict[int, list[str]]:
-        """Those that are not their own codes."""
-        return {at: names for at, names in self.categories.items() if isinstance(names, list)}
+    def category_values(self) -> dict[int, list[str] | list[int]]:
+        """The categories as a data frame has them, by code."""
+        return {at: _values(names) for at, names in self.categories.items()}
 
-    def names(self, booster: str, refused: str) -> list[str] | None:
-        """The features' names, with `_` for each character that matches `refused`."""
+    def names(self, booster: str, refused: str, coded: bool = False) -> list[str] | None:
+        """The features' names, with `_` for each character that matches `refused`.
+
+        If the booster is given categories only as codes, those features end in `_code`, so that it
+        refuses a data frame whose own codes it would take for these.
+        """
         if self.dataset.schema.names is None:
             return None
         given = [self.dataset.schema.names[feature] for feature in self.features]
         names, taken = [], set(given)
-        for name in given:
-            if (allowed := re.sub(refused, "_", name)) != name:
+        for at, name in enumerate(given):
+            suffix = "_code" if coded and at in self.categories else ""
+            if (allowed := re.sub(refused, "_", name) + suffix) != name:
                 while allowed in taken:
                     allowed += "_"
                 taken.add(allowed)
@@ -114,7 +136,7 @@ class BinnedTable:
                 f"`{keyword}` has other bins: ingest this dataset with the training set as its "
                 "`reference`"
             )
-        if _origins[reference] != self._origin:
+        if _origins[reference][1] != self._origin[1]:
             raise ArgumentError(f"`{keyword}` has other features: take the same view of both")
 
     def matrices(self, values: NDArray[Any]) -> Iterator[Any]:

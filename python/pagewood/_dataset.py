@@ -223,24 +223,28 @@ class Dataset(Handle["_native.Dataset"]):
             parts.append(found[kept])
         return np.concatenate(parts) if parts else np.empty(0, np.float32)  # A rank may have none.
 
-    def to_xgboost(self, *, ref: Any = None, cache_prefix: PathLike | None = None) -> Any:
+    def to_xgboost(
+        self, *, ref: Any = None, cache_prefix: PathLike | None = None, max_bin: int | None = None
+    ) -> Any:
         """Returns an `xgboost.QuantileDMatrix` with the same bins, metadata and categories.
 
-        Train on it with the parameter `max_bin` equal to `cuts.max_bin`.
+        Train on it with the same `max_bin`.
 
         Args:
             ref: For a validation set, the training set's matrix.
             cache_prefix: Make an `ExtMemQuantileDMatrix`, whose files' paths start with this.
+            max_bin: As for `rebin`. Default: that of `ref`, or else `cuts.max_bin`.
         """
-        return _xgboost.to_xgboost(self, ref, cache_prefix)
+        return _xgboost.to_xgboost(self, ref, cache_prefix, max_bin)
 
-    def to_lightgbm(self, *, reference: Any = None) -> Any:
+    def to_lightgbm(self, *, reference: Any = None, max_bin: int | None = None) -> Any:
         """Returns a `lightgbm.Dataset` with the same bins, metadata and categories.
 
         Args:
             reference: For a validation set, the training set's `lightgbm.Dataset`.
+            max_bin: As for `rebin`. Default: that of `reference`, or else `cuts.max_bin`.
         """
-        return _lightgbm.to_lightgbm(self, reference)
+        return _lightgbm.to_lightgbm(self, reference, max_bin)
 
     def verify(self) -> None:
         """Reads and checks every byte of the cache, and raises `DamagedError` for a fault."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import FLOAT_MAX, BinnedTable, require, warn
+from ._bridge import FLOAT_MAX, BinnedTable, require, warn, with_bins
 from ._errors import InputError
 
 if TYPE_CHECKING:
@@ -83,7 +83,9 @@ def _reference(lightgbm: Any, table: BinnedTable, values: NDArray[np.float64]) -
             params=params | {"forcedbins_filename": file.name},
         ).construct()
     del reference.params["forcedbins_filename"]  # Models would record it.
-    reference.pandas_categorical = list(table.named_categories().values())
+    # Training refuses another `max_bin` than this, and the user knows only the dataset's.
+    reference.params["max_bin"] = table.dataset.cuts.max_bin
+    reference.pandas_categorical = list(table.category_values().values())
     return reference
 
 
@@ -114,9 +116,10 @@ def _feed_type(lightgbm: Any) -> type:
     return Feed
 
 
-def to_lightgbm(dataset: Dataset, reference: Any) -> Any:
+def to_lightgbm(dataset: Dataset, reference: Any, max_bin: int | None) -> Any:
     """See `Dataset.to_lightgbm`."""
     lightgbm = require("lightgbm", "`to_lightgbm`")
+    dataset = with_bins(dataset, max_bin, reference)
     table = BinnedTable(dataset)
     if reference is not None:
         table.check_reference(reference, lightgbm.Dataset, "reference", "to_lightgbm")

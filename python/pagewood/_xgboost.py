@@ -7,7 +7,7 @@ import functools
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import FLOAT_MAX, BinnedTable, require
+from ._bridge import FLOAT_MAX, BinnedTable, require, with_bins
 from ._errors import InputError
 from ._options import PathLike
 
@@ -71,24 +71,46 @@ def _types(table: BinnedTable) -> list[str] | None:
     return ["c" if at in table.categories else "float" for at in range(len(table.features))]
 
 
-def _batches(table: BinnedTable, values: NDArray[np.float32]) -> Callable[[], Iterator[Any]]:
-    """Returns what starts a pass."""
-    named = table.named_categories()
-    if not named or len(table.features) > _NAMED_FEATURES_MAX:
-        return lambda: table.matrices(values)
+def _arrow_maker(categories: Mapping[int, Sequence[Any]]) -> Callable[[Any], Any]:
     pyarrow = require("pyarrow", "giving XGBoost the names of categories")
-    dictionaries = {feature: pyarrow.array(names, "string") for feature, names in named.items()}
+    dictionaries = {at: pyarrow.array(names, "string") for at, names in categories.items()}
 
-    def column(feature: int, cells: NDArray[np.float32]) -> Any:
-        if feature not in dictionaries:
+    def column(at: int, cells: NDArray[np.float32]) -> Any:
+        if at not in dictionaries:
             return pyarrow.array(cells)
         codes = pyarrow.array(cells, from_pandas=True).cast("int32")
-        return pyarrow.DictionaryArray.from_arrays(codes, dictionaries[feature])
+        return pyarrow.DictionaryArray.from_arrays(codes, dictionaries[at])
 
-    return lambda: (
-        pyarrow.table({f"f{at}": column(at, cells) for at, cells in enumerate(block.T.copy())})
-        for block in table.blocks(values)
+    return lambda columns: pyarrow.table(
+        {f"f{at}": column(at, one) for at, one in enumerate(columns)}
     )
+
+
+def _pandas_maker(categories: Mapping[int, Sequence[Any]]) -> Callable[[Any], Any]:
+    pandas = require("pandas", "giving XGBoost integer categories")
+    types = {at: pandas.CategoricalDtype(values) for at, values in categories.items()}
+
+    def column(at: int, cells: NDArray[np.float32]) -> Any:
+        if at not in types:
+            return cells
+        return pandas.Categorical.from_codes(
+            np.nan_to_num(cells, nan=-1).astype(np.int32), dtype=types[at]
+        )
+
+    return lambda columns: pandas.DataFrame(
+        {f"f{at}": column(at, one) for at, one in enumerate(columns)}, copy=False
+    )
+
+
+def _batches(table: BinnedTable, values: NDArray[np.float32]) -> Callable[[], Iterator[Any]]:
+    """Returns what starts a pass."""
+    categories = {at: found for at, found in table.category_values().items() if found}
+    if not categories or len(table.features) > _NAMED_FEATURES_MAX:
+        return lambda: table.matrices(values)
+    # XGBoost takes only text for the categories of an Arrow table.
+    has_integers = any(isinstance(found[0], int) for found in categories.values())
+    make = (_pandas_maker if has_integers else _arrow_maker)(categories)
+    return lambda: (make(block.T.copy()) for block in table.blocks(values))
 
 
 def _metadata(table: BinnedTable) -> dict[str, Any]:
@@ -169,13 +191,16 @@ def _feed_type(xgboost: Any) -> type:
     return Feed
 
 
-def to_xgboost(dataset: Dataset, ref: Any, cache_prefix: PathLike | None) -> Any:
+def to_xgboost(
+    dataset: Dataset, ref: Any, cache_prefix: PathLike | None, max_bin: int | None
+) -> Any:
     """See `Dataset.to_xgboost`."""
     xgboost = require("xgboost", "`to_xgboost`")
+    dataset = with_bins(dataset, max_bin, ref)
     table = BinnedTable(dataset)
     if ref is not None:
         table.check_reference(ref, xgboost.DMatrix, "ref", "to_xgboost")
-    names = table.names("XGBoost", r"[][<]")
+    names = table.names("XGBoost", r"[][<]", coded=len(table.features) > _NAMED_FEATURES_MAX)
     fields = _metadata(table)
     values = _representatives(table)
     start_pass = _batches(table, values)

@@ -197,12 +197,54 @@ def test_categories_go_by_name(bridge):
     predict, from_bins = fit(made)
     assert np.corrcoef(from_bins, y)[0, 1] > 0.99
     coded_otherwise = pd.Categorical(towns, ["Zug", "Bern", "Graz", "Oslo", lodz])
-    frame = pd.DataFrame({"town": coded_otherwise, "zip": sizes})
+    frame = pd.DataFrame({"town": coded_otherwise, "zip": pd.Categorical(sizes)})
     np.testing.assert_allclose(predict(frame), from_bins, rtol=1e-6)
     codes = np.vstack([page.to_numpy() for page in data.pages()])
     np.testing.assert_allclose(predict(codes), from_bins, rtol=1e-6)
     predict, from_bins = fit(made, valid=bridge(data.view(slice(1, 4)), made))
     np.testing.assert_allclose(predict(frame[1:4]), from_bins, rtol=1e-6)
+
+
+@each_bridge
+@pytest.mark.parametrize("values", [[3, 7, 12, 25, 40], [94107, -5, 10001, 2**40, 8]])
+@pytest.mark.parametrize("with_text", [False, True])
+def test_integer_categories_go_by_value(bridge, values, with_text):
+    codes = np.arange(ROWS) % 5
+    frame = pd.DataFrame({"zip": pd.Categorical.from_codes(codes, values)})
+    if with_text:
+        frame["town"] = pd.Categorical.from_codes(np.arange(ROWS) % 2, ["Oslo", "Bern"])
+    predict, from_bins = fit(bridge(pagewood.ingest(frame, label=codes * 1.0, **SMALL)))
+    assert np.corrcoef(from_bins, codes)[0, 1] > 0.99
+    part = frame[codes > 1]
+    part = part.assign(zip=part.zip.cat.set_categories(values[:1:-1]))
+    np.testing.assert_allclose(predict(part), from_bins[codes > 1], rtol=1e-6)
+
+
+def test_xgboost_asks_a_wide_table_for_codes(monkeypatch):
+    monkeypatch.setattr(pagewood._xgboost, "_NAMED_FEATURES_MAX", 1)
+    codes = np.arange(ROWS) % 2
+    frame = pd.DataFrame({"town": pd.Categorical.from_codes(codes, ["Oslo", "Bern"]), "x": 0.0})
+    with pytest.warns(pagewood.PagewoodWarning, match="'town' becomes 'town_code'"):
+        predict, from_bins = fit(pagewood.ingest(frame, label=codes * 1.0).to_xgboost())
+    with pytest.raises(ValueError, match="town_code"):
+        predict(frame)
+    coded = pd.DataFrame({"town_code": 1 - codes, "x": 0.0})
+    np.testing.assert_allclose(predict(coded), from_bins, rtol=1e-6)
+
+
+def test_max_bin():
+    x = np.linspace(0, 1, ROWS, dtype=np.float32)[:, None]
+    train, valid = pagewood.ingest((x, x[:, 0]), **SMALL).split(0.2)
+    matrix = train.to_xgboost(max_bin=8)
+    evals = [(valid.to_xgboost(ref=matrix), "valid")]
+    booster = xgboost.train({"max_bin": 8}, matrix, 3, evals=evals, verbose_eval=False)
+    assert len(np.unique(booster.inplace_predict(x))) == 8
+    for params in ({"verbose": -1}, {"verbose": -1, "max_bin": 8}):
+        made = train.to_lightgbm(max_bin=8)
+        booster = lightgbm.train(params, made, 3, valid_sets=[valid.to_lightgbm(reference=made)])
+        assert len(np.unique(booster.predict(x))) == 8
+    with pytest.raises(pagewood.ArgumentError, match="other bins"):
+        valid.to_xgboost(ref=matrix, max_bin=16)
 
 
 def test_lightgbm_keeps_all_categories_or_the_commonest(monkeypatch):

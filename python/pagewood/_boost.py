@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,24 +26,17 @@ Objective: TypeAlias = Callable[[NDArray[np.float32], PageRows], tuple[ArrayLike
 All three are one for each row, or rows x outputs. The function applies the row weights itself.
 """
 
-# XGBoost's parameters for which Pagewood has only one way.
-_ONLY = {"tree_method": ("hist", "auto"), "booster": ("gbtree",), "grow_policy": ("depthwise",)}
-
-
-def _take_training(params: Options) -> Options:
-    """Takes the options of training out of `params`, which leaves those for the data."""
-    for name, allowed in _ONLY.items():
-        if (value := params.pop(name, allowed[0])) not in allowed:
-            raise ArgumentError(f"`{name}` can only be {allowed[0]!r}, not {value!r}")
-    params.pop("verbosity", None)
-    return _options.take(params, _native.TRAINING)
-
 
 def merge(params: Mapping[str, Any], keywords: Options) -> Options:
+    """Joins the two, without what is None."""
+    params = {key: value for key, value in params.items() if value is not None}
     keywords = {key: value for key, value in keywords.items() if value is not None}
+    # XGBoost's estimators always say that NaN is missing.
+    if isinstance(missing := params.get("missing"), float) and math.isnan(missing):
+        del params["missing"]
     for key in keywords.keys() & params.keys():
         raise ArgumentError(f"`{key}` is given twice")
-    return {**params, **keywords}
+    return params | keywords
 
 
 def _is_cached(data: Source) -> bool:
@@ -124,7 +118,8 @@ class Training:
         self._weights = params.pop("feature_weights", None)
         path = params.pop("path", None)
         self._path = None if path is None else os.fsencode(path)
-        self._options = _take_training(params)
+        _options.drop_xgboosts_own(params)
+        self._options = _options.take(params, _native.TRAINING)
         if self._init_model is not None and not isinstance(self._init_model, Model):
             self._init_model = load_model(self._init_model)
         if self._init_model:

@@ -18,6 +18,27 @@ Options: TypeAlias = dict[str, Any]
 _COMMAND_ONLY = {"help", "json", "output", "ref", "append", "valid", "init-model"}
 _COMMAND_ONLY |= {"rows", "features", "holdout", "feature-weights"}
 
+# XGBoost's parameters that have no bearing on a model.
+_HARMLESS = {"verbosity", "silent", "validate_parameters", "enable_categorical", "importance_type"}
+_HARMLESS |= {"use_label_encoder", "predictor", "use_rmm", "max_cached_hist_node"}
+
+# Those that have, and the values that mean Pagewood's one way.
+_ONLY: dict[str, tuple[object, ...]] = {
+    "booster": ("gbtree",),
+    "tree_method": ("hist", "auto"),
+    "grow_policy": ("depthwise",),
+    "max_leaves": (0,),
+    "num_parallel_tree": (1,),
+    "multi_strategy": ("one_output_per_tree",),
+    "process_type": ("default",),
+    "lambdarank_unbiased": (False,),
+    "monotone_constraints": (None,),
+    "interaction_constraints": (None,),
+    "feature_types": (None,),
+    "callbacks": (None,),
+    "updater": (None,),
+}
+
 
 def is_path(value: object) -> bool:
     """Whether `value` is a PathLike."""
@@ -46,10 +67,31 @@ def take(options: Options, groups: int) -> Options:
         name, value = entry[0].replace("-", "_"), options.pop(key)
         if name in taken:
             raise ArgumentError(f"`{name}` is given twice, once as `{key}`")
-        # XGBoost writes the default of `n_jobs` as -1.
-        if value is not None and not (name == "threads" and value == -1):
+        # XGBoost writes the default of `n_jobs` as -1 or 0.
+        if value is not None and not (
+            name == "threads" and value in ((-1,) if key == name else (-1, 0))
+        ):
             taken[name] = value
     return taken
+
+
+def _constrains_nothing(name: str, value: Any) -> bool:
+    """Whether it is empty, or gives no feature a direction. XGBoost takes text too, as "(0,0)"."""
+    directions = name == "monotone_constraints"
+    if isinstance(value, str):
+        return not value.strip("()[], 0" if directions else "()[], ")
+    items = as_list(value.values() if isinstance(value, Mapping) else value)
+    return not any(items) if directions else not items
+
+
+def drop_xgboosts_own(params: Options) -> None:
+    """Removes the parameters that Pagewood lacks, and refuses any that would change the model."""
+    for name in _HARMLESS:
+        params.pop(name, None)
+    for name, allowed in _ONLY.items():
+        value = params.pop(name, allowed[0])
+        if not (_constrains_nothing(name, value) if allowed == (None,) else value in allowed):
+            raise ArgumentError(f"`{name}` can only be {allowed[0]!r}, not {value!r}")
 
 
 def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:

@@ -14,28 +14,61 @@
 #define WORD_BYTES 64  /* for a number, true, false or null */
 #define NESTING_MAX 64 /* bounds the stack that skipping takes */
 
-static void fill_buffer(pgw_json *json)
+static void fill_buffer(pgw_json *json, uint64_t offset)
 {
     ssize_t count =
-        TEMP_FAILURE_RETRY(pread(json->fd, json->buffer, sizeof json->buffer, (off_t)json->offset));
+        TEMP_FAILURE_RETRY(pread(json->fd, json->buffer, sizeof json->buffer, (off_t)offset));
 
     if (count < 0)
         json->read_error = errno;
-    json->buffer_offset = json->offset;
+    json->buffer_offset = offset;
     json->buffered = count < 0 ? 0 : (size_t)count;
+}
+
+static inline int byte_at(pgw_json *json, uint64_t offset)
+{
+    if (offset - json->buffer_offset >= json->buffered)
+        fill_buffer(json, offset);
+    return json->buffered ? json->buffer[offset - json->buffer_offset] : EOF;
+}
+
+/*
+ * Decodes the escape at the reader's offset if it stands for ASCII. Any other can only be within a
+ * string of the inner JSON, where it means the same.
+ */
+static void unescape(pgw_json *json)
+{
+    static const char letters[] = "\"\\nrt";
+    int letter = byte_at(json, json->offset + 1);
+    const char *found = letter > 0 ? strchr(letters, letter) : NULL;
+    char digits[5] = "";
+
+    if (found) {
+        json->next = (unsigned char)"\"\\\n\r\t"[found - letters];
+        json->width = 2;
+    }
+    for (uint32_t i = 0; letter == 'u' && i < 4; i++)
+        digits[i] = (char)byte_at(json, json->offset + 2 + i);
+    if (strspn(digits, "0123456789abcdefABCDEF") == 4 && strtol(digits, NULL, 16) < 0x80) {
+        json->next = (int)strtol(digits, NULL, 16);
+        json->width = 6;
+    }
 }
 
 static inline void move_to(pgw_json *json, uint64_t offset)
 {
     json->offset = offset;
-    if (offset - json->buffer_offset >= json->buffered)
-        fill_buffer(json);
-    json->next = json->buffered ? json->buffer[offset - json->buffer_offset] : EOF;
+    json->next = byte_at(json, offset);
+    json->width = 1;
+    if (json->in_string && json->next == '"')
+        json->next = EOF;
+    else if (json->in_string && json->next == '\\')
+        unescape(json);
 }
 
 static inline void advance(pgw_json *json)
 {
-    move_to(json, json->offset + 1);
+    move_to(json, json->offset + json->width);
 }
 
 static void skip_space(pgw_json *json)
@@ -66,7 +99,7 @@ static pgw_status expected(const pgw_json *json, const char *what)
 {
     if (json->read_error)
         return read_failed(json);
-    if (json->next == EOF)
+    if (json->next == EOF && !json->buffered)
         return PGW_JSON_FAIL(json, "the file ends too soon");
     return PGW_JSON_FAIL(json, "expected %s", what);
 }
@@ -80,11 +113,25 @@ static pgw_status expect(pgw_json *json, char token)
     return PGW_OK;
 }
 
-pgw_status pgw_json_seek(pgw_json *json, uint64_t offset)
+pgw_status pgw_json_seek(pgw_json *json, uint64_t offset, bool in_string)
 {
+    json->in_string = in_string;
     move_to(json, offset);
     skip_space(json);
     return json->read_error ? read_failed(json) : PGW_OK;
+}
+
+pgw_status pgw_json_enter_string(pgw_json *json)
+{
+    if (json->next != '"')
+        return expected(json, "a string");
+    return pgw_json_seek(json, json->offset + 1, true);
+}
+
+pgw_status pgw_json_leave_string(pgw_json *json)
+{
+    PGW_TRY(pgw_json_seek(json, json->offset, false));
+    return expect(json, '"');
 }
 
 pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, pgw_error *error)
@@ -98,11 +145,11 @@ pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, p
         json->read_error = errno;
         return read_failed(json);
     }
-    fill_buffer(json);
+    fill_buffer(json, 0);
 
     bool has_mark = json->buffered >= sizeof mark && !memcmp(json->buffer, mark, sizeof mark);
 
-    return pgw_json_seek(json, has_mark ? sizeof mark : 0);
+    return pgw_json_seek(json, has_mark ? sizeof mark : 0, false);
 }
 
 void pgw_json_close(pgw_json *json)
@@ -242,6 +289,15 @@ pgw_status pgw_json_float(pgw_json *json, float *value)
     if (*end || !isfinite(*value))
         return PGW_JSON_FAIL(json, "%s is not a finite float32", word);
     return PGW_OK;
+}
+
+pgw_status pgw_json_hash(pgw_json *json, uint64_t *hash)
+{
+    char *end;
+
+    PGW_TRY(pgw_json_string(json));
+    *hash = strtoull(json->text, &end, 16);
+    return *end ? PGW_JSON_FAIL(json, "\"%s\" is not a hash", json->text) : PGW_OK;
 }
 
 static pgw_status skip_value(pgw_json *json, int nesting)

@@ -23,6 +23,8 @@ typedef struct pgw_json {
     locale_t c_locale;
     int next;        /* the byte at `offset`, or EOF */
     uint64_t offset; /* between calls, where a token starts */
+    uint32_t width;  /* of `next` in the file: more than 1 if it is escaped */
+    bool in_string;  /* the JSON that is being read is the contents of a string */
     char *text;      /* the last string or key, decoded */
 
     /* Not a FILE, whose position the exit of a forked child would move. */
@@ -42,8 +44,12 @@ PGW_CHECKED pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const c
                                      pgw_error *error);
 void pgw_json_close(pgw_json *json);
 
-/* Goes to an offset that the reader had earlier. */
-PGW_CHECKED pgw_status pgw_json_seek(pgw_json *json, uint64_t offset);
+/* Goes to where the reader was earlier. */
+PGW_CHECKED pgw_status pgw_json_seek(pgw_json *json, uint64_t offset, bool in_string);
+
+/* Between these two, the contents of a string are read as JSON. */
+PGW_CHECKED pgw_status pgw_json_enter_string(pgw_json *json);
+PGW_CHECKED pgw_status pgw_json_leave_string(pgw_json *json);
 
 /* Describes damage at the reader's offset, and evaluates to PGW_ERR_DAMAGED. */
 #define PGW_JSON_FAIL(json, ...) (pgw_json_describe(json, __VA_ARGS__), PGW_ERR_DAMAGED)
@@ -62,6 +68,9 @@ PGW_CHECKED pgw_status pgw_json_string(pgw_json *json);
 PGW_CHECKED pgw_status pgw_json_integer(pgw_json *json, int32_t least, int32_t most,
                                         int32_t *value);
 PGW_CHECKED pgw_status pgw_json_float(pgw_json *json, float *value);
+
+/* A string of hexadecimal digits. */
+PGW_CHECKED pgw_status pgw_json_hash(pgw_json *json, uint64_t *hash);
 
 /* Passes over any value. */
 PGW_CHECKED pgw_status pgw_json_skip(pgw_json *json);

@@ -5,7 +5,7 @@
 #include "json_reader.h"
 #include "model.h"
 
-#define PGW_MODEL_FORMAT 1        /* of the "pagewood" member */
+#define PGW_MODEL_FORMAT 2        /* of the "pagewood" object */
 #define PGW_ROOT_PARENT INT32_MAX /* stands for the parent that a root lacks */
 
 /* A tree's arrays, in the order of the file. */
@@ -46,6 +46,33 @@ static const char *const pgw_tree_array_keys[PGW_TREE_ARRAYS] = {
     [PGW_CATEGORIES_SIZES] = "categories_sizes",
     [PGW_CATEGORIES] = "categories",
 };
+
+/* A hash of all that predictions and scores depend on. It is part of the format. */
+uint64_t pgw_model_checksum(const pgw_model *model);
+
+typedef struct pgw_model_writer {
+    const pgw_model *model;
+    const pgw_printed *printed;
+    const char *path;
+    FILE *file;
+    locale_t c_locale;
+    pgw_tree tree;
+    uint32_t *parents; /* of the tree's nodes */
+    pgw_error *error;
+} pgw_model_writer;
+
+/* What goes before a list's item. */
+static inline const char *pgw_comma(uint64_t index)
+{
+    return index ? "," : "";
+}
+
+/* Writes a string, or null. */
+PGW_CHECKED pgw_status pgw_model_write_name(pgw_model_writer *writer, const char *name);
+
+/* XGBoost's "feature_names" and "feature_types", and its "cats" if any; each with a comma. */
+PGW_CHECKED pgw_status pgw_model_write_features(pgw_model_writer *writer);
+PGW_CHECKED pgw_status pgw_model_write_cats(pgw_model_writer *writer);
 
 /* Appends to `model` the array of `count` trees at which `json` stands. */
 PGW_CHECKED pgw_status pgw_model_load_trees(pgw_model *model, pgw_json *json, uint32_t count);

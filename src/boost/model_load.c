@@ -12,7 +12,10 @@
 #include <string.h>
 
 typedef enum field {
+    VERSION,
+    ATTRIBUTE,
     FORMAT,
+    CHECKSUM,
     LABEL,
     WEIGHT,
     CONVENTIONS,
@@ -42,8 +45,12 @@ typedef enum field {
     FIELDS,
 } field;
 
+/* "/pagewood" is a member in format 1, and since then the JSON within ATTRIBUTE. */
 static const char *const field_paths[FIELDS] = {
+    [VERSION] = "/version",
+    [ATTRIBUTE] = "/learner/attributes/pagewood",
     [FORMAT] = "/pagewood/format",
+    [CHECKSUM] = "/pagewood/checksum",
     [LABEL] = "/pagewood/label",
     [WEIGHT] = "/pagewood/weight",
     [CONVENTIONS] = "/pagewood/conventions",
@@ -75,7 +82,8 @@ static const char *const field_paths[FIELDS] = {
 typedef struct model_loader {
     pgw_json json;
     uint64_t offsets[FIELDS]; /* 0 for a field that was not found */
-    bool nameless;            /* categories are only counted, and features not named */
+    bool in_string[FIELDS];
+    bool nameless; /* categories are only counted, and features not named */
     pgw_schema *schema;
     pgw_model *model;
 } model_loader;
@@ -91,9 +99,16 @@ static pgw_status locate_fields(model_loader *loader, const char *path)
     for (field f = 0; f < FIELDS; f++) {
         if (strncmp(field_paths[f], path, length) != 0)
             continue;
-        if (field_paths[f][length] == '\0')
+        if (field_paths[f][length] == '\0') {
             loader->offsets[f] = json->offset;
+            loader->in_string[f] = json->in_string;
+        }
         holds_fields |= field_paths[f][length] == '/';
+    }
+    if (strcmp(path, field_paths[ATTRIBUTE]) == 0) {
+        PGW_TRY(pgw_json_enter_string(json));
+        PGW_TRY(locate_fields(loader, "/pagewood"));
+        return pgw_json_leave_string(json);
     }
     if (!holds_fields)
         return pgw_json_skip(json);
@@ -114,7 +129,7 @@ static pgw_status seek_field(model_loader *loader, field f)
     if (!loader->offsets[f])
         return PGW_FAIL(loader->json.error, PGW_ERR_DAMAGED, "%s is damaged: it has no %s",
                         loader->json.path, field_paths[f]);
-    return pgw_json_seek(&loader->json, loader->offsets[f]);
+    return pgw_json_seek(&loader->json, loader->offsets[f], loader->in_string[f]);
 }
 
 static pgw_status read_integer_field(model_loader *loader, field f, int32_t least, int32_t most,
@@ -122,6 +137,27 @@ static pgw_status read_integer_field(model_loader *loader, field f, int32_t leas
 {
     PGW_TRY(seek_field(loader, f));
     return pgw_json_integer(&loader->json, least, most, value);
+}
+
+/*
+ * XGBoost keeps the attribute whatever it does to the trees and names, and signs the file with its
+ * own version. Should that be 1 too, the checksum tells.
+ */
+static pgw_status refuse_rewritten(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    pgw_json_list parts;
+    int32_t major;
+
+    PGW_TRY(seek_field(loader, VERSION));
+    PGW_TRY(pgw_json_enter(json, '[', &parts));
+    PGW_TRY(pgw_json_integer(json, 0, INT32_MAX, &major));
+    if (major == 1)
+        return PGW_OK;
+    return PGW_FAIL(json->error, PGW_ERR_FOREIGN,
+                    "%s is not a Pagewood model any more: XGBoost has written it again. Load the "
+                    "file that Pagewood saved",
+                    json->path);
 }
 
 /* Finds the fields, and tells a foreign file from a damaged or a newer one. */
@@ -132,7 +168,7 @@ static pgw_status identify(model_loader *loader)
     bool familiar = false;
     int32_t format;
 
-    for (field f = 0; f < FIELDS; f++)
+    for (field f = VERSION + 1; f < FIELDS; f++)
         familiar |= loader->offsets[f] != 0;
     if (!familiar && (status == PGW_OK || status == PGW_ERR_DAMAGED))
         return PGW_FAIL(json->error, PGW_ERR_FOREIGN, "%s is not a Pagewood model", json->path);
@@ -140,15 +176,16 @@ static pgw_status identify(model_loader *loader)
     if (json->next != EOF)
         return PGW_JSON_FAIL(json, "there is more after the model");
     if (!loader->offsets[FORMAT])
-        return PGW_FAIL(json->error, PGW_ERR_FOREIGN,
-                        "%s is not a Pagewood model: it has no \"pagewood\" member with a format",
-                        json->path);
+        return PGW_FAIL(
+            json->error, PGW_ERR_FOREIGN,
+            "%s is not a Pagewood model: it has no \"pagewood\" attribute with a format",
+            json->path);
     PGW_TRY(read_integer_field(loader, FORMAT, 1, INT32_MAX, &format));
     if (format > PGW_MODEL_FORMAT)
         return PGW_FAIL(json->error, PGW_ERR_VERSION,
-                        "%s has model format %d, from a newer Pagewood; this one reads format %d",
+                        "%s has model format %d, from a newer Pagewood; this one reads up to %d",
                         json->path, format, PGW_MODEL_FORMAT);
-    return PGW_OK;
+    return loader->offsets[ATTRIBUTE] ? refuse_rewritten(loader) : PGW_OK;
 }
 
 /* Reads a name that may be null into `*name`, from pgw_alloc. */
@@ -385,6 +422,22 @@ static pgw_status check_tree_info(model_loader *loader, uint64_t trees)
     return pgw_json_leave(json, &list);
 }
 
+/* Resuming, which loads no names, takes only what the record's own digest covers. */
+static pgw_status verify_checksum(model_loader *loader)
+{
+    uint64_t checksum;
+
+    if (!loader->offsets[CHECKSUM] || loader->nameless)
+        return PGW_OK;
+    PGW_TRY(seek_field(loader, CHECKSUM));
+    PGW_TRY(pgw_json_hash(&loader->json, &checksum));
+    if (checksum == pgw_model_checksum(loader->model))
+        return PGW_OK;
+    return PGW_FAIL(loader->json.error, PGW_ERR_DAMAGED,
+                    "%s is damaged: its trees, names or parameters do not match its checksum",
+                    loader->json.path);
+}
+
 static pgw_status read_model(model_loader *loader)
 {
     int32_t trees;
@@ -403,7 +456,8 @@ static pgw_status read_model(model_loader *loader)
     PGW_TRY(read_integer_field(loader, NUM_TREES, 0, INT32_MAX, &trees));
     PGW_TRY(check_tree_info(loader, (uint64_t)trees));
     PGW_TRY(seek_field(loader, TREES));
-    return pgw_model_load_trees(loader->model, &loader->json, (uint32_t)trees);
+    PGW_TRY(pgw_model_load_trees(loader->model, &loader->json, (uint32_t)trees));
+    return verify_checksum(loader);
 }
 
 static pgw_status load(pgw_engine *engine, const char *path, bool nameless, pgw_model **model,

@@ -15,28 +15,15 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+/* How a file begins, by its format. */
 #define VERSION_LINE "{\"version\":[1,7,0],\n"
+#define OPENING_1 VERSION_LINE "\"pagewood\":"
+#define OPENING VERSION_LINE "\"learner\":{\"attributes\":{\"pagewood\":"
 
-typedef struct model_writer {
-    const pgw_model *model;
-    const pgw_printed *printed;
-    const char *path;
-    FILE *file;
-    locale_t c_locale;
-    pgw_tree tree;
-    uint32_t *parents; /* of the tree's nodes */
-    pgw_error *error;
-} model_writer;
-
-static pgw_status write_failed(const model_writer *writer)
+static pgw_status write_failed(const pgw_model_writer *writer)
 {
     return PGW_FAIL(writer->error, PGW_ERR_IO, "cannot write %s: %s", writer->path,
                     strerror(errno));
-}
-
-static const char *comma(uint64_t index)
-{
-    return index ? "," : "";
 }
 
 /* Nine digits give back the same float32. XGBoost refuses a float without point or exponent. */
@@ -51,8 +38,7 @@ static void write_float(FILE *file, float value)
         fputs(".0", file);
 }
 
-/* Writes a string, or null. */
-static pgw_status write_name(model_writer *writer, const char *name)
+pgw_status pgw_model_write_name(pgw_model_writer *writer, const char *name)
 {
     errno = 0;
 
@@ -81,7 +67,7 @@ static pgw_status write_name(model_writer *writer, const char *name)
 }
 
 /* Writes the names of a feature's categories, or their count where they have no names. */
-static pgw_status write_categories(model_writer *writer, uint32_t feature)
+static pgw_status write_categories(pgw_model_writer *writer, uint32_t feature)
 {
     const pgw_schema *schema = writer->model->schema;
     uint32_t count = pgw_schema_categories(schema, feature);
@@ -92,59 +78,88 @@ static pgw_status write_categories(model_writer *writer, uint32_t feature)
     }
     fputc('[', writer->file);
     for (uint32_t code = 0; code < count; code++) {
-        fputs(comma(code), writer->file);
-        PGW_TRY(write_name(writer, pgw_schema_category(schema, feature, code)));
+        fputs(pgw_comma(code), writer->file);
+        PGW_TRY(pgw_model_write_name(writer, pgw_schema_category(schema, feature, code)));
     }
     fputc(']', writer->file);
     return PGW_OK;
 }
 
-static pgw_status write_schema(model_writer *writer)
+static pgw_status write_own_object(pgw_model_writer *writer)
 {
     const pgw_schema *schema = writer->model->schema;
     FILE *file = writer->file;
     uint32_t categorical = 0;
 
-    fprintf(file, "\"pagewood\":{\"format\":%d,\"label\":", PGW_MODEL_FORMAT);
-    PGW_TRY(write_name(writer, pgw_schema_label(schema)));
+    fprintf(file, "{\"format\":%d,\"checksum\":\"%s\",\"label\":", PGW_MODEL_FORMAT,
+            pgw_word_of_hash(pgw_model_checksum(writer->model)).text);
+    PGW_TRY(pgw_model_write_name(writer, pgw_schema_label(schema)));
     fputs(",\"weight\":", file);
-    PGW_TRY(write_name(writer, pgw_schema_weight(schema)));
+    PGW_TRY(pgw_model_write_name(writer, pgw_schema_weight(schema)));
     if (pgw_schema_conventions(schema)) {
         fputs(",\"conventions\":", file);
-        PGW_TRY(write_name(writer, pgw_schema_conventions(schema)));
+        PGW_TRY(pgw_model_write_name(writer, pgw_schema_conventions(schema)));
     }
     if (writer->model->negative_label)
         fprintf(file, ",\"negative_label\":%d", writer->model->negative_label);
     if (writer->model->had_base_margins)
         fputs(",\"base_margins\":1", file);
-    fputs(",\n\"classes\":", file);
+    fputs(",\"classes\":", file);
     if (pgw_schema_is_categorical(schema, PGW_LABEL))
         PGW_TRY(write_categories(writer, PGW_LABEL));
     else
         fputs("null", file);
 
-    fputs(",\n\"feature_names\":[", file);
+    fputs(",\"feature_names\":[", file);
     for (uint32_t feature = 0; pgw_schema_name(schema, feature); feature++) {
-        fputs(comma(feature), file);
-        PGW_TRY(write_name(writer, pgw_schema_name(schema, feature)));
+        fputs(pgw_comma(feature), file);
+        PGW_TRY(pgw_model_write_name(writer, pgw_schema_name(schema, feature)));
     }
-    fputs("],\n\"categories\":{", file);
+    fputs("],\"categories\":{", file);
     for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++) {
         if (!pgw_schema_is_categorical(schema, feature))
             continue;
-        fprintf(file, "%s\"%u\":", comma(categorical++), feature);
+        fprintf(file, "%s\"%u\":", pgw_comma(categorical++), feature);
         PGW_TRY(write_categories(writer, feature));
     }
     fputc('}', file);
     if (writer->model->record.rounds) {
-        fputs(",\n\"training\":", file);
+        fputs(",\"training\":", file);
         pgw_record_write(&writer->model->record, file, writer->c_locale);
     }
     fputc('}', file);
     return PGW_OK;
 }
 
-static void write_node_entry(model_writer *writer, pgw_tree_array array, uint32_t index)
+/* The outer file keeps any failure to itself. */
+static ssize_t write_escaped(void *outer, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] == '"' || bytes[i] == '\\')
+            putc_unlocked('\\', outer);
+        putc_unlocked(bytes[i], outer);
+    }
+    return (ssize_t)size;
+}
+
+/* Treelite refuses keys that it does not know, and XGBoost's attributes can only be strings. */
+static pgw_status write_own_attribute(pgw_model_writer *writer)
+{
+    pgw_model_writer inner = *writer;
+
+    inner.file = fopencookie(writer->file, "w", (cookie_io_functions_t){.write = write_escaped});
+    if (!inner.file)
+        return write_failed(writer);
+    fputc('"', writer->file);
+
+    pgw_status status = write_own_object(&inner);
+
+    fclose(inner.file);
+    fputc('"', writer->file);
+    return status;
+}
+
+static void write_node_entry(pgw_model_writer *writer, pgw_tree_array array, uint32_t index)
 {
     const pgw_node *node = &writer->tree.nodes[index];
     FILE *file = writer->file;
@@ -184,7 +199,7 @@ static void write_node_entry(model_writer *writer, pgw_tree_array array, uint32_
 }
 
 /* The codes are written in node order, however the tree holds them. */
-static void write_category_entries(model_writer *writer, pgw_tree_array array)
+static void write_category_entries(pgw_model_writer *writer, pgw_tree_array array)
 {
     const pgw_tree *tree = &writer->tree;
     uint32_t start = 0;
@@ -195,21 +210,21 @@ static void write_category_entries(model_writer *writer, pgw_tree_array array)
         if (!node->left || !node->category_count)
             continue;
         if (array == PGW_CATEGORIES_NODES) {
-            fprintf(writer->file, "%s%u", comma(start), i);
+            fprintf(writer->file, "%s%u", pgw_comma(start), i);
         } else if (array == PGW_CATEGORIES_SEGMENTS) {
-            fprintf(writer->file, "%s%u", comma(start), start);
+            fprintf(writer->file, "%s%u", pgw_comma(start), start);
         } else if (array == PGW_CATEGORIES_SIZES) {
-            fprintf(writer->file, "%s%u", comma(start), node->category_count);
+            fprintf(writer->file, "%s%u", pgw_comma(start), node->category_count);
         } else {
             for (uint32_t k = 0; k < node->category_count; k++)
-                fprintf(writer->file, "%s%u", comma(start + k),
+                fprintf(writer->file, "%s%u", pgw_comma(start + k),
                         tree->categories[node->category_start + k]);
         }
         start += node->category_count;
     }
 }
 
-static pgw_status find_parents(model_writer *writer)
+static pgw_status find_parents(pgw_model_writer *writer)
 {
     const pgw_tree *tree = &writer->tree;
 
@@ -225,7 +240,7 @@ static pgw_status find_parents(model_writer *writer)
     return PGW_OK;
 }
 
-static void write_tree(model_writer *writer, uint64_t id)
+static void write_tree(pgw_model_writer *writer, uint64_t id)
 {
     FILE *file = writer->file;
     uint32_t nodes = writer->tree.node_count;
@@ -234,14 +249,14 @@ static void write_tree(model_writer *writer, uint64_t id)
     fprintf(file,
             "%s\n{\"id\":%" PRIu64 ",\"tree_param\":{\"num_nodes\":\"%u\",\"num_feature\":\"%u\","
             "\"num_deleted\":\"0\",\"size_leaf_vector\":\"1\"}",
-            comma(id), id, nodes, pgw_schema_features(writer->model->schema));
+            pgw_comma(id), id, nodes, pgw_schema_features(writer->model->schema));
     for (pgw_tree_array array = 0; array < PGW_TREE_ARRAYS; array++) {
         fprintf(file, ",\"%s\":[", pgw_tree_array_keys[array]);
         if (array >= PGW_CATEGORIES_NODES) {
             write_category_entries(writer, array);
         } else {
             for (uint32_t i = 0; i < nodes; i++) {
-                fputs(comma(i), file);
+                fputs(pgw_comma(i), file);
                 write_node_entry(writer, array, i);
             }
         }
@@ -251,7 +266,7 @@ static void write_tree(model_writer *writer, uint64_t id)
     uselocale(host_locale);
 }
 
-static pgw_status write_next_tree(model_writer *writer, uint64_t *position, uint64_t id)
+static pgw_status write_next_tree(pgw_model_writer *writer, uint64_t *position, uint64_t id)
 {
     PGW_TRY(pgw_model_read(writer->model, position, &writer->tree, writer->error));
     PGW_TRY(find_parents(writer));
@@ -259,7 +274,7 @@ static pgw_status write_next_tree(model_writer *writer, uint64_t *position, uint
     return PGW_OK;
 }
 
-static pgw_status write_trees(model_writer *writer)
+static pgw_status write_trees(pgw_model_writer *writer)
 {
     const pgw_model *model = writer->model;
 
@@ -272,7 +287,7 @@ static pgw_status write_trees(model_writer *writer)
     return PGW_OK;
 }
 
-static pgw_status copy_printed_trees(model_writer *writer)
+static pgw_status copy_printed_trees(pgw_model_writer *writer)
 {
     const pgw_printed *printed = writer->printed;
     char piece[32768];
@@ -288,7 +303,7 @@ static pgw_status copy_printed_trees(model_writer *writer)
     return PGW_OK;
 }
 
-static pgw_status write_booster(model_writer *writer)
+static pgw_status write_booster(pgw_model_writer *writer)
 {
     const pgw_model *model = writer->model;
     FILE *file = writer->file;
@@ -296,14 +311,16 @@ static pgw_status write_booster(model_writer *writer)
 
     fprintf(file,
             "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{\"gbtree_model_param\":"
-            "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"1\"},\n\"tree_info\":[",
+            "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"1\"},\n",
             model->tree_count);
+    PGW_TRY(pgw_model_write_cats(writer));
+    fputs("\"tree_info\":[", file);
     for (uint64_t id = 0; id < model->tree_count; id++)
-        fprintf(file, "%s%" PRIu64, comma(id), id % model->outputs);
+        fprintf(file, "%s%" PRIu64, pgw_comma(id), id % model->outputs);
     /* Optional, but XGBoost cannot predict from a model that has neither this nor trees. */
     fputs("],\n\"iteration_indptr\":[", file);
     for (uint64_t id = 0; id <= model->tree_count; id += model->outputs)
-        fprintf(file, "%s%" PRIu64, comma(id), id);
+        fprintf(file, "%s%" PRIu64, pgw_comma(id), id);
     fputs("],\n\"trees\":[", file);
     PGW_TRY(printed ? copy_printed_trees(writer) : write_trees(writer));
     fputs("]}}", file);
@@ -345,7 +362,7 @@ static void write_objective(FILE *file, const pgw_model *model)
     fputs("},\n", file);
 }
 
-static void write_parameters(model_writer *writer)
+static void write_parameters(pgw_model_writer *writer)
 {
     const pgw_model *model = writer->model;
     FILE *file = writer->file;
@@ -362,32 +379,31 @@ static void write_parameters(model_writer *writer)
     uselocale(host_locale);
 }
 
-static pgw_status write_model(model_writer *writer)
+static pgw_status write_model(pgw_model_writer *writer)
 {
     const pgw_record *record = &writer->model->record;
     FILE *file = writer->file;
 
-    fputs(VERSION_LINE, file);
-    PGW_TRY(write_schema(writer));
-    fputs(",\n\"learner\":{\"attributes\":{", file);
+    fputs(OPENING, file);
+    PGW_TRY(write_own_attribute(writer));
     if (record->cut)
-        fprintf(file, "\"best_iteration\":\"%u\",\"best_score\":\"%s\"", record->best_round,
+        fprintf(file, ",\"best_iteration\":\"%u\",\"best_score\":\"%s\"", record->best_round,
                 pgw_word_of_real(record->best_score, writer->c_locale).text);
-    /* Were names or types given here, XGBoost would refuse to predict from plain arrays. */
-    fputs("},\"feature_names\":[],\"feature_types\":[],\n", file);
+    fputs("},\n", file);
+    PGW_TRY(pgw_model_write_features(writer));
     write_parameters(writer);
     PGW_TRY(write_booster(writer));
     fputs("}}\n", file);
     return PGW_OK;
 }
 
-static pgw_status begin_writing(model_writer *writer)
+static pgw_status begin_writing(pgw_model_writer *writer)
 {
     writer->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     return writer->c_locale ? PGW_OK : write_failed(writer);
 }
 
-static void end_writing(model_writer *writer)
+static void end_writing(pgw_model_writer *writer)
 {
     freelocale(writer->c_locale);
     pgw_tree_clear(&writer->tree);
@@ -396,7 +412,7 @@ static void end_writing(model_writer *writer)
 
 static pgw_status fill_file(void *context, FILE *file, const char *path, pgw_error *error)
 {
-    model_writer *writer = context;
+    pgw_model_writer *writer = context;
 
     writer->file = file;
     writer->path = path;
@@ -412,8 +428,8 @@ static pgw_status fill_file(void *context, FILE *file, const char *path, pgw_err
 pgw_status pgw_model_save_printed(const pgw_model *model, const pgw_printed *printed,
                                   const char *path, pgw_error *error)
 {
-    return pgw_output_write(path, fill_file, &(model_writer){.model = model, .printed = printed},
-                            error);
+    return pgw_output_write(path, fill_file,
+                            &(pgw_model_writer){.model = model, .printed = printed}, error);
 }
 
 pgw_status pgw_model_save(const pgw_model *model, const char *path, pgw_error *error)
@@ -422,7 +438,7 @@ pgw_status pgw_model_save(const pgw_model *model, const char *path, pgw_error *e
 }
 
 typedef struct printer {
-    model_writer writer;
+    pgw_model_writer writer;
     pgw_printed *printed;
     pgw_status status;
 } printer;
@@ -457,8 +473,7 @@ pgw_status pgw_model_print_tree(const pgw_model *model, pgw_printed *printed, pg
 
 bool pgw_is_model(const char *path)
 {
-    static const char opening[] = VERSION_LINE "\"pagewood\":";
-    char start[sizeof opening - 1];
+    char start[sizeof OPENING - 1];
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     if (fd < 0)
@@ -467,5 +482,6 @@ bool pgw_is_model(const char *path)
     ssize_t length = pread(fd, start, sizeof start, 0);
 
     close(fd);
-    return length == sizeof start && memcmp(start, opening, sizeof start) == 0;
+    return (length >= (ssize_t)strlen(OPENING) && !memcmp(start, OPENING, strlen(OPENING))) ||
+           (length >= (ssize_t)strlen(OPENING_1) && !memcmp(start, OPENING_1, strlen(OPENING_1)));
 }

@@ -175,15 +175,6 @@ static pgw_status read_score(pgw_json *json, double *score)
                                      : PGW_OK;
 }
 
-static pgw_status read_digest(pgw_json *json, uint64_t *digest)
-{
-    char *end;
-
-    PGW_TRY(pgw_json_string(json));
-    *digest = strtoull(json->text, &end, 16);
-    return *end ? PGW_JSON_FAIL(json, "\"%s\" is not a digest", json->text) : PGW_OK;
-}
-
 static pgw_status read_member(pgw_record *record, pgw_json *json)
 {
     PGW_TRY(pgw_json_key(json));
@@ -193,7 +184,7 @@ static pgw_status read_member(pgw_record *record, pgw_json *json)
     if (strcmp(json->text, "rounds") == 0)
         return read_count(json, INT32_MAX, &record->rounds);
     if (strcmp(json->text, "digest") == 0)
-        return read_digest(json, &record->digest);
+        return pgw_json_hash(json, &record->digest);
     if (strcmp(json->text, "cut") == 0)
         return read_count(json, 1, &record->cut);
     if (strcmp(json->text, "best_round") == 0)

@@ -125,7 +125,7 @@ outcome train_view(const char *path, const pgw_view_options *view, pgw_train_opt
 
     char *file = test_read_file("model.json", &length);
 
-    const char *learner = strstr(file, "\"learner\":");
+    const char *learner = strstr(file, "\"objective\":{");
 
     result.file_hash = pgw_hash(file, length, 0);
     result.trees_hash = pgw_hash(learner, strlen(learner), 0);

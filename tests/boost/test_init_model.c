@@ -27,7 +27,8 @@ static void assert_same_learner(const char *path, const char *other)
 {
     char *files[] = {test_read_file(path, NULL), test_read_file(other, NULL)};
 
-    ck_assert(strcmp(strstr(files[0], "\"learner\":"), strstr(files[1], "\"learner\":")) == 0);
+    ck_assert(strcmp(strstr(files[0], "\"objective\":{"), strstr(files[1], "\"objective\":{")) ==
+              0);
     free(files[0]);
     free(files[1]);
 }

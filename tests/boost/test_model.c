@@ -1,6 +1,6 @@
 /* Model files and prediction, on trees that are built by hand or at random rather than trained. */
 #include "boost/arithmetic.h"
-#include "boost/model.h"
+#include "boost/model_file.h"
 #include "support/support.h"
 
 #include <float.h>
@@ -215,6 +215,9 @@ START_TEST(a_decimal_comma_in_the_host_changes_nothing)
 }
 END_TEST
 
+/* A string within the "pagewood" attribute. */
+#define INNER(text) "\\\"" text "\\\""
+
 static const struct {
     const char *sound;
     const char *changed;
@@ -223,11 +226,19 @@ static const struct {
 } faults[] = {
     {"{\"version\"", "a,b\n1,2\n", PGW_ERR_FOREIGN, "not a Pagewood model"},
     {"\"pagewood\"", "\"other\"", PGW_ERR_FOREIGN, "not a Pagewood model"},
-    {"\"format\":1", "\"format\":2", PGW_ERR_VERSION, "newer"},
-    {"\"format\":1", "\"format\":2.0", PGW_ERR_VERSION, "has model format 2,"},
-    {"{\"version\":[1,7,0],\n\"pagewood\":{\"format\":1", "\xEF\xBB\xBF{\"pagewood\":{\"format\":2",
-     PGW_ERR_VERSION, "newer"},
-    {"\"format\":1", "\"format\":1.5", PGW_ERR_DAMAGED, "not an integer"},
+    {INNER("format") ":2", INNER("format") ":3", PGW_ERR_VERSION, "newer"},
+    {INNER("format") ":2", INNER("format") ":3.0", PGW_ERR_VERSION, "has model format 3,"},
+    {"{\"version\":[1", "\xEF\xBB\xBF{\"version\":[3", PGW_ERR_FOREIGN, "XGBoost has written it"},
+    {INNER("format") ":2", INNER("format") ":1.5", PGW_ERR_DAMAGED, "not an integer"},
+    {"}\"},", "}}\"},", PGW_ERR_DAMAGED, "expected '\"'"},
+    {"}\"},", "\"},", PGW_ERR_DAMAGED, "expected '}'"},
+    {"[1.5,", "[1.6,", PGW_ERR_DAMAGED, "checksum"},
+    {",200.0]", ",201.0]", PGW_ERR_DAMAGED, "checksum"},
+    {"5.00000000e-01", "5.00000000e-02", PGW_ERR_DAMAGED, "checksum"},
+    {"reg:squarederror", "binary:logistic", PGW_ERR_DAMAGED, "checksum"},
+    {"green", "grean", PGW_ERR_DAMAGED, "checksum"},
+    {"shelf", "shell", PGW_ERR_DAMAGED, "checksum"},
+    {INNER("2") ":9", INNER("2") ":8", PGW_ERR_DAMAGED, "checksum"},
     {"reg:squarederror", "rank:map", PGW_ERR_VERSION, "rank:map"},
     {"reg:squarederror", "rank:ndcg", PGW_ERR_DAMAGED, "lambdarank_pair_method"},
     {"]}}}}", "]}}}}{}", PGW_ERR_DAMAGED, "more after"},
@@ -235,12 +246,12 @@ static const struct {
     {"\"num_trees\":\"3\"", "\"num_trees\":\"4\"", PGW_ERR_DAMAGED, "num_trees"},
     {"\"tree_info\":[0,0", "\"tree_info\":[0,1", PGW_ERR_DAMAGED, "from 0 to 0"},
     {"\"id\":1", "\"id\":2", PGW_ERR_DAMAGED, "from 1 to 1"},
-    {"\"shelf\"", "\"size\"", PGW_ERR_DAMAGED, "two features"},
-    {",\"shelf\"", "", PGW_ERR_DAMAGED, "2 names for 3"},
-    {"\"green\"", "\"blue\"", PGW_ERR_DAMAGED, "two categories"},
-    {"\"green\"", "\"gr\\u0000\"", PGW_ERR_DAMAGED, "at byte"},
-    {"\"2\":9", "\"3\":9", PGW_ERR_DAMAGED, "number of a feature"},
-    {"\"2\":9", "\"2\":7", PGW_ERR_DAMAGED, "tree 2: node 0 lists a category"},
+    {"shelf", "size", PGW_ERR_DAMAGED, "two features"},
+    {"," INNER("shelf"), "", PGW_ERR_DAMAGED, "2 names for 3"},
+    {"green", "blue", PGW_ERR_DAMAGED, "two categories"},
+    {"green", "gr\\\\u0000", PGW_ERR_DAMAGED, "at byte"},
+    {INNER("2") ":9", INNER("3") ":9", PGW_ERR_DAMAGED, "number of a feature"},
+    {INNER("2") ":9", INNER("2") ":7", PGW_ERR_DAMAGED, "tree 2: node 0 lists a category"},
     {"\"num_nodes\":\"5\"", "\"num_nodes\":\"2000000000\"", PGW_ERR_DAMAGED, "wrong length"},
     {"\"left_children\":[1,3", "\"left_children\":[1,1", PGW_ERR_DAMAGED, "adjacent"},
     {"\"right_children\":[2,4", "\"right_children\":[2,5", PGW_ERR_DAMAGED, "adjacent"},
@@ -278,11 +289,14 @@ END_TEST
 
 START_TEST(no_cut_or_changed_byte_gets_past_the_checks_unsafely)
 {
-    pgw_model *model;
     size_t length;
 
     engine = test_engine(16 * MIB);
-    save_and_close(make_shop_model(), "model.json");
+
+    pgw_model *model = make_shop_model();
+    uint64_t checksum = pgw_model_checksum(model);
+
+    save_and_close(model, "model.json");
 
     char *text = test_read_file("model.json", &length);
 
@@ -291,14 +305,16 @@ START_TEST(no_cut_or_changed_byte_gets_past_the_checks_unsafely)
         ASSERT(pgw_model_load(engine, "cut.json", &model, NULL) != PGW_OK, "cut at %zu", at);
         unlink("cut.json");
 
-        /* A changed digit may well leave a model; then it must be one that can be written. */
+        /* What is there only for other programs may change, and must leave the same model. */
         text[at] ^= 1;
         test_write_file("changed.json", text, length);
         text[at] ^= 1;
-        if (pgw_model_load(engine, "changed.json", &model, &test_error) == PGW_OK)
+        if (pgw_model_load(engine, "changed.json", &model, &test_error) == PGW_OK) {
+            ASSERT(pgw_model_checksum(model) == checksum, "changed at %zu", at);
             save_and_close(model, "/dev/null");
-        else
+        } else {
             ASSERT(strstr(test_error.message, "changed.json"), "%s", test_error.message);
+        }
         unlink("changed.json");
     }
     free(text);

@@ -168,7 +168,7 @@ uint64_t hash_tree(const char *directory)
 
 bool other_trees(const char *path, const char *other)
 {
-    return !same_from("\"learner\":", path, other);
+    return !same_from("\"objective\":{", path, other);
 }
 
 size_t count_events(const char *path, const char *name)
@@ -204,4 +204,16 @@ void write_table(const char *path, uint32_t rows, uint64_t seed)
         fprintf(file, ",%s\n", towns[town]);
     }
     ck_assert_int_eq(fclose(file), 0);
+}
+
+json_t *load_own_object(const char *path)
+{
+    json_t *model = json_load_file(path, 0, NULL);
+    json_t *own = json_incref(json_object_get(model, "pagewood"));
+    const char *text;
+
+    if (json_unpack(model, "{s{s{ss}}}", "learner", "attributes", "pagewood", &text) == 0)
+        own = json_loads(text, 0, NULL);
+    json_decref(model);
+    return own;
 }

@@ -55,4 +55,7 @@ bool other_trees(const char *path, const char *other);
 /* A table with the header y,a,b,town: y is 0 or 1, and follows the others; b is often missing. */
 void write_table(const char *path, uint32_t rows, uint64_t seed);
 
+/* The "pagewood" object of a model file of any format, for json_decref; NULL if it is not JSON. */
+json_t *load_own_object(const char *path);
+
 #endif

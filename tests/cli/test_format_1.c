@@ -272,6 +272,24 @@ START_TEST(each_rank_has_its_share)
 }
 END_TEST
 
+/* What a model file says, less the differences between the formats. */
+static json_t *load_contents(const char *path)
+{
+    json_t *model = json_load_file(path, 0, NULL);
+    json_t *learner = json_object_get(model, "learner");
+    json_t *own = load_own_object(path);
+
+    ck_assert(learner && own);
+    json_object_del(own, "format");
+    json_object_del(own, "checksum");
+    json_object_set_new(model, "pagewood", own);
+    json_object_del(json_object_get(learner, "attributes"), "pagewood");
+    json_object_del(learner, "feature_names");
+    json_object_del(learner, "feature_types");
+    json_object_del(json_object_get(json_object_get(learner, "gradient_booster"), "model"), "cats");
+    return model;
+}
+
 static void check_saved_again(const char *path)
 {
     pgw_engine *engine = test_engine(32 * MIB);
@@ -279,7 +297,14 @@ static void check_saved_again(const char *path)
 
     ASSERT_OK(pgw_model_load(engine, path, &model, &test_error));
     ASSERT_OK(pgw_model_save(model, "again.json", &test_error));
-    ck_assert_msg(same_files("again.json", path), "%s has lost something", path);
+    ck_assert(pgw_is_model(path) && pgw_is_model("again.json"));
+
+    json_t *before = load_contents(path);
+    json_t *after = load_contents("again.json");
+
+    ck_assert_msg(json_equal(before, after), "%s has lost something", path);
+    json_decref(before);
+    json_decref(after);
     pgw_model_close(model);
     test_engine_close(engine);
 }

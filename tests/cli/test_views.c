@@ -18,11 +18,11 @@ START_TEST(a_holdout_stops_training_and_resumes)
     ck_assert(number("model_rounds") < 20 && number("rounds/0/metrics/valid-logloss") < 0.6);
 
     double score = number("best_score");
-    json_t *model = json_load_file("whole", 0, NULL);
+    json_t *model = load_own_object("whole");
     const char *rows, *valid_rows;
 
-    ck_assert(!json_unpack(model, "{s{s{ssss}}}", "pagewood", "training", "rows", &rows,
-                           "valid_rows", &valid_rows));
+    ck_assert(
+        !json_unpack(model, "{s{ssss}}", "training", "rows", &rows, "valid_rows", &valid_rows));
     ck_assert_int_eq(strtol(rows, NULL, 10) + strtol(valid_rows, NULL, 10), 1000);
     ck_assert_double_eq_tol(strtod(valid_rows, NULL), 200, 45);
     json_decref(model);

@@ -16,13 +16,12 @@ static void ingest(void)
 
 static uint32_t saved_rounds(void)
 {
-    json_t *model = json_load_file("model.json", 0, NULL);
+    json_t *model = load_own_object("model.json");
     const char *rounds = "0";
 
     ck_assert_msg(model || access("model.json", F_OK) != 0, "the model is not whole");
     if (model)
-        ck_assert_int_eq(
-            json_unpack(model, "{s{s{ss}}}", "pagewood", "training", "rounds", &rounds), 0);
+        ck_assert_int_eq(json_unpack(model, "{s{ss}}", "training", "rounds", &rounds), 0);
 
     uint32_t count = (uint32_t)strtoul(rounds, NULL, 10);
 
@@ -179,7 +178,8 @@ START_TEST(a_formatted_model_is_resumed_and_other_json_is_left_alone)
     json_t *model = json_load_file("model.json", 0, NULL);
 
     ck_assert_int_eq(json_dump_file(model, "model.json", JSON_INDENT(2) | JSON_SORT_KEYS), 0);
-    ck_assert_int_eq(json_object_del(model, "pagewood"), 0);
+    ck_assert_int_eq(
+        json_object_clear(json_object_get(json_object_get(model, "learner"), "attributes")), 0);
     ck_assert_int_eq(json_dump_file(model, "xgboost.json", 0), 0);
     json_decref(model);
     run_expect(1, "is left alone", TRAIN "-o xgboost.json --resume");

@@ -258,6 +258,8 @@ static void sample_models(void (*take)(span))
 
         span file = span_read("saved.json");
 
+        /* Under another key the checksum is passed over, and so changes get past it. */
+        *(char *)memmem(file.bytes, file.size, "checksum", strlen("checksum")) = 'x';
         take(file);
         free((void *)file.bytes);
     }

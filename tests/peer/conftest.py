@@ -39,7 +39,7 @@ class Model:
     def __init__(self, path):
         self.path = path
         stored = json.loads(path.read_text())
-        self.names = stored["pagewood"]
+        self.names = json.loads(stored["learner"]["attributes"]["pagewood"])
         self.trees = stored["learner"]["gradient_booster"]["model"]["trees"]
         self.booster = xgboost.Booster(model_file=path)
 
@@ -82,11 +82,15 @@ class Model:
                 matrix[row, int(index)] = float(value)
         return matrix
 
+    def named(self, matrix):
+        matrix.feature_names = self.booster.feature_names
+        return matrix
+
     def assert_agrees(self, path, matrix, *options):
         """Pagewood's predictions from a file are XGBoost's from the matrix."""
         lines = pagewood("predict", self.path, path, *options).splitlines()
         ours = np.loadtxt(lines, delimiter=",")
-        theirs = self.booster.predict(xgboost.DMatrix(matrix.astype(np.float32)))
+        theirs = self.booster.predict(self.named(xgboost.DMatrix(matrix.astype(np.float32))))
         assert ours.shape == theirs.shape
         assert np.ptp(theirs, axis=0).min() > 0, "a constant model would prove nothing"
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, equal_nan=False)

@@ -159,7 +159,7 @@ def test_early_stopped_model(train, noisy, objective):
     model.assert_agrees(valid, matrix)
 
     truth = np.genfromtxt(valid, delimiter=",", names=True)["y"]
-    score = booster.eval(xgboost.DMatrix(matrix, truth)).rpartition(":")[2]
+    score = booster.eval(model.named(xgboost.DMatrix(matrix, truth))).rpartition(":")[2]
     assert booster.best_score == pytest.approx(float(score), rel=1e-6)
     assert booster.attr("best_score") == str(booster.best_score)
 
@@ -179,5 +179,6 @@ def test_checkpoint_past_the_best_round(tmp_path, noisy, objective):
 
     model = Model(path)
     assert int(model.names["training"]["best_round"]) < 19
-    assert (model.booster.num_boosted_rounds(), model.booster.attributes()) == (rounds, {})
+    assert model.booster.num_boosted_rounds() == rounds
+    assert list(model.booster.attributes()) == ["pagewood"]
     model.assert_agrees(data, model.encode_csv(data))

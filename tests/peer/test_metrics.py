@@ -56,6 +56,7 @@ def roles(objective):
 
 
 def scores_of(booster, matrix, names):
+    matrix.feature_names = booster.feature_names
     booster.set_param([("eval_metric", name) for name in names])
     pairs = (item.split(":") for item in booster.eval(matrix, "set").split()[1:])
     return {name.removeprefix("set-"): float(value) for name, value in pairs}
@@ -105,7 +106,7 @@ def test_importance(train, tmp_path, objective):
     assert [one["name"] for one in features] == ["abc"[one["feature"]] for one in features]
     assert features == sorted(features, key=lambda one: -one["total_gain"])
     for kind in ["weight", "gain", "cover", "total_gain", "total_cover"]:
-        ours = {f"f{one['feature']}": one[kind] for one in features}
+        ours = {one["name"]: one[kind] for one in features}
         assert ours == pytest.approx(model.booster.get_score(importance_type=kind), rel=1e-5)
 
 

@@ -63,7 +63,7 @@ def matrix_of(features, columns):
     if "qid" in columns:
         starts = np.unique(columns["qid"], return_index=True)[1]
         columns = columns | {"qid": columns["qid"].astype(int), "weight": columns["weight"][starts]}
-    return xgboost.DMatrix(features, **columns)
+    return xgboost.DMatrix(features, feature_names=list("abcd"), **columns)
 
 
 def aft(distribution, scale):
@@ -205,7 +205,10 @@ def test_veterans(train, real_file, tmp_path, distribution, base_score):
 
     def matrix(rows):
         return xgboost.DMatrix(
-            rows[:, 2:], label_lower_bound=rows[:, 0], label_upper_bound=rows[:, 1]
+            rows[:, 2:],
+            label_lower_bound=rows[:, 0],
+            label_upper_bound=rows[:, 1],
+            feature_names=model.booster.feature_names,
         )
 
     for fold in range(5):

@@ -213,7 +213,7 @@ START_TEST(a_run_resumes_after_a_rank_is_killed)
     if (_i)
         ck_assert_ptr_nonnull(strstr(ran.err, "error: rank 1: interrupted"));
 
-    unsigned long rounds = number_after("model.json", "\"rounds\":\"") + 3;
+    unsigned long rounds = number_after("model.json", "\\\"rounds\\\":\\\"") + 3;
 
     RUN(LAUNCH RANKS(2) TRAINING "--rounds %lu --resume --json -o model.json", rounds);
     ck_assert_uint_eq(json_array_size(result("rounds")), 3);

@@ -23,11 +23,29 @@ PGW_API PGW_CHECKED pgw_status pgw_take_options(void *own, size_t own_size, cons
 /* Opens a nameless file for buffered I/O in the scratch directory. The caller closes it. */
 PGW_API PGW_CHECKED pgw_status pgw_scratch_open(pgw_engine *engine, int *fd, pgw_error *error);
 
-/* These move all `size` bytes of such a file, or name its directory. Neither raises a signal. */
+/*
+ * These move all `size` bytes of such a file, or name its directory. Neither raises a signal. They
+ * keep checksums among the bytes, so the one reads only what the other wrote, and anything else is
+ * PGW_ERR_DAMAGED. Any number of threads may read, or one may write.
+ */
 PGW_API PGW_CHECKED pgw_status pgw_scratch_write(pgw_engine *engine, int fd, const void *bytes,
                                                  uint64_t size, uint64_t offset, pgw_error *error);
 PGW_API PGW_CHECKED pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void *bytes,
                                                 uint64_t size, uint64_t offset, pgw_error *error);
+
+/*
+ * Maps the first `size` bytes that were written to such a file, which may then be closed. Returns
+ * NULL if the host will not. Reading in order keeps about 1 MiB resident, and none at the end.
+ */
+PGW_API const void *pgw_scratch_map(int fd, uint64_t size);
+PGW_API PGW_CHECKED pgw_status pgw_scratch_read_mapped(pgw_engine *engine, const void *mapping,
+                                                       uint64_t mapped_size, void *bytes,
+                                                       uint64_t size, uint64_t offset,
+                                                       pgw_error *error);
+PGW_API void pgw_scratch_unmap(const void *mapping, uint64_t size);
+
+/* Of `count` names, at least one, that which is most like a misspelt one. */
+PGW_API const char *pgw_nearest_name(const char *name, const char *const *names, size_t count);
 
 /*
  * The threads for the calling thread's next OpenMP region: `num_threads(pgw_team(engine, wanted))`.
@@ -48,10 +66,18 @@ typedef pgw_status pgw_output_fill(void *context, FILE *file, const char *name, 
  * written in place. A file-size limit is an error, not a signal.
  *
  * Until it is whole, NAME is ".NAME.pagewood-new". If the process is killed, the next call removes
- * that; if it is still being written, the next call fails with PGW_ERR_LOCKED.
+ * that; if it is still being written, the next call fails with PGW_ERR_LOCKED. What another program
+ * puts at `path` meanwhile is left alone, with PGW_ERR_FOREIGN.
  */
 PGW_API PGW_CHECKED pgw_status pgw_output_write(const char *path, pgw_output_fill *fill,
                                                 void *context, pgw_error *error);
+
+/*
+ * Adds what `fill` writes to the end of the regular file at `path`, durably. A new file is private
+ * to its owner. A failure or a crash may leave a part of what was added.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_output_add(const char *path, pgw_output_fill *fill,
+                                              void *context, pgw_error *error);
 
 typedef enum pgw_output_effect {
     PGW_OUTPUT_CREATES,  /* there is no file, or an empty one */

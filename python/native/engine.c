@@ -19,6 +19,15 @@ FUNCTION(option)
                          PyBool_FromLong(entry->type == LIST || entry->type == TEXTS));
 }
 
+FUNCTION(option_names)
+{
+    const char *names[OPTION_NAMES_MAX + 1];
+
+    (void)args;
+    names[options_names(0, names)] = NULL;
+    return text_tuple(names);
+}
+
 /* Python writes 0.5 with a point, whatever the program's locale. */
 static pgw_status set_option(cli_options *options, const char *name, const char *text,
                              pgw_error *error)
@@ -164,7 +173,9 @@ FUNCTION(warn)
 }
 
 PyMethodDef engine_methods[] = {
-    METHOD(option),       METHOD(options),     METHOD(engine_open),
-    METHOD(engine_stats), METHOD(trace_flush), METHOD(reserve),
-    METHOD(scratch_open), METHOD(warn),        {0},
+    METHOD(option),       METHOD(option_names),
+    METHOD(options),      METHOD(engine_open),
+    METHOD(engine_stats), METHOD(trace_flush),
+    METHOD(reserve),      METHOD(scratch_open),
+    METHOD(warn),         {0},
 };

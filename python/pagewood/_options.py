@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
@@ -17,6 +18,11 @@ Options: TypeAlias = dict[str, Any]
 # These are about the command's own input and output. Python has arguments and views for them.
 _COMMAND_ONLY = {"help", "json", "output", "ref", "append", "valid", "init-model"}
 _COMMAND_ONLY |= {"rows", "features", "holdout", "feature-weights"}
+
+# The keywords that only Python has, or that are arguments here.
+_PYTHON_ONLY = {"engine", "comm", "path", "reference", "feature_names", "categories", "classes"}
+_PYTHON_ONLY |= {"group", "group_weight", "feature_weights", "valid", "holdout", "init_model"}
+_PYTHON_ONLY |= {"gradients", "gradient_bound", "on_round"}
 
 # XGBoost's parameters that have no bearing on a model.
 _HARMLESS = {"verbosity", "silent", "validate_parameters", "enable_categorical", "importance_type"}
@@ -97,8 +103,14 @@ def drop_xgboosts_own(params: Options) -> None:
 def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
     """Raises for the first of the options that nothing has taken."""
     for key, value in options.items():
-        if value is not None:
+        if value is None:
+            continue
+        known = {name.replace("-", "_") for name in {*_native.option_names()} - _COMMAND_ONLY}
+        known |= _PYTHON_ONLY | _HARMLESS | _ONLY.keys()
+        if key in known or _native.option(key):
             raise ArgumentError(f"`{key}` is not an option {purpose}")
+        (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
+        raise ArgumentError(f"unknown parameter `{key}`: the nearest is `{nearest}`")
 
 
 def _text(value: object) -> bytes:

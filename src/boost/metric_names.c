@@ -1,6 +1,7 @@
 /* The metrics' names, and the objectives and the data that each suits. */
 #include "metric.h"
 
+#include <pagewood/plumbing.h>
 #include <stdlib.h>
 
 #define RELEVANCE_MAX 31 /* as in XGBoost: the gain is 2^label - 1 */
@@ -80,10 +81,11 @@ static pgw_status parse_names(const char *const *names, pgw_objective objective,
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are more metrics than the limit of %d",
                             PGW_METRICS_MAX);
         if (!parse_name(*names, spec))
-            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                            "there is no metric \"%s\": choose from rmse, mae, logloss, error, "
-                            "mlogloss, merror, auc, ndcg, ndcg@K, aft-nloglik and poisson-nloglik",
-                            *names);
+            return PGW_FAIL(
+                error, PGW_ERR_ARGUMENT,
+                "unknown metric \"%s\": the nearest is %s. Choose from rmse, mae, logloss, error, "
+                "mlogloss, merror, auc, ndcg, ndcg@K, aft-nloglik and poisson-nloglik",
+                *names, pgw_nearest_name(*names, measure_names, PGW_MEASURES));
         if (!suits(spec->measure, objective))
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the metric %s does not suit the objective %s",
                             spec->name, pgw_objective_name(objective));

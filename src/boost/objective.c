@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <pagewood/plumbing.h>
 
 #define TOPK_PAIRS 32
 #define POISSON_STEP 0.7
@@ -130,13 +131,16 @@ static const char *fault_of_pairing(const pgw_train_options *options, pgw_object
 
 pgw_status pgw_settle_objective(pgw_train_options *options, pgw_error *error)
 {
+    const char *name = options->objective ? options->objective : "";
     pgw_objective objective;
     const char *fault;
 
-    if (!pgw_objective_find(options->objective, &objective))
+    if (!pgw_objective_find(name, &objective))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                        "the objective must be reg:squarederror, binary:logistic, multi:softprob, "
-                        "count:poisson, rank:ndcg, rank:pairwise or survival:aft");
+                        "unknown objective \"%s\": the nearest is %s. It must be reg:squarederror, "
+                        "binary:logistic, multi:softprob, count:poisson, rank:ndcg, rank:pairwise "
+                        "or survival:aft",
+                        name, pgw_nearest_name(name, objective_names, PGW_OBJECTIVES));
     if ((fault = fault_of_values(options)) || (fault = fault_of_pairing(options, objective)))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", fault);
     if ((options->num_class == 1 && objective == PGW_SOFTPROB) ||

@@ -4,10 +4,12 @@
  */
 #include "options.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <pagewood/plumbing.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -207,18 +209,18 @@ static bool spells(const char *text, size_t length, const char *name)
     return true;
 }
 
+/* XGBoost's other names. */
+static const char *const aliases[][2] = {
+    {"learning-rate", "eta"},      {"reg-lambda", "lambda"},
+    {"reg-alpha", "alpha"},        {"min-split-loss", "gamma"},
+    {"random-state", "seed"},      {"num-round", "rounds"},
+    {"num-boost-round", "rounds"}, {"n-estimators", "rounds"},
+    {"nthread", "threads"},        {"early-stopping-rounds", "early-stopping"},
+    {"n-jobs", "threads"},         {"eval-metric", "metric"},
+};
+
 const option *options_find(const char *name, size_t length)
 {
-    /* XGBoost's other names. */
-    static const char *const aliases[][2] = {
-        {"learning-rate", "eta"},      {"reg-lambda", "lambda"},
-        {"reg-alpha", "alpha"},        {"min-split-loss", "gamma"},
-        {"random-state", "seed"},      {"num-round", "rounds"},
-        {"num-boost-round", "rounds"}, {"n-estimators", "rounds"},
-        {"nthread", "threads"},        {"early-stopping-rounds", "early-stopping"},
-        {"n-jobs", "threads"},         {"eval-metric", "metric"},
-    };
-
     for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++) {
         if (spells(name, length, aliases[i][0])) {
             name = aliases[i][1];
@@ -230,6 +232,34 @@ const option *options_find(const char *name, size_t length)
             return entry;
     }
     return NULL;
+}
+
+size_t options_names(unsigned groups, const char *names[OPTION_NAMES_MAX])
+{
+    size_t count = 0;
+
+    for (const option *entry = option_table; entry->name; entry++) {
+        if (groups && !option_group_in(entry, groups))
+            continue;
+        assert(count + sizeof aliases / sizeof *aliases < OPTION_NAMES_MAX);
+        names[count++] = entry->name;
+        for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+            if (strcmp(aliases[i][1], entry->name) == 0)
+                names[count++] = aliases[i][0];
+    }
+    return count;
+}
+
+static pgw_status refuse_unknown(const char *word, size_t length, unsigned groups, pgw_error *error)
+{
+    const char *names[OPTION_NAMES_MAX];
+    size_t count = options_names(groups, names);
+    size_t dashes = strspn(word, "-");
+    char name[64];
+
+    snprintf(name, sizeof name, "%.*s", (int)(length - dashes), word + dashes);
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "unknown option %.*s: the nearest is --%s",
+                    (int)length, word, pgw_nearest_name(name, names, count));
 }
 
 /* The option that the first `length` bytes of `word` are, dashes and all; or NULL. */
@@ -266,7 +296,7 @@ static pgw_status parse_option(cli_options *options, unsigned groups, char ***wo
     const option *entry = find_word(word, length);
 
     if (!entry)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option %.*s", (int)length, word);
+        return refuse_unknown(word, length, groups, error);
     if (!option_group_in(entry, groups))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--%s does not apply to this command",
                         entry->name);

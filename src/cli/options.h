@@ -104,6 +104,11 @@ static inline unsigned option_group_in(const option *entry, unsigned groups)
 /* Ends with a NULL name. */
 extern const option option_table[];
 
+#define OPTION_NAMES_MAX 256
+
+/* Lists the names and aliases of these groups' options, or of all for 0, and counts them. */
+size_t options_names(unsigned groups, const char *names[OPTION_NAMES_MAX]);
+
 /* Prints the help for the options of these groups. */
 void options_print(unsigned groups);
 

@@ -15,6 +15,7 @@ typedef struct output {
     pgw_path path;  /* in full and past any links, unless it is written in place */
     int descriptor; /* that the path stands for, or -1 */
     bool in_place;
+    bool appends; /* in place, and durably */
     bool exists;
     struct stat file; /* if it exists */
     char directory[PATH_MAX];
@@ -188,6 +189,27 @@ static pgw_status open_in_place(const output *self, int *fd, pgw_error *error)
     return *fd < 0 ? cannot_write(self->path.text, errno, error) : PGW_OK;
 }
 
+static bool has_changed(const output *self)
+{
+    const struct stat *then = &self->file;
+    struct stat now;
+
+    return stat(self->path.text, &now) == 0 && now.st_size > 0 &&
+           (!self->exists || now.st_ino != then->st_ino || now.st_size != then->st_size ||
+            now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+}
+
+static pgw_status publish(const output *self, pgw_error *error)
+{
+    const char *path = self->path.text;
+
+    if (has_changed(self))
+        return PGW_FAIL(error, PGW_ERR_FOREIGN,
+                        "something else has written to %s meanwhile, so it is left alone", path);
+    return rename(self->draft.text, path) == 0 ? PGW_OK : cannot_write(path, errno, error);
+}
+
 /* Closes `fd`, which holds a draft's lock, only once the draft is renamed or removed. */
 static pgw_status fill_and_close(const output *self, int fd, pgw_output_fill *fill, void *context,
                                  pgw_error *error)
@@ -198,9 +220,10 @@ static pgw_status fill_and_close(const output *self, int fd, pgw_output_fill *fi
 
     if (status == PGW_OK && (fflush(file) != 0 || ferror(file)))
         status = cannot_write(path, errno, error);
-    if (status == PGW_OK && !self->in_place &&
-        (fsync(fd) != 0 || rename(self->draft.text, path) != 0))
+    if (status == PGW_OK && (!self->in_place || self->appends) && fsync(fd) != 0)
         status = cannot_write(path, errno, error);
+    if (status == PGW_OK && !self->in_place)
+        status = publish(self, error);
     if (status != PGW_OK && !self->in_place)
         unlink(self->draft.text);
     if (file)
@@ -210,24 +233,50 @@ static pgw_status fill_and_close(const output *self, int fd, pgw_output_fill *fi
     return status;
 }
 
-pgw_status pgw_output_write(const char *path, pgw_output_fill *fill, void *context,
+static pgw_status write_out(const output *self, int fd, pgw_output_fill *fill, void *context,
                             pgw_error *error)
 {
-    output self;
-    int fd;
-
-    PGW_TRY(examine(&self, path, error));
-    PGW_TRY(self.in_place ? open_in_place(&self, &fd, error) : open_draft(&self, &fd, error));
-
     bool held = pgw_size_signal_hold();
-    pgw_status status = fill_and_close(&self, fd, fill, context, error);
+    pgw_status status = fill_and_close(self, fd, fill, context, error);
 
     pgw_size_signal_release(held);
     PGW_TRY(status);
 
-    int code = self.in_place ? 0 : pgw_sync_names_at(self.directory);
+    bool new_name = self->appends ? !self->exists : !self->in_place;
+    int code = new_name ? pgw_sync_names_at(self->directory) : 0;
 
     return code ? PGW_FAIL_ERRNO(error, code, "%s was written, but may not survive a crash",
-                                 self.path.text)
+                                 self->path.text)
                 : PGW_OK;
+}
+
+pgw_status pgw_output_write(const char *path, pgw_output_fill *fill, void *context,
+                            pgw_error *error)
+{
+    output self;
+    struct stat now;
+    int fd;
+
+    PGW_TRY(examine(&self, path, error));
+    PGW_TRY(self.in_place ? open_in_place(&self, &fd, error) : open_draft(&self, &fd, error));
+    /* With the draft locked, no other call of this function can change what is there now. */
+    if (stat(self.path.text, &now) == 0) {
+        self.exists = true;
+        self.file = now;
+    }
+    return write_out(&self, fd, fill, context, error);
+}
+
+pgw_status pgw_output_add(const char *path, pgw_output_fill *fill, void *context, pgw_error *error)
+{
+    output self;
+
+    PGW_TRY(examine(&self, path, error));
+    if (self.in_place)
+        return PGW_FAIL(error, PGW_ERR_FOREIGN, "%s is not a regular file", path);
+    self.in_place = self.appends = true;
+
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+    return fd < 0 ? cannot_write(path, errno, error) : write_out(&self, fd, fill, context, error);
 }

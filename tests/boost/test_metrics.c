@@ -424,12 +424,13 @@ START_TEST(names_are_checked_before_any_data)
         const char *const *names;
         const char *message;
     } cases[] = {
-        {PGW_LOGISTIC, NAMES("accuracy"), "there is no metric \"accuracy\": choose from rmse"},
-        {PGW_LOGISTIC, NAMES(""), "there is no metric \"\""},
-        {PGW_LOGISTIC, NAMES("aucpr"), "there is no metric \"aucpr\""},
-        {PGW_LOGISTIC, NAMES("ndcg@0"), "there is no metric"},
-        {PGW_LOGISTIC, NAMES("ndcg@"), "there is no metric"},
-        {PGW_LOGISTIC, NAMES("ndcg@4294967296"), "there is no metric"},
+        {PGW_LOGISTIC, NAMES("accuracy"),
+         "unknown metric \"accuracy\": the nearest is auc. Choose from rmse"},
+        {PGW_LOGISTIC, NAMES(""), "unknown metric \"\""},
+        {PGW_LOGISTIC, NAMES("aucpr"), "unknown metric \"aucpr\""},
+        {PGW_LOGISTIC, NAMES("ndcg@0"), "unknown metric"},
+        {PGW_LOGISTIC, NAMES("ndcg@"), "unknown metric"},
+        {PGW_LOGISTIC, NAMES("ndcg@4294967296"), "unknown metric"},
         {PGW_LOGISTIC, NAMES("auc", "error", "auc"), "the metric auc is named twice"},
         {PGW_LOGISTIC, NAMES("merror"), "merror does not suit the objective binary:logistic"},
         {PGW_SQUARED_ERROR, NAMES("logloss"), "logloss does not suit the objective reg:squared"},

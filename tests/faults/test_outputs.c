@@ -3,6 +3,7 @@
 #include "confine.h"
 
 #include <fcntl.h>
+#include <pagewood/plumbing.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mount.h>
@@ -86,6 +87,28 @@ START_TEST(what_is_not_ours_is_refused_before_the_work)
         ck_assert_msg(hash_tree("own") == before, "-o %s changed a file", refusals[i].path);
     }
 }
+
+static pgw_status write_and_intrude(void *context, FILE *file, const char *name, pgw_error *error)
+{
+    (void)context, (void)error;
+    fputs("ours\n", file);
+    write_text(name, "mine\n");
+    return PGW_OK;
+}
+
+START_TEST(what_is_put_there_during_the_work_is_left_alone)
+{
+    const char *path = _i ? "own/lines" : "own/new";
+
+    ASSERT_FAILS(pgw_output_write(path, write_and_intrude, NULL, &test_error), PGW_ERR_FOREIGN,
+                 "meanwhile");
+
+    char *text = test_read_file(path, NULL);
+
+    ck_assert_str_eq(text, "mine\n");
+    free(text);
+}
+END_TEST
 
 START_TEST(an_input_is_never_the_output)
 {
@@ -242,6 +265,7 @@ void test_suite(TCase *tests)
     if (test_is_brief())
         return;
     tcase_add_loop_test(tests, what_is_not_ours_is_refused_before_the_work, 0, LENGTH_OF(commands));
+    tcase_add_loop_test(tests, what_is_put_there_during_the_work_is_left_alone, 0, 2);
     tcase_add_test(tests, an_input_is_never_the_output);
     tcase_add_test(tests, a_cache_is_replaced_around_a_users_files);
     tcase_add_test(tests, a_new_file_system_takes_a_cache);

@@ -139,7 +139,7 @@ def test_a_model_that_was_trained_on(tmp_path, objective):
     ("words", "status", "message"),
     [
         ("eval model.json absent.csv", 1, "absent.csv"),
-        ("eval model.json data.csv --metric auk", 2, 'there is no metric "auk"'),
+        ("eval model.json data.csv --metric auk", 2, 'unknown metric "auk"'),
         ("eval model.json data.csv --metric merror", 2, "does not suit the objective"),
         ("eval model.json data.csv --metric ndcg", 1, "it needs query groups"),
         ("eval model.json unlabeled.csv", 1, 'has no column "y" for the label'),

@@ -101,10 +101,14 @@ def test_many_models_are_those_trained_alone(data, saved):
 @pytest.mark.parametrize(
     ("params", "words"),
     [
-        ({"max_dept": 3}, "`max_dept` is not an option"),
+        ({"max_dept": 3}, "unknown parameter `max_dept`: the nearest is `max_depth`"),
+        ({"learningrate": 1}, "unknown parameter `learningrate`: the nearest is `learning_rate`"),
+        ({"initmodel": "a.json"}, "the nearest is `init_model`"),
+        ({"objective": "binary"}, 'unknown objective "binary": the nearest is binary:logistic'),
+        ({"eval_metric": "rsme"}, 'unknown metric "rsme": the nearest is rmse'),
         ({"max_depth": -1}, "`max_depth` takes a whole number"),
         ({"eta": 0.1, "learning_rate": 0.2}, "twice"),
-        ({"objective": "reg:nothing"}, "the objective must be"),
+        ({"objective": "reg:nothing"}, "It must be reg:squarederror, "),
         ({"tree_method": "exact"}, "hist"),
         ({"memory": "1G"}, "give it to `open`"),
         ({"feature_weights": [1]}, "5 numbers"),

@@ -79,7 +79,7 @@ START_TEST(a_failure_ends_all_ranks_with_one_message)
     ck_assert_int_ne(access("cache", F_OK), 0);
     run_expect(1, "the ranks differ in their commands or options",
                LAUNCH RANKS(1) "ingest shards -o cache : " RANKS(1) "ingest shards -o other");
-    run_expect(2, "error: rank 1: there is no option --wrong",
+    run_expect(2, "error: rank 1: unknown option --wrong",
                LAUNCH RANKS(1) "ingest shards -o cache : " RANKS(1) "ingest --wrong");
 }
 

@@ -113,16 +113,17 @@ typedef struct pgw_train_options {
     uint32_t early_stopping;
 
     /*
-     * Saves the model to `path` whenever its rounds are a multiple of this, and saves the finished
-     * rounds when the progress callback stops the run or the run fails. 0: neither.
+     * Makes the rounds safe whenever they are a multiple of this: in the model at `path`, or in a
+     * journal beside it, which `resume` reads. Also saves all finished rounds to `path` when the
+     * progress callback stops the run or the run fails. 0: neither.
      */
     uint32_t checkpoint_rounds;
     const char *path; /* unless NULL, where the finished model is saved too */
 
     /*
      * Goes on from the model at `path`, if there is one, to the bytes that an unbroken run gives.
-     * One that is finished is returned and not written again. Other parameters or data than its
-     * own, or fewer `rounds`, are PGW_ERR_INPUT.
+     * One that is finished is checked alike, and not written again. Other parameters or data than
+     * its own, or fewer `rounds`, are PGW_ERR_INPUT.
      */
     bool resume;
     bool reserved[7];
@@ -274,6 +275,12 @@ PGW_API void pgw_model_close(pgw_model *model);
 
 /* Whether `path` begins as the files of pgw_model_save do, be the model in it whole or not. */
 PGW_API bool pgw_is_model(const char *path);
+
+/*
+ * The engine whose budget it is on, valid while the model is. A model holds no thread or
+ * descriptor, and does not make a closed engine keep its own.
+ */
+PGW_API pgw_engine *pgw_model_engine(const pgw_model *model);
 
 /* The training set's names. Pass it as pgw_build_options.schema to read files for prediction. */
 PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);

@@ -148,7 +148,10 @@ PGW_WRAPPER pgw_status pgw_engine_open(const pgw_engine_options *options, pgw_en
     return pgw_engine_open_sized(options, sizeof *options, engine, error);
 }
 
-/* Whatever was made from the engine stays valid; the engine ends with the last of it. */
+/*
+ * Whatever was made from the engine stays valid, and on its budget. The engine's threads and
+ * descriptors end with the last dataset, writer or page.
+ */
 PGW_API void pgw_engine_close(pgw_engine *engine);
 
 /* What a page holds. The first four are the kinds of feature page. */

@@ -232,6 +232,17 @@ FUNCTION(model_save)
     return Py_NewRef(Py_None);
 }
 
+/* The handle closes nothing, and keeps the model, which keeps the engine's budget. */
+FUNCTION(model_engine)
+{
+    PyObject *owner;
+    pgw_model *model;
+
+    if (!PyArg_ParseTuple(args, "O", &owner) || !as_model(owner, &model))
+        return NULL;
+    return borrow(ENGINE, pgw_model_engine(model), owner);
+}
+
 FUNCTION(model_facts)
 {
     pgw_model *model;
@@ -323,6 +334,7 @@ PyMethodDef boost_methods[] = {
     METHOD(model_load),
     METHOD(check_model_path),
     METHOD(model_save),
+    METHOD(model_engine),
     METHOD(model_facts),
     METHOD(predict),
     {0},

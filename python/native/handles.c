@@ -59,6 +59,20 @@ PyObject *lend(handle_type type, const void *pointer)
     return pointer ? PyCapsule_New((void *)pointer, names[type], NULL) : Py_NewRef(Py_None);
 }
 
+static void release_owner(PyObject *capsule)
+{
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+PyObject *borrow(handle_type type, const void *pointer, PyObject *owner)
+{
+    PyObject *capsule = PyCapsule_New((void *)pointer, names[type], release_owner);
+
+    if (capsule)
+        PyCapsule_SetContext(capsule, Py_NewRef(owner));
+    return capsule;
+}
+
 static int store(void *value, void *pointer)
 {
     memcpy(pointer, &value, sizeof value);

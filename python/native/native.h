@@ -80,6 +80,9 @@ PyObject *wrap(handle_type type, const void *pointer);
 /* A handle that closes nothing, for the length of a callback. */
 PyObject *lend(handle_type type, const void *pointer);
 
+/* A handle that closes nothing, and keeps alive the owner of `pointer`. */
+PyObject *borrow(handle_type type, const void *pointer, PyObject *owner);
+
 /* Converters for "O&". None becomes NULL. */
 int as_engine(PyObject *object, void *pointer);
 int as_options(PyObject *object, void *pointer);

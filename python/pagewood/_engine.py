@@ -105,8 +105,12 @@ class Engine(Handle["_native.Engine"]):
 
     def _share(self) -> Engine:
         """Another handle to the same engine, which stays open if the caller closes this one."""
+        return self._with_handle(self._handle)
+
+    def _with_handle(self, handle: _native.Engine | None) -> Engine:
+        """The same options and ranks. Without a handle it is closed, and holds nothing."""
         other = Engine.__new__(Engine)
-        vars(other).update(vars(self), _native_object=self._handle)
+        vars(other).update(vars(self), _native_object=handle)
         return other
 
     def __reduce__(self) -> tuple[Callable[[], Engine], tuple[()]]:

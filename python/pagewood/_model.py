@@ -81,11 +81,16 @@ class Model(Handle["_native.Model"]):
         """For the package's own use."""
         schema, self.objective, self.outputs, self.rounds, best = _native.model_facts(handle)
         self._native_object = handle
-        self._engine = engine._share()
+        self._engine_settings = engine._with_handle(None)
         self.schema = Schema(schema)
         self.best_iteration = best[0] if best else None
         self.best_score = best[1] if best else None
         self.history = history or []
+
+    @property
+    def _engine(self) -> Engine:
+        """The one whose budget it is on, which runs its threads only while it has data."""
+        return self._engine_settings._with_handle(_native.model_engine(self._handle))
 
     def __repr__(self) -> str:
         """Shows the rounds and the features."""

@@ -4,11 +4,17 @@
  * A run that saves checkpoints writes each tree as JSON once, to a scratch file, and a checkpoint
  * copies that text. So a save goes at the disk's speed, and never asks whether to stop.
  */
-#include "trainer.h"
+#include "crew.h"
+#include "journal.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define FREE_SAVED_BYTES (UINT64_C(1) << 20) /* so that a small model needs no journal */
 
 static pgw_word word_of_text(const char *text)
 {
@@ -131,6 +137,17 @@ pgw_status pgw_begin_record(pgw_trainer *trainer, pgw_error *error)
     return PGW_OK;
 }
 
+/* A read that fails by mishap says nothing against the file. */
+static bool is_foreign(const char *path)
+{
+    struct stat file;
+
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0)
+        return false;
+    errno = 0;
+    return !pgw_is_model(path) && (errno == 0 || errno == EACCES);
+}
+
 pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_train_options *options = &trainer->options;
@@ -143,6 +160,7 @@ pgw_status pgw_open_checkpoints(pgw_trainer *trainer, pgw_error *error)
     if ((options->checkpoint_rounds || options->resume) && effect == PGW_OUTPUT_STREAMS)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "%s is not a regular file, as a checkpoint must be", options->path);
+    trainer->path_was_ours = effect != PGW_OUTPUT_STREAMS && !is_foreign(options->path);
     if (!options->checkpoint_rounds)
         return PGW_OK;
     PGW_TRY(pgw_scratch_open(trainer->engine, &fd, error));
@@ -195,15 +213,57 @@ bool pgw_training_is_over(const pgw_trainer *trainer)
            (patience && record->rounds - record->best_round > patience);
 }
 
+/* Neither the file that has taken the model's place nor the training is to be lost. */
+static pgw_status save_aside(const pgw_trainer *trainer, const pgw_printed *printed,
+                             pgw_error *error)
+{
+    char aside[PATH_MAX];
+    struct stat file;
+    uint32_t number = 0;
+
+    do
+        snprintf(aside, sizeof aside, "%s.%u", trainer->options.path, ++number);
+    while (lstat(aside, &file) == 0);
+    PGW_TRY(pgw_model_save_printed(trainer->model, printed, aside, error));
+    return PGW_FAIL(error, PGW_ERR_FOREIGN,
+                    "something else has written to %s meanwhile, so it is left alone: the model "
+                    "is in %s",
+                    trainer->options.path, aside);
+}
+
 static pgw_status save(pgw_trainer *trainer, pgw_error *error)
 {
+    const pgw_printed *printed =
+        trainer->model->record.cut ? &trainer->printed_best : &trainer->printed;
+    const char *path = trainer->options.path;
+
     /* A save that failed is not tried again on the way out. */
     trainer->saved_rounds = trainer->model->record.rounds;
     if (!pgw_keeps_the_file(trainer))
         return PGW_OK;
-    return pgw_model_save_printed(
-        trainer->model, trainer->model->record.cut ? &trainer->printed_best : &trainer->printed,
-        trainer->options.path, error);
+    if (trainer->path_was_ours && is_foreign(path))
+        return save_aside(trainer, printed, error);
+    PGW_TRY(pgw_model_save_printed(trainer->model, printed, path, error));
+    pgw_journal_remove(path);
+    return PGW_OK;
+}
+
+/*
+ * The whole model is saved while all such saves have come to no more than twice its trees, which
+ * is whenever those have grown by half. A run's first checkpoint always is.
+ */
+static pgw_status checkpoint(pgw_trainer *trainer, pgw_error *error)
+{
+    const char *path = trainer->options.path;
+    struct stat file;
+
+    if (trainer->saved_bytes > 2 * trainer->printed.bytes + FREE_SAVED_BYTES && pgw_is_model(path))
+        return pgw_journal_append(trainer->model, &trainer->printed_safe, &trainer->printed, path,
+                                  error);
+    PGW_TRY(save(trainer, error));
+    if (pgw_keeps_the_file(trainer) && stat(path, &file) == 0)
+        trainer->saved_bytes += (uint64_t)file.st_size;
+    return PGW_OK;
 }
 
 pgw_status pgw_checkpoint_if_due(pgw_trainer *trainer, pgw_error *error)
@@ -212,7 +272,9 @@ pgw_status pgw_checkpoint_if_due(pgw_trainer *trainer, pgw_error *error)
 
     if (!period || trainer->model->record.rounds % period != 0 || pgw_training_is_over(trainer))
         return PGW_OK;
-    return save(trainer, error);
+    PGW_TRY(checkpoint(trainer, error));
+    trainer->printed_safe = trainer->printed;
+    return PGW_OK;
 }
 
 static pgw_status cut_to_best_round(pgw_model *model, pgw_error *error)
@@ -233,9 +295,14 @@ static pgw_status finish(pgw_trainer *trainer, pgw_error *error)
 
     if (needs_cut)
         PGW_TRY(cut_to_best_round(trainer->model, error));
-    if (!trainer->options.path || (!needs_cut && record->rounds == trainer->saved_rounds))
+    if (!trainer->options.path)
         return PGW_OK;
-    return save(trainer, error);
+    if (needs_cut || record->rounds != trainer->saved_rounds)
+        return save(trainer, error);
+    /* The run that finished the file may have been killed before it removed this. */
+    if (pgw_keeps_the_file(trainer))
+        pgw_journal_remove(trainer->options.path);
+    return PGW_OK;
 }
 
 /* Saves the rounds that a run finished before it was stopped, or failed, with `status`. */
@@ -265,5 +332,8 @@ pgw_status pgw_end_training(pgw_trainer *trainer, pgw_status status, pgw_error *
         status = salvage(trainer, status, error);
     if (trainer->printed.fd >= 0)
         close(trainer->printed.fd);
+    /* Cross-validation, which has a referee, may yet cut the model. */
+    if (status == PGW_OK && !trainer->crew->run->referee)
+        pgw_model_seal(trainer->model);
     return status;
 }

@@ -177,6 +177,8 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
     PGW_TRY(pgw_train_run(&self->run, error));
     for (uint32_t fold = 0; self->patience && fold < folds; fold++)
         PGW_TRY(cut(self->models[fold], self->best + 1, error));
+    for (uint32_t fold = 0; fold < folds; fold++)
+        pgw_model_seal(self->models[fold]);
     return PGW_OK;
 }
 

@@ -1,14 +1,13 @@
 # The booster is given the public headers only.
 boost_sources = files('agreement.c', 'budgets.c', 'checkpoint.c', 'columns.c', 'crew.c',
   'cross_validate.c', 'device_passes.c', 'device_plan.c', 'device_splits.c', 'evaluate.c',
-  'exchange.c', 'importance.c', 'init_model.c', 'json_reader.c', 'labels.c', 'lambdarank.c',
-  'levels.c', 'loss.c', 'metadata.c', 'metric.c', 'metric_auc.c', 'metric_names.c', 'model.c',
-  'model_checksum.c', 'model_load.c', 'model_load_trees.c', 'model_save.c', 'model_save_features.c',
-  'needs.c', 'numbering.c', 'objective.c',
-  'outfit.c', 'passes.c', 'plan.c', 'predict.c', 'predict_device.c', 'predict_forest.c',
-  'predict_matching.c', 'record.c', 'resume.c', 'round.c', 'sapling.c', 'scales.c', 'screen.c',
-  'shortfalls.c', 'small_nodes.c', 'stored.c', 'subtree.c', 'sweep.c', 'train.c', 'train_options.c',
-  'valid.c', 'walk.c')
+  'exchange.c', 'importance.c', 'init_model.c', 'journal.c', 'json_reader.c', 'labels.c',
+  'lambdarank.c', 'levels.c', 'loss.c', 'metadata.c', 'metric.c', 'metric_auc.c', 'metric_names.c',
+  'model.c', 'model_checksum.c', 'model_load.c', 'model_load_trees.c', 'model_save.c',
+  'model_save_features.c', 'needs.c', 'numbering.c', 'objective.c', 'outfit.c', 'passes.c',
+  'plan.c', 'predict.c', 'predict_device.c', 'predict_forest.c', 'predict_matching.c', 'record.c',
+  'resume.c', 'round.c', 'sapling.c', 'scales.c', 'screen.c', 'shortfalls.c', 'small_nodes.c',
+  'stored.c', 'subtree.c', 'sweep.c', 'train.c', 'train_options.c', 'valid.c', 'walk.c')
 boost_device_sources = files('device_rows.cu', 'device_search.cu', 'predict_kernels.cu')
 boost_deps = [libm, openmp, jansson, dependency('threads')]
 

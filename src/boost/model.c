@@ -46,9 +46,26 @@ void pgw_model_close(pgw_model *model)
 {
     if (!model)
         return;
-    close(model->tree_fd);
+    if (model->tree_mapping)
+        pgw_scratch_unmap(model->tree_mapping, model->tree_bytes);
+    else
+        close(model->tree_fd);
     pgw_schema_release(model->schema);
     pgw_free(model);
+}
+
+void pgw_model_seal(pgw_model *model)
+{
+    model->tree_mapping = pgw_scratch_map(model->tree_fd, model->tree_bytes);
+    if (!model->tree_mapping)
+        return;
+    close(model->tree_fd);
+    model->tree_fd = -1;
+}
+
+pgw_engine *pgw_model_engine(const pgw_model *model)
+{
+    return model->engine;
 }
 
 const pgw_schema *pgw_model_schema(const pgw_model *model)
@@ -100,9 +117,15 @@ typedef enum direction {
 static pgw_status transfer(const pgw_model *model, direction way, void *bytes, size_t length,
                            uint64_t *position, pgw_error *error)
 {
-    PGW_TRY(way == TO_FILE
-                ? pgw_scratch_write(model->engine, model->tree_fd, bytes, length, *position, error)
-                : pgw_scratch_read(model->engine, model->tree_fd, bytes, length, *position, error));
+    pgw_engine *engine = model->engine;
+
+    if (way == TO_FILE)
+        PGW_TRY(pgw_scratch_write(engine, model->tree_fd, bytes, length, *position, error));
+    else if (model->tree_mapping)
+        PGW_TRY(pgw_scratch_read_mapped(engine, model->tree_mapping, model->tree_bytes, bytes,
+                                        length, *position, error));
+    else
+        PGW_TRY(pgw_scratch_read(engine, model->tree_fd, bytes, length, *position, error));
     *position += length;
     return PGW_OK;
 }

@@ -43,8 +43,9 @@ struct pgw_model {
     int32_t negative_label; /* -1 or 0; see pgw_model_negative_label */
     uint64_t tree_count;
     int tree_fd;
-    uint64_t tree_bytes; /* written to tree_fd */
-    uint64_t digest;     /* a hash of the trees, as the model file has them */
+    const void *tree_mapping; /* takes the descriptor's place in a sealed model */
+    uint64_t tree_bytes;      /* written to the file */
+    uint64_t digest;          /* a hash of the trees, as the model file has them */
     pgw_record record;
 };
 
@@ -52,6 +53,12 @@ struct pgw_model {
 PGW_CHECKED pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,
                                         pgw_objective objective, uint32_t outputs, float base_score,
                                         pgw_model **model, pgw_error *error);
+
+/*
+ * Trades the descriptor for a mapping, since a process may keep thousands of models. The trees can
+ * no longer change. Where the host refuses the mapping, the descriptor stays.
+ */
+void pgw_model_seal(pgw_model *model);
 
 /* Copies a tree to the end of the model. A round has one tree for each output, in their order. */
 PGW_CHECKED pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *error);
@@ -64,7 +71,7 @@ PGW_CHECKED pgw_status pgw_model_read(const pgw_model *model, uint64_t *position
                                       pgw_error *error);
 void pgw_tree_clear(pgw_tree *tree);
 
-/* As pgw_model_load, but spends no memory on the names of features, categories and classes. */
+/* As pgw_model_load, but spends no memory on names, and does not seal the model. */
 PGW_CHECKED pgw_status pgw_model_load_nameless(pgw_engine *engine, const char *path,
                                                pgw_model **model, pgw_error *error);
 
@@ -87,6 +94,11 @@ typedef struct pgw_printed {
 /* Adds the next tree. After a failure, only an earlier copy of `printed` is of use. */
 PGW_CHECKED pgw_status pgw_model_print_tree(const pgw_model *model, pgw_printed *printed,
                                             pgw_error *error);
+
+/* Writes the trees that `printed` has beyond an earlier copy of it, as the items of a list. */
+PGW_CHECKED pgw_status pgw_model_copy_printed(const pgw_model *model, const pgw_printed *earlier,
+                                              const pgw_printed *printed, FILE *file,
+                                              const char *path, pgw_error *error);
 
 /* As pgw_model_save. If `printed` has just its trees, they are copied, with no pause to stop. */
 PGW_CHECKED pgw_status pgw_model_save_printed(const pgw_model *model, const pgw_printed *printed,

@@ -74,7 +74,7 @@ PGW_CHECKED pgw_status pgw_model_write_name(pgw_model_writer *writer, const char
 PGW_CHECKED pgw_status pgw_model_write_features(pgw_model_writer *writer);
 PGW_CHECKED pgw_status pgw_model_write_cats(pgw_model_writer *writer);
 
-/* Appends to `model` the array of `count` trees at which `json` stands. */
+/* Appends to `model` the array at which `json` stands: of `count` trees, or any if PGW_NONE. */
 PGW_CHECKED pgw_status pgw_model_load_trees(pgw_model *model, pgw_json *json, uint32_t count);
 
 #endif

@@ -480,7 +480,9 @@ static pgw_status load(pgw_engine *engine, const char *path, bool nameless, pgw_
 
 pgw_status pgw_model_load(pgw_engine *engine, const char *path, pgw_model **model, pgw_error *error)
 {
-    return load(engine, path, false, model, error);
+    PGW_TRY(load(engine, path, false, model, error));
+    pgw_model_seal(*model);
+    return PGW_OK;
 }
 
 pgw_status pgw_model_load_nameless(pgw_engine *engine, const char *path, pgw_model **model,

@@ -223,10 +223,11 @@ static pgw_status read_trees(tree_loader *loader, uint32_t count)
 
     PGW_TRY(pgw_json_enter(json, '[', &list));
     while (pgw_json_more(json, &list)) {
-        PGW_TRY(pgw_progress(json->engine, "loading trees", list.count - 1, count, json->error));
+        PGW_TRY(pgw_progress(json->engine, "loading trees", list.count - 1,
+                             count == PGW_NONE ? 0 : count, json->error));
         PGW_TRY(read_tree(loader));
     }
-    if (list.count != count)
+    if (count != PGW_NONE && list.count != count)
         return PGW_JSON_FAIL(json, "%" PRIu64 " trees, but num_trees is %u", list.count, count);
     return pgw_json_leave(json, &list);
 }

@@ -287,18 +287,19 @@ static pgw_status write_trees(pgw_model_writer *writer)
     return PGW_OK;
 }
 
-static pgw_status copy_printed_trees(pgw_model_writer *writer)
+pgw_status pgw_model_copy_printed(const pgw_model *model, const pgw_printed *earlier,
+                                  const pgw_printed *printed, FILE *file, const char *path,
+                                  pgw_error *error)
 {
-    const pgw_printed *printed = writer->printed;
+    uint64_t start = earlier->bytes + strlen(pgw_comma(earlier->count));
     char piece[32768];
 
-    for (uint64_t done = 0; done < printed->bytes; done += sizeof piece) {
+    for (uint64_t done = start; done < printed->bytes; done += sizeof piece) {
         size_t size = MIN(sizeof piece, printed->bytes - done);
 
-        PGW_TRY(
-            pgw_scratch_read(writer->model->engine, printed->fd, piece, size, done, writer->error));
-        if (fwrite(piece, 1, size, writer->file) != size)
-            return write_failed(writer);
+        PGW_TRY(pgw_scratch_read(model->engine, printed->fd, piece, size, done, error));
+        if (fwrite(piece, 1, size, file) != size)
+            return write_failed(&(pgw_model_writer){.path = path, .error = error});
     }
     return PGW_OK;
 }
@@ -322,7 +323,9 @@ static pgw_status write_booster(pgw_model_writer *writer)
     for (uint64_t id = 0; id <= model->tree_count; id += model->outputs)
         fprintf(file, "%s%" PRIu64, pgw_comma(id), id);
     fputs("],\n\"trees\":[", file);
-    PGW_TRY(printed ? copy_printed_trees(writer) : write_trees(writer));
+    PGW_TRY(printed ? pgw_model_copy_printed(model, &(pgw_printed){0}, writer->printed, file,
+                                             writer->path, writer->error)
+                    : write_trees(writer));
     fputs("]}}", file);
     return PGW_OK;
 }

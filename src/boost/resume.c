@@ -4,12 +4,16 @@
  *
  * The record tells other parameters, labels, weights and cuts, but nothing short of a pass could
  * tell other values under the same cuts. So the file's last round is not replayed but grown again,
- * and must come out the same.
+ * and must come out the same. A finished model has no later rounds that could make up for what
+ * one round overlooks, such as two labels swapped within a leaf, so it has several grown again.
  */
+#include "journal.h"
 #include "trainer.h"
 
 #include <errno.h>
 #include <sys/stat.h>
+
+#define FINISHED_ROUNDS_CHECKED 10
 
 /* Releases may round otherwise, and a record does not say which of them made it. */
 #define OR_EARLIER_RELEASE "or an earlier release trained it; --init-model trains on from it"
@@ -27,9 +31,13 @@ pgw_status pgw_load_checkpoint(pgw_trainer *trainer, pgw_model **found, pgw_erro
                    "there is no model at %s to resume, so training starts at round 0", path);
         return PGW_OK;
     }
-    /* The dataset has the names, and a budget that did for the first run may not hold them twice.
-     */
-    return pgw_model_load_nameless(trainer->engine, path, found, error);
+    /* The dataset has the names, and the first run's budget may not hold them twice. */
+    PGW_TRY(pgw_model_load_nameless(trainer->engine, path, found, error));
+
+    const pgw_model *initial = trainer->options.init_model;
+
+    return pgw_journal_replay(
+        *found, path, trainer->options.rounds + (initial ? pgw_model_rounds(initial) : 0), error);
 }
 
 static pgw_status refuse_damaged(const pgw_trainer *trainer, pgw_error *error)
@@ -56,9 +64,9 @@ static pgw_status check_checkpoint(const pgw_trainer *trainer, const pgw_model *
         found->outputs != own->outputs)
         return refuse_damaged(trainer, error);
     if (found->base_score != own->base_score)
-        return PGW_FAIL(error, PGW_ERR_DAMAGED,
-                        "cannot resume %s: these labels give another base score, so it is "
-                        "damaged, " OR_EARLIER_RELEASE,
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "cannot resume %s: this training set gives another base score, so labels "
+                        "have moved between rows, the file is damaged, " OR_EARLIER_RELEASE,
                         path);
     if (record->rounds > trainer->options.rounds)
         return PGW_FAIL(error, PGW_ERR_INPUT,
@@ -197,21 +205,23 @@ static pgw_status replay_trees(pgw_trainer *trainer, pgw_error *error)
     return status;
 }
 
-static pgw_status repeat_last_round(pgw_trainer *trainer, uint64_t digest, pgw_error *error)
+static pgw_status repeat_last_rounds(pgw_trainer *trainer, uint32_t rounds, uint64_t digest,
+                                     pgw_error *error)
 {
     const pgw_record *record = &trainer->model->record;
     const char *path = trainer->options.path;
 
-    PGW_TRY(pgw_run_round(trainer, trainer->first_round, error));
+    for (uint32_t round = trainer->first_round; round < rounds; round++)
+        PGW_TRY(pgw_run_round(trainer, round, error));
     if (trainer->model->digest != digest)
         return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "cannot resume %s: its last round grows other trees from this training "
-                        "set, so the features' values%s differ, " OR_EARLIER_RELEASE,
+                        "cannot resume %s: its last rounds grow other trees from this training "
+                        "set, so the rows' labels or values%s differ, " OR_EARLIER_RELEASE,
                         path, trainer->options.subsample < 1 ? " or the order of the rows" : "");
     if (trainer->options.early_stopping && pgw_stopping_score(trainer) != record->last_score)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cannot resume %s: its last round has another score on this validation "
-                        "set, so the features' values differ",
+                        "set, so the rows' labels or values differ",
                         path);
     return PGW_OK;
 }
@@ -225,22 +235,26 @@ pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error)
     /* With no checkpoint, the trees are the initial model's. */
     if (trainer->saved_rounds == 0)
         return pgw_predict_margins(trainer, error);
-    if (pgw_training_is_over(trainer)) {
-        pgw_report(trainer->engine, PGW_LEVEL_INFO, "%s needs no more rounds",
-                   trainer->options.path);
-        return PGW_OK;
-    }
-    pgw_report(trainer->engine, PGW_LEVEL_INFO, "resuming %s after round %u", trainer->options.path,
-               rounds);
 
-    /* The rounds that were cut off grow again as they did, and none of them is the best. */
-    model->record.rounds = rounds;
-    model->record.cut = 0;
-    trainer->first_round = rounds - 1;
+    bool finished = pgw_training_is_over(trainer);
+
+    if (!finished) {
+        pgw_report(trainer->engine, PGW_LEVEL_INFO, "resuming %s after round %u",
+                   trainer->options.path, rounds);
+        /* The rounds that were cut off grow again as they did, and none of them is the best. */
+        model->record.rounds = rounds;
+        model->record.cut = 0;
+    }
+    trainer->first_round =
+        rounds - (finished ? MIN(rounds - trainer->init_rounds, FINISHED_ROUNDS_CHECKED) : 1);
     PGW_TRY(pgw_model_truncate(model, trainer->first_round, error));
     if (trainer->options.init_model)
         PGW_TRY(pgw_predict_margins(trainer, error));
     else if (trainer->first_round > 0)
         PGW_TRY(replay_trees(trainer, error));
-    return repeat_last_round(trainer, digest, error);
+    PGW_TRY(repeat_last_rounds(trainer, rounds, digest, error));
+    if (finished)
+        pgw_report(trainer->engine, PGW_LEVEL_INFO, "%s needs no more rounds",
+                   trainer->options.path);
+    return PGW_OK;
 }

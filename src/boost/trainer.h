@@ -260,6 +260,9 @@ struct pgw_trainer {
     pgw_row_hashes valid_hashes;
     pgw_printed printed;      /* the finished rounds; fd is -1 unless the run saves checkpoints */
     pgw_printed printed_best; /* those up to the best */
+    pgw_printed printed_safe; /* those of the last checkpoint */
+    uint64_t saved_bytes;     /* of all the model files that checkpoints have written */
+    bool path_was_ours;       /* at the start, options.path had a model or nothing */
     uint32_t saved_rounds;    /* of the model at options.path, if this run saved or resumed it */
     uint32_t first_round;     /* that this run grows: its margins have every earlier tree */
 

@@ -160,6 +160,9 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
     double seconds = monotonic_seconds() - start;
     bool saves = options->output && pgw_rank(job->engine) == 0;
 
+    /* Again, for what has been put there meanwhile. */
+    if (saves)
+        PGW_TRY(check_model_paths(options, error));
     for (uint32_t fold = 0; saves && fold < options->folds; fold++)
         PGW_TRY(pgw_model_save(run->models[fold], path_of_fold(options->output, fold).text, error));
     stats = counters_since(job->engine, &stats);

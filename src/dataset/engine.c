@@ -118,13 +118,9 @@ static pgw_status share_machine(pgw_engine *engine, pgw_error *error)
 
 static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
 {
-    pgw_io io = engine->options.io;
-    pgw_backend *backend = NULL;
+    pgw_backend *backend;
 
-    if (io == PGW_IO_URING)
-        PGW_TRY(pgw_backend_uring(&backend, error));
-    else if (io == PGW_IO_THREADS || pgw_backend_uring(&backend, NULL) != PGW_OK)
-        PGW_TRY(pgw_backend_threads(&backend, error));
+    PGW_TRY(pgw_backend_open(engine->options.io, &backend, error));
     return pgw_pager_create(engine, backend, error);
 }
 
@@ -187,6 +183,8 @@ void pgw_engine_close(pgw_engine *engine)
         return;
     if (pgw_trace_flush(engine, &error) != PGW_OK)
         pgw_warn(engine, "%s", error.message);
+    if (!pgw_is_inherited(engine))
+        pgw_pager_allow_rest(engine->pager);
     pgw_engine_unreference(engine);
 }
 

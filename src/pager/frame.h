@@ -63,7 +63,8 @@ struct pgw_frame {
 
 struct pgw_pager {
     pgw_engine *engine;
-    pgw_backend *backend;
+    pgw_backend *backend; /* NULL while the pager rests; see pgw_pager_allow_rest */
+    bool may_rest;
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a transfer or a check has ended */
     pgw_pool pool;

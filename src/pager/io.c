@@ -8,6 +8,15 @@
 #define FRUITLESS_MAX 1000
 #define REREADS_MAX 3
 
+pgw_status pgw_backend_open(pgw_io io, pgw_backend **backend, pgw_error *error)
+{
+    if (io == PGW_IO_URING)
+        return pgw_backend_uring(backend, error);
+    if (io == PGW_IO_AUTO && pgw_backend_uring(backend, NULL) == PGW_OK)
+        return PGW_OK;
+    return pgw_backend_threads(backend, error);
+}
+
 static void submit_rest(pgw_transfer *transfer)
 {
     transfer->request.length = (uint32_t)MIN(transfer->remaining, REQUEST_BYTES_MAX);

@@ -34,6 +34,9 @@ typedef struct pgw_backend {
 PGW_CHECKED pgw_status pgw_backend_uring(pgw_backend **backend, pgw_error *error);
 PGW_CHECKED pgw_status pgw_backend_threads(pgw_backend **backend, pgw_error *error);
 
+/* One of those two. PGW_IO_AUTO takes threads where the host refuses io_uring. */
+PGW_CHECKED pgw_status pgw_backend_open(pgw_io io, pgw_backend **backend, pgw_error *error);
+
 /* A transfer's result when the file ends before its last byte. Any other failure is an errno. */
 #define PGW_IO_TRUNCATED (-1)
 

@@ -18,6 +18,8 @@ pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error 
     }
     pager->engine = engine;
     pager->backend = backend;
+    pager->stats.io = backend->kind;
+    pager->stats.direct = true;
     pager->pool.engine = engine;
     pthread_mutex_init(&pager->lock, NULL);
     pthread_cond_init(&pager->changed, NULL);
@@ -30,7 +32,8 @@ void pgw_pager_destroy(pgw_pager *pager)
 {
     if (!pager)
         return;
-    pager->backend->destroy(pager->backend);
+    if (pager->backend)
+        pager->backend->destroy(pager->backend);
     while (pgw_pool_trim(&pager->pool))
         continue;
     pgw_pool_close_quarry(&pager->pool);
@@ -39,13 +42,52 @@ void pgw_pager_destroy(pgw_pager *pager)
     free(pager);
 }
 
+/* Lets go of the lock, which the back end's threads may want before they end. */
+static void rest_if_idle_and_unlock(pgw_pager *pager)
+{
+    pgw_backend *idle = pager->may_rest && !pager->stores ? pager->backend : NULL;
+
+    if (idle) {
+        pager->stats.direct &= !idle->buffered;
+        pager->backend = NULL;
+        pgw_pool_close_quarry(&pager->pool);
+    }
+    pthread_mutex_unlock(&pager->lock);
+    if (idle)
+        idle->destroy(idle);
+}
+
+void pgw_pager_allow_rest(pgw_pager *pager)
+{
+    pthread_mutex_lock(&pager->lock);
+    pager->may_rest = true;
+    rest_if_idle_and_unlock(pager);
+}
+
+/* Adds a store to the pager, which wakes if it was resting. */
+static pgw_status enlist(pgw_pager *pager, pgw_store *store, pgw_error *error)
+{
+    pgw_status status = PGW_OK;
+
+    pthread_mutex_lock(&pager->lock);
+    if (!pager->backend)
+        status = pgw_backend_open(pager->engine->options.io, &pager->backend, error);
+    if (status == PGW_OK) {
+        pager->stats.io = pager->backend->kind;
+        store->next = pager->stores;
+        pager->stores = store;
+    }
+    pthread_mutex_unlock(&pager->lock);
+    return status;
+}
+
 void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats)
 {
     pthread_mutex_lock(&pager->lock);
     *stats = pager->stats;
+    if (pager->backend && pager->backend->buffered)
+        stats->direct = false;
     pthread_mutex_unlock(&pager->lock);
-    stats->io = pager->backend->kind;
-    stats->direct = !pager->backend->buffered;
 }
 
 uint64_t pgw_pager_queue_bytes(const pgw_engine *engine)
@@ -60,28 +102,27 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
     pgw_pager *pager = engine->pager;
     pgw_status status = pgw_alloc(engine, store, 1, sizeof **store, "the page index", error);
 
-    if (status == PGW_OK)
+    if (status == PGW_OK) {
+        **store = (pgw_store){.pager = pager,
+                              .references = 1,
+                              .kind = kind,
+                              .fd = fd,
+                              .blocks_per_page = blocks_per_page,
+                              .spill_rank = UINT32_MAX};
         status = pgw_copy_text(engine, &(*store)->path, path, error);
+    }
+    if (status == PGW_OK)
+        status = enlist(pager, *store, error);
     if (status != PGW_OK) {
         if (fd >= 0)
             close(fd);
+        pgw_free(*store ? (*store)->path : NULL);
         pgw_free(*store);
         *store = NULL;
         return status;
     }
     if (fd >= 0 && fcntl(fd, F_SETFL, O_DIRECT) != 0)
         pager->backend->buffered = true;
-    (*store)->pager = pager;
-    (*store)->references = 1;
-    (*store)->kind = kind;
-    (*store)->fd = fd;
-    (*store)->blocks_per_page = blocks_per_page;
-    (*store)->spill_rank = UINT32_MAX;
-
-    pthread_mutex_lock(&pager->lock);
-    (*store)->next = pager->stores;
-    pager->stores = *store;
-    pthread_mutex_unlock(&pager->lock);
     return PGW_OK;
 }
 
@@ -131,7 +172,7 @@ void pgw_store_release(pgw_store *store)
     while (*link != store)
         link = &(*link)->next;
     *link = store->next;
-    pthread_mutex_unlock(&pager->lock);
+    rest_if_idle_and_unlock(pager);
 
     if (store->fd >= 0)
         close(store->fd);

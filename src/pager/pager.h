@@ -75,6 +75,12 @@ typedef struct pgw_store {
 PGW_CHECKED pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error);
 void pgw_pager_destroy(pgw_pager *pager);
 
+/*
+ * For an engine that has been closed. From now on the pager has a back end, with its threads and
+ * descriptors, only while it has a store: what is left, such as a model, may last for long.
+ */
+void pgw_pager_allow_rest(pgw_pager *pager);
+
 /* Fills in the counters and the fields that describe I/O. */
 void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats);
 

@@ -17,6 +17,7 @@ static struct simulation {
     double turn_chance;
     bool completing;
     uint64_t broadcasts;
+    void (*destroy_engine)(pgw_engine *);
     uint64_t pauses;
     uint32_t idle_turns; /* in a row, in which everyone could only wait */
 
@@ -139,13 +140,18 @@ int __wrap_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
     return __wrap_pthread_mutex_lock(mutex);
 }
 
-static void end_engine(pgw_backend *backend)
+static void end_backend(pgw_backend *backend)
 {
     (void)backend;
-    ASSERT(simulation_disk.pending_count == 0, "the engine ends with requests pending");
+    ASSERT(simulation_disk.pending_count == 0, "the back end ends with requests pending");
+}
+
+static void end_engine(pgw_engine *engine)
+{
     ASSERT(now.engine->used_bytes == now.engine->evictable_bytes && now.engine->retained_bytes == 0,
            "the engine ends with memory charged");
     now.engine = NULL;
+    now.destroy_engine(engine);
 }
 
 pgw_status __wrap_pgw_backend_threads(pgw_backend **backend, pgw_error *error)
@@ -166,8 +172,10 @@ pgw_engine *simulation_begin(uint64_t seed, uint64_t memory_bytes, void (*inspec
     now.completion_chance = (double[]){0, 0.02, 0.2, 0.9}[test_random(&now.random) % 4];
     now.turn_chance = (double[]){0.01, 0.04, 0.15}[test_random(&now.random) % 3];
     disk_init(&simulation_disk, ~now.random);
-    simulation_disk.backend.destroy = end_engine;
+    simulation_disk.backend.destroy = end_backend;
     ASSERT_OK(pgw_engine_open(&options, &engine, &test_error));
+    now.destroy_engine = engine->destroy;
+    engine->destroy = end_engine;
     return now.engine = engine;
 }
 

@@ -265,7 +265,7 @@ START_TEST(a_finished_model_is_not_written_again)
 
     attempted seen = attempt_resume(run);
 
-    ck_assert_uint_eq(seen.rounds + seen.pages, 0);
+    ck_assert_uint_eq(seen.rounds, 0);
     ck_assert_uint_eq(inode_of("resumed"), inode_of("unbroken"));
 }
 END_TEST
@@ -327,6 +327,7 @@ typedef enum change {
     ROWS_SWAP_VALUES,
     MOVED_VALUES,
     ROW_ORDER,
+    ROWS_SWAP_LABELS,
 } change;
 
 static matrix changed_data(uint32_t rows, uint64_t seed, change how)
@@ -342,11 +343,18 @@ static matrix changed_data(uint32_t rows, uint64_t seed, change how)
         *matrix_row(&data, row) = row < 12 ? *matrix_row(&data, row + 1) : first;
     for (uint32_t row = 0; how == MOVED_VALUES && row < rows; row++)
         *matrix_row(&data, row) += 1;
+    for (uint32_t row = 0; how == ROWS_SWAP_LABELS && row < 20; row++) {
+        float label = data.labels[row];
+
+        data.labels[row] = data.labels[row + 20];
+        data.labels[row + 20] = label;
+    }
     if (how == ROW_ORDER)
         matrix_shuffle(&data, 1);
     return data;
 }
 
+/* Of a checkpoint, of a model that has all its rounds, and of one that has stopped early. */
 START_TEST(other_data_is_named)
 {
     static const struct {
@@ -359,6 +367,9 @@ START_TEST(other_data_is_named)
         {ONE_WEIGHT, false, "other row weights"},
         {MOVED_VALUES, false, "other cuts"},
         {ROW_ORDER, false, "other trees from this training set"},
+        {ROWS_SWAP_LABELS, false, "labels"},
+        {ROWS_SWAP_VALUES, false, "values"},
+        {ROWS_SWAP_LABELS, true, "another score on this validation set"},
         {FEWER_ROWS, true, "valid_rows = 400, and this run has 399"},
         {ONE_LABEL, true, "other labels in the validation set"},
         {ONE_WEIGHT, true, "other row weights in the validation set"},
@@ -367,7 +378,11 @@ START_TEST(other_data_is_named)
     attempt run = prepare_overfitting(PGW_LOGISTIC);
 
     run.options.subsample = 0.9;
-    attempt_stop(run, 3);
+    run.options.rounds = _i == 1 ? 3 : 100;
+    if (_i)
+        ASSERT_OK(attempt_run(run, "resumed").status);
+    else
+        attempt_stop(run, 3);
     for (size_t i = 0; i < LENGTH_OF(changes); i++) {
         bool in_valid = changes[i].in_valid;
         matrix data = in_valid ? mixed_data(500, 10, PGW_LOGISTIC, true, 1)
@@ -446,7 +461,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, the_score_does_not_depend_on_pages_threads_or_order, 0, 3);
     tcase_add_loop_test(tests, a_finished_model_is_not_written_again, 0, 3);
     tcase_add_test(tests, another_parameter_is_named);
-    tcase_add_test(tests, other_data_is_named);
+    tcase_add_loop_test(tests, other_data_is_named, 0, 3);
     tcase_add_test(tests, a_damaged_checkpoint_never_gives_another_model);
     tcase_add_test(tests, options_that_cannot_work_are_refused);
 }

@@ -205,6 +205,24 @@ START_TEST(an_interrupted_run_resumes_on_other_ranks)
         ck_assert_uint_eq(self.verdicts[rank].model_hash, whole.model_hash);
     }
 
+    /* The finished model is checked, on all ranks together. */
+    run_trial(&self);
+    for (uint32_t rank = 0; rank < self.ranks; rank++) {
+        ASSERT(self.verdicts[rank].status == PGW_OK, "%s", self.verdicts[rank].error.message);
+        ck_assert_uint_eq(self.verdicts[rank].rounds, 0);
+        ck_assert_uint_eq(self.verdicts[rank].model_hash, whole.model_hash);
+    }
+    for (uint32_t row = 0; row < 20; row++) {
+        float label = data.labels[row];
+
+        data.labels[row] = data.labels[row + ROWS / 2];
+        data.labels[row + ROWS / 2] = label;
+    }
+    run_trial(&self);
+    for (uint32_t rank = 0; rank < self.ranks; rank++)
+        ASSERT(strstr(self.verdicts[rank].error.message, "cannot resume"), "rank %u: %s", rank,
+               self.verdicts[rank].error.message);
+
     size_t length;
     char *file = test_read_file("checkpoint.json", &length);
 

@@ -170,6 +170,7 @@ struct pgw_trainer {
     struct pgw_crew *crew;
     pgw_training_step *step; /* the next, once its passes are made; NULL when it is over */
     uint32_t job;            /* its place among the run's */
+    bool path_was_ours;      /* at the start, options.path had a model or nothing */
     bool retired;            /* it has given back all but its model and its checkpoints */
     pgw_engine *engine;
     pgw_dataset *dataset;
@@ -262,7 +263,6 @@ struct pgw_trainer {
     pgw_printed printed_best; /* those up to the best */
     pgw_printed printed_safe; /* those of the last checkpoint */
     uint64_t saved_bytes;     /* of all the model files that checkpoints have written */
-    bool path_was_ours;       /* at the start, options.path had a model or nothing */
     uint32_t saved_rounds;    /* of the model at options.path, if this run saved or resumed it */
     uint32_t first_round;     /* that this run grows: its margins have every earlier tree */
 

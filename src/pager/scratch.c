@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -182,7 +183,7 @@ static int fetch(const scratch *file, uint64_t first, uint64_t count, block *blo
     /* Where the disk fails, this says so; the copy would raise SIGBUS. */
     if (madvise((void *)(start - into_page), into_page + count * sizeof(block),
                 MADV_POPULATE_READ) != 0)
-        return errno == EFAULT ? EIO : errno;
+        return errno == ENOMEM ? ENOMEM : EIO;
     memcpy(blocks, start, count * sizeof(block));
     return 0;
 }
@@ -229,6 +230,12 @@ pgw_status pgw_scratch_read(pgw_engine *engine, int fd, void *bytes, uint64_t si
 
 const void *pgw_scratch_map(int fd, uint64_t size)
 {
+    struct rlimit space;
+
+    /* Under `ulimit -v`, the addresses are for the budget. */
+    if (getrlimit(RLIMIT_AS, &space) != 0 || size > space.rlim_cur / 64)
+        return NULL;
+
     void *mapping = mmap(NULL, mapping_bytes(size), PROT_READ, MAP_SHARED, fd, 0);
 
     if (mapping == MAP_FAILED)

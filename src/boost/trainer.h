@@ -190,9 +190,8 @@ struct pgw_trainer {
     pgw_split_rules rules;
     float base_score;
     uint32_t node_bytes;
-    uint64_t slots;        /* of a whole histogram */
-    uint32_t widest_slots; /* of one feature */
-    uint64_t sure_bytes;   /* with which even the largest possible trees would fit */
+    uint64_t slots;      /* of a whole histogram */
+    uint64_t sure_bytes; /* with which even the largest possible trees would fit */
     pgw_model *model;
     pgw_round round; /* the report on the one at hand */
 
@@ -214,6 +213,7 @@ struct pgw_trainer {
     uint64_t arena_slots;
     pgw_bud *buds; /* of the level at hand, by output */
     uint32_t bud_count;
+    uint32_t widest_slots; /* of one feature's histogram */
     pgw_growth growth;
     struct pgw_gatherer *gatherer;
     struct pgw_exchange *exchange; /* NULL for a process that is alone */

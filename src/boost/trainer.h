@@ -183,9 +183,9 @@ struct pgw_trainer {
     /* For saplings, best splits and scores. `omp critical` is the process's, and a fork could leave
      * it held. */
     pthread_mutex_t lock;
-    const pgw_row_kernels *kernels;
     pgw_loss loss;
     pgw_scales scales;
+    const pgw_row_kernels *kernels;
     pgw_stumps stumps;
     pgw_split_rules rules;
     float base_score;

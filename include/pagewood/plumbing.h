@@ -57,6 +57,16 @@ PGW_API const char *pgw_nearest_name(const char *name, const char *const *names,
  */
 PGW_API uint32_t pgw_team(pgw_engine *engine, uint32_t wanted);
 
+typedef struct pgw_turn pgw_turn;
+
+/*
+ * Begins work that plans by pgw_available, as a training does. Where the budget is tight, this
+ * first waits for such work on other threads to end, or to settle and leave room. The progress
+ * callback can cancel the wait. Turns nest, and any thread may end one. `*turn` may be NULL.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_turn_take(pgw_engine *engine, pgw_turn **turn, pgw_error *error);
+PGW_API void pgw_turn_end(pgw_engine *engine, pgw_turn *turn);
+
 /* Writes to `file`, and leaves it open. `name` is the full path, for messages. */
 typedef pgw_status pgw_output_fill(void *context, FILE *file, const char *name, pgw_error *error);
 

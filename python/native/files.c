@@ -1,6 +1,8 @@
 /* Building from files and appending them. Python expands patterns, and reads Parquet. */
 #include "native.h"
 
+#include <malloc.h>
+
 static pgw_status read_parquet(void *function, pgw_writer *writer, const char *path,
                                const pgw_file_options *options, pgw_error *error)
 {
@@ -9,7 +11,7 @@ static pgw_status read_parquet(void *function, pgw_writer *writer, const char *p
         return PGW_ERR_CANCELLED;
 
     /* clang-format off */
-    return callback_leave(PyObject_CallFunction(function, "Ny{sz sz sz sz sz sz sN sN sN sN}",
+    pgw_status status = callback_leave(PyObject_CallFunction(function, "Ny{sz sz sz sz sz sz sN sN sN sN}",
         lend(WRITER, writer), path,
         "label", options->label,
         "weight", options->weight,
@@ -22,6 +24,11 @@ static pgw_status read_parquet(void *function, pgw_writer *writer, const char *p
         "missing", text_tuple(options->missing),
         "drop_unlabeled", PyBool_FromLong(options->drop_unlabeled)));
     /* clang-format on */
+
+    /* The budget has pyarrow's share back now, but malloc would keep that of its small objects. */
+    if (!path)
+        malloc_trim(0);
+    return status;
 }
 
 /* Gives a tuple of the inputs, their origins, and the name and function of their reader or None. */

@@ -58,9 +58,18 @@ def _read(scratch: BinaryIO, group: int, at: int, end: int) -> Iterator[Any]:
         yield arrow.ipc.open_stream(stream).read_next_batch()
 
 
+def _side_by_side(heads: Sequence[Any], rows: int) -> Any:
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    columns = [
+        part for head in heads for part in (head[:rows] if len(head) > rows else head).columns
+    ]
+    return arrow.record_batch(
+        columns, arrow.schema([part for head in heads for part in head.schema])
+    )
+
+
 def _join(bands: Sequence[Iterator[Any]]) -> Iterator[Any]:
     """Puts the bands side by side. pyarrow may end a batch of one early, as at a new dictionary."""
-    arrow = need_pyarrow("pyarrow", "reading Parquet")
     heads: list[Any] = [()] * len(bands)
     while True:
         heads = [
@@ -69,10 +78,8 @@ def _join(bands: Sequence[Iterator[Any]]) -> Iterator[Any]:
         ]
         if not (rows := min(map(len, heads))):
             return
-        columns = [column for head in heads for column in head[:rows].columns]
-        names = [name for head in heads for name in head.schema.names]
-        yield arrow.record_batch(columns, names=names)
-        heads = [head[rows:] for head in heads]
+        yield _side_by_side(heads, rows)
+        heads = [head[rows:] if len(head) > rows else () for head in heads]
 
 
 def batches(

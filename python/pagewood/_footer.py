@@ -110,11 +110,13 @@ def _count(number: int) -> bytes:
     return bytes([0xF0 | _STRUCT, *digits])
 
 
-def _pieces(file: BinaryIO, begin: int, end: int, most: int) -> Iterator[bytes]:
+def _pieces(file: BinaryIO, begin: int, end: int, most: int) -> Iterator[bytes] | None:
     window = _Window(file, begin)
     window.advance(_find_groups)
     head = _read(file, begin, window.position)
     groups, header_bytes = _list_header(file.read(_TRAILER_BYTES), 0)
+    if groups < 2:
+        return None
     window.advance(lambda data, at: _list_header(data, at)[1])
     runs = [(0, begin + len(head) + header_bytes)]  # the first row group of each, and its place
     for group in range(1, groups + 1):
@@ -122,7 +124,6 @@ def _pieces(file: BinaryIO, begin: int, end: int, most: int) -> Iterator[bytes]:
         if group == groups or window.position - runs[-1][1] >= most:
             runs.append((group, window.position))
     tail = _read(file, window.position, end)
-    del window
 
     def join(count: int, start: int, stop: int) -> bytes:
         footer = b"".join([head, _count(count), _read(file, start, stop), tail])
@@ -134,7 +135,7 @@ def _pieces(file: BinaryIO, begin: int, end: int, most: int) -> Iterator[bytes]:
 def split(file: BinaryIO, most: int) -> Iterator[bytes] | None:
     """Gives files of only a footer, with about `most` bytes of row groups in each.
 
-    Returns None for a footer that is short, or that is not understood: pyarrow says what is wrong.
+    Returns None if there is nothing to split, or the footer is not understood. pyarrow then says why.
     """
     end = file.seek(0, os.SEEK_END) - _TRAILER_BYTES
     trailer = _read(file, max(end, 0), end + _TRAILER_BYTES)

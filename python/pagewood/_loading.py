@@ -2,14 +2,18 @@
 
 import os
 
-# OpenMP's threads spin for milliseconds while they wait, which is ruinous beside other busy
-# programs. Its runtime reads this as it loads with the extension; no one else need see it.
+# OpenMP's runtime reads its settings as it loads with the extension; no one else need see these.
+# Its threads spin for milliseconds while they wait, which is ruinous beside other busy programs.
+# Told to bind them, it would confine the importing thread, and all that it starts, to one core.
+_BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")
+_hidden = {name: os.environ.pop(name) for name in _BINDINGS if name in os.environ}
 _sets_spins = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
 if _sets_spins:
     os.environ["GOMP_SPINCOUNT"] = "4000"
 try:
     from . import _native
 finally:
+    os.environ.update(_hidden)
     if _sets_spins:
         del os.environ["GOMP_SPINCOUNT"]
 

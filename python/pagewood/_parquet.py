@@ -20,6 +20,7 @@ from ._sources import Reader, need_pyarrow
 _BATCH_CELLS = 1 << 19
 _TEXT_ROWS_MIN, _TEXT_ROWS_MAX = 1 << 4, 1 << 12  # of a batch with text, at first and at most
 _READ_BYTES = 1 << 16  # buffered for each column; without this pyarrow reads whole row groups
+_COLUMN_BYTES = 2500  # of the objects that describe a column, outside the pool of pyarrow
 _CHUNK_BYTES = 900  # of a parsed footer, for each column of each row group
 _FOOTER_BYTES = 1 << 18  # that are parsed at a time, and then take ten times as much
 _SUMMARIES = ("_metadata", "_common_metadata")  # footers of the other files, with no rows
@@ -116,7 +117,7 @@ class _Share:
             return
         # The pool keeps freed memory for a while, and the next batch is decoded beside this one.
         wanted = min(2 * held, self._most)
-        if held > self._most:
+        if held > 1.2 * self._most:  # The process may exceed the budget a little.
             _native.warn(
                 self._engine,
                 f"pyarrow holds {held >> 20}M to read {os.fsencode(path).decode(errors='replace')}"
@@ -193,7 +194,7 @@ class _Files:
         cells = min(_BATCH_CELLS, self._budget >> 8)
         rows = max(1, cells // max(1, len(names)))
         groups = file.metadata.num_row_groups
-        footer_bytes = _CHUNK_BYTES * groups * file.metadata.num_columns
+        footer_bytes = (_COLUMN_BYTES + _CHUNK_BYTES * groups) * file.metadata.num_columns
         texts = {field.name for field in file.schema_arrow if _has_text(field.type)} & {*names}
 
         def decode(columns: Sequence[str], group: int | None = None) -> Iterator[Any]:
@@ -236,6 +237,7 @@ class _Files:
             for key, cell in cells.items():
                 batch = batch.append_column(key, arrow.repeat(cell, batch.num_rows))
             yield batch
+            del batch  # Each of its columns takes 1 KiB, however few the rows.
 
     def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
         row = 0
@@ -244,6 +246,7 @@ class _Files:
             for batch in self._rows(reader, path, file) if file.metadata.num_rows else ():
                 reader.push_part(writer, batch, str(path), row)
                 row += batch.num_rows
+                del batch
             del file
 
 

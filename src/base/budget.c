@@ -73,9 +73,32 @@ pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *wha
     return pgw_budget_refuse_total(engine, committed_bytes(engine) + bytes, what, error);
 }
 
+typedef struct request {
+    pgw_engine *engine;
+    uint64_t bytes;
+    const char *what;
+} request;
+
+/* No wait could bring more than the whole budget. */
+static pgw_status ask(request wanted, pgw_attempt *attempt, pgw_error *error)
+{
+    if (wanted.bytes > wanted.engine->options.memory_bytes || pgw_is_inherited(wanted.engine))
+        return attempt(&wanted, error);
+    return pgw_await_memory(wanted.engine, attempt, &wanted, error);
+}
+
+static pgw_status try_require(void *context, pgw_error *error)
+{
+    const request *wanted = context;
+
+    if (wanted->bytes <= pgw_available(wanted->engine))
+        return PGW_OK;
+    return pgw_budget_refuse(wanted->engine, wanted->bytes, wanted->what, error);
+}
+
 pgw_status pgw_require(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
 {
-    return bytes <= pgw_available(engine) ? PGW_OK : pgw_budget_refuse(engine, bytes, what, error);
+    return ask((request){engine, bytes, what}, try_require, error);
 }
 
 /* What an allocation of `bytes` takes from the system. */
@@ -86,12 +109,20 @@ static uint64_t footprint(uint64_t bytes)
     return total < MAPPED_BYTES_MIN ? total : round_up(total, 4096);
 }
 
+static pgw_status try_charge(void *context, pgw_error *error)
+{
+    const request *wanted = context;
+    pgw_engine *engine = wanted->engine;
+
+    if (pgw_budget_try_charge(engine, wanted->bytes, 0) || engine->reclaim(engine, wanted->bytes))
+        return PGW_OK;
+    return pgw_budget_refuse(engine, wanted->bytes, wanted->what, error);
+}
+
 static pgw_status charge(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
 {
     PGW_TRY(pgw_refuse_inherited(engine, error));
-    if (pgw_budget_try_charge(engine, bytes, 0) || engine->reclaim(engine, bytes))
-        return PGW_OK;
-    return pgw_budget_refuse(engine, bytes, what, error);
+    return ask((request){engine, bytes, what}, try_charge, error);
 }
 
 static pgw_status out_of_memory(pgw_engine *engine, uint64_t charged, const char *what,

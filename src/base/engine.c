@@ -43,6 +43,7 @@ pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done, ui
     const pgw_engine_options *options = &engine->options;
 
     PGW_TRY(pgw_refuse_inherited(engine, error));
+    pgw_turns_note_progress(engine);
     if (options->progress && !options->progress(options->context, stage, done, total))
         return PGW_FAIL(error, PGW_ERR_CANCELLED, "interrupted");
     return pgw_ranks_beat(engine, error);

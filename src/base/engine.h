@@ -9,6 +9,7 @@
 
 #include "base/collective.h"
 #include "base/fork.h"
+#include "base/turns.h"
 
 #include <pagewood/trace.h>
 #include <stdatomic.h>
@@ -23,6 +24,7 @@ struct pgw_engine {
     atomic_bool short_of_threads;
     atomic_bool warned_of_scratch; /* that it is in RAM */
     pgw_peers ranks;
+    pgw_turns turns;
 
     atomic_uint_fast64_t used_bytes;
     atomic_uint_fast64_t peak_bytes;

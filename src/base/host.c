@@ -2,10 +2,11 @@
 
 #include "base/fork.h"
 
+#include <dlfcn.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define UNLIMITED UINT64_MAX
@@ -159,15 +160,80 @@ static uint64_t memory_headroom(const cgroup *group)
     return limit - MIN(limit, used);
 }
 
+static bool add_places(const char *path, cpu_set_t *processors)
+{
+    void *runtime = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    int (*count_places)(void);
+    int (*count_members)(int place);
+    void (*list_members)(int place, int *members);
+    int members[CPU_SETSIZE];
+
+    if (!runtime)
+        return false;
+    *(void **)&count_places = dlsym(runtime, "omp_get_num_places");
+    *(void **)&count_members = dlsym(runtime, "omp_get_place_num_procs");
+    *(void **)&list_members = dlsym(runtime, "omp_get_place_proc_ids");
+
+    int places = count_places && count_members && list_members ? count_places() : 0;
+
+    for (int place = 0; place < places && count_members(place) <= CPU_SETSIZE; place++) {
+        list_members(place, members);
+        for (int i = 0; i < count_members(place); i++)
+            CPU_SET((size_t)members[i], processors);
+    }
+    dlclose(runtime);
+    return places > 0;
+}
+
+/* The runtime need not be ours: the wheels of XGBoost and scikit-learn each bring a copy. */
+bool pgw_host_affinity(cpu_set_t *processors)
+{
+    bool may_bind = getenv("OMP_PROC_BIND") || getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY");
+    FILE *maps = may_bind ? open_under("", "proc/self/maps") : NULL;
+    char line[2 * PATH_MAX];
+    char path[PATH_MAX];
+    bool bound = false;
+
+    if (sched_getaffinity(0, sizeof *processors, processors) != 0) {
+        CPU_ZERO(processors);
+        for (long i = 0; i < MIN(sysconf(_SC_NPROCESSORS_ONLN), CPU_SETSIZE); i++)
+            CPU_SET((size_t)i, processors);
+    }
+    while (maps && fgets(line, sizeof line, maps))
+        if (strstr(line, "/libgomp") && sscanf(line, "%*s r-xp %*s %*s %*s %4095[^\n]", path) == 1)
+            bound |= add_places(path, processors);
+    if (maps)
+        pgw_file_close(maps);
+    return bound;
+}
+
 uint32_t pgw_host_processors(const char *root)
 {
     uint64_t allowed = tightest(root, "cpu", processor_limit);
     cpu_set_t affinity;
-    long count = sched_getaffinity(0, sizeof affinity, &affinity) == 0
-                     ? CPU_COUNT(&affinity)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
 
-    return (uint32_t)MIN((uint64_t)MAX(count, 1), allowed);
+    pgw_host_affinity(&affinity);
+    return (uint32_t)MIN((uint64_t)MAX(CPU_COUNT(&affinity), 1), allowed);
+}
+
+static uint64_t room_under(const char *root, int resource, const char *key)
+{
+    struct rlimit limit;
+
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return UNLIMITED;
+
+    uint64_t used = read_number(root, "proc/self/status", key, 0, 0) * KIB;
+
+    return limit.rlim_cur - MIN(limit.rlim_cur, used);
+}
+
+uint64_t pgw_host_mappable_bytes(const char *root)
+{
+    uint64_t addresses = room_under(root, RLIMIT_AS, "VmSize:");
+    uint64_t data = room_under(root, RLIMIT_DATA, "VmData:");
+
+    return MIN(addresses, data);
 }
 
 uint64_t pgw_host_free_bytes(const char *root)

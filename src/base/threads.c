@@ -10,16 +10,19 @@
 
 #include "base/engine.h"
 #include "base/fork.h"
+#include "base/host.h"
 
 #include <omp.h>
 #include <signal.h>
 #include <unistd.h>
 
 #define EXIT_WAIT_NS 1000000000 /* only a debugger keeps an ended thread for that long */
+#define STACK_BYTES MIB         /* of our own threads; `ulimit -v` counts all of it */
 
 static _Thread_local uint32_t kept_team = 1;
 
-static int start(pthread_t *thread, void *(*run)(void *), void *argument)
+static int start(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                 void *argument)
 {
     sigset_t all;
     sigset_t old;
@@ -27,17 +30,37 @@ static int start(pthread_t *thread, void *(*run)(void *), void *argument)
     /* Signals are the host's business, and a blocked SIGXFSZ leaves just the error. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    int code = pthread_create(thread, NULL, run, argument);
+    int code = pthread_create(thread, attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return code;
 }
 
 int pgw_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
+    pthread_attr_t attributes;
+    cpu_set_t processors;
+    bool is_bound = pgw_host_affinity(&processors);
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pgw_hold_forks();
-    int code = start(thread, run, argument);
+    int code = start(thread, &attributes, run, argument);
     pgw_allow_forks();
+    pthread_attr_destroy(&attributes);
+    if (code == 0 && is_bound)
+        pthread_setaffinity_np(*thread, sizeof processors, &processors);
     return code;
+}
+
+uint64_t pgw_thread_stack_bytes(void)
+{
+    pthread_attr_t attributes;
+    size_t bytes;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &bytes);
+    pthread_attr_destroy(&attributes);
+    return bytes;
 }
 
 typedef struct probe {
@@ -62,7 +85,8 @@ static uint32_t count_places(uint32_t wanted)
     uint32_t count = 0;
 
     pthread_mutex_lock(&probing);
-    while (count < wanted && start(&probes[count].thread, hold_a_place, &probes[count].id) == 0)
+    while (count < wanted &&
+           start(&probes[count].thread, NULL, hold_a_place, &probes[count].id) == 0)
         count++;
     pthread_mutex_unlock(&probing);
     for (uint32_t i = 0; i < count; i++)
@@ -77,15 +101,18 @@ static uint32_t count_places(uint32_t wanted)
     return count;
 }
 
+/* New threads would inherit the one core to which OpenMP has bound their leader. */
 static uint32_t grow_team(uint32_t size, uint32_t wanted)
 {
+    cpu_set_t processors;
+    bool is_bound = pgw_host_affinity(&processors);
+
     pgw_hold_forks();
     size += count_places(wanted - size);
-    /* The barrier keeps the compiler from dropping the region. */
 #pragma omp parallel num_threads(size)
-    {
-#pragma omp barrier
-    } pgw_allow_forks();
+    if (is_bound && omp_get_thread_num() > 0)
+        sched_setaffinity(0, sizeof processors, &processors);
+    pgw_allow_forks();
     return size;
 }
 

@@ -4,11 +4,15 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdint.h>
 
 #define PGW_THREADS_MAX 1024
 
-/* Starts a thread that takes no signals. Returns an errno. */
+/* Starts a thread that takes no signals, and has a small stack. Returns an errno. */
 int pgw_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* The addresses that a thread of OpenMP takes for its stack. */
+uint64_t pgw_thread_stack_bytes(void);
 
 /* Ends the OpenMP threads that wait for the calling one, as a forked child would wait for them. */
 void pgw_team_disband(void);

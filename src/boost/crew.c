@@ -215,13 +215,17 @@ pgw_status pgw_train_run(pgw_run *run, pgw_error *error)
 
     pgw_ranks_begin(engine);
 
-    pgw_status status = check_jobs(run, &first, error);
+    pgw_turn *turn;
+    pgw_status status = pgw_turn_take(engine, &turn, error);
 
+    if (status == PGW_OK)
+        status = check_jobs(run, &first, error);
     if (status == PGW_OK)
         status = pgw_agree_on_run(run, engine, error);
     for (uint32_t job = 0; job < run->count && status == PGW_OK; job++)
         if (!run->models[job])
             status = train_partners(run, &first, job, error);
+    pgw_turn_end(engine, turn);
     status =
         pgw_ranks_end(engine, pgw_name_the_job(run, status, error), "the end of training", error);
     for (uint32_t job = 0; job < run->count && status != PGW_OK; job++) {

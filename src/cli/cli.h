@@ -39,8 +39,8 @@ int cli_main(int argc, char **argv, cli_files files);
 /* The same as one of several ranks, all of which return the same status. `ranks` may be NULL. */
 int cli_main_on_ranks(int argc, char **argv, cli_files files, const pgw_collective *ranks);
 
-/* Starts the process again, from `argv`, unless it has a setting for OpenMP's waits. */
-void restart_with_short_spins(char **argv);
+/* restart.c. Starts the process again, from `argv`, if OpenMP has loaded with unfit settings. */
+void restart_with_own_settings(char **argv);
 
 /* One run of a command. What the command opens, it leaves here for main() to close. */
 typedef struct cli_job {

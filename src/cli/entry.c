@@ -3,6 +3,6 @@
 
 int main(int argc, char **argv)
 {
-    restart_with_short_spins(argv);
+    restart_with_own_settings(argv);
     return cli_main(argc, argv, (cli_files){pgw_ingest, pgw_append});
 }

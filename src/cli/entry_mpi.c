@@ -10,7 +10,7 @@ int main(int argc, char **argv)
     pgw_error error;
     int threading;
 
-    restart_with_short_spins(argv);
+    restart_with_own_settings(argv);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
     if (pgw_mpi_open(MPI_COMM_WORLD, &ranks, &error) != PGW_OK) {
         console_report("error", error.message);

@@ -4,7 +4,6 @@
 #include <pagewood/trace.h>
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -188,20 +187,6 @@ static pgw_status run_without_command(const char *word, pgw_error *error)
     else
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no command \"%s\"", word);
     return check_written(stdout, NULL, error);
-}
-
-/*
- * OpenMP's threads spin for milliseconds while they wait. Beside another busy program that makes
- * training ten times slower, and on an idle machine it gains nothing. The runtime reads its setting
- * as the program loads, so the program starts again with one; if it cannot, it goes on as it is.
- */
-void restart_with_short_spins(char **argv)
-{
-    char program[PATH_MAX];
-
-    if (!getenv("GOMP_SPINCOUNT") && !getenv("OMP_WAIT_POLICY") &&
-        realpath("/proc/self/exe", program) && setenv("GOMP_SPINCOUNT", "4000", 1) == 0)
-        execv(program, argv);
 }
 
 /*

@@ -5,12 +5,12 @@ commands = static_library('commands',
   'cv.c', 'views.c', 'ranks.c', 'eval.c', 'importance.c', 'info.c', 'describe.c',
   include_directories: public_include, dependencies: jansson, gnu_symbol_visibility: 'hidden')
 
-pagewood = executable('pagewood', 'entry.c', link_with: commands,
+pagewood = executable('pagewood', 'entry.c', 'restart.c', link_with: commands,
   dependencies: [boost_dep, jansson, libm],
   install_rpath: get_option('prefix') / get_option('libdir'), install: true)
 
 if mpi.found()
-  pagewood_mpi = executable('pagewood-mpi', 'entry_mpi.c', link_with: commands,
+  pagewood_mpi = executable('pagewood-mpi', 'entry_mpi.c', 'restart.c', link_with: commands,
     dependencies: [boost_dep, mpi_dep, jansson, libm],
     install_rpath: get_option('prefix') / get_option('libdir'), install: true)
 endif

@@ -104,6 +104,7 @@ pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *
                             bool in_memory, pgw_error *error)
 {
     *change = (pgw_change){.directory = {.engine = engine, .in_memory = in_memory, .lock_fd = -1}};
+    PGW_TRY(pgw_turn_take_alone(engine, &change->turn, error));
     if (in_memory)
         return PGW_OK;
     if (!path)
@@ -137,11 +138,8 @@ void pgw_change_add(pgw_change *change, const pgw_dataset *dataset, bool for_cut
         pgw_directory_unlock(&change->directory);
 }
 
-pgw_status pgw_change_amend(pgw_change *change, const pgw_dataset *dataset, pgw_error *error)
+static pgw_status lock_as_seen(pgw_change *change, const pgw_dataset *dataset, pgw_error *error)
 {
-    *change = (pgw_change){.directory = dataset->table->directory};
-    if (!*change->directory.path)
-        return PGW_OK;
     PGW_TRY(pgw_directory_lock_again(&change->directory, error));
 
     pgw_status status = pgw_manifest_read(&change->directory, &change->manifest, error);
@@ -154,6 +152,18 @@ pgw_status pgw_change_amend(pgw_change *change, const pgw_dataset *dataset, pgw_
         begin(change);
     else
         pgw_directory_unlock(&change->directory);
+    return status;
+}
+
+pgw_status pgw_change_amend(pgw_change *change, const pgw_dataset *dataset, pgw_error *error)
+{
+    *change = (pgw_change){.directory = dataset->table->directory};
+    PGW_TRY(pgw_turn_take_alone(dataset->info.engine, &change->turn, error));
+
+    pgw_status status = *change->directory.path ? lock_as_seen(change, dataset, error) : PGW_OK;
+
+    if (status != PGW_OK)
+        pgw_change_end(change);
     return status;
 }
 
@@ -281,6 +291,8 @@ void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest)
 
 void pgw_change_end(pgw_change *change)
 {
+    pgw_turn_end(change->directory.engine, change->turn);
+    change->turn = NULL;
     if (!change->lasting)
         return;
     pgw_directory_sweep(&change->directory, is_unpublished, change);

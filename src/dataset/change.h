@@ -11,6 +11,7 @@
 
 typedef struct pgw_change {
     pgw_directory directory;
+    pgw_turn *turn; /* at the budget, of a build or an amendment */
     bool lasting;
     uint64_t first_generation; /* files from this one on are not published */
     pgw_manifest manifest;     /* as it will be published */

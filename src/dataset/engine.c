@@ -5,7 +5,7 @@
 #include "pager/tier.h"
 
 #include <limits.h>
-#include <sched.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,6 +14,7 @@ static void destroy(pgw_engine *engine)
     pgw_pager_destroy(engine->pager);
     pgw_tier_destroy(engine->tier);
     pgw_trace_close(engine->trace);
+    pgw_turns_clear(&engine->turns);
     free(engine);
 }
 
@@ -48,14 +49,37 @@ static claim make_claim(const pgw_engine_options *options)
 
     gethostname(name, sizeof name - 1);
     own.machine = pgw_hash(name, strlen(name), 0);
-    if (sched_getaffinity(0, sizeof own.processors, &own.processors) != 0)
-        memset(&own.processors, 0xff, sizeof own.processors);
+    pgw_host_affinity(&own.processors);
     return own;
 }
 
 static uint32_t device_of(uint64_t number, uint32_t local_rank, uint32_t devices)
 {
     return number == PGW_DEVICE_BY_RANK ? local_rank % MAX(devices, 1) : (uint32_t)number;
+}
+
+/*
+ * Under a limit on mappings, the budget may have half of what is left and the stacks an eighth.
+ * Ranks are processes, so each has such a limit to itself.
+ */
+static void fit_host(pgw_engine_options *options, uint32_t on_processors, uint32_t neighbours)
+{
+    uint64_t mappable = pgw_host_mappable_bytes("");
+
+    if (options->threads == 0) {
+        uint64_t processors = pgw_host_processors("") / on_processors;
+        uint64_t stacks = 1 + mappable / 8 / pgw_thread_stack_bytes();
+
+        options->threads = (uint32_t)MAX(1, MIN(processors, stacks));
+    }
+    if (options->memory_bytes == 0) {
+        uint64_t free_bytes = pgw_host_free_bytes("") / neighbours;
+
+        options->memory_bytes = MIN(free_bytes, mappable) / 2 / MIB * MIB;
+    }
+    /* glibc reserves 64 MiB of addresses for each thread that allocates, for as long as it can. */
+    if (mappable / 4 < (options->threads + PGW_IO_WORKERS) * (64 * MIB))
+        mallopt(M_ARENA_MAX, 1);
 }
 
 /* Every count includes this rank. */
@@ -86,10 +110,7 @@ static void settle_options(pgw_engine *engine, const claim *claims)
     engine->ranks.device_sharers = on_device;
     if (options->isa == PGW_ISA_AUTO)
         options->isa = pgw_host_isa();
-    if (options->threads == 0)
-        options->threads = MAX(1, pgw_host_processors("") / MAX(on_processors, 1));
-    if (options->memory_bytes == 0)
-        options->memory_bytes = pgw_host_free_bytes("") / 2 / MAX(neighbours, 1) / MIB * MIB;
+    fit_host(options, MAX(on_processors, 1), MAX(neighbours, 1));
     /* Sums of sizes must not wrap, even when the caller means "no limit". */
     options->memory_bytes = MIN(options->memory_bytes, UINT64_C(1) << 56);
 }
@@ -140,7 +161,10 @@ pgw_status pgw_engine_open_sized(const pgw_engine_options *options, size_t size,
                                  pgw_engine **engine, pgw_error *error)
 {
     /* This serves to tell the other ranks, if there is no memory for the real one. */
-    pgw_engine draft = {.references = 1, .fork_depth = pgw_fork_depth(), .destroy = destroy};
+    pgw_engine draft = {.references = 1,
+                        .fork_depth = pgw_fork_depth(),
+                        .turns.lock = PTHREAD_MUTEX_INITIALIZER,
+                        .destroy = destroy};
     pgw_engine_options *given = &draft.options;
 
     *engine = NULL;

@@ -271,8 +271,10 @@ static pgw_status fill_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_
  * Others may have taken the memory that a window counted on. So a refusal stands only for one page,
  * with nothing else held, and names enough for all of its parts.
  */
-static pgw_status fill_least_window(pgw_iter *iter, pgw_error *error)
+static pgw_status fill_least_window(void *context, pgw_error *error)
 {
+    pgw_iter *iter = context;
+
     iter->excerpting = false;
 
     pgw_status status = fill_window(iter, 0, 1, error);
@@ -301,7 +303,7 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
         pgw_trace_step_begin(iter);
     status = fill_window(iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
     if (status == PGW_ERR_BUDGET)
-        status = fill_least_window(iter, error);
+        status = pgw_await_memory(iter->dataset->info.engine, fill_least_window, iter, error);
     window->count = iter->count;
     if (iter->traced.pass_ns && iter->count > 0)
         pgw_trace_window_begin(iter);

@@ -20,7 +20,8 @@
  *
  * Progress: transfers complete on the back end's threads, which need nothing but the lock. Whoever
  * waits does so for a transfer or for another reader's check, and neither waits for memory. When
- * every frame is pinned, a request for memory waits for the device's copies, and then fails.
+ * every frame is pinned, a request for memory waits for the device's copies, and then fails. Its
+ * caller may then wait for other threads; see base/turns.h.
  */
 #ifndef PGW_PAGER_FRAME_H
 #define PGW_PAGER_FRAME_H

@@ -11,6 +11,8 @@
 /* Of address, offset and length. No disk in use needs more for O_DIRECT. */
 #define PGW_IO_ALIGN UINT64_C(4096)
 
+#define PGW_IO_WORKERS 8 /* of the threads back end: the queue depth that the disk sees */
+
 typedef struct pgw_request {
     int fd;
     bool write;

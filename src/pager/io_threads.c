@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define WORKERS 8 /* the queue depth that the disk sees */
-
 typedef struct workers {
     pgw_backend backend;
     pthread_mutex_t lock;
@@ -14,7 +12,7 @@ typedef struct workers {
     pgw_request_queue queue;
     bool stopping;
     uint32_t started;
-    pthread_t threads[WORKERS];
+    pthread_t threads[PGW_IO_WORKERS];
 } workers;
 
 /* NULL once the back end is stopping. */
@@ -76,7 +74,7 @@ pgw_status pgw_backend_threads(pgw_backend **backend, pgw_error *error)
     self->backend = (pgw_backend){.kind = PGW_IO_THREADS, .submit = submit, .destroy = destroy};
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->wake, NULL);
-    for (; self->started < WORKERS; self->started++) {
+    for (; self->started < PGW_IO_WORKERS; self->started++) {
         int code = pgw_thread_start(&self->threads[self->started], work, self);
 
         if (code) {

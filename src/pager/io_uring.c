@@ -124,6 +124,25 @@ static void destroy(pgw_backend *backend)
     release(self);
 }
 
+/* A sandbox may let a ring be made, and deny its use. Returns an errno. */
+static int try_ring(struct io_uring *ring)
+{
+    struct io_uring_cqe *completion;
+
+    io_uring_prep_nop(io_uring_get_sqe(ring));
+
+    int result = io_uring_submit(ring);
+
+    if (result != 1)
+        return result < 0 ? -result : EIO;
+    do
+        result = io_uring_wait_cqe(ring, &completion);
+    while (result == -EINTR);
+    if (result == 0)
+        io_uring_cqe_seen(ring, completion);
+    return -result;
+}
+
 /* Rings came with Linux 5.1, but plain reads and writes only with 5.6. Returns an errno. */
 static int start(uring *self)
 {
@@ -133,6 +152,11 @@ static int start(uring *self)
     io_uring_free_probe(probe);
     if (!can_read)
         return ENOSYS;
+
+    int code = try_ring(&self->ring);
+
+    if (code)
+        return code;
     self->wake_fd = eventfd(0, EFD_CLOEXEC);
     if (self->wake_fd < 0)
         return errno;

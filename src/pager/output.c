@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -250,6 +251,44 @@ static pgw_status write_out(const output *self, int fd, pgw_output_fill *fill, v
                 : PGW_OK;
 }
 
+/*
+ * stdio gives up when a signal interrupts its write to a pipe. So those that would are held back,
+ * but for those with which a user ends a wait, and faults.
+ */
+static void hold_interruptions(sigset_t *old)
+{
+    static const int urgent[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t held;
+
+    sigemptyset(&held);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN && !(action.sa_flags & SA_RESTART))
+            sigaddset(&held, number);
+    }
+    for (size_t i = 0; i < LENGTH_OF(urgent); i++)
+        sigdelset(&held, urgent[i]);
+    pthread_sigmask(SIG_BLOCK, &held, old);
+}
+
+static pgw_status write_in_place(const output *self, pgw_output_fill *fill, void *context,
+                                 pgw_error *error)
+{
+    sigset_t mask;
+    int fd;
+
+    hold_interruptions(&mask);
+
+    pgw_status status = open_in_place(self, &fd, error);
+
+    if (status == PGW_OK)
+        status = write_out(self, fd, fill, context, error);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return status;
+}
+
 pgw_status pgw_output_write(const char *path, pgw_output_fill *fill, void *context,
                             pgw_error *error)
 {
@@ -258,7 +297,9 @@ pgw_status pgw_output_write(const char *path, pgw_output_fill *fill, void *conte
     int fd;
 
     PGW_TRY(examine(&self, path, error));
-    PGW_TRY(self.in_place ? open_in_place(&self, &fd, error) : open_draft(&self, &fd, error));
+    if (self.in_place)
+        return write_in_place(&self, fill, context, error);
+    PGW_TRY(open_draft(&self, &fd, error));
     /* With the draft locked, no other call of this function can change what is there now. */
     if (stat(self.path.text, &now) == 0) {
         self.exists = true;

@@ -27,7 +27,9 @@ void pgw_pool_close_quarry(pgw_pool *pool)
 static void *carve(pgw_pool *pool, uint64_t size)
 {
     if (pool->quarry.size < size) {
-        uint64_t length = round_up(MAX(size, QUARRY_BYTES), HUGE_PAGE_BYTES);
+        /* It is not charged, but `ulimit -v` counts it. */
+        uint64_t usual = MIN(QUARRY_BYTES, pool->engine->options.memory_bytes / 4);
+        uint64_t length = round_up(MAX(size, usual), HUGE_PAGE_BYTES);
         void *bytes = map(length);
 
         if (bytes == MAP_FAILED)

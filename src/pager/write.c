@@ -5,6 +5,24 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+typedef struct draft_request {
+    pgw_pager *pager;
+    uint64_t size;
+    pgw_buffer *memory;
+} draft_request;
+
+static pgw_status try_obtain(void *context, pgw_error *error)
+{
+    const draft_request *wanted = context;
+
+    pthread_mutex_lock(&wanted->pager->lock);
+
+    pgw_status status = pgw_pager_obtain(wanted->pager, wanted->size, true, wanted->memory, error);
+
+    pthread_mutex_unlock(&wanted->pager->lock);
+    return status;
+}
+
 pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **draft, uint8_t **bytes,
                             pgw_error *error)
 {
@@ -14,10 +32,9 @@ pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **dra
     if (capacity > PGW_PAGE_BYTES_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "a page would be 2 GiB or more: use fewer page rows");
     PGW_TRY(pgw_frame_create(store, draft, error));
-    pthread_mutex_lock(&store->pager->lock);
-    status = pgw_pager_obtain(store->pager, round_up(capacity, PGW_IO_ALIGN), true,
-                              &(*draft)->memory, error);
-    pthread_mutex_unlock(&store->pager->lock);
+    status = pgw_await_memory(
+        pgw_store_engine(store), try_obtain,
+        &(draft_request){store->pager, round_up(capacity, PGW_IO_ALIGN), &(*draft)->memory}, error);
     *bytes = (*draft)->memory.bytes;
     (*draft)->index = calloc(store->blocks_per_page, sizeof(pgw_block));
     if (!(*draft)->index)

@@ -26,16 +26,26 @@ static void install(struct sock_fprog program)
     ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
 }
 
-void deny_io_uring(int code)
+static void deny(uint32_t call, int code)
 {
     struct sock_filter filter[] = {
         LOAD(nr),
-        SKIP_UNLESS(BPF_JEQ, __NR_io_uring_setup, 1),
+        SKIP_UNLESS(BPF_JEQ, call, 1),
         FAIL(code),
         ALLOW,
     };
 
     install((struct sock_fprog){LENGTH_OF(filter), filter});
+}
+
+void deny_io_uring(int code)
+{
+    deny(__NR_io_uring_setup, code);
+}
+
+void deny_io_uring_enter(int code)
+{
+    deny(__NR_io_uring_enter, code);
 }
 
 void deny_direct_io(void)

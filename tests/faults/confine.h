@@ -7,6 +7,7 @@
 
 /* As container runtimes do. `code` is the errno. */
 void deny_io_uring(int code);
+void deny_io_uring_enter(int code); /* a ring can still be made */
 
 /* As a file system without O_DIRECT does when a file is opened for it. */
 void deny_direct_io(void);

@@ -3,9 +3,11 @@
 #include "pager/frame.h"
 
 #include <semaphore.h>
+#include <unistd.h>
 
 #define IDLE_TURNS_MAX 1000
 #define PAUSES_MAX 10000000
+#define SLEEP_MS 40
 
 simulated_disk simulation_disk;
 
@@ -19,6 +21,7 @@ static struct simulation {
     uint64_t broadcasts;
     void (*destroy_engine)(pgw_engine *);
     uint64_t pauses;
+    uint64_t clock_ms;
     uint32_t idle_turns; /* in a row, in which everyone could only wait */
 
     void (*work)(uint32_t);
@@ -33,6 +36,8 @@ __typeof__(pthread_mutex_lock) __wrap_pthread_mutex_lock, __real_pthread_mutex_l
 __typeof__(pthread_mutex_unlock) __wrap_pthread_mutex_unlock, __real_pthread_mutex_unlock;
 __typeof__(pthread_cond_wait) __wrap_pthread_cond_wait, __real_pthread_cond_wait;
 __typeof__(pthread_cond_broadcast) __wrap_pthread_cond_broadcast, __real_pthread_cond_broadcast;
+__typeof__(usleep) __wrap_usleep, __real_usleep;
+__typeof__(clock_gettime) __wrap_clock_gettime, __real_clock_gettime;
 
 static bool happens(double chance)
 {
@@ -138,6 +143,26 @@ int __wrap_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
         stand_by();
     simulation_pause();
     return __wrap_pthread_mutex_lock(mutex);
+}
+
+/* Time passes only while a caller waits for memory, and then in long steps. */
+int __wrap_usleep(useconds_t time)
+{
+    if (!now.engine)
+        return __real_usleep(time);
+    now.clock_ms += SLEEP_MS;
+    simulation_pause();
+    change_turns();
+    return 0;
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+    if (!now.engine || clock != CLOCK_MONOTONIC)
+        return __real_clock_gettime(clock, time);
+    *time = (struct timespec){1000 + (time_t)(now.clock_ms / 1000),
+                              (long)(now.clock_ms % 1000) * 1000000};
+    return 0;
 }
 
 static void end_backend(pgw_backend *backend)

@@ -38,14 +38,40 @@ static void expect_the_same(const char *input, const char *cache)
 
 START_TEST(without_io_uring)
 {
-    int code = _i ? ENOSYS : EPERM;
+    int code = _i % 2 ? ENOSYS : EPERM;
 
-    deny_io_uring(code);
+    (_i < 2 ? deny_io_uring : deny_io_uring_enter)(code);
     expect_the_same("table.csv", "cache");
     ck_assert_str_eq(json_string_value(result("io")), "threads");
     RUN("scan cache");
     ck_assert_ptr_nonnull(strstr(ran.out, "reads through threads"));
-    run_expect(1, strerror(code), "train cache -o model --io uring");
+    run_expect(1, _i < 2 ? strerror(code) : "not available", "train cache -o model --io uring");
+}
+
+START_TEST(with_threads_bound_to_cores)
+{
+    static const char *const settings[] = {"OMP_PROC_BIND=true", "OMP_PLACES=cores",
+                                           "OMP_PROC_BIND=master OMP_WAIT_POLICY=passive",
+                                           "OMP_PLACES='threads(1)'"};
+    char prelude[96];
+
+    RUN("ingest table.csv --label y -o cache --json");
+
+    double threads = number("threads");
+
+    snprintf(prelude, sizeof prelude, "export %s;", settings[_i]);
+    run_prelude = prelude;
+    expect_the_same("table.csv", "cache");
+    ck_assert_double_eq(number("threads"), threads);
+}
+
+START_TEST(with_a_limit_on_mappings)
+{
+    run_prelude = _i % 2 ? "ulimit -d 200000 &&" : "ulimit -v 200000 &&";
+    if (_i >= 2)
+        deny_io_uring(EPERM);
+    expect_the_same("table.csv", "cache");
+    ck_assert(number("budget_bytes") > 64 * MIB && number("budget_bytes") < 100 * MIB);
 }
 
 START_TEST(without_locked_memory)
@@ -264,7 +290,10 @@ void test_suite(TCase *tests)
         return;
     tcase_add_test(tests, with_too_few_descriptors);
     tcase_add_test(tests, with_direct_io_refused_at_open);
-    tcase_add_loop_test(tests, without_io_uring, 0, 2);
+    tcase_add_loop_test(tests, without_io_uring, 0, 4);
+    tcase_add_loop_test(tests, with_threads_bound_to_cores, 0, 4);
+    if (!SANITIZED)
+        tcase_add_loop_test(tests, with_a_limit_on_mappings, 0, 4);
     tcase_add_loop_test(tests, with_too_little_memory_for_an_open_quote, 0, 1);
     tcase_add_loop_test(tests, without_locked_memory, 0, 2);
     tcase_add_loop_test(tests, in_a_cgroup, 0, 4);

@@ -220,7 +220,6 @@ enum {
 static pgw_model *model;
 static uint64_t right_models[RECIPES];
 static uint64_t right_predictions;
-static bool may_be_refused;
 
 static pgw_train_options recipe_of(uint32_t variant)
 {
@@ -239,8 +238,6 @@ static pgw_train_options recipe_of(uint32_t variant)
 
 static void expect(pgw_status status, const uint64_t *hash, uint64_t right)
 {
-    if (may_be_refused && status == PGW_ERR_BUDGET)
-        return;
     ASSERT_OK(status);
     ASSERT(*hash == right, "the answer differs from that of a thread alone");
 }
@@ -294,13 +291,11 @@ START_TEST(threads_train_and_predict_while_pages_come_and_go)
     pgw_model_close(model);
 }
 
-START_TEST(learners_that_do_not_fit_together_are_right_or_refused)
+START_TEST(learners_that_do_not_fit_together_wait)
 {
     learn_answers();
     begin(PGW_IO_AUTO, 2 * MIB);
-    may_be_refused = true;
     run_together(learners, 5);
-    may_be_refused = false;
     train(PLAIN);
     end();
     pgw_model_close(model);
@@ -373,6 +368,58 @@ START_TEST(threads_build_on_one_engine)
     end();
 }
 
+START_TEST(builds_that_do_not_fit_together_take_turns)
+{
+    task tasks[] = {{ingest, true}, {ingest, false}, {ingest, false}, {ingest, false},
+                    {push, true},   {push, false},   {push, false},   {push, false}};
+
+    crowd_begin(ROWS / 2);
+    begin(PGW_IO_AUTO, 16 * MIB);
+    run_together(tasks, LENGTH_OF(tasks));
+    end();
+}
+
+static atomic_int holders;
+static atomic_int refusals;
+
+/* Each takes its first part, and then wants more than is left while the other has its own. */
+static void hoard(uint32_t mebibytes)
+{
+    void *first;
+    void *second;
+
+    ASSERT_OK(pgw_alloc(engine, &first, 6, MIB, "a test", &test_error));
+    for (holders++; holders < 2; usleep(1000))
+        ASSERT_OK(pgw_progress(engine, "holding", 0, 0, &test_error));
+    for (int i = 0; mebibytes == 0 && i < 100; i++, usleep(1000))
+        ASSERT_OK(pgw_progress(engine, "holding", 0, 0, &test_error));
+    refusals += pgw_alloc(engine, &second, mebibytes, MIB, "a test", &test_error) != PGW_OK;
+    pgw_free(first);
+    pgw_free(second);
+}
+
+START_TEST(a_thread_waits_for_memory_and_one_gives_way_in_a_deadlock)
+{
+    task tasks[] = {{hoard, 8}, {hoard, _i ? 8 : 0}};
+
+    engine = test_engine(16 * MIB);
+    run_together(tasks, LENGTH_OF(tasks));
+    ck_assert_int_eq(refusals, _i);
+    test_engine_close(engine);
+}
+
+START_TEST(an_idle_writer_keeps_no_other_waiting_for_good)
+{
+    pgw_writer *idle;
+
+    crowd_begin(ROWS / 20);
+    begin(PGW_IO_AUTO, 16 * MIB);
+    ASSERT_OK(pgw_writer_open(engine, NULL, NULL, &idle, &test_error));
+    run_together(&(task){ingest, false}, 1);
+    pgw_writer_close(idle);
+    end();
+}
+
 static pgw_iter *orphans[4];
 
 static void finish_orphan(uint32_t number)
@@ -412,8 +459,11 @@ void test_suite(TCase *tests)
 {
     add_for_both_back_ends(tests, threads_walk_make_and_pass_on_pages);
     add_for_both_back_ends(tests, threads_train_and_predict_while_pages_come_and_go);
-    tcase_add_test(tests, learners_that_do_not_fit_together_are_right_or_refused);
+    tcase_add_test(tests, learners_that_do_not_fit_together_wait);
     tcase_add_test(tests, predictors_choose_their_pages_while_a_trainer_makes_them);
     add_for_both_back_ends(tests, threads_build_on_one_engine);
+    tcase_add_test(tests, builds_that_do_not_fit_together_take_turns);
+    tcase_add_loop_test(tests, a_thread_waits_for_memory_and_one_gives_way_in_a_deadlock, 0, 2);
+    tcase_add_test(tests, an_idle_writer_keeps_no_other_waiting_for_good);
     add_for_both_back_ends(tests, any_thread_may_be_the_last_to_let_go);
 }

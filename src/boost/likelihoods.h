@@ -16,6 +16,8 @@
 #define PGW_AFT_HESSIAN_MIN 1e-16
 #define PGW_AFT_LIKELIHOOD_MIN 1e-12
 
+#define PGW_AFT_LARGE_TIME 1e6
+
 /* Far beyond any count, and low enough for a weighted loss to be finite. */
 #define PGW_POISSON_MARGIN_MAX 200.0
 
@@ -145,10 +147,12 @@ PGW_ANYWHERE pgw_span pgw_span_of(pgw_aft aft, float lower, float upper, float m
 PGW_ANYWHERE double pgw_aft_loss(pgw_aft aft, float lower, float upper, float margin)
 {
     pgw_span span = pgw_span_of(aft, lower, upper, margin);
-    double likelihood =
-        lower == upper ? span.lower.density / ((double)aft.scale * lower) : span.mass;
 
-    return -pgw_log(fmax(likelihood, PGW_AFT_LIKELIHOOD_MIN));
+    if (lower != upper)
+        return -pgw_log(fmax(span.mass, PGW_AFT_LIKELIHOOD_MIN));
+    /* A density falls with the size of the times, so for large ones its floor must too. */
+    return -pgw_log(fmax(span.lower.density / ((double)aft.scale * lower),
+                         PGW_AFT_LIKELIHOOD_MIN * fmin(1, PGW_AFT_LARGE_TIME / lower)));
 }
 
 PGW_ANYWHERE pgw_derivatives pgw_aft_derivatives(pgw_aft aft, float lower, float upper,

@@ -2,6 +2,8 @@
 #include "boost/fixtures.h"
 #include "device/device.h"
 
+#include "boost/likelihoods.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -210,6 +212,16 @@ START_TEST(the_base_score_is_the_weighted_mean)
 }
 END_TEST
 
+START_TEST(the_likelihood_of_a_time_follows_its_unit)
+{
+    pgw_aft normal = {PGW_NORMAL_NOISE, 1};
+
+    for (int miss = 0; miss < 4; miss++)
+        ck_assert_double_eq_tol(pgw_aft_loss(normal, 0x1p60F, 0x1p60F, (float)(60 * M_LN2 + miss)),
+                                pgw_aft_loss(normal, 1, 1, (float)miss) + 60 * M_LN2, 1e-4);
+}
+END_TEST
+
 static char warnings[1024];
 
 static void keep_warning(void *context, pgw_level level, const char *message)
@@ -290,6 +302,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, only_coarse_sums_cost_a_pass, 0, 3);
     tcase_add_loop_test(tests, the_unit_of_the_labels_does_not_matter, 0, 4);
     tcase_add_test(tests, the_base_score_is_the_weighted_mean);
+    tcase_add_test(tests, the_likelihood_of_a_time_follows_its_unit);
     tcase_add_test(tests, a_training_without_a_split_names_the_cause);
     tcase_add_test(tests, rows_beyond_the_range_of_a_sum_are_told_of);
 }

@@ -291,6 +291,7 @@ static pgw_status read_and_note(pgw_writer *writer, const char *const *inputs,
                                 const pgw_file_options *reading, pgw_error *error)
 {
     PGW_TRY(pgw_writer_read_files(writer, inputs, reading, error));
+    PGW_TRY(pgw_shards_check_unchanged(&writer->dataset->table->history.shards, error));
     return pgw_history_anchor(writer->engine, &writer->dataset->table->history, error);
 }
 

@@ -4,8 +4,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pagewood/ranks.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -60,6 +62,25 @@ static bool settle(const struct stat *file)
            nanosleep(&(struct timespec){.tv_nsec = tick - age}, NULL) == 0;
 }
 
+/*
+ * Writes through a memory mapping that exists already need not move the file's times. The kernel
+ * refuses a read lease while there is one, or any other writer.
+ */
+static bool is_open_for_writing(const char *path)
+{
+    int fd = pgw_open_withheld(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+
+    /* A writer that comes just now raises a signal, and this one is ignored by default. */
+    bool refused =
+        fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+
+    pgw_close_withheld(fd);
+    return refused;
+}
+
 static pgw_status add_file(pgw_engine *engine, pgw_shards *shards, const char *path,
                            const struct stat *file, pgw_error *error)
 {
@@ -68,7 +89,8 @@ static pgw_status add_file(pgw_engine *engine, pgw_shards *shards, const char *p
                        .is_stream = !S_ISREG(file->st_mode) || strcmp(path, "-") == 0};
 
     /* Files that the kernel makes up as they are read have a size of 0. */
-    shard.is_settled = !shard.is_stream && shard.size > 0 && settle(file);
+    shard.is_settled =
+        !shard.is_stream && shard.size > 0 && settle(file) && !is_open_for_writing(path);
     shards->bytes += shard.size;
     shards->has_pipe |= !S_ISREG(file->st_mode);
     return pgw_shards_add(engine, shards, path, shard, error);
@@ -164,6 +186,22 @@ pgw_status pgw_shards_list(pgw_engine *engine, const char *const *inputs, pgw_sh
             PGW_TRY(add_file(engine, shards, *inputs, &file, error));
     }
     return refuse_overlap(engine, shards, error);
+}
+
+pgw_status pgw_shards_check_unchanged(const pgw_shards *shards, pgw_error *error)
+{
+    for (size_t at = 0; at < shards->count; at++) {
+        const pgw_shard *before = &shards->files[at];
+        struct stat now;
+
+        if (!before->is_stream && before->size > 0 && stat(shards->paths[at], &now) == 0 &&
+            ((uint64_t)now.st_size != before->size ||
+             nanoseconds(now.st_mtim) != before->modified_ns))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "%s has changed while the inputs were read: try again once it is whole",
+                            shards->paths[at]);
+    }
+    return PGW_OK;
 }
 
 void pgw_shards_clear(pgw_shards *shards)

@@ -29,7 +29,7 @@ typedef struct pgw_shards {
 } pgw_shards;
 
 /*
- * `shards` starts zeroed, and must be cleared even after a failure. Opens no file, and refuses one
+ * `shards` starts zeroed, and must be cleared even after a failure. Reads no file, and refuses one
  * that the inputs have twice.
  */
 PGW_CHECKED pgw_status pgw_shards_list(pgw_engine *engine, const char *const *inputs,
@@ -37,6 +37,9 @@ PGW_CHECKED pgw_status pgw_shards_list(pgw_engine *engine, const char *const *in
 PGW_CHECKED pgw_status pgw_shards_add(pgw_engine *engine, pgw_shards *shards, const char *path,
                                       pgw_shard file, pgw_error *error);
 void pgw_shards_clear(pgw_shards *shards);
+
+/* Refuses a file that has been written to since it was listed. */
+PGW_CHECKED pgw_status pgw_shards_check_unchanged(const pgw_shards *shards, pgw_error *error);
 
 typedef struct pgw_shard_run {
     size_t begin;

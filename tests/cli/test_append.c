@@ -8,6 +8,7 @@
 #include <math.h>
 #include <pagewood/view.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -244,6 +245,49 @@ START_TEST(an_edit_right_after_the_build_is_noticed)
             pgw_dataset_close(dataset);
         }
     }
+    test_engine_close(engine);
+}
+END_TEST
+
+/* Only the first write to a mapped page moves the file's times. */
+START_TEST(an_edit_through_a_mapping_is_noticed)
+{
+    write_text("table.csv", "y,a\n0,1\n");
+
+    int fd = open("table.csv", O_RDWR);
+    char *text = mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    ck_assert(text != MAP_FAILED && close(fd) == 0);
+    text[4] = '1';
+    usleep(30000);
+    RUN(INGEST "table.csv");
+    text[4] = '2';
+    ck_assert_int_eq(munmap(text, 8), 0);
+    expect_rebuild("table.csv", "table.csv has changed");
+}
+END_TEST
+
+static bool add_a_line(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    (void)stage, (void)done, (void)total;
+    if (!*(bool *)context)
+        shell("echo 1,2,3,Ulm >>table.csv");
+    return *(bool *)context = true;
+}
+
+START_TEST(a_file_that_changes_while_it_is_read_is_refused)
+{
+    bool added = false;
+    pgw_engine *engine;
+    pgw_dataset *dataset;
+
+    write_table("table.csv", 500, 1);
+    ASSERT_OK(
+        pgw_engine_open(&(pgw_engine_options){32 * MIB, .progress = add_a_line, .context = &added},
+                        &engine, &test_error));
+    ASSERT_FAILS(pgw_ingest(engine, (const char *[]){"table.csv", NULL}, NULL, "cache", NULL,
+                            &dataset, &test_error),
+                 PGW_ERR_INPUT, "table.csv has changed while");
     test_engine_close(engine);
 }
 END_TEST
@@ -822,6 +866,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_folder_whose_files_were_merged_is_refused);
     tcase_add_test(tests, outputs_and_a_cache_keep_out_of_each_other_s_names);
     tcase_add_test(tests, an_edit_right_after_the_build_is_noticed);
+    tcase_add_test(tests, an_edit_through_a_mapping_is_noticed);
+    tcase_add_test(tests, a_file_that_changes_while_it_is_read_is_refused);
     tcase_add_test(tests, caches_of_format_1_still_serve);
     tcase_add_test(tests, what_a_later_release_wrote_is_not_misread_or_lost);
     tcase_add_test(tests, appends_keep_old_models_and_fresh_cuts_equal_one_build);

@@ -492,5 +492,5 @@ pgw_status pgw_grow_trees(pgw_trainer *trainer, pgw_error *error)
     }
     PGW_TRY(pgw_search_level(trainer, error));
     /* Its pass is begun now, so that it is in the sweep that scores the last round. */
-    return sum_next_features(trainer, error);
+    return trainer->step(trainer, error);
 }

@@ -127,6 +127,8 @@ START_TEST(an_odd_row_leaves_one_answer)
 
     options.rounds = 4;
     options.max_depth = 3;
+    if (options.subsample < 1)
+        options.subsample = 0.25; /* which a roomy budget gathers */
     write_cache(&data, "cache", 4096, 0);
     write_cache(&data, "paged", 700, 0);
     matrix_free(&data);

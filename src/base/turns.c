@@ -195,9 +195,7 @@ static pgw_status keep_trying(pgw_engine *engine, pgw_turn *own, pgw_attempt *at
 
         if (others.holding > !own)
             patience = now + PATIENCE_NS;
-        if (others.working > !own)
-            deadline = now + GRACE_NS;
-        else if (deadline == 0 && others.short_of_memory > 0)
+        if (others.working > !own || (deadline == 0 && others.short_of_memory > 0))
             deadline = now + GRACE_NS;
         if (status != PGW_ERR_BUDGET || now > MIN(deadline, patience))
             return status;

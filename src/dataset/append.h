@@ -15,10 +15,10 @@ PGW_CHECKED pgw_status pgw_find_arrivals(pgw_dataset *old, const char *const *in
                                          pgw_error *error);
 
 /*
- * repeats.c. Whether two files lie in folders named key=value that give a column of `schema` (NULL:
- * any column) different values. Their rows then differ even if their bytes do not.
+ * repeats.c. Whether two files lie in folders named key=value that give a column of `dataset`
+ * (NULL: any column) different values. Their rows then differ even if their bytes do not.
  */
-bool pgw_partitions_differ(const pgw_schema *schema, const char *path, const char *other);
+bool pgw_partitions_differ(const pgw_dataset *dataset, const char *path, const char *other);
 
 /*
  * Enters the rows in `history`, which is a copy of the old one. Unless `force`, refuses

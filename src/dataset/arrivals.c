@@ -12,7 +12,7 @@
 
 typedef struct comparison {
     pgw_engine *engine;
-    const pgw_schema *schema;
+    const pgw_dataset *dataset;
     const char *const *origins;
     pgw_shards inputs;
     pgw_shards old;  /* the cache's files, by the absolute paths that they would have now */
@@ -34,7 +34,7 @@ static pgw_status match_input(comparison *self, size_t at, size_t start, pgw_err
         bool same;
 
         if (self->found[old] || self->old.files[old].size != self->inputs.files[at].size ||
-            pgw_partitions_differ(self->schema, self->old.paths[old], path.text))
+            pgw_partitions_differ(self->dataset, self->old.paths[old], path.text))
             continue;
         PGW_TRY(pgw_shard_is_same(self->engine, &self->inputs, at, &self->old.files[old], &same,
                                   error));
@@ -231,7 +231,7 @@ static pgw_status compare(comparison *self, const char *const *inputs, const pgw
 pgw_status pgw_find_arrivals(pgw_dataset *old, const char *const *inputs,
                              const char *const *origins, const char ***arrivals, pgw_error *error)
 {
-    comparison self = {old->info.engine, old->schema, .origins = origins ? origins : inputs};
+    comparison self = {old->info.engine, old, .origins = origins ? origins : inputs};
     pgw_status status = compare(&self, inputs, &old->table->history.shards, arrivals, error);
 
     pgw_shards_clear(&self.inputs);

@@ -127,17 +127,22 @@ static pgw_span take_partition(const char **path)
 }
 
 /* A key that is percent-encoded may be any column. */
-static bool may_be_column(const pgw_schema *schema, pgw_span key)
+static bool may_be_column(const pgw_dataset *dataset, pgw_span key)
 {
+    const pgw_settings *settings = &dataset->table->history.settings;
+    const char *label = dataset->schema->label;
     char name[NAME_MAX + 1];
 
     snprintf(name, sizeof name, "%.*s", (int)key.length, key.text);
-    return !schema || strchr(name, '%') || pgw_schema_find(schema, name) != PGW_NONE ||
-           (schema->label && strcmp(name, schema->label) == 0) ||
-           (schema->weight && strcmp(name, schema->weight) == 0);
+    /* An option may have given it a role. */
+    for (uint32_t i = 0; i < settings->count; i++)
+        if (strcmp(settings->list[i].value, name) == 0)
+            return true;
+    return strchr(name, '%') || pgw_schema_find(dataset->schema, name) != PGW_NONE ||
+           (label && strcmp(name, label) == 0);
 }
 
-bool pgw_partitions_differ(const pgw_schema *schema, const char *path, const char *other)
+bool pgw_partitions_differ(const pgw_dataset *dataset, const char *path, const char *other)
 {
     for (pgw_span own; (own = take_partition(&path)).length;) {
         pgw_span key = {own.text, strcspn(own.text, "=")};
@@ -149,7 +154,7 @@ bool pgw_partitions_differ(const pgw_schema *schema, const char *path, const cha
             has_key |= span_starts_with(theirs, (pgw_span){key.text, key.length + 1});
             has_value |= span_starts_with(theirs, own);
         }
-        if (has_key && !has_value && may_be_column(schema, key))
+        if (has_key && !has_value && (!dataset || may_be_column(dataset, key)))
             return true;
     }
     return false;
@@ -162,7 +167,7 @@ static const char *name_of(const pgw_shards *shards, size_t at)
 }
 
 /* The shards from `first` on are new. */
-static pgw_status refuse_repeated_file(const pgw_schema *schema, const pgw_shards *shards,
+static pgw_status refuse_repeated_file(const pgw_dataset *dataset, const pgw_shards *shards,
                                        size_t first, pgw_error *error)
 {
     for (size_t at = first; at < shards->count; at++) {
@@ -171,7 +176,7 @@ static pgw_status refuse_repeated_file(const pgw_schema *schema, const pgw_shard
 
         for (size_t old = 0; comparable && old < at; old++) {
             if (shards->files[old].content != shards->files[at].content ||
-                pgw_partitions_differ(schema, shards->paths[old], shards->paths[at]))
+                pgw_partitions_differ(dataset, shards->paths[old], shards->paths[at]))
                 continue;
             return PGW_FAIL(
                 error, PGW_ERR_INPUT, "%s %s %s, so nothing was appended; --force takes it anyway",
@@ -292,7 +297,7 @@ pgw_status pgw_enter_load(pgw_dataset *old, pgw_dataset *added, bool force, pgw_
         history->alteration = PGW_AMENDED;
     PGW_TRY(pgw_history_add_shards(engine, history, &added->table->history.shards, error));
     if (!force) {
-        PGW_TRY(refuse_repeated_file(added->schema, &history->shards, first, error));
+        PGW_TRY(refuse_repeated_file(old, &history->shards, first, error));
         PGW_TRY(refuse_grown_file(engine, &history->shards, first, error));
         PGW_TRY(refuse_edited_file(old, added, &history->shards, first, error));
     }

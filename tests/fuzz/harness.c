@@ -184,6 +184,7 @@ static void read_files(const request *wanted, const char *const *paths, uint64_t
     REQUIRE(!strpbrk(read->error.message, "\n\r\x1B"));
     pgw_schema_release(schema);
     pgw_schema_release(expected);
+    pgw_turns_clear(&engine.turns);
     REQUIRE(engine.used_bytes == 0);
 }
 

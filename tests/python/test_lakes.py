@@ -114,6 +114,15 @@ def test_an_append_takes_the_new_files_of_a_lake(source, path, values):
     assert data.append("lake/month=5").rows == 500
 
 
+def test_equal_files_differ_by_a_partition_that_has_a_role():
+    land("lake/w=1")
+    land("lake/w=2")
+    data = pagewood.ingest("lake", "c.pgw", label="y", qid="w")
+    land("lake/w=3", ROWS[1:])
+    land("lake/w=4")
+    assert data.append("lake").groups == 4
+
+
 def test_the_command_takes_what_a_shell_has_expanded(command):
     for month in (1, 2):
         land(f"lake/month={month}")

@@ -135,7 +135,7 @@ def _pieces(file: BinaryIO, begin: int, end: int, most: int) -> Iterator[bytes] 
 def split(file: BinaryIO, most: int) -> Iterator[bytes] | None:
     """Gives files of only a footer, with about `most` bytes of row groups in each.
 
-    Returns None if there is nothing to split, or the footer is not understood. pyarrow then says why.
+    Returns None if there is nothing to split, or for a fault, which pyarrow will then name.
     """
     end = file.seek(0, os.SEEK_END) - _TRAILER_BYTES
     trailer = _read(file, max(end, 0), end + _TRAILER_BYTES)

@@ -103,6 +103,8 @@ static void *run_task(void *argument)
 
     pthread_barrier_wait(&start_line);
     self->run(self->variant);
+    /* libomp 14, which the build for ThreadSanitizer has, aborts if a leader ends before others. */
+    pthread_barrier_wait(&start_line);
     return NULL;
 }
 

@@ -126,7 +126,8 @@ typedef struct pgw_train_options {
      * its own, or fewer `rounds`, are PGW_ERR_INPUT.
      */
     bool resume;
-    bool reserved[7];
+    bool no_base_margin; /* as in pgw_predict_options, for `init_model` */
+    bool reserved[6];
 
     /*
      * The validation set's metrics, by XGBoost's names, as in "auc" or "ndcg@10": at most
@@ -310,6 +311,10 @@ typedef struct pgw_predict_options {
     pgw_status (*on_rows)(void *context, uint64_t base_row, uint32_t rows, const float *values,
                           pgw_error *error);
     void *context;
+
+    /* A model that was trained with base margins then takes rows without, from its base score. */
+    bool no_base_margin;
+    bool reserved[7];
 } pgw_predict_options;
 
 /*
@@ -339,6 +344,26 @@ PGW_API PGW_CHECKED pgw_status pgw_evaluate(const pgw_model *model, pgw_dataset 
                                             const char *const *names,
                                             pgw_metric metrics[PGW_METRICS_MAX], uint32_t *count,
                                             pgw_error *error);
+
+typedef struct pgw_evaluate_options {
+    const char *const *names;
+    bool no_base_margin; /* as in pgw_predict_options */
+    bool reserved[7];
+} pgw_evaluate_options;
+
+/* The same, with options. */
+PGW_API PGW_CHECKED pgw_status pgw_evaluate_with_sized(const pgw_model *model, pgw_dataset *dataset,
+                                                       const pgw_evaluate_options *options,
+                                                       size_t size,
+                                                       pgw_metric metrics[PGW_METRICS_MAX],
+                                                       uint32_t *count, pgw_error *error);
+PGW_WRAPPER pgw_status pgw_evaluate_with(const pgw_model *model, pgw_dataset *dataset,
+                                         const pgw_evaluate_options *options,
+                                         pgw_metric metrics[PGW_METRICS_MAX], uint32_t *count,
+                                         pgw_error *error)
+{
+    return pgw_evaluate_with_sized(model, dataset, options, sizeof *options, metrics, count, error);
+}
 
 /* Of the splits on a feature: their number, their mean gain and hessian, and the sums of those. */
 typedef struct pgw_importance {

@@ -36,12 +36,29 @@ PGW_API PGW_CHECKED pgw_status pgw_schema_set_roles(pgw_schema *schema, const ch
                                                     const char *weight, pgw_error *error);
 
 /*
- * A text, or NULL, in which the readers of files note what later files must share with the first,
+ * A text, or NULL, in which the readers note what later rows must share with the first,
  * such as the user's missing tokens. A booster stores it with its model, and need not look inside.
  */
 PGW_API PGW_CHECKED pgw_status pgw_schema_set_conventions(pgw_schema *schema, const char *text,
                                                           pgw_error *error);
 PGW_API const char *pgw_schema_conventions(const pgw_schema *schema);
+
+/*
+ * The whole number that has been taken off a feature's values, so that float32 tells large ones
+ * apart; or 0, as for most. Pages, cuts and thresholds all have the differences. It is one of the
+ * conventions, and is taken off all rows that are built with this schema.
+ */
+PGW_API double pgw_schema_origin(const pgw_schema *schema, uint32_t feature);
+
+/*
+ * "dates", "times" or "durations" if a feature's values are the seconds of those; "text" if its
+ * categories look like integers, but were strings in a table; and otherwise NULL.
+ */
+PGW_API const char *pgw_schema_source_type(const pgw_schema *schema, uint32_t feature);
+
+/* Counts the numbers that stand for a missing value, and gives up to `room` of them. */
+PGW_API uint32_t pgw_schema_missing_numbers(const pgw_schema *schema, double *numbers,
+                                            uint32_t room);
 
 /*
  * Makes `feature` categorical, with at least `categories` codes that have no names: its values
@@ -73,6 +90,15 @@ PGW_API const char *pgw_schema_category(const pgw_schema *schema, uint32_t featu
 /* The code for a name, or PGW_NONE. Where values are their own codes, "7" gives 7. */
 PGW_API uint32_t pgw_schema_find_category(const pgw_schema *schema, uint32_t feature,
                                           const char *name, size_t length);
+
+/*
+ * Gives each category of a feature its code among those of another schema's, or PGW_NONE. A name
+ * that is not there may be found in another spelling, as "7.0" is under "7" and "True" under "1".
+ */
+PGW_API PGW_CHECKED pgw_status pgw_schema_match_categories(const pgw_schema *from, uint32_t feature,
+                                                           const pgw_schema *into,
+                                                           uint32_t into_feature, uint32_t *codes,
+                                                           pgw_error *error);
 
 #ifdef __cplusplus
 }

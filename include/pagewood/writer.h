@@ -52,6 +52,14 @@ typedef struct pgw_build_options {
     bool no_raw;    /* keep no raw pages */
     bool in_memory; /* use no file: all pages count against the budget, and `path` must be NULL */
     bool force;     /* replace a cache that is up to date, or has appended rows or amendments */
+
+    /*
+     * The rows go on from those of `schema`, as when training on from a model: they are read as
+     * those were, and a category that it lacks is added to a copy of it.
+     */
+    bool extends;
+    bool needs_labels; /* refuse at once rows that have neither labels nor their bounds */
+    bool reserved[6];
 } pgw_build_options;
 
 typedef enum pgw_type {
@@ -99,6 +107,9 @@ typedef struct pgw_field {
     pgw_stream stream;      /* NULL, or one more to wait for; see pgw_batch */
     uint64_t reserved[3];
 } pgw_field;
+
+/* The "qid" of a query that goes by a name, as files and Arrow streams have it. */
+PGW_API uint64_t pgw_query_id(const char *text, size_t length);
 
 /*
  * Rows of values: dense, CSR or CSC. Values become float32, and must then be finite unless they are
@@ -208,9 +219,9 @@ PGW_WRAPPER pgw_status pgw_writer_push(pgw_writer *writer, const pgw_batch *batc
 }
 
 /*
- * Which columns of an Arrow stream are not features. Lists end with NULL. All may be NULL. Label
- * and weight default to the columns that had those roles in the schema or the first stream, if
- * present.
+ * Which columns of an Arrow stream are not features. Lists end with NULL. All may be NULL. A role
+ * defaults to the columns that had it in the schema or the first stream, if present. The options
+ * from `categorical` to `predicting`, but for `missing`, are the first stream's.
  */
 typedef struct pgw_arrow_options {
     const char *const *labels; /* one for each target. Text makes classes, of one target */
@@ -221,8 +232,17 @@ typedef struct pgw_arrow_options {
     const char *label_upper_bound;
     const char *const *ignore;
     const char *const *categorical; /* of numbers; text and dictionary columns always are */
-    const double *missing;          /* as in pgw_batch */
-    const char *missing_token;      /* how later text files spell it; the schema keeps that */
+    const double *missing;          /* as in pgw_batch; even NaN takes the place of the schema's */
+    const char *missing_token;      /* how text spells it; the schema keeps that */
+
+    const char *const *missing_tokens; /* more of those, which need not be numbers */
+    bool drop_unlabeled; /* skip rows whose label is missing, rather than refuse them */
+    bool spares_labels;  /* no missing token applies to the labels */
+    bool predicting;     /* of the schema's roles, only the base margins are wanted */
+    bool reserved[5];
+
+    const char *name;   /* for messages, in place of the numbers of the stream and its batches */
+    uint64_t first_row; /* and the number that they then give its first row */
 } pgw_arrow_options;
 
 struct ArrowArrayStream;

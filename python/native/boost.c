@@ -280,16 +280,16 @@ FUNCTION(predict)
 {
     pgw_model *model;
     pgw_dataset *dataset;
-    int margins;
+    int margins, no_base_margin;
     predictions out;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&pO&", as_model, &model, as_dataset, &dataset, &margins,
+    if (!PyArg_ParseTuple(args, "O&O&ppO&", as_model, &model, as_dataset, &dataset, &margins, &no_base_margin,
                           as_address, &out.next))
         return NULL;
     out.outputs = pgw_model_outputs(model);
 
-    pgw_predict_options options = {.margins = margins, .on_rows = keep_rows, .context = &out};
+    pgw_predict_options options = {.margins = margins, .on_rows = keep_rows, .context = &out, .no_base_margin = no_base_margin};
 
     return RUN(pgw_predict(model, dataset, &options, &call.error)) ? Py_NewRef(Py_None) : NULL;
 }
@@ -306,7 +306,7 @@ FUNCTION(evaluate)
     if (!PyArg_ParseTuple(args, "O&O&O&", as_model, &model, as_dataset, &dataset, as_options,
                           &options) ||
         !RUN(
-            pgw_evaluate(model, dataset, options->train.eval_metric, metrics, &count, &call.error)))
+            pgw_evaluate_with(model, dataset, &(pgw_evaluate_options){options->train.eval_metric, .no_base_margin = options->train.no_base_margin}, metrics, &count, &call.error)))
         return NULL;
     return describe_metrics(metrics, count);
 }

@@ -41,9 +41,10 @@ static PyObject *find_inputs(const file_job *job)
     if (!module)
         return NULL;
 
-    PyObject *found = PyObject_CallMethod(module, "find", "NNNi", lend(ENGINE, job->engine),
+    PyObject *found = PyObject_CallMethod(module, "find", "NNNii", lend(ENGINE, job->engine),
                                           text_tuple(job->inputs), lend(SCHEMA, schema),
-                                          job->build.raw_only && !job->file.labeled);
+                                          job->build.raw_only && !job->file.labeled,
+                                          job->old || job->build.extends);
 
     Py_DECREF(module);
     return found;

@@ -86,7 +86,17 @@ FUNCTION(schema_categories)
     return names;
 }
 
+FUNCTION(schema_origin)
+{
+    pgw_schema *schema;
+    uint32_t feature;
+
+    if (!PyArg_ParseTuple(args, "O&I", as_schema, &schema, &feature))
+        return NULL;
+    return PyLong_FromDouble(pgw_schema_origin(schema, feature));
+}
+
 PyMethodDef schema_methods[] = {
     METHOD(schema_create), METHOD(schema_set_categories), METHOD(schema_facts),
-    METHOD(schema_names),  METHOD(schema_categories),     {0},
+    METHOD(schema_names),  METHOD(schema_categories), METHOD(schema_origin),     {0},
 };

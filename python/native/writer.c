@@ -46,7 +46,7 @@ static pgw_status write_source(pgw_writer *writer, PyObject *source, pgw_dataset
     return status;
 }
 
-/* Parses (path, options, schema, reference, raw_only, labeled). */
+/* Parses (path, options, schema, reference, raw_only, labeled, extends, needs_labels). */
 typedef struct build_request {
     const char *path;
     cli_options *options;
@@ -59,10 +59,10 @@ static int as_build(PyObject *object, void *pointer)
     PyObject *path;
     pgw_schema *schema;
     pgw_dataset *reference;
-    int raw_only, labeled;
+    int raw_only, labeled, extends, needs_labels;
 
-    if (!PyArg_ParseTuple(object, "OO&O&O&pp", &path, as_options, &request->options, as_schema,
-                          &schema, as_dataset, &reference, &raw_only, &labeled))
+    if (!PyArg_ParseTuple(object, "OO&O&O&pppp", &path, as_options, &request->options, as_schema,
+                          &schema, as_dataset, &reference, &raw_only, &labeled, &extends, &needs_labels))
         return 0;
     request->options->file.labeled = labeled;
     request->path = NULL;
@@ -70,6 +70,8 @@ static int as_build(PyObject *object, void *pointer)
     request->build.schema = schema;
     request->build.reference = reference;
     request->build.raw_only = raw_only;
+    request->build.extends = extends;
+    request->build.needs_labels = needs_labels;
     /* The library's own choice follows the batches too, which may be on a device. */
     request->build.kind = 0;
     return path == Py_None || PyArg_Parse(path, "y", &request->path);
@@ -270,14 +272,18 @@ FUNCTION(push_arrow)
     PyObject *capsule, *missing;
     pgw_arrow_options options = {0};
     double missing_number;
+    int drop_unlabeled, spares_labels, predicting;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&OO&zzO&zzO&O&Oz", as_writer, &writer, &capsule, as_texts,
+    if (!PyArg_ParseTuple(args, "O&OO&zzO&zzO&O&OO&(ppp)(sK)", as_writer, &writer, &capsule, as_texts,
                           &options.labels, &options.weight, &options.qid, as_texts,
                           &options.base_margins, &options.label_lower_bound,
                           &options.label_upper_bound, as_texts, &options.ignore, as_texts,
-                          &options.categorical, &missing, &options.missing_token))
+                          &options.categorical, &missing, as_texts, &options.missing_tokens, &drop_unlabeled, &spares_labels, &predicting, &options.name, &options.first_row))
         return NULL;
+    options.drop_unlabeled = drop_unlabeled;
+    options.spares_labels = spares_labels;
+    options.predicting = predicting;
     options.missing = missing_value(missing, &missing_number);
 
     struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
@@ -288,11 +294,22 @@ FUNCTION(push_arrow)
     free((void *)options.base_margins);
     free((void *)options.ignore);
     free((void *)options.categorical);
+    free((void *)options.missing_tokens);
     return pushed ? Py_NewRef(Py_None) : NULL;
+}
+
+FUNCTION(query_id)
+{
+    const char *text;
+    Py_ssize_t length;
+
+    if (!PyArg_ParseTuple(args, "y#", &text, &length))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(pgw_query_id(text, (size_t)length));
 }
 
 PyMethodDef writer_methods[] = {
     METHOD(build_from_files), METHOD(build), METHOD(append_files),
     METHOD(append),           METHOD(amend), METHOD(push),
-    METHOD(push_arrow),       {0},
+    METHOD(push_arrow), METHOD(query_id),       {0},
 };

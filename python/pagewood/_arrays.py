@@ -126,7 +126,8 @@ class Given:
         """The tuple that the extension takes."""
         code = "u1" if self.type_code == "b1" else self.type_code
         if code not in _TYPES:
-            raise InputError(f"{what} has elements of the type {code!r}, which are not numbers")
+            name = getattr(self.owner, "dtype", code)
+            raise InputError(f"{what} has elements of the type {name}, which are not real numbers")
         if not 1 <= len(self.shape) <= 2 or math.prod(self.shape[1:]) >= 2**32:
             raise InputError(f"{what} has the shape {self.shape}")
         shape, strides = (*self.shape, 1), (*self.strides, 0)
@@ -172,6 +173,8 @@ def _from_host(value: Any, what: str) -> Given:
         raise InputError(
             f"{what} has text. Give a table, or codes with their `categories` or `classes`"
         )
+    if array.dtype.kind in "mM":
+        array = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
     if array.dtype.kind == "O" or (array.dtype.kind == "f" and array.itemsize > 8):
         try:
             array = array.astype(np.float64)

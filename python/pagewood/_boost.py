@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _console, _native, _options, _paths, _sources
 from ._arrays import host_array
-from ._dataset import Dataset, Source, as_dataset
+from ._dataset import Dataset, Purpose, Source, as_dataset
 from ._errors import ArgumentError
-from ._missing import warn_if_forgotten
 from ._model import Model, Round, load_model
 from ._options import Options, PathLike
 from ._pages import PageRows
@@ -58,7 +57,7 @@ def _options_for_valid(valid: Source, data: Source, options: Options) -> Options
     return {name: value for name, value in reading.items() if name in shared}
 
 
-def _training_set(data: Source, options: Options) -> Dataset:
+def _training_set(data: Source, options: Options, purpose: Purpose) -> Dataset:
     """Options that an open dataset cannot follow are refused, unless it follows them already."""
     max_bin = options.get("max_bin")
     if isinstance(data, Dataset):
@@ -68,7 +67,7 @@ def _training_set(data: Source, options: Options) -> Dataset:
                 raise ArgumentError(f"`{name}` is settled when a dataset opens: give it to `open`")
     if _is_cached(data):
         options.pop("max_bin", None)
-    dataset = as_dataset(data, options)
+    dataset = as_dataset(data, options, purpose=purpose)
     return dataset if max_bin in (None, dataset.cuts.max_bin) else dataset.rebin(max_bin)
 
 
@@ -146,11 +145,11 @@ class Training:
     ) -> tuple[Dataset, _native.Training]:
         """Opens the data by the other options. Returns the rows to train on, and the settings."""
         reading = _options_for_valid(self._valid, data, options)
-        says_missing = options.get("missing") is not None
-        dataset = _training_set(data, options)
         valid, start = self._valid, self._init_model
-        if start and not says_missing:
-            warn_if_forgotten(start.schema, dataset.schema)
+        purpose = Purpose(
+            start.schema if start else None, extends=bool(start), needs_labels=not self._objective
+        )
+        dataset = _training_set(data, options, purpose)
         if self._holdout is not None:
             dataset, valid = dataset.split(self._holdout, seed=int(self._options.get("seed", 0)))
         elif valid is not None:

@@ -27,7 +27,7 @@ _BLOCK_CELLS = 1 << 21
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
 
 # The cuts, features and `max_bin` of each booster's table that was made here, for references.
-_origins: WeakKeyDictionary[Any, tuple[int, bytes, int]] = WeakKeyDictionary()
+_bins_of: WeakKeyDictionary[Any, tuple[int, bytes, int]] = WeakKeyDictionary()
 
 
 def require(module: str, purpose: str) -> Any:
@@ -48,8 +48,8 @@ def warn(message: str, depth: int) -> None:
 
 def with_bins(dataset: Dataset, max_bin: int | None, reference: Any) -> Dataset:
     """The dataset with `max_bin` bins, or else with as many as a booster's reference has."""
-    if max_bin is None and reference is not None and reference in _origins:
-        max_bin = _origins[reference][2]
+    if max_bin is None and reference is not None and reference in _bins_of:
+        max_bin = _bins_of[reference][2]
     return dataset if max_bin in (None, dataset.cuts.max_bin) else dataset.rebin(max_bin)
 
 
@@ -68,6 +68,7 @@ class BinnedTable:
     Attributes:
         features: The number of each in the dataset.
         categories: Of the categorical features, by their new numbers.
+        origins: Of the features that have one and can be split on, likewise.
         block_rows: The most in one of `blocks`.
         edges: The exclusive upper edge of each of the features' bins.
         offsets: Feature f has the edges from `offsets[f]` to before `offsets[f + 1]`.
@@ -83,9 +84,11 @@ class BinnedTable:
         self.features = np.flatnonzero(chosen)
         found = enumerate(map(dataset.schema.categories, self.features.tolist()))
         self.categories = {feature: names for feature, names in found if names is not None}
+        origins = enumerate(map(dataset.schema.origin, self.features.tolist()))
+        self.origins = {at: one for at, one in origins if one and counts[self.features[at]] > 1}
         self._chosen_bins = np.repeat(chosen, counts)
         self._feature_of_bin = np.repeat(np.arange(dataset.features, dtype=np.int32), counts)
-        self._origin = cuts.fingerprint, chosen.tobytes(), cuts.max_bin
+        self._bins = cuts.fingerprint, chosen.tobytes(), cuts.max_bin
         self.block_rows = max(_BLOCK_CELLS // len(self.features), 1)
         self.edges = cuts.values[self._chosen_bins]
         self.offsets = np.concatenate([[0], np.cumsum(counts[chosen])])
@@ -96,20 +99,30 @@ class BinnedTable:
 
     def category_values(self) -> dict[int, list[str] | list[int]]:
         """The categories as a data frame has them, by code."""
-        return {at: _values(names) for at, names in self.categories.items()}
+        texts = self.dataset.schema._texts
+        return {
+            at: list(map(str, names)) if str(self.features[at]) in texts else _values(names)
+            for at, names in self.categories.items()
+        }
 
-    def names(self, booster: str, refused: str, coded: bool = False) -> list[str] | None:
+    def names(
+        self, booster: str, refused: str, coded: bool = False, shifted: bool = False
+    ) -> list[str] | None:
         """The features' names, with `_` for each character that matches `refused`.
 
         If the booster is given categories only as codes, those features end in `_code`, so that it
-        refuses a data frame whose own codes it would take for these.
+        refuses a data frame whose own codes it would take for these. Likewise if it is given
+        values less their origins, which are then named as in a model file.
         """
-        if self.dataset.schema.names is None:
+        own = self.dataset.schema.names
+        if own is None and not (shifted and self.origins):
             return None
-        given = [self.dataset.schema.names[feature] for feature in self.features]
+        given = [own[feature] if own else f"f{at}" for at, feature in enumerate(self.features)]
         names, taken = [], set(given)
         for at, name in enumerate(given):
             suffix = "_code" if coded and at in self.categories else ""
+            if shifted and (origin := self.origins.get(at)):
+                suffix = f" {'+' if origin < 0 else '-'} {abs(origin)}"
             if (allowed := re.sub(refused, "_", name) + suffix) != name:
                 while allowed in taken:
                     allowed += "_"
@@ -125,18 +138,18 @@ class BinnedTable:
 
     def adopt(self, made: Any) -> None:
         """Notes that a booster's table has these bins."""
-        _origins[made] = self._origin
+        _bins_of[made] = self._bins
 
     def check_reference(self, reference: Any, kind: Any, keyword: str, method: str) -> None:
         """Refuses other bins, in which one value could not stand for all of a bin of these."""
-        if not isinstance(reference, kind) or reference not in _origins:
+        if not isinstance(reference, kind) or reference not in _bins_of:
             raise ArgumentError(f"`{keyword}` takes what `{method}` gave for the training set")
-        if _origins[reference][0] != self._origin[0]:
+        if _bins_of[reference][0] != self._bins[0]:
             raise ArgumentError(
                 f"`{keyword}` has other bins: ingest this dataset with the training set as its "
                 "`reference`"
             )
-        if _origins[reference][1] != self._origin[1]:
+        if _bins_of[reference][1] != self._bins[1]:
             raise ArgumentError(f"`{keyword}` has other features: take the same view of both")
 
     def matrices(self, values: NDArray[Any]) -> Iterator[Any]:

@@ -345,7 +345,9 @@ class Dataset(Handle["_native.Dataset"]):
             parsed = _options.parse({"force": force} | _file_options(options))
             appended = _native.append_files(self._handle, parsed, inputs)
         else:
-            steps, _ = _make_source(self.engine, source, options, self.schema, False)
+            steps, _ = _make_source(
+                self.engine, source, options, Purpose(self.schema, extends=True), appending=True
+            )
             appended = _native.append(self._handle, force, steps)
         return self._derived(appended, self._steps)
 
@@ -404,35 +406,60 @@ def open(path: PathLike, *, engine: Engine | None = None, **options: Any) -> Dat
     return Dataset(_native.dataset_open(engine._handle, os.fsencode(path)), engine, _absolute(path))
 
 
+class Purpose(NamedTuple):
+    """What data is read for, in the terms of pgw_build_options."""
+
+    schema: Schema | None = None  # of a model
+    raw_only: bool = False
+    labeled: bool = True
+    extends: bool = False
+    needs_labels: bool = False
+
+
 def _describe_matrices(
-    engine: Engine, first: _sources.Batch, options: Options, expected: Schema | None
-) -> Schema | None:
+    engine: Engine, first: _sources.Batch, options: Options, purpose: Purpose, appending: bool
+) -> Purpose:
     """Takes the options that give a matrix the names and types which a table has by itself."""
     names, classes = options.pop("feature_names", None), options.pop("classes", None)
     categories = dict.fromkeys(_options.as_list(options.pop("categorical", None)), ())
     categories |= options.pop("categories", None) or {}
     shape: Sequence[int] = getattr(first.features, "shape", ())
-    missing = None if expected else Missing(options.get("missing"), None).token
-    if (names is None and classes is None and not categories and not missing) or len(shape) != 2:
-        return expected
-    if expected:
+    is_described = names is not None or classes is not None or bool(categories)
+    kept: list[str] = []
+    # Rows that train on from a model may have names and codes of their own, or fewer features.
+    if purpose.extends and purpose.schema and not appending:
+        if not is_described and tuple(shape[1:]) == (purpose.schema.features,):
+            return purpose
+        kept = purpose.schema._missing
+        if options.get("missing") is None:
+            options["missing"] = Missing(None, purpose.schema).for_matrix
+        purpose = Purpose(needs_labels=purpose.needs_labels)
+    tokens = [] if purpose.schema else [*Missing(options.get("missing"), None).tokens, *kept]
+    if not (is_described or tokens) or len(shape) != 2:
+        return purpose
+    if purpose.schema:
         raise ArgumentError("the names and types of the features are settled already")
-    return make_schema(engine._handle, shape[1], names, categories, classes, missing)
+    schema = make_schema(
+        engine._handle, shape[1], names, categories, classes, dict.fromkeys(tokens)
+    )
+    return purpose._replace(schema=schema)
 
 
 def _make_source(
     engine: Engine,
     source: Source,
     options: Options,
-    schema: Schema | None,
-    predicting: bool,
-) -> tuple[_native.Source, Schema | None]:
+    purpose: Purpose,
+    appending: bool = False,
+) -> tuple[_native.Source, Purpose]:
     """For anything but files. It takes all of `options`."""
     rest = _sources.batches(source, _sources.take_fields(options))
     first = list(itertools.islice(rest, 1))
     if first and not _sources.is_table(first[0].features):
-        schema = _describe_matrices(engine, first[0], options, schema)
-    reader = _sources.Reader(engine._handle, options, schema, predicting)
+        purpose = _describe_matrices(engine, first[0], options, purpose, appending)
+    reader = _sources.Reader(
+        engine._handle, options, purpose.schema, not purpose.labeled, purpose.extends
+    )
     _options.refuse_rest(options, "for this kind of data")
 
     def all_batches() -> Iterator[_sources.Batch]:
@@ -440,7 +467,7 @@ def _make_source(
             yield first.pop()
         yield from rest
 
-    return lambda writer: reader.steps(writer, all_batches()), schema
+    return lambda writer: reader.steps(writer, all_batches()), purpose
 
 
 def _file_options(options: Options) -> Options:
@@ -481,48 +508,35 @@ def _refuse_loss(engine: Engine, path: PathLike | None) -> None:
         )
 
 
-class ForModel(NamedTuple):
-    """Asks for raw pages of a model's features, with or without their labels."""
-
-    schema: Schema
-    labeled: bool
-
-
 def build(
     engine: Engine,
     source: Source,
     path: PathLike | None,
     options: Options,
     reference: Dataset | None = None,
-    for_model: ForModel | None = None,
+    purpose: Purpose | None = None,
 ) -> Dataset:
     """Does the work of `ingest`."""
-    expected, labeled = for_model or (reference.schema if reference else None, True)
+    purpose = purpose or Purpose(reference.schema if reference else None)
     building = _options.take(options, _BUILD_OPTIONS)
     place = None if path is None else os.fsencode(path)
     max_bin = building.get("max_bin")
     if reference and max_bin not in (None, reference.cuts.max_bin):
         raise ArgumentError(f"`reference` has cuts of `max_bin` {reference.cuts.max_bin}")
 
-    def request(parsed: _native.Options, schema: Schema | None) -> _native.Build:
-        if reference:
-            return place, parsed, None, reference._handle, False, labeled
-        return place, parsed, schema._handle if schema else None, None, bool(for_model), labeled
+    def request(parsed: _native.Options, purpose: Purpose) -> _native.Build:
+        schema = purpose.schema._handle if purpose.schema and not reference else None
+        return place, parsed, schema, reference._handle if reference else None, *purpose[1:]
 
     if inputs := _input_files(source):
         parsed = _options.parse(building | _file_options(options))
-        handle = _native.build_from_files(engine._handle, request(parsed, expected), inputs)
+        handle = _native.build_from_files(engine._handle, request(parsed, purpose), inputs)
     else:
         parsed = _options.parse(building)
         guarded = None if building.get("force") else path
         _refuse_loss(engine, guarded)  # before a source that can be read only once is touched
-        steps, schema = _make_source(engine, source, options, expected, not labeled)
-
-        def locked_steps(writer: _native.Writer) -> Iterator[None]:
-            _refuse_loss(engine, guarded)
-            return steps(writer)
-
-        handle = _native.build(engine._handle, request(parsed, schema), locked_steps)
+        steps, purpose = _make_source(engine, source, options, purpose)
+        handle = _native.build(engine._handle, request(parsed, purpose), steps)
     return Dataset(handle, engine, None if path is None else _absolute(path))
 
 
@@ -584,7 +598,7 @@ def as_dataset(
     options: Options,
     usual: Engine | None = None,
     reference: Dataset | None = None,
-    for_model: ForModel | None = None,
+    purpose: Purpose | None = None,
 ) -> Dataset:
     """A dataset as it is, a cache opened, or a temporary cache of anything else."""
     if isinstance(source, Dataset):
@@ -594,4 +608,4 @@ def as_dataset(
     if _options.is_cache(source):
         _options.refuse_rest(options, "for a cache that exists")
         return open(source, engine=engine)
-    return build(engine, source, None, options, reference, for_model)
+    return build(engine, source, None, options, reference, purpose)

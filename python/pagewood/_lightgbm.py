@@ -30,6 +30,12 @@ def _representatives(table: BinnedTable) -> NDArray[np.float64]:
     edges = np.minimum(table.edges, FLOAT_MAX)
     bounds = (edges.astype(np.float64) + np.nextafter(edges, -FLOAT_MAX)) / 2
     values = np.copysign(np.maximum(np.abs(bounds), _NEAR_ZERO), bounds)
+    for feature, origin in table.origins.items():
+        # LightGBM has doubles. A bound must stay below its edge, however near that is.
+        shifted = edges[table.bins(feature)].astype(np.float64) + origin
+        values[table.bins(feature)] = np.minimum(
+            bounds[table.bins(feature)] + origin, np.nextafter(shifted, -np.inf)
+        )
     values[table.offsets[1:] - 1] = FLOAT_MAX
     for feature in table.categories:
         values[table.bins(feature)] = np.arange(len(values[table.bins(feature)]))

@@ -1,83 +1,73 @@
-"""The option `missing` for data that is not text, which caches and models remember too."""
+"""The option `missing` for data that is not in text files, which caches and models remember too."""
 
 from __future__ import annotations
 
 import contextlib
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from . import _console
 from ._errors import ArgumentError
 from ._options import as_list
 from ._schema import Schema
 
 
-def _numbers(schema: Schema) -> dict[float, str]:
-    """Those of the remembered tokens that are numbers."""
+def _numbers(tokens: list[str]) -> dict[float, str]:
+    """Those of the tokens that are numbers."""
     numbers = {}
-    for token in schema._missing:
+    for token in tokens:
         with contextlib.suppress(ValueError):
             if not math.isnan(float(token)):
                 numbers[float(token)] = token
     return numbers
 
 
-def warn_if_forgotten(model: Schema, dataset: Schema) -> None:
-    """For a dataset that was built without the model, and so could not inherit from it."""
-    kept = _numbers(dataset)
-    for number, token in _numbers(model).items():
-        if number not in kept:
-            message = f"{token} was missing in training, but the dataset was built without that"
-            _console.log(True, message.encode())
-
-
 class Missing:
-    """The number that stands for a missing value: the option's, or else the schema's.
+    """What stands for a missing value: the option's tokens, or else the schema's.
 
     Attributes:
-        number: None if NaN alone does.
-        token: The option as text, for a new schema to keep.
+        tokens: The option as text, without NaN.
     """
 
     def __init__(self, option: Any, schema: Schema | None) -> None:
-        """Refuses what is not one number."""
-        self.number: float | None = None
-        self.token: str | None = None
-        self._inherited_from: Schema | None = None
-        if given := as_list(option):
-            self._take(given)
-        elif schema:
-            self._inherit(schema)
+        """Takes any tokens. Only a table can have several, or one that is no number."""
+        given = as_list(option)
+        texts = (str(one.item() if isinstance(one, np.generic) else one).strip() for one in given)
+        self.tokens = [text for text in texts if text != "nan"]
+        self._is_given = bool(given)
+        self._schema = schema
 
-    def _take(self, given: list[Any]) -> None:
-        try:
-            (token,) = (str(one.item() if isinstance(one, np.generic) else one) for one in given)
-            number = float(token)
-        except ValueError:
-            raise ArgumentError("`missing` takes one number, unless the data is text") from None
-        if not math.isnan(number):
-            self.number, self.token = number, token.strip()
+    @cached_property
+    def for_table(self) -> float | None:
+        """The library's `missing`, whose presence replaces the numbers that the schema has."""
+        return next(iter(_numbers(self.tokens)), math.nan) if self._is_given else None
 
-    def _inherit(self, schema: Schema) -> None:
-        numbers = _numbers(schema)
+    @cached_property
+    def for_matrix(self) -> float | None:
+        """The one number, or None if NaN alone is missing."""
+        inherits = self._schema and not self._is_given
+        numbers = _numbers(self._schema._missing if self._schema and inherits else self.tokens)
+        if len(self.tokens) > min(len(numbers), 1):
+            raise ArgumentError("`missing` takes one number, if the data is a matrix")
         if len(numbers) > 1:
             raise ArgumentError(
-                f"{' and '.join(numbers.values())} were missing in training, and only text can "
+                f"{' and '.join(numbers.values())} were missing in training, and a matrix cannot "
                 "have several such numbers: make them NaN, and give `missing=numpy.nan`"
             )
-        self.number, self._inherited_from = next(iter(numbers), None), schema
+        number = next(iter(numbers), None)
+        if self._schema and inherits and number is not None:
+            _check_codes(self._schema, number)
+        return number
 
-    def check_codes(self) -> None:
-        """For a matrix, whose codes would be lost to a number that was meant for a table."""
-        schema, self._inherited_from = self._inherited_from, None
-        if not schema or self.number is None or self.number < 0 or self.number % 1:
-            return
-        for name in schema.names or ():
-            found = schema.categories(name)
-            if isinstance(found, list) and self.number < len(found):
-                raise ArgumentError(
-                    f"{self.number:g} was missing in training, and is also the code of a category "
-                    f"of {name!r}: give `missing` again, or `missing=numpy.nan`"
-                )
+
+def _check_codes(schema: Schema, number: float) -> None:
+    """A matrix would lose its codes to a number that was meant for a table."""
+    for name in (schema.names or ()) if number >= 0 and number % 1 == 0 else ():
+        found = schema.categories(name)
+        if isinstance(found, list) and number < len(found):
+            raise ArgumentError(
+                f"{number:g} was missing in training, and is also the code of a category "
+                f"of {name!r}: give `missing` again, or `missing=numpy.nan`"
+            )

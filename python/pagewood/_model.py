@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _options
-from ._dataset import Dataset, ForModel, Source, as_dataset
+from ._dataset import Dataset, Purpose, Source, as_dataset
 from ._engine import Engine, Handle, choose_engine
 from ._errors import ArgumentError
-from ._missing import warn_if_forgotten
 from ._options import PathLike
 from ._schema import Schema
 
@@ -113,12 +112,11 @@ class Model(Handle["_native.Model"]):
         _native.model_save(self._handle, os.fsencode(path))
 
     def _read(self, data: Source, options: _options.Options, labeled: bool) -> Dataset:
-        dataset = as_dataset(data, options, self._engine, for_model=ForModel(self.schema, labeled))
-        warn_if_forgotten(self.schema, dataset.schema)
-        return dataset
+        purpose = Purpose(self.schema, raw_only=True, labeled=labeled)
+        return as_dataset(data, options, self._engine, purpose=purpose)
 
     def predict(
-        self, data: Source, *, margins: bool = False, **options: Any
+        self, data: Source, *, margins: bool = False, no_base_margin: bool = False, **options: Any
     ) -> NDArray[np.float32]:
         """Returns one value for each row, or rows x classes.
 
@@ -128,27 +126,36 @@ class Model(Handle["_native.Model"]):
         Args:
             data: A dataset, the path of a cache, or anything that `ingest` reads.
             margins: Give the sums of the leaves, before the objective's transform.
+            no_base_margin: Let a model that was trained with base margins take rows without.
             **options: As for `ingest`. By default the work shares the model's budget.
         """
         handle = self._handle
         dataset = self._read(data, options, labeled=False)
         shape = (dataset.rows, self.outputs) if self.outputs > 1 else (dataset.rows,)
         values = np.empty(shape, np.float32)
-        _native.predict(handle, dataset._handle, margins, values.ctypes.data)
+        _native.predict(handle, dataset._handle, margins, no_base_margin, values.ctypes.data)
         return values
 
     def evaluate(
-        self, data: Source, *, metric: str | Sequence[str] | None = None, **options: Any
+        self,
+        data: Source,
+        *,
+        metric: str | Sequence[str] | None = None,
+        no_base_margin: bool = False,
+        **options: Any,
     ) -> dict[str, float]:
         """Scores the predictions against the data's labels, and returns each metric by name.
 
         Args:
             data: As for `predict`, with labels.
             metric: XGBoost's names, such as "auc" or "ndcg@10". Default: the objective's own.
+            no_base_margin: As for `predict`.
             **options: As for `ingest`.
         """
         handle = self._handle
-        parsed = _options.parse({"objective": self.objective, "metric": metric})
+        parsed = _options.parse(
+            {"objective": self.objective, "metric": metric, "no_base_margin": no_base_margin}
+        )
         _native.train_check((parsed, (None, None, None, None, None, None, 0)))
         dataset = self._read(data, options, labeled=True)
         return dict(_native.evaluate(handle, dataset._handle, parsed))

@@ -141,15 +141,18 @@ class _Files:
         is_pattern: bool,
         schema: Schema | None,
         predicting: bool,
+        extends: bool,
     ) -> None:
         self._engine = engine
         self._schema = schema
-        self._predicting = predicting
+        self._purpose = predicting, extends
         self._budget: int = json.loads(_native.engine_stats(engine))["budget_bytes"]
         self._share = _Share(engine, self._budget)
         self._reader: Reader | None = None
         self.listed: list[Path] = []
-        self._wanted = {*(schema.names or ()), schema.label} if schema else set()  # of partitions
+        self._wanted = (
+            {*(schema.names or ()), *schema._role_columns, schema.label} if schema else set()
+        )  # of partitions
         for path in map(Path, paths):
             with _reading(path):
                 files = list(_files_under(path))
@@ -169,10 +172,9 @@ class _Files:
     def read(self, writer: _native.Writer, name: bytes | None, options: Options) -> None:
         if not self._reader:
             self._wanted.update(*map(as_list, options.values()))
-            self._reader = Reader(self._engine, options, self._schema, self._predicting)
+            self._reader = Reader(self._engine, options, self._schema, *self._purpose)
         if name is None:
             self._share.end()
-            self._reader.end()
             return
         path = Path(os.fsdecode(name))
         try:
@@ -251,7 +253,11 @@ class _Files:
 
 
 def find(
-    engine: _native.Engine, given: Sequence[str], schema: _native.Schema | None, predicting: int
+    engine: _native.Engine,
+    given: Sequence[str],
+    schema: _native.Schema | None,
+    predicting: int,
+    extends: int,
 ) -> tuple[_native.Texts, _native.Texts, str | None, _Read | None]:
     """For the extension: the inputs and their origins; and for Parquet, a name and a reader."""
     paths = _paths.expand(given)
@@ -265,7 +271,7 @@ def find(
     if True not in kinds:
         return tuple(map(os.fsencode, paths)), origins, None, None
     expected = Schema(schema) if schema else None
-    files = _Files(engine, paths, paths != list(given), expected, bool(predicting))
+    files = _Files(engine, paths, paths != list(given), expected, bool(predicting), bool(extends))
     # The library knows a file by its bytes, and these columns are not among them.
     keys, name = [files.keys[path] for path in files.listed], "Parquet"
     if any(keys):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from . import _native
 from ._errors import ArgumentError
 
 _MISSING = "missing "  # starts a line of the conventions; see docs/model-file.md
+_ROLES = ("lower-bound", "upper-bound", "base-margin", "qid")  # likewise
 
 
 class Schema:
@@ -28,6 +29,9 @@ class Schema:
         self.features, self.label, self.weight, conventions = _native.schema_facts(handle)
         lines = (conventions or "").split("\n")
         self._missing = [line[len(_MISSING) :] for line in lines if line.startswith(_MISSING)]
+        pairs = [line.partition(" ") for line in lines]
+        self._texts = {number for key, _, number in pairs if key == "text"}
+        self._role_columns = [name for key, _, name in pairs if key in _ROLES]
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -64,6 +68,13 @@ class Schema:
         found = _native.schema_categories(self._handle, self.index(feature))
         return range(found) if isinstance(found, int) else found
 
+    def origin(self, feature: int | str) -> int:
+        """Returns what is taken off a feature's values so that float32 tells them apart, or 0.
+
+        Pages, cuts and thresholds have the differences.
+        """
+        return _native.schema_origin(self._handle, self.index(feature))
+
 
 def make_schema(
     engine: _native.Engine,
@@ -71,13 +82,13 @@ def make_schema(
     names: Sequence[str] | None,
     categories: Mapping[Any, Sequence[Any]],
     classes: Sequence[Any] | None,
-    missing: str | None,
+    missing: Iterable[str],
 ) -> Schema:
     """Describes arrays. A feature with an empty list of categories has its values for codes."""
     if names is not None and len(names) != features:
         raise ArgumentError(f"`feature_names` has {len(names)} names for {features} features")
     names = () if names is None else tuple(map(str, names))
-    conventions = f"{_MISSING}{missing}\n" if missing else None
+    conventions = "".join(f"{_MISSING}{token}\n" for token in missing) or None
     schema = Schema(_native.schema_create(engine, features, conventions, names))
     lists = {schema.index(feature): given for feature, given in categories.items()}
     if classes is not None:

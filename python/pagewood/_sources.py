@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _arrays, _native
 from ._errors import ArgumentError, InputError
@@ -23,7 +22,6 @@ from ._schema import Schema
 ROLES = ("label", "weight", "qid", "base_margin", "label_lower_bound", "label_upper_bound")
 FIELDS = (*ROLES, "group", "group_weight", "feature_weights")
 
-_STREAM_PLACE = re.compile(r"^(?:Arrow stream \d+|batch \d+(?:, row (\d+))?)")
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pyarrow calls one of pandas
 
 # A frame is converted in slices, which must be long enough to repay the work for each column.
@@ -91,6 +89,22 @@ def _as_batch(item: Any) -> Batch:
     return Batch(item[0], {name: value for name, value in fields.items() if value is not None})
 
 
+def _check_index(batch: Batch) -> Batch:
+    """Rows are paired by position, whereas pandas would pair them by their index."""
+    for name, value in batch.fields.items() if hasattr(batch.features, "iloc") else ():
+        if (
+            name in ROLES
+            and hasattr(value, "iloc")
+            and len(value) == len(batch.features)
+            and not value.index.equals(batch.features.index)
+        ):
+            raise InputError(
+                f"`{name}` has another index than the frame: align it with `.loc[frame.index]`, or "
+                "pair the rows by position with `.to_numpy()`"
+            )
+    return batch
+
+
 def batches(source: Any, fields: Options) -> Iterator[Batch]:
     """The batches of anything but paths. `fields` are arrays that were given as keywords."""
     if isinstance(source, list) and source and isinstance(source[0], list):
@@ -99,12 +113,12 @@ def batches(source: Any, fields: Options) -> Iterator[Batch]:
         whole = _as_batch(source)
         for name in whole.fields.keys() & fields.keys():
             raise ArgumentError(f"`{name}` is given twice")
-        return iter([Batch(whole.features, whole.fields | fields)])
+        return iter([_check_index(Batch(whole.features, whole.fields | fields))])
     if not isinstance(source, Iterable) or isinstance(source, Mapping):
         raise ArgumentError(f"cannot read data from a {type(source).__name__}")
     for name in fields:
         raise ArgumentError(f"`{name}` must name a column, or come with each batch")
-    return map(_as_batch, source)
+    return map(_check_index, map(_as_batch, source))
 
 
 def need_pyarrow(module: str, purpose: str) -> Any:
@@ -120,6 +134,16 @@ def push_fields(writer: _native.Writer, rows: int, fields: Options) -> None:
     _push(writer, (rows, 0), {}, fields, None)
 
 
+def _query_ids(values: Any) -> Any:
+    """Names and floats as the integers that they are in a table."""
+    if _arrays.is_on_device(values) or (array := np.asarray(values)).dtype.kind in "iu":
+        return values
+    if array.ndim != 1 or any(name is None or name != name for name in array):
+        raise InputError("`qid` must have one value for each row, and none may be missing")
+    texts = (name if isinstance(name, bytes) else str(name).encode() for name in array)
+    return np.fromiter(map(_native.query_id, texts), np.uint64, len(array))
+
+
 def _push(
     writer: _native.Writer,
     shape: tuple[int, int],
@@ -128,6 +152,8 @@ def _push(
     missing: float | None,
     csc: bool = False,
 ) -> None:
+    if "qid" in fields:
+        fields = fields | {"qid": _query_ids(fields["qid"])}
     given = {name: _arrays.describe(value, f"`{name}`") for name, value in fields.items()}
     for name, array in given.items():
         if array.mask:
@@ -165,12 +191,6 @@ def _describe_sparse(matrix: Any) -> dict[str, _arrays.Given | None]:
     }
 
 
-def _equals(column: Any, number: float) -> NDArray[np.bool_]:
-    """Compares an Arrow column in its own type, as the library does."""
-    values: NDArray[Any] = column.to_numpy(zero_copy_only=False)
-    return np.equal(values, number) if values.dtype.kind in "iuf" else np.zeros(len(values), bool)
-
-
 def _column_names(table: Any) -> list[str]:
     """Those that pyarrow, Polars and DuckDB tell without starting their stream."""
     names = getattr(table, "column_names", None) or getattr(table, "columns", None)
@@ -190,11 +210,41 @@ def _frame_parts(arrow: Any, frame: Any, chosen: set[str]) -> Iterator[Any]:
         yield from arrow.table(arrays, names=names).to_batches()
 
 
+def _plain(column: Any) -> Any:
+    """A pandas column in a type that pyarrow takes. Intervals are named as they are in CSV."""
+    if hasattr(column.dtype, "fill_value"):
+        column = column.sparse.to_dense()
+    if hasattr(column.dtype, "closed"):
+        column = column.astype("category")
+    if hasattr(getattr(column.dtype, "categories", None), "closed"):
+        column = column.cat.rename_categories(str)
+    return column
+
+
+def _name_intervals(part: Any) -> Any:
+    """The same for a record batch that pandas has written, whose types may be its extensions."""
+    for at, own in enumerate(part.schema):
+        kind = getattr(own.type, "value_type", own.type)
+        name = getattr(kind, "extension_name", (own.metadata or {}).get(b"ARROW:extension:name"))
+        if name in ("pandas.interval", b"pandas.interval"):
+            cells = part.column(at).to_pylist()
+            pairs = (cell and "({left}, {right}]".format(**cell) for cell in cells)
+            closed = getattr(kind, "closed", "right")
+            ends = (
+                "[" if closed in ("left", "both") else "(",
+                "]" if closed in ("right", "both") else ")",
+            )
+            texts = [pair and ends[0] + pair[1:-1] + ends[1] for pair in pairs]
+            arrow = need_pyarrow("pyarrow", "this use of a table")
+            part = part.set_column(at, own.name, arrow.array(texts, "string").dictionary_encode())
+    return part
+
+
 def _to_arrow(arrow: Any, values: Any, what: str) -> Any:
     try:
-        return arrow.array(values, from_pandas=True)
+        return arrow.array(_plain(values) if hasattr(values, "iloc") else values, from_pandas=True)
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
-        raise InputError(f"{what} cannot be read: {error}") from error
+        raise InputError(f"{what}, of the type {values.dtype}, cannot be read: {error}") from error
 
 
 class Reader:
@@ -205,10 +255,16 @@ class Reader:
         options: Those options. What is left in the dict does not apply.
         schema: The features that are expected, if any are.
         predicting: Labels and weights are not wanted.
+        extends: The rows join those of the schema, so the library must see their other columns.
     """
 
     def __init__(
-        self, engine: _native.Engine, options: Options, schema: Schema | None, predicting: bool
+        self,
+        engine: _native.Engine,
+        options: Options,
+        schema: Schema | None,
+        predicting: bool,
+        extends: bool = False,
     ) -> None:
         """Takes the options."""
         self._roles = {role: as_list(options.pop(role, None)) for role in ROLES}
@@ -216,11 +272,11 @@ class Reader:
         self._categorical = as_list(options.pop("categorical", None))
         self._drop_unlabeled = options.pop("drop_unlabeled", False)
         self._unread: list[str] = []
-        self._dropped = 0
         self._streams = 0
         self._engine = engine
         self._schema = schema
         self._predicting = predicting
+        self._extends = extends
         self._missing = Missing(options.pop("missing", None), schema)
 
     def steps(self, writer: _native.Writer, source: Iterable[Batch]) -> Iterator[None]:
@@ -234,7 +290,6 @@ class Reader:
                 self._push_matrix(writer, batch)
             del batch  # so that it is not held while the next is made
             yield
-        self.end()
 
     def push_part(
         self,
@@ -245,24 +300,7 @@ class Reader:
         fields: Mapping[str, list[str]] | None = None,
     ) -> None:
         """Pushes a record batch of a file or table, whose title and row an error then gives."""
-        kept = self._labeled_rows(part, fields or {})
-        if kept is not None and not kept.true_count:
-            return  # Labels that are all null may have no type.
-        try:
-            self._push_stream(writer, part if kept is None else part.filter(kept), fields or {})
-        except (ArgumentError, InputError) as error:
-            found = _STREAM_PLACE.match(str(error))
-            rest = str(error)[found.end() :] if found else f": {error}"
-            if found and found[1]:
-                rows = range(len(part)) if kept is None else np.flatnonzero(np.asarray(kept))
-                rest = f", row {first_row + rows[int(found[1])]}{rest}"
-            raise type(error)(title + rest) from None
-
-    def end(self) -> None:
-        """Tells of the rows that were dropped."""
-        if self._dropped:
-            rows = f"{self._dropped} rows" if self._dropped > 1 else "1 row"
-            _native.warn(self._engine, f"dropped {rows} without a label")
+        self._push_stream(writer, _name_intervals(part), (title, first_row), fields or {})
 
     def _name_columns(self, names: Sequence[str]) -> None:
         """Replaces numbers by names. A name comes first, since it may look like a number."""
@@ -279,9 +317,10 @@ class Reader:
 
     def _unclaimed_index(self, names: Sequence[str], named: Sequence[str] = ()) -> list[str]:
         """The columns that were a pandas index, and that no option names."""
-        if self._schema and self._schema.names:
-            return []
-        claimed = {*self._ignore, *self._unread, *self._categorical}.union(*self._roles.values())
+        features = (self._schema and self._schema.names) or ()
+        claimed = {*features, *self._ignore, *self._unread, *self._categorical}.union(
+            *self._roles.values()
+        )
         found = (name for name in names if name in named or _UNNAMED_INDEX.fullmatch(name))
         return [name for name in found if name not in claimed]
 
@@ -295,14 +334,15 @@ class Reader:
         """Picks those of a table's columns that must be decoded. `index` is that of pandas."""
         self._name_columns(names)
         schema = self._schema
-        if schema and schema.names:
+        if schema and schema.names and not self._extends:
             usual = [] if self._predicting else [schema.label, schema.weight]
-            wanted = {*schema.names, *usual}.union(*self._roles.values())
+            wanted = {*schema.names, *schema._role_columns, *usual}.union(*self._roles.values())
+            folded = {name.casefold() for name in wanted if name}
             # Without any column there would be no rows, and no word of what is lacking.
-            return [name for name in names if name in wanted] or names[:1]
+            return [name for name in names if name.casefold() in folded] or names[:1]
         for name in self._unclaimed_index(names, index):
             self._unread.append(name)
-            if not _UNNAMED_INDEX.fullmatch(name):
+            if not _UNNAMED_INDEX.fullmatch(name) and not schema:
                 _native.warn(self._engine, f'the column "{name}" is skipped as a pandas index')
         self._leave_unread(names)
         return [name for name in names if name not in self._unread]
@@ -318,28 +358,11 @@ class Reader:
         while self._ignore and not self._schema and (names := next(others, None)) is not None:
             self._leave_unread(names)
 
-    def _labeled_rows(self, table: Any, fields: Mapping[str, list[str]]) -> Any:
-        """The filter of `drop_unlabeled` for a record batch, or None."""
-        labels = fields.get("label") or self._roles["label"]
-        if not labels and self._schema and self._schema.label and not self._predicting:
-            labels = [self._schema.label]
-        kept = None
-        for name in labels if self._drop_unlabeled else []:
-            if name in table.schema.names:
-                compute = need_pyarrow("pyarrow.compute", "`drop_unlabeled`")
-                absent = compute.is_null(table[name], nan_is_null=True)
-                if self._missing.number is not None and not fields.get("label"):
-                    absent = compute.or_(absent, _equals(table[name], self._missing.number))
-                present = compute.invert(absent)
-                kept = present if kept is None else compute.and_(kept, present)
-        if kept is not None:
-            self._dropped += kept.false_count
-        return kept
-
     def _push_stream(
         self,
         writer: _native.Writer,
         table: Any,
+        place: tuple[str, int],
         fields: Mapping[str, list[str]],
         index: Sequence[str] = (),
     ) -> None:
@@ -347,7 +370,7 @@ class Reader:
         # The library looks for what is ignored in the first stream, which may lack what is unread.
         ignore = [*self._ignore, *index, *(self._unread if self._streams else ())]
         self._streams += 1
-        if self._predicting and self._schema:
+        if self._predicting and self._schema and not self._schema.names:
             usual = {self._schema.label, self._schema.weight}.difference(*roles.values())
             ignore += filter(None, usual)
 
@@ -367,8 +390,10 @@ class Reader:
             one("label_upper_bound"),
             tuple(ignore),
             tuple(self._categorical),
-            self._missing.number,
-            self._missing.token,
+            self._missing.for_table,
+            tuple(self._missing.tokens),
+            (self._drop_unlabeled, "label" in fields, self._predicting),
+            place,
         )
 
     def _push_table(self, writer: _native.Writer, batch: Batch, title: str) -> None:
@@ -380,8 +405,11 @@ class Reader:
         is_frame = hasattr(table, "iloc") and hasattr(table, "columns")
         # A reader of pyarrow may run a generator, whose exception its stream would turn into text.
         is_reader = hasattr(table, "read_next_batch")
-        if not (batch.fields or numbered or self._drop_unlabeled or is_frame or is_reader):
-            self._push_stream(writer, table, {}, self._unclaimed_index(_column_names(table)))
+        is_arrow = hasattr(table, "to_batches")
+        if not (batch.fields or numbered or is_frame or is_reader or is_arrow):
+            self._push_stream(
+                writer, table, (title, 0), {}, self._unclaimed_index(_column_names(table))
+            )
             return
 
         arrow = need_pyarrow("pyarrow", "this use of a table")
@@ -449,5 +477,4 @@ class Reader:
             shape = values.shape
         if len(shape) != 2 or shape[1] >= 2**32:
             raise InputError(f"a matrix is rows x features, and this has the shape {shape}")
-        self._missing.check_codes()
-        _push(writer, shape, parts, batch.fields, self._missing.number, csc)
+        _push(writer, shape, parts, batch.fields, self._missing.for_matrix, csc)

@@ -200,7 +200,9 @@ def to_xgboost(
     table = BinnedTable(dataset)
     if ref is not None:
         table.check_reference(ref, xgboost.DMatrix, "ref", "to_xgboost")
-    names = table.names("XGBoost", r"[][<]", coded=len(table.features) > _NAMED_FEATURES_MAX)
+    names = table.names(
+        "XGBoost", r"[][<]", coded=len(table.features) > _NAMED_FEATURES_MAX, shifted=True
+    )
     fields = _metadata(table)
     values = _representatives(table)
     start_pass = _batches(table, values)

@@ -8,6 +8,7 @@
 typedef struct follower {
     const pgw_model *model;
     pgw_dataset *dataset;
+    bool no_base_margin;
     pgw_iter *iter;
     const pgw_page *page;
     uint32_t row; /* the next of the page that is to be predicted */
@@ -22,6 +23,8 @@ pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data, pgw_e
 {
     const char *name;
 
+    if (!pgw_has_named_classes(model->schema) && !pgw_has_named_classes(data->schema))
+        return PGW_OK;
     if (data->has_labels && pgw_schema_category(model->schema, PGW_LABEL, 0) &&
         !pgw_schema_category(data->schema, PGW_LABEL, 0))
         return PGW_FAIL(
@@ -89,7 +92,10 @@ static pgw_status take_rows(void *context, uint64_t base_row, uint32_t rows, con
 /* The first page is taken first, so that prediction leaves room for one. */
 static pgw_status follow(follower *self, pgw_error *error)
 {
-    pgw_predict_options options = {.margins = true, .on_rows = take_rows, .context = self};
+    pgw_predict_options options = {.margins = true,
+                                   .on_rows = take_rows,
+                                   .context = self,
+                                   .no_base_margin = self->no_base_margin};
 
     PGW_TRY(pgw_iter_next(self->iter, &self->page, error));
     PGW_TRY(seek_row(self, error));
@@ -99,7 +105,7 @@ static pgw_status follow(follower *self, pgw_error *error)
 pgw_status pgw_predict_into_state(const pgw_model *model, pgw_dataset *dataset, pgw_iter *iter,
                                   pgw_error *error)
 {
-    return follow(&(follower){model, dataset, .iter = iter}, error);
+    return follow(&(follower){model, dataset, .no_base_margin = true, .iter = iter}, error);
 }
 
 static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric *metrics,
@@ -129,14 +135,26 @@ static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric 
 pgw_status pgw_evaluate(const pgw_model *model, pgw_dataset *dataset, const char *const *names,
                         pgw_metric metrics[PGW_METRICS_MAX], uint32_t *count, pgw_error *error)
 {
+    return pgw_evaluate_with(model, dataset, &(pgw_evaluate_options){.names = names}, metrics,
+                             count, error);
+}
+
+pgw_status pgw_evaluate_with_sized(const pgw_model *model, pgw_dataset *dataset,
+                                   const pgw_evaluate_options *options, size_t size,
+                                   pgw_metric metrics[PGW_METRICS_MAX], uint32_t *count,
+                                   pgw_error *error)
+{
     const pgw_info *data = pgw_dataset_info(dataset);
     pgw_loss loss = {
         .objective = model->objective, .outputs = model->outputs, .parameters = model->parameters};
     follower self = {model, dataset, .loss = &loss};
+    pgw_evaluate_options given;
     pgw_metric_list list;
 
     *count = 0;
-    PGW_TRY(pgw_metrics_parse(names, &loss, &list, error));
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
+    self.no_base_margin = given.no_base_margin;
+    PGW_TRY(pgw_metrics_parse(given.names, &loss, &list, error));
     pgw_ranks_begin(data->engine);
 
     pgw_status status = score(&self, &list, metrics, error);

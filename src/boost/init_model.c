@@ -9,6 +9,7 @@
 #include "trainer.h"
 
 #include "evaluate.h"
+#include "predict.h"
 
 #include <math.h>
 
@@ -58,7 +59,7 @@ static void warn_of_changes(const pgw_trainer *trainer)
     pgw_objective_parameters then = initial->parameters;
     pgw_objective_parameters now = pgw_parameters_of(&trainer->options);
 
-    if (initial->had_base_margins && !trainer->info->base_margins)
+    if (initial->had_base_margins && !trainer->info->base_margins && !trainer->options.no_base_margin)
         pgw_report(trainer->engine, PGW_LEVEL_WARNING,
                    "the initial model was trained with base margins, and this data has none");
     pgw_warn_of_lost_bounds(initial, trainer->info);
@@ -166,16 +167,16 @@ static pgw_status add_categories(pgw_schema *schema, uint32_t number, const pgw_
         return PGW_OK;
     if (!named)
         PGW_TRY(pgw_schema_set_categorical(schema, number, count, error));
-    for (uint32_t code = 0; code < count; code++) {
+    if (codes)
+        PGW_TRY(pgw_schema_match_categories(from, feature, schema, number, codes, error));
+    for (uint32_t code = 0; named && code < count; code++) {
         const char *name = pgw_schema_category(from, feature, code);
-        pgw_word digits = name || !named ? (pgw_word){0} : pgw_word_of_count(code);
-        uint32_t own = code;
+        pgw_word digits = name ? (pgw_word){0} : pgw_word_of_count(code);
 
         name = name ? name : digits.text;
-        if (named)
-            PGW_TRY(pgw_schema_add_category(schema, number, name, strlen(name), &own, error));
-        if (codes)
-            codes[code] = own;
+        if (!codes || codes[code] == PGW_NONE)
+            PGW_TRY(pgw_schema_add_category(schema, number, name, strlen(name),
+                                            codes ? &codes[code] : NULL, error));
     }
     return PGW_OK;
 }
@@ -194,6 +195,50 @@ static pgw_status copy_schema(pgw_engine *engine, const pgw_schema *from, pgw_sc
     return add_categories(*copy, PGW_LABEL, from, PGW_LABEL, NULL, error);
 }
 
+/* New thresholds are the data's cuts, so those must come through a change of origin exactly. */
+static pgw_status shift_feature(pgw_trainer *trainer, uint32_t feature, double shift,
+                                pgw_error *error)
+{
+    const pgw_info *data = trainer->info;
+    const pgw_cuts *cuts = data->cuts;
+
+    for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
+        if ((float)(cuts->values[bin] + shift) - shift != cuts->values[bin])
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the cache tells apart values of feature %u that the initial model "
+                            "would round to one: " PGW_READ_AGAIN,
+                            feature);
+    PGW_TRY(pgw_grow(trainer->engine, &trainer->translation.shifts, data->features, sizeof(double),
+                     what, error));
+    trainer->translation.shifts[feature] = shift;
+    return PGW_OK;
+}
+
+/* The old trees and the new ones must mean the same by a value. */
+static pgw_status match_numbers(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_info *data = trainer->info;
+    const pgw_schema *model = trainer->options.init_model->schema;
+    double forgotten[PGW_FORGOTTEN_MAX];
+
+    if (pgw_forgotten_numbers(model, data->schema, forgotten))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%g was missing for the initial model, and the data was read without that: "
+                        "give it to --missing",
+                        forgotten[0]);
+    for (uint32_t feature = 0; feature < data->features; feature++) {
+        uint32_t number = trainer->translation.features[feature];
+        double shift = pgw_schema_origin(data->schema, feature) - pgw_schema_origin(model, number);
+
+        if (number == PGW_NONE)
+            continue;
+        PGW_TRY(pgw_check_kind(model, number, data, feature, error));
+        if (shift != 0)
+            PGW_TRY(shift_feature(trainer, feature, shift, error));
+    }
+    return PGW_OK;
+}
+
 static pgw_status merge_schemas(pgw_trainer *trainer, pgw_error *error)
 {
     const pgw_info *data = trainer->info;
@@ -206,7 +251,8 @@ static pgw_status merge_schemas(pgw_trainer *trainer, pgw_error *error)
     for (uint32_t feature = 0; feature < data->features; feature++)
         if (into->features[feature] != PGW_NONE)
             PGW_TRY(check_type(model, into->features[feature], data->schema, feature, error));
-    if (extends(data->schema, model, into->features)) {
+    PGW_TRY(match_numbers(trainer, error));
+    if (!into->shifts && extends(data->schema, model, into->features)) {
         into->schema = pgw_schema_retain(data->schema);
         return PGW_OK;
     }
@@ -235,6 +281,8 @@ pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error)
     if (!initial)
         return PGW_OK;
     PGW_TRY(check_labels(initial, trainer->info, error));
+    if (initial->needs_base_margins && !trainer->info->base_margins && !options->no_base_margin)
+        return pgw_refuse_lacking_margins(error);
     PGW_TRY(merge_schemas(trainer, error));
     warn_of_changes(trainer);
     trainer->first_round = trainer->init_rounds = pgw_model_rounds(initial);
@@ -341,6 +389,7 @@ void pgw_forget_init_model(pgw_trainer *trainer)
     for (uint32_t feature = 0; translation->codes && feature < trainer->info->features; feature++)
         pgw_free(translation->codes[feature]);
     pgw_free(translation->codes);
+    pgw_free(translation->shifts);
     pgw_free(translation->features);
     pgw_schema_release(translation->schema);
 }

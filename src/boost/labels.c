@@ -22,7 +22,7 @@ pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error)
     PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
                              trainer->loss.outputs, trainer->base_score, &trainer->model, error));
     trainer->model->parameters = trainer->loss.parameters;
-    trainer->model->had_base_margins = trainer->info->base_margins > 0;
+    trainer->model->had_base_margins = trainer->model->needs_base_margins = trainer->info->base_margins > 0;
     if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
         trainer->model->negative_label = -1;
     return PGW_OK;

@@ -28,7 +28,7 @@ static pgw_status count_classes(pgw_trainer *trainer, pgw_error *error)
         return PGW_OK;
     }
     if (objective != PGW_LOGISTIC && objective != PGW_SOFTPROB &&
-        pgw_schema_category(info->schema, PGW_LABEL, 0))
+        pgw_has_named_classes(info->schema))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the labels are class names, so the objective must be binary:logistic or "
                         "multi:softprob");

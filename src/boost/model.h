@@ -10,6 +10,7 @@
 
 #include <pagewood/boost.h>
 #include <pagewood/plumbing.h>
+#include <string.h>
 
 /* A node as the model file has it. */
 typedef struct pgw_node {
@@ -38,9 +39,10 @@ struct pgw_model {
     pgw_objective objective;
     pgw_objective_parameters parameters;
     uint32_t outputs;
-    float base_score;       /* as XGBoost stores it: see pgw_margin_of_score */
-    bool had_base_margins;  /* in training */
-    int32_t negative_label; /* -1 or 0; see pgw_model_negative_label */
+    float base_score;        /* as XGBoost stores it: see pgw_margin_of_score */
+    bool had_base_margins;   /* in training */
+    bool needs_base_margins; /* in prediction; models of format 1 only warn */
+    int32_t negative_label;  /* -1 or 0; see pgw_model_negative_label */
     uint64_t tree_count;
     int tree_fd;
     const void *tree_mapping; /* takes the descriptor's place in a sealed model */
@@ -48,6 +50,15 @@ struct pgw_model {
     uint64_t digest;          /* a hash of the trees, as the model file has them */
     pgw_record record;
 };
+
+/* Whether labels are names. The classes false and true are also the numbers 0 and 1. */
+static inline bool pgw_has_named_classes(const pgw_schema *schema)
+{
+    return pgw_schema_category(schema, PGW_LABEL, 0) &&
+           !(pgw_schema_categories(schema, PGW_LABEL) == 2 &&
+             pgw_schema_find_category(schema, PGW_LABEL, "false", strlen("false")) == 0 &&
+             pgw_schema_find_category(schema, PGW_LABEL, "true", strlen("true")) == 1);
+}
 
 /* Makes a model without trees, which retains `schema`. */
 PGW_CHECKED pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,

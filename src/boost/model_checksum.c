@@ -45,7 +45,7 @@ uint64_t pgw_model_checksum(const pgw_model *model)
         sum = pgw_derive(sum, parameters->rank.exp_gain);
     sum = pgw_derive(sum, model->outputs);
     sum = pgw_derive(sum, pgw_float_key(model->base_score));
-    sum = pgw_derive(sum, model->had_base_margins);
+    sum = pgw_derive(sum, model->had_base_margins + 2U * model->needs_base_margins);
     sum = pgw_derive(sum, model->negative_label != 0);
     return add_schema(sum, model->schema);
 }

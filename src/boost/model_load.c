@@ -21,6 +21,7 @@ typedef enum field {
     CONVENTIONS,
     NEGATIVE_LABEL,
     BASE_MARGINS,
+    NEEDS_BASE_MARGINS,
     CLASSES,
     FEATURE_NAMES,
     CATEGORIES,
@@ -56,6 +57,7 @@ static const char *const field_paths[FIELDS] = {
     [CONVENTIONS] = "/pagewood/conventions",
     [NEGATIVE_LABEL] = "/pagewood/negative_label",
     [BASE_MARGINS] = "/pagewood/base_margins",
+    [NEEDS_BASE_MARGINS] = "/pagewood/needs_base_margins",
     [CLASSES] = "/pagewood/classes",
     [FEATURE_NAMES] = "/pagewood/feature_names",
     [CATEGORIES] = "/pagewood/categories",
@@ -447,6 +449,7 @@ static pgw_status read_model(model_loader *loader)
     PGW_TRY(read_parameters(loader));
     PGW_TRY(read_objective_parameters(loader));
     PGW_TRY(read_flag(loader, BASE_MARGINS, &loader->model->had_base_margins));
+    PGW_TRY(read_flag(loader, NEEDS_BASE_MARGINS, &loader->model->needs_base_margins));
     if (loader->offsets[NEGATIVE_LABEL])
         PGW_TRY(read_integer_field(loader, NEGATIVE_LABEL, -1, 0, &loader->model->negative_label));
     if (loader->offsets[TRAINING]) {

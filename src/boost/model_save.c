@@ -104,6 +104,8 @@ static pgw_status write_own_object(pgw_model_writer *writer)
         fprintf(file, ",\"negative_label\":%d", writer->model->negative_label);
     if (writer->model->had_base_margins)
         fputs(",\"base_margins\":1", file);
+    if (writer->model->needs_base_margins)
+        fputs(",\"needs_base_margins\":1", file);
     fputs(",\"classes\":", file);
     if (pgw_schema_is_categorical(schema, PGW_LABEL))
         PGW_TRY(write_categories(writer, PGW_LABEL));

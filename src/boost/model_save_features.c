@@ -5,6 +5,7 @@
 #include "model_file.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,22 +13,57 @@
 
 static const char what[] = "the names in a model file";
 
+#define NUMBER_BYTES 32 /* for "f16777215", or " - 18446744073709551616" */
+
+/* The origin that another program must take off a feature. `used` is as find_used gives it. */
+static double origin_of(const pgw_model *model, const pgw_importance *used, uint32_t feature)
+{
+    return used && used[feature].weight ? pgw_schema_origin(model->schema, feature) : 0;
+}
+
+/* Gives what the trees split on, or NULL unless some such feature has an origin. */
+static pgw_status find_used(const pgw_model *model, pgw_importance **used, pgw_error *error)
+{
+    uint32_t features = pgw_schema_features(model->schema);
+    uint32_t feature = 0;
+
+    while (feature < features && pgw_schema_origin(model->schema, feature) == 0)
+        feature++;
+    if (feature == features)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(model->engine, used, features, sizeof **used, what, error));
+    PGW_TRY(pgw_model_importance(model, *used, error));
+    for (; feature < features; feature++)
+        if (origin_of(model, *used, feature) != 0)
+            return PGW_OK;
+    pgw_free(*used);
+    *used = NULL;
+    return PGW_OK;
+}
+
 /*
- * Gives the name by which XGBoost asks for a feature, in `*name` from pgw_grow. One that is not the
+ * Gives the name by which XGBoost asks for a feature, in `*name` from pgw_grow. With an origin it
+ * is the difference that the trees split on, as in "day - 20240103". A name that is not the
  * feature's own gets underscores until no other has it, and is noted in `renamed`.
  */
-static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, pgw_schema *renamed,
-                               char **name, pgw_error *error)
+static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, double origin,
+                               pgw_schema *renamed, char **name, pgw_error *error)
 {
     const char *own = pgw_schema_name(model->schema, feature);
-    size_t length = strlen(own);
+    size_t length = own ? strlen(own) : 0;
 
-    PGW_TRY(pgw_grow(model->engine, name, length + 1, 1, what, error));
-    memcpy(*name, own, length + 1);
+    PGW_TRY(pgw_grow(model->engine, name, length + NUMBER_BYTES + NUMBER_BYTES, 1, what, error));
+    if (own)
+        memcpy(*name, own, length + 1);
+    else
+        length = (size_t)snprintf(*name, NUMBER_BYTES, "f%u", feature);
+    if (origin != 0)
+        length += (size_t)snprintf(*name + length, NUMBER_BYTES, " %c %.0f", origin < 0 ? '+' : '-',
+                                   fabs(origin));
     /* XGBoost takes no data with these in a name. */
     for (char *at = *name; (at = strpbrk(at, "[]<"));)
         *at = '_';
-    if (strcmp(*name, own) == 0)
+    if (!own || strcmp(*name, own) == 0)
         return PGW_OK;
     while (pgw_schema_find(model->schema, *name) != PGW_NONE ||
            pgw_schema_find(renamed, *name) != PGW_NONE) {
@@ -37,7 +73,7 @@ static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, pgw_sch
     return pgw_schema_add_name(renamed, *name, error);
 }
 
-static pgw_status write_names(pgw_model_writer *writer)
+static pgw_status write_names(pgw_model_writer *writer, const pgw_importance *used, uint32_t count)
 {
     const pgw_model *model = writer->model;
     pgw_schema *renamed;
@@ -45,10 +81,10 @@ static pgw_status write_names(pgw_model_writer *writer)
     pgw_status status = pgw_schema_create(model->engine, pgw_schema_features(model->schema),
                                           &renamed, writer->error);
 
-    for (uint32_t feature = 0; status == PGW_OK && pgw_schema_name(model->schema, feature);
-         feature++) {
+    for (uint32_t feature = 0; status == PGW_OK && feature < count; feature++) {
         fputs(pgw_comma(feature), writer->file);
-        status = xgboost_name(model, feature, renamed, &name, writer->error);
+        status = xgboost_name(model, feature, origin_of(model, used, feature), renamed, &name,
+                              writer->error);
         if (status == PGW_OK)
             status = pgw_model_write_name(writer, name);
     }
@@ -69,11 +105,17 @@ pgw_status pgw_model_write_features(pgw_model_writer *writer)
 {
     const pgw_schema *schema = writer->model->schema;
     FILE *file = writer->file;
+    pgw_importance *used = NULL;
+    pgw_status status = find_used(writer->model, &used, writer->error);
     /* Numbers without names need no types, and may be millions. */
-    bool typed = pgw_schema_name(schema, 0) || has_categories(schema);
+    bool named = pgw_schema_name(schema, 0) || used;
+    bool typed = named || has_categories(schema);
 
     fputs("\"feature_names\":[", file);
-    PGW_TRY(write_names(writer));
+    if (status == PGW_OK)
+        status = write_names(writer, used, named ? pgw_schema_features(schema) : 0);
+    pgw_free(used);
+    PGW_TRY(status);
     fputs("],\n\"feature_types\":[", file);
     for (uint32_t feature = 0; typed && feature < pgw_schema_features(schema); feature++)
         fprintf(file, "%s\"%s\"", pgw_comma(feature),
@@ -95,6 +137,15 @@ static const char *name_of(const category_list *list, uint32_t code)
     return pgw_schema_category(list->schema, list->feature, code);
 }
 
+/* A code that stands for itself is spelt in `digits`. */
+static const char *text_of(const category_list *list, uint32_t code, char digits[NUMBER_BYTES])
+{
+    if (name_of(list, code))
+        return name_of(list, code);
+    snprintf(digits, NUMBER_BYTES, "%u", code);
+    return digits;
+}
+
 static int64_t value_of(const category_list *list, uint32_t code)
 {
     const char *name = name_of(list, code);
@@ -107,7 +158,7 @@ static category_list categories_of(const pgw_schema *schema, uint32_t feature)
     category_list list = {schema, feature, pgw_schema_categories(schema, feature), false};
 
     /* "007" and "+7" are text: as numbers they would merge with "7". */
-    list.integers = list.count > 0;
+    list.integers = list.count > 0 && !pgw_schema_source_type(schema, feature);
     for (uint32_t code = 0; list.integers && name_of(&list, code); code++) {
         char plain[24];
 
@@ -129,16 +180,17 @@ static void write_integers(FILE *file, const category_list *list)
 static void write_texts(FILE *file, const category_list *list)
 {
     uint64_t bytes = 0;
+    char digits[NUMBER_BYTES];
 
     fprintf(file, "{\"offsets\":[%s", list->count ? "0" : "");
     for (uint32_t code = 0; code < list->count; code++) {
-        bytes += strlen(name_of(list, code));
+        bytes += strlen(text_of(list, code, digits));
         fprintf(file, ",%" PRIu64, bytes);
     }
     fputs("],\"values\":[", file);
     bytes = 0;
     for (uint32_t code = 0; code < list->count; code++)
-        for (const char *at = name_of(list, code); *at; at++)
+        for (const char *at = text_of(list, code, digits); *at; at++)
             fprintf(file, "%s%d", pgw_comma(bytes++), (int8_t)*at);
     fputs("]}", file);
 }
@@ -154,8 +206,9 @@ static int compare_categories(const void *a, const void *b, void *context)
         return (value_of(list, one) > value_of(list, other)) -
                (value_of(list, one) < value_of(list, other));
 
-    const int8_t *left = (const int8_t *)name_of(list, one);
-    const int8_t *right = (const int8_t *)name_of(list, other);
+    char digits[2][NUMBER_BYTES];
+    const int8_t *left = (const int8_t *)text_of(list, one, digits[0]);
+    const int8_t *right = (const int8_t *)text_of(list, other, digits[1]);
 
     for (; *left && *left == *right; left++)
         right++;

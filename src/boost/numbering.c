@@ -50,6 +50,14 @@ static uint64_t hash_categories(uint64_t hash, const pgw_schema *schema, uint32_
     return hash;
 }
 
+static uint64_t hash_origin(uint64_t hash, double origin)
+{
+    uint64_t bits;
+
+    memcpy(&bits, &origin, sizeof bits);
+    return origin == 0 ? hash : pgw_derive(hash, bits);
+}
+
 uint64_t pgw_hash_features(const pgw_trainer *trainer)
 {
     const pgw_info *info = trainer->info;
@@ -62,6 +70,7 @@ uint64_t pgw_hash_features(const pgw_trainer *trainer)
         hash = pgw_derive(hash, pgw_model_number(&trainer->rules, feature));
         hash = hash_name(hash, pgw_schema_name(info->schema, feature));
         hash = hash_categories(hash, info->schema, feature);
+        hash = hash_origin(hash, pgw_schema_origin(info->schema, feature));
         for (uint32_t bin = cuts->offsets[feature]; bin < cuts->offsets[feature + 1]; bin++)
             hash = pgw_derive(hash, pgw_float_key(cuts->values[bin]));
     }

@@ -373,14 +373,29 @@ static pgw_status predict_windows(predictor *run, pgw_error *error)
     }
 }
 
-static pgw_status check_base_margins(const pgw_model *model, const pgw_info *data, pgw_error *error)
+pgw_status pgw_refuse_lacking_margins(pgw_error *error)
 {
+    return PGW_FAIL(error, PGW_ERR_INPUT,
+                    "the model was trained with base margins, and these rows have none: give them "
+                    "its column or --base-margin, or use --no-base-margin to start from its base "
+                    "score");
+}
+
+static pgw_status check_base_margins(const predictor *run, pgw_error *error)
+{
+    const pgw_model *model = run->model;
+    const pgw_info *data = run->data;
+
     if (data->base_margins && data->base_margins != model->outputs)
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
             "a row has %u base margins, but the model needs one for each of its %u outputs",
             data->base_margins, model->outputs);
-    if (model->had_base_margins && !data->base_margins)
+    if (data->base_margins || run->options->no_base_margin)
+        return PGW_OK;
+    if (model->needs_base_margins)
+        return pgw_refuse_lacking_margins(error);
+    if (model->had_base_margins)
         pgw_report(data->engine, PGW_LEVEL_WARNING,
                    "the model was trained with base margins and these rows have none, so they "
                    "start from its base score");
@@ -398,7 +413,7 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
 
     bool raw = run->kind == PGW_KIND_SPARSE;
 
-    PGW_TRY(check_base_margins(run->model, run->data, error));
+    PGW_TRY(check_base_margins(run, error));
     PGW_TRY(pgw_forest_open(&run->forest, run->model, error));
     PGW_TRY(pgw_matching_open(&run->matching, &run->forest, run->data, error));
     if (run->data->rows == 0) /* as one of several ranks may have */

@@ -18,6 +18,7 @@ typedef struct pgw_forest {
     const pgw_model *model;
     uint32_t *slots; /* for each of the model's features; PGW_NONE where no tree splits on it */
     uint32_t slot_count;
+    double *shifts; /* by slot, what the data's values gain in the model; NULL if nothing */
     uint64_t bytes;          /* that all the trees take */
     uint64_t tree_bytes_max; /* that the largest takes */
 
@@ -33,10 +34,15 @@ typedef struct pgw_forest {
 /* predict.c. About the least that pgw_predict needs, for trees of the usual sizes. */
 uint64_t pgw_prediction_bytes(const pgw_model *model, const pgw_info *data);
 
+pgw_status pgw_refuse_lacking_margins(pgw_error *error);
+
 /* Measures the trees and gives out the slots. The forest must be closed, even after a failure. */
 PGW_CHECKED pgw_status pgw_forest_open(pgw_forest *forest, const pgw_model *model,
                                        pgw_error *error);
 void pgw_forest_close(pgw_forest *forest);
+
+/* A numeric split's threshold, among the data's values. */
+float pgw_forest_threshold(const pgw_forest *forest, const pgw_node *split);
 
 /* Takes `bytes` for the groups; less if all the trees need less, more if one needs more. */
 PGW_CHECKED pgw_status pgw_forest_reserve(pgw_forest *forest, uint64_t bytes, pgw_error *error);
@@ -47,9 +53,22 @@ PGW_CHECKED pgw_status pgw_forest_load(pgw_forest *forest, uint64_t position, pg
 /* Adds the group's leaves, in tree order, to the margins of at most PGW_BLOCK_ROWS_MAX rows. */
 void pgw_forest_add(const pgw_forest *forest, const uint32_t *keys, uint32_t rows, float *margins);
 
-/* Matches the data's features and categories to the model's. Close it, even after a failure. */
-PGW_CHECKED pgw_status pgw_matching_open(pgw_matching *matching, const pgw_forest *forest,
-                                         const pgw_info *data, pgw_error *error);
+/* Ends a refusal of a cache that was built without the model. */
+#define PGW_READ_AGAIN "give its source instead, or ingest that with the training set as reference"
+
+/* Counts the model's missing numbers that the data was built without, and gives up to the most. */
+uint32_t pgw_forgotten_numbers(const pgw_schema *model, const pgw_schema *data,
+                               double forgotten[PGW_FORGOTTEN_MAX]);
+
+/* Refuses a feature of the data whose values are of another kind than the model's `number` had. */
+PGW_CHECKED pgw_status pgw_check_kind(const pgw_schema *model, uint32_t number,
+                                      const pgw_info *data, uint32_t feature, pgw_error *error);
+
+/*
+ * Matches the data's features and categories to the model's, and gives the forest its shifts. Close
+ * it, even after a failure.
+ */
+PGW_CHECKED pgw_status pgw_matching_open(pgw_matching *matching, pgw_forest *forest, const pgw_info *data, pgw_error *error);
 void pgw_matching_close(pgw_matching *matching);
 
 /* Refuses data whose bins do not tell which way each of the model's numeric splits sends a row. */

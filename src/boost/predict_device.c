@@ -59,7 +59,7 @@ static void lay_out_matching(pgw_offload *self, const pgw_matching *matching, pg
             memcpy(words + used, source->code_keys, count * sizeof *words);
         else
             fill_bin_keys(self->cuts, source->feature, count, words + used);
-        sources[slot] = (pgw_source){source->feature, true, count, self->matching.slots + used};
+        sources[slot] = (pgw_source){source->feature, true, count, .code_keys = self->matching.slots + used};
         used += count;
     }
 }

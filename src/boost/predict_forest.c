@@ -1,6 +1,8 @@
 /* Compiles trees so that a step down one takes no branch, and walks blocks of rows down them. */
 #include "predict.h"
 
+#include <float.h>
+
 static uint32_t count_list_words(const pgw_tree *tree)
 {
     uint32_t words = 0;
@@ -43,6 +45,7 @@ pgw_status pgw_forest_open(pgw_forest *forest, const pgw_model *model, pgw_error
 void pgw_forest_close(pgw_forest *forest)
 {
     pgw_free(forest->slots);
+    pgw_free(forest->shifts);
     pgw_free(forest->group);
     pgw_tree_clear(&forest->tree);
 }
@@ -53,6 +56,34 @@ pgw_status pgw_forest_reserve(pgw_forest *forest, uint64_t bytes, pgw_error *err
     forest->group_capacity = bytes < forest->bytes ? bytes : forest->bytes;
     return pgw_alloc(forest->model->engine, &forest->group, forest->group_capacity, 1,
                      "the model's trees", error);
+}
+
+static float value_of_key(uint32_t key)
+{
+    uint32_t bits = key >> 31 ? key & INT32_MAX : ~key;
+    float value;
+
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* The least value that, shifted and rounded as the model's own rows are, is not below it. */
+float pgw_forest_threshold(const pgw_forest *forest, const pgw_node *split)
+{
+    double shift = forest->shifts ? forest->shifts[forest->slots[split->feature]] : 0;
+    uint32_t low = pgw_predict_key(-FLT_MAX);
+
+    if (shift == 0)
+        return split->value;
+    for (uint32_t high = pgw_predict_key(FLT_MAX); low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if ((float)(value_of_key(middle) + shift) < split->value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return value_of_key(low);
 }
 
 static pgw_step compile_node(const pgw_forest *forest, uint32_t index, uint32_t *lists,
@@ -69,7 +100,7 @@ static pgw_step compile_node(const pgw_forest *forest, uint32_t index, uint32_t 
     result.slot = forest->slots[node->feature];
     if (!node->category_count) {
         result.shift = !node->missing_left;
-        result.limit = pgw_predict_key(node->value) - 1 - result.shift;
+        result.limit = pgw_predict_key(pgw_forest_threshold(forest, node)) - 1 - result.shift;
         return result;
     }
     result.slot |= PGW_STEP_CATEGORICAL;

@@ -21,12 +21,18 @@ PGW_ANYWHERE uint32_t pgw_predict_key(float value)
     return isnan(value) ? 0 : bits;
 }
 
+#define PGW_FORGOTTEN_MAX 4
+
 /* Where a slot's values are in the data, and what they mean. */
 typedef struct pgw_source {
     uint32_t feature; /* of the data, or PGW_NONE */
     bool categorical;
     uint32_t codes;      /* a value that is not below this is missing */
     uint32_t *code_keys; /* for each code of the data; NULL where the model has the same codes */
+
+    /* Numbers that were missing in training, and that the data was built with as values. */
+    uint32_t forgotten_count;
+    float forgotten[PGW_FORGOTTEN_MAX];
 } pgw_source;
 
 typedef struct pgw_matching {
@@ -37,6 +43,9 @@ typedef struct pgw_matching {
 
 PGW_ANYWHERE uint32_t pgw_source_key(const pgw_source *source, float value)
 {
+    for (uint32_t i = 0; i < source->forgotten_count; i++)
+        if (value == source->forgotten[i])
+            return 0;
     if (!source->categorical)
         return pgw_predict_key(value);
     if (!(value >= 0 && value < (float)source->codes))

@@ -143,6 +143,8 @@ static void translate(const pgw_translation *into, pgw_node *split, uint32_t *ca
             codes[i] = into->codes[split->feature][codes[i]];
         qsort(codes, split->category_count, sizeof *codes, compare_codes);
     }
+    if (into->shifts && !split->category_count)
+        split->value = (float)(split->value + into->shifts[split->feature]);
     split->feature = into->features[split->feature];
 }
 

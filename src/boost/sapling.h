@@ -35,6 +35,7 @@ typedef struct pgw_translation {
     pgw_schema *schema; /* the model's */
     uint32_t *features;
     uint32_t **codes; /* for each categorical feature of the table; NULL if they are the same */
+    double *shifts;   /* that each one's values gain in the model; NULL if the origins are the same */
 } pgw_translation;
 
 /* A node costs this much, with its routes and its copy for the model. */

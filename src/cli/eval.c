@@ -29,7 +29,7 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
     if (pgw_is_cache(data[0]))
         PGW_TRY(check_cache_options(options, job->dataset, false, error));
     PGW_TRY(apply_views(job, error));
-    PGW_TRY(pgw_evaluate(job->model, job->dataset, names, metrics, &count, error));
+    PGW_TRY(pgw_evaluate_with(job->model, job->dataset, &(pgw_evaluate_options){names, .no_base_margin = options->train.no_base_margin}, metrics, &count, error));
 
     console_erase_bar();
     if (!options->json) {

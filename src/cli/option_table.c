@@ -97,6 +97,8 @@ const option option_table[] = {
     OPTION(VERIFYING, FLAG, "repair", NULL, repair,
            "rebuild damaged binned pages and cuts from the\nsound pages"),
 
+    OPTION(TRAINING | PREDICTING | EVALUATING, FLAG, "no-base-margin", NULL, train.no_base_margin,
+           "let a model that had base margins take rows without"),
     OPTION(PREDICTING, FLAG, "margins", NULL, margins, "print margins, before the objective's transform"),
     OPTION(PREDICTING, FLAG, "classes", NULL, classes, "print each row's likeliest class, by name"),
 

@@ -89,7 +89,7 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
                    .terminal = isatty(fileno(file))};
     bool classes = job->options.classes;
     pgw_predict_options options = {job->options.margins, classes ? print_classes : print_lines,
-                                   &out};
+                                   &out, .no_base_margin = job->options.train.no_base_margin};
 
     if (out.terminal)
         console_disable_bar();
@@ -151,7 +151,9 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
     if (pgw_is_cache(data[0]))
         PGW_TRY(check_cache_options(options, job->dataset, false, error));
     PGW_TRY(apply_views(job, error));
-    if (to_file)
-        return pgw_output_write(options->output, predict_to_file, job, error);
-    return predict(job, stdout, NULL, error);
+    if (!to_file)
+        return predict(job, stdout, NULL, error);
+    /* Reading the data may have taken long. */
+    PGW_TRY(check_predictions_output(options, error));
+    return pgw_output_write(options->output, predict_to_file, job, error);
 }

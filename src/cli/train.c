@@ -211,11 +211,16 @@ pgw_status open_training_data(cli_job *job, pgw_error *error)
     const cli_options *options = &job->options;
     char **valid = options->valid.items;
     bool valid_cached = valid && pgw_is_cache(valid[0]);
+    pgw_build_options reading = options->build;
+
+    reading.needs_labels = true;
+    reading.extends = job->init_model != NULL;
+    reading.schema = job->init_model ? pgw_model_schema(job->init_model) : NULL;
 
     /* A cache opens at once, and its faults should not wait for an ingest. */
     if (valid_cached)
         PGW_TRY(pgw_dataset_open(job->engine, valid[0], &job->companion, error));
-    PGW_TRY(open_data(job, options->arguments.items, &options->build, &job->dataset, error));
+    PGW_TRY(open_data(job, options->arguments.items, &reading, &job->dataset, error));
     if (pgw_is_cache(options->arguments.items[0]))
         PGW_TRY(check_cache_options(options, job->dataset, valid && !valid_cached, error));
     if (options->build.max_bin)

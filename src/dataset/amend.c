@@ -68,6 +68,7 @@ static pgw_status begin(pgw_writer *self, const pgw_schema *schema, pgw_error *e
     PGW_TRY(pgw_dataset_copy(self->amended, &self->dataset, error));
     PGW_TRY(begin_schema(self->dataset, old, schema ? schema : old, error));
     self->has_new_schema = schema != NULL;
+    self->precision.watches_labels = true;
     pgw_writer_begin_pass(self, pgw_writer_take_fields);
     self->cutter.paging = self->dataset->table;
     return PGW_OK;
@@ -271,6 +272,8 @@ static pgw_status end_batches(pgw_writer *self, pgw_error *error)
         dataset->feature_weights = feature_weights;
         dataset->listings[PGW_PART_FEATURE_WEIGHTS] = (pgw_listing){0};
     }
+    if (self->cutter.facts[pgw_field_of(PGW_PART_BASE_MARGIN)].width)
+        PGW_TRY(pgw_conventions_forget(dataset->schema, PGW_BASE_MARGIN, error));
     PGW_TRY(pgw_writer_end_pages(self, error));
     pgw_dataset_describe(dataset);
     return PGW_OK;

@@ -9,7 +9,6 @@
 #include "dataset/view.h"
 #include "dataset/writer.h"
 #include "input/columns/caseless.h"
-#include "pager/tier.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -122,53 +121,6 @@ static pgw_status join_descriptions(pgw_appending *self, pgw_dataset *added, pgw
     return PGW_OK;
 }
 
-/* `sizes` has room for one of each block. */
-static pgw_status append_pinned(const pgw_pin *pin, pgw_store *into, uint32_t *sizes,
-                                pgw_error *error)
-{
-    const pgw_store *from = pin->store;
-    pgw_frame *draft;
-    uint8_t *bytes;
-
-    PGW_TRY(pgw_pin_settle(pin, error));
-    PGW_TRY(pgw_draft_create(into, pgw_store_page_bytes(from, pin->page), &draft, &bytes, error));
-    for (uint32_t i = 0; i < from->blocks_per_page; i++) {
-        sizes[i] = from->blocks[pin->page * from->blocks_per_page + i].size;
-        memcpy(bytes, pin->blocks[i], sizes[i]);
-        bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
-    }
-    pgw_draft_seal(draft, sizes);
-    return pgw_draft_append(draft, error);
-}
-
-static pgw_status copy_page(pgw_pin *pin, pgw_store *into, uint32_t *sizes, pgw_error *error)
-{
-    PGW_TRY(pgw_progress(pgw_store_engine(into), what, pin->page, pin->store->pages, error));
-    PGW_TRY(pgw_store_recall(pin->store, pin->page, false, error));
-    PGW_TRY(pgw_pin_acquire(pin, NULL, error));
-
-    pgw_status status = append_pinned(pin, into, sizes, error);
-
-    pgw_pin_release(pin, PGW_PARTING_READ);
-    return status;
-}
-
-/* The copies are of the pages as readers see them, so they hold codes. */
-static pgw_status copy_pages(const pgw_page_set *from, pgw_page_set *into, pgw_error *error)
-{
-    uint32_t blocks = from->store->blocks_per_page;
-    pgw_pin pin = {.store = from->store};
-    pgw_status status = PGW_OK;
-
-    PGW_TRY(pgw_alloc(pgw_store_engine(pin.store), &pin.blocks, blocks,
-                      sizeof(uint8_t *) + sizeof(uint32_t), "pages", error));
-    for (; status == PGW_OK && pin.page < pin.store->pages; pin.page++)
-        status = copy_page(&pin, into->store, (uint32_t *)(pin.blocks + blocks), error);
-    pgw_free(pin.blocks);
-    into->recodings.plain_pages += pin.store->pages;
-    return status;
-}
-
 static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pgw_dataset *added,
                             pgw_dataset *whole, pgw_part part, pgw_error *error)
 {
@@ -186,9 +138,9 @@ static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pg
     PGW_TRY(pgw_recodings_copy(whole->info.engine, &head->recodings, &set->recodings, error));
     if (set->store->pages == 0) {
         set->recodings.plain_pages = 0;
-        PGW_TRY(copy_pages(head, set, error));
+        PGW_TRY(pgw_copy_pages(head, set, NULL, NULL, what, error));
     }
-    PGW_TRY(copy_pages(tail, set, error));
+    PGW_TRY(pgw_copy_pages(tail, set, NULL, NULL, what, error));
     return pgw_change_put(change, whole, part, error);
 }
 

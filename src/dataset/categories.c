@@ -1,6 +1,8 @@
 #include "dataset/categories.h"
 
 #include "base/engine.h"
+#include "input/columns/caseless.h"
+#include "input/columns/spellings.h"
 #include "pages/sparse.h"
 
 #include <math.h>
@@ -67,20 +69,28 @@ static pgw_status use_sorted_names(pgw_engine *engine, pgw_dictionary *dictionar
 }
 
 /* Gives codes to the names that the recoding does not have yet. */
-static pgw_status use_expected(const pgw_dictionary *dictionary, const pgw_schema *expected,
-                               bool strict, pgw_recoding *recoding, pgw_error *error)
+static pgw_status use_expected(pgw_engine *engine, const pgw_dictionary *dictionary,
+                               pgw_settling how, pgw_recoding *recoding, pgw_error *error)
 {
-    for (uint32_t i = recoding->count; i < dictionary->count; i++) {
-        const char *name = pgw_names_get(&dictionary->names, i);
-        uint32_t code = pgw_schema_find_category(expected, dictionary->feature, name, strlen(name));
+    pgw_category_finder finder = {engine, how.expected, dictionary->feature,
+                                  .keeps_zeros = how.keeps_zeros};
+    pgw_status status = PGW_OK;
 
-        if (code == PGW_NONE && strict)
-            return PGW_FAIL(error, PGW_ERR_INPUT,
-                            "the label \"%.200s\" is not one of the training set's classes", name);
+    for (uint32_t i = recoding->count; status == PGW_OK && i < dictionary->count; i++) {
+        pgw_span name = pgw_name_span(&dictionary->names, i);
+        uint32_t code;
+
+        status = pgw_find_category(&finder, name, &code, error);
+        if (status == PGW_OK && code == PGW_NONE && how.strict_classes &&
+            dictionary->feature == PGW_LABEL)
+            status = PGW_FAIL(error, PGW_ERR_INPUT,
+                              "the label %s is not one of the training set's classes",
+                              pgw_quote(name).text);
         recoding->codes[i] = code == PGW_NONE ? NAN : (float)code;
     }
     recoding->count = dictionary->count;
-    return PGW_OK;
+    pgw_category_finder_clear(&finder);
+    return status;
 }
 
 /* Makes sure of recoding number `at`, with room for all the dictionary's names. */
@@ -100,18 +110,46 @@ pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expec
     for (uint32_t i = 0; i < found->dictionary_count && found->dictionaries[i].feature != PGW_LABEL;
          i++) {
         PGW_TRY(reserve(found->engine, features, i, &found->dictionaries[i], error));
-        PGW_TRY(use_expected(&found->dictionaries[i], expected, false, &features->list[i], error));
+        PGW_TRY(use_expected(found->engine, &found->dictionaries[i],
+                             (pgw_settling){.expected = expected}, &features->list[i], error));
     }
     return PGW_OK;
 }
 
-/* Gives the names their own codes, and moves them to `into` unless that is NULL. */
-static pgw_status use_found(pgw_engine *engine, pgw_dictionary *dictionary, pgw_recoding *recoding,
-                            pgw_dictionary *into, pgw_error *error)
+/* Leaves the dictionary with the names that are kept, and `numbers` with their old numbers' new. */
+static pgw_status respell(pgw_engine *engine, pgw_dictionary *dictionary, bool is_text,
+                          float *numbers, pgw_error *error)
 {
+    pgw_names kept = {0};
+    pgw_status status =
+        pgw_respell_categories(engine, &dictionary->names, is_text, &kept, numbers, error);
+
+    if (status != PGW_OK || kept.count == 0) {
+        pgw_names_clear(&kept);
+        return status;
+    }
+    pgw_names_clear(&dictionary->names);
+    dictionary->names = kept;
+    dictionary->count = kept.count;
+    return PGW_OK;
+}
+
+/* Gives the names their own codes, and moves them to `into` unless that is NULL. */
+static pgw_status use_found(pgw_engine *engine, pgw_dictionary *dictionary, bool is_text,
+                            pgw_recoding *recoding, pgw_dictionary *into, pgw_error *error)
+{
+    pgw_status status = PGW_OK;
+    float *codes;
+
     recoding->count = dictionary->count;
-    if (!use_own_codes(dictionary, recoding->codes))
-        PGW_TRY(use_sorted_names(engine, dictionary, recoding->codes, error));
+    PGW_TRY(respell(engine, dictionary, is_text, recoding->codes, error));
+    PGW_TRY(pgw_alloc(engine, &codes, dictionary->count, sizeof *codes, what, error));
+    if (!use_own_codes(dictionary, codes))
+        status = use_sorted_names(engine, dictionary, codes, error);
+    for (uint32_t i = 0; i < recoding->count; i++)
+        recoding->codes[i] = codes[(uint32_t)recoding->codes[i]];
+    pgw_free(codes);
+    PGW_TRY(status);
     if (into) {
         *into = *dictionary;
         *dictionary = (pgw_dictionary){.feature = into->feature};
@@ -156,10 +194,10 @@ pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how, pgw_recodi
 
         PGW_TRY(reserve(found->engine, into, at, dictionary, error));
         if (!how.expected || (open && open->count == 0))
-            PGW_TRY(use_found(found->engine, dictionary, &into->list[at], open, error));
+            PGW_TRY(
+                use_found(found->engine, dictionary, how.is_text, &into->list[at], open, error));
         else
-            PGW_TRY(use_expected(dictionary, how.expected, is_label && how.strict_classes,
-                                 &into->list[at], error));
+            PGW_TRY(use_expected(found->engine, dictionary, how, &into->list[at], error));
         if (how.expected)
             warn_if_none_is_known(how.expected, dictionary, &into->list[at]);
     }
@@ -194,44 +232,68 @@ static pgw_status name_own_codes(pgw_engine *engine, pgw_dictionary *dictionary,
     return PGW_OK;
 }
 
-/* Threads meet names in any order, so they are sorted. `unknown` is for the caller to clear. */
-static pgw_status extend_dictionary(pgw_schema *schema, const pgw_dictionary *found,
-                                    pgw_names *unknown, pgw_error *error)
+static pgw_status list_unknown(const pgw_schema *schema, const pgw_dictionary *found,
+                               pgw_settling how, pgw_dictionary *unknown, pgw_error *error)
 {
-    pgw_dictionary *dictionary = pgw_schema_dictionary(schema, found->feature);
-    uint32_t count = own_code_count(&found->names, dictionary->count);
-    uint32_t number;
+    pgw_category_finder finder = {schema->engine, schema, found->feature,
+                                  .keeps_zeros = how.keeps_zeros};
+    pgw_status status = PGW_OK;
+    float *numbers = NULL;
+
+    for (uint32_t i = 0; status == PGW_OK && i < found->names.count; i++) {
+        pgw_span name = pgw_name_span(&found->names, i);
+        uint32_t code;
+
+        status = pgw_find_category(&finder, name, &code, error);
+        if (status == PGW_OK && code == PGW_NONE)
+            status = pgw_names_add(schema->engine, &unknown->names, name.text, name.length, &code,
+                                   error);
+    }
+    pgw_category_finder_clear(&finder);
+    if (status == PGW_OK)
+        status =
+            pgw_alloc(schema->engine, &numbers, unknown->names.count, sizeof *numbers, what, error);
+    if (status == PGW_OK)
+        status = respell(schema->engine, unknown, how.is_text, numbers, error);
+    pgw_free(numbers);
+    return status;
+}
+
+/* Threads meet names in any order, so they are sorted. */
+static pgw_status add_unknown(pgw_schema *schema, uint32_t feature, pgw_names *unknown,
+                              pgw_error *error)
+{
+    pgw_dictionary *dictionary = pgw_schema_dictionary(schema, feature);
+    uint32_t count = own_code_count(unknown, dictionary->count);
 
     if (dictionary->names.count == 0 && count != PGW_NONE) {
         dictionary->count = count;
         return PGW_OK;
     }
     PGW_TRY(name_own_codes(schema->engine, dictionary, error));
-    for (uint32_t i = 0; i < found->names.count; i++) {
-        const char *name = pgw_names_get(&found->names, i);
-
-        if (pgw_names_find(&dictionary->names, name, strlen(name)) == PGW_NONE)
-            PGW_TRY(pgw_names_add(schema->engine, unknown, name, strlen(name), &number, error));
-    }
     PGW_TRY(pgw_sort_names(schema->engine, unknown, error));
     for (uint32_t i = 0; i < unknown->count; i++)
-        PGW_TRY(pgw_schema_add_category(schema, found->feature, pgw_names_get(unknown, i),
+        PGW_TRY(pgw_schema_add_category(schema, feature, pgw_names_get(unknown, i),
                                         pgw_names_length(unknown, i), NULL, error));
     return PGW_OK;
 }
 
-pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found, pgw_error *error)
+pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found, pgw_settling how,
+                                 pgw_error *error)
 {
     for (uint32_t i = 0; i < found->dictionary_count; i++) {
-        pgw_names unknown = {0};
+        uint32_t feature = found->dictionaries[i].feature;
+        pgw_dictionary unknown = {0};
 
-        if (!pgw_schema_is_categorical(schema, found->dictionaries[i].feature))
+        if (!pgw_schema_is_categorical(schema, feature))
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "the rows have names where the cache has numbers");
 
-        pgw_status status = extend_dictionary(schema, &found->dictionaries[i], &unknown, error);
+        pgw_status status = list_unknown(schema, &found->dictionaries[i], how, &unknown, error);
 
-        pgw_names_clear(&unknown);
+        if (status == PGW_OK)
+            status = add_unknown(schema, feature, &unknown.names, error);
+        pgw_names_clear(&unknown.names);
         PGW_TRY(status);
     }
     return PGW_OK;

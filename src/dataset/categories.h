@@ -27,6 +27,8 @@ typedef struct pgw_settling {
         *expected;       /* whose codes the names get; NULL: the found ones, sorted in place */
     bool fills;          /* a feature that has no categories in `expected` gains those found */
     bool strict_classes; /* a class that `expected` lacks is an error, not a missing label */
+    bool is_text;        /* the names are as a file spelled them; see spellings.h */
+    bool keeps_zeros;    /* likewise */
 } pgw_settling;
 
 bool pgw_leaves_categories_open(const pgw_schema *schema);
@@ -47,7 +49,7 @@ void pgw_recodings_clear(pgw_recodings *recodings);
 
 /* Gives the names that `schema` lacks its next codes, in sorted order. */
 PGW_CHECKED pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found,
-                                             pgw_error *error);
+                                             pgw_settling how, pgw_error *error);
 
 /* Renumbers names in the order in which a build gives them codes. */
 PGW_CHECKED pgw_status pgw_sort_names(pgw_engine *engine, pgw_names *names, pgw_error *error);

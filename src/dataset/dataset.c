@@ -2,6 +2,7 @@
 #include "dataset/dataset.h"
 
 #include "dataset/view.h"
+#include "input/columns/conventions.h"
 #include "pages/histogram.h"
 #include "pages/subset.h"
 
@@ -314,7 +315,8 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     if (!dataset->bins)
         return;
     dataset->cuts = dataset->bins->binning.cuts;
-    dataset->cuts.fingerprint = pgw_hash_names(dataset->schema, dataset->cuts.fingerprint);
+    dataset->cuts.fingerprint = pgw_hash_origins(
+        dataset->schema, pgw_hash_names(dataset->schema, dataset->cuts.fingerprint));
     info->cuts = &dataset->cuts;
 }
 

@@ -169,6 +169,14 @@ PGW_CHECKED pgw_status pgw_set_check_length(const pgw_page_set *set, bool for_ex
 void pgw_set_release(pgw_page_set *set);
 uint64_t pgw_set_largest_page(const pgw_page_set *set); /* decoded, in bytes */
 
+/* Changes the copy of a page before it is stored. */
+typedef pgw_status pgw_page_editor(void *context, uint64_t page, uint8_t *bytes, pgw_error *error);
+
+/* page_copy.c. The copies are of the pages as readers see them, so they hold codes. */
+PGW_CHECKED pgw_status pgw_copy_pages(const pgw_page_set *from, pgw_page_set *into,
+                                      pgw_page_editor *edit, void *context, const char *stage,
+                                      pgw_error *error);
+
 /* A page of query groups is a count, padding, their ids and their offsets. */
 static inline uint64_t pgw_groups_bytes(uint64_t count)
 {

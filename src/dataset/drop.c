@@ -1,6 +1,7 @@
 /* Removing a part from a cache. */
 #include "dataset/change.h"
 #include "dataset/view.h"
+#include "input/columns/conventions.h"
 
 /* Whether pages for every set of cuts in the cache are there, or can be made. */
 static bool lists_features(const pgw_manifest *manifest)
@@ -31,16 +32,20 @@ static pgw_status drop_cuts(pgw_manifest *manifest, pgw_dataset *rest, pgw_error
     return next ? pgw_dataset_load_bins(rest, manifest, next->max_bin, error) : PGW_OK;
 }
 
-/* The names of the classes go with the labels. */
-static pgw_status drop_classes(pgw_change *change, pgw_dataset *rest, pgw_error *error)
+/* The names of the classes go with the labels, and the base margins' column with those. */
+static pgw_status drop_names(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw_error *error)
 {
     pgw_schema *old = rest->schema;
     pgw_status status = pgw_schema_copy(old->engine, old, &rest->schema, error);
 
     pgw_schema_release(old);
     PGW_TRY(status);
-    pgw_names_clear(&pgw_schema_dictionary(rest->schema, PGW_LABEL)->names);
-    rest->schema->dictionary_count--;
+    if (part == PGW_PART_BASE_MARGIN) {
+        PGW_TRY(pgw_conventions_forget(rest->schema, PGW_BASE_MARGIN, error));
+    } else {
+        pgw_names_clear(&pgw_schema_dictionary(rest->schema, PGW_LABEL)->names);
+        rest->schema->dictionary_count--;
+    }
     return pgw_change_put(change, rest, PGW_PART_SCHEMA, error);
 }
 
@@ -60,8 +65,9 @@ static pgw_status remove_part(pgw_change *change, pgw_dataset *rest, pgw_part pa
         pgw_manifest_remove(&change->manifest, part, 0);
     else if (pgw_manifest_has(&change->manifest, &rest->listings[PGW_PART_CUTS]))
         pgw_manifest_remove(&change->manifest, part, rest->cuts.max_bin);
-    if (part == PGW_PART_LABEL && pgw_schema_is_categorical(rest->schema, PGW_LABEL))
-        return drop_classes(change, rest, error);
+    if (part == PGW_PART_BASE_MARGIN ||
+        (part == PGW_PART_LABEL && pgw_schema_is_categorical(rest->schema, PGW_LABEL)))
+        return drop_names(change, rest, part, error);
     return PGW_OK;
 }
 

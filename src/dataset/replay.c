@@ -11,6 +11,11 @@
 /* Enough for the smallest chunks of batches on the device, converted and packed. */
 #define DEVICE_CHUNKS_BYTES (512 * KIB)
 
+struct pgw_page_hashes {
+    uint64_t values;
+    uint64_t rest; /* its shape and its metadata */
+};
+
 static pgw_status hold(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
 {
     return pgw_held_add(&self->held, page, pgw_binning_of(self->dataset), &self->recodings, error);
@@ -65,6 +70,9 @@ pgw_status pgw_end_direct(pgw_writer *self, pgw_status status, pgw_error *error)
 
 static uint64_t hash_values(const pgw_cutter *page)
 {
+    if (page->stage)
+        return page->hash;
+
     uint64_t values = page->csr ? page->present : (uint64_t)page->rows * page->width;
     uint64_t hash = pgw_hash(page->values, values * sizeof(float), 0);
 
@@ -74,10 +82,11 @@ static uint64_t hash_values(const pgw_cutter *page)
     return pgw_hash(page->indices, page->present * sizeof(uint32_t), hash);
 }
 
-static uint64_t hash_page(const pgw_cutter *page)
+static uint64_t hash_rest(const pgw_cutter *page)
 {
-    uint64_t shape[] = {page->rows, page->features, page->width, page->csr, page->group_count};
-    uint64_t hash = pgw_hash(shape, sizeof shape, page->stage ? page->hash : hash_values(page));
+    uint64_t shape[] = {page->rows, page->features,    page->width,
+                        page->csr,  page->group_count, page->present};
+    uint64_t hash = pgw_hash(shape, sizeof shape, 0);
 
     for (uint32_t field = 0; field < PGW_FLOAT_FIELDS; field++)
         hash = pgw_hash(page->fields[field], sizeof(float) * page->rows * page->facts[field].width,
@@ -98,9 +107,9 @@ static uint64_t field_bytes(const pgw_cutter *page)
 
 pgw_status pgw_note_for_replay(pgw_writer *self, const pgw_cutter *page, pgw_error *error)
 {
-    PGW_TRY(pgw_grow(self->engine, &self->page_hashes, page->pages + 1, sizeof(uint64_t),
+    PGW_TRY(pgw_grow(self->engine, &self->page_hashes, page->pages + 1, sizeof *self->page_hashes,
                      "the page index", error));
-    self->page_hashes[page->pages] = hash_page(page);
+    self->page_hashes[page->pages] = (struct pgw_page_hashes){hash_values(page), hash_rest(page)};
     self->page_bytes_max = MAX(self->page_bytes_max, pgw_cutter_page_bytes(page));
     self->field_bytes_max = MAX(self->field_bytes_max, field_bytes(page));
     return PGW_OK;
@@ -108,16 +117,33 @@ pgw_status pgw_note_for_replay(pgw_writer *self, const pgw_cutter *page, pgw_err
 
 #define DIFFERS "the source differs from its first pass"
 
-static pgw_status take_replayed(void *writer, const pgw_cutter *page, pgw_error *error)
+static pgw_status compare_page(pgw_writer *self, const pgw_cutter *page, bool by_values,
+                               pgw_error *error)
 {
-    pgw_writer *self = writer;
     const pgw_info *info = &self->dataset->info;
 
-    if (page->pages >= info->pages || hash_page(page) != self->page_hashes[page->pages])
+    if (page->pages >= info->pages || hash_rest(page) != self->page_hashes[page->pages].rest ||
+        (by_values && hash_values(page) != self->page_hashes[page->pages].values))
         return PGW_FAIL(error, PGW_ERR_INPUT, DIFFERS ", somewhere in rows %" PRIu64 " to %" PRIu64,
                         page->base_row, page->base_row + page->rows - 1);
-    PGW_TRY(pgw_progress(self->engine, self->stage, page->base_row, info->rows, error));
-    return hold(self, page, error);
+    return pgw_progress(self->engine, self->stage, page->base_row, info->rows, error);
+}
+
+static pgw_status take_replayed(void *writer, const pgw_cutter *page, pgw_error *error)
+{
+    PGW_TRY(compare_page(writer, page, true, error));
+    return hold(writer, page, error);
+}
+
+static pgw_status take_shifted(void *writer, const pgw_cutter *page, pgw_error *error)
+{
+    pgw_writer *self = writer;
+
+    PGW_TRY(compare_page(self, page, false, error));
+    if (!page->stage)
+        pgw_count_entries(page, self->dataset->table->entries);
+    self->page_hashes[page->pages].values = hash_values(page);
+    return PGW_OK;
 }
 
 static pgw_status replay(pgw_writer *self, pgw_error *error)
@@ -125,6 +151,8 @@ static pgw_status replay(pgw_writer *self, pgw_error *error)
     uint64_t rows = self->dataset->info.rows;
 
     PGW_TRY(pgw_writer_drain(self, error));
+    if (self->cutter.counts_entries)
+        PGW_TRY(pgw_writer_collect_entries(self, error));
     PGW_TRY(pgw_cutter_end(&self->cutter, error));
     if (self->cutter.base_row != rows)
         return PGW_FAIL(error, PGW_ERR_INPUT, DIFFERS ": it has %" PRIu64 " rows, not %" PRIu64,
@@ -133,6 +161,26 @@ static pgw_status replay(pgw_writer *self, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         DIFFERS ", in the names of its columns or categories");
     return pgw_progress(self->engine, self->stage, rows, rows, error);
+}
+
+/* Later passes trust each feature's count of values, so that must not have changed. */
+pgw_status pgw_note_again(pgw_writer *self, pgw_error *error)
+{
+    pgw_table *table = self->dataset->table;
+    uint64_t bytes = table->features * sizeof *table->entries;
+    uint64_t before = pgw_hash(table->entries, bytes, 0);
+
+    memset(table->entries, 0, bytes);
+    self->stage = pgw_stage_name(true);
+    pgw_writer_begin_pass(self, take_shifted);
+    self->cutter.counts_entries = true;
+
+    pgw_status status = replay(self, error);
+
+    pgw_writer_end_pass(self);
+    if (status == PGW_OK && pgw_hash(table->entries, bytes, 0) != before)
+        return PGW_FAIL(error, PGW_ERR_INPUT, DIFFERS ", in which values are missing");
+    return status;
 }
 
 static pgw_status walk_source(const pgw_feed *feed, bool sketching, uint32_t pages_max,

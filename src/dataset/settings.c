@@ -11,7 +11,7 @@
 #define SEPARATOR "\x1F" /* ends each item of a list */
 
 /* A release that makes other values or cuts of the same files and options must raise this. */
-#define RULES_REVISION 1
+#define RULES_REVISION 2
 
 static const char what[] = "the options of the build";
 
@@ -69,6 +69,7 @@ static const struct known_option {
     {"reference", offsetof(request, reference), DIGEST, .title = "the reference"},
     {"schema", offsetof(request, schema), DIGEST, .title = "the schema"},
     {"cuts", offsetof(request, cuts), DIGEST, .title = "the set of given cuts"},
+    {"extends", offsetof(request, build.extends), .type = FLAG},
     {"max_bin", offsetof(request, build.max_bin), .type = COUNT},
     {"page_rows", offsetof(request, build.page_rows), .type = COUNT},
     {"kept", offsetof(request, kept), TEXT, .title = "what is kept"},

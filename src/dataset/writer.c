@@ -1,6 +1,8 @@
 /* Opening a writer, and finishing its cache. */
 #include "dataset/writer.h"
 
+#include "dataset/append.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -27,6 +29,9 @@ static pgw_status check_reference(const pgw_build_options *options, pgw_error *e
 
 pgw_status pgw_check_build_options(const char *path, pgw_build_options *options, pgw_error *error)
 {
+    PGW_TRY(pgw_check_reserved(options->reserved, sizeof options->reserved, error));
+    if (options->extends && (!options->schema || options->reference || options->cuts))
+        return conflict("extends goes with a schema, and with neither cuts nor a reference", error);
     if (options->reference)
         PGW_TRY(check_reference(options, error));
     if (options->cuts && (options->max_bin || options->raw_only))
@@ -45,7 +50,7 @@ pgw_status pgw_check_build_options(const char *path, pgw_build_options *options,
 pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error *error)
 {
     PGW_TRY(pgw_alloc(engine, writer, 1, sizeof **writer, "a writer", error));
-    (*writer)->engine = engine;
+    (*writer)->engine = (*writer)->precision.engine = engine;
     return PGW_OK;
 }
 
@@ -66,6 +71,10 @@ pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_err
     self->options.cuts = NULL;
     if (options.cuts)
         PGW_TRY(pgw_copy_cuts(self->engine, options.cuts, &self->given_cuts, error));
+    pgw_precision_clear(&self->precision);
+    pgw_writer_begin_precision(self, !options.reference && !options.cuts && !options.raw_only);
+    PGW_TRY(pgw_conventions_load(self->engine, options.schema, true, &self->precision.conventions,
+                                 error));
     PGW_TRY(pgw_dataset_create(self->engine, &self->dataset, error));
 
     pgw_table *table = self->dataset->table;
@@ -94,7 +103,8 @@ static pgw_status open_writer(pgw_engine *engine, const char *path,
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "building a cache", error);
     PGW_TRY(pgw_writer_create(engine, writer, error));
     (*writer)->is_joint = true;
-    return pgw_writer_begin_share(*writer, path, given, error);
+    PGW_TRY(pgw_writer_begin_share(*writer, path, given, error));
+    return pgw_writer_refuse_loss(*writer, error);
 }
 
 pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
@@ -123,6 +133,7 @@ static void let_go(pgw_writer *self)
     (void)abandoned;
     pgw_writer_end_pass(self);
     pgw_recodings_clear(&self->recodings);
+    pgw_precision_clear(&self->precision);
     pgw_dataset_close(self->dataset);
     self->dataset = NULL;
     pgw_change_end(&self->change);

@@ -5,6 +5,7 @@
  *     writer_input.c  the ways in: batches, Arrow streams, callbacks and files
  *     writer_pages.c  what becomes of each page that the cutter fills
  *     writer_ranks.c  agreeing with the other ranks
+ *     writer_origins.c  going back for the large values that float32 has merged
  *     replay.c        binning without raw pages on disk
  *     amend.c         changing a finished dataset
  *     ingest.c        files: building from them, reusing their cache, and appending them
@@ -51,16 +52,18 @@ struct pgw_writer {
     void *source;
     pgw_error failure;
 
+    pgw_precision precision; /* outlasts the passes */
+
     pgw_route route;
     pgw_held_pages held;
-    uint8_t *device_block;    /* of the stored route: a raw page on its way to the store */
-    pgw_maker *maker;         /* of the direct route */
-    uint64_t *page_hashes;    /* of the first pass of a replayed source */
-    uint64_t names_hash;      /* likewise */
-    uint64_t page_bytes_max;  /* likewise */
-    uint64_t field_bytes_max; /* likewise */
-    bool on_device;           /* whether the first pass had its values there */
-    const char *stage;        /* of a later pass, for progress */
+    uint8_t *device_block; /* of the stored route: a raw page on its way to the store */
+    pgw_maker *maker;      /* of the direct route */
+    struct pgw_page_hashes *page_hashes; /* of the first pass of a replayed source */
+    uint64_t names_hash;                 /* likewise */
+    uint64_t page_bytes_max;             /* likewise */
+    uint64_t field_bytes_max;            /* likewise */
+    bool on_device;                      /* whether the first pass had its values there */
+    const char *stage;                   /* of a later pass, for progress */
 
     /* Of a build, for the ranks. */
     char *new_directory;       /* of all their shares, if there was none before */
@@ -130,6 +133,13 @@ PGW_CHECKED pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page
 PGW_CHECKED pgw_status pgw_writer_take_fields(void *writer, const pgw_cutter *page,
                                               pgw_error *error);
 
+/* Makes the empty pages of a part, which the dataset does not have until they are put. */
+PGW_CHECKED pgw_status pgw_writer_open_set(pgw_writer *writer, pgw_part part, pgw_page_set **set,
+                                           pgw_error *error);
+
+/* Adds each feature's values in a page on the host to `entries`. */
+void pgw_count_entries(const pgw_cutter *page, uint64_t *entries);
+
 /* Comes before the cutter ends the first pass: counts the values that it has surveyed. */
 PGW_CHECKED pgw_status pgw_writer_collect_entries(pgw_writer *writer, pgw_error *error);
 
@@ -138,6 +148,12 @@ PGW_CHECKED pgw_status pgw_writer_widen_pages(pgw_writer *writer, pgw_error *err
 
 /* Gives the fields that were written their totals, and waits until all pages can be read. */
 PGW_CHECKED pgw_status pgw_writer_end_pages(pgw_writer *writer, pgw_error *error);
+
+/* writer_origins.c. Says what a build wants of the precision of its values. */
+void pgw_writer_begin_precision(pgw_writer *writer, bool makes_cuts);
+
+/* Collective. Follows the first pass. */
+PGW_CHECKED pgw_status pgw_writer_settle_origins(pgw_writer *writer, pgw_error *error);
 
 /* writer_ranks.c. All are collective. Begins the change and the dataset of this rank's share. */
 PGW_CHECKED pgw_status pgw_writer_begin_share(pgw_writer *writer, const char *path,
@@ -158,6 +174,9 @@ PGW_CHECKED pgw_status pgw_bin_at_once(pgw_writer *writer, const pgw_cutter *pag
                                        pgw_error *error);
 PGW_CHECKED pgw_status pgw_note_for_replay(pgw_writer *writer, const pgw_cutter *page,
                                            pgw_error *error);
+
+/* Replays the source to hash its values anew, once they have origins. */
+PGW_CHECKED pgw_status pgw_note_again(pgw_writer *writer, pgw_error *error);
 
 /* Ends the direct route, in success or failure. */
 PGW_CHECKED pgw_status pgw_end_direct(pgw_writer *writer, pgw_status status, pgw_error *error);

@@ -1,7 +1,8 @@
 /* The ways into a writer. Each turns its input into plain batches for the cutter. */
 #include "dataset/writer.h"
 
-#include "input/columns/roles.h"
+#include "input/columns/binding.h"
+#include "input/columns/union.h"
 #include "input/input.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ void pgw_writer_begin_pass(pgw_writer *self,
                            pgw_status (*take_page)(void *, const pgw_cutter *, pgw_error *))
 {
     pgw_writer_end_pass(self);
-    self->pushes = 0;
+    self->pushes = self->precision.rows = 0;
     self->cutter = (pgw_cutter){.engine = self->engine,
                                 .page_rows = self->options.page_rows,
                                 .counts_entries = !self->source_ended,
@@ -69,6 +70,34 @@ static pgw_status begin_schema(pgw_writer *self, const pgw_batch *batch, pgw_err
     return pgw_writer_take_cuts(self, error);
 }
 
+static pgw_status add_rows(void *writer, const pgw_plain_batch *batch, pgw_error *error)
+{
+    pgw_writer *self = writer;
+    pgw_cutter *cutter = &self->cutter;
+    const pgw_set_facts *labels = &cutter->facts[pgw_field_of(PGW_PART_LABEL)];
+
+    if (self->options.needs_labels && !batch->labels && !batch->lower_bounds &&
+        !batch->upper_bounds)
+        return pgw_refuse_unlabeled("the data", error);
+    PGW_TRY(pgw_cutter_add(cutter, batch, error));
+    pgw_precision_advance(&self->precision, cutter->base_row + cutter->rows, labels->least,
+                          labels->most);
+    return PGW_OK;
+}
+
+static pgw_intent intent_of(pgw_writer *self, bool labeled)
+{
+    bool extends = self->appending || self->options.extends;
+    bool labels_wanted = !self->options.raw_only || labeled || extends;
+
+    return (pgw_intent){.expected = self->options.schema,
+                        .labels_wanted = labels_wanted,
+                        .has_all_classes = labels_wanted && !extends,
+                        .needs_labels = self->options.needs_labels,
+                        .extends = extends,
+                        .precision = &self->precision};
+}
+
 /* One batch or stream may be all of the data, so progress cannot wait for its end. */
 static pgw_status add_chunk(void *writer, const pgw_plain_batch *chunk, pgw_error *error)
 {
@@ -78,7 +107,7 @@ static pgw_status add_chunk(void *writer, const pgw_plain_batch *chunk, pgw_erro
     if (!self->source_ended)
         PGW_TRY(
             pgw_progress(self->engine, "reading rows", cutter->base_row + cutter->rows, 0, error));
-    return pgw_cutter_add(cutter, chunk, error);
+    return add_rows(self, chunk, error);
 }
 
 static pgw_status both_ways(pgw_error *error)
@@ -96,7 +125,8 @@ static pgw_status push_batch(pgw_writer *self, const pgw_batch *batch, size_t si
     if (self->arrow)
         return both_ways(error);
     if (!self->batches)
-        PGW_TRY(pgw_batches_open(self->engine, add_chunk, self, &self->batches, error));
+        PGW_TRY(pgw_batches_open(self->engine, &self->precision, add_chunk, self, &self->batches,
+                                 error));
     if (self->appending)
         pgw_batches_number_groups(self->batches, self->appending->old->info.groups);
     if (!dataset->schema && given.rows > 0)
@@ -174,7 +204,8 @@ static pgw_status begin_stream(pgw_writer *self, pgw_error *error)
         self->dataset->schema = pgw_schema_retain(self->options.schema);
         PGW_TRY(pgw_writer_take_cuts(self, error));
     }
-    return pgw_arrow_open(self->engine, self->options.schema, add_chunk, self, &self->arrow, error);
+    return pgw_arrow_open(self->engine, intent_of(self, false), add_chunk, self, &self->arrow,
+                          error);
 }
 
 pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer, struct ArrowArrayStream *stream,
@@ -189,6 +220,8 @@ pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer, struct ArrowArrayStre
         return status;
     }
     status = pgw_take_options(&given, sizeof given, options, size, &writer->failure);
+    if (status == PGW_OK)
+        status = pgw_check_reserved(given.reserved, sizeof given.reserved, &writer->failure);
     if (status == PGW_OK)
         status = begin_stream(writer, &writer->failure);
     if (status == PGW_OK)
@@ -211,9 +244,10 @@ static void describe_classes(pgw_page_set *labels)
 }
 
 /* Cuts from elsewhere gain no categories, so that a validation set still matches its reference. */
-static bool appends_names(const pgw_writer *self)
+static bool adds_names(const pgw_writer *self)
 {
-    return self->appending && self->appending->old->table->history.cut_rows > 0;
+    return self->appending ? self->appending->old->table->history.cut_rows > 0
+                           : self->options.extends;
 }
 
 /* Files and Arrow streams give names, whose codes are known only now. */
@@ -223,17 +257,24 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
     const pgw_schema *expected = self->options.schema;
     pgw_page_set *labels = dataset->sets[PGW_PART_LABEL];
     pgw_page_set *raw = dataset->sets[PGW_PART_SPARSE];
-    pgw_settling how = {.fills = expected && !self->options.reference && !self->appending &&
+    bool extends = self->appending || self->options.extends;
+    pgw_settling how = {.fills = expected && !self->options.reference && !extends &&
                                  pgw_leaves_categories_open(expected),
-                        .strict_classes = !self->options.raw_only || self->appending};
+                        .strict_classes = !self->options.raw_only || self->appending,
+                        .is_text = !self->from_arrow,
+                        .keeps_zeros = extends && !self->from_arrow};
     pgw_recodings classes = {0};
 
-    if (how.fills || self->appending)
+    if (how.fills || extends)
         PGW_TRY(pgw_schema_copy(self->engine, expected, &dataset->schema, error));
     else if (!dataset->schema)
         dataset->schema = pgw_schema_retain(expected ? expected : found);
-    if (appends_names(self))
-        PGW_TRY(pgw_extend_categories(dataset->schema, found, error));
+    if (self->options.extends) {
+        PGW_TRY(pgw_schema_set_roles(dataset->schema, found->label, found->weight, error));
+        PGW_TRY(pgw_schema_set_conventions(dataset->schema, found->conventions, error));
+    }
+    if (adds_names(self))
+        PGW_TRY(pgw_extend_categories(dataset->schema, found, how, error));
     how.expected = expected ? dataset->schema : NULL;
 
     pgw_status status = pgw_settle_categories(found, how, raw ? &raw->recodings : &self->recodings,
@@ -254,6 +295,10 @@ static pgw_status end_names(pgw_writer *self, pgw_schema *found, pgw_error *erro
 
     pgw_status status = pgw_writer_agree_on_names(self, &found, error);
 
+    if (status == PGW_OK && self->arrow && self->cutter.has_rows)
+        status = pgw_arrow_summarize(self->arrow, error);
+    if (status == PGW_OK && self->from_arrow && found && pgw_rank_count(self->engine) > 1)
+        status = pgw_share_conventions(found, self->first_with_rows, error);
     if (status == PGW_OK && found)
         status = settle_names(self, found, error);
     pgw_schema_release(found);
@@ -272,13 +317,18 @@ pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error 
     if (self->batches)
         PGW_TRY(pgw_batches_end(self->batches, &dataset->feature_weights, error));
     PGW_TRY(pgw_writer_end_pages(self, error));
+    if (self->from_arrow)
+        PGW_TRY(pgw_arrow_end(self->engine, self->cutter.has_rows ? self->arrow : NULL,
+                              self->cutter.features, error));
     if (self->arrow)
         found = pgw_arrow_schema(self->arrow);
     PGW_TRY(end_names(self, found, error));
     pgw_writer_end_pass(self);
     self->source_ended = true;
     pgw_dataset_describe(dataset);
-    return pgw_check_groups(dataset, pgw_cutter_qids(&self->cutter), error);
+    pgw_precision_end_sample(&self->precision, dataset->schema);
+    PGW_TRY(pgw_check_groups(dataset, pgw_cutter_qids(&self->cutter), error));
+    return pgw_writer_settle_origins(self, error);
 }
 
 /* A callback's failure is passed on as it is, and given words if it has none. */
@@ -320,6 +370,8 @@ static pgw_status pull(pgw_writer *self, pgw_error *error)
 {
     const pgw_build_options *options = &self->options;
 
+    /* A source that is replayed gives its remainders again. */
+    self->precision.log.is_kept &= !(options->no_raw && self->reset);
     PGW_TRY(pgw_writer_drain(self, error));
     if (self->amended)
         return PGW_OK;
@@ -382,13 +434,11 @@ pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
     pgw_input input = {
         .paths = inputs,
         .options = options,
-        .expected = self->options.schema,
-        .labels_wanted = !self->options.raw_only || options->labeled || self->appending,
-        .appends = self->appending != NULL,
+        .intent = intent_of(self, options->labeled),
         .memory_bytes =
             MAX(3 * MIB, MIN(pgw_available(self->engine) / 5, 4 * MIB * limits->threads)),
-        .push = pgw_cutter_add,
-        .context = &self->cutter,
+        .push = add_rows,
+        .context = self,
         .places = &self->dataset->table->places,
         .shards = &self->dataset->table->history.shards,
     };

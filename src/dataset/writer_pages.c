@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static void count_entries(const pgw_cutter *page, uint64_t *entries)
+void pgw_count_entries(const pgw_cutter *page, uint64_t *entries)
 {
     if (page->csr) {
         for (uint64_t i = 0; i < page->present; i++)
@@ -41,7 +41,7 @@ static pgw_status enter_in_table(pgw_table *table, const pgw_cutter *page, pgw_e
     PGW_TRY(pgw_grow(page->engine, &table->base_rows, table->pages + 2, sizeof(uint64_t),
                      "the page index", error));
     if (!page->stage)
-        count_entries(page, table->entries);
+        pgw_count_entries(page, table->entries);
     table->base_rows[++table->pages] = page->base_row + page->rows;
     return PGW_OK;
 }
@@ -107,15 +107,20 @@ static pgw_status write_device_block(pgw_writer *self, const pgw_cutter *page, p
                                    page->stage->stream, error);
 }
 
+pgw_status pgw_writer_open_set(pgw_writer *self, pgw_part part, pgw_page_set **set,
+                               pgw_error *error)
+{
+    if (part == PGW_PART_SPARSE && self->options.no_raw)
+        return pgw_set_open(self->dataset, part, &self->change.directory, NULL, PGW_ACCESS_CREATE,
+                            set, error);
+    return pgw_change_open_set(&self->change, self->dataset, part, set, error);
+}
+
 static pgw_status begin_part(pgw_writer *self, pgw_part part, pgw_error *error)
 {
     pgw_page_set *set;
 
-    if (part == PGW_PART_SPARSE && self->options.no_raw)
-        PGW_TRY(pgw_set_open(self->dataset, part, &self->change.directory, NULL, PGW_ACCESS_CREATE,
-                             &set, error));
-    else
-        PGW_TRY(pgw_change_open_set(&self->change, self->dataset, part, &set, error));
+    PGW_TRY(pgw_writer_open_set(self, part, &set, error));
     pgw_dataset_put(self->dataset, part, set, NULL);
     return PGW_OK;
 }
@@ -190,7 +195,10 @@ pgw_status pgw_writer_widen_pages(pgw_writer *self, pgw_error *error)
 pgw_status pgw_writer_end_pages(pgw_writer *self, pgw_error *error)
 {
     pgw_dataset *dataset = self->dataset;
+    const pgw_set_facts *labels = &self->cutter.facts[pgw_field_of(PGW_PART_LABEL)];
 
+    if (labels->width)
+        PGW_TRY(pgw_precision_check_labels(&self->precision, labels->least, labels->most, error));
     PGW_TRY(pgw_end_direct(self, PGW_OK, error));
     for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++) {
         if (self->cutter.facts[pgw_field_of(part)].width == 0)

@@ -19,6 +19,7 @@ static pgw_status compare_options(pgw_engine *engine, const char *path,
                           options->max_bin,
                           options->raw_only,
                           options->no_raw,
+                          options->extends,
                           options->reference ? options->reference->cuts.fingerprint : 0,
                           schema ? pgw_hash_names(schema, schema->features) : 0};
 
@@ -145,6 +146,7 @@ pgw_status pgw_writer_agree_on_rows(pgw_writer *self, pgw_error *error)
     PGW_TRY(pgw_ranks_first(engine, cutter->has_rows, &self->first_with_rows, what, error));
     if (self->first_with_rows == pgw_rank_count(engine))
         return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no rows");
+    self->from_arrow = own.arrow;
     if (pgw_rank_count(engine) == 1)
         return PGW_OK;
     PGW_TRY(pgw_broadcast(engine, self->first_with_rows, &first, sizeof first, what, error));

@@ -176,6 +176,21 @@ static __global__ void scan_runs(pgw_cells cells, uint32_t *tiles, uint64_t *run
         tiles[tile] = found;
 }
 
+static __global__ void flag_large(const float *floats, uint32_t count, uint32_t columns,
+                                  uint32_t *flags)
+{
+    for (uint32_t i = (uint32_t)pgw_thread(); i < count; i += (uint32_t)pgw_threads())
+        if (fabsf(floats[i]) >= 0x1p24F && !flags[i % columns])
+            atomicMax(&flags[i % columns], 1U);
+}
+
+static __global__ void scatter_floats(const float *floats, uint32_t count, float *into,
+                                      uint32_t step)
+{
+    for (uint32_t i = (uint32_t)pgw_thread(); i < count; i += (uint32_t)pgw_threads())
+        into[(uint64_t)i * step] = floats[i];
+}
+
 static pgw_grid grid_for(const pgw_cells &cells, pgw_stream stream)
 {
     return pgw_grid_for(divide_up((uint64_t)cells.rows * cells.columns, CELLS_A_THREAD), stream);
@@ -209,5 +224,17 @@ const pgw_array_kernels pgw_cuda_arrays = {
             return pgw_launch(scan_runs,
                               pgw_grid_for(32 * divide_up(cells.rows, PGW_RUN_TILE_ROWS), stream),
                               error, cells, tiles, runs);
+        },
+    .find_large =
+        [](const float *floats, uint32_t count, uint32_t columns, uint32_t *flags,
+           pgw_stream stream, pgw_error *error) {
+            return pgw_launch(flag_large, pgw_grid_for(divide_up(count, CELLS_A_THREAD), stream),
+                              error, floats, count, columns, flags);
+        },
+    .scatter =
+        [](const float *floats, uint32_t count, float *into, uint32_t step, pgw_stream stream,
+           pgw_error *error) {
+            return pgw_launch(scatter_floats, pgw_grid_for(count, stream), error, floats, count,
+                              into, step);
         },
 };

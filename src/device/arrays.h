@@ -72,6 +72,14 @@ typedef struct pgw_array_kernels {
      */
     pgw_status (*find_runs)(pgw_cells cells, uint32_t *tiles, uint64_t *runs, pgw_stream stream,
                             pgw_error *error);
+
+    /* Sets the flag of each column of compact floats that has a magnitude from 2^24 on. */
+    pgw_status (*find_large)(const float *floats, uint32_t count, uint32_t columns, uint32_t *flags,
+                             pgw_stream stream, pgw_error *error);
+
+    /* Copies floats to places that lie `step` apart. */
+    pgw_status (*scatter)(const float *floats, uint32_t count, float *into, uint32_t step,
+                          pgw_stream stream, pgw_error *error);
 } pgw_array_kernels;
 
 extern const pgw_array_kernels pgw_cuda_arrays;

@@ -32,7 +32,7 @@ static void clear_chunk(pgw_chunk *chunk)
     pgw_free(chunk->offsets);
     pgw_free(chunk->indices);
     pgw_role_arrays_clear(&chunk->roles);
-    pgw_free(chunk->large_values);
+    pgw_remainders_clear(&chunk->noted);
     pgw_free(chunk->notes);
     *chunk = (pgw_chunk){0};
 }
@@ -65,7 +65,7 @@ static void parse(const pgw_grammar *grammar, pgw_chunk *chunk)
     if (chunk->parsed == 0)
         chunk->lines = pgw_count_lines((pgw_span){chunk->text, chunk->length});
     chunk->rows = chunk->dropped_rows = chunk->dropped_values = 0;
-    chunk->features = chunk->note_count = chunk->large_count = 0;
+    chunk->features = chunk->note_count = 0;
     chunk->error_at = NULL;
     chunk->error.status = grammar->parse(grammar->context, chunk);
 }
@@ -81,7 +81,8 @@ static pgw_status start_round(pgw_chunks *chunks, pgw_source *source, const pgw_
         pgw_status status = cut(source, grammar->cutter, chunks->bytes_each, chunk, error);
 
         /* A fault in the source recurs in the next round, when the lines before it are counted. */
-        if (status != PGW_OK && (status != PGW_ERR_INPUT || *count == 0))
+        if (status != PGW_OK &&
+            ((status != PGW_ERR_INPUT && status != PGW_ERR_BUDGET) || *count == 0))
             return status;
         if (chunk->length == 0)
             break;
@@ -117,12 +118,10 @@ static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_ch
     if (chunk->error.status != PGW_OK)
         return pgw_error_copy(error, &chunk->error);
     PGW_TRY(grammar->settle(grammar->context, chunk, error));
-    for (uint32_t i = 0; i < chunk->large_count; i++)
-        PGW_TRY(pgw_merges_see(reader->engine, &reader->merges, chunk->large_values[i], error));
     if (pgw_reader_wants_places(reader))
         PGW_TRY(place_rows(reader, chunk, error));
-    reader->conventions.plus_labels |= chunk->plus_labels;
-    reader->dropped_rows += chunk->dropped_rows;
+    reader->interpreter.conventions.plus_labels |= chunk->plus_labels;
+    reader->interpreter.dropped_rows += chunk->dropped_rows;
 
     pgw_plain_batch batch = {.rows = chunk->rows,
                              .features = chunk->features,
@@ -130,7 +129,7 @@ static pgw_status deliver(pgw_reader *reader, const pgw_grammar *grammar, pgw_ch
                              .offsets = chunk->offsets,
                              .indices = chunk->indices};
 
-    return pgw_reader_push(reader, &batch, &chunk->roles, error);
+    return pgw_reader_push(reader, &batch, &chunk->roles, &chunk->noted, error);
 }
 
 pgw_status pgw_chunks_read(pgw_chunks *chunks, pgw_reader *reader, const pgw_grammar *grammar,

@@ -29,17 +29,16 @@ typedef struct pgw_chunk {
     uint64_t *offsets;
     uint32_t *indices;
     pgw_role_arrays roles;
-
-    pgw_exact_value *large_values; /* for the reader's merges */
-    uint32_t large_count;
+    pgw_remainders noted;
 
     void *notes; /* whatever else `parse` leaves for `settle` */
     uint32_t note_count;
 
-    bool plus_labels; /* for the reader's conventions */
+    bool plus_labels; /* for the interpreter's conventions */
 
-    /* Of delimited text, for its warnings. */
-    uint32_t empty_rows;
+    /* Of delimited text. */
+    uint32_t empty_rows; /* that gave no row; if they can give one, those after the last record */
+    const char *after_rows; /* where those lie */
     uint32_t short_rows;
     const char *first_short_row;
     const char *last_row;
@@ -76,15 +75,6 @@ static inline pgw_status pgw_chunk_grow(pgw_engine *engine, pgw_chunk *chunk, vo
                                         uint64_t count, uint64_t size)
 {
     return pgw_grow(engine, array, count, size, "the rows being parsed", &chunk->error);
-}
-
-static inline pgw_status pgw_chunk_add_large(pgw_engine *engine, pgw_chunk *chunk,
-                                             pgw_exact_value exact)
-{
-    PGW_TRY(
-        pgw_chunk_grow(engine, chunk, &chunk->large_values, chunk->large_count + 1, sizeof exact));
-    chunk->large_values[chunk->large_count++] = exact;
-    return PGW_OK;
 }
 
 /* The line of a byte of the chunk being settled. */

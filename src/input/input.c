@@ -4,6 +4,7 @@ static pgw_status read_sources(pgw_reader *reader, pgw_error *error)
 {
     if (reader->input->places)
         reader->input->places->unit = reader->format == PGW_FORMAT_NPY ? "row" : "line";
+    reader->interpreter.precision->checks_seconds = reader->format != PGW_FORMAT_CSV;
     switch (reader->format) {
     case PGW_FORMAT_NPY:
         return pgw_read_npy(reader, error);
@@ -25,7 +26,7 @@ pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema
     if (status == PGW_OK)
         status = read_sources(&reader, error);
     if (status == PGW_OK)
-        *schema = pgw_schema_retain(reader.schema);
+        *schema = pgw_schema_retain(reader.interpreter.schema);
     if (status == PGW_OK && input->shards) {
         *input->shards = reader.shards;
         reader.shards = (pgw_shards){0};

@@ -2,25 +2,16 @@
 #ifndef PGW_INPUT_INPUT_H
 #define PGW_INPUT_INPUT_H
 
-#include "input/batch.h"
+#include "input/columns/interpreter.h"
 #include "input/places.h"
 #include "input/shards.h"
-#include "pages/schema.h"
 
 #include <pagewood/files.h>
 
 typedef struct pgw_input {
     const char *const *paths;        /* ends with NULL */
     const pgw_file_options *options; /* not NULL */
-
-    /*
-     * NULL, or the features to deliver, in its order and with its types. Its categories are not
-     * consulted: the caller maps the names that were found onto them. If labels are wanted, a class
-     * that it lacks is refused.
-     */
-    const pgw_schema *expected;
-    bool labels_wanted; /* whether the label and weight columns default to those of `expected` */
-    bool appends; /* the rows join the expected ones: a class may be new, a feature is warned of */
+    pgw_intent intent;
 
     uint64_t memory_bytes; /* for buffers, at least 3 MiB; names and very long lines are extra */
 

@@ -1,5 +1,7 @@
 #include "input/reader.h"
 
+#include "input/columns/summary.h"
+
 #include <inttypes.h>
 
 #define MAGIC_BYTES 16
@@ -141,19 +143,29 @@ static pgw_status check_options(const pgw_file_options *options, pgw_error *erro
     return PGW_OK;
 }
 
+static pgw_column_options column_options_of(const pgw_file_options *options)
+{
+    return (pgw_column_options){
+        {pgw_one_column(&options->label), pgw_one_column(&options->weight),
+         pgw_one_column(&options->label_lower_bound), pgw_one_column(&options->label_upper_bound),
+         pgw_one_column(&options->base_margin), pgw_one_column(&options->qid)},
+        options->ignore,
+        options->categorical,
+        options->missing,
+        options->not_missing,
+        .drop_unlabeled = options->drop_unlabeled};
+}
+
 pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_reader *reader,
                            pgw_error *error)
 {
     const pgw_file_options *options = input->options;
 
-    *reader = (pgw_reader){
-        .engine = engine, .input = input, .options = options, .format = options->format};
-    /* Precision is the training set's concern. */
-    reader->merges.off = input->expected != NULL;
+    *reader =
+        (pgw_reader){engine, input, options, column_options_of(options), .format = options->format};
     PGW_TRY(check_options(options, error));
-    PGW_TRY(pgw_conventions_load(engine, options, input->expected, &reader->conventions, error));
-    PGW_TRY(pgw_missing_init(engine, &reader->missing, reader->conventions.missing, error));
-    reader->missing.exempt = reader->conventions.not_missing;
+    PGW_TRY(pgw_interpreter_open(engine, input->intent, &reader->column_options, false,
+                                 &reader->interpreter, error));
     PGW_TRY(pgw_shards_list(engine, input->paths, &reader->shards, error));
     PGW_TRY(pgw_reader_deal(reader, error));
     reader->meter.total = reader->shards.has_pipe ? 0 : reader->shards.bytes;
@@ -177,39 +189,36 @@ void pgw_reader_close(pgw_reader *reader)
 {
     while (reader->source)
         close_current(reader);
-    pgw_schema_release(reader->schema);
     pgw_shards_clear(&reader->shards);
-    pgw_missing_clear(&reader->missing);
-    pgw_conventions_clear(&reader->conventions);
-    pgw_merges_clear(&reader->merges);
+    pgw_interpreter_close(&reader->interpreter);
+}
+
+pgw_status pgw_reader_bind(pgw_reader *reader, pgw_binding *columns, pgw_error *error)
+{
+    char **names = reader->input->role_columns;
+
+    PGW_TRY(pgw_bind(&reader->interpreter, &reader->column_options, NULL, columns, error));
+    for (uint32_t i = 0; names && columns->has_header && i < columns->names.count; i++)
+        if (columns->targets[i] >= PGW_QID && columns->targets[i] <= PGW_LABEL)
+            PGW_TRY(pgw_copy_text(reader->engine, &names[pgw_role_number(columns->targets[i])],
+                                  pgw_column_name(columns, i).text, error));
+    return PGW_OK;
 }
 
 pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch, const pgw_role_arrays *roles,
-                           pgw_error *error)
+                           pgw_remainders *noted, pgw_error *error)
 {
     pgw_role_arrays_lend(roles, batch);
-    batch->first_row = reader->rows;
-    reader->rows += batch->rows;
+    batch->first_row = reader->interpreter.rows;
+    PGW_TRY(pgw_finish_batch(&reader->interpreter, batch, noted, error));
     return batch->rows ? reader->input->push(reader->input->context, batch, error) : PGW_OK;
 }
 
-bool pgw_reader_lacks_class(const pgw_reader *reader, pgw_span name)
+pgw_status pgw_reader_finish(pgw_reader *reader, const pgw_binding *columns, pgw_error *error)
 {
-    const pgw_schema *expected = reader->input->expected;
-
-    /* A schema with no classes yet leaves them to the data. */
-    return expected && reader->input->labels_wanted && !reader->input->appends &&
-           pgw_schema_categories(expected, PGW_LABEL) &&
-           pgw_schema_find_category(expected, PGW_LABEL, name.text, name.length) == PGW_NONE;
-}
-
-pgw_problem pgw_reader_check_category(const pgw_reader *reader, uint32_t target, float value)
-{
-    if (!pgw_can_name_category(value))
-        return PGW_PROBLEM_NOT_WHOLE;
-    if (target == PGW_LABEL && pgw_reader_lacks_class(reader, span_of(pgw_name_number(value).text)))
-        return PGW_PROBLEM_NEW_CLASS;
-    return PGW_PROBLEM_NONE;
+    PGW_TRY(pgw_reader_pool(reader, error));
+    PGW_TRY(pgw_remember_types(&reader->interpreter, error));
+    return pgw_summarize(&reader->interpreter, columns, error);
 }
 
 pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error)
@@ -227,21 +236,8 @@ pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error)
     pgw_shard *shard = &reader->shards.files[reader->source->shard];
 
     shard->content = reader->source->content;
-    shard->rows = reader->rows - reader->earlier_rows;
-    reader->earlier_rows = reader->rows;
+    shard->rows = reader->interpreter.rows - reader->earlier_rows;
+    reader->earlier_rows = reader->interpreter.rows;
     close_current(reader);
     return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
-}
-
-pgw_status pgw_reader_adopt_expected(pgw_reader *reader, pgw_error *error)
-{
-    const pgw_schema *expected = reader->input->expected;
-
-    PGW_TRY(pgw_schema_create(reader->engine, expected->features, &reader->schema, error));
-    for (uint32_t i = 0; i < expected->names.count; i++)
-        PGW_TRY(pgw_schema_add_name(reader->schema, pgw_schema_name(expected, i), error));
-    for (uint32_t i = 0; i < expected->dictionary_count; i++)
-        PGW_TRY(pgw_schema_set_categorical(reader->schema, expected->dictionaries[i].feature, 0,
-                                           error));
-    return PGW_OK;
 }

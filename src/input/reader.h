@@ -2,25 +2,20 @@
 #ifndef PGW_INPUT_READER_H
 #define PGW_INPUT_READER_H
 
-#include "input/columns/conventions.h"
-#include "input/columns/merges.h"
-#include "input/columns/values.h"
+#include "input/columns/binding.h"
 #include "input/input.h"
-#include "input/shards.h"
 #include "input/source.h"
 
 /* How much of a text file is looked at to tell its format, its delimiter and its header. */
 #define PGW_SNIFF_BYTES (64 * KIB)
 
-#define PGW_DOUBTS_SHOWN 5
-
 typedef struct pgw_reader {
     pgw_engine *engine;
     const pgw_input *input;
     const pgw_file_options *options;
-    pgw_conventions conventions;
-    pgw_missing missing;
-    pgw_format format; /* known once there is a source */
+    pgw_column_options column_options; /* those of `options` */
+    pgw_interpreter interpreter;       /* whose schema the format makes */
+    pgw_format format;                 /* known once there is a source */
 
     pgw_shards shards;
     size_t shards_opened;
@@ -29,12 +24,7 @@ typedef struct pgw_reader {
     pgw_meter meter;
     pgw_source *source; /* being read, or NULL at the end; any opened ahead are linked behind it */
 
-    pgw_schema *schema; /* made by the format */
-    uint64_t rows;
     uint64_t earlier_rows; /* of the sources before the current one */
-    uint64_t dropped_rows;
-    pgw_merges merges;
-    uint32_t doubts; /* about single columns */
 } pgw_reader;
 
 /* Opens the first source that is not empty. The reader must be closed even after a failure. */
@@ -54,21 +44,6 @@ PGW_CHECKED pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *sour
 /* Closes the current source, and makes the next one current. */
 PGW_CHECKED pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error);
 
-/* Makes the schema that of input->expected, with its names and types but no categories. */
-PGW_CHECKED pgw_status pgw_reader_adopt_expected(pgw_reader *reader, pgw_error *error);
-
-/* Whether the rows are for prediction, which needs nothing but their features. */
-static inline bool pgw_reader_is_predicting(const pgw_reader *reader)
-{
-    return reader->input->expected && !reader->input->labels_wanted;
-}
-
-/* Counts a doubt about a column, and returns whether it is among the few that get a warning. */
-static inline bool pgw_reader_doubt(pgw_reader *reader)
-{
-    return reader->doubts++ < PGW_DOUBTS_SHOWN;
-}
-
 static inline bool pgw_reader_wants_places(const pgw_reader *reader)
 {
     return reader->input->places && !reader->input->places->is_full;
@@ -82,15 +57,18 @@ static inline pgw_status pgw_reader_place(const pgw_reader *reader, uint64_t lin
                           error);
 }
 
-/* Whether labels must be among the expected classes, and this one is not. Any thread may ask. */
-bool pgw_reader_lacks_class(const pgw_reader *reader, pgw_span name);
+/* Binds the first table, and makes the schema. */
+PGW_CHECKED pgw_status pgw_reader_bind(pgw_reader *reader, pgw_binding *columns, pgw_error *error);
 
-/* Checks a number, which pgw_check_number has passed, as a category or class of `target`. */
-pgw_problem pgw_reader_check_category(const pgw_reader *reader, uint32_t target, float value);
-
-/* Completes a batch with its roles, and pushes it unless it is empty. */
+/* Completes a batch with its roles, takes what was noted of it, and pushes it unless it is empty.
+ */
 PGW_CHECKED pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch,
-                                       const pgw_role_arrays *roles, pgw_error *error);
+                                       const pgw_role_arrays *roles, pgw_remainders *noted,
+                                       pgw_error *error);
+
+/* Collective. Follows the last row. `columns` is NULL for a format that has none. */
+PGW_CHECKED pgw_status pgw_reader_finish(pgw_reader *reader, const pgw_binding *columns,
+                                         pgw_error *error);
 
 /* Lets the caller cancel, during long work that reads nothing. */
 PGW_CHECKED pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error);
@@ -102,8 +80,8 @@ bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source);
 /* Once columns and types are known, goes on to this rank's shards. There may then be no source. */
 PGW_CHECKED pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error);
 
-/* Collective. Makes counts, conventions, schema and `readings` (or NULL) those of all the rows. */
-PGW_CHECKED pgw_status pgw_reader_pool(pgw_reader *reader, pgw_reading *readings, pgw_error *error);
+/* Collective. Makes the interpreter's findings those of all the rows. */
+PGW_CHECKED pgw_status pgw_reader_pool(pgw_reader *reader, pgw_error *error);
 
 /* The formats. Each reads all the sources. */
 PGW_CHECKED pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error);

@@ -2,6 +2,7 @@
 
 #include "base/fork.h"
 
+#include <float.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -157,16 +158,29 @@ pgw_span pgw_in_ascii(iconv_t converter, pgw_span text, pgw_quoted *room)
     return done && !memchr(ascii.text, '?', ascii.length) ? ascii : text;
 }
 
-pgw_quoted pgw_format_number(double value)
+/* `digits` are enough for most numbers, and at most three more for all. */
+static pgw_quoted format_shortest(double value, int digits, bool is_single)
 {
     locale_t before = uselocale(neutral_locale());
     pgw_quoted number;
 
-    snprintf(number.text, sizeof number.text, "%.15g", value);
-    if (strtod(number.text, NULL) != value)
-        snprintf(number.text, sizeof number.text, "%.17g", value);
+    for (int most = digits + 3; digits <= most; digits++) {
+        snprintf(number.text, sizeof number.text, "%.*g", digits, value);
+        if ((is_single ? strtof(number.text, NULL) : strtod(number.text, NULL)) == value)
+            break;
+    }
     uselocale(before);
     return number;
+}
+
+pgw_quoted pgw_format_number(double value)
+{
+    return format_shortest(value, DBL_DIG, false);
+}
+
+pgw_quoted pgw_format_float(float value)
+{
+    return format_shortest(value, FLT_DIG, true);
 }
 
 pgw_quoted pgw_quote(pgw_span text)

@@ -116,8 +116,9 @@ typedef struct pgw_quoted {
 /* For messages: in quotes, cut short, and with whatever a terminal might obey escaped. */
 pgw_quoted pgw_quote(pgw_span text);
 
-/* For messages: with a decimal point, whatever the program's locale. */
+/* The shortest text that reads as the value, with a decimal point whatever the locale. */
 pgw_quoted pgw_format_number(double value);
+pgw_quoted pgw_format_float(float value);
 
 /* Spells short text as the converter "ASCII//TRANSLIT" does. Text that it cannot spell stays. */
 pgw_span pgw_in_ascii(iconv_t converter, pgw_span text, pgw_quoted *room);

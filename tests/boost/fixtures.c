@@ -200,7 +200,8 @@ float *predictions(const pgw_model *model, pgw_dataset *dataset, bool margins)
     size_t outputs = pgw_model_outputs(model);
     collector all = {zeroed(pgw_dataset_info(dataset)->rows * outputs, sizeof(float)), outputs};
 
-    ASSERT_OK(
-        pgw_predict(model, dataset, &(pgw_predict_options){margins, collect, &all}, &test_error));
+    ASSERT_OK(pgw_predict(model, dataset,
+                          &(pgw_predict_options){margins, collect, &all, .no_base_margin = true},
+                          &test_error));
     return all.values;
 }

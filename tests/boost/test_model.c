@@ -414,8 +414,8 @@ static pgw_status collect(void *context, uint64_t base_row, uint32_t rows, const
 static pgw_status predict(const pgw_model *model, pgw_dataset *dataset, bool margins, float *values)
 {
     collector sink = {values, 0, model->outputs};
-    pgw_status status =
-        pgw_predict(model, dataset, &(pgw_predict_options){margins, collect, &sink}, &test_error);
+    pgw_status status = pgw_predict(
+        model, dataset, &(pgw_predict_options){margins, collect, .context = &sink}, &test_error);
 
     ck_assert(status != PGW_OK || sink.rows == pgw_dataset_info(dataset)->rows);
     pgw_dataset_close(dataset);
@@ -455,7 +455,7 @@ START_TEST(other_data_is_matched_by_position_or_refused)
     engine = test_engine(32 * MIB);
 
     pgw_model *model = make_shop_model();
-    pgw_schema *renamed = make_schema(3, NAMES("a", "b", "c"));
+    pgw_schema *renamed = make_schema(3, NAMES("f1", "f2", "f3"));
 
     add_categories(renamed, 1, NAMES("green"));
     ASSERT_OK(pgw_schema_set_categorical(renamed, 2, 1, &test_error));
@@ -469,6 +469,10 @@ START_TEST(other_data_is_matched_by_position_or_refused)
     ASSERT_FAILS(predict(model, make_dataset(make_schema(2, NAMES("size", "colour")), &two, 0),
                          false, &value),
                  PGW_ERR_INPUT, "no feature \"shelf\"");
+    ASSERT_FAILS(predict(model,
+                         make_dataset(make_schema(3, NAMES("colour", "size", "c")), &three, 0),
+                         false, &value),
+                 PGW_ERR_INPUT, "give its columns the model's names");
     pgw_model_close(model);
     test_engine_close(engine);
 }

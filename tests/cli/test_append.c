@@ -132,6 +132,10 @@ START_TEST(only_force_replaces_amendments)
         RUN("recut cache");
     expect_refusal(INGEST "1.csv", "amended with");
     expect_refusal(INGEST "1.csv 2.csv --max-bin 8", "amended with");
+    engine = test_engine(32 * MIB);
+    ASSERT_FAILS(pgw_writer_open(engine, "cache", NULL, &writer, &test_error), PGW_ERR_INPUT,
+                 "amended with");
+    test_engine_close(engine);
     RUN(INGEST "1.csv --force");
     RUN("recut cache");
     expect_rebuild("1.csv", "cut afresh");
@@ -300,7 +304,10 @@ START_TEST(caches_of_format_1_still_serve)
     static const char *const kinds[] = {"sparse", "ghist"};
 
     shell("tar -xozf \"$PAGEWOOD_FORMAT_1\" && mv built cache");
-    expect_reuse("0.csv " FORMAT_1_OPTIONS);
+    /* Its rules have since been mended, so a copy is built anew. */
+    shell("cp -r cache copy");
+    run_expect(0, "the revision of Pagewood's rules was 1",
+               "ingest -o copy --label y --page-rows 100 0.csv " FORMAT_1_OPTIONS);
     RUN(APPEND "1.csv");
     RUN("predict model.json cache -o now.txt");
     ck_assert(same_files("now.txt", "predictions.txt"));
@@ -509,7 +516,7 @@ START_TEST(rows_that_do_not_fit_are_refused)
     RUN(INGEST "1.csv --force");
     expect_refusal(APPEND "2.csv --weight extra",
                    "have the field \"weight\", which the cache lacks");
-    run_expect(0, "the cache has no column \"extra\"", APPEND "2.csv");
+    run_expect(0, "the earlier rows have no column \"extra\"", APPEND "2.csv");
 
     write_text("1.csv", "y,town\n1,Ulm\n0,Oslo\n");
     write_text("2.csv", "y,town\n1,ULM\n");

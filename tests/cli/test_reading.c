@@ -62,13 +62,14 @@ START_TEST(censored_times_do_not_become_known_in_silence)
     write_text("t.csv", "time,high,x\n1,inf,1\n2,2,2\n3,inf,3\n");
     RUN("ingest t.csv -o c --label time --label-upper-bound high");
     RUN("train c -o m --objective survival:aft --rounds 1");
-    run_expect(0, "no time counts as censored", "eval m t.csv");
+    RUN("eval m t.csv --json");
+    ck_assert_str_eq(ran.err, "");
+    RUN("train c -o v --init-model m --rounds 1 --valid t.csv");
+    run_expect(0, "no time counts as censored", "eval m t.csv --ignore high");
     run_expect(0, "no time counts as censored",
                "train t.csv --label time --ignore high --init-model m --rounds 1 -o exact");
-    run_expect(1, "the validation set has none", "train c -o v --init-model m --valid t.csv");
-    RUN("train c -o v --init-model m --rounds 1 --valid t.csv --label-upper-bound high");
-    RUN("eval m t.csv --label-upper-bound high --json");
-    ck_assert_str_eq(ran.err, "");
+    write_text("bare.csv", "time,x\n1,1\n2,2\n");
+    run_expect(1, "the validation set has none", "train c -o v --init-model m --valid bare.csv");
     RUN("eval exact t.csv --json");
     ck_assert_str_eq(ran.err, "");
 }

@@ -72,7 +72,8 @@ static pgw_status hash_rows(void *hash, uint64_t base_row, uint32_t rows, const 
 pgw_status hash_predictions(const pgw_model *model, pgw_dataset *dataset, uint64_t *hash)
 {
     *hash = 0;
-    return pgw_predict(model, dataset, &(pgw_predict_options){false, hash_rows, hash}, &test_error);
+    return pgw_predict(model, dataset, &(pgw_predict_options){false, hash_rows, .context = hash},
+                       &test_error);
 }
 
 pgw_status try_training(pgw_dataset *dataset, pgw_train_options options, uint64_t *hash)

@@ -294,7 +294,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, with_threads_bound_to_cores, 0, 4);
     if (!SANITIZED)
         tcase_add_loop_test(tests, with_a_limit_on_mappings, 0, 4);
-    tcase_add_loop_test(tests, with_too_little_memory_for_an_open_quote, 0, 1);
+    tcase_add_loop_test(tests, with_too_little_memory_for_an_open_quote, 0, 2);
     tcase_add_loop_test(tests, without_locked_memory, 0, 2);
     tcase_add_loop_test(tests, in_a_cgroup, 0, 4);
     if (can_mount_tmpfs("tmpfs"))

@@ -169,13 +169,13 @@ static void read_files(const request *wanted, const char *const *paths, uint64_t
         .ranks.table.size = 1,
         .references = 1};
     pgw_schema *expected = wanted->has_schema ? make_schema(&engine) : NULL;
-    pgw_input input = {.paths = paths,
-                       .options = &wanted->options,
-                       .expected = expected,
-                       .labels_wanted = wanted->labels_wanted,
-                       .memory_bytes = memory_bytes,
-                       .push = on_batch,
-                       .context = read};
+    pgw_input input = {
+        .paths = paths,
+        .options = &wanted->options,
+        .intent = {expected, wanted->labels_wanted, .has_all_classes = wanted->labels_wanted},
+        .memory_bytes = memory_bytes,
+        .push = on_batch,
+        .context = read};
     pgw_schema *schema;
 
     *read = (outcome){0};

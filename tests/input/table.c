@@ -117,13 +117,13 @@ pgw_status read_table(request wanted)
                                   .log = on_log,
                                   .progress = on_progress};
     pgw_places places = {0};
-    pgw_input input = {.paths = wanted.paths ? wanted.paths : LIST("data"),
-                       .options = &wanted.options,
-                       .expected = wanted.expected,
-                       .labels_wanted = wanted.labels_wanted,
-                       .memory_bytes = wanted.memory_bytes ? wanted.memory_bytes : 4 * MIB,
-                       .push = on_batch,
-                       .places = &places};
+    pgw_input input = {
+        .paths = wanted.paths ? wanted.paths : LIST("data"),
+        .options = &wanted.options,
+        .intent = {wanted.expected, wanted.labels_wanted, .has_all_classes = wanted.labels_wanted},
+        .memory_bytes = wanted.memory_bytes ? wanted.memory_bytes : 4 * MIB,
+        .push = on_batch,
+        .places = &places};
 
     forget_table();
     result.reports_left = wanted.cancel_at;

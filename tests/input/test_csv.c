@@ -132,7 +132,7 @@ END_TEST
 
 START_TEST(options_give_columns_their_roles)
 {
-    ASSERT_ROWS("id,w,k,y,x\n9,0.5,7.0,2,1\n8,0,07,1,2\n", "<2>*0.5: <7>,1 | <1>*0: <07>,2",
+    ASSERT_ROWS("id,w,k,y,x\n9,0.5,7.0,2,1\n8,0,07,1,2\n", "<2>*0.5: <7.0>,1 | <1>*0: <07>,2",
                 .options = {.label = "y",
                             .weight = "1",
                             .ignore = LIST("id"),

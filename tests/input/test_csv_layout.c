@@ -228,8 +228,8 @@ START_TEST(names_match_in_any_case_unless_two_do)
                    .expected = make_schema(LIST("a", "A"), NULL, NULL));
     write_text("capitals", "Report\nB,A\n4,3\n");
     write_text("comments", "# no rows today\n");
-    ASSERT_ROWS("a,b\n1,2\n", "1,2 | 3,4",
-                .paths = LIST("comments", "data", "comments", "capitals"));
+    write_text("more", "# nor here\n");
+    ASSERT_ROWS("a,b\n1,2\n", "1,2 | 3,4", .paths = LIST("comments", "data", "more", "capitals"));
 }
 END_TEST
 

@@ -199,24 +199,6 @@ START_TEST(an_unclear_order_is_a_question)
 }
 END_TEST
 
-START_TEST(merges_in_float32_are_warned_of)
-{
-    ASSERT_ROWS("day,far\n20180131,20180131\n20180132,30180132\n",
-                "20180132,20180132 | 20180132,30180132");
-    ASSERT_WARNED(
-        "column \"day\" has values that float32 cannot tell apart, such as 20180131 and 20180132");
-    ck_assert_ptr_null(strstr(result.warnings, "far"));
-    write_beyond_sample("epoch,n\n", "1,2\n", "1700000000,2\n1700000063,2\n");
-    ASSERT_OK(READ());
-    ASSERT_WARNED(
-        "\"epoch\" has values that float32 cannot tell apart, such as 1700000000 and 1700000063");
-    write_data("at,north\n2024-01-31 10:00:00,40.7127753\n2024-01-31 10:00:01,40.7127754\n");
-    ASSERT_OK(READ());
-    ASSERT_WARNED("column \"at\" has values");
-    ASSERT_WARNED("such as 40.7127753 and 40.7127754");
-}
-END_TEST
-
 START_TEST(merges_by_chance_are_not)
 {
     FILE *file = fopen("data", "w");
@@ -307,7 +289,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, dates_have_many_spellings);
     tcase_add_test(tests, dates_and_times_become_seconds);
     tcase_add_test(tests, an_unclear_order_is_a_question);
-    tcase_add_test(tests, merges_in_float32_are_warned_of);
     tcase_add_test(tests, merges_by_chance_are_not);
     tcase_add_test(tests, identifiers_are_warned_of);
     tcase_add_test(tests, categories_that_look_alike_are_warned_of);

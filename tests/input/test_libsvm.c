@@ -49,15 +49,6 @@ START_TEST(queries_are_on_all_lines_or_none)
 }
 END_TEST
 
-START_TEST(merged_values_are_warned_of)
-{
-    ASSERT_ROWS("1 0:20180131 1:20180131\n0 0:20180140 1:20180132\n",
-                "1: 20180132,20180132 | 0: 20180140,20180132");
-    ck_assert_ptr_eq(strstr(result.warnings, "column 1 has values that float32 cannot"),
-                     result.warnings);
-}
-END_TEST
-
 START_TEST(broken_lines_are_refused)
 {
     ASSERT_REFUSED("1 1:1\n1 2:1 1:1 2:nan\n", "data, line 2: index 2 is repeated");
@@ -82,7 +73,8 @@ START_TEST(options_name_indices)
                             .missing = LIST("-999"),
                             .drop_unlabeled = true});
     ASSERT_WARNED("dropped 1 row ");
-    ASSERT_REFUSED("1 2:0.5\n", "cannot be a category", .options.categorical = LIST("2"));
+    ASSERT_ROWS("1 2:0.5\n0 2:16777217 0:1\n", "1: ,,<0.5> | 0: 1,,<16777217>",
+                .options.categorical = LIST("2"));
     ASSERT_FAILS(READ(.options.ignore = LIST("age")), PGW_ERR_ARGUMENT, "no column \"age\"");
     ASSERT_ROWS("1 0:2\n", "1: 2", .options.label = "3");
     ASSERT_WARNED("--label and --weight do not apply");
@@ -135,7 +127,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_date_and_a_time_are_not_an_entry);
     tcase_add_test(tests, weights_are_on_all_lines_or_none);
     tcase_add_test(tests, queries_are_on_all_lines_or_none);
-    tcase_add_test(tests, merged_values_are_warned_of);
     tcase_add_test(tests, broken_lines_are_refused);
     tcase_add_test(tests, options_name_indices);
     tcase_add_test(tests, expected_features_set_the_width);

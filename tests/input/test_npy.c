@@ -96,9 +96,36 @@ START_TEST(bad_cells_are_refused_with_their_place)
                  "row 1, column 0 (\"f0\"): \"nan\" is a missing label");
     ASSERT_FAILS(READ(.options = {.weight = "1", .ignore = LIST("2")}), PGW_ERR_INPUT,
                  "\"-1\" cannot be a weight");
-    ASSERT_FAILS(READ(.options.categorical = LIST("1")), PGW_ERR_INPUT, "cannot be a category");
-    WRITE(C_ORDER("<i4", "(1, 1)"), int32_t, 16777217);
-    ASSERT_FAILS(READ(.options.categorical = LIST("0")), PGW_ERR_INPUT, "cannot be a category");
+}
+END_TEST
+
+START_TEST(any_number_can_be_a_category)
+{
+    WRITE(C_ORDER("<f4", "(2, 1)"), float, 0.1F, -3);
+    assert_rows("<0.1> | <-3>", (request){.options.categorical = LIST("0")});
+    WRITE(C_ORDER("<i8", "(1, 1)"), int64_t, INT64_MAX);
+    assert_rows("<9223372036854775807>", (request){.options.categorical = LIST("0")});
+}
+END_TEST
+
+START_TEST(every_spelling_of_a_type_is_read)
+{
+    static const char *const bytes[] = {C_ORDER("<u1", "(2,)"),  C_ORDER(">u1", "(2,)"),
+                                        C_ORDER("<b1", "(2,)"),  C_ORDER("=i1", "(2,)"),
+                                        C_ORDER("u1", "(2,)"),   C_ORDER("?", "(2,)"),
+                                        C_ORDER("uint8", "(2,)")};
+    static const char *const floats[] = {C_ORDER("=f4", "(2,)"), C_ORDER("|f4", "(2,)"),
+                                         C_ORDER("f4", "(2,)"), C_ORDER("<f", "(2,)"),
+                                         C_ORDER("float32", "(2,)")};
+
+    for (size_t i = 0; i < LENGTH_OF(bytes); i++) {
+        WRITE(bytes[i], uint8_t, 1, 0);
+        assert_rows("1 | 0", (request){0});
+    }
+    for (size_t i = 0; i < LENGTH_OF(floats); i++) {
+        WRITE(floats[i], float, 1.5F, -2);
+        assert_rows("1.5 | -2", (request){0});
+    }
 }
 END_TEST
 
@@ -108,8 +135,8 @@ START_TEST(other_arrays_are_refused)
         {C_ORDER("<f4", "()"), "two dimensions"},
         {C_ORDER("<f4", "(1, 2, 2)"), "two dimensions"},
         {C_ORDER("<f4", "(4, 0)"), "1 to 16777216 columns"},
-        {C_ORDER("<c8", "(1, 2)"), "type is not"},
-        {C_ORDER("<U4", "(1, 1)"), "type is not"},
+        {C_ORDER("<c8", "(1, 2)"), "type is complex"},
+        {C_ORDER("<U4", "(1, 1)"), "type is str"},
         {C_ORDER("<f4", "(3, 2)"), "truncated: it ends after 2 of its 3 rows"},
         {C_ORDER("<f4", "(1, 2)"), "goes on after its array ends"},
         {FORTRAN_ORDER("<f4", "(2, 3)"), "truncated: it ends after 2 of its 3 columns"},
@@ -139,10 +166,8 @@ START_TEST(queries_keep_all_their_bits)
     WRITE(C_ORDER("<i8", "(2, 2)"), int64_t, INT64_MAX, 20180131, -1, 20180132);
     assert_rows("#9223372036854775807: 20180132 | #18446744073709551615: 20180132",
                 (request){.options.qid = "0"});
-    ASSERT_WARNED(
-        "column \"f1\" has values that float32 cannot tell apart, such as 20180131 and 20180132");
-    WRITE(C_ORDER("<f4", "(1, 2)"), float, 0.5F, 1);
-    ASSERT_FAILS(READ(.options.qid = "0"), PGW_ERR_INPUT, "\"0.5\" cannot name a query");
+    WRITE(C_ORDER("<f4", "(1, 2)"), float, NAN, 1);
+    ASSERT_FAILS(READ(.options.qid = "0"), PGW_ERR_INPUT, "\"nan\" cannot name a query");
 }
 END_TEST
 
@@ -203,6 +228,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, types_and_byte_orders_convert);
     tcase_add_test(tests, options_give_columns_their_roles);
     tcase_add_test(tests, bad_cells_are_refused_with_their_place);
+    tcase_add_test(tests, any_number_can_be_a_category);
+    tcase_add_test(tests, every_spelling_of_a_type_is_read);
     tcase_add_test(tests, other_arrays_are_refused);
     tcase_add_test(tests, vectors_and_long_doubles_are_read);
     tcase_add_test(tests, queries_keep_all_their_bits);

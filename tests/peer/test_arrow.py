@@ -72,7 +72,7 @@ def plain(value):
 def test_sliced_and_chunked_columns_of_every_type():
     numbers = [None if i % 7 == 3 else i * 37 % 100 for i in range(60)]
     signed = [None if n is None else n - 50 for n in numbers]
-    words = [None if n is None else "é" * (n % 13) for n in numbers]
+    words = [None if n is None else "é" * (1 + n % 13) for n in numbers]
     decimals = [None if n is None else Decimal(n) / 100 for n in signed]
     columns = [
         *(pa.array(numbers, kind) for kind in ["uint8", "uint16", "uint32", "uint64"]),

@@ -1,7 +1,6 @@
 """A cache and a model remember `missing`, whatever kind of source they and later rows are from."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -46,25 +45,35 @@ def test_later_rows_inherit_it(first, saved):
     assert data.feature_entries() == [4 * 5]
 
 
-def test_rows_that_could_not_inherit_it_get_a_warning():
+def test_it_applies_to_a_cache_that_was_built_without():
     model = pagewood.train({}, TABLE, rounds=1, label="y", missing=-999)
     plain = pagewood.ingest(TABLE, label="y")
-    with pytest.warns(pagewood.PagewoodWarning, match="-999 was missing in training") as caught:
-        (
-            model.predict(plain),
-            model.evaluate(plain),
-            pagewood.train({}, plain, rounds=1, init_model=model),
-        )
-    assert [one.filename for one in caught] == [__file__] * 3
-    with warnings.catch_warnings(action="error"):
-        model.predict(pagewood.ingest(TABLE, missing=-999.0))
-        pagewood.train({}, TABLE, rounds=1, label="y", init_model=model, missing=np.nan)
+    assert_array_equal(model.predict(plain), model.predict(TABLE))
+    assert model.evaluate(plain) == model.evaluate(TABLE)
+    with pytest.raises(pagewood.InputError, match="-999 was missing in training"):
+        model.predict(plain.drop("sparse"))
+    with pytest.raises(pagewood.InputError, match="-999 was missing for the initial model"):
+        pagewood.train({}, plain, rounds=1, init_model=model)
 
 
-def test_what_an_array_cannot_inherit_is_refused():
+@pytest.mark.parametrize("later", SOURCES)
+def test_it_applies_to_rows_that_train_on(later):
+    model = pagewood.train({}, TABLE, rounds=1, label="y", missing=-999)
+    both = pagewood.train({}, TABLE, rounds=2, label="y", missing=-999)
+    source, options = SOURCES[later]
+    more = pagewood.train({}, source, rounds=1, init_model=model, **options)
+    assert_array_equal(more.predict(TABLE), both.predict(TABLE))
+    more = pagewood.train({}, TABLE, rounds=1, init_model=model, missing=np.nan)
+    assert more.predict(TABLE)[0] == more.predict([[np.nan]])[0]
+
+
+def test_a_table_takes_any_tokens_and_a_matrix_one_number():
     model = pagewood.train({}, "t.csv", rounds=1, label="y", missing=["none", -999, 4])
+    assert_array_equal(model.predict(TABLE), model.predict("t.csv"))
     with pytest.raises(pagewood.ArgumentError, match="-999 and 4 were missing"):
-        model.predict(TABLE)
+        model.predict(X[:, None])
+    data = pagewood.ingest(pa.table({"x": ["a", "unknown", "NA"]}), missing="unknown")
+    assert data.schema.categories("x") == ["NA", "a"]
     model = pagewood.train({}, pa.table({"x": ["a", "b"]}), rounds=1, label=[1, 2], missing=0)
     with pytest.raises(pagewood.ArgumentError, match="also the code of a category of 'x'"):
         model.predict([[0]])

@@ -49,7 +49,7 @@ def test_files_may_differ_in_order_and_in_kinds_of_one_type(values):
     with pytest.raises(pagewood.InputError, match=r'3\.parquet has no column "town"'):
         pagewood.ingest("t")
     write("t/3.parquet", x=[1], town=["a"], late=[1])
-    with pytest.raises(pagewood.InputError, match=r'3\.parquet, column "late"'):
+    with pytest.raises(pagewood.InputError, match=r'3\.parquet has a column "late"'):
         pagewood.ingest("t")
     assert pagewood.ingest("t", ignore="late").rows == 4
     with pytest.raises(pagewood.InputError, match='no column "typo"'):
@@ -97,7 +97,9 @@ def test_columns_of_a_frame_that_are_not_wanted_may_hold_anything(table):
         {}, [littered, table.append_column("junk", table["a"])], rounds=1, label="y", ignore="junk"
     )
     assert_array_equal(model.predict(littered), model.predict(frame))
-    with pytest.raises(pagewood.InputError, match="the column 'junk' cannot be read"):
+    with pytest.raises(
+        pagewood.InputError, match="the column 'junk', of the type object, cannot be read"
+    ):
         pagewood.ingest(littered)
     with pytest.raises(pagewood.InputError, match='the table has no column "a"'):
         model.predict(pd.DataFrame({"other": [1]}))

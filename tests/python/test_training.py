@@ -141,7 +141,8 @@ def test_the_command_reads_parquet(table, command, saved):
     failed = command("ingest", "t.parquet", "-o", "t.pgw", "--label", "z")
     assert (failed.returncode, failed.stderr) == (
         1,
-        'pagewood: error: t.parquet has no column "z" for label\n',
+        'pagewood: error: t.parquet has no column "z" for the label: '
+        'its header has "a", "b", "c", "d", "e", "town", "y"\n',
     )
     pagewood.ingest(table[:9], "t.pgw", label="y")
     assert command("ingest", "t.parquet", "-o", "t.pgw", "--append").returncode == 0

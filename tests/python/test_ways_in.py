@@ -176,7 +176,7 @@ X = np.ones((4, 2))
         (iter([]), {}, pagewood.InputError, "no rows"),
         (iter(["text"]), {}, pagewood.ArgumentError, "not a str"),
         (np.ones(4), {}, pagewood.InputError, r"shape \(4,\)"),
-        (X.astype(complex), {}, pagewood.InputError, "not numbers"),
+        (X.astype(complex), {}, pagewood.InputError, "complex128, which are not real"),
         (X.astype(str), {}, pagewood.InputError, "has text"),
         ((X, [1, 2]), {}, ValueError, "label"),
         ((X, np.ma.masked_equal([1, 2, 3, 4], 2)), {}, pagewood.InputError, "masked"),

@@ -295,7 +295,7 @@ START_TEST(a_column_that_is_typed_late_has_one_type)
         fputs("1,\n", file);
     fclose(file);
     test_run_ranks(2, type_late, NULL);
-    test_run_ranks(3, be_refused, "rank 2: column \"late\" is empty in the leading records");
+    test_run_ranks(3, be_refused, "rank 2: the values of column \"late\" differ in type");
 }
 
 static void differ(const test_rank *self)

@@ -1,11 +1,11 @@
 #include "input/arrays/arrow_array.h"
 
-#include "base/half.h"
-
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define SECONDS_PER_DAY 86400
+#define DAYS_PER_MONTH 30 /* in an interval, as PostgreSQL and DuckDB count them */
 
 /* A string view. Up to VIEW_INLINE_BYTES of text follow the length in place of the rest. */
 typedef struct view {
@@ -25,17 +25,19 @@ static const struct {
     pgw_arrow_layout layout;
     pgw_type number;
 } simple_types[] = {
-    {"n", PGW_ARROW_NULL, PGW_TYPE_DEFAULT},   {"b", PGW_ARROW_BOOL, PGW_TYPE_DEFAULT},
-    {"c", PGW_ARROW_NUMBER, PGW_TYPE_INT8},    {"C", PGW_ARROW_NUMBER, PGW_TYPE_UINT8},
-    {"s", PGW_ARROW_NUMBER, PGW_TYPE_INT16},   {"S", PGW_ARROW_NUMBER, PGW_TYPE_UINT16},
-    {"i", PGW_ARROW_NUMBER, PGW_TYPE_INT32},   {"I", PGW_ARROW_NUMBER, PGW_TYPE_UINT32},
-    {"l", PGW_ARROW_NUMBER, PGW_TYPE_INT64},   {"L", PGW_ARROW_NUMBER, PGW_TYPE_UINT64},
-    {"e", PGW_ARROW_HALF, PGW_TYPE_UINT16},    {"f", PGW_ARROW_NUMBER, PGW_TYPE_FLOAT32},
-    {"g", PGW_ARROW_NUMBER, PGW_TYPE_FLOAT64}, {"u", PGW_ARROW_TEXT, PGW_TYPE_INT32},
-    {"U", PGW_ARROW_TEXT, PGW_TYPE_INT64},     {"vu", PGW_ARROW_TEXT_VIEW, PGW_TYPE_DEFAULT},
+    {"n", PGW_ARROW_NULL, PGW_TYPE_DEFAULT},       {"b", PGW_ARROW_BOOL, PGW_TYPE_DEFAULT},
+    {"c", PGW_ARROW_NUMBER, PGW_TYPE_INT8},        {"C", PGW_ARROW_NUMBER, PGW_TYPE_UINT8},
+    {"s", PGW_ARROW_NUMBER, PGW_TYPE_INT16},       {"S", PGW_ARROW_NUMBER, PGW_TYPE_UINT16},
+    {"i", PGW_ARROW_NUMBER, PGW_TYPE_INT32},       {"I", PGW_ARROW_NUMBER, PGW_TYPE_UINT32},
+    {"l", PGW_ARROW_NUMBER, PGW_TYPE_INT64},       {"L", PGW_ARROW_NUMBER, PGW_TYPE_UINT64},
+    {"e", PGW_ARROW_NUMBER, PGW_TYPE_FLOAT16},     {"f", PGW_ARROW_NUMBER, PGW_TYPE_FLOAT32},
+    {"g", PGW_ARROW_NUMBER, PGW_TYPE_FLOAT64},     {"u", PGW_ARROW_TEXT, PGW_TYPE_INT32},
+    {"U", PGW_ARROW_TEXT, PGW_TYPE_INT64},         {"vu", PGW_ARROW_TEXT_VIEW, PGW_TYPE_DEFAULT},
+    {"z", PGW_ARROW_TEXT, PGW_TYPE_INT32},         {"Z", PGW_ARROW_TEXT, PGW_TYPE_INT64},
+    {"vz", PGW_ARROW_TEXT_VIEW, PGW_TYPE_DEFAULT},
 };
 
-/* Dates, times of day, timestamps (a zone follows, but they count in UTC) and durations. */
+/* Dates, times of day, timestamps (a zone follows, but they count in UTC), durations, intervals. */
 static const struct {
     char format[4];
     uint32_t words;
@@ -56,6 +58,9 @@ static const struct {
     {"tDm", 2, 1, 1e3},
     {"tDu", 2, 1, 1e6},
     {"tDn", 2, 1, 1e9},
+    {"tiM", 1, DAYS_PER_MONTH *SECONDS_PER_DAY, 1},
+    {"tiD", 2, 1, 1e3},
+    {"tin", 4, 1, 1e9},
 };
 
 /* "d:precision,scale", which ",bits" may follow. */
@@ -70,27 +75,78 @@ static bool parse_decimal(const char *format, pgw_arrow_type *type)
     long bits = *rest == ',' ? strtol(rest + 1, &rest, 10) : 128;
 
     *type =
-        (pgw_arrow_type){PGW_ARROW_SCALED, .words = (uint32_t)bits / 32,
+        (pgw_arrow_type){PGW_ARROW_SCALED, PGW_CELLS_NUMBERS, .words = (uint32_t)bits / 32,
                          .multiplier = pow(10, MAX(-scale, 0)), .divisor = pow(10, MAX(scale, 0))};
     return *rest == '\0' && (bits == 32 || bits == 64 || bits == 128 || bits == 256);
 }
 
+static pgw_cell_type cells_of_layout(pgw_arrow_layout layout)
+{
+    if (layout >= PGW_ARROW_TEXT)
+        return PGW_CELLS_NAMES;
+    if (layout == PGW_ARROW_BOOL)
+        return PGW_CELLS_BOOLEANS;
+    return layout == PGW_ARROW_NULL ? PGW_CELLS_UNKNOWN : PGW_CELLS_NUMBERS;
+}
+
+/* By the second letter of its format. */
+static pgw_cell_type cells_of_time(char letter)
+{
+    if (letter == 'd' || letter == 's')
+        return PGW_CELLS_DATES;
+    return letter == 't' ? PGW_CELLS_TIMES : PGW_CELLS_DURATIONS;
+}
+
 bool pgw_arrow_parse_type(const char *format, pgw_arrow_type *type)
 {
+    pgw_span rest = span_of(format);
+    uint64_t bytes;
+
     for (size_t i = 0; i < LENGTH_OF(simple_types); i++) {
         if (strcmp(format, simple_types[i].format) == 0) {
-            *type = (pgw_arrow_type){simple_types[i].layout, .number = simple_types[i].number};
+            *type =
+                (pgw_arrow_type){simple_types[i].layout, cells_of_layout(simple_types[i].layout),
+                                 .number = simple_types[i].number};
             return true;
         }
     }
     for (size_t i = 0; i < LENGTH_OF(time_types); i++) {
-        if (span_starts_with(span_of(format), span_of(time_types[i].format))) {
-            *type = (pgw_arrow_type){PGW_ARROW_SCALED, PGW_TYPE_DEFAULT, time_types[i].words,
-                                     time_types[i].multiplier, time_types[i].divisor};
+        if (span_starts_with(rest, span_of(time_types[i].format))) {
+            bool has_parts = format[1] == 'i' && time_types[i].words > 1;
+
+            *type = (pgw_arrow_type){has_parts ? PGW_ARROW_INTERVAL : PGW_ARROW_SCALED,
+                                     cells_of_time(format[1]),
+                                     PGW_TYPE_DEFAULT,
+                                     time_types[i].words,
+                                     time_types[i].multiplier,
+                                     .divisor = time_types[i].divisor};
             return true;
         }
     }
-    return span_starts_with(span_of(format), span_of("d:")) && parse_decimal(format, type);
+    if (span_take(&rest, "w:")) {
+        bool is_whole = pgw_parse_digits(rest.text, span_end(rest), &bytes) == span_end(rest);
+
+        *type = (pgw_arrow_type){PGW_ARROW_FIXED_TEXT, PGW_CELLS_NAMES, .bytes = (uint32_t)bytes};
+        return is_whole && bytes > 0 && bytes <= INT32_MAX;
+    }
+    return span_take(&rest, "d:") && parse_decimal(format, type);
+}
+
+pgw_quoted pgw_arrow_type_name(const char *format)
+{
+    static const char *const names[][2] = {
+        {"+l", "list"},   {"+L", "large list"}, {"+v", "list view"}, {"+w", "fixed-size list"},
+        {"+s", "struct"}, {"+m", "map"},        {"+u", "union"},     {"+r", "run-end encoded"},
+    };
+    pgw_arrow_type type;
+    pgw_quoted name = pgw_quote(span_of(format));
+
+    for (size_t i = 0; i < LENGTH_OF(names); i++)
+        if (span_starts_with(span_of(format), span_of(names[i][0])))
+            snprintf(name.text, sizeof name.text, "%s", names[i][1]);
+    if (pgw_arrow_parse_type(format, &type))
+        snprintf(name.text, sizeof name.text, "%s", pgw_cell_type_name(type.cells));
+    return name;
 }
 
 bool pgw_arrow_is_whole(const pgw_arrow_type *type, const struct ArrowArray *array, int64_t length)
@@ -99,8 +155,10 @@ bool pgw_arrow_is_whole(const pgw_arrow_type *type, const struct ArrowArray *arr
         return false;
     if (type->layout == PGW_ARROW_NULL || array->length == 0)
         return true;
-    return array->n_buffers >= (pgw_arrow_is_text(type) ? 3 : 2) && array->buffers &&
-           array->buffers[1];
+
+    bool has_offsets = type->layout == PGW_ARROW_TEXT || type->layout == PGW_ARROW_TEXT_VIEW;
+
+    return array->n_buffers >= 2 + has_offsets && array->buffers && array->buffers[1];
 }
 
 static bool bit_at(const void *bits, uint64_t at)
@@ -119,15 +177,14 @@ bool pgw_arrow_is_null(const struct ArrowArray *array, uint64_t at)
     return may_have_nulls(array) && !bit_at(array->buffers[0], (uint64_t)array->offset + at);
 }
 
-void pgw_arrow_mask(const struct ArrowArray *array, uint64_t first, size_t count, float *floats,
-                    size_t step)
+void pgw_arrow_mask(const struct ArrowArray *array, uint64_t first, size_t count, float *floats)
 {
     if (!may_have_nulls(array))
         return;
     first += (uint64_t)array->offset;
     for (size_t i = 0; i < count; i++)
         if (!bit_at(array->buffers[0], first + i))
-            floats[i * step] = NAN;
+            floats[i] = NAN;
 }
 
 pgw_array pgw_arrow_numbers(const pgw_arrow_type *type, const struct ArrowArray *array)
@@ -137,60 +194,62 @@ pgw_array pgw_arrow_numbers(const pgw_arrow_type *type, const struct ArrowArray 
 }
 
 /* Taken from the top in words this short, a small negative number is never rounded on the way. */
-static double from_scaled(const pgw_arrow_type *type, const char *cell)
+static long double integer_of_words(const char *cell, uint32_t count)
 {
     pgw_array words = pgw_array_of(cell, PGW_TYPE_DEFAULT, PGW_TYPE_UINT32);
-    double value = (int32_t)pgw_integer_at(words, type->words - 1);
+    long double value = (int32_t)pgw_integer_at(words, count - 1);
 
-    for (uint32_t word = type->words - 1; word-- > 0;)
-        value = value * 0x1p32 + (double)pgw_integer_at(words, word);
-    return value * type->multiplier / type->divisor;
+    for (uint32_t word = count - 1; word-- > 0;)
+        value = value * 0x1p32L + (long double)pgw_integer_at(words, word);
+    return value;
 }
 
-double pgw_arrow_number(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t at)
+/* Of two words, the first has days. Of four, the first two have months and days. */
+static long double seconds_of_interval(const pgw_arrow_type *type, const char *cell)
+{
+    uint32_t half = type->words / 2;
+    long double days = integer_of_words(cell + (half - 1) * sizeof(uint32_t), 1);
+
+    if (half > 1)
+        days += DAYS_PER_MONTH * integer_of_words(cell, 1);
+    return days * SECONDS_PER_DAY +
+           integer_of_words(cell + half * sizeof(uint32_t), half) / type->divisor;
+}
+
+pgw_number pgw_arrow_number(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t at)
 {
     uint64_t position = (uint64_t)array->offset + at;
-    double value;
-    float single;
 
     if (type->layout == PGW_ARROW_NULL)
-        return NAN;
+        return (pgw_number){.value = NAN};
     if (type->layout == PGW_ARROW_BOOL)
-        return bit_at(array->buffers[1], position);
-    if (type->layout == PGW_ARROW_SCALED)
-        return from_scaled(type, (const char *)array->buffers[1] +
-                                     position * type->words * sizeof(uint32_t));
+        return (pgw_number){.value = bit_at(array->buffers[1], position)};
+    if (type->layout == PGW_ARROW_NUMBER)
+        return pgw_number_at(pgw_arrow_numbers(type, array), at);
 
-    pgw_array cell = pgw_array_from(pgw_arrow_numbers(type, array), at);
+    const char *cell = (const char *)array->buffers[1] + position * type->words * sizeof(uint32_t);
+    long double value = type->layout == PGW_ARROW_INTERVAL ? seconds_of_interval(type, cell)
+                                                           : integer_of_words(cell, type->words) *
+                                                                 type->multiplier / type->divisor;
 
-    if (type->layout == PGW_ARROW_HALF)
-        return pgw_float_of_half((uint16_t)pgw_integer_at(cell, 0));
-    if (type->number == PGW_TYPE_FLOAT64) {
-        memcpy(&value, cell.bytes, sizeof value);
-        return value;
-    }
-    pgw_array_to_floats(cell, 1, NULL, &single, 1);
-    return single;
+    /* A fraction is the double that its text would give. */
+    return pgw_number_of(type->divisor == 1 ? value : (double)value);
 }
 
 void pgw_arrow_to_floats(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t first,
-                         size_t count, const double *missing, float *floats, size_t step)
+                         size_t count, const double *missing, float *floats)
 {
     if (type->layout == PGW_ARROW_NUMBER) {
         pgw_array_to_floats(pgw_array_from(pgw_arrow_numbers(type, array), first), count, missing,
-                            floats, step);
+                            floats, 1);
     } else {
-        double sentinel = missing ? *missing : NAN;
-
-        if (type->layout == PGW_ARROW_HALF)
-            sentinel = pgw_sentinel_of(PGW_TYPE_FLOAT16, &sentinel).real;
         for (size_t i = 0; i < count; i++) {
-            double value = pgw_arrow_number(type, array, first + i);
+            pgw_number number = pgw_arrow_number(type, array, first + i);
 
-            floats[i * step] = value == sentinel ? NAN : (float)value;
+            floats[i] = missing && (double)pgw_exact(number) == *missing ? NAN : number.value;
         }
     }
-    pgw_arrow_mask(array, first, count, floats, step);
+    pgw_arrow_mask(array, first, count, floats);
 }
 
 static bool text_of_view(const struct ArrowArray *array, uint64_t at, pgw_span *text)
@@ -218,6 +277,12 @@ bool pgw_arrow_text(const pgw_arrow_type *type, const struct ArrowArray *array, 
 {
     if (type->layout == PGW_ARROW_TEXT_VIEW)
         return text_of_view(array, at, text);
+    if (type->layout == PGW_ARROW_FIXED_TEXT) {
+        *text = (pgw_span){(const char *)array->buffers[1] +
+                               ((uint64_t)array->offset + at) * type->bytes,
+                           type->bytes};
+        return true;
+    }
 
     pgw_array offsets = pgw_arrow_numbers(type, array);
     uint64_t begin = pgw_integer_at(offsets, at);

@@ -9,6 +9,7 @@
 
 struct pgw_batches {
     pgw_engine *engine;
+    pgw_precision *precision;
     pgw_batch_sink *sink;
     void *context;
     uint64_t pushed;
@@ -28,6 +29,11 @@ struct pgw_batches {
     uint32_t *indices;
     uint64_t *qids;
     float *metadata[PGW_FLOAT_ROLES];
+
+    /* For batch_precision.c. */
+    pgw_remainders noted;
+    uint32_t *has_large;  /* for each column on the device */
+    uint64_t *fetched[3]; /* the bits of its numbers, floats and indices */
 };
 
 /* What a row takes in a chunk besides its values: a CSR offset or a qid, and the other fields. */
@@ -48,6 +54,19 @@ PGW_CHECKED pgw_status pgw_chunk_take_values(pgw_batches *batches, const pgw_mat
  * sink. */
 PGW_CHECKED pgw_status pgw_chunk_hand_on(pgw_batches *batches, pgw_plain_batch *chunk,
                                          pgw_error *error);
+
+/* Whether some feature may have an origin, which is taken off a copy of its floats. */
+static inline bool pgw_chunk_may_shift(const pgw_batches *batches)
+{
+    return batches->precision->conventions.feature_count > 0;
+}
+
+/* batch_precision.c. For a chunk that has its values, which came from `first` on in the matrix. */
+PGW_CHECKED pgw_status pgw_chunk_refine_values(pgw_batches *batches, const pgw_matrix *matrix,
+                                               uint64_t first, const pgw_plain_batch *chunk,
+                                               pgw_error *error);
+PGW_CHECKED pgw_status pgw_chunk_note_labels(pgw_batches *batches, const pgw_plain_batch *chunk,
+                                             pgw_error *error);
 
 /* batch_sparse.c. Hands on all of a batch that has offsets. */
 PGW_CHECKED pgw_status pgw_push_sparse(pgw_batches *batches, pgw_error *error);

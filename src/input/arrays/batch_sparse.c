@@ -91,9 +91,10 @@ static pgw_status push_csr(void *context, const pgw_compressed *csr, uint64_t fi
 
         PGW_TRY(cut_chunk(self, csr, first, &chunk, error));
         PGW_TRY(convert_indices(self, pgw_array_from(csr->indices, begin), &chunk, error));
-        PGW_TRY(pgw_chunk_take_values(self, &values, begin, chunk.offsets[chunk.rows],
-                                      (pgw_conversion){.missing = self->batch->missing}, &chunk,
-                                      error));
+        PGW_TRY(pgw_chunk_take_values(
+            self, &values, begin, chunk.offsets[chunk.rows],
+            (pgw_conversion){self->batch->missing, .copies = pgw_chunk_may_shift(self)}, &chunk,
+            error));
         PGW_TRY(pgw_chunk_hand_on(self, &chunk, error));
         first += chunk.rows;
     }

@@ -5,12 +5,12 @@
 
 static const char what[] = "converting a batch";
 
-pgw_status pgw_batches_open(pgw_engine *engine, pgw_batch_sink *sink, void *context,
-                            pgw_batches **batches, pgw_error *error)
+pgw_status pgw_batches_open(pgw_engine *engine, pgw_precision *precision, pgw_batch_sink *sink,
+                            void *context, pgw_batches **batches, pgw_error *error)
 {
     PGW_TRY(pgw_alloc(engine, batches, 1, sizeof **batches, what, error));
-    **batches =
-        (pgw_batches){.engine = engine, .sink = sink, .context = context, .device.engine = engine};
+    **batches = (pgw_batches){engine, precision, sink, context, .device.engine = engine};
+    precision->checks_seconds = true;
     return PGW_OK;
 }
 
@@ -30,6 +30,10 @@ void pgw_batches_close(pgw_batches *batches)
     pgw_free(batches->offsets);
     pgw_free(batches->indices);
     pgw_free(batches->qids);
+    pgw_remainders_clear(&batches->noted);
+    pgw_free(batches->has_large);
+    for (size_t i = 0; i < LENGTH_OF(batches->fetched); i++)
+        pgw_free(batches->fetched[i]);
     for (pgw_field_role role = 0; role < PGW_FLOAT_ROLES; role++)
         pgw_free(batches->metadata[role]);
     pgw_free(batches);
@@ -64,9 +68,11 @@ pgw_status pgw_chunk_take_values(pgw_batches *self, const pgw_matrix *matrix, ui
 {
     chunk->on_device = self->device.has_values;
     if (chunk->on_device)
-        return pgw_device_floats(&self->device, matrix, first, rows, how, &chunk->values, error);
-    return pgw_matrix_floats(self->engine, matrix, first, rows, how, &self->values, &chunk->values,
-                             error);
+        PGW_TRY(pgw_device_floats(&self->device, matrix, first, rows, how, &chunk->values, error));
+    else
+        PGW_TRY(pgw_matrix_floats(self->engine, matrix, first, rows, how, &self->values,
+                                  &chunk->values, error));
+    return pgw_chunk_refine_values(self, matrix, first, chunk, error);
 }
 
 static pgw_status convert_field(pgw_batches *self, pgw_field_role role, pgw_plain_batch *chunk,
@@ -135,6 +141,8 @@ pgw_status pgw_chunk_hand_on(pgw_batches *self, pgw_plain_batch *chunk, pgw_erro
     chunk->targets = fields->values[PGW_ROLE_LABEL].columns;
     chunk->margin_width = fields->values[PGW_ROLE_BASE_MARGIN].columns;
     chunk->number = fields->number;
+    PGW_TRY(pgw_chunk_note_labels(self, chunk, error));
+    PGW_TRY(pgw_precision_take(self->precision, &self->noted, chunk->features, error));
     return self->sink(self->context, chunk, error);
 }
 
@@ -146,7 +154,8 @@ static pgw_status push_dense(pgw_batches *self, uint32_t features, pgw_error *er
         pgw_array_of(batch->values, batch->value_type, PGW_TYPE_FLOAT32), features, batch->strides);
     pgw_matrix mask = pgw_matrix_of(pgw_array_of(batch->mask, PGW_TYPE_DEFAULT, PGW_TYPE_UINT8),
                                     features, batch->mask_strides);
-    pgw_conversion how = {batch->missing, self->features.order, batch->mask ? &mask : NULL};
+    pgw_conversion how = {batch->missing, self->features.order, batch->mask ? &mask : NULL,
+                          pgw_chunk_may_shift(self)};
     uint64_t value_bytes = features * sizeof(float);
     uint64_t step = MAX(1, PGW_CHUNK_BYTES / (value_bytes + pgw_row_overhead(&self->fields)));
 

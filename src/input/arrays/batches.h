@@ -2,8 +2,7 @@
 #ifndef PGW_INPUT_ARRAYS_BATCHES_H
 #define PGW_INPUT_ARRAYS_BATCHES_H
 
-#include "input/batch.h"
-#include "pages/schema.h"
+#include "input/columns/precision.h"
 
 #include <pagewood/writer.h>
 
@@ -11,8 +10,10 @@
  */
 typedef struct pgw_batches pgw_batches;
 
-PGW_CHECKED pgw_status pgw_batches_open(pgw_engine *engine, pgw_batch_sink *sink, void *context,
-                                        pgw_batches **batches, pgw_error *error);
+/* `precision` must outlive the result. */
+PGW_CHECKED pgw_status pgw_batches_open(pgw_engine *engine, pgw_precision *precision,
+                                        pgw_batch_sink *sink, void *context, pgw_batches **batches,
+                                        pgw_error *error);
 
 /* Groups that are given by size are numbered from here, and not from 0. */
 void pgw_batches_number_groups(pgw_batches *batches, uint64_t first_id);

@@ -117,6 +117,43 @@ pgw_status pgw_fetch_integers(pgw_device_arrays *self, pgw_array array, size_t c
     return PGW_OK;
 }
 
+pgw_status pgw_fetch_bits(pgw_device_arrays *self, pgw_array array, size_t count, uint64_t **buffer,
+                          pgw_error *error)
+{
+    static const pgw_type of_size[] = {
+        [1] = PGW_TYPE_UINT8, [2] = PGW_TYPE_UINT16, [4] = PGW_TYPE_UINT32, [8] = PGW_TYPE_UINT64};
+
+    array.type = of_size[pgw_array_of(NULL, array.type, array.type).stride];
+    return pgw_fetch_integers(self, array, count, buffer, error);
+}
+
+pgw_status pgw_device_find_large(pgw_device_arrays *self, const float *floats, size_t count,
+                                 uint32_t columns, uint32_t **flags, pgw_error *error)
+{
+    uint64_t bytes = columns * sizeof **flags;
+
+    PGW_TRY(pgw_grow(self->engine, flags, bytes, 1, what, error));
+    memset(*flags, 0, bytes);
+    if (count == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_upload(self->engine, self->stream, &self->findings, *flags, bytes, what, error));
+    PGW_TRY(pgw_cuda_arrays.find_large(floats, (uint32_t)count, columns, self->findings,
+                                       self->stream, error));
+    return pgw_device_read(self->engine, self->stream, *flags, self->findings, bytes, error);
+}
+
+pgw_status pgw_device_scatter(pgw_device_arrays *self, const float *floats, size_t count,
+                              float *into, uint32_t step, pgw_error *error)
+{
+    float first;
+
+    PGW_TRY(pgw_upload(self->engine, self->fetching, &self->outbound, floats,
+                       count * sizeof *floats, what, error));
+    PGW_TRY(pgw_cuda_arrays.scatter(self->outbound, (uint32_t)count, into, step, self->fetching,
+                                    error));
+    return pgw_device_read(self->engine, self->fetching, &first, into, sizeof first, error);
+}
+
 /* Finds the range of some rows of a field, and leaves them as floats in `outbound`. */
 static pgw_status survey_field(pgw_device_arrays *self, pgw_cells cells, pgw_range *range,
                                pgw_error *error)

@@ -68,6 +68,20 @@ PGW_CHECKED pgw_status pgw_fetch_field(pgw_device_arrays *arrays, const pgw_matr
                                        uint64_t first, size_t rows, float **buffer,
                                        pgw_range *range, pgw_error *error);
 
+/* Likewise the bits of numbers of any type, each in the low end of its integer. */
+PGW_CHECKED pgw_status pgw_fetch_bits(pgw_device_arrays *arrays, pgw_array array, size_t count,
+                                      uint64_t **buffer, pgw_error *error);
+
+/* Tells the host, in `*flags`, which columns of compact floats have any from 2^24 on. */
+PGW_CHECKED pgw_status pgw_device_find_large(pgw_device_arrays *arrays, const float *floats,
+                                             size_t count, uint32_t columns, uint32_t **flags,
+                                             pgw_error *error);
+
+/* Writes the host's floats to the device, `step` apart, and waits for that. */
+PGW_CHECKED pgw_status pgw_device_scatter(pgw_device_arrays *arrays, const float *floats,
+                                          size_t count, float *into, uint32_t step,
+                                          pgw_error *error);
+
 /* Replaces the fields that go by group or by feature with copies on the host, and qids with runs.
  */
 PGW_CHECKED pgw_status pgw_fetch_groups(pgw_device_arrays *arrays, pgw_fields *fields,

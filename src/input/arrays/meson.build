@@ -1,3 +1,3 @@
-engine_sources += files('arrow.c', 'arrow_array.c', 'arrow_column.c', 'arrow_roles.c',
-  'batch_features.c', 'batch_sparse.c', 'batches.c', 'device_arrays.c', 'device_places.c',
-  'fields.c', 'groups.c', 'numbers.c', 'transpose.c')
+engine_sources += files('arrow.c', 'arrow_array.c', 'arrow_column.c', 'arrow_header.c',
+  'batch_features.c', 'batch_precision.c', 'batch_sparse.c', 'batches.c', 'device_arrays.c',
+  'device_places.c', 'fields.c', 'groups.c', 'numbers.c', 'transpose.c')

@@ -205,6 +205,23 @@ void pgw_array_to_floats(pgw_array array, size_t count, const double *missing, f
     types[array.type].to_floats(array, count, missing, floats, step);
 }
 
+pgw_number pgw_number_at(pgw_array array, uint64_t at)
+{
+    pgw_number number = {.is_single = true};
+    double real;
+
+    if (array.type == PGW_TYPE_UINT64)
+        return pgw_number_of((long double)pgw_integer_at(array, at));
+    if (pgw_type_is_integer(array.type))
+        return pgw_number_of((long double)(int64_t)pgw_integer_at(array, at));
+    if (array.type == PGW_TYPE_FLOAT64) {
+        memcpy(&real, pgw_array_from(array, at).bytes, sizeof real);
+        return pgw_number_of(real);
+    }
+    pgw_array_to_floats(pgw_array_from(array, at), 1, NULL, &number.value, 1);
+    return number;
+}
+
 size_t pgw_array_to_indices(pgw_array array, size_t count, uint32_t limit, uint32_t *indices)
 {
     return types[array.type].to_indices(array, count, limit, indices);
@@ -258,7 +275,7 @@ static bool is_one_run(const pgw_matrix *matrix, const uint32_t *order)
 bool pgw_matrix_is_plain(const pgw_matrix *matrix, pgw_conversion how)
 {
     return is_one_run(matrix, how.order) &&
-           pgw_array_is_plain(row_of(matrix, 0), PGW_TYPE_FLOAT32) && !how.mask &&
+           pgw_array_is_plain(row_of(matrix, 0), PGW_TYPE_FLOAT32) && !how.mask && !how.copies &&
            (!how.missing || isnan(*how.missing));
 }
 

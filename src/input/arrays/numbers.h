@@ -4,6 +4,7 @@
 
 #include "base/common.h"
 #include "device/arrays.h"
+#include "input/columns/numbers.h"
 
 #include <inttypes.h>
 #include <pagewood/writer.h>
@@ -92,17 +93,21 @@ PGW_INLINE uint64_t pgw_integer_at(pgw_array array, uint64_t at)
 void pgw_array_to_floats(pgw_array array, size_t count, const double *missing, float *floats,
                          size_t step);
 
+/* One number, with all its digits. */
+pgw_number pgw_number_at(pgw_array array, uint64_t at);
+
 /* What `missing`, which may be NULL, is in a type. Where it does not exist, `real` is NaN. */
 pgw_sentinel pgw_sentinel_of(pgw_type type, const double *missing);
 
 /* Narrows integers. Returns how many come before the first that is not in [0, limit). */
 size_t pgw_array_to_indices(pgw_array array, size_t count, uint32_t limit, uint32_t *indices);
 
-/* What is done to values on their way to floats. Any member may be NULL. */
+/* What is done to values on their way to floats. Any pointer may be NULL. */
 typedef struct pgw_conversion {
     const double *missing;
     const uint32_t *order;  /* column c goes to order[c] */
     const pgw_matrix *mask; /* of bytes: 0 makes a value missing */
+    bool copies;            /* even floats that would do, so that they can be changed */
 } pgw_conversion;
 
 /* Whether the caller's own rows will do as compact rows of floats. */

@@ -1,7 +1,5 @@
 #include "input/columns/cells.h"
 
-#include "input/columns/merges.h"
-
 static bool is_spreadsheet_error(pgw_span cell)
 {
     static const char *const errors[] = {"#DIV/0!", "#VALUE!", "#REF!",
@@ -41,7 +39,7 @@ static bool is_formatted_number(pgw_span cell)
     return digits > 0 && points <= 1;
 }
 
-static bool parse_boolean(pgw_span cell, double *value)
+bool pgw_parse_boolean(pgw_span cell, double *value)
 {
     bool is_true = span_take_word(&cell, "true");
 
@@ -71,12 +69,14 @@ static pgw_clue examine_text(pgw_span cell)
 
     if ((point || comma) && pgw_is_number(pgw_spelled(point ? &by_point : &by_comma), &value))
         return (pgw_clue){look_of_number(value), .mark = point == comma ? '\0' : point ? '.' : ','};
-    if (parse_boolean(cell, &ignored))
+    if (pgw_parse_boolean(cell, &ignored))
         return (pgw_clue){.look = PGW_LOOK_BOOLEAN};
     if (pgw_parse_date(cell, &date))
         return (pgw_clue){PGW_LOOK_DATE, .date_orders = date.orders};
     if (pgw_parse_time(cell, &ignored))
         return (pgw_clue){.look = PGW_LOOK_TIME};
+    if (pgw_parse_duration(cell, &ignored))
+        return (pgw_clue){.look = PGW_LOOK_DURATION};
     if (is_formatted_number(cell) || is_spreadsheet_error(cell))
         return (pgw_clue){.look = PGW_LOOK_FORMATTED};
     return (pgw_clue){.look = PGW_LOOK_WORD};
@@ -103,12 +103,47 @@ pgw_clue pgw_examine_cell(const pgw_missing *missing, pgw_span cell)
     return examine_text(cell);
 }
 
-static bool read_plain(pgw_span text, float *value, double *large)
+const char *pgw_cell_type_name(pgw_cell_type type)
 {
-    if (!pgw_is_number(text, value))
+    static const char *const names[] = {"no values", "numbers",   "booleans", "dates",
+                                        "times",     "durations", "text"};
+
+    return names[type];
+}
+
+/*
+ * Integers among words are usually codes, as in 1, 2, 3+. Other numbers and dates are measurements,
+ * which would be ruined as categories: their column keeps its type, and the rest is refused.
+ */
+pgw_cell_type pgw_judge_looks(const uint64_t looks[PGW_LOOKS])
+{
+    uint64_t measures = looks[PGW_LOOK_FRACTION] + looks[PGW_LOOK_FORMATTED];
+    uint64_t numbers = looks[PGW_LOOK_BIT] + looks[PGW_LOOK_INTEGER] + measures;
+    uint64_t all = numbers;
+
+    for (pgw_look look = PGW_LOOK_BOOLEAN; look < PGW_LOOKS; look++)
+        all += looks[look];
+    if (all == numbers)
+        return numbers || looks[PGW_LOOK_FILLER] ? PGW_CELLS_NUMBERS : PGW_CELLS_UNKNOWN;
+    if (looks[PGW_LOOK_BOOLEAN] + looks[PGW_LOOK_BIT] == all)
+        return PGW_CELLS_BOOLEANS;
+    if (2 * looks[PGW_LOOK_DATE] > all)
+        return PGW_CELLS_DATES;
+    /* Under a day, a duration may be written as a time is. "1 day" beside "1 week" is a name. */
+    if (looks[PGW_LOOK_DURATION] && looks[PGW_LOOK_DURATION] + looks[PGW_LOOK_TIME] == all)
+        return PGW_CELLS_DURATIONS;
+    if (2 * looks[PGW_LOOK_TIME] > all)
+        return PGW_CELLS_TIMES;
+    return 2 * numbers > all && measures ? PGW_CELLS_NUMBERS : PGW_CELLS_NAMES;
+}
+
+static bool read_plain(pgw_span text, bool exactly, pgw_number *number)
+{
+    *number = (pgw_number){0};
+    if (!pgw_is_number(text, &number->value))
         return false;
-    if (fabsf(*value) >= PGW_LARGE_VALUE)
-        *large = pgw_parse_double(text.text, span_end(text));
+    if (exactly || pgw_is_large(number->value))
+        *number = pgw_number_in(text, number->value);
     return true;
 }
 
@@ -122,7 +157,11 @@ static pgw_problem read_other(const pgw_reading *reading, pgw_span cell, double 
                                            : PGW_PROBLEM_NOT_DATE;
     if (reading->type == PGW_CELLS_TIMES)
         return pgw_parse_time(cell, value) ? PGW_PROBLEM_NONE : PGW_PROBLEM_NOT_TIME;
-    if (parse_boolean(cell, value))
+    if (reading->type == PGW_CELLS_DURATIONS)
+        return pgw_parse_duration(cell, value) || pgw_parse_time(cell, value)
+                   ? PGW_PROBLEM_NONE
+                   : PGW_PROBLEM_NOT_DURATION;
+    if (pgw_parse_boolean(cell, value))
         return PGW_PROBLEM_NONE;
     if (!pgw_is_number(cell, &number) || look_of_number(number) != PGW_LOOK_BIT)
         return PGW_PROBLEM_NOT_BOOLEAN;
@@ -130,41 +169,40 @@ static pgw_problem read_other(const pgw_reading *reading, pgw_span cell, double 
     return PGW_PROBLEM_NONE;
 }
 
-static pgw_problem read_value(const pgw_reading *reading, pgw_span cell, float *value,
-                              double *large)
+static pgw_problem read_value(const pgw_reading *reading, pgw_span cell, bool exactly,
+                              pgw_number *number)
 {
     pgw_problem problem;
     pgw_spelling plain;
-    double number = 0;
+    double value = 0;
 
     if (reading->type == PGW_CELLS_NUMBERS) {
         problem = pgw_respell_in(cell, reading->notation, &plain);
         if (problem == PGW_PROBLEM_NONE)
-            read_plain(pgw_spelled(&plain), value, large);
+            read_plain(pgw_spelled(&plain), exactly, number);
         return problem;
     }
-    problem = read_other(reading, cell, &number);
-    *value = (float)number;
-    if (fabsf(*value) >= PGW_LARGE_VALUE)
-        *large = number;
+    problem = read_other(reading, cell, &value);
+    *number = pgw_number_of(value);
     return problem;
 }
 
 pgw_problem pgw_read_cell(const pgw_missing *missing, const pgw_reading *reading, pgw_span cell,
-                          float *value, double *large)
+                          bool exactly, pgw_number *number)
 {
     cell = span_trimmed(cell);
-    if (reading->plain && read_plain(cell, value, large))
+    if (reading->type == PGW_CELLS_NUMBERS && pgw_has_point(reading->notation) &&
+        read_plain(cell, exactly, number))
         return PGW_PROBLEM_NONE;
-    if (cell.length == 0 || (missing->tokens && pgw_is_declared_missing(missing, cell))) {
-        *value = NAN;
+    *number = (pgw_number){.value = NAN};
+    if (cell.length == 0 || pgw_is_declared_missing(missing, cell))
         return PGW_PROBLEM_NONE;
-    }
 
-    pgw_problem problem = read_value(reading, cell, value, large);
+    pgw_problem problem = read_value(reading, cell, exactly, number);
 
     /* The usual missing tokens are slow to look for. They and "inf" are alike in every column. */
-    if (problem != PGW_PROBLEM_NONE && pgw_read_number(missing, cell, value) && !isfinite(*value))
+    if (problem != PGW_PROBLEM_NONE && pgw_read_number(missing, cell, &number->value) &&
+        !isfinite(number->value))
         return PGW_PROBLEM_NONE;
     return problem;
 }

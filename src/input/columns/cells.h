@@ -1,8 +1,9 @@
-/* The cells of delimited text: what one looks like, and its value in a column of a known type. */
+/* Values that are written as text: what one looks like, and what it is in a column of a type. */
 #ifndef PGW_INPUT_COLUMNS_CELLS_H
 #define PGW_INPUT_COLUMNS_CELLS_H
 
 #include "input/columns/dates.h"
+#include "input/columns/missing.h"
 #include "input/columns/notation.h"
 
 typedef enum pgw_look {
@@ -15,8 +16,11 @@ typedef enum pgw_look {
     PGW_LOOK_BOOLEAN,
     PGW_LOOK_DATE,
     PGW_LOOK_TIME,
+    PGW_LOOK_DURATION,
     PGW_LOOK_WORD,
 } pgw_look;
+
+#define PGW_LOOKS (PGW_LOOK_WORD + 1)
 
 static inline bool pgw_look_is_value(pgw_look look)
 {
@@ -38,39 +42,40 @@ typedef enum pgw_cell_type {
     PGW_CELLS_BOOLEANS,
     PGW_CELLS_DATES,
     PGW_CELLS_TIMES,
+    PGW_CELLS_DURATIONS,
     PGW_CELLS_NAMES,
 } pgw_cell_type;
 
-/* How the cells of one column are read. */
+/* Whether values of the type become seconds. */
+static inline bool pgw_is_temporal(pgw_cell_type type)
+{
+    return type >= PGW_CELLS_DATES && type <= PGW_CELLS_DURATIONS;
+}
+
+/* For messages and conventions: "dates". */
+const char *pgw_cell_type_name(pgw_cell_type type);
+
+/* The type of a column that has so many cells of each look. */
+pgw_cell_type pgw_judge_looks(const uint64_t looks[PGW_LOOKS]);
+
+/* How the values of one column are read. */
 typedef struct pgw_reading {
     uint8_t type;        /* a pgw_cell_type */
     uint8_t notation;    /* a pgw_notation */
     uint8_t date_orders; /* that are still possible */
-    bool
-        plain; /* the type is numbers, and a cell that pgw_parse_float reads whole has that value */
-    bool typed_late;     /* after the sample */
-    bool inferred_names; /* the type is names, and the user did not say so */
+    bool plain;          /* a small number that pgw_parse_float reads is the feature's value */
+    bool may_be_names;   /* a typed source has said so, though it had no value to show */
+    bool has_strings;    /* a typed source has had text for it */
+    uint32_t survey;     /* from 1, if its type is names and nobody said so */
 } pgw_reading;
 
-/* Brings `plain` up to date. */
-static inline void pgw_reading_update(pgw_reading *reading)
-{
-    reading->plain =
-        reading->type == PGW_CELLS_NUMBERS &&
-        (reading->notation == PGW_NOTATION_POINT || reading->notation == PGW_NOTATION_LIKELY_POINT);
-}
-
-/* Slots number the features, and then the roles. */
-static inline uint32_t pgw_slot(const pgw_schema *schema, uint32_t target)
-{
-    return target < schema->features ? target : schema->features + pgw_role_number(target);
-}
+bool pgw_parse_boolean(pgw_span cell, double *value);
 
 /*
- * Reads a cell of a column whose type is known and is not names. What is missing gives NaN. A value
- * from PGW_LARGE_VALUE on is also given in `large`, in double precision.
+ * Reads a cell of a column whose type is known and is not names. What is missing gives NaN. A small
+ * number gets its remainder only if `exactly`.
  */
 pgw_problem pgw_read_cell(const pgw_missing *missing, const pgw_reading *reading, pgw_span cell,
-                          float *value, double *large);
+                          bool exactly, pgw_number *number);
 
 #endif

@@ -29,7 +29,7 @@ static bool is_short(part number)
 }
 
 /* Takes an offset from UTC, such as Z, +01 or -05:30, if there is one. */
-static bool take_zone(pgw_span *text, double *seconds)
+static bool take_zone(pgw_span *text, long double *seconds)
 {
     if (!span_take_word(text, "z") && !span_take_word(text, "utc"))
         span_take_word(text, "gmt");
@@ -55,7 +55,7 @@ static bool take_zone(pgw_span *text, double *seconds)
 }
 
 /* Takes H:MM, then perhaps seconds, their fraction, and AM or PM. */
-static bool take_time(pgw_span *text, double *seconds)
+static bool take_time(pgw_span *text, long double *seconds)
 {
     part hour = take_part(text);
 
@@ -65,14 +65,14 @@ static bool take_time(pgw_span *text, double *seconds)
     part minute = take_part(text);
     bool has_second = span_take(text, ":");
     part second = has_second ? take_part(text) : (part){0, 2};
-    double fraction = 0;
+    long double fraction = 0;
 
     if (has_second && (span_take(text, ".") || span_take(text, ","))) {
         part decimals = take_part(text);
 
         if (decimals.digits == 0)
             return false;
-        fraction = decimals.value / pow(10, (double)decimals.digits);
+        fraction = (long double)decimals.value / pow(10, (double)decimals.digits);
     }
     if (!span_take(text, " "))
         span_take(text, "\u202F");
@@ -93,7 +93,34 @@ static bool take_time(pgw_span *text, double *seconds)
 
 bool pgw_parse_time(pgw_span cell, double *seconds)
 {
-    return take_time(&cell, seconds) && cell.length == 0;
+    long double time = 0;
+    bool is_time = take_time(&cell, &time) && cell.length == 0;
+
+    *seconds = (double)time;
+    return is_time;
+}
+
+bool pgw_parse_duration(pgw_span cell, double *seconds)
+{
+    int sign = span_take(&cell, "-") ? -1 : 1;
+    part days = take_part(&cell);
+    long double time = 0;
+
+    if (days.digits == 0 || !span_take(&cell, " day"))
+        return false;
+    span_take(&cell, "s");
+    *seconds = (double)sign * days.value * DAY_SECONDS;
+    if (cell.length == 0)
+        return true;
+    span_take(&cell, ",");
+    if (!span_take(&cell, " "))
+        return false;
+    sign = span_take(&cell, "-") ? -1 : 1;
+    span_take(&cell, "+");
+    if (!take_time(&cell, &time) || cell.length)
+        return false;
+    *seconds = (double)(*seconds + sign * time);
+    return true;
 }
 
 /* Whether the day exists in the Gregorian calendar, and when it begins. */
@@ -212,10 +239,11 @@ static void take_day(pgw_span *text, pgw_date *date)
         set_certain(date, last, month, first);
 }
 
-static void add_time(pgw_date *date, double time)
+/* The sum is rounded once, as a typed column's count of microseconds is. */
+static void add_time(pgw_date *date, long double time)
 {
     for (size_t order = 0; order < LENGTH_OF(date->seconds); order++)
-        date->seconds[order] += time;
+        date->seconds[order] = (double)(date->seconds[order] + time);
 }
 
 /* The two digits at `text`, or a negative number. */
@@ -249,7 +277,7 @@ static bool parse_timestamp(pgw_span cell, pgw_date *date)
 
 bool pgw_parse_date(pgw_span cell, pgw_date *date)
 {
-    double time = 0;
+    long double time = 0;
 
     *date = (pgw_date){0};
     if (parse_timestamp(cell, date))

@@ -2,7 +2,8 @@
 #ifndef PGW_INPUT_COLUMNS_DATES_H
 #define PGW_INPUT_COLUMNS_DATES_H
 
-#include "input/columns/values.h"
+#include "input/columns/numbers.h"
+#include "input/columns/problems.h"
 
 #include <pagewood/files.h>
 
@@ -23,5 +24,8 @@ pgw_problem pgw_date_value(const pgw_date *date, unsigned orders, double *second
 
 /* Whether the cell is a time of day. */
 bool pgw_parse_time(pgw_span cell, double *seconds);
+
+/* Whether it is a duration as pandas, Python and PostgreSQL write one: "-2 days +01:30:00". */
+bool pgw_parse_duration(pgw_span cell, double *seconds);
 
 #endif

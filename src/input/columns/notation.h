@@ -2,7 +2,8 @@
 #ifndef PGW_INPUT_COLUMNS_NOTATION_H
 #define PGW_INPUT_COLUMNS_NOTATION_H
 
-#include "input/columns/values.h"
+#include "input/columns/numbers.h"
+#include "input/columns/problems.h"
 
 /* What is known of a column's decimal mark. It matters for 1,234 and 1.234, which fit both. */
 typedef enum pgw_notation {
@@ -11,6 +12,12 @@ typedef enum pgw_notation {
     PGW_NOTATION_LIKELY_POINT, /* 1.234 is a fraction, but 1,234 is a question */
     PGW_NOTATION_UNKNOWN,      /* both are questions */
 } pgw_notation;
+
+/* Whether a number that pgw_parse_float reads has that value. */
+static inline bool pgw_has_point(pgw_notation notation)
+{
+    return notation == PGW_NOTATION_POINT || notation == PGW_NOTATION_LIKELY_POINT;
+}
 
 /* A number as pgw_parse_float reads it. */
 typedef struct pgw_spelling {

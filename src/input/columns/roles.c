@@ -8,15 +8,16 @@ const char *pgw_role_name(uint32_t role)
     return names[pgw_role_number(role)];
 }
 
-pgw_status pgw_role_arrays_grow(pgw_engine *engine, pgw_role_arrays *arrays, unsigned roles,
-                                uint64_t rows, pgw_error *error)
+pgw_status pgw_role_arrays_grow(pgw_engine *engine, pgw_role_arrays *arrays,
+                                const uint32_t widths[PGW_ROLES], uint64_t rows, pgw_error *error)
 {
     static const char what[] = "the rows being parsed";
 
     for (size_t i = 0; i < LENGTH_OF(arrays->floats); i++)
-        if (roles & 1U << i)
-            PGW_TRY(pgw_grow(engine, &arrays->floats[i], rows, sizeof(float), what, error));
-    if (roles & pgw_role_bit(PGW_QID))
+        if (widths[i])
+            PGW_TRY(
+                pgw_grow(engine, &arrays->floats[i], rows * widths[i], sizeof(float), what, error));
+    if (widths[pgw_role_number(PGW_QID)])
         PGW_TRY(pgw_grow(engine, &arrays->qids, rows, sizeof(uint64_t), what, error));
     return PGW_OK;
 }

@@ -19,9 +19,10 @@ static inline uint32_t pgw_role_number(uint32_t role)
     return PGW_LABEL - role;
 }
 
-static inline unsigned pgw_role_bit(uint32_t role)
+/* Slots number the features, and then the roles. */
+static inline uint32_t pgw_column_slot(uint32_t features, uint32_t target)
 {
-    return 1U << pgw_role_number(role);
+    return target < features ? target : features + pgw_role_number(target);
 }
 
 /* For messages: "label". */
@@ -33,15 +34,16 @@ typedef struct pgw_role_arrays {
     uint64_t *qids;
 } pgw_role_arrays;
 
-/* Where a row's value goes, for any role but PGW_QID. */
-static inline float *pgw_role_value(const pgw_role_arrays *arrays, uint32_t role, uint64_t row)
+/* Where a value goes, for any role but PGW_QID. `at` is its row, if the role has one column. */
+static inline float *pgw_role_value(const pgw_role_arrays *arrays, uint32_t role, uint64_t at)
 {
-    return &arrays->floats[pgw_role_number(role)][row];
+    return &arrays->floats[pgw_role_number(role)][at];
 }
 
-/* Makes room for `rows` in each role whose bit is in `roles`. */
+/* Makes room for `rows`. `widths` has the number of columns of each role. */
 PGW_CHECKED pgw_status pgw_role_arrays_grow(pgw_engine *engine, pgw_role_arrays *arrays,
-                                            unsigned roles, uint64_t rows, pgw_error *error);
+                                            const uint32_t widths[PGW_ROLES], uint64_t rows,
+                                            pgw_error *error);
 void pgw_role_arrays_lend(const pgw_role_arrays *arrays, pgw_plain_batch *batch);
 void pgw_role_arrays_clear(pgw_role_arrays *arrays);
 

@@ -102,6 +102,18 @@ pgw_status pgw_agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t feat
     return status;
 }
 
+pgw_status pgw_share_conventions(pgw_schema *schema, uint32_t from, pgw_error *error)
+{
+    parcel own = {schema->conventions, schema->conventions ? strlen(schema->conventions) + 1 : 0};
+    parcel first = {0};
+    pgw_status status = deliver(schema->engine, from, own, &first, error);
+
+    if (status == PGW_OK)
+        status = pgw_schema_set_conventions(schema, first.bytes, error);
+    pgw_free(first.bytes);
+    return status;
+}
+
 /* Its names follow it in a parcel. */
 typedef struct dictionary_head {
     uint32_t feature;
@@ -170,5 +182,82 @@ pgw_status pgw_unite_categories(pgw_schema *schema, const uint64_t *entries, pgw
     }
     pgw_free(own.bytes);
     pgw_free(other.bytes);
+    return status;
+}
+
+/* A column that is empty in the leading rows is typed by its first value on each rank. */
+static pgw_status take_type(pgw_interpreter *self, uint32_t feature, pgw_cell_type type,
+                            pgw_error *error)
+{
+    pgw_reading *reading = &self->readings[feature];
+    const char *name = pgw_schema_name(self->schema, feature);
+
+    if (reading->type == PGW_CELLS_UNKNOWN)
+        reading->type = (uint8_t)type;
+    /* Booleans are numbers, and pgw_unite_categories sees to the text of a typed source. */
+    if (reading->type == type ||
+        (self->is_typed && !pgw_is_temporal(type) && !pgw_is_temporal(reading->type)))
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_INPUT,
+                    "the values of column %s differ in type from rank to rank; settle it with "
+                    "--categorical or --ignore",
+                    pgw_quote(span_of(name ? name : "")).text);
+}
+
+static pgw_status pool_survey(pgw_engine *engine, pgw_interpreter *self, uint32_t target,
+                              pgw_error *error)
+{
+    int64_t none[PGW_LOOKS + 1] = {0};
+    int64_t *cells = none;
+
+    if (self && pgw_reading_of(self, target)->type == PGW_CELLS_NAMES) {
+        PGW_TRY(pgw_begin_survey(self, target, error));
+        cells = (int64_t *)self->surveys[pgw_reading_of(self, target)->survey - 1].cells;
+    }
+    return pgw_allreduce(engine, cells, LENGTH_OF(none), PGW_REDUCE_SUM, what, error);
+}
+
+/* `found` has room for each feature and the label: its type, if it has a survey, and if strings. */
+static pgw_status pool_types(pgw_engine *engine, pgw_interpreter *self, uint32_t features,
+                             int64_t (*found)[3], pgw_error *error)
+{
+    for (uint32_t slot = 0; self && slot <= features; slot++) {
+        found[slot][0] = self->readings[slot].type;
+        found[slot][1] = self->readings[slot].survey != 0;
+        found[slot][2] = self->readings[slot].has_strings;
+    }
+    PGW_TRY(
+        pgw_allreduce(engine, *found, 3 * (features + UINT64_C(1)), PGW_REDUCE_MAX, what, error));
+    for (uint32_t slot = 0; slot <= features; slot++) {
+        if (self && slot < features)
+            PGW_TRY(take_type(self, slot, (pgw_cell_type)found[slot][0], error));
+        if (self)
+            self->readings[slot].has_strings = found[slot][2];
+        if (found[slot][1])
+            PGW_TRY(pool_survey(engine, self, slot < features ? slot : PGW_LABEL, error));
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_pool_interpreters(pgw_engine *engine, pgw_interpreter *self, uint32_t features,
+                                 pgw_error *error)
+{
+    int64_t sums[] = {self ? (int64_t)self->rows : 0, self ? (int64_t)self->dropped_rows : 0,
+                      self && self->conventions.plus_labels};
+    int64_t(*found)[3];
+
+    PGW_TRY(pgw_allreduce(engine, sums, LENGTH_OF(sums), PGW_REDUCE_SUM, "the rows read", error));
+    if (self) {
+        self->rows = (uint64_t)sums[0];
+        self->dropped_rows = (uint64_t)sums[1];
+        self->conventions.plus_labels = sums[2] > 0;
+    }
+    if (features == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(engine, &found, features + 1, sizeof *found, what, error));
+
+    pgw_status status = pool_types(engine, self, features, found, error);
+
+    pgw_free(found);
     return status;
 }

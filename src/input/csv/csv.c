@@ -32,9 +32,10 @@ static void warn_of_rows(const pgw_csv *csv)
     /* Whoever pairs predictions with lines must know of it. */
     if (csv->empty_rows)
         pgw_report(reader->engine,
-                   pgw_reader_is_predicting(reader) ? PGW_LEVEL_WARNING : PGW_LEVEL_INFO,
-                   "passed over %" PRIu64 " %s of nothing but delimiters", csv->empty_rows,
-                   csv->empty_rows == 1 ? "row" : "rows");
+                   pgw_csv_keeps_empty_rows(csv) ? PGW_LEVEL_WARNING : PGW_LEVEL_INFO,
+                   "passed over %" PRIu64 " %s of nothing but delimiters%s", csv->empty_rows,
+                   csv->empty_rows == 1 ? "row" : "rows",
+                   pgw_csv_keeps_empty_rows(csv) ? " at the end" : "");
 }
 
 static pgw_status read_table(pgw_csv *csv, pgw_source *source, pgw_error *error)
@@ -46,11 +47,18 @@ static pgw_status read_table(pgw_csv *csv, pgw_source *source, pgw_error *error)
 
     const pgw_reader *reader = csv->reader;
     uint64_t first_line = source->line + csv->table.columns.has_header;
-    uint64_t first_row = reader->rows + reader->dropped_rows;
+    uint64_t first_row = reader->interpreter.rows + reader->interpreter.dropped_rows;
 
+    if (!csv->table.columns.has_header && pgw_csv_keeps_empty_rows(csv)) {
+        csv->waiting_rows = source->empty_rows;
+        csv->waiting_line = source->line - source->empty_rows;
+    }
     PGW_TRY(pgw_chunks_read(&csv->chunks, csv->reader, &grammar, error));
+    csv->empty_rows += csv->waiting_rows;
+    csv->waiting_rows = 0;
 
-    uint64_t last_line = first_line + (reader->rows + reader->dropped_rows - first_row);
+    uint64_t last_line =
+        first_line + (reader->interpreter.rows + reader->interpreter.dropped_rows - first_row);
 
     /* With one column, a blank line may be how a missing value was saved. */
     if (csv->first.columns.names.count == 1 && source->line > last_line)
@@ -74,12 +82,12 @@ static pgw_status read_tables(pgw_csv *csv, pgw_error *error)
         PGW_TRY(read_table(csv, reader->source, error));
         PGW_TRY(pgw_reader_advance(reader, error));
     }
-    return pgw_reader_pool(reader, csv->readings, error);
+    return PGW_OK;
 }
 
 pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error)
 {
-    pgw_csv csv = {.reader = reader, .delimiter = reader->options->delimiter};
+    pgw_csv csv = {reader, &reader->interpreter, .delimiter = reader->options->delimiter};
     pgw_status status = read_tables(&csv, error);
 
     /* Even after a failure, which a wrong guess here may have caused. */
@@ -88,14 +96,13 @@ pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error)
         "passed over as a title above the table; --first-line says where a table starts");
     if (status == PGW_OK) {
         warn_of_rows(&csv);
-        status = pgw_summarize(reader, &csv.first.columns, csv.readings, error);
+        status = pgw_reader_finish(reader, &csv.first.columns, error);
     } else if (status == PGW_ERR_BUDGET) {
-        pgw_warn_of_identifiers(reader, &csv.first.columns, csv.readings);
+        pgw_warn_of_identifiers(csv.interpreter);
     }
     pgw_chunks_clear(&csv.chunks);
     pgw_csv_table_clear(&csv.first);
     pgw_csv_table_clear(&csv.table);
-    pgw_free(csv.readings);
     pgw_free(csv.scratch);
     return status;
 }

@@ -1,10 +1,12 @@
-/* What the parts of the CSV reader share. */
+/*
+ * What the parts of the CSV reader share. dialect.c and records.c split text into fields. The files
+ * named guess_* work out what a file does not say of itself, as spreadsheets and people save it:
+ * where its table starts, whether that has a header, and how it writes numbers and dates.
+ */
 #ifndef PGW_INPUT_CSV_CSV_H
 #define PGW_INPUT_CSV_CSV_H
 
 #include "input/chunks.h"
-#include "input/columns/binding.h"
-#include "input/columns/cells.h"
 #include "input/csv/dialect.h"
 
 /* Types come from the leading records, up to either limit. They are held in memory meanwhile. */
@@ -33,17 +35,19 @@ typedef struct pgw_csv_oddity {
 
 typedef struct pgw_csv {
     pgw_reader *reader;
+    pgw_interpreter *interpreter; /* the reader's */
     char delimiter;
     bool delimiter_ends_lines; /* of a table without a header, and begins no column */
     pgw_csv_table first;
-    pgw_csv_table table;   /* being sampled or read */
-    pgw_reading *readings; /* one for each slot */
-    char *scratch;         /* for pgw_field_text, on the calling thread */
+    pgw_csv_table table; /* being sampled or read */
+    char *scratch;       /* for pgw_field_text, on the calling thread */
     pgw_chunks chunks;
 
     bool warned_of_counting; /* of a first row such as 0,1 */
-    uint64_t empty_rows;
-    uint64_t blank_lines; /* of a table of one column */
+    uint64_t empty_rows;     /* that gave no row */
+    uint64_t waiting_rows;   /* empty ones, which give rows once a record follows in their file */
+    uint64_t waiting_line;   /* of the first of those */
+    uint64_t blank_lines;    /* of a table of one column */
     pgw_csv_oddity titles;
     pgw_csv_oddity short_rows;
     pgw_csv_oddity totals;
@@ -58,9 +62,13 @@ static inline void pgw_csv_note(pgw_csv_oddity *oddity, uint64_t count, const ch
     oddity->count += count;
 }
 
-static inline pgw_reading *pgw_csv_reading(const pgw_csv *csv, uint32_t target)
+/* A record of empty fields is a row of missing values, unless it would need a label. */
+static inline bool pgw_csv_keeps_empty_rows(const pgw_csv *csv)
 {
-    return &csv->readings[pgw_slot(csv->reader->schema, target)];
+    const pgw_binding *columns = &csv->first.columns;
+
+    return !pgw_binding_has(columns, PGW_LABEL) && !pgw_binding_has(columns, PGW_LOWER_BOUND) &&
+           !pgw_binding_has(columns, PGW_UPPER_BOUND);
 }
 
 /* Passes over empty rows and the header, which also recurs in files that were joined. */
@@ -81,7 +89,7 @@ static inline bool pgw_csv_next_row(const pgw_csv_table *table, pgw_scanner *sca
     return false;
 }
 
-/* csv_evidence.c */
+/* guess_evidence.c */
 
 /* The cells of a record, counted by what they suggest. */
 typedef struct pgw_evidence {
@@ -109,7 +117,7 @@ static inline bool pgw_is_surely_header(const pgw_evidence *found)
 PGW_CHECKED pgw_status pgw_csv_peek_top(pgw_source *source, pgw_cutter cutter, size_t offset,
                                         pgw_span *records, pgw_error *error);
 
-/* csv_preamble.c */
+/* guess_preamble.c */
 
 /*
  * Consumes the comments and titles above a source's table, after which nothing lies ahead if it has
@@ -122,7 +130,7 @@ static inline bool pgw_csv_has_table(const pgw_source *source)
     return pgw_source_ahead(source).length > 0;
 }
 
-/* csv_header.c */
+/* guess_header.c */
 
 /* Moves to the first file that has a table, finds its columns, and makes the schema. */
 PGW_CHECKED pgw_status pgw_csv_begin(pgw_csv *csv, pgw_error *error);
@@ -132,16 +140,16 @@ PGW_CHECKED pgw_status pgw_csv_enter(pgw_csv *csv, pgw_source *source, pgw_error
 
 void pgw_csv_table_clear(pgw_csv_table *table);
 
-/* csv_types.c */
+/* guess_types.c */
 
-/* Fills csv->readings, from the schema and the leading records of as many files as it takes. */
+/* Gives the columns their types, from the leading records of as many files as it takes. */
 PGW_CHECKED pgw_status pgw_csv_find_types(pgw_csv *csv, pgw_error *error);
 
 /* Lets its first value decide the type of a column that had none in the sample. */
-PGW_CHECKED pgw_status pgw_csv_type_late(pgw_csv *csv, uint32_t target, pgw_span cell,
+PGW_CHECKED pgw_status pgw_csv_type_late(pgw_csv *csv, uint32_t column, pgw_span cell,
                                          pgw_error *error);
 
-/* csv_records.c: the grammar, whose context is a pgw_csv. */
+/* records.c: the grammar, whose context is a pgw_csv. */
 
 pgw_status pgw_csv_parse(const void *context, pgw_chunk *chunk);
 pgw_status pgw_csv_settle(void *context, pgw_chunk *chunk, pgw_error *error);

@@ -21,23 +21,35 @@ static bool ends_field(char c, char delimiter)
     return c == delimiter || is_line_end(c) || (c == '\t' && delimiter == ' ');
 }
 
+/* Passes over empty fields, and returns where the first other one begins, or the line ends. */
+static const char *skip_empty_fields(const char *at, char delimiter, bool *has_delimiter)
+{
+    *has_delimiter = false;
+    for (at = skip_padding(at, delimiter);; at = skip_padding(at + 1, delimiter)) {
+        /* Alone on its line, "" is how a table of one column has a missing value. */
+        if (at[0] == '"' && at[1] == '"' &&
+            (at[2] == delimiter || (*has_delimiter && is_line_end(at[2]))))
+            at += 2;
+        if (*at != delimiter)
+            return at;
+        *has_delimiter = true;
+    }
+}
+
+bool pgw_is_empty_row(pgw_scanner scanner)
+{
+    bool has_delimiter;
+
+    return is_line_end(*skip_empty_fields(scanner.at, scanner.delimiter, &has_delimiter)) &&
+           has_delimiter;
+}
+
 bool pgw_scan_record(pgw_scanner *scanner)
 {
-    char delimiter = scanner->delimiter;
-
     while (scanner->at < scanner->end) {
-        const char *at = skip_padding(scanner->at, delimiter);
-        bool has_delimiter = false;
+        bool has_delimiter;
+        const char *at = skip_empty_fields(scanner->at, scanner->delimiter, &has_delimiter);
 
-        for (;; at = skip_padding(at + 1, delimiter)) {
-            /* Alone on its line, "" is how a table of one column has a missing value. */
-            if (at[0] == '"' && at[1] == '"' &&
-                (at[2] == delimiter || (has_delimiter && is_line_end(at[2]))))
-                at += 2;
-            if (*at != delimiter)
-                break;
-            has_delimiter = true;
-        }
         if (!is_line_end(*at))
             return true;
         scanner->empty_rows += has_delimiter;

@@ -29,6 +29,9 @@ static inline pgw_scanner pgw_scan(pgw_span text, char delimiter)
 /* Passes over blank lines and rows of empty fields, and returns whether a record follows. */
 bool pgw_scan_record(pgw_scanner *scanner);
 
+/* Whether the next line is such a row, and not blank. */
+bool pgw_is_empty_row(pgw_scanner scanner);
+
 pgw_csv_field pgw_scan_field(pgw_scanner *scanner);
 
 /* For text that cannot be split: a fault if its first line has \" in it, or else NULL. */

@@ -37,7 +37,8 @@ static void look_below(const pgw_csv *csv, pgw_scanner *scanner, column_top *col
             if (i >= count)
                 continue;
 
-            pgw_look look = pgw_examine_cell(&csv->reader->missing, field.cell).look;
+            pgw_look look =
+                pgw_examine_cell(&csv->interpreter->conventions.missing, field.cell).look;
 
             columns[i].values += pgw_look_is_value(look);
             columns[i].words += look == PGW_LOOK_WORD;
@@ -56,7 +57,7 @@ static bool is_option(const char *option, pgw_span name)
 static bool is_known_name(const pgw_csv *csv, pgw_span name)
 {
     const pgw_file_options *options = csv->reader->options;
-    const pgw_schema *expected = csv->reader->input->expected;
+    const pgw_schema *expected = csv->interpreter->intent.expected;
     const pgw_binding *first = &csv->first.columns;
 
     return is_option(options->label, name) || is_option(options->weight, name) ||
@@ -70,7 +71,7 @@ static bool is_known_name(const pgw_csv *csv, pgw_span name)
 static void weigh_column(const pgw_csv *csv, const column_top *column, uint32_t number,
                          pgw_evidence *found)
 {
-    pgw_look look = pgw_examine_cell(&csv->reader->missing, column->cell).look;
+    pgw_look look = pgw_examine_cell(&csv->interpreter->conventions.missing, column->cell).look;
     bool above_values = column->values > column->words;
 
     if (column->used || column->cell.length)
@@ -91,7 +92,7 @@ static void weigh_column(const pgw_csv *csv, const column_top *column, uint32_t 
 static pgw_status has_all_names(const pgw_csv *csv, const column_top *columns, uint32_t count,
                                 bool *all, pgw_error *error)
 {
-    const pgw_schema *expected = csv->reader->input->expected;
+    const pgw_schema *expected = csv->interpreter->intent.expected;
     const pgw_names *names = expected ? &expected->names : &csv->first.columns.names;
     uint32_t found = 0;
     bool *seen;

@@ -167,7 +167,7 @@ static bool heads_data_frame(const pgw_csv *csv, const table_top *top)
 /* Whether the training file had no header, as the name that it gave its first feature shows. */
 static bool follows_headerless(const pgw_csv *csv)
 {
-    const pgw_schema *expected = csv->reader->input->expected;
+    const pgw_schema *expected = csv->interpreter->intent.expected;
     const char *name = expected ? pgw_schema_name(expected, 0) : NULL;
 
     return name && name[0] == 'f' && pgw_own_code(name + 1, strlen(name + 1)) != PGW_NONE;
@@ -239,9 +239,8 @@ static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table
         if (!pgw_is_utf8(name))
             return refuse_field(top, i, name, pgw_problem_text(PGW_PROBLEM_NOT_UTF8), error);
         name = span_trimmed(name);
-        /* The second is what pandas calls the first, once it has read and saved it again. */
         if (i == 0 && top->found.used_fields > 1)
-            columns->has_index |= name.length == 0 || span_equals(name, span_of("Unnamed: 0"));
+            columns->has_index |= pgw_names_index_column(name);
         PGW_TRY(pgw_binding_add(engine, columns, name, error));
         if (name.length == 0 && i > 0 && !table->unnamed)
             table->unnamed = columns->names.count - 1;
@@ -262,7 +261,7 @@ static uint32_t count_columns(const pgw_csv *csv, const table_top *top)
     if (first->targets)
         return count == first->names.count + 1 && top->found.used_fields < count ? count - 1
                                                                                  : count;
-    return count - (csv->delimiter_ends_lines && !csv->reader->input->expected);
+    return count - (csv->delimiter_ends_lines && !csv->interpreter->intent.expected);
 }
 
 static pgw_status read_top(pgw_csv *csv, pgw_source *source, pgw_csv_table *table, pgw_error *error)
@@ -325,11 +324,10 @@ static pgw_status detect_final_delimiter(pgw_csv *csv, pgw_error *error)
     return PGW_OK;
 }
 
-static void warn_of_names(const pgw_csv *csv)
+static void warn_of_unnamed(const pgw_csv *csv)
 {
     const pgw_binding *columns = &csv->first.columns;
     uint32_t unnamed = csv->first.unnamed;
-    uint32_t repeated = 0;
 
     if (unnamed && columns->targets[unnamed] < PGW_FEATURES_MAX)
         pgw_warn(csv->reader->engine,
@@ -337,12 +335,6 @@ static void warn_of_names(const pgw_csv *csv)
                  " if it is not a feature",
                  columns->file, unnamed,
                  pgw_quote((pgw_span){csv->first.header, csv->first.header_length}).text, unnamed);
-    while (repeated < columns->names.count && !columns->repeats[repeated])
-        repeated++;
-    if (repeated < columns->names.count)
-        pgw_warn(csv->reader->engine,
-                 "%s: the header repeats %s; repeated names get .1, .2 and so on", columns->file,
-                 pgw_quote(pgw_column_name(columns, repeated)).text);
 }
 
 pgw_status pgw_csv_begin(pgw_csv *csv, pgw_error *error)
@@ -360,9 +352,9 @@ pgw_status pgw_csv_begin(pgw_csv *csv, pgw_error *error)
     }
     PGW_TRY(detect_final_delimiter(csv, error));
     PGW_TRY(read_top(csv, reader->source, &csv->first, error));
-    PGW_TRY(pgw_binding_bind(reader, &csv->first.columns, error));
-    if (!reader->input->expected)
-        warn_of_names(csv);
+    PGW_TRY(pgw_reader_bind(reader, &csv->first.columns, error));
+    if (!reader->interpreter.intent.expected)
+        warn_of_unnamed(csv);
     return PGW_OK;
 }
 
@@ -372,7 +364,7 @@ pgw_status pgw_csv_enter(pgw_csv *csv, pgw_source *source, pgw_error *error)
     if (!pgw_csv_has_table(source))
         return PGW_OK;
     PGW_TRY(read_top(csv, source, &csv->table, error));
-    return pgw_binding_follow(csv->reader, &csv->first.columns, &csv->table.columns, error);
+    return pgw_binding_follow(csv->interpreter, &csv->first.columns, &csv->table.columns, error);
 }
 
 void pgw_csv_table_clear(pgw_csv_table *table)

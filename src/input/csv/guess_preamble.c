@@ -61,11 +61,15 @@ static pgw_status skip_comments(pgw_csv *csv, pgw_source *source, size_t *offset
             if (is_comment(line)) {
                 consume_to(source, line.text);
                 kept_comment = true;
+                source->empty_rows = 0;
             } else if (names_delimiter(line)) {
                 if (!csv->delimiter)
                     csv->delimiter = span_end(line)[-1];
             } else if (!is_empty(line)) {
                 return PGW_OK;
+            } else {
+                source->empty_rows +=
+                    span_trimmed(line).length || memchr(line.text, '\t', line.length);
             }
             if (!kept_comment)
                 consume_to(source, lines.text);
@@ -102,7 +106,7 @@ static bool take_outline(const pgw_csv *csv, pgw_scanner *scanner, outline *reco
     for (*record = (outline){.begin = scanner->at}; !field.last; record->fields++) {
         field = pgw_scan_field(scanner);
 
-        pgw_look look = pgw_examine_cell(&csv->reader->missing, field.cell).look;
+        pgw_look look = pgw_examine_cell(&csv->interpreter->conventions.missing, field.cell).look;
 
         record->filled += field.cell.length > 0;
         record->words += look == PGW_LOOK_WORD;
@@ -215,7 +219,7 @@ static pgw_status find_commented_header(const pgw_csv *csv, const pgw_source *so
 /* A header of one expected name is not split, whatever is in it. */
 static char choose_delimiter(const pgw_csv *csv, pgw_span lines)
 {
-    const pgw_schema *expected = csv->reader->input->expected;
+    const pgw_schema *expected = csv->interpreter->intent.expected;
     pgw_span rest = lines;
     pgw_span first = pgw_take_line(&rest);
     char detected = pgw_detect_delimiter(lines);
@@ -247,6 +251,8 @@ static pgw_status skip_titles(pgw_csv *csv, pgw_source *source, size_t offset, p
                      pgw_source_line(source, offset));
     else if (offset && lines.length)
         PGW_TRY(find_commented_header(csv, source, all, table, &names, error));
+    if (table > lines.text)
+        source->empty_rows = 0;
     consume_to(source, names ? names : table);
     return PGW_OK;
 }
@@ -262,6 +268,7 @@ static pgw_status skip_empty_rows(const pgw_csv *csv, pgw_source *source, pgw_er
         pgw_scanner scanner = pgw_scan(lines, csv->delimiter);
 
         found = lines.length == 0 || pgw_scan_record(&scanner);
+        source->empty_rows += scanner.empty_rows;
         consume_to(source, scanner.at);
     }
     return PGW_OK;

@@ -17,7 +17,7 @@ typedef struct postponed {
     uint32_t start;  /* of the record in its chunk */
     uint32_t offset; /* of the first field */
     uint32_t column_begin;
-    uint32_t column_end; /* 0 for a malformed record */
+    uint32_t column_end; /* 0 for a malformed record, or an empty one that lacks a role */
 } postponed;
 
 typedef enum outcome {
@@ -26,13 +26,6 @@ typedef enum outcome {
     ROW_POSTPONED,
     ROW_MALFORMED,
 } outcome;
-
-static float *place_of(const pgw_chunk *chunk, uint32_t row, uint32_t target)
-{
-    if (target >= PGW_FEATURES_MAX)
-        return pgw_role_value(&chunk->roles, target, row);
-    return &chunk->values[(size_t)row * chunk->features + target];
-}
 
 static pgw_scanner scan_from(const pgw_csv *csv, const pgw_chunk *chunk, size_t offset)
 {
@@ -48,60 +41,31 @@ static pgw_csv_field take_field(pgw_scanner *scanner)
     return field;
 }
 
-/* A query that is not a whole number goes by the hash of its name. */
-static pgw_problem convert_qid(const pgw_missing *missing, pgw_span cell, uint64_t *qid)
+static bool is_sampled(const pgw_csv *csv, const pgw_chunk *chunk, uint32_t row)
 {
-    if (pgw_is_missing(missing, cell))
-        return PGW_PROBLEM_BAD_QID;
-    if (!pgw_parse_qid(pgw_category_name(cell), qid))
-        *qid = pgw_hash(cell.text, cell.length, 0);
-    return PGW_PROBLEM_NONE;
+    return pgw_is_sampled(csv->interpreter->precision, chunk->features, row);
 }
 
-static pgw_problem convert_missing(uint32_t target, float *value)
-{
-    *value = NAN;
-    return target == PGW_LABEL ? PGW_PROBLEM_NO_LABEL : PGW_PROBLEM_NONE;
-}
-
-/*
- * Changes nothing shared. Text that no dictionary has yet gives PGW_PROBLEM_NOT_NUMBER. `large` is
- * as for pgw_read_cell.
- */
+/* Changes nothing shared. A name with quotes in it is left for the calling thread. */
 static pgw_problem convert(const pgw_csv *csv, uint32_t target, const pgw_csv_field *field,
-                           pgw_chunk *chunk, uint32_t row, double *large)
+                           bool is_sampled, pgw_value *value)
 {
-    const pgw_missing *missing = &csv->reader->missing;
+    if (field->escaped && pgw_reading_of(csv->interpreter, target)->type == PGW_CELLS_NAMES)
+        return PGW_PROBLEM_NEW_NAME;
+    return pgw_convert_text(csv->interpreter, target, field->cell, is_sampled, value);
+}
 
+static pgw_status store(const pgw_csv *csv, pgw_chunk *chunk, uint32_t row, uint32_t target,
+                        const pgw_value *value, pgw_error *error)
+{
     if (target == PGW_QID)
-        return convert_qid(missing, field->cell, &chunk->roles.qids[row]);
-
-    const pgw_reading *reading = pgw_csv_reading(csv, target);
-    float *value = place_of(chunk, row, target);
-
-    if (reading->type != PGW_CELLS_NAMES && reading->type != PGW_CELLS_UNKNOWN) {
-        pgw_problem problem = pgw_read_cell(missing, reading, field->cell, value, large);
-
-        if (target == PGW_LABEL && problem == PGW_PROBLEM_NONE)
-            chunk->plus_labels |= *value == 1 && field->cell.text[0] == '+';
-        if (problem == PGW_PROBLEM_NOT_NUMBER && target == PGW_WEIGHT)
-            return PGW_PROBLEM_BAD_WEIGHT;
-        if (problem == PGW_PROBLEM_NOT_NUMBER && target == PGW_BASE_MARGIN)
-            return PGW_PROBLEM_BAD_MARGIN;
-        return problem == PGW_PROBLEM_NONE ? pgw_check_number(missing, target, value) : problem;
-    }
-    if (reading->type == PGW_CELLS_NAMES && !field->escaped) {
-        pgw_span name = pgw_category_name(field->cell);
-        uint32_t code =
-            pgw_schema_find_category(csv->reader->schema, target, name.text, name.length);
-
-        *value = (float)code;
-        if (code != PGW_NONE)
-            return PGW_PROBLEM_NONE;
-    }
-    if (pgw_is_missing(missing, field->cell))
-        return convert_missing(target, value);
-    return PGW_PROBLEM_NOT_NUMBER;
+        chunk->roles.qids[row] = value->qid;
+    else if (target >= PGW_FEATURES_MAX)
+        *pgw_role_value(&chunk->roles, target, row) = value->value;
+    else
+        chunk->values[(size_t)row * chunk->features + target] = value->value;
+    return pgw_precision_note(csv->interpreter->precision, &chunk->noted, row, target,
+                              value->number, is_sampled(csv, chunk, row), error);
 }
 
 /*
@@ -111,14 +75,12 @@ static pgw_problem convert(const pgw_csv *csv, uint32_t target, const pgw_csv_fi
 static uint32_t convert_plain(const pgw_csv *csv, pgw_scanner *scanner, uint32_t column,
                               float *values)
 {
-    const pgw_reader *reader = csv->reader;
-    const pgw_reading *readings = csv->readings;
+    const pgw_interpreter *interpreter = csv->interpreter;
+    const pgw_reading *readings = interpreter->readings;
     const uint32_t *targets = csv->table.columns.targets;
     uint32_t last = csv->table.columns.names.count - 1;
-    uint32_t features = reader->schema->features;
-    /* Copies, which the compiler need not load again after each call. */
-    const pgw_missing missing = reader->missing;
-    pgw_scanner text = *scanner;
+    uint32_t features = interpreter->schema->features;
+    pgw_scanner text = *scanner; /* a copy, which the compiler need not load after each call */
 
     for (; column < last; column++) {
         uint32_t target = targets[column];
@@ -129,23 +91,12 @@ static uint32_t convert_plain(const pgw_csv *csv, pgw_scanner *scanner, uint32_t
         const char *stop = pgw_parse_float(text.at, text.end, &values[target]);
 
         if (!stop || *stop != text.delimiter || (*stop == ' ' && stop[1] <= ' ') ||
-            pgw_is_missing_number(&missing, values[target]))
-            break;
-        if (fabsf(values[target]) >= PGW_LARGE_VALUE &&
-            (isinf(values[target]) || pgw_merges_watch(&reader->merges, target)))
+            !pgw_is_ordinary(interpreter, target, values[target]))
             break;
         text.at = stop + 1;
     }
     scanner->at = text.at;
     return column;
-}
-
-/* Whether a large value of this column must be checked for a merge. */
-static bool is_watched(const pgw_csv *csv, uint32_t target)
-{
-    /* Which cells of a column that is typed late reach the threads depends on the chunks. */
-    return target < PGW_FEATURES_MAX && !csv->readings[target].typed_late &&
-           pgw_merges_watch(&csv->reader->merges, target);
 }
 
 /* One record on its way. */
@@ -161,10 +112,12 @@ static pgw_status parse_fields(const pgw_csv *csv, pgw_scanner *scanner, pgw_chu
     const pgw_binding *columns = &csv->table.columns;
     uint32_t count = columns->names.count;
     float *values = &chunk->values[(size_t)chunk->rows * chunk->features];
+    bool sampled = is_sampled(csv, chunk, chunk->rows);
     pgw_csv_field field = {0};
 
     for (uint32_t column = 0; column < count && !field.fault; column++) {
-        column = convert_plain(csv, scanner, column, values);
+        if (!sampled)
+            column = convert_plain(csv, scanner, column, values);
 
         uint32_t offset = (uint32_t)(scanner->at - chunk->text);
         uint32_t target = columns->targets[column];
@@ -174,13 +127,14 @@ static pgw_status parse_fields(const pgw_csv *csv, pgw_scanner *scanner, pgw_chu
         if (target == PGW_NONE || row->result == ROW_DROPPED || field.fault)
             continue;
 
-        double large = 0;
-        pgw_problem problem = convert(csv, target, &field, chunk, chunk->rows, &large);
+        pgw_value value;
+        pgw_problem problem = convert(csv, target, &field, sampled, &value);
 
         if (problem == PGW_PROBLEM_NONE) {
-            if (large != 0 && is_watched(csv, target) && !isnan(values[target]))
-                PGW_TRY(pgw_chunk_add_large(csv->reader->engine, chunk,
-                                            (pgw_exact_value){target, large}));
+            if (target == PGW_LABEL &&
+                pgw_reading_of(csv->interpreter, target)->type != PGW_CELLS_NAMES)
+                chunk->plus_labels |= value.value == 1 && field.cell.text[0] == '+';
+            PGW_TRY(store(csv, chunk, chunk->rows, target, &value, &chunk->error));
         } else if (problem == PGW_PROBLEM_NO_LABEL && csv->reader->options->drop_unlabeled) {
             row->result = ROW_DROPPED;
         } else {
@@ -197,19 +151,39 @@ static pgw_status parse_fields(const pgw_csv *csv, pgw_scanner *scanner, pgw_chu
     return PGW_OK;
 }
 
+/* The role that an empty record cannot do without, or PGW_NONE. */
+static uint32_t needed_role(const pgw_csv *csv)
+{
+    for (uint32_t role = PGW_WEIGHT; role >= PGW_QID; role--)
+        if (pgw_binding_has(&csv->first.columns, role))
+            return role;
+    return PGW_NONE;
+}
+
+static void parse_empty(const pgw_csv *csv, pgw_scanner *scanner, pgw_chunk *chunk, record *row)
+{
+    for (uint32_t feature = 0; feature < chunk->features; feature++)
+        chunk->values[(size_t)chunk->rows * chunk->features + feature] = NAN;
+    row->result = needed_role(csv) == PGW_NONE ? ROW_DONE : ROW_MALFORMED;
+    pgw_scan_rest(scanner);
+}
+
 static pgw_status parse_record(const pgw_csv *csv, pgw_scanner *scanner, pgw_chunk *chunk,
-                               record *row)
+                               bool is_empty, record *row)
 {
     const char *start = scanner->at;
-    uint32_t large_count = chunk->large_count;
+    uint64_t noted_count = chunk->noted.count;
 
     *row = (record){ROW_DONE};
-    PGW_TRY(parse_fields(csv, scanner, chunk, row));
+    if (is_empty)
+        parse_empty(csv, scanner, chunk, row);
+    else
+        PGW_TRY(parse_fields(csv, scanner, chunk, row));
     chunk->last_row = start;
     if (row->is_short && chunk->short_rows++ == 0)
         chunk->first_short_row = start;
     if (row->result == ROW_DROPPED) {
-        chunk->large_count = large_count;
+        chunk->noted.count = noted_count;
         chunk->dropped_rows++;
         return PGW_OK;
     }
@@ -225,6 +199,38 @@ static pgw_status parse_record(const pgw_csv *csv, pgw_scanner *scanner, pgw_chu
     return PGW_OK;
 }
 
+static void find_empty_row(pgw_scanner *scanner, const char *end)
+{
+    while (scanner->at < end && !pgw_is_empty_row(*scanner)) {
+        pgw_span rest = span_between(scanner->at, scanner->end);
+
+        pgw_take_line(&rest);
+        scanner->at = rest.text;
+    }
+}
+
+/*
+ * Moves to the next record that gives a row. Empty ones do if they are kept and another follows;
+ * `*followed` is where the last such other is known to begin.
+ */
+static bool find_row(const pgw_csv *csv, pgw_scanner *scanner, const char **followed)
+{
+    pgw_scanner ahead = *scanner;
+
+    if (scanner->at >= *followed) {
+        bool found = pgw_csv_next_row(&csv->table, &ahead);
+
+        if (!found || ahead.empty_rows == scanner->empty_rows || !pgw_csv_keeps_empty_rows(csv)) {
+            *scanner = ahead;
+            return found;
+        }
+        *followed = ahead.at;
+    }
+    find_empty_row(scanner, *followed);
+    scanner->at = MIN(scanner->at, *followed);
+    return true;
+}
+
 pgw_status pgw_csv_parse(const void *context, pgw_chunk *chunk)
 {
     const pgw_csv *csv = context;
@@ -233,17 +239,21 @@ pgw_status pgw_csv_parse(const void *context, pgw_chunk *chunk)
     pgw_scanner scanner = scan_from(csv, chunk, chunk->parsed);
     /* Every field that is there takes a byte. Short records may need more than one turn. */
     uint64_t rows = MIN(chunk->lines, chunk->length / columns->names.count + 1);
+    const char *followed = scanner.at;
     record row = {ROW_DONE};
 
-    chunk->features = csv->reader->schema->features;
+    chunk->features = csv->interpreter->schema->features;
     chunk->short_rows = 0;
     chunk->last_row = NULL;
-    PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, columns->roles, rows, &chunk->error));
+    PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, columns->widths, rows, &chunk->error));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->starts, rows, sizeof(uint32_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->values, rows * chunk->features, sizeof(float)));
-    while (row.result != ROW_MALFORMED && pgw_csv_next_row(&csv->table, &scanner) &&
-           chunk->rows < rows)
-        PGW_TRY(parse_record(csv, &scanner, chunk, &row));
+    chunk->after_rows = scanner.at;
+    while (row.result != ROW_MALFORMED && find_row(csv, &scanner, &followed) &&
+           chunk->rows < rows) {
+        PGW_TRY(parse_record(csv, &scanner, chunk, scanner.at < followed, &row));
+        chunk->after_rows = scanner.at;
+    }
     chunk->parsed = (size_t)(scanner.at - chunk->text);
     chunk->empty_rows = scanner.empty_rows;
     return PGW_OK;
@@ -274,6 +284,13 @@ static pgw_status refuse_value(const pgw_csv *csv, const pgw_chunk *chunk, const
                        error);
 }
 
+static pgw_status refuse_empty(const pgw_csv *csv, uint64_t line, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_INPUT,
+                    "%s, line %" PRIu64 ": the record is empty, and every row must have its %s",
+                    csv->reader->source->name, line, pgw_role_name(needed_role(csv)));
+}
+
 static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_scanner scanner,
                                 pgw_error *error)
 {
@@ -282,6 +299,8 @@ static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_
     pgw_csv_field field = {0};
     uint32_t count = 0;
 
+    if (pgw_is_empty_row(scanner))
+        return refuse_empty(csv, pgw_chunk_line(csv->reader, chunk, start), error);
     for (; !field.last; count++) {
         field = pgw_scan_field(&scanner);
         if (field.fault && count < columns->names.count)
@@ -305,53 +324,60 @@ static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_
         pgw_quote((pgw_span){&csv->delimiter, 1}).text);
 }
 
-static pgw_status add_category(pgw_csv *csv, const pgw_chunk *chunk, uint32_t column,
-                               const pgw_csv_field *field, float *value, pgw_error *error)
-{
-    pgw_schema *schema = csv->reader->schema;
-    uint32_t target = csv->table.columns.targets[column];
-    pgw_span name;
-    uint32_t code;
-
-    if (!pgw_is_utf8(field->cell))
-        return refuse_cell(csv, chunk, column, field->cell, pgw_problem_text(PGW_PROBLEM_NOT_UTF8),
-                           error);
-    PGW_TRY(pgw_field_text(csv->reader->engine, field, &csv->scratch, &name, error));
-    name = pgw_category_name(name);
-    if (target == PGW_LABEL && pgw_reader_lacks_class(csv->reader, name))
-        return refuse_cell(csv, chunk, column, field->cell, pgw_problem_text(PGW_PROBLEM_NEW_CLASS),
-                           error);
-
-    pgw_status status =
-        pgw_schema_add_category(schema, target, name.text, name.length, &code, error);
-
-    if (status == PGW_ERR_INPUT)
-        return refuse_cell(
-            csv, chunk, column, field->cell,
-            "is one category more than the limit of 16777216; --ignore skips the column", error);
-    if (status == PGW_OK)
-        *value = (float)code;
-    return status;
-}
-
 static pgw_status settle_cell(pgw_csv *csv, pgw_chunk *chunk, const postponed *note,
                               uint32_t column, const pgw_csv_field *field, pgw_error *error)
 {
+    pgw_interpreter *interpreter = csv->interpreter;
     uint32_t target = csv->table.columns.targets[column];
-    uint32_t row = note->row;
-    const pgw_reading *reading = pgw_csv_reading(csv, target);
-    double large;
-    pgw_problem problem = convert(csv, target, field, chunk, row, &large);
+    const pgw_reading *reading = pgw_reading_of(interpreter, target);
+    bool sampled = is_sampled(csv, chunk, note->row);
+    pgw_span text = field->cell;
+    pgw_value value;
 
-    if (problem == PGW_PROBLEM_NOT_NUMBER && reading->type == PGW_CELLS_UNKNOWN) {
-        PGW_TRY(pgw_csv_type_late(csv, target, field->cell, error));
-        problem = convert(csv, target, field, chunk, row, &large);
+    if (reading->type == PGW_CELLS_UNKNOWN &&
+        pgw_convert_text(interpreter, target, text, sampled, &value) == PGW_PROBLEM_NOT_NUMBER)
+        PGW_TRY(pgw_csv_type_late(csv, column, text, error));
+    if (reading->type == PGW_CELLS_NAMES)
+        PGW_TRY(pgw_field_text(interpreter->engine, field, &csv->scratch, &text, error));
+
+    pgw_problem problem = pgw_convert_text(interpreter, target, text, sampled, &value);
+
+    PGW_TRY(pgw_add_name(interpreter, target, &value, &problem, error));
+    if (problem != PGW_PROBLEM_NONE)
+        return refuse_value(csv, chunk, note, column, field->cell, problem, error);
+
+    pgw_survey *survey = reading->survey ? &interpreter->surveys[reading->survey - 1] : NULL;
+
+    if (survey && !survey->file && survey->first_text != PGW_NONE) {
+        survey->file = csv->table.columns.file;
+        survey->line = pgw_chunk_line(csv->reader, chunk, field->cell.text);
     }
-    if (problem == PGW_PROBLEM_NONE)
-        return PGW_OK;
-    if (problem == PGW_PROBLEM_NOT_NUMBER && reading->type == PGW_CELLS_NAMES)
-        return add_category(csv, chunk, column, field, place_of(chunk, row, target), error);
-    return refuse_value(csv, chunk, note, column, field->cell, problem, error);
+    return store(csv, chunk, note->row, target, &value, error);
+}
+
+/* Pushes the empty records that ended earlier chunks, now that another has followed them. */
+static pgw_status push_waiting(pgw_csv *csv, pgw_error *error)
+{
+    pgw_reader *reader = csv->reader;
+    pgw_plain_batch batch = {.rows = 1, .features = csv->interpreter->schema->features};
+    float *values;
+
+    if (needed_role(csv) != PGW_NONE)
+        return refuse_empty(csv, csv->waiting_line, error);
+    PGW_TRY(pgw_alloc(reader->engine, &values, batch.features, sizeof *values, "a row", error));
+    for (uint32_t feature = 0; feature < batch.features; feature++)
+        values[feature] = NAN;
+    batch.values = values;
+
+    pgw_status status = pgw_reader_wants_places(reader)
+                            ? pgw_reader_place(reader, csv->waiting_line, csv->waiting_rows, error)
+                            : PGW_OK;
+
+    for (; status == PGW_OK && csv->waiting_rows; csv->waiting_rows--)
+        status =
+            pgw_reader_push(reader, &batch, &(pgw_role_arrays){0}, &(pgw_remainders){0}, error);
+    pgw_free(values);
+    return status;
 }
 
 static bool is_total(pgw_span cell)
@@ -369,7 +395,13 @@ static void note_oddities(pgw_csv *csv, const pgw_chunk *chunk)
 {
     const pgw_reader *reader = csv->reader;
 
-    csv->empty_rows += chunk->empty_rows;
+    if (chunk->empty_rows && !csv->waiting_rows && pgw_csv_keeps_empty_rows(csv)) {
+        pgw_scanner rest = scan_from(csv, chunk, (size_t)(chunk->after_rows - chunk->text));
+
+        find_empty_row(&rest, rest.end);
+        csv->waiting_line = pgw_chunk_line(reader, chunk, rest.at);
+    }
+    *(pgw_csv_keeps_empty_rows(csv) ? &csv->waiting_rows : &csv->empty_rows) += chunk->empty_rows;
     if (chunk->short_rows)
         pgw_csv_note(&csv->short_rows, chunk->short_rows, reader->source->name,
                      csv->short_rows.count ? 0
@@ -388,6 +420,8 @@ pgw_status pgw_csv_settle(void *context, pgw_chunk *chunk, pgw_error *error)
 {
     pgw_csv *csv = context;
 
+    if (csv->waiting_rows && chunk->rows)
+        PGW_TRY(push_waiting(csv, error));
     for (uint32_t i = 0; i < chunk->note_count; i++) {
         postponed note = ((const postponed *)chunk->notes)[i];
         pgw_scanner scanner = scan_from(csv, chunk, note.offset);

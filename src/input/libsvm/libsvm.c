@@ -1,6 +1,5 @@
 /* Turns lines of `label[:weight] [qid:N] index:value ... [# comment]` into CSR batches. */
 #include "input/chunks.h"
-#include "input/columns/summary.h"
 #include "input/libsvm/tokens.h"
 
 #include <inttypes.h>
@@ -10,9 +9,11 @@
 
 typedef struct libsvm {
     pgw_reader *reader;
-    bool has_weights;  /* as the first row has, and so every row */
-    bool has_qids;     /* likewise */
-    uint32_t *ignored; /* rising */
+    pgw_interpreter *interpreter; /* the reader's */
+    bool has_weights;             /* as the first row has, and so every row */
+    bool has_qids;                /* likewise */
+    bool is_plain;                /* no feature has categories or an origin */
+    uint32_t *ignored;            /* rising */
     uint32_t ignored_count;
     uint32_t features; /* so far */
     uint64_t dropped_values;
@@ -23,6 +24,12 @@ typedef struct entry {
     uint32_t index;
     float value;
 } entry;
+
+typedef struct new_category {
+    uint32_t row;
+    uint32_t target;
+    pgw_number number;
+} new_category;
 
 static pgw_status refuse(pgw_chunk *chunk, const char *part, pgw_span token, const char *cause)
 {
@@ -45,15 +52,35 @@ static bool is_ignored(const libsvm *svm, uint32_t index)
            bsearch(&index, svm->ignored, svm->ignored_count, sizeof index, compare_indices);
 }
 
-static pgw_problem check(const libsvm *svm, uint32_t target, float *value)
+/* Whether the token is a number or is missing, which gives NaN. */
+static bool read_number(const libsvm *svm, pgw_span token, pgw_number *number)
 {
-    const pgw_schema *schema = svm->reader->schema;
-    pgw_problem problem = pgw_check_number(&svm->reader->missing, target, value);
+    *number = (pgw_number){0};
+    if (!pgw_read_number(&svm->interpreter->conventions.missing, token, &number->value))
+        return false;
+    *number = pgw_number_in(token, number->value);
+    return true;
+}
 
-    if (problem == PGW_PROBLEM_NONE && schema->dictionary_count &&
-        pgw_schema_is_categorical(schema, target))
-        return pgw_reader_check_category(svm->reader, target, *value);
-    return problem;
+/* Stores a value of the row being parsed. A new category is left for `settle`, with the code 0. */
+static pgw_status convert(const libsvm *svm, pgw_chunk *chunk, uint32_t target, pgw_number number,
+                          float *place, pgw_problem *problem)
+{
+    pgw_value value;
+
+    *problem = pgw_convert_number(svm->interpreter, target, number, &value);
+    *place = *problem == PGW_PROBLEM_NONE ? value.value : 0;
+    if (*problem == PGW_PROBLEM_NONE)
+        return pgw_precision_note(svm->interpreter->precision, &chunk->noted, chunk->rows, target,
+                                  value.number, false, &chunk->error);
+    if (*problem != PGW_PROBLEM_NEW_NAME)
+        return PGW_OK;
+    *problem = PGW_PROBLEM_NONE;
+    PGW_TRY(pgw_chunk_grow(svm->reader->engine, chunk, &chunk->notes, chunk->note_count + 1,
+                           sizeof(new_category)));
+    ((new_category *)chunk->notes)[chunk->note_count++] =
+        (new_category){chunk->rows, target, number};
+    return PGW_OK;
 }
 
 /* Parses the label or the weight. A label that is to be dropped becomes NaN. */
@@ -61,22 +88,23 @@ static pgw_status parse_role(const libsvm *svm, pgw_chunk *chunk, uint32_t targe
                              float *value)
 {
     const char *part = pgw_role_name(target);
+    pgw_problem problem;
+    pgw_number number;
 
-    if (!pgw_read_number(&svm->reader->missing, token, value))
+    if (!read_number(svm, token, &number))
         return refuse(chunk, part, token, "is not a number, as LIBSVM text requires");
-
-    pgw_problem problem = check(svm, target, value);
-
-    if (problem == PGW_PROBLEM_NONE ||
-        (problem == PGW_PROBLEM_NO_LABEL && svm->reader->options->drop_unlabeled))
-        return PGW_OK;
-    return refuse(chunk, part, token, pgw_problem_text(problem));
+    PGW_TRY(convert(svm, chunk, target, number, value, &problem));
+    if (problem == PGW_PROBLEM_NO_LABEL && svm->interpreter->drop_unlabeled)
+        *value = NAN;
+    else if (problem != PGW_PROBLEM_NONE)
+        return refuse(chunk, part, token, pgw_problem_text(problem));
+    return PGW_OK;
 }
 
 /* Prediction takes rows in any order, whatever their queries. */
 static bool keeps_qids(const libsvm *svm)
 {
-    return svm->has_qids && !pgw_reader_is_predicting(svm->reader);
+    return svm->has_qids && !pgw_is_predicting(svm->interpreter);
 }
 
 static pgw_status parse_qid(const libsvm *svm, pgw_chunk *chunk, pgw_span label, const char **at)
@@ -85,13 +113,13 @@ static pgw_status parse_qid(const libsvm *svm, pgw_chunk *chunk, pgw_span label,
     pgw_span token = take_token(&after);
     uint64_t qid;
 
-    if (is_qid(token) != svm->has_qids && !pgw_reader_is_predicting(svm->reader))
+    if (is_qid(token) != svm->has_qids && !pgw_is_predicting(svm->interpreter))
         return refuse(chunk, "label", label,
                       svm->has_qids ? "has no qid after it, but the first row has one"
                                     : "has a qid after it, but the first row has none");
     if (!is_qid(token))
         return PGW_OK;
-    if (!pgw_parse_qid(span_after(token, strlen("qid:")), &qid))
+    if (!pgw_parse_integer(span_after(token, strlen("qid:")), &qid))
         return refuse(chunk, "query", token, "does not end in a whole number of at most 64 bits");
     if (keeps_qids(svm))
         chunk->roles.qids[chunk->rows] = qid;
@@ -124,6 +152,7 @@ static pgw_status parse_head(const libsvm *svm, pgw_chunk *chunk, const char **a
 /* An entry that is not wanted gets the value NaN. */
 static pgw_status parse_entry(const libsvm *svm, pgw_chunk *chunk, const char **at, entry *parsed)
 {
+    const pgw_interpreter *interpreter = svm->interpreter;
     const char *end = chunk->text + chunk->length;
     const char *begin = *at;
     uint64_t index;
@@ -137,37 +166,39 @@ static pgw_status parse_entry(const libsvm *svm, pgw_chunk *chunk, const char **
     *at = pgw_parse_float(value, end, &parsed->value);
     if (!*at || !ends_token(**at)) {
         *at = value;
-        if (!pgw_read_number(&svm->reader->missing, take_token(at), &parsed->value))
+        if (!pgw_read_number(&interpreter->conventions.missing, take_token(at), &parsed->value))
             return refuse(
                 chunk, "entry", span_between(begin, *at),
                 "has a value that is not a number; give it to --missing if it means none");
     }
-    if (index >= svm->reader->schema->features && svm->reader->input->appends &&
-        !is_ignored(svm, parsed->index) && !isnan(parsed->value))
-        chunk->dropped_values++;
-    if (index >= svm->reader->schema->features || is_ignored(svm, parsed->index))
+    if (is_ignored(svm, parsed->index))
         parsed->value = NAN;
+    if (index >= interpreter->schema->features) {
+        chunk->dropped_values += !isnan(parsed->value);
+        parsed->value = NAN;
+    }
+    if (svm->is_plain && pgw_is_ordinary(interpreter, parsed->index, parsed->value))
+        return PGW_OK;
 
-    pgw_problem problem = check(svm, parsed->index, &parsed->value);
+    pgw_number number = pgw_number_in(span_between(value, *at), parsed->value);
+    pgw_problem problem;
 
+    PGW_TRY(convert(svm, chunk, parsed->index, number, &parsed->value, &problem));
     if (problem != PGW_PROBLEM_NONE)
         return refuse(chunk, "entry", span_between(begin, *at), pgw_problem_text(problem));
-    if (fabsf(parsed->value) >= PGW_LARGE_VALUE &&
-        pgw_merges_watch(&svm->reader->merges, parsed->index))
-        return pgw_chunk_add_large(svm->reader->engine, chunk,
-                                   (pgw_exact_value){parsed->index, pgw_parse_double(value, *at)});
     return PGW_OK;
 }
 
-/* Sorts the entries from `first` to before `end`, by way of the chunk's notes. */
+/* Sorts the entries from `first` to before `end`, by way of the room behind the chunk's notes. */
 static pgw_status sort_entries(const libsvm *svm, pgw_chunk *chunk, uint64_t first, uint64_t end,
                                const char *line)
 {
     size_t count = end - first;
 
-    PGW_TRY(pgw_chunk_grow(svm->reader->engine, chunk, &chunk->notes, count, sizeof(entry)));
+    PGW_TRY(pgw_chunk_grow(svm->reader->engine, chunk, &chunk->notes,
+                           chunk->note_count * sizeof(new_category) + count * sizeof(entry), 1));
 
-    entry *entries = chunk->notes;
+    entry *entries = (entry *)((new_category *)chunk->notes + chunk->note_count);
 
     for (size_t i = 0; i < count; i++)
         entries[i] = (entry){chunk->indices[first + i], chunk->values[first + i]};
@@ -216,10 +247,10 @@ static pgw_status reserve_rows(const libsvm *svm, pgw_chunk *chunk)
 {
     pgw_engine *engine = svm->reader->engine;
     uint64_t entries = chunk->length / ENTRY_BYTES_MIN;
-    unsigned roles = pgw_role_bit(PGW_LABEL) | (svm->has_weights ? pgw_role_bit(PGW_WEIGHT) : 0) |
-                     (keeps_qids(svm) ? pgw_role_bit(PGW_QID) : 0);
+    uint32_t widths[PGW_ROLES] = {1, [PGW_LABEL - PGW_WEIGHT] = svm->has_weights,
+                                  [PGW_LABEL - PGW_QID] = keeps_qids(svm)};
 
-    PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, roles, chunk->lines, &chunk->error));
+    PGW_TRY(pgw_role_arrays_grow(engine, &chunk->roles, widths, chunk->lines, &chunk->error));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->starts, chunk->lines, sizeof(uint32_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->offsets, chunk->lines + 1, sizeof(uint64_t)));
     PGW_TRY(pgw_chunk_grow(engine, chunk, &chunk->indices, entries, sizeof(uint32_t)));
@@ -245,22 +276,38 @@ static pgw_status parse_chunk(const void *context, pgw_chunk *chunk)
     return PGW_OK;
 }
 
+static float *place_of(const pgw_chunk *chunk, uint32_t row, uint32_t target)
+{
+    uint64_t at = chunk->offsets[row];
+
+    if (target == PGW_LABEL)
+        return pgw_role_value(&chunk->roles, target, row);
+    while (chunk->indices[at] != target)
+        at++;
+    return &chunk->values[at];
+}
+
 static pgw_status settle_chunk(void *context, pgw_chunk *chunk, pgw_error *error)
 {
     libsvm *svm = context;
-    pgw_schema *schema = svm->reader->schema;
 
-    svm->features = MIN(MAX(svm->features, chunk->features), schema->features);
+    svm->features = MIN(MAX(svm->features, chunk->features), svm->interpreter->schema->features);
     chunk->features = svm->features;
     svm->dropped_values += chunk->dropped_values;
-    if (schema->dictionary_count == 0)
-        return PGW_OK;
-    for (uint32_t row = 0; row < chunk->rows && pgw_schema_is_categorical(schema, PGW_LABEL); row++)
-        PGW_TRY(pgw_encode_number(schema, PGW_LABEL, pgw_role_value(&chunk->roles, PGW_LABEL, row),
-                                  error));
-    for (uint64_t i = 0; i < chunk->offsets[chunk->rows]; i++)
-        if (pgw_schema_is_categorical(schema, chunk->indices[i]))
-            PGW_TRY(pgw_encode_number(schema, chunk->indices[i], &chunk->values[i], error));
+    for (uint32_t i = 0; i < chunk->note_count; i++) {
+        new_category note = ((const new_category *)chunk->notes)[i];
+        pgw_value value;
+        pgw_problem problem =
+            pgw_convert_number(svm->interpreter, note.target, note.number, &value);
+
+        PGW_TRY(pgw_add_name(svm->interpreter, note.target, &value, &problem, error));
+        if (problem != PGW_PROBLEM_NONE)
+            return PGW_FAIL(
+                error, PGW_ERR_INPUT, "%s, line %" PRIu64 ": %s %s", svm->reader->source->name,
+                pgw_chunk_line(svm->reader, chunk, chunk->text + chunk->starts[note.row]),
+                value.spelling.text, pgw_problem_text(problem));
+        *place_of(chunk, note.row, note.target) = value.value;
+    }
     return PGW_OK;
 }
 
@@ -316,17 +363,17 @@ static pgw_status make_schema(libsvm *svm, pgw_error *error)
 {
     pgw_reader *reader = svm->reader;
 
-    if (reader->input->expected) {
-        svm->features = reader->input->expected->features;
-        return pgw_reader_adopt_expected(reader, error);
+    if (svm->interpreter->intent.expected) {
+        svm->features = svm->interpreter->intent.expected->features;
+        return pgw_adopt_expected(svm->interpreter, error);
     }
     /* The width is known only at the end. Until then the schema has room for any index. */
-    PGW_TRY(pgw_schema_create(reader->engine, PGW_FEATURES_MAX, &reader->schema, error));
+    PGW_TRY(pgw_schema_create(reader->engine, PGW_FEATURES_MAX, &svm->interpreter->schema, error));
     for (const char *const *option = reader->options->categorical; option && *option; option++) {
         uint32_t index;
 
         PGW_TRY(index_of_option(*option, &index, error));
-        PGW_TRY(pgw_schema_set_categorical(reader->schema, index, 0, error));
+        PGW_TRY(pgw_schema_set_categorical(svm->interpreter->schema, index, 0, error));
         svm->features = MAX(svm->features, index + 1);
     }
     return PGW_OK;
@@ -344,7 +391,7 @@ static void warn_of_roles(const libsvm *svm)
                  "--base-margin and the label's bounds",
                  reader->source->name);
     /* A file for prediction that has no labels would silently lose each row's first entry. */
-    if (svm->has_weights && pgw_reader_is_predicting(reader))
+    if (svm->has_weights && pgw_is_predicting(svm->interpreter))
         pgw_warn(reader->engine, "%s: the first pair of each line is read as label:weight",
                  reader->source->name);
 }
@@ -355,6 +402,8 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
     pgw_grammar grammar = {.parse = parse_chunk, .settle = settle_chunk, .context = svm};
 
     PGW_TRY(make_schema(svm, error));
+    svm->is_plain = svm->interpreter->schema->dictionary_count == 0 &&
+                    svm->interpreter->precision->conventions.feature_count == 0;
     PGW_TRY(list_ignored(svm, error));
     PGW_TRY(detect_roles(svm, error));
     warn_of_roles(svm);
@@ -364,20 +413,21 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
         PGW_TRY(pgw_chunks_read(&svm->chunks, reader, &grammar, error));
         PGW_TRY(pgw_reader_advance(reader, error));
     }
-    reader->schema->features = svm->features;
+    svm->interpreter->schema->features = svm->features;
     if (svm->dropped_values)
-        pgw_warn(reader->engine,
-                 "passed over %" PRIu64 " %s with an index above %" PRIu32
-                 ", the cache's last feature; to use such features, ingest all the files anew",
-                 svm->dropped_values, svm->dropped_values == 1 ? "entry" : "entries",
-                 svm->features - 1);
-    PGW_TRY(pgw_reader_pool(reader, NULL, error));
-    return pgw_summarize(reader, NULL, NULL, error);
+        pgw_warn(
+            reader->engine,
+            "passed over %" PRIu64 " %s with an index above %" PRIu32
+            ", the last feature of the training set%s",
+            svm->dropped_values, svm->dropped_values == 1 ? "entry" : "entries", svm->features - 1,
+            svm->interpreter->intent.extends ? "; to use such features, ingest all the files anew"
+                                             : "");
+    return pgw_reader_finish(reader, NULL, error);
 }
 
 pgw_status pgw_read_libsvm(pgw_reader *reader, pgw_error *error)
 {
-    libsvm svm = {.reader = reader};
+    libsvm svm = {reader, .interpreter = &reader->interpreter};
     pgw_status status = read_sources(&svm, error);
 
     pgw_chunks_clear(&svm.chunks);

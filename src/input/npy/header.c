@@ -83,8 +83,8 @@ static const struct {
     pgw_npy_converter *convert;
     pgw_npy_reader *read;
 } types[] = {
-    TYPE("|b", 1, u1),     TYPE("|i", 1, i1),
-    TYPE("|u", 1, u1),     TYPE("<i", 2, i2),
+    TYPE("<b", 1, u1),     TYPE("<i", 1, i1),
+    TYPE("<u", 1, u1),     TYPE("<i", 2, i2),
     TYPE("<i", 4, i4),     TYPE("<i", 8, i8),
     TYPE("<u", 2, u2),     TYPE("<u", 4, u4),
     TYPE("<u", 8, u8),     TYPE("<f", 2, f2),
@@ -117,23 +117,63 @@ static pgw_span value_of(pgw_span dictionary, const char *key)
     return skip_any(span_between(after, span_end(dictionary)), "'\": ");
 }
 
-static bool parse_type(pgw_span text, pgw_npy_header *header)
-{
-    for (size_t i = 0; i < LENGTH_OF(types); i++) {
-        pgw_span size = text;
-        uint64_t bytes;
+/* NumPy writes one spelling of a type, and reads many, which other writers use. */
+static const char *const type_aliases[][2] = {
+    {"?", "b1"},       {"b", "i1"},      {"B", "u1"},      {"h", "i2"},       {"H", "u2"},
+    {"i", "i4"},       {"I", "u4"},      {"l", "i8"},      {"L", "u8"},       {"q", "i8"},
+    {"Q", "u8"},       {"e", "f2"},      {"f", "f4"},      {"d", "f8"},       {"bool", "b1"},
+    {"int8", "i1"},    {"int16", "i2"},  {"int32", "i4"},  {"int64", "i8"},   {"uint8", "u1"},
+    {"uint16", "u2"},  {"uint32", "u4"}, {"uint64", "u8"}, {"float16", "f2"}, {"float32", "f4"},
+    {"float64", "f8"},
+};
 
-        if (!span_take(&size, types[i].order_and_kind))
+/* Takes the byte order off a type, and returns whether that is big-endian. */
+static bool take_order(pgw_span *type)
+{
+    bool is_big = span_take(type, ">");
+
+    if (!is_big && !span_take(type, "<") && !span_take(type, "="))
+        span_take(type, "|");
+    return is_big;
+}
+
+static bool parse_type(pgw_span type, pgw_npy_header *header)
+{
+    bool is_big = take_order(&type);
+    uint64_t bytes;
+
+    for (size_t i = 0; i < LENGTH_OF(type_aliases); i++)
+        if (span_equals(type, span_of(type_aliases[i][0])))
+            type = span_of(type_aliases[i][1]);
+    if (type.length == 0 ||
+        pgw_parse_digits(type.text + 1, span_end(type), &bytes) != span_end(type))
+        return false;
+    for (size_t i = 0; i < LENGTH_OF(types); i++) {
+        if (bytes != types[i].bytes || type.text[0] != types[i].order_and_kind[1] ||
+            (is_big && bytes > 1) != (types[i].order_and_kind[0] == '>'))
             continue;
-        pgw_parse_digits(size.text, span_end(size), &bytes);
-        if (bytes == types[i].bytes) {
-            header->convert = types[i].convert == convert_f4 ? NULL : types[i].convert;
-            header->read = types[i].read;
-            header->cell_bytes = types[i].bytes;
-            return true;
-        }
+        header->convert = types[i].convert == convert_f4 ? NULL : types[i].convert;
+        header->read = types[i].read;
+        header->cell_bytes = types[i].bytes;
+        header->is_single = type.text[0] == 'f' && bytes <= sizeof(float);
+        return true;
     }
     return false;
+}
+
+/* For a type that cannot be read. */
+static const char *name_type(pgw_span type)
+{
+    static const char *const names[][2] = {
+        {"[", "structured"}, {"O", "object"},     {"U", "str"},         {"S", "bytes"},
+        {"c", "complex"},    {"M", "datetime64"}, {"m", "timedelta64"}, {"V", "void"},
+    };
+
+    take_order(&type);
+    for (size_t i = 0; i < LENGTH_OF(names); i++)
+        if (span_starts_with(type, span_of(names[i][0])))
+            return names[i][1];
+    return "unknown";
 }
 
 /* A vector is a table of one column. */
@@ -160,13 +200,17 @@ static pgw_status parse_dictionary(const pgw_source *source, pgw_span dictionary
                                    pgw_npy_header *header, pgw_error *error)
 {
     pgw_span order = value_of(dictionary, "fortran_order");
+    pgw_span type = value_of(dictionary, "descr");
     uint64_t shape[2];
 
-    if (!parse_type(value_of(dictionary, "descr"), header))
-        return refuse(source,
-                      "the array's type is not a float, an integer or bool; save "
-                      "array.astype(\"float32\")",
-                      error);
+    for (size_t length = 0; length < type.length; length++)
+        if (type.text[length] == '\'' || type.text[length] == '"')
+            type.length = length;
+    if (!parse_type(type, header))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%s: the array's type is %s, and not a float, an integer or bool; save "
+                        "array.astype(\"float64\")",
+                        source->name, name_type(type));
     if (!parse_shape(value_of(dictionary, "shape"), shape))
         return refuse(source, "the array does not have one or two dimensions, rows and columns",
                       error);

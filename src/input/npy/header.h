@@ -17,6 +17,7 @@ typedef struct pgw_npy_header {
     pgw_npy_converter *convert; /* NULL if the cells are floats already */
     pgw_npy_reader *read;
     bool by_column; /* Fortran order */
+    bool is_single; /* its type is a float of at most 32 bits */
 } pgw_npy_header;
 
 /* Consumes the header. Refuses what is not a table of real numbers. */

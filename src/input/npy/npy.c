@@ -2,8 +2,8 @@
  * Turns .npy arrays into dense batches. A batch is small enough to stay in the processor's cache
  * from the read to the push, and its cells are looked at singly only if some need it.
  */
-#include "input/columns/summary.h"
 #include "input/npy/fortran.h"
+#include "input/reader.h"
 
 #include <inttypes.h>
 
@@ -18,8 +18,9 @@ typedef struct run {
 
 typedef struct npy {
     pgw_reader *reader;
-    pgw_npy_header header; /* of the current array */
-    pgw_binding columns;   /* of every array; `file` follows the current one */
+    pgw_interpreter *interpreter; /* the reader's */
+    pgw_npy_header header;        /* of the current array */
+    pgw_binding columns;          /* of every array; `file` follows the current one */
     uint32_t role_columns[PGW_ROLES];
     run *runs;
     uint32_t run_count;
@@ -27,6 +28,7 @@ typedef struct npy {
     float *converted; /* a batch's cells, unless they are floats in the file */
     float *values;
     pgw_role_arrays roles;
+    pgw_remainders noted;
 } npy;
 
 static const char what[] = "the rows of an array";
@@ -63,7 +65,7 @@ static pgw_status bind_columns(npy *array, pgw_error *error)
     if (!columns->targets) {
         for (uint32_t i = 0; i < array->header.columns; i++)
             PGW_TRY(pgw_binding_add(array->reader->engine, columns, span_of(""), error));
-        PGW_TRY(pgw_binding_bind(array->reader, columns, error));
+        PGW_TRY(pgw_reader_bind(array->reader, columns, error));
         return plan_runs(array, error);
     }
     if (array->header.columns != columns->names.count)
@@ -80,26 +82,9 @@ static pgw_status reserve_rows(npy *array, uint64_t rows, pgw_error *error)
     if (array->header.convert)
         PGW_TRY(pgw_grow(engine, &array->converted, rows * array->header.columns, sizeof(float),
                          what, error));
-    PGW_TRY(pgw_role_arrays_grow(engine, &array->roles, array->columns.roles, rows, error));
-    return pgw_grow(engine, &array->values, rows * array->reader->schema->features, sizeof(float),
-                    what, error);
-}
-
-static float cell_at(const char *cells, size_t number)
-{
-    float value;
-
-    memcpy(&value, cells + number * sizeof value, sizeof value);
-    return value;
-}
-
-static bool reaches(const float *values, size_t count, float bound)
-{
-    int found = 0;
-
-    for (size_t i = 0; i < count; i++)
-        found |= fabsf(values[i]) >= bound;
-    return found;
+    PGW_TRY(pgw_role_arrays_grow(engine, &array->roles, array->columns.widths, rows, error));
+    return pgw_grow(engine, &array->values, rows * array->interpreter->schema->features,
+                    sizeof(float), what, error);
 }
 
 /* Rows of the array, as they are stored and as floats. */
@@ -110,126 +95,95 @@ typedef struct slice {
     const char *floats;
 } slice;
 
-static long double stored_at(const npy *array, const slice *part, uint64_t row, uint32_t column)
+static pgw_number number_at(const npy *array, const slice *part, uint64_t row, uint32_t column)
 {
     const pgw_npy_header *header = &array->header;
+    size_t at = row * header->columns + column;
+    pgw_number number = {.is_single = header->is_single};
 
-    return header->read(part->stored + (row * header->columns + column) * header->cell_bytes);
+    if (!header->is_single)
+        return pgw_number_of(header->read(part->stored + at * header->cell_bytes));
+    memcpy(&number.value, part->floats + at * sizeof(float), sizeof(float));
+    return number;
 }
 
-static float float_at(const npy *array, const slice *part, uint64_t row, uint32_t column)
-{
-    return cell_at(part->floats, row * array->header.columns + column);
-}
-
-static pgw_problem convert_qid(long double cell, uint64_t *qid)
-{
-    if (!(cell >= -0x1p63L && cell < 0x1p64L) || cell != truncl(cell))
-        return PGW_PROBLEM_BAD_QID;
-    *qid = cell < 0 ? (uint64_t)(int64_t)cell : (uint64_t)cell;
-    return PGW_PROBLEM_NONE;
-}
-
-/* Copies the features and roles as they are, and returns whether that made a valid batch. */
-static bool copy_rows(npy *array, const slice *part)
-{
-    const pgw_reader *reader = array->reader;
-    uint32_t features = reader->schema->features;
-    bool valid = true;
-
-    for (uint64_t row = 0; row < part->rows; row++)
-        for (const run *each = array->runs; each < array->runs + array->run_count; each++)
-            memcpy(array->values + row * features + each->feature,
-                   part->floats + (row * array->header.columns + each->column) * sizeof(float),
-                   each->count * sizeof(float));
-    for (uint32_t role = PGW_QID; role <= PGW_LABEL; role++) {
-        uint32_t column = array->role_columns[pgw_role_number(role)];
-
-        if (!(array->columns.roles & pgw_role_bit(role)))
-            continue;
-        for (uint64_t row = 0; row < part->rows && role == PGW_QID; row++)
-            valid &= !convert_qid(stored_at(array, part, row, column), &array->roles.qids[row]);
-        for (uint64_t row = 0; row < part->rows && role != PGW_QID; row++) {
-            float *value = pgw_role_value(&array->roles, role, row);
-
-            *value = float_at(array, part, row, column);
-            valid &= !pgw_check_number(&reader->missing, role, value);
-        }
-    }
-    return valid && !reaches(array->values, part->rows * features, INFINITY);
-}
-
-/* Checks and encodes one cell of the slice's `row`, which is the batch's `kept`. */
+/* Converts one cell of the slice's `row`, which is the batch's `kept`. */
 static pgw_status convert_cell(npy *array, const slice *part, uint64_t row, uint32_t column,
                                uint64_t kept, pgw_error *error)
 {
-    pgw_schema *schema = array->reader->schema;
+    pgw_interpreter *interpreter = array->interpreter;
+    uint32_t features = interpreter->schema->features;
     uint32_t target = array->columns.targets[column];
-    float value = float_at(array, part, row, column);
-    bool categorical = schema->dictionary_count && pgw_schema_is_categorical(schema, target);
-    pgw_problem problem =
-        target == PGW_QID
-            ? convert_qid(stored_at(array, part, row, column), &array->roles.qids[kept])
-            : pgw_check_number(&array->reader->missing, target, &value);
+    pgw_number number = number_at(array, part, row, column);
+    pgw_value value;
+    pgw_problem problem = pgw_convert_number(interpreter, target, number, &value);
 
-    if (problem == PGW_PROBLEM_NONE && categorical)
-        problem = pgw_reader_check_category(array->reader, target, value);
-    if (problem != PGW_PROBLEM_NONE)
-        return pgw_binding_refuse(
-            &array->columns, "row", part->first + row, column,
-            span_of(pgw_format_number((double)stored_at(array, part, row, column)).text),
-            pgw_problem_text(problem), error);
-    if (categorical)
-        PGW_TRY(pgw_encode_number(schema, target, &value, error));
-    if (target < PGW_FEATURES_MAX)
-        array->values[kept * schema->features + target] = value;
-    else if (target != PGW_QID)
-        *pgw_role_value(&array->roles, target, kept) = value;
-    return PGW_OK;
+    PGW_TRY(pgw_add_name(interpreter, target, &value, &problem, error));
+    if (problem != PGW_PROBLEM_NONE) {
+        const pgw_npy_header *header = &array->header;
+        long double stored =
+            header->read(part->stored + (row * header->columns + column) * header->cell_bytes);
+
+        return pgw_binding_refuse(&array->columns, "row", part->first + row, column,
+                                  span_of(pgw_format_number((double)stored).text),
+                                  pgw_problem_text(problem), error);
+    }
+    if (target == PGW_QID)
+        array->roles.qids[kept] = value.qid;
+    else if (target >= PGW_FEATURES_MAX)
+        *pgw_role_value(&array->roles, target, kept) = value.value;
+    else
+        array->values[kept * features + target] = value.value;
+    return pgw_precision_note(interpreter->precision, &array->noted, kept, target, value.number,
+                              pgw_is_sampled(interpreter->precision, features, kept), error);
 }
 
 static bool is_dropped(const npy *array, const slice *part, uint64_t row)
 {
-    float label = float_at(array, part, row, array->role_columns[pgw_role_number(PGW_LABEL)]);
+    pgw_value value;
 
-    return array->columns.roles & pgw_role_bit(PGW_LABEL) &&
-           array->reader->options->drop_unlabeled &&
-           pgw_check_number(&array->reader->missing, PGW_LABEL, &label) == PGW_PROBLEM_NO_LABEL;
+    return array->interpreter->drop_unlabeled && pgw_binding_has(&array->columns, PGW_LABEL) &&
+           pgw_convert_number(array->interpreter, PGW_LABEL,
+                              number_at(array, part, row, array->role_columns[0]),
+                              &value) == PGW_PROBLEM_NO_LABEL;
 }
 
-/* Converts the rows cell by cell, and gives how many are not dropped. */
-static pgw_status convert_rows(npy *array, const slice *part, uint64_t *kept, pgw_error *error)
+/* Copies a row's features as they are, and returns whether they are all ordinary. */
+static bool copy_features(npy *array, const slice *part, uint64_t row, uint64_t kept)
 {
-    *kept = 0;
-    for (uint64_t row = 0; row < part->rows; row++) {
-        if (is_dropped(array, part, row))
-            continue;
-        for (uint32_t column = 0; column < array->header.columns; column++)
-            if (array->columns.targets[column] != PGW_NONE)
-                PGW_TRY(convert_cell(array, part, row, column, *kept, error));
-        ++*kept;
-    }
-    return PGW_OK;
+    const pgw_interpreter *interpreter = array->interpreter;
+    uint32_t features = interpreter->schema->features;
+    float *values = array->values + kept * features;
+
+    if (interpreter->schema->dictionary_count ||
+        interpreter->precision->conventions.feature_count ||
+        (!array->header.is_single && pgw_is_sampled(interpreter->precision, features, kept)))
+        return false;
+    for (const run *each = array->runs; each < array->runs + array->run_count; each++)
+        memcpy(values + each->feature,
+               part->floats + (row * array->header.columns + each->column) * sizeof(float),
+               each->count * sizeof(float));
+    if (!interpreter->conventions.missing.number_count && !pgw_has_large(values, features))
+        return true;
+    for (uint32_t feature = 0; feature < features; feature++)
+        if (!pgw_is_ordinary(interpreter, feature, values[feature]))
+            return false;
+    return true;
 }
 
-static pgw_status watch_precision(npy *array, const slice *part, pgw_error *error)
+static pgw_status convert_row(npy *array, const slice *part, uint64_t row, uint64_t kept,
+                              pgw_error *error)
 {
-    pgw_reader *reader = array->reader;
-
-    for (uint64_t row = 0; row < part->rows; row++) {
-        for (uint32_t column = 0; column < array->header.columns; column++) {
-            uint32_t feature = array->columns.targets[column];
-            float value = float_at(array, part, row, column);
-
-            if (fabsf(value) >= PGW_LARGE_VALUE && feature < PGW_FEATURES_MAX &&
-                pgw_merges_watch(&reader->merges, feature) &&
-                !pgw_is_missing_number(&reader->missing, value) && !is_dropped(array, part, row))
-                PGW_TRY(pgw_merges_see(
-                    reader->engine, &reader->merges,
-                    (pgw_exact_value){feature, (double)stored_at(array, part, row, column)},
-                    error));
-        }
+    if (copy_features(array, part, row, kept)) {
+        for (uint32_t role = PGW_LABEL; role >= PGW_QID; role--)
+            if (pgw_binding_has(&array->columns, role))
+                PGW_TRY(convert_cell(array, part, row, array->role_columns[pgw_role_number(role)],
+                                     kept, error));
+        return PGW_OK;
     }
+    for (uint32_t column = 0; column < array->header.columns; column++)
+        if (array->columns.targets[column] != PGW_NONE)
+            PGW_TRY(convert_cell(array, part, row, column, kept, error));
     return PGW_OK;
 }
 
@@ -246,7 +200,7 @@ static pgw_status place_rows(const npy *array, const slice *part, uint64_t kept,
 static pgw_status push_slice(npy *array, slice part, pgw_error *error)
 {
     pgw_reader *reader = array->reader;
-    pgw_plain_batch batch = {.rows = part.rows, .features = reader->schema->features};
+    pgw_plain_batch batch = {.features = array->interpreter->schema->features};
 
     PGW_TRY(reserve_rows(array, part.rows, error));
     part.floats = part.stored;
@@ -254,17 +208,14 @@ static pgw_status push_slice(npy *array, slice part, pgw_error *error)
         array->header.convert(part.stored, part.rows * array->header.columns, array->converted);
         part.floats = (const char *)array->converted;
     }
-    if (reader->missing.number_count || reader->schema->dictionary_count ||
-        !copy_rows(array, &part))
-        PGW_TRY(convert_rows(array, &part, &batch.rows, error));
-    if (array->header.convert &&
-        reaches(array->values, batch.rows * batch.features, PGW_LARGE_VALUE))
-        PGW_TRY(watch_precision(array, &part, error));
+    for (uint64_t row = 0; row < part.rows; row++)
+        if (!is_dropped(array, &part, row))
+            PGW_TRY(convert_row(array, &part, row, batch.rows++, error));
     if (pgw_reader_wants_places(reader))
         PGW_TRY(place_rows(array, &part, batch.rows, error));
-    reader->dropped_rows += part.rows - batch.rows;
+    array->interpreter->dropped_rows += part.rows - batch.rows;
     batch.values = array->values;
-    return pgw_reader_push(reader, &batch, &array->roles, error);
+    return pgw_reader_push(reader, &batch, &array->roles, &array->noted, error);
 }
 
 /* Pushes `rows` whose cells lie row after row, and of which the first is the array's `first`. */
@@ -360,7 +311,7 @@ static pgw_status go_to_own(npy *array, pgw_error *error)
 
 pgw_status pgw_read_npy(pgw_reader *reader, pgw_error *error)
 {
-    npy array = {.reader = reader};
+    npy array = {reader, .interpreter = &reader->interpreter};
     pgw_status status = go_to_own(&array, error);
 
     while (status == PGW_OK && reader->source) {
@@ -369,13 +320,12 @@ pgw_status pgw_read_npy(pgw_reader *reader, pgw_error *error)
             status = pgw_reader_advance(reader, error);
     }
     if (status == PGW_OK)
-        status = pgw_reader_pool(reader, NULL, error);
-    if (status == PGW_OK)
-        status = pgw_summarize(reader, &array.columns, NULL, error);
+        status = pgw_reader_finish(reader, &array.columns, error);
     pgw_binding_clear(&array.columns);
     pgw_free(array.runs);
     pgw_free(array.converted);
     pgw_free(array.values);
     pgw_role_arrays_clear(&array.roles);
+    pgw_remainders_clear(&array.noted);
     return status;
 }

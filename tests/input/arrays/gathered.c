@@ -72,9 +72,13 @@ void gather_start(uint32_t features, const char *const *names, bool expected)
     ASSERT_OK(pgw_schema_create(gathered.engine, features, &gathered.schema, &test_error));
     for (; names && *names; names++)
         ASSERT_OK(pgw_schema_add_name(gathered.schema, *names, &test_error));
-    ASSERT_OK(pgw_batches_open(gathered.engine, gather, NULL, &gathered.batches, &test_error));
-    ASSERT_OK(pgw_arrow_open(gathered.engine, expected ? gathered.schema : NULL, gather, NULL,
-                             &gathered.arrow, &test_error));
+    static pgw_precision precision; /* which wants nothing */
+
+    ASSERT_OK(pgw_batches_open(gathered.engine, &precision, gather, NULL, &gathered.batches,
+                               &test_error));
+    ASSERT_OK(pgw_arrow_open(gathered.engine,
+                             (pgw_intent){.expected = expected ? gathered.schema : NULL}, gather,
+                             NULL, &gathered.arrow, &test_error));
 }
 
 void gather_end(void)

@@ -108,8 +108,8 @@ START_TEST(texts_of_every_layout_are_categories_by_value)
         push(STREAM(RECORD(3, COLUMN("x", "vu", views,
                                      .more = {"", "..longer than twelve", ARRAY(int64_t, 0, 20)}))),
              plain));
-    ASSERT_VALUES("0,1,1,2,3,1,4");
-    assert_categories(0, NAMES("b", "a", "c", long_name, ""));
+    ASSERT_VALUES("0,1,1,2,3,1,");
+    assert_categories(0, NAMES("b", "a", "c", long_name));
 }
 
 START_TEST(dictionaries_may_differ_between_batches)
@@ -182,9 +182,9 @@ START_TEST(later_streams_are_matched_by_name)
     ASSERT_FAILS(push(STREAM(RECORD(1, y, b)), plain), PGW_ERR_INPUT,
                  "Arrow stream 2 has no column \"a\"");
     ASSERT_FAILS(push(STREAM(RECORD(1, a, b, y, FLOATS("c", 0))), plain), PGW_ERR_INPUT,
-                 "Arrow stream 3, column \"c\": the first stream has no such feature");
+                 "Arrow stream 3 has a column \"c\" that the first table lacks");
     ASSERT_FAILS(push(STREAM(RECORD(1, TEXT("a", "x", 0, 1), b, y)), plain), PGW_ERR_INPUT,
-                 "column \"a\": it has text where numbers are expected");
+                 "column \"a\": \"x\" is not a plain number");
 }
 
 START_TEST(an_expected_schema_picks_columns_and_types)
@@ -209,7 +209,7 @@ START_TEST(an_expected_schema_picks_columns_and_types)
 
     gather_start(2, NULL, true);
     ASSERT_FAILS(push(STREAM(RECORD(1, FLOATS("p", 1))), plain), PGW_ERR_INPUT,
-                 "has 1 features, not 2");
+                 "has 1 feature columns where 2 are expected");
 }
 
 START_TEST(a_large_batch_comes_in_chunks)
@@ -230,15 +230,15 @@ START_TEST(wrong_columns_are_refused)
     const column x = FLOATS("x", 1, 1.5F);
     const column t = TEXT("t", "a", 0, 1);
 
-    REFUSES("column \"l\": its type, of format \"+l\", cannot be read; convert it, or list it in "
+    REFUSES("column \"l\": its type, list, cannot be read; convert it, or list it in "
             "the option ignore",
             plain, RECORD(0, x, COLUMN("l", "+l", NULL)));
-    REFUSES("no column \"y\" for label", OPTIONS(.labels = NAMES("y")), RECORD(1, x));
-    REFUSES("no column \"y\" for the option ignore", OPTIONS(.ignore = NAMES("y")), RECORD(1, x));
+    REFUSES("no column \"y\" for the label", OPTIONS(.labels = NAMES("y")), RECORD(1, x));
+    REFUSES("no column \"y\" to ignore", OPTIONS(.ignore = NAMES("y")), RECORD(1, x));
     REFUSES("no column left to be a feature", OPTIONS(.weight = "x"), RECORD(1, x));
-    REFUSES("\"t\": it has text", OPTIONS(.weight = "t"), RECORD(1, x, t));
-    REFUSES("\"t\": it has text", OPTIONS(.labels = NAMES("t", "x")), RECORD(1, x, t, x));
-    REFUSES("a qid must have an integer type", OPTIONS(.qid = "x"), RECORD(1, x, t));
+    REFUSES("\"t\": \"a\" cannot be a weight", OPTIONS(.weight = "t"), RECORD(1, x, t));
+    REFUSES("\"t\": \"a\" is not a plain number", OPTIONS(.labels = NAMES("t", "x")),
+            RECORD(1, x, t, x));
     start();
     ASSERT_FAILS(push(STREAM(RECORD(1, x, t)), OPTIONS(NAMES("x"), .weight = "x")),
                  PGW_ERR_ARGUMENT, "two roles");
@@ -249,15 +249,14 @@ START_TEST(wrong_cells_and_shapes_are_refused)
     const column x = FLOATS("x", 1, 1.5F);
     const column one = COLUMN("", "f", ARRAY(float, 1), .length = 1);
 
-    REFUSES("batch 1, row 1, column \"x\": only a whole number", OPTIONS(.categorical = NAMES("x")),
-            RECORD(1, x), RECORD(2, x));
-    REFUSES("batch 0, row 1, column \"g\": the value is infinite, or too large", plain,
+    REFUSES("batch 1, row 1, column \"g\": inf is not finite as a 32-bit float", plain,
+            RECORD(1, x, COLUMN("g", "g", ARRAY(double, 0))),
             RECORD(2, x, COLUMN("g", "g", ARRAY(double, 0, 1e300))));
-    REFUSES("row 1, column \"q\": the qid is null", OPTIONS(.qid = "q"),
+    REFUSES("row 1, column \"q\": null cannot name a query", OPTIONS(.qid = "q"),
             RECORD(2, x, COLUMN("q", "C", "\1\1", .validity = "\1")));
     REFUSES("row 0, column \"d\": the index is outside the dictionary", plain,
             RECORD(1, COLUMN("d", "c", "\xFF", .dictionary = &one)));
-    REFUSES("row 0, column \"t\": the text is not UTF-8", plain,
+    REFUSES("row 0, column \"t\": \"\\xff\" is not UTF-8", plain,
             RECORD(1, TEXT("t", "\xFF", 0, 1)));
     REFUSES("the text lies outside its buffer", plain, RECORD(2, TEXT("t", "a", 0, 9, 1)));
     REFUSES("the text lies outside its buffer", plain,

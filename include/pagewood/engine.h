@@ -51,7 +51,7 @@ typedef enum pgw_status {
     PGW_OK,
     PGW_ERR_ARGUMENT,  /* the call itself is wrong */
     PGW_ERR_INPUT,     /* the data is wrong, or past a stated limit */
-    PGW_ERR_BUDGET,    /* the budget is too small; the message says what is needed */
+    PGW_ERR_BUDGET,    /* the budget is too small; the message names one that would do, if known */
     PGW_ERR_MEMORY,    /* the system refused memory that the budget allowed */
     PGW_ERR_IO,        /* a system call failed */
     PGW_ERR_FOREIGN,   /* the path is not a Pagewood cache */

@@ -281,6 +281,9 @@ PGW_API PGW_CHECKED pgw_status pgw_writer_pull(pgw_writer *writer, pgw_source_ne
                                                pgw_source_reset *reset, void *context,
                                                pgw_error *error);
 
+/* Says about how many rows will be pushed in all, so that a refusal can name a budget for them. */
+PGW_API void pgw_writer_expect_rows(pgw_writer *writer, uint64_t rows);
+
 /* Makes cuts and binned pages, publishes the cache and opens it. The writer must still be closed.
  */
 PGW_API PGW_CHECKED pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset,

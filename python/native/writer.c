@@ -62,7 +62,8 @@ static int as_build(PyObject *object, void *pointer)
     int raw_only, labeled, extends, needs_labels;
 
     if (!PyArg_ParseTuple(object, "OO&O&O&pppp", &path, as_options, &request->options, as_schema,
-                          &schema, as_dataset, &reference, &raw_only, &labeled, &extends, &needs_labels))
+                          &schema, as_dataset, &reference, &raw_only, &labeled, &extends,
+                          &needs_labels))
         return 0;
     request->options->file.labeled = labeled;
     request->path = NULL;
@@ -275,11 +276,12 @@ FUNCTION(push_arrow)
     int drop_unlabeled, spares_labels, predicting;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&OO&zzO&zzO&O&OO&(ppp)(sK)", as_writer, &writer, &capsule, as_texts,
-                          &options.labels, &options.weight, &options.qid, as_texts,
-                          &options.base_margins, &options.label_lower_bound,
-                          &options.label_upper_bound, as_texts, &options.ignore, as_texts,
-                          &options.categorical, &missing, as_texts, &options.missing_tokens, &drop_unlabeled, &spares_labels, &predicting, &options.name, &options.first_row))
+    if (!PyArg_ParseTuple(
+            args, "O&OO&zzO&zzO&O&OO&(ppp)(sK)", as_writer, &writer, &capsule, as_texts,
+            &options.labels, &options.weight, &options.qid, as_texts, &options.base_margins,
+            &options.label_lower_bound, &options.label_upper_bound, as_texts, &options.ignore,
+            as_texts, &options.categorical, &missing, as_texts, &options.missing_tokens,
+            &drop_unlabeled, &spares_labels, &predicting, &options.name, &options.first_row))
         return NULL;
     options.drop_unlabeled = drop_unlabeled;
     options.spares_labels = spares_labels;
@@ -308,8 +310,26 @@ FUNCTION(query_id)
     return PyLong_FromUnsignedLongLong(pgw_query_id(text, (size_t)length));
 }
 
+FUNCTION(expect_rows)
+{
+    pgw_writer *writer;
+    unsigned long long rows;
+
+    if (!PyArg_ParseTuple(args, "O&K", as_writer, &writer, &rows))
+        return NULL;
+    pgw_writer_expect_rows(writer, rows);
+    return Py_NewRef(Py_None);
+}
+
 PyMethodDef writer_methods[] = {
-    METHOD(build_from_files), METHOD(build), METHOD(append_files),
-    METHOD(append),           METHOD(amend), METHOD(push),
-    METHOD(push_arrow), METHOD(query_id),       {0},
+    METHOD(build_from_files),
+    METHOD(build),
+    METHOD(append_files),
+    METHOD(append),
+    METHOD(amend),
+    METHOD(push),
+    METHOD(push_arrow),
+    METHOD(query_id),
+    METHOD(expect_rows),
+    {0},
 };

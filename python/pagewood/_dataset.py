@@ -454,7 +454,9 @@ def _make_source(
 ) -> tuple[_native.Source, Purpose]:
     """For anything but files. It takes all of `options`."""
     rest = _sources.batches(source, _sources.take_fields(options))
+    is_whole = operator.length_hint(rest) == 1
     first = list(itertools.islice(rest, 1))
+    shape = getattr(first[0].features, "shape", ()) if is_whole else ()
     if first and not _sources.is_table(first[0].features):
         purpose = _describe_matrices(engine, first[0], options, purpose, appending)
     reader = _sources.Reader(
@@ -467,7 +469,12 @@ def _make_source(
             yield first.pop()
         yield from rest
 
-    return lambda writer: reader.steps(writer, all_batches()), purpose
+    def steps(writer: _native.Writer) -> Iterator[None]:
+        if shape and isinstance(shape[0], int):
+            _native.expect_rows(writer, shape[0])
+        return reader.steps(writer, all_batches())
+
+    return steps, purpose
 
 
 def _file_options(options: Options) -> Options:

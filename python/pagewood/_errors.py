@@ -26,7 +26,7 @@ class InputError(Error, ValueError):
 
 
 class BudgetError(Error, MemoryError):
-    """The budget is too small. The message says what is needed."""
+    """The budget is too small. The message names one that would do, if that can be told."""
 
     _status = 3
 

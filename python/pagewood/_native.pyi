@@ -138,6 +138,7 @@ def push(
     on_device: bool,
     /,
 ) -> None: ...
+def expect_rows(writer: Writer, rows: int, /) -> None: ...
 def push_arrow(
     writer: Writer,
     stream: object,

@@ -159,6 +159,7 @@ class _Files:
             self.listed += files
             self._wanted.update(*(keys_of(file, path) for file in files))
         refuse_tables(self.listed)
+        self._most_rows = 0  # of a file so far
         lake = lake_of(map(Path, paths))
         above = keys_of(lake / "file", Path("/"))
         above = {key: text for key, text in above.items() if key in self._wanted}
@@ -244,6 +245,8 @@ class _Files:
     def _push(self, writer: _native.Writer, reader: Reader, path: Path) -> None:
         row = 0
         for file in _open(path):
+            self._most_rows = max(self._most_rows, row + file.metadata.num_rows)
+            _native.expect_rows(writer, self._most_rows * len(self.listed))
             # A file of no rows may have any columns, or none.
             for batch in self._rows(reader, path, file) if file.metadata.num_rows else ():
                 reader.push_part(writer, batch, str(path), row)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <sanitizer/asan_interface.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -50,16 +51,37 @@ uint64_t pgw_available(pgw_engine *engine)
     return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
 }
 
-void pgw_describe_shortage(const char *memory, uint64_t budget, uint64_t total_bytes,
-                           const char *what, pgw_error *error)
+static void describe(const char *memory, uint64_t budget, const char *what, const char *remedy,
+                     pgw_error *error)
 {
     bool whole = budget % MIB == 0;
 
-    pgw_error_set(error, PGW_ERR_BUDGET,
-                  "a %s budget of %" PRIu64 "%s is too small for %s: at least %" PRIu64
-                  "M is needed",
-                  memory, whole ? budget / MIB : budget, whole ? "M" : " bytes", what,
-                  divide_up(MAX(total_bytes, budget + 1), MIB));
+    pgw_error_set(error, PGW_ERR_BUDGET, "a %s budget of %" PRIu64 "%s is too small for %s: %s",
+                  memory, whole ? budget / MIB : budget, whole ? "M" : " bytes", what, remedy);
+}
+
+void pgw_describe_shortage(const char *memory, uint64_t budget, uint64_t total_bytes,
+                           const char *what, pgw_error *error)
+{
+    char remedy[64];
+
+    snprintf(remedy, sizeof remedy, "at least %" PRIu64 "M is needed",
+             divide_up(MAX(total_bytes, budget + 1), MIB));
+    describe(memory, budget, what, remedy, error);
+}
+
+void pgw_describe_lack(const char *memory, uint64_t budget, const char *what, pgw_error *error)
+{
+    describe(memory, budget, what, "how much is needed is not yet known, so try several times that",
+             error);
+}
+
+bool pgw_is_shortage_of(const pgw_error *error, const char *memory)
+{
+    char start[64];
+
+    snprintf(start, sizeof start, "a %s budget of ", memory);
+    return error->status == PGW_ERR_BUDGET && strncmp(error->message, start, strlen(start)) == 0;
 }
 
 void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *what,
@@ -116,7 +138,8 @@ static pgw_status try_charge(void *context, pgw_error *error)
 
     if (pgw_budget_try_charge(engine, wanted->bytes, 0) || engine->reclaim(engine, wanted->bytes))
         return PGW_OK;
-    return pgw_budget_refuse(engine, wanted->bytes, wanted->what, error);
+    pgw_describe_lack("memory", engine->options.memory_bytes, wanted->what, error);
+    return PGW_ERR_BUDGET;
 }
 
 static pgw_status charge(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)

@@ -30,6 +30,7 @@ struct pgw_engine {
     atomic_uint_fast64_t peak_bytes;
     atomic_uint_fast64_t evictable_bytes; /* of used_bytes, what `reclaim` can give back */
     atomic_uint_fast64_t retained_bytes;  /* of used_bytes, what may lie beyond the budget */
+    atomic_uint_fast64_t name_bytes;      /* that names have ever taken, to judge a source by */
 
     /* The pager sits above this layer, so it is reached through these. */
     struct pgw_pager *pager;
@@ -64,6 +65,12 @@ void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *w
 /* The same for any budget. `memory` says of what. */
 void pgw_describe_shortage(const char *memory, uint64_t budget, uint64_t total_bytes,
                            const char *what, pgw_error *error);
+
+/* Names no figure, for a step that cannot tell what those after it will need. */
+void pgw_describe_lack(const char *memory, uint64_t budget, const char *what, pgw_error *error);
+
+/* Whether one of those two wrote the error, on this rank, for that memory. */
+bool pgw_is_shortage_of(const pgw_error *error, const char *memory);
 
 /* Sizes beyond any machine saturate, and are refused by a budget like any other. */
 uint64_t pgw_saturated_product(uint64_t count, uint64_t size);

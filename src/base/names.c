@@ -51,6 +51,7 @@ pgw_status pgw_names_add(pgw_engine *engine, pgw_names *names, const char *name,
     *number = names->count++;
     names->starts[names->count] = start + length + 1;
     *probe(names, name, length) = names->count;
+    engine->name_bytes += length + 1 + sizeof *names->starts + 4 * sizeof *names->slots;
     return PGW_OK;
 }
 

@@ -10,6 +10,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* For the budget that a refusal names. */
+#define NAME_BYTES 25     /* beside its text */
+#define FEATURE_BYTES 320 /* a quarter of its cuts and pages in a dataset */
+#define USE_BYTES (UINT64_C(24) << 20)
 
 typedef enum field {
     VERSION,
@@ -85,7 +91,8 @@ typedef struct model_loader {
     pgw_json json;
     uint64_t offsets[FIELDS]; /* 0 for a field that was not found */
     bool in_string[FIELDS];
-    bool nameless; /* categories are only counted, and features not named */
+    bool nameless;       /* categories are only counted, and features not named */
+    uint64_t name_bytes; /* that the names read so far take, or would */
     pgw_schema *schema;
     pgw_model *model;
 } model_loader;
@@ -233,6 +240,7 @@ static pgw_status read_feature_names(model_loader *loader)
     PGW_TRY(pgw_json_enter(json, '[', &names));
     while (pgw_json_more(json, &names)) {
         PGW_TRY(pgw_json_string(json));
+        loader->name_bytes += strlen(json->text) + NAME_BYTES + FEATURE_BYTES;
         if (pgw_schema_find(loader->schema, json->text) != PGW_NONE)
             return PGW_JSON_FAIL(json, "two features are named \"%s\"", json->text);
         if (names.count <= features && !loader->nameless)
@@ -260,6 +268,7 @@ static pgw_status read_dictionary(model_loader *loader, uint32_t feature)
         uint32_t code;
 
         PGW_TRY(pgw_json_string(json));
+        loader->name_bytes += strlen(json->text) + NAME_BYTES;
         if (loader->nameless)
             continue;
         PGW_TRY(pgw_schema_add_category(loader->schema, feature, json->text, strlen(json->text),
@@ -463,6 +472,45 @@ static pgw_status read_model(model_loader *loader)
     return verify_checksum(loader);
 }
 
+/* In memory, a tree takes less than three times its text. */
+static pgw_status measure_trees(model_loader *loader, uint64_t *bytes)
+{
+    pgw_json *json = &loader->json;
+    pgw_json_list trees;
+
+    PGW_TRY(seek_field(loader, TREES));
+    PGW_TRY(pgw_json_enter(json, '[', &trees));
+    while (pgw_json_more(json, &trees)) {
+        uint64_t start = json->offset;
+
+        PGW_TRY(pgw_json_skip(json));
+        *bytes = MAX(*bytes, 3 * (json->offset - start));
+    }
+    return pgw_json_leave(json, &trees);
+}
+
+/*
+ * Goes through the file without keeping anything, to name a budget with which the model can be
+ * used: the data that it is given has its names again, and sorts them.
+ */
+static void name_a_budget(pgw_engine *engine, const char *path, pgw_error *error)
+{
+    model_loader loader = {.nameless = true};
+    uint64_t tree_bytes = 0;
+    pgw_error own;
+
+    if (pgw_json_open(&loader.json, engine, path, &own) == PGW_OK && identify(&loader) == PGW_OK &&
+        read_schema(&loader) == PGW_OK && measure_trees(&loader, &tree_bytes) == PGW_OK) {
+        uint64_t bytes = 4 * loader.name_bytes + tree_bytes + USE_BYTES;
+        pgw_status described =
+            pgw_require(engine, bytes, "using a model with these names and trees", error);
+
+        (void)described;
+    }
+    pgw_schema_release(loader.schema);
+    pgw_json_close(&loader.json);
+}
+
 static pgw_status load(pgw_engine *engine, const char *path, bool nameless, pgw_model **model,
                        pgw_error *error)
 {
@@ -478,6 +526,8 @@ static pgw_status load(pgw_engine *engine, const char *path, bool nameless, pgw_
     *model = loader.model;
     pgw_schema_release(loader.schema);
     pgw_json_close(&loader.json);
+    if (status == PGW_ERR_BUDGET)
+        name_a_budget(engine, path, error);
     return status;
 }
 

@@ -29,6 +29,7 @@ typedef struct predictor {
     pgw_matching matching;
     pgw_kind kind; /* of the pages that are read */
     pgw_iter *iter;
+    bool planned;
     bool on_device;
     pgw_offload offload;
 
@@ -112,6 +113,7 @@ static pgw_status plan_memory(predictor *run, pgw_error *error)
     uint64_t least = page_bytes(run) + run->forest.tree_bytes_max + row_key_bytes(run) +
                      row_margin_bytes + (UINT64_C(1) << 18);
 
+    run->planned = true;
     PGW_TRY(pgw_require(engine, least, "prediction", error));
 
     uint64_t available = pgw_available(engine);
@@ -459,5 +461,12 @@ pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
     pgw_free(run.keys);
     pgw_matching_close(&run.matching);
     pgw_forest_close(&run.forest);
+    /* The steps before the plan cannot tell what it will ask for. */
+    if (status == PGW_ERR_BUDGET && !run.planned) {
+        uint64_t trees = run.forest.tree_bytes_max ? run.forest.tree_bytes_max : model->tree_bytes;
+
+        PGW_TRY(pgw_require(guest.engine, pgw_prediction_bytes(model, run.data) + trees,
+                            "prediction", error));
+    }
     return status;
 }

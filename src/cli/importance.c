@@ -82,6 +82,9 @@ pgw_status run_importance(cli_job *job, pgw_error *error)
 
     uint32_t features = pgw_schema_features(pgw_model_schema(job->model));
 
+    PGW_TRY(pgw_require(job->engine,
+                        features * (sizeof *scores + sizeof(pgw_importance *)) + (1 << 19),
+                        "importance", error));
     PGW_TRY(pgw_alloc(job->engine, &scores, features, sizeof *scores, "importance", error));
 
     pgw_status status =

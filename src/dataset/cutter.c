@@ -276,17 +276,7 @@ pgw_status pgw_cutter_add(void *cutter, const pgw_plain_batch *batch, pgw_error 
     self->features = MAX(self->features, batch->features);
     if (batch->on_device)
         return pgw_cutter_add_device(self, batch, error);
-
-    pgw_status status = add_rows(self, batch, error);
-    uint64_t row_bytes = batch->features * sizeof(float);
-    /* A dense page's size is known, so ask for all of it: staged, as a draft, and some slack. */
-    uint64_t whole =
-        status == PGW_ERR_BUDGET && !self->csr ? pgw_cutter_full_rows(self) * row_bytes * 9 / 4 : 0;
-
-    /* If the host has that much, it was the device that refused. */
-    if (whole <= self->rows * row_bytes + pgw_available(self->engine))
-        return status;
-    return pgw_budget_refuse(self->engine, whole - self->rows * row_bytes, what, error);
+    return add_rows(self, batch, error);
 }
 
 void pgw_cutter_clear(pgw_cutter *self)

@@ -101,28 +101,6 @@ static pgw_sparse staged_values(const pgw_cutter *self)
                         (const float *)stage->values.words};
 }
 
-/*
- * A refusal names enough for a whole page of rows like these, and not only for the next piece:
- * staged, encoded, and then stored or binned.
- */
-static pgw_status stage_share(pgw_cutter *self, const slice *rows, const share *taken,
-                              const pgw_piece *piece, pgw_error *error)
-{
-    pgw_status status = pgw_stage_append(self->stage, rows->values, piece, taken->first,
-                                         taken->rows, self->rows, error);
-
-    if (status != PGW_ERR_BUDGET)
-        return status;
-
-    uint64_t bytes = (self->csr ? 2 : 1) * sizeof(float) * (piece->position + piece->count);
-    uint64_t whole = bytes * pgw_cutter_full_rows(self) / (self->rows + taken->rows);
-
-    if (!self->page_rows)
-        whole = MIN(whole, PGW_DEVICE_PAGE_BYTES);
-    PGW_TRY(pgw_device_require(self->engine, MAX(bytes, whole) * 9 / 2, "filling a page", error));
-    return status;
-}
-
 static pgw_status add_share(pgw_cutter *self, const slice *rows, const share *taken,
                             const pgw_piece *piece, pgw_error *error)
 {
@@ -138,7 +116,8 @@ static pgw_status add_share(pgw_cutter *self, const slice *rows, const share *ta
     if (self->borrowed) {
         self->on_device = (pgw_sparse){features, .values = rows->values.values + piece->first};
     } else {
-        PGW_TRY(stage_share(self, rows, taken, piece, error));
+        PGW_TRY(pgw_stage_append(self->stage, rows->values, piece, taken->first, taken->rows,
+                                 self->rows, error));
         self->on_device = staged_values(self);
     }
     if (taken->rows)

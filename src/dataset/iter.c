@@ -267,6 +267,25 @@ static pgw_status fill_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_
     return status;
 }
 
+/* Enough for all parts of the largest page. */
+static pgw_status require_host_page(const pgw_iter *iter, pgw_error *error)
+{
+    const pgw_info *info = &iter->dataset->info;
+    uint64_t bytes = 256 * KIB + info->page_bytes_max[PGW_KIND_METADATA];
+
+    if (iter->selection.kind != PGW_KIND_METADATA)
+        bytes += pgw_bytes_now(info->page_bytes_max, iter->selection.kind);
+    for (uint32_t part = PGW_PIN_STATES; part < PGW_PIN_STATES + PGW_STATES_MAX; part++) {
+        const pgw_store *store = iter->selection.parts[part].store;
+        uint64_t largest = 0;
+
+        for (uint64_t page = 0; store && page < store->pages; page++)
+            largest = MAX(largest, pgw_store_page_bytes(store, page));
+        bytes += largest;
+    }
+    return pgw_require(info->engine, bytes, "pages", error);
+}
+
 /*
  * Others may have taken the memory that a window counted on. So a refusal stands only for one page,
  * with nothing else held, and names enough for all of its parts.
@@ -307,6 +326,8 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
     window->count = iter->count;
     if (iter->traced.pass_ns && iter->count > 0)
         pgw_trace_window_begin(iter);
+    if (status == PGW_ERR_BUDGET && error && pgw_is_shortage_of(error, "memory"))
+        PGW_TRY(require_host_page(iter, error));
     return status;
 }
 

@@ -8,4 +8,4 @@ engine_sources += files('amend.c', 'append.c', 'archive.c', 'categories.c', 'cha
   'drift.c', 'history.c', 'ingest.c', 'recut.c', 'repeats.c', 'settings.c',
   'view.c', 'view_rows.c', 'view_schema.c',
   'writer.c', 'writer_input.c', 'writer_origins.c', 'writer_pages.c', 'writer_reader.c')
-engine_sources += files('arrivals.c', 'share.c', 'writer_ranks.c')
+engine_sources += files('arrivals.c', 'share.c', 'shortage.c', 'writer_ranks.c')

@@ -41,12 +41,19 @@ static uint64_t bytes_to_load(const pgw_manifest *manifest, uint32_t max_bin)
     return bytes;
 }
 
-static const char what[] = "the cache's names, cuts and page index";
+/* Nobody opens a cache only to have it open, so a refusal allows for training or prediction too. */
+static pgw_status require_to_load(pgw_engine *engine, uint64_t bytes, pgw_error *error)
+{
+    if (pgw_require(engine, bytes, "a cache", error) == PGW_OK)
+        return PGW_OK;
+    return pgw_budget_refuse(engine, 2 * bytes + PGW_BUILD_BYTES_MIN,
+                             "using a cache with these names, cuts and pages", error);
+}
 
 pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
                                  uint32_t max_bin, pgw_error *error)
 {
-    PGW_TRY(pgw_require(dataset->info.engine, bytes_to_load(manifest, max_bin), what, error));
+    PGW_TRY(require_to_load(dataset->info.engine, bytes_to_load(manifest, max_bin), error));
     return load_parts(dataset, manifest, max_bin, error);
 }
 
@@ -56,7 +63,7 @@ pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest *manifest, 
     uint64_t bytes =
         bytes_to_load(manifest, 0) + (cuts ? bytes_to_load(manifest, cuts->max_bin) : 0);
 
-    return pgw_require(engine, bytes, what, error);
+    return require_to_load(engine, bytes, error);
 }
 
 static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *manifest,

@@ -87,6 +87,8 @@ pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_err
     if (getentropy(&table->id, sizeof table->id) != 0)
         return PGW_FAIL_ERRNO(error, errno, "cannot get a random number for the cache");
     self->source_ended = false;
+    self->name_bytes_before = self->engine->name_bytes;
+    self->committed_before = self->engine->options.memory_bytes - pgw_available(self->engine);
     pgw_writer_begin_pass(self, pgw_writer_take_page);
     return PGW_OK;
 }
@@ -99,8 +101,7 @@ static pgw_status open_writer(pgw_engine *engine, const char *path,
 
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(pgw_check_build_options(path, &given, error));
-    if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
-        return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "building a cache", error);
+    PGW_TRY(pgw_require_room_to_look(engine, error));
     PGW_TRY(pgw_writer_create(engine, writer, error));
     (*writer)->is_joint = true;
     PGW_TRY(pgw_writer_begin_share(*writer, path, given, error));
@@ -149,8 +150,15 @@ pgw_status pgw_writer_settle(pgw_writer *self, pgw_status status, pgw_error *err
 {
     if (status == PGW_OK)
         return PGW_OK;
+    if (status == PGW_ERR_BUDGET)
+        pgw_writer_explain_shortage(self, error);
     let_go(self);
     return pgw_writer_part(self, status, error);
+}
+
+void pgw_writer_expect_rows(pgw_writer *writer, uint64_t rows)
+{
+    writer->expected_rows = rows;
 }
 
 void pgw_writer_close(pgw_writer *writer)
@@ -279,6 +287,8 @@ pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset, pgw_erro
 
     if (status == PGW_OK)
         *dataset = pgw_dataset_retain(writer->dataset);
+    else if (status == PGW_ERR_BUDGET)
+        pgw_writer_explain_shortage(writer, error);
     let_go(writer);
     status = pgw_writer_part(writer, status, error);
     if (status != PGW_OK) {

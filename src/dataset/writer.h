@@ -65,6 +65,12 @@ struct pgw_writer {
     bool on_device;                      /* whether the first pass had its values there */
     const char *stage;                   /* of a later pass, for progress */
 
+    /* For shortage.c. */
+    uint64_t expected_rows; /* 0 if the caller has not said */
+    double share_read;      /* of the files, once reading them has ended; 0 if unknown */
+    uint64_t name_bytes_before;
+    uint64_t committed_before;
+
     /* Of a build, for the ranks. */
     char *new_directory;       /* of all their shares, if there was none before */
     pgw_schema *narrow_schema; /* of its batches, if those of other ranks are wider */
@@ -123,6 +129,16 @@ PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *fou
 /* Reads files as the whole source, and notes them in the table's history. */
 PGW_CHECKED pgw_status pgw_writer_read_files(pgw_writer *writer, const char *const *inputs,
                                              const pgw_file_options *options, pgw_error *error);
+
+/*
+ * shortage.c. A build under less than PGW_BUILD_BYTES_MIN is refused by the second, once it has a
+ * page or all its rows to be judged by; or by the first, if it could not get that far.
+ */
+PGW_CHECKED pgw_status pgw_require_room_to_look(pgw_engine *engine, pgw_error *error);
+PGW_CHECKED pgw_status pgw_require_room_to_build(const pgw_writer *writer, pgw_error *error);
+
+/* Rewrites a refusal of the budget that came while the source was being read. */
+void pgw_writer_explain_shortage(const pgw_writer *writer, pgw_error *error);
 
 /* writer_reader.c. The same, for options that have `read`. */
 PGW_CHECKED pgw_status pgw_writer_read_by_caller(pgw_writer *writer, const char *const *inputs,

@@ -149,26 +149,6 @@ static pgw_status check_open(const pgw_writer *self, pgw_error *error)
     return PGW_OK;
 }
 
-/* What the rest of a source will need is not known, so a refusal says what its figure covers. */
-static void explain_refusal(const pgw_writer *self, pgw_error *error)
-{
-    const pgw_cutter *cutter = &self->cutter;
-    size_t length = strlen(error->message);
-    char *end = error->message + length;
-    size_t room = sizeof error->message - length;
-
-    if (self->change.directory.in_memory && !self->source_ended)
-        snprintf(end, room,
-                 " for the first %" PRIu64 " rows alone, as every page is held in memory",
-                 cutter->base_row + cutter->rows);
-    else if (cutter->group_count &&
-             cutter->rows - cutter->group_offsets[cutter->group_count - 1] > cutter->rows / 2)
-        snprintf(end, room,
-                 " for the rows so far of the group of qid %" PRId64
-                 ", as a page holds whole groups",
-                 (int64_t)cutter->last_qid);
-}
-
 /* Inside pgw_writer_pull, what has been made so far is still in use further up the stack. */
 static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error)
 {
@@ -179,7 +159,7 @@ static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error
         return PGW_OK;
     self->failure.status = status;
     if (status == PGW_ERR_BUDGET)
-        explain_refusal(self, &self->failure);
+        pgw_writer_explain_shortage(self, &self->failure);
     pgw_error_copy(error, &self->failure);
     return self->next ? status : pgw_writer_settle(self, status, error);
 }
@@ -309,6 +289,9 @@ pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error 
 {
     pgw_dataset *dataset = self->dataset;
 
+    self->share_read = 1;
+    self->expected_rows = self->cutter.base_row + self->cutter.rows;
+    PGW_TRY(pgw_require_room_to_build(self, error));
     PGW_TRY(pgw_writer_collect_entries(self, error));
     PGW_TRY(pgw_cutter_end(&self->cutter, error));
     PGW_TRY(pgw_writer_agree_on_rows(self, error));
@@ -441,6 +424,7 @@ pgw_status pgw_writer_read_files(pgw_writer *self, const char *const *inputs,
         .context = self,
         .places = &self->dataset->table->places,
         .shards = &self->dataset->table->history.shards,
+        .share_read = &self->share_read,
     };
     pgw_schema *found;
 

@@ -159,6 +159,7 @@ pgw_status pgw_writer_take_page(void *writer, const pgw_cutter *page, pgw_error 
 {
     pgw_writer *self = writer;
 
+    PGW_TRY(pgw_require_room_to_build(self, error));
     if (page->pages == 0)
         PGW_TRY(begin_pages(self, page, error));
     PGW_TRY(enter_in_table(self->dataset->table, page, error));

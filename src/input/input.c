@@ -31,6 +31,11 @@ pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema
         *input->shards = reader.shards;
         reader.shards = (pgw_shards){0};
     }
+    if (input->share_read && reader.meter.total) {
+        uint64_t buffered = MIN(input->memory_bytes, reader.meter.done / 2);
+
+        *input->share_read = (double)(reader.meter.done - buffered) / (double)reader.meter.total;
+    }
     pgw_reader_close(&reader);
     return status;
 }

@@ -26,6 +26,7 @@ typedef struct pgw_input {
     pgw_places *places;  /* NULL, or zeroed to gain the place of each row */
     pgw_shards *shards;  /* NULL, or zeroed to gain the files that were read */
     char **role_columns; /* NULL, or a NULL for each role, to gain its column's name in a header */
+    double *share_read;  /* NULL, or to gain the least share of the bytes that was parsed, or 0 */
 } pgw_input;
 
 /* On success the caller owns `schema`, in which every categorical feature has names. */

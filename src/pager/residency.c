@@ -154,8 +154,10 @@ pgw_status pgw_pager_obtain(pgw_pager *pager, uint64_t size, bool urgent, pgw_bu
     if (status == PGW_ERR_BUDGET && urgent)
         status = pgw_pool_take(&pager->pool, size, engine->retained_bytes, buffer);
 
-    if (status == PGW_ERR_BUDGET)
-        return pgw_budget_refuse(engine, pgw_buffer_charge(size), "pages", error);
+    if (status == PGW_ERR_BUDGET) {
+        pgw_describe_lack("memory", engine->options.memory_bytes, "pages", error);
+        return status;
+    }
     if (status != PGW_OK)
         return PGW_FAIL(error, status, "the system has no %" PRIu64 " bytes for a page", size);
     return PGW_OK;

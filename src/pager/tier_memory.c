@@ -38,8 +38,10 @@ pgw_status pgw_tier_obtain(pgw_tier *tier, uint64_t size, bool urgent, const cha
     PGW_TRY(pgw_tier_status(tier, error));
     while (evicted && tier->used_bytes + size > tier->budget_bytes)
         PGW_TRY(pgw_tier_evict(tier, urgent, &evicted, error));
-    if (tier->used_bytes + size > tier->budget_bytes + (urgent ? tier->retained_bytes : 0))
-        return refuse(tier, size, what, error);
+    if (tier->used_bytes + size > tier->budget_bytes + (urgent ? tier->retained_bytes : 0)) {
+        pgw_describe_lack("device memory", tier->budget_bytes, what, error);
+        return PGW_ERR_BUDGET;
+    }
 
     int code = tier->table->allocate(tier->heap, size, tier->copies.stream, memory);
 

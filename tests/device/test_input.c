@@ -167,7 +167,7 @@ START_TEST(the_device_budget_that_a_refusal_names_leads_to_a_build)
         if (status == PGW_OK)
             break;
         ASSERT_FAILS(status, PGW_ERR_BUDGET, "device memory");
-        ck_assert_int_lt(refusals, 3);
+        ck_assert_int_eq(refusals, 0);
         budget =
             strtoull(strstr(test_error.message, "at least ") + strlen("at least "), NULL, 10) * MIB;
     }

@@ -327,7 +327,9 @@ START_TEST(shortages_are_named)
     ASSERT_FAILS(pgw_iter_next(iter, &page, &test_error), PGW_ERR_BUDGET, "at least 3M");
     pgw_state_close(state);
     ASSERT_FAILS(pgw_device_reserve(self.engine, &memory, 5, MIB, "sums", &test_error),
-                 PGW_ERR_BUDGET, "too small for sums: at least 6M");
+                 PGW_ERR_BUDGET, "too small for sums: how much is needed is not");
+    ASSERT_FAILS(pgw_device_require(self.engine, 5 * MIB, "sums", &test_error), PGW_ERR_BUDGET,
+                 "too small for sums: at least 6M");
     pgw_iter_close(iter);
     close_rig(&self);
 

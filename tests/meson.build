@@ -15,7 +15,7 @@ endif
 # Tests take longer to optimise than to run.
 quick_build = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 
-test_include = include_directories('.')
+test_include = include_directories('.', '../src/boost')
 support = static_library('support', 'support/support.c', 'support/ranks.c',
   include_directories: [private_include, test_include], dependencies: [check, libm, dependency('threads')])
 

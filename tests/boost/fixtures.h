@@ -4,7 +4,7 @@
 
 #include "pages/matrix.h"
 
-#include "boost/model.h"
+#include "boost/model/model.h"
 
 #define CLASSES 3
 #define PLENTY (512 * MIB)

@@ -4,8 +4,8 @@
 #include "faults/attempt.h"
 #include "support/ranks.h"
 
-#include "boost/exact_sum.h"
-#include "boost/metric_auc.h"
+#include "boost/math/exact_sum.h"
+#include "boost/metric/auc.h"
 
 #include <math.h>
 #include <stdlib.h>

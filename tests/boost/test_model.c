@@ -1,6 +1,6 @@
 /* Model files and prediction, on trees that are built by hand or at random rather than trained. */
-#include "boost/arithmetic.h"
-#include "boost/model_file.h"
+#include "boost/math/arithmetic.h"
+#include "boost/model/file.h"
 #include "support/support.h"
 
 #include <float.h>

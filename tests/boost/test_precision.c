@@ -2,7 +2,7 @@
 #include "boost/fixtures.h"
 #include "device/device.h"
 
-#include "boost/likelihoods.h"
+#include "boost/objective/likelihoods.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
  */
 #include "boost/fixtures.h"
 
-#include "boost/arithmetic.h"
+#include "boost/math/arithmetic.h"
 
 #include <float.h>
 #include <math.h>

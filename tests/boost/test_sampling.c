@@ -1,6 +1,6 @@
 /* Row and column sampling take what they are asked to. */
 #include "boost/fixtures.h"
-#include "boost/trainer.h"
+#include "boost/train/trainer.h"
 
 #include <math.h>
 #include <stdlib.h>

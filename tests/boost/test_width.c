@@ -2,7 +2,7 @@
  */
 #include "support/support.h"
 
-#include "boost/rows.h"
+#include "boost/rows/rows.h"
 #include "pager/files.h"
 
 enum {

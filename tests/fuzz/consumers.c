@@ -1,6 +1,6 @@
 #include "consumers.h"
 
-#include "boost/model.h"
+#include "boost/model/model.h"
 #include "harness.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 #include "readers.h"
 
-#include "boost/model.h"
+#include "boost/model/model.h"
 #include "consumers.h"
 #include "harness.h"
 

@@ -1,0 +1,240 @@
+/* What training does to each row, on the device. A thread has a row, and all its outputs. */
+#include "backend/cuda/launches.h"
+#include "objective/gradients.h"
+
+#include <pagewood/launch.cuh>
+
+static __device__ float *margins_of(const pgw_device_page &page, uint32_t output)
+{
+    return (float *)page.states[PGW_STATE_MARGINS] + output * pgw_padded(page.rows);
+}
+
+/* An output's hessians are the array that lies the number of outputs further on. */
+static __device__ float *stored_of(const pgw_device_page &page, uint32_t array)
+{
+    return (float *)page.states[PGW_STATE_GRADIENTS] + array * pgw_padded(page.rows);
+}
+
+/* Arrays that the page's own row numbers index. */
+static __device__ inputs inputs_of(const pgw_device_page &page, const pgw_device_rows &rows,
+                                   uint32_t output, const float *weights)
+{
+    bool normalized = rows.loss.formula == PGW_SOFTMAX_PAIRS;
+    bool stored = rows.loss.formula == PGW_STORED_PAIRS;
+
+    return {stored ? nullptr : margins_of(page, output),
+            page.labels,
+            weights,
+            normalized ? rows.peaks + page.first : nullptr,
+            normalized ? rows.sums + page.first : nullptr,
+            (float)output,
+            rows.loss.parameters.scale_pos_weight,
+            stored ? stored_of(page, output) : nullptr,
+            stored ? stored_of(page, rows.loss.outputs + output) : nullptr};
+}
+
+static __global__ void start(const pgw_device_page *pages, pgw_device_nodes nodes, size_t outputs,
+                             float base_margin)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    float *margins = margins_of(page, nodes.array);
+
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        margins[row] =
+            page.base_margins ? page.base_margins[row * outputs + nodes.array] : base_margin;
+        pgw_set_node(page, nodes, row, 0);
+    }
+}
+
+static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes nodes,
+                                  const float *values)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    float *margins = margins_of(page, nodes.array);
+
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        margins[row] += values[pgw_node_at(page, nodes, row)];
+        pgw_set_node(page, nodes, row, 0);
+    }
+}
+
+static __global__ void store(const pgw_device_page *pages, pgw_loss loss, uint32_t *largest)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    const float *lower = pgw_bounds_or_labels(page.lower_bounds, page.labels);
+    const float *upper = pgw_bounds_or_labels(page.upper_bounds, page.labels);
+    uint32_t own[2] = {};
+
+    for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+        if (!pgw_is_selected(page.selected, row))
+            continue;
+
+        float margin = margins_of(page, 0)[row];
+        pgw_derivatives d =
+            loss.objective == PGW_POISSON
+                ? derive_count(loss.parameters.max_delta_step, page.labels[row], margin)
+                : pgw_aft_derivatives(loss.parameters.aft, lower[row], upper[row], margin);
+        float pair[2] = {(float)d.grad, (float)d.hess};
+
+        for (uint32_t i = 0; i < 2; i++) {
+            stored_of(page, i)[row] = pair[i];
+            own[i] = size_bits(pair[i]) > own[i] ? size_bits(pair[i]) : own[i];
+        }
+    }
+    /* A maximum only rises, so a stale look at it spares most threads the atomic and misses none.
+     */
+    for (uint32_t i = 0; largest && i < 2; i++)
+        if (own[i] > largest[i])
+            atomicMax(&largest[i], own[i]);
+}
+
+static __device__ void normalize(const pgw_device_page &page, const pgw_device_rows &rows,
+                                 uint32_t row)
+{
+    float peak = margins_of(page, 0)[row];
+    float sum = 0;
+
+    for (uint32_t output = 1; output < rows.loss.outputs; output++)
+        peak = margins_of(page, output)[row] > peak ? margins_of(page, output)[row] : peak;
+    for (uint32_t output = 0; output < rows.loss.outputs; output++)
+        sum += pgw_exp(margins_of(page, output)[row] - peak);
+    rows.peaks[page.first + row] = peak;
+    rows.sums[page.first + row] = sum;
+}
+
+static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows rows, uint64_t *census)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    uint32_t row = (uint32_t)pgw_thread();
+    float importance = 0;
+
+    if (row >= page.rows)
+        return;
+    if (rows.loss.formula == PGW_SOFTMAX_PAIRS)
+        normalize(page, rows, row);
+    for (uint32_t output = 0; (census || rows.threshold > 0) && output < rows.loss.outputs;
+         output++) {
+        inputs in = inputs_of(page, rows, output, page.weights);
+
+        importance = add_importance(importance, derive(rows.loss.formula, in.weights, &in, row));
+    }
+    if (census && pgw_is_selected(page.selected, row))
+        atomicAdd(
+            (unsigned long long *)&census[__float_as_uint(importance) >> PGW_IMPORTANCE_SHIFT], 1);
+    if (!rows.sample)
+        return;
+
+    float drawn = draw_row(rows.seed, page.base_row + row, rows.share, rows.threshold, importance);
+
+    rows.sample[page.first + row] = page.weights ? weigh_drawn(drawn, page.weights[row]) : drawn;
+}
+
+static __device__ void add_to_total(pgw_pair *total, pgw_pair own)
+{
+    __shared__ pgw_pair pairs[PGW_BLOCK_THREADS];
+
+    pairs[threadIdx.x] = own;
+    for (uint32_t half = PGW_BLOCK_THREADS / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half)
+            pairs[threadIdx.x] = pgw_pair_add(pairs[threadIdx.x], pairs[threadIdx.x + half]);
+    }
+    if (threadIdx.x == 0)
+        pgw_add_atomically(total, pairs[0]);
+}
+
+static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
+                           pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
+                           pgw_pair *votes)
+{
+    const pgw_device_page &page = pages[blockIdx.y];
+    const uint32_t count = page.rows;
+    const uint32_t first = page.first;
+    const uint8_t *selected = page.selected;
+    inputs in =
+        inputs_of(page, rows, nodes.array, rows.sample ? rows.sample + first : page.weights);
+    pgw_pair sum = {};
+    pgw_pair own_votes = {};
+
+    for (uint32_t row = (uint32_t)pgw_thread(); row < count; row += (uint32_t)pgw_threads()) {
+        /* Every row gets its pair: its loads need not wait, and no store leaves a sector half full.
+         */
+        uint32_t node = pgw_node_at(page, nodes, row);
+        pgw_derivatives d = derive(rows.loss.formula, in.weights, &in, row);
+        pgw_pair pair = to_fixed_point(&rows.loss, d);
+        bool left_out = (rows.sample && !(in.weights[row] > 0)) || !pgw_is_selected(selected, row);
+        uint32_t target = left_out ? PGW_NONE : table[node];
+
+        rows.targets[first + row] = target;
+        rows.pairs[first + row] = pair;
+        sum = target == PGW_NONE ? sum : pgw_pair_add(sum, pair);
+        if (votes && !left_out)
+            own_votes = pgw_pair_add(own_votes, votes_of(&rows.loss, d));
+    }
+    if (total)
+        add_to_total(total, sum);
+    if (votes) {
+        __syncthreads(); /* the two sums go through the same shared memory */
+        add_to_total(votes, own_votes);
+    }
+}
+
+static __global__ void count_exponents(const pgw_device_page *pages, pgw_device_rows rows,
+                                       uint64_t *counts)
+{
+    __shared__ uint32_t own[PGW_SIZE_COUNTS];
+    const pgw_device_page &page = pages[blockIdx.y];
+    const float *weights = rows.sample ? rows.sample + page.first : page.weights;
+
+    for (uint32_t i = threadIdx.x; i < PGW_SIZE_COUNTS; i += blockDim.x)
+        own[i] = 0;
+    __syncthreads();
+    for (uint32_t output = 0; output < rows.loss.outputs; output++) {
+        inputs in = inputs_of(page, rows, output, weights);
+
+        for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+            if (!pgw_is_selected(page.selected, row))
+                continue;
+
+            pgw_derivatives d = derive(rows.loss.formula, in.weights, &in, row);
+
+            atomicAdd(&own[size_class(d.grad)], 1U);
+            atomicAdd(&own[PGW_EXPONENTS + size_class(d.hess)], 1U);
+        }
+    }
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < PGW_SIZE_COUNTS; i += blockDim.x)
+        if (own[i])
+            atomicAdd((unsigned long long *)&counts[i], (unsigned long long)own[i]);
+}
+
+const pgw_row_launches pgw_cuda_rows = {
+    [](const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs, float base_margin,
+       pgw_error *error) {
+        return pgw_launch(start, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
+                          nodes, (size_t)outputs, base_margin);
+    },
+    [](const pgw_device_window *window, pgw_device_nodes nodes, const float *values,
+       pgw_error *error) {
+        return pgw_launch(add_leaves, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
+                          window->pages, nodes, values);
+    },
+    [](const pgw_device_window *window, const pgw_loss *loss, uint32_t *largest, pgw_error *error) {
+        return pgw_launch(store, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
+                          *loss, largest);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *census,
+       pgw_error *error) {
+        return pgw_launch(prepare, pgw_grid_for_rows(window), error, window->pages, *rows, census);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, pgw_device_nodes nodes,
+       const uint32_t *table, pgw_pair *total, pgw_pair *votes, pgw_error *error) {
+        return pgw_launch(aim, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
+                          *rows, nodes, table, total, votes);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *counts,
+       pgw_error *error) {
+        return pgw_launch(count_exponents, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
+                          window->pages, *rows, counts);
+    },
+};

@@ -1,0 +1,1 @@
+boost_sources += files('auc.c', 'metric.c', 'names.c')

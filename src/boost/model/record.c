@@ -1,0 +1,207 @@
+#include "model/record.h"
+#include "rows/rows.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *key;
+    const char *subject; /* of a hash, for a message */
+} fact_names[PGW_FACTS] = {
+    [PGW_FACT_INIT_MODEL] = {"init_model", "initial trees"},
+    [PGW_FACT_OBJECTIVE] = {"objective"},
+    [PGW_FACT_SCALE_POS_WEIGHT] = {"scale_pos_weight"},
+    [PGW_FACT_AFT_LOSS_DISTRIBUTION] = {"aft_loss_distribution"},
+    [PGW_FACT_AFT_LOSS_DISTRIBUTION_SCALE] = {"aft_loss_distribution_scale"},
+    [PGW_FACT_LAMBDARANK_PAIR_METHOD] = {"lambdarank_pair_method"},
+    [PGW_FACT_LAMBDARANK_NUM_PAIR_PER_SAMPLE] = {"lambdarank_num_pair_per_sample"},
+    [PGW_FACT_LAMBDARANK_NORMALIZATION] = {"lambdarank_normalization"},
+    [PGW_FACT_LAMBDARANK_SCORE_NORMALIZATION] = {"lambdarank_score_normalization"},
+    [PGW_FACT_NDCG_EXP_GAIN] = {"ndcg_exp_gain"},
+    [PGW_FACT_GRADIENTS] = {"gradients"},
+    [PGW_FACT_GRADIENT_BOUND] = {"gradient_bound"},
+    [PGW_FACT_MAX_DEPTH] = {"max_depth"},
+    [PGW_FACT_ETA] = {"eta"},
+    [PGW_FACT_LAMBDA] = {"lambda"},
+    [PGW_FACT_ALPHA] = {"alpha"},
+    [PGW_FACT_GAMMA] = {"gamma"},
+    [PGW_FACT_MIN_CHILD_WEIGHT] = {"min_child_weight"},
+    [PGW_FACT_MAX_DELTA_STEP] = {"max_delta_step"},
+    [PGW_FACT_BASE_SCORE] = {"base_score"},
+    [PGW_FACT_MAX_CAT_TO_ONEHOT] = {"max_cat_to_onehot"},
+    [PGW_FACT_MAX_CAT_THRESHOLD] = {"max_cat_threshold"},
+    [PGW_FACT_SUBSAMPLE] = {"subsample"},
+    [PGW_FACT_SAMPLING_METHOD] = {"sampling_method"},
+    [PGW_FACT_COLSAMPLE_BYTREE] = {"colsample_bytree"},
+    [PGW_FACT_COLSAMPLE_BYLEVEL] = {"colsample_bylevel"},
+    [PGW_FACT_COLSAMPLE_BYNODE] = {"colsample_bynode"},
+    [PGW_FACT_SEED] = {"seed"},
+    [PGW_FACT_EARLY_STOPPING] = {"early_stopping"},
+    [PGW_FACT_EVAL_METRIC] = {"eval_metric"},
+    [PGW_FACT_ROWS] = {"rows"},
+    [PGW_FACT_FEATURES] = {"features"},
+    [PGW_FACT_VALID_ROWS] = {"valid_rows"},
+    [PGW_FACT_NUM_CLASS] = {"num_class"},
+    [PGW_FACT_LABELS] = {"labels", "labels"},
+    [PGW_FACT_WEIGHTS] = {"weights", "row weights"},
+    [PGW_FACT_BOUNDS] = {"bounds", "bounds of the labels"},
+    [PGW_FACT_GROUPS] = {"groups", "query groups"},
+    [PGW_FACT_BASE_MARGINS] = {"base_margins", "base margins"},
+    [PGW_FACT_CUTS] = {"cuts", "cuts: the features' values or names differ, or max_bin does"},
+    [PGW_FACT_FEATURE_WEIGHTS] = {"feature_weights", "feature weights"},
+    [PGW_FACT_VALID_LABELS] = {"valid_labels",
+                               "labels in the validation set, or bounds, groups or base margins"},
+    [PGW_FACT_VALID_WEIGHTS] = {"valid_weights", "row weights in the validation set"},
+};
+
+const char *pgw_fact_key(pgw_fact fact)
+{
+    return fact_names[fact].key;
+}
+
+uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest)
+{
+    uint64_t state[] = {record->rounds, record->cut, record->best_round, 0, 0};
+    uint64_t digest = tree_digest;
+
+    memcpy(&state[3], &record->best_score, sizeof(double));
+    memcpy(&state[4], &record->last_score, sizeof(double));
+    for (size_t i = 0; i < sizeof state / sizeof *state; i++)
+        digest = pgw_derive(digest, state[i]);
+    return digest;
+}
+
+pgw_word pgw_word_of_real(double value, locale_t c_locale)
+{
+    locale_t host_locale = uselocale(c_locale);
+    pgw_word word;
+
+    /* %g drops the zeros that pad a shorter number. Adding 0 turns -0 into 0. */
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(word.text, sizeof word.text, "%.*g", digits, value + 0.0);
+        if (strtod(word.text, NULL) == value)
+            break;
+    }
+    uselocale(host_locale);
+    return word;
+}
+
+pgw_word pgw_word_of_count(uint64_t count)
+{
+    pgw_word word;
+
+    snprintf(word.text, sizeof word.text, "%" PRIu64, count);
+    return word;
+}
+
+pgw_word pgw_word_of_hash(uint64_t hash)
+{
+    pgw_word word;
+
+    snprintf(word.text, sizeof word.text, "%016" PRIx64, hash);
+    return word;
+}
+
+pgw_status pgw_record_compare(const pgw_record *found, const pgw_record *own, const char *path,
+                              pgw_error *error)
+{
+    for (pgw_fact fact = 0; fact < PGW_FACTS; fact++) {
+        const char *then = found->facts[fact].text;
+        const char *now = own->facts[fact].text;
+
+        if (strcmp(then, now) == 0)
+            continue;
+        if (fact_names[fact].subject)
+            return PGW_FAIL(error, PGW_ERR_INPUT, "cannot resume %s: it was trained with other %s",
+                            path, fact_names[fact].subject);
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "cannot resume %s: it was trained with %s = %s, and this run has %s", path,
+                        fact_names[fact].key, *then ? then : "none", *now ? now : "none");
+    }
+    return PGW_OK;
+}
+
+static void write_member(FILE *file, const char *key, pgw_word value)
+{
+    if (value.text[0])
+        fprintf(file, ",\"%s\":\"%s\"", key, value.text);
+}
+
+void pgw_record_write(const pgw_record *record, FILE *file, locale_t c_locale)
+{
+    fprintf(file, "{\"rounds\":\"%u\"", record->rounds);
+    write_member(file, "digest", pgw_word_of_hash(record->digest));
+    if (pgw_record_stops_early(record)) {
+        write_member(file, "cut", pgw_word_of_count(record->cut));
+        write_member(file, "best_round", pgw_word_of_count(record->best_round));
+        write_member(file, "best_score", pgw_word_of_real(record->best_score, c_locale));
+        write_member(file, "last_score", pgw_word_of_real(record->last_score, c_locale));
+    }
+    for (pgw_fact fact = 0; fact < PGW_FACTS; fact++)
+        write_member(file, fact_names[fact].key, record->facts[fact]);
+    fputc('}', file);
+}
+
+static pgw_status read_word(pgw_json *json, pgw_word *word)
+{
+    PGW_TRY(pgw_json_string(json));
+
+    size_t length = strspn(json->text, "abcdefghijklmnopqrstuvwxyz0123456789+-.:_@");
+
+    if (json->text[length] || length >= sizeof word->text)
+        return PGW_JSON_FAIL(json, "the record of the training cannot hold \"%s\"", json->text);
+    memcpy(word->text, json->text, length + 1);
+    return PGW_OK;
+}
+
+static pgw_status read_count(pgw_json *json, int32_t most, uint32_t *count)
+{
+    int32_t value;
+
+    PGW_TRY(pgw_json_integer(json, 0, most, &value));
+    *count = (uint32_t)value;
+    return PGW_OK;
+}
+
+static pgw_status read_score(pgw_json *json, double *score)
+{
+    char *end;
+
+    PGW_TRY(pgw_json_string(json));
+    *score = strtod_l(json->text, &end, json->c_locale);
+    return *end || !isfinite(*score) ? PGW_JSON_FAIL(json, "\"%s\" is not a score", json->text)
+                                     : PGW_OK;
+}
+
+static pgw_status read_member(pgw_record *record, pgw_json *json)
+{
+    PGW_TRY(pgw_json_key(json));
+    for (pgw_fact fact = 0; fact < PGW_FACTS; fact++)
+        if (strcmp(json->text, fact_names[fact].key) == 0)
+            return read_word(json, &record->facts[fact]);
+    if (strcmp(json->text, "rounds") == 0)
+        return read_count(json, INT32_MAX, &record->rounds);
+    if (strcmp(json->text, "digest") == 0)
+        return pgw_json_hash(json, &record->digest);
+    if (strcmp(json->text, "cut") == 0)
+        return read_count(json, 1, &record->cut);
+    if (strcmp(json->text, "best_round") == 0)
+        return read_count(json, INT32_MAX, &record->best_round);
+    if (strcmp(json->text, "best_score") == 0)
+        return read_score(json, &record->best_score);
+    if (strcmp(json->text, "last_score") == 0)
+        return read_score(json, &record->last_score);
+    return pgw_json_skip(json);
+}
+
+pgw_status pgw_record_read(pgw_record *record, pgw_json *json)
+{
+    pgw_json_list members;
+
+    PGW_TRY(pgw_json_enter(json, '{', &members));
+    while (pgw_json_more(json, &members))
+        PGW_TRY(read_member(record, json));
+    return pgw_json_leave(json, &members);
+}

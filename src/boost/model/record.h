@@ -1,0 +1,102 @@
+/*
+ * What a model says of the training that made it, so that a later run can go on from it. Nothing
+ * here depends on pages, budget, threads, device or the order of the rows.
+ */
+#ifndef PGW_BOOST_RECORD_H
+#define PGW_BOOST_RECORD_H
+
+#include "model/json_reader.h"
+
+#include <stdio.h>
+
+/* What two runs must agree on. Each is kept as text, and is empty where it does not apply. */
+typedef enum pgw_fact {
+    PGW_FACT_INIT_MODEL, /* a hash; it comes first, since it decides others */
+    PGW_FACT_OBJECTIVE,
+    PGW_FACT_SCALE_POS_WEIGHT,
+    PGW_FACT_AFT_LOSS_DISTRIBUTION,
+    PGW_FACT_AFT_LOSS_DISTRIBUTION_SCALE,
+    PGW_FACT_LAMBDARANK_PAIR_METHOD,
+    PGW_FACT_LAMBDARANK_NUM_PAIR_PER_SAMPLE,
+    PGW_FACT_LAMBDARANK_NORMALIZATION,
+    PGW_FACT_LAMBDARANK_SCORE_NORMALIZATION,
+    PGW_FACT_NDCG_EXP_GAIN,
+    PGW_FACT_GRADIENTS,
+    PGW_FACT_GRADIENT_BOUND,
+    PGW_FACT_MAX_DEPTH,
+    PGW_FACT_ETA,
+    PGW_FACT_LAMBDA,
+    PGW_FACT_ALPHA,
+    PGW_FACT_GAMMA,
+    PGW_FACT_MIN_CHILD_WEIGHT,
+    PGW_FACT_MAX_DELTA_STEP,
+    PGW_FACT_BASE_SCORE,
+    PGW_FACT_MAX_CAT_TO_ONEHOT,
+    PGW_FACT_MAX_CAT_THRESHOLD,
+    PGW_FACT_SUBSAMPLE,
+    PGW_FACT_SAMPLING_METHOD,
+    PGW_FACT_COLSAMPLE_BYTREE,
+    PGW_FACT_COLSAMPLE_BYLEVEL,
+    PGW_FACT_COLSAMPLE_BYNODE,
+    PGW_FACT_SEED,
+    PGW_FACT_EARLY_STOPPING,
+    PGW_FACT_EVAL_METRIC,
+    PGW_FACT_ROWS,
+    PGW_FACT_FEATURES,
+    PGW_FACT_VALID_ROWS,
+    PGW_FACT_NUM_CLASS,
+    /* From here on they are hashes. */
+    PGW_FACT_LABELS,
+    PGW_FACT_WEIGHTS,
+    PGW_FACT_BOUNDS,
+    PGW_FACT_GROUPS,
+    PGW_FACT_BASE_MARGINS,
+    PGW_FACT_CUTS,
+    PGW_FACT_FEATURE_WEIGHTS,
+    PGW_FACT_VALID_LABELS,
+    PGW_FACT_VALID_WEIGHTS,
+    PGW_FACTS,
+} pgw_fact;
+
+/* Letters, digits and "+-.:_@" only, so it needs no escapes. */
+typedef struct pgw_word {
+    char text[32];
+} pgw_word;
+
+typedef struct pgw_record {
+    uint32_t rounds; /* that were trained, be they cut off or not; 0 if there is no record */
+    uint64_t digest; /* pgw_record_digest, when the model was saved */
+    pgw_word facts[PGW_FACTS];
+
+    /* Only with early stopping. */
+    uint32_t cut; /* 1 if training has ended, and the trees after the best round are gone */
+    uint32_t best_round;
+    double best_score;
+    double last_score; /* of the last round that the model has */
+} pgw_record;
+
+static inline bool pgw_record_stops_early(const pgw_record *record)
+{
+    return record->facts[PGW_FACT_EARLY_STOPPING].text[0] != '\0';
+}
+
+/* As the model file names it. */
+const char *pgw_fact_key(pgw_fact fact);
+
+/* A hash of the trees, whose own is given, and of how far training has come. */
+uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest);
+
+/* The shortest decimal that gives `value` back. `c_locale` is the locale "C". */
+pgw_word pgw_word_of_real(double value, locale_t c_locale);
+pgw_word pgw_word_of_count(uint64_t count);
+pgw_word pgw_word_of_hash(uint64_t hash);
+
+/* Refuses, by naming the first difference, unless the file at `path` has the facts of `own`. */
+PGW_CHECKED pgw_status pgw_record_compare(const pgw_record *found, const pgw_record *own,
+                                          const char *path, pgw_error *error);
+
+/* As a JSON object whose values are all strings. */
+void pgw_record_write(const pgw_record *record, FILE *file, locale_t c_locale);
+PGW_CHECKED pgw_status pgw_record_read(pgw_record *record, pgw_json *json);
+
+#endif

@@ -1,0 +1,277 @@
+/*
+ * Describes the features as XGBoost does, so that it checks a data frame's columns and recodes its
+ * categories. This is for other programs alone: loading reads Pagewood's own attribute.
+ */
+#include "model/file.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INT64_ARRAY 15 /* among XGBoost's kinds of JSON value */
+
+static const char what[] = "the names in a model file";
+
+#define NUMBER_BYTES 32 /* for "f16777215", or " - 18446744073709551616" */
+
+/* The origin that another program must take off a feature. `used` is as find_used gives it. */
+static double origin_of(const pgw_model *model, const pgw_importance *used, uint32_t feature)
+{
+    return used && used[feature].weight ? pgw_schema_origin(model->schema, feature) : 0;
+}
+
+/* Gives what the trees split on, or NULL unless some such feature has an origin. */
+static pgw_status find_used(const pgw_model *model, pgw_importance **used, pgw_error *error)
+{
+    uint32_t features = pgw_schema_features(model->schema);
+    uint32_t feature = 0;
+
+    while (feature < features && pgw_schema_origin(model->schema, feature) == 0)
+        feature++;
+    if (feature == features)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(model->engine, used, features, sizeof **used, what, error));
+    PGW_TRY(pgw_model_importance(model, *used, error));
+    for (; feature < features; feature++)
+        if (origin_of(model, *used, feature) != 0)
+            return PGW_OK;
+    pgw_free(*used);
+    *used = NULL;
+    return PGW_OK;
+}
+
+/*
+ * Gives the name by which XGBoost asks for a feature, in `*name` from pgw_grow. With an origin it
+ * is the difference that the trees split on, as in "day - 20240103". A name that is not the
+ * feature's own gets underscores until no other has it, and is noted in `renamed`.
+ */
+static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, double origin,
+                               pgw_schema *renamed, char **name, pgw_error *error)
+{
+    const char *own = pgw_schema_name(model->schema, feature);
+    size_t length = own ? strlen(own) : 0;
+
+    PGW_TRY(pgw_grow(model->engine, name, length + NUMBER_BYTES + NUMBER_BYTES, 1, what, error));
+    if (own)
+        memcpy(*name, own, length + 1);
+    else
+        length = (size_t)snprintf(*name, NUMBER_BYTES, "f%u", feature);
+    if (origin != 0)
+        length += (size_t)snprintf(*name + length, NUMBER_BYTES, " %c %.0f", origin < 0 ? '+' : '-',
+                                   fabs(origin));
+    /* XGBoost takes no data with these in a name. */
+    for (char *at = *name; (at = strpbrk(at, "[]<"));)
+        *at = '_';
+    if (!own || strcmp(*name, own) == 0)
+        return PGW_OK;
+    while (pgw_schema_find(model->schema, *name) != PGW_NONE ||
+           pgw_schema_find(renamed, *name) != PGW_NONE) {
+        PGW_TRY(pgw_grow(model->engine, name, length + 2, 1, what, error));
+        memcpy(*name + length++, "_", 2);
+    }
+    return pgw_schema_add_name(renamed, *name, error);
+}
+
+static pgw_status write_names(pgw_model_writer *writer, const pgw_importance *used, uint32_t count)
+{
+    const pgw_model *model = writer->model;
+    pgw_schema *renamed;
+    char *name = NULL;
+    pgw_status status = pgw_schema_create(model->engine, pgw_schema_features(model->schema),
+                                          &renamed, writer->error);
+
+    for (uint32_t feature = 0; status == PGW_OK && feature < count; feature++) {
+        fputs(pgw_comma(feature), writer->file);
+        status = xgboost_name(model, feature, origin_of(model, used, feature), renamed, &name,
+                              writer->error);
+        if (status == PGW_OK)
+            status = pgw_model_write_name(writer, name);
+    }
+    pgw_free(name);
+    pgw_schema_release(renamed);
+    return status;
+}
+
+static bool has_categories(const pgw_schema *schema)
+{
+    for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++)
+        if (pgw_schema_categories(schema, feature))
+            return true;
+    return false;
+}
+
+pgw_status pgw_model_write_features(pgw_model_writer *writer)
+{
+    const pgw_schema *schema = writer->model->schema;
+    FILE *file = writer->file;
+    pgw_importance *used = NULL;
+    pgw_status status = find_used(writer->model, &used, writer->error);
+    /* Numbers without names need no types, and may be millions. */
+    bool named = pgw_schema_name(schema, 0) || used;
+    bool typed = named || has_categories(schema);
+
+    fputs("\"feature_names\":[", file);
+    if (status == PGW_OK)
+        status = write_names(writer, used, named ? pgw_schema_features(schema) : 0);
+    pgw_free(used);
+    PGW_TRY(status);
+    fputs("],\n\"feature_types\":[", file);
+    for (uint32_t feature = 0; typed && feature < pgw_schema_features(schema); feature++)
+        fprintf(file, "%s\"%s\"", pgw_comma(feature),
+                pgw_schema_is_categorical(schema, feature) ? "c" : "float");
+    fputs("],\n", file);
+    return PGW_OK;
+}
+
+/* One feature's categories; a numeric feature has none. */
+typedef struct category_list {
+    const pgw_schema *schema;
+    uint32_t feature;
+    uint32_t count;
+    bool integers; /* XGBoost matches these by value, and others by their bytes */
+} category_list;
+
+static const char *name_of(const category_list *list, uint32_t code)
+{
+    return pgw_schema_category(list->schema, list->feature, code);
+}
+
+/* A code that stands for itself is spelt in `digits`. */
+static const char *text_of(const category_list *list, uint32_t code, char digits[NUMBER_BYTES])
+{
+    if (name_of(list, code))
+        return name_of(list, code);
+    snprintf(digits, NUMBER_BYTES, "%u", code);
+    return digits;
+}
+
+static int64_t value_of(const category_list *list, uint32_t code)
+{
+    const char *name = name_of(list, code);
+
+    return name ? strtoll(name, NULL, 10) : code;
+}
+
+static category_list categories_of(const pgw_schema *schema, uint32_t feature)
+{
+    category_list list = {schema, feature, pgw_schema_categories(schema, feature), false};
+
+    /* "007" and "+7" are text: as numbers they would merge with "7". */
+    list.integers = list.count > 0 && !pgw_schema_source_type(schema, feature);
+    for (uint32_t code = 0; list.integers && name_of(&list, code); code++) {
+        char plain[24];
+
+        snprintf(plain, sizeof plain, "%" PRId64, value_of(&list, code));
+        list.integers = strcmp(plain, name_of(&list, code)) == 0;
+    }
+    return list;
+}
+
+static void write_integers(FILE *file, const category_list *list)
+{
+    fprintf(file, "{\"type\":%d,\"values\":[", INT64_ARRAY);
+    for (uint32_t code = 0; code < list->count; code++)
+        fprintf(file, "%s%" PRId64, pgw_comma(code), value_of(list, code));
+    fputs("]}", file);
+}
+
+/* As an Arrow array of strings. */
+static void write_texts(FILE *file, const category_list *list)
+{
+    uint64_t bytes = 0;
+    char digits[NUMBER_BYTES];
+
+    fprintf(file, "{\"offsets\":[%s", list->count ? "0" : "");
+    for (uint32_t code = 0; code < list->count; code++) {
+        bytes += strlen(text_of(list, code, digits));
+        fprintf(file, ",%" PRIu64, bytes);
+    }
+    fputs("],\"values\":[", file);
+    bytes = 0;
+    for (uint32_t code = 0; code < list->count; code++)
+        for (const char *at = text_of(list, code, digits); *at; at++)
+            fprintf(file, "%s%d", pgw_comma(bytes++), (int8_t)*at);
+    fputs("]}", file);
+}
+
+/* The order of XGBoost's binary search, whose bytes are signed. */
+static int compare_categories(const void *a, const void *b, void *context)
+{
+    const category_list *list = context;
+    uint32_t one = *(const uint32_t *)a;
+    uint32_t other = *(const uint32_t *)b;
+
+    if (list->integers)
+        return (value_of(list, one) > value_of(list, other)) -
+               (value_of(list, one) < value_of(list, other));
+
+    char digits[2][NUMBER_BYTES];
+    const int8_t *left = (const int8_t *)text_of(list, one, digits[0]);
+    const int8_t *right = (const int8_t *)text_of(list, other, digits[1]);
+
+    for (; *left && *left == *right; left++)
+        right++;
+    return *left && *right ? *left - *right : !*right - !*left;
+}
+
+static bool is_in_order(category_list *list)
+{
+    for (uint32_t code = 1; code < list->count; code++)
+        if (compare_categories(&(uint32_t){code - 1}, &code, list) > 0)
+            return false;
+    return true;
+}
+
+/* `earlier` counts the categories of the features before this one. */
+static pgw_status write_order(pgw_model_writer *writer, category_list *list, uint64_t earlier)
+{
+    uint32_t *codes = NULL;
+
+    /* Most lists are in order, and so a checkpoint of them needs no memory. */
+    if (!is_in_order(list)) {
+        /* The second half stays untouched: it pays for the copy that qsort makes. */
+        PGW_TRY(pgw_alloc(writer->model->engine, &codes, list->count, 2 * sizeof *codes, what,
+                          writer->error));
+        for (uint32_t code = 0; code < list->count; code++)
+            codes[code] = code;
+        qsort_r(codes, list->count, sizeof *codes, compare_categories, list);
+    }
+    for (uint32_t i = 0; i < list->count; i++)
+        fprintf(writer->file, "%s%u", pgw_comma(earlier + i), codes ? codes[i] : i);
+    pgw_free(codes);
+    return PGW_OK;
+}
+
+pgw_status pgw_model_write_cats(pgw_model_writer *writer)
+{
+    const pgw_schema *schema = writer->model->schema;
+    uint32_t features = pgw_schema_features(schema);
+    FILE *file = writer->file;
+    uint64_t total = 0;
+
+    if (!has_categories(schema))
+        return PGW_OK;
+    fputs("\"cats\":{\"enc\":[", file);
+    for (uint32_t feature = 0; feature < features; feature++) {
+        category_list list = categories_of(schema, feature);
+
+        fputs(pgw_comma(feature), file);
+        (list.integers ? write_integers : write_texts)(file, &list);
+    }
+    fputs("],\n\"sorted_idx\":[", file);
+    for (uint32_t feature = 0; feature < features; feature++) {
+        category_list list = categories_of(schema, feature);
+
+        PGW_TRY(write_order(writer, &list, total));
+        total += list.count;
+    }
+    fputs("],\n\"feature_segments\":[0", file);
+    total = 0;
+    for (uint32_t feature = 0; feature < features; feature++) {
+        total += pgw_schema_categories(schema, feature);
+        fprintf(file, ",%" PRIu64, total);
+    }
+    fputs("]},\n", file);
+    return PGW_OK;
+}

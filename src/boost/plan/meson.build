@@ -1,0 +1,1 @@
+boost_sources += files('needs.c', 'outfit.c', 'plan.c')

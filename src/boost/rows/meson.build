@@ -1,0 +1,1 @@
+boost_sources += files('passes.c', 'scales.c', 'stored.c', 'walk.c')

@@ -1,0 +1,239 @@
+/*
+ * Cross-validation: a run with a job for each fold, and a referee that puts their scores together.
+ *
+ * Folds that do not fit together come to a round at different times. So each fold's scores wait in
+ * a scratch file, and a round is reported when the last fold has had it.
+ */
+#include "train/crew.h"
+
+#include <math.h>
+#include <unistd.h>
+
+/* What the work has come to so far, or between two such readings. */
+typedef struct cost {
+    uint64_t passes;
+    uint64_t bytes_read;
+    uint64_t bin_bytes_read;
+    double seconds;
+} cost;
+
+/* One fold's round. Shared passes are charged to the first fold that reports after them. */
+typedef struct entry {
+    cost cost;
+    double values[PGW_METRICS_MAX];
+} entry;
+
+typedef struct validation {
+    pgw_engine *engine;
+    pgw_cv_options options;
+    pgw_run run;
+    pgw_dataset *training_sets[PGW_CV_FOLDS_MAX];
+    pgw_model *models[PGW_CV_FOLDS_MAX];
+    pgw_train_options *jobs; /* each with its validation set */
+
+    int fd; /* entries, by round and then by fold */
+    cost reading;
+    double *values; /* of the round that is being reported, by metric and then by fold */
+
+    uint32_t patience;
+    uint32_t best;
+    double best_mean;
+} validation;
+
+static cost take_reading(validation *self)
+{
+    cost last = self->reading;
+    pgw_stats stats;
+
+    pgw_engine_stats(self->engine, &stats);
+    self->reading = (cost){self->run.sweeps, stats.bytes_read, stats.bin_bytes_read, pgw_seconds()};
+    return (cost){self->reading.passes - last.passes, self->reading.bytes_read - last.bytes_read,
+                  self->reading.bin_bytes_read - last.bin_bytes_read,
+                  self->reading.seconds - last.seconds};
+}
+
+static uint64_t offset_of(const validation *self, const pgw_trainer *trainer, uint32_t fold)
+{
+    uint64_t round = trainer->round.index - trainer->init_rounds;
+
+    return (round * self->options.folds + fold) * sizeof(entry);
+}
+
+static pgw_status collect(validation *self, const pgw_trainer *last, pgw_cv_round *round,
+                          pgw_error *error)
+{
+    for (uint32_t fold = 0; fold < self->options.folds; fold++) {
+        entry one;
+
+        PGW_TRY(pgw_scratch_read(self->engine, self->fd, &one, sizeof one,
+                                 offset_of(self, last, fold), error));
+        round->passes += (uint32_t)one.cost.passes;
+        round->seconds += one.cost.seconds;
+        round->bytes_read += one.cost.bytes_read;
+        round->bin_bytes_read += one.cost.bin_bytes_read;
+        for (size_t i = 0; i < round->metric_count; i++)
+            self->values[i * self->options.folds + fold] = one.values[i];
+    }
+    return PGW_OK;
+}
+
+static pgw_cv_metric summarize(const char *name, const double *values, uint32_t folds)
+{
+    double sum = 0;
+    double squares = 0;
+
+    for (uint32_t fold = 0; fold < folds; fold++)
+        sum += values[fold];
+
+    double mean = sum / folds;
+
+    for (uint32_t fold = 0; fold < folds; fold++)
+        squares += (values[fold] - mean) * (values[fold] - mean);
+    return (pgw_cv_metric){name, mean, sqrt(squares / folds), .values = values};
+}
+
+static pgw_status report_round(validation *self, const pgw_trainer *last, pgw_error *error)
+{
+    uint32_t folds = self->options.folds;
+    pgw_cv_metric metrics[PGW_METRICS_MAX];
+    pgw_cv_round round = {last->round.index, .metric_count = last->round.metric_count,
+                          .metrics = metrics};
+    pgw_metric deciding = *pgw_stopping_metric(last);
+
+    PGW_TRY(collect(self, last, &round, error));
+    for (size_t i = 0; i < round.metric_count; i++) {
+        metrics[i] = summarize(last->metrics[i].name, self->values + i * folds, folds);
+        deciding.value = metrics[i].mean; /* the last one's stays */
+    }
+    if (round.index == last->init_rounds || pgw_is_better(&deciding, self->best_mean)) {
+        self->best = round.index;
+        self->best_mean = deciding.value;
+    }
+    round.best = self->best;
+    if (self->options.on_round)
+        self->options.on_round(self->options.context, &round);
+    self->run.stopped = self->patience && round.index - self->best >= self->patience;
+    return PGW_OK;
+}
+
+static pgw_status referee(void *context, const pgw_trainer *trainer, pgw_error *error)
+{
+    validation *self = context;
+    uint32_t folds = self->options.folds;
+    entry own = {.cost = take_reading(self)};
+
+    if (self->patience && trainer->crew->count < folds &&
+        offset_of(self, trainer, trainer->job) == 0)
+        pgw_report(self->engine, PGW_LEVEL_WARNING,
+                   "the folds are trained in groups, and only the last group can stop early");
+    for (uint32_t i = 0; i < trainer->round.metric_count; i++)
+        own.values[i] = trainer->metrics[i].value;
+    PGW_TRY(pgw_scratch_write(self->engine, self->fd, &own, sizeof own,
+                              offset_of(self, trainer, trainer->job), error));
+    return trainer->job == folds - 1 ? report_round(self, trainer, error) : PGW_OK;
+}
+
+static pgw_status make_job(validation *self, pgw_dataset *dataset,
+                           const pgw_train_options *training, uint32_t fold, pgw_error *error)
+{
+    pgw_view_options draw = {
+        .seed = self->options.seed, .folds = self->options.folds, .fold = fold};
+    pgw_train_options *job = &self->jobs[fold];
+
+    *job = *training;
+    job->early_stopping = 0;
+    PGW_TRY(pgw_dataset_view(dataset, &draw, &job->valid, error));
+    draw.complement = true;
+    return pgw_dataset_view(dataset, &draw, &self->training_sets[fold], error);
+}
+
+/* Leaves the model as a run of that many rounds would. */
+static pgw_status cut(pgw_model *model, uint32_t rounds, pgw_error *error)
+{
+    PGW_TRY(pgw_model_truncate(model, rounds, error));
+    model->record.rounds = rounds;
+    model->record.digest = pgw_record_digest(&model->record, model->digest);
+    return PGW_OK;
+}
+
+static pgw_status validate(validation *self, pgw_dataset *dataset,
+                           const pgw_train_options *training, pgw_error *error)
+{
+    static const char what[] = "cross-validation";
+    uint32_t folds = self->options.folds;
+
+    PGW_TRY(pgw_scratch_open(self->engine, &self->fd, error));
+    PGW_TRY(pgw_alloc(self->engine, &self->jobs, folds, sizeof *self->jobs, what, error));
+    PGW_TRY(pgw_alloc(self->engine, &self->values, folds, PGW_METRICS_MAX * sizeof(double), what,
+                      error));
+    self->run = (pgw_run){folds,        self->training_sets, self->jobs,         sizeof *self->jobs,
+                          self->models, .noun = "fold",      .referee = referee, .context = self};
+    for (uint32_t fold = 0; fold < folds; fold++) {
+        self->run.job_at_hand = fold;
+        PGW_TRY(
+            pgw_name_the_job(&self->run, make_job(self, dataset, training, fold, error), error));
+    }
+    take_reading(self);
+    PGW_TRY(pgw_train_run(&self->run, error));
+    for (uint32_t fold = 0; self->patience && fold < folds; fold++)
+        PGW_TRY(cut(self->models[fold], self->best + 1, error));
+    for (uint32_t fold = 0; fold < folds; fold++)
+        pgw_model_seal(self->models[fold]);
+    return PGW_OK;
+}
+
+static pgw_status check_options(pgw_cv_options *options, const pgw_train_options *training,
+                                pgw_error *error)
+{
+    options->folds = options->folds ? options->folds : PGW_CV_FOLDS_DEFAULT;
+    if (options->folds < 2 || options->folds > PGW_CV_FOLDS_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "folds must be from 2 to %d", PGW_CV_FOLDS_MAX);
+    if (training->valid || training->path || training->on_round)
+        return PGW_FAIL(
+            error, PGW_ERR_ARGUMENT,
+            "cross-validation takes no valid, path or on_round among the training options");
+    return PGW_OK;
+}
+
+static pgw_status take_options(validation *self, pgw_train_options *training,
+                               const pgw_train_options *given, size_t training_size,
+                               const pgw_cv_options *options, size_t size, pgw_error *error)
+{
+    pgw_cv_options own;
+
+    PGW_TRY(pgw_take_train_options(training, given, training_size, error));
+    PGW_TRY(pgw_take_options(&own, sizeof own, options, size, error));
+    PGW_TRY(check_options(&own, training, error));
+    self->options = own;
+    self->patience = training->early_stopping;
+    return pgw_compare_count(self->engine, self->patience, "early_stopping", error);
+}
+
+pgw_status pgw_cross_validate_sized(pgw_dataset *dataset, const pgw_train_options *given,
+                                    size_t training_size, const pgw_cv_options *options,
+                                    size_t size, pgw_model **models, pgw_error *error)
+{
+    validation self = {.engine = pgw_dataset_info(dataset)->engine, .fd = -1};
+    pgw_train_options training;
+
+    pgw_ranks_begin(self.engine);
+
+    pgw_status status = take_options(&self, &training, given, training_size, options, size, error);
+
+    if (status == PGW_OK)
+        status = validate(&self, dataset, &training, error);
+    status = pgw_ranks_end(self.engine, status, "the end of cross-validation", error);
+    for (uint32_t fold = 0; fold < self.options.folds; fold++) {
+        if (status == PGW_OK && models)
+            models[fold] = self.models[fold];
+        else
+            pgw_model_close(self.models[fold]);
+        pgw_dataset_close(self.training_sets[fold]);
+        pgw_dataset_close(self.jobs ? self.jobs[fold].valid : NULL);
+    }
+    if (self.fd >= 0)
+        close(self.fd);
+    pgw_free(self.jobs);
+    pgw_free(self.values);
+    return status;
+}

@@ -1,0 +1,396 @@
+/*
+ * Training on from an initial model. Its trees are copied as they are, so the result keeps its
+ * numbers for features and categories, and new trees are translated where the data has others.
+ *
+ * Its thresholds need not be the data's cuts, so the margins come from prediction. That is by the
+ * result's schema, not the initial one: a category that the data brings is then no longer missing
+ * to the old trees, and training sees what later predictions will.
+ */
+#include "train/trainer.h"
+
+#include "predict/evaluate.h"
+#include "predict/predict.h"
+
+#include <math.h>
+
+static const char what[] = "the initial model";
+
+pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *error)
+{
+    const pgw_model *initial = options->init_model;
+
+    if (!initial)
+        return PGW_OK;
+    if (strcmp(options->objective, pgw_objective_name(initial->objective)) != 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the initial model has the objective %s, and this run has %s",
+                        pgw_objective_name(initial->objective), options->objective);
+    if (options->num_class && options->num_class != initial->outputs)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the initial model has %u classes, not %u",
+                        initial->outputs, options->num_class);
+    if (initial->tree_count == 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the initial model has no trees");
+    if (options->rounds > INT32_MAX - pgw_model_rounds(initial))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the model would have more trees than the limit of %d", INT32_MAX);
+    return PGW_OK;
+}
+
+static pgw_status check_labels(const pgw_model *initial, const pgw_info *data, pgw_error *error)
+{
+    PGW_TRY(pgw_check_classes(initial, data, error));
+    if (initial->objective == PGW_SOFTPROB && data->label_max >= (float)initial->outputs)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the initial model has %u classes, and the data has the label %g",
+                        initial->outputs, data->label_max);
+    return PGW_OK;
+}
+
+static bool ranks_alike(pgw_lambdarank a, pgw_lambdarank b)
+{
+    return a.pairs == b.pairs && a.mean == b.mean && a.normalization == b.normalization &&
+           a.score_normalization == b.score_normalization && a.exp_gain == b.exp_gain;
+}
+
+/* These may be meant, but are more likely forgotten. */
+static void warn_of_changes(const pgw_trainer *trainer)
+{
+    const pgw_model *initial = trainer->options.init_model;
+    pgw_objective_parameters then = initial->parameters;
+    pgw_objective_parameters now = pgw_parameters_of(&trainer->options);
+
+    if (initial->had_base_margins && !trainer->info->base_margins &&
+        !trainer->options.no_base_margin)
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model was trained with base margins, and this data has none");
+    pgw_warn_of_lost_bounds(initial, trainer->info);
+    if (then.scale_pos_weight != now.scale_pos_weight)
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model has scale_pos_weight %g, and this run has %g",
+                   then.scale_pos_weight, now.scale_pos_weight);
+    if (pgw_is_ranking(initial->objective) && !ranks_alike(then.rank, now.rank))
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model has other lambdarank parameters or another ndcg_exp_gain "
+                   "than this run");
+    if (then.aft.distribution != now.aft.distribution || then.aft.scale != now.aft.scale)
+        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+                   "the initial model has the %s distribution with scale %g, and this run has the "
+                   "%s with %g",
+                   pgw_distribution_name(then.aft.distribution), then.aft.scale,
+                   pgw_distribution_name(now.aft.distribution), now.aft.scale);
+}
+
+/* Gives each of the data's features its number in the model. Those outside a view need none. */
+static pgw_status match_features(const pgw_schema *model, const pgw_info *data, uint32_t *numbers,
+                                 pgw_error *error)
+{
+    uint32_t features = pgw_schema_features(model);
+    bool data_named = pgw_schema_name(data->schema, 0);
+    bool by_name = data_named && pgw_schema_name(model, 0);
+
+    /* A sparse file without names ends at the last feature that it has a value for. */
+    if (!by_name && (data->features > features || (data_named && data->features < features)))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the data has %u features, and the initial model has %u", data->features,
+                        features);
+    for (uint32_t feature = 0; by_name && feature < features; feature++)
+        if (pgw_schema_find(data->schema, pgw_schema_name(model, feature)) == PGW_NONE)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the data has no feature \"%s\", which the initial model has",
+                            pgw_schema_name(model, feature));
+    for (uint32_t feature = 0; feature < data->features; feature++) {
+        const char *name = pgw_schema_name(data->schema, feature);
+
+        numbers[feature] = by_name ? pgw_schema_find(model, name) : feature;
+        if (numbers[feature] == PGW_NONE && pgw_has_feature(data, feature))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the initial model has no feature \"%s\": leave it out of the data",
+                            name);
+    }
+    return PGW_OK;
+}
+
+/* A word for what a feature's values are, which two sides must agree on. */
+static const char *type_of(const pgw_schema *schema, uint32_t feature)
+{
+    if (!pgw_schema_is_categorical(schema, feature))
+        return "numbers";
+    return pgw_schema_category(schema, feature, 0) ? "category names" : "category codes";
+}
+
+static pgw_status check_type(const pgw_schema *model, uint32_t number, const pgw_schema *data,
+                             uint32_t feature, pgw_error *error)
+{
+    const char *then = type_of(model, number);
+    const char *now = type_of(data, feature);
+    const char *name = pgw_schema_name(data, feature);
+    bool both =
+        pgw_schema_is_categorical(model, number) && pgw_schema_is_categorical(data, feature);
+
+    /* Codes serve as names, and a feature without categories can take either. */
+    if (strcmp(then, now) == 0 ||
+        (both && (pgw_schema_category(model, number, 0) || !pgw_schema_categories(model, number))))
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_INPUT,
+                    "feature %s has %s in the initial model, but %s in the data",
+                    name ? name : pgw_word_of_count(feature).text, then, now);
+}
+
+/* Whether the data's schema is the model's, but for more categories at the ends of its lists. */
+static bool extends(const pgw_schema *data, const pgw_schema *model, const uint32_t *numbers)
+{
+    if (pgw_schema_features(data) != pgw_schema_features(model) ||
+        (pgw_schema_name(model, 0) && !pgw_schema_name(data, 0)) ||
+        pgw_schema_categories(data, PGW_LABEL) != pgw_schema_categories(model, PGW_LABEL))
+        return false;
+    for (uint32_t feature = 0; feature < pgw_schema_features(data); feature++) {
+        const char *name;
+
+        if (numbers[feature] != feature ||
+            pgw_schema_categories(data, feature) < pgw_schema_categories(model, feature))
+            return false;
+        for (uint32_t code = 0; (name = pgw_schema_category(model, feature, code)); code++)
+            if (!pgw_schema_category(data, feature, code) ||
+                strcmp(name, pgw_schema_category(data, feature, code)) != 0)
+                return false;
+    }
+    return true;
+}
+
+/* Adds a feature's categories to those of `number`, and notes their codes unless that is NULL. */
+static pgw_status add_categories(pgw_schema *schema, uint32_t number, const pgw_schema *from,
+                                 uint32_t feature, uint32_t *codes, pgw_error *error)
+{
+    uint32_t count = pgw_schema_categories(from, feature);
+    bool named = pgw_schema_category(from, feature, 0) || pgw_schema_category(schema, number, 0);
+
+    if (!pgw_schema_is_categorical(from, feature))
+        return PGW_OK;
+    if (!named)
+        PGW_TRY(pgw_schema_set_categorical(schema, number, count, error));
+    if (codes)
+        PGW_TRY(pgw_schema_match_categories(from, feature, schema, number, codes, error));
+    for (uint32_t code = 0; named && code < count; code++) {
+        const char *name = pgw_schema_category(from, feature, code);
+        pgw_word digits = name ? (pgw_word){0} : pgw_word_of_count(code);
+
+        name = name ? name : digits.text;
+        if (!codes || codes[code] == PGW_NONE)
+            PGW_TRY(pgw_schema_add_category(schema, number, name, strlen(name),
+                                            codes ? &codes[code] : NULL, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status copy_schema(pgw_engine *engine, const pgw_schema *from, pgw_schema **copy,
+                              pgw_error *error)
+{
+    PGW_TRY(pgw_schema_create(engine, pgw_schema_features(from), copy, error));
+    PGW_TRY(pgw_schema_set_roles(*copy, pgw_schema_label(from), pgw_schema_weight(from), error));
+    PGW_TRY(pgw_schema_set_conventions(*copy, pgw_schema_conventions(from), error));
+    for (uint32_t feature = 0; feature < pgw_schema_features(from); feature++) {
+        if (pgw_schema_name(from, feature))
+            PGW_TRY(pgw_schema_add_name(*copy, pgw_schema_name(from, feature), error));
+        PGW_TRY(add_categories(*copy, feature, from, feature, NULL, error));
+    }
+    return add_categories(*copy, PGW_LABEL, from, PGW_LABEL, NULL, error);
+}
+
+/* New thresholds are the data's cuts, so those must come through a change of origin exactly. */
+static pgw_status shift_feature(pgw_trainer *trainer, uint32_t feature, double shift,
+                                pgw_error *error)
+{
+    const pgw_info *data = trainer->info;
+    const pgw_cuts *cuts = data->cuts;
+
+    for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
+        if ((float)(cuts->values[bin] + shift) - shift != cuts->values[bin])
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the cache tells apart values of feature %u that the initial model "
+                            "would round to one: " PGW_READ_AGAIN,
+                            feature);
+    PGW_TRY(pgw_grow(trainer->engine, &trainer->translation.shifts, data->features, sizeof(double),
+                     what, error));
+    trainer->translation.shifts[feature] = shift;
+    return PGW_OK;
+}
+
+/* The old trees and the new ones must mean the same by a value. */
+static pgw_status match_numbers(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_info *data = trainer->info;
+    const pgw_schema *model = trainer->options.init_model->schema;
+    double forgotten[PGW_FORGOTTEN_MAX];
+
+    if (pgw_forgotten_numbers(model, data->schema, forgotten))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "%g was missing for the initial model, and the data was read without that: "
+                        "give it to --missing",
+                        forgotten[0]);
+    for (uint32_t feature = 0; feature < data->features; feature++) {
+        uint32_t number = trainer->translation.features[feature];
+        double shift = pgw_schema_origin(data->schema, feature) - pgw_schema_origin(model, number);
+
+        if (number == PGW_NONE)
+            continue;
+        PGW_TRY(pgw_check_kind(model, number, data, feature, error));
+        if (shift != 0)
+            PGW_TRY(shift_feature(trainer, feature, shift, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status merge_schemas(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_info *data = trainer->info;
+    const pgw_schema *model = trainer->options.init_model->schema;
+    pgw_translation *into = &trainer->translation;
+
+    PGW_TRY(
+        pgw_alloc(trainer->engine, &into->features, data->features, sizeof(uint32_t), what, error));
+    PGW_TRY(match_features(model, data, into->features, error));
+    for (uint32_t feature = 0; feature < data->features; feature++)
+        if (into->features[feature] != PGW_NONE)
+            PGW_TRY(check_type(model, into->features[feature], data->schema, feature, error));
+    PGW_TRY(match_numbers(trainer, error));
+    if (!into->shifts && extends(data->schema, model, into->features)) {
+        into->schema = pgw_schema_retain(data->schema);
+        return PGW_OK;
+    }
+
+    PGW_TRY(copy_schema(trainer->engine, model, &into->schema, error));
+    PGW_TRY(
+        pgw_alloc(trainer->engine, &into->codes, data->features, sizeof(uint32_t *), what, error));
+    for (uint32_t feature = 0; feature < data->features; feature++) {
+        if (into->features[feature] == PGW_NONE ||
+            !pgw_schema_is_categorical(data->schema, feature))
+            continue;
+        PGW_TRY(pgw_alloc(trainer->engine, &into->codes[feature],
+                          pgw_schema_categories(data->schema, feature), sizeof(uint32_t), what,
+                          error));
+        PGW_TRY(add_categories(into->schema, into->features[feature], data->schema, feature,
+                               into->codes[feature], error));
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error)
+{
+    pgw_train_options *options = &trainer->options;
+    const pgw_model *initial = options->init_model;
+
+    if (!initial)
+        return PGW_OK;
+    PGW_TRY(check_labels(initial, trainer->info, error));
+    if (initial->needs_base_margins && !trainer->info->base_margins && !options->no_base_margin)
+        return pgw_refuse_lacking_margins(error);
+    PGW_TRY(merge_schemas(trainer, error));
+    warn_of_changes(trainer);
+    trainer->first_round = trainer->init_rounds = pgw_model_rounds(initial);
+    options->rounds += trainer->init_rounds;
+    options->base_score = initial->base_score;
+    if (initial->outputs > 1)
+        options->num_class = initial->outputs;
+    return PGW_OK;
+}
+
+uint64_t pgw_init_model_bytes(const pgw_trainer *trainer)
+{
+    const pgw_model *initial = trainer->options.init_model;
+    pgw_dataset *valid = trainer->options.valid;
+
+    if (!initial)
+        return 0;
+    return MAX(pgw_prediction_bytes(initial, trainer->info),
+               valid ? pgw_prediction_bytes(initial, pgw_dataset_info(valid)) : 0);
+}
+
+typedef pgw_status tree_visitor(pgw_trainer *trainer, const pgw_tree *tree, pgw_error *error);
+
+static pgw_status visit_trees(pgw_trainer *trainer, const pgw_model *model, tree_visitor *visit,
+                              pgw_error *error)
+{
+    pgw_model guest = *model;
+    pgw_tree tree = {0};
+    pgw_status status = PGW_OK;
+
+    /* The model's own engine may have another budget. */
+    guest.engine = trainer->engine;
+    for (uint64_t position = 0, done = 0; done < model->tree_count && status == PGW_OK; done++) {
+        status = pgw_progress(trainer->engine, "reading trees", done, model->tree_count, error);
+        if (status == PGW_OK)
+            status = pgw_model_read(&guest, &position, &tree, error);
+        if (status == PGW_OK)
+            status = visit(trainer, &tree, error);
+    }
+    pgw_tree_clear(&tree);
+    return status;
+}
+
+static pgw_status copy_tree(pgw_trainer *trainer, const pgw_tree *tree, pgw_error *error)
+{
+    return pgw_model_append(trainer->model, tree, error);
+}
+
+pgw_status pgw_inherit_init_model(pgw_trainer *trainer, pgw_error *error)
+{
+    const pgw_model *initial = trainer->options.init_model;
+    pgw_model *model = trainer->model;
+
+    if (!initial)
+        return PGW_OK;
+    if (model->outputs != initial->outputs)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the initial model has %u outputs, and this run has %u", initial->outputs,
+                        model->outputs);
+    pgw_schema_release(model->schema);
+    model->schema = pgw_schema_retain(trainer->translation.schema);
+    trainer->rules.translation = &trainer->translation;
+    model->base_score = initial->base_score;
+    model->negative_label = initial->negative_label;
+    model->record.rounds = trainer->init_rounds;
+    if (trainer->options.early_stopping)
+        model->record.best_round = trainer->init_rounds;
+    return visit_trees(trainer, initial, copy_tree, error);
+}
+
+/* As the round that grew the tree did, so that the next has the scales of an unbroken run. */
+static pgw_status extend_reach(pgw_trainer *trainer, const pgw_tree *tree, pgw_error *error)
+{
+    float largest = 0;
+
+    for (const pgw_node *node = tree->nodes; node < tree->nodes + tree->node_count; node++)
+        largest = fmaxf(largest, node->left ? 0 : fabsf(node->value));
+    return pgw_extend_reach_by(&trainer->growers[tree->output], largest, error);
+}
+
+static pgw_status predict_set(const pgw_trainer *trainer, pgw_dataset *dataset, pgw_iter *iter,
+                              pgw_state *margins, pgw_error *error)
+{
+    pgw_iter_options options = {PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = margins},
+                                .writes = {[PGW_STATE_MARGINS] = true}, .last_pass = true};
+
+    PGW_TRY(pgw_iter_restart(iter, &options, error));
+    return pgw_predict_into_state(trainer->model, dataset, iter, error);
+}
+
+pgw_status pgw_predict_margins(pgw_trainer *trainer, pgw_error *error)
+{
+    PGW_TRY(visit_trees(trainer, trainer->model, extend_reach, error));
+    if (trainer->options.valid)
+        PGW_TRY(predict_set(trainer, trainer->options.valid, trainer->valid_iter,
+                            trainer->valid_margins, error));
+    return predict_set(trainer, trainer->dataset, trainer->iter, trainer->margins, error);
+}
+
+void pgw_forget_init_model(pgw_trainer *trainer)
+{
+    pgw_translation *translation = &trainer->translation;
+
+    for (uint32_t feature = 0; translation->codes && feature < trainer->info->features; feature++)
+        pgw_free(translation->codes[feature]);
+    pgw_free(translation->codes);
+    pgw_free(translation->shifts);
+    pgw_free(translation->features);
+    pgw_schema_release(translation->schema);
+}

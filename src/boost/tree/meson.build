@@ -1,0 +1,1 @@
+boost_sources += files('column_sampling.c', 'levels.c', 'sapling.c')

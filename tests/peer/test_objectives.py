@@ -152,8 +152,7 @@ def test_base_margins_in_files(train, tmp_path):
         words = [PAGEWOOD, "predict", model.path, path, *options]
         return subprocess.run(words, capture_output=True, text=True).stderr
 
-    assert "trained with base margins" in complaint()
-    assert complaint(*roles) == ""
+    assert complaint() == complaint(*roles) == ""
     columns["base_margin"][5] = np.nan
     write_table(path, features, columns)
     assert re.search("line 7.*cannot be a base margin", complaint(*roles))

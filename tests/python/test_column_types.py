@@ -1,0 +1,90 @@
+"""The columns that ordinary tables have are read, and the rest are refused by name."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pagewood
+
+STEPS = np.arange(60) % 3
+Y = np.array([5.0, 1.0, 3.0])[STEPS]
+PARAMS = {"eta": 1, "reg_lambda": 0, "min_child_weight": 0}
+
+COLUMNS = {
+    "cut": pd.cut(STEPS, 3),
+    "intervals": pd.arrays.IntervalArray.from_arrays(STEPS, STEPS + 1, closed="left"),
+    "categories of floats": pd.Categorical(STEPS / 10),
+    "categories of dates": pd.Categorical(pd.to_datetime(STEPS, unit="D")),
+    "durations": pd.to_timedelta(STEPS * 90, unit="min"),
+    "bytes": [["å", "b", "ç"][step].encode() for step in STEPS],
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_a_column_means_the_same_in_a_frame_and_in_its_files(kind):
+    frame = pd.DataFrame({"x": COLUMNS[kind], "y": Y})
+    sources = [frame, pa.Table.from_pandas(frame)]
+    if kind != "cut":  # pyarrow cannot write a dictionary of intervals.
+        frame.to_parquet("rows.parquet")
+        sources.append("rows.parquet")
+    frame.to_csv("rows.csv", index=False)
+    for trained in sources:
+        model = pagewood.train(PARAMS, trained, rounds=2, label="y")
+        for source in sources if kind == "bytes" else [*sources, "rows.csv"]:
+            assert_allclose(model.predict(source), Y, atol=1e-4)
+
+
+@pytest.mark.parametrize("fill", [0.0, np.nan])
+def test_a_sparse_column_has_its_fill_value(values, fill):
+    dense = np.where(STEPS == 0, fill, STEPS)
+    frame = pd.DataFrame({"x": pd.arrays.SparseArray(dense, fill_value=fill)})
+    assert_array_equal(values(pagewood.ingest(frame))[:, 0], dense)
+
+
+QUERIES = np.arange(60) // 20
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        QUERIES + 0.5,
+        QUERIES + 2**62,
+        np.array(["b", "a", "c"])[QUERIES],
+        pd.Categorical(np.array(["b", "a", "c"])[QUERIES]),
+        np.datetime64("2024-01-01") + QUERIES.astype("m8[s]"),
+        [bytes([0xFF, query]) for query in QUERIES],
+    ],
+)
+def test_query_ids_have_any_type(ids):
+    frame = pd.DataFrame({"x": STEPS, "y": Y, "q": ids})
+    assert pagewood.ingest(frame, label="y", qid="q").groups == 3
+    assert pagewood.ingest(STEPS[:, None], label=Y, qid=frame["q"]).groups == 3
+
+
+@pytest.mark.parametrize("later", [["a", "b", "c"], [0.5, 1.5, 2.5]])
+@pytest.mark.parametrize("nulls", [pa.nulls(4), pa.nulls(4, "float64"), pa.nulls(4, "string")])
+def test_a_first_file_of_nulls_leaves_the_type_open(nulls, later):
+    Path("lake").mkdir()
+    pq.write_table(pa.table({"x": nulls, "y": [9.0] * 4}), "lake/0.parquet")
+    pq.write_table(pa.table({"x": np.array(later)[STEPS], "y": Y}), "lake/1.parquet")
+    model = pagewood.train(PARAMS, "lake", rounds=2, label="y")
+    assert_allclose(model.predict("lake"), [9] * 4 + list(Y), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [(pa.array([[1], [2]]), "list"), (pa.array([{"a": 1}, {"a": 2}]), "struct")],
+)
+def test_what_cannot_be_read_is_refused_by_its_type_s_name(column, name):
+    table = pa.table({"x": column, "z": [1, 2]})
+    for source in (table, polars.from_arrow(table)):
+        with pytest.raises(pagewood.InputError, match=f'"x".*{name}'):
+            pagewood.ingest(source)
+        assert pagewood.ingest(source, ignore=["x"]).features == 1

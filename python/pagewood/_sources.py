@@ -221,20 +221,22 @@ def _plain(column: Any) -> Any:
     return column
 
 
+_INTERVALS = {
+    "right": "({left}, {right}]",
+    "left": "[{left}, {right})",
+    "both": "[{left}, {right}]",
+    "neither": "({left}, {right})",
+}
+
+
 def _name_intervals(part: Any) -> Any:
     """The same for a record batch that pandas has written, whose types may be its extensions."""
     for at, own in enumerate(part.schema):
         kind = getattr(own.type, "value_type", own.type)
         name = getattr(kind, "extension_name", (own.metadata or {}).get(b"ARROW:extension:name"))
         if name in ("pandas.interval", b"pandas.interval"):
-            cells = part.column(at).to_pylist()
-            pairs = (cell and "({left}, {right}]".format(**cell) for cell in cells)
-            closed = getattr(kind, "closed", "right")
-            ends = (
-                "[" if closed in ("left", "both") else "(",
-                "]" if closed in ("right", "both") else ")",
-            )
-            texts = [pair and ends[0] + pair[1:-1] + ends[1] for pair in pairs]
+            spell = _INTERVALS[getattr(kind, "closed", "right")].format_map
+            texts = [cell and spell(cell) for cell in part.column(at).to_pylist()]
             arrow = need_pyarrow("pyarrow", "this use of a table")
             part = part.set_column(at, own.name, arrow.array(texts, "string").dictionary_encode())
     return part

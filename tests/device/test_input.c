@@ -142,6 +142,52 @@ START_TEST(every_route_gives_the_hosts_cuts_and_bins)
 }
 END_TEST
 
+/* Feature 0 has whole numbers that float32 would merge, and feature 1 has small ones. */
+static source *source_of_large_numbers(bool csr)
+{
+    enum {
+        ROWS = 90
+    };
+    source *from = source_create();
+
+    for (int64_t batch = 0; batch < 3; batch++) {
+        int64_t *values = source_take(from, sizeof(int64_t[ROWS][2]));
+        uint64_t *offsets = source_take(from, sizeof(uint64_t[ROWS + 1]));
+        uint32_t *indices = source_take(from, sizeof(uint32_t[ROWS][2]));
+
+        for (int64_t row = 0; row < ROWS; row++) {
+            values[2 * row] = 1700000000 - 3 * batch + row % 3;
+            values[2 * row + 1] = row % 5;
+            indices[2 * row + 1] = 1;
+            offsets[row + 1] = 2 * (uint64_t)row + 2;
+        }
+        source_add(from,
+                   (pgw_batch){ROWS, 2, values, .value_type = PGW_TYPE_INT64,
+                               .offsets = csr ? offsets : NULL, .indices = csr ? indices : NULL});
+    }
+    return from;
+}
+
+START_TEST(large_numbers_stay_apart_on_every_route)
+{
+    pgw_build_options options = {.page_rows = 64, .no_raw = _i & 2, .in_memory = _i & 4};
+    pgw_engine *engine = test_engine(BUDGET);
+    source *from = source_of_large_numbers(_i & 1);
+    pgw_dataset *dataset;
+
+    ASSERT_OK(source_build(from, ON_HOST, engine, NULL, options, &dataset));
+
+    const pgw_info *info = pgw_dataset_info(dataset);
+
+    ck_assert_double_eq(pgw_schema_origin(info->schema, 0), 1700000000 - 6);
+    ck_assert_double_eq(pgw_schema_origin(info->schema, 1), 0);
+    ck_assert_uint_eq(info->cuts->offsets[1], 9);
+    pgw_dataset_close(dataset);
+    test_engine_close(engine);
+    compare_sides(from, ON_DEVICE, NULL, options, 0);
+}
+END_TEST
+
 /* Each refusal is for a later stage, however small the batches are beside a page. */
 START_TEST(the_device_budget_that_a_refusal_names_leads_to_a_build)
 {
@@ -363,6 +409,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, every_route_gives_the_hosts_cuts_and_bins, 0, 9);
     tcase_add_loop_test(tests, the_device_budget_that_a_refusal_names_leads_to_a_build, 0,
                         stand_in_is_used() ? 3 : 1);
+    tcase_add_loop_test(tests, large_numbers_stay_apart_on_every_route, 0, 8);
     tcase_add_test(tests, a_pass_that_differs_is_refused);
     tcase_add_loop_test(tests, any_type_stride_mask_and_order_is_read_as_on_the_host, 0,
                         stand_in_is_used() ? 4 : 2);

@@ -124,33 +124,38 @@ START_TEST(every_kind_of_page_gives_the_bits_of_the_cpu)
 }
 END_TEST
 
-/* Columns and towns come in another order in each file, and each has a town that the other lacks.
+/*
+ * Columns and towns come in another order in each file, and each has a town that the other lacks.
+ * Their days have different origins, and only training is told that a size of -9 is missing.
  */
 static pgw_dataset *ingest_towns(pgw_engine *engine, bool training)
 {
     static const char *const towns[] = {"Ulm", "Bern", "Oslo", "Graz", "Aachen", "Pisa"};
+    static const char *const missing[] = {"-9", NULL};
     FILE *file = fopen("towns.csv", "w");
     uint64_t seed = 1 + training;
+    pgw_file_options reading = {.label = "y", .missing = training ? missing : NULL};
     pgw_dataset *dataset;
 
-    fputs(training ? "y,size,town\n" : "town,extra,size,y\n", file);
+    fputs(training ? "y,size,town,day\n" : "day,town,extra,size,y\n", file);
     for (uint32_t row = 0; row < 400; row++) {
         uint32_t town = test_random(&seed) % 5 + !training;
-        double size = test_normal(&seed);
+        double size = row % 9 ? test_normal(&seed) : -9;
+        uint32_t day = 20240101 + row % 4 + !training;
 
         if (training)
-            fprintf(file, "%g,%g,%s\n", size + town * town, size, towns[town]);
+            fprintf(file, "%g,%g,%s,%u\n", fabs(size) + town * town + 5 * (day % 2), size,
+                    towns[town], day);
         else
-            fprintf(file, "%s,%u,%g,0\n", towns[town], row, size);
+            fprintf(file, "%u,%s,%u,%g,0\n", day, towns[town], row, size);
     }
     fclose(file);
-    ASSERT_OK(pgw_ingest(engine, (const char *[]){"towns.csv", NULL},
-                         &(pgw_file_options){.label = "y"}, training ? NULL : "cache", NULL,
-                         &dataset, &test_error));
+    ASSERT_OK(pgw_ingest(engine, (const char *[]){"towns.csv", NULL}, &reading,
+                         training ? NULL : "cache", NULL, &dataset, &test_error));
     return dataset;
 }
 
-START_TEST(features_and_categories_are_matched_by_name)
+START_TEST(rows_are_read_as_the_model_s_were)
 {
     pgw_train_options options = options_for(PGW_SQUARED_ERROR, 4, 4);
     trained cpu = {.engine = test_engine(HOST_BYTES)};
@@ -247,7 +252,7 @@ void test_suite(TCase *tests)
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, every_kind_of_page_gives_the_bits_of_the_cpu, 0, LENGTH_OF(cases));
-    tcase_add_test(tests, features_and_categories_are_matched_by_name);
+    tcase_add_test(tests, rows_are_read_as_the_model_s_were);
     tcase_add_test(tests, the_least_budget_that_is_not_refused_does);
     if (stand_in_is_used())
         tcase_add_test(tests, any_failure_of_the_device_is_an_error_and_leaks_nothing);

@@ -56,6 +56,9 @@ PGW_API double pgw_schema_origin(const pgw_schema *schema, uint32_t feature);
  */
 PGW_API const char *pgw_schema_source_type(const pgw_schema *schema, uint32_t feature);
 
+/* Whether the user declared this text to stand for a missing value. */
+PGW_API bool pgw_schema_is_missing_token(const pgw_schema *schema, const char *text);
+
 /* Counts the numbers that stand for a missing value, and gives up to `room` of them. */
 PGW_API uint32_t pgw_schema_missing_numbers(const pgw_schema *schema, double *numbers,
                                             uint32_t room);

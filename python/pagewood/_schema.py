@@ -31,6 +31,7 @@ class Schema:
         self._missing = [line[len(_MISSING) :] for line in lines if line.startswith(_MISSING)]
         pairs = [line.partition(" ") for line in lines]
         self._texts = {number for key, _, number in pairs if key == "text"}
+        self._dates = {number for key, _, number in pairs if key == "dates"}
         self._role_columns = [name for key, _, name in pairs if key in _ROLES]
 
     @cached_property

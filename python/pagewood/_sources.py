@@ -14,6 +14,7 @@ import numpy as np
 
 from . import _arrays, _native
 from ._errors import ArgumentError, InputError
+from ._extension_types import with_plain_types
 from ._missing import Missing
 from ._options import Options, as_list
 from ._schema import Schema
@@ -221,27 +222,6 @@ def _plain(column: Any) -> Any:
     return column
 
 
-_INTERVALS = {
-    "right": "({left}, {right}]",
-    "left": "[{left}, {right})",
-    "both": "[{left}, {right}]",
-    "neither": "({left}, {right})",
-}
-
-
-def _name_intervals(part: Any) -> Any:
-    """The same for a record batch that pandas has written, whose types may be its extensions."""
-    for at, own in enumerate(part.schema):
-        kind = getattr(own.type, "value_type", own.type)
-        name = getattr(kind, "extension_name", (own.metadata or {}).get(b"ARROW:extension:name"))
-        if name in ("pandas.interval", b"pandas.interval"):
-            spell = _INTERVALS[getattr(kind, "closed", "right")].format_map
-            texts = [cell and spell(cell) for cell in part.column(at).to_pylist()]
-            arrow = need_pyarrow("pyarrow", "this use of a table")
-            part = part.set_column(at, own.name, arrow.array(texts, "string").dictionary_encode())
-    return part
-
-
 def _to_arrow(arrow: Any, values: Any, what: str) -> Any:
     try:
         return arrow.array(_plain(values) if hasattr(values, "iloc") else values, from_pandas=True)
@@ -302,7 +282,9 @@ class Reader:
         fields: Mapping[str, list[str]] | None = None,
     ) -> None:
         """Pushes a record batch of a file or table, whose title and row an error then gives."""
-        self._push_stream(writer, _name_intervals(part), (title, first_row), fields or {})
+        self._push_stream(
+            writer, with_plain_types(part, self._schema), (title, first_row), fields or {}
+        )
 
     def _name_columns(self, names: Sequence[str]) -> None:
         """Replaces numbers by names. A name comes first, since it may look like a number."""
@@ -456,6 +438,11 @@ class Reader:
                 while name in taken or name in columns or not name:
                     name += "_"
                 column = array[:, at] if array.ndim == 2 else array
+                column = (
+                    value
+                    if array.ndim == 1 and array.dtype == object and hasattr(value, "iloc")
+                    else column
+                )
                 columns[name] = _to_arrow(arrow, column, f"`{role}`")
                 names.setdefault(role, []).append(name)
         return columns, names

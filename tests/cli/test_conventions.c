@@ -18,7 +18,7 @@ static const struct {
     {"x;y\n1.200;5\n2.500;1\n900;3\n", "y --decimal comma", "x\n1.200\n", NULL, "--decimal"},
     {"d,y\n13/01/2024,1\n01/06/2024,3\n", "y", "d\n20240601\n", NULL, "is not a date"},
     {"d,y\n13/01/2024,1\n01/06/2024,3\n", "y", "d\n2024-06-01\n", "3\n", NULL},
-    {"x,y\n1,1\n2,3\n", "y", "x\n2024-01-01\n", "3\n", "the training set had numbers"},
+    {"x,y\n1,1\n2,3\n", "y", "x\n2024-01-01\n", NULL, "had numbers in training"},
     {"10,20,y\n5,6,1\n7,4,3\n", "y --header", "20,10\n6,5\n4,7\n", "1\n3\n", NULL},
     {"red,u,1\nblue,v,3\n", "2 --no-header", "red,u\nblue,v\n", "1\n3\n", NULL},
     {"x,y\n1,1\n2,3\n", "y", "x\r\n1\r\n\r\n2\r\n", "1\n3\n", "1 line of a table of one column"},

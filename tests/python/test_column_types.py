@@ -1,6 +1,8 @@
 """The columns that ordinary tables have are read, and the rest are refused by name."""
 
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,9 @@ COLUMNS = {
     "categories of floats": pd.Categorical(STEPS / 10),
     "categories of dates": pd.Categorical(pd.to_datetime(STEPS, unit="D")),
     "durations": pd.to_timedelta(STEPS * 90, unit="min"),
+    "days": pd.PeriodIndex.from_ordinals(19000 + STEPS, freq="D"),
+    "months": pd.PeriodIndex.from_ordinals(650 + STEPS, freq="M"),
+    "uuids": [UUID(int=int(step)) for step in STEPS],
     "bytes": [["å", "b", "ç"][step].encode() for step in STEPS],
 }
 
@@ -35,10 +40,16 @@ def test_a_column_means_the_same_in_a_frame_and_in_its_files(kind):
         frame.to_parquet("rows.parquet")
         sources.append("rows.parquet")
     frame.to_csv("rows.csv", index=False)
-    for trained in sources:
+    for trained in sources if kind == "bytes" else [*sources, "rows.csv"]:
         model = pagewood.train(PARAMS, trained, rounds=2, label="y")
         for source in sources if kind == "bytes" else [*sources, "rows.csv"]:
             assert_allclose(model.predict(source), Y, atol=1e-4)
+
+
+def test_the_command_names_intervals_without_pandas(command):
+    pd.DataFrame({"x": COLUMNS["intervals"]}).to_parquet("rows.parquet")
+    assert command("ingest", "rows.parquet", "-o", "data.pgw").returncode == 0
+    assert list(pagewood.open("data.pgw").schema.categories("x")) == ["[0, 1)", "[1, 2)", "[2, 3)"]
 
 
 @pytest.mark.parametrize("fill", [0.0, np.nan])
@@ -59,12 +70,16 @@ QUERIES = np.arange(60) // 20
         np.array(["b", "a", "c"])[QUERIES],
         pd.Categorical(np.array(["b", "a", "c"])[QUERIES]),
         np.datetime64("2024-01-01") + QUERIES.astype("m8[s]"),
+        pd.to_datetime(QUERIES + 1_700_000_000 * 10**9),
+        pd.PeriodIndex.from_ordinals(QUERIES, freq="M"),
+        [Decimal(10**25 + int(query)) for query in QUERIES],
         [bytes([0xFF, query]) for query in QUERIES],
     ],
 )
 def test_query_ids_have_any_type(ids):
     frame = pd.DataFrame({"x": STEPS, "y": Y, "q": ids})
     assert pagewood.ingest(frame, label="y", qid="q").groups == 3
+    assert pagewood.ingest(frame[["x"]], label=Y, qid=frame["q"]).groups == 3
     assert pagewood.ingest(STEPS[:, None], label=Y, qid=frame["q"]).groups == 3
 
 

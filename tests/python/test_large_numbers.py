@@ -55,7 +55,7 @@ def test_neighbours_stay_apart(write, first):
     assert_allclose(model.predict((first + STEPS)[:, None]), Y, atol=1e-4)
 
 
-@pytest.mark.parametrize("unit", ["s", "ms", "us"])
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
 def test_close_times_stay_apart(unit):
     frame = pd.DataFrame({"x": np.datetime64("2026-03-01") + STEPS.astype(f"m8[{unit}]"), "y": Y})
     frame.to_csv("rows.csv", index=False)
@@ -63,7 +63,9 @@ def test_close_times_stay_apart(unit):
     assert_allclose(model.predict("rows.csv"), Y, atol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{"page_rows": 16}, {"no_raw": True}, {"page_rows": 16, "no_raw": True}])
+@pytest.mark.parametrize(
+    "options", [{"page_rows": 16}, {"no_raw": True}, {"page_rows": 16, "no_raw": True}]
+)
 def test_the_origin_follows_from_the_set_of_values(saved, options):
     x = 10**9 + np.sort(STEPS)[:, None]
     y = Y[np.argsort(STEPS, kind="stable")]
@@ -94,6 +96,12 @@ def test_appends_validation_and_other_caches_share_the_meaning():
     assert other.schema.origin(0) != data.schema.origin(0)
     assert_allclose(model.predict(other), Y[late], atol=1e-4)
     assert_allclose(fit((x[late], Y[late]), init_model=model).predict(x), Y, atol=1e-4)
+
+
+def test_a_few_packed_days_leave_room_for_those_that_are_appended():
+    first = pagewood.ingest((np.array([[20230102], [20230602]]), [0, 0]), "data.pgw")
+    x = 20240101 + STEPS[:, None]
+    assert_allclose(fit(first.append((x, Y)).recut()).predict(x), Y, atol=1e-4)
 
 
 def test_xgboost_asks_for_the_shifted_column_by_another_name():

@@ -98,6 +98,20 @@ def test_a_cache_that_kept_the_missing_number_is_read_by_the_model_s_rule(frame)
         model.predict(pagewood.ingest(frame, label="y", no_raw=True))
 
 
+@pytest.mark.parametrize("token", ["unknown", -1])
+def test_training_goes_on_only_with_the_same_missing_values(token):
+    frame = pd.DataFrame({"x": [token, token * 2, token * 3] * 9, "y": [1, 2, 3] * 9})
+    model = pagewood.train({}, frame, rounds=1, label="y", missing=token)
+    with pytest.raises(pagewood.InputError, match="was missing for the initial model"):
+        pagewood.train({}, pagewood.ingest(frame, label="y"), rounds=1, init_model=model)
+
+
+def test_rows_without_their_weights_get_a_warning(frame, write):
+    model = pagewood.train({}, frame[["x", "y", "w"]], rounds=1, label="y", weight="w")
+    with pytest.warns(pagewood.PagewoodWarning, match='no column "w", so its rows have no weights'):
+        model.evaluate(write(frame[["x", "y"]]))
+
+
 def test_entries_beyond_the_trained_width_are_not_passed_over_in_silence(xy):
     x, y = xy
     model = pagewood.train({}, (x, y), rounds=1)

@@ -175,6 +175,11 @@ static pgw_status add_categories(pgw_schema *schema, uint32_t number, const pgw_
         pgw_word digits = name ? (pgw_word){0} : pgw_word_of_count(code);
 
         name = name ? name : digits.text;
+        if (codes && codes[code] == PGW_NONE && pgw_schema_is_missing_token(schema, name))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "\"%s\" was missing for the initial model, and the data was read "
+                            "without that: give it to --missing",
+                            name);
         if (!codes || codes[code] == PGW_NONE)
             PGW_TRY(pgw_schema_add_category(schema, number, name, strlen(name),
                                             codes ? &codes[code] : NULL, error));

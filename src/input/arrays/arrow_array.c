@@ -205,15 +205,24 @@ static long double integer_of_words(const char *cell, uint32_t count)
 }
 
 /* Of two words, the first has days. Of four, the first two have months and days. */
-static long double seconds_of_interval(const pgw_arrow_type *type, const char *cell)
+static long double nanos_of_interval(const pgw_arrow_type *type, const char *cell)
 {
     uint32_t half = type->words / 2;
     long double days = integer_of_words(cell + (half - 1) * sizeof(uint32_t), 1);
 
     if (half > 1)
         days += DAYS_PER_MONTH * integer_of_words(cell, 1);
-    return days * SECONDS_PER_DAY +
-           integer_of_words(cell + half * sizeof(uint32_t), half) / type->divisor;
+    return days * SECONDS_PER_DAY * PGW_SECOND_NANOS +
+           integer_of_words(cell + half * sizeof(uint32_t), half) *
+               (PGW_SECOND_NANOS / type->divisor);
+}
+
+pgw_span pgw_arrow_words(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t at)
+{
+    size_t bytes = type->words * sizeof(uint32_t);
+
+    return (pgw_span){(const char *)array->buffers[1] + ((uint64_t)array->offset + at) * bytes,
+                      bytes};
 }
 
 pgw_number pgw_arrow_number(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t at)
@@ -227,13 +236,17 @@ pgw_number pgw_arrow_number(const pgw_arrow_type *type, const struct ArrowArray 
     if (type->layout == PGW_ARROW_NUMBER)
         return pgw_number_at(pgw_arrow_numbers(type, array), at);
 
-    const char *cell = (const char *)array->buffers[1] + position * type->words * sizeof(uint32_t);
-    long double value = type->layout == PGW_ARROW_INTERVAL ? seconds_of_interval(type, cell)
-                                                           : integer_of_words(cell, type->words) *
-                                                                 type->multiplier / type->divisor;
+    const char *cell = pgw_arrow_words(type, array, at).text;
 
+    if (type->layout == PGW_ARROW_INTERVAL)
+        return pgw_seconds_of(nanos_of_interval(type, cell));
+
+    long double value = integer_of_words(cell, type->words) * type->multiplier;
+
+    if (pgw_is_temporal(type->cells))
+        return pgw_seconds_of(value * (PGW_SECOND_NANOS / type->divisor));
     /* A fraction is the double that its text would give. */
-    return pgw_number_of(type->divisor == 1 ? value : (double)value);
+    return pgw_number_of(type->divisor == 1 ? value : (double)(value / type->divisor));
 }
 
 void pgw_arrow_to_floats(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t first,

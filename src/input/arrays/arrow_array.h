@@ -58,7 +58,10 @@ void pgw_arrow_to_floats(const pgw_arrow_type *type, const struct ArrowArray *ar
 /* The cells of a PGW_ARROW_NUMBER, or the offsets of a PGW_ARROW_TEXT. */
 pgw_array pgw_arrow_numbers(const pgw_arrow_type *type, const struct ArrowArray *array);
 
-/* A cell that is neither null nor text. A time is its seconds, as exactly as a double has them. */
+/* The bytes of a PGW_ARROW_SCALED or a PGW_ARROW_INTERVAL. */
+pgw_span pgw_arrow_words(const pgw_arrow_type *type, const struct ArrowArray *array, uint64_t at);
+
+/* A cell that is neither null nor text. A time is its seconds. */
 pgw_number pgw_arrow_number(const pgw_arrow_type *type, const struct ArrowArray *array,
                             uint64_t at);
 

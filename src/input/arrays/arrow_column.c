@@ -74,6 +74,7 @@ static pgw_status read_cell(const pgw_arrow_slice *slice, size_t row, uint64_t a
 {
     const pgw_arrow_type *type = &column_of(slice)->type;
     float value = 0;
+    uint64_t whole;
 
     *found = (cell){at != NULL_CELL && type->cells == PGW_CELLS_NAMES, .number.value = NAN};
     if (found->is_text && !pgw_arrow_text(type, values_of(slice), at, &found->text))
@@ -84,6 +85,10 @@ static pgw_status read_cell(const pgw_arrow_slice *slice, size_t row, uint64_t a
         pgw_arrow_to_floats(type, values_of(slice), at, 1, slice->missing, &value);
     if (!isnan(value))
         found->number = pgw_arrow_number(type, values_of(slice), at);
+    /* A time or a decimal may have more digits than a number keeps, and an id needs them all. */
+    if (target_of(slice) == PGW_QID && type->words &&
+        (type->divisor != 1 || !pgw_is_integer(found->number, &whole)))
+        *found = (cell){.is_text = true, .text = pgw_arrow_words(type, values_of(slice), at)};
     return PGW_OK;
 }
 

@@ -239,6 +239,9 @@ static pgw_status bind_usual_role(const binder *self, uint32_t role, pgw_error *
 
         if (column == PGW_NONE && is_required)
             return lacks_role(columns, name, role, error);
+        if (column == PGW_NONE && role == PGW_WEIGHT && interpreter->rows == 0)
+            pgw_warn(interpreter->engine, "%s has no column %s, so its rows have no weights",
+                     columns->file, pgw_quote(span_of(name)).text);
         if (column != PGW_NONE && (is_required || columns->targets[column] == UNBOUND))
             PGW_TRY(assign(columns, column, role, error));
     }

@@ -64,18 +64,19 @@ static pgw_clue examine_text(pgw_span cell)
     bool point = pgw_respell(cell, '.', &by_point);
     bool comma = pgw_respell(cell, ',', &by_comma);
     pgw_date date;
-    double ignored;
+    long double nanos;
+    double truth;
     float value;
 
     if ((point || comma) && pgw_is_number(pgw_spelled(point ? &by_point : &by_comma), &value))
         return (pgw_clue){look_of_number(value), .mark = point == comma ? '\0' : point ? '.' : ','};
-    if (pgw_parse_boolean(cell, &ignored))
+    if (pgw_parse_boolean(cell, &truth))
         return (pgw_clue){.look = PGW_LOOK_BOOLEAN};
     if (pgw_parse_date(cell, &date))
         return (pgw_clue){PGW_LOOK_DATE, .date_orders = date.orders};
-    if (pgw_parse_time(cell, &ignored))
+    if (pgw_parse_time(cell, &nanos))
         return (pgw_clue){.look = PGW_LOOK_TIME};
-    if (pgw_parse_duration(cell, &ignored))
+    if (pgw_parse_duration(cell, &nanos))
         return (pgw_clue){.look = PGW_LOOK_DURATION};
     if (is_formatted_number(cell) || is_spreadsheet_error(cell))
         return (pgw_clue){.look = PGW_LOOK_FORMATTED};
@@ -147,25 +148,31 @@ static bool read_plain(pgw_span text, bool exactly, pgw_number *number)
     return true;
 }
 
-static pgw_problem read_other(const pgw_reading *reading, pgw_span cell, double *value)
+static pgw_problem read_time(const pgw_reading *reading, pgw_span cell, long double *nanos)
 {
     pgw_date date;
-    float number;
 
-    if (reading->type == PGW_CELLS_DATES)
-        return pgw_parse_date(cell, &date) ? pgw_date_value(&date, reading->date_orders, value)
-                                           : PGW_PROBLEM_NOT_DATE;
     if (reading->type == PGW_CELLS_TIMES)
-        return pgw_parse_time(cell, value) ? PGW_PROBLEM_NONE : PGW_PROBLEM_NOT_TIME;
+        return pgw_parse_time(cell, nanos) ? PGW_PROBLEM_NONE : PGW_PROBLEM_NOT_TIME;
     if (reading->type == PGW_CELLS_DURATIONS)
-        return pgw_parse_duration(cell, value) || pgw_parse_time(cell, value)
+        return pgw_parse_duration(cell, nanos) || pgw_parse_time(cell, nanos)
                    ? PGW_PROBLEM_NONE
                    : PGW_PROBLEM_NOT_DURATION;
-    if (pgw_parse_boolean(cell, value))
-        return PGW_PROBLEM_NONE;
-    if (!pgw_is_number(cell, &number) || look_of_number(number) != PGW_LOOK_BIT)
+    if (pgw_parse_date(cell, &date))
+        return pgw_date_value(&date, reading->date_orders, nanos);
+    return pgw_parse_month(cell, nanos) ? PGW_PROBLEM_NONE : PGW_PROBLEM_NOT_DATE;
+}
+
+static pgw_problem read_boolean(pgw_span cell, pgw_number *number)
+{
+    double truth;
+    float bit;
+
+    if (pgw_parse_boolean(cell, &truth))
+        bit = (float)truth;
+    else if (!pgw_is_number(cell, &bit) || look_of_number(bit) != PGW_LOOK_BIT)
         return PGW_PROBLEM_NOT_BOOLEAN;
-    *value = number;
+    *number = (pgw_number){.value = bit};
     return PGW_PROBLEM_NONE;
 }
 
@@ -174,16 +181,18 @@ static pgw_problem read_value(const pgw_reading *reading, pgw_span cell, bool ex
 {
     pgw_problem problem;
     pgw_spelling plain;
-    double value = 0;
+    long double nanos = 0;
 
-    if (reading->type == PGW_CELLS_NUMBERS) {
-        problem = pgw_respell_in(cell, reading->notation, &plain);
-        if (problem == PGW_PROBLEM_NONE)
-            read_plain(pgw_spelled(&plain), exactly, number);
+    if (pgw_is_temporal(reading->type)) {
+        problem = read_time(reading, cell, &nanos);
+        *number = pgw_seconds_of(nanos);
         return problem;
     }
-    problem = read_other(reading, cell, &value);
-    *number = pgw_number_of(value);
+    if (reading->type != PGW_CELLS_NUMBERS)
+        return read_boolean(cell, number);
+    problem = pgw_respell_in(cell, reading->notation, &plain);
+    if (problem == PGW_PROBLEM_NONE)
+        read_plain(pgw_spelled(&plain), exactly, number);
     return problem;
 }
 

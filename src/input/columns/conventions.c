@@ -85,6 +85,17 @@ const char *pgw_schema_source_type(const pgw_schema *schema, uint32_t feature)
     return NULL;
 }
 
+bool pgw_schema_is_missing_token(const pgw_schema *schema, const char *text)
+{
+    for (pgw_span rest = text_of(schema); rest.length;) {
+        pgw_span line = take_line(&rest);
+
+        if (take_key(&line, "missing") && span_equals(line, span_of(text)))
+            return true;
+    }
+    return false;
+}
+
 uint32_t pgw_schema_missing_numbers(const pgw_schema *schema, double *numbers, uint32_t room)
 {
     uint32_t count = 0;

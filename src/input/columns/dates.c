@@ -1,9 +1,10 @@
 /* strptime would follow the locale, and accepts days that do not exist. */
 #include "input/columns/dates.h"
 
-#define MINUTE_SECONDS 60
-#define HOUR_SECONDS 3600
-#define DAY_SECONDS 86400
+#define SECOND PGW_SECOND_NANOS
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
 #define FIRST_SHORT_YEAR 69 /* as in POSIX, 69 is 1969 and 68 is 2068 */
 
 /* A run of digits. */
@@ -29,7 +30,7 @@ static bool is_short(part number)
 }
 
 /* Takes an offset from UTC, such as Z, +01 or -05:30, if there is one. */
-static bool take_zone(pgw_span *text, long double *seconds)
+static bool take_zone(pgw_span *text, long double *nanos)
 {
     if (!span_take_word(text, "z") && !span_take_word(text, "utc"))
         span_take_word(text, "gmt");
@@ -50,30 +51,38 @@ static bool take_zone(pgw_span *text, long double *seconds)
     }
     if (!is_short(hours) || hours.value > 14 || minutes.digits != 2 || minutes.value > 59)
         return false;
-    *seconds += (behind ? 1 : -1) * (hours.value * HOUR_SECONDS + minutes.value * MINUTE_SECONDS);
+    *nanos += (behind ? 1 : -1) * (hours.value * HOUR + minutes.value * MINUTE);
     return true;
 }
 
-/* Takes H:MM, then perhaps seconds, their fraction, and AM or PM. */
-static bool take_time(pgw_span *text, long double *seconds)
+/* Takes H:MM, then perhaps seconds and their fraction. The hours are not counted in `nanos`. */
+static bool take_clock(pgw_span *text, part *hours, long double *nanos)
 {
-    part hour = take_part(text);
-
-    if (!is_short(hour) || !span_take(text, ":"))
+    *hours = take_part(text);
+    if (hours->digits == 0 || !span_take(text, ":"))
         return false;
 
     part minute = take_part(text);
     bool has_second = span_take(text, ":");
     part second = has_second ? take_part(text) : (part){0, 2};
-    long double fraction = 0;
+    part decimals = {0, 9};
 
-    if (has_second && (span_take(text, ".") || span_take(text, ","))) {
-        part decimals = take_part(text);
+    if (has_second && (span_take(text, ".") || span_take(text, ",")))
+        decimals = take_part(text);
+    for (size_t digit = decimals.digits; digit < 9; digit++)
+        decimals.value *= 10;
+    *nanos = minute.value * MINUTE + second.value * SECOND + decimals.value;
+    return decimals.digits && minute.digits == 2 && minute.value <= 59 && second.digits == 2 &&
+           second.value <= 60;
+}
 
-        if (decimals.digits == 0)
-            return false;
-        fraction = (long double)decimals.value / pow(10, (double)decimals.digits);
-    }
+/* Takes a time of day, perhaps with AM or PM. */
+static bool take_time(pgw_span *text, long double *nanos)
+{
+    part hour;
+
+    if (!take_clock(text, &hour, nanos) || !is_short(hour))
+        return false;
     if (!span_take(text, " "))
         span_take(text, "\u202F");
 
@@ -85,46 +94,56 @@ static bool take_time(pgw_span *text, long double *seconds)
         hour.value = hour.value % 12 + (afternoon ? 12 : 0);
         span_take(text, " ");
     }
-    if (minute.digits != 2 || minute.value > 59 || second.digits != 2 || second.value > 60)
-        return false;
-    *seconds = hour.value * HOUR_SECONDS + minute.value * MINUTE_SECONDS + second.value + fraction;
-    return hour.value < 24 || *seconds == DAY_SECONDS;
+    *nanos += hour.value * HOUR;
+    return hour.value < 24 || *nanos == DAY;
 }
 
-bool pgw_parse_time(pgw_span cell, double *seconds)
+bool pgw_parse_time(pgw_span cell, long double *nanos)
 {
-    long double time = 0;
-    bool is_time = take_time(&cell, &time) && cell.length == 0;
-
-    *seconds = (double)time;
-    return is_time;
+    return take_time(&cell, nanos) && cell.length == 0;
 }
 
-bool pgw_parse_duration(pgw_span cell, double *seconds)
+static int take_sign(pgw_span *text)
 {
-    int sign = span_take(&cell, "-") ? -1 : 1;
-    part days = take_part(&cell);
-    long double time = 0;
+    if (span_take(text, "-"))
+        return -1;
+    span_take(text, "+");
+    return 1;
+}
 
-    if (days.digits == 0 || !span_take(&cell, " day"))
+bool pgw_parse_duration(pgw_span cell, long double *nanos)
+{
+    pgw_span rest = cell;
+    int sign = take_sign(&rest);
+    part days = take_part(&rest);
+    bool has_days = days.digits && span_take(&rest, " day");
+    part hours;
+
+    if (has_days) {
+        span_take(&rest, "s");
+        *nanos = sign * days.value * DAY;
+        if (rest.length == 0)
+            return true;
+        span_take(&rest, ",");
+        if (!span_take(&rest, " "))
+            return false;
+        cell = rest;
+    }
+
+    long double start = has_days ? *nanos : 0;
+
+    sign = take_sign(&cell);
+    rest = cell;
+    /* Without days or seconds, 30:45 is as likely a score or a ratio. */
+    if (!take_clock(&rest, &hours, nanos) || rest.length ||
+        (!has_days && cell.length == hours.digits + strlen(":MM")))
         return false;
-    span_take(&cell, "s");
-    *seconds = (double)sign * days.value * DAY_SECONDS;
-    if (cell.length == 0)
-        return true;
-    span_take(&cell, ",");
-    if (!span_take(&cell, " "))
-        return false;
-    sign = span_take(&cell, "-") ? -1 : 1;
-    span_take(&cell, "+");
-    if (!take_time(&cell, &time) || cell.length)
-        return false;
-    *seconds = (double)(*seconds + sign * time);
+    *nanos = start + sign * (hours.value * HOUR + *nanos);
     return true;
 }
 
 /* Whether the day exists in the Gregorian calendar, and when it begins. */
-static bool start_of_day(part written_year, part month, part day, double *seconds)
+static bool start_of_day(part written_year, part month, part day, long double *nanos)
 {
     static const int days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     const int days_before_1970 = 719162;
@@ -142,23 +161,23 @@ static bool start_of_day(part written_year, part month, part day, double *second
     int past = year - 1;
     int days = past * 365 + past / 4 - past / 100 + past / 400 + day_of_year - days_before_1970;
 
-    *seconds = (double)days * DAY_SECONDS;
+    *nanos = days * DAY;
     return day_of_year < days_before[month.value] + (leap && month.value >= 2);
 }
 
 static void try_order(pgw_date *date, pgw_date_order order, part year, part month, part day)
 {
-    if (start_of_day(year, month, day, &date->seconds[order]))
+    if (start_of_day(year, month, day, &date->nanos[order]))
         date->orders |= 1U << order;
 }
 
 /* For a date whose form leaves no doubt of its order. */
 static void set_certain(pgw_date *date, part year, part month, part day)
 {
-    double *seconds = date->seconds;
+    long double *nanos = date->nanos;
 
-    if (start_of_day(year, month, day, &seconds[PGW_DATE_ORDER_YMD])) {
-        seconds[PGW_DATE_ORDER_DMY] = seconds[PGW_DATE_ORDER_MDY] = seconds[PGW_DATE_ORDER_YMD];
+    if (start_of_day(year, month, day, &nanos[PGW_DATE_ORDER_YMD])) {
+        nanos[PGW_DATE_ORDER_DMY] = nanos[PGW_DATE_ORDER_MDY] = nanos[PGW_DATE_ORDER_YMD];
         date->orders = PGW_ALL_DATE_ORDERS;
     }
 }
@@ -239,11 +258,10 @@ static void take_day(pgw_span *text, pgw_date *date)
         set_certain(date, last, month, first);
 }
 
-/* The sum is rounded once, as a typed column's count of microseconds is. */
 static void add_time(pgw_date *date, long double time)
 {
-    for (size_t order = 0; order < LENGTH_OF(date->seconds); order++)
-        date->seconds[order] = (double)(date->seconds[order] + time);
+    for (size_t order = 0; order < LENGTH_OF(date->nanos); order++)
+        date->nanos[order] += time;
 }
 
 /* The two digits at `text`, or a negative number. */
@@ -271,7 +289,7 @@ static bool parse_timestamp(pgw_span cell, pgw_date *date)
         return false;
     set_certain(date, (part){100 * century + year, 4}, (part){pair_at(at + 5), 2},
                 (part){pair_at(at + 8), 2});
-    add_time(date, hour * HOUR_SECONDS + minute * MINUTE_SECONDS + second);
+    add_time(date, hour * HOUR + minute * MINUTE + second * SECOND);
     return date->orders != 0;
 }
 
@@ -293,16 +311,25 @@ bool pgw_parse_date(pgw_span cell, pgw_date *date)
     return cell.length == 0;
 }
 
-pgw_problem pgw_date_value(const pgw_date *date, unsigned orders, double *seconds)
+bool pgw_parse_month(pgw_span cell, long double *nanos)
+{
+    part year = take_part(&cell);
+    part month = span_take(&cell, "-") ? take_part(&cell) : (part){0};
+
+    return year.digits == 4 && month.digits == 2 && cell.length == 0 &&
+           start_of_day(year, month, (part){1, 1}, nanos);
+}
+
+pgw_problem pgw_date_value(const pgw_date *date, unsigned orders, long double *nanos)
 {
     pgw_problem problem = PGW_PROBLEM_OTHER_ORDER;
 
-    for (size_t order = 0; order < LENGTH_OF(date->seconds); order++) {
+    for (size_t order = 0; order < LENGTH_OF(date->nanos); order++) {
         if (!(date->orders & orders & 1U << order))
             continue;
-        if (problem == PGW_PROBLEM_NONE && *seconds != date->seconds[order])
+        if (problem == PGW_PROBLEM_NONE && *nanos != date->nanos[order])
             return PGW_PROBLEM_UNCLEAR_ORDER;
-        *seconds = date->seconds[order];
+        *nanos = date->nanos[order];
         problem = PGW_PROBLEM_NONE;
     }
     return problem;

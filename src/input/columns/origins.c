@@ -10,6 +10,9 @@
 #include <pagewood/ranks.h>
 #include <stdlib.h>
 
+#define FIRST_PACKED_DAY 19000000.0F
+#define LAST_PACKED_DAY 21000000.0F
+
 static const char what[] = "keeping large values exact";
 
 static const pgw_large_values *list_of(const pgw_precision *self, uint32_t feature)
@@ -103,17 +106,18 @@ static uint32_t count_merges(const pgw_large_values *large, double origin,
 }
 
 /*
- * Whether the values lie within a few steps of float32, as a few days written 20240131 do. Rows
- * that are appended or predicted later will then fall between them. Dates are whole days apart.
+ * Whether rows that are appended or predicted later are likely to fall between the values: they lie
+ * within a few steps of float32, or could be days written as 20240131. Dates are far enough apart.
  */
 static bool is_crowded(const pgw_precision *self, uint32_t feature)
 {
     const pgw_large_values *large = self->large[feature];
     float least = large->list[0].value;
+    float most = large->list[large->count - 1].value;
 
     return !pgw_convention_of(&self->conventions, feature).type &&
-           large->list[large->count - 1].value - least <=
-               fabsf(least) * FLT_EPSILON * (float)self->max_bin;
+           (most - least <= fabsf(least) * FLT_EPSILON * (float)self->max_bin ||
+            (least > FIRST_PACKED_DAY && most < LAST_PACKED_DAY));
 }
 
 static bool may_need_origin(const pgw_precision *self, uint32_t feature)

@@ -31,15 +31,14 @@ static bool strip_zeros(pgw_span text, pgw_quoted *room)
     return true;
 }
 
-/* Whether the text is a boolean or a time, and the number that it is in a typed column. */
-static bool parse_value(pgw_span text, double *value)
+static bool parse_any_time(pgw_span text, long double *nanos)
 {
     pgw_date date;
 
-    return pgw_parse_boolean(text, value) || pgw_parse_time(text, value) ||
-           pgw_parse_duration(text, value) ||
+    return pgw_parse_time(text, nanos) || pgw_parse_duration(text, nanos) ||
+           pgw_parse_month(text, nanos) ||
            (pgw_parse_date(text, &date) &&
-            pgw_date_value(&date, PGW_ALL_DATE_ORDERS, value) == PGW_PROBLEM_NONE);
+            pgw_date_value(&date, PGW_ALL_DATE_ORDERS, nanos) == PGW_PROBLEM_NONE);
 }
 
 /* Writers turn to an exponent at different sizes. One without a sign, as in 12e3, makes a code. */
@@ -52,12 +51,15 @@ static bool may_have_exponent(pgw_span text)
 /* The spelling that a name shares with the others of its category. */
 static pgw_span plainest(pgw_span name, bool keeps_zeros, pgw_quoted *room)
 {
-    double value;
+    long double nanos;
+    double truth;
     float rough;
 
     name = span_trimmed(name);
-    if (parse_value(name, &value))
-        *room = pgw_spell_number(pgw_number_of(value));
+    if (pgw_parse_boolean(name, &truth))
+        *room = pgw_spell_number(pgw_number_of(truth));
+    else if (parse_any_time(name, &nanos))
+        *room = pgw_spell_number(pgw_seconds_of(nanos));
     else if (may_have_exponent(name) && pgw_is_number(name, &rough) && isfinite(rough))
         *room = pgw_spell_number(pgw_number_in(name, rough));
     else if (keeps_zeros || !strip_zeros(name, room))

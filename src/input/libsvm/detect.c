@@ -17,11 +17,11 @@ static bool begins_with_entry(const char *at)
 {
     pgw_span first = take_token(&at);
     pgw_span second = take_token(&at);
-    double seconds;
+    long double nanos;
 
     if (!is_entry(first))
         return is_qid(first);
-    return !pgw_parse_time(first, &seconds) || second.length == 0 ||
+    return !pgw_parse_time(first, &nanos) || second.length == 0 ||
            memchr(second.text, ':', second.length);
 }
 
@@ -29,14 +29,14 @@ static bool begins_with_entry(const char *at)
 static bool has_only_entries(const char *at)
 {
     bool certain = false;
-    double seconds;
+    long double nanos;
 
     if (*at != ' ')
         return false;
     for (pgw_span token = take_token(&at); token.length; token = take_token(&at)) {
         if (!is_entry(token) && !is_qid(token))
             return false;
-        certain |= !pgw_parse_time(token, &seconds);
+        certain |= !pgw_parse_time(token, &nanos);
     }
     return certain;
 }

@@ -23,6 +23,7 @@ from ._schema import Schema
 ROLES = ("label", "weight", "qid", "base_margin", "label_lower_bound", "label_upper_bound")
 FIELDS = (*ROLES, "group", "group_weight", "feature_weights")
 
+_INTEGER = re.compile(r"-?[0-9]+")
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pyarrow calls one of pandas
 
 # A frame is converted in slices, which must be long enough to repay the work for each column.
@@ -254,7 +255,7 @@ class Reader:
         self._categorical = as_list(options.pop("categorical", None))
         self._drop_unlabeled = options.pop("drop_unlabeled", False)
         self._unread: list[str] = []
-        self._streams = 0
+        self._streams = self._matrices = 0
         self._engine = engine
         self._schema = schema
         self._predicting = predicting
@@ -447,6 +448,17 @@ class Reader:
                 names.setdefault(role, []).append(name)
         return columns, names
 
+    def _warn_of_codes(self, schema: Schema) -> None:
+        """A matrix gives codes, which can be taken for categories that are numbers themselves."""
+        for name in schema.names or ():
+            known = schema.categories(name)
+            if known and not isinstance(known, range) and all(map(_INTEGER.fullmatch, known)):
+                _native.warn(
+                    self._engine,
+                    f'a matrix gives the codes of "{name}", not its categories, such as 0 for '
+                    f"{known[0]}; to give those, use a table",
+                )
+
     def _push_matrix(self, writer: _native.Writer, batch: Batch) -> None:
         for name, given in [
             *self._roles.items(),
@@ -455,6 +467,9 @@ class Reader:
         ]:
             if given:
                 raise ArgumentError(f"`{name}` is for the columns of a table, and this is a matrix")
+        if self._predicting and self._schema and not self._matrices:
+            self._warn_of_codes(self._schema)
+        self._matrices += 1
         matrix, csc = batch.features, False
         if _is_sparse(matrix) and len(matrix.shape) == 2:
             csc = matrix.format == "csc" and not _arrays.is_on_device(matrix.data)

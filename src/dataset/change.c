@@ -1,5 +1,7 @@
 #include "dataset/change.h"
 
+#include "input/columns/conventions.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -233,6 +235,8 @@ pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part par
 
     if (part < PGW_PAGED_PARTS)
         PGW_TRY(pgw_store_flush(dataset->sets[part]->store, change->lasting, error));
+    if (part == PGW_PART_SCHEMA)
+        manifest->has_origins = pgw_hash_origins(dataset->schema, 0) != 0;
     if (change->lasting) {
         PGW_TRY(pgw_index_write(dataset, part, manifest->generation, &listing, error));
         if (!pgw_manifest_put(manifest, &listing))

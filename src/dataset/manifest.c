@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <pagewood/dataset.h>
 
-#define FORMAT 1
+/* A cache has the lowest format that describes it, so that earlier releases can open most. */
+#define FORMAT 2
 
 /* This, and the checksum at the end of the file, are the same in every format. */
 typedef struct preamble {
@@ -129,7 +130,7 @@ static pgw_status move_listings(pgw_archive *file, pgw_manifest *manifest)
 
 static pgw_status write_file(pgw_archive *file, pgw_manifest *manifest)
 {
-    preamble first = {.format = FORMAT, .generation = manifest->generation};
+    preamble first = {.format = manifest->has_origins ? 2 : 1, .generation = manifest->generation};
     uint64_t checksum;
 
     memcpy(first.magic, magic, sizeof magic);
@@ -163,6 +164,7 @@ static pgw_status read_file(pgw_archive *file, pgw_manifest *manifest)
     PGW_TRY(
         pgw_expect(file, first.generation <= PGW_GENERATION_MAX, "its generation makes no sense"));
     manifest->generation = first.generation;
+    manifest->has_origins = first.format == 2;
     return move_listings(file, manifest);
 }
 

@@ -76,6 +76,7 @@ static_assert(sizeof(pgw_listing) == 48, "part of the file format");
 
 typedef struct pgw_manifest {
     uint64_t generation;
+    bool has_origins; /* which a reader of format 1 would not take off */
     uint32_t count;
     pgw_listing listings[PGW_LISTINGS_MAX]; /* a dataset opens with the first cuts listed */
 } pgw_manifest;

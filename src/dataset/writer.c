@@ -2,6 +2,7 @@
 #include "dataset/writer.h"
 
 #include "dataset/append.h"
+#include "input/columns/origins.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -246,6 +247,8 @@ static pgw_status finish_build(pgw_writer *self, pgw_error *error)
         PGW_TRY(
             pgw_bin_feed(&self->change, dataset, &feed, options->max_bin, options->kind, error));
     }
+    if (history->cut_rows && dataset->bins)
+        pgw_warn_of_crowded_cuts(dataset->schema, &dataset->cuts);
     if (options->no_raw)
         pgw_dataset_put(dataset, PGW_PART_SPARSE, NULL, NULL);
     if (history->load_count == 0) {

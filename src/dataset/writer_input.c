@@ -95,6 +95,7 @@ static pgw_intent intent_of(pgw_writer *self, bool labeled)
                         .has_all_classes = labels_wanted && !extends,
                         .needs_labels = self->options.needs_labels,
                         .extends = extends,
+                        .entries = self->appending ? self->appending->old->table->entries : NULL,
                         .precision = &self->precision};
 }
 
@@ -253,6 +254,9 @@ static pgw_status settle_names(pgw_writer *self, pgw_schema *found, pgw_error *e
         PGW_TRY(pgw_schema_set_roles(dataset->schema, found->label, found->weight, error));
         PGW_TRY(pgw_schema_set_conventions(dataset->schema, found->conventions, error));
     }
+    if (self->appending)
+        PGW_TRY(pgw_conventions_fill_types(found, self->appending->old->table->entries,
+                                           dataset->schema, error));
     if (adds_names(self))
         PGW_TRY(pgw_extend_categories(dataset->schema, found, how, error));
     how.expected = expected ? dataset->schema : NULL;

@@ -721,12 +721,12 @@ START_TEST(foreign_newer_and_damaged_are_told_apart)
         write_at(target, target->bytes + offset, 1, offset);
     }
 
-    newer[8]++;
+    newer[8] = 3;
     replace(target, newer, target->size);
     expect_refusal("cache", PGW_ERR_DAMAGED, PGW_MANIFEST_NAME " is damaged");
     ASSERT_FAILS(pgw_dataset_verify(reader, &test_error), PGW_ERR_DAMAGED, PGW_MANIFEST_NAME);
     write_at(target, &(uint64_t){pgw_hash(newer, target->size - 8, 0)}, 8, target->size - 8);
-    expect_refusal("cache", PGW_ERR_VERSION, "has format 2, from a newer Pagewood");
+    expect_refusal("cache", PGW_ERR_VERSION, "has format 3, from a newer Pagewood");
     ck_assert_int_eq(repair(), PGW_ERR_VERSION);
     pgw_dataset_close(reader);
     free(newer);

@@ -170,8 +170,8 @@ END_TEST
 START_TEST(dates_and_times_become_seconds)
 {
     ASSERT_ROWS("d,t\n1970-01-02,1:30 PM\nNaT,00:00:01.5\n", "86400,48600 | ,1.5");
-    ASSERT_ROWS("d\n00:00:01\n-00:00:03\n48:00:00.5\n-1 days +23:59:58\n",
-                "1 | -3 | 172800.5 | -2");
+    ASSERT_ROWS("d,x\n00:00:01,\n-00:00:03,\n48:00:00.5,\n-1 days +23:59:58,0\n",
+                "1, | -3, | 172800.5, | -2,0");
     ASSERT_ROWS("d,n\n1970-01-02,1\n", "<1970-01-02>,1", .options.categorical = LIST("d"));
     ASSERT_ROWS("d,n\n1970-01-02,1\n1900-01-01,2\n", "86400,1 | ,2",
                 .options.missing = LIST("1900-01-01"));

@@ -31,7 +31,7 @@ COLUMNS = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*is read as categories")
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_a_column_means_the_same_in_a_frame_and_in_its_files(kind):
     frame = pd.DataFrame({"x": COLUMNS[kind], "y": Y})
@@ -91,6 +91,18 @@ def test_a_first_file_of_nulls_leaves_the_type_open(nulls, later):
     pq.write_table(pa.table({"x": np.array(later)[STEPS], "y": Y}), "lake/1.parquet")
     model = pagewood.train(PARAMS, "lake", rounds=2, label="y")
     assert_allclose(model.predict("lake"), [9] * 4 + list(Y), atol=1e-4)
+
+
+def test_dates_may_be_appended_to_a_column_of_nulls():
+    data = pagewood.ingest(pa.table({"x": pa.nulls(4), "y": [9.0] * 4}), "data.pgw", label="y")
+    later = pd.DataFrame({"x": pd.to_datetime(STEPS + 19000, unit="D"), "y": Y})
+    model = pagewood.train(PARAMS, data.append(later).recut(), rounds=2)
+    assert_allclose(model.predict(later), Y, atol=1e-4)
+
+
+def test_integers_of_128_bits_are_numbers(values):
+    table = polars.DataFrame({"x": polars.Series([-1, 2**70], dtype=polars.Int128)})
+    assert_array_equal(values(pagewood.ingest(table))[:, 0], [-1, 2.0**70])
 
 
 @pytest.mark.parametrize(

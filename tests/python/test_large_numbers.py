@@ -1,6 +1,7 @@
 """Whole numbers and times stay apart beyond the 24 bits of float32."""
 
 import pickle
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pagewood
 
 PARAMS = {"eta": 1, "reg_lambda": 0, "min_child_weight": 0}
+DAYS = [20240103, 20240104, 20240105, 20240106]
 STEPS = np.arange(200) % 8
 Y = (STEPS * 5 % 8).astype(float)
 
@@ -86,7 +88,7 @@ def test_ordinary_columns_get_no_origin():
 
 
 def test_appends_validation_and_other_caches_share_the_meaning():
-    x = 20240101 + STEPS[:, None]
+    x = 10**9 + STEPS[:, None]
     early, late = STEPS < 4, STEPS >= 4
     data = pagewood.ingest((x[early], Y[early]), "data.pgw").append((x[late], Y[late])).recut()
     model = fit(data, valid=(x, Y))
@@ -102,6 +104,50 @@ def test_a_few_packed_days_leave_room_for_those_that_are_appended():
     first = pagewood.ingest((np.array([[20230102], [20230602]]), [0, 0]), "data.pgw")
     x = 20240101 + STEPS[:, None]
     assert_allclose(fit(first.append((x, Y)).recut()).predict(x), Y, atol=1e-4)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_packed_days_stay_apart_however_many_they_are(order):
+    years = pd.date_range("2020-01-01", "2023-12-31").strftime("%Y%m%d").astype(int)
+    recent = 20240101 + np.tile(STEPS, 40)
+    x, y = np.r_[0, years, recent], np.r_[np.zeros(len(years) + 1), np.tile(Y, 40)]
+    model = fit((x[::order, None], y[::order]))
+    assert model.schema.origin(0) == 10**7
+    assert_allclose(model.predict(recent[:200, None]), Y, atol=0.3)
+
+
+def test_fractions_of_the_size_of_packed_days_stay_apart():
+    x = 2e7 + STEPS[:, None] / 8
+    assert_allclose(fit((x, Y)).predict(x), Y, atol=1e-4)
+
+
+def test_one_large_value_alone_gets_no_origin():
+    first = pagewood.ingest((np.full((2, 1), 4294967295), [0, 0]), "data.pgw")
+    data = first.append((STEPS[:, None], Y)).recut()
+    assert_allclose(fit(data).predict(STEPS[:, None]), Y, atol=1e-4)
+
+
+def test_what_no_origin_mends_gets_a_warning():
+    scattered = np.linspace(1e9, 1.6e9, 300).round()
+    with pytest.warns(pagewood.PagewoodWarning, match="float32 may have merged"):
+        pagewood.ingest(np.r_[scattered, 1.7e9 + np.arange(5120)][:, None])
+    sessions = 1.6e9 + np.arange(60) // 4 * 7e6 + np.arange(60) % 4 / 4
+    with pytest.warns(pagewood.PagewoodWarning, match="float32 cannot tell apart"):
+        pagewood.ingest(sessions[:, None])
+
+
+def test_a_cache_of_format_2_keeps_its_origin_and_opens_in_later_releases(values):
+    with tarfile.open(Path(__file__).with_name("cache-format-2.tar.gz")) as archive:
+        archive.extractall(filter="data")
+    data = pagewood.open("days.pgw")
+    data.verify()
+    assert_array_equal(data.schema.origin("day") + values(data)[:, 0].astype(int), DAYS)
+    assert_array_equal(data.field("label"), [1, 2, 3, 4])
+
+    # The first release would take the differences for values, so it must refuse such a cache.
+    for x, number in [(DAYS, 2), ([1, 2, 3, 4], 1)]:
+        grown = pagewood.ingest(np.c_[x], f"{number}.pgw").append(np.c_[x] + 1).recut()
+        assert Path(grown.path, "pagewood.manifest").read_bytes()[8] == number
 
 
 def test_xgboost_asks_for_the_shifted_column_by_another_name():

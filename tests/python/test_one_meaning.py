@@ -177,6 +177,22 @@ def test_a_category_is_found_however_it_is_spelled(trained, later):
         assert_allclose(model.predict(source), [1, 2], atol=1e-4)
 
 
+def test_a_matrix_is_told_that_it_gives_codes_for_categories_that_are_numbers():
+    model = fit(table_of([2, -1, 0], [1, 2, 3]), categorical=["x"])
+    with pytest.warns(pagewood.PagewoodWarning, match='codes of "x".*0 for -1'):
+        assert_allclose(model.predict(np.array([[0]])), [2], atol=1e-4)
+
+
+def test_durations_and_bare_numbers_are_not_mixed_in_silence():
+    days = table_of(list(pd.to_timedelta([1, 2], unit="D")), [1, 2])
+    numbers = table_of([1, 2], [1, 2])
+    for rows in (numbers, pagewood.ingest(numbers)):
+        with pytest.raises(pagewood.InputError, match="durations"):
+            fit(days).predict(rows)
+    with pytest.warns(pagewood.PagewoodWarning, match="durations, which are read as seconds"):
+        fit(numbers).predict(days)
+
+
 def test_booleans_are_the_same_classes_everywhere():
     frame = pd.DataFrame({"x": [0, 1] * 10, "y": [False, True] * 10})
     frame.to_csv("rows.csv", index=False)

@@ -82,13 +82,14 @@ pgw_status pgw_check_kind(const pgw_schema *model, uint32_t number, const pgw_in
     const char *then = pgw_schema_source_type(model, number);
     const char *now = pgw_schema_source_type(data->schema, feature);
     const char *name = pgw_schema_name(data->schema, feature);
-    const char *either = then ? then : now;
 
-    if (!either || !name || pgw_schema_is_categorical(model, number) ||
+    if ((!then && !now) || !name || pgw_schema_is_categorical(model, number) ||
         data->feature_entries[feature] == 0)
         return PGW_OK;
-    if (then && now ? strcmp(then, now) == 0
-                    : strcmp(either, "durations") == 0 || (now && !pgw_schema_label(model)))
+    if (then && now && strcmp(then, now) == 0)
+        return PGW_OK;
+    /* The first release did not record that a model had durations. */
+    if (!then && (strcmp(now, "durations") == 0 || !pgw_schema_label(model)))
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT, "feature \"%s\" has %s in the model, but %s in the data",
                     name, then ? then : "numbers", now ? now : "numbers");

@@ -209,7 +209,8 @@ static pgw_status shift_feature(pgw_trainer *trainer, uint32_t feature, double s
     const pgw_cuts *cuts = data->cuts;
 
     for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
-        if ((float)(cuts->values[bin] + shift) - shift != cuts->values[bin])
+        if ((float)(cuts->values[bin] + shift) - shift != cuts->values[bin] ||
+            (float)(cuts->values[bin] - 1 + shift) - shift == cuts->values[bin])
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "the cache tells apart values of feature %u that the initial model "
                             "would round to one: " PGW_READ_AGAIN,

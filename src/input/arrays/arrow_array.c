@@ -123,6 +123,8 @@ bool pgw_arrow_parse_type(const char *format, pgw_arrow_type *type)
             return true;
         }
     }
+    if (strcmp(format, "_pli128") == 0) /* the Int128 of Polars */
+        return parse_decimal("d:38,0", type);
     if (span_take(&rest, "w:")) {
         bool is_whole = pgw_parse_digits(rest.text, span_end(rest), &bytes) == span_end(rest);
 

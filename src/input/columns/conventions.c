@@ -270,6 +270,29 @@ pgw_status pgw_conventions_select(const pgw_schema *from, const bool *features, 
     return status;
 }
 
+pgw_status pgw_conventions_fill_types(const pgw_schema *from, const uint64_t *entries,
+                                      pgw_schema *into, pgw_error *error)
+{
+    pgw_conventions self = {0};
+    pgw_status status = pgw_conventions_load(into->engine, into, true, &self, error);
+    bool any = false;
+
+    for (pgw_span rest = text_of(from); status == PGW_OK && rest.length;) {
+        pgw_span line = take_line(&rest);
+        pgw_cell_type type;
+        uint32_t feature = parse_type(line, &type);
+
+        if (feature < into->features && entries[feature] == 0) {
+            status = load_feature(into->engine, into, line, &self, error);
+            any = true;
+        }
+    }
+    if (status == PGW_OK && any)
+        status = pgw_conventions_store(&self, into, error);
+    pgw_conventions_clear(&self);
+    return status;
+}
+
 pgw_status pgw_conventions_forget(pgw_schema *schema, uint32_t role, pgw_error *error)
 {
     pgw_conventions self = {0};

@@ -66,6 +66,10 @@ void pgw_conventions_clear(pgw_conventions *conventions);
 PGW_CHECKED pgw_status pgw_conventions_select(const pgw_schema *from, const bool *features,
                                               pgw_schema *into, pgw_error *error);
 
+/* Gives the features of `into` that have had no `entries` the types that they have in `from`. */
+PGW_CHECKED pgw_status pgw_conventions_fill_types(const pgw_schema *from, const uint64_t *entries,
+                                                  pgw_schema *into, pgw_error *error);
+
 /* For a role whose values no longer come from the column that first gave them. */
 PGW_CHECKED pgw_status pgw_conventions_forget(pgw_schema *schema, uint32_t role, pgw_error *error);
 

@@ -138,22 +138,26 @@ static pgw_status refuse_kind(const char *where, pgw_cell_type found, pgw_cell_t
 }
 
 /*
- * Dates where training had numbers, which may have been 20240131 or days since some year. Only a
- * matrix, which has no label column, had no way but seconds to give dates.
+ * Times where training had numbers, which may have been 20240131 or days since some year. They may
+ * also have been seconds: a matrix, whose labels have no column, has no other way to give times,
+ * and the first release did not record that it had read durations.
  */
-static pgw_status check_new_dates(pgw_interpreter *self, uint32_t feature, pgw_cell_type type,
+static pgw_status check_new_times(pgw_interpreter *self, uint32_t feature, pgw_cell_type type,
                                   const char *where, pgw_error *error)
 {
-    if ((type != PGW_CELLS_DATES && type != PGW_CELLS_TIMES) ||
-        pgw_convention_of(&self->conventions, feature).type)
+    const pgw_intent *intent = &self->intent;
+    bool was_table =
+        intent->expected->label || self->conventions.roles[pgw_role_number(PGW_LOWER_BOUND)].count;
+
+    if (!pgw_is_temporal(type) || pgw_convention_of(&self->conventions, feature).type ||
+        (intent->entries && intent->entries[feature] == 0))
         return PGW_OK;
-    if (self->intent.expected->label)
+    if (was_table && type != PGW_CELLS_DURATIONS)
         return refuse_kind(where, type, PGW_CELLS_NUMBERS, "in training", error);
     if (pgw_doubt(self))
         pgw_warn(self->engine,
-                 "%s: it has dates or times, which are read as seconds, but the training set had "
-                 "numbers there",
-                 where);
+                 "%s: it has %s, which are read as seconds, but the training set had numbers there",
+                 where, pgw_cell_type_name(type));
     return PGW_OK;
 }
 
@@ -167,7 +171,7 @@ pgw_status pgw_find_type(pgw_interpreter *self, uint32_t target, pgw_cell_type f
         PGW_TRY(set_type(self, target, choose_type(self, target, found, is_declared), is_declared,
                          error));
         if (is_feature && self->intent.expected)
-            PGW_TRY(check_new_dates(self, target, reading->type, where, error));
+            PGW_TRY(check_new_times(self, target, reading->type, where, error));
     }
     /* Text is refused cell by cell, and any value can name a category. */
     if (!self->is_typed || !is_feature || found == reading->type || found == PGW_CELLS_UNKNOWN ||

@@ -30,6 +30,7 @@ typedef struct pgw_intent {
     bool has_all_classes;     /* `expected` has, so another is refused */
     bool needs_labels;        /* rows that have neither labels nor their bounds are refused */
     bool extends;             /* the rows join the expected ones, so other columns get a warning */
+    const uint64_t *entries;  /* NULL, or the values that each expected feature has had */
     pgw_precision *precision; /* may be NULL */
 } pgw_intent;
 

@@ -10,8 +10,11 @@
 #include <pagewood/ranks.h>
 #include <stdlib.h>
 
-#define FIRST_PACKED_DAY 19000000.0F
-#define LAST_PACKED_DAY 21000000.0F
+/* A column that is left with fewer floats than this, many of them merged, has lost its meaning. */
+#define FLOATS_MIN 8
+
+/* This many cuts that are neighbours in float32 show that the bins could be finer. */
+#define CROWDED_CUTS 8
 
 static const char what[] = "keeping large values exact";
 
@@ -106,18 +109,18 @@ static uint32_t count_merges(const pgw_large_values *large, double origin,
 }
 
 /*
- * Whether rows that are appended or predicted later are likely to fall between the values: they lie
- * within a few steps of float32, or could be days written as 20240131. Dates are far enough apart.
+ * Whether several values lie within a few steps of float32, so that rows that are appended or
+ * predicted later will fall between them. Dates are whole days apart.
  */
 static bool is_crowded(const pgw_precision *self, uint32_t feature)
 {
     const pgw_large_values *large = self->large[feature];
     float least = large->list[0].value;
-    float most = large->list[large->count - 1].value;
 
     return !pgw_convention_of(&self->conventions, feature).type &&
-           (most - least <= fabsf(least) * FLT_EPSILON * (float)self->max_bin ||
-            (least > FIRST_PACKED_DAY && most < LAST_PACKED_DAY));
+           (large->count > 1 || large->list[0].least != large->list[0].most) &&
+           large->list[large->count - 1].value - least <=
+               fabsf(least) * FLT_EPSILON * (float)self->max_bin;
 }
 
 static bool may_need_origin(const pgw_precision *self, uint32_t feature)
@@ -125,7 +128,8 @@ static bool may_need_origin(const pgw_precision *self, uint32_t feature)
     const pgw_large_value *first;
 
     return list_of(self, feature) &&
-           (count_merges(self->large[feature], 0, &first) || is_crowded(self, feature));
+           (pgw_has_only_packed_days(self->large[feature]) ||
+            count_merges(self->large[feature], 0, &first) || is_crowded(self, feature));
 }
 
 pgw_status pgw_survey_origins(pgw_precision *self, const pgw_schema *schema, bool *any,
@@ -236,7 +240,8 @@ static pgw_status check_rest(const pgw_precision *self, const pgw_schema *schema
 
     if (!first)
         return PGW_OK;
-    if (4 * merges < large->count + known->small_count || 2 * known->count > self->max_bin) {
+    if (4 * merges < large->count + known->small_count || 2 * known->count > self->max_bin ||
+        large->count >= FLOATS_MIN) {
         pgw_warn_of_merge(schema, feature, least_of(first), most_of(first),
                           "split it into two columns or use --categorical");
         return PGW_OK;
@@ -249,16 +254,38 @@ static pgw_status check_rest(const pgw_precision *self, const pgw_schema *schema
                     pgw_spell_number(least_of(first)).text, pgw_spell_number(most_of(first)).text);
 }
 
+/* Whether the large values are packed days, and the others are a few whole numbers, such as 0. */
+static bool suits_packed_days(const pgw_large_values *large, uint32_t max_bin, const float *cuts,
+                              uint32_t count)
+{
+    const pgw_large_value *first;
+    uint32_t small = 0;
+
+    if (large->count < max_bin && count_merges(large, PGW_PACKED_DAY_ORIGIN, &first))
+        return false;
+    for (; small < count && !pgw_is_large(cuts[small]); small++)
+        if ((float)(cuts[small] - PGW_PACKED_DAY_ORIGIN) + PGW_PACKED_DAY_ORIGIN != cuts[small])
+            return false;
+    return small < FLOATS_MIN && pgw_has_only_packed_days(large);
+}
+
 static pgw_status choose_origin(pgw_precision *self, const pgw_schema *schema, const pgw_cuts *cuts,
                                 uint32_t feature, outline *known, pgw_error *error)
 {
     const pgw_large_values *large = self->large[feature];
     pgw_feature_convention convention = pgw_convention_of(&self->conventions, feature);
     uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
+    const float *edges = cuts->values + cuts->offsets[feature];
 
-    if (bins >= self->max_bin && bins > large->count)
+    if (suits_packed_days(large, self->max_bin, edges, bins - 1)) {
+        convention.origin = PGW_PACKED_DAY_ORIGIN;
+        return pgw_conventions_set(self->engine, &self->conventions, feature, convention, error);
+    }
+    /* A list that is full may lack packed days, and which ones depends on the order of the rows. */
+    if ((bins >= self->max_bin && bins > large->count) ||
+        (large->count == self->max_bin && pgw_has_only_packed_days(large)))
         return PGW_OK;
-    draw_outline(large, cuts->values + cuts->offsets[feature], bins - 1, known);
+    draw_outline(large, edges, bins - 1, known);
     convention.origin = known->small_count == 0 && is_crowded(self, feature)
                             ? whole_part(known->values[0])
                             : best_origin(large, known);
@@ -292,5 +319,22 @@ void pgw_warn_of_lacking_origins(const pgw_precision *self, const pgw_schema *sc
         if (list_of(self, feature) && count_merges(self->large[feature], 0, &first) && first)
             pgw_warn_of_merge(schema, feature, least_of(first), most_of(first),
                               "ingest all the rows anew");
+    }
+}
+
+void pgw_warn_of_crowded_cuts(const pgw_schema *schema, const pgw_cuts *cuts)
+{
+    for (uint32_t feature = 0; feature < cuts->features; feature++) {
+        const float *end = cuts->values + cuts->offsets[feature + 1];
+        const char *name = pgw_schema_name(schema, feature);
+        uint32_t count = 0;
+
+        for (const float *at = cuts->values + cuts->offsets[feature]; at + 1 < end; at++)
+            count += pgw_is_large(*at) && nextafterf(*at, INFINITY) == at[1];
+        if (count >= CROWDED_CUTS)
+            pgw_warn(schema->engine,
+                     "column %s has many large values so close together that float32 may have "
+                     "merged them; if the difference matters, subtract an offset",
+                     (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text);
     }
 }

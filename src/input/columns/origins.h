@@ -23,4 +23,7 @@ PGW_CHECKED pgw_status pgw_choose_origins(pgw_precision *precision, const pgw_sc
 /* For rows that join a cache, whose origins are settled: warns of values that have merged. */
 void pgw_warn_of_lacking_origins(const pgw_precision *precision, const pgw_schema *schema);
 
+/* Where values were too many to list, and so got no origin, their cuts show what that has cost. */
+void pgw_warn_of_crowded_cuts(const pgw_schema *schema, const pgw_cuts *cuts);
+
 #endif

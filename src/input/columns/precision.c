@@ -63,6 +63,9 @@ pgw_status pgw_precision_list(pgw_precision *self, uint32_t feature, pgw_large_v
         (*place)->list[at].most = fmax((*place)->list[at].most, value.most);
         return PGW_OK;
     }
+    if (count == self->max_bin && pgw_is_packed_day(value.value) &&
+        pgw_has_only_packed_days(*place))
+        return PGW_OK;
     if (count == self->max_bin) {
         pgw_free(*place);
         PGW_TRY(pgw_alloc(self->engine, place, 1, sizeof **place, what, error));

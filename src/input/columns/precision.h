@@ -24,6 +24,18 @@ typedef struct pgw_large_value {
     double most;
 } pgw_large_value;
 
+/*
+ * Days written as 20240131 are common, and come in any number. They all get one origin, which keeps
+ * them and all smaller whole numbers exact, and so a list that is full of them ignores further
+ * ones.
+ */
+#define PGW_PACKED_DAY_ORIGIN 1e7
+
+static inline bool pgw_is_packed_day(float value)
+{
+    return value > 19000000 && value < 21000000;
+}
+
 typedef struct pgw_large_values {
     uint32_t count;         /* above max_bin: too many, and the list is dropped */
     pgw_large_value list[]; /* rising */
@@ -47,6 +59,12 @@ typedef struct pgw_precision {
     bool samples;
     pgw_remainders sample;
 } pgw_precision;
+
+static inline bool pgw_has_only_packed_days(const pgw_large_values *large)
+{
+    return pgw_is_packed_day(large->list[0].value) &&
+           pgw_is_packed_day(large->list[large->count - 1].value);
+}
 
 static inline double pgw_origin_of(const pgw_precision *self, uint32_t feature)
 {

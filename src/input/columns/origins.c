@@ -258,11 +258,11 @@ static pgw_status check_rest(const pgw_precision *self, const pgw_schema *schema
 static bool suits_packed_days(const pgw_large_values *large, uint32_t max_bin, const float *cuts,
                               uint32_t count)
 {
-    const pgw_large_value *first;
     uint32_t small = 0;
 
-    if (large->count < max_bin && count_merges(large, PGW_PACKED_DAY_ORIGIN, &first))
-        return false;
+    for (uint32_t i = 0; large->count < max_bin && i < large->count; i++)
+        if (fmod(large->list[i].least, 1) != 0 || fmod(large->list[i].most, 1) != 0)
+            return false;
     for (; small < count && !pgw_is_large(cuts[small]); small++)
         if ((float)(cuts[small] - PGW_PACKED_DAY_ORIGIN) + PGW_PACKED_DAY_ORIGIN != cuts[small])
             return false;

@@ -4,6 +4,12 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${PAGEWOOD_BUILD:-$root/build}")
 sanitized=$build-sanitize
+racing=$build-races
+reports=({"$build","$sanitized","$racing"}/meson-logs/testlog.json "$build"/{peer,python}-tests.xml)
+
+# Formatting and findings differ between releases; Debian 12 and Ubuntu 24.04 both have this one.
+# shellcheck disable=SC2034 # the scripts use it
+llvm=14
 
 failed_steps=()
 
@@ -13,6 +19,12 @@ step() {
     echo "== $1"
     "$@" || failed_steps+=("$1")
     echo "== $1 took $((SECONDS - started)) s"
+}
+
+# Prints the steps that failed and the count of test cases, and fails if any did.
+conclude() {
+    ((${#failed_steps[@]} == 0)) || echo "Failed: ${failed_steps[*]}"
+    python3 "$root/scripts/count_tests.py" "${#failed_steps[@]}" "${reports[@]}"
 }
 
 # apt_install PACKAGE...: installs those that are missing.

@@ -28,12 +28,8 @@ foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'inp
   subdir(directory)
 endforeach
 
-# These spend their time on volume, and CI leaves them out of its run under sanitizers.
+# These spend their time on volume, and are not in the quick set.
 large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promises']
-
-# These run under sanitizers even where CI is short of time.
-core = ['base-budget', 'pager-io', 'pager-residency', 'pages-vector', 'pages-kernels', 'model',
-  'dataset-lifecycle', 'boost-training', 'faults-simulation', 'faults-sweeps', 'fuzz-readers']
 
 # These start first, so that none runs alone at the end.
 long = ['boost-one-answer', 'faults-sweeps', 'faults-resume', 'faults-damage']
@@ -54,7 +50,6 @@ compiled = static_library('tests', all_paths, build_by_default: false, pic: fals
   override_options: quick_build, include_directories: [private_include, test_include],
   dependencies: [check, jansson, engine_deps])
 
-core_programs = []
 foreach name : programs.keys()
   wraps = []
   foreach function : wrapped.get(name, [])
@@ -65,11 +60,9 @@ foreach name : programs.keys()
     link_with: [support, boost_objects, engine_objects, no_boost_device, no_device],
     dependencies: [check, jansson, engine_deps])
   test(name, program, env: test_environment, depends: programs_run, timeout: 600,
-    suite: [name in large ? 'large' : 'usual'] + (name in core ? ['core'] : []),
+    suite: name in large ? 'large' : 'usual',
     priority: (name in long).to_int())
-  core_programs += name in core ? program : []
 endforeach
-alias_target('core-tests', core_programs, programs_run)
 
 # Each of these runs on the stand-in, and again on a GPU, where there is one.
 devices = {'stand-in': [stand_in, []]}

@@ -501,8 +501,8 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, each_training_option_reaches_the_model);
     tcase_add_test(tests, predict_matches_columns_and_prints_classes);
     tcase_add_test(tests, an_unseen_category_is_missing);
-    if (test_data_path("nycflights13_flights.csv.gz"))
-        tcase_add_test(tests, flights_are_ingested);
-    if (test_data_path("higgs_7k.tsv.gz"))
-        tcase_add_test(tests, higgs_is_learned_and_predicted);
+    test_require(test_data_path("nycflights13_flights.csv.gz"), "the flights");
+    tcase_add_test(tests, flights_are_ingested);
+    test_require(test_data_path("higgs_7k.tsv.gz"), "the Higgs table");
+    tcase_add_test(tests, higgs_is_learned_and_predicted);
 }

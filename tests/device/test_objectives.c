@@ -645,8 +645,6 @@ void test_suite(TCase *tests)
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, every_machine_gives_one_model, 0, RECIPES);
-    if (!test_is_brief())
-        tcase_add_loop_test(tests, gradients_spill_under_the_least_budget, COUNTS, NDCG + 1);
     tcase_add_loop_test(tests, a_view_gives_the_model_of_its_copy, 0, CLASSES_FROM_MARGINS + 1);
     tcase_add_loop_test(tests, objectives_share_passes_and_train_on, 0, 2);
     tcase_add_test(tests, groups_and_ndcg_are_those_of_one_batch);
@@ -657,4 +655,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, bad_gradients_are_refused);
     tcase_add_test(tests, another_run_is_not_resumed);
     tcase_add_test(tests, options_that_have_no_effect_are_refused);
+    test_require(!test_is_brief(), "the full set");
+    tcase_add_loop_test(tests, gradients_spill_under_the_least_budget, COUNTS, NDCG + 1);
 }

@@ -195,8 +195,10 @@ START_TEST(events_agree_with_the_counters_and_nest)
     pgw_engine_options machine = machines[_i];
     pgw_train_options options = options_for(PGW_SOFTPROB, 2, 2);
 
-    if (!has_io(machine.io))
+    if (!has_io(machine.io)) {
+        test_skip("io_uring");
         return;
+    }
     write_table(PGW_SOFTPROB, machine.device ? 10000 : 30000, 40, kind_for(machine));
     machine.memory_bytes = 3 * MIB;
     machine.device_memory_bytes = machine.device ? 640 * KIB : 0;

@@ -103,16 +103,12 @@ void mount_tmpfs(const char *path, uint64_t bytes)
     ck_assert_msg(try_mount(path, bytes), "cannot mount a tmpfs: %s", strerror(errno));
 }
 
-bool can_mount_tmpfs(const char *tests)
+bool can_mount_tmpfs(void)
 {
     pid_t child = fork();
     int status = -1;
 
     if (child == 0)
         _exit(!try_mount(".", MIB));
-    if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
-        return true;
-    printf("Skipping %s: this host allows no private mounts\n", tests);
-    fflush(stdout);
-    return false;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }

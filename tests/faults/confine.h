@@ -21,7 +21,7 @@ void drop_privileges(void);
 /* Makes a directory, and mounts a tmpfs on it that no other test sees. */
 void mount_tmpfs(const char *path, uint64_t bytes);
 
-/* Containers seldom allow that. If not, this says which tests are left out. */
-bool can_mount_tmpfs(const char *tests);
+/* Containers seldom allow that. */
+bool can_mount_tmpfs(void);
 
 #endif

@@ -482,6 +482,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_childs_exit_disturbs_no_stream);
     tcase_add_test(tests, training_that_is_forked_goes_on_only_in_the_parent);
     tcase_add_test(tests, a_read_that_a_fork_overlaps_is_made_again);
-    if (!SANITIZED) /* the sanitizer's allocator may be locked in such a child */
-        tcase_add_loop_test(tests, a_fork_may_come_in_the_middle_of_any_call, 0, 2);
+    test_require(!SANITIZED, "an allocator that no fork leaves locked, as a sanitizer's may be");
+    tcase_add_loop_test(tests, a_fork_may_come_in_the_middle_of_any_call, 0, 2);
 }

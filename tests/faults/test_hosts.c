@@ -286,17 +286,16 @@ void test_suite(TCase *tests)
     tcase_add_checked_fixture(tests, make_answers, NULL);
     tcase_add_test(tests, with_direct_io_refused_at_the_first_read);
     tcase_add_test(tests, with_few_descriptors_and_many_shards);
-    if (test_is_brief())
-        return;
+    test_require(!test_is_brief(), "the full set");
     tcase_add_test(tests, with_too_few_descriptors);
     tcase_add_test(tests, with_direct_io_refused_at_open);
     tcase_add_loop_test(tests, without_io_uring, 0, 4);
     tcase_add_loop_test(tests, with_threads_bound_to_cores, 0, 4);
-    if (!SANITIZED)
-        tcase_add_loop_test(tests, with_a_limit_on_mappings, 0, 4);
     tcase_add_loop_test(tests, with_too_little_memory_for_an_open_quote, 0, 2);
     tcase_add_loop_test(tests, without_locked_memory, 0, 2);
     tcase_add_loop_test(tests, in_a_cgroup, 0, 4);
-    if (can_mount_tmpfs("tmpfs"))
-        tcase_add_test(tests, on_tmpfs);
+    test_require(!test_is_brief() && !SANITIZED, "the full set, without sanitizers");
+    tcase_add_loop_test(tests, with_a_limit_on_mappings, 0, 4);
+    test_require(can_mount_tmpfs(), "private mounts");
+    tcase_add_test(tests, on_tmpfs);
 }

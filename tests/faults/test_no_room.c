@@ -172,7 +172,7 @@ START_TEST(the_library_raises_no_signal)
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, a_file_size_limit_names_the_path, 0, LENGTH_OF(jobs));
-    if (!test_is_brief() && can_mount_tmpfs("full disks"))
-        tcase_add_loop_test(tests, a_full_disk_names_the_path, 0, LENGTH_OF(jobs));
     tcase_add_loop_test(tests, the_library_raises_no_signal, test_is_brief() ? 3 : 0, 4);
+    test_require(!test_is_brief() && can_mount_tmpfs(), "the full set, and private mounts");
+    tcase_add_loop_test(tests, a_full_disk_names_the_path, 0, LENGTH_OF(jobs));
 }

@@ -262,8 +262,7 @@ void test_suite(TCase *tests)
     tcase_add_checked_fixture(tests, make_own_results, NULL);
     tcase_add_test(tests, predictions_replace_only_untouched_predictions);
     tcase_add_test(tests, a_draft_is_removed_only_once_its_writer_is_gone);
-    if (test_is_brief())
-        return;
+    test_require(!test_is_brief(), "the full set");
     tcase_add_loop_test(tests, what_is_not_ours_is_refused_before_the_work, 0, LENGTH_OF(commands));
     tcase_add_loop_test(tests, what_is_put_there_during_the_work_is_left_alone, 0, 2);
     tcase_add_test(tests, an_input_is_never_the_output);
@@ -272,6 +271,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_link_to_our_own_stays_and_so_does_the_mode);
     tcase_add_loop_test(tests, streams_are_written_in_place, 0, 2);
     tcase_add_test(tests, what_is_printed_to_a_closed_stream_lands_in_no_file);
-    if (can_mount_tmpfs("mounted files"))
-        tcase_add_test(tests, a_mounted_file_is_refused_before_the_work);
+    test_require(can_mount_tmpfs(), "private mounts");
+    tcase_add_test(tests, a_mounted_file_is_refused_before_the_work);
 }

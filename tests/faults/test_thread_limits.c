@@ -78,7 +78,7 @@ static bool limit_threads(rlim_t most)
     uid_t user = 40000 + (uid_t)getpid() % 20000;
 
     if (geteuid() != 0 || setresuid(user, user, 0) != 0) {
-        fputs("skipped: RLIMIT_NPROC needs a user of its own, and so root\n", stderr);
+        test_skip("root");
         return false;
     }
     setfsuid(0);

@@ -138,8 +138,7 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
-    if (!test_data_path("csv-spectrum"))
-        return;
+    test_require(test_data_path("csv-spectrum"), "the real tables");
     tcase_add_checked_fixture(tests, NULL, forget_table);
     tcase_add_test(tests, headerless_tables);
     tcase_add_test(tests, named_tables);

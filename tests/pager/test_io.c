@@ -247,18 +247,17 @@ START_TEST(threads_take_over_where_io_uring_is_denied)
 
 void test_suite(TCase *tests)
 {
-    pgw_io first = PGW_IO_THREADS;
+    bool has_uring = pgw_backend_uring(&backend, &test_error) == PGW_OK;
 
-    if (pgw_backend_uring(&backend, &test_error) == PGW_OK) {
+    if (has_uring)
         backend->destroy(backend);
-        first = PGW_IO_URING;
-    } else {
-        printf("Skipping a back end: %s\n", test_error.message);
+    for (int io = PGW_IO_URING; io <= PGW_IO_THREADS; io++) {
+        test_require(has_uring || io != PGW_IO_URING, "io_uring");
+        tcase_add_loop_test(tests, many_writes_and_reads_are_in_flight, io, io + 1);
+        tcase_add_loop_test(tests, reads_stop_at_the_end_of_the_file, io, io + 1);
+        tcase_add_loop_test(tests, failures_come_back_as_errnos, io, io + 1);
+        tcase_add_loop_test(tests, a_callback_may_submit, io, io + 1);
     }
-    tcase_add_loop_test(tests, many_writes_and_reads_are_in_flight, first, PGW_IO_THREADS + 1);
-    tcase_add_loop_test(tests, reads_stop_at_the_end_of_the_file, first, PGW_IO_THREADS + 1);
-    tcase_add_loop_test(tests, failures_come_back_as_errnos, first, PGW_IO_THREADS + 1);
-    tcase_add_loop_test(tests, a_callback_may_submit, first, PGW_IO_THREADS + 1);
     tcase_add_loop_test(tests, a_transfer_moves_all_or_says_why, 0, 2 * LENGTH_OF(scripts));
     tcase_add_test(tests, short_reads_of_a_ragged_file_give_all_of_it);
     tcase_add_loop_test(tests, threads_take_over_where_io_uring_is_denied, 0, 2);

@@ -224,8 +224,7 @@ START_TEST(a_run_resumes_after_a_rank_is_killed)
 
 void add_mpi_tests(TCase *tests)
 {
-    if (!getenv("PAGEWOOD_MPI"))
-        return;
+    test_require(getenv("PAGEWOOD_MPI"), "MPI");
     tcase_add_test(tests, ranks_ingest_train_and_predict_as_one_process_does);
     tcase_add_test(tests, a_failure_ends_all_ranks_with_one_message);
     tcase_add_loop_test(tests, ranks_train_the_model_of_one_process, 0, 4);

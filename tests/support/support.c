@@ -9,6 +9,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -125,13 +126,40 @@ const char *test_data_path(const char *name)
     return access(path, R_OK) == 0 ? path : NULL;
 }
 
+static bool lacks_requirement;
+static int never_added;
+static int *given_up; /* shared with the tests' processes */
+
+static void report_lack(const char *what)
+{
+    printf("Skipping tests that need %s\n", what);
+    fflush(stdout);
+}
+
+void test_require(bool has, const char *what)
+{
+    lacks_requirement = !has;
+    if (!has)
+        report_lack(what);
+}
+
+void test_skip(const char *lacking)
+{
+    report_lack(lacking);
+    ++*given_up;
+}
+
 void test_add_loop(TCase *tests, const TTest *test, int start, int end)
 {
-    const char *text = getenv("PAGEWOOD_TEST_STRIDE");
-    int stride = text ? MAX(1, (int)strtol(text, NULL, 10)) : 1;
+    uint64_t stride = MAX(1, test_setting("PAGEWOOD_TEST_STRIDE", 1));
+    uint64_t count = (uint64_t)(end - start);
 
-    for (int i = start; i<end; i += end - start> stride ? stride : 1)
-        _tcase_add_test(tests, test, 0, 0, i, i + 1);
+    for (int i = start; i < end; i++) {
+        if (lacks_requirement || (count > stride && (uint64_t)(i - start) % stride))
+            never_added++;
+        else
+            _tcase_add_test(tests, test, 0, 0, i, i + 1);
+    }
 }
 
 bool test_is_brief(void)
@@ -152,7 +180,9 @@ uint64_t test_setting(const char *name, uint64_t otherwise)
 
 void test_add_large(TCase *tests, const TTest *test)
 {
-    if (!test_is_brief())
+    if (test_is_brief())
+        never_added++;
+    else
         tcase_add_test(tests, test);
 }
 
@@ -178,7 +208,9 @@ int main(void)
     SRunner *runner = srunner_create(suite);
 
     snprintf(root, sizeof root, "%s/run-XXXXXX", parent ? parent : "/var/tmp");
-    if (!mkdtemp(root)) {
+    given_up =
+        mmap(NULL, sizeof *given_up, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (given_up == MAP_FAILED || !mkdtemp(root)) {
         perror(root);
         return EXIT_FAILURE;
     }
@@ -189,8 +221,9 @@ int main(void)
     srunner_run_all(runner, CK_ENV);
 
     int failed = srunner_ntests_failed(runner);
-    int run = srunner_ntests_run(runner);
+    int run = srunner_ntests_run(runner) - *given_up;
 
+    printf("%d passed, %d failed, %d skipped\n", run - failed, failed, never_added + *given_up);
     srunner_free(runner);
     nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     if (run == 0)

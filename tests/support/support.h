@@ -18,15 +18,23 @@ void test_suite(TCase *tests);
 
 /*
  * As Check's, but if $PAGEWOOD_TEST_STRIDE is N, a loop of more than N cases runs only every Nth.
- * That keeps the run under sanitizers short.
+ * The others count as skipped.
  */
 void test_add_loop(TCase *tests, const TTest *test, int start, int end);
 #undef tcase_add_loop_test
+#undef tcase_add_test
 #define tcase_add_loop_test test_add_loop
+#define tcase_add_test(tests, test) test_add_loop(tests, test, 0, 1)
 
-/* Whether that is set. Tests that spend their time on volume are then left out. */
+/* Whether that is set. Sweeps then take longer steps, and large tests are skipped. */
 bool test_is_brief(void);
 void test_add_large(TCase *tests, const TTest *test);
+
+/* Unless `has` is true, the tests that are added until the next call are skipped. */
+void test_require(bool has, const char *what);
+
+/* Counts the running test as skipped, not passed. It then returns. */
+void test_skip(const char *lacking);
 
 /* The number in an environment variable, by which a longer run is asked for. */
 uint64_t test_setting(const char *name, uint64_t otherwise);

@@ -1,6 +1,6 @@
 """Adds up the test cases in Meson's and pytest's reports, and fails unless all went well.
 
-Usage: count.py FAILED_STEPS REPORT...
+Usage: count_tests.py FAILED_STEPS REPORT...
 """
 
 import json
@@ -10,23 +10,20 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-CHECK_SUMMARY = re.compile(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)")
+SUMMARY = re.compile(r"^(\d+) passed, (\d+) failed, (\d+) skipped$", re.MULTILINE)
 
 
 def count_meson(report: Path) -> Counter[str]:
-    """Meson reports programs; the cases are in the summary that Check prints."""
+    """Meson reports programs; the cases are in the summary that each prints."""
     counts: Counter[str] = Counter()
     for line in report.read_text().splitlines():
         program = json.loads(line)
-        summary = CHECK_SUMMARY.search(program.get("stdout", ""))
-        if program["result"] == "SKIP":
-            counts["skipped"] += 1
-        elif summary:
-            cases, failures, errors = map(int, summary.groups())
-            counts["passed"] += cases - failures - errors
-            counts["failed"] += max(failures + errors, int(program["result"] != "OK"))
-        else:
-            counts["passed" if program["result"] == "OK" else "failed"] += 1
+        summary = SUMMARY.search(program.get("stdout", ""))
+        passed, failed, skipped = map(int, summary.groups()) if summary else (0, 0, 0)
+        result = program["result"]
+        counts["passed"] += max(passed, result == "OK")
+        counts["failed"] += max(failed, result not in ("OK", "SKIP"))
+        counts["skipped"] += max(skipped, result == "SKIP")
     return counts
 
 

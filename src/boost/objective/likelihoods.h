@@ -152,7 +152,7 @@ PGW_ANYWHERE double pgw_aft_loss(pgw_aft aft, float lower, float upper, float ma
         return -pgw_log(fmax(span.mass, PGW_AFT_LIKELIHOOD_MIN));
     /* A density falls with the size of the times, so for large ones its floor must too. */
     return -pgw_log(fmax(span.lower.density / ((double)aft.scale * lower),
-                         PGW_AFT_LIKELIHOOD_MIN * fmin(1, PGW_AFT_LARGE_TIME / lower)));
+                         PGW_AFT_LIKELIHOOD_MIN * fmin(1.0, PGW_AFT_LARGE_TIME / lower)));
 }
 
 PGW_ANYWHERE pgw_derivatives pgw_aft_derivatives(pgw_aft aft, float lower, float upper,

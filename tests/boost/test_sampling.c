@@ -1,6 +1,6 @@
 /* Row and column sampling take what they are asked to. */
 #include "boost/fixtures.h"
-#include "boost/train/trainer.h"
+#include "boost/tree/column_sampling.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -98,22 +98,21 @@ START_TEST(a_wide_table_gets_exactly_its_share)
     };
     static bool chosen[WIDE];
     static float weights[WIDE];
-    pgw_trainer trainer = {0};
+    pgw_config config = {0};
     const double shares[] = {0.00001, 0.03, 0.5, 0.99};
-    pgw_grower grower = {.seed = 7, .features = chosen};
+    pgw_column_sample sample = {.features = chosen};
     pgw_info info = {.features = WIDE};
 
     for (uint32_t feature = 0; feature < WIDE; feature++)
         weights[feature] = (float)(1 + feature % 7);
-    pgw_train_defaults(&trainer.options);
-    trainer.options.feature_weights = _i ? weights : NULL;
-    trainer.info = &info;
-    trainer.growers = &grower;
+    pgw_train_defaults(&config.options);
+    config.options.feature_weights = _i ? weights : NULL;
+    config.info = &info;
     for (size_t i = 0; i < LENGTH_OF(shares); i++) {
         long count = 0;
 
-        trainer.options.colsample_bytree = shares[i];
-        pgw_choose_tree_features(&trainer, 0);
+        config.options.colsample_bytree = shares[i];
+        pgw_sample_columns(&sample, &config, 7);
         for (uint32_t feature = 0; feature < WIDE; feature++)
             count += chosen[feature];
         ck_assert_int_eq(count, lround(shares[i] * WIDE));

@@ -1,50 +1,53 @@
-/*
- * Adding up the ranks' sums. Each rank searches the same histograms, and so makes the same splits.
- *
- * Only what a search will read travels: not a derived bud's sums, a feature that the tree has not
- * drawn or screening has ruled out, or a scratch slot. Where most slots are likely to be empty, the
- * ranks first find those that any of them has filled, at a few bits a slot.
- *
- * Sums are queued by their addresses and go a batch at a time, so the memory is fixed. What is
- * queued must depend only on what all ranks know.
- */
-#include "train/crew.h"
+#include "backend/exchange.h"
+
+#include "tree/bounds.h"
 
 #include <pagewood/device.h>
+#include <pagewood/trace.h>
 
-#define BATCH 16384            /* slots */
+#define QUEUE_SLOTS 16384
 #define SPARSE_SLOTS_MIN 65536 /* a smaller histogram goes whole, for a cost that is fixed */
 #define SPARSE_TABLE_FACTOR 4  /* it lacks all but one value in this many */
 
-typedef struct pgw_exchange {
+struct pgw_exchange {
+    const pgw_config *config;
+    const pgw_grower *grower;
+    pgw_stream stream;
     uint32_t width; /* of each queued place, in words */
     uint32_t count;
     bool thinning; /* places that are zero on all ranks are left out */
-    void *places[BATCH];
-    bool filled[BATCH];
-    int64_t words[2 * BATCH];
-    pgw_pair mirror[]; /* of BATCH slots that are on the device, if there is one */
-} exchange;
+    void *places[QUEUE_SLOTS];
+    bool filled[QUEUE_SLOTS];
+    int64_t words[2 * QUEUE_SLOTS];
+    pgw_pair mirror[]; /* of QUEUE_SLOTS slots that are on the device, if there is one */
+};
 
-uint64_t pgw_exchange_bytes(const pgw_trainer *trainer)
+uint64_t pgw_exchange_bytes(const pgw_config *config)
 {
-    return sizeof(exchange) + (pgw_is_on_device(trainer) ? BATCH * sizeof(pgw_pair) : 0);
+    return sizeof(pgw_exchange) + (pgw_is_on_device(config) ? QUEUE_SLOTS * sizeof(pgw_pair) : 0);
+}
+
+void pgw_exchange_start(pgw_exchange *self, const pgw_backend *backend)
+{
+    self->config = backend->config;
+    self->grower = backend->grower;
+    self->stream = backend->store->set.sharing->stream;
 }
 
 /* There is no reduction by "or", so each flag gets a counter that has room for all ranks. */
-static pgw_status unite_batch(const pgw_trainer *trainer, bool *flags, uint32_t count,
-                              const char *what, pgw_error *error)
+static pgw_status unite_flags(pgw_exchange *self, bool *flags, uint32_t count, const char *what,
+                              pgw_error *error)
 {
-    uint32_t bits = 32 - (uint32_t)__builtin_clz(pgw_rank_count(trainer->engine));
+    uint32_t bits = 32 - (uint32_t)__builtin_clz(pgw_rank_count(self->config->engine));
     uint32_t per_word = 64 / bits;
-    uint64_t *words = (uint64_t *)trainer->exchange->words;
+    uint64_t *words = (uint64_t *)self->words;
 
     for (uint32_t i = 0, word = 0; i < count; word++) {
         words[word] = 0;
         for (uint32_t at = 0; at < per_word && i < count; at++)
             words[word] |= (uint64_t)flags[i++] << at * bits;
     }
-    PGW_TRY(pgw_allreduce(trainer->engine, trainer->exchange->words, howmany(count, per_word),
+    PGW_TRY(pgw_allreduce(self->config->engine, self->words, howmany(count, per_word),
                           PGW_REDUCE_SUM, what, error));
     for (uint32_t i = 0, word = 0; i < count; word++)
         for (uint32_t at = 0; at < per_word && i < count; at++)
@@ -52,9 +55,8 @@ static pgw_status unite_batch(const pgw_trainer *trainer, bool *flags, uint32_t 
     return PGW_OK;
 }
 
-static pgw_status thin_out(const pgw_trainer *trainer, const char *what, pgw_error *error)
+static pgw_status thin_out(pgw_exchange *self, const char *what, pgw_error *error)
 {
-    exchange *self = trainer->exchange;
     uint32_t kept = 0;
 
     for (uint32_t i = 0; i < self->count; i++) {
@@ -62,7 +64,7 @@ static pgw_status thin_out(const pgw_trainer *trainer, const char *what, pgw_err
 
         self->filled[i] = place[0] | place[self->width - 1];
     }
-    PGW_TRY(unite_batch(trainer, self->filled, self->count, what, error));
+    PGW_TRY(unite_flags(self, self->filled, self->count, what, error));
     for (uint32_t i = 0; i < self->count; i++) {
         self->places[kept] = self->places[i];
         kept += self->filled[i];
@@ -71,12 +73,10 @@ static pgw_status thin_out(const pgw_trainer *trainer, const char *what, pgw_err
     return PGW_OK;
 }
 
-static pgw_status flush(const pgw_trainer *trainer, const char *what, pgw_error *error)
+static pgw_status flush(pgw_exchange *self, const char *what, pgw_error *error)
 {
-    exchange *self = trainer->exchange;
-
     if (self->thinning && self->count > 0)
-        PGW_TRY(thin_out(trainer, what, error));
+        PGW_TRY(thin_out(self, what, error));
 
     size_t width = self->width;
     size_t count = self->count;
@@ -88,8 +88,8 @@ static pgw_status flush(const pgw_trainer *trainer, const char *what, pgw_error 
         self->words[i * width] = ((int64_t *)self->places[i])[0];
         self->words[i * width + width - 1] = ((int64_t *)self->places[i])[width - 1];
     }
-    PGW_TRY(
-        pgw_allreduce(trainer->engine, self->words, count * width, PGW_REDUCE_SUM, what, error));
+    PGW_TRY(pgw_allreduce(self->config->engine, self->words, count * width, PGW_REDUCE_SUM, what,
+                          error));
     for (size_t i = 0; i < count; i++) {
         ((int64_t *)self->places[i])[0] = self->words[i * width];
         ((int64_t *)self->places[i])[width - 1] = self->words[i * width + width - 1];
@@ -98,21 +98,19 @@ static pgw_status flush(const pgw_trainer *trainer, const char *what, pgw_error 
 }
 
 /* `width` is 1 or 2. */
-static void begin(exchange *self, uint32_t width, bool thinning)
+static void begin(pgw_exchange *self, uint32_t width, bool thinning)
 {
     self->width = width;
     self->thinning = thinning;
     self->count = 0;
 }
 
-static pgw_status queue(const pgw_trainer *trainer, void *first, uint64_t count, const char *what,
+static pgw_status queue(pgw_exchange *self, void *first, uint64_t count, const char *what,
                         pgw_error *error)
 {
-    exchange *self = trainer->exchange;
-
     for (int64_t *place = first; count > 0; count--, place += self->width) {
-        if (self->count == BATCH)
-            PGW_TRY(flush(trainer, what, error));
+        if (self->count == QUEUE_SLOTS)
+            PGW_TRY(flush(self, what, error));
         self->places[self->count++] = place;
     }
     return PGW_OK;
@@ -120,97 +118,92 @@ static pgw_status queue(const pgw_trainer *trainer, void *first, uint64_t count,
 
 static const char histograms[] = "histograms";
 
-/* Queues the bins among a bud's slots from `begin` to `end`, the first of which is at `sums`. */
-static pgw_status queue_bins(const pgw_trainer *trainer, const pgw_bud *bud, uint64_t begin,
-                             uint64_t end, pgw_pair *sums, pgw_error *error)
+/* Queues the bins among a node's slots from `begin` to `end`, the first of which is at `sums`. */
+static pgw_status queue_bins(pgw_exchange *self, const pgw_node_batch *batch,
+                             const pgw_open_node *node, uint64_t begin, uint64_t end,
+                             pgw_pair *sums, pgw_error *error)
 {
-    const pgw_cuts *cuts = trainer->info->cuts;
-    const bool *drawn = trainer->growers[bud->output].features;
+    const pgw_cuts *cuts = self->config->info->cuts;
+    const bool *drawn = self->grower->trees[node->output].columns.features;
 
     for (uint32_t feature = pgw_feature_of_slot(cuts, begin); pgw_first_slot(cuts, feature) < end;
          feature++) {
-        if (!pgw_is_shortlisted(trainer, feature) || (drawn && !drawn[feature]))
+        if (!pgw_is_shortlisted(self->config->info, batch->shortlist, feature) ||
+            (drawn && !drawn[feature]))
             continue;
 
         uint64_t from = MAX(begin, pgw_first_slot(cuts, feature));
         uint64_t to = MIN(end, pgw_first_slot(cuts, feature + 1) - 1);
 
-        PGW_TRY(queue(trainer, sums + (from - begin), to - from, histograms, error));
+        PGW_TRY(queue(self, sums + (from - begin), to - from, histograms, error));
     }
     return PGW_OK;
 }
 
 /* A device's sums come to the host a piece at a time. Ranks without one keep to the same pieces. */
-static pgw_status exchange_in_pieces(const pgw_group *group, const pgw_bud *bud, pgw_error *error)
+static pgw_status exchange_in_pieces(pgw_exchange *self, const pgw_node_batch *batch,
+                                     const pgw_open_node *node, pgw_error *error)
 {
-    const pgw_trainer *trainer = group->trainer;
+    for (uint64_t done = 0; done < batch->slots; done += QUEUE_SLOTS) {
+        uint64_t slots = MIN(QUEUE_SLOTS, batch->slots - done);
+        uint64_t first = batch->first_slot + done;
+        pgw_pair *sums = pgw_sums_of(batch, node) + done;
+        pgw_pair *on_host = pgw_is_on_device(self->config) ? self->mirror : sums;
 
-    for (uint64_t done = 0; done < group->slots; done += BATCH) {
-        uint64_t slots = MIN(BATCH, group->slots - done);
-        uint64_t first = group->first_slot + done;
-        pgw_pair *sums = pgw_sums_of(group, bud) + done;
-        pgw_pair *on_host = trainer->device ? trainer->exchange->mirror : sums;
-
-        if (trainer->device)
-            PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, on_host, sums,
+        if (pgw_is_on_device(self->config))
+            PGW_TRY(pgw_device_read(self->config->engine, self->stream, on_host, sums,
                                     slots * sizeof *sums, error));
-        PGW_TRY(queue_bins(trainer, bud, first, first + slots, on_host, error));
-        PGW_TRY(flush(trainer, histograms, error));
-        if (trainer->device)
-            PGW_TRY(pgw_device_write(trainer->engine, trainer->stream, sums, on_host,
+        PGW_TRY(queue_bins(self, batch, node, first, first + slots, on_host, error));
+        PGW_TRY(flush(self, histograms, error));
+        if (pgw_is_on_device(self->config))
+            PGW_TRY(pgw_device_write(self->config->engine, self->stream, sums, on_host,
                                      slots * sizeof *sums, error));
     }
     return PGW_OK;
 }
 
-static bool is_mostly_empty(const pgw_group *group)
+static bool is_mostly_empty(const pgw_exchange *self)
 {
-    const pgw_trainer *trainer = group->trainer;
-    const pgw_info *info = trainer->info;
+    const pgw_info *info = self->config->info;
     double entries = (double)info->all_entries;
     bool sparse = entries * SPARSE_TABLE_FACTOR < (double)info->all_rows * info->features;
 
-    return (sparse && trainer->slots >= SPARSE_SLOTS_MIN) ||
-           (double)trainer->bud_count * (double)trainer->slots >
-               4 * entries * trainer->loss.outputs + 16.0 * SPARSE_SLOTS_MIN;
+    return (sparse && self->config->slots >= SPARSE_SLOTS_MIN) ||
+           (double)self->grower->node_count * (double)self->config->slots >
+               4 * entries * self->config->loss.outputs + 16.0 * SPARSE_SLOTS_MIN;
 }
 
-pgw_status pgw_exchange_sums(const pgw_group *group, pgw_error *error)
+pgw_status pgw_exchange_sums(pgw_exchange *self, const pgw_node_batch *batch, pgw_error *error)
 {
-    const pgw_trainer *trainer = group->trainer;
+    PGW_TRACE_SCOPE(self->config->engine, "exchange", -1);
 
-    if (!trainer->exchange)
-        return PGW_OK;
-
-    PGW_TRACE_SCOPE(trainer->engine, "exchange", -1);
-
-    begin(trainer->exchange, 2, is_mostly_empty(group));
-    for (pgw_bud *bud = group->buds; bud < group->buds + group->bud_count; bud++) {
-        if (bud->derived)
+    begin(self, 2, is_mostly_empty(self));
+    for (pgw_open_node *node = batch->nodes; node < batch->nodes + batch->node_count; node++) {
+        if (node->derived)
             continue;
-        if (group->totalling)
-            PGW_TRY(queue(trainer, &bud->total, 1, histograms, error));
-        PGW_TRY(trainer->crew->run->some_on_device
-                    ? exchange_in_pieces(group, bud, error)
-                    : queue_bins(trainer, bud, group->first_slot, group->first_slot + group->slots,
-                                 pgw_sums_of(group, bud), error));
+        if (batch->totalling)
+            PGW_TRY(queue(self, &node->total, 1, histograms, error));
+        PGW_TRY(self->config->any_rank_on_device ? exchange_in_pieces(self, batch, node, error)
+                                                 : queue_bins(self, batch, node, batch->first_slot,
+                                                              batch->first_slot + batch->slots,
+                                                              pgw_sums_of(batch, node), error));
     }
-    return flush(trainer, histograms, error);
+    return flush(self, histograms, error);
 }
 
-pgw_status pgw_exchange_stakes(const pgw_trainer *trainer, bool *features, uint64_t *stakes,
+pgw_status pgw_exchange_bounds(pgw_exchange *self, bool *features, uint64_t *bounds,
                                pgw_error *error)
 {
     static const char what[] = "screening";
-    uint32_t count = trainer->info->features;
+    uint32_t count = self->config->info->features;
 
-    for (uint64_t done = 0; done < count; done += BATCH)
-        PGW_TRY(
-            unite_batch(trainer, features + done, (uint32_t)MIN(BATCH, count - done), what, error));
-    begin(trainer->exchange, 1, true);
+    for (uint64_t done = 0; done < count; done += QUEUE_SLOTS)
+        PGW_TRY(unite_flags(self, features + done, (uint32_t)MIN(QUEUE_SLOTS, count - done), what,
+                            error));
+    begin(self, 1, true);
     for (size_t feature = 0; feature < count; feature++)
         if (features[feature])
-            PGW_TRY(queue(trainer, stakes + feature * trainer->bud_count, trainer->bud_count, what,
-                          error));
-    return flush(trainer, what, error);
+            PGW_TRY(queue(self, bounds + feature * self->grower->node_count,
+                          self->grower->node_count, what, error));
+    return flush(self, what, error);
 }

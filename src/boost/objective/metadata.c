@@ -1,8 +1,9 @@
-/* What each objective asks of a dataset's metadata: as a whole, and row by row. */
-#include "train/trainer.h"
+#include "objective/metadata.h"
 
 #include "objective/likelihoods.h"
 #include "predict/evaluate.h"
+
+#include <pagewood/view.h>
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,1 +1,1 @@
-boost_sources += files('needs.c', 'outfit.c', 'plan.c')
+boost_sources += files('estimate.c', 'plan.c')

@@ -1,9 +1,11 @@
 /* Prediction gives runs of rows. A walk over the metadata keeps up with it, and collects pages. */
 #include "predict/evaluate.h"
 
-#include "train/trainer.h"
+#include "metric/metric.h"
+#include "objective/metadata.h"
 
 #include <pagewood/ranks.h>
+#include <sys/param.h>
 
 typedef struct follower {
     const pgw_model *model;

@@ -1,1 +1,2 @@
-boost_sources += files('passes.c', 'scales.c', 'stored.c', 'walk.c')
+boost_sources += files('margins.c', 'sampler.c', 'scales.c', 'scan.c', 'store.c', 'stored.c',
+  'sweep.c')

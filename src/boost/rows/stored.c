@@ -1,60 +1,93 @@
-/*
- * Gradients that are row state. Those of counts, survival times, ranking and the caller's own
- * objective cost too much to make in every pass, or cannot be made row by row. So a round makes
- * them once, in the pass that brings the margins up to date.
- *
- * That is the pass of the roots' histograms, unless a pass must come before it: to find the largest
- * gradients where no bound is known, or to hand a device's margins to the host. Built-in gradients
- * are stored without their rows' weights, which the kernels apply.
- */
-#include "train/trainer.h"
+#include "rows/stored.h"
 
 #include "objective/gradients.h"
 #include "objective/lambdarank.h"
+#include "objective/metadata.h"
 
-bool pgw_gradients_need_host(const pgw_trainer *trainer)
+#include <pagewood/ranks.h>
+
+pgw_status pgw_stored_open(pgw_stored *self, const pgw_config *config,
+                           const pgw_row_kernels *kernels, pgw_error *error)
 {
-    return trainer->options.gradients || pgw_is_ranking(trainer->loss.objective);
+    *self = (pgw_stored){config, .kernels = kernels};
+    if (!pgw_stores_gradients(config))
+        return PGW_OK;
+    return pgw_state_create(config->dataset, pgw_gradient_row_bytes(config), &self->state, error);
+}
+
+void pgw_stored_reserve(pgw_stored *self, pgw_fixed_memory *memory)
+{
+    const pgw_config *config = self->config;
+    uint64_t group_rows = config->group_rows_max;
+
+    if (group_rows)
+        pgw_reserve(memory, &self->scratch, config->threads * group_rows, PGW_RANKING_ROW_BYTES);
+    if (group_rows && config->loss.objective == PGW_RANK_NDCG)
+        pgw_reserve(memory, &self->discounts, group_rows, sizeof(double));
+}
+
+void pgw_stored_start(pgw_stored *self, double group_factor)
+{
+    self->group_factor = group_factor;
+    if (self->discounts)
+        pgw_fill_discounts(self->discounts, self->config->group_rows_max);
+}
+
+void pgw_stored_close(pgw_stored *self)
+{
+    pgw_state_close(self->state);
+    pgw_free(self->discounts);
+    pgw_free(self->scratch);
 }
 
 /* On the size of every stored gradient and hessian; 0 if they have to be measured. */
-static double known_bound(const pgw_trainer *trainer)
+static double known_bound(const pgw_stored *self)
 {
-    if (trainer->options.gradients)
-        return trainer->options.gradient_bound;
-    if (pgw_is_ranking(trainer->loss.objective))
-        return pgw_ranking_bound(trainer->loss.parameters.rank) * trainer->stored.group_factor;
-    return trainer->loss.objective == PGW_AFT ? PGW_AFT_DERIVATIVE_MAX : 0;
+    if (self->config->options.gradients)
+        return self->config->options.gradient_bound;
+    if (pgw_is_ranking(self->config->loss.objective))
+        return pgw_ranking_bound(self->config->loss.parameters.rank) * self->group_factor;
+    return self->config->loss.objective == PGW_AFT ? PGW_AFT_DERIVATIVE_MAX : 0;
 }
 
-bool pgw_gradients_are_measured(const pgw_trainer *trainer)
+bool pgw_stored_is_measured(const pgw_stored *self)
 {
-    return pgw_stores_gradients(trainer) && known_bound(trainer) == 0;
+    return pgw_stores_gradients(self->config) && known_bound(self) == 0;
 }
 
-pgw_derivatives pgw_bound_stored(const pgw_trainer *trainer)
+pgw_status pgw_stored_agree(pgw_stored *self, pgw_error *error)
+{
+    int64_t all[] = {self->largest[0], self->largest[1]};
+
+    if (!pgw_stored_is_measured(self))
+        return PGW_OK;
+    PGW_TRY(pgw_allreduce(self->config->engine, all, 2, PGW_REDUCE_MAX, "gradients", error));
+    self->largest[0] = (uint32_t)all[0];
+    self->largest[1] = (uint32_t)all[1];
+    return PGW_OK;
+}
+
+pgw_derivatives pgw_stored_bound(const pgw_stored *self)
 {
     float largest[2];
 
-    if (!pgw_gradients_are_measured(trainer))
-        return (pgw_derivatives){known_bound(trainer), known_bound(trainer)};
-    memcpy(largest, trainer->stored.largest, sizeof largest);
+    if (!pgw_stored_is_measured(self))
+        return (pgw_derivatives){known_bound(self), known_bound(self)};
+    memcpy(largest, self->largest, sizeof largest);
     return (pgw_derivatives){largest[0], largest[1]};
 }
 
-void pgw_ask_for_gradients(const pgw_trainer *trainer, bool making, pgw_iter_options *options)
+void pgw_stored_fit_options(const pgw_stored *self, bool making, pgw_iter_options *options)
 {
-    bool callers = trainer->options.gradients;
+    bool callers = self->config->options.gradients;
 
-    options->states[PGW_STATE_GRADIENTS] = trainer->stored.state;
+    options->states[PGW_STATE_GRADIENTS] = self->state;
     options->writes[PGW_STATE_GRADIENTS] = making;
-    if (!trainer->updating && !making)
-        options->states[PGW_STATE_MARGINS] = NULL;
     options->labels = making;
     options->weights = making || !callers;
     options->base_margins |= making && callers;
-    options->label_bounds = making && (callers || trainer->loss.objective == PGW_AFT);
-    options->groups = making && pgw_gradients_need_host(trainer);
+    options->label_bounds = making && (callers || self->config->loss.objective == PGW_AFT);
+    options->groups = making && pgw_gradients_need_host(self->config);
 }
 
 static void raise_to(uint32_t *largest, uint32_t bits)
@@ -66,12 +99,13 @@ static void raise_to(uint32_t *largest, uint32_t bits)
         continue;
 }
 
-static void measure(pgw_trainer *trainer, const pgw_rows *rows)
+static void measure(pgw_stored *self, const pgw_rows *rows)
 {
     uint32_t grad = 0;
     uint32_t hess = 0;
 
-    for (size_t start = 0; start < trainer->loss.outputs * rows->stride; start += rows->stride) {
+    for (size_t start = 0; start < self->config->loss.outputs * rows->stride;
+         start += rows->stride) {
         for (uint32_t row = 0; row < rows->page->rows; row++) {
             if (!pgw_is_selected(rows->page->selected, row))
                 continue;
@@ -79,40 +113,30 @@ static void measure(pgw_trainer *trainer, const pgw_rows *rows)
             hess = MAX(hess, size_bits(rows->hessians[start + row]));
         }
     }
-    raise_to(&trainer->stored.largest[0], grad);
-    raise_to(&trainer->stored.largest[1], hess);
+    raise_to(&self->largest[0], grad);
+    raise_to(&self->largest[1], hess);
 }
 
-static void rank_page(const pgw_trainer *trainer, const pgw_rows *rows, uint32_t thread)
+static void rank_page(const pgw_stored *self, const pgw_rows *rows, uint32_t round, uint32_t thread)
 {
     const pgw_groups *groups = &rows->page->groups;
-    pgw_ranking ranking = {trainer->loss.parameters.rank, trainer->stored.discounts,
-                           trainer->stored.group_factor, ~pgw_row_seed(trainer)};
-    size_t scratch_bytes = (size_t)trainer->stored.group_rows_max * PGW_RANKING_ROW_BYTES;
+    pgw_ranking ranking = {self->config->loss.parameters.rank, self->discounts, self->group_factor,
+                           ~pgw_round_seed(self->config, round)};
+    size_t scratch_bytes = (size_t)self->config->group_rows_max * PGW_RANKING_ROW_BYTES;
 
     for (uint32_t group = 0; group < groups->count; group++)
         if (pgw_is_selected(rows->page->selected, groups->offsets[group]))
-            pgw_rank_group(&ranking, rows, group, trainer->stored.scratch + thread * scratch_bytes);
+            pgw_rank_group(&ranking, rows, group, self->scratch + thread * scratch_bytes);
 }
 
-static pgw_status make_page(void *context, uint64_t number, uint32_t thread, pgw_error *error)
+void pgw_stored_make(pgw_stored *self, const pgw_rows *rows, uint32_t round, uint32_t thread)
 {
-    pgw_trainer *trainer = context;
-    const pgw_page *page = trainer->window.pages[number];
-    pgw_rows rows = pgw_rows_of_page(trainer, page);
-
-    (void)error;
-    if (trainer->updating)
-        pgw_update_margins(trainer, (uint32_t)number);
-    if (trainer->options.gradients)
-        return PGW_OK;
-    if (pgw_is_ranking(trainer->loss.objective))
-        rank_page(trainer, &rows, thread);
+    if (pgw_is_ranking(self->config->loss.objective))
+        rank_page(self, rows, round, thread);
     else
-        trainer->kernels->store(&trainer->loss, &rows);
-    if (pgw_gradients_are_measured(trainer))
-        measure(trainer, &rows);
-    return PGW_OK;
+        self->kernels->store(&self->config->loss, rows);
+    if (pgw_stored_is_measured(self))
+        measure(self, rows);
 }
 
 /* NULL, or what the caller's objective must give instead. */
@@ -127,8 +151,8 @@ static const char *fault_of_pair(float grad, float hess, double bound)
                : NULL;
 }
 
-static pgw_status check_answers(const pgw_trainer *trainer, const pgw_rows *rows, uint32_t output,
-                                pgw_error *error)
+static pgw_status check_answers(const pgw_stored *self, const pgw_rows *rows, uint32_t round,
+                                uint32_t output, pgw_error *error)
 {
     const pgw_page *page = rows->page;
     float *grads = rows->gradients + output * rows->stride;
@@ -141,82 +165,38 @@ static pgw_status check_answers(const pgw_trainer *trainer, const pgw_rows *rows
             grads[row] = hessians[row] = 0;
 
         const char *fault =
-            fault_of_pair(grads[row], hessians[row], trainer->options.gradient_bound);
+            fault_of_pair(grads[row], hessians[row], self->config->options.gradient_bound);
 
         if (fault)
             return PGW_FAIL(
                 error, PGW_ERR_INPUT,
                 "the objective gave %s the gradient %g and the hessian %g (round %u, "
                 "output %u), but %s",
-                pgw_place_row(trainer->dataset, "training", page->base_row + row, place),
-                grads[row], hessians[row], trainer->round.index, output, fault);
+                pgw_place_row(self->config->dataset, "training", page->base_row + row, place),
+                grads[row], hessians[row], round, output, fault);
     }
     return PGW_OK;
 }
 
-static pgw_status ask_caller(pgw_trainer *trainer, const pgw_page *page, pgw_error *error)
+pgw_status pgw_stored_ask_caller(pgw_stored *self, const pgw_rows *rows, uint32_t round,
+                                 pgw_error *error)
 {
-    const pgw_train_options *options = &trainer->options;
-    uint32_t outputs = trainer->loss.outputs;
-    pgw_rows rows = pgw_rows_of_page(trainer, page);
-    pgw_gradient_task task = {page,         trainer->round.index, outputs,      rows.stride,
-                              rows.margins, rows.gradients,       rows.hessians};
+    const pgw_train_options *options = &self->config->options;
+    uint32_t outputs = self->config->loss.outputs;
+    pgw_gradient_task task = {rows->page,    round,           outputs,       rows->stride,
+                              rows->margins, rows->gradients, rows->hessians};
     pgw_error own = {.message = "the caller's objective failed"};
 
     /* What it leaves unset must not be the last round's, which a resumed run lacks. */
-    memset(rows.gradients, 0, 2 * sizeof(float) * outputs * rows.stride);
+    memset(rows->gradients, 0, 2 * sizeof(float) * outputs * rows->stride);
 
     pgw_status status = options->gradients(options->gradients_context, &task, &own);
 
     if (status != PGW_OK)
         return PGW_FAIL(error, status, "%s", own.message);
     for (uint32_t output = 0; output < outputs; output++)
-        PGW_TRY(check_answers(trainer, &rows, output, error));
-    if (pgw_gradients_are_measured(trainer))
-        measure(trainer, &rows);
-    return PGW_OK;
-}
-
-pgw_status pgw_make_gradients(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_window *window = &trainer->window;
-
-    PGW_TRY(
-        pgw_parallel(trainer->engine, trainer->threads, window->count, make_page, trainer, error));
-    for (uint32_t i = 0; trainer->options.gradients && i < window->count; i++)
-        PGW_TRY(ask_caller(trainer, window->pages[i], error));
-    return PGW_OK;
-}
-
-static pgw_status find_largest_group(pgw_trainer *trainer, pgw_iter *iter, pgw_error *error)
-{
-    uint32_t *largest = &trainer->stored.group_rows_max;
-
-    for (const pgw_page *page;;) {
-        PGW_TRY(pgw_iter_next(iter, &page, error));
-        if (!page)
-            return PGW_OK;
-        for (const uint32_t *at = page->groups.offsets;
-             at < page->groups.offsets + page->groups.count; at++)
-            if (pgw_is_selected(page->selected, at[0]))
-                *largest = MAX(*largest, at[1] - at[0]);
-        PGW_TRY(pgw_progress(trainer->engine, "reading groups", page->base_row + page->rows,
-                             trainer->info->table_rows, error));
-    }
-}
-
-pgw_status pgw_measure_groups(pgw_trainer *trainer, pgw_error *error)
-{
-    pgw_iter_options options = {PGW_KIND_METADATA, .groups = true, .last_pass = true};
-    pgw_iter *iter = NULL;
-    pgw_status status = pgw_iter_open(trainer->dataset, &options, &iter, error);
-
-    if (status == PGW_OK)
-        status = find_largest_group(trainer, iter, error);
-    pgw_iter_close(iter);
-    if (status != PGW_ERR_BUDGET)
-        return status;
-    /* The plan will refuse this budget too, and name one that is sure to do. */
-    trainer->stored.group_rows_max = trainer->info->page_rows_max;
+        PGW_TRY(check_answers(self, rows, round, output, error));
+    if (pgw_stored_is_measured(self))
+        measure(self, rows);
     return PGW_OK;
 }

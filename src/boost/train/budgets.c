@@ -1,19 +1,12 @@
-/* What training would need: a trainer is set up as far as its plan, and takes no step. */
-#include "train/crew.h"
+/* What training would need: a trainer is set up as far as its plan, and never started. */
+#include "train/trainer.h"
 
-/* Setting up would make them. */
-static pgw_status require_pages(const pgw_dataset *dataset, pgw_error *error)
+/* Opening the trainer would make them. */
+static pgw_status require_pages(const pgw_config *config, const pgw_info *info, pgw_error *error)
 {
-    const pgw_info *info = pgw_dataset_info(dataset);
-    pgw_stats stats;
-
-    pgw_engine_stats(info->engine, &stats);
-
-    bool on_cpu = stats.device == PGW_DEVICE_CPU;
-
-    if (pgw_bytes_now(info->memory_bytes, on_cpu ? PGW_KIND_GHIST : PGW_KIND_ELLPACK) == 0)
+    if (info && pgw_bytes_now(info->memory_bytes, config->kind) == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s pages that training reads are yet to be made",
-                        on_cpu ? "ghist" : "ellpack");
+                        pgw_is_on_device(config) ? "ellpack" : "ghist");
     return PGW_OK;
 }
 
@@ -21,26 +14,24 @@ pgw_status pgw_train_budgets_sized(pgw_dataset *dataset, const pgw_train_options
                                    size_t size, pgw_budgets *budgets, size_t budgets_size,
                                    pgw_error *error)
 {
-    pgw_run run = {1, &dataset, options, .options_size = size};
+    pgw_training_job job = {0, dataset, options, size, .progress = &(pgw_round_count){0}};
+    pgw_memory_plan plan = {0};
     pgw_trainer trainer;
-    pgw_crew crew = {&run, 1, .members = {&trainer}};
-    pgw_budgets own = {0};
+    pgw_config *config = &trainer.config;
 
     memset(budgets, 0, budgets_size);
-    PGW_TRY(pgw_take_job(&trainer, &run, 0, error));
-    PGW_TRY(require_pages(dataset, error));
-    if (trainer.options.valid)
-        PGW_TRY(require_pages(trainer.options.valid, error));
-    trainer.crew = &crew;
-    trainer.options.path = NULL;
-    trainer.options.resume = false;
+    PGW_TRY(pgw_trainer_init(&trainer, &job, error));
+    PGW_TRY(require_pages(config, config->info, error));
+    PGW_TRY(require_pages(config, config->valid, error));
+    config->options.path = NULL;
 
-    pgw_status status = pgw_set_up(&trainer, error);
+    pgw_status status = pgw_trainer_open(&trainer, &plan, error);
 
-    if (status == PGW_OK)
-        status = pgw_plan_budgets(&crew, &own, error);
-    pgw_retire(&trainer);
-    if (status == PGW_OK)
+    if (status == PGW_OK) {
+        pgw_budgets own = pgw_plan_budgets(&plan);
+
         memcpy(budgets, &own, MIN(budgets_size, sizeof own));
+    }
+    pgw_trainer_release(&trainer);
     return status;
 }

@@ -1,10 +1,11 @@
 /*
- * Cross-validation: a run with a job for each fold, and a referee that puts their scores together.
+ * Cross-validation: a job for each fold, and their scores together.
  *
  * Folds that do not fit together come to a round at different times. So each fold's scores wait in
  * a scratch file, and a round is reported when the last fold has had it.
  */
-#include "train/crew.h"
+#include "train/group.h"
+#include "train/options.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -26,7 +27,7 @@ typedef struct entry {
 typedef struct validation {
     pgw_engine *engine;
     pgw_cv_options options;
-    pgw_run run;
+    pgw_training_call call;
     pgw_dataset *training_sets[PGW_CV_FOLDS_MAX];
     pgw_model *models[PGW_CV_FOLDS_MAX];
     pgw_train_options *jobs; /* each with its validation set */
@@ -35,6 +36,7 @@ typedef struct validation {
     cost reading;
     double *values; /* of the round that is being reported, by metric and then by fold */
 
+    uint32_t first_round; /* after those of an initial model */
     uint32_t patience;
     uint32_t best;
     double best_mean;
@@ -46,27 +48,27 @@ static cost take_reading(validation *self)
     pgw_stats stats;
 
     pgw_engine_stats(self->engine, &stats);
-    self->reading = (cost){self->run.sweeps, stats.bytes_read, stats.bin_bytes_read, pgw_seconds()};
+    self->reading =
+        (cost){self->call.sweeps, stats.bytes_read, stats.bin_bytes_read, pgw_seconds()};
     return (cost){self->reading.passes - last.passes, self->reading.bytes_read - last.bytes_read,
                   self->reading.bin_bytes_read - last.bin_bytes_read,
                   self->reading.seconds - last.seconds};
 }
 
-static uint64_t offset_of(const validation *self, const pgw_trainer *trainer, uint32_t fold)
+static uint64_t offset_of(const validation *self, uint32_t index, uint32_t fold)
 {
-    uint64_t round = trainer->round.index - trainer->init_rounds;
+    uint64_t round = index - self->first_round;
 
     return (round * self->options.folds + fold) * sizeof(entry);
 }
 
-static pgw_status collect(validation *self, const pgw_trainer *last, pgw_cv_round *round,
-                          pgw_error *error)
+static pgw_status collect(validation *self, pgw_cv_round *round, pgw_error *error)
 {
     for (uint32_t fold = 0; fold < self->options.folds; fold++) {
         entry one;
 
         PGW_TRY(pgw_scratch_read(self->engine, self->fd, &one, sizeof one,
-                                 offset_of(self, last, fold), error));
+                                 offset_of(self, round->index, fold), error));
         round->passes += (uint32_t)one.cost.passes;
         round->seconds += one.cost.seconds;
         round->bytes_read += one.cost.bytes_read;
@@ -92,45 +94,45 @@ static pgw_cv_metric summarize(const char *name, const double *values, uint32_t 
     return (pgw_cv_metric){name, mean, sqrt(squares / folds), .values = values};
 }
 
-static pgw_status report_round(validation *self, const pgw_trainer *last, pgw_error *error)
+static pgw_status report_round(validation *self, const pgw_round *last, pgw_error *error)
 {
     uint32_t folds = self->options.folds;
     pgw_cv_metric metrics[PGW_METRICS_MAX];
-    pgw_cv_round round = {last->round.index, .metric_count = last->round.metric_count,
-                          .metrics = metrics};
+    pgw_cv_round round = {last->index, .metric_count = last->metric_count, .metrics = metrics};
     pgw_metric deciding = *pgw_stopping_metric(last);
 
-    PGW_TRY(collect(self, last, &round, error));
+    PGW_TRY(collect(self, &round, error));
     for (size_t i = 0; i < round.metric_count; i++) {
         metrics[i] = summarize(last->metrics[i].name, self->values + i * folds, folds);
         deciding.value = metrics[i].mean; /* the last one's stays */
     }
-    if (round.index == last->init_rounds || pgw_is_better(&deciding, self->best_mean)) {
+    if (round.index == self->first_round || pgw_is_better(&deciding, self->best_mean)) {
         self->best = round.index;
         self->best_mean = deciding.value;
     }
     round.best = self->best;
     if (self->options.on_round)
         self->options.on_round(self->options.context, &round);
-    self->run.stopped = self->patience && round.index - self->best >= self->patience;
+    self->call.stopped = self->patience && round.index - self->best >= self->patience;
     return PGW_OK;
 }
 
-static pgw_status referee(void *context, const pgw_trainer *trainer, pgw_error *error)
+static pgw_status on_round(void *context, uint32_t fold, const pgw_round *round, uint32_t first,
+                           pgw_error *error)
 {
     validation *self = context;
     uint32_t folds = self->options.folds;
     entry own = {.cost = take_reading(self)};
 
-    if (self->patience && trainer->crew->count < folds &&
-        offset_of(self, trainer, trainer->job) == 0)
+    self->first_round = first;
+    if (self->patience && self->call.group_size < folds && fold == 0 && round->index == first)
         pgw_report(self->engine, PGW_LEVEL_WARNING,
                    "the folds are trained in groups, and only the last group can stop early");
-    for (uint32_t i = 0; i < trainer->round.metric_count; i++)
-        own.values[i] = trainer->metrics[i].value;
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        own.values[i] = round->metrics[i].value;
     PGW_TRY(pgw_scratch_write(self->engine, self->fd, &own, sizeof own,
-                              offset_of(self, trainer, trainer->job), error));
-    return trainer->job == folds - 1 ? report_round(self, trainer, error) : PGW_OK;
+                              offset_of(self, round->index, fold), error));
+    return fold == folds - 1 ? report_round(self, round, error) : PGW_OK;
 }
 
 static pgw_status make_job(validation *self, pgw_dataset *dataset,
@@ -166,15 +168,16 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
     PGW_TRY(pgw_alloc(self->engine, &self->jobs, folds, sizeof *self->jobs, what, error));
     PGW_TRY(pgw_alloc(self->engine, &self->values, folds, PGW_METRICS_MAX * sizeof(double), what,
                       error));
-    self->run = (pgw_run){folds,        self->training_sets, self->jobs,         sizeof *self->jobs,
-                          self->models, .noun = "fold",      .referee = referee, .context = self};
+    self->call = (pgw_training_call){
+        folds,        self->training_sets, self->jobs,           sizeof *self->jobs,
+        self->models, .noun = "fold",      .on_round = on_round, .context = self};
     for (uint32_t fold = 0; fold < folds; fold++) {
-        self->run.job_at_hand = fold;
+        self->call.job_at_hand = fold;
         PGW_TRY(
-            pgw_name_the_job(&self->run, make_job(self, dataset, training, fold, error), error));
+            pgw_name_the_job(&self->call, make_job(self, dataset, training, fold, error), error));
     }
     take_reading(self);
-    PGW_TRY(pgw_train_run(&self->run, error));
+    PGW_TRY(pgw_train_jobs(&self->call, error));
     for (uint32_t fold = 0; self->patience && fold < folds; fold++)
         PGW_TRY(cut(self->models[fold], self->best + 1, error));
     for (uint32_t fold = 0; fold < folds; fold++)

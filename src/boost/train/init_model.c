@@ -1,12 +1,4 @@
-/*
- * Training on from an initial model. Its trees are copied as they are, so the result keeps its
- * numbers for features and categories, and new trees are translated where the data has others.
- *
- * Its thresholds need not be the data's cuts, so the margins come from prediction. That is by the
- * result's schema, not the initial one: a category that the data brings is then no longer missing
- * to the old trees, and training sees what later predictions will.
- */
-#include "train/trainer.h"
+#include "train/init_model.h"
 
 #include "predict/evaluate.h"
 #include "predict/predict.h"
@@ -53,27 +45,26 @@ static bool ranks_alike(pgw_lambdarank a, pgw_lambdarank b)
 }
 
 /* These may be meant, but are more likely forgotten. */
-static void warn_of_changes(const pgw_trainer *trainer)
+static void warn_of_changes(const pgw_config *config)
 {
-    const pgw_model *initial = trainer->options.init_model;
+    const pgw_model *initial = config->options.init_model;
     pgw_objective_parameters then = initial->parameters;
-    pgw_objective_parameters now = pgw_parameters_of(&trainer->options);
+    pgw_objective_parameters now = pgw_parameters_of(&config->options);
 
-    if (initial->had_base_margins && !trainer->info->base_margins &&
-        !trainer->options.no_base_margin)
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+    if (initial->had_base_margins && !config->info->base_margins && !config->options.no_base_margin)
+        pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "the initial model was trained with base margins, and this data has none");
-    pgw_warn_of_lost_bounds(initial, trainer->info);
+    pgw_warn_of_lost_bounds(initial, config->info);
     if (then.scale_pos_weight != now.scale_pos_weight)
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+        pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "the initial model has scale_pos_weight %g, and this run has %g",
                    then.scale_pos_weight, now.scale_pos_weight);
     if (pgw_is_ranking(initial->objective) && !ranks_alike(then.rank, now.rank))
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+        pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "the initial model has other lambdarank parameters or another ndcg_exp_gain "
                    "than this run");
     if (then.aft.distribution != now.aft.distribution || then.aft.scale != now.aft.scale)
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+        pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "the initial model has the %s distribution with scale %g, and this run has the "
                    "%s with %g",
                    pgw_distribution_name(then.aft.distribution), then.aft.scale,
@@ -202,10 +193,10 @@ static pgw_status copy_schema(pgw_engine *engine, const pgw_schema *from, pgw_sc
 }
 
 /* New thresholds are the data's cuts, so those must come through a change of origin exactly. */
-static pgw_status shift_feature(pgw_trainer *trainer, uint32_t feature, double shift,
-                                pgw_error *error)
+static pgw_status shift_feature(const pgw_config *config, pgw_numbering *numbering,
+                                uint32_t feature, double shift, pgw_error *error)
 {
-    const pgw_info *data = trainer->info;
+    const pgw_info *data = config->info;
     const pgw_cuts *cuts = data->cuts;
 
     for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
@@ -215,17 +206,18 @@ static pgw_status shift_feature(pgw_trainer *trainer, uint32_t feature, double s
                             "the cache tells apart values of feature %u that the initial model "
                             "would round to one: " PGW_READ_AGAIN,
                             feature);
-    PGW_TRY(pgw_grow(trainer->engine, &trainer->translation.shifts, data->features, sizeof(double),
-                     what, error));
-    trainer->translation.shifts[feature] = shift;
+    PGW_TRY(
+        pgw_grow(config->engine, &numbering->shifts, data->features, sizeof(double), what, error));
+    numbering->shifts[feature] = shift;
     return PGW_OK;
 }
 
 /* The old trees and the new ones must mean the same by a value. */
-static pgw_status match_numbers(pgw_trainer *trainer, pgw_error *error)
+static pgw_status match_numbers(const pgw_config *config, pgw_numbering *numbering,
+                                pgw_error *error)
 {
-    const pgw_info *data = trainer->info;
-    const pgw_schema *model = trainer->options.init_model->schema;
+    const pgw_info *data = config->info;
+    const pgw_schema *model = config->options.init_model->schema;
     double forgotten[PGW_FORGOTTEN_MAX];
 
     if (pgw_forgotten_numbers(model, data->schema, forgotten))
@@ -234,114 +226,103 @@ static pgw_status match_numbers(pgw_trainer *trainer, pgw_error *error)
                         "give it to --missing",
                         forgotten[0]);
     for (uint32_t feature = 0; feature < data->features; feature++) {
-        uint32_t number = trainer->translation.features[feature];
+        uint32_t number = numbering->features[feature];
         double shift = pgw_schema_origin(data->schema, feature) - pgw_schema_origin(model, number);
 
         if (number == PGW_NONE)
             continue;
         PGW_TRY(pgw_check_kind(model, number, data, feature, error));
         if (shift != 0)
-            PGW_TRY(shift_feature(trainer, feature, shift, error));
+            PGW_TRY(shift_feature(config, numbering, feature, shift, error));
     }
     return PGW_OK;
 }
 
-static pgw_status merge_schemas(pgw_trainer *trainer, pgw_error *error)
+static pgw_status merge_schemas(const pgw_config *config, pgw_numbering *numbering,
+                                pgw_error *error)
 {
-    const pgw_info *data = trainer->info;
-    const pgw_schema *model = trainer->options.init_model->schema;
-    pgw_translation *into = &trainer->translation;
+    const pgw_info *data = config->info;
+    const pgw_schema *model = config->options.init_model->schema;
 
-    PGW_TRY(
-        pgw_alloc(trainer->engine, &into->features, data->features, sizeof(uint32_t), what, error));
-    PGW_TRY(match_features(model, data, into->features, error));
+    PGW_TRY(pgw_alloc(config->engine, &numbering->features, data->features, sizeof(uint32_t), what,
+                      error));
+    PGW_TRY(match_features(model, data, numbering->features, error));
     for (uint32_t feature = 0; feature < data->features; feature++)
-        if (into->features[feature] != PGW_NONE)
-            PGW_TRY(check_type(model, into->features[feature], data->schema, feature, error));
-    PGW_TRY(match_numbers(trainer, error));
-    if (!into->shifts && extends(data->schema, model, into->features)) {
-        into->schema = pgw_schema_retain(data->schema);
+        if (numbering->features[feature] != PGW_NONE)
+            PGW_TRY(check_type(model, numbering->features[feature], data->schema, feature, error));
+    PGW_TRY(match_numbers(config, numbering, error));
+    if (!numbering->shifts && extends(data->schema, model, numbering->features)) {
+        numbering->schema = pgw_schema_retain(data->schema);
         return PGW_OK;
     }
 
-    PGW_TRY(copy_schema(trainer->engine, model, &into->schema, error));
-    PGW_TRY(
-        pgw_alloc(trainer->engine, &into->codes, data->features, sizeof(uint32_t *), what, error));
+    PGW_TRY(copy_schema(config->engine, model, &numbering->schema, error));
+    PGW_TRY(pgw_alloc(config->engine, &numbering->codes, data->features, sizeof(uint32_t *), what,
+                      error));
     for (uint32_t feature = 0; feature < data->features; feature++) {
-        if (into->features[feature] == PGW_NONE ||
+        if (numbering->features[feature] == PGW_NONE ||
             !pgw_schema_is_categorical(data->schema, feature))
             continue;
-        PGW_TRY(pgw_alloc(trainer->engine, &into->codes[feature],
+        PGW_TRY(pgw_alloc(config->engine, &numbering->codes[feature],
                           pgw_schema_categories(data->schema, feature), sizeof(uint32_t), what,
                           error));
-        PGW_TRY(add_categories(into->schema, into->features[feature], data->schema, feature,
-                               into->codes[feature], error));
+        PGW_TRY(add_categories(numbering->schema, numbering->features[feature], data->schema,
+                               feature, numbering->codes[feature], error));
     }
     return PGW_OK;
 }
 
-pgw_status pgw_admit_init_model(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_admit_init_model(pgw_config *config, pgw_numbering *numbering, pgw_error *error)
 {
-    pgw_train_options *options = &trainer->options;
+    pgw_train_options *options = &config->options;
     const pgw_model *initial = options->init_model;
 
     if (!initial)
         return PGW_OK;
-    PGW_TRY(check_labels(initial, trainer->info, error));
-    if (initial->needs_base_margins && !trainer->info->base_margins && !options->no_base_margin)
+    PGW_TRY(check_labels(initial, config->info, error));
+    if (initial->needs_base_margins && !config->info->base_margins && !options->no_base_margin)
         return pgw_refuse_lacking_margins(error);
-    PGW_TRY(merge_schemas(trainer, error));
-    warn_of_changes(trainer);
-    trainer->first_round = trainer->init_rounds = pgw_model_rounds(initial);
-    options->rounds += trainer->init_rounds;
+    PGW_TRY(merge_schemas(config, numbering, error));
+    warn_of_changes(config);
+    config->init_rounds = pgw_model_rounds(initial);
+    options->rounds += config->init_rounds;
     options->base_score = initial->base_score;
     if (initial->outputs > 1)
         options->num_class = initial->outputs;
     return PGW_OK;
 }
 
-uint64_t pgw_init_model_bytes(const pgw_trainer *trainer)
-{
-    const pgw_model *initial = trainer->options.init_model;
-    pgw_dataset *valid = trainer->options.valid;
+typedef pgw_status tree_visitor(void *context, const pgw_tree *tree, pgw_error *error);
 
-    if (!initial)
-        return 0;
-    return MAX(pgw_prediction_bytes(initial, trainer->info),
-               valid ? pgw_prediction_bytes(initial, pgw_dataset_info(valid)) : 0);
-}
-
-typedef pgw_status tree_visitor(pgw_trainer *trainer, const pgw_tree *tree, pgw_error *error);
-
-static pgw_status visit_trees(pgw_trainer *trainer, const pgw_model *model, tree_visitor *visit,
-                              pgw_error *error)
+static pgw_status visit_trees(pgw_engine *engine, const pgw_model *model, tree_visitor *visit,
+                              void *context, pgw_error *error)
 {
     pgw_model guest = *model;
     pgw_tree tree = {0};
     pgw_status status = PGW_OK;
 
     /* The model's own engine may have another budget. */
-    guest.engine = trainer->engine;
+    guest.engine = engine;
     for (uint64_t position = 0, done = 0; done < model->tree_count && status == PGW_OK; done++) {
-        status = pgw_progress(trainer->engine, "reading trees", done, model->tree_count, error);
+        status = pgw_progress(engine, "reading trees", done, model->tree_count, error);
         if (status == PGW_OK)
             status = pgw_model_read(&guest, &position, &tree, error);
         if (status == PGW_OK)
-            status = visit(trainer, &tree, error);
+            status = visit(context, &tree, error);
     }
     pgw_tree_clear(&tree);
     return status;
 }
 
-static pgw_status copy_tree(pgw_trainer *trainer, const pgw_tree *tree, pgw_error *error)
+static pgw_status copy_tree(void *model, const pgw_tree *tree, pgw_error *error)
 {
-    return pgw_model_append(trainer->model, tree, error);
+    return pgw_model_append(model, tree, error);
 }
 
-pgw_status pgw_inherit_init_model(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_inherit_init_model(const pgw_config *config, const pgw_numbering *numbering,
+                                  pgw_model *model, pgw_error *error)
 {
-    const pgw_model *initial = trainer->options.init_model;
-    pgw_model *model = trainer->model;
+    const pgw_model *initial = config->options.init_model;
 
     if (!initial)
         return PGW_OK;
@@ -350,53 +331,42 @@ pgw_status pgw_inherit_init_model(pgw_trainer *trainer, pgw_error *error)
                         "the initial model has %u outputs, and this run has %u", initial->outputs,
                         model->outputs);
     pgw_schema_release(model->schema);
-    model->schema = pgw_schema_retain(trainer->translation.schema);
-    trainer->rules.translation = &trainer->translation;
+    model->schema = pgw_schema_retain(numbering->schema);
     model->base_score = initial->base_score;
     model->negative_label = initial->negative_label;
-    model->record.rounds = trainer->init_rounds;
-    if (trainer->options.early_stopping)
-        model->record.best_round = trainer->init_rounds;
-    return visit_trees(trainer, initial, copy_tree, error);
+    model->record.rounds = config->init_rounds;
+    if (config->options.early_stopping)
+        model->record.best_round = config->init_rounds;
+    return visit_trees(config->engine, initial, copy_tree, model, error);
 }
 
 /* As the round that grew the tree did, so that the next has the scales of an unbroken run. */
-static pgw_status extend_reach(pgw_trainer *trainer, const pgw_tree *tree, pgw_error *error)
+static pgw_status extend_bound(void *ranges, const pgw_tree *tree, pgw_error *error)
 {
     float largest = 0;
 
     for (const pgw_node *node = tree->nodes; node < tree->nodes + tree->node_count; node++)
         largest = fmaxf(largest, node->left ? 0 : fabsf(node->value));
-    return pgw_extend_reach_by(&trainer->growers[tree->output], largest, error);
+    return pgw_extend_margin_bound((pgw_margin_range *)ranges + tree->output, largest, error);
 }
 
-static pgw_status predict_set(const pgw_trainer *trainer, pgw_dataset *dataset, pgw_iter *iter,
-                              pgw_state *margins, pgw_error *error)
+static pgw_status predict_set(const pgw_model *model, pgw_dataset *dataset, pgw_row_set *set,
+                              pgw_error *error)
 {
-    pgw_iter_options options = {PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = margins},
+    pgw_iter_options options = {PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = set->margins},
                                 .writes = {[PGW_STATE_MARGINS] = true}, .last_pass = true};
 
-    PGW_TRY(pgw_iter_restart(iter, &options, error));
-    return pgw_predict_into_state(trainer->model, dataset, iter, error);
+    PGW_TRY(pgw_iter_restart(set->iter, &options, error));
+    return pgw_predict_into_state(model, dataset, set->iter, error);
 }
 
-pgw_status pgw_predict_margins(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_predict_margins(const pgw_model *model, pgw_margin_range *ranges,
+                               pgw_row_set *training, pgw_row_set *valid, pgw_error *error)
 {
-    PGW_TRY(visit_trees(trainer, trainer->model, extend_reach, error));
-    if (trainer->options.valid)
-        PGW_TRY(predict_set(trainer, trainer->options.valid, trainer->valid_iter,
-                            trainer->valid_margins, error));
-    return predict_set(trainer, trainer->dataset, trainer->iter, trainer->margins, error);
-}
+    const pgw_config *config = training->config;
 
-void pgw_forget_init_model(pgw_trainer *trainer)
-{
-    pgw_translation *translation = &trainer->translation;
-
-    for (uint32_t feature = 0; translation->codes && feature < trainer->info->features; feature++)
-        pgw_free(translation->codes[feature]);
-    pgw_free(translation->codes);
-    pgw_free(translation->shifts);
-    pgw_free(translation->features);
-    pgw_schema_release(translation->schema);
+    PGW_TRY(visit_trees(config->engine, model, extend_bound, ranges, error));
+    if (config->valid)
+        PGW_TRY(predict_set(model, config->options.valid, valid, error));
+    return predict_set(model, config->dataset, training, error);
 }

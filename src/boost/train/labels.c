@@ -1,31 +1,22 @@
-/* One pass over the labels, which checks and hashes them and finds where the margins start. */
-#include "train/trainer.h"
+#include "train/labels.h"
 
 #include "math/arithmetic.h"
+#include "math/exact_sum.h"
 #include "objective/gradients.h"
-#include "objective/lambdarank.h"
+#include "objective/metadata.h"
+#include "rows/scales.h"
 
 #include <math.h>
 
-void pgw_start_margins(const pgw_trainer *trainer, const pgw_page *page, uint32_t output,
-                       float *margins)
+pgw_status pgw_start_model(const pgw_config *config, float base_score, pgw_model **model,
+                           pgw_error *error)
 {
-    size_t outputs = trainer->loss.outputs;
-
-    for (size_t row = 0; row < page->rows; row++)
-        margins[row] = page->base_margins ? page->base_margins[row * outputs + output]
-                                          : trainer->growers[output].base_margin;
-}
-
-pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error)
-{
-    PGW_TRY(pgw_model_create(trainer->engine, trainer->info->schema, trainer->loss.objective,
-                             trainer->loss.outputs, trainer->base_score, &trainer->model, error));
-    trainer->model->parameters = trainer->loss.parameters;
-    trainer->model->had_base_margins = trainer->model->needs_base_margins =
-        trainer->info->base_margins > 0;
-    if (trainer->loss.objective == PGW_LOGISTIC && trainer->info->label_min < 0)
-        trainer->model->negative_label = -1;
+    PGW_TRY(pgw_model_create(config->engine, config->info->schema, config->loss.objective,
+                             config->loss.outputs, base_score, model, error));
+    (*model)->parameters = config->loss.parameters;
+    (*model)->had_base_margins = (*model)->needs_base_margins = config->info->base_margins > 0;
+    if (config->loss.objective == PGW_LOGISTIC && config->info->label_min < 0)
+        (*model)->negative_label = -1;
     return PGW_OK;
 }
 
@@ -35,7 +26,7 @@ pgw_status pgw_start_model(pgw_trainer *trainer, pgw_error *error)
 
 /* Integer sums and extremes, which no order of the rows can change. */
 typedef struct study {
-    const pgw_trainer *trainer;
+    const pgw_config *config;
     const pgw_dataset *dataset;
     const pgw_info *info;
     const char *name;
@@ -61,7 +52,7 @@ static uint64_t hash_values(const float *values, uint32_t row, size_t width, uin
 
 static void study_row(study *self, const pgw_page *page, uint32_t row)
 {
-    const pgw_loss *loss = &self->trainer->loss;
+    const pgw_loss *loss = &self->config->loss;
     size_t outputs = self->info->base_margins;
     float given = page->weights ? page->weights[row] : 1;
     uint64_t label_hash = hash_values(page->labels, row, self->info->targets, 0);
@@ -92,7 +83,7 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
     const pgw_groups *groups = &page->groups;
 
     if (self->built_in)
-        PGW_TRY(pgw_check_rows(&self->trainer->loss, self->dataset, self->name, page, error));
+        PGW_TRY(pgw_check_rows(&self->config->loss, self->dataset, self->name, page, error));
     for (uint32_t row = 0; row < page->rows; row++)
         if (pgw_is_selected(page->selected, row))
             study_row(self, page, row);
@@ -105,21 +96,21 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
             pgw_derive(pgw_scramble(groups->ids[group]), groups->offsets[group + 1] - first);
         pgw_exact_add(&self->group_weight, page->weights ? page->weights[first] : 1);
     }
-    return pgw_progress(self->trainer->engine, "reading labels", page->base_row + page->rows,
+    return pgw_progress(self->config->engine, "reading labels", page->base_row + page->rows,
                         self->info->table_rows, error);
 }
 
 static pgw_status add_up_ranks(study *self, pgw_error *error)
 {
     static const char what[] = "the labels";
-    pgw_engine *engine = self->trainer->engine;
+    pgw_engine *engine = self->config->engine;
     int64_t extremes[] = {self->base_margin_size, self->has_light_rows};
 
     PGW_TRY(pgw_exact_allreduce(engine, &self->weight, what, error));
     PGW_TRY(pgw_exact_allreduce(engine, &self->label, what, error));
     PGW_TRY(pgw_exact_allreduce(engine, &self->group_weight, what, error));
     PGW_TRY(
-        pgw_wide_allreduce(engine, self->class_weights, self->trainer->loss.outputs, what, error));
+        pgw_wide_allreduce(engine, self->class_weights, self->config->loss.outputs, what, error));
     PGW_TRY(pgw_allreduce(engine, (int64_t *)&self->hashes, sizeof self->hashes / sizeof(int64_t),
                           PGW_REDUCE_SUM, what, error));
     PGW_TRY(pgw_allreduce(engine, extremes, 2, PGW_REDUCE_MAX, what, error));
@@ -131,29 +122,29 @@ static pgw_status add_up_ranks(study *self, pgw_error *error)
 static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *name,
                                 pgw_error *error)
 {
-    const pgw_trainer *trainer = self->trainer;
-    bool callers = trainer->options.gradients;
+    const pgw_config *config = self->config;
+    bool callers = config->options.gradients;
     pgw_iter_options options = {PGW_KIND_METADATA,
                                 .labels = true,
                                 .weights = true,
                                 .base_margins = true,
-                                .label_bounds = callers || trainer->loss.objective == PGW_AFT,
-                                .groups = callers || pgw_is_ranking(trainer->loss.objective),
+                                .label_bounds = callers || config->loss.objective == PGW_AFT,
+                                .groups = callers || pgw_is_ranking(config->loss.objective),
                                 .last_pass = true};
     const pgw_info *info = pgw_dataset_info(dataset);
     const pgw_page *page;
     pgw_iter *iter;
     pgw_status status;
 
-    *self = (study){trainer,
+    *self = (study){config,
                     dataset,
                     info,
                     name,
-                    !callers || dataset == trainer->options.valid,
-                    .largest_weight = pgw_largest_weight(trainer, info),
+                    !callers || dataset == config->options.valid,
+                    .largest_weight = pgw_largest_weight(config, info),
                     .class_scale = pgw_scale_for(info->weight_max, 62),
                     .class_weights = self->class_weights};
-    memset(self->class_weights, 0, trainer->loss.outputs * sizeof *self->class_weights);
+    memset(self->class_weights, 0, config->loss.outputs * sizeof *self->class_weights);
     PGW_TRY(pgw_iter_open(dataset, &options, &iter, error));
     while ((status = pgw_iter_next(iter, &page, error)) == PGW_OK && page)
         if ((status = study_page(self, page, error)) != PGW_OK)
@@ -167,9 +158,9 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
 }
 
 /* The model file has one base score, so those of classes go into their first trees' leaves. */
-static void start_classes(pgw_trainer *trainer, const study *labels)
+static void start_classes(const pgw_config *config, const study *labels, pgw_margin_range *ranges)
 {
-    uint32_t classes = trainer->loss.outputs;
+    uint32_t classes = config->loss.outputs;
     double weight = pgw_exact_value(&labels->weight) * labels->class_scale;
     double mean = 0;
 
@@ -180,24 +171,24 @@ static void start_classes(pgw_trainer *trainer, const study *labels)
             if (round == 0)
                 mean += score / classes;
             else
-                trainer->growers[i].base_margin =
-                    (float)(isnan(trainer->options.base_score) ? score - mean
-                                                               : trainer->options.base_score);
+                ranges[i].base =
+                    (float)(isnan(config->options.base_score) ? score - mean
+                                                              : config->options.base_score);
         }
     }
 }
 
 /* As XGBoost finds it. The caller's own objective starts from the margin 0. */
-static double estimate_score(const pgw_trainer *trainer, const study *labels)
+static double estimate_score(const pgw_config *config, const study *labels)
 {
     double mean = pgw_exact_value(&labels->label) / pgw_exact_value(&labels->weight);
 
-    if (trainer->options.gradients)
-        return trainer->loss.objective == PGW_LOGISTIC ? 0.5
-                                                       : pgw_has_log_link(trainer->loss.objective);
-    if (trainer->loss.formula == PGW_SCALED_PAIRS) /* one Newton step from the margin 0 */
+    if (config->options.gradients)
+        return config->loss.objective == PGW_LOGISTIC ? 0.5
+                                                      : pgw_has_log_link(config->loss.objective);
+    if (config->loss.formula == PGW_SCALED_PAIRS) /* one Newton step from the margin 0 */
         return pgw_sigmoid((float)(4 * (mean - 0.5)));
-    switch (trainer->loss.objective) {
+    switch (config->loss.objective) {
     case PGW_SQUARED_ERROR:
     case PGW_LOGISTIC:
         return mean;
@@ -210,69 +201,65 @@ static double estimate_score(const pgw_trainer *trainer, const study *labels)
     }
 }
 
-static void start_margins(pgw_trainer *trainer, const study *labels)
+static void start_margins(const pgw_config *config, const study *labels, pgw_label_summary *summary,
+                          pgw_margin_range *ranges)
 {
-    const pgw_train_options *options = &trainer->options;
-    pgw_objective objective = trainer->loss.objective;
+    const pgw_train_options *options = &config->options;
+    pgw_objective objective = config->loss.objective;
     double score =
-        isnan(options->base_score) ? estimate_score(trainer, labels) : options->base_score;
+        isnan(options->base_score) ? estimate_score(config, labels) : options->base_score;
     float base_margin_size;
 
     memcpy(&base_margin_size, &labels->base_margin_size, sizeof base_margin_size);
-    trainer->scales.uneven_start = labels->has_light_rows || base_margin_size > SATURATING_MARGIN;
+    summary->uneven_start = labels->has_light_rows || base_margin_size > SATURATING_MARGIN;
 
     /* Base margins take the place of a base score, but not of what is in leaves. */
-    if (objective == PGW_SOFTPROB && !trainer->info->base_margins &&
+    if (objective == PGW_SOFTPROB && !config->info->base_margins &&
         !(options->gradients && isnan(options->base_score))) {
-        start_classes(trainer, labels);
+        start_classes(config, labels, ranges);
         return;
     }
-    trainer->base_score =
+    summary->base_score =
         (float)(objective == PGW_LOGISTIC ? fmin(fmax(score, 1e-6), 1 - 1e-6) : score);
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        pgw_grower *grower = &trainer->growers[output];
-
-        if (trainer->info->base_margins)
-            grower->reach = base_margin_size;
+    for (uint32_t output = 0; output < config->loss.outputs; output++) {
+        if (config->info->base_margins)
+            ranges[output].bound = base_margin_size;
         else
-            grower->base_margin = pgw_margin_of_score(objective, trainer->base_score);
+            ranges[output].base = pgw_margin_of_score(objective, summary->base_score);
     }
 }
 
 /* Weights are made to average 1 over the groups, so that their unit does not matter. */
-static pgw_status start_ranking(pgw_trainer *trainer, const study *labels, pgw_error *error)
+static pgw_status find_group_factor(const pgw_config *config, const study *labels, double *factor,
+                                    pgw_error *error)
 {
-    pgw_stored *stored = &trainer->stored;
-
-    stored->group_factor =
-        (double)trainer->info->all_groups / pgw_exact_value(&labels->group_weight);
-    if (!(stored->group_factor > 1e-20 && stored->group_factor < 1e20))
+    *factor = (double)config->info->all_groups / pgw_exact_value(&labels->group_weight);
+    if (!(*factor > 1e-20 && *factor < 1e20))
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
             "the groups' mean weight is %g, but ranking needs one between 1e-20 and 1e20",
-            1 / stored->group_factor);
-    if (stored->discounts)
-        pgw_fill_discounts(stored->discounts, stored->group_rows_max);
+            1 / *factor);
     return PGW_OK;
 }
 
-pgw_status pgw_study_labels(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_study_labels(const pgw_config *config, pgw_label_summary *summary,
+                            pgw_margin_range *ranges, pgw_error *error)
 {
-    study labels = {.trainer = trainer};
+    study labels = {.config = config};
     pgw_status status = PGW_OK;
 
-    PGW_TRY(pgw_alloc(trainer->engine, &labels.class_weights, trainer->loss.outputs,
+    PGW_TRY(pgw_alloc(config->engine, &labels.class_weights, config->loss.outputs,
                       sizeof(pgw_wide_sum), "labels", error));
-    if (trainer->options.valid)
-        status = study_dataset(&labels, trainer->options.valid, "validation", error);
-    trainer->valid_hashes = labels.hashes;
+    if (config->options.valid)
+        status = study_dataset(&labels, config->options.valid, "validation", error);
+    summary->valid_hashes = labels.hashes;
     if (status == PGW_OK)
-        status = study_dataset(&labels, trainer->dataset, "training", error);
-    trainer->hashes = labels.hashes;
+        status = study_dataset(&labels, config->dataset, "training", error);
+    summary->hashes = labels.hashes;
     if (status == PGW_OK)
-        start_margins(trainer, &labels);
-    if (status == PGW_OK && pgw_uses_lambdarank(trainer))
-        status = start_ranking(trainer, &labels, error);
+        start_margins(config, &labels, summary, ranges);
+    if (status == PGW_OK && pgw_uses_lambdarank(config))
+        status = find_group_factor(config, &labels, &summary->group_factor, error);
     pgw_free(labels.class_weights);
     return status;
 }

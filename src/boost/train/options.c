@@ -1,5 +1,7 @@
-/* Training's options: their defaults, and what they ask of each other and of the data. */
-#include "train/trainer.h"
+#include "train/options.h"
+
+#include "objective/metadata.h"
+#include "train/init_model.h"
 
 #include <float.h>
 #include <math.h>
@@ -115,6 +117,18 @@ pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size, 
     return pgw_take_train_options(&whole, options, size, error);
 }
 
+static pgw_status check_valid_features(const pgw_info *info, const pgw_info *valid,
+                                       pgw_error *error)
+{
+    for (uint32_t feature = 0; valid->selected_features && feature < info->features; feature++)
+        if (pgw_has_feature(info, feature) && !pgw_has_feature(valid, feature))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the validation set is a view without feature %u, which the training "
+                            "set has",
+                            feature);
+    return PGW_OK;
+}
+
 pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options, pgw_error *error)
 {
     const pgw_info *valid = options->valid ? pgw_dataset_info(options->valid) : NULL;
@@ -130,7 +144,7 @@ pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options
                         "the validation set has other cuts than the training set: "
                         "build it with that as its reference");
     if (valid)
-        PGW_TRY(pgw_check_valid_features(info, valid, error));
+        PGW_TRY(check_valid_features(info, valid, error));
     for (uint32_t feature = 0; options->feature_weights && feature < info->features; feature++) {
         if (!(options->feature_weights[feature] >= 0 &&
               options->feature_weights[feature] <= FLT_MAX))

@@ -1,277 +1,201 @@
-/*
- * A round: its sample, its trees and its scores.
- *
- * Scoring and the next round's first pass both take rows down the same trees. Where the validation
- * set is a view of the table that is trained on, the two therefore share a sweep. If the scores
- * then end the training, that first pass is all that was in vain.
- */
-#include "train/crew.h"
+#include "train/round.h"
 
-#include <float.h>
-#include <math.h>
+#include "backend/cpu/cpu.h"
+#include "backend/cuda/cuda.h"
+#include "tree/policy.h"
 
-static pgw_status take_sample(pgw_trainer *trainer, pgw_error *error)
+#include <assert.h>
+
+pgw_status pgw_round_open(pgw_round_driver *self, const pgw_config *config, pgw_error *error)
 {
-    trainer->gathered = !trainer->overflowed;
-    trainer->copy_count = 0;
-    for (uint64_t page = 0; page < trainer->info->pages; page++)
-        if (trainer->copies[page])
-            trainer->copies[trainer->copy_count++] = trainer->copies[page];
-    return pgw_choose_scales(trainer, error);
-}
+    pgw_backend base = {pgw_is_on_device(config) ? &pgw_cuda_backend : &pgw_cpu_backend, config,
+                        &self->grower, &self->store, .scan = &self->scan};
 
-static pgw_status find_largest_gradients(pgw_trainer *trainer, pgw_error *error)
-{
-    uint32_t *largest = trainer->stored.largest;
-
-    if (trainer->device && !pgw_gradients_need_host(trainer))
-        PGW_TRY(pgw_device_take_largest(trainer, error));
-
-    int64_t all[] = {largest[0], largest[1]};
-
-    PGW_TRY(pgw_allreduce(trainer->engine, all, 2, PGW_REDUCE_MAX, "gradients", error));
-    largest[0] = (uint32_t)all[0];
-    largest[1] = (uint32_t)all[1];
+    self->scan = (pgw_row_scan){&self->store, .report = &self->report};
+    PGW_TRY(pgw_grower_open(&self->grower, config, error));
+    PGW_TRY(base.table->open(&base, &self->backend, error));
+    self->scheduler.backend = self->backend;
     return PGW_OK;
 }
 
-static pgw_status draw_sample(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_round_open_rows(pgw_round_driver *self, const pgw_sharing *sharing, pgw_error *error)
 {
-    trainer->sampling = trainer->options.subsample < 1;
-    if (pgw_gradients_are_measured(trainer))
-        PGW_TRY(find_largest_gradients(trainer, error));
-    if (!trainer->subset)
-        return pgw_choose_scales(trainer, error);
-    trainer->overflowed = false;
-    pgw_subset_clear(trainer->subset);
-    memset(trainer->copies, 0, trainer->info->pages * sizeof(pgw_page *)); /* a view skips some */
-    return pgw_await_pages(trainer, trainer->info->features, pgw_gather_page, take_sample, error);
+    return pgw_row_store_open(&self->store, &self->grower, sharing, error);
 }
 
-static pgw_status take_census(pgw_trainer *trainer, pgw_error *error)
+void pgw_round_reserve(pgw_round_driver *self, pgw_fixed_memory *memory)
 {
-    if (trainer->device)
-        PGW_TRY(pgw_device_end_census(trainer, PGW_IMPORTANCE_BUCKETS, error));
-    PGW_TRY(pgw_allreduce(trainer->engine, (int64_t *)trainer->census, PGW_IMPORTANCE_BUCKETS,
-                          PGW_REDUCE_SUM, "sampling", error));
-    trainer->threshold = pgw_solve_threshold(trainer);
-    pgw_free(trainer->census);
-    trainer->census = NULL;
-    return draw_sample(trainer, error);
+    pgw_grower_reserve(&self->grower, memory);
+    pgw_row_store_reserve(&self->store, memory);
+    pgw_row_scan_reserve(&self->scan, memory);
+    pgw_scheduler_reserve(&self->scheduler, memory);
+    self->backend->table->reserve(self->backend, memory);
 }
 
-static bool takes_census(const pgw_train_options *options)
+void pgw_round_close(pgw_round_driver *self)
 {
-    return options->subsample < 1 && strcmp(options->sampling_method, "gradient_based") == 0;
+    pgw_row_store_close(&self->store);
+    pgw_scheduler_close(&self->scheduler);
+    if (self->backend)
+        self->backend->table->close(self->backend);
+    pgw_row_scan_close(&self->scan);
+    pgw_grower_close(&self->grower);
+    pgw_free(self->counts);
 }
 
-static pgw_status begin_sample(pgw_trainer *trainer, pgw_error *error)
+/* The one place where the phase changes. */
+static void enter(pgw_round_driver *self, pgw_phase next)
 {
-    if (!takes_census(&trainer->options))
-        return draw_sample(trainer, error);
-    return pgw_await_census(trainer, PGW_IMPORTANCE_BUCKETS, pgw_count_importances,
-                            pgw_device_count_importances, take_census, error);
+    pgw_phase now = self->phase;
+
+    assert(next == now + 1 || (now == PGW_PHASE_SCALES && next == PGW_PHASE_ROOTS) ||
+           (now == PGW_PHASE_SPLIT && (next == PGW_PHASE_SEARCH || next == PGW_PHASE_EXPONENTS)) ||
+           (now == PGW_PHASE_GROWN && next == PGW_PHASE_IDLE));
+    (void)now;
+    self->phase = next;
+    if (next == PGW_PHASE_SEARCH)
+        pgw_scheduler_begin(&self->scheduler);
 }
 
-/* The device has brought the margins up to date. This pass reads no bins. */
-static pgw_status make_gradients_on_host(pgw_trainer *trainer, pgw_error *error)
+void pgw_round_begin(pgw_round_driver *self, uint32_t index)
 {
-    pgw_iter_options options = {
-        PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = trainer->margins}, .last_pass = true};
-
-    pgw_ask_for_gradients(trainer, true, &options);
-    PGW_TRY(pgw_iter_restart(trainer->iter, &options, error));
-    return pgw_await_pass(trainer, pgw_make_gradients, begin_sample, error);
+    self->report = (pgw_round){.index = index};
+    self->start = pgw_seconds();
+    pgw_engine_stats(self->grower.config->engine, &self->stats_at_start);
+    pgw_row_store_begin_round(&self->store, index);
+    pgw_grower_sample_columns(&self->grower, index);
+    enter(self, PGW_PHASE_MARGINS);
 }
 
-/* Gives stored gradients a pass of their own, where the next cannot make them on its way. */
-static pgw_status begin_gradients(pgw_trainer *trainer, pgw_error *error)
+/* As a rule, the round's first pass updates the margins and makes the gradients on its way. */
+static bool update_needs_a_pass(const pgw_row_store *store)
 {
-    bool hands_over = trainer->device && pgw_gradients_need_host(trainer);
-
-    memset(trainer->stored.largest, 0, sizeof trainer->stored.largest);
-    if (!hands_over && (!pgw_gradients_are_measured(trainer) || takes_census(&trainer->options)))
-        return begin_sample(trainer, error);
-    PGW_TRY(pgw_begin_pass(trainer, 0, 0, trainer->device, error));
-    return pgw_await_pass(trainer, trainer->device ? pgw_device_update_window : NULL,
-                          hands_over ? make_gradients_on_host : begin_sample, error);
+    return pgw_hands_margins_over(store->config) ||
+           (pgw_stored_is_measured(&store->stored) && !pgw_samples_by_gradient(store->config));
 }
 
-static pgw_status begin_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
+static pgw_status count_rows(pgw_round_driver *self, pgw_row_measure measure, pgw_error *error)
 {
-    const pgw_train_options *options = &trainer->options;
+    PGW_TRY(pgw_alloc(self->grower.config->engine, &self->counts, measure, sizeof(uint64_t),
+                      "training", error));
+    return self->backend->table->count(self->backend, measure, self->counts, error);
+}
 
-    trainer->round = (pgw_round){.index = index};
-    trainer->round_start = pgw_seconds();
-    trainer->round_trace_start = pgw_trace_now(trainer->engine);
-    pgw_engine_stats(trainer->engine, &trainer->stats_before);
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        pgw_grower *grower = &trainer->growers[output];
+/* Adds up the ranks' counts, if the last phase had any made, and puts them to their use. */
+static pgw_status use_counts(pgw_round_driver *self, pgw_row_measure measure, pgw_error *error)
+{
+    bool for_sample = measure == PGW_BY_IMPORTANCE;
 
-        /* Only the copies' nodes were routed, so the dataset's rows are all at the root. */
-        if (trainer->gathered)
-            grower->routes.first = 0;
-        grower->seed =
-            pgw_derive(pgw_derive(~pgw_scramble(options->seed), trainer->round.index), output);
-        pgw_choose_tree_features(trainer, output);
+    if (!self->counts)
+        return PGW_OK;
+    PGW_TRY(pgw_allreduce(self->grower.config->engine, (int64_t *)self->counts, measure,
+                          PGW_REDUCE_SUM, for_sample ? "sampling" : "gradients", error));
+    if (for_sample)
+        pgw_sampler_set_threshold(&self->store.sampler, self->counts);
+    else
+        pgw_scale_by_counts(&self->store.scales, self->counts);
+    pgw_free(self->counts);
+    self->counts = NULL;
+    return PGW_OK;
+}
+
+static pgw_status split(pgw_round_driver *self, pgw_error *error)
+{
+    bool coarse;
+
+    PGW_TRY(pgw_count_votes(&self->store.scales, &coarse, error));
+    if (coarse) {
+        self->scheduler.roots.remedies = 0;
+        enter(self, PGW_PHASE_EXPONENTS);
+        return PGW_OK;
     }
-    trainer->updating = true;
-    trainer->gathered = trainer->routing = trainer->sampling = false;
-    return begin_gradients(trainer, error);
+    PGW_TRY(pgw_expand_depthwise(&self->grower, error));
+    PGW_TRY(pgw_row_store_route(&self->store, error));
+    enter(self, self->grower.node_count > 0 ? PGW_PHASE_SEARCH : PGW_PHASE_GROWN);
+    return self->backend->table->route(self->backend, error);
 }
 
-pgw_status pgw_next_round(pgw_trainer *trainer, pgw_error *error)
+/* The order of a round. */
+static pgw_status step(pgw_round_driver *self, pgw_error *error)
 {
-    trainer->step = NULL;
-    if (trainer->repeating || pgw_training_is_over(trainer))
+    pgw_backend *backend = self->backend;
+    const pgw_config *config = backend->config;
+    pgw_row_store *store = &self->store;
+    pgw_scales *scales = &store->scales;
+
+    switch (self->phase) {
+    case PGW_PHASE_MARGINS:
+        enter(self, PGW_PHASE_GRADIENTS);
+        return update_needs_a_pass(store) ? backend->table->update(backend, error) : PGW_OK;
+    case PGW_PHASE_GRADIENTS:
+        enter(self, PGW_PHASE_IMPORTANCE);
+        return pgw_hands_margins_over(config) ? pgw_row_scan_host_gradients(&self->scan, error)
+                                              : PGW_OK;
+    case PGW_PHASE_IMPORTANCE:
+        enter(self, PGW_PHASE_SAMPLE);
+        return pgw_samples_by_gradient(config) ? count_rows(self, PGW_BY_IMPORTANCE, error)
+                                               : PGW_OK;
+    case PGW_PHASE_SAMPLE:
+        PGW_TRY(use_counts(self, PGW_BY_IMPORTANCE, error));
+        pgw_sampler_draw(&store->sampler);
+        enter(self, PGW_PHASE_SCALES);
+        return pgw_row_scan_copy_sample(&self->scan, error);
+    case PGW_PHASE_SCALES:
+        PGW_TRY(pgw_stored_agree(&store->stored, error));
+        pgw_scale_by_bounds(scales, &store->stored, store->ranges, store->sampler.threshold);
+        enter(self, scales->were_coarse ? PGW_PHASE_EXPONENTS : PGW_PHASE_ROOTS);
         return PGW_OK;
-    return begin_round(trainer, trainer->model->record.rounds, error);
-}
-
-pgw_status pgw_extend_reach(pgw_grower *grower, pgw_error *error)
-{
-    float largest = 0;
-
-    for (uint32_t node = 0; node < grower->routes.count; node++)
-        largest = fmaxf(largest, fabsf(grower->routes.values[node]));
-    return pgw_extend_reach_by(grower, largest, error);
-}
-
-pgw_status pgw_extend_reach_by(pgw_grower *grower, float largest, pgw_error *error)
-{
-    /* Adding in float32 may round a margin outward. */
-    grower->reach += largest + (fabsf(grower->base_margin) + grower->reach + largest) * FLT_EPSILON;
-    if (fabsf(grower->base_margin) + grower->reach > FLT_MAX)
-        return PGW_FAIL(
-            error, PGW_ERR_INPUT,
-            "the predictions grow too large for float32: scale the labels down or lower eta");
-    return PGW_OK;
-}
-
-static pgw_status keep_tree(pgw_trainer *trainer, uint32_t output, pgw_error *error)
-{
-    pgw_grower *grower = &trainer->growers[output];
-    bool takes_intercept = trainer->round.index == 0 && trainer->loss.objective == PGW_SOFTPROB;
-
-    PGW_TRY(pgw_extend_reach(grower, error));
-    return pgw_sapling_harvest(&grower->sapling, &trainer->rules, output,
-                               takes_intercept ? grower->base_margin : 0, trainer->model, error);
-}
-
-static pgw_status report_round(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_train_options *options = &trainer->options;
-    pgw_run *run = trainer->crew->run;
-
-    if (trainer->repeating)
+    case PGW_PHASE_EXPONENTS:
+        enter(self, PGW_PHASE_ROOTS);
+        return count_rows(self, PGW_BY_EXPONENT, error);
+    case PGW_PHASE_ROOTS:
+        PGW_TRY(use_counts(self, PGW_BY_EXPONENT, error));
+        PGW_TRY(pgw_grower_reset(&self->grower, scales->loss.grad_scale, scales->loss.hess_scale,
+                                 error));
+        enter(self, PGW_PHASE_SEARCH);
         return PGW_OK;
-    PGW_TRY(pgw_record_round(trainer, error));
-    PGW_TRY(pgw_checkpoint_if_due(trainer, error));
-    if (options->on_round)
-        options->on_round(options->context, &trainer->round);
-    if (run->referee)
-        PGW_TRY(run->referee(run->context, trainer, error));
-    if (pgw_training_is_over(trainer))
-        trainer->step = NULL;
-    return pgw_training_progress(trainer, error);
-}
-
-/* Takes a step with the round that is being scored as the one at hand. */
-static pgw_status for_scored_round(pgw_trainer *trainer, pgw_training_step *step, pgw_error *error)
-{
-    pgw_round later = trainer->round;
-
-    trainer->round = trainer->scored;
-
-    pgw_status status = step(trainer, error);
-
-    trainer->scored = trainer->round;
-    trainer->round = later;
-    return status;
-}
-
-static pgw_status score_window(pgw_trainer *trainer, pgw_error *error)
-{
-    pgw_window *window = &trainer->valid_window;
-    uint64_t rows = trainer->device ? UINT64_MAX : pgw_scoring_rows(trainer);
-
-    PGW_TRY(pgw_iter_next_window(
-        trainer->valid_iter,
-        pgw_window_rows(trainer->crew, pgw_dataset_info(trainer->options.valid), rows), window,
-        error));
-    if (!trainer->device)
-        return pgw_score_window(trainer, window, error);
-    if (window->count > 0)
-        PGW_TRY(pgw_device_add_trees(trainer, true, trainer->round.index == 0, error));
-    return pgw_training_progress(trainer, error);
-}
-
-static pgw_status advance_scoring(pgw_trainer *trainer, pgw_error *error)
-{
-    return for_scored_round(trainer, score_window, error);
-}
-
-/* A device has only brought the margins up to date. The host scores them, and needs no bins. */
-static pgw_status finish_scoring(pgw_trainer *trainer, pgw_error *error)
-{
-    PGW_TRY((trainer->device ? pgw_score_valid : pgw_end_scoring)(trainer, error));
-    return report_round(trainer, error);
-}
-
-pgw_status pgw_take_scores(pgw_trainer *trainer, pgw_error *error)
-{
-    if (!trainer->owes_scores)
+    case PGW_PHASE_SEARCH:
+        if (self->scheduler.stage != PGW_SCHEDULE_DONE)
+            return pgw_scheduler_step(&self->scheduler, error);
+        enter(self, PGW_PHASE_SPLIT);
         return PGW_OK;
-    trainer->owes_scores = false;
-    return for_scored_round(trainer, finish_scoring, error);
+    default:
+        assert(self->phase == PGW_PHASE_SPLIT);
+        return split(self, error);
+    }
 }
 
-static pgw_status begin_scoring(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_round_advance(pgw_round_driver *self, pgw_error *error)
 {
-    uint32_t next = trainer->round.index + 1;
-
-    PGW_TRY((trainer->device ? pgw_device_begin_valid : pgw_begin_scoring)(trainer, error));
-    trainer->scoring = (pgw_pass){advance_scoring, &trainer->valid_window,
-                                  pgw_dataset_info(trainer->options.valid)->table, 0};
-    trainer->scored = trainer->round;
-    trainer->owes_scores = true;
-    if (!trainer->scores_late || trainer->repeating || next >= trainer->options.rounds)
-        return PGW_OK;
-    return begin_round(trainer, next, error);
+    for (;;) {
+        PGW_TRY(pgw_row_scan_continue(&self->scan, error));
+        if (self->scan.pass.advance || self->phase == PGW_PHASE_GROWN ||
+            self->phase == PGW_PHASE_IDLE)
+            return PGW_OK;
+        PGW_TRY(step(self, error));
+    }
 }
 
-pgw_status pgw_end_round(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_round_end(pgw_round_driver *self, const pgw_numbering *numbering, pgw_model *model,
+                         pgw_error *error)
 {
-    const pgw_stats *before = &trainer->stats_before;
-    pgw_round *round = &trainer->round;
+    const pgw_config *config = self->grower.config;
+    const pgw_stats *before = &self->stats_at_start;
+    pgw_round *report = &self->report;
+    bool takes_intercepts = report->index == 0 && config->loss.objective == PGW_SOFTPROB;
     pgw_stats after;
 
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++)
-        PGW_TRY(keep_tree(trainer, output, error));
-    pgw_engine_stats(trainer->engine, &after);
-    round->seconds = pgw_seconds() - trainer->round_start;
-    round->stall_seconds = (double)(after.stall_ns - before->stall_ns) * 1e-9;
-    round->bytes_read = after.bytes_read - before->bytes_read;
-    round->bytes_to_device = after.bytes_to_device - before->bytes_to_device;
-    round->bytes_exchanged = after.bytes_exchanged - before->bytes_exchanged;
-    /* The rounds of a crew overlap, and a thread's spans must nest. */
-    if (trainer == trainer->crew->members[0])
-        pgw_trace_span(trainer->engine, "round", round->index, trainer->round_trace_start);
-
-    trainer->step = pgw_next_round;
-    return (trainer->options.valid ? begin_scoring : report_round)(trainer, error);
-}
-
-pgw_status pgw_run_round(pgw_trainer *trainer, uint32_t index, pgw_error *error)
-{
-    trainer->repeating = true;
-    PGW_TRY(begin_round(trainer, index, error));
-    while (trainer->step) {
-        PGW_TRY(pgw_take_steps(trainer, NULL, error));
-        PGW_TRY(pgw_sweep(&trainer, 1, error));
-    }
-    trainer->repeating = false;
-    if (trainer->options.valid)
-        trainer->round = trainer->scored;
+    enter(self, PGW_PHASE_IDLE);
+    PGW_TRY(pgw_row_store_extend_bounds(&self->store, error));
+    for (uint32_t output = 0; output < config->loss.outputs; output++)
+        PGW_TRY(pgw_builder_finish(&self->grower.trees[output].builder, numbering, output,
+                                   takes_intercepts ? self->store.ranges[output].base : 0, model,
+                                   error));
+    pgw_engine_stats(config->engine, &after);
+    report->seconds = pgw_seconds() - self->start;
+    report->stall_seconds = (double)(after.stall_ns - before->stall_ns) * 1e-9;
+    report->bytes_read = after.bytes_read - before->bytes_read;
+    report->bytes_to_device = after.bytes_to_device - before->bytes_to_device;
+    report->bytes_exchanged = after.bytes_exchanged - before->bytes_exchanged;
     return PGW_OK;
 }

@@ -1,10 +1,4 @@
-/*
- * Telling of a training that could not fit its rows.
- *
- * To find what forbade every split, the first round's roots are searched again with each parameter
- * lifted in turn. That takes no pass, and is done only while no root has a split.
- */
-#include "train/crew.h"
+#include "train/shortfalls.h"
 
 #include <stddef.h>
 #include <stdio.h>
@@ -23,69 +17,69 @@ static const struct {
 #define LIMITS (sizeof limits / sizeof *limits)
 #define ALL_LIMITS ((1U << LIMITS) - 1)
 
-static double *limit_of(pgw_train_options *options, uint32_t limit)
+static double limit_of(const pgw_train_options *options, uint32_t limit)
 {
-    return (double *)((char *)options + limits[limit].offset);
+    return *(const double *)((const char *)options + limits[limit].offset);
 }
 
-static bool has_split(const pgw_group *roots)
+static bool has_split(const pgw_node_batch *roots, const pgw_split_rules *rules)
 {
-    for (const pgw_bud *bud = roots->buds; bud < roots->buds + roots->bud_count; bud++)
-        if (pgw_candidate_is_worthwhile(&roots->trainer->rules, bud->total, &bud->best))
+    for (const pgw_open_node *node = roots->nodes; node < roots->nodes + roots->node_count; node++)
+        if (pgw_candidate_is_worthwhile(rules, node->total, &node->best))
             return true;
     return false;
 }
 
-static void forget_candidates(const pgw_group *roots)
+static void forget_candidates(const pgw_node_batch *roots)
 {
-    for (pgw_bud *bud = roots->buds; bud < roots->buds + roots->bud_count; bud++)
-        bud->best = (pgw_candidate){.categories = bud->best.categories};
+    for (pgw_open_node *node = roots->nodes; node < roots->nodes + roots->node_count; node++)
+        node->best = (pgw_candidate){.categories = node->best.categories};
 }
 
 /* Notes whether there is a split with the limits in the set `lifted` at 0. */
-static pgw_status try_without(const pgw_group *roots, uint32_t lifted, pgw_error *error)
+static pgw_status try_without(pgw_root_study *self, pgw_backend *backend,
+                              const pgw_node_batch *roots, uint32_t lifted, pgw_error *error)
 {
-    pgw_trainer *trainer = roots->trainer;
-    pgw_train_options given = trainer->options;
+    pgw_train_options options = backend->config->options;
+    pgw_split_rules rules = backend->grower->rules;
 
+    rules.options = &options;
     for (uint32_t limit = 0; limit < LIMITS; limit++)
         if (lifted >> limit & 1)
-            *limit_of(&trainer->options, limit) = 0;
-
-    pgw_status status = pgw_search_group(roots, error);
-
-    trainer->stumps.remedies |= (uint32_t)has_split(roots) << lifted;
-    trainer->options = given;
+            *(double *)((char *)&options + limits[limit].offset) = 0;
+    PGW_TRY(backend->table->search(backend, roots, &rules, error));
+    self->remedies |= (uint32_t)has_split(roots, &rules) << lifted;
     forget_candidates(roots);
-    return status;
+    return PGW_OK;
 }
 
-static uint32_t limits_in_force(pgw_train_options *options)
+static uint32_t limits_in_force(const pgw_train_options *options)
 {
     uint32_t set = 0;
 
     for (uint32_t limit = 0; limit < LIMITS; limit++)
-        set |= (uint32_t)(*limit_of(options, limit) > 0) << limit;
+        set |= (uint32_t)(limit_of(options, limit) > 0) << limit;
     return set;
 }
 
-pgw_status pgw_study_roots(const pgw_group *roots, pgw_error *error)
+pgw_status pgw_study_roots(pgw_root_study *self, pgw_backend *backend, const pgw_node_batch *roots,
+                           pgw_error *error)
 {
-    pgw_trainer *trainer = roots->trainer;
-    pgw_stumps *stumps = &trainer->stumps;
-    uint32_t in_force = limits_in_force(&trainer->options);
+    const pgw_config *config = backend->config;
+    const pgw_split_rules *rules = &backend->grower->rules;
+    uint32_t in_force = limits_in_force(&config->options);
 
-    if (trainer->round.index != trainer->init_rounds || has_split(roots))
+    if (backend->store->round != config->init_rounds || has_split(roots, rules))
         return PGW_OK;
-    stumps->studied = true;
-    for (const pgw_bud *bud = roots->buds; bud < roots->buds + roots->bud_count; bud++)
-        stumps->hessian = fmax(stumps->hessian, (double)bud->total.hess * trainer->rules.hess_unit);
+    self->studied = true;
+    for (const pgw_open_node *node = roots->nodes; node < roots->nodes + roots->node_count; node++)
+        self->hessian = fmax(self->hessian, (double)node->total.hess * rules->hess_unit);
 
     /* No later feature has to beat these, as they would not be made. */
     forget_candidates(roots);
     for (uint32_t lifted = 1; lifted <= ALL_LIMITS; lifted++)
         if ((lifted & ~in_force) == 0)
-            PGW_TRY(try_without(roots, lifted, error));
+            PGW_TRY(try_without(self, backend, roots, lifted, error));
     return PGW_OK;
 }
 
@@ -110,9 +104,9 @@ static bool features_are_constant(const pgw_info *info)
     return true;
 }
 
-static const char *fault_of_data(const pgw_trainer *trainer)
+static const char *fault_of_data(const pgw_config *config)
 {
-    const pgw_info *info = trainer->info;
+    const pgw_info *info = config->info;
 
     if (info->targets > 0 && info->label_min == info->label_max)
         return "every row has the same label";
@@ -121,42 +115,40 @@ static const char *fault_of_data(const pgw_trainer *trainer)
     return "no feature sets rows apart whose gradients differ";
 }
 
-static void name_the_cause(pgw_trainer *trainer, char *text, size_t size)
+static void name_the_cause(const pgw_root_study *self, const pgw_config *config, char *text,
+                           size_t size)
 {
-    uint32_t remedy = least_remedy(trainer->stumps.remedies);
+    uint32_t remedy = least_remedy(self->remedies);
     int length = 0;
 
     if (!remedy) {
-        snprintf(text, size, "%s", fault_of_data(trainer));
+        snprintf(text, size, "%s", fault_of_data(config));
         return;
     }
     for (uint32_t limit = 0; limit < LIMITS; limit++)
         if (remedy >> limit & 1)
             length +=
                 snprintf(text + length, size - (size_t)length, "%s%s = %g", length ? " and " : "",
-                         limits[limit].name, *limit_of(&trainer->options, limit));
+                         limits[limit].name, limit_of(&config->options, limit));
     length += snprintf(text + length, size - (size_t)length, " forbade it");
     if (remedy & 1) /* min_child_weight */
         snprintf(text + length, size - (size_t)length, " (the rows' hessians add up to %g)",
-                 trainer->stumps.hessian);
+                 self->hessian);
 }
 
-void pgw_report_shortfalls(pgw_trainer *trainer)
+void pgw_report_shortfalls(const pgw_root_study *self, const pgw_config *config, bool any_split,
+                           bool lost_rows, const char *prefix)
 {
-    const pgw_run *run = trainer->crew->run;
-    char job[32] = "";
     char cause[256];
 
-    if (run->count > 1)
-        snprintf(job, sizeof job, "%s %u: ", run->noun, trainer->job);
-    if (trainer->scales.lose_rows) {
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING,
+    if (lost_rows) {
+        pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "%smost rows did not count in the last round, since a few have weighted "
                    "gradients or hessians over 1e18 times as large",
-                   job);
-    } else if (trainer->stumps.studied && !trainer->stumps.any_split) {
-        name_the_cause(trainer, cause, sizeof cause);
-        pgw_report(trainer->engine, PGW_LEVEL_WARNING, "%sno %stree has a split: %s", job,
-                   trainer->init_rounds ? "new " : "", cause);
+                   prefix);
+    } else if (self->studied && !any_split) {
+        name_the_cause(self, config, cause, sizeof cause);
+        pgw_report(config->engine, PGW_LEVEL_WARNING, "%sno %stree has a split: %s", prefix,
+                   config->init_rounds ? "new " : "", cause);
     }
 }

@@ -1,4 +1,4 @@
-/* Whether column sampling has chosen a feature; see columns.c. `weights` may be NULL. */
+/* Whether column sampling has chosen a feature; see column_sampling.h. `weights` may be NULL. */
 #ifndef PGW_BOOST_CHOICE_H
 #define PGW_BOOST_CHOICE_H
 

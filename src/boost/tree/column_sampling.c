@@ -1,8 +1,4 @@
-/*
- * Column sampling. Every feature gets a random key, smaller on the whole for a larger weight, and
- * the smallest keys win: a weighted draw without replacement that one number describes.
- */
-#include "train/trainer.h"
+#include "tree/column_sampling.h"
 
 #define KEYS_MAX 4096
 
@@ -14,9 +10,9 @@ enum {
 
 static const pgw_choice everything = {0, UINT64_MAX};
 
-static bool is_chosen(const pgw_trainer *trainer, pgw_choice choice, uint32_t feature)
+static bool is_chosen(const pgw_config *config, pgw_choice choice, uint32_t feature)
 {
-    return pgw_is_chosen(trainer->options.feature_weights, choice, feature);
+    return pgw_is_chosen(config->options.feature_weights, choice, feature);
 }
 
 /* The key that sorting would put at `rank`. Keys are random, so any pivot will do. */
@@ -43,28 +39,28 @@ static uint64_t key_at_rank(uint64_t *keys, uint32_t count, uint32_t rank)
 }
 
 /* The keys from `low` to `high` of the features that a choice is made among. */
-typedef struct key_census {
+typedef struct key_range {
     uint64_t low;
     uint64_t high;
     uint32_t candidates; /* whatever their keys */
     uint32_t count;
     uint64_t keys[KEYS_MAX]; /* the first of them */
-} key_census;
+} key_range;
 
-static void take_census(const pgw_trainer *trainer, uint64_t seed, const bool *flags,
-                        pgw_choice within, key_census *census)
+static void collect_keys(const pgw_config *config, uint64_t seed, const bool *flags,
+                         pgw_choice within, key_range *range)
 {
-    census->candidates = census->count = 0;
-    census->keys[0] = UINT64_MAX;
-    for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
-        if ((flags && !flags[feature]) || !is_chosen(trainer, within, feature))
+    range->candidates = range->count = 0;
+    range->keys[0] = UINT64_MAX;
+    for (uint32_t feature = 0; feature < config->info->features; feature++) {
+        if ((flags && !flags[feature]) || !is_chosen(config, within, feature))
             continue;
 
-        uint64_t key = pgw_feature_key(trainer->options.feature_weights, seed, feature);
+        uint64_t key = pgw_feature_key(config->options.feature_weights, seed, feature);
 
-        census->candidates++;
-        if (key >= census->low && key <= census->high && census->count++ < KEYS_MAX)
-            census->keys[census->count - 1] = key;
+        range->candidates++;
+        if (key >= range->low && key <= range->high && range->count++ < KEYS_MAX)
+            range->keys[range->count - 1] = key;
     }
 }
 
@@ -72,69 +68,58 @@ static void take_census(const pgw_trainer *trainer, uint64_t seed, const bool *f
  * Chooses a share, and at least one, of the features that are flagged and in `within`. Where they
  * are too many to hold, it closes in on the last key as a selection would, making the keys afresh.
  */
-static pgw_choice choose(const pgw_trainer *trainer, uint64_t seed, double share, const bool *flags,
+static pgw_choice choose(const pgw_config *config, uint64_t seed, double share, const bool *flags,
                          pgw_choice within)
 {
-    key_census census;
+    key_range range;
 
     if (share >= 1)
         return everything;
-    census.low = 0;
-    census.high = UINT64_MAX - 1;
-    take_census(trainer, seed, flags, within, &census);
+    range.low = 0;
+    range.high = UINT64_MAX - 1;
+    collect_keys(config, seed, flags, within, &range);
 
     /* 0.29 of 100 is 29, though their product in binary is just under it. */
-    uint32_t wanted = MAX(1, (uint32_t)(share * census.candidates + 1e-9));
-    uint32_t rank = MIN(wanted, census.count) - 1;
+    uint32_t wanted = MAX(1, (uint32_t)(share * range.candidates + 1e-9));
+    uint32_t rank = MIN(wanted, range.count) - 1;
 
-    while (census.count > KEYS_MAX) {
+    while (range.count > KEYS_MAX) {
         /* The keys held are a sample of all, so this pivot falls just beyond the wanted one. */
-        uint32_t at = (uint32_t)((uint64_t)rank * KEYS_MAX / census.count);
-        uint64_t pivot = key_at_rank(census.keys, KEYS_MAX, at < KEYS_MAX / 2 ? at + 64 : at - 64);
-        uint64_t high = census.high;
+        uint32_t at = (uint32_t)((uint64_t)rank * KEYS_MAX / range.count);
+        uint64_t pivot = key_at_rank(range.keys, KEYS_MAX, at < KEYS_MAX / 2 ? at + 64 : at - 64);
+        uint64_t high = range.high;
 
-        census.high = pivot;
-        take_census(trainer, seed, flags, within, &census);
-        if (rank < census.count)
+        range.high = pivot;
+        collect_keys(config, seed, flags, within, &range);
+        if (rank < range.count)
             continue;
-        rank -= census.count;
-        census.low = pivot + 1;
-        census.high = high;
-        take_census(trainer, seed, flags, within, &census);
+        rank -= range.count;
+        range.low = pivot + 1;
+        range.high = high;
+        collect_keys(config, seed, flags, within, &range);
     }
-    return (pgw_choice){seed, key_at_rank(census.keys, census.count, rank)};
+    return (pgw_choice){seed, key_at_rank(range.keys, range.count, rank)};
 }
 
-void pgw_choose_tree_features(pgw_trainer *trainer, uint32_t output)
+void pgw_sample_columns(pgw_column_sample *self, const pgw_config *config, uint64_t seed)
 {
-    const pgw_train_options *options = &trainer->options;
-    pgw_grower *grower = &trainer->growers[output];
+    const pgw_train_options *options = &config->options;
 
-    grower->choice = choose(trainer, pgw_derive(grower->seed, SEED_TREE), options->colsample_bytree,
-                            trainer->info->selected_features, everything);
+    self->seed = seed;
+    self->tree = choose(config, pgw_derive(self->seed, SEED_TREE), options->colsample_bytree,
+                        config->info->selected_features, everything);
 
-    for (uint32_t feature = 0; grower->features && feature < trainer->info->features; feature++)
-        grower->features[feature] =
-            pgw_has_feature(trainer->info, feature) && is_chosen(trainer, grower->choice, feature);
+    for (uint32_t feature = 0; self->features && feature < config->info->features; feature++)
+        self->features[feature] =
+            pgw_has_feature(config->info, feature) && is_chosen(config, self->tree, feature);
     for (uint32_t depth = 0; depth < options->max_depth; depth++)
-        grower->levels[depth] =
-            choose(trainer, pgw_derive(pgw_derive(grower->seed, SEED_LEVELS), depth),
-                   options->colsample_bylevel, grower->features, everything);
+        self->levels[depth] = choose(config, pgw_derive(pgw_derive(self->seed, SEED_LEVELS), depth),
+                                     options->colsample_bylevel, self->features, everything);
 }
 
-pgw_choice pgw_choose_node_features(const pgw_trainer *trainer, const pgw_bud *bud)
+pgw_choice pgw_sample_node_columns(const pgw_column_sample *self, const pgw_config *config,
+                                   uint32_t depth, uint32_t path)
 {
-    const pgw_grower *grower = &trainer->growers[bud->output];
-
-    return choose(trainer, pgw_derive(pgw_derive(grower->seed, SEED_NODES), bud->path),
-                  trainer->options.colsample_bynode, grower->features, grower->levels[bud->depth]);
-}
-
-bool pgw_bud_may_use(const pgw_trainer *trainer, const pgw_bud *bud, uint32_t feature)
-{
-    const pgw_grower *grower = &trainer->growers[bud->output];
-
-    return (!grower->features || grower->features[feature]) &&
-           is_chosen(trainer, grower->levels[bud->depth], feature) &&
-           is_chosen(trainer, bud->choice, feature);
+    return choose(config, pgw_derive(pgw_derive(self->seed, SEED_NODES), path),
+                  config->options.colsample_bynode, self->features, self->levels[depth]);
 }

@@ -1,1 +1,2 @@
-boost_sources += files('column_sampling.c', 'levels.c', 'sapling.c')
+boost_sources += files('bounds.c', 'builder.c', 'column_sampling.c', 'grower.c', 'numbering.c',
+  'policy.c')

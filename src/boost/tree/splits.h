@@ -14,9 +14,6 @@ typedef struct pgw_split_rules {
     uint32_t categories_max; /* that one split sends right */
     double grad_unit;        /* what 1 in fixed point stands for */
     double hess_unit;
-    uint32_t *listed; /* the table's features that the model has, rising; NULL if it has all */
-    uint32_t listed_count;
-    const struct pgw_translation *translation; /* unless NULL, it numbers the model's features */
 } pgw_split_rules;
 
 /* The best split of a node so far. */

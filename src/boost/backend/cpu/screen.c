@@ -1,19 +1,6 @@
-/*
- * Screening rare features. In a wide sparse table they have nearly all the bins, yet few of them
- * have enough rows to beat the best split on a common feature. So a level searches the common
- * features first, and then gives histograms only to the rare ones that a bound cannot rule out.
- *
- * One side of any split has only rows in which the feature is present. Let a node's sums be G and
- * H, and over those rows let P be the sum of h, and C that of (g - h G / H)^2 / h. By the
- * Cauchy-Schwarz inequality, the two sides' scores come to at most G^2 / H + C H / (H - P); lambda,
- * alpha and clipping only lower them. To exceed G^2 / H by a lead of T therefore takes
- *
- *     C / T + P / H >= 1.
- *
- * That is a sum over rows. Each row's term is its stake, and a feature whose rows' stakes come to
- * less than 1 cannot win. The bound is exact, so screening never changes a tree.
- */
-#include "train/trainer.h"
+#include "backend/cpu/screen.h"
+
+#include "tree/bounds.h"
 
 #define COMMON_FACTOR 16    /* a common feature has this many times the mean number of values */
 #define SLOTS_MIN (1 << 18) /* a smaller histogram stays in cache */
@@ -22,26 +9,28 @@
 #define TASK_FEATURES 2048
 #define COLUMN_BATCH 64
 
-/* A row's ticket is its stake in fixed point, and below that its bud's place among its tree's. */
-#define BUD_BITS 8
-#define BUD_MASK ((1U << BUD_BITS) - 1)
-#define WHOLE_STAKE (1U << (31 - BUD_BITS))
+/* A row's key is its term in fixed point, and below that its node's place among its tree's. */
+#define NODE_BITS 8
+#define NODE_MASK ((1U << NODE_BITS) - 1)
+#define BOUND_ONE (1U << (31 - NODE_BITS))
 
-/* What a bud's stakes are made from, in the units of the fixed-point sums. */
-typedef struct odds {
+/* What a node's terms are made from, in the units of the fixed-point sums. */
+typedef struct coefficients {
     double mean;     /* G / H */
     double per_lead; /* 1 / T */
     double per_hess; /* 1 / H */
-} odds;
+} coefficients;
 
 /* One tree's part of a screening pass. Its arrays lie in the arena. */
 typedef struct screening {
-    pgw_trainer *trainer;
-    uint32_t first_bud;
-    uint64_t *stakes;  /* for each feature and bud */
-    odds *odds;        /* for each bud */
-    uint32_t *tickets; /* for each row of the window */
-    uint32_t *page_tickets[PGW_WINDOW_PAGES_MAX];
+    const pgw_screen *screen;
+    pgw_row_store *store;
+    const pgw_grower *grower;
+    uint32_t first_node;
+    uint64_t *bounds;    /* for each feature and node */
+    coefficients *nodes; /* for each node */
+    uint32_t *keys;      /* for each row of the window */
+    uint32_t *page_keys[PGW_WINDOW_PAGES_MAX];
 } screening;
 
 static uint64_t slots_of(const pgw_cuts *cuts, uint32_t feature)
@@ -49,161 +38,169 @@ static uint64_t slots_of(const pgw_cuts *cuts, uint32_t feature)
     return pgw_first_slot(cuts, feature + 1) - pgw_first_slot(cuts, feature);
 }
 
-bool pgw_table_suits_screening(const pgw_trainer *trainer)
+static bool table_suits_screening(const pgw_config *config)
 {
-    const pgw_info *info = trainer->info;
+    const pgw_info *info = config->info;
 
-    return trainer->kind == PGW_KIND_GHIST && trainer->slots >= SLOTS_MIN &&
-           info->all_entries / pgw_rank_count(trainer->engine) / SLOT_VALUES_MAX <=
-               trainer->slots &&
+    return config->kind == PGW_KIND_GHIST && config->slots >= SLOTS_MIN &&
+           info->all_entries / pgw_rank_count(config->engine) / SLOT_VALUES_MAX <= config->slots &&
            info->all_entries / info->features * COMMON_FACTOR <=
                MAX(info->table_rows, info->all_rows);
 }
 
-static bool fits_arena(const pgw_trainer *trainer, uint64_t buds)
+void pgw_screen_reserve(pgw_screen *self, const pgw_config *config, pgw_fixed_memory *memory)
 {
-    return buds * (trainer->info->features * sizeof(uint64_t) + sizeof(odds)) +
-               trainer->screen.window_rows * sizeof(uint32_t) <=
-           trainer->arena_slots * sizeof(pgw_pair);
+    if (!table_suits_screening(config))
+        return;
+    pgw_reserve(memory, &self->common, config->info->features, sizeof(bool));
+    pgw_reserve(memory, &self->shortlist, config->info->features, sizeof(bool));
 }
 
-pgw_status pgw_find_common_features(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_screen_start(pgw_screen *self, const pgw_backend *backend, pgw_exchange *exchange,
+                            pgw_error *error)
 {
-    const pgw_info *info = trainer->info;
-    pgw_screen *screen = &trainer->screen;
+    const pgw_info *info = backend->config->info;
     uint64_t common_slots = 0;
 
-    /* No rank screens unless all can. */
-    screen->window_rows = screen->common ? trainer->window_rows : INT64_MAX;
-    PGW_TRY(
-        pgw_agree_on(trainer->engine, PGW_REDUCE_MAX, &screen->window_rows, "screening", error));
-    if (!screen->common || screen->window_rows == INT64_MAX)
+    self->backend = backend;
+    self->exchange = exchange;
+    self->window_rows = self->common ? backend->store->window_rows : INT64_MAX;
+    PGW_TRY(pgw_agree_on(info->engine, PGW_REDUCE_MAX, &self->window_rows, "screening", error));
+    if (!self->common || self->window_rows == INT64_MAX)
         return PGW_OK;
     for (uint32_t feature = 0; feature < info->features; feature++) {
-        screen->common[feature] =
+        self->common[feature] =
             info->all_feature_entries[feature] > COMMON_FACTOR * info->all_entries / info->features;
-        common_slots += screen->common[feature] ? slots_of(info->cuts, feature) : 0;
+        common_slots += self->common[feature] ? slots_of(info->cuts, feature) : 0;
     }
-    screen->usable = common_slots > 0 && common_slots <= trainer->slots / 4;
+    self->usable = common_slots > 0 && common_slots <= backend->config->slots / 4;
     return PGW_OK;
 }
 
-static bool may_screen_level(const pgw_trainer *trainer)
+void pgw_screen_close(pgw_screen *self)
 {
-    uint32_t depth = trainer->buds->depth;
-
-    return trainer->screen.usable && depth <= BUD_BITS &&
-           trainer->round.index >= trainer->screen.next_rounds[depth] &&
-           fits_arena(trainer, trainer->bud_count);
+    pgw_free(self->common);
+    pgw_free(self->shortlist);
 }
 
-bool pgw_screening_beats_gathering(const pgw_trainer *trainer)
+static bool may_screen_level(const pgw_screen *self)
 {
-    double buds = trainer->bud_count;
-    double entries = pgw_round_entries(trainer);
-    double arena = (double)trainer->arena_slots;
+    const pgw_backend *backend = self->backend;
+    uint32_t depth = backend->grower->nodes->depth;
+    uint64_t node_bytes = backend->config->info->features * sizeof(uint64_t) + sizeof(coefficients);
+
+    return self->usable && depth <= NODE_BITS &&
+           backend->store->round >= self->next_rounds[depth] &&
+           backend->grower->node_count * node_bytes + self->window_rows * sizeof(uint32_t) <=
+               backend->arena_slots * sizeof(pgw_pair);
+}
+
+bool pgw_screening_beats_gathering(const pgw_screen *self)
+{
+    const pgw_backend *backend = self->backend;
+    double nodes = backend->grower->node_count;
+    double entries = pgw_round_entries(backend->config);
+    double arena = (double)backend->arena_slots;
     /* Gains shrink with depth, so the shortlists are taken to be twice the last level's. */
-    bool quicker = 2 * buds * (double)trainer->screen.listed_slots <= entries;
+    bool quicker = 2 * nodes * (double)self->listed_slots <= entries;
     /* Features keep their places in a histogram, so a scattered shortlist saves no passes. */
-    bool few_passes = buds * (double)trainer->slots <= 8 * (entries + 2 * arena);
+    bool few_passes = nodes * (double)backend->config->slots <= 8 * (entries + 2 * arena);
 
-    return may_screen_level(trainer) && quicker && few_passes;
+    return may_screen_level(self) && quicker && few_passes;
 }
 
-bool pgw_shortlist_common(pgw_trainer *trainer)
+const bool *pgw_shortlist_common(pgw_screen *self)
 {
-    pgw_screen *screen = &trainer->screen;
+    const pgw_config *config = self->backend->config;
     bool any = false;
 
-    screen->listed_slots = trainer->slots;
-    if (!may_screen_level(trainer))
-        return false;
-    for (uint32_t feature = 0; feature < trainer->info->features; feature++) {
+    self->listed_slots = config->slots;
+    if (!may_screen_level(self))
+        return NULL;
+    for (uint32_t feature = 0; feature < config->info->features; feature++) {
         bool listed = false;
 
-        for (uint32_t i = 0; screen->common[feature] && !listed && i < trainer->loss.outputs; i++)
-            listed = !trainer->growers[i].features || trainer->growers[i].features[feature];
-        screen->flags[feature] = listed;
+        for (uint32_t i = 0; self->common[feature] && !listed && i < config->loss.outputs; i++)
+            listed = pgw_tree_has_feature(&self->backend->grower->trees[i].columns, feature);
+        self->shortlist[feature] = listed;
         any |= listed;
     }
-    trainer->shortlist = any ? screen->flags : NULL;
-    return any;
+    return any ? self->shortlist : NULL;
 }
 
-static odds odds_of(const pgw_split_rules *rules, const pgw_bud *bud)
+static coefficients coefficients_of(const pgw_split_rules *rules, const pgw_open_node *node)
 {
-    double grad = (double)bud->total.grad;
-    double hess = (double)bud->total.hess;
+    double grad = (double)node->total.grad;
+    double hess = (double)node->total.hess;
     double score_unit = rules->grad_unit * rules->grad_unit / rules->hess_unit;
 
     if (hess <= 0)
-        return (odds){0}; /* it has no split at all */
+        return (coefficients){0}; /* it has no split at all */
 
     double lead =
-        pgw_score_to_beat(rules, bud->total, &bud->best) / score_unit - grad * grad / hess;
+        pgw_score_to_beat(rules, node->total, &node->best) / score_unit - grad * grad / hess;
 
-    return lead > 0 ? (odds){grad / hess, 1 / lead, 1 / hess} : (odds){.per_hess = 1};
+    return lead > 0 ? (coefficients){grad / hess, 1 / lead, 1 / hess}
+                    : (coefficients){.per_hess = 1};
 }
 
-/* Rounded up. No stake need be more than whole, as that alone keeps the row's features in. */
-static uint32_t stake_of(const odds *bud, pgw_pair pair)
+/* Rounded up. No term need be more than 1, as that alone keeps the row's features in. */
+static uint32_t term_of(const coefficients *node, pgw_pair pair)
 {
     if (pair.hess <= 0)
-        return pair.grad ? WHOLE_STAKE : 0;
+        return pair.grad ? BOUND_ONE : 0;
 
     double hess = (double)pair.hess;
-    double excess = (double)pair.grad - hess * bud->mean;
-    double stake = excess * excess / hess * bud->per_lead + hess * bud->per_hess;
+    double excess = (double)pair.grad - hess * node->mean;
+    double term = excess * excess / hess * node->per_lead + hess * node->per_hess;
 
-    return stake < 1 ? (uint32_t)(stake * WHOLE_STAKE) + 1 : WHOLE_STAKE;
+    return term < 1 ? (uint32_t)(term * BOUND_ONE) + 1 : BOUND_ONE;
 }
 
-static void write_tickets(const screening *self, uint32_t page)
+static void write_keys(const screening *self, uint32_t page)
 {
-    const pgw_trainer *trainer = self->trainer;
-    const pgw_rows *rows = &trainer->rows[page];
-    uint32_t output = trainer->buds[self->first_bud].output;
-    uint32_t *tickets = self->page_tickets[page];
+    const pgw_rows *rows = &self->store->rows[page];
+    uint32_t output = self->grower->nodes[self->first_node].output;
+    uint32_t *keys = self->page_keys[page];
     uint32_t numbers[PGW_GRADIENT_ROWS];
     pgw_pair pairs[PGW_GRADIENT_ROWS];
 
-    pgw_target_rows(trainer, page, output, tickets);
+    pgw_target_rows(self->store, page, output, keys);
     for (uint32_t row = 0; row < rows->page->rows;) {
         uint32_t count = 0;
 
         for (; row < rows->page->rows && count < PGW_GRADIENT_ROWS; row++) {
-            if (tickets[row] == PGW_NONE)
-                tickets[row] = 0;
+            if (keys[row] == PGW_NONE)
+                keys[row] = 0;
             else
                 numbers[count++] = row;
         }
         if (count > 0)
-            trainer->kernels->pairs(&trainer->loss, rows, output, numbers, count, pairs);
+            pgw_pairs_of_rows(self->store, page, output, numbers, count, pairs);
         for (uint32_t i = 0; i < count; i++) {
-            uint32_t *ticket = &tickets[numbers[i]];
+            uint32_t *key = &keys[numbers[i]];
 
-            *ticket |= stake_of(&self->odds[self->first_bud + *ticket], pairs[i]) << BUD_BITS;
+            *key |= term_of(&self->nodes[self->first_node + *key], pairs[i]) << NODE_BITS;
         }
     }
 }
 
-static inline void add_column(const pgw_column column, uint32_t rows, const uint32_t *tickets,
-                              uint64_t *stakes)
+static inline void add_column(const pgw_column column, uint32_t rows, const uint32_t *keys,
+                              uint64_t *bounds)
 {
     for (uint32_t row = 0; column.codes && row < rows; row++)
         if (pgw_column_code(&column, row) != column.null_code)
-            stakes[tickets[row] & BUD_MASK] += tickets[row] >> BUD_BITS;
+            bounds[keys[row] & NODE_MASK] += keys[row] >> NODE_BITS;
     for (uint32_t i = 0; i < column.entry_count; i++) {
-        uint32_t ticket = tickets[pgw_column_entry(&column, i).row];
+        uint32_t key = keys[pgw_column_entry(&column, i).row];
 
-        stakes[ticket & BUD_MASK] += ticket >> BUD_BITS;
+        bounds[key & NODE_MASK] += key >> NODE_BITS;
     }
 }
 
-static void add_stakes(const screening *self, uint32_t page_number, uint32_t begin, uint32_t end)
+static void add_terms(const screening *self, uint32_t page_number, uint32_t begin, uint32_t end)
 {
-    const pgw_trainer *trainer = self->trainer;
-    const pgw_page *page = trainer->window.pages[page_number];
+    const pgw_page *page = self->store->set.window.pages[page_number];
     uint32_t features[COLUMN_BATCH];
     pgw_column columns[COLUMN_BATCH];
 
@@ -211,120 +208,117 @@ static void add_stakes(const screening *self, uint32_t page_number, uint32_t beg
          (found = pgw_page_columns(page, begin, end, COLUMN_BATCH, features, columns)) > 0;
          begin = features[found - 1] + 1)
         for (uint32_t i = 0; i < found; i++)
-            if (!trainer->screen.common[features[i]])
-                add_column(columns[i], page->rows, self->page_tickets[page_number],
-                           self->stakes + (size_t)features[i] * trainer->bud_count +
-                               self->first_bud);
+            if (!self->screen->common[features[i]])
+                add_column(columns[i], page->rows, self->page_keys[page_number],
+                           self->bounds + (size_t)features[i] * self->grower->node_count +
+                               self->first_node);
 }
 
-static screening lay_out(pgw_trainer *trainer)
+static screening lay_out(const pgw_screen *screen)
 {
-    screening self = {trainer, .stakes = (uint64_t *)trainer->arena};
+    const pgw_backend *backend = screen->backend;
+    size_t count = backend->grower->node_count;
+    screening self = {screen, backend->store, backend->grower,
+                      .bounds = (uint64_t *)backend->arena};
 
-    self.odds = (odds *)(self.stakes + (size_t)trainer->info->features * trainer->bud_count);
-    self.tickets = (uint32_t *)(self.odds + trainer->bud_count);
+    self.nodes = (coefficients *)(self.bounds + backend->config->info->features * count);
+    self.keys = (uint32_t *)(self.nodes + count);
     return self;
 }
 
-static pgw_status screen_window(pgw_trainer *trainer, pgw_error *error)
+static pgw_status screen_window(void *screen, pgw_error *error)
 {
-    screening layout = lay_out(trainer);
-    screening *self = &layout;
-    uint32_t pages = trainer->window.count;
-    uint32_t *tickets = self->tickets;
+    screening self = lay_out(screen);
+    const pgw_config *config = self.store->config;
+    const pgw_window *window = &self.store->set.window;
+    uint32_t *keys = self.keys;
 
     (void)error;
-    for (uint32_t page = 0; page < pages; tickets += trainer->window.pages[page++]->rows)
-        self->page_tickets[page] = tickets;
-    for (self->first_bud = 0; self->first_bud < trainer->bud_count; self->first_bud++) {
-        const pgw_bud *bud = &trainer->buds[self->first_bud];
+    for (uint32_t page = 0; page < window->count; keys += window->pages[page++]->rows)
+        self.page_keys[page] = keys;
+    for (self.first_node = 0; self.first_node < self.grower->node_count; self.first_node++) {
+        const pgw_open_node *node = &self.grower->nodes[self.first_node];
 
-        if (self->first_bud > 0 && bud->output == bud[-1].output)
+        if (self.first_node > 0 && node->output == node[-1].output)
             continue;
-#pragma omp parallel num_threads(pgw_whole_team(trainer))
+#pragma omp parallel num_threads(pgw_whole_team(config))
         {
 #pragma omp for schedule(dynamic)
-            for (uint32_t page = 0; page < pages; page++) {
-                if (self->first_bud == 0)
-                    pgw_prepare_page(trainer, page);
-                write_tickets(self, page);
+            for (uint32_t page = 0; page < window->count; page++) {
+                if (self.first_node == 0)
+                    pgw_prepare_page(self.store, page);
+                write_keys(&self, page);
             }
 #pragma omp for schedule(dynamic) nowait
-            for (uint32_t begin = 0; begin < trainer->info->features; begin += TASK_FEATURES)
-                for (uint32_t page = 0; page < pages; page++)
-                    add_stakes(self, page, begin, begin + TASK_FEATURES);
+            for (uint32_t begin = 0; begin < config->info->features; begin += TASK_FEATURES)
+                for (uint32_t page = 0; page < window->count; page++)
+                    add_terms(&self, page, begin, begin + TASK_FEATURES);
         }
     }
     return PGW_OK;
 }
 
-/* Whether some bud that may use the feature has at least that stake in it. */
-static bool has_stake(const screening *self, uint32_t feature, uint64_t least)
+/* Shortlists the features whose bound is at least `least` for some node that may use them. */
+static void list_features(const screening *self, uint64_t least)
 {
-    const pgw_trainer *trainer = self->trainer;
-    const uint64_t *stakes = self->stakes + (size_t)feature * trainer->bud_count;
+    const pgw_grower *grower = self->grower;
 
-    for (uint32_t i = 0; i < trainer->bud_count; i++)
-        if (stakes[i] >= least && pgw_bud_may_use(trainer, &trainer->buds[i], feature))
-            return true;
-    return false;
+    for (uint32_t feature = 0; feature < grower->config->info->features; feature++) {
+        const uint64_t *bounds = self->bounds + (size_t)feature * grower->node_count;
+        bool listed = false;
+
+        for (uint32_t i = 0; !listed && i < grower->node_count; i++)
+            listed = bounds[i] >= least && pgw_node_may_use(grower, &grower->nodes[i], feature);
+        self->screen->shortlist[feature] = listed;
+    }
 }
 
-/*
- * The ranks' stakes come to a whole only if some rank has its share of one. Those of the other
- * features stay as they are, short of a whole on every rank.
- */
-static pgw_status add_up_ranks(const screening *self, pgw_error *error)
+static pgw_status list_contenders(void *context, pgw_error *error)
 {
-    const pgw_trainer *trainer = self->trainer;
-    uint64_t share = howmany(WHOLE_STAKE, pgw_rank_count(trainer->engine));
-
-    for (uint32_t feature = 0; feature < trainer->info->features; feature++)
-        trainer->screen.flags[feature] = has_stake(self, feature, share);
-    return pgw_exchange_stakes(trainer, trainer->screen.flags, self->stakes, error);
-}
-
-static pgw_status list_contenders(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_info *info = trainer->info;
-    screening self = lay_out(trainer);
+    pgw_screen *screen = context;
+    screening self = lay_out(screen);
+    const pgw_config *config = self.store->config;
     double start = pgw_seconds();
-    pgw_screen *screen = &trainer->screen;
 
-    if (trainer->exchange)
-        PGW_TRY(add_up_ranks(&self, error));
-    screen->listed_slots = 0;
-    for (uint32_t feature = 0; feature < info->features; feature++) {
-        bool listed = has_stake(&self, feature, WHOLE_STAKE);
-
-        screen->flags[feature] = listed;
-        if (listed || screen->common[feature])
-            screen->listed_slots += slots_of(info->cuts, feature);
+    /* The ranks' bounds come to 1 only if some rank has its share. The others stay short of it. */
+    if (screen->exchange) {
+        list_features(&self, howmany(BOUND_ONE, pgw_rank_count(config->engine)));
+        PGW_TRY(pgw_exchange_bounds(screen->exchange, screen->shortlist, self.bounds, error));
     }
-    if (screen->listed_slots > trainer->slots / 2)
-        screen->next_rounds[trainer->buds->depth] = trainer->round.index + 1 + RESTING_ROUNDS;
-    trainer->round.histogram_seconds += pgw_seconds() - start;
-    trainer->growth.screened = true;
-    return pgw_search_features(trainer, error);
+    list_features(&self, BOUND_ONE);
+    screen->listed_slots = 0;
+    for (uint32_t feature = 0; feature < config->info->features; feature++)
+        if (screen->shortlist[feature] || screen->common[feature])
+            screen->listed_slots += slots_of(config->info->cuts, feature);
+    if (screen->listed_slots > config->slots / 2)
+        screen->next_rounds[self.grower->nodes->depth] = self.store->round + 1 + RESTING_ROUNDS;
+    screen->backend->scan->report->histogram_seconds += pgw_seconds() - start;
+    return PGW_OK;
 }
 
-pgw_status pgw_shortlist_rare(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_shortlist_rare(pgw_screen *self, pgw_error *error)
 {
-    screening self = lay_out(trainer);
-    uint32_t features = trainer->info->features;
+    screening all = lay_out(self);
+    const pgw_grower *grower = all.grower;
+    uint32_t features = grower->config->info->features;
+    pgw_row_scan_task task = {0,
+                              features,
+                              self->shortlist,
+                              .each_window = screen_window,
+                              .finish = list_contenders,
+                              .context = self};
 
-    memset(self.stakes, 0, (size_t)features * trainer->bud_count * sizeof *self.stakes);
+    memset(all.bounds, 0, (size_t)features * grower->node_count * sizeof *all.bounds);
     for (uint32_t feature = 0; feature < features; feature++)
-        trainer->screen.flags[feature] = !trainer->screen.common[feature];
-    PGW_TRY(pgw_clear_targets(trainer, error));
-    for (uint32_t i = 0, target = 0; i < trainer->bud_count; i++) {
-        const pgw_bud *bud = &trainer->buds[i];
+        self->shortlist[feature] = !self->common[feature];
+    PGW_TRY(pgw_row_store_clear_targets(all.store, error));
+    for (uint32_t i = 0, target = 0; i < grower->node_count; i++) {
+        const pgw_open_node *node = &grower->nodes[i];
 
-        if (i > 0 && bud->output != bud[-1].output)
+        if (i > 0 && node->output != node[-1].output)
             target = 0;
-        trainer->growers[bud->output].targets[bud->node] = target++;
-        self.odds[i] = odds_of(&trainer->rules, bud);
+        all.store->targets[node->output][node->number] = target++;
+        all.nodes[i] = coefficients_of(&grower->rules, node);
     }
-    PGW_TRY(pgw_begin_pass(trainer, 0, features, false, error));
-    return pgw_await_pass(trainer, screen_window, list_contenders, error);
+    return pgw_row_scan_begin(self->backend->scan, &task, error);
 }

@@ -1,35 +1,18 @@
-/*
- * Gathering small nodes, to finish them in memory. One pass measures every bud, and each further
- * pass fills the arena with as many as it holds. The passes therefore follow the size of the data
- * over that of the arena, however deep the trees and however many their nodes.
- */
-#include "backend/cpu/subtree.h"
+#include "backend/cpu/small_nodes.h"
+
+#include <pagewood/trace.h>
 
 static const char what[] = "gathering small nodes";
 
-typedef struct tally {
+typedef struct pgw_node_size {
     uint64_t rows;
     uint64_t cells;
 } tally;
 
-typedef struct pgw_gatherer {
-    pgw_trainer *trainer;
-    pgw_gathered *nodes; /* for each bud */
-    tally *tallies;      /* for each thread and bud, within one page */
-    uint32_t
-        *row_words; /* for each thread: a page's targets, and its rows' numbers in their nodes */
-    uint32_t begin; /* the buds of the pass at hand */
-    uint32_t end;
-    bool filling; /* rather than measuring */
-
-    uint8_t *scratch;       /* at the back of the arena */
-    uint64_t scratch_bytes; /* for each worker */
-    uint32_t workers;
-} gatherer;
-
-/* One tree's rows in one page. Targets are the numbers of buds. */
-typedef struct harvest {
-    const gatherer *all;
+/* One tree's rows in one page. Targets are the numbers of nodes. */
+typedef struct page_part {
+    const pgw_gatherer *all;
+    uint32_t page;
     const pgw_rows *rows;
     uint32_t output;
     tally *tallies;
@@ -37,17 +20,15 @@ typedef struct harvest {
     uint32_t *places;  /* by row */
     uint32_t *numbers; /* of the rows that have a target */
     uint32_t count;
-} harvest;
+} page_part;
 
-static bool is_used(const harvest *self, uint32_t feature)
+static bool is_used(const page_part *self, uint32_t feature)
 {
-    const bool *features = self->all->trainer->growers[self->output].features;
-
-    return !features || features[feature];
+    return pgw_tree_has_feature(&self->all->backend->grower->trees[self->output].columns, feature);
 }
 
 /* A coded column gives every row a cell, missing or not, so that this need not read the codes. */
-static void tally_page(const harvest *self)
+static void tally_page(const page_part *self)
 {
     uint32_t coded = 0;
     pgw_column column;
@@ -70,36 +51,35 @@ static void tally_page(const harvest *self)
     }
 }
 
-static void fill_pairs(const harvest *self)
+static void fill_pairs(const page_part *self)
 {
-    const pgw_trainer *trainer = self->all->trainer;
     pgw_pair pairs[PGW_GRADIENT_ROWS];
 
     for (uint32_t done = 0; done < self->count; done += PGW_GRADIENT_ROWS) {
         uint32_t count = MIN(self->count - done, PGW_GRADIENT_ROWS);
 
-        trainer->kernels->pairs(&trainer->loss, self->rows, self->output, self->numbers + done,
-                                count, pairs);
+        pgw_pairs_of_rows(self->all->backend->store, self->page, self->output, self->numbers + done,
+                          count, pairs);
         for (uint32_t i = 0; i < count; i++) {
             uint32_t row = self->numbers[done + i];
 
             self->places[row] = (uint32_t)self->tallies[self->targets[row]].rows++;
-            self->all->nodes[self->targets[row]].pairs[self->places[row]] = pairs[i];
+            self->all->gathered[self->targets[row]].pairs[self->places[row]] = pairs[i];
         }
     }
 }
 
-static inline void add_cell(const harvest *self, uint32_t row, uint32_t slot)
+static inline void add_cell(const page_part *self, uint32_t row, uint32_t slot)
 {
     uint32_t target = self->targets[row];
 
-    self->all->nodes[target].cells[self->tallies[target].cells++] =
-        (pgw_cell){slot, self->places[row]};
+    self->all->gathered[target].cells[self->tallies[target].cells++] =
+        (pgw_node_cell){slot, self->places[row]};
 }
 
-static void fill_cells(harvest self)
+static void fill_cells(page_part self)
 {
-    const pgw_cuts *cuts = self.all->trainer->info->cuts;
+    const pgw_cuts *cuts = self.all->backend->config->info->cuts;
     pgw_column next;
 
     for (uint32_t at = 0; (at = pgw_page_next_column(self.rows->page, at, &next)) != PGW_NONE;
@@ -124,7 +104,7 @@ static void fill_cells(harvest self)
     }
 }
 
-static void harvest_tree(harvest *self, uint32_t begin, uint32_t end)
+static void gather_tree(page_part *self, uint32_t begin, uint32_t end)
 {
     self->count = 0;
     for (uint32_t row = 0; row < self->rows->page->rows; row++) {
@@ -137,9 +117,9 @@ static void harvest_tree(harvest *self, uint32_t begin, uint32_t end)
     tally_page(self);
 
     /* Adding to a node's counts also claims that much of its memory: the tallies become cursors. */
-    for (uint32_t bud = begin; bud < end; bud++) {
-        pgw_gathered *node = &self->all->nodes[bud];
-        tally *here = &self->tallies[bud];
+    for (uint32_t i = begin; i < end; i++) {
+        pgw_gathered *node = &self->all->gathered[i];
+        tally *here = &self->tallies[i];
 
         if (here->rows)
             *here = (tally){__atomic_fetch_add(&node->row_count, here->rows, __ATOMIC_RELAXED),
@@ -151,77 +131,85 @@ static void harvest_tree(harvest *self, uint32_t begin, uint32_t end)
     }
 }
 
-static pgw_status harvest_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
+static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
 {
-    pgw_trainer *trainer = context;
-    const gatherer *all = trainer->gatherer;
-    size_t page_rows = trainer->info->page_rows_max;
-    harvest self = {
+    const pgw_gatherer *all = context;
+    const pgw_row_store *store = all->backend->store;
+    const pgw_grower *grower = store->grower;
+    size_t page_rows = store->config->info->page_rows_max;
+    page_part self = {
         .all = all,
-        .rows = &trainer->rows[page],
-        .tallies = all->tallies + (size_t)thread * trainer->bud_count,
+        .page = (uint32_t)page,
+        .rows = &store->rows[page],
+        .tallies = all->tallies + (size_t)thread * grower->node_count,
         .targets = all->row_words + 2 * page_rows * thread,
         .places = all->row_words + 2 * page_rows * thread + page_rows,
-        .numbers = trainer->workspaces[thread].numbers,
+        .numbers = pgw_thread_numbers(store, thread),
     };
 
     (void)error;
-    pgw_prepare_page(trainer, (uint32_t)page);
     for (uint32_t begin = all->begin, end; begin < all->end; begin = end) {
-        self.output = trainer->buds[begin].output;
-        for (end = begin; end < all->end && trainer->buds[end].output == self.output;)
+        self.output = grower->nodes[begin].output;
+        for (end = begin; end < all->end && grower->nodes[end].output == self.output;)
             end++;
-        pgw_target_rows(trainer, (uint32_t)page, self.output, self.targets);
-        harvest_tree(&self, begin, end);
+        pgw_target_rows(store, self.page, self.output, self.targets);
+        gather_tree(&self, begin, end);
     }
     return PGW_OK;
 }
 
-/* Measures all the buds of the pass, or fills those that have memory. */
-static pgw_status await_pass(gatherer *self, pgw_training_step *then, pgw_error *error)
+/* Measures all the nodes of the pass, or fills those that have memory. */
+static pgw_status begin_pass(pgw_gatherer *self, pgw_pass_step *finish, pgw_error *error)
 {
-    pgw_trainer *trainer = self->trainer;
+    const pgw_backend *backend = self->backend;
+    pgw_row_scan_task task = {.feature_end = backend->config->info->features,
+                              .again = true,
+                              .each_page = gather_page,
+                              .finish = finish,
+                              .context = self};
 
-    PGW_TRY(pgw_clear_targets(trainer, error));
+    PGW_TRY(pgw_row_store_clear_targets(backend->store, error));
     for (uint32_t i = self->begin; i < self->end; i++) {
-        if (self->filling && !self->nodes[i].pairs)
+        const pgw_open_node *node = &backend->grower->nodes[i];
+
+        if (self->filling && !self->gathered[i].pairs)
             continue;
-        trainer->growers[trainer->buds[i].output].targets[trainer->buds[i].node] = i;
-        self->nodes[i].row_count = self->nodes[i].cell_count = 0;
+        backend->store->targets[node->output][node->number] = i;
+        self->gathered[i].row_count = self->gathered[i].cell_count = 0;
     }
-    return pgw_await_pages(trainer, trainer->info->features, harvest_page, then, error);
+    return pgw_row_scan_begin(backend->scan, &task, error);
 }
 
 /* It takes no more than its scratch does, so it fits beside the scratch of two workers. */
-static bool is_small(const gatherer *self, const pgw_gathered *node)
+static bool is_small(const pgw_gatherer *self, const pgw_gathered *node)
 {
-    uint64_t arena_bytes = self->trainer->arena_slots * sizeof(pgw_pair);
+    uint64_t arena_bytes = self->backend->arena_slots * sizeof(pgw_pair);
 
     return node->cell_count < UINT32_MAX && node->row_count < UINT32_MAX &&
            pgw_subtree_scratch_bytes(node) <= arena_bytes / 4;
 }
 
-static void set_scratch_aside(gatherer *self)
+static void set_scratch_aside(pgw_gatherer *self)
 {
-    const pgw_trainer *trainer = self->trainer;
-    uint64_t arena_bytes = trainer->arena_slots * sizeof(pgw_pair);
+    const pgw_backend *backend = self->backend;
+    uint64_t arena_bytes = backend->arena_slots * sizeof(pgw_pair);
 
     self->scratch_bytes = 64;
-    for (uint32_t i = 0; i < trainer->bud_count; i++)
-        if (is_small(self, &self->nodes[i]))
+    for (uint32_t i = 0; i < backend->grower->node_count; i++)
+        if (is_small(self, &self->gathered[i]))
             self->scratch_bytes =
-                MAX(self->scratch_bytes, pgw_subtree_scratch_bytes(&self->nodes[i]));
-    self->workers = (uint32_t)MIN(trainer->threads, arena_bytes / 2 / self->scratch_bytes);
-    self->scratch = (uint8_t *)trainer->arena + arena_bytes - self->workers * self->scratch_bytes;
+                MAX(self->scratch_bytes, pgw_subtree_scratch_bytes(&self->gathered[i]));
+    self->workers = (uint32_t)MIN(backend->config->threads, arena_bytes / 2 / self->scratch_bytes);
+    self->scratch = (uint8_t *)backend->arena + arena_bytes - self->workers * self->scratch_bytes;
 }
 
-/* Gives memory to the next small buds. Returns false if there are none. */
-static bool next_batch(gatherer *self)
+/* Gives memory to the next small nodes. Returns false if there are none. */
+static bool next_batch(pgw_gatherer *self)
 {
-    pgw_pair *free_memory = self->trainer->arena;
+    pgw_pair *free_memory = self->backend->arena;
 
-    for (self->begin = self->end; self->end < self->trainer->bud_count; self->end++) {
-        pgw_gathered *node = &self->nodes[self->end];
+    for (self->begin = self->end; self->end < self->backend->grower->node_count; self->end++) {
+        pgw_gathered *node = &self->gathered[self->end];
         uint64_t slots = node->row_count + node->cell_count / 2 + 1;
 
         if (!is_small(self, node))
@@ -229,90 +217,85 @@ static bool next_batch(gatherer *self)
         if (slots > (uint64_t)((pgw_pair *)self->scratch - free_memory))
             break;
         node->pairs = free_memory;
-        node->cells = (pgw_cell *)(free_memory + node->row_count);
+        node->cells = (pgw_node_cell *)(free_memory + node->row_count);
         free_memory += slots;
     }
-    return free_memory != self->trainer->arena;
+    return free_memory != self->backend->arena;
 }
 
-static pgw_status finish_bud(void *context, uint64_t item, uint32_t thread, pgw_error *error)
+static pgw_status finish_node(void *context, uint64_t item, uint32_t thread, pgw_error *error)
 {
-    const gatherer *self = context;
-    pgw_trainer *trainer = self->trainer;
-    pgw_bud *bud = &trainer->buds[self->begin + item];
+    const pgw_gatherer *self = context;
+    pgw_grower *grower = self->backend->grower;
+    pgw_open_node *node = &grower->nodes[self->begin + item];
+    const pgw_gathered *gathered = &self->gathered[self->begin + item];
 
-    if (!self->nodes[self->begin + item].pairs)
+    if (!gathered->pairs)
         return PGW_OK;
     /* Thread 0 is the caller's, and a batch may take longer than anyone waits for Ctrl-C. */
     if (thread == 0)
-        PGW_TRY(pgw_training_progress(trainer, error));
-    bud->splittable = false;
-    return pgw_grow_subtree(trainer, bud, &self->nodes[self->begin + item],
-                            self->scratch + thread * self->scratch_bytes, thread, error);
+        PGW_TRY(pgw_training_progress(grower->config, error));
+    node->splittable = false;
+    return pgw_grow_subtree(grower, node, gathered, self->scratch + thread * self->scratch_bytes,
+                            &self->searches[thread].search, error);
 }
 
-static pgw_training_step finish_batch;
+static pgw_pass_step finish_batch;
 
-static pgw_status gather_batch(pgw_trainer *trainer, pgw_error *error)
+static pgw_status gather_batch(pgw_gatherer *self, pgw_error *error)
 {
-    if (next_batch(trainer->gatherer))
-        return await_pass(trainer->gatherer, finish_batch, error);
-    pgw_forget_histograms(trainer); /* and with them the buds that are now finished */
-    pgw_close_gatherer(trainer);
-    trainer->step = pgw_search_level;
+    if (next_batch(self))
+        return begin_pass(self, finish_batch, error);
+    pgw_grower_forget_histograms(self->backend->grower); /* and the nodes that are now finished */
+    pgw_gatherer_clear(self);
     return PGW_OK;
 }
 
-static pgw_status finish_batch(pgw_trainer *trainer, pgw_error *error)
+static pgw_status finish_batch(void *context, pgw_error *error)
 {
-    gatherer *self = trainer->gatherer;
+    pgw_gatherer *self = context;
+    pgw_engine *engine = self->backend->config->engine;
     double start = pgw_seconds();
-    uint64_t trace_start = pgw_trace_now(trainer->engine);
+    uint64_t trace_start = pgw_trace_now(engine);
 
-    PGW_TRY(pgw_parallel(trainer->engine, self->workers, self->end - self->begin, finish_bud, self,
-                         error));
-    pgw_trace_span(trainer->engine, "finish small nodes", -1, trace_start);
-    trainer->round.split_seconds += pgw_seconds() - start;
-    return gather_batch(trainer, error);
+    PGW_TRY(pgw_parallel(engine, self->workers, self->end - self->begin, finish_node, self, error));
+    pgw_trace_span(engine, "finish small nodes", -1, trace_start);
+    self->backend->scan->report->split_seconds += pgw_seconds() - start;
+    return gather_batch(self, error);
 }
 
-static pgw_status begin_filling(pgw_trainer *trainer, pgw_error *error)
+static pgw_status begin_filling(void *context, pgw_error *error)
 {
-    gatherer *self = trainer->gatherer;
+    pgw_gatherer *self = context;
 
     set_scratch_aside(self);
     self->filling = true;
     self->end = 0;
-    return gather_batch(trainer, error);
+    return gather_batch(self, error);
 }
 
-pgw_status pgw_finish_small_buds(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_gatherer_begin(pgw_gatherer *self, pgw_backend *backend, pgw_thread_search *searches,
+                              pgw_error *error)
 {
-    pgw_engine *engine = trainer->engine;
+    const pgw_config *config = backend->config;
+    pgw_engine *engine = config->engine;
 
-    pgw_forget_histograms(trainer);
-    PGW_TRY(pgw_alloc(engine, &trainer->gatherer, 1, sizeof(gatherer), what, error));
+    pgw_grower_forget_histograms(backend->grower);
 
-    gatherer *self = trainer->gatherer;
+    uint32_t count = backend->grower->node_count;
 
-    *self = (gatherer){.trainer = trainer, .end = trainer->bud_count};
-    PGW_TRY(pgw_alloc(engine, &self->nodes, trainer->bud_count, sizeof(pgw_gathered), what, error));
-    PGW_TRY(pgw_alloc(engine, &self->tallies, trainer->bud_count, trainer->threads * sizeof(tally),
-                      what, error));
-    PGW_TRY(pgw_alloc(engine, &self->row_words, trainer->info->page_rows_max,
-                      trainer->threads * 2 * sizeof(uint32_t), what, error));
-    return await_pass(self, begin_filling, error);
+    *self = (pgw_gatherer){backend, searches, .end = count};
+    PGW_TRY(pgw_alloc(engine, &self->gathered, count, sizeof(pgw_gathered), what, error));
+    PGW_TRY(pgw_alloc(engine, &self->tallies, count, config->threads * sizeof(tally), what, error));
+    PGW_TRY(pgw_alloc(engine, &self->row_words, config->info->page_rows_max,
+                      config->threads * 2 * sizeof(uint32_t), what, error));
+    return begin_pass(self, begin_filling, error);
 }
 
-void pgw_close_gatherer(pgw_trainer *trainer)
+void pgw_gatherer_clear(pgw_gatherer *self)
 {
-    gatherer *self = trainer->gatherer;
-
-    if (!self)
-        return;
-    pgw_free(self->nodes);
+    pgw_free(self->gathered);
     pgw_free(self->tallies);
     pgw_free(self->row_words);
-    pgw_free(self);
-    trainer->gatherer = NULL;
+    *self = (pgw_gatherer){0};
 }

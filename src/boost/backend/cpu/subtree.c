@@ -1,11 +1,13 @@
 #include "backend/cpu/subtree.h"
 
+#include "tree/bounds.h"
+
 #define DIGIT_BITS_MAX 11
 
 typedef struct subtree {
-    pgw_trainer *trainer;
+    pgw_grower *grower;
     const pgw_cuts *cuts;
-    pgw_workspace *workspace;
+    pgw_search *search;
     const pgw_pair *pairs;
     pgw_pair *sums; /* of one feature's bins that have rows */
     uint32_t *bins;
@@ -15,12 +17,13 @@ typedef struct subtree {
 uint64_t pgw_subtree_scratch_bytes(const pgw_gathered *node)
 {
     return roundup((node->row_count + 1) * (sizeof(pgw_pair) + 2 * sizeof(uint32_t)) +
-                       node->cell_count * sizeof(pgw_cell),
+                       node->cell_count * sizeof(pgw_node_cell),
                    64);
 }
 
 /* Sorts by slot, going back and forth between the two arrays. Returns the one with the result. */
-static pgw_cell *sort_cells(pgw_cell *cells, pgw_cell *other, size_t count, uint64_t slots)
+static pgw_node_cell *sort_cells(pgw_node_cell *cells, pgw_node_cell *other, size_t count,
+                                 uint64_t slots)
 {
     uint32_t bits = 64 - (uint32_t)__builtin_clzll(slots);
     uint32_t digit_bits = howmany(bits, howmany(bits, DIGIT_BITS_MAX));
@@ -28,7 +31,7 @@ static pgw_cell *sort_cells(pgw_cell *cells, pgw_cell *other, size_t count, uint
     uint32_t places[1 << DIGIT_BITS_MAX];
 
     for (uint32_t shift = 0; shift < bits; shift += digit_bits) {
-        pgw_cell *sorted = other;
+        pgw_node_cell *sorted = other;
 
         memset(places, 0, (mask + 1) * sizeof *places);
         for (size_t i = 0; i < count; i++)
@@ -47,8 +50,8 @@ static pgw_cell *sort_cells(pgw_cell *cells, pgw_cell *other, size_t count, uint
 
 /* Sums the cells from `*at` on that are below `end_slot`, by bin. Returns how many bins have any.
  */
-static uint32_t sum_feature(const subtree *self, const pgw_cell *cells, size_t count, size_t *at,
-                            uint32_t first_slot, uint32_t end_slot)
+static uint32_t sum_feature(const subtree *self, const pgw_node_cell *cells, size_t count,
+                            size_t *at, uint32_t first_slot, uint32_t end_slot)
 {
     uint32_t found = 0;
     uint32_t last_slot = PGW_NONE;
@@ -69,15 +72,16 @@ static uint32_t sum_feature(const subtree *self, const pgw_cell *cells, size_t c
     return found;
 }
 
-/* Finds the bud's best split, and where in `cells` its feature starts. */
-static size_t search_cells(const subtree *self, pgw_bud *bud, const pgw_cell *cells, size_t count)
+/* Finds the node's best split, and where in `cells` its feature starts. */
+static size_t search_cells(const subtree *self, pgw_open_node *node, const pgw_node_cell *cells,
+                           size_t count)
 {
-    pgw_search *search = &self->workspace->search;
+    pgw_search *search = self->search;
     uint32_t feature = 0;
     size_t best_start = 0;
 
-    bud->choice = pgw_choose_node_features(self->trainer, bud);
-    pgw_search_begin(search, bud->total);
+    node->choice = pgw_choose_node_features(self->grower, node);
+    pgw_search_begin(search, node->total);
     for (size_t at = 0; at < count; feature++) {
         if (cells[at].slot >= pgw_first_slot(self->cuts, feature + 1))
             feature = pgw_feature_of_slot(self->cuts, cells[at].slot);
@@ -85,7 +89,7 @@ static size_t search_cells(const subtree *self, pgw_bud *bud, const pgw_cell *ce
         uint32_t scratch_slot = (uint32_t)pgw_first_slot(self->cuts, feature + 1) - 1;
         size_t start = at;
 
-        if (pgw_bud_may_use(self->trainer, bud, feature)) {
+        if (pgw_node_may_use(self->grower, node, feature)) {
             uint32_t found =
                 sum_feature(self, cells, count, &at, (uint32_t)pgw_first_slot(self->cuts, feature),
                             scratch_slot);
@@ -96,7 +100,7 @@ static size_t search_cells(const subtree *self, pgw_bud *bud, const pgw_cell *ce
         while (at < count && cells[at].slot <= scratch_slot)
             at++;
     }
-    bud->best = search->best;
+    node->best = search->best;
     return best_start;
 }
 
@@ -112,19 +116,19 @@ static bool goes_left(const pgw_candidate *split, uint32_t bin)
  * Moves the cells of rows that go with the missing values to the front and the rest behind, both in
  * order, by way of `other`. Returns how many are in front.
  */
-static size_t part_cells(const subtree *self, const pgw_bud *bud, pgw_cell *cells, pgw_cell *other,
-                         size_t count, size_t feature_start)
+static size_t part_cells(const subtree *self, const pgw_open_node *node, pgw_node_cell *cells,
+                         pgw_node_cell *other, size_t count, size_t feature_start)
 {
-    uint32_t first_slot = (uint32_t)pgw_first_slot(self->cuts, bud->best.feature);
-    uint32_t scratch_slot = (uint32_t)pgw_first_slot(self->cuts, bud->best.feature + 1) - 1;
-    uint32_t mark = bud->path;
+    uint32_t first_slot = (uint32_t)pgw_first_slot(self->cuts, node->best.feature);
+    uint32_t scratch_slot = (uint32_t)pgw_first_slot(self->cuts, node->best.feature + 1) - 1;
+    uint32_t mark = node->path;
     size_t staying = 0;
 
     for (size_t i = feature_start; i < count && cells[i].slot < scratch_slot; i++)
-        if (goes_left(&bud->best, cells[i].slot - first_slot) != bud->best.missing_left)
+        if (goes_left(&node->best, cells[i].slot - first_slot) != node->best.missing_left)
             self->marks[cells[i].row] = mark;
     for (size_t i = 0; i < count; i++) {
-        pgw_cell cell = cells[i];
+        pgw_node_cell cell = cells[i];
 
         cells[staying] = other[i - staying] = cell;
         staying += self->marks[cell.row] != mark;
@@ -133,21 +137,21 @@ static size_t part_cells(const subtree *self, const pgw_bud *bud, pgw_cell *cell
     return staying;
 }
 
-static pgw_status grow(const subtree *self, pgw_bud *bud, pgw_cell *cells, pgw_cell *other,
-                       size_t count, pgw_error *error)
+static pgw_status grow(const subtree *self, pgw_open_node *node, pgw_node_cell *cells,
+                       pgw_node_cell *other, size_t count, pgw_error *error)
 {
-    size_t feature_start = search_cells(self, bud, cells, count);
-    pgw_bud children[2];
+    size_t feature_start = search_cells(self, node, cells, count);
+    pgw_open_node children[2];
 
-    if (!pgw_candidate_is_worthwhile(&self->trainer->rules, bud->total, &bud->best))
+    if (!pgw_candidate_is_worthwhile(&self->grower->rules, node->total, &node->best))
         return PGW_OK;
-    PGW_TRY(pgw_split_bud(self->trainer, bud, children, error));
+    PGW_TRY(pgw_grower_split(self->grower, node, children, error));
     if (!children[0].splittable && !children[1].splittable)
         return PGW_OK;
 
-    size_t staying = part_cells(self, bud, cells, other, count, feature_start);
-    pgw_bud *with_missing = &children[!bud->best.missing_left];
-    pgw_bud *parted = &children[bud->best.missing_left];
+    size_t staying = part_cells(self, node, cells, other, count, feature_start);
+    pgw_open_node *with_missing = &children[!node->best.missing_left];
+    pgw_open_node *parted = &children[node->best.missing_left];
 
     if (with_missing->splittable)
         PGW_TRY(grow(self, with_missing, cells, other, staying, error));
@@ -155,18 +159,21 @@ static pgw_status grow(const subtree *self, pgw_bud *bud, pgw_cell *cells, pgw_c
                               : PGW_OK;
 }
 
-pgw_status pgw_grow_subtree(pgw_trainer *trainer, const pgw_bud *bud, const pgw_gathered *node,
-                            void *scratch, uint32_t thread, pgw_error *error)
+pgw_status pgw_grow_subtree(pgw_grower *grower, const pgw_open_node *root,
+                            const pgw_gathered *gathered, void *scratch, pgw_search *search,
+                            pgw_error *error)
 {
     pgw_pair *sums = scratch;
-    uint32_t *bins = (uint32_t *)(sums + node->row_count + 1);
-    uint32_t *marks = bins + node->row_count + 1;
-    pgw_cell *spare = (pgw_cell *)(marks + node->row_count + 1);
-    pgw_cell *cells = sort_cells(node->cells, spare, node->cell_count, trainer->slots);
-    subtree self = {
-        trainer, trainer->info->cuts, &trainer->workspaces[thread], node->pairs, sums, bins, marks};
-    pgw_bud root = *bud;
+    uint32_t *bins = (uint32_t *)(sums + gathered->row_count + 1);
+    uint32_t *marks = bins + gathered->row_count + 1;
+    pgw_node_cell *spare = (pgw_node_cell *)(marks + gathered->row_count + 1);
+    pgw_node_cell *cells =
+        sort_cells(gathered->cells, spare, gathered->cell_count, grower->config->slots);
+    subtree self = {grower, grower->rules.cuts, search, gathered->pairs, sums, bins, marks};
+    pgw_open_node node = *root;
 
-    memset(marks, 0, node->row_count * sizeof *marks);
-    return grow(&self, &root, cells, cells == spare ? node->cells : spare, node->cell_count, error);
+    search->rules = &grower->rules;
+    memset(marks, 0, gathered->row_count * sizeof *marks);
+    return grow(&self, &node, cells, cells == spare ? gathered->cells : spare, gathered->cell_count,
+                error);
 }

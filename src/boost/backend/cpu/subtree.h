@@ -6,26 +6,27 @@
 #ifndef PGW_BOOST_SUBTREE_H
 #define PGW_BOOST_SUBTREE_H
 
-#include "train/trainer.h"
+#include "tree/grower.h"
+#include "tree/search.h"
 
-typedef struct pgw_cell {
+typedef struct pgw_node_cell {
     uint32_t slot; /* a feature's scratch slot stands for nothing */
     uint32_t row;  /* among the node's */
-} pgw_cell;
+} pgw_node_cell;
 
 /* A node's rows and values, gathered. */
 typedef struct pgw_gathered {
     uint64_t row_count;
     uint64_t cell_count;
     pgw_pair *pairs;
-    pgw_cell *cells;
+    pgw_node_cell *cells;
 } pgw_gathered;
 
 /* The scratch memory that pgw_grow_subtree needs; a multiple of 64. */
 uint64_t pgw_subtree_scratch_bytes(const pgw_gathered *node);
 
-PGW_CHECKED pgw_status pgw_grow_subtree(pgw_trainer *trainer, const pgw_bud *bud,
-                                        const pgw_gathered *node, void *scratch, uint32_t thread,
-                                        pgw_error *error);
+PGW_CHECKED pgw_status pgw_grow_subtree(pgw_grower *grower, const pgw_open_node *root,
+                                        const pgw_gathered *gathered, void *scratch,
+                                        pgw_search *search, pgw_error *error);
 
 #endif

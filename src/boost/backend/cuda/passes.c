@@ -1,273 +1,330 @@
-/* Passes on the device. Each does for a window what passes.c does for a page. */
-#include "backend/cuda/device_trainer.h"
+#include "backend/cuda/passes.h"
 
 #define PACKED_ALIGN 16
 
 static const char what[] = "the trees of a round";
 
-/* Makes room for `arrays` that come to `bytes`. What the device had of the parcel is lost. */
-static pgw_status begin_parcel(const pgw_trainer *trainer, pgw_parcel *parcel, uint64_t arrays,
-                               uint64_t bytes, pgw_error *error)
+typedef struct pgw_device_tree {
+    const pgw_split *splits;
+    const float *values;
+    const uint32_t *targets;
+} pgw_device_tree;
+
+void pgw_cuda_passes_lay_out(pgw_cuda_passes *self, const pgw_config *config, uint64_t window_rows,
+                             pgw_cuda_layout *all)
+{
+    uint64_t normalized_rows = config->loss.formula == PGW_SOFTMAX_PAIRS ? window_rows : 0;
+    bool samples = config->options.subsample < 1;
+
+    self->rows.pairs = pgw_lay(all, window_rows, sizeof(pgw_pair));
+    self->rows.targets = pgw_lay(all, window_rows, sizeof(uint32_t));
+    self->rows.peaks = pgw_lay(all, normalized_rows, sizeof(float));
+    self->rows.sums = pgw_lay(all, normalized_rows, sizeof(float));
+    self->rows.sample = pgw_lay(all, samples ? window_rows : 0, sizeof(float));
+    self->counts = pgw_lay(all, samples ? PGW_BY_IMPORTANCE : PGW_BY_EXPONENT, sizeof(uint64_t));
+    self->totals = pgw_lay(all, config->loss.outputs, sizeof(pgw_pair));
+    self->votes = pgw_lay(all, 1, sizeof(pgw_pair));
+    self->largest = pgw_lay(all, pgw_stores_gradients(config), 2 * sizeof(uint32_t));
+}
+
+pgw_status pgw_cuda_passes_open(pgw_cuda_passes *self, pgw_error *error)
+{
+    const pgw_config *config = self->base.config;
+    const pgw_row_store *store = self->base.store;
+
+    self->stream = store->set.sharing->stream;
+    PGW_TRY(pgw_alloc(config->engine, &self->trees, config->loss.outputs, sizeof *self->trees,
+                      "training", error));
+    PGW_TRY(pgw_device_kernels_create(config->dataset, (uint32_t)store->window_rows, &self->kernels,
+                                      error));
+    return config->valid
+               ? pgw_device_kernels_create(config->options.valid, 0, &self->valid_kernels, error)
+               : PGW_OK;
+}
+
+void pgw_cuda_passes_close(pgw_cuda_passes *self)
+{
+    pgw_device_free(self->base.config->engine, self->routes.device);
+    pgw_device_free(self->base.config->engine, self->targets.device);
+    pgw_device_kernels_close(self->kernels);
+    pgw_device_kernels_close(self->valid_kernels);
+    pgw_free(self->routes.host);
+    pgw_free(self->targets.host);
+    pgw_free(self->trees);
+}
+
+static pgw_status fetch(const pgw_cuda_passes *self, void *into, const void *from, uint64_t bytes,
+                        pgw_error *error)
+{
+    return pgw_device_read(self->base.config->engine, self->stream, into, from, bytes, error);
+}
+
+static pgw_status zero(const pgw_cuda_passes *self, void *memory, uint64_t bytes, pgw_error *error)
+{
+    return pgw_device_zero(self->base.config->engine, self->stream, memory, bytes, error);
+}
+
+/* Makes room for `arrays` that come to `bytes`. What the device had of the last ones is lost. */
+static pgw_status begin_packing(pgw_engine *engine, pgw_packed_arrays *packed, uint64_t arrays,
+                                uint64_t bytes, pgw_error *error)
 {
     bytes += arrays * PACKED_ALIGN;
-    parcel->size = 0;
-    PGW_TRY(pgw_grow(trainer->engine, &parcel->host, bytes, 1, what, error));
-    return pgw_device_reserve(trainer->engine, &parcel->device, bytes, 1, what, error);
+    packed->size = 0;
+    PGW_TRY(pgw_grow(engine, &packed->host, bytes, 1, what, error));
+    return pgw_device_reserve(engine, &packed->device, bytes, 1, what, error);
 }
 
 /* Returns where the array will be on the device. */
-static void *pack(pgw_parcel *parcel, const void *array, uint64_t bytes)
+static void *pack(pgw_packed_arrays *packed, const void *array, uint64_t bytes)
 {
-    uint64_t start = parcel->size;
+    uint64_t start = packed->size;
 
     if (bytes > 0)
-        memcpy(parcel->host + start, array, bytes);
-    parcel->size += roundup(bytes, PACKED_ALIGN);
-    return parcel->device + start;
+        memcpy(packed->host + start, array, bytes);
+    packed->size += roundup(bytes, PACKED_ALIGN);
+    return packed->device + start;
 }
 
-static pgw_status send(const pgw_trainer *trainer, const pgw_parcel *parcel, pgw_error *error)
+static pgw_status send(const pgw_cuda_passes *self, const pgw_packed_arrays *packed,
+                       pgw_error *error)
 {
-    return pgw_device_write(trainer->engine, trainer->stream, parcel->device, parcel->host,
-                            parcel->size, error);
+    return pgw_device_write(self->base.config->engine, self->stream, packed->device, packed->host,
+                            packed->size, error);
 }
 
-static void pack_routes(pgw_parcel *parcel, const pgw_grower *grower, pgw_device_grower *packed)
+static void pack_routes(pgw_packed_arrays *packed, const pgw_routes *routes, pgw_device_tree *tree)
 {
-    const pgw_routes *routes = &grower->routes;
     const uint32_t *categories =
-        pack(parcel, routes->categories, grower->sapling.category_count * sizeof(uint32_t));
-    pgw_split *splits = (pgw_split *)(parcel->host + parcel->size);
+        pack(packed, routes->categories, routes->category_count * sizeof(uint32_t));
+    pgw_split *splits = (pgw_split *)(packed->host + packed->size);
 
-    packed->splits = pack(parcel, routes->splits, routes->count * sizeof(pgw_split));
-    packed->values = pack(parcel, routes->values, routes->count * sizeof(float));
+    tree->splits = pack(packed, routes->splits, routes->count * sizeof(pgw_split));
+    tree->values = pack(packed, routes->values, routes->count * sizeof(float));
     for (uint32_t i = 0; i < routes->count; i++)
         splits[i].right_bins = categories + (splits[i].right_bins - routes->categories);
 }
 
-pgw_status pgw_device_update_routes(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_cuda_route(pgw_backend *backend, pgw_error *error)
 {
-    pgw_device_trainer *self = trainer->device;
-    uint64_t outputs = trainer->loss.outputs;
+    pgw_cuda_passes *self = (pgw_cuda_passes *)backend;
+    const pgw_growing_tree *trees = backend->grower->trees;
+    uint64_t outputs = backend->config->loss.outputs;
     uint64_t bytes = 0;
 
-    for (const pgw_grower *grower = trainer->growers; grower < trainer->growers + outputs; grower++)
-        bytes += grower->routes.count * (sizeof(pgw_split) + sizeof(float)) +
-                 grower->sapling.category_count * sizeof(uint32_t);
-    PGW_TRY(begin_parcel(trainer, &self->routes, 3 * outputs, bytes, error));
-    for (uint32_t output = 0; output < outputs; output++)
-        pack_routes(&self->routes, &trainer->growers[output], &self->growers[output]);
-    return send(trainer, &self->routes, error);
+    for (uint32_t i = 0; i < outputs; i++)
+        bytes += trees[i].routes.count * (sizeof(pgw_split) + sizeof(float)) +
+                 trees[i].routes.category_count * sizeof(uint32_t);
+    PGW_TRY(begin_packing(backend->config->engine, &self->routes, 3 * outputs, bytes, error));
+    for (uint32_t i = 0; i < outputs; i++)
+        pack_routes(&self->routes, &trees[i].routes, &self->trees[i]);
+    return send(self, &self->routes, error);
 }
 
-static pgw_device_nodes nodes_of(const pgw_trainer *trainer, uint32_t output)
+static pgw_device_nodes nodes_of(const pgw_cuda_passes *self, uint32_t output)
 {
-    return (pgw_device_nodes){PGW_STATE_NODES, output, trainer->node_bytes};
+    return (pgw_device_nodes){PGW_STATE_NODES, output, self->base.config->node_bytes};
 }
 
-static pgw_status start_margins(const pgw_trainer *trainer, const pgw_device_window *window,
-                                uint32_t output, pgw_error *error)
+/* Starts the margins of a window of `set`, or adds the trees' leaves to them, or both. */
+static pgw_status move_margins(const pgw_cuda_passes *self, const pgw_row_set *set, bool start,
+                               bool add, pgw_error *error)
 {
-    return pgw_cuda_rows.start(window, nodes_of(trainer, output), trainer->loss.outputs,
-                               trainer->growers[output].base_margin, error);
-}
+    const pgw_row_store *store = self->base.store;
+    const pgw_device_window *window = pgw_iter_device_window(set->iter);
+    pgw_device_kernels *kernels = set == &store->set ? self->kernels : self->valid_kernels;
+    uint32_t outputs = store->config->loss.outputs;
 
-static pgw_status add_tree(const pgw_trainer *trainer, pgw_device_kernels *kernels,
-                           const pgw_device_window *window, uint32_t output, pgw_error *error)
-{
-    const pgw_device_grower *tree = &trainer->device->growers[output];
-
-    PGW_TRY(pgw_device_partition(kernels, window, tree->splits, nodes_of(trainer, output), error));
-    return pgw_cuda_rows.add_leaves(window, nodes_of(trainer, output), tree->values, error);
-}
-
-pgw_status pgw_device_update_window(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_device_trainer *self = trainer->device;
-    const pgw_device_window *window = pgw_iter_device_window(trainer->iter);
-
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        const pgw_routes *routes = &trainer->growers[output].routes;
-
-        if (trainer->updating && trainer->round.index == 0)
-            PGW_TRY(start_margins(trainer, window, output, error));
-        else if (trainer->updating && pgw_leaves_are_owed(trainer))
-            PGW_TRY(add_tree(trainer, self->kernels, window, output, error));
-        else if (trainer->routing && routes->first < routes->count)
-            PGW_TRY(pgw_device_partition(self->kernels, window, self->growers[output].splits,
-                                         nodes_of(trainer, output), error));
+    for (uint32_t i = 0; i < outputs; i++) {
+        if (start)
+            PGW_TRY(pgw_cuda_rows.start(window, nodes_of(self, i), outputs, store->ranges[i].base,
+                                        error));
+        if (!add)
+            continue;
+        PGW_TRY(
+            pgw_device_partition(kernels, window, self->trees[i].splits, nodes_of(self, i), error));
+        PGW_TRY(pgw_cuda_rows.add_leaves(window, nodes_of(self, i), self->trees[i].values, error));
     }
-    if (!trainer->updating || !pgw_stores_gradients(trainer) || pgw_gradients_need_host(trainer))
+    return PGW_OK;
+}
+
+pgw_status pgw_cuda_add_trees(pgw_backend *backend, const pgw_row_set *set, bool first,
+                              pgw_error *error)
+{
+    return move_margins((pgw_cuda_passes *)backend, set, first, true, error);
+}
+
+static bool finds_largest(const pgw_row_store *store)
+{
+    return pgw_stored_is_measured(&store->stored) && !pgw_gradients_need_host(store->config);
+}
+
+/* Does what the window is owed. */
+static pgw_status update_window(void *context, pgw_error *error)
+{
+    const pgw_cuda_passes *self = context;
+    const pgw_row_store *store = self->base.store;
+    const pgw_config *config = store->config;
+    const pgw_device_window *window = pgw_iter_device_window(store->set.iter);
+
+    for (uint32_t i = 0; store->owed == PGW_OWES_SPLITS && i < config->loss.outputs; i++)
+        if (store->grower->trees[i].routes.first < store->grower->trees[i].routes.count)
+            PGW_TRY(pgw_device_partition(self->kernels, window, self->trees[i].splits,
+                                         nodes_of(self, i), error));
+    if (store->owed != PGW_OWES_UPDATE)
         return PGW_OK;
-    return pgw_cuda_rows.store(window, &trainer->loss,
-                               pgw_gradients_are_measured(trainer) ? self->largest : NULL, error);
-}
-
-pgw_status pgw_device_take_largest(pgw_trainer *trainer, pgw_error *error)
-{
-    uint32_t *largest = trainer->device->largest;
-    size_t bytes = sizeof trainer->stored.largest;
-
-    PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, trainer->stored.largest, largest,
-                            bytes, error));
-    return pgw_device_zero(trainer->engine, trainer->stream, largest, bytes, error);
-}
-
-pgw_status pgw_device_take_votes(pgw_trainer *trainer, pgw_error *error)
-{
-    pgw_pair *votes = trainer->device->votes;
-
-    PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, &trainer->scales.votes, votes,
-                            sizeof *votes, error));
-    return pgw_device_zero(trainer->engine, trainer->stream, votes, sizeof *votes, error);
-}
-
-/* Updates the window, and draws its sample. `census` may be NULL. */
-static pgw_status prepare_window(pgw_trainer *trainer, const pgw_device_rows *rows,
-                                 uint64_t *census, pgw_error *error)
-{
-    PGW_TRY(pgw_device_update_window(trainer, error));
-    if (!rows->peaks && !rows->sample && !census)
+    PGW_TRY(move_margins(self, &store->set, store->round == 0, pgw_leaves_are_owed(store), error));
+    if (!pgw_stores_gradients(config) || pgw_gradients_need_host(config))
         return PGW_OK;
-    return pgw_cuda_rows.prepare(pgw_iter_device_window(trainer->iter), rows, census, error);
+    return pgw_cuda_rows.store(window, &config->loss, finds_largest(store) ? self->largest : NULL,
+                               error);
 }
 
-static pgw_device_rows rows_of_pass(const pgw_trainer *trainer)
+/* Ends a pass that has made the stored gradients, if there are any. */
+static pgw_status take_largest(void *context, pgw_error *error)
 {
-    pgw_device_rows rows = trainer->device->rows;
+    const pgw_cuda_passes *self = context;
+    pgw_stored *stored = &self->base.store->stored;
 
-    rows.loss = trainer->loss;
-    rows.sample = trainer->sampling ? rows.sample : NULL;
-    rows.seed = pgw_draw_seed(trainer);
-    rows.share = (float)trainer->options.subsample;
-    rows.threshold = trainer->threshold;
-    return rows;
+    if (!finds_largest(self->base.store))
+        return PGW_OK;
+    PGW_TRY(fetch(self, stored->largest, self->largest, sizeof stored->largest, error));
+    return zero(self, self->largest, sizeof stored->largest, error);
 }
 
-pgw_status pgw_device_begin_census(pgw_trainer *trainer, uint64_t counts, pgw_error *error)
+pgw_status pgw_cuda_update(pgw_backend *backend, pgw_error *error)
 {
-    return pgw_device_zero(trainer->engine, trainer->stream, trainer->device->census,
-                           counts * sizeof(uint64_t), error);
+    pgw_row_scan_task task = {
+        .again = true, .each_window = update_window, .finish = take_largest, .context = backend};
+
+    return pgw_row_scan_begin(backend->scan, &task, error);
 }
 
-pgw_status pgw_device_count_importances(pgw_trainer *trainer, pgw_error *error)
+/* Updates the window, and draws its sample. Counts its importances, unless `counts` is NULL. */
+static pgw_status prepare_window(pgw_cuda_passes *self, pgw_device_rows *rows, uint64_t *counts,
+                                 pgw_error *error)
 {
-    pgw_device_rows rows = rows_of_pass(trainer);
+    const pgw_row_store *store = self->base.store;
 
-    return prepare_window(trainer, &rows, trainer->device->census, error);
+    *rows = self->rows;
+    rows->loss = store->scales.loss;
+    rows->sample = store->sampler.state == PGW_SAMPLE_DRAWN ? rows->sample : NULL;
+    rows->seed = store->sampler.seed;
+    rows->share = (float)store->config->options.subsample;
+    rows->threshold = store->sampler.threshold;
+    PGW_TRY(update_window(self, error));
+    if (!rows->peaks && !rows->sample && !counts)
+        return PGW_OK;
+    return pgw_cuda_rows.prepare(pgw_iter_device_window(store->set.iter), rows, counts, error);
 }
 
-pgw_status pgw_device_count_exponents(pgw_trainer *trainer, pgw_error *error)
+static pgw_status count_window(void *context, pgw_error *error)
 {
-    pgw_device_rows rows = rows_of_pass(trainer);
+    pgw_cuda_passes *self = context;
+    pgw_device_rows rows;
 
-    PGW_TRY(prepare_window(trainer, &rows, NULL, error));
-    return pgw_cuda_rows.count_exponents(pgw_iter_device_window(trainer->iter), &rows,
-                                         trainer->device->census, error);
+    if (self->measure == PGW_BY_IMPORTANCE)
+        return prepare_window(self, &rows, self->counts, error);
+    PGW_TRY(prepare_window(self, &rows, NULL, error));
+    return pgw_cuda_rows.count_exponents(pgw_iter_device_window(self->base.store->set.iter), &rows,
+                                         self->counts, error);
 }
 
-pgw_status pgw_device_end_census(pgw_trainer *trainer, uint64_t counts, pgw_error *error)
+static pgw_status take_counts(void *context, pgw_error *error)
 {
-    return pgw_device_read(trainer->engine, trainer->stream, trainer->census,
-                           trainer->device->census, counts * sizeof(uint64_t), error);
+    pgw_cuda_passes *self = context;
+
+    PGW_TRY(fetch(self, self->host_counts, self->counts, self->measure * sizeof(uint64_t), error));
+    return self->measure == PGW_BY_IMPORTANCE ? take_largest(self, error) : PGW_OK;
 }
 
-/* Sends the growers' targets, and the histograms that those stand for. */
-static pgw_status send_targets(const pgw_group *group, pgw_pair *const **sums, pgw_error *error)
+pgw_status pgw_cuda_count(pgw_backend *backend, pgw_row_measure measure, uint64_t *counts,
+                          pgw_error *error)
 {
-    const pgw_trainer *trainer = group->trainer;
-    pgw_device_trainer *self = trainer->device;
-    uint64_t bytes = group->sum_count * sizeof(pgw_pair *);
+    pgw_cuda_passes *self = (pgw_cuda_passes *)backend;
+    pgw_row_scan_task task = {
+        .again = true, .each_window = count_window, .finish = take_counts, .context = self};
 
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++)
-        bytes += trainer->growers[output].sapling.count * sizeof(uint32_t);
-    PGW_TRY(begin_parcel(trainer, &self->targets, 1 + trainer->loss.outputs, bytes, error));
-    *sums = pack(&self->targets, group->sums, group->sum_count * sizeof(pgw_pair *));
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++)
-        self->growers[output].targets =
-            pack(&self->targets, trainer->growers[output].targets,
-                 trainer->growers[output].sapling.count * sizeof(uint32_t));
-    return send(trainer, &self->targets, error);
+    self->measure = measure;
+    self->host_counts = counts;
+    PGW_TRY(zero(self, self->counts, measure * sizeof(uint64_t), error));
+    return pgw_row_scan_begin(backend->scan, &task, error);
 }
 
-pgw_status pgw_device_sum_window(pgw_trainer *trainer, pgw_error *error)
+/* Sends the nodes' targets, and the histograms that those stand for. */
+static pgw_status send_targets(pgw_cuda_passes *self, pgw_error *error)
 {
-    const pgw_group *group = &trainer->growth.group;
-    const pgw_device_trainer *self = trainer->device;
-    const pgw_device_window *window = pgw_iter_device_window(trainer->iter);
-    pgw_device_rows rows = rows_of_pass(trainer);
-    pgw_device_job job = {group->feature_begin, group->feature_end, 0,
-                          self->sums,           rows.targets,       rows.pairs};
+    const pgw_config *config = self->base.config;
+    const pgw_growing_tree *trees = self->base.grower->trees;
+    uint64_t sum_bytes = self->batch->sum_count * sizeof(pgw_pair *);
+    uint64_t bytes = sum_bytes;
 
-    PGW_TRY(prepare_window(trainer, &rows, NULL, error));
-    for (uint32_t begin = 0, end; begin < group->bud_count; begin = end) {
-        uint32_t output = group->buds[begin].output;
+    for (uint32_t i = 0; i < config->loss.outputs; i++)
+        bytes += trees[i].builder.count * sizeof(uint32_t);
+    PGW_TRY(begin_packing(config->engine, &self->targets, 1 + config->loss.outputs, bytes, error));
+    self->sums = pack(&self->targets, self->batch->sums, sum_bytes);
+    for (uint32_t i = 0; i < config->loss.outputs; i++)
+        self->trees[i].targets = pack(&self->targets, self->base.store->targets[i],
+                                      trees[i].builder.count * sizeof(uint32_t));
+    return send(self, &self->targets, error);
+}
 
-        end = pgw_end_of_tree(group, begin, &job.targets);
-        PGW_TRY(pgw_cuda_rows.aim(
-            window, &rows, nodes_of(trainer, output), self->growers[output].targets,
-            group->totalling ? self->totals + begin : NULL,
-            group->totalling && trainer->scales.voting ? self->votes : NULL, error));
+static pgw_status sum_window(void *context, pgw_error *error)
+{
+    pgw_cuda_passes *self = context;
+    const pgw_node_batch *batch = self->batch;
+    const pgw_device_window *window = pgw_iter_device_window(self->base.store->set.iter);
+    pgw_device_job job = {batch->feature_begin, batch->feature_end, 0,
+                          self->sums,           self->rows.targets, self->rows.pairs};
+    pgw_device_rows rows;
+
+    PGW_TRY(prepare_window(self, &rows, NULL, error));
+    for (uint32_t begin = 0, end; begin < batch->node_count; begin = end) {
+        uint32_t output = batch->nodes[begin].output;
+
+        end = pgw_end_of_tree(batch, begin, &job.targets);
+        PGW_TRY(pgw_cuda_rows.aim(window, &rows, nodes_of(self, output),
+                                  self->trees[output].targets,
+                                  batch->totalling ? self->totals + begin : NULL,
+                                  batch->totalling && batch->votes ? self->votes : NULL, error));
         PGW_TRY(pgw_device_histogram_add(self->kernels, window, &job, error));
         job.sums += job.targets;
     }
     return PGW_OK;
 }
 
-static uint32_t roots_of(const pgw_group *group)
+static pgw_status end_sums(void *context, pgw_error *error)
 {
-    return group->totalling ? group->bud_count : 0;
-}
+    const pgw_cuda_passes *self = context;
+    const pgw_node_batch *batch = self->batch;
+    double start = pgw_seconds();
+    pgw_pair votes;
 
-pgw_status pgw_device_begin_sums(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_group *group = &trainer->growth.group;
-    pgw_device_trainer *self = trainer->device;
-
-    PGW_TRY(send_targets(group, &self->sums, error));
-    PGW_TRY(
-        pgw_cuda_search.clear(self->sums, group->sum_count, group->slots, trainer->stream, error));
-    return pgw_device_zero(trainer->engine, trainer->stream, self->totals,
-                           roots_of(group) * sizeof(pgw_pair), error);
-}
-
-pgw_status pgw_device_end_sums(pgw_trainer *trainer, pgw_error *error)
-{
-    const pgw_group *group = &trainer->growth.group;
-
-    for (uint32_t i = 0; i < roots_of(group); i++)
-        PGW_TRY(pgw_device_read(trainer->engine, trainer->stream, &group->buds[i].total,
-                                trainer->device->totals + i, sizeof(pgw_pair), error));
-    return pgw_stream_wait(trainer->engine, trainer->stream, error);
-}
-
-pgw_status pgw_device_add_trees(const pgw_trainer *trainer, bool valid, bool first,
-                                pgw_error *error)
-{
-    pgw_device_kernels *kernels = valid ? trainer->device->valid_kernels : trainer->device->kernels;
-    const pgw_device_window *window =
-        pgw_iter_device_window(valid ? trainer->valid_iter : trainer->iter);
-
-    for (uint32_t output = 0; output < trainer->loss.outputs; output++) {
-        if (first)
-            PGW_TRY(start_margins(trainer, window, output, error));
-        PGW_TRY(add_tree(trainer, kernels, window, output, error));
+    for (uint32_t i = 0; batch->totalling && i < batch->node_count; i++)
+        PGW_TRY(fetch(self, &batch->nodes[i].total, self->totals + i, sizeof(pgw_pair), error));
+    if (batch->totalling && batch->votes) {
+        PGW_TRY(fetch(self, &votes, self->votes, sizeof votes, error));
+        PGW_TRY(zero(self, self->votes, sizeof votes, error));
+        *batch->votes = pgw_pair_add(*batch->votes, votes);
     }
+    PGW_TRY(pgw_stream_wait(self->base.config->engine, self->stream, error));
+    self->base.scan->report->histogram_seconds += pgw_seconds() - start;
     return PGW_OK;
 }
 
-pgw_status pgw_device_begin_valid(pgw_trainer *trainer, pgw_error *error)
+pgw_status pgw_cuda_sum(pgw_backend *backend, const pgw_node_batch *batch, pgw_error *error)
 {
-    pgw_iter_options options = {
-        PGW_KIND_ELLPACK,
-        .base_margins = trainer->round.index == 0,
-        .states = {[PGW_STATE_MARGINS] = trainer->valid_margins,
-                   [PGW_STATE_NODES] = trainer->valid_nodes},
-        .writes = {true, true},
-        .last_pass = true,
-        .on_device = true,
-        .stream = trainer->stream,
-    };
+    pgw_cuda_passes *self = (pgw_cuda_passes *)backend;
+    pgw_row_scan_task task = {batch->feature_begin,
+                              batch->feature_end,
+                              .again = batch->slots == backend->config->slots,
+                              .each_window = sum_window,
+                              .finish = end_sums,
+                              .context = self};
 
-    return pgw_iter_restart(trainer->valid_iter, &options, error);
+    self->batch = batch;
+    PGW_TRY(pgw_row_scan_begin(backend->scan, &task, error));
+    PGW_TRY(send_targets(self, error));
+    PGW_TRY(pgw_cuda_search.clear(self->sums, batch->sum_count, batch->slots, self->stream, error));
+    return zero(self, self->totals, batch->totalling ? batch->node_count * sizeof(pgw_pair) : 0,
+                error);
 }

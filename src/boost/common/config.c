@@ -1,0 +1,109 @@
+#include "common/config.h"
+
+#include "common/loss.h"
+#include "common/parallel.h"
+
+void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_options *options)
+{
+    const pgw_info *info = pgw_dataset_info(dataset);
+    pgw_stats stats;
+
+    pgw_engine_stats(info->engine, &stats);
+    *self = (pgw_config){
+        .engine = info->engine,
+        .dataset = dataset,
+        .info = info,
+        .valid = options->valid ? pgw_dataset_info(options->valid) : NULL,
+        .options = *options,
+        .kind = stats.device == PGW_DEVICE_CPU ? PGW_KIND_GHIST : PGW_KIND_ELLPACK,
+        .isa = stats.isa,
+        .threads = stats.threads,
+    };
+    if (!options->feature_weights)
+        self->options.feature_weights = info->feature_weights;
+}
+
+static void measure_features(pgw_config *self)
+{
+    const pgw_cuts *cuts = self->info->cuts;
+
+    for (uint32_t feature = 0; feature < cuts->features; feature++) {
+        uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
+
+        self->widest_slots = MAX(self->widest_slots, bins + 1);
+        if (pgw_schema_is_categorical(self->info->schema, feature))
+            self->categories_max =
+                MAX(self->categories_max, MIN(bins, self->options.max_cat_threshold));
+    }
+    self->slots = pgw_first_slot(cuts, cuts->features);
+}
+
+static pgw_status find_largest_group(pgw_config *self, pgw_iter *iter, pgw_error *error)
+{
+    uint32_t *largest = &self->group_rows_max;
+
+    for (const pgw_page *page;;) {
+        PGW_TRY(pgw_iter_next(iter, &page, error));
+        if (!page)
+            return PGW_OK;
+        for (const uint32_t *at = page->groups.offsets;
+             at < page->groups.offsets + page->groups.count; at++)
+            if (pgw_is_selected(page->selected, at[0]))
+                *largest = MAX(*largest, at[1] - at[0]);
+        PGW_TRY(pgw_progress(self->engine, "reading groups", page->base_row + page->rows,
+                             self->info->table_rows, error));
+    }
+}
+
+static pgw_status measure_groups(pgw_config *self, pgw_error *error)
+{
+    pgw_iter_options options = {PGW_KIND_METADATA, .groups = true, .last_pass = true};
+    pgw_iter *iter = NULL;
+    pgw_status status = pgw_iter_open(self->dataset, &options, &iter, error);
+
+    if (status == PGW_OK)
+        status = find_largest_group(self, iter, error);
+    pgw_iter_close(iter);
+    if (status != PGW_ERR_BUDGET)
+        return status;
+    /* The plan will refuse this budget too, and name one that is sure to do. */
+    self->group_rows_max = self->info->page_rows_max;
+    return PGW_OK;
+}
+
+pgw_status pgw_config_complete(pgw_config *self, pgw_error *error)
+{
+    const pgw_train_options *options = &self->options;
+
+    self->node_bytes = options->max_depth < 8 ? 1 : options->max_depth < 16 ? 2 : 4;
+    measure_features(self);
+    PGW_TRY(pgw_choose_loss(self->info, options, &self->loss, error));
+    if (pgw_uses_lambdarank(self))
+        PGW_TRY(measure_groups(self, error));
+    if (!self->valid)
+        return PGW_OK;
+    PGW_TRY(pgw_metrics_parse(options->eval_metric, &self->loss, &self->metrics, error));
+    return pgw_metrics_check(&self->metrics, &self->loss, self->valid, "the validation set", error);
+}
+
+pgw_status pgw_config_compare(const pgw_config *self, pgw_error *error)
+{
+    const pgw_train_options *options = &self->options;
+    const pgw_metric_list *metrics = &self->metrics;
+    const struct {
+        const char *name;
+        uint64_t value;
+    } counts[] = {
+        {"init_model", self->init_rounds}, {"rounds", options->rounds},
+        {"num_class", self->loss.outputs}, {"having a validation set", options->valid != NULL},
+        {"eval_metric", metrics->count},   {"checkpoint_rounds", options->checkpoint_rounds},
+        {"resume", options->resume},
+    };
+
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
+        PGW_TRY(pgw_compare_count(self->engine, counts[i].value, counts[i].name, error));
+    for (uint32_t i = 0; i < metrics->count; i++)
+        PGW_TRY(pgw_ranks_compare(self->engine, metrics->items[i].name,
+                                  strlen(metrics->items[i].name), "eval_metric", error));
+    return PGW_OK;
+}

@@ -1,0 +1,109 @@
+/*
+ * What is fixed for the whole of one model's training: its data, its options and what follows from
+ * them. The trainer completes it before it opens any other part, and those see it only as const.
+ * Whatever changes from round to round belongs to one of them instead.
+ */
+#ifndef PGW_BOOST_COMMON_CONFIG_H
+#define PGW_BOOST_COMMON_CONFIG_H
+
+#include "metric/metric.h"
+
+#include <pagewood/plumbing.h>
+#include <pagewood/ranks.h>
+#include <pagewood/view.h>
+
+#include <sys/param.h>
+
+#ifndef MIB
+#define MIB (UINT64_C(1) << 20)
+#endif
+
+/* The rounds of all the models of one call. */
+typedef struct pgw_round_count {
+    uint64_t done;
+    uint64_t total;
+} pgw_round_count;
+
+typedef struct pgw_config {
+    pgw_engine *engine;
+    pgw_dataset *dataset;
+    const pgw_info *info;
+    const pgw_info *valid; /* of options.valid, or NULL */
+    pgw_train_options options;
+    uint32_t init_rounds; /* of options.init_model; options.rounds includes them */
+    const pgw_round_count *progress;
+
+    pgw_kind kind; /* of the pages that it trains on */
+    pgw_isa isa;
+    uint32_t threads;
+    bool any_rank_on_device;
+
+    /* From pgw_config_complete on. */
+    pgw_loss loss; /* without scales, which are each round's own */
+    pgw_metric_list metrics;
+    uint32_t node_bytes;     /* of a row's node in one tree */
+    uint64_t slots;          /* of a whole histogram */
+    uint32_t widest_slots;   /* of one feature's histogram */
+    uint32_t categories_max; /* that one split sends right */
+    uint32_t group_rows_max; /* of a query group; 0 unless pgw_uses_lambdarank */
+} pgw_config;
+
+/* `options` have been checked. Takes nothing that would need to be freed. */
+void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_options *options);
+
+/* Refuses a loss or metrics that do not suit the data. Ranking takes a pass over the groups. */
+PGW_CHECKED pgw_status pgw_config_complete(pgw_config *self, pgw_error *error);
+
+/* Collective. Refuses options that would set the ranks apart, and that no record shows. */
+PGW_CHECKED pgw_status pgw_config_compare(const pgw_config *self, pgw_error *error);
+
+/* Also the place where a caller's request to stop is heard. */
+PGW_CHECKED static inline pgw_status pgw_training_progress(const pgw_config *self, pgw_error *error)
+{
+    return pgw_progress(self->engine, "training", self->progress->done, self->progress->total,
+                        error);
+}
+
+static inline bool pgw_has_peers(const pgw_config *self)
+{
+    return pgw_rank_count(self->engine) > 1;
+}
+
+static inline bool pgw_is_on_device(const pgw_config *self)
+{
+    return self->kind == PGW_KIND_ELLPACK;
+}
+
+static inline uint32_t pgw_whole_team(const pgw_config *self)
+{
+    return pgw_team(self->engine, self->threads);
+}
+
+static inline uint64_t pgw_round_seed(const pgw_config *self, uint32_t round)
+{
+    return pgw_derive(pgw_scramble(self->options.seed), round);
+}
+
+static inline bool pgw_stores_gradients(const pgw_config *self)
+{
+    return self->loss.formula == PGW_STORED_PAIRS;
+}
+
+static inline bool pgw_uses_lambdarank(const pgw_config *self)
+{
+    return pgw_is_ranking(self->loss.objective) && !self->options.gradients;
+}
+
+/* Whether a device cannot make them. */
+static inline bool pgw_gradients_need_host(const pgw_config *self)
+{
+    return self->options.gradients || pgw_is_ranking(self->loss.objective);
+}
+
+/* Whether a device hands its margins to the host in each round, for that reason. */
+static inline bool pgw_hands_margins_over(const pgw_config *self)
+{
+    return pgw_is_on_device(self) && pgw_gradients_need_host(self);
+}
+
+#endif

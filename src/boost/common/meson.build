@@ -1,0 +1,1 @@
+boost_sources += files('config.c', 'loss.c', 'parallel.c')

@@ -1,0 +1,242 @@
+#include "plan/estimate.h"
+
+#include "backend/cuda/cuda.h"
+#include "predict/predict.h"
+#include "tree/bounds.h"
+
+#define ARENA_SLOTS_MIN 16384
+#define GATHERED_BYTES_MAX (512 * MIB)
+#define SLACK_BYTES (MIB / 2) /* for what is small, or lives briefly */
+#define DEVICE_SLACK_BYTES                                                                         \
+    (MIB * 3 / 8)             /* for the iterators' tables, and arrays that grow by steps */
+#define PAGE_INDEX_BYTES 1536 /* on the host, for the five parts of a page on the device */
+
+uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
+{
+    uint64_t nodes = config->loss.outputs;
+
+    *gathers = false;
+    if (pgw_has_peers(config))
+        return pgw_level_bytes(config);
+    for (uint32_t depth = 1; depth < config->options.max_depth && !*gathers; depth++) {
+        *gathers = pgw_nodes_are_small(config, 0, 2 * nodes, config->options.max_depth - depth);
+        nodes *= *gathers ? 1 : 2;
+    }
+
+    /* Four times a node's own size, so that one with most of the rows still counts as small. */
+    double gathered = 4 * (8 * pgw_round_entries(config) +
+                           24.0 * (double)config->info->rows * config->loss.outputs);
+
+    return MAX(nodes * config->slots * sizeof(pgw_pair),
+               *gathers ? (uint64_t)fmin(gathered, GATHERED_BYTES_MAX) : 0);
+}
+
+/* The memory of one page with all that travels with it. */
+static uint64_t page_bytes(const pgw_info *info, pgw_kind kind, uint64_t row_bytes)
+{
+    return pgw_bytes_now(info->page_bytes_max, kind) + info->page_bytes_max[PGW_KIND_METADATA] +
+           pgw_padded(info->page_rows_max) * row_bytes + 16384;
+}
+
+uint32_t pgw_state_row_bytes(const pgw_config *config)
+{
+    return config->loss.outputs * ((uint32_t)sizeof(float) + config->node_bytes) +
+           pgw_gradient_row_bytes(config);
+}
+
+/* The most that a round's trees can take, if they are no deeper than `depth`. */
+static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
+{
+    pgw_tree_bound tree = pgw_bound_tree(config, depth);
+    uint64_t grown = 2 * tree.leaves * PGW_NODE_BYTES + 3 * tree.categories * sizeof(uint32_t);
+    uint64_t nodes =
+        MIN(tree.leaves / 2, pgw_has_peers(config) ? UINT64_MAX : 4 * PGW_SUMMED_NODES_MAX);
+    uint64_t node_bytes = 4 * sizeof(pgw_open_node) + config->categories_max * sizeof(uint32_t);
+    /* What the device has of them is put together here, in arrays that grow. */
+    uint64_t packed = pgw_is_on_device(config) ? 2 * pgw_cuda_tree_bytes(config, depth) : 0;
+
+    return config->loss.outputs * (grown + grown / 8 + nodes * node_bytes) + packed;
+}
+
+uint64_t pgw_deep_tree_bytes(const pgw_config *config)
+{
+    return tree_bytes(config, PGW_DEPTH_MAX) - tree_bytes(config, PGW_SURE_DEPTH);
+}
+
+static uint32_t scratch_arrays(const pgw_config *config)
+{
+    return config->loss.formula == PGW_SOFTMAX_PAIRS ? 3 : config->options.subsample < 1;
+}
+
+/* To predict the margins that training starts from. */
+static uint64_t init_model_bytes(const pgw_config *config)
+{
+    const pgw_model *initial = config->options.init_model;
+
+    if (!initial)
+        return 0;
+    return MAX(pgw_prediction_bytes(initial, config->info),
+               config->valid ? pgw_prediction_bytes(initial, config->valid) : 0);
+}
+
+static uint64_t scoring_bytes(const pgw_config *config)
+{
+    return config->valid ? pgw_scorer_bytes(&config->metrics, config->valid, config->threads) : 0;
+}
+
+static uint64_t largest_page_bytes(const pgw_config *config)
+{
+    uint32_t row_bytes = pgw_state_row_bytes(config);
+
+    return MAX(page_bytes(config->info, config->kind, row_bytes),
+               config->valid ? page_bytes(config->valid, config->kind, row_bytes) : 0) +
+           init_model_bytes(config);
+}
+
+/* What must stay free for one model while it runs, pages aside. */
+static uint64_t headroom_bytes(const pgw_config *config)
+{
+    bool gathers;
+
+    pgw_arena_bytes_wanted(config, &gathers);
+    gathers &= !pgw_is_on_device(config);
+    return tree_bytes(config, PGW_SURE_DEPTH) + SLACK_BYTES + scoring_bytes(config) +
+           (gathers ? UINT64_C(8) * config->threads * config->info->page_rows_max : 0);
+}
+
+/* What a pass holds of a page beside the others of its sweep. */
+static uint64_t unshared_bytes(const pgw_config *config, const pgw_info *info)
+{
+    uint64_t row_bytes = pgw_state_row_bytes(config) + 1; /* with a view's mark */
+
+    /* One that skips pages may be ahead of all the others. */
+    if (info->table != config->info->table || info->selected_pages < info->pages)
+        return page_bytes(info, config->kind, row_bytes);
+    return pgw_padded(info->page_rows_max) * row_bytes + 16384;
+}
+
+/* What a sweep holds for each page of its windows' length. */
+static uint64_t sweep_bytes(const pgw_group_shape *group)
+{
+    uint64_t largest = 0;
+    uint64_t unshared = 0;
+
+    for (uint32_t i = 0; i < group->count; i++) {
+        const pgw_config *config = group->configs[i];
+
+        largest = MAX(largest, largest_page_bytes(config));
+        unshared += unshared_bytes(config, config->info);
+        if (config->valid)
+            unshared += unshared_bytes(config, config->valid);
+    }
+    /* One pass moves on while the others still hold the window before. */
+    return group->shares_pages ? 2 * largest + unshared : largest;
+}
+
+uint64_t pgw_arena_bytes_min(const pgw_config *config)
+{
+    return MAX(config->widest_slots, ARENA_SLOTS_MIN) * sizeof(pgw_pair);
+}
+
+uint64_t pgw_arena_bytes_max(const pgw_config *config)
+{
+    bool gathers;
+
+    return MAX(pgw_arena_bytes_min(config), pgw_arena_bytes_wanted(config, &gathers));
+}
+
+uint64_t pgw_state_rows(const pgw_info *info)
+{
+    return MIN(info->table_rows, info->selected_pages * info->page_rows_max);
+}
+
+static uint64_t state_bytes_in(const pgw_config *config, const pgw_info *info)
+{
+    return (pgw_state_rows(info) + 4096 * info->pages / 2) * pgw_state_row_bytes(config);
+}
+
+static uint64_t table_bytes(const pgw_config *config, const pgw_info *info)
+{
+    return pgw_bytes_now(info->memory_bytes, config->kind) + info->memory_bytes[PGW_KIND_METADATA];
+}
+
+/* Of the pages that a model walks besides those of its training set, were all resident. */
+static uint64_t own_data_bytes(const pgw_config *config)
+{
+    const pgw_info *info = config->info;
+    const pgw_info *valid = config->valid;
+    uint64_t bytes = state_bytes_in(config, info);
+
+    if (!valid)
+        return bytes;
+    bytes += state_bytes_in(config, valid);
+    if (valid->table != info->table || info->selected_pages < info->pages)
+        return bytes + table_bytes(config, valid);
+    return bytes + valid->memory_bytes[PGW_KIND_METADATA]; /* for its marks */
+}
+
+static uint64_t total(const pgw_group_shape *group, uint64_t (*bytes)(const pgw_config *))
+{
+    uint64_t sum = 0;
+
+    for (uint32_t i = 0; i < group->count; i++)
+        sum += bytes(group->configs[i]);
+    return sum;
+}
+
+static uint64_t scratch_row_bytes(const pgw_group_shape *group)
+{
+    uint64_t arrays = 0;
+
+    for (uint32_t i = 0; i < group->count; i++)
+        arrays = MAX(arrays, scratch_arrays(group->configs[i]));
+    return arrays * sizeof(float);
+}
+
+static uint64_t device_index_bytes(const pgw_config *config)
+{
+    return (config->info->pages + (config->valid ? config->valid->pages : 0)) * PAGE_INDEX_BYTES;
+}
+
+static uint64_t least_bytes(const pgw_group_shape *group)
+{
+    const pgw_config *first = group->configs[0];
+    uint64_t headroom = total(group, headroom_bytes) + sweep_bytes(group);
+
+    /* The host holds a page on its way to the device, and another on its way back. */
+    if (pgw_is_on_device(first))
+        return headroom + sweep_bytes(group) + total(group, device_index_bytes);
+    return headroom + total(group, pgw_arena_bytes_min) +
+           pgw_histogrammer_bytes_min(first->dataset) +
+           first->info->page_rows_max * scratch_row_bytes(group);
+}
+
+static uint64_t device_least_bytes(const pgw_config *config)
+{
+    return pgw_cuda_bytes(config, pgw_cuda_least_sizes(config)) +
+           pgw_cuda_tree_bytes(config, PGW_SURE_DEPTH) + DEVICE_SLACK_BYTES;
+}
+
+static uint64_t deep_device_bytes(const pgw_config *config)
+{
+    return pgw_cuda_tree_bytes(config, PGW_DEPTH_MAX) - pgw_cuda_tree_bytes(config, PGW_SURE_DEPTH);
+}
+
+pgw_host_estimate pgw_estimate_host(const pgw_group_shape *group)
+{
+    return (pgw_host_estimate){
+        .least = least_bytes(group),
+        .headroom = total(group, headroom_bytes),
+        .sweep = sweep_bytes(group),
+        .deep = total(group, pgw_deep_tree_bytes),
+        .arenas = total(group, pgw_arena_bytes_max) - total(group, pgw_arena_bytes_min),
+        .data =
+            table_bytes(group->configs[0], group->configs[0]->info) + total(group, own_data_bytes),
+        .scratch_row = scratch_row_bytes(group)};
+}
+
+pgw_device_estimate pgw_estimate_device(const pgw_group_shape *group)
+{
+    return (pgw_device_estimate){.least = total(group, device_least_bytes) + sweep_bytes(group),
+                                 .deep = total(group, deep_device_bytes)};
+}

@@ -1,0 +1,61 @@
+#include "rows/margins.h"
+
+#include <float.h>
+#include <math.h>
+
+pgw_status pgw_extend_margin_bound(pgw_margin_range *range, float largest, pgw_error *error)
+{
+    /* Adding in float32 may round a margin outward. */
+    range->bound += largest + (fabsf(range->base) + range->bound + largest) * FLT_EPSILON;
+    if (fabsf(range->base) + range->bound > FLT_MAX)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "the predictions grow too large for float32: scale the labels down or lower eta");
+    return PGW_OK;
+}
+
+pgw_status pgw_row_set_open(pgw_row_set *self, const pgw_config *config, const pgw_sharing *sharing,
+                            pgw_dataset *dataset, bool with_nodes, pgw_error *error)
+{
+    uint32_t outputs = config->loss.outputs;
+    pgw_iter_options options = {config->kind, .labels = true, .weights = true};
+
+    *self = (pgw_row_set){config, sharing, .info = pgw_dataset_info(dataset)};
+    PGW_TRY(pgw_state_create(dataset, outputs * sizeof(float), &self->margins, error));
+    if (with_nodes)
+        PGW_TRY(pgw_state_create(dataset, outputs * config->node_bytes, &self->nodes, error));
+    return pgw_iter_open(dataset, &options, &self->iter, error);
+}
+
+void pgw_row_set_close(pgw_row_set *self)
+{
+    pgw_iter_close(self->iter);
+    pgw_state_close(self->margins);
+    pgw_state_close(self->nodes);
+}
+
+pgw_status pgw_row_set_restart_for_trees(pgw_row_set *self, pgw_iter_options options,
+                                         const bool *features, pgw_error *error)
+{
+    options.kind = self->config->kind;
+    options.states[PGW_STATE_MARGINS] = self->margins;
+    options.writes[PGW_STATE_MARGINS] = true;
+    if (pgw_is_on_device(self->config)) {
+        options.states[PGW_STATE_NODES] = self->nodes;
+        options.writes[PGW_STATE_NODES] = true;
+        options.on_device = true;
+        options.stream = self->sharing->stream;
+    } else {
+        options.features = features;
+    }
+    return pgw_iter_restart(self->iter, &options, error);
+}
+
+pgw_status pgw_row_set_next(pgw_row_set *self, uint64_t rows, pgw_error *error)
+{
+    const pgw_info *info = self->info;
+
+    if (self->sharing->window_pages > 0 && info->pages > 0)
+        rows = MIN(rows, self->sharing->window_pages * howmany(info->table_rows, info->pages));
+    return pgw_iter_next_window(self->iter, rows, &self->window, error);
+}

@@ -1,0 +1,305 @@
+#include "rows/store.h"
+
+#include "common/parallel.h"
+
+static const pgw_row_kernels *kernels_for(pgw_isa isa)
+{
+#ifdef __x86_64__
+    if (isa != PGW_ISA_PLAIN)
+        return isa == PGW_ISA_AVX512 ? &pgw_rows_avx512 : &pgw_rows_avx2;
+#endif
+    (void)isa;
+    return &pgw_rows_plain;
+}
+
+pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw_sharing *sharing,
+                              pgw_error *error)
+{
+    const pgw_config *config = grower->config;
+
+    *self = (pgw_row_store){
+        .config = config,
+        .grower = grower,
+        .kernels = kernels_for(config->isa),
+        .sampler.config = config,
+        .scales = {config, .loss = config->loss},
+        .first_round = config->init_rounds,
+    };
+    PGW_TRY(pgw_stored_open(&self->stored, config, self->kernels, error));
+    return pgw_row_set_open(&self->set, config, sharing, config->dataset, true, error);
+}
+
+static size_t numbers_per_thread(const pgw_config *config)
+{
+    return pgw_padded(
+        MAX(config->info->page_rows_max, config->valid ? config->valid->page_rows_max : 0));
+}
+
+void pgw_row_store_reserve(pgw_row_store *self, pgw_fixed_memory *memory)
+{
+    const pgw_config *config = self->config;
+
+    pgw_reserve(memory, &self->ranges, config->loss.outputs, sizeof *self->ranges);
+    pgw_reserve(memory, &self->targets, config->loss.outputs, sizeof *self->targets);
+    if (!pgw_is_on_device(config))
+        pgw_reserve(memory, &self->numbers, config->threads * numbers_per_thread(config),
+                    sizeof(uint32_t));
+    pgw_stored_reserve(&self->stored, memory);
+}
+
+void pgw_row_store_close(pgw_row_store *self)
+{
+    pgw_row_set_close(&self->set);
+    pgw_stored_close(&self->stored);
+    pgw_sampler_close(&self->sampler);
+    for (uint32_t i = 0; self->targets && i < self->config->loss.outputs; i++)
+        pgw_free(self->targets[i]);
+    pgw_free(self->targets);
+    pgw_free(self->ranges);
+    pgw_free(self->node_scratch);
+    pgw_free(self->numbers);
+}
+
+pgw_status pgw_row_store_drop_nodes(pgw_row_store *self, uint64_t bytes, pgw_error *error)
+{
+    pgw_state_close(self->set.nodes);
+    self->set.nodes = NULL;
+    return pgw_alloc(self->config->engine, &self->node_scratch, bytes, 1, "training", error);
+}
+
+/* Whether this round's passes find their rows at the root. */
+static bool forgets_nodes(const pgw_row_store *self)
+{
+    return !self->set.nodes && self->sampler.state != PGW_SAMPLE_COPIED;
+}
+
+void pgw_row_store_begin_round(pgw_row_store *self, uint32_t round)
+{
+    /* Only the copies' nodes were routed, so the dataset's rows are all at the root. */
+    if (self->sampler.state == PGW_SAMPLE_COPIED)
+        pgw_grower_rewind(self->grower);
+    self->round = round;
+    self->owed = PGW_OWES_UPDATE;
+    memset(self->stored.largest, 0, sizeof self->stored.largest);
+    pgw_sampler_reset(&self->sampler, round);
+}
+
+pgw_status pgw_row_store_route(pgw_row_store *self, pgw_error *error)
+{
+    PGW_TRY(pgw_grower_route(self->grower, error));
+    if (forgets_nodes(self))
+        pgw_grower_rewind(self->grower);
+    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+        if (self->grower->trees[i].routes.first < self->grower->trees[i].routes.count)
+            self->owed = PGW_OWES_SPLITS;
+    return PGW_OK;
+}
+
+void pgw_row_store_end_pass(pgw_row_store *self)
+{
+    if (self->owed != PGW_OWES_SPLITS || !forgets_nodes(self))
+        self->owed = PGW_OWES_NOTHING;
+}
+
+pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error)
+{
+    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
+        const pgw_routes *routes = &self->grower->trees[output].routes;
+        float largest = 0;
+
+        for (uint32_t node = 0; node < routes->count; node++)
+            largest = fmaxf(largest, fabsf(routes->values[node]));
+        PGW_TRY(pgw_extend_margin_bound(&self->ranges[output], largest, error));
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_row_store_clear_targets(pgw_row_store *self, pgw_error *error)
+{
+    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
+        uint32_t nodes = self->grower->trees[output].builder.count;
+
+        PGW_TRY(pgw_grow(self->config->engine, &self->targets[output], nodes, sizeof(uint32_t),
+                         "the trees of a round", error));
+        memset(self->targets[output], 0xff, nodes * sizeof(uint32_t));
+    }
+    return PGW_OK;
+}
+
+uint32_t *pgw_thread_numbers(const pgw_row_store *self, uint32_t thread)
+{
+    return self->numbers + thread * numbers_per_thread(self->config);
+}
+
+/* A page's part of one of the window's scratch arrays. */
+static float *scratch_of(const pgw_row_store *self, uint32_t array, uint32_t page)
+{
+    float *scratch = self->set.sharing->row_scratch + array * self->window_rows;
+
+    for (uint32_t i = 0; i < page; i++)
+        scratch += self->set.window.pages[i]->rows;
+    return scratch;
+}
+
+float *pgw_page_scratch(const pgw_row_store *self, uint32_t page)
+{
+    return scratch_of(self, 0, page);
+}
+
+static uint8_t *nodes_of(const pgw_row_store *self, const pgw_rows *rows, uint32_t output)
+{
+    return rows->nodes + output * rows->stride * self->config->node_bytes;
+}
+
+static uint8_t *nodes_at_root(const pgw_row_store *self, uint32_t page)
+{
+    uint64_t row_bytes = (uint64_t)self->config->loss.outputs * self->config->node_bytes;
+    uint8_t *nodes = self->node_scratch;
+
+    for (uint32_t i = 0; i < page; i++)
+        nodes += pgw_padded(self->set.window.pages[i]->rows) * row_bytes;
+    return memset(nodes, 0, pgw_padded(self->set.window.pages[page]->rows) * row_bytes);
+}
+
+/* Of one of the dataset's own pages, with whatever the pass has asked for. */
+static pgw_rows rows_of_page(const pgw_row_store *self, const pgw_page *page)
+{
+    size_t stride = pgw_padded(page->rows);
+    float *gradients = page->states[PGW_STATE_GRADIENTS];
+
+    /* The caller's own gradients have their weights in them. */
+    return (pgw_rows){page,
+                      stride,
+                      page->labels,
+                      self->config->options.gradients ? NULL : page->weights,
+                      .margins = page->states[PGW_STATE_MARGINS],
+                      .nodes = page->states[PGW_STATE_NODES],
+                      .gradients = gradients,
+                      .hessians =
+                          gradients ? gradients + self->config->loss.outputs * stride : NULL};
+}
+
+/* Its base margins, if the pass has asked for them and it has any, or else the output's own. */
+static void start_margins(const pgw_row_store *self, const pgw_page *page, uint32_t output,
+                          float *margins)
+{
+    size_t outputs = self->config->loss.outputs;
+
+    for (size_t row = 0; row < page->rows; row++)
+        margins[row] = page->base_margins ? page->base_margins[row * outputs + output]
+                                          : self->ranges[output].base;
+}
+
+/* Takes rows from `nodes` to the leaves of one tree, and adds those to their margins. */
+static void add_tree(const pgw_row_store *self, const pgw_page *page, const pgw_routes *routes,
+                     uint32_t first, void *nodes, float *margins)
+{
+    pgw_partition(page, routes->splits, first, routes->count, nodes, self->config->node_bytes);
+    self->kernels->add_leaves(nodes, self->config->node_bytes, page->rows, routes->values, margins);
+}
+
+void pgw_add_trees(const pgw_row_store *self, const pgw_page *page, bool first, uint32_t thread)
+{
+    void *nodes = pgw_thread_numbers(self, thread);
+    size_t stride = pgw_padded(page->rows);
+
+    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
+        float *margins = (float *)page->states[PGW_STATE_MARGINS] + output * stride;
+
+        if (first)
+            start_margins(self, page, output, margins);
+        memset(nodes, 0, stride * self->config->node_bytes);
+        add_tree(self, page, &self->grower->trees[output].routes, 0, nodes, margins);
+    }
+}
+
+static void update_margins(const pgw_row_store *self, const pgw_rows *rows)
+{
+    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
+        const pgw_routes *routes = &self->grower->trees[output].routes;
+        float *margins = rows->margins + output * rows->stride;
+        uint8_t *nodes = nodes_of(self, rows, output);
+
+        if (self->round == 0)
+            start_margins(self, rows->page, output, margins);
+        if (!pgw_leaves_are_owed(self))
+            continue;
+        add_tree(self, rows->page, routes, routes->first, nodes, margins);
+        memset(nodes, 0, rows->stride * self->config->node_bytes);
+    }
+}
+
+static pgw_status make_page_gradients(void *context, uint64_t page, uint32_t thread,
+                                      pgw_error *error)
+{
+    pgw_row_store *self = context;
+    pgw_rows rows = rows_of_page(self, self->set.window.pages[page]);
+
+    (void)error;
+    if (self->owed == PGW_OWES_UPDATE) {
+        if (forgets_nodes(self))
+            rows.nodes = nodes_at_root(self, (uint32_t)page);
+        update_margins(self, &rows);
+    }
+    if (!self->config->options.gradients)
+        pgw_stored_make(&self->stored, &rows, self->round, thread);
+    return PGW_OK;
+}
+
+pgw_status pgw_row_store_make_gradients(pgw_row_store *self, pgw_error *error)
+{
+    const pgw_config *config = self->config;
+    const pgw_window *window = &self->set.window;
+
+    PGW_TRY(pgw_parallel(config->engine, config->threads, window->count, make_page_gradients, self,
+                         error));
+    for (uint32_t i = 0; config->options.gradients && i < window->count; i++) {
+        pgw_rows rows = rows_of_page(self, window->pages[i]);
+
+        PGW_TRY(pgw_stored_ask_caller(&self->stored, &rows, self->round, error));
+    }
+    return PGW_OK;
+}
+
+const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
+{
+    const pgw_config *config = self->config;
+    const pgw_page *bins = self->set.window.pages[page];
+    pgw_rows *rows = &self->rows[page];
+
+    *rows = self->sampler.state == PGW_SAMPLE_COPIED ? pgw_rows_of_copy(config, bins)
+                                                     : rows_of_page(self, bins);
+    if (forgets_nodes(self))
+        rows->nodes = nodes_at_root(self, page);
+    /* Where gradients are stored, making them has done this. */
+    if (self->owed == PGW_OWES_UPDATE && !pgw_stores_gradients(config))
+        update_margins(self, rows);
+    for (uint32_t i = 0; self->owed == PGW_OWES_SPLITS && i < config->loss.outputs; i++) {
+        const pgw_routes *routes = &self->grower->trees[i].routes;
+
+        if (routes->first < routes->count)
+            pgw_partition(bins, routes->splits, routes->first, routes->count,
+                          nodes_of(self, rows, i), config->node_bytes);
+    }
+    if (config->loss.formula == PGW_SOFTMAX_PAIRS) {
+        rows->peaks = scratch_of(self, 1, page);
+        rows->sums = scratch_of(self, 2, page);
+        self->kernels->normalize(rows, config->loss.outputs);
+    }
+    if (self->sampler.state == PGW_SAMPLE_DRAWN)
+        pgw_sampler_weigh(&self->sampler, self->kernels, rows, pgw_page_scratch(self, page));
+    return rows;
+}
+
+void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t output, uint32_t *targets)
+{
+    const pgw_rows *rows = &self->rows[page];
+
+    self->kernels->look_up(nodes_of(self, rows, output), self->config->node_bytes, rows->page->rows,
+                           self->targets[output], rows->thinned ? rows->weights : NULL, targets);
+
+    const uint8_t *selected = rows->page->selected;
+
+    for (uint32_t row = 0, count = selected ? rows->page->rows : 0; row < count; row++)
+        targets[row] |= selected[row] ? 0 : PGW_NONE;
+}

@@ -1,0 +1,103 @@
+/*
+ * The training rows: what is kept of each between passes, and what a pass makes of it on the host.
+ *
+ *     scan.h     a pass over them
+ *     margins.h  their margins and nodes, as the validation set has them too
+ *     sampler.h  those that a round's trees see
+ *     stored.h   gradients that are made once a round
+ *     scales.h   the fixed point that gradients are summed in
+ *     rows.h     the loops over a page's rows
+ *
+ * Invariants:
+ *  1. Margins and nodes are row state. Gradients are made afresh in each pass, which costs less
+ *     than paging them, but for the stored ones.
+ *  2. No pass is made only to move rows. Each does on its way what is `owed`, to every page once.
+ *  3. Where row state would spill, nodes are not kept, and every pass routes from the root. For a
+ *     shallow tree that costs less than writing them on every level.
+ *  4. What a row gets depends on its number and its values, never on its page, window or thread.
+ */
+#ifndef PGW_BOOST_ROWS_STORE_H
+#define PGW_BOOST_ROWS_STORE_H
+
+#include "rows/sampler.h"
+#include "rows/scales.h"
+#include "tree/grower.h"
+
+typedef enum pgw_owed {
+    PGW_OWES_NOTHING,
+    PGW_OWES_UPDATE, /* a round's first pass: the margins, and then any stored gradients */
+    PGW_OWES_SPLITS, /* the rows have yet to go down the trees' routes */
+} pgw_owed;
+
+typedef struct pgw_row_store {
+    const pgw_config *config;
+    pgw_grower *grower;
+    const pgw_row_kernels *kernels;
+    pgw_row_set set;
+    pgw_stored stored;
+    pgw_sampler sampler;
+    pgw_scales scales;
+    pgw_margin_range *ranges; /* for each output */
+
+    uint32_t round;
+    uint32_t first_round; /* that this run grows: the margins begin with every earlier tree */
+    pgw_owed owed;
+    uint32_t **targets; /* for each output and node: what the pass at hand does with its rows */
+
+    uint64_t window_rows;
+    uint8_t *node_scratch;               /* for a window, in place of set.nodes */
+    uint32_t *numbers;                   /* on the host, for a page's rows on each thread */
+    pgw_rows rows[PGW_WINDOW_PAGES_MAX]; /* of the window's pages, once they are prepared */
+} pgw_row_store;
+
+/* Close it even after a failure. */
+PGW_CHECKED pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower,
+                                          const pgw_sharing *sharing, pgw_error *error);
+void pgw_row_store_reserve(pgw_row_store *self, pgw_fixed_memory *memory);
+void pgw_row_store_close(pgw_row_store *self);
+
+/* Gives up the nodes' row state, before the first pass, for scratch of this size. */
+PGW_CHECKED pgw_status pgw_row_store_drop_nodes(pgw_row_store *self, uint64_t bytes,
+                                                pgw_error *error);
+
+/* These three change what is owed. The second takes up the splits made since it was last called. */
+void pgw_row_store_begin_round(pgw_row_store *self, uint32_t round);
+PGW_CHECKED pgw_status pgw_row_store_route(pgw_row_store *self, pgw_error *error);
+void pgw_row_store_end_pass(pgw_row_store *self);
+
+/* Whether an update has the last round's leaves to add to the margins. */
+static inline bool pgw_leaves_are_owed(const pgw_row_store *self)
+{
+    return self->round > self->first_round;
+}
+
+/* Takes the leaves of the routes into the margins' bounds. */
+PGW_CHECKED pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error);
+
+/* Makes every node's target PGW_NONE. */
+PGW_CHECKED pgw_status pgw_row_store_clear_targets(pgw_row_store *self, pgw_error *error);
+
+/* The rest is for pages on the host. Makes the stored gradients of the whole window. */
+PGW_CHECKED pgw_status pgw_row_store_make_gradients(pgw_row_store *self, pgw_error *error);
+
+/* Does what is owed to one of the window's pages, and fills in its `rows`. Thread-safe. */
+const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page);
+
+/* Gives each row of a prepared page the target of its node, or PGW_NONE if it is left out. */
+void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t output, uint32_t *targets);
+
+/* The pairs of up to PGW_GRADIENT_ROWS rising rows of a prepared page. */
+static inline void pgw_pairs_of_rows(const pgw_row_store *self, uint32_t page, uint32_t output,
+                                     const uint32_t *numbers, uint32_t count, pgw_pair *pairs)
+{
+    self->kernels->pairs(&self->scales.loss, &self->rows[page], output, numbers, count, pairs);
+}
+
+/* A float for each row of one of the window's pages. It holds their weights if they are drawn. */
+float *pgw_page_scratch(const pgw_row_store *self, uint32_t page);
+uint32_t *pgw_thread_numbers(const pgw_row_store *self, uint32_t thread);
+
+/* Adds the whole trees to the margins of a page of either set, which are started if `first`. */
+void pgw_add_trees(const pgw_row_store *self, const pgw_page *page, bool first, uint32_t thread);
+
+#endif

@@ -1,0 +1,13 @@
+/* The facts of a model's record: what a run must share with the one that it resumes. */
+#ifndef PGW_BOOST_TRAIN_FACTS_H
+#define PGW_BOOST_TRAIN_FACTS_H
+
+#include "train/labels.h"
+#include "tree/numbering.h"
+
+/* Collective. Notes them in a new model, and refuses ranks whose facts differ. */
+PGW_CHECKED pgw_status pgw_note_facts(const pgw_config *config, const pgw_label_summary *labels,
+                                      const pgw_numbering *numbering, pgw_model *model,
+                                      pgw_error *error);
+
+#endif

@@ -1,0 +1,14 @@
+/* Training's options: their defaults, and what they ask of each other and of the data. */
+#ifndef PGW_BOOST_TRAIN_OPTIONS_H
+#define PGW_BOOST_TRAIN_OPTIONS_H
+
+#include <pagewood/boost.h>
+
+/* `given` may be NULL. */
+PGW_CHECKED pgw_status pgw_take_train_options(pgw_train_options *options,
+                                              const pgw_train_options *given, size_t size,
+                                              pgw_error *error);
+PGW_CHECKED pgw_status pgw_check_data(const pgw_info *info, const pgw_train_options *options,
+                                      pgw_error *error);
+
+#endif

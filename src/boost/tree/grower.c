@@ -1,0 +1,165 @@
+#include "tree/grower.h"
+
+static const char what[] = "the nodes of a level";
+
+pgw_status pgw_grower_open(pgw_grower *self, const pgw_config *config, pgw_error *error)
+{
+    *self = (pgw_grower){
+        .config = config,
+        .rules = {&config->options, config->info->cuts, .categories_max = config->categories_max},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    return pgw_alloc(config->engine, &self->trees, config->loss.outputs, sizeof *self->trees,
+                     "training", error);
+}
+
+void pgw_grower_reserve(pgw_grower *self, pgw_fixed_memory *memory)
+{
+    const pgw_config *config = self->config;
+    bool some_features = config->options.colsample_bytree < 1 || config->info->selected_features;
+
+    pgw_reserve(memory, &self->rules.categorical, config->info->features, sizeof(bool));
+    for (uint32_t i = 0; some_features && i < config->loss.outputs; i++)
+        pgw_reserve(memory, &self->trees[i].columns.features, config->info->features, sizeof(bool));
+}
+
+void pgw_grower_start(pgw_grower *self)
+{
+    const pgw_info *info = self->config->info;
+
+    for (uint32_t feature = 0; feature < info->features; feature++)
+        ((bool *)self->rules.categorical)[feature] =
+            pgw_schema_is_categorical(info->schema, feature);
+}
+
+void pgw_grower_close(pgw_grower *self)
+{
+    for (uint32_t i = 0; self->trees && i < self->config->loss.outputs; i++) {
+        pgw_builder_clear(&self->trees[i].builder);
+        pgw_routes_clear(&self->trees[i].routes);
+        pgw_free(self->trees[i].columns.features);
+    }
+    pgw_free((void *)self->rules.categorical);
+    pgw_free(self->children);
+    pgw_free(self->nodes);
+    pgw_free(self->trees);
+}
+
+void pgw_grower_sample_columns(pgw_grower *self, uint32_t round)
+{
+    const pgw_config *config = self->config;
+    uint64_t seed = pgw_derive(~pgw_scramble(config->options.seed), round);
+
+    for (uint32_t output = 0; output < config->loss.outputs; output++)
+        pgw_sample_columns(&self->trees[output].columns, config, pgw_derive(seed, output));
+}
+
+pgw_status pgw_grower_reset(pgw_grower *self, double grad_scale, double hess_scale,
+                            pgw_error *error)
+{
+    const pgw_config *config = self->config;
+
+    self->rules.grad_unit = 1 / grad_scale;
+    self->rules.hess_unit = 1 / hess_scale;
+    pgw_free(self->children);
+    self->children = NULL;
+    self->node_count = config->loss.outputs;
+    PGW_TRY(
+        pgw_grow(config->engine, &self->nodes, self->node_count, sizeof *self->nodes, what, error));
+    for (uint32_t output = 0; output < config->loss.outputs; output++) {
+        self->nodes[output] = (pgw_open_node){.output = output, .path = 1, .splittable = true};
+        PGW_TRY(pgw_builder_reset(config->engine, &self->trees[output].builder, &self->rules,
+                                  (pgw_pair){0}, error));
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_grower_ready(pgw_grower *self, pgw_error *error)
+{
+    const pgw_config *config = self->config;
+
+    /* The candidates' categories are only needed until the children are made, so they go behind. */
+    PGW_TRY(pgw_alloc(config->engine, &self->children, self->node_count,
+                      2 * sizeof(pgw_open_node) + config->categories_max * sizeof(uint32_t), what,
+                      error));
+
+    uint32_t *categories = (uint32_t *)(self->children + 2 * (size_t)self->node_count);
+
+#pragma omp parallel for schedule(dynamic)                                                         \
+    num_threads(pgw_whole_team(config)) if (config->options.colsample_bynode < 1)
+    for (uint32_t i = 0; i < self->node_count; i++) {
+        pgw_open_node *node = &self->nodes[i];
+
+        node->choice = pgw_choose_node_features(self, node);
+        node->best = (pgw_candidate){.categories = categories + (size_t)i * config->categories_max};
+    }
+    return PGW_OK;
+}
+
+void pgw_grower_forget_histograms(pgw_grower *self)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < self->node_count; i++) {
+        pgw_open_node node = self->nodes[i];
+
+        node.histogram = PGW_NONE;
+        node.derived = false;
+        if (node.splittable)
+            self->nodes[kept++] = node;
+    }
+    self->node_count = kept;
+}
+
+pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_open_node children[2],
+                            pgw_error *error)
+{
+    pgw_status status;
+    uint32_t left;
+
+    pthread_mutex_lock(&self->lock);
+    status = pgw_builder_split(self->config->engine, &self->trees[node->output].builder,
+                               &self->rules, node->number, node->total, &node->best, &left, error);
+    self->any_split = true;
+    pthread_mutex_unlock(&self->lock);
+
+    for (uint32_t side = 0; side < 2; side++) {
+        pgw_pair total = side ? pgw_pair_subtract(node->total, node->best.left) : node->best.left;
+
+        children[side] = (pgw_open_node){
+            .total = total,
+            .output = node->output,
+            .number = left + side,
+            .depth = node->depth + 1,
+            .path = 2 * node->path + side,
+            .histogram = PGW_NONE,
+            .splittable = node->depth + 1 < self->config->options.max_depth &&
+                          pgw_can_split(&self->rules, total),
+        };
+    }
+    return status;
+}
+
+pgw_status pgw_grower_route(pgw_grower *self, pgw_error *error)
+{
+    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+        PGW_TRY(pgw_builder_route(self->config->engine, &self->trees[i].builder,
+                                  &self->trees[i].routes, error));
+    return PGW_OK;
+}
+
+void pgw_grower_rewind(pgw_grower *self)
+{
+    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+        self->trees[i].routes.first = 0;
+}
+
+void pgw_grower_flag_features(const pgw_grower *self, bool *features)
+{
+    for (uint32_t i = 0; i < self->config->loss.outputs; i++) {
+        pgw_routes whole = self->trees[i].routes;
+
+        whole.first = 0;
+        pgw_routes_flag_features(&whole, features);
+    }
+}

@@ -136,3 +136,20 @@ void pgw_team_disband(void)
     omp_pause_resource_all(omp_pause_soft);
     kept_team = 1;
 }
+
+pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
+                        pgw_status (*work)(void *, uint32_t, pgw_error *), void *context,
+                        pgw_error *error)
+{
+    pgw_error first = {0};
+
+#pragma omp parallel for schedule(dynamic) if (count > 1)                                          \
+    num_threads(pgw_team(engine, engine->options.threads))
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_error own;
+
+        if (work(context, i, &own) != PGW_OK)
+            pgw_error_keep_first(&first, &own);
+    }
+    return first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &first);
+}

@@ -2,6 +2,8 @@
 #ifndef PGW_BASE_THREADS_H
 #define PGW_BASE_THREADS_H
 
+#include "base/common.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -13,6 +15,11 @@ int pgw_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* The addresses that a thread of OpenMP takes for its stack. */
 uint64_t pgw_thread_stack_bytes(void);
+
+/* Runs `work` on 0 to count - 1 on the engine's threads, and reports the first failure. */
+PGW_CHECKED pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
+                                    pgw_status (*work)(void *, uint32_t, pgw_error *),
+                                    void *context, pgw_error *error);
 
 /* Ends the OpenMP threads that wait for the calling one, as a forked child would wait for them. */
 void pgw_team_disband(void);

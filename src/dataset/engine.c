@@ -1,6 +1,5 @@
 /* Opening and closing an engine: settling its defaults, and giving it a pager and a trace. */
 #include "base/host.h"
-#include "base/threads.h"
 #include "device/runtime.h"
 #include "pager/tier.h"
 

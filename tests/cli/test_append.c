@@ -1,8 +1,9 @@
 /* Reusing a cache, appending to it and making its cuts afresh: by command, and then in C. */
 #include "run.h"
 
-#include "dataset/change.h"
 #include "dataset/fixture.h"
+#include "dataset/format/change.h"
+#include "dataset/table/dataset.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "device/batches.h"
 
-#include "dataset/page.h"
+#include "dataset/scan/page.h"
 #include "device/runtime.h"
 
 #include <math.h>

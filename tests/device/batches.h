@@ -2,8 +2,8 @@
 #ifndef PGW_TESTS_DEVICE_BATCHES_H
 #define PGW_TESTS_DEVICE_BATCHES_H
 
-#include "dataset/dataset.h"
 #include "dataset/fixture.h"
+#include "dataset/table/dataset.h"
 #include "device/device.h"
 
 #define BATCHES_MAX 16

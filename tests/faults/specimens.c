@@ -1,6 +1,7 @@
-#include "dataset/dataset.h" /* first, as its parameters are named like the fixture's `table` */
+#include "dataset/table/dataset.h"
 
 #include "faults/specimens.h"
+#include "pages/convert.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,8 +2,10 @@
  * Every file of a cache is harmed in every way. What is damaged is then worked out by comparing the
  * bytes with a copy, and verifying, training and repairing are held to that.
  */
-#include "dataset/dataset.h"
 #include "dataset/fixture.h"
+#include "dataset/format/index.h"
+#include "dataset/format/manifest.h"
+#include "dataset/table/dataset.h"
 
 #include <dirent.h>
 #include <fcntl.h>

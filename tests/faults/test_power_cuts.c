@@ -6,7 +6,7 @@
  * At each moment the unsynced changes are all kept, all lost, lost but for each one, kept but for
  * each one, and then kept, lost and torn at random, $PAGEWOOD_RANDOM_CUTS times.
  */
-#include "dataset/manifest.h"
+#include "dataset/format/manifest.h"
 
 #include "dataset/fixture.h"
 #include "faults/power_cut.h"

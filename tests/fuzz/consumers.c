@@ -1,7 +1,9 @@
 #include "consumers.h"
 
 #include "boost/model/model.h"
+#include "dataset/scan/iter.h"
 #include "harness.h"
+#include "pages/convert.h"
 
 #include <float.h>
 #include <math.h>
@@ -195,6 +197,8 @@ pgw_status consume_pages(pgw_dataset *dataset, pgw_kind kind, pgw_error *error)
             store->admit = admit_a_copy_too;
         }
     }
+    if (pgw_part_is_binned((pgw_part)kind) && !dataset->sets[kind])
+        PGW_TRY(pgw_dataset_prepare(dataset, kind, NULL, error));
     return pgw_walk(dataset, options, 1, "fuzzing", use_a_copy, dataset, error);
 }
 

@@ -5,7 +5,9 @@
 #ifndef PGW_TESTS_FUZZ_FORGERY_H
 #define PGW_TESTS_FUZZ_FORGERY_H
 
-#include "dataset/dataset.h"
+#include "dataset/format/index.h"
+#include "dataset/format/manifest.h"
+#include "dataset/table/dataset.h"
 
 #define FORGERIES 2
 

@@ -1,6 +1,6 @@
 #include "ranks/portrait.h"
 
-#include "dataset/categories.h"
+#include "dataset/table/recoding.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,0 +1,295 @@
+#include "dataset/binning/derive.h"
+
+#include "dataset/binning/cuts.h"
+#include "dataset/binning/page_binner.h"
+#include "dataset/format/index.h"
+#include "dataset/format/open.h"
+#include "dataset/scan/view.h"
+#include "pages/convert.h"
+
+#include <math.h>
+
+/* Finds a part that someone has published for the dataset's cuts since it was opened. */
+static bool find_published(const pgw_dataset *dataset, pgw_part part, pgw_listing *listing)
+{
+    pgw_manifest manifest;
+    const pgw_listing *found =
+        pgw_dataset_reread(dataset, &manifest) &&
+                pgw_manifest_has(&manifest, &dataset->listings[PGW_PART_CUTS])
+            ? pgw_manifest_find(&manifest, part, dataset->cuts.max_bin)
+            : NULL;
+
+    if (found)
+        *listing = *found;
+    return found && found->generation != dataset->listings[part].generation;
+}
+
+static pgw_status publish_part(pgw_change *change, pgw_dataset *dataset, pgw_part part,
+                               pgw_error *error)
+{
+    PGW_TRY(pgw_change_put(change, dataset, part, error));
+    return pgw_change_publish(change, error);
+}
+
+static void report_made(const pgw_change *change, const char *what)
+{
+    const pgw_directory *directory = &change->directory;
+
+    if (change->lasting)
+        pgw_report(directory->engine, PGW_LEVEL_INFO, "added %s to %s", what, directory->path);
+    else if (*directory->path && !directory->in_memory)
+        pgw_report(directory->engine, PGW_LEVEL_INFO,
+                   "%s is read-only, in use by a writer or replaced, so its new %s will not last",
+                   directory->path, what);
+}
+
+static bool is_as_asked(const pgw_page_set *set, const pgw_prepare_options *options)
+{
+    return set && (!options->in_memory || set->store->fd < 0) &&
+           (set->part != PGW_PART_COLUMNS || options->sparse_threshold == 0 ||
+            options->sparse_threshold == set->facts.sparse_threshold);
+}
+
+pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
+                         double sparse_threshold, pgw_error *error)
+{
+    if (!pgw_has_features(dataset))
+        return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: no pages hold its features",
+                        dataset->table->directory.path);
+
+    pgw_feed feed = pgw_best_feed(dataset);
+
+    PGW_TRY(pgw_make_pages(change, dataset, &feed, kind, sparse_threshold, error));
+    return publish_part(change, dataset, (pgw_part)kind, error);
+}
+
+static pgw_status add_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare_options *options,
+                           pgw_error *error)
+{
+    static const char *const names[] = {[PGW_KIND_GHIST] = "GHist pages",
+                                        [PGW_KIND_COLUMNS] = "column pages",
+                                        [PGW_KIND_ELLPACK] = "Ellpack pages"};
+    const pgw_page_set *old = dataset->sets[kind];
+    double threshold = options->sparse_threshold;
+    pgw_change change;
+
+    if (kind != PGW_KIND_COLUMNS)
+        threshold = 0;
+    else if (threshold == 0)
+        threshold = old ? old->facts.sparse_threshold : PGW_SPARSE_THRESHOLD;
+    pgw_change_add(&change, dataset, true, options->in_memory);
+
+    pgw_status status = pgw_make_kind(&change, dataset, kind, threshold, error);
+
+    if (status == PGW_OK)
+        report_made(&change, names[kind]);
+    pgw_change_end(&change);
+    return status;
+}
+
+/* The caller holds dataset->making. */
+static pgw_status prepare(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare_options *options,
+                          pgw_error *error)
+{
+    pgw_listing listing;
+
+    /* If a writer removes it meanwhile, or it is damaged, it is made again. */
+    if (!is_as_asked(dataset->sets[kind], options) && !options->in_memory &&
+        find_published(dataset, (pgw_part)kind, &listing) &&
+        pgw_index_read(dataset, &listing, error) == PGW_ERR_BUDGET)
+        return PGW_ERR_BUDGET;
+    return is_as_asked(dataset->sets[kind], options) ? PGW_OK
+                                                     : add_kind(dataset, kind, options, error);
+}
+
+pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
+                                     const pgw_prepare_options *options, size_t size,
+                                     pgw_error *error)
+{
+    pgw_prepare_options given;
+
+    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
+    if (!pgw_part_is_binned((pgw_part)kind))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "only binned pages are made on request");
+    if (isnan(given.sparse_threshold) || given.sparse_threshold > 1)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "sparse_threshold must be at most 1");
+    PGW_TRY(pgw_require_cuts(dataset, error));
+
+    /* While this is held, neither a view's pages of the kind nor its base's can be replaced. */
+    pgw_dataset *base = dataset->base ? dataset->base : dataset;
+    pthread_mutex_lock(&base->making);
+    pgw_status status = prepare(base, kind, &given, error);
+    if (status == PGW_OK && dataset->sets[kind] != base->sets[kind]) {
+        pgw_store_retain(base->sets[kind]->store);
+        pgw_dataset_put(dataset, (pgw_part)kind, base->sets[kind], &base->listings[kind]);
+    }
+    pthread_mutex_unlock(&base->making);
+    return status;
+}
+
+typedef struct counting {
+    const pgw_dataset *dataset;
+    uint64_t *counts;
+} counting;
+
+/* Threads share out stripes, so that no two count one feature. */
+static pgw_status count_window(void *context, const pgw_window *window, pgw_error *error)
+{
+    const counting *self = context;
+    const pgw_binning *binning = pgw_binning_of(self->dataset);
+    uint32_t threads = MIN(self->dataset->info.engine->options.threads, binning->stripes);
+
+    (void)error;
+#pragma omp parallel for num_threads(pgw_team(self->dataset->info.engine, threads))
+    for (uint64_t i = 0; i < threads; i++)
+        for (uint32_t page = 0; page < window->count; page++)
+            pgw_count_hits(
+                window->pages[page], binning->stripe_starts[i * binning->stripes / threads],
+                binning->stripe_starts[(i + 1) * binning->stripes / threads], self->counts);
+    return PGW_OK;
+}
+
+pgw_status pgw_make_hits(pgw_dataset *dataset, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    counting self = {.dataset = dataset};
+
+    if (pgw_best_feed(dataset).kind == PGW_KIND_SPARSE)
+        PGW_TRY(prepare(dataset, PGW_KIND_GHIST, &(pgw_prepare_options){0}, error));
+    PGW_TRY(pgw_alloc(engine, &self.counts, dataset->cuts.offsets[dataset->cuts.features],
+                      sizeof(uint64_t), "hit counts", error));
+
+    pgw_status status =
+        pgw_walk(dataset, (pgw_iter_options){.kind = pgw_best_feed(dataset).kind},
+                 2 * engine->options.threads, "counting", count_window, &self, error);
+
+    if (status == PGW_OK)
+        dataset->hits = self.counts;
+    else
+        pgw_free(self.counts);
+    return status;
+}
+
+static pgw_status add_hits(pgw_dataset *dataset, pgw_error *error)
+{
+    pgw_change change;
+
+    PGW_TRY(pgw_make_hits(dataset, error));
+    pgw_change_add(&change, dataset, true, false);
+
+    pgw_status status = publish_part(&change, dataset, PGW_PART_HITS, error);
+
+    pgw_change_end(&change);
+    return status;
+}
+
+pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts, pgw_error *error)
+{
+    pgw_listing listing;
+    pgw_status status = PGW_OK;
+
+    *counts = NULL;
+    PGW_TRY(pgw_refuse_view(dataset, "give hit counts", error));
+    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_require_cuts(dataset, error));
+    pthread_mutex_lock(&dataset->making);
+    if (!dataset->hits && (!find_published(dataset, PGW_PART_HITS, &listing) ||
+                           pgw_index_read(dataset, &listing, NULL) != PGW_OK))
+        status = dataset->hits ? PGW_OK : add_hits(dataset, error);
+    if (status == PGW_OK)
+        *counts = dataset->hits;
+    pthread_mutex_unlock(&dataset->making);
+    return status;
+}
+
+static pgw_status make_bins(pgw_change *change, pgw_dataset *dataset, uint32_t max_bin,
+                            pgw_error *error)
+{
+    pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
+    pgw_kind kind = feed.on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
+
+    PGW_TRY(pgw_bin_feed(change, dataset, &feed, max_bin, kind, error));
+    PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
+    PGW_TRY(publish_part(change, dataset, (pgw_part)kind, error));
+    report_made(change, feed.on_device ? "cuts and Ellpack pages" : "cuts and GHist pages");
+    return PGW_OK;
+}
+
+/* Leaves the dataset without bins if the cache has none of `max_bin`. */
+static pgw_status load_published(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
+{
+    pgw_manifest manifest;
+
+    pgw_dataset_end_bins(dataset);
+    while (pgw_dataset_reread(dataset, &manifest) &&
+           pgw_manifest_find(&manifest, PGW_PART_CUTS, max_bin)) {
+        pgw_status status = pgw_dataset_load_bins(dataset, &manifest, max_bin, error);
+
+        if (status != PGW_ERR_DAMAGED ||
+            !pgw_manifest_is_outdated(&dataset->table->directory, &manifest))
+            return status;
+        pgw_dataset_end_bins(dataset);
+    }
+    return PGW_OK;
+}
+
+static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    pgw_change change;
+    uint32_t lacking;
+
+    PGW_TRY(pgw_ranks_compare(engine, &max_bin, sizeof max_bin, "max_bin", error));
+    PGW_TRY(load_published(dataset, max_bin, error));
+    /* The sketch needs all ranks, if one needs the sketch. */
+    PGW_TRY(pgw_ranks_first(engine, !dataset->bins, &lacking, "finding cuts", error));
+    if (lacking == pgw_rank_count(engine))
+        return PGW_OK;
+    pgw_dataset_end_bins(dataset);
+    if (!dataset->sets[PGW_PART_SPARSE])
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "cuts of max_bin %u need the raw pages, which were dropped or never kept",
+                        max_bin);
+    pgw_change_add(&change, dataset, false, false);
+    /* Another process has just published such cuts, and its pages depend on them. */
+    if (change.lasting && pgw_manifest_find(&change.manifest, PGW_PART_CUTS, max_bin))
+        pgw_change_end(&change);
+
+    pgw_status status = make_bins(&change, dataset, max_bin, error);
+
+    pgw_change_end(&change);
+    return status;
+}
+
+static pgw_status rebin_view(pgw_dataset *view, uint32_t max_bin, pgw_dataset **rebinned,
+                             pgw_error *error)
+{
+    pgw_dataset *base;
+
+    PGW_TRY(pgw_dataset_rebin(view->base, max_bin, &base, error));
+    pgw_status status = pgw_make_view(base, view->choice, view->features, rebinned, error);
+    pgw_dataset_close(base);
+    return status;
+}
+
+pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset **rebinned,
+                             pgw_error *error)
+{
+    *rebinned = NULL;
+    PGW_TRY(pgw_check_max_bin(&max_bin, error));
+    if (dataset->bins && dataset->cuts.max_bin == max_bin) {
+        *rebinned = pgw_dataset_retain(dataset);
+        return PGW_OK;
+    }
+    if (dataset->base)
+        return rebin_view(dataset, max_bin, rebinned, error);
+    pgw_ranks_begin(dataset->info.engine);
+
+    pgw_status status = pgw_dataset_copy(dataset, rebinned, error);
+
+    if (status == PGW_OK)
+        status = rebin(*rebinned, max_bin, error);
+    return pgw_dataset_settle(rebinned,
+                              pgw_ranks_end(dataset->info.engine, status, "making cuts", error));
+}

@@ -1,0 +1,278 @@
+#include "dataset/build/categories.h"
+
+#include "input/columns/caseless.h"
+#include "input/columns/spellings.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* Integers below this are their own codes. Above it, unused codes would cost too many bins. */
+#define OWN_CODES_MAX 65536
+
+static const char what[] = "the names of columns and categories";
+
+static bool use_own_codes(pgw_dictionary *dictionary, float *codes)
+{
+    pgw_names *names = &dictionary->names;
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < names->count; i++) {
+        uint32_t code = pgw_own_code(pgw_names_get(names, i), pgw_names_length(names, i));
+
+        if (code >= OWN_CODES_MAX)
+            return false;
+        codes[i] = (float)code;
+        count = MAX(count, code + 1);
+    }
+    pgw_names_clear(names);
+    dictionary->count = count;
+    return true;
+}
+
+static pgw_status use_sorted_names(pgw_engine *engine, pgw_dictionary *dictionary, float *codes,
+                                   pgw_error *error)
+{
+    uint32_t *old_numbers;
+    pgw_status status;
+
+    PGW_TRY(pgw_alloc(engine, &old_numbers, dictionary->count, sizeof(uint32_t), what, error));
+    status = pgw_names_sort(engine, &dictionary->names, old_numbers, error);
+    for (uint32_t code = 0; status == PGW_OK && code < dictionary->count; code++)
+        codes[old_numbers[code]] = (float)code;
+    pgw_free(old_numbers);
+    return status;
+}
+
+/* Gives codes to the names that the recoding does not have yet. */
+static pgw_status use_expected(pgw_engine *engine, const pgw_dictionary *dictionary,
+                               pgw_settling how, pgw_recoding *recoding, pgw_error *error)
+{
+    pgw_category_finder finder = {engine, how.expected, dictionary->feature,
+                                  .keeps_zeros = how.keeps_zeros};
+    pgw_status status = PGW_OK;
+
+    for (uint32_t i = recoding->count; status == PGW_OK && i < dictionary->count; i++) {
+        pgw_span name = pgw_name_span(&dictionary->names, i);
+        uint32_t code;
+
+        status = pgw_find_category(&finder, name, &code, error);
+        if (status == PGW_OK && code == PGW_NONE && how.strict_classes &&
+            dictionary->feature == PGW_LABEL)
+            status = PGW_FAIL(error, PGW_ERR_INPUT,
+                              "the label %s is not one of the training set's classes",
+                              pgw_quote(name).text);
+        recoding->codes[i] = code == PGW_NONE ? NAN : (float)code;
+    }
+    recoding->count = dictionary->count;
+    pgw_category_finder_clear(&finder);
+    return status;
+}
+
+pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expected,
+                                pgw_recodings *features, pgw_error *error)
+{
+    for (uint32_t i = 0; i < found->dictionary_count && found->dictionaries[i].feature != PGW_LABEL;
+         i++) {
+        PGW_TRY(pgw_recodings_reserve(found->engine, features, i, &found->dictionaries[i], error));
+        PGW_TRY(use_expected(found->engine, &found->dictionaries[i],
+                             (pgw_settling){.expected = expected}, &features->list[i], error));
+    }
+    return PGW_OK;
+}
+
+/* Leaves the dictionary with the names that are kept, and `numbers` with their old numbers' new. */
+static pgw_status respell(pgw_engine *engine, pgw_dictionary *dictionary, bool is_text,
+                          float *numbers, pgw_error *error)
+{
+    pgw_names kept = {0};
+    pgw_status status =
+        pgw_respell_categories(engine, &dictionary->names, is_text, &kept, numbers, error);
+
+    if (status != PGW_OK || kept.count == 0) {
+        pgw_names_clear(&kept);
+        return status;
+    }
+    pgw_names_clear(&dictionary->names);
+    dictionary->names = kept;
+    dictionary->count = kept.count;
+    return PGW_OK;
+}
+
+/* Gives the names their own codes, and moves them to `into` unless that is NULL. */
+static pgw_status use_found(pgw_engine *engine, pgw_dictionary *dictionary, bool is_text,
+                            pgw_recoding *recoding, pgw_dictionary *into, pgw_error *error)
+{
+    pgw_status status = PGW_OK;
+    float *codes;
+
+    recoding->count = dictionary->count;
+    PGW_TRY(respell(engine, dictionary, is_text, recoding->codes, error));
+    PGW_TRY(pgw_alloc(engine, &codes, dictionary->count, sizeof *codes, what, error));
+    if (!use_own_codes(dictionary, codes))
+        status = use_sorted_names(engine, dictionary, codes, error);
+    for (uint32_t i = 0; i < recoding->count; i++)
+        recoding->codes[i] = codes[(uint32_t)recoding->codes[i]];
+    pgw_free(codes);
+    PGW_TRY(status);
+    if (into) {
+        *into = *dictionary;
+        *dictionary = (pgw_dictionary){.feature = into->feature};
+    }
+    return PGW_OK;
+}
+
+/* That is more likely another spelling than all new categories. */
+static void warn_if_none_is_known(const pgw_schema *expected, const pgw_dictionary *dictionary,
+                                  const pgw_recoding *recoding)
+{
+    const char *name = pgw_schema_name(expected, dictionary->feature);
+
+    for (uint32_t i = 0; i < recoding->count; i++)
+        if (!isnan(recoding->codes[i]))
+            return;
+    if (recoding->count > 1 && dictionary->feature != PGW_LABEL)
+        pgw_warn(expected->engine,
+                 "none of the %u categories of feature %u (\"%.200s\") was seen in training, so "
+                 "all are missing",
+                 recoding->count, dictionary->feature, name ? name : "");
+}
+
+bool pgw_leaves_categories_open(const pgw_schema *schema)
+{
+    for (uint32_t i = 0; i < schema->dictionary_count; i++)
+        if (schema->dictionaries[i].count == 0)
+            return true;
+    return false;
+}
+
+pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how, pgw_recodings *features,
+                                 pgw_recodings *classes, pgw_error *error)
+{
+    for (uint32_t i = 0; i < found->dictionary_count; i++) {
+        pgw_dictionary *dictionary = &found->dictionaries[i];
+        pgw_dictionary *open =
+            how.fills ? pgw_schema_dictionary(how.expected, dictionary->feature) : NULL;
+        bool is_label = dictionary->feature == PGW_LABEL;
+        pgw_recodings *into = is_label ? classes : features;
+        uint32_t at = is_label ? 0 : i;
+
+        PGW_TRY(pgw_recodings_reserve(found->engine, into, at, dictionary, error));
+        if (!how.expected || (open && open->count == 0))
+            PGW_TRY(
+                use_found(found->engine, dictionary, how.is_text, &into->list[at], open, error));
+        else
+            PGW_TRY(use_expected(found->engine, dictionary, how, &into->list[at], error));
+        if (how.expected)
+            warn_if_none_is_known(how.expected, dictionary, &into->list[at]);
+    }
+    return PGW_OK;
+}
+
+/* One above the highest code that the names spell, or PGW_NONE if not all can be own codes. */
+static uint32_t own_code_count(const pgw_names *names, uint32_t count)
+{
+    uint32_t limit = MAX(count, OWN_CODES_MAX);
+
+    for (uint32_t i = 0; i < names->count; i++) {
+        uint32_t code = pgw_own_code(pgw_names_get(names, i), pgw_names_length(names, i));
+
+        if (code >= limit)
+            return PGW_NONE;
+        count = MAX(count, code + 1);
+    }
+    return count;
+}
+
+/* Values that were their own codes keep them, under the names that they spell. */
+static pgw_status name_own_codes(pgw_engine *engine, pgw_dictionary *dictionary, pgw_error *error)
+{
+    for (uint32_t code = dictionary->names.count; code < dictionary->count;) {
+        char name[16];
+        int length = snprintf(name, sizeof name, "%u", code);
+
+        PGW_TRY(pgw_names_add(engine, &dictionary->names, name, (size_t)length, &code, error));
+        code++;
+    }
+    return PGW_OK;
+}
+
+static pgw_status list_unknown(const pgw_schema *schema, const pgw_dictionary *found,
+                               pgw_settling how, pgw_dictionary *unknown, pgw_error *error)
+{
+    pgw_category_finder finder = {schema->engine, schema, found->feature,
+                                  .keeps_zeros = how.keeps_zeros};
+    pgw_status status = PGW_OK;
+    float *numbers = NULL;
+
+    for (uint32_t i = 0; status == PGW_OK && i < found->names.count; i++) {
+        pgw_span name = pgw_name_span(&found->names, i);
+        uint32_t code;
+
+        status = pgw_find_category(&finder, name, &code, error);
+        if (status == PGW_OK && code == PGW_NONE)
+            status = pgw_names_add(schema->engine, &unknown->names, name.text, name.length, &code,
+                                   error);
+    }
+    pgw_category_finder_clear(&finder);
+    if (status == PGW_OK)
+        status =
+            pgw_alloc(schema->engine, &numbers, unknown->names.count, sizeof *numbers, what, error);
+    if (status == PGW_OK)
+        status = respell(schema->engine, unknown, how.is_text, numbers, error);
+    pgw_free(numbers);
+    return status;
+}
+
+/* Threads meet names in any order, so they are sorted. */
+static pgw_status add_unknown(pgw_schema *schema, uint32_t feature, pgw_names *unknown,
+                              pgw_error *error)
+{
+    pgw_dictionary *dictionary = pgw_schema_dictionary(schema, feature);
+    uint32_t count = own_code_count(unknown, dictionary->count);
+
+    if (dictionary->names.count == 0 && count != PGW_NONE) {
+        dictionary->count = count;
+        return PGW_OK;
+    }
+    PGW_TRY(name_own_codes(schema->engine, dictionary, error));
+    PGW_TRY(pgw_sort_names(schema->engine, unknown, error));
+    for (uint32_t i = 0; i < unknown->count; i++)
+        PGW_TRY(pgw_schema_add_category(schema, feature, pgw_names_get(unknown, i),
+                                        pgw_names_length(unknown, i), NULL, error));
+    return PGW_OK;
+}
+
+pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found, pgw_settling how,
+                                 pgw_error *error)
+{
+    for (uint32_t i = 0; i < found->dictionary_count; i++) {
+        uint32_t feature = found->dictionaries[i].feature;
+        pgw_dictionary unknown = {0};
+
+        if (!pgw_schema_is_categorical(schema, feature))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the rows have names where the cache has numbers");
+
+        pgw_status status = list_unknown(schema, &found->dictionaries[i], how, &unknown, error);
+
+        if (status == PGW_OK)
+            status = add_unknown(schema, feature, &unknown.names, error);
+        pgw_names_clear(&unknown.names);
+        PGW_TRY(status);
+    }
+    return PGW_OK;
+}
+
+pgw_status pgw_sort_names(pgw_engine *engine, pgw_names *names, pgw_error *error)
+{
+    uint32_t *old_numbers;
+
+    if (names->count == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(engine, &old_numbers, names->count, sizeof(uint32_t), what, error));
+
+    pgw_status status = pgw_names_sort(engine, names, old_numbers, error);
+
+    pgw_free(old_numbers);
+    return status;
+}

@@ -1,0 +1,129 @@
+#include "dataset/build/origins.h"
+
+#include "dataset/binning/cuts.h"
+#include "dataset/table/page_copy.h"
+#include "input/columns/origins.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+static const char what[] = "keeping large values exact";
+
+typedef struct shifting {
+    pgw_build *build;
+    pgw_precision *precision;
+    bool *chosen; /* the features that get origins */
+} shifting;
+
+static void shift_values(const pgw_precision *precision, const bool *chosen, const pgw_sparse *page,
+                         uint32_t rows)
+{
+    uint64_t count = page->offsets ? page->offsets[rows] : (uint64_t)rows * page->width;
+    float *values = (float *)page->values;
+
+    for (uint64_t at = 0; at < count; at++) {
+        uint32_t feature = page->offsets ? page->indices[at] : (uint32_t)(at % page->width);
+
+        if (chosen[feature] && !isnan(values[at]))
+            values[at] = pgw_less_origin((pgw_number){.value = values[at]},
+                                         pgw_origin_of(precision, feature));
+    }
+}
+
+static pgw_status shift_page(void *context, uint64_t number, uint8_t *bytes, pgw_error *error)
+{
+    const shifting *self = context;
+    const bool *chosen = self->chosen;
+    const uint64_t *base_rows = self->build->dataset->table->base_rows + number;
+    pgw_precision *precision = self->precision;
+    pgw_sparse page = pgw_sparse_view(bytes);
+
+    shift_values(precision, chosen, &page, (uint32_t)(base_rows[1] - base_rows[0]));
+    for (;;) {
+        const pgw_remainder *entry;
+
+        PGW_TRY(
+            pgw_next_remainder(self->build->engine, &precision->log, base_rows[1], &entry, error));
+        if (!entry)
+            return PGW_OK;
+        if (chosen[entry->feature])
+            *(float *)pgw_sparse_find(&page, (uint32_t)(entry->row - base_rows[0]),
+                                      entry->feature) =
+                pgw_less_origin(entry->number, pgw_origin_of(precision, entry->feature));
+    }
+}
+
+/* The new file takes the name of the old one, which is not published and stays open to be read. */
+static pgw_status rewrite_raw_pages(shifting *self, pgw_error *error)
+{
+    const pgw_page_set *old = self->build->dataset->sets[PGW_PART_SPARSE];
+    pgw_page_set *set = NULL;
+
+    if (self->build->change.lasting && !self->build->options.no_raw &&
+        unlink(old->store->path) != 0)
+        return PGW_FAIL_ERRNO(error, errno, "cannot remove %s", old->store->path);
+    PGW_TRY(pgw_build_open_set(self->build, PGW_PART_SPARSE, &set, error));
+
+    pgw_status status = pgw_copy_pages(old, set, shift_page, self, what, error);
+
+    pgw_dataset_put(self->build->dataset, PGW_PART_SPARSE, set, NULL);
+    PGW_TRY(status);
+    return pgw_store_flush(set->store, false, error);
+}
+
+static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, pgw_error *error)
+{
+    bool *chosen = self->chosen;
+    pgw_dataset *dataset = self->build->dataset;
+
+    PGW_TRY(pgw_make_cuts(dataset, feed, self->build->options.max_bin, error));
+    PGW_TRY(pgw_choose_origins(self->precision, dataset->schema, &dataset->cuts, chosen, error));
+    pgw_dataset_end_bins(dataset);
+    *any = false;
+    for (uint32_t feature = 0; feature < dataset->schema->features; feature++) {
+        const char *name = pgw_schema_name(dataset->schema, feature);
+
+        *any |= chosen[feature];
+        if (chosen[feature])
+            pgw_report(self->build->engine, PGW_LEVEL_INFO,
+                       "column %s is kept less %.0f, so that float32 tells its values apart",
+                       (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text,
+                       pgw_origin_of(self->precision, feature));
+    }
+    if (!*any)
+        return PGW_OK;
+
+    /* The schema may be the caller's. */
+    PGW_TRY(pgw_dataset_own_schema(dataset, error));
+    pgw_dataset_describe(dataset);
+    return pgw_conventions_store(&self->precision->conventions, dataset->schema, error);
+}
+
+pgw_status pgw_settle_origins(pgw_build *build, pgw_precision *precision, pgw_replay *replay,
+                              pgw_error *error)
+{
+    shifting self = {build, precision, NULL};
+    bool any;
+
+    PGW_TRY(pgw_survey_origins(precision, build->dataset->schema, &any, error));
+    if (any && pgw_build_extends(build)) {
+        pgw_warn_of_lacking_origins(precision, build->dataset->schema);
+        any = false;
+    }
+    if (any) {
+        pgw_feed feed =
+            replay ? pgw_replay_feed(replay) : pgw_stored_feed(build->dataset, PGW_KIND_SPARSE);
+
+        PGW_TRY(pgw_alloc(build->engine, &self.chosen, build->dataset->schema->features,
+                          sizeof(bool), what, error));
+
+        pgw_status status = give_origins(&self, &feed, &any, error);
+        if (status == PGW_OK && any && !replay)
+            status = rewrite_raw_pages(&self, error);
+        pgw_free(self.chosen);
+        PGW_TRY(status);
+    }
+    pgw_precision_end(precision);
+    return any && replay ? pgw_replay_note_again(replay, error) : PGW_OK;
+}

@@ -1,0 +1,379 @@
+/*
+ * Adding rows to a finished dataset. The writer builds them as a table of their own, in scratch,
+ * where they are checked and binned. Then each part's new pages go behind its old ones, in the same
+ * file, and the part gets a new index. No old page is read or written.
+ */
+#include "dataset/binning/cuts.h"
+#include "dataset/binning/derive.h"
+#include "dataset/build/files.h"
+#include "dataset/build/groups.h"
+#include "dataset/build/settings.h"
+#include "dataset/build/writer.h"
+#include "dataset/edit/arrivals.h"
+#include "dataset/edit/drift.h"
+#include "dataset/edit/repeats.h"
+#include "dataset/format/open.h"
+#include "dataset/format/share.h"
+#include "dataset/table/page_copy.h"
+#include "input/columns/caseless.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const char what[] = "appending";
+
+typedef struct appending {
+    pgw_dataset *old;
+    pgw_change change; /* the writer's own does not last */
+    bool force;
+} appending;
+
+/* A field that has been dropped from the cache is dropped from the new rows too. */
+static pgw_status match_fields(const pgw_dataset *old, pgw_dataset *added, pgw_error *error)
+{
+    if (added->info.features != old->info.features)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the new rows have %u features, but the cache has %u",
+                        added->info.features, old->info.features);
+    if (added->info.rows > PGW_ROWS_MAX - old->info.rows)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");
+    for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++) {
+        uint32_t had = old->sets[part] ? old->sets[part]->facts.width : 0;
+        uint32_t has = added->sets[part] ? added->sets[part]->facts.width : 0;
+
+        if (!had && old->table->history.built_parts >> part & 1)
+            pgw_dataset_put(added, part, NULL, NULL);
+        else if (!had != !has)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the new rows %s the field \"%s\", which the cache %s",
+                            has ? "have" : "lack", pgw_part_names[part], has ? "lacks" : "has");
+        else if (had != has)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the new rows have %u values of \"%s\" each, but the cache has %u", has,
+                            pgw_part_names[part], had);
+    }
+    pgw_dataset_describe(added);
+    return PGW_OK;
+}
+
+static pgw_status join_tables(pgw_engine *engine, const pgw_table *old, const pgw_table *added,
+                              pgw_table *whole, pgw_error *error)
+{
+    whole->directory = old->directory;
+    whole->id = old->id;
+    whole->features = old->features;
+    whole->page_rows = old->page_rows;
+    whole->pages = old->pages + added->pages;
+    PGW_TRY(pgw_alloc(engine, &whole->entries, old->features, sizeof(uint64_t), what, error));
+    PGW_TRY(pgw_alloc(engine, &whole->base_rows, whole->pages + 1, sizeof(uint64_t),
+                      "the page index", error));
+    for (uint32_t feature = 0; feature < old->features; feature++)
+        whole->entries[feature] = old->entries[feature] + added->entries[feature];
+    memcpy(whole->base_rows, old->base_rows, old->pages * sizeof(uint64_t));
+    for (uint64_t page = 0; page <= added->pages; page++)
+        whole->base_rows[old->pages + page] = old->base_rows[old->pages] + added->base_rows[page];
+    return pgw_history_copy(engine, &old->history, &whole->history, error);
+}
+
+/* Gives the whole all that has no pages and follows no cuts. */
+static pgw_status join_descriptions(appending *self, pgw_dataset *added, pgw_dataset *whole,
+                                    pgw_error *error)
+{
+    pgw_engine *engine = whole->info.engine;
+    const pgw_dataset *old = self->old;
+    const float *weights = added->feature_weights ? added->feature_weights : old->feature_weights;
+    pgw_history *history = &whole->table->history;
+
+    PGW_TRY(join_tables(engine, old->table, added->table, whole->table, error));
+    PGW_TRY(pgw_enter_load(self->old, added, self->force, history, error));
+    whole->schema = pgw_schema_retain(added->schema);
+    for (uint32_t i = 0; i < old->schema->dictionary_count; i++)
+        if (whole->schema->dictionaries[i].names.count > old->schema->dictionaries[i].names.count)
+            PGW_TRY(pgw_history_add_unsorted(engine, history, old->schema->dictionaries[i].feature,
+                                             error));
+    if (weights) {
+        PGW_TRY(pgw_alloc(engine, &whole->feature_weights, old->info.features, sizeof(float), what,
+                          error));
+        memcpy(whole->feature_weights, weights, old->info.features * sizeof(float));
+    }
+    return PGW_OK;
+}
+
+static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pgw_dataset *added,
+                            pgw_dataset *whole, pgw_part part, pgw_error *error)
+{
+    const pgw_page_set *head = old->sets[part];
+    const pgw_page_set *tail = added->sets[part];
+    pgw_page_set *set;
+    pgw_status status = pgw_change_grow_set(change, whole, head, &old->listings[part], &set, error);
+
+    pgw_dataset_put(whole, part, set, NULL);
+    PGW_TRY(status);
+    set->facts = head->facts;
+    set->facts.least = fminf(head->facts.least, tail->facts.least);
+    set->facts.most = fmaxf(head->facts.most, tail->facts.most);
+    set->facts.groups += tail->facts.groups;
+    PGW_TRY(pgw_recodings_copy(whole->info.engine, &head->recodings, &set->recodings, error));
+    if (set->store->pages == 0) {
+        set->recodings.plain_pages = 0;
+        PGW_TRY(pgw_copy_pages(head, set, NULL, NULL, what, error));
+    }
+    PGW_TRY(pgw_copy_pages(tail, set, NULL, NULL, what, error));
+    return pgw_change_put(change, whole, part, error);
+}
+
+/* `whole` is a copy without bins, which gets those of `old`, and gives them to `added`. */
+static pgw_status grow_bins(pgw_change *change, const pgw_dataset *old, pgw_dataset *added,
+                            pgw_dataset *whole, pgw_error *error)
+{
+    pgw_change scratch = {.directory = added->table->directory};
+    uint32_t max_bin = old->cuts.max_bin;
+
+    PGW_TRY(pgw_widen_cuts(whole, old, error));
+    pgw_dataset_describe(whole);
+    added->bins = whole->bins;
+    added->bins->references++;
+    pgw_dataset_describe(added);
+    pgw_change_next_cuts(change);
+    PGW_TRY(pgw_change_put(change, whole, PGW_PART_CUTS, error));
+    pgw_manifest_remove(&change->manifest, PGW_PART_HITS, max_bin);
+    for (pgw_kind kind = PGW_KIND_GHIST; kind <= PGW_KIND_ELLPACK; kind++) {
+        pgw_part part = (pgw_part)kind;
+
+        if (!old->sets[part]) {
+            /* If it is listed, it is damaged. */
+            pgw_manifest_remove(&change->manifest, part, max_bin);
+            continue;
+        }
+        PGW_TRY(
+            pgw_make_kind(&scratch, added, kind, old->sets[part]->facts.sparse_threshold, error));
+        PGW_TRY(grow_part(change, old, added, whole, part, error));
+    }
+    return PGW_OK;
+}
+
+/* Gives the whole with the cuts of `max_bin`, and all their pages, as the cache has them now. */
+static pgw_status grow_cuts(appending *self, pgw_dataset *added, pgw_dataset *whole,
+                            uint32_t max_bin, pgw_dataset **binned, pgw_error *error)
+{
+    pgw_dataset *old = self->old;
+    pgw_status status;
+
+    if (self->change.lasting) {
+        pgw_dataset_end_bins(old);
+        PGW_TRY(pgw_dataset_load_bins(old, &self->change.before, max_bin, error));
+        pgw_dataset_describe(old);
+    }
+    PGW_TRY(pgw_dataset_copy(whole, binned, error));
+    status = grow_bins(&self->change, old, added, *binned, error);
+    pgw_dataset_end_bins(added);
+    return pgw_dataset_settle(binned, status);
+}
+
+/* The result has the cuts that the old dataset had, if the cache does, and otherwise its first. */
+static pgw_status grow_all_cuts(appending *self, pgw_dataset *added, pgw_dataset *whole,
+                                pgw_dataset **result, pgw_error *error)
+{
+    uint32_t own = self->old->bins ? self->old->cuts.max_bin : 0;
+    uint32_t max_bins[PGW_LISTINGS_MAX];
+    uint32_t count = pgw_change_list_cuts(&self->change, self->old, max_bins);
+
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_dataset *binned;
+
+        PGW_TRY(grow_cuts(self, added, whole, max_bins[i], &binned, error));
+        if (i == 0 || max_bins[i] == own) {
+            pgw_dataset_close(*result);
+            *result = pgw_dataset_retain(binned);
+        }
+        pgw_dataset_close(binned);
+    }
+    if (count == 0)
+        *result = pgw_dataset_retain(whole);
+    return PGW_OK;
+}
+
+static pgw_status grow(appending *self, pgw_dataset *added, pgw_dataset *whole,
+                       pgw_dataset **result, pgw_error *error)
+{
+    pgw_change *change = &self->change;
+
+    /* Groups come first, so that little has been written if a qid is not new. */
+    for (pgw_part part = PGW_PAGED_PARTS; part-- > 0;) {
+        if (pgw_part_is_binned(part) || !self->old->sets[part])
+            continue;
+        PGW_TRY(grow_part(change, self->old, added, whole, part, error));
+        pgw_dataset_describe(whole);
+        if (part == PGW_PART_QID)
+            PGW_TRY(pgw_check_groups(whole, (pgw_qid_run){.fall = true}, error));
+    }
+    pgw_dataset_describe(whole);
+    for (pgw_part part = PGW_PART_FEATURE_WEIGHTS; part <= PGW_PART_SCHEMA; part++)
+        if (part != PGW_PART_FEATURE_WEIGHTS || whole->feature_weights)
+            PGW_TRY(pgw_change_put(change, whole, part, error));
+    PGW_TRY(grow_all_cuts(self, added, whole, result, error));
+    return pgw_change_publish(change, error);
+}
+
+static void report_new_names(const pgw_schema *old, const pgw_schema *now)
+{
+    uint32_t categories = 0;
+    uint32_t classes =
+        pgw_schema_categories(now, PGW_LABEL) - pgw_schema_categories(old, PGW_LABEL);
+
+    for (uint32_t i = 0; i < old->dictionary_count; i++)
+        categories += now->dictionaries[i].count - old->dictionaries[i].count;
+    if (categories > classes)
+        pgw_report(now->engine, PGW_LEVEL_INFO, "new categories: %u", categories - classes);
+    if (classes > 0)
+        pgw_report(now->engine, PGW_LEVEL_INFO, "new classes: %u", classes);
+}
+
+/* Names one new category or class that is more likely an old one, spelled another way. */
+static pgw_status warn_of_spelling(const pgw_schema *old, const pgw_schema *now, pgw_error *error)
+{
+    for (uint32_t i = 0; i < old->dictionary_count; i++) {
+        const pgw_names *names = &now->dictionaries[i].names;
+        uint32_t had = old->dictionaries[i].count;
+        uint32_t pair[2];
+
+        if (names->count <= had || names->count > PGW_ALIKE_NAMES_MAX)
+            continue;
+        PGW_TRY(pgw_find_alike_names(now->engine, names, pair, error));
+        if (pair[0] == pair[1] || MAX(pair[0], pair[1]) < had)
+            continue;
+        pgw_warn(now->engine, "the new name %s looks like %s, but is another category",
+                 pgw_quote(pgw_name_span(names, MAX(pair[0], pair[1]))).text,
+                 pgw_quote(pgw_name_span(names, MIN(pair[0], pair[1]))).text);
+        break;
+    }
+    return PGW_OK;
+}
+
+static pgw_status append(appending *self, pgw_dataset *added, pgw_dataset *whole,
+                         pgw_dataset **result, pgw_error *error)
+{
+    pgw_engine *engine = whole->info.engine;
+    const char *path = self->change.directory.path;
+    pgw_error drift = {0};
+
+    PGW_TRY(match_fields(self->old, added, error));
+    PGW_TRY(join_descriptions(self, added, whole, error));
+    PGW_TRY(warn_of_spelling(self->old->schema, whole->schema, error));
+    if (self->old->bins)
+        PGW_TRY(pgw_measure_drift(self->old, added, &drift, error));
+    PGW_TRY(grow(self, added, whole, result, error));
+    pgw_report(engine, PGW_LEVEL_INFO, "appended %" PRIu64 " rows to %s", added->info.rows,
+               *path ? path : "the dataset");
+    report_new_names(self->old->schema, whole->schema);
+    if (*drift.message)
+        pgw_warn(engine, "%s", drift.message);
+    return PGW_OK;
+}
+
+static pgw_status finish(void *context, pgw_writer *writer, pgw_error *error)
+{
+    pgw_dataset *result = NULL;
+    pgw_dataset *whole;
+
+    if (!writer->intake.has_read_source)
+        PGW_TRY(pgw_writer_end_source(writer, NULL, error));
+    PGW_TRY(pgw_dataset_create(writer->build.engine, &whole, error));
+
+    pgw_status status = append(context, writer->build.dataset, whole, &result, error);
+
+    pgw_dataset_close(whole);
+    pgw_dataset_close(writer->build.dataset);
+    writer->build.dataset = result;
+    return status;
+}
+
+static void close_appending(void *context)
+{
+    appending *self = context;
+
+    pgw_change_end(&self->change);
+    pgw_dataset_close(self->old);
+    pgw_free(self);
+}
+
+static pgw_status begin(pgw_writer *writer, pgw_dataset *dataset, bool force, pgw_error *error)
+{
+    pgw_build_options options = {
+        .page_rows = dataset->table->page_rows, .schema = dataset->schema, .raw_only = true};
+    appending *self;
+
+    PGW_TRY(pgw_alloc(writer->build.engine, &self, 1, sizeof(appending), "a writer", error));
+    writer->edit = (pgw_edit){finish, close_appending, self};
+    self->force = force;
+    PGW_TRY(pgw_change_amend(&self->change, dataset, error));
+    PGW_TRY(pgw_dataset_copy(dataset, &self->old, error));
+    writer->build.appended_to = self->old;
+    writer->build.change.directory = dataset->table->directory;
+    return pgw_writer_begin(writer, options, error);
+}
+
+pgw_status pgw_writer_append_sized(pgw_dataset *dataset, const pgw_append_options *options,
+                                   size_t size, pgw_writer **writer, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    pgw_append_options given;
+
+    *writer = NULL;
+    PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
+    PGW_TRY(pgw_refuse_view(dataset, "be appended to", error));
+    PGW_TRY(pgw_refuse_share(dataset, "be appended to", error));
+    if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
+        return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, what, error);
+    PGW_TRY(pgw_writer_create(engine, writer, error));
+
+    pgw_status status = begin(*writer, dataset, given.force, error);
+
+    if (status != PGW_OK) {
+        pgw_writer_close(*writer);
+        *writer = NULL;
+    }
+    return status;
+}
+
+static pgw_status append_files(pgw_writer *writer, const char *const *files,
+                               pgw_file_options reading, pgw_dataset **appended, pgw_error *error)
+{
+    const pgw_settings *settings = &writer->build.appended_to->table->history.settings;
+    const char **ignored = NULL;
+    pgw_status status =
+        pgw_settings_inherit(writer->build.engine, settings, &reading, &ignored, error);
+
+    if (status == PGW_OK)
+        status = pgw_writer_read_files(writer, files, &reading, error);
+    if (status == PGW_OK)
+        status = pgw_writer_finish(writer, appended, error);
+    pgw_free(ignored);
+    return status;
+}
+
+pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
+                            const pgw_file_options *file_options, size_t file_size,
+                            const pgw_append_options *options, size_t size, pgw_dataset **appended,
+                            pgw_error *error)
+{
+    pgw_file_options reading;
+    pgw_append_options how;
+    const char **arrivals = NULL;
+    pgw_writer *writer;
+
+    *appended = NULL;
+    PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
+    PGW_TRY(pgw_take_options(&how, sizeof how, options, size, error));
+    PGW_TRY(pgw_writer_append(dataset, &how, &writer, error));
+
+    pgw_status status =
+        how.force ? PGW_OK : pgw_find_arrivals(dataset, inputs, how.origins, &arrivals, error);
+
+    if (status == PGW_OK && arrivals && !*arrivals)
+        *appended = pgw_dataset_retain(dataset);
+    else if (status == PGW_OK)
+        status = append_files(writer, arrivals ? arrivals : inputs, reading, appended, error);
+    pgw_writer_close(writer);
+    pgw_free(arrivals);
+    return status;
+}

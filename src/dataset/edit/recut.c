@@ -1,0 +1,210 @@
+/*
+ * Making a cache's cuts afresh. The raw pages are the source of a new build, in which the small
+ * pages of appends run together again. Its names are "found" with the old codes, and settled into
+ * sorted ones as those of files are.
+ */
+#include "dataset/binning/cuts.h"
+#include "dataset/build/categories.h"
+#include "dataset/build/writer.h"
+#include "dataset/edit/edit.h"
+#include "dataset/format/index.h"
+#include "dataset/format/share.h"
+
+typedef struct recutting {
+    pgw_writer *writer;
+    pgw_dataset *source;
+    pgw_schema *found;  /* has only the dictionaries that appends left out of order */
+    pgw_schema *sorted; /* the result's */
+    pgw_dataset *result;
+} recutting;
+
+/* The codes that a column has. */
+typedef struct code_use {
+    uint32_t feature;
+    uint32_t count;
+    bool *used;
+} code_use;
+
+static pgw_status count_window(void *context, const pgw_window *window, pgw_error *error)
+{
+    code_use *self = context;
+    const pgw_page *page = window->pages[0];
+
+    (void)error;
+    for (uint32_t row = 0; row < page->rows; row++) {
+        const float *code = self->feature == PGW_LABEL
+                                ? &page->labels[row]
+                                : pgw_sparse_find(&page->sparse, row, self->feature);
+
+        if (code && *code >= 0 && *code < (float)self->count)
+            self->used[(uint32_t)*code] = true;
+    }
+    return PGW_OK;
+}
+
+static bool spells_its_code(const pgw_names *names, uint32_t code)
+{
+    return pgw_own_code(pgw_names_get(names, code), pgw_names_length(names, code)) == code;
+}
+
+/*
+ * When an append brought a name to values that were their own codes, every code was given a name.
+ * One build would have only those that occur.
+ */
+static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, code_use *codes,
+                                  pgw_error *error)
+{
+    bool is_label = old->feature == PGW_LABEL;
+    bool has_gaps = spells_its_code(&old->names, 0) && (!is_label || self->source->info.has_labels);
+    pgw_iter_options options = {is_label ? PGW_KIND_METADATA : PGW_KIND_SPARSE, .labels = is_label};
+    pgw_dictionary *sorted = pgw_schema_dictionary(self->sorted, old->feature);
+
+    if (has_gaps)
+        PGW_TRY(pgw_walk(self->source, options, 1, "counting", count_window, codes, error));
+    pgw_names_clear(&sorted->names);
+    sorted->count = 0;
+    for (uint32_t code = 0; code < old->count; code++) {
+        const char *name = pgw_names_get(&old->names, code);
+        size_t length = pgw_names_length(&old->names, code);
+
+        PGW_TRY(pgw_schema_add_category(self->found, old->feature, name, length, NULL, error));
+        if (!has_gaps || codes->used[code] || !spells_its_code(&old->names, code))
+            PGW_TRY(pgw_schema_add_category(self->sorted, old->feature, name, length, NULL, error));
+    }
+    return pgw_sort_names(self->writer->build.engine, &sorted->names, error);
+}
+
+static pgw_status sort_schema(recutting *self, pgw_error *error)
+{
+    pgw_engine *engine = self->writer->build.engine;
+    const pgw_schema *schema = self->source->schema;
+
+    PGW_TRY(pgw_schema_create(engine, schema->features, &self->found, error));
+    PGW_TRY(pgw_schema_copy(engine, schema, &self->sorted, error));
+    for (uint32_t i = 0; i < schema->dictionary_count; i++) {
+        const pgw_dictionary *old = &schema->dictionaries[i];
+        code_use codes = {old->feature, .count = old->count};
+
+        if (old->names.count == 0 ||
+            !pgw_history_is_unsorted(&self->source->table->history, old->feature))
+            continue;
+        PGW_TRY(pgw_alloc(engine, &codes.used, old->count, sizeof(bool), "a schema", error));
+
+        pgw_status status = sort_dictionary(self, old, &codes, error);
+
+        pgw_free(codes.used);
+        PGW_TRY(status);
+    }
+    return PGW_OK;
+}
+
+static pgw_status copy_table(recutting *self, pgw_error *error)
+{
+    pgw_writer *writer = self->writer;
+    pgw_dataset *source = self->source;
+    pgw_build_options options = {
+        .page_rows = source->table->page_rows, .schema = self->sorted, .raw_only = true};
+
+    pgw_change_start_over(&writer->build.change);
+    PGW_TRY(pgw_writer_begin(writer, options, error));
+
+    pgw_history *history = &writer->build.dataset->table->history;
+
+    PGW_TRY(pgw_history_copy(writer->build.engine, &source->table->history, history, error));
+    history->alteration = source->info.amended ? PGW_AMENDED : PGW_RECUT;
+    history->cut_rows = source->info.rows;
+    history->unsorted_count = 0;
+    writer->build.dataset->feature_weights = source->feature_weights;
+    source->feature_weights = NULL;
+    PGW_TRY(pgw_copy_rows(&writer->intake.builder, source, PGW_KIND_SPARSE, error));
+    PGW_TRY(pgw_writer_end_source(writer, self->found, error));
+    return pgw_build_put_all(&writer->build, error);
+}
+
+/* Whether the cuts of `max_bin` had pages of a kind, and if so with what sparse threshold. */
+static bool had_kind(const recutting *self, uint32_t max_bin, pgw_kind kind, double *threshold)
+{
+    const pgw_change *change = &self->writer->build.change;
+    const pgw_listing *listing = pgw_manifest_find(&change->before, (pgw_part)kind, max_bin);
+    const pgw_page_set *set = change->lasting ? NULL : self->source->sets[kind];
+
+    *threshold = set       ? set->facts.sparse_threshold
+                 : listing ? pgw_listed_sparse_threshold(&change->directory, listing)
+                           : 0;
+    return set || listing;
+}
+
+static pgw_status make_bins(recutting *self, pgw_dataset *dataset, uint32_t max_bin,
+                            pgw_error *error)
+{
+    pgw_change *change = &self->writer->build.change;
+    pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
+    double threshold;
+
+    pgw_change_next_cuts(change);
+    PGW_TRY(pgw_make_cuts(dataset, &feed, max_bin, error));
+    PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
+    for (pgw_kind kind = PGW_KIND_GHIST; kind <= PGW_KIND_ELLPACK; kind++) {
+        if (!had_kind(self, max_bin, kind, &threshold))
+            continue;
+        feed = pgw_best_feed(dataset);
+        PGW_TRY(pgw_make_pages(change, dataset, &feed, kind, threshold, error));
+        PGW_TRY(pgw_change_put(change, dataset, (pgw_part)kind, error));
+    }
+    return PGW_OK;
+}
+
+static pgw_status rebuild(recutting *self, pgw_dataset *dataset, pgw_error *error)
+{
+    pgw_change *change = &self->writer->build.change;
+    uint32_t max_bins[PGW_LISTINGS_MAX];
+
+    PGW_TRY(pgw_change_amend(change, dataset, error));
+    PGW_TRY(pgw_dataset_copy(dataset, &self->source, error));
+
+    uint32_t count = pgw_change_list_cuts(change, self->source, max_bins);
+
+    if (count == 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the cache has no cuts to make afresh");
+    PGW_TRY(sort_schema(self, error));
+    PGW_TRY(copy_table(self, error));
+    for (uint32_t i = 0; i < count; i++) {
+        pgw_dataset *binned;
+
+        PGW_TRY(pgw_dataset_copy(self->writer->build.dataset, &binned, error));
+        PGW_TRY(pgw_dataset_settle(&binned, make_bins(self, binned, max_bins[i], error)));
+        if (i == 0 || (dataset->bins && max_bins[i] == dataset->cuts.max_bin)) {
+            pgw_dataset_close(self->result);
+            self->result = pgw_dataset_retain(binned);
+        }
+        pgw_dataset_close(binned);
+    }
+    return pgw_change_publish(change, error);
+}
+
+pgw_status pgw_dataset_recut(pgw_dataset *dataset, pgw_dataset **recut, pgw_error *error)
+{
+    pgw_engine *engine = dataset->info.engine;
+    recutting self = {0};
+
+    *recut = NULL;
+    PGW_TRY(pgw_refuse_view(dataset, "be cut afresh", error));
+    PGW_TRY(pgw_refuse_share(dataset, "be cut afresh", error));
+    if (!dataset->sets[PGW_PART_SPARSE])
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "fresh cuts need the raw pages, which were dropped or never kept");
+    if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
+        return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, "making cuts afresh", error);
+    PGW_TRY(pgw_writer_create(engine, &self.writer, error));
+
+    pgw_status status = rebuild(&self, dataset, error);
+
+    if (status == PGW_OK)
+        *recut = pgw_dataset_retain(self.result);
+    pgw_dataset_close(self.result);
+    pgw_writer_close(self.writer);
+    pgw_dataset_close(self.source);
+    pgw_schema_release(self.found);
+    pgw_schema_release(self.sorted);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* Making views. */
+#ifndef PGW_DATASET_SCAN_VIEW_H
+#define PGW_DATASET_SCAN_VIEW_H
+
+#include "dataset/table/dataset.h"
+
+/* `base` is no view. `choice` and `features` are NULL for all. */
+PGW_CHECKED pgw_status pgw_make_view(pgw_dataset *base, pgw_row_choice *choice,
+                                     const bool *features, pgw_dataset **view, pgw_error *error);
+
+#endif

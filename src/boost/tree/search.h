@@ -77,15 +77,15 @@ PGW_ANYWHERE pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw_
 
         moved = pgw_pair_add(moved, sums[i]);
 
-        /* Nearly all fail this test, which has no division. Alpha and clipping only lower a score.
-         */
+        /* Nearly all fail this test, with no division. Alpha and clipping only lower scores. */
         double grad = (double)moved.grad * grad_unit;
         double hess = (double)moved.hess * hess_unit + lambda;
         double other_grad = (double)(total.grad - moved.grad) * grad_unit;
         double other_hess = (double)(total.hess - moved.hess) * hess_unit + lambda;
+        bool hopeless =
+            grad * grad * other_hess + other_grad * other_grad * hess <= bar * hess * other_hess;
 
-        if (grad * grad * other_hess + other_grad * other_grad * hess <= bar * hess * other_hess ||
-            (sums[i].grad | sums[i].hess) == 0)
+        if (__builtin_expect(hopeless || (sums[i].grad | sums[i].hess) == 0, 1))
             continue;
         if (try_split(search, feature, upward ? moved : pgw_pair_subtract(total, moved), !upward))
             search->best.bin = (bins ? bins[i] : i) + upward;

@@ -72,7 +72,7 @@ START_TEST(ranks_make_the_model_of_one_process)
         ck_assert_uint_lt(alone.rounds, options->rounds);
     ck_assert_uint_eq(alone.bytes_exchanged, 0);
 
-    /* The second rank has room for no whole level of a deep tree, and for no crew. */
+    /* The second rank has room for no whole level of a deep tree, and for no group. */
     self.ranks = 2;
     self.percents[0] = 15;
     self.machines[0].threads = 2;

@@ -115,7 +115,7 @@ static pgw_dataset *build_share(const runner *self, pgw_dataset *reference)
     return dataset;
 }
 
-/* Models of a crew report in an order that depends on its size, so this is a sum. */
+/* Models of a group report in an order that depends on its size, so this is a sum. */
 static void note_score(verdict *into, uint32_t round, double score)
 {
     into->hash += pgw_hash(&score, sizeof score, round);

@@ -23,8 +23,7 @@ void pgw_exchange_start(pgw_exchange *self, const pgw_backend *backend);
 PGW_CHECKED pgw_status pgw_exchange_sums(pgw_exchange *self, const pgw_node_batch *batch,
                                          pgw_error *error);
 
-/* Flags the features that any rank has flagged, and adds up their bounds, one for each open node.
- */
+/* Flags the features that any rank has, and adds up their bounds, one to an open node. */
 PGW_CHECKED pgw_status pgw_exchange_bounds(pgw_exchange *self, bool *features, uint64_t *bounds,
                                            pgw_error *error);
 

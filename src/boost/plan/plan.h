@@ -28,7 +28,7 @@ typedef struct pgw_memory_plan {
     pgw_histogrammer *histogrammer;
 } pgw_memory_plan;
 
-/* Adds a model, which has taken `taken` bytes to open its rows, and has yet to take `fixed`. */
+/* Adds a model, which has taken `taken` bytes to open its parts, and has yet to take `fixed`. */
 void pgw_plan_add(pgw_memory_plan *self, pgw_backend *backend, uint64_t taken, uint64_t fixed);
 
 /*

@@ -50,8 +50,7 @@ void pgw_sampler_draw(pgw_sampler *self);
 void pgw_sampler_weigh(const pgw_sampler *self, const pgw_row_kernels *kernels, pgw_rows *rows,
                        float *weights);
 
-/* The second is thread-safe, and `numbers` is its scratch. Copies that do not fit are no failure.
- */
+/* The second is thread-safe; `numbers` is scratch. Copies that do not fit are no failure. */
 void pgw_sampler_begin_copy(pgw_sampler *self);
 PGW_CHECKED pgw_status pgw_sampler_copy_page(pgw_sampler *self, const pgw_rows *from,
                                              const bool *features, uint32_t *numbers,

@@ -114,14 +114,18 @@ pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_row_store_clear_targets(pgw_row_store *self, pgw_error *error)
+pgw_status pgw_row_store_set_targets(pgw_row_store *self, const pgw_open_node *nodes,
+                                     uint32_t count, pgw_error *error)
 {
-    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
-        uint32_t nodes = self->grower->trees[output].builder.count;
+    for (uint32_t output = 0, i = 0; output < self->config->loss.outputs; output++) {
+        uint32_t size = self->grower->trees[output].builder.count;
 
-        PGW_TRY(pgw_grow(self->config->engine, &self->targets[output], nodes, sizeof(uint32_t),
+        PGW_TRY(pgw_grow(self->config->engine, &self->targets[output], size, sizeof(uint32_t),
                          "the trees of a round", error));
-        memset(self->targets[output], 0xff, nodes * sizeof(uint32_t));
+        memset(self->targets[output], 0xff, size * sizeof(uint32_t));
+        for (uint32_t target = 0; i < count && nodes[i].output == output; i++)
+            if (!nodes[i].derived)
+                self->targets[output][nodes[i].number] = target++;
     }
     return PGW_OK;
 }

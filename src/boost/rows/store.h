@@ -74,8 +74,9 @@ static inline bool pgw_leaves_are_owed(const pgw_row_store *self)
 /* Takes the leaves of the routes into the margins' bounds. */
 PGW_CHECKED pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error);
 
-/* Makes every node's target PGW_NONE. */
-PGW_CHECKED pgw_status pgw_row_store_clear_targets(pgw_row_store *self, pgw_error *error);
+/* Numbers the nodes that are not derived, from 0 in each tree. All others get PGW_NONE. */
+PGW_CHECKED pgw_status pgw_row_store_set_targets(pgw_row_store *self, const pgw_open_node *nodes,
+                                                 uint32_t count, pgw_error *error);
 
 /* The rest is for pages on the host. Makes the stored gradients of the whole window. */
 PGW_CHECKED pgw_status pgw_row_store_make_gradients(pgw_row_store *self, pgw_error *error);

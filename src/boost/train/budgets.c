@@ -1,4 +1,4 @@
-/* What training would need: a trainer is set up as far as its plan, and never started. */
+/* What training would need: a trainer is set up as far as its plan, and is never started. */
 #include "train/trainer.h"
 
 /* Opening the trainer would make them. */

@@ -12,8 +12,7 @@
 #include "rows/margins.h"
 #include "tree/numbering.h"
 
-/* Each does nothing without an options.init_model. The first checks it against the other options.
- */
+/* Each does nothing without an options.init_model. The first checks it against the options. */
 PGW_CHECKED pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *error);
 
 /* Checks it against the data, and fits to it a configuration that has yet to be completed. */

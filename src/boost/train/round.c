@@ -6,7 +6,8 @@
 
 #include <assert.h>
 
-pgw_status pgw_round_open(pgw_round_driver *self, const pgw_config *config, pgw_error *error)
+pgw_status pgw_round_open(pgw_round_driver *self, const pgw_config *config,
+                          const pgw_sharing *sharing, pgw_error *error)
 {
     pgw_backend base = {pgw_is_on_device(config) ? &pgw_cuda_backend : &pgw_cpu_backend, config,
                         &self->grower, &self->store, .scan = &self->scan};
@@ -15,11 +16,6 @@ pgw_status pgw_round_open(pgw_round_driver *self, const pgw_config *config, pgw_
     PGW_TRY(pgw_grower_open(&self->grower, config, error));
     PGW_TRY(base.table->open(&base, &self->backend, error));
     self->scheduler.backend = self->backend;
-    return PGW_OK;
-}
-
-pgw_status pgw_round_open_rows(pgw_round_driver *self, const pgw_sharing *sharing, pgw_error *error)
-{
     return pgw_row_store_open(&self->store, &self->grower, sharing, error);
 }
 
@@ -46,12 +42,11 @@ void pgw_round_close(pgw_round_driver *self)
 /* The one place where the phase changes. */
 static void enter(pgw_round_driver *self, pgw_phase next)
 {
-    pgw_phase now = self->phase;
-
-    assert(next == now + 1 || (now == PGW_PHASE_SCALES && next == PGW_PHASE_ROOTS) ||
-           (now == PGW_PHASE_SPLIT && (next == PGW_PHASE_SEARCH || next == PGW_PHASE_EXPONENTS)) ||
-           (now == PGW_PHASE_GROWN && next == PGW_PHASE_IDLE));
-    (void)now;
+    assert(next == self->phase + 1 ||
+           (self->phase == PGW_PHASE_SCALES && next == PGW_PHASE_ROOTS) ||
+           (self->phase == PGW_PHASE_SPLIT &&
+            (next == PGW_PHASE_SEARCH || next == PGW_PHASE_EXPONENTS)) ||
+           (self->phase == PGW_PHASE_GROWN && next == PGW_PHASE_IDLE));
     self->phase = next;
     if (next == PGW_PHASE_SEARCH)
         pgw_scheduler_begin(&self->scheduler);

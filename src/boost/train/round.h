@@ -48,12 +48,9 @@ typedef struct pgw_round_driver {
     pgw_stats stats_at_start;
 } pgw_round_driver;
 
-/* The first two come before and after the moment from which a plan counts memory. Close it even
- * after a failure. */
+/* Close it even after a failure. */
 PGW_CHECKED pgw_status pgw_round_open(pgw_round_driver *self, const pgw_config *config,
-                                      pgw_error *error);
-PGW_CHECKED pgw_status pgw_round_open_rows(pgw_round_driver *self, const pgw_sharing *sharing,
-                                           pgw_error *error);
+                                      const pgw_sharing *sharing, pgw_error *error);
 void pgw_round_reserve(pgw_round_driver *self, pgw_fixed_memory *memory);
 void pgw_round_close(pgw_round_driver *self);
 

@@ -100,8 +100,7 @@ static pgw_status place_histograms(pgw_engine *engine, pgw_open_node *nodes, uin
     return PGW_OK;
 }
 
-/* Moves the batch on to the nodes after its own, which may be none, and back to the first features.
- */
+/* Moves the batch on to the nodes after its own, if any, and back to the first features. */
 static pgw_status take_next_nodes(pgw_scheduler *self, pgw_error *error)
 {
     const pgw_backend *backend = self->backend;
@@ -168,19 +167,12 @@ static pgw_status take_next_batch(pgw_scheduler *self, pgw_error *error)
 static pgw_status sum_batch(pgw_backend *backend, pgw_node_batch *batch, pgw_error *error)
 {
     double start = pgw_seconds();
-    uint32_t target = 0;
 
-    PGW_TRY(pgw_row_store_clear_targets(backend->store, error));
+    PGW_TRY(pgw_row_store_set_targets(backend->store, batch->nodes, batch->node_count, error));
     batch->sum_count = 0;
-    for (const pgw_open_node *node = batch->nodes; node < batch->nodes + batch->node_count;
-         node++) {
-        if (node > batch->nodes && node->output != node[-1].output)
-            target = 0;
-        if (!node->derived) {
-            backend->store->targets[node->output][node->number] = target++;
-            batch->sums[batch->sum_count++] = pgw_sums_of(batch, node);
-        }
-    }
+    for (uint32_t i = 0; i < batch->node_count; i++)
+        if (!batch->nodes[i].derived)
+            batch->sums[batch->sum_count++] = pgw_sums_of(batch, &batch->nodes[i]);
     PGW_TRY(backend->table->sum(backend, batch, error));
     backend->scan->report->histogram_seconds += pgw_seconds() - start;
     return PGW_OK;
@@ -208,41 +200,33 @@ static pgw_status search_batch(pgw_scheduler *self, pgw_error *error)
     return PGW_OK;
 }
 
-/* Returns `status`, with `next` as the stage to follow. */
-static pgw_status then(pgw_scheduler *self, pgw_status status, pgw_schedule_stage next)
-{
-    self->stage = next;
-    return status;
-}
-
 pgw_status pgw_scheduler_step(pgw_scheduler *self, pgw_error *error)
 {
     pgw_backend *backend = self->backend;
 
     switch (self->stage) {
     case PGW_SCHEDULE_GATHER:
-        if (should_gather(self))
-            PGW_TRY(backend->table->finish_small_nodes(backend, error));
-        return then(self, PGW_OK, PGW_SCHEDULE_PREPARE);
+        self->stage = PGW_SCHEDULE_PREPARE;
+        return should_gather(self) ? backend->table->finish_small_nodes(backend, error) : PGW_OK;
     case PGW_SCHEDULE_PREPARE:
-        if (backend->grower->node_count == 0)
-            break;
-        return then(self, prepare(self, error), PGW_SCHEDULE_SUM);
+        self->stage = backend->grower->node_count > 0 ? PGW_SCHEDULE_SUM : PGW_SCHEDULE_DONE;
+        return self->stage == PGW_SCHEDULE_SUM ? prepare(self, error) : PGW_OK;
     case PGW_SCHEDULE_SUM:
         PGW_TRY(take_next_batch(self, error));
-        if (self->batch.node_count > 0)
-            return then(self, sum_batch(backend, &self->batch, error), PGW_SCHEDULE_SEARCH);
-        if (self->batch.shortlist && !self->screened)
-            return then(self, PGW_OK, PGW_SCHEDULE_SCREEN);
-        break;
+        self->stage = self->batch.node_count > 0                 ? PGW_SCHEDULE_SEARCH
+                      : self->batch.shortlist && !self->screened ? PGW_SCHEDULE_SCREEN
+                                                                 : PGW_SCHEDULE_DONE;
+        return self->stage == PGW_SCHEDULE_SEARCH ? sum_batch(backend, &self->batch, error)
+                                                  : PGW_OK;
     case PGW_SCHEDULE_SEARCH:
-        return then(self, search_batch(self, error), PGW_SCHEDULE_SUM);
+        self->stage = PGW_SCHEDULE_SUM;
+        return search_batch(self, error);
     case PGW_SCHEDULE_SCREEN:
+        self->stage = PGW_SCHEDULE_SUM;
         self->screened = true;
         rewind_batch(self);
-        return then(self, pgw_shortlist_rare(&self->screen, error), PGW_SCHEDULE_SUM);
-    case PGW_SCHEDULE_DONE:
-        break;
+        return pgw_shortlist_rare(&self->screen, error);
+    default:
+        return PGW_OK;
     }
-    return then(self, PGW_OK, PGW_SCHEDULE_DONE);
 }

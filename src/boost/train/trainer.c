@@ -41,16 +41,14 @@ pgw_status pgw_trainer_open(pgw_trainer *self, pgw_memory_plan *plan, pgw_error 
         PGW_TRY(pgw_dataset_prepare(config->options.valid, config->kind, NULL, error));
     PGW_TRY(pgw_admit_init_model(config, &self->numbering, error));
     PGW_TRY(pgw_config_complete(config, error));
-    PGW_TRY(pgw_round_open(&self->round, config, error));
 
-    uint64_t before_rows = pgw_available(config->engine);
+    uint64_t before = pgw_available(config->engine);
 
-    PGW_TRY(pgw_round_open_rows(&self->round, &plan->sharing, error));
+    PGW_TRY(pgw_round_open(&self->round, config, &plan->sharing, error));
     if (config->valid)
         PGW_TRY(pgw_validator_open(&self->validator, self->round.backend, plan, error));
     pgw_round_reserve(&self->round, &fixed);
-    pgw_plan_add(plan, self->round.backend, before_rows - pgw_available(config->engine),
-                 fixed.bytes);
+    pgw_plan_add(plan, self->round.backend, before - pgw_available(config->engine), fixed.bytes);
     return PGW_OK;
 }
 

@@ -77,8 +77,7 @@ PGW_CHECKED pgw_status pgw_trainer_open(pgw_trainer *self, pgw_memory_plan *plan
 /* Takes its fixed memory. PGW_ERR_BUDGET says that it does not fit the plan. */
 PGW_CHECKED pgw_status pgw_trainer_reserve(pgw_trainer *self, pgw_error *error);
 
-/* Once the plan is shared out. Makes the model, with the trees of a checkpoint or an initial model.
- */
+/* After the plan. Makes the model, with the trees of a checkpoint or an initial model. */
 PGW_CHECKED pgw_status pgw_trainer_start(pgw_trainer *self, pgw_error *error);
 
 /* Goes on until it awaits a sweep or is over; or, unless `may_end_round`, has grown its trees. */

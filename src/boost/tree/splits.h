@@ -117,8 +117,7 @@ PGW_ANYWHERE double bar_for(double parent_score, double gain)
     return (parent_score + gain) * (1 - 1e-6);
 }
 
-/* A split whose children's scores add up to no more than this will not replace `best` and be made.
- */
+/* A split whose children's scores add up to no more than this is not made in place of `best`. */
 PGW_ANYWHERE double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total,
                                       const pgw_candidate *best)
 {

@@ -311,14 +311,8 @@ pgw_status pgw_shortlist_rare(pgw_screen *self, pgw_error *error)
     memset(all.bounds, 0, (size_t)features * grower->node_count * sizeof *all.bounds);
     for (uint32_t feature = 0; feature < features; feature++)
         self->shortlist[feature] = !self->common[feature];
-    PGW_TRY(pgw_row_store_clear_targets(all.store, error));
-    for (uint32_t i = 0, target = 0; i < grower->node_count; i++) {
-        const pgw_open_node *node = &grower->nodes[i];
-
-        if (i > 0 && node->output != node[-1].output)
-            target = 0;
-        all.store->targets[node->output][node->number] = target++;
-        all.nodes[i] = coefficients_of(&grower->rules, node);
-    }
+    for (uint32_t i = 0; i < grower->node_count; i++)
+        all.nodes[i] = coefficients_of(&grower->rules, &grower->nodes[i]);
+    PGW_TRY(pgw_row_store_set_targets(all.store, grower->nodes, grower->node_count, error));
     return pgw_row_scan_begin(self->backend->scan, &task, error);
 }

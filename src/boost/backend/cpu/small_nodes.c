@@ -168,7 +168,7 @@ static pgw_status begin_pass(pgw_gatherer *self, pgw_pass_step *finish, pgw_erro
                               .finish = finish,
                               .context = self};
 
-    PGW_TRY(pgw_row_store_clear_targets(backend->store, error));
+    PGW_TRY(pgw_row_store_set_targets(backend->store, NULL, 0, error));
     for (uint32_t i = self->begin; i < self->end; i++) {
         const pgw_open_node *node = &backend->grower->nodes[i];
 

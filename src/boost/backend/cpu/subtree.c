@@ -48,8 +48,7 @@ static pgw_node_cell *sort_cells(pgw_node_cell *cells, pgw_node_cell *other, siz
     return cells;
 }
 
-/* Sums the cells from `*at` on that are below `end_slot`, by bin. Returns how many bins have any.
- */
+/* Sums the cells from `*at` on that are below `end_slot`, by bin. Returns how many have any. */
 static uint32_t sum_feature(const subtree *self, const pgw_node_cell *cells, size_t count,
                             size_t *at, uint32_t first_slot, uint32_t end_slot)
 {

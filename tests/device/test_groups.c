@@ -166,7 +166,7 @@ static void count_passes(void *context, const pgw_round *round)
     passes_alone += round->passes;
 }
 
-/* The tables take turns, so a crew's jobs are not neighbours. */
+/* The tables take turns, so a group's jobs are not neighbours. */
 static void make_jobs(void)
 {
     static const bool some[FEATURES] = {true, false, true, false, true, [9] = true};
@@ -244,7 +244,7 @@ START_TEST(each_model_is_the_one_trained_alone)
     close_jobs();
 }
 
-START_TEST(a_stopped_crew_saves_its_rounds_and_resumes)
+START_TEST(a_stopped_group_saves_its_rounds_and_resumes)
 {
     static const char *const paths[] = {"0.json", "1.json", "2.json", "3.json", "4.json"};
     uint64_t expected[LENGTH_OF(paths)];
@@ -287,7 +287,7 @@ START_TEST(a_failure_names_its_job_and_leaves_no_model)
                  "model 2: an earlier one is saved to same.json");
     jobs[0].path = jobs[2].path = NULL;
 
-    /* This one is found out in the second crew, when the first has its models. */
+    /* This one is found out in the second group, when the first has its models. */
     jobs[3].eta = 3e38;
     jobs[3].rounds = 5;
     ASSERT_FAILS(pgw_train_many(4, datasets, jobs, models, &test_error), PGW_ERR_INPUT,
@@ -604,7 +604,7 @@ void test_suite(TCase *tests)
     if (!test_has_device())
         return;
     tcase_add_loop_test(tests, each_model_is_the_one_trained_alone, 0, LENGTH_OF(machines));
-    tcase_add_test(tests, a_stopped_crew_saves_its_rounds_and_resumes);
+    tcase_add_test(tests, a_stopped_group_saves_its_rounds_and_resumes);
     tcase_add_test(tests, a_failure_names_its_job_and_leaves_no_model);
     tcase_add_loop_test(tests, folds_have_the_models_and_scores_that_they_have_alone, 0,
                         LENGTH_OF(subjects));

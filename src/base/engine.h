@@ -36,6 +36,7 @@ struct pgw_engine {
     struct pgw_pager *pager;
     struct pgw_trace *trace;                             /* NULL unless it was opened with one */
     struct pgw_tier *_Atomic tier;                       /* NULL until the engine has a device */
+    const struct pgw_tier_hooks *_Atomic tier_hooks;     /* set before that */
     bool (*reclaim)(pgw_engine *engine, uint64_t bytes); /* evicts until it has charged `bytes` */
     void (*destroy)(pgw_engine *engine);
 };

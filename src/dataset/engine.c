@@ -138,9 +138,9 @@ static pgw_status share_machine(pgw_engine *engine, pgw_error *error)
 
 static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
 {
-    pgw_backend *backend;
+    pgw_io_backend *backend;
 
-    PGW_TRY(pgw_backend_open(engine->options.io, &backend, error));
+    PGW_TRY(pgw_io_backend_open(engine->options.io, &backend, error));
     return pgw_pager_create(engine, backend, error);
 }
 

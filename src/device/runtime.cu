@@ -92,11 +92,12 @@ static uint32_t locate(const void *pointer)
     return (uint32_t)attributes.device;
 }
 
-struct parcel {
+struct upload_buffer {
     uint8_t bytes[4000]; /* a launch takes 4 KiB of arguments */
 };
 
-static __global__ void unpack(const __grid_constant__ parcel contents, uint8_t *to, uint32_t bytes)
+static __global__ void unpack(const __grid_constant__ upload_buffer contents, uint8_t *to,
+                              uint32_t bytes)
 {
     for (uint32_t i = threadIdx.x; i < bytes; i += blockDim.x)
         to[i] = contents.bytes[i];
@@ -115,9 +116,10 @@ static int put(void *to, const void *from, uint64_t bytes, pgw_stream stream)
 
         return code ? code : code_of(cudaStreamSynchronize(stream));
     }
-    for (uint64_t done = 0; done < bytes; done += sizeof(parcel)) {
-        uint64_t length = bytes - done < sizeof(parcel) ? bytes - done : sizeof(parcel);
-        parcel contents;
+    for (uint64_t done = 0; done < bytes; done += sizeof(upload_buffer)) {
+        uint64_t length =
+            bytes - done < sizeof(upload_buffer) ? bytes - done : sizeof(upload_buffer);
+        upload_buffer contents;
 
         memcpy(contents.bytes, (const uint8_t *)from + done, length);
         if (pgw_launch(unpack, pgw_grid_for(1, stream), nullptr, contents, (uint8_t *)to + done,

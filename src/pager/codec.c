@@ -21,32 +21,6 @@ enum {
 
 #define TWO_WORDS_HEAD (1 + 2 * sizeof(uint32_t))
 
-static uint64_t checksum_of(const pgw_block *block, const uint8_t *bytes, bool last_of_page)
-{
-    return pgw_hash(bytes, pgw_block_end(block, last_of_page) - block->offset, 0);
-}
-
-void pgw_block_sign(pgw_block *block, const uint8_t *bytes, bool last_of_page)
-{
-    block->checksum = checksum_of(block, bytes, last_of_page);
-}
-
-pgw_extent pgw_run_extent(const pgw_block *blocks, uint32_t count)
-{
-    const pgw_block *last = &blocks[count - 1];
-    uint64_t offset = blocks->offset / PGW_IO_ALIGN * PGW_IO_ALIGN;
-    uint64_t end = last->offset + (last->stored_size ? last->stored_size : last->size);
-    uint64_t decoded_size = 0;
-    bool compressed = false;
-
-    for (uint32_t i = 0; i < count; i++) {
-        decoded_size += round_up(blocks[i].size, PGW_BLOCK_ALIGN);
-        compressed |= blocks[i].stored_size && blocks[i].stored_size < blocks[i].size;
-    }
-    return (pgw_extent){offset, round_up(end, PGW_IO_ALIGN) - offset,
-                        compressed ? round_up(decoded_size, PGW_IO_ALIGN) : 0};
-}
-
 static pgw_status damaged(const pgw_frame *frame, const char *cause, pgw_error *error)
 {
     const char *remedy = frame->store->remedy;
@@ -116,7 +90,8 @@ pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error)
             frame->packed.size ? frame->packed.bytes + (block->offset - file_offset) : bytes;
 
         if (frame->from_disk &&
-            checksum_of(block, stored, number + 1 == store->blocks_per_page) != block->checksum)
+            pgw_block_checksum(block, stored, number + 1 == store->blocks_per_page) !=
+                block->checksum)
             return damaged(frame, "fails its checksum", error);
         if (stored != bytes && !decode(block, stored, bytes))
             return damaged(frame, "cannot be decompressed", error);
@@ -239,7 +214,7 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
         offset = pgw_block_end(block, i + 1 == count);
         memset(stored + block->offset + block->stored_size, 0,
                offset - block->offset - block->stored_size);
-        pgw_block_sign(block, stored + block->offset, i + 1 == count);
+        block->checksum = pgw_block_checksum(block, stored + block->offset, i + 1 == count);
         bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
     }
 }

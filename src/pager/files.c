@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <libgen.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -16,8 +15,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define LOCK_NAME "pagewood.lock"
-#define GROWING_NAME "pagewood.growing"
 #define HOLDER_BYTES 160
 
 pgw_path pgw_directory_file(const pgw_directory *directory, const char *name)
@@ -25,100 +22,9 @@ pgw_path pgw_directory_file(const pgw_directory *directory, const char *name)
     return pgw_path_join(directory->path, name);
 }
 
-/* A directory that cannot be searched is not thereby foreign, nor its files fit to be removed. */
-static bool may_exist(const char *directory, const char *name)
-{
-    pgw_path path = pgw_path_join(directory, name);
-
-    return access(path.text, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
-}
-
 static void remove_file(pgw_path path)
 {
     unlink(path.text);
-}
-
-bool pgw_has_cache_files(const char *path)
-{
-    return may_exist(path, PGW_MANIFEST_NAME) || may_exist(path, LOCK_NAME);
-}
-
-bool pgw_is_share_name(const char *name)
-{
-    size_t start = strlen(PGW_SHARE_PREFIX);
-
-    return strncmp(name, PGW_SHARE_PREFIX, start) == 0 && name[start] &&
-           !name[start + strspn(name + start, "0123456789")] && strlen(name) < start + 8;
-}
-
-bool pgw_is_in_any_directory(const char *name)
-{
-    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "lost+found") == 0;
-}
-
-bool pgw_find_any_share(const char *path, pgw_path *share)
-{
-    DIR *listing = opendir(path);
-    long lowest = LONG_MAX;
-
-    if (!listing)
-        return false;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        long rank = pgw_is_share_name(entry->d_name)
-                        ? strtol(entry->d_name + strlen(PGW_SHARE_PREFIX), NULL, 10)
-                        : LONG_MAX;
-
-        if (rank < lowest && pgw_has_cache_files(pgw_path_join(path, entry->d_name).text)) {
-            *share = pgw_path_join(path, entry->d_name);
-            lowest = rank;
-        }
-    }
-    closedir(listing);
-    return lowest < LONG_MAX;
-}
-
-bool pgw_is_cache(const char *path)
-{
-    pgw_path share;
-
-    return pgw_has_cache_files(path) || pgw_find_any_share(path, &share);
-}
-
-static bool is_cache_name(const char *directory, const char *name)
-{
-    static const char *const marks[] = {PGW_MANIFEST_NAME, PGW_NEW_MANIFEST_NAME, LOCK_NAME,
-                                        GROWING_NAME};
-    pgw_path share;
-
-    /* Anywhere, since these would make a user's directory pass for a cache. */
-    for (size_t i = 0; i < LENGTH_OF(marks); i++)
-        if (strcmp(name, marks[i]) == 0)
-            return true;
-    if (pgw_is_share_name(name))
-        return pgw_find_any_share(directory, &share);
-    return fnmatch("+([a-z_])-+([0-9]).@(index|pages)", name, FNM_EXTMATCH) == 0 &&
-           pgw_has_cache_files(directory);
-}
-
-static bool names_cache_file(const char *path)
-{
-    char directory[PATH_MAX];
-    char name[PATH_MAX];
-
-    snprintf(directory, sizeof directory, "%s", path);
-    snprintf(name, sizeof name, "%s", path);
-    return is_cache_name(dirname(directory), basename(name));
-}
-
-pgw_status pgw_refuse_cache_name(const char *path, pgw_error *error)
-{
-    char target[PATH_MAX];
-
-    if (names_cache_file(path) || (realpath(path, target) && names_cache_file(target)))
-        return PGW_FAIL(error, PGW_ERR_FOREIGN,
-                        "%s has a name that a cache uses, so it is left alone: choose another",
-                        path);
-    return PGW_OK;
 }
 
 static bool is_in_ram(const char *path)
@@ -156,7 +62,7 @@ static pgw_status check_ours(const pgw_directory *directory, pgw_error *error)
     for (errno = 0; (entry = readdir(directory->listing));) {
         const char *name = entry->d_name;
 
-        if (strcmp(name, LOCK_NAME) == 0 || strcmp(name, PGW_MANIFEST_NAME) == 0)
+        if (strcmp(name, PGW_LOCK_NAME) == 0 || strcmp(name, PGW_MANIFEST_NAME) == 0)
             return PGW_OK;
         empty &= pgw_is_in_any_directory(name);
     }
@@ -196,7 +102,7 @@ static pgw_status refuse_locked(const pgw_directory *directory, int fd, pgw_erro
 
 static pgw_status lock_listed(pgw_directory *directory, pgw_error *error)
 {
-    pgw_path path = pgw_directory_file(directory, LOCK_NAME);
+    pgw_path path = pgw_directory_file(directory, PGW_LOCK_NAME);
 
     PGW_TRY(check_ours(directory, error));
 
@@ -336,7 +242,7 @@ pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, 
 
 bool pgw_directory_has_manifest(const pgw_directory *directory)
 {
-    return may_exist(directory->path, PGW_MANIFEST_NAME);
+    return pgw_may_exist(directory->path, PGW_MANIFEST_NAME);
 }
 
 void pgw_directory_unlock(pgw_directory *directory)
@@ -348,7 +254,7 @@ void pgw_directory_unlock(pgw_directory *directory)
         (void)!ftruncate(directory->lock_fd, 0); /* the next holder does so too */
     } else {
         pgw_sync_names(dirfd(directory->listing)); /* so that no file comes back without the lock */
-        remove_file(pgw_directory_file(directory, LOCK_NAME));
+        remove_file(pgw_directory_file(directory, PGW_LOCK_NAME));
         if (directory->created)
             rmdir(directory->path);
     }
@@ -392,7 +298,7 @@ pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
 
 pgw_status pgw_directory_begin_growth(const pgw_directory *directory, pgw_error *error)
 {
-    pgw_path path = pgw_directory_file(directory, GROWING_NAME);
+    pgw_path path = pgw_directory_file(directory, PGW_GROWING_NAME);
     int fd = open(path.text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     int code = fd < 0 ? errno : pgw_sync_names(dirfd(directory->listing));
 
@@ -403,12 +309,12 @@ pgw_status pgw_directory_begin_growth(const pgw_directory *directory, pgw_error 
 
 bool pgw_directory_is_growing(const pgw_directory *directory)
 {
-    return may_exist(directory->path, GROWING_NAME);
+    return pgw_may_exist(directory->path, PGW_GROWING_NAME);
 }
 
 void pgw_directory_end_growth(const pgw_directory *directory)
 {
-    remove_file(pgw_directory_file(directory, GROWING_NAME));
+    remove_file(pgw_directory_file(directory, PGW_GROWING_NAME));
 }
 
 static bool is_sole_name(const struct stat *file)

@@ -2,13 +2,10 @@
 #ifndef PGW_PAGER_FILES_H
 #define PGW_PAGER_FILES_H
 
+#include "pager/cache_names.h"
 #include "pager/pager.h"
-#include "pager/system.h"
 
 #include <dirent.h>
-
-#define PGW_MANIFEST_NAME "pagewood.manifest"
-#define PGW_NEW_MANIFEST_NAME "pagewood.manifest.new"
 
 typedef struct pgw_directory {
     pgw_engine *engine;
@@ -86,18 +83,5 @@ bool pgw_directory_owns(const pgw_directory *directory, const char *name);
 
 /* With the lock held: cuts a file that it owns back to `size`. True if it is now no longer. */
 bool pgw_directory_trim(const pgw_directory *directory, const char *name, uint64_t size);
-
-/* The cache of several ranks is a directory of caches, their shares, named by this and a number. */
-#define PGW_SHARE_PREFIX "rank-"
-
-bool pgw_has_cache_files(const char *path); /* as pgw_is_cache, but not for such a directory */
-bool pgw_is_share_name(const char *name);
-bool pgw_is_in_any_directory(const char *name); /* even the root of a new file system */
-
-/* Refuses `path` for any other use if a cache has that name or may take it, also behind a link. */
-PGW_CHECKED pgw_status pgw_refuse_cache_name(const char *path, pgw_error *error);
-
-/* Finds that of the lowest rank, and leaves `share` alone if there is none. */
-bool pgw_find_any_share(const char *path, pgw_path *share);
 
 #endif

@@ -32,12 +32,28 @@ void pgw_frame_attach(pgw_frame *frame, uint64_t lead)
     }
 }
 
+/* See invariant 2. */
+static uint32_t list_of(const pgw_frame *frame)
+{
+    return frame->awaited ? 0 : pgw_priority_of(frame->page);
+}
+
+static void list(pgw_frame *frame)
+{
+    pgw_eviction_add(&frame->store->unpinned, list_of(frame), &frame->listing, frame);
+}
+
+static void unlist(pgw_frame *frame)
+{
+    pgw_eviction_remove(&frame->store->unpinned, list_of(frame), &frame->listing);
+}
+
 void pgw_frame_pin(pgw_frame *frame)
 {
     if (frame->pins++ > 0)
         return;
     if (!frame->transferring)
-        pgw_frame_unlist(frame);
+        unlist(frame);
     frame->store->pager->engine->evictable_bytes -= pgw_frame_charge(frame);
 }
 
@@ -49,7 +65,7 @@ void pgw_frame_unpin(pgw_frame *frame)
     } else if (--frame->pins == 0) {
         frame->store->pager->engine->evictable_bytes += pgw_frame_charge(frame);
         if (!frame->transferring)
-            pgw_frame_list(frame);
+            list(frame);
     }
 }
 
@@ -146,7 +162,7 @@ void pgw_frame_write_back(pgw_frame *frame)
     pgw_block *block = &frame->store->blocks[frame->page];
 
     block->stored_size = block->size;
-    pgw_block_sign(block, frame->memory.bytes, true);
+    block->checksum = pgw_block_checksum(block, frame->memory.bytes, true);
     frame->dirty = false;
     pgw_frame_transfer(frame, true, block->offset, frame->memory.size);
 }

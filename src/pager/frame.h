@@ -59,12 +59,12 @@ struct pgw_frame {
     bool awaited; /* prefetched, and not yet used */
     bool dirty;
     bool failed; /* dropped with its last pin, so that the next reader tries the disk again */
-    pgw_ranked_item listing;
+    pgw_eviction_entry listing;
 };
 
 struct pgw_pager {
     pgw_engine *engine;
-    pgw_backend *backend; /* NULL while the pager rests; see pgw_pager_allow_rest */
+    pgw_io_backend *backend; /* NULL while the pager rests; see pgw_pager_allow_rest */
     bool may_rest;
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a transfer or a check has ended */
@@ -101,8 +101,8 @@ pgw_extent pgw_run_extent(const pgw_block *blocks, uint32_t count);
 /* Checks, decodes and admits a frame that this thread has made CHECKING. Needs no lock. */
 PGW_CHECKED pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error);
 
-/* Sets the checksum of a block of `bytes`, which start at the block. */
-void pgw_block_sign(pgw_block *block, const uint8_t *bytes, bool last_of_page);
+/* Of a block and its padding. `bytes` start at the block. */
+uint64_t pgw_block_checksum(const pgw_block *block, const uint8_t *bytes, bool last_of_page);
 
 /* These serve the device tier, and take the lock themselves. */
 
@@ -151,12 +151,8 @@ void pgw_frame_transfer(pgw_frame *frame, bool write, uint64_t offset, uint64_t 
 /* Starts to write a pinned, dirty frame of row state. */
 void pgw_frame_write_back(pgw_frame *frame);
 
-/* Whether frames of this rank have been leaving memory. */
+/* Whether frames of this priority have been leaving memory. */
 bool pgw_frame_likely_to_spill(const pgw_frame *frame);
-
-/* Lists and unlists a frame; see invariant 2. */
-void pgw_frame_list(pgw_frame *frame);
-void pgw_frame_unlist(pgw_frame *frame);
 
 /* frame.c. Adds to the engine's counters. */
 void pgw_count_read(pgw_store *store, uint64_t bytes);

@@ -1,4 +1,5 @@
-engine_sources += files('codec.c', 'files.c', 'output.c', 'scratch.c', 'system.c', 'frame.c', 'io.c', 'io_threads.c', 'io_uring.c',
-  'pager.c', 'pool.c', 'read.c', 'replica.c', 'replica_moves.c', 'residency.c', 'tier.c',
-  'tier_memory.c', 'write.c')
-engine_sources += files('tier_trace.c', 'trace.c')
+engine_sources += files('blocks.c', 'cache_names.c', 'codec.c', 'files.c', 'frame.c', 'output.c',
+  'pager.c', 'pool.c', 'read.c', 'residency.c', 'scratch.c', 'system.c', 'trace.c', 'write.c')
+engine_sources += files('moves.c', 'replica.c', 'tier.c', 'tier_memory.c', 'tier_trace.c',
+  'timeline.c', 'upload.c')
+engine_sources += files('io/io.c', 'io/threads.c', 'io/uring.c')

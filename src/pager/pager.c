@@ -1,14 +1,12 @@
-/* The pager and its stores: making, measuring and ending them. */
+/* The pager and its stores: making and ending them. */
 #include "pager/frame.h"
-#include "pager/tier.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error)
+pgw_status pgw_pager_create(pgw_engine *engine, pgw_io_backend *backend, pgw_error *error)
 {
     pgw_pager *pager = calloc(1, sizeof *pager);
 
@@ -36,7 +34,7 @@ void pgw_pager_destroy(pgw_pager *pager)
         pager->backend->destroy(pager->backend);
     while (pgw_pool_trim(&pager->pool))
         continue;
-    pgw_pool_close_quarry(&pager->pool);
+    pgw_pool_close_arena(&pager->pool);
     pthread_cond_destroy(&pager->changed);
     pthread_mutex_destroy(&pager->lock);
     free(pager);
@@ -45,12 +43,12 @@ void pgw_pager_destroy(pgw_pager *pager)
 /* Lets go of the lock, which the back end's threads may want before they end. */
 static void rest_if_idle_and_unlock(pgw_pager *pager)
 {
-    pgw_backend *idle = pager->may_rest && !pager->stores ? pager->backend : NULL;
+    pgw_io_backend *idle = pager->may_rest && !pager->stores ? pager->backend : NULL;
 
     if (idle) {
         pager->stats.direct &= !idle->buffered;
         pager->backend = NULL;
-        pgw_pool_close_quarry(&pager->pool);
+        pgw_pool_close_arena(&pager->pool);
     }
     pthread_mutex_unlock(&pager->lock);
     if (idle)
@@ -71,7 +69,7 @@ static pgw_status enlist(pgw_pager *pager, pgw_store *store, pgw_error *error)
 
     pthread_mutex_lock(&pager->lock);
     if (!pager->backend)
-        status = pgw_backend_open(pager->engine->options.io, &pager->backend, error);
+        status = pgw_io_backend_open(pager->engine->options.io, &pager->backend, error);
     if (status == PGW_OK) {
         pager->stats.io = pager->backend->kind;
         store->next = pager->stores;
@@ -90,12 +88,6 @@ void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats)
     pthread_mutex_unlock(&pager->lock);
 }
 
-uint64_t pgw_pager_queue_bytes(const pgw_engine *engine)
-{
-    /* What is queued is not resident, so it takes a small share; many cores drain it faster. */
-    return MIN(engine->options.memory_bytes / 8, MAX(32, 8 * engine->options.threads) * MIB);
-}
-
 pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
                             uint32_t blocks_per_page, pgw_store **store, pgw_error *error)
 {
@@ -108,7 +100,7 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
                               .kind = kind,
                               .fd = fd,
                               .blocks_per_page = blocks_per_page,
-                              .spill_rank = UINT32_MAX};
+                              .spill_priority = UINT32_MAX};
         status = pgw_copy_text(engine, &(*store)->path, path, error);
     }
     if (status == PGW_OK)
@@ -126,11 +118,6 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
     return PGW_OK;
 }
 
-pgw_engine *pgw_store_engine(const pgw_store *store)
-{
-    return store->pager->engine;
-}
-
 void pgw_store_retain(pgw_store *store)
 {
     store->references++;
@@ -140,7 +127,7 @@ static void forget_locked(pgw_store *store)
 {
     while (store->transfers > 0)
         pgw_pager_wait(store->pager);
-    for (pgw_frame *frame; (frame = pgw_standings_worst(&store->unpinned));) {
+    for (pgw_frame *frame; (frame = pgw_eviction_worst(&store->unpinned));) {
         pgw_frame_pin(frame);
         pgw_frame_destroy(frame);
     }
@@ -163,7 +150,8 @@ void pgw_store_release(pgw_store *store)
     pgw_pager *pager = store->pager;
     pgw_store **link = &pager->stores;
 
-    pgw_store_clear_shelf(store);
+    if (store->on_device)
+        pager->engine->tier_hooks->forget(store);
     pthread_mutex_lock(&pager->lock);
     for (uint64_t i = 0; store->fd < 0 && i < store->pages * store->blocks_per_page; i++)
         if (store->slots[i].frame)
@@ -208,41 +196,6 @@ pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error)
     return PGW_OK;
 }
 
-/* Adds the page to the store's totals. */
-static bool page_is_laid_out(pgw_store *store, uint64_t page)
-{
-    uint64_t *offset = &store->file_bytes;
-    const pgw_block *blocks = &store->blocks[page * store->blocks_per_page];
-    uint64_t size = 0;
-
-    for (uint32_t i = 0; i < store->blocks_per_page; i++) {
-        if (blocks[i].offset != *offset || blocks[i].stored_size == 0 ||
-            blocks[i].stored_size > blocks[i].size)
-            return false;
-        *offset = pgw_block_end(&blocks[i], i + 1 == store->blocks_per_page);
-        size += blocks[i].size;
-    }
-    store->decoded_bytes += size;
-    return size <= PGW_PAGE_BYTES_MAX;
-}
-
-pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *error)
-{
-    for (uint64_t page = 0; page < pages; page++)
-        if (!page_is_laid_out(store, page))
-            return PGW_FAIL(error, PGW_ERR_DAMAGED,
-                            "the index of %s is damaged: page %" PRIu64 " is malformed",
-                            store->path, page);
-    store->pages = pages;
-    return PGW_OK;
-}
-
-void pgw_store_add_zeros(pgw_store *store, uint32_t size)
-{
-    store->blocks[store->pages++] = (pgw_block){.offset = store->file_bytes, .size = size};
-    store->file_bytes += round_up(size, PGW_IO_ALIGN);
-}
-
 bool pgw_store_is_blank(pgw_store *store, uint64_t page)
 {
     if (store->kind != PGW_KIND_STATE)
@@ -259,33 +212,4 @@ void pgw_store_disown(pgw_store *store, uint64_t page)
     if (store->kind == PGW_KIND_STATE && !store->slots[page].frame)
         store->blocks[page].stored_size = 0;
     pthread_mutex_unlock(&store->pager->lock);
-}
-
-uint64_t pgw_store_page_bytes(const pgw_store *store, uint64_t page)
-{
-    const pgw_block *blocks = &store->blocks[page * store->blocks_per_page];
-    uint64_t bytes = 0;
-
-    for (uint32_t i = 0; i < store->blocks_per_page; i++)
-        bytes += round_up(blocks[i].size, PGW_BLOCK_ALIGN);
-    return bytes;
-}
-
-static pgw_extent page_extent(const pgw_store *store, uint64_t page)
-{
-    return pgw_run_extent(&store->blocks[page * store->blocks_per_page], store->blocks_per_page);
-}
-
-uint64_t pgw_store_resident_bytes(const pgw_store *store, uint64_t page)
-{
-    pgw_extent extent = page_extent(store, page);
-
-    return pgw_buffer_charge(MAX(extent.size, extent.decoded_size));
-}
-
-uint64_t pgw_store_loading_bytes(const pgw_store *store, uint64_t page)
-{
-    pgw_extent extent = page_extent(store, page);
-
-    return pgw_buffer_charge(extent.size) + pgw_buffer_charge(extent.decoded_size);
 }

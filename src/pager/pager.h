@@ -12,8 +12,8 @@
 #define PGW_PAGER_PAGER_H
 
 #include "base/engine.h"
-#include "pager/io.h"
-#include "pager/ranks.h"
+#include "pager/io/io.h"
+#include "pager/priority.h"
 #include "pager/trace.h"
 
 #define PGW_BLOCK_ALIGN UINT64_C(64)
@@ -59,20 +59,29 @@ typedef struct pgw_store {
     void *context;
     void (*close_context)(void *context); /* unless NULL, runs when the store ends */
 
-    struct pgw_shelf *_Atomic shelf; /* its pages on the device, if it has had any; see tier.h */
+    struct pgw_device_store
+        *_Atomic on_device; /* its pages on the device, if it has had any; see tier.h */
 
     /* The pager's lock guards the rest. */
     pgw_slot *slots;
-    pgw_standings unpinned;
-    uint32_t spill_rank; /* the best rank that has had to leave memory */
+    pgw_eviction_lists unpinned;
+    uint32_t spill_priority; /* the best priority that has had to leave memory */
     atomic_uint watchers;
     uint32_t transfers;
     int write_errno; /* the first failure; it sticks */
     struct pgw_store *next;
 } pgw_store;
 
+/* What the host asks of the device tier, which sits above it; see tier.h. */
+typedef struct pgw_tier_hooks {
+    bool (*drain)(struct pgw_tier *tier);                     /* as pgw_tier_drain */
+    void (*unlock_host)(struct pgw_tier *tier, void *memory); /* before a buffer moves or goes */
+    void (*forget)(pgw_store *store);                         /* as the store ends */
+} pgw_tier_hooks;
+
 /* Attaches a pager to the engine. It takes the back end, even on failure. */
-PGW_CHECKED pgw_status pgw_pager_create(pgw_engine *engine, pgw_backend *backend, pgw_error *error);
+PGW_CHECKED pgw_status pgw_pager_create(pgw_engine *engine, pgw_io_backend *backend,
+                                        pgw_error *error);
 void pgw_pager_destroy(pgw_pager *pager);
 
 /*
@@ -130,14 +139,14 @@ PGW_CHECKED pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_err
 /* Waits for the reads, then checks, decodes and admits. Only then may the bytes be used. */
 PGW_CHECKED pgw_status pgw_pin_settle(const pgw_pin *pin, pgw_error *error);
 
-typedef enum pgw_parting {
-    PGW_PARTING_UNUSED,  /* never settled */
-    PGW_PARTING_READ,    /* keep it if there is room */
-    PGW_PARTING_WRITTEN, /* changed, so it must be written before it leaves memory */
-    PGW_PARTING_FOR_GOOD /* it will not be wanted again */
-} pgw_parting;
+typedef enum pgw_release_hint {
+    PGW_RELEASE_UNUSED,  /* never settled */
+    PGW_RELEASE_READ,    /* keep it if there is room */
+    PGW_RELEASE_WRITTEN, /* changed, so it must be written before it leaves memory */
+    PGW_RELEASE_FOR_GOOD /* it will not be wanted again */
+} pgw_release_hint;
 
-void pgw_pin_release(pgw_pin *pin, pgw_parting parting);
+void pgw_pin_release(pgw_pin *pin, pgw_release_hint hint);
 
 /* The caller begins (+1) or ends (-1) holding the pin beyond the budget, if its store has a file.
  */

@@ -1,22 +1,22 @@
 #include "pager/pool.h"
 
-#include "pager/tier.h"
+#include "pager/pager.h"
 
 #include <sys/mman.h>
 
 #define CARVED_BYTES_MIN (192 * KIB)
-#define QUARRY_BYTES (64 * MIB)
+#define ARENA_BYTES (64 * MIB)
 
 static void *map(uint64_t size)
 {
     return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-void pgw_pool_close_quarry(pgw_pool *pool)
+void pgw_pool_close_arena(pgw_pool *pool)
 {
-    if (pool->quarry.size)
-        munmap(pool->quarry.bytes, pool->quarry.size);
-    pool->quarry = (pgw_buffer){0};
+    if (pool->arena.size)
+        munmap(pool->arena.bytes, pool->arena.size);
+    pool->arena = (pgw_buffer){0};
 }
 
 /*
@@ -26,21 +26,21 @@ void pgw_pool_close_quarry(pgw_pool *pool)
  */
 static void *carve(pgw_pool *pool, uint64_t size)
 {
-    if (pool->quarry.size < size) {
+    if (pool->arena.size < size) {
         /* It is not charged, but `ulimit -v` counts it. */
-        uint64_t usual = MIN(QUARRY_BYTES, pool->engine->options.memory_bytes / 4);
+        uint64_t usual = MIN(ARENA_BYTES, pool->engine->options.memory_bytes / 4);
         uint64_t length = round_up(MAX(size, usual), HUGE_PAGE_BYTES);
         void *bytes = map(length);
 
         if (bytes == MAP_FAILED)
             return bytes;
         madvise(bytes, length, MADV_HUGEPAGE);
-        pgw_pool_close_quarry(pool);
-        pool->quarry = (pgw_buffer){.bytes = bytes, .size = length};
+        pgw_pool_close_arena(pool);
+        pool->arena = (pgw_buffer){.bytes = bytes, .size = length};
     }
-    pool->quarry.bytes += size;
-    pool->quarry.size -= size;
-    return pool->quarry.bytes - size;
+    pool->arena.bytes += size;
+    pool->arena.size -= size;
+    return pool->arena.bytes - size;
 }
 
 static pgw_buffer remove_spare(pgw_pool *pool, uint32_t at)
@@ -73,7 +73,7 @@ static uint32_t nearest_spare(const pgw_pool *pool, uint64_t size)
 static void unlock(const pgw_pool *pool, pgw_buffer *buffer)
 {
     if (buffer->locked)
-        pgw_tier_unlock_host(pool->engine->tier, buffer->bytes);
+        pool->engine->tier_hooks->unlock_host(pool->engine->tier, buffer->bytes);
     buffer->locked = false;
 }
 

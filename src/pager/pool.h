@@ -21,7 +21,7 @@ typedef struct pgw_pool {
     pgw_buffer spares[PGW_SPARES_MAX]; /* oldest first */
     uint32_t spare_count;
     uint64_t spare_bytes;
-    pgw_buffer quarry; /* mapped, but not yet given out or charged */
+    pgw_buffer arena; /* mapped, but not yet given out or charged */
 } pgw_pool;
 
 /* What a buffer costs the budget. The extra covers the frame that describes it. */
@@ -43,6 +43,6 @@ void pgw_pool_give(pgw_pool *pool, pgw_buffer *buffer);
 /* Returns the oldest spare to the system and the budget; false if there is none. */
 bool pgw_pool_trim(pgw_pool *pool);
 
-void pgw_pool_close_quarry(pgw_pool *pool);
+void pgw_pool_close_arena(pgw_pool *pool);
 
 #endif

@@ -110,7 +110,7 @@ void pgw_store_cancel_prefetch(pgw_store *store, uint64_t page)
     pthread_mutex_unlock(&store->pager->lock);
 }
 
-static void release_locked(pgw_pin *pin, pgw_parting parting)
+static void release_locked(pgw_pin *pin, pgw_release_hint hint)
 {
     pgw_slot *slots = slots_of_page(pin->store, pin->page);
 
@@ -120,9 +120,9 @@ static void release_locked(pgw_pin *pin, pgw_parting parting)
         if (!pin->blocks[i])
             continue;
         pin->blocks[i] = NULL;
-        frame->dirty |= parting == PGW_PARTING_WRITTEN;
+        frame->dirty |= hint == PGW_RELEASE_WRITTEN;
         if (frame->pins == 1 && !frame->transferring) {
-            if (parting == PGW_PARTING_FOR_GOOD) {
+            if (hint == PGW_RELEASE_FOR_GOOD) {
                 pgw_frame_destroy(frame);
                 continue;
             }
@@ -134,10 +134,10 @@ static void release_locked(pgw_pin *pin, pgw_parting parting)
     }
 }
 
-void pgw_pin_release(pgw_pin *pin, pgw_parting parting)
+void pgw_pin_release(pgw_pin *pin, pgw_release_hint hint)
 {
     pthread_mutex_lock(&pin->store->pager->lock);
-    release_locked(pin, parting);
+    release_locked(pin, hint);
     pgw_pager_shed(pin->store->pager);
     pthread_mutex_unlock(&pin->store->pager->lock);
 }
@@ -176,7 +176,7 @@ pgw_status pgw_pin_acquire(pgw_pin *pin, const bool *wanted, pgw_error *error)
         status = load_run(store, pin->page, wanted, absent, true, error);
     }
     if (status != PGW_OK)
-        release_locked(pin, PGW_PARTING_UNUSED);
+        release_locked(pin, PGW_RELEASE_UNUSED);
     pthread_mutex_unlock(&store->pager->lock);
     return status;
 }

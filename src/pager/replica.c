@@ -1,16 +1,17 @@
 /*
  * Which replicas stay on the device.
  *
- * As on the host, every page has a fixed rank and the worst goes first; see residency.c. But the
- * order is reversed: the device keeps the pages that the host gives up first. So the two tiers
+ * As on the host, every page has a fixed priority and the worst goes first; see residency.c. But
+ * the order is reversed: the device keeps the pages that the host gives up first. So the two tiers
  * settle on different pages, and neither has to know how many the other holds.
  */
-#include "pager/shelf.h"
+#include "pager/device_store.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
-/* Higher classes are evicted before lower ones, whatever their ranks. */
+/* Higher classes are evicted before lower ones, whatever their priorities. */
 enum {
     CLASS_AWAITED,
     CLASS_STATE,
@@ -21,43 +22,87 @@ enum {
 
 static uint32_t list_of(const pgw_replica *replica)
 {
-    return replica->awaited ? 0 : PGW_RANKS + 1 - pgw_rank_of(replica->page);
+    return replica->awaited ? 0 : PGW_PRIORITIES + 1 - pgw_priority_of(replica->page);
 }
 
 static void list(pgw_replica *replica)
 {
-    pgw_standings_add(&replica->shelf->unpinned, list_of(replica), &replica->listing, replica);
-    replica->shelf->tier->evictable_bytes += replica->size;
+    pgw_eviction_add(&replica->device_store->unpinned, list_of(replica), &replica->listing,
+                     replica);
+    replica->device_store->tier->evictable_bytes += replica->size;
 }
 
 static void unlist(pgw_replica *replica)
 {
-    pgw_standings_remove(&replica->shelf->unpinned, list_of(replica), &replica->listing);
-    replica->shelf->tier->evictable_bytes -= replica->size;
+    pgw_eviction_remove(&replica->device_store->unpinned, list_of(replica), &replica->listing);
+    replica->device_store->tier->evictable_bytes -= replica->size;
 }
 
 pgw_replica *pgw_replica_find(const pgw_store *store, uint64_t page)
 {
-    const pgw_shelf *shelf = store->shelf;
+    const pgw_device_store *device_store = store->on_device;
 
-    return shelf && page < shelf->capacity ? shelf->replicas[page] : NULL;
+    return device_store && page < device_store->capacity ? device_store->replicas[page] : NULL;
+}
+
+pgw_status pgw_tier_obtain(pgw_tier *tier, uint64_t size, bool urgent, const char *what,
+                           void **memory, pgw_error *error)
+{
+    bool evicted = size <= pgw_tier_available_bytes(tier);
+
+    PGW_TRY(pgw_tier_status(tier, error));
+    while (evicted && tier->used_bytes + size > tier->budget_bytes)
+        PGW_TRY(pgw_tier_evict(tier, urgent, &evicted, error));
+    if (tier->used_bytes + size > tier->budget_bytes + (urgent ? tier->retained_bytes : 0)) {
+        pgw_describe_lack("device memory", tier->budget_bytes, what, error);
+        return PGW_ERR_BUDGET;
+    }
+
+    int code = tier->table->allocate(tier->heap, size, tier->copies.stream, memory);
+
+    if (code == PGW_DEVICE_OUT_OF_MEMORY)
+        return PGW_FAIL(error, PGW_ERR_MEMORY,
+                        "the GPU has no %" PRIu64 " bytes for %s, with %" PRIu64
+                        "M in use: lower the device memory budget",
+                        size, what, tier->used_bytes / MIB);
+    pgw_tier_note(tier, code);
+    if (code)
+        return pgw_tier_status(tier, error);
+    tier->used_bytes += size;
+    tier->stats.device_peak_bytes = MAX(tier->stats.device_peak_bytes, tier->used_bytes);
+    if (tier->engine->trace)
+        pgw_trace_device_memory(tier->engine->trace, tier->used_bytes);
+    return PGW_OK;
+}
+
+void pgw_tier_give(pgw_tier *tier, void *memory, uint64_t size)
+{
+    pgw_tier_note(tier, tier->table->release(memory, tier->copies.stream));
+    tier->used_bytes -= size;
+    if (tier->engine->trace)
+        pgw_trace_device_memory(tier->engine->trace, tier->used_bytes);
+}
+
+uint64_t pgw_replica_bytes(const pgw_store *store, uint64_t page)
+{
+    return round_up(pgw_store_page_bytes(store, page), PGW_DEVICE_ALIGN);
 }
 
 static pgw_status make_place(pgw_store *store, uint64_t page, pgw_error *error)
 {
     pgw_engine *engine = pgw_store_engine(store);
-    pgw_shelf *shelf = store->shelf;
+    pgw_device_store *device_store = store->on_device;
 
-    if (!shelf) {
-        PGW_TRY(pgw_alloc(engine, &shelf, 1, sizeof *shelf, "the page index", error));
-        *shelf = (pgw_shelf){engine->tier, store, .next = engine->tier->shelves};
-        store->shelf = shelf->tier->shelves = shelf;
+    if (!device_store) {
+        PGW_TRY(pgw_alloc(engine, &device_store, 1, sizeof *device_store, "the page index", error));
+        *device_store = (pgw_device_store){engine->tier, store, .next = engine->tier->stores};
+        store->on_device = device_store->tier->stores = device_store;
     }
-    if (page < shelf->capacity)
+    if (page < device_store->capacity)
         return PGW_OK;
-    PGW_TRY(pgw_grow(engine, &shelf->replicas, store->page_capacity, sizeof(pgw_replica *),
+    PGW_TRY(pgw_grow(engine, &device_store->replicas, store->page_capacity, sizeof(pgw_replica *),
                      "the page index", error));
-    shelf->capacity = store->page_capacity;
+    device_store->capacity = store->page_capacity;
     return PGW_OK;
 }
 
@@ -78,7 +123,7 @@ pgw_status pgw_replica_create_private(pgw_store *store, uint64_t page, bool urge
         return status;
     }
     **replica = (pgw_replica){.bytes = bytes,
-                              .shelf = store->shelf,
+                              .device_store = store->on_device,
                               .page = page,
                               .size = size,
                               .pins = 1,
@@ -93,27 +138,27 @@ pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool urgent, bool
     (*replica)->pins = 0;
     (*replica)->stale = false;
     (*replica)->awaited = awaited;
-    (*replica)->shelf->resident += !awaited;
-    (*replica)->shelf->replicas[page] = *replica;
+    (*replica)->device_store->resident += !awaited;
+    (*replica)->device_store->replicas[page] = *replica;
     list(*replica);
     return PGW_OK;
 }
 
 static void count_upload(pgw_replica *replica)
 {
-    pgw_stats *stats = &replica->shelf->tier->stats;
+    pgw_stats *stats = &replica->device_store->tier->stats;
 
     if (replica->awaited) {
         stats->bytes_to_device += replica->size - replica->left_bytes;
         stats->bytes_excerpted += replica->left_bytes;
-        replica->shelf->resident += !replica->stale;
+        replica->device_store->resident += !replica->stale;
     }
     replica->awaited = false;
 }
 
 static void destroy(pgw_replica *replica)
 {
-    pgw_tier *tier = replica->shelf->tier;
+    pgw_tier *tier = replica->device_store->tier;
 
     count_upload(replica);
     pgw_copies_follow_use(tier, replica->last_use);
@@ -125,8 +170,8 @@ static void destroy(pgw_replica *replica)
 
 void pgw_replica_discard(pgw_replica *replica)
 {
-    replica->shelf->replicas[replica->page] = NULL;
-    replica->shelf->resident -= !replica->awaited;
+    replica->device_store->replicas[replica->page] = NULL;
+    replica->device_store->resident -= !replica->awaited;
     replica->stale = true;
     if (replica->pins == 0) {
         unlist(replica);
@@ -136,7 +181,7 @@ void pgw_replica_discard(pgw_replica *replica)
 
 static uint32_t class_of(const pgw_replica *replica)
 {
-    const pgw_store *store = replica->shelf->store;
+    const pgw_store *store = replica->device_store->store;
 
     if (store->watchers == 0 && store->kind != PGW_KIND_STATE)
         return CLASS_UNWATCHED;
@@ -152,10 +197,12 @@ static pgw_replica *choose_victim(const pgw_tier *tier)
     pgw_replica *victim = NULL;
     uint32_t worst = 0;
 
-    for (pgw_shelf *shelf = tier->shelves; shelf; shelf = shelf->next) {
-        pgw_replica *replica = pgw_standings_worst(&shelf->unpinned);
+    for (pgw_device_store *device_store = tier->stores; device_store;
+         device_store = device_store->next) {
+        pgw_replica *replica = pgw_eviction_worst(&device_store->unpinned);
         uint32_t score =
-            replica ? class_of(replica) * (PGW_RANKS + 1) + shelf->unpinned.worst + 1 : 0;
+            replica ? class_of(replica) * (PGW_PRIORITIES + 1) + device_store->unpinned.worst + 1
+                    : 0;
 
         if (score > worst) {
             worst = score;
@@ -191,9 +238,9 @@ pgw_presence pgw_replica_presence(pgw_store *store, uint64_t page)
 
 bool pgw_store_is_resident(const pgw_store *store)
 {
-    const pgw_shelf *shelf = store->shelf;
+    const pgw_device_store *device_store = store->on_device;
 
-    return shelf && shelf->resident == store->pages;
+    return device_store && device_store->resident == store->pages;
 }
 
 pgw_replica *pgw_replica_pin(pgw_store *store, uint64_t page)
@@ -211,15 +258,15 @@ pgw_replica *pgw_replica_pin(pgw_store *store, uint64_t page)
 
 void pgw_replica_pin_again(pgw_replica *replica)
 {
-    pthread_mutex_lock(&replica->shelf->tier->lock);
+    pthread_mutex_lock(&replica->device_store->tier->lock);
     replica->pins++;
-    pthread_mutex_unlock(&replica->shelf->tier->lock);
+    pthread_mutex_unlock(&replica->device_store->tier->lock);
 }
 
 void pgw_replica_hand_out(pgw_replica *replica, pgw_tickets *tickets)
 {
-    pgw_tier *tier = replica->shelf->tier;
-    pgw_kind kind = replica->shelf->store->kind;
+    pgw_tier *tier = replica->device_store->tier;
+    pgw_kind kind = replica->device_store->store->kind;
 
     pthread_mutex_lock(&tier->lock);
     (replica->awaited ? tier->stats.device_fetches : tier->stats.device_hits)[kind]++;
@@ -231,25 +278,25 @@ void pgw_replica_hand_out(pgw_replica *replica, pgw_tickets *tickets)
     pthread_mutex_unlock(&tier->lock);
 }
 
-void pgw_replica_note_use(pgw_replica *replica, pgw_parting parting)
+void pgw_replica_note_use(pgw_replica *replica, pgw_release_hint hint)
 {
-    pgw_tier *tier = replica->shelf->tier;
+    pgw_tier *tier = replica->device_store->tier;
 
     pthread_mutex_lock(&tier->lock);
-    if (parting != PGW_PARTING_UNUSED)
+    if (hint != PGW_RELEASE_UNUSED)
         replica->last_use = tier->uses.issued;
-    replica->dirty |= parting == PGW_PARTING_WRITTEN;
+    replica->dirty |= hint == PGW_RELEASE_WRITTEN;
     pthread_mutex_unlock(&tier->lock);
 }
 
-void pgw_replica_unpin(pgw_replica *replica, pgw_parting parting)
+void pgw_replica_unpin(pgw_replica *replica, pgw_release_hint hint)
 {
-    pgw_tier *tier = replica->shelf->tier;
+    pgw_tier *tier = replica->device_store->tier;
 
     pthread_mutex_lock(&tier->lock);
     assert(replica->pins > 0);
-    pgw_replica_note_use(replica, parting);
-    if (parting == PGW_PARTING_FOR_GOOD && replica->pins == 1 && !replica->dirty && !replica->stale)
+    pgw_replica_note_use(replica, hint);
+    if (hint == PGW_RELEASE_FOR_GOOD && replica->pins == 1 && !replica->dirty && !replica->stale)
         pgw_replica_discard(replica);
     if (--replica->pins == 0)
         (replica->stale ? destroy : list)(replica);
@@ -263,7 +310,7 @@ void pgw_replica_unpin(pgw_replica *replica, pgw_parting parting)
 
 void pgw_replica_exempt(pgw_replica *replica, int change)
 {
-    pgw_tier *tier = replica->shelf->tier;
+    pgw_tier *tier = replica->device_store->tier;
 
     pthread_mutex_lock(&tier->lock);
     if (change > 0 && replica->exemptions++ == 0)
@@ -288,26 +335,22 @@ void pgw_store_outdate(pgw_store *store, uint64_t page)
     pgw_tier_leave(tier);
 }
 
-void pgw_store_clear_shelf(pgw_store *store)
+void pgw_device_store_close(pgw_store *store)
 {
-    pgw_shelf *shelf = store->shelf;
-
-    if (!shelf)
-        return;
-
-    pgw_tier *tier = shelf->tier;
-    pgw_shelf **link = &tier->shelves;
+    pgw_device_store *device_store = store->on_device;
+    pgw_tier *tier = device_store->tier;
+    pgw_device_store **link = &tier->stores;
 
     pgw_tier_enter(tier);
-    for (uint64_t page = 0; page < shelf->capacity; page++)
-        if (shelf->replicas[page])
-            pgw_replica_discard(shelf->replicas[page]);
+    for (uint64_t page = 0; page < device_store->capacity; page++)
+        if (device_store->replicas[page])
+            pgw_replica_discard(device_store->replicas[page]);
     pgw_end_moves(tier, pgw_next_copy(tier));
     pgw_tier_note(tier, tier->table->trim(tier->heap));
-    while (*link != shelf)
+    while (*link != device_store)
         link = &(*link)->next;
-    *link = shelf->next;
+    *link = device_store->next;
     pgw_tier_leave(tier);
-    pgw_free(shelf->replicas);
-    pgw_free(shelf);
+    pgw_free(device_store->replicas);
+    pgw_free(device_store);
 }

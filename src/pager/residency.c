@@ -2,57 +2,47 @@
  * Which frames stay in memory.
  *
  * Training scans the same pages in a cycle, so recency says nothing. Instead every page has a fixed
- * rank, and the unpinned frame of worst rank is evicted. Memory therefore settles on the pages of
- * best rank, however much of it there is and however that changes, and the rest stream through a
- * few buffers. Ranks step by the golden ratio, so the best n are evenly spread for every n, and the
- * disk has work while resident pages are processed.
+ * priority, and the unpinned frame of worst priority is evicted. Memory therefore settles on the
+ * pages of best priority, however much of it there is and however that changes, and the rest stream
+ * through a few buffers. Priorities step by the golden ratio, so the best n are evenly spread for
+ * every n, and the disk has work while resident pages are processed.
  */
 #include "pager/frame.h"
-#include "pager/tier.h"
 
 #include <inttypes.h>
 
-/* Higher tiers are evicted before lower ones, whatever their ranks. */
+/* Higher classes are evicted before lower ones, whatever their priorities. */
 enum {
-    TIER_AWAITED,
-    TIER_STATE,    /* costs a write as well as a read */
-    TIER_METADATA, /* saves as many bytes as features do, and more requests */
-    TIER_WATCHED,
-    TIER_COMPRESSED, /* saves few bytes for the memory that it takes */
-    TIER_UNWATCHED,
+    CLASS_AWAITED,
+    CLASS_STATE,    /* costs a write as well as a read */
+    CLASS_METADATA, /* saves as many bytes as features do, and more requests */
+    CLASS_WATCHED,
+    CLASS_COMPRESSED, /* saves few bytes for the memory that it takes */
+    CLASS_UNWATCHED,
 };
-
-static uint32_t list_of(const pgw_frame *frame)
-{
-    return frame->awaited ? 0 : pgw_rank_of(frame->page);
-}
-
-void pgw_frame_list(pgw_frame *frame)
-{
-    pgw_standings_add(&frame->store->unpinned, list_of(frame), &frame->listing, frame);
-}
-
-void pgw_frame_unlist(pgw_frame *frame)
-{
-    pgw_standings_remove(&frame->store->unpinned, list_of(frame), &frame->listing);
-}
 
 bool pgw_frame_likely_to_spill(const pgw_frame *frame)
 {
-    return pgw_rank_of(frame->page) >= frame->store->spill_rank;
+    return pgw_priority_of(frame->page) >= frame->store->spill_priority;
 }
 
-static uint32_t tier_of(const pgw_frame *frame)
+uint64_t pgw_pager_queue_bytes(const pgw_engine *engine)
+{
+    /* What is queued is not resident, so it takes a small share; many cores drain it faster. */
+    return MIN(engine->options.memory_bytes / 8, MAX(32, 8 * engine->options.threads) * MIB);
+}
+
+static uint32_t class_of(const pgw_frame *frame)
 {
     if (frame->store->watchers == 0 && frame->store->kind != PGW_KIND_STATE)
-        return TIER_UNWATCHED;
+        return CLASS_UNWATCHED;
     if (frame->awaited)
-        return TIER_AWAITED;
+        return CLASS_AWAITED;
     if (frame->store->kind == PGW_KIND_STATE)
-        return TIER_STATE;
+        return CLASS_STATE;
     if (frame->store->file_bytes < frame->store->decoded_bytes / 4)
-        return TIER_COMPRESSED;
-    return frame->store->kind == PGW_KIND_METADATA ? TIER_METADATA : TIER_WATCHED;
+        return CLASS_COMPRESSED;
+    return frame->store->kind == PGW_KIND_METADATA ? CLASS_METADATA : CLASS_WATCHED;
 }
 
 static pgw_frame *choose_victim(pgw_pager *pager)
@@ -61,8 +51,9 @@ static pgw_frame *choose_victim(pgw_pager *pager)
     uint32_t worst = 0;
 
     for (pgw_store *store = pager->stores; store; store = store->next) {
-        pgw_frame *frame = pgw_standings_worst(&store->unpinned);
-        uint32_t score = frame ? tier_of(frame) * (PGW_RANKS + 1) + store->unpinned.worst + 1 : 0;
+        pgw_frame *frame = pgw_eviction_worst(&store->unpinned);
+        uint32_t score =
+            frame ? class_of(frame) * (PGW_PRIORITIES + 1) + store->unpinned.worst + 1 : 0;
 
         if (score > worst) {
             worst = score;
@@ -92,7 +83,7 @@ static void evict(pgw_frame *frame)
     pgw_store *store = frame->store;
 
     if (!frame->awaited)
-        store->spill_rank = MIN(store->spill_rank, pgw_rank_of(frame->page));
+        store->spill_priority = MIN(store->spill_priority, pgw_priority_of(frame->page));
     pgw_frame_pin(frame);
     if (frame->dirty) {
         pgw_frame_write_back(frame);
@@ -108,7 +99,7 @@ static bool drain_copies(pgw_pager *pager)
     if (!pager->engine->tier)
         return false;
     pthread_mutex_unlock(&pager->lock);
-    bool drained = pgw_tier_drain(pager->engine->tier);
+    bool drained = pager->engine->tier_hooks->drain(pager->engine->tier);
     pthread_mutex_lock(&pager->lock);
     return drained;
 }
@@ -123,7 +114,7 @@ static bool make_room(pgw_pager *pager, uint64_t bytes, uint64_t spare_bytes, bo
         return pgw_pool_trim(&pager->pool);
 
     pgw_frame *victim = choose_victim(pager);
-    bool awaited = victim && tier_of(victim) == TIER_AWAITED;
+    bool awaited = victim && class_of(victim) == CLASS_AWAITED;
     /* Frames that are being written will soon be free, so no more than needed join them. */
     bool writes_suffice = pager->writing_bytes >= MAX(bytes, pgw_pager_queue_bytes(pager->engine));
 
@@ -177,8 +168,8 @@ bool pgw_pager_reclaim(pgw_engine *engine, uint64_t bytes)
     pgw_pager *pager = engine->pager;
     bool charged;
 
-    if (bytes > pgw_available(engine))
-        pgw_tier_drain(engine->tier);
+    if (engine->tier && bytes > pgw_available(engine))
+        engine->tier_hooks->drain(engine->tier);
     if (bytes > pgw_available(engine))
         return false;
     pthread_mutex_lock(&pager->lock);

@@ -28,7 +28,7 @@ typedef struct pgw_replica {
     uint64_t left_bytes;
 
     /* The tier's lock guards the rest. */
-    struct pgw_shelf *shelf;
+    struct pgw_device_store *device_store;
     uint64_t page;
     uint64_t size;
     uint64_t filled;   /* the ticket among copies after which it has its bytes */
@@ -37,8 +37,8 @@ typedef struct pgw_replica {
     uint32_t exemptions;
     bool awaited; /* uploaded, and not yet handed out */
     bool dirty;
-    bool stale; /* not on its shelf, so it goes with its last pin */
-    pgw_ranked_item listing;
+    bool stale; /* not in its device store, so it goes with its last pin */
+    pgw_eviction_entry listing;
 } pgw_replica;
 
 /*
@@ -97,7 +97,7 @@ bool pgw_store_is_resident(const pgw_store *store);
  * for as long as the copy needs it. The second sets `*made` if the page is row state that was never
  * written, and otherwise does nothing.
  */
-PGW_CHECKED pgw_status pgw_replica_upload(const pgw_pin *pin, pgw_parting parting, bool urgent,
+PGW_CHECKED pgw_status pgw_replica_upload(const pgw_pin *pin, pgw_release_hint hint, bool urgent,
                                           pgw_error *error);
 PGW_CHECKED pgw_status pgw_replica_make_zeros(pgw_store *store, uint64_t page, bool urgent,
                                               bool *made, pgw_error *error);
@@ -139,10 +139,10 @@ PGW_CHECKED pgw_status pgw_tier_begin_use(pgw_tier *tier, pgw_stream stream, pgw
                                           pgw_error *error);
 void pgw_tier_end_use(pgw_tier *tier, pgw_stream stream);
 void pgw_tier_wait_for_all(pgw_tier *tier);
-void pgw_replica_unpin(pgw_replica *replica, pgw_parting parting);
+void pgw_replica_unpin(pgw_replica *replica, pgw_release_hint hint);
 
 /* Records a use as unpinning does, for a replica that stays pinned. */
-void pgw_replica_note_use(pgw_replica *replica, pgw_parting parting);
+void pgw_replica_note_use(pgw_replica *replica, pgw_release_hint hint);
 
 /* As pgw_pin_exempt. */
 void pgw_replica_exempt(pgw_replica *replica, int change);
@@ -163,9 +163,5 @@ void pgw_store_outdate(pgw_store *store, uint64_t page);
 PGW_CHECKED pgw_status pgw_store_append_device(pgw_store *store, const uint8_t *bytes,
                                                const uint32_t *sizes, const void *head,
                                                pgw_stream stream, pgw_error *error);
-
-/* For the pager: a store ends, and a locked buffer is about to move or go. */
-void pgw_store_clear_shelf(pgw_store *store);
-void pgw_tier_unlock_host(pgw_tier *tier, void *memory);
 
 #endif

@@ -1,9 +1,5 @@
-/* The device's budget, and the memory, streams and copies that callers ask for. */
-#include "pager/shelf.h"
-
-#include <inttypes.h>
-
-#define ALLOCATION_ALIGN 512 /* as the runtime rounds sizes */
+/* The device memory, streams and copies that callers ask for. */
+#include "pager/device_store.h"
 
 /* Memory that a caller has. Being an allocation, it keeps the engine alive. */
 typedef struct pgw_reservation {
@@ -12,65 +8,11 @@ typedef struct pgw_reservation {
     struct pgw_reservation *next;
 } reservation;
 
-/* What no eviction can give back. */
-static uint64_t committed_bytes(const pgw_tier *tier)
-{
-    return tier->used_bytes - tier->evictable_bytes - tier->retained_bytes;
-}
-
-static uint64_t available_bytes(const pgw_tier *tier)
-{
-    return tier->budget_bytes - MIN(committed_bytes(tier), tier->budget_bytes);
-}
-
 static pgw_status refuse(const pgw_tier *tier, uint64_t bytes, const char *what, pgw_error *error)
 {
-    pgw_describe_shortage("device memory", tier->budget_bytes, committed_bytes(tier) + bytes, what,
-                          error);
+    pgw_describe_shortage("device memory", tier->budget_bytes,
+                          pgw_tier_committed_bytes(tier) + bytes, what, error);
     return PGW_ERR_BUDGET;
-}
-
-pgw_status pgw_tier_obtain(pgw_tier *tier, uint64_t size, bool urgent, const char *what,
-                           void **memory, pgw_error *error)
-{
-    bool evicted = size <= available_bytes(tier);
-
-    PGW_TRY(pgw_tier_status(tier, error));
-    while (evicted && tier->used_bytes + size > tier->budget_bytes)
-        PGW_TRY(pgw_tier_evict(tier, urgent, &evicted, error));
-    if (tier->used_bytes + size > tier->budget_bytes + (urgent ? tier->retained_bytes : 0)) {
-        pgw_describe_lack("device memory", tier->budget_bytes, what, error);
-        return PGW_ERR_BUDGET;
-    }
-
-    int code = tier->table->allocate(tier->heap, size, tier->copies.stream, memory);
-
-    if (code == PGW_DEVICE_OUT_OF_MEMORY)
-        return PGW_FAIL(error, PGW_ERR_MEMORY,
-                        "the GPU has no %" PRIu64 " bytes for %s, with %" PRIu64
-                        "M in use: lower the device memory budget",
-                        size, what, tier->used_bytes / MIB);
-    pgw_tier_note(tier, code);
-    if (code)
-        return pgw_tier_status(tier, error);
-    tier->used_bytes += size;
-    tier->stats.device_peak_bytes = MAX(tier->stats.device_peak_bytes, tier->used_bytes);
-    if (tier->engine->trace)
-        pgw_trace_device_memory(tier->engine->trace, tier->used_bytes);
-    return PGW_OK;
-}
-
-void pgw_tier_give(pgw_tier *tier, void *memory, uint64_t size)
-{
-    pgw_tier_note(tier, tier->table->release(memory, tier->copies.stream));
-    tier->used_bytes -= size;
-    if (tier->engine->trace)
-        pgw_trace_device_memory(tier->engine->trace, tier->used_bytes);
-}
-
-uint64_t pgw_replica_bytes(const pgw_store *store, uint64_t page)
-{
-    return round_up(pgw_store_page_bytes(store, page), ALLOCATION_ALIGN);
 }
 
 uint64_t pgw_device_available(pgw_engine *engine)
@@ -80,7 +22,7 @@ uint64_t pgw_device_available(pgw_engine *engine)
     if (!tier || pgw_is_inherited(engine))
         return 0;
     pthread_mutex_lock(&tier->lock);
-    uint64_t bytes = available_bytes(tier);
+    uint64_t bytes = pgw_tier_available_bytes(tier);
     pthread_mutex_unlock(&tier->lock);
     return bytes;
 }
@@ -92,7 +34,8 @@ pgw_status pgw_device_require(pgw_engine *engine, uint64_t bytes, const char *wh
 
     PGW_TRY(pgw_require_device(engine, error));
     pthread_mutex_lock(&tier->lock);
-    pgw_status status = bytes <= available_bytes(tier) ? PGW_OK : refuse(tier, bytes, what, error);
+    pgw_status status =
+        bytes <= pgw_tier_available_bytes(tier) ? PGW_OK : refuse(tier, bytes, what, error);
     pthread_mutex_unlock(&tier->lock);
     return status;
 }
@@ -165,7 +108,7 @@ pgw_status pgw_device_reserve(pgw_engine *engine, void *pointer, uint64_t count,
     }
     PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, what, error));
     pgw_device_free(engine, old);
-    self->size = round_up(bytes, ALLOCATION_ALIGN);
+    self->size = round_up(bytes, PGW_DEVICE_ALIGN);
 
     pgw_tier_enter(tier);
     pgw_status status = fill_reservation(tier, self, what, error);

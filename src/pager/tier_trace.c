@@ -3,7 +3,7 @@
  * pair is read once the device is seen to have passed it, so tracing waits for no stream. Work for
  * which no pair is free, or whose events fail, is recorded as untimed: a trace never fails a run.
  */
-#include "pager/shelf.h"
+#include "pager/device_store.h"
 
 #include <stdlib.h>
 

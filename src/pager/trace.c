@@ -5,7 +5,7 @@
  */
 #include "pager/trace.h"
 
-#include "pager/files.h"
+#include "pager/cache_names.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -35,7 +35,7 @@ START_TEST(pages_past_four_gigabytes_spill_and_come_back)
             ASSERT_OK(pgw_pin_settle(&pin, &test_error));
             ck_assert_uint_eq(bytes[SMALL_BYTES - 1], reading ? page + 1 : 0);
             memset(bytes, (int)page + 1, SMALL_BYTES);
-            pgw_pin_release(&pin, PGW_PARTING_WRITTEN);
+            pgw_pin_release(&pin, PGW_RELEASE_WRITTEN);
         }
         ASSERT_OK(
             pgw_alloc(engine, &all, pgw_available(engine) - SMALL_BYTES, 1, "all", &test_error));

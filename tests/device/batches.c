@@ -219,7 +219,7 @@ static void assert_same_sets(const pgw_page_set *a, const pgw_page_set *b)
                    "part %d differs in page %d", (int)a->part, (int)page);
         }
         for (size_t i = 0; i < LENGTH_OF(pins); i++) {
-            pgw_pin_release(&pins[i], PGW_PARTING_READ);
+            pgw_pin_release(&pins[i], PGW_RELEASE_READ);
             free(pins[i].blocks);
         }
     }

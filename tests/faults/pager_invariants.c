@@ -133,14 +133,15 @@ static uint32_t count_listed(const pgw_store *store)
     uint32_t count = 0;
 
     for (uint32_t list = 0; list <= store->unpinned.worst; list++) {
-        const pgw_ranked_item *newer = NULL;
+        const pgw_eviction_entry *newer = NULL;
 
-        for (const pgw_ranked_item *item = store->unpinned.lists[list]; item; item = item->older) {
+        for (const pgw_eviction_entry *item = store->unpinned.lists[list]; item;
+             item = item->older) {
             const pgw_frame *frame = item->owner;
 
             ASSERT(frame->pins == 0 && !frame->transferring, "invariant 2: a busy frame is listed");
             ASSERT(item->newer == newer && frame->store == store &&
-                       list == (frame->awaited ? 0 : pgw_rank_of(frame->page)),
+                       list == (frame->awaited ? 0 : pgw_priority_of(frame->page)),
                    "invariant 2: a frame is on the wrong list");
             newer = item;
             count++;

@@ -17,7 +17,7 @@ static uint64_t hash_to_write(const pgw_request *request)
     return request->write ? pgw_hash(request->buffer, request->length, 0) : 0;
 }
 
-static void submit(pgw_backend *backend, pgw_request *request)
+static void submit(pgw_io_backend *backend, pgw_request *request)
 {
     simulated_disk *disk = (simulated_disk *)backend;
     uint64_t bits = (uintptr_t)request->buffer | request->offset | request->length;

@@ -9,7 +9,7 @@
 
 #include "support/support.h"
 
-#include "pager/io.h"
+#include "pager/io/io.h"
 
 typedef enum disk_fault {
     DISK_SHORT,
@@ -26,7 +26,7 @@ typedef enum disk_fault {
 
 /* Arrays of two are for reads and for writes. */
 typedef struct simulated_disk {
-    pgw_backend backend;
+    pgw_io_backend backend;
     uint64_t random;
     double chances[2][DISK_FAULTS];
 

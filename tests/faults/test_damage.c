@@ -641,7 +641,7 @@ static pgw_status read_page(pgw_store *store, uint64_t page)
 
     pgw_status status = pgw_pin_settle(&pin, &test_error);
 
-    pgw_pin_release(&pin, PGW_PARTING_FOR_GOOD);
+    pgw_pin_release(&pin, PGW_RELEASE_FOR_GOOD);
     pgw_store_forget(store);
     return status;
 }

@@ -435,7 +435,7 @@ START_TEST(a_fork_may_come_in_the_middle_of_any_call)
 static pgw_request *pending;
 static int outcome_of_read = -1;
 
-static void hold_request(pgw_backend *backend, pgw_request *request)
+static void hold_request(pgw_io_backend *backend, pgw_request *request)
 {
     (void)backend;
     pending = request;
@@ -451,7 +451,7 @@ static void note_outcome(pgw_transfer *transfer, int result)
 static int count_submissions(int forks)
 {
     static _Alignas(PGW_IO_ALIGN) uint8_t buffer[PGW_IO_ALIGN];
-    pgw_backend backend = {.submit = hold_request};
+    pgw_io_backend backend = {.submit = hold_request};
     pgw_transfer transfer = {
         .request = {.buffer = buffer}, .remaining = sizeof buffer, .done = note_outcome};
     int count = 0;

@@ -25,7 +25,7 @@ static void fill_original(void)
     memset(copy, 0, sizeof copy);
 }
 
-static pgw_backend *backend;
+static pgw_io_backend *backend;
 static sem_t completions;
 
 typedef struct job {
@@ -40,8 +40,8 @@ static int begin(pgw_io kind, size_t size)
     fill_original();
     test_write_file("data", original, size);
     sem_init(&completions, 0, 0);
-    ASSERT_OK(kind == PGW_IO_URING ? pgw_backend_uring(&backend, &test_error)
-                                   : pgw_backend_threads(&backend, &test_error));
+    ASSERT_OK(kind == PGW_IO_URING ? pgw_io_backend_uring(&backend, &test_error)
+                                   : pgw_io_backend_threads(&backend, &test_error));
     ck_assert_int_eq(backend->kind, kind);
     return open("data", O_RDWR);
 }
@@ -247,7 +247,7 @@ START_TEST(threads_take_over_where_io_uring_is_denied)
 
 void test_suite(TCase *tests)
 {
-    bool has_uring = pgw_backend_uring(&backend, &test_error) == PGW_OK;
+    bool has_uring = pgw_io_backend_uring(&backend, &test_error) == PGW_OK;
 
     if (has_uring)
         backend->destroy(backend);

@@ -25,7 +25,7 @@ pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind)
     const pgw_info *info = &dataset->info;
     uint64_t loading_bytes = info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA];
     bool on_device = kind == PGW_KIND_SPARSE && (info->engine->options.device == PGW_DEVICE_CUDA ||
-                                                 dataset->sets[kind]->store->shelf);
+                                                 dataset->sets[kind]->store->on_device);
 
     return (pgw_feed){.walk = walk_store,
                       .source = dataset,

@@ -95,7 +95,7 @@ static pgw_status check_window(page_check *self, uint64_t *page, uint32_t most, 
     for (uint32_t i = 0; i < count; i++) {
         if (status == PGW_OK)
             judge_pin(self, i);
-        pgw_pin_release(&self->pins[i], PGW_PARTING_FOR_GOOD);
+        pgw_pin_release(&self->pins[i], PGW_RELEASE_FOR_GOOD);
     }
     return status;
 }

@@ -60,7 +60,7 @@ void pgw_drop_excerpts(pgw_device_scan *device, uint64_t position)
 
     for (uint64_t at = device->excerpted; device->excerpting && at < end; at++) {
         if (*excerpt_at(device, at))
-            pgw_replica_unpin(*excerpt_at(device, at), PGW_PARTING_READ);
+            pgw_replica_unpin(*excerpt_at(device, at), PGW_RELEASE_READ);
         *excerpt_at(device, at) = NULL;
     }
     device->excerpted = MIN(position, device->scan->next);
@@ -112,8 +112,8 @@ static pgw_status select_absent(const pgw_device_scan *device, uint64_t position
             PGW_TRY(pgw_replica_make_zeros(store, pgw_index_at(device->scan, position), urgent,
                                            &made, error));
         absent->parts[part].store = made ? NULL : store;
-        absent->parts[part].parting =
-            part >= PGW_PIN_STATES ? PGW_PARTING_READ : device->scan->selection.parts[part].parting;
+        absent->parts[part].hint =
+            part >= PGW_PIN_STATES ? PGW_RELEASE_READ : device->scan->selection.parts[part].hint;
     }
     return PGW_OK;
 }

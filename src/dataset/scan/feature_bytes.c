@@ -68,7 +68,7 @@ static pgw_status measure_run(const survey *self, uint64_t page, uint32_t begin,
         else
             measure_ellpack(self, pin.blocks[i]);
     }
-    pgw_pin_release(&pin, PGW_PARTING_READ);
+    pgw_pin_release(&pin, PGW_RELEASE_READ);
     return status;
 }
 

@@ -89,8 +89,8 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
             selection->parts[PGW_PIN_FIELDS + field].store =
                 pgw_dataset_store(dataset, PGW_PART_LABEL + field);
     for (uint32_t part = 0; part < PGW_PINS; part++)
-        selection->parts[part].parting =
-            options->transient && part < PGW_PIN_STATES ? PGW_PARTING_FOR_GOOD : PGW_PARTING_READ;
+        selection->parts[part].hint =
+            options->transient && part < PGW_PIN_STATES ? PGW_RELEASE_FOR_GOOD : PGW_RELEASE_READ;
 
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++) {
         if (!options->states[i])
@@ -98,7 +98,7 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
         pgw_store_retain(options->states[i]->store);
         selection->parts[PGW_PIN_STATES + i].store = options->states[i]->store;
         if (options->writes[i])
-            selection->parts[PGW_PIN_STATES + i].parting = PGW_PARTING_WRITTEN;
+            selection->parts[PGW_PIN_STATES + i].hint = PGW_RELEASE_WRITTEN;
     }
     for (uint32_t part = 0; part < PGW_PINS; part++)
         if (selection->parts[part].store)

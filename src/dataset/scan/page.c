@@ -14,7 +14,7 @@ typedef struct handle {
     uint8_t *joined_marks;
     pgw_pin pins[PGW_PINS];
     pgw_replica *replicas[PGW_PINS];
-    pgw_parting partings[PGW_PINS];
+    pgw_release_hint hints[PGW_PINS];
     uint8_t *blocks[]; /* behind the pins; then the features' on the device */
 } handle;
 
@@ -28,8 +28,8 @@ static void publish_states(const handle *self)
 {
     for (uint32_t part = PGW_PIN_STATES; self->settled && part < PGW_PINS; part++) {
         if (self->replicas[part])
-            pgw_replica_note_use(self->replicas[part], self->partings[part]);
-        else if (self->partings[part] == PGW_PARTING_WRITTEN)
+            pgw_replica_note_use(self->replicas[part], self->hints[part]);
+        else if (self->hints[part] == PGW_RELEASE_WRITTEN)
             pgw_store_outdate(self->pins[part].store, self->pins[part].page);
     }
 }
@@ -42,12 +42,12 @@ void pgw_page_drop(pgw_page *page)
     if (atomic_fetch_sub(&self->references, 1) > 1)
         return;
     for (uint32_t part = 0; part < PGW_PINS; part++) {
-        pgw_parting parting = self->settled ? self->partings[part] : PGW_PARTING_UNUSED;
+        pgw_release_hint hint = self->settled ? self->hints[part] : PGW_RELEASE_UNUSED;
 
         if (self->replicas[part])
-            pgw_replica_unpin(self->replicas[part], parting);
+            pgw_replica_unpin(self->replicas[part], hint);
         else if (self->pins[part].store && !is_on_device(self))
-            pgw_pin_release(&self->pins[part], parting);
+            pgw_pin_release(&self->pins[part], hint);
         pgw_store_release(self->pins[part].store);
     }
     if (self->joined)
@@ -95,7 +95,7 @@ static pgw_status create(pgw_dataset *dataset, const pgw_selection *selection, u
         if (pin.store)
             pgw_store_retain(pin.store);
         (*self)->pins[part] = pin;
-        (*self)->partings[part] = selection->parts[part].parting;
+        (*self)->hints[part] = selection->parts[part].hint;
         blocks += blocks_of(pin.store);
     }
     return PGW_OK;
@@ -119,7 +119,7 @@ static pgw_status pin_on_host(handle *self, const pgw_selection *selection, pgw_
 
         if (!pin->store)
             continue;
-        PGW_TRY(pgw_store_recall(pin->store, pin->page, self->partings[part] == PGW_PARTING_WRITTEN,
+        PGW_TRY(pgw_store_recall(pin->store, pin->page, self->hints[part] == PGW_RELEASE_WRITTEN,
                                  error));
         PGW_TRY(pgw_pin_acquire(pin, selection->parts[part].wanted, error));
     }
@@ -214,7 +214,7 @@ pgw_status pgw_page_upload(const pgw_page *page, bool urgent, const bool *wanted
         if (pin->store && wanted && part == PGW_PIN_FEATURES)
             PGW_TRY(pgw_replica_excerpt(pin, wanted, urgent, excerpt, error));
         else if (pin->store)
-            PGW_TRY(pgw_replica_upload(pin, self->partings[part], urgent, error));
+            PGW_TRY(pgw_replica_upload(pin, self->hints[part], urgent, error));
     }
     return PGW_OK;
 }

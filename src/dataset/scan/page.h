@@ -20,7 +20,7 @@ typedef struct pgw_selection {
     struct {
         pgw_store *store; /* NULL for a part that is left out */
         const bool *wanted;
-        pgw_parting parting;
+        pgw_release_hint hint;
     } parts[PGW_PINS];
 } pgw_selection;
 

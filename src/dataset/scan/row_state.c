@@ -22,7 +22,7 @@ static pgw_status make_state_store(pgw_dataset *dataset, uint32_t row_bytes, pgw
         pgw_pin pin = {*store, pgw_selected_page(dataset, page), &(uint8_t *){NULL}};
 
         PGW_TRY(pgw_pin_acquire(&pin, NULL, error));
-        pgw_pin_release(&pin, PGW_PARTING_UNUSED);
+        pgw_pin_release(&pin, PGW_RELEASE_UNUSED);
     }
     return PGW_OK;
 }

@@ -49,7 +49,7 @@ static pgw_status copy_page(copier *self, const char *stage, pgw_error *error)
 
     pgw_status status = append_pinned(self, error);
 
-    pgw_pin_release(pin, PGW_PARTING_READ);
+    pgw_pin_release(pin, PGW_RELEASE_READ);
     return status;
 }
 

@@ -3,7 +3,7 @@
  * submitted them and callers' threads come and go. It reaps while they compute, and they wake it
  * through an eventfd on which it always has a read pending.
  */
-#include "pager/io.h"
+#include "pager/io/io.h"
 
 #include <errno.h>
 #include <liburing.h>
@@ -14,7 +14,7 @@
 #define RING_ENTRIES 128
 
 typedef struct uring {
-    pgw_backend backend;
+    pgw_io_backend backend;
     pthread_t thread;
     int wake_fd;
 
@@ -91,7 +91,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static void submit(pgw_backend *backend, pgw_request *request)
+static void submit(pgw_io_backend *backend, pgw_request *request)
 {
     uring *self = (uring *)backend;
 
@@ -112,7 +112,7 @@ static void release(uring *self)
     free(self);
 }
 
-static void destroy(pgw_backend *backend)
+static void destroy(pgw_io_backend *backend)
 {
     uring *self = (uring *)backend;
 
@@ -163,7 +163,7 @@ static int start(uring *self)
     return pgw_thread_start(&self->thread, serve, self);
 }
 
-pgw_status pgw_backend_uring(pgw_backend **backend, pgw_error *error)
+pgw_status pgw_io_backend_uring(pgw_io_backend **backend, pgw_error *error)
 {
     uring *self = calloc(1, sizeof *self);
     int code;
@@ -176,7 +176,7 @@ pgw_status pgw_backend_uring(pgw_backend **backend, pgw_error *error)
         free(self);
         return PGW_FAIL_ERRNO(error, code, "io_uring is not available");
     }
-    self->backend = (pgw_backend){.kind = PGW_IO_URING, .submit = submit, .destroy = destroy};
+    self->backend = (pgw_io_backend){.kind = PGW_IO_URING, .submit = submit, .destroy = destroy};
     self->wake_fd = -1;
     pthread_mutex_init(&self->lock, NULL);
     code = start(self);

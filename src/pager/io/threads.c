@@ -1,12 +1,12 @@
 /* The back end for hosts without io_uring: workers that block in pread and pwrite. */
-#include "pager/io.h"
+#include "pager/io/io.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 typedef struct workers {
-    pgw_backend backend;
+    pgw_io_backend backend;
     pthread_mutex_t lock;
     pthread_cond_t wake;
     pgw_request_queue queue;
@@ -39,7 +39,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void submit(pgw_backend *backend, pgw_request *request)
+static void submit(pgw_io_backend *backend, pgw_request *request)
 {
     workers *self = (workers *)backend;
 
@@ -49,7 +49,7 @@ static void submit(pgw_backend *backend, pgw_request *request)
     pthread_mutex_unlock(&self->lock);
 }
 
-static void destroy(pgw_backend *backend)
+static void destroy(pgw_io_backend *backend)
 {
     workers *self = (workers *)backend;
 
@@ -64,14 +64,14 @@ static void destroy(pgw_backend *backend)
     free(self);
 }
 
-pgw_status pgw_backend_threads(pgw_backend **backend, pgw_error *error)
+pgw_status pgw_io_backend_threads(pgw_io_backend **backend, pgw_error *error)
 {
     workers *self = calloc(1, sizeof *self);
 
     *backend = NULL;
     if (!self)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for I/O threads");
-    self->backend = (pgw_backend){.kind = PGW_IO_THREADS, .submit = submit, .destroy = destroy};
+    self->backend = (pgw_io_backend){.kind = PGW_IO_THREADS, .submit = submit, .destroy = destroy};
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->wake, NULL);
     for (; self->started < PGW_IO_WORKERS; self->started++) {

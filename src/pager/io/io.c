@@ -1,4 +1,4 @@
-#include "pager/io.h"
+#include "pager/io/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,13 +8,13 @@
 #define FRUITLESS_MAX 1000
 #define REREADS_MAX 3
 
-pgw_status pgw_backend_open(pgw_io io, pgw_backend **backend, pgw_error *error)
+pgw_status pgw_io_backend_open(pgw_io io, pgw_io_backend **backend, pgw_error *error)
 {
     if (io == PGW_IO_URING)
-        return pgw_backend_uring(backend, error);
-    if (io == PGW_IO_AUTO && pgw_backend_uring(backend, NULL) == PGW_OK)
+        return pgw_io_backend_uring(backend, error);
+    if (io == PGW_IO_AUTO && pgw_io_backend_uring(backend, NULL) == PGW_OK)
         return PGW_OK;
-    return pgw_backend_threads(backend, error);
+    return pgw_io_backend_threads(backend, error);
 }
 
 static void submit_rest(pgw_transfer *transfer)
@@ -85,30 +85,11 @@ static void on_completion(pgw_request *request, int64_t result)
         transfer->done(transfer, failure);
 }
 
-void pgw_transfer_start(pgw_backend *backend, pgw_transfer *transfer)
+void pgw_transfer_start(pgw_io_backend *backend, pgw_transfer *transfer)
 {
     transfer->backend = backend;
     transfer->fruitless = 0;
     transfer->retried_buffered = false;
     transfer->request.done = on_completion;
     submit_rest(transfer);
-}
-
-void pgw_queue_push(pgw_request_queue *queue, pgw_request *request)
-{
-    request->next = NULL;
-    if (queue->head)
-        queue->tail->next = request;
-    else
-        queue->head = request;
-    queue->tail = request;
-}
-
-pgw_request *pgw_queue_pop(pgw_request_queue *queue)
-{
-    pgw_request *request = queue->head;
-
-    if (request)
-        queue->head = request->next;
-    return request;
 }

@@ -1,11 +1,15 @@
 /*
  * The inside of the device tier.
  *
- *     tier.c           the device, its failure and its timelines
- *     tier_memory.c    the budget, and the memory and copies that callers ask for
- *     tier_trace.c     timing the device's work
- *     replica.c        which replicas stay
- *     replica_moves.c  pages on their way to the device and back
+ *     tier.c         the tier's life
+ *     upload.c       pages on their way to the device and back
+ *     tier_memory.c  the memory and copies that callers ask for
+ *     replica.c      the budget, and which replicas stay
+ *     moves.c        copies between frames and replicas
+ *     tier_trace.c   timing the device's work
+ *     timeline.c     the device's failure, and the order among its streams
+ *
+ * Each calls only those below it. The host's side of the pager calls none, but for pgw_tier_hooks.
  *
  * Invariants, all under the tier's lock, which is taken before the pager's. It is recursive,
  * since whoever finds the host's budget spent drains the moves.
@@ -13,14 +17,16 @@
  *     memory is never reused before the copies that touch it have run.
  *  2. That stream waits for a replica's last use before it reads or releases the replica.
  *  3. A host frame stays pinned, by a move, until the copy from or to it has run.
- *  4. A replica is on one of its shelf's lists exactly when it has no pin.
+ *  4. A replica is on one of its device store's lists exactly when it has no pin.
  */
-#ifndef PGW_PAGER_SHELF_H
-#define PGW_PAGER_SHELF_H
+#ifndef PGW_PAGER_DEVICE_STORE_H
+#define PGW_PAGER_DEVICE_STORE_H
 
+#include "pager/pool.h"
 #include "pager/tier.h"
 
 #define PGW_TIMELINE_EVENTS 256
+#define PGW_DEVICE_ALIGN 512 /* as the runtime rounds sizes */
 
 /*
  * Points in a stream's work, numbered from 1. Where a ticket's event has been reused, a later one
@@ -34,20 +40,20 @@ typedef struct pgw_timeline {
 } pgw_timeline;
 
 /* One store's replicas. */
-typedef struct pgw_shelf {
+typedef struct pgw_device_store {
     pgw_tier *tier;
     pgw_store *store;
     pgw_replica **replicas; /* by page */
     uint64_t capacity;
-    pgw_standings unpinned;
+    pgw_eviction_lists unpinned;
     atomic_uint_fast64_t resident; /* replicas that are not awaited */
-    struct pgw_shelf *next;
-} pgw_shelf;
+    struct pgw_device_store *next;
+} pgw_device_store;
 
 /* A copy between a host frame and a replica that may not have run yet. */
 typedef struct pgw_move {
     pgw_pin pin;
-    pgw_parting parting;
+    pgw_release_hint hint;
     uint64_t ticket;
     uint64_t size;
     struct pgw_move *next;
@@ -83,7 +89,7 @@ struct pgw_tier {
     uint64_t evictable_bytes;
     uint64_t retained_bytes;
     struct pgw_reservation *reservations;
-    pgw_shelf *shelves;
+    pgw_device_store *stores;
     pgw_move *moves; /* oldest first */
     pgw_move **moves_end;
     uint64_t moving_bytes;
@@ -91,7 +97,18 @@ struct pgw_tier {
     pgw_timers timers;
 };
 
-/* tier.c. Records the result of one of the table's functions. */
+/* What no eviction can give back. */
+static inline uint64_t pgw_tier_committed_bytes(const pgw_tier *tier)
+{
+    return tier->used_bytes - tier->evictable_bytes - tier->retained_bytes;
+}
+
+static inline uint64_t pgw_tier_available_bytes(const pgw_tier *tier)
+{
+    return tier->budget_bytes - MIN(pgw_tier_committed_bytes(tier), tier->budget_bytes);
+}
+
+/* timeline.c. Records the result of one of the table's functions. */
 void pgw_tier_note(pgw_tier *tier, int code);
 PGW_CHECKED pgw_status pgw_tier_status(pgw_tier *tier, pgw_error *error);
 
@@ -117,7 +134,7 @@ void pgw_follow_copy(pgw_tier *tier, pgw_stream stream, uint64_t ticket);
 void pgw_copies_follow_use(pgw_tier *tier, uint64_t ticket);
 uint64_t pgw_mark_use(pgw_tier *tier, pgw_stream stream);
 
-/* tier_memory.c. Takes memory in the order of the copies, evicting as needed. */
+/* replica.c. Takes memory in the order of the copies, evicting as needed. */
 PGW_CHECKED pgw_status pgw_tier_obtain(pgw_tier *tier, uint64_t size, bool urgent, const char *what,
                                        void **memory, pgw_error *error);
 void pgw_tier_give(pgw_tier *tier, void *memory, uint64_t size);
@@ -127,6 +144,7 @@ void pgw_timers_open(pgw_tier *tier);
 void pgw_timers_close(pgw_tier *tier);
 
 /* replica.c */
+void pgw_device_store_close(pgw_store *store);
 pgw_replica *pgw_replica_find(const pgw_store *store, uint64_t page);
 
 /* Makes a replica that has no pin, and no contents yet. */
@@ -137,13 +155,25 @@ PGW_CHECKED pgw_status pgw_replica_create(pgw_store *store, uint64_t page, bool 
 PGW_CHECKED pgw_status pgw_replica_create_private(pgw_store *store, uint64_t page, bool urgent,
                                                   pgw_replica **replica, pgw_error *error);
 
-/* Takes the replica off its shelf, whatever it holds. */
+/* Takes the replica out of its device store, whatever it holds. */
 void pgw_replica_discard(pgw_replica *replica);
 
 /* Evicts one replica if there is any that may go, and says so in `*evicted`. */
 PGW_CHECKED pgw_status pgw_tier_evict(pgw_tier *tier, bool urgent, bool *evicted, pgw_error *error);
 
-/* replica_moves.c. Starts to copy a dirty replica to the host, and leaves it clean. */
+/* moves.c */
+/* It stays locked as a spare, so later reads land in it. Unlocked, it is only slower to copy. */
+void pgw_lock_buffer(pgw_tier *tier, pgw_buffer *buffer);
+/* Times the copies of `bytes` of a page that are queued between these two, if there is a trace. */
+pgw_timer *pgw_start_copies(pgw_tier *tier, pgw_stream stream, bool uploading,
+                            const pgw_store *store, uint64_t page, uint64_t bytes);
+void pgw_stop_copies(pgw_tier *tier, pgw_stream stream, pgw_timer *timer);
+/* Pins a page on the host. Behind the move's blocks is room for as many more. */
+PGW_CHECKED pgw_status pgw_create_move(pgw_store *store, uint64_t page, pgw_release_hint hint,
+                                       pgw_move **move, pgw_error *error);
+void pgw_move_replica(pgw_move *move, pgw_replica *replica, bool uploading);
+
+/* Starts to copy a dirty replica to the host, and leaves it clean. */
 PGW_CHECKED pgw_status pgw_replica_write_back(pgw_replica *replica, pgw_error *error);
 
 /* Has a move end once what is now queued among the copies has run. */

@@ -1,4 +1,4 @@
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 static pgw_status read_sources(pgw_reader *reader, pgw_error *error)
 {

@@ -1,7 +1,7 @@
 #include "harness.h"
 
-#include "input/input.h"
-#include "input/text.h"
+#include "input/reader/input.h"
+#include "input/source/text.h"
 
 #include <math.h>
 #include <sys/mman.h>

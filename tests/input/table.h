@@ -2,7 +2,7 @@
 #ifndef PGW_TESTS_INPUT_TABLE_H
 #define PGW_TESTS_INPUT_TABLE_H
 
-#include "input/input.h"
+#include "input/reader/input.h"
 #include "support/support.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

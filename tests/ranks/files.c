@@ -2,7 +2,7 @@
 #include "ranks/portrait.h"
 #include "ranks/suites.h"
 
-#include "input/shards.h"
+#include "input/source/shards.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

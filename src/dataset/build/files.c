@@ -3,7 +3,7 @@
 #include "dataset/build/push.h"
 #include "dataset/build/settings.h"
 #include "dataset/build/writer.h"
-#include "input/input.h"
+#include "input/reader/input.h"
 
 typedef struct file_source {
     const pgw_file_options *options;

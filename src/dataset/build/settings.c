@@ -2,7 +2,7 @@
 
 #include "dataset/table/dataset.h"
 #include "input/columns/roles.h"
-#include "input/text.h"
+#include "input/source/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "dataset/edit/edit.h"
 #include "dataset/scan/iter.h"
 #include "dataset/table/dataset.h"
-#include "input/text.h"
+#include "input/source/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #define PGW_DATASET_RAW_FIELDS_H
 
 #include "dataset/table/page_set.h"
-#include "input/batch.h"
+#include "input/columns/batch.h"
 
 /* What a build has seen of its qids. */
 typedef struct pgw_qid_run {

@@ -2,7 +2,7 @@
 #ifndef PGW_DATASET_RAW_REFUSALS_H
 #define PGW_DATASET_RAW_REFUSALS_H
 
-#include "input/batch.h"
+#include "input/columns/batch.h"
 #include "pages/schema.h"
 
 static inline uint32_t pgw_code_limit(const pgw_dictionary *dictionary)

@@ -3,7 +3,7 @@
 #define PGW_DATASET_RAW_SHAPE_H
 
 #include "dataset/table/table.h"
-#include "input/batch.h"
+#include "input/columns/batch.h"
 
 /* The default where values are on a device: a page costs launches and waits, whatever its size. */
 #define PGW_DEVICE_PAGE_BYTES (32 * MIB)

@@ -5,7 +5,7 @@
 #ifndef PGW_DATASET_TABLE_HISTORY_H
 #define PGW_DATASET_TABLE_HISTORY_H
 
-#include "input/shards.h"
+#include "input/source/shards.h"
 
 typedef struct pgw_setting {
     char *key;

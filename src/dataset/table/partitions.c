@@ -1,7 +1,7 @@
 #include "dataset/table/partitions.h"
 
 #include "dataset/table/dataset.h"
-#include "input/text.h"
+#include "input/source/text.h"
 
 #include <limits.h>
 #include <stdio.h>

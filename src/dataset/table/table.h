@@ -3,7 +3,7 @@
 #define PGW_DATASET_TABLE_TABLE_H
 
 #include "dataset/table/history.h"
-#include "input/places.h"
+#include "input/source/places.h"
 #include "pager/files.h"
 
 #define PGW_ROWS_MAX (UINT64_C(1) << 40)

@@ -1,6 +1,6 @@
 #include "input/arrays/batch_features.h"
 
-#include "input/text.h"
+#include "input/source/text.h"
 
 #include <float.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #define PGW_INPUT_ARRAYS_DEVICE_ARRAYS_H
 
 #include "input/arrays/fields.h"
-#include "input/batch.h"
+#include "input/columns/batch.h"
 
 /* Zeroed before the first batch, but for the engine. */
 typedef struct pgw_device_arrays {

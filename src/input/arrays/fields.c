@@ -1,6 +1,6 @@
 #include "input/arrays/fields.h"
 
-#include "input/text.h"
+#include "input/source/text.h"
 
 static const struct {
     const char *name;

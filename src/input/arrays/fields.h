@@ -3,7 +3,7 @@
 #define PGW_INPUT_ARRAYS_FIELDS_H
 
 #include "input/arrays/numbers.h"
-#include "input/batch.h"
+#include "input/columns/batch.h"
 
 typedef enum pgw_field_role {
     PGW_ROLE_LABEL,

@@ -3,7 +3,7 @@
 #define PGW_INPUT_COLUMNS_CASELESS_H
 
 #include "base/names.h"
-#include "input/text.h"
+#include "input/source/text.h"
 
 static inline pgw_span pgw_name_span(const pgw_names *names, uint32_t number)
 {

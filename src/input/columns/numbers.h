@@ -2,8 +2,8 @@
 #ifndef PGW_INPUT_COLUMNS_NUMBERS_H
 #define PGW_INPUT_COLUMNS_NUMBERS_H
 
-#include "input/number.h"
-#include "input/text.h"
+#include "input/source/number.h"
+#include "input/source/text.h"
 
 #include <math.h>
 

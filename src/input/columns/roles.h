@@ -2,7 +2,7 @@
 #ifndef PGW_INPUT_COLUMNS_ROLES_H
 #define PGW_INPUT_COLUMNS_ROLES_H
 
-#include "input/batch.h"
+#include "input/columns/batch.h"
 
 #include <pagewood/schema.h>
 

@@ -7,7 +7,7 @@
 #ifndef PGW_INPUT_COLUMNS_SPELLINGS_H
 #define PGW_INPUT_COLUMNS_SPELLINGS_H
 
-#include "input/text.h"
+#include "input/source/text.h"
 #include "pages/schema.h"
 
 /* Finds names among the categories of one feature. The caller sets the first group of members. */

@@ -40,7 +40,7 @@ static void warn_of_rows(const pgw_csv *csv)
 
 static pgw_status read_table(pgw_csv *csv, pgw_source *source, pgw_error *error)
 {
-    pgw_grammar grammar = {pgw_csv_cutter(&csv->delimiter), pgw_csv_parse, pgw_csv_settle, csv};
+    pgw_grammar grammar = {pgw_csv_splitter(&csv->delimiter), pgw_csv_parse, pgw_csv_settle, csv};
 
     csv->total_line = 0;
     PGW_TRY(pgw_csv_enter(csv, source, error));

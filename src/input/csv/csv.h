@@ -6,8 +6,8 @@
 #ifndef PGW_INPUT_CSV_CSV_H
 #define PGW_INPUT_CSV_CSV_H
 
-#include "input/chunks.h"
 #include "input/csv/dialect.h"
+#include "input/reader/chunks.h"
 
 /* Types come from the leading records, up to either limit. They are held in memory meanwhile. */
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* so that a small file outlasts its sample */
@@ -114,7 +114,7 @@ static inline bool pgw_is_surely_header(const pgw_evidence *found)
 }
 
 /* Gives the records from `offset` ahead: three at least, however long, if there are as many. */
-PGW_CHECKED pgw_status pgw_csv_peek_top(pgw_source *source, pgw_cutter cutter, size_t offset,
+PGW_CHECKED pgw_status pgw_csv_peek_top(pgw_source *source, pgw_splitter splitter, size_t offset,
                                         pgw_span *records, pgw_error *error);
 
 /* guess_preamble.c */

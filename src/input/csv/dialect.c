@@ -189,9 +189,9 @@ static size_t whole_records(const void *context, pgw_span text)
     }
 }
 
-pgw_cutter pgw_csv_cutter(const char *delimiter)
+pgw_splitter pgw_csv_splitter(const char *delimiter)
 {
-    return (pgw_cutter){whole_records, delimiter};
+    return (pgw_splitter){whole_records, delimiter};
 }
 
 /* How a delimiter splits the first records. */

@@ -5,7 +5,7 @@
 #ifndef PGW_INPUT_CSV_DIALECT_H
 #define PGW_INPUT_CSV_DIALECT_H
 
-#include "input/source.h"
+#include "input/source/source.h"
 
 typedef struct pgw_scanner {
     const char *at;
@@ -47,8 +47,8 @@ bool pgw_scan_within(pgw_scanner *scanner, uint32_t count);
 PGW_CHECKED pgw_status pgw_field_text(pgw_engine *engine, const pgw_csv_field *field,
                                       char **scratch, pgw_span *text, pgw_error *error);
 
-/* Cuts between records. `delimiter` must outlive the cutter. */
-pgw_cutter pgw_csv_cutter(const char *delimiter);
+/* Cuts between records. `delimiter` must outlive the splitter. */
+pgw_splitter pgw_csv_splitter(const char *delimiter);
 
 /* The delimiter that splits the first lines most evenly. */
 char pgw_detect_delimiter(pgw_span lines);

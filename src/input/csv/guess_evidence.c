@@ -12,14 +12,14 @@ typedef struct column_top {
     bool used;
 } column_top;
 
-pgw_status pgw_csv_peek_top(pgw_source *source, pgw_cutter cutter, size_t offset, pgw_span *records,
-                            pgw_error *error)
+pgw_status pgw_csv_peek_top(pgw_source *source, pgw_splitter splitter, size_t offset,
+                            pgw_span *records, pgw_error *error)
 {
     static const size_t steps[] = {KIB, KIB, PGW_SNIFF_BYTES};
     size_t length = 0;
 
     for (size_t i = 0; i < LENGTH_OF(steps); i++) {
-        PGW_TRY(pgw_source_peek(source, cutter, offset + length, steps[i], records, error));
+        PGW_TRY(pgw_source_peek(source, splitter, offset + length, steps[i], records, error));
         length += records->length;
     }
     *records = (pgw_span){pgw_source_ahead(source).text + offset, length};

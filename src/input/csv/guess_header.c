@@ -33,7 +33,7 @@ static pgw_status look_at_top(const pgw_csv *csv, pgw_source *source, table_top 
     pgw_csv_field field = {0};
 
     *top = (table_top){.source = source};
-    PGW_TRY(pgw_csv_peek_top(source, pgw_csv_cutter(&csv->delimiter), 0, &top->records, error));
+    PGW_TRY(pgw_csv_peek_top(source, pgw_csv_splitter(&csv->delimiter), 0, &top->records, error));
 
     pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
 
@@ -293,7 +293,7 @@ static pgw_status check_line_ends(pgw_csv *csv, pgw_source *source, size_t *byte
 
     PGW_TRY(pgw_csv_skip_preamble(csv, source, error));
     do {
-        PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, offset, KIB, &lines, error));
+        PGW_TRY(pgw_source_peek(source, (pgw_splitter){0}, offset, KIB, &lines, error));
         offset += lines.length;
         for (pgw_span rest = lines; rest.length && *bytes;) {
             pgw_span line = pgw_take_line(&rest);

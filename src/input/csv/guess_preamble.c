@@ -52,7 +52,7 @@ static pgw_status skip_comments(pgw_csv *csv, pgw_source *source, size_t *offset
     pgw_span lines;
 
     for (*offset = 0;;) {
-        PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, *offset, KIB, &lines, error));
+        PGW_TRY(pgw_source_peek(source, (pgw_splitter){0}, *offset, KIB, &lines, error));
         if (lines.length == 0)
             return PGW_OK;
         while (lines.length) {
@@ -237,7 +237,7 @@ static pgw_status skip_titles(pgw_csv *csv, pgw_source *source, size_t offset, p
     const char *names = NULL;
 
     /* By lines, because a stray quote in a title means nothing. */
-    PGW_TRY(pgw_csv_peek_top(source, (pgw_cutter){0}, offset, &lines, error));
+    PGW_TRY(pgw_csv_peek_top(source, (pgw_splitter){0}, offset, &lines, error));
 
     pgw_span all = span_between(lines.text - offset, span_end(lines));
 
@@ -263,7 +263,7 @@ static pgw_status skip_empty_rows(const pgw_csv *csv, pgw_source *source, pgw_er
     for (bool found = false; !found;) {
         pgw_span lines;
 
-        PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, 0, KIB, &lines, error));
+        PGW_TRY(pgw_source_peek(source, (pgw_splitter){0}, 0, KIB, &lines, error));
 
         pgw_scanner scanner = pgw_scan(lines, csv->delimiter);
 

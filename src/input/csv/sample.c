@@ -53,7 +53,7 @@ static pgw_status sample_source(sample *taken, pgw_source *source, pgw_error *er
 
     PGW_TRY(pgw_csv_enter(csv, source, error));
     do {
-        PGW_TRY(pgw_source_peek(source, pgw_csv_cutter(&csv->delimiter), offset, PGW_SNIFF_BYTES,
+        PGW_TRY(pgw_source_peek(source, pgw_csv_splitter(&csv->delimiter), offset, PGW_SNIFF_BYTES,
                                 &records, error));
         offset += records.length;
 

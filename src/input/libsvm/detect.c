@@ -1,7 +1,7 @@
 /* Tells LIBSVM text from a table, whose times look like entries. */
 #include "input/columns/dates.h"
 #include "input/libsvm/tokens.h"
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 static bool is_entry(pgw_span token)
 {

@@ -1,6 +1,6 @@
 /* Turns lines of `label[:weight] [qid:N] index:value ... [# comment]` into CSR batches. */
-#include "input/chunks.h"
 #include "input/libsvm/tokens.h"
+#include "input/reader/chunks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -319,7 +319,7 @@ static pgw_status detect_roles(libsvm *svm, pgw_error *error)
         size_t offset = 0;
 
         do {
-            PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, offset, KIB, &lines, error));
+            PGW_TRY(pgw_source_peek(source, (pgw_splitter){0}, offset, KIB, &lines, error));
             offset += lines.length;
             for (const char *at = lines.text; at < span_end(lines); skip_line(&at)) {
                 pgw_span label = take_token(&at);

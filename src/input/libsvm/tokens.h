@@ -2,7 +2,7 @@
 #ifndef PGW_INPUT_LIBSVM_TOKENS_H
 #define PGW_INPUT_LIBSVM_TOKENS_H
 
-#include "input/text.h"
+#include "input/source/text.h"
 
 static inline bool ends_token(char c)
 {

@@ -1,7 +1,7 @@
 #include "input/npy/header.h"
 
 #include "base/half.h"
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 #include <byteswap.h>
 

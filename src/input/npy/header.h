@@ -2,7 +2,7 @@
 #ifndef PGW_INPUT_NPY_HEADER_H
 #define PGW_INPUT_NPY_HEADER_H
 
-#include "input/source.h"
+#include "input/source/source.h"
 
 /* Turns `count` cells, which need not be aligned, into floats. */
 typedef void pgw_npy_converter(const char *cells, size_t count, float *values);

@@ -3,7 +3,7 @@
  * from the read to the push, and its cells are looked at singly only if some need it.
  */
 #include "input/npy/fortran.h"
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 #include <inttypes.h>
 

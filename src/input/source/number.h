@@ -1,6 +1,6 @@
 /* fast_float, for C. */
-#ifndef PGW_INPUT_NUMBER_H
-#define PGW_INPUT_NUMBER_H
+#ifndef PGW_INPUT_SOURCE_NUMBER_H
+#define PGW_INPUT_SOURCE_NUMBER_H
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,4 +1,4 @@
-#include "input/number.h"
+#include "input/source/number.h"
 
 #include <fast_float/fast_float.h>
 

@@ -1,6 +1,6 @@
 /* Pieces of a user's text, and the lines that they lie on. */
-#ifndef PGW_INPUT_TEXT_H
-#define PGW_INPUT_TEXT_H
+#ifndef PGW_INPUT_SOURCE_TEXT_H
+#define PGW_INPUT_SOURCE_TEXT_H
 
 #include "base/common.h"
 

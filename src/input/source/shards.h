@@ -1,6 +1,6 @@
 /* The files that a list of inputs stands for, in reading order. */
-#ifndef PGW_INPUT_SHARDS_H
-#define PGW_INPUT_SHARDS_H
+#ifndef PGW_INPUT_SOURCE_SHARDS_H
+#define PGW_INPUT_SOURCE_SHARDS_H
 
 #include "base/engine.h"
 

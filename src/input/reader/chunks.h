@@ -4,10 +4,10 @@
  * Only settling may change shared state or fail, and it goes in file order, so neither the result
  * nor the error depends on the number of threads or the size of chunks.
  */
-#ifndef PGW_INPUT_CHUNKS_H
-#define PGW_INPUT_CHUNKS_H
+#ifndef PGW_INPUT_READER_CHUNKS_H
+#define PGW_INPUT_READER_CHUNKS_H
 
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 /* The arrays are budgeted, grown by the grammar as it needs them, and kept from round to round. */
 typedef struct pgw_chunk {
@@ -48,7 +48,7 @@ typedef struct pgw_chunk {
 } pgw_chunk;
 
 typedef struct pgw_grammar {
-    pgw_cutter cutter;
+    pgw_splitter splitter;
     /* Runs on any thread, writes only to the chunk, and describes a failure there. */
     pgw_status (*parse)(const void *context, pgw_chunk *chunk);
     pgw_status (*settle)(void *context, pgw_chunk *chunk, pgw_error *error);

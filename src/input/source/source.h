@@ -2,11 +2,11 @@
  * One file or pipe, plain or gzip, read once from start to end. Parsers may look ahead as far as
  * they like, which is how a pipe has its format and column types found without being read twice.
  */
-#ifndef PGW_INPUT_SOURCE_H
-#define PGW_INPUT_SOURCE_H
+#ifndef PGW_INPUT_SOURCE_SOURCE_H
+#define PGW_INPUT_SOURCE_SOURCE_H
 
-#include "input/byte_stream.h"
-#include "input/text.h"
+#include "input/source/byte_stream.h"
+#include "input/source/text.h"
 
 #define PGW_RECORD_BYTES_MAX (64 * MIB)
 
@@ -65,17 +65,17 @@ static inline uint64_t pgw_source_line(const pgw_source *source, size_t offset)
 }
 
 /* Finds where records end. One with no function takes every line for a record. */
-typedef struct pgw_cutter {
+typedef struct pgw_splitter {
     size_t (*whole_records)(const void *context, pgw_span text); /* their length */
     const void *context;
-} pgw_cutter;
+} pgw_splitter;
 
 /*
  * Gives about `bytes` of whole records, from `offset` ahead: at least one unless the source has
  * ended. They finish with a line end even if the file does not, so scans need no other bound.
  * A failure to read is held back until the records before it have been given.
  */
-PGW_CHECKED pgw_status pgw_source_peek(pgw_source *source, pgw_cutter cutter, size_t offset,
+PGW_CHECKED pgw_status pgw_source_peek(pgw_source *source, pgw_splitter splitter, size_t offset,
                                        size_t bytes, pgw_span *records, pgw_error *error);
 
 #endif

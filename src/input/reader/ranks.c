@@ -3,7 +3,7 @@
  * single process would, and so finds the same format, columns and types. It then reads only its own
  * shards. What those alone have shown is pooled at the end.
  */
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 #include "input/columns/union.h"
 

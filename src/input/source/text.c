@@ -1,4 +1,4 @@
-#include "input/text.h"
+#include "input/source/text.h"
 
 #include "base/fork.h"
 

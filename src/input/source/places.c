@@ -1,23 +1,23 @@
-#include "input/places.h"
+#include "input/source/places.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 /* It ends where the next begins. */
-typedef struct pgw_run {
+typedef struct pgw_place_run {
     uint64_t row;
     uint64_t line;
     uint32_t file;
-} pgw_run;
+} pgw_place_run;
 
-static uint64_t line_of(const pgw_run *run, uint64_t row)
+static uint64_t line_of(const pgw_place_run *run, uint64_t row)
 {
     return run->line + (row - run->row);
 }
 
 static bool continues(const pgw_places *places, const char *file, uint64_t line)
 {
-    const pgw_run *last = places->run_count ? &places->runs[places->run_count - 1] : NULL;
+    const pgw_place_run *last = places->run_count ? &places->runs[places->run_count - 1] : NULL;
 
     return last && line == line_of(last, places->rows) &&
            strcmp(file, pgw_names_get(&places->files, last->file)) == 0;
@@ -29,7 +29,7 @@ pgw_status pgw_places_add(pgw_engine *engine, pgw_places *places, const char *fi
     if (places->is_full || rows == 0)
         return PGW_OK;
     if (!continues(places, file, line)) {
-        pgw_run run = {.row = places->rows, .line = line};
+        pgw_place_run run = {.row = places->rows, .line = line};
 
         places->is_full = places->run_count == PGW_RUNS_MAX;
         if (places->is_full)
@@ -48,7 +48,7 @@ bool pgw_places_describe(const pgw_places *places, uint64_t row, char *text, siz
     if (row >= places->rows)
         return false;
 
-    const pgw_run *run = &places->runs[places->run_count - 1];
+    const pgw_place_run *run = &places->runs[places->run_count - 1];
 
     while (run->row > row)
         run--;

@@ -1,6 +1,6 @@
-#include "input/shards.h"
+#include "input/source/shards.h"
 
-#include "input/source.h"
+#include "input/source/source.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* One call of pgw_input_read: the queue of sources, and what the formats have in common. */
-#ifndef PGW_INPUT_READER_H
-#define PGW_INPUT_READER_H
+#ifndef PGW_INPUT_READER_READER_H
+#define PGW_INPUT_READER_READER_H
 
 #include "input/columns/binding.h"
-#include "input/input.h"
-#include "input/source.h"
+#include "input/reader/input.h"
+#include "input/source/source.h"
 
 /* How much of a text file is looked at to tell its format, its delimiter and its header. */
 #define PGW_SNIFF_BYTES (64 * KIB)
@@ -73,7 +73,7 @@ PGW_CHECKED pgw_status pgw_reader_finish(pgw_reader *reader, const pgw_binding *
 /* Lets the caller cancel, during long work that reads nothing. */
 PGW_CHECKED pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error);
 
-/* reader_ranks.c. Gives this rank its shards, of those listed. Collective. */
+/* ranks.c. Gives this rank its shards, of those listed. Collective. */
 PGW_CHECKED pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error);
 bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source);
 

@@ -2,7 +2,7 @@
  * zlib's gzread is of no use here: it takes a damaged header between members for the end of the
  * file, and gives up when a signal interrupts a read.
  */
-#include "input/byte_stream.h"
+#include "input/source/byte_stream.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
  * Where in its files each row was, for faults that show only after reading. Rows on consecutive
  * lines make one run, so an ordinary file takes one.
  */
-#ifndef PGW_INPUT_PLACES_H
-#define PGW_INPUT_PLACES_H
+#ifndef PGW_INPUT_SOURCE_PLACES_H
+#define PGW_INPUT_SOURCE_PLACES_H
 
 #include "base/names.h"
 
@@ -13,7 +13,7 @@
 typedef struct pgw_places {
     pgw_names files;
     const char *unit; /* "line", or an array's "row" */
-    struct pgw_run *runs;
+    struct pgw_place_run *runs;
     uint32_t run_count;
     bool is_full;  /* there were more than PGW_RUNS_MAX, and no later row has a place */
     uint64_t rows; /* that have one */

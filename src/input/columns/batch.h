@@ -1,6 +1,6 @@
 /* The one kind of batch that every input is turned into. */
-#ifndef PGW_INPUT_BATCH_H
-#define PGW_INPUT_BATCH_H
+#ifndef PGW_INPUT_COLUMNS_BATCH_H
+#define PGW_INPUT_COLUMNS_BATCH_H
 
 #include "base/common.h"
 

@@ -1,4 +1,4 @@
-#include "input/chunks.h"
+#include "input/reader/chunks.h"
 
 #include <inttypes.h>
 
@@ -46,13 +46,13 @@ void pgw_chunks_clear(pgw_chunks *chunks)
 }
 
 /* Moves the source's next records into the chunk, which stays empty at the end of the source. */
-static pgw_status cut(pgw_source *source, pgw_cutter cutter, size_t bytes, pgw_chunk *chunk,
+static pgw_status cut(pgw_source *source, pgw_splitter splitter, size_t bytes, pgw_chunk *chunk,
                       pgw_error *error)
 {
     pgw_span records;
 
     chunk->length = chunk->parsed = chunk->placed = chunk->placed_lines = 0;
-    PGW_TRY(pgw_source_peek(source, cutter, 0, bytes, &records, error));
+    PGW_TRY(pgw_source_peek(source, splitter, 0, bytes, &records, error));
     PGW_TRY(pgw_grow(source->engine, &chunk->text, records.length, 1, "the parser", error));
     memcpy(chunk->text, records.text, records.length);
     chunk->length = records.length;
@@ -78,7 +78,7 @@ static pgw_status start_round(pgw_chunks *chunks, pgw_source *source, const pgw_
     for (uint64_t bytes = 0;
          *count < chunks->count && bytes < chunks->count * chunks->bytes_each;) {
         pgw_chunk *chunk = &chunks->list[*count];
-        pgw_status status = cut(source, grammar->cutter, chunks->bytes_each, chunk, error);
+        pgw_status status = cut(source, grammar->splitter, chunks->bytes_each, chunk, error);
 
         /* A fault in the source recurs in the next round, when the lines before it are counted. */
         if (status != PGW_OK &&

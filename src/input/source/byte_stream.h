@@ -1,6 +1,6 @@
 /* The bytes of one file or pipe, inflated if they are gzip. */
-#ifndef PGW_INPUT_BYTE_STREAM_H
-#define PGW_INPUT_BYTE_STREAM_H
+#ifndef PGW_INPUT_SOURCE_BYTE_STREAM_H
+#define PGW_INPUT_SOURCE_BYTE_STREAM_H
 
 #include "base/engine.h"
 

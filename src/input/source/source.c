@@ -1,4 +1,4 @@
-#include "input/source.h"
+#include "input/source/source.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -145,7 +145,7 @@ pgw_status pgw_source_fill(pgw_source *source, size_t bytes, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_source_peek(pgw_source *source, pgw_cutter cutter, size_t offset, size_t bytes,
+pgw_status pgw_source_peek(pgw_source *source, pgw_splitter splitter, size_t offset, size_t bytes,
                            pgw_span *records, pgw_error *error)
 {
     for (size_t asked = bytes;; bytes = MIN(2 * bytes, PGW_RECORD_BYTES_MAX)) {
@@ -166,8 +166,9 @@ pgw_status pgw_source_peek(pgw_source *source, pgw_cutter cutter, size_t offset,
         *records = (pgw_span){ahead.text + offset, MIN(ahead.length - offset, bytes)};
         if (!source->file && offset + records->length == ahead.length)
             return PGW_OK;
-        records->length = cutter.whole_records ? cutter.whole_records(cutter.context, *records)
-                                               : pgw_whole_lines(*records);
+        records->length = splitter.whole_records
+                              ? splitter.whole_records(splitter.context, *records)
+                              : pgw_whole_lines(*records);
         if (records->length)
             return PGW_OK;
         if (status != PGW_OK && ahead.length - offset <= bytes)

@@ -1,10 +1,10 @@
 /* Reads files of any supported format, once, and turns them into batches. */
-#ifndef PGW_INPUT_INPUT_H
-#define PGW_INPUT_INPUT_H
+#ifndef PGW_INPUT_READER_INPUT_H
+#define PGW_INPUT_READER_INPUT_H
 
 #include "input/columns/interpreter.h"
-#include "input/places.h"
-#include "input/shards.h"
+#include "input/source/places.h"
+#include "input/source/shards.h"
 
 #include <pagewood/files.h>
 

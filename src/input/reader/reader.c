@@ -1,4 +1,4 @@
-#include "input/reader.h"
+#include "input/reader/reader.h"
 
 #include "input/columns/summary.h"
 
@@ -59,7 +59,7 @@ static pgw_status skip_to_text(pgw_source *source, uint32_t first_line, pgw_span
     if (span_starts_with(pgw_source_ahead(source), span_of(PGW_BYTE_ORDER_MARK)))
         pgw_source_consume(source, strlen(PGW_BYTE_ORDER_MARK));
     do {
-        PGW_TRY(pgw_source_peek(source, (pgw_cutter){0}, 0, PGW_SNIFF_BYTES, lines, error));
+        PGW_TRY(pgw_source_peek(source, (pgw_splitter){0}, 0, PGW_SNIFF_BYTES, lines, error));
         skipped = 0;
         for (pgw_span rest = *lines; rest.length; source->line++) {
             if (span_trimmed(pgw_take_line(&rest)).length && source->line >= first_line)

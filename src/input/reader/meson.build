@@ -1,0 +1,1 @@
+engine_sources += files('chunks.c', 'ranks.c', 'reader.c')

@@ -220,7 +220,7 @@ void forgery_put_block(const forgery *self, pgw_part part, uint32_t block, span 
         bool last = (i + 1) % store->blocks_per_page == 0;
 
         memcpy(pages + end, content.bytes, content.size);
-        pgw_block_sign(&entry, pages + end, last);
+        entry.checksum = pgw_block_checksum(&entry, pages + end, last);
         end = pgw_block_end(&entry, last);
         memcpy(index + index_size - (count - i) * sizeof entry, &entry, sizeof entry);
     }

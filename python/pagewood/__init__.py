@@ -10,7 +10,8 @@ Options have the names that the `pagewood` command gives them, with underscores 
 from . import _loading
 from ._arrays import DeviceArray
 from ._boost import Budgets, Objective, budgets, train, train_many
-from ._dataset import Cuts, Dataset, ingest, open  # noqa: A004
+from ._cuts import Cuts
+from ._dataset import Dataset, ingest, open  # noqa: A004
 from ._engine import Engine
 from ._errors import (
     ArgumentError,

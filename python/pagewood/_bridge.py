@@ -11,16 +11,18 @@ import importlib
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+from ._arrays import Array
+from ._cuts import Cuts
 from ._errors import ArgumentError, PagewoodWarning
-
-if TYPE_CHECKING:
-    from ._dataset import Dataset
+from ._pages import Kind, Page
+from ._schema import Schema
 
 FLOAT_MAX = np.finfo(np.float32).max
 _BLOCK_CELLS = 1 << 21
@@ -46,7 +48,28 @@ def warn(message: str, depth: int) -> None:
     warnings.warn(message, PagewoodWarning, stacklevel=depth + 2)
 
 
-def with_bins(dataset: Dataset, max_bin: int | None, reference: Any) -> Dataset:
+class BinnedDataset(Protocol):
+    """What the bridges use of a `Dataset`, whose methods call them."""
+
+    schema: Schema
+    rows: int
+    features: int
+    targets: int
+    _facts: _native.DatasetFacts
+
+    @property
+    def cuts(self) -> Cuts: ...
+    @property
+    def selected_features(self) -> NDArray[np.bool_] | None: ...
+    def feature_entries(self) -> NDArray[np.uint64]: ...
+    def field(self, name: str) -> Array: ...
+    def hit_counts(self) -> NDArray[np.uint64]: ...
+    def pages(self, kind: Kind) -> Iterator[Page]: ...
+    def rebin(self, max_bin: int) -> BinnedDataset: ...
+    def stats(self) -> dict[str, Any]: ...
+
+
+def with_bins(dataset: BinnedDataset, max_bin: int | None, reference: Any) -> BinnedDataset:
     """The dataset with `max_bin` bins, or else with as many as a booster's reference has."""
     if max_bin is None and reference is not None and reference in _bins_of:
         max_bin = _bins_of[reference][2]
@@ -74,7 +97,7 @@ class BinnedTable:
         offsets: Feature f has the edges from `offsets[f]` to before `offsets[f + 1]`.
     """
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: BinnedDataset) -> None:
         """Reads no page yet."""
         cuts, chosen = dataset.cuts, dataset.selected_features
         if chosen is None:

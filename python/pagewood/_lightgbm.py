@@ -5,16 +5,13 @@ from __future__ import annotations
 import functools
 import json
 import tempfile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import FLOAT_MAX, BinnedTable, require, warn, with_bins
+from ._bridge import FLOAT_MAX, BinnedDataset, BinnedTable, require, warn, with_bins
 from ._errors import InputError
-
-if TYPE_CHECKING:
-    from ._dataset import Dataset
 
 _ROWS_MAX = 2**31 - 1
 _NEAR_ZERO = 2e-35  # LightGBM reads what is within 1e-35 as zero, and puts no bound there.
@@ -122,7 +119,7 @@ def _feed_type(lightgbm: Any) -> type:
     return Feed
 
 
-def to_lightgbm(dataset: Dataset, reference: Any, max_bin: int | None) -> Any:
+def to_lightgbm(dataset: BinnedDataset, reference: Any, max_bin: int | None) -> Any:
     """See `Dataset.to_lightgbm`."""
     lightgbm = require("lightgbm", "`to_lightgbm`")
     dataset = with_bins(dataset, max_bin, reference)

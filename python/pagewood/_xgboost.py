@@ -10,17 +10,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._bridge import FLOAT_MAX, BinnedTable, require, with_bins
+from ._bridge import FLOAT_MAX, BinnedDataset, BinnedTable, require, with_bins
 from ._errors import InputError
 from ._options import PathLike
-
-if TYPE_CHECKING:
-    from ._dataset import Dataset
 
 # XGBoost learns the names of categories only from dense columns, which a wide table must not be.
 _NAMED_FEATURES_MAX = 1000
@@ -192,7 +189,7 @@ def _feed_type(xgboost: Any) -> type:
 
 
 def to_xgboost(
-    dataset: Dataset, ref: Any, cache_prefix: PathLike | None, max_bin: int | None
+    dataset: BinnedDataset, ref: Any, cache_prefix: PathLike | None, max_bin: int | None
 ) -> Any:
     """See `Dataset.to_xgboost`."""
     xgboost = require("xgboost", "`to_xgboost`")

@@ -35,22 +35,6 @@ void pgw_budget_refund(pgw_engine *engine, uint64_t bytes)
     engine->used_bytes -= bytes;
 }
 
-/* What no eviction can give back. The counters are read apart, so they may disagree a little. */
-static uint64_t committed_bytes(pgw_engine *engine)
-{
-    uint64_t used = engine->used_bytes;
-    uint64_t elastic = engine->evictable_bytes + engine->retained_bytes;
-
-    return used - MIN(used, elastic);
-}
-
-uint64_t pgw_available(pgw_engine *engine)
-{
-    uint64_t committed = committed_bytes(engine);
-
-    return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
-}
-
 static void describe(const char *memory, uint64_t budget, const char *what, const char *remedy,
                      pgw_error *error)
 {
@@ -92,7 +76,7 @@ void pgw_budget_describe(pgw_engine *engine, uint64_t total_bytes, const char *w
 
 pgw_status pgw_budget_refuse(pgw_engine *engine, uint64_t bytes, const char *what, pgw_error *error)
 {
-    return pgw_budget_refuse_total(engine, committed_bytes(engine) + bytes, what, error);
+    return pgw_budget_refuse_total(engine, pgw_committed_bytes(engine) + bytes, what, error);
 }
 
 typedef struct request {

@@ -70,6 +70,11 @@ uint64_t pgw_hash(const void *bytes, size_t length, uint64_t seed)
     return XXH3_64bits_withSeed(bytes, length, seed);
 }
 
+const char *pgw_version(void)
+{
+    return PGW_VERSION;
+}
+
 pgw_status pgw_check_reserved(const void *bytes, size_t size, pgw_error *error)
 {
     for (size_t at = 0; at < size; at++)

@@ -4,11 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-const char *pgw_version(void)
-{
-    return PGW_VERSION;
-}
-
 void pgw_engine_unreference(pgw_engine *engine)
 {
     if (atomic_fetch_sub(&engine->references, 1) == 1 && !pgw_is_inherited(engine))
@@ -37,14 +32,20 @@ void pgw_report(pgw_engine *engine, pgw_level level, const char *format, ...)
     engine->options.log(engine->options.context, level, message);
 }
 
-pgw_status pgw_progress(pgw_engine *engine, const char *stage, uint64_t done, uint64_t total,
-                        pgw_error *error)
+uint64_t pgw_available(pgw_engine *engine)
 {
-    const pgw_engine_options *options = &engine->options;
+    uint64_t committed = pgw_committed_bytes(engine);
 
-    PGW_TRY(pgw_refuse_inherited(engine, error));
-    pgw_turns_note_progress(engine);
-    if (options->progress && !options->progress(options->context, stage, done, total))
-        return PGW_FAIL(error, PGW_ERR_CANCELLED, "interrupted");
-    return pgw_ranks_beat(engine, error);
+    return engine->options.memory_bytes - MIN(committed, engine->options.memory_bytes);
+}
+
+uint64_t pgw_trace_now(pgw_engine *engine)
+{
+    return engine->trace ? now_ns() : 0;
+}
+
+void pgw_trace_span(pgw_engine *engine, const char *name, int64_t index, uint64_t start)
+{
+    if (engine->trace)
+        engine->record_span(engine->trace, name, index, start);
 }

@@ -38,10 +38,20 @@ struct pgw_engine {
     struct pgw_tier *_Atomic tier;                       /* NULL until the engine has a device */
     const struct pgw_tier_hooks *_Atomic tier_hooks;     /* set before that */
     bool (*reclaim)(pgw_engine *engine, uint64_t bytes); /* evicts until it has charged `bytes` */
+    void (*record_span)(struct pgw_trace *trace, const char *name, int64_t index, uint64_t start);
     void (*destroy)(pgw_engine *engine);
 };
 
 void pgw_engine_unreference(pgw_engine *engine);
+
+/* What no eviction can give back. The counters are read apart, so they may disagree a little. */
+static inline uint64_t pgw_committed_bytes(pgw_engine *engine)
+{
+    uint64_t used = engine->used_bytes;
+    uint64_t elastic = engine->evictable_bytes + engine->retained_bytes;
+
+    return used - MIN(used, elastic);
+}
 
 /* Whether the engine came to this process by a fork; see fork.h. */
 static inline bool pgw_is_inherited(const pgw_engine *engine)

@@ -1,9 +1,10 @@
 #include "base/fork.h"
 
-#include "base/threads.h"
-
 #include <errno.h>
 #include <fcntl.h>
+#include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define FDS_MAX (1 << 20) /* Linux's own limit, unless it is raised */
@@ -12,6 +13,8 @@ static pthread_mutex_t forking = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t depth;
 static atomic_uint_fast64_t ticks;
 static _Atomic uint64_t withheld[FDS_MAX / 64]; /* a bit for each descriptor */
+
+_Thread_local uint32_t pgw_kept_team = 1;
 
 uint64_t pgw_fork_depth(void)
 {
@@ -107,9 +110,16 @@ static void deaden(int fd)
     }
 }
 
+void pgw_team_disband(void)
+{
+    omp_pause_resource_all(omp_pause_soft);
+    pgw_kept_team = 1;
+}
+
 static void before_fork(void)
 {
     pgw_team_disband();
+
     pgw_hold_forks();
     ticks++;
 }

@@ -36,4 +36,10 @@ void pgw_close_withheld(int fd);
 FILE *pgw_file_withhold(FILE *file);
 int pgw_file_close(FILE *file);
 
+/* The size of the OpenMP team that waits for this thread; see threads.c. */
+extern _Thread_local uint32_t pgw_kept_team;
+
+/* Ends that team, as a forked child would wait for it. */
+void pgw_team_disband(void);
+
 #endif

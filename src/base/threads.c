@@ -19,8 +19,6 @@
 #define EXIT_WAIT_NS 1000000000 /* only a debugger keeps an ended thread for that long */
 #define STACK_BYTES MIB         /* of our own threads; `ulimit -v` counts all of it */
 
-static _Thread_local uint32_t kept_team = 1;
-
 static int start(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                  void *argument)
 {
@@ -122,19 +120,13 @@ uint32_t pgw_team(pgw_engine *engine, uint32_t wanted)
     /* A region inside another would start a whole team anew each time. */
     if (wanted <= 1 || omp_get_level() > 0)
         return 1;
-    kept_team = wanted <= kept_team ? wanted : grow_team(kept_team, wanted);
-    if (kept_team < wanted && !atomic_exchange(&engine->short_of_threads, true))
+    pgw_kept_team = wanted <= pgw_kept_team ? wanted : grow_team(pgw_kept_team, wanted);
+    if (pgw_kept_team < wanted && !atomic_exchange(&engine->short_of_threads, true))
         pgw_warn(engine,
                  "the system allows only %u of %u threads (see ulimit -u and the cgroup's "
                  "pids.max), so the work goes on with fewer",
-                 kept_team, wanted);
-    return kept_team;
-}
-
-void pgw_team_disband(void)
-{
-    omp_pause_resource_all(omp_pause_soft);
-    kept_team = 1;
+                 pgw_kept_team, wanted);
+    return pgw_kept_team;
 }
 
 pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,

@@ -21,7 +21,4 @@ PGW_CHECKED pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
                                     pgw_status (*work)(void *, uint32_t, pgw_error *),
                                     void *context, pgw_error *error);
 
-/* Ends the OpenMP threads that wait for the calling one, as a forked child would wait for them. */
-void pgw_team_disband(void);
-
 #endif

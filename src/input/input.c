@@ -19,8 +19,9 @@ pgw_status pgw_input_read(pgw_engine *engine, const pgw_input *input, pgw_schema
                           pgw_error *error)
 {
     PGW_TRACE_SCOPE(engine, "read the source", -1);
+    pgw_format_tests tests = {pgw_looks_like_npy, pgw_looks_like_libsvm};
     pgw_reader reader;
-    pgw_status status = pgw_reader_open(engine, input, &reader, error);
+    pgw_status status = pgw_reader_open(engine, input, tests, &reader, error);
 
     *schema = NULL;
     if (status == PGW_OK)

@@ -217,15 +217,9 @@ pgw_event pgw_page_event(const char *name, pgw_kind kind, uint64_t page, uint64_
                        .page = page, .pages = 1, .bytes = bytes};
 }
 
-uint64_t pgw_trace_now(pgw_engine *engine)
+static void record_span(pgw_trace *trace, const char *name, int64_t index, uint64_t start)
 {
-    return engine->trace ? now_ns() : 0;
-}
-
-void pgw_trace_span(pgw_engine *engine, const char *name, int64_t index, uint64_t start)
-{
-    if (engine->trace)
-        record_here(engine->trace, &(pgw_event){.name = name, .start_ns = start}, index);
+    record_here(trace, &(pgw_event){.name = name, .start_ns = start}, index);
 }
 
 pgw_status pgw_trace_write_out(pgw_trace *trace, pgw_error *error)
@@ -277,6 +271,7 @@ pgw_status pgw_trace_open(pgw_engine *engine, const char *path, pgw_error *error
 
     if (!trace)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a trace");
+    engine->record_span = record_span;
     engine->trace = trace;
     engine->options.trace_path = memcpy(trace->path, path, path_size);
     trace->engine = engine;

@@ -29,22 +29,6 @@ uint32_t pgw_page_bin(const pgw_page *page, uint32_t row, uint32_t feature)
     return pgw_matrix_bin(&cursor.column, cursor.at);
 }
 
-float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature)
-{
-    if (page->kind == PGW_KIND_SPARSE && row < page->rows && !page->device_blocks) {
-        const float *raw = pgw_sparse_find(&page->sparse, row, feature);
-
-        return raw ? *raw : NAN;
-    }
-
-    uint32_t bin = pgw_page_bin(page, row, feature);
-    float value = NAN;
-
-    if (bin != PGW_NONE)
-        pgw_represent(pgw_view_of(page)->binning, feature, &bin, 1, &value);
-    return value;
-}
-
 /* Returns the values that a page has. Adds each row's to `lengths`, unless that is NULL. */
 static uint64_t count_values(const pgw_page *page, uint64_t *lengths)
 {

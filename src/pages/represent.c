@@ -62,3 +62,19 @@ pgw_status pgw_represent_page(pgw_engine *engine, const pgw_page *from, pgw_outp
     }
     return PGW_OK;
 }
+
+float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature)
+{
+    if (page->kind == PGW_KIND_SPARSE && row < page->rows && !page->device_blocks) {
+        const float *raw = pgw_sparse_find(&page->sparse, row, feature);
+
+        return raw ? *raw : NAN;
+    }
+
+    uint32_t bin = pgw_page_bin(page, row, feature);
+    float value = NAN;
+
+    if (bin != PGW_NONE)
+        pgw_represent(pgw_view_of(page)->binning, feature, &bin, 1, &value);
+    return value;
+}

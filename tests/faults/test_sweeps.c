@@ -1,5 +1,5 @@
 /* Fails the Nth call of a kind in each job, for every N: once, and from then on. */
-#include "base/threads.h"
+#include "base/fork.h"
 #include "faults/intercept.h"
 #include "faults/jobs.h"
 #include "faults/resources.h"

@@ -1,6 +1,7 @@
 /* Where the system refuses threads, the work goes on with fewer, or does not begin. */
 #include "faults/crowd.h"
 
+#include "base/fork.h"
 #include "base/threads.h"
 
 #include <errno.h>

@@ -13,33 +13,6 @@ pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error)
     return pgw_shards_share(reader->engine, &reader->shards, &reader->own, error);
 }
 
-bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source)
-{
-    return pgw_rank_count(reader->engine) == 1 ||
-           (source->shard >= reader->own.begin && source->shard < reader->own.end);
-}
-
-pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error)
-{
-    if (pgw_rank_count(reader->engine) == 1)
-        return PGW_OK;
-    for (pgw_source **link = &reader->source; *link;) {
-        pgw_source *source = *link;
-
-        if (pgw_reader_owns(reader, source)) {
-            link = &source->next;
-            continue;
-        }
-        *link = source->next;
-        reader->meter.done -= source->metered_bytes;
-        pgw_source_close(source);
-    }
-    reader->meter.total = reader->own.bytes;
-    reader->shards_opened = MAX(reader->shards_opened, reader->own.begin);
-    reader->shards_end = reader->own.end;
-    return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
-}
-
 pgw_status pgw_reader_pool(pgw_reader *reader, pgw_error *error)
 {
     pgw_engine *engine = reader->engine;

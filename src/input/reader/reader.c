@@ -72,21 +72,21 @@ static pgw_status skip_to_text(pgw_source *source, uint32_t first_line, pgw_span
 }
 
 /* Gives PGW_FORMAT_AUTO for a source with nothing in it. */
-static pgw_status detect_format(pgw_source *source, uint32_t first_line, pgw_format *format,
+static pgw_status detect_format(const pgw_reader *reader, pgw_source *source, pgw_format *format,
                                 pgw_error *error)
 {
     pgw_span lines;
 
     *format = PGW_FORMAT_AUTO;
     PGW_TRY(pgw_source_fill(source, MAGIC_BYTES, error));
-    if (pgw_looks_like_npy(pgw_source_ahead(source))) {
+    if (reader->tests.is_npy(pgw_source_ahead(source))) {
         *format = PGW_FORMAT_NPY;
         return PGW_OK;
     }
     PGW_TRY(refuse_foreign(source, error));
-    PGW_TRY(skip_to_text(source, first_line, &lines, error));
+    PGW_TRY(skip_to_text(source, reader->options->first_line, &lines, error));
     if (lines.length)
-        *format = pgw_looks_like_libsvm(lines) ? PGW_FORMAT_LIBSVM : PGW_FORMAT_CSV;
+        *format = reader->tests.is_libsvm(lines) ? PGW_FORMAT_LIBSVM : PGW_FORMAT_CSV;
     return PGW_OK;
 }
 
@@ -118,7 +118,7 @@ pgw_status pgw_reader_open_next(pgw_reader *reader, pgw_source **link, pgw_error
         PGW_TRY(pgw_source_open(reader->engine, path, reader->options->encoding, &reader->meter,
                                 link, error));
         (*link)->shard = reader->shards_opened - 1;
-        PGW_TRY(detect_format(*link, reader->options->first_line, &found, error));
+        PGW_TRY(detect_format(reader, *link, &found, error));
         if (found != PGW_FORMAT_AUTO)
             return accept_format(reader, *link, found, error);
         reader->shards.files[(*link)->shard].content = (*link)->content;
@@ -156,13 +156,14 @@ static pgw_column_options column_options_of(const pgw_file_options *options)
         .drop_unlabeled = options->drop_unlabeled};
 }
 
-pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_reader *reader,
-                           pgw_error *error)
+pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_format_tests tests,
+                           pgw_reader *reader, pgw_error *error)
 {
     const pgw_file_options *options = input->options;
 
-    *reader =
-        (pgw_reader){engine, input, options, column_options_of(options), .format = options->format};
+    *reader = (pgw_reader){engine,         input,
+                           options,        column_options_of(options),
+                           .tests = tests, .format = options->format};
     PGW_TRY(check_options(options, error));
     PGW_TRY(pgw_interpreter_open(engine, input->intent, &reader->column_options, false,
                                  &reader->interpreter, error));
@@ -239,5 +240,32 @@ pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error)
     shard->rows = reader->interpreter.rows - reader->earlier_rows;
     reader->earlier_rows = reader->interpreter.rows;
     close_current(reader);
+    return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
+}
+
+bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source)
+{
+    return pgw_rank_count(reader->engine) == 1 ||
+           (source->shard >= reader->own.begin && source->shard < reader->own.end);
+}
+
+pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error)
+{
+    if (pgw_rank_count(reader->engine) == 1)
+        return PGW_OK;
+    for (pgw_source **link = &reader->source; *link;) {
+        pgw_source *source = *link;
+
+        if (pgw_reader_owns(reader, source)) {
+            link = &source->next;
+            continue;
+        }
+        *link = source->next;
+        reader->meter.done -= source->metered_bytes;
+        pgw_source_close(source);
+    }
+    reader->meter.total = reader->own.bytes;
+    reader->shards_opened = MAX(reader->shards_opened, reader->own.begin);
+    reader->shards_end = reader->own.end;
     return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
 }

@@ -9,13 +9,20 @@
 /* How much of a text file is looked at to tell its format, its delimiter and its header. */
 #define PGW_SNIFF_BYTES (64 * KIB)
 
+/* These tell a format from a file's first bytes, or whole lines. */
+typedef struct pgw_format_tests {
+    bool (*is_npy)(pgw_span start);
+    bool (*is_libsvm)(pgw_span lines);
+} pgw_format_tests;
+
 typedef struct pgw_reader {
     pgw_engine *engine;
     const pgw_input *input;
     const pgw_file_options *options;
     pgw_column_options column_options; /* those of `options` */
     pgw_interpreter interpreter;       /* whose schema the format makes */
-    pgw_format format;                 /* known once there is a source */
+    pgw_format_tests tests;
+    pgw_format format; /* known once there is a source */
 
     pgw_shards shards;
     size_t shards_opened;
@@ -29,7 +36,8 @@ typedef struct pgw_reader {
 
 /* Opens the first source that is not empty. The reader must be closed even after a failure. */
 PGW_CHECKED pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input,
-                                       pgw_reader *reader, pgw_error *error);
+                                       pgw_format_tests tests, pgw_reader *reader,
+                                       pgw_error *error);
 void pgw_reader_close(pgw_reader *reader);
 
 /* Opens the next source that is not empty, if any. `link` is the end of the queue, which owns it.
@@ -73,12 +81,13 @@ PGW_CHECKED pgw_status pgw_reader_finish(pgw_reader *reader, const pgw_binding *
 /* Lets the caller cancel, during long work that reads nothing. */
 PGW_CHECKED pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error);
 
-/* ranks.c. Gives this rank its shards, of those listed. Collective. */
-PGW_CHECKED pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error);
 bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source);
 
 /* Once columns and types are known, goes on to this rank's shards. There may then be no source. */
 PGW_CHECKED pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error);
+
+/* ranks.c. Gives this rank its shards, of those listed. Collective. */
+PGW_CHECKED pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error);
 
 /* Collective. Makes the interpreter's findings those of all the rows. */
 PGW_CHECKED pgw_status pgw_reader_pool(pgw_reader *reader, pgw_error *error);

@@ -4,7 +4,7 @@
 
 #define CELLS_PER_BIN 16
 
-typedef struct cutter {
+typedef struct cut_finder {
     pgw_bucket *buckets;
     uint32_t count;
     pgw_weight least_weight; /* of a bucket: about that of one row, so no part need be lighter */
@@ -14,7 +14,7 @@ typedef struct cutter {
     uint32_t bins;      /* begun so far */
     uint32_t bin_start; /* the bucket at which the last one begins */
     bool settled;
-} cutter;
+} cut_finder;
 
 static pgw_weight weight_between(const pgw_bucket *buckets, uint32_t begin, uint32_t end)
 {
@@ -27,7 +27,7 @@ static bool is_single(const pgw_bucket *bucket)
 }
 
 /* Half as many parts again as an even spread would need, so that one more count usually does. */
-static void refine(cutter *self, uint32_t at, pgw_weight cell_weight, uint32_t parts_min)
+static void refine(cut_finder *self, uint32_t at, pgw_weight cell_weight, uint32_t parts_min)
 {
     pgw_weight parts =
         weight_between(self->buckets, at, at + 1) / MAX(cell_weight * 2 / 3, self->least_weight);
@@ -37,7 +37,7 @@ static void refine(cutter *self, uint32_t at, pgw_weight cell_weight, uint32_t p
 }
 
 /* Each heavy value found lowers the bar for the rest. Returns the final bar. */
-static pgw_weight mark_heavy(cutter *self)
+static pgw_weight mark_heavy(cut_finder *self)
 {
     for (;;) {
         assert(self->light_bins >
@@ -61,7 +61,7 @@ static pgw_weight mark_heavy(cutter *self)
 }
 
 /* If a bucket may hide a heavy value, no rank is known yet, so all that might matter is refined. */
-static void refine_if_heavy_may_hide(cutter *self, pgw_weight bar, uint32_t max_bin)
+static void refine_if_heavy_may_hide(cut_finder *self, pgw_weight bar, uint32_t max_bin)
 {
     bool may_hide = false;
     bool few = self->count / 4 <= max_bin;
@@ -74,7 +74,7 @@ static void refine_if_heavy_may_hide(cutter *self, pgw_weight bar, uint32_t max_
             refine(self, i, bar / CELLS_PER_BIN, few ? 8 : 2);
 }
 
-static uint32_t find_runs(const cutter *self, pgw_run *runs)
+static uint32_t find_runs(const cut_finder *self, pgw_run *runs)
 {
     uint32_t count = 0;
 
@@ -95,7 +95,7 @@ static void set_bins(pgw_run *run, uint32_t bins)
     run->load = bins ? run->weight / bins : run->weight | (pgw_weight)1 << 127;
 }
 
-static void share_bins(const cutter *self, pgw_run *runs, uint32_t count)
+static void share_bins(const cut_finder *self, pgw_run *runs, uint32_t count)
 {
     uint32_t left = self->light_bins;
 
@@ -119,7 +119,7 @@ static void share_bins(const cutter *self, pgw_run *runs, uint32_t count)
     }
 }
 
-static void begin_bin(cutter *self, uint32_t at)
+static void begin_bin(cut_finder *self, uint32_t at)
 {
     if (self->bins > 0 && at <= self->bin_start)
         return;
@@ -153,7 +153,7 @@ static void widen_to_cell(const pgw_bucket *buckets, const pgw_run *run, pgw_wei
     }
 }
 
-static void cut_run(cutter *self, const pgw_run *run)
+static void cut_run(cut_finder *self, const pgw_run *run)
 {
     const pgw_bucket *buckets = self->buckets;
     pgw_weight cell_weight = run->load / CELLS_PER_BIN;
@@ -188,8 +188,8 @@ static void cut_run(cutter *self, const pgw_run *run)
 uint32_t pgw_cut_buckets(pgw_bucket *buckets, uint32_t count, uint32_t max_bin, pgw_run *runs,
                          float *thresholds)
 {
-    cutter self = {buckets, count, .light_bins = max_bin, .thresholds = thresholds,
-                   .settled = true};
+    cut_finder self = {buckets, count, .light_bins = max_bin, .thresholds = thresholds,
+                       .settled = true};
     bool all_heavy = count <= max_bin;
     uint32_t run_count = 0;
 

@@ -63,6 +63,25 @@ pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind
     return publish_part(change, dataset, (pgw_part)kind, error);
 }
 
+pgw_status pgw_remake_kinds(pgw_change *change, pgw_dataset *dataset, const pgw_dataset *old,
+                            pgw_error *error)
+{
+    for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK; part++) {
+        const pgw_listing *listed = pgw_manifest_find(&change->before, part, dataset->cuts.max_bin);
+        const pgw_page_set *set = change->lasting || !old ? NULL : old->sets[part];
+
+        if (!listed && !set)
+            continue;
+
+        pgw_feed feed = pgw_best_feed(dataset);
+        double threshold = set ? set->facts.sparse_threshold
+                               : pgw_listed_sparse_threshold(&change->directory, listed);
+        PGW_TRY(pgw_make_pages(change, dataset, &feed, pgw_kind_of(part), threshold, error));
+        PGW_TRY(pgw_change_put(change, dataset, part, error));
+    }
+    return PGW_OK;
+}
+
 static pgw_status add_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare_options *options,
                            pgw_error *error)
 {

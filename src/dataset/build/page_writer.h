@@ -40,8 +40,7 @@ PGW_CHECKED pgw_status pgw_page_writer_end(pgw_page_writer *writer, const pgw_pa
 /* Abandons the pages that are under way. */
 void pgw_page_writer_clear(pgw_page_writer *writer);
 
-/* The memory that a raw page takes while it is held for binning, as a feed that cannot be walked.
- */
+/* The memory that a raw page takes in a queue, as a feed that cannot be walked. */
 pgw_feed pgw_describe_held_pages(const pgw_engine *engine, bool values_on_device, uint32_t rows,
                                  uint64_t bytes);
 

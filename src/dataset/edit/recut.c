@@ -4,10 +4,10 @@
  * sorted ones as those of files are.
  */
 #include "dataset/binning/cuts.h"
+#include "dataset/binning/derive.h"
 #include "dataset/build/categories.h"
 #include "dataset/build/writer.h"
 #include "dataset/edit/edit.h"
-#include "dataset/format/index.h"
 #include "dataset/format/share.h"
 
 typedef struct recutting {
@@ -121,37 +121,16 @@ static pgw_status copy_table(recutting *self, pgw_error *error)
     return pgw_build_put_all(&writer->build, error);
 }
 
-/* Whether the cuts of `max_bin` had pages of a kind, and if so with what sparse threshold. */
-static bool had_kind(const recutting *self, uint32_t max_bin, pgw_kind kind, double *threshold)
-{
-    const pgw_change *change = &self->writer->build.change;
-    const pgw_listing *listing = pgw_manifest_find(&change->before, (pgw_part)kind, max_bin);
-    const pgw_page_set *set = change->lasting ? NULL : self->source->sets[kind];
-
-    *threshold = set       ? set->facts.sparse_threshold
-                 : listing ? pgw_listed_sparse_threshold(&change->directory, listing)
-                           : 0;
-    return set || listing;
-}
-
 static pgw_status make_bins(recutting *self, pgw_dataset *dataset, uint32_t max_bin,
                             pgw_error *error)
 {
     pgw_change *change = &self->writer->build.change;
     pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
-    double threshold;
 
     pgw_change_next_cuts(change);
     PGW_TRY(pgw_make_cuts(dataset, &feed, max_bin, error));
     PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
-    for (pgw_kind kind = PGW_KIND_GHIST; kind <= PGW_KIND_ELLPACK; kind++) {
-        if (!had_kind(self, max_bin, kind, &threshold))
-            continue;
-        feed = pgw_best_feed(dataset);
-        PGW_TRY(pgw_make_pages(change, dataset, &feed, kind, threshold, error));
-        PGW_TRY(pgw_change_put(change, dataset, (pgw_part)kind, error));
-    }
-    return PGW_OK;
+    return pgw_remake_kinds(change, dataset, self->source, error);
 }
 
 static pgw_status rebuild(recutting *self, pgw_dataset *dataset, pgw_error *error)

@@ -66,25 +66,6 @@ static const char *obstacle_to(const pgw_inspection *inspection, const pgw_datas
     return NULL;
 }
 
-/* Gives new cuts every kind of page that the lost ones had. */
-static pgw_status rebin(pgw_change *change, pgw_dataset *dataset, pgw_error *error)
-{
-    uint32_t max_bin = dataset->cuts.max_bin;
-
-    pgw_manifest_remove(&change->manifest, PGW_PART_HITS, max_bin);
-    for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK; part++) {
-        const pgw_listing *old = pgw_manifest_find(&change->before, part, max_bin);
-        pgw_feed feed = pgw_best_feed(dataset);
-
-        if (!old)
-            continue;
-        PGW_TRY(pgw_make_pages(change, dataset, &feed, pgw_kind_of(part),
-                               pgw_listed_sparse_threshold(&change->directory, old), error));
-        PGW_TRY(pgw_change_put(change, dataset, part, error));
-    }
-    return pgw_change_publish(change, error);
-}
-
 /*
  * The binned pages depend on the very cuts that were lost, so a new build is the remedy where the
  * rows give others. But it may be none for appended rows, whose source could be gone.
@@ -100,7 +81,9 @@ static pgw_status remake_cuts(repairer *self, pgw_change *change, pgw_dataset *d
         return pgw_change_publish(change, error);
     if (dataset->table->history.load_count > 1) {
         self->recut = lost->max_bin;
-        return rebin(change, dataset, error);
+        pgw_manifest_remove(&change->manifest, PGW_PART_HITS, lost->max_bin);
+        PGW_TRY(pgw_remake_kinds(change, dataset, NULL, error));
+        return pgw_change_publish(change, error);
     }
     *obstacle = "its rows give other cuts, as they do if the cuts were taken from elsewhere or "
                 "the weights have changed. " REBUILD;

@@ -72,8 +72,7 @@ void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest);
  */
 void pgw_change_end(pgw_change *change);
 
-/* Says that a writer has published between a check of the cache and the change that relied on it.
- */
+/* Says that a writer has published between a check and the change that relied on it. */
 PGW_CHECKED pgw_status pgw_changed_meanwhile(const char *path, pgw_error *error);
 
 #endif

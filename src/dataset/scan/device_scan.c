@@ -196,8 +196,7 @@ static pgw_status upload(pgw_device_scan *device, uint64_t position, uint64_t en
     return status;
 }
 
-/* Where the window that starts at `device->scan->next` ends. It leaves room for the one after it.
- */
+/* Where the next window ends. It leaves room for the one after it. */
 static uint64_t window_end(const pgw_device_scan *device, uint64_t end, uint64_t rows_max)
 {
     uint64_t queue_bytes = pgw_tier_queue_bytes(engine_of(device)->tier);

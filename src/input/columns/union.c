@@ -3,12 +3,12 @@
 static const char what[] = "the names of columns and categories";
 
 /* Bytes from pgw_alloc. Zeroed is empty. */
-typedef struct parcel {
+typedef struct message {
     char *bytes;
     uint64_t size;
-} parcel;
+} message;
 
-static pgw_status pack(pgw_engine *engine, parcel *into, const void *bytes, uint64_t size,
+static pgw_status pack(pgw_engine *engine, message *into, const void *bytes, uint64_t size,
                        pgw_error *error)
 {
     if (size == 0)
@@ -19,8 +19,8 @@ static pgw_status pack(pgw_engine *engine, parcel *into, const void *bytes, uint
     return PGW_OK;
 }
 
-/* Replaces the contents of `copy` by those of the parcel that rank `from` gives as `own`. */
-static pgw_status deliver(pgw_engine *engine, uint32_t from, parcel own, parcel *copy,
+/* Replaces the contents of `copy` by those of the message that rank `from` gives as `own`. */
+static pgw_status deliver(pgw_engine *engine, uint32_t from, message own, message *copy,
                           pgw_error *error)
 {
     PGW_TRY(pgw_broadcast(engine, from, &own.size, sizeof own.size, what, error));
@@ -35,7 +35,7 @@ static pgw_status deliver(pgw_engine *engine, uint32_t from, parcel own, parcel 
 }
 
 /* A byte that says whether there is one, and then the text. */
-static pgw_status pack_role(pgw_engine *engine, parcel *into, const char *name, pgw_error *error)
+static pgw_status pack_role(pgw_engine *engine, message *into, const char *name, pgw_error *error)
 {
     PGW_TRY(pack(engine, into, &(char){name ? 1 : 0}, 1, error));
     return name ? pack(engine, into, name, strlen(name) + 1, error) : PGW_OK;
@@ -49,7 +49,7 @@ static const char *unpack_role(const char **at)
     return name;
 }
 
-static pgw_status pack_columns(const pgw_schema *schema, parcel *into, pgw_error *error)
+static pgw_status pack_columns(const pgw_schema *schema, message *into, pgw_error *error)
 {
     PGW_TRY(pack_role(schema->engine, into, schema->label, error));
     PGW_TRY(pack_role(schema->engine, into, schema->weight, error));
@@ -58,7 +58,7 @@ static pgw_status pack_columns(const pgw_schema *schema, parcel *into, pgw_error
                 error);
 }
 
-static pgw_status unpack_columns(parcel from, pgw_schema *schema, pgw_error *error)
+static pgw_status unpack_columns(message from, pgw_schema *schema, pgw_error *error)
 {
     const char *at = from.bytes;
     const char *label = unpack_role(&at);
@@ -72,7 +72,7 @@ static pgw_status unpack_columns(parcel from, pgw_schema *schema, pgw_error *err
 }
 
 static pgw_status agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t features,
-                                   pgw_schema **schema, parcel *own, parcel *first,
+                                   pgw_schema **schema, message *own, message *first,
                                    pgw_error *error)
 {
     if (*schema)
@@ -93,8 +93,8 @@ static pgw_status agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t f
 pgw_status pgw_agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t features,
                                 pgw_schema **schema, pgw_error *error)
 {
-    parcel own = {0};
-    parcel first = {0};
+    message own = {0};
+    message first = {0};
     pgw_status status = agree_on_columns(engine, from, features, schema, &own, &first, error);
 
     pgw_free(own.bytes);
@@ -104,8 +104,8 @@ pgw_status pgw_agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t feat
 
 pgw_status pgw_share_conventions(pgw_schema *schema, uint32_t from, pgw_error *error)
 {
-    parcel own = {schema->conventions, schema->conventions ? strlen(schema->conventions) + 1 : 0};
-    parcel first = {0};
+    message own = {schema->conventions, schema->conventions ? strlen(schema->conventions) + 1 : 0};
+    message first = {0};
     pgw_status status = deliver(schema->engine, from, own, &first, error);
 
     if (status == PGW_OK)
@@ -114,14 +114,14 @@ pgw_status pgw_share_conventions(pgw_schema *schema, uint32_t from, pgw_error *e
     return status;
 }
 
-/* Its names follow it in a parcel. */
+/* Its names follow it in a message. */
 typedef struct dictionary_head {
     uint32_t feature;
     uint32_t count;
     uint64_t text_bytes;
 } dictionary_head;
 
-static pgw_status pack_dictionaries(const pgw_schema *schema, parcel *into, pgw_error *error)
+static pgw_status pack_dictionaries(const pgw_schema *schema, message *into, pgw_error *error)
 {
     for (uint32_t i = 0; i < schema->dictionary_count; i++) {
         const pgw_dictionary *from = &schema->dictionaries[i];
@@ -150,7 +150,7 @@ static pgw_status check_type(const pgw_schema *schema, const uint64_t *entries, 
     return PGW_OK;
 }
 
-static pgw_status add_dictionaries(pgw_schema *schema, const uint64_t *entries, parcel from,
+static pgw_status add_dictionaries(pgw_schema *schema, const uint64_t *entries, message from,
                                    uint32_t other_rank, pgw_error *error)
 {
     for (uint64_t at = 0; at < from.size;) {
@@ -171,8 +171,8 @@ static pgw_status add_dictionaries(pgw_schema *schema, const uint64_t *entries, 
 pgw_status pgw_unite_categories(pgw_schema *schema, const uint64_t *entries, pgw_error *error)
 {
     pgw_engine *engine = schema->engine;
-    parcel own = {0};
-    parcel other = {0};
+    message own = {0};
+    message other = {0};
     pgw_status status = pack_dictionaries(schema, &own, error);
 
     for (uint32_t rank = 0; status == PGW_OK && rank < pgw_rank_count(engine); rank++) {

@@ -67,7 +67,7 @@ endif
 engine_sources = []
 vector_sources = []
 device_sources = []
-foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'dataset']
+foreach directory : ['base', 'pages', 'sketch', 'pager', 'device', 'input', 'dataset', 'options']
   subdir('src' / directory)
 endforeach
 

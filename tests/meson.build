@@ -2,6 +2,7 @@
 test_environment = {
   'PAGEWOOD': pagewood.full_path(),
   'PAGEWOOD_DATA': meson.project_source_root() / '..' / 'shared' / 'data',
+  'PAGEWOOD_DOCS': meson.project_source_root() / 'docs',
   'PAGEWOOD_TEST_DIR': meson.current_build_dir(),
   'OMP_WAIT_POLICY': 'passive', # test programs share the cores
 }

@@ -5,6 +5,7 @@
 #ifndef PAGEWOOD_BOOST_H
 #define PAGEWOOD_BOOST_H
 
+#include <pagewood/options.h>
 #include <pagewood/pages.h>
 
 #ifdef __cplusplus
@@ -147,6 +148,9 @@ static inline void pgw_train_defaults(pgw_train_options *options)
 {
     pgw_train_defaults_sized(options, sizeof *options);
 }
+
+/* The table of pgw_train_options, as options.h describes tables. */
+PGW_API const pgw_option *pgw_train_option(size_t place);
 
 /* Checks what can be checked without data, so that a mistake need not wait for an ingest. */
 PGW_API PGW_CHECKED pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size,

@@ -8,6 +8,7 @@
 #include <pagewood/files.h>
 #include <pagewood/kernels.h>
 #include <pagewood/layouts.h>
+#include <pagewood/options.h>
 #include <pagewood/pages.h>
 #include <pagewood/ranks.h>
 #include <pagewood/schema.h>

@@ -44,6 +44,12 @@ PGW_API PGW_CHECKED pgw_status pgw_scratch_read_mapped(pgw_engine *engine, const
                                                        pgw_error *error);
 PGW_API void pgw_scratch_unmap(const void *mapping, uint64_t size);
 
+/*
+ * Writes `text` as a JSON string, without the escapes \b and \f, which XGBoost's parser lacks.
+ * Writes null and returns false if it is NULL or not UTF-8.
+ */
+PGW_API bool pgw_json_write_string(FILE *file, const char *text);
+
 /* Of `count` names, at least one, that which is most like a misspelt one. */
 PGW_API const char *pgw_nearest_name(const char *name, const char *const *names, size_t count);
 

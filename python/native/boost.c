@@ -44,7 +44,7 @@ static pgw_status on_gradients(void *function, const pgw_gradient_task *task, pg
 static int as_training(PyObject *object, void *pointer)
 {
     pgw_train_options *train = pointer;
-    cli_options *options;
+    keyword_options *options;
     Py_ssize_t weight_bytes;
     PyObject *rest, *path, *round_function, *gradient_function;
 
@@ -161,7 +161,7 @@ FUNCTION(cross_validate)
 {
     pgw_dataset *dataset;
     pgw_train_options training;
-    cli_options *folding;
+    keyword_options *folding;
     cv_watcher watcher;
     pgw_model *models[PGW_CV_FOLDS_MAX] = {0};
     native_call call;
@@ -284,12 +284,15 @@ FUNCTION(predict)
     predictions out;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&ppO&", as_model, &model, as_dataset, &dataset, &margins, &no_base_margin,
-                          as_address, &out.next))
+    if (!PyArg_ParseTuple(args, "O&O&ppO&", as_model, &model, as_dataset, &dataset, &margins,
+                          &no_base_margin, as_address, &out.next))
         return NULL;
     out.outputs = pgw_model_outputs(model);
 
-    pgw_predict_options options = {.margins = margins, .on_rows = keep_rows, .context = &out, .no_base_margin = no_base_margin};
+    pgw_predict_options options = {.margins = margins,
+                                   .on_rows = keep_rows,
+                                   .context = &out,
+                                   .no_base_margin = no_base_margin};
 
     return RUN(pgw_predict(model, dataset, &options, &call.error)) ? Py_NewRef(Py_None) : NULL;
 }
@@ -298,15 +301,18 @@ FUNCTION(evaluate)
 {
     pgw_model *model;
     pgw_dataset *dataset;
-    cli_options *options;
+    keyword_options *options;
     pgw_metric metrics[PGW_METRICS_MAX];
     uint32_t count;
     native_call call;
 
     if (!PyArg_ParseTuple(args, "O&O&O&", as_model, &model, as_dataset, &dataset, as_options,
                           &options) ||
-        !RUN(
-            pgw_evaluate_with(model, dataset, &(pgw_evaluate_options){options->train.eval_metric, .no_base_margin = options->train.no_base_margin}, metrics, &count, &call.error)))
+        !RUN(pgw_evaluate_with(
+            model, dataset,
+            &(pgw_evaluate_options){options->train.eval_metric,
+                                    .no_base_margin = options->train.no_base_margin},
+            metrics, &count, &call.error)))
         return NULL;
     return describe_metrics(metrics, count);
 }

@@ -129,7 +129,7 @@ FUNCTION(dataset_view)
 FUNCTION(dataset_rebin)
 {
     pgw_dataset *dataset;
-    cli_options *options;
+    keyword_options *options;
     pgw_dataset *rebinned;
     native_call call;
 

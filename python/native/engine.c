@@ -1,89 +1,11 @@
-/* The command's options, and the engine. */
+/* The engine. */
 #include "native.h"
 
-#include <locale.h>
 #include <pagewood/trace.h>
-
-FUNCTION(option)
-{
-    const char *name;
-
-    if (!PyArg_ParseTuple(args, "s", &name))
-        return NULL;
-
-    const option *entry = options_find(name, strlen(name));
-
-    if (!entry)
-        return Py_NewRef(Py_None);
-    return Py_BuildValue("sINN", entry->name, entry->groups, PyBool_FromLong(entry->value != NULL),
-                         PyBool_FromLong(entry->type == LIST || entry->type == TEXTS));
-}
-
-FUNCTION(option_names)
-{
-    const char *names[OPTION_NAMES_MAX + 1];
-
-    (void)args;
-    names[options_names(0, names)] = NULL;
-    return text_tuple(names);
-}
-
-/* Python writes 0.5 with a point, whatever the program's locale. */
-static pgw_status set_option(cli_options *options, const char *name, const char *text,
-                             pgw_error *error)
-{
-    locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
-
-    if (!c_locale)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
-
-    locale_t host_locale = uselocale(c_locale);
-    pgw_status status = options_set(options, options_find(name, strlen(name)), text, error);
-
-    uselocale(host_locale);
-    freelocale(c_locale);
-    return status;
-}
-
-static bool set_options(cli_options *options, PyObject *pairs)
-{
-    pgw_error error;
-
-    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++) {
-        const char *name;
-        const char *text;
-
-        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "sy", &name, &text) ||
-            !succeeded(set_option(options, name, text, &error), &error))
-            return false;
-    }
-    return succeeded(options_end(options, &error), &error);
-}
-
-FUNCTION(options)
-{
-    PyObject *pairs;
-
-    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &pairs))
-        return NULL;
-
-    cli_options *options = malloc(sizeof *options);
-
-    if (!options)
-        return PyErr_NoMemory();
-    options_begin(options);
-    set_options(options, pairs);
-
-    PyObject *handle = wrap(OPTIONS, options);
-
-    if (handle)
-        PyCapsule_SetContext(handle, Py_NewRef(pairs));
-    return handle;
-}
 
 FUNCTION(engine_open)
 {
-    cli_options *options;
+    keyword_options *options;
     PyObject *ranks;
     pgw_collective table;
     pgw_engine *engine;
@@ -173,9 +95,11 @@ FUNCTION(warn)
 }
 
 PyMethodDef engine_methods[] = {
-    METHOD(option),       METHOD(option_names),
-    METHOD(options),      METHOD(engine_open),
-    METHOD(engine_stats), METHOD(trace_flush),
-    METHOD(reserve),      METHOD(scratch_open),
-    METHOD(warn),         {0},
+    METHOD(engine_open),
+    METHOD(engine_stats),
+    METHOD(trace_flush),
+    METHOD(reserve),
+    METHOD(scratch_open),
+    METHOD(warn),
+    {0},
 };

@@ -29,8 +29,7 @@ static void close_handle(const char *name, void *pointer)
     } else if (name == names[MEMORY]) {
         pgw_free(pointer);
     } else if (name == names[OPTIONS]) {
-        options_free(pointer);
-        free(pointer);
+        free_options(pointer);
     }
     PyEval_RestoreThread(thread);
 }
@@ -120,6 +119,7 @@ int as_texts(PyObject *object, void *pointer)
 
         if (!PyArg_Parse(item, PyBytes_Check(item) ? "y" : "s", &(*texts)[i])) {
             free(*texts);
+            *texts = NULL;
             return 0;
         }
     }

@@ -2,19 +2,22 @@
 
 static int fill_module(PyObject *module)
 {
-    PyMethodDef *tables[] = {boost_methods,  command_methods, dataset_methods, dlpack_methods,
-                             engine_methods, page_methods,    schema_methods,  writer_methods};
+    PyMethodDef *tables[] = {boost_methods,  command_methods, dataset_methods,
+                             dlpack_methods, engine_methods,  option_methods,
+                             page_methods,   schema_methods,  writer_methods};
 
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); i++) {
         if (PyModule_AddFunctions(module, tables[i]) != 0)
             return -1;
     }
     return PyModule_AddStringConstant(module, "VERSION", pgw_version()) ||
-                   PyModule_AddIntMacro(module, READING) ||
-                   PyModule_AddIntMacro(module, BUILDING) ||
-                   PyModule_AddIntMacro(module, INGESTING) ||
-                   PyModule_AddIntMacro(module, TRAINING) ||
-                   PyModule_AddIntMacro(module, GENERAL) ||
+                   PyModule_AddIntConstant(module, "READING", PGW_FOR_READING) ||
+                   PyModule_AddIntConstant(module, "BUILDING",
+                                           PGW_FOR_BUILDING | PGW_FOR_KEEPING) ||
+                   PyModule_AddIntConstant(module, "TRAINING",
+                                           PGW_FOR_TRAINING | PGW_FOR_OBJECTIVE |
+                                               PGW_FOR_ONE_MODEL) ||
+                   PyModule_AddIntConstant(module, "GENERAL", PGW_FOR_ENGINE) ||
                    PyModule_AddIntConstant(module, "LABEL", PGW_LABEL) ||
                    PyModule_AddIntConstant(module, "NONE", PGW_NONE)
                ? -1

@@ -25,8 +25,20 @@
 #define METHOD(name) {#name, native_##name, METH_VARARGS, NULL}
 /* clang-format on */
 
+/* What keywords have set. */
+typedef struct keyword_options {
+    pgw_engine_options engine;
+    pgw_file_options file;
+    pgw_build_options build;
+    pgw_train_options train;
+    uint32_t folds;
+    bool quiet;
+} keyword_options;
+
+void free_options(keyword_options *options);
+
 extern PyMethodDef boost_methods[], command_methods[], dataset_methods[], dlpack_methods[],
-    engine_methods[], page_methods[], schema_methods[], writer_methods[];
+    engine_methods[], option_methods[], page_methods[], schema_methods[], writer_methods[];
 
 /* calls.c */
 
@@ -64,7 +76,7 @@ bool succeeded(pgw_status status, const pgw_error *error);
 
 typedef enum handle_type {
     ENGINE,
-    OPTIONS, /* cli_options */
+    OPTIONS, /* keyword_options */
     SCHEMA,
     DATASET,
     WRITER,

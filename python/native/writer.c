@@ -49,7 +49,7 @@ static pgw_status write_source(pgw_writer *writer, PyObject *source, pgw_dataset
 /* Parses (path, options, schema, reference, raw_only, labeled, extends, needs_labels). */
 typedef struct build_request {
     const char *path;
-    cli_options *options;
+    keyword_options *options;
     pgw_build_options build;
 } build_request;
 
@@ -73,8 +73,6 @@ static int as_build(PyObject *object, void *pointer)
     request->build.raw_only = raw_only;
     request->build.extends = extends;
     request->build.needs_labels = needs_labels;
-    /* The library's own choice follows the batches too, which may be on a device. */
-    request->build.kind = 0;
     return path == Py_None || PyArg_Parse(path, "y", &request->path);
 }
 
@@ -108,7 +106,7 @@ FUNCTION(build_from_files)
 FUNCTION(append_files)
 {
     file_job job = {0};
-    cli_options *options;
+    keyword_options *options;
 
     if (!PyArg_ParseTuple(args, "O&O&O&", as_dataset, &job.old, as_options, &options, as_texts,
                           &job.inputs))

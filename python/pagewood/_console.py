@@ -1,32 +1,22 @@
 """What the extension calls to reach the user: exceptions, warnings, notes and the progress bar."""
 
 import logging
-import re
 import shutil
 import sys
 import warnings
 from pathlib import Path
 from typing import NoReturn
 
-from . import _native
 from ._errors import BY_STATUS, PagewoodWarning
 
 _logger = logging.getLogger("pagewood")
-_QUOTED_OR_OPTION = re.compile(r'"[^"]*"|(?<![^\s(])--([a-z][a-z-]*)')
 
 _shown = 0  # characters of the bar that are on the screen
 
 
 def _in_python_terms(message: bytes) -> str:
-    """Spells the command's options as keywords, and leaves the user's quoted text alone."""
-
-    def keyword(found: re.Match[str]) -> str:
-        if not found[1] or not _native.option(found[1]):
-            return found[0]
-        name = found[1].replace("-", "_")
-        return "header=False" if name == "no_header" else f"`{name}`"
-
-    return _QUOTED_OR_OPTION.sub(keyword, message.decode(errors="backslashreplace"))
+    """The library names options as keywords are, but for one."""
+    return message.decode(errors="backslashreplace").replace("`no_header`", "header=False")
 
 
 def _caller_level() -> int:

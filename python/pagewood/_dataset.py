@@ -26,7 +26,6 @@ Source: TypeAlias = Any
 """Whatever `ingest` reads: paths, a table, a matrix, a pair with labels, or many of those."""
 
 _Step: TypeAlias = tuple[str, tuple[Any, ...]]
-_BUILD_OPTIONS = _native.BUILDING | _native.INGESTING
 _PAGE_FIELDS = {
     "label": "labels",
     "weight": "weights",
@@ -492,7 +491,7 @@ def build(
 ) -> Dataset:
     """Does the work of `ingest`."""
     purpose = purpose or Purpose(reference.schema if reference else None)
-    building = _options.take(options, _BUILD_OPTIONS)
+    building = _options.take(options, _native.BUILDING)
     place = None if path is None else os.fsencode(path)
     max_bin = building.get("max_bin")
     if reference and max_bin not in (None, reference.cuts.max_bin):

@@ -1,11 +1,11 @@
-"""Keywords as the command's options, whose table gives the names, ranges and messages."""
+"""Keywords as the libraries' options, whose tables give the names, ranges and messages."""
 
 from __future__ import annotations
 
 import difflib
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,9 +15,24 @@ from ._errors import ArgumentError
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Options: TypeAlias = dict[str, Any]
 
+
+class _Option(NamedTuple):
+    name: str
+    groups: int
+    takes_value: bool
+    is_list: bool
+
+
+# By name and by alias.
+_TABLE = {
+    key: _Option(name, groups, takes_value, is_list)
+    for name, aliases, groups, takes_value, is_list in _native.option_table()
+    for key in (name, *aliases)
+}
+
 # These are about the command's own input and output. Python has arguments and views for them.
-_COMMAND_ONLY = {"help", "json", "output", "ref", "append", "valid", "init-model"}
-_COMMAND_ONLY |= {"rows", "features", "holdout", "feature-weights"}
+_COMMAND_ONLY = {"help", "json", "output", "ref", "append", "rows", "features", "kind", "passes"}
+_COMMAND_ONLY |= {"repair", "margins"}
 
 # The keywords that only Python has, or that are arguments here.
 _PYTHON_ONLY = {"engine", "comm", "path", "reference", "feature_names", "categories", "classes"}
@@ -67,10 +82,10 @@ def take(options: Options, groups: int) -> Options:
     """Moves the options of these groups into a new dict, under their own names."""
     taken: Options = {}
     for key in list(options):
-        entry = _native.option(key)
-        if not entry or not entry[1] & groups or entry[0] in _COMMAND_ONLY:
+        option = _TABLE.get(key.replace("-", "_"))
+        if not option or not option.groups & groups:
             continue
-        name, value = entry[0].replace("-", "_"), options.pop(key)
+        name, value = option.name, options.pop(key)
         if name in taken:
             raise ArgumentError(f"`{name}` is given twice, once as `{key}`")
         # XGBoost writes the default of `n_jobs` as -1 or 0.
@@ -105,9 +120,8 @@ def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
     for key, value in options.items():
         if value is None:
             continue
-        known = {name.replace("-", "_") for name in {*_native.option_names()} - _COMMAND_ONLY}
-        known |= _PYTHON_ONLY | _HARMLESS | _ONLY.keys()
-        if key in known or _native.option(key):
+        known = _TABLE.keys() | _PYTHON_ONLY | _HARMLESS | _ONLY.keys()
+        if key.replace("-", "_") in known | _COMMAND_ONLY:
             raise ArgumentError(f"`{key}` is not an option {purpose}")
         (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
         raise ArgumentError(f"unknown parameter `{key}`: the nearest is `{nearest}`")
@@ -121,19 +135,17 @@ def _text(value: object) -> bytes:
 
 def parse(options: Mapping[str, Any]) -> _native.Options:
     """Checks options that `take` gave, and makes the C structs of them."""
-    pairs: list[tuple[str, bytes]] = []
+    texts: dict[str, bytes | tuple[bytes, ...]] = {}
     for key, value in options.items():
-        entry = _native.option(key)
-        assert entry
-        name, _, takes_value, is_list = entry
-        if not is_list and isinstance(value, list | tuple):
+        name, _, takes_value, is_list = _TABLE[key]
+        if is_list:
+            texts[name] = tuple(map(_text, as_list(value)))
+        elif isinstance(value, list | tuple):
             raise ArgumentError(f"`{key}` takes one value here")
-        if takes_value:
-            pairs += [(name, _text(item)) for item in (as_list(value) if is_list else [value])]
+        elif takes_value:
+            texts[name] = _text(value)
         elif value not in (True, False):
             raise ArgumentError(f"`{key}` takes True or False, not {value!r}")
-        elif value:
-            pairs.append((name, b""))
-        elif _native.option(f"no-{name}"):
-            pairs.append((f"no-{name}", b""))
-    return _native.options(tuple(pairs))
+        elif value or f"no_{name}" in _TABLE:
+            texts[name if value else f"no_{name}"] = b""
+    return _native.options(tuple(texts.items()))

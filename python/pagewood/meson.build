@@ -17,8 +17,8 @@ endforeach
 # since extension_module() knows the stable ABI only from Meson 1.3 on.
 native_sources = files('../native/boost.c', '../native/calls.c', '../native/command.c',
   '../native/dataset.c', '../native/dlpack.c', '../native/engine.c', '../native/files.c',
-  '../native/handles.c', '../native/module.c', '../native/pages.c', '../native/ranks.c',
-  '../native/schema.c', '../native/writer.c')
+  '../native/handles.c', '../native/module.c', '../native/options.c', '../native/pages.c',
+  '../native/ranks.c', '../native/schema.c', '../native/writer.c')
 native_objects = static_library('native', native_sources, include_directories: private_include,
   dependencies: python.dependency().partial_dependency(compile_args: true, includes: true).as_system(),
   gnu_symbol_visibility: 'hidden')

@@ -3,8 +3,8 @@ boost_include = include_directories('../../include', '.')
 
 boost_sources = []
 boost_device_sources = []
-foreach directory : ['model', 'objective', 'metric', 'predict', 'common', 'tree', 'rows',
-                     'backend', 'plan', 'train']
+foreach directory : ['objective', 'metric', 'parameter', 'model', 'predict', 'common', 'tree',
+                     'rows', 'backend', 'plan', 'train']
   subdir(directory)
 endforeach
 boost_deps = [libm, openmp, jansson, dependency('threads')]

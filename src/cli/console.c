@@ -1,4 +1,5 @@
 #include "console.h"
+#include "options.h"
 
 #include <inttypes.h>
 #include <pagewood/ranks.h>
@@ -124,7 +125,7 @@ void console_report(const char *level, const char *message)
 {
     console_erase_bar();
     fprintf(stderr, "pagewood: %s: ", level);
-    print_escaped(stderr, message);
+    print_escaped(stderr, with_flags(message).message);
     fputc('\n', stderr);
 }
 

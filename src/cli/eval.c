@@ -5,7 +5,7 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
 {
     const cli_options *options = &job->options;
     char **data = options->arguments.items + 1;
-    const char *const *names = (const char *const *)options->metrics.items;
+    const char *const *names = options->train.eval_metric;
     json_writer json = {.file = stdout};
     pgw_metric metrics[PGW_METRICS_MAX];
     uint32_t count;
@@ -29,7 +29,10 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
     if (pgw_is_cache(data[0]))
         PGW_TRY(check_cache_options(options, job->dataset, false, error));
     PGW_TRY(apply_views(job, error));
-    PGW_TRY(pgw_evaluate_with(job->model, job->dataset, &(pgw_evaluate_options){names, .no_base_margin = options->train.no_base_margin}, metrics, &count, error));
+    PGW_TRY(pgw_evaluate_with(
+        job->model, job->dataset,
+        &(pgw_evaluate_options){names, .no_base_margin = options->train.no_base_margin}, metrics,
+        &count, error));
 
     console_erase_bar();
     if (!options->json) {

@@ -39,7 +39,7 @@ pgw_status use_max_bin(pgw_dataset **dataset, uint32_t max_bin, pgw_error *error
 static pgw_status refuse_option(const char *name, pgw_error *error)
 {
     return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                    "--%s cannot change a cache that exists: leave it out, or ingest again", name);
+                    "`%s` cannot change a cache that exists: leave it out, or ingest again", name);
 }
 
 /* Whether `column` is surely not the one that the cache took for a role. */
@@ -58,7 +58,7 @@ pgw_status check_cache_options(const cli_options *options, const pgw_dataset *ca
 
     if (build->page_rows && build->page_rows != info->page_rows_max &&
         !(info->pages <= 1 && build->page_rows > info->rows))
-        return refuse_option("page-rows", error);
+        return refuse_option("page_rows", error);
     if (options->reading_option && !other_files)
         return refuse_option(options->reading_option, error);
 
@@ -67,11 +67,11 @@ pgw_status check_cache_options(const cli_options *options, const pgw_dataset *ca
         return refuse_option("label", error);
     if (other_column(options->file.weight, pgw_schema_weight(info->schema)))
         return refuse_option("weight", error);
-    for (size_t i = 0; i < options->ignore.count; i++) {
-        if (pgw_schema_find(info->schema, options->ignore.items[i]) != PGW_NONE)
+    for (const char *const *column = options->file.ignore; column && *column; column++) {
+        if (pgw_schema_find(info->schema, *column) != PGW_NONE)
             return refuse_option("ignore", error);
     }
-    return options->categorical.count ? refuse_option("categorical", error) : PGW_OK;
+    return options->file.categorical ? refuse_option("categorical", error) : PGW_OK;
 }
 
 pgw_status check_written(FILE *file, const char *path, pgw_error *error)

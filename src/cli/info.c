@@ -87,7 +87,7 @@ static void print_budgets(const findings *found, uint32_t threads)
     fputs("training  ", stdout);
     if (found->unplanned.status != PGW_OK) {
         fputs("has no budgets to show: ", stdout);
-        print_escaped(stdout, found->unplanned.message);
+        print_escaped(stdout, with_flags(found->unplanned.message).message);
         putchar('\n');
         return;
     }
@@ -106,7 +106,7 @@ static void put_budgets(json_writer *json, const findings *found, uint32_t threa
     put_text(json, "objective", found->train.objective);
     put_integer(json, "threads", threads);
     if (found->unplanned.status != PGW_OK) {
-        put_text(json, "error", found->unplanned.message);
+        put_text(json, "error", with_flags(found->unplanned.message).message);
     } else {
         put_integer(json, "least_bytes", budgets->least_bytes);
         put_integer(json, "resident_bytes", budgets->resident_bytes);

@@ -3,8 +3,8 @@
 #include "decimal.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
+#include <pagewood/plumbing.h>
 
 static void begin_value(json_writer *json, const char *key)
 {
@@ -45,11 +45,8 @@ void put_bool(json_writer *json, const char *key, bool value)
 
 void put_text(json_writer *json, const char *key, const char *text)
 {
-    json_t *value = json_string(text); /* NULL too for a path that is not UTF-8 */
-
     begin_value(json, key);
-    json_dumpf(value ? value : json_null(), json->file, JSON_ENCODE_ANY);
-    json_decref(value);
+    pgw_json_write_string(json->file, text);
 }
 
 static void put_decimal(json_writer *json, const char *key, bool finite, const char *text,

@@ -21,7 +21,7 @@ void put_close(json_writer *json, char bracket);
 void put_integer(json_writer *json, const char *key, uint64_t value);
 void put_bool(json_writer *json, const char *key, bool value);
 
-/* NULL, and a number that is not finite, become null. */
+/* NULL, text that is not UTF-8 and a number that is not finite become null. */
 void put_text(json_writer *json, const char *key, const char *text);
 void put_float(json_writer *json, const char *key, float value);
 void put_double(json_writer *json, const char *key, double value);

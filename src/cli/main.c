@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
+#define FOR_TRAINING (PGW_FOR_TRAINING | PGW_FOR_OBJECTIVE)
 
 typedef struct command {
     const char *name;
@@ -16,7 +17,7 @@ typedef struct command {
     const char *synopsis;
     const char *summary;
     const char *details;
-    unsigned groups;    /* of options, besides GENERAL */
+    unsigned uses;      /* of options, besides PGW_FOR_ENGINE */
     unsigned arguments; /* that it needs */
     bool takes_more;
     bool needs_output;
@@ -28,7 +29,8 @@ static const command commands[] = {
      "for standard input. CACHE is a directory: new, empty, or a cache. One that is\n"
      "up to date is reused, and any other is rebuilt. With --append, the options for\n"
      "reading files default to those that built the cache.\n",
-     OUTPUT | READING | BUILDING | INGESTING, 1, .takes_more = true, .needs_output = true},
+     FOR_OUTPUT | PGW_FOR_READING | PGW_FOR_BUILDING | PGW_FOR_KEEPING, 1, .takes_more = true,
+     .needs_output = true},
     {"recut", run_recut, "CACHE", "make a cache's cuts afresh, after appends",
      "Cuts and models are then those of one build of all the rows. It needs the raw pages,\n"
      "and room for a second copy of the cache until it is done.\n",
@@ -36,35 +38,37 @@ static const command commands[] = {
     {"info", run_info, "CACHE", "describe a cache, and the memory that training needs",
      "Prints its shape, sizes and features, and the least and the fully resident budget.\n"
      "Those are for train with the same options and --threads. --valid must be a cache.\n",
-     PLANNING, 1, .takes_more = false},
+     PGW_FOR_PLANNING, 1, .takes_more = false},
     {"cuts", run_cuts, "CACHE", "print the thresholds between each feature's bins",
      "A value that equals a threshold is in the bin above it.\n", 0, 1, .takes_more = false},
     {"verify", run_verify, "CACHE", "check every byte of a cache",
      "All damage is reported, with its files and pages. The exit status is 1 if any is left.\n",
-     VERIFYING, 1, .takes_more = false},
+     FOR_VERIFYING, 1, .takes_more = false},
     {"drop", run_drop, "CACHE PART", "remove pages or metadata from a cache",
      "PART is sparse (the raw values), ghist, columns, ellpack, cuts, or a field such as\n"
      "weight. The last pages that hold the features cannot be dropped.\n",
-     DROPPING, 2, .takes_more = false},
+     PGW_FOR_CUTS, 2, .takes_more = false},
     {"scan", run_scan, "CACHE", "time passes over a cache's pages",
-     "Shows what each pass fetches from disk, and what it finds in memory.\n", SCANNING, 1,
+     "Shows what each pass fetches from disk, and what it finds in memory.\n", FOR_SCANNING, 1,
      .takes_more = false},
     {"train", run_train, "DATA... -o MODEL.json", "train boosted trees",
      "DATA is a cache, or what ingest takes, which is then cached for this run only.\n"
      "Options have XGBoost's names and defaults, and XGBoost loads the model.\n",
-     OUTPUT | TRAINING | READING | BUILDING, 1, .takes_more = true, .needs_output = true},
+     FOR_OUTPUT | FOR_TRAINING | PGW_FOR_ONE_MODEL | PGW_FOR_READING | PGW_FOR_BUILDING, 1,
+     .takes_more = true, .needs_output = true},
     {"cv", run_cv, "DATA...", "cross-validate, with all folds in the same passes",
      "DATA is as for train. Rows, or queries, are dealt to folds by --seed. Prints each\n"
      "round's mean and deviation over the folds; --early-stopping goes by that mean.\n"
      "With -o MODEL.json, the folds' models are saved as MODEL.fold0.json and so on.\n",
-     OUTPUT | FOLDING | TRAINING | READING | BUILDING, 1, .takes_more = true},
+     FOR_OUTPUT | FOR_FOLDING | FOR_TRAINING | PGW_FOR_READING | PGW_FOR_BUILDING, 1,
+     .takes_more = true},
     {"predict", run_predict, "MODEL.json DATA...", "predict with a model",
      "DATA is a cache, or what ingest takes. Prints one line a row, with classes\n"
      "separated by commas. Columns and categories are matched to the model by name.\n",
-     OUTPUT | PREDICTING | READING, 2, .takes_more = true},
+     FOR_OUTPUT | PGW_FOR_PREDICTING | PGW_FOR_READING, 2, .takes_more = true},
     {"eval", run_eval, "MODEL.json DATA...", "score a model on labelled data",
      "DATA is a cache, or what ingest takes. Prints each metric's name and value.\n",
-     EVALUATING | READING, 2, .takes_more = true},
+     PGW_FOR_EVALUATING | PGW_FOR_READING, 2, .takes_more = true},
     {"importance", run_importance, "MODEL.json", "show what a model's splits say of each feature",
      "For each feature that is split on: the number of splits (weight), their mean gain\n"
      "and hessian (cover), and the totals of those, as XGBoost's get_score has them.\n",
@@ -94,14 +98,14 @@ static void print_command_help(const command *chosen)
 {
     printf("Usage: pagewood %s %s [OPTION]...\n  %s\n\n%s", chosen->name, chosen->synopsis,
            chosen->summary, chosen->details);
-    options_print(chosen->groups | GENERAL);
+    options_print(chosen->uses | PGW_FOR_ENGINE);
 }
 
 static pgw_status parse_job(const command *chosen, char **words, cli_job *job, pgw_error *error)
 {
     cli_options *options = &job->options;
 
-    PGW_TRY(options_parse(options, chosen->groups | GENERAL, words, error));
+    PGW_TRY(options_parse(options, chosen->uses | PGW_FOR_ENGINE, words, error));
     if (options->help) {
         print_command_help(chosen);
         return PGW_OK;

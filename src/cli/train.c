@@ -150,7 +150,6 @@ pgw_status check_training_options(cli_job *job, pgw_error *error)
 {
     cli_options *options = &job->options;
 
-    options->train.eval_metric = (const char *const *)options->metrics.items;
     if (options->init_model)
         PGW_TRY(load_init_model(job, error));
     PGW_TRY(pgw_train_check(&options->train, error));
@@ -187,7 +186,7 @@ static pgw_status check_usage(training *run, pgw_error *error)
     PGW_TRY(check_training_options(run->job, error));
     if (options->train.early_stopping && !options->valid.count && isnan(options->holdout))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid or --holdout");
-    if (options->metrics.count && !options->valid.count && isnan(options->holdout))
+    if (options->train.eval_metric && !options->valid.count && isnan(options->holdout))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--metric needs --valid or --holdout");
     if (options->train.path && options->init_model &&
         is_same_file(options->init_model, options->output))

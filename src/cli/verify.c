@@ -26,7 +26,7 @@ static void on_damage(void *context, const pgw_damage *damage)
         put_integer(json, "first_page", damage->first_page);
         put_integer(json, "pages", damage->pages);
     }
-    put_text(json, "message", damage->message);
+    put_text(json, "message", with_flags(damage->message).message);
     put_close(json, '}');
 }
 
@@ -53,7 +53,7 @@ static void on_repair(void *context, const pgw_repair *repair)
     put_text(json, "part", repair->part);
     put_integer(json, "max_bin", repair->max_bin);
     put_bool(json, "repaired", repair->repaired);
-    put_text(json, "message", repair->message);
+    put_text(json, "message", with_flags(repair->message).message);
     put_close(json, '}');
 }
 

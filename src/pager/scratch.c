@@ -74,7 +74,7 @@ pgw_status pgw_open_nameless(const char *directory, int *fd, pgw_error *error)
     if (code == EMFILE || code == ENFILE || code == ENOMEM)
         return PGW_FAIL_ERRNO(error, code, "cannot make a scratch file in %s", directory);
     return PGW_FAIL(error, PGW_ERR_IO,
-                    "cannot make a scratch file in %s: %s; name another directory with --scratch "
+                    "cannot make a scratch file in %s: %s; name another directory with `scratch` "
                     "(scratch_dir in C)",
                     directory, strerror(code));
 }

@@ -5,6 +5,7 @@
  */
 #include "pager/trace.h"
 
+#include "base/json.h"
 #include "pager/cache_names.h"
 
 #include <errno.h>
@@ -68,12 +69,10 @@ static void put_head(pgw_trace *trace, char phase, const char *name, uint64_t at
 {
     put(trace, ",\n{\"ph\":\"%c\",\"name\":\"", phase);
     for (size_t i = 0; i < NAME_BYTES_MAX && name[i]; i++) {
-        unsigned char byte = (unsigned char)name[i];
+        char room[PGW_JSON_ESCAPE_BYTES];
 
-        if (byte < ' ' || byte == '"' || byte == '\\')
-            put(trace, "\\u%04x", byte);
-        else
-            trace->buffer[trace->length++] = (char)(byte < 128 ? byte : '?');
+        for (const char *at = pgw_json_escape(name[i], room); *at; at++)
+            trace->buffer[trace->length++] = (char)((uint8_t)*at < 128 ? *at : '?');
     }
     put(trace, "\",\"pid\":%d", trace->process);
     put_time(trace, "ts", at_ns - MIN(at_ns, trace->origin_ns));

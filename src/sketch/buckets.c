@@ -74,7 +74,7 @@ static void refine_if_heavy_may_hide(cut_finder *self, pgw_weight bar, uint32_t 
             refine(self, i, bar / CELLS_PER_BIN, few ? 8 : 2);
 }
 
-static uint32_t find_runs(const cut_finder *self, pgw_run *runs)
+static uint32_t find_runs(const cut_finder *self, pgw_bucket_run *runs)
 {
     uint32_t count = 0;
 
@@ -82,20 +82,20 @@ static uint32_t find_runs(const cut_finder *self, pgw_run *runs)
         for (end = begin; end < self->count && !self->buckets[end].heavy;)
             end++;
         if (end > begin)
-            runs[count++] = (pgw_run){
+            runs[count++] = (pgw_bucket_run){
                 .weight = weight_between(self->buckets, begin, end), .begin = begin, .end = end};
     }
     return count;
 }
 
-static void set_bins(pgw_run *run, uint32_t bins)
+static void set_bins(pgw_bucket_run *run, uint32_t bins)
 {
     /* A run without a bin comes before all that have one. */
     run->bins = bins;
     run->load = bins ? run->weight / bins : run->weight | (pgw_weight)1 << 127;
 }
 
-static void share_bins(const cut_finder *self, pgw_run *runs, uint32_t count)
+static void share_bins(const cut_finder *self, pgw_bucket_run *runs, uint32_t count)
 {
     uint32_t left = self->light_bins;
 
@@ -110,7 +110,7 @@ static void share_bins(const cut_finder *self, pgw_run *runs, uint32_t count)
         left -= bins;
     }
     for (; left > 0; left--) {
-        pgw_run *neediest = runs;
+        pgw_bucket_run *neediest = runs;
 
         for (uint32_t i = 1; i < count; i++)
             if (runs[i].load > neediest->load)
@@ -130,8 +130,8 @@ static void begin_bin(cut_finder *self, uint32_t at)
 }
 
 /* Widens [*begin, *end), a bucket, to its cell, taking in one more bit of key at a time. */
-static void widen_to_cell(const pgw_bucket *buckets, const pgw_run *run, pgw_weight cell_weight,
-                          uint32_t *begin, uint32_t *end)
+static void widen_to_cell(const pgw_bucket *buckets, const pgw_bucket_run *run,
+                          pgw_weight cell_weight, uint32_t *begin, uint32_t *end)
 {
     uint64_t key = buckets[*begin].min_key;
 
@@ -153,7 +153,7 @@ static void widen_to_cell(const pgw_bucket *buckets, const pgw_run *run, pgw_wei
     }
 }
 
-static void cut_run(cut_finder *self, const pgw_run *run)
+static void cut_run(cut_finder *self, const pgw_bucket_run *run)
 {
     const pgw_bucket *buckets = self->buckets;
     pgw_weight cell_weight = run->load / CELLS_PER_BIN;
@@ -185,8 +185,8 @@ static void cut_run(cut_finder *self, const pgw_run *run)
     }
 }
 
-uint32_t pgw_cut_buckets(pgw_bucket *buckets, uint32_t count, uint32_t max_bin, pgw_run *runs,
-                         float *thresholds)
+uint32_t pgw_cut_buckets(pgw_bucket *buckets, uint32_t count, uint32_t max_bin,
+                         pgw_bucket_run *runs, float *thresholds)
 {
     cut_finder self = {buckets, count, .light_bins = max_bin, .thresholds = thresholds,
                        .settled = true};

@@ -58,20 +58,20 @@ static inline pgw_weight pgw_bucket_start(const pgw_bucket *buckets, uint32_t at
     return at ? buckets[at - 1].end : 0;
 }
 
-typedef struct pgw_run {
+typedef struct pgw_bucket_run {
     pgw_weight weight;
     pgw_weight load; /* for each bin */
     uint32_t begin;
     uint32_t end;
     uint32_t bins;
-} pgw_run;
+} pgw_bucket_run;
 
 /*
  * Writes the thresholds between a column's bins and returns how many there are, or else sets
  * wanted_parts in some buckets and returns UINT32_MAX. The buckets rise and have weight. `runs`
  * and `thresholds` have room for the lesser of `count` and `max_bin`.
  */
-uint32_t pgw_cut_buckets(pgw_bucket *buckets, uint32_t count, uint32_t max_bin, pgw_run *runs,
-                         float *thresholds);
+uint32_t pgw_cut_buckets(pgw_bucket *buckets, uint32_t count, uint32_t max_bin,
+                         pgw_bucket_run *runs, float *thresholds);
 
 #endif

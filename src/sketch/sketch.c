@@ -15,7 +15,7 @@ typedef pgw_sketch_column column;
 
 /* What one thread needs to settle a column. */
 typedef struct workspace {
-    pgw_run *runs;
+    pgw_bucket_run *runs;
     pgw_bucket *buckets;
     uint64_t *items; /* for sorting: twice the longest collected column */
 } workspace;
@@ -69,7 +69,7 @@ static extremes find_extremes(const pgw_sketch_input *input)
     }
     most.runs = MIN(most.longest, input->max_bin);
     /* A counted column's buckets are made anew after each pass, so there are two lists at times. */
-    most.thread_bytes = most.runs * sizeof(pgw_run) +
+    most.thread_bytes = most.runs * sizeof(pgw_bucket_run) +
                         2 * MIN(most.longest, 64 * most.runs) * sizeof(pgw_bucket) +
                         most.collected * (sizeof(pgw_bucket) + 2 * sizeof(uint64_t)) + 64 * KIB;
     return most;
@@ -113,7 +113,7 @@ static pgw_status make_workspaces(pgw_sketch *self, pgw_error *error)
         1, MIN(engine->options.threads, pgw_available(engine) / 8 / most.thread_bytes));
     PGW_TRY(pgw_alloc(engine, &self->workspaces, self->threads, sizeof(workspace), what, error));
     for (workspace *w = self->workspaces; w < self->workspaces + self->threads; w++) {
-        PGW_TRY(pgw_alloc(engine, &w->runs, most.runs, sizeof(pgw_run), what, error));
+        PGW_TRY(pgw_alloc(engine, &w->runs, most.runs, sizeof(pgw_bucket_run), what, error));
         PGW_TRY(pgw_alloc(engine, &w->buckets, most.collected, sizeof(pgw_bucket), what, error));
         PGW_TRY(pgw_alloc(engine, &w->items, 2 * most.collected, sizeof(uint64_t), what, error));
     }

@@ -22,7 +22,7 @@ static double fill_row(float *row, uint32_t features, uint64_t *seed)
     return signal + (isnan(row[5]) ? 0 : 2 * row[5]) - (row[6] == 1);
 }
 
-matrix mixed_data(uint32_t rows, uint32_t features, pgw_objective objective, bool weighted,
+matrix mixed_data(uint32_t rows, uint32_t features, test_objective objective, bool weighted,
                   uint64_t seed)
 {
     matrix data = matrix_create(rows, features, weighted);
@@ -58,12 +58,12 @@ matrix sparse_data(uint32_t rows, uint32_t features)
     return data;
 }
 
-pgw_train_options options_for(pgw_objective objective, uint32_t rounds, uint32_t max_depth)
+pgw_train_options options_for(test_objective objective, uint32_t rounds, uint32_t max_depth)
 {
     pgw_train_options options;
 
     pgw_train_defaults(&options);
-    options.objective = pgw_objective_name(objective);
+    options.objective = objective_of(objective)->name;
     options.rounds = rounds;
     options.max_depth = max_depth;
     return options;

@@ -5,6 +5,7 @@
 #include "pages/matrix.h"
 
 #include "boost/model/model.h"
+#include "support/objectives.h"
 
 #define CLASSES 3
 #define PLENTY (512 * MIB)
@@ -13,13 +14,13 @@
  * At least 8 features, all of which bear on the labels: 2 has missing values, 3 has 3 categories,
  * 4 has 20, 5 is rare, and 6 tells only by being there. The rest are normal.
  */
-matrix mixed_data(uint32_t rows, uint32_t features, pgw_objective objective, bool weighted,
+matrix mixed_data(uint32_t rows, uint32_t features, test_objective objective, bool weighted,
                   uint64_t seed);
 
 /* Each value is present once in 50 times. The labels are for regression. */
 matrix sparse_data(uint32_t rows, uint32_t features);
 
-pgw_train_options options_for(pgw_objective objective, uint32_t rounds, uint32_t max_depth);
+pgw_train_options options_for(test_objective objective, uint32_t rounds, uint32_t max_depth);
 
 /* Builds a cache at `path`, with an engine of its own. */
 void write_cache(const matrix *data, const char *path, uint32_t page_rows, uint32_t batch_rows);

@@ -5,6 +5,7 @@ foreach subject : ['reference', 'one_answer', 'sampling', 'screen', 'training', 
       files('test_@0@.c'.format(subject), 'fixtures.c') + matrix_source,
   }
 endforeach
+programs += {'boost-tables': files('test_tables.c')}
 programs += {'boost-parts': files('test_parts.c')}
 programs += {'width': files('test_width.c')}
 foreach subject : ['metrics', 'init_model', 'precision']

@@ -33,12 +33,12 @@ static void assert_same_learner(const char *path, const char *other)
     free(files[1]);
 }
 
-static attempt prepared(pgw_objective objective)
+static attempt prepared(test_objective objective)
 {
     bool classes = objective == PGW_LOGISTIC || objective == PGW_SOFTPROB;
     matrix data = mixed_data(ROWS, FEATURES, classes ? objective : PGW_SQUARED_ERROR, true, 1);
 
-    for (uint32_t row = 0; pgw_has_log_link(objective) && row < ROWS; row++)
+    for (uint32_t row = 0; objective_of(objective)->link == PGW_LOG_LINK && row < ROWS; row++)
         data.labels[row] = ceilf(expf(data.labels[row] / 2));
     write_cache(&data, "cache", 200, 0);
     matrix_shuffle(&data, 1);
@@ -66,8 +66,8 @@ static pgw_model *first_part(attempt *run, pgw_engine *engine)
 
 START_TEST(two_runs_grow_the_trees_of_one)
 {
-    const pgw_objective objectives[] = {PGW_SQUARED_ERROR, PGW_SOFTPROB, PGW_LOGISTIC, PGW_POISSON,
-                                        PGW_AFT};
+    const test_objective objectives[] = {PGW_SQUARED_ERROR, PGW_SOFTPROB, PGW_LOGISTIC, PGW_POISSON,
+                                         PGW_AFT};
     pgw_engine *engine = test_engine(PLENTY);
     attempt run = prepared(objectives[_i % LENGTH_OF(objectives)]);
     bool on_device = _i >= (int)LENGTH_OF(objectives);
@@ -267,7 +267,7 @@ START_TEST(the_cache_may_have_been_appended_to)
 
 static void assert_refused(const trained *first, pgw_dataset *dataset, const char *message)
 {
-    pgw_train_options options = options_for(first->model->objective, 1, 3);
+    pgw_train_options options = options_for(which_objective(first->model->objective), 1, 3);
     pgw_model *model;
 
     options.init_model = first->model;

@@ -19,7 +19,7 @@ enum {
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct subject {
-    pgw_objective objective;
+    test_objective objective;
     const char *names[7];
 } subjects[] = {
     {PGW_SQUARED_ERROR, {"rmse", "mae"}},
@@ -30,14 +30,14 @@ static const struct subject {
     {PGW_AFT, {"aft-nloglik"}},
 };
 
-static pgw_objective objective;
+static test_objective objective;
 static matrix data;
 static uint64_t qids[ROWS];
 static float lower[ROWS], upper[ROWS];
 static uint8_t mask[ROWS];
 
 /* Query groups have from 1 to 13 rows, and a group's rows have one weight and one flag. */
-static void make_data(pgw_objective wanted, bool weighted)
+static void make_data(test_objective wanted, bool weighted)
 {
     bool classes = wanted == PGW_LOGISTIC || wanted == PGW_SOFTPROB;
     uint64_t seed = 7;
@@ -420,7 +420,7 @@ START_TEST(early_stopping_goes_by_the_last_metric_and_resumes)
 START_TEST(names_are_checked_before_any_data)
 {
     const struct {
-        pgw_objective objective;
+        test_objective objective;
         const char *const *names;
         const char *message;
     } cases[] = {
@@ -464,7 +464,7 @@ static void assert_refused(const trained *self, const char *name, const char *me
     pgw_dataset_close(dataset);
 }
 
-static trained trained_for(pgw_objective wanted)
+static trained trained_for(test_objective wanted)
 {
     trained self = {.engine = test_engine(PLENTY)};
     pgw_train_options options = options_for(wanted, 1, 2);

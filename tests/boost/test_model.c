@@ -1,6 +1,7 @@
 /* Model files and prediction, on trees that are built by hand or at random rather than trained. */
 #include "boost/math/arithmetic.h"
-#include "boost/model/file.h"
+#include "boost/model/format.h"
+#include "support/objectives.h"
 #include "support/support.h"
 
 #include <float.h>
@@ -35,13 +36,13 @@ static void add_categories(pgw_schema *schema, uint32_t feature, const char *con
 }
 
 /* Takes over the schema. */
-static pgw_model *make_model(pgw_schema *schema, pgw_objective objective, uint32_t outputs,
+static pgw_model *make_model(pgw_schema *schema, test_objective objective, uint32_t outputs,
                              float base_score)
 {
     pgw_model *model;
 
-    ASSERT_OK(
-        pgw_model_create(engine, schema, objective, outputs, base_score, &model, &test_error));
+    ASSERT_OK(pgw_model_create(engine, schema, objective_of(objective), outputs, base_score, &model,
+                               &test_error));
     pgw_schema_release(schema);
     return model;
 }
@@ -145,7 +146,7 @@ START_TEST(a_model_survives_its_file_and_a_key_sorter)
     engine = test_engine(16 * MIB);
 
     pgw_schema *schema = make_schema(12, NULL);
-    pgw_objective objective = (pgw_objective)_i;
+    test_objective objective = (test_objective)_i;
 
     ASSERT_OK(pgw_schema_set_categorical(schema, 2, 7, &test_error));
     add_categories(schema, 11, NAMES("a", "b", "c", "d", "e", "f", "g"));
@@ -500,8 +501,9 @@ static float *plain_margins(const pgw_model *model, const pgw_batch *batch)
     pgw_tree tree = {0};
 
     for (uint64_t i = 0; i < batch->rows * model->outputs; i++)
-        margins[i] =
-            model->objective == PGW_LOGISTIC ? pgw_logit(model->base_score) : model->base_score;
+        margins[i] = which_objective(model->objective) == PGW_LOGISTIC
+                         ? pgw_logit(model->base_score)
+                         : model->base_score;
     for (uint64_t position = 0; position < model->tree_bytes;) {
         ASSERT_OK(pgw_model_read(model, &position, &tree, &test_error));
         for (uint64_t row = 0; row < batch->rows; row++)
@@ -513,7 +515,7 @@ static float *plain_margins(const pgw_model *model, const pgw_batch *batch)
 }
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     uint32_t outputs, features, trees, nodes, page_rows;
     double present; /* in the later rows; the first hundred are nearly full */
 } shapes[] = {
@@ -527,7 +529,7 @@ static const struct {
 
 static void assert_probabilities(const pgw_model *model, const float *margins, const float *values)
 {
-    double sum = model->objective == PGW_LOGISTIC ? 1 : 0;
+    double sum = which_objective(model->objective) == PGW_LOGISTIC ? 1 : 0;
 
     for (uint32_t k = 0; k < model->outputs; k++)
         sum += exp((double)margins[k]);
@@ -567,7 +569,7 @@ START_TEST(predictions_equal_a_plain_walk_to_the_bit)
     ck_assert(memcmp((void *)values, margins, count * sizeof(float)) == 0);
     ASSERT_OK(predict(model, make_dataset(pgw_schema_retain(schema), &batch, 50), false, values));
     for (size_t i = 0; i < count; i += model->outputs) {
-        if (model->objective == PGW_SQUARED_ERROR)
+        if (which_objective(model->objective) == PGW_SQUARED_ERROR)
             ASSERT(values[i] == margins[i], "row %zu", i);
         else
             assert_probabilities(model, margins + i, values + i);

@@ -4,7 +4,7 @@
 #define ROWS 10007
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     uint32_t rounds;
     uint32_t depth;
     uint32_t features; /* from 1000 on they are sparse */
@@ -134,7 +134,7 @@ START_TEST(nodes_that_would_spill_are_routed_afresh)
     enum {
         TALL = 1500000
     };
-    pgw_objective objective = _i == 1 ? PGW_SOFTPROB : PGW_LOGISTIC;
+    test_objective objective = _i == 1 ? PGW_SOFTPROB : PGW_LOGISTIC;
     pgw_train_options options = options_for(objective, 3, 4);
     matrix data = mixed_data(_i == 1 ? TALL / 3 : TALL, 8, objective, false, 1);
 

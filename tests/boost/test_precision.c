@@ -2,7 +2,7 @@
 #include "boost/fixtures.h"
 #include "device/device.h"
 
-#include "boost/objective/likelihoods.h"
+#include "boost/objective/aft.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 
 /* What is done to the first row, which the second feature sets apart. */
 typedef struct oddity {
-    pgw_objective objective;
+    test_objective objective;
     uint32_t rounds;
     float label; /* this and the next: 0 leaves it alone, */
     float weight;
@@ -39,7 +39,7 @@ static const oddity oddities[] = {
 
 #define ODDITIES (int)(sizeof oddities / sizeof *oddities)
 
-static float truth_of(pgw_objective objective, float x)
+static float truth_of(test_objective objective, float x)
 {
     float wave = sinf(9 * x);
 

@@ -21,7 +21,7 @@ typedef struct sum {
 
 typedef struct reference {
     matrix data;
-    pgw_objective objective;
+    test_objective objective;
     uint32_t outputs;
     pgw_train_options options;
     const pgw_cuts *cuts;
@@ -250,7 +250,7 @@ enum {
     VARIANTS
 };
 
-static pgw_train_options options_of(pgw_objective objective, int variant)
+static pgw_train_options options_of(test_objective objective, int variant)
 {
     pgw_train_options options = options_for(objective, 6, variant == DEEP ? 17 : 5);
 
@@ -271,7 +271,7 @@ START_TEST(the_model_agrees_with_the_reference)
 {
     static reference self;
     static uint32_t rows[ROWS];
-    pgw_objective objective = _i % 3;
+    test_objective objective = _i % 3;
 
     self = (reference){mixed_data(ROWS, 9, objective, _i / 3 != DEFAULTS, _i), objective,
                        objective == PGW_SOFTPROB ? CLASSES : 1,

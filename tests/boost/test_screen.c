@@ -14,7 +14,7 @@ enum {
 };
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     bool weighted;
     double subsample;
     double colsample;
@@ -54,7 +54,7 @@ static float fill_row(float *values, uint32_t row, uint64_t *seed)
     return signal;
 }
 
-static matrix skewed_data(pgw_objective objective, bool weighted)
+static matrix skewed_data(test_objective objective, bool weighted)
 {
     matrix data = matrix_create(ROWS, FEATURES, weighted);
     uint64_t seed = 11;

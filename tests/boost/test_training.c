@@ -43,7 +43,7 @@ static void keep_metrics(void *context, const pgw_round *round)
 }
 
 /* Adds a row's loss and its mistake, from its predictions. */
-static void score_row(pgw_objective objective, const float *p, float label, double weight,
+static void score_row(test_objective objective, const float *p, float label, double weight,
                       double sums[2])
 {
     if (objective == PGW_SQUARED_ERROR) {
@@ -61,7 +61,7 @@ START_TEST(validation_metrics_equal_those_of_the_predictions)
 {
     static const char *const names[][2] = {
         {"valid-rmse", ""}, {"valid-logloss", "valid-error"}, {"valid-mlogloss", "valid-merror"}};
-    pgw_objective objective = _i % 3;
+    test_objective objective = _i % 3;
     matrix data = mixed_data(3000, 10, objective, false, 1);
     matrix held_out = mixed_data(2500, 10, objective, true, 2);
     pgw_train_options options = options_for(objective, 5, _i < 3 ? 4 : 16);

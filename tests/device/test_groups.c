@@ -392,7 +392,7 @@ static pgw_status own_gradients(void *context, const pgw_gradient_task *task, pg
 }
 
 static const struct subject {
-    pgw_objective objective;
+    test_objective objective;
     int table;
     const char *metrics[4];
     bool own;

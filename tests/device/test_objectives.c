@@ -75,7 +75,7 @@ static pgw_status own_gradients(void *context, const pgw_gradient_task *task, pg
 }
 
 typedef struct recipe {
-    pgw_objective objective;
+    test_objective objective;
     unsigned has;
     uint32_t extra_passes;
     const char *variant;  /* a distribution, or a way to make pairs */
@@ -114,7 +114,7 @@ static void fill_row(const recipe *dish, uint32_t row, uint64_t *seed)
     float *label = &table.data.labels[row];
     float time = expf(*label / 2);
 
-    if (dish->objective == PGW_POISSON || pgw_is_ranking(dish->objective))
+    if (dish->objective == PGW_POISSON || is_ranking(dish->objective))
         *label = fminf(floorf(time), 4);
     if (dish->objective == PGW_AFT)
         *label = time;
@@ -153,7 +153,7 @@ static pgw_train_options begin(const recipe *dish, uint32_t rows)
         options.scale_pos_weight = 2.5;
     if (dish->objective == PGW_AFT)
         options.aft_loss_distribution = dish->variant;
-    if (pgw_is_ranking(dish->objective))
+    if (is_ranking(dish->objective))
         options.lambdarank_pair_method = dish->variant;
     options.gradients = dish->own_outputs ? own_gradients : NULL;
     options.gradients_context = &caller;

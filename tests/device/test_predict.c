@@ -87,7 +87,7 @@ static void assert_predicts(const rig *self, bool margins, float *expected)
 
 static const struct {
     shape shape;
-    pgw_objective objective;
+    test_objective objective;
     uint32_t rounds;
     pgw_kind kind; /* of the only pages, or of the raw ones beside others */
     uint64_t device_bytes;
@@ -101,7 +101,7 @@ static const struct {
 
 START_TEST(every_kind_of_page_gives_the_bits_of_the_cpu)
 {
-    pgw_objective objective = cases[_i].objective;
+    test_objective objective = cases[_i].objective;
     pgw_kind kind = cases[_i].kind;
     matrix data =
         cases[_i].shape == MIXED ? mixed_data(ROWS, 40, objective, false, 1) : uneven_data();

@@ -3,7 +3,7 @@
 #include "ranks/trial.h"
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     const char *sampling;
     uint32_t devices; /* a bit for each rank that has one */
     uint32_t models;

@@ -114,7 +114,7 @@ static void assert_each_within(const char *name, const char *outer_name)
     }
 }
 
-static void write_table(pgw_objective objective, uint32_t rows, uint32_t features, pgw_kind kind)
+static void write_table(test_objective objective, uint32_t rows, uint32_t features, pgw_kind kind)
 {
     matrix data = mixed_data(rows, features, objective, false, 1);
     pgw_engine *engine = test_engine(PLENTY);
@@ -251,7 +251,7 @@ static pgw_budgets budgets_of(pgw_train_options options, pgw_engine_options mach
 
 START_TEST(training_is_refused_below_the_least_and_reads_once_when_resident)
 {
-    pgw_objective objective = _i == 1 ? PGW_SOFTPROB : PGW_LOGISTIC;
+    test_objective objective = _i == 1 ? PGW_SOFTPROB : PGW_LOGISTIC;
     pgw_train_options options = options_for(objective, 2, _i == 2 ? 2 : 4);
     pgw_engine_options machine = {1 * MIB, .device = _i == 2 ? PGW_DEVICE_CUDA : PGW_DEVICE_CPU};
 

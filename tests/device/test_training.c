@@ -8,7 +8,7 @@
 #define ROWS 4099
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     uint32_t depth;
     uint32_t features; /* from 1000 on they are sparse */
     bool weighted;

@@ -92,7 +92,7 @@ static pgw_dataset *copy_of_view(void)
 
 /* The mask has all of one page, none of another, and leaves out rows that would change any model.
  */
-static void begin(pgw_objective objective, bool no_raw)
+static void begin(test_objective objective, bool no_raw)
 {
     uint64_t seed = 3;
 
@@ -159,7 +159,7 @@ static uint64_t model_of(pgw_dataset *dataset, pgw_train_options options)
 
 START_TEST(a_view_gives_the_model_of_its_copy)
 {
-    pgw_objective objectives[] = {PGW_SQUARED_ERROR, PGW_SOFTPROB, PGW_LOGISTIC};
+    test_objective objectives[] = {PGW_SQUARED_ERROR, PGW_SOFTPROB, PGW_LOGISTIC};
     pgw_train_options options = options_for(objectives[_i], 3, _i ? 3 : 14);
 
     begin(objectives[_i], false);

@@ -11,7 +11,7 @@
 
 static const pgw_engine_options roomy = {PLENTY, .threads = 1};
 
-static attempt prepare(pgw_objective objective, uint32_t rows, uint32_t rounds, uint32_t depth)
+static attempt prepare(test_objective objective, uint32_t rows, uint32_t rounds, uint32_t depth)
 {
     matrix data = mixed_data(rows, 10, objective, true, 1);
 
@@ -21,7 +21,7 @@ static attempt prepare(pgw_objective objective, uint32_t rows, uint32_t rounds, 
 }
 
 /* Few rows and a high eta, so that the validation loss soon rises. */
-static attempt prepare_overfitting(pgw_objective objective)
+static attempt prepare_overfitting(test_objective objective)
 {
     attempt run = prepare(objective, 500, 100, 4);
     matrix valid = mixed_data(400, 10, objective, true, 2);
@@ -43,7 +43,7 @@ static ino_t inode_of(const char *path)
 }
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     uint32_t depth;
     double subsample;
     bool by_gradient;

@@ -3,6 +3,7 @@
 #include "boost/model/model.h"
 #include "consumers.h"
 #include "harness.h"
+#include "support/objectives.h"
 
 #include <lz4.h>
 #include <unistd.h>
@@ -190,21 +191,21 @@ static void sample_pages(void (*take)(span))
     }
 }
 
-static pgw_dataset *dataset_for(pgw_objective objective)
+static pgw_dataset *dataset_for(test_objective objective)
 {
     return forgeries[objective == PGW_SQUARED_ERROR].dataset;
 }
 
 /* The run that made the sample of this objective. Between them they use every part of the record.
  */
-static pgw_status train_on(pgw_objective objective, uint32_t rounds, pgw_error *error)
+static pgw_status train_on(test_objective objective, uint32_t rounds, pgw_error *error)
 {
     pgw_dataset *dataset = dataset_for(objective);
     pgw_train_options options;
     pgw_model *model;
 
     pgw_train_defaults(&options);
-    options.objective = pgw_objective_name(objective);
+    options.objective = objective_of(objective)->name;
     options.rounds = rounds;
     options.max_depth = 2;
     options.subsample = objective == PGW_SQUARED_ERROR ? 0.7 : 1;
@@ -226,8 +227,10 @@ static pgw_status use_model(pgw_model *model, pgw_error *error)
 
     model->record.digest = pgw_record_digest(&model->record, model->digest);
     PGW_TRY(check_saving(engine, model, error));
-    keep_first(&first, consume_model(model, dataset_for(model->objective), error), error);
-    keep_first(&first, train_on(model->objective, SAMPLE_ROUNDS + 1, error), error);
+    keep_first(&first, consume_model(model, dataset_for(which_objective(model->objective)), error),
+               error);
+    keep_first(&first, train_on(which_objective(model->objective), SAMPLE_ROUNDS + 1, error),
+               error);
     return pgw_error_copy(error, &first);
 }
 
@@ -250,7 +253,7 @@ static pgw_status read_model(span input, pgw_error *error)
 
 static void sample_models(void (*take)(span))
 {
-    static const pgw_objective objectives[] = {PGW_SQUARED_ERROR, PGW_LOGISTIC, PGW_SOFTPROB};
+    static const test_objective objectives[] = {PGW_SQUARED_ERROR, PGW_LOGISTIC, PGW_SOFTPROB};
 
     for (size_t i = 0; i < LENGTH_OF(objectives); i++) {
         unlink("saved.json");

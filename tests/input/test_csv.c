@@ -77,7 +77,7 @@ START_TEST(doubtful_headers_are_settled_by_options)
     ASSERT_ROWS("id,2020\n1,2\n", "1: 2", .options.label = "id");
     ASSERT_ROWS("id,2020\n1,2\n", "<id>,2020 | <1>,2", .options.header = PGW_HEADER_ABSENT);
     ASSERT_ROWS("0,1,2\n5,6,7\n", "0,1,2 | 5,6,7");
-    ASSERT_WARNED("--header or --no-header");
+    ASSERT_WARNED("`header` or `no_header`");
     /* A name wins over a number. */
     ASSERT_ROWS("2,1,0\n5,6,7\n", "7: 5,6",
                 .options = {.header = PGW_HEADER_PRESENT, .label = "0"});
@@ -154,7 +154,7 @@ START_TEST(unlabeled_rows_are_refused_or_dropped)
 {
     const char *text = "c,y\nx,1\ngone,NA\nz,0\ngone,\n";
 
-    ASSERT_REFUSED(text, "line 3, column 1 (\"y\"): \"NA\" is a missing label; --drop-unlabeled",
+    ASSERT_REFUSED(text, "line 3, column 1 (\"y\"): \"NA\" is a missing label; `drop_unlabeled`",
                    .options.label = "y");
     ASSERT_ROWS(text, "1: <x> | 0: <z>", .options = {.label = "y", .drop_unlabeled = true});
     ASSERT_WARNED("dropped 2 rows");
@@ -272,7 +272,7 @@ START_TEST(the_first_fault_is_reported)
     write_long_table(100000, 70000);
     ASSERT_FAILS(read_table(machines[_i]), PGW_ERR_INPUT,
                  "data, line 140002, column 1 (\"n\"): \"70000x\" is not a plain number like "
-                 "-1234.5; give the column to --categorical");
+                 "-1234.5; give the column to `categorical`");
 }
 END_TEST
 

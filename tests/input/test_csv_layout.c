@@ -59,7 +59,7 @@ START_TEST(options_overrule_the_layout)
 {
     ASSERT_ROWS("a,b\nkg,m\n\nc,d\n1,2\n", "1,2", .options.first_line = 3);
     ck_assert_str_eq(names_text(), "c,d");
-    ASSERT_REFUSED("x\n1,5\n2,5\n", "--delimiter");
+    ASSERT_REFUSED("x\n1,5\n2,5\n", "`delimiter`");
     ASSERT_ROWS("x\n1,5\n2,5\n", "1.5 | 2.5", .options.delimiter = ';');
     ASSERT_ROWS("1:2\n3:4\n", "1,2 | 3,4", .options.delimiter = ':');
     ASSERT_FAILS(READ(.options.delimiter = '.'), PGW_ERR_ARGUMENT, "\".\" cannot be a delimiter");
@@ -157,7 +157,7 @@ START_TEST(a_doubtful_first_line_is_a_question)
     const char *details = "Source,World Bank\nUpdated,2024-01-02\ntown,2020,2021\nx,1,2\nz,3,4\n";
 
     ASSERT_REFUSED("town,2020,2021\nx,1,2\n", "could be a header or a row");
-    ASSERT_REFUSED(details, "--first-line");
+    ASSERT_REFUSED(details, "`first_line`");
     ASSERT_ROWS(details, "<x>,1,2 | <z>,3,4",
                 .options = {.first_line = 3, .header = PGW_HEADER_PRESENT});
     ASSERT_REFUSED("x,1\ny,2,3\nz,4,5\n", "is shorter than the records below it");
@@ -179,7 +179,7 @@ START_TEST(a_first_row_that_counts_the_columns_is_warned_of)
 
     for (size_t i = 0; i < LENGTH_OF(files); i++) {
         ASSERT_ROWS(files[i][0], files[i][1]);
-        ASSERT_WARNED("could be a header; say which with --header or --no-header");
+        ASSERT_WARNED("could be a header; say which with `header` or `no_header`");
         ASSERT_ROWS(files[i][0], files[i][1], .options.header = PGW_HEADER_ABSENT);
         ASSERT_NO_WARNING();
     }

@@ -71,7 +71,7 @@ START_TEST(an_unclear_mark_is_a_question)
 {
     ASSERT_REFUSED("a,b\n1,7\n2,\"1,234\"\n",
                    "data, line 3, column 1 (\"b\"): \"1,234\" could be a fraction or have a "
-                   "thousands separator; name the decimal mark with --decimal");
+                   "thousands separator; name the decimal mark with `decimal`");
     ASSERT_ROWS("a,b\n2,\"1,234\"\n", "2,1234", .options.decimal = PGW_DECIMAL_POINT);
     ASSERT_ROWS("a,b\n2,\"1,250\"\n", "2,1.25", .options.decimal = PGW_DECIMAL_COMMA);
     ASSERT_REFUSED("a;b\n1;1.234\n", "\"1.234\" could be a fraction");
@@ -190,7 +190,7 @@ START_TEST(an_unclear_order_is_a_question)
     const char *unclear = "d,n\n01/01/1970,1\n01/02/1970,2\n";
 
     ASSERT_REFUSED(unclear, "data, line 3, column 0 (\"d\"): \"01/02/1970\" could be more than one "
-                            "date; name the order of day, month and year with --date-order");
+                            "date; name the order of day, month and year with `date_order`");
     ASSERT_ROWS(unclear, "0,1 | 2678400,2", .options.date_order = PGW_DATE_ORDER_DMY);
     ASSERT_ROWS(unclear, "0,1 | 86400,2", .options.date_order = PGW_DATE_ORDER_MDY);
     ASSERT_ROWS("d,n\n01/02/1970,1\n13/01/1970,2\n", "2678400,1 | 1036800,2");

@@ -77,7 +77,7 @@ START_TEST(options_name_indices)
                 .options.categorical = LIST("2"));
     ASSERT_FAILS(READ(.options.ignore = LIST("age")), PGW_ERR_ARGUMENT, "no column \"age\"");
     ASSERT_ROWS("1 0:2\n", "1: 2", .options.label = "3");
-    ASSERT_WARNED("--label and --weight do not apply");
+    ASSERT_WARNED("`label` and `weight` do not apply");
 }
 END_TEST
 

@@ -201,7 +201,7 @@ START_TEST(unreadable_inputs_are_named)
     ASSERT_REFUSED("PAR1\x15\x04",
                    "data is a Parquet file; read it with Pagewood's Python package");
     ASSERT_REFUSED("\xFF\xFEy", "data is UTF-16 text");
-    ASSERT_REFUSED("1,2\n", "data is delimited text, but --format asks for a .npy array",
+    ASSERT_REFUSED("1,2\n", "data is delimited text, but `format` asks for a .npy array",
                    .options.format = PGW_FORMAT_NPY);
     write_text("sparse", "1 1:1\n");
     ASSERT_REFUSED("1,2\n", "sparse is LIBSVM text, but the first file is delimited text",
@@ -218,7 +218,7 @@ START_TEST(other_encodings_are_named_and_never_guessed)
                                 "1\0\t\0\x3D\xD8\x00\xDE";
 
     ASSERT_REFUSED("a,b\n1,caf\xE9 \x80\n", "line 2, column 1 (\"b\"): \"caf\\xe9 \\x80\" is not "
-                                            "UTF-8 text; name the file's encoding with --encoding");
+                                            "UTF-8 text; name the file's encoding with `encoding`");
     ASSERT_ROWS("a,b\n1,caf\xE9 \x80\n", "1,<café €>", .options.encoding = "windows-1252");
     ASSERT_REFUSED("a,b\n1,x\n2,\x81\n", "data, line 3: the text is not windows-1252",
                    .options.encoding = "windows-1252");

@@ -12,6 +12,7 @@ PUBLIC = ROOT / "include"
 
 # From the top down.
 ENGINE = [
+    "src/options",
     "src/dataset",
     "src/input",
     "src/device",

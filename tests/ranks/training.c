@@ -16,7 +16,7 @@ static const pgw_view_options head = {.row_end = 900};
 static const pgw_view_options tail = {.row_begin = 1500};
 
 static const struct {
-    pgw_objective objective;
+    test_objective objective;
     uint32_t depth;
     bool weighted;
     bool callers;

@@ -6,7 +6,7 @@
 
 #define MODELS_MAX 4
 
-matrix trial_data(uint32_t rows, pgw_objective objective, bool weighted)
+matrix trial_data(uint32_t rows, test_objective objective, bool weighted)
 {
     bool graded = objective != PGW_SQUARED_ERROR && objective != PGW_LOGISTIC;
     matrix data = mixed_data(rows, 8, graded ? PGW_SOFTPROB : objective, weighted, 7);

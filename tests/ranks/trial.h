@@ -45,7 +45,7 @@ struct trial {
 };
 
 /* Labels suit the objective, and drift along the rows, so that no shard is like the whole. */
-matrix trial_data(uint32_t rows, pgw_objective objective, bool weighted);
+matrix trial_data(uint32_t rows, test_objective objective, bool weighted);
 
 /* A caller's own squared error. */
 pgw_status trial_gradients(void *context, const pgw_gradient_task *task, pgw_error *error);

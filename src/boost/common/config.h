@@ -6,8 +6,12 @@
 #ifndef PGW_BOOST_COMMON_CONFIG_H
 #define PGW_BOOST_COMMON_CONFIG_H
 
+#include "math/hash.h"
 #include "metric/metric.h"
+#include "model/model.h"
+#include "objective/row_state.h"
 
+#include <pagewood/kernels.h>
 #include <pagewood/plumbing.h>
 #include <pagewood/ranks.h>
 #include <pagewood/view.h>
@@ -86,18 +90,18 @@ static inline uint64_t pgw_round_seed(const pgw_config *self, uint32_t round)
 
 static inline bool pgw_stores_gradients(const pgw_config *self)
 {
-    return self->loss.formula == PGW_STORED_PAIRS;
+    return self->loss.stored;
 }
 
 static inline bool pgw_uses_lambdarank(const pgw_config *self)
 {
-    return pgw_is_ranking(self->loss.objective) && !self->options.gradients;
+    return self->loss.objective->task == PGW_RANKING && !self->options.gradients;
 }
 
 /* Whether a device cannot make them. */
 static inline bool pgw_gradients_need_host(const pgw_config *self)
 {
-    return self->options.gradients || pgw_is_ranking(self->loss.objective);
+    return self->options.gradients || self->loss.objective->task == PGW_RANKING;
 }
 
 /* Whether a device hands its margins to the host in each round, for that reason. */

@@ -1,5 +1,7 @@
 #include "common/loss.h"
 
+#include "model/model.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
@@ -15,26 +17,26 @@ static float highest_label(const pgw_info *info, const pgw_train_options *option
 static pgw_status count_classes(const pgw_info *info, const pgw_train_options *options,
                                 pgw_loss *loss, pgw_error *error)
 {
-    pgw_objective objective = loss->objective;
+    const pgw_objective *objective = loss->objective;
     uint32_t named = pgw_schema_categories(info->schema, PGW_LABEL);
     uint32_t given = options->num_class;
 
     loss->outputs = 1;
-    if (options->gradients && objective != PGW_SOFTPROB) {
-        if (objective == PGW_SQUARED_ERROR)
+    if (options->gradients && objective->task != PGW_MULTICLASS) {
+        if (objective->several_targets)
             loss->outputs = given ? given : MAX(info->targets, 1);
         return PGW_OK;
     }
-    if (objective != PGW_LOGISTIC && objective != PGW_SOFTPROB &&
+    if (objective->task != PGW_BINARY && objective->task != PGW_MULTICLASS &&
         pgw_has_named_classes(info->schema))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the labels are class names, so the objective must be binary:logistic or "
                         "multi:softprob");
-    if (objective == PGW_LOGISTIC && named > 2)
+    if (objective->task == PGW_BINARY && named > 2)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the labels have %u classes, so the objective must be multi:softprob",
                         named);
-    if (objective != PGW_SOFTPROB)
+    if (objective->task != PGW_MULTICLASS)
         return PGW_OK;
     if (named > PGW_CLASSES_MAX || highest_label(info, options) >= PGW_CLASSES_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have more classes than the limit of %d",
@@ -44,22 +46,6 @@ static pgw_status count_classes(const pgw_info *info, const pgw_train_options *o
     loss->outputs =
         given ? given : MAX(MAX(named, 2), (uint32_t)fmaxf(highest_label(info, options), 0) + 1);
     return PGW_OK;
-}
-
-static pgw_formula choose_formula(const pgw_train_options *options, const pgw_loss *loss)
-{
-    if (options->gradients)
-        return PGW_STORED_PAIRS;
-    switch (loss->objective) {
-    case PGW_SQUARED_ERROR:
-        return PGW_SQUARED_PAIRS;
-    case PGW_LOGISTIC:
-        return options->scale_pos_weight == 1 ? PGW_LOGISTIC_PAIRS : PGW_SCALED_PAIRS;
-    case PGW_SOFTPROB:
-        return PGW_SOFTMAX_PAIRS;
-    default:
-        return PGW_STORED_PAIRS;
-    }
 }
 
 static pgw_status check_outputs(const pgw_info *info, const pgw_train_options *options,
@@ -73,7 +59,7 @@ static pgw_status check_outputs(const pgw_info *info, const pgw_train_options *o
             error, PGW_ERR_INPUT,
             "a row has %u base margins, but the model needs one for each of its %u outputs",
             base_margins, outputs);
-    if (options->valid && outputs > 1 && loss->objective != PGW_SOFTPROB)
+    if (options->valid && outputs > 1 && loss->objective->task != PGW_MULTICLASS)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "no metric scores several outputs of reg:squarederror, so there can be no "
                         "validation set");
@@ -83,9 +69,8 @@ static pgw_status check_outputs(const pgw_info *info, const pgw_train_options *o
 pgw_status pgw_choose_loss(const pgw_info *info, const pgw_train_options *options, pgw_loss *loss,
                            pgw_error *error)
 {
-    pgw_objective_find(options->objective, &loss->objective);
-    loss->parameters = pgw_parameters_of(options);
-    loss->formula = choose_formula(options, loss);
+    *loss = pgw_loss_of(pgw_objective_find(options->objective), pgw_parameters_of(options), 1,
+                        options->gradients);
     PGW_TRY(count_classes(info, options, loss, error));
     PGW_TRY(check_outputs(info, options, loss, error));
 

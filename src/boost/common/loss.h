@@ -2,7 +2,7 @@
 #ifndef PGW_BOOST_COMMON_LOSS_H
 #define PGW_BOOST_COMMON_LOSS_H
 
-#include "metric/metric.h"
+#include "objective/objective.h"
 
 /* `options` have been checked. Refuses data that the objective cannot take. */
 PGW_CHECKED pgw_status pgw_choose_loss(const pgw_info *info, const pgw_train_options *options,

@@ -8,6 +8,11 @@
 #include <pagewood/engine.h>
 #include <string.h>
 
+#define PGW_LOG_ROOT_TWO_PI 0.9189385332046728
+
+/* For the body of a loop that must be specialised and vectorised. */
+#define PGW_KERNEL_INLINE PGW_ANYWHERE __attribute__((always_inline))
+
 /* e^x within 2 units in the last place, for x clamped to [-87, 87]. */
 PGW_ANYWHERE float pgw_exp(float x)
 {

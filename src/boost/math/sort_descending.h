@@ -1,8 +1,8 @@
 /* Putting a query group's rows in falling order of some value. Rows that tie keep their order. */
-#ifndef PGW_BOOST_FALLING_H
-#define PGW_BOOST_FALLING_H
+#ifndef PGW_BOOST_SORT_DESCENDING_H
+#define PGW_BOOST_SORT_DESCENDING_H
 
-#include "rows/rows.h"
+#include "math/hash.h"
 
 #include <stdlib.h>
 

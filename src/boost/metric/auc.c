@@ -26,7 +26,7 @@ static const char what[] = "the metric auc";
 pgw_status pgw_auc_open(pgw_auc *self, pgw_engine *engine, uint32_t outputs, float weight_max,
                         uint32_t capacity, pgw_error *error)
 {
-    *self = (pgw_auc){engine, outputs, weight_max, capacity, .fd = -1};
+    *self = (pgw_auc){engine, PTHREAD_MUTEX_INITIALIZER, outputs, weight_max, capacity, .fd = -1};
     PGW_TRY(pgw_alloc(engine, &self->points, capacity, sizeof(pgw_auc_point), what, error));
     return pgw_alloc(engine, &self->spare, capacity, sizeof(pgw_auc_point), what, error);
 }
@@ -87,7 +87,8 @@ static pgw_status spill_run(pgw_auc *self, pgw_error *error)
     return write_points(self, &self->spilled, error);
 }
 
-pgw_status pgw_auc_add(pgw_auc *self, const pgw_auc_point *points, uint32_t count, pgw_error *error)
+static pgw_status add_locked(pgw_auc *self, const pgw_auc_point *points, uint32_t count,
+                             pgw_error *error)
 {
     for (uint32_t i = 0; i < count; i++) {
         if (self->count == self->capacity)
@@ -95,6 +96,16 @@ pgw_status pgw_auc_add(pgw_auc *self, const pgw_auc_point *points, uint32_t coun
         self->points[self->count++] = points[i];
     }
     return PGW_OK;
+}
+
+pgw_status pgw_auc_add(pgw_auc *self, const pgw_auc_point *points, uint32_t count, pgw_error *error)
+{
+    pthread_mutex_lock(&self->lock);
+
+    pgw_status status = add_locked(self, points, count, error);
+
+    pthread_mutex_unlock(&self->lock);
+    return status;
 }
 
 typedef struct weights {

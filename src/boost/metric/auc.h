@@ -3,6 +3,7 @@
 #define PGW_BOOST_METRIC_AUC_H
 
 #include <pagewood/plumbing.h>
+#include <pthread.h>
 
 /* Each output has a curve of its own. */
 typedef struct pgw_auc_point {
@@ -17,6 +18,7 @@ typedef struct pgw_auc_point {
 
 typedef struct pgw_auc {
     pgw_engine *engine;
+    pthread_mutex_t lock;
     uint32_t outputs;
     float weight_max;
     uint32_t capacity;
@@ -32,6 +34,7 @@ PGW_CHECKED pgw_status pgw_auc_open(pgw_auc *self, pgw_engine *engine, uint32_t 
                                     float weight_max, uint32_t capacity, pgw_error *error);
 void pgw_auc_close(pgw_auc *self);
 
+/* Thread-safe. */
 PGW_CHECKED pgw_status pgw_auc_add(pgw_auc *self, const pgw_auc_point *points, uint32_t count,
                                    pgw_error *error);
 

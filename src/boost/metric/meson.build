@@ -1,1 +1,2 @@
-boost_sources += files('auc.c', 'metric.c', 'names.c')
+boost_sources += files('aft_nloglik.c', 'auc.c', 'binary.c', 'multiclass.c', 'ndcg.c',
+  'poisson_nloglik.c', 'residuals.c', 'roc.c', 'scorer.c', 'table.c')

@@ -1,31 +1,21 @@
 /*
- * Metrics, from pages and their margins. Early stopping lets a metric decide the model, so no order
- * or grouping of the rows may change a bit of one.
+ * Metrics, from pages and their margins. table.c says how to add one.
+ *
+ * 1. Early stopping lets a metric decide the model, so no order or grouping of the rows may change
+ *    a bit of one: every sum is exact.
+ * 2. Losses come from margins, so no probability is rounded to 0.
  */
 #ifndef PGW_BOOST_METRIC_H
 #define PGW_BOOST_METRIC_H
 
-#include "rows/rows.h"
+#include "objective/objective.h"
 
-typedef enum pgw_measure {
-    PGW_RMSE,
-    PGW_MAE,
-    PGW_LOGLOSS,
-    PGW_MLOGLOSS,
-    PGW_ERROR,
-    PGW_MERROR,
-    /* From here on they take one label for each row. */
-    PGW_AUC,
-    PGW_NDCG,
-    PGW_AFT_NLOGLIK,
-    PGW_POISSON_NLOGLIK,
-    PGW_MEASURES,
-} pgw_measure;
+typedef struct pgw_metric_type pgw_metric_type;
 
 typedef struct pgw_metric_spec {
     char name[24];
-    pgw_measure measure;
-    uint32_t top; /* for ndcg: the places that count, */
+    const pgw_metric_type *type;
+    uint32_t top; /* by group: the places that count, */
     bool minus;   /* and whether a group with no relevant row scores 0 rather than 1 */
 } pgw_metric_spec;
 
@@ -34,7 +24,7 @@ typedef struct pgw_metric_list {
     pgw_metric_spec items[PGW_METRICS_MAX];
 } pgw_metric_list;
 
-/* metric_names.c. Refuses what does not suit the objective. No names give its defaults. */
+/* Refuses what does not suit the objective. No names give its defaults. */
 PGW_CHECKED pgw_status pgw_metrics_parse(const char *const *names, const pgw_loss *loss,
                                          pgw_metric_list *list, pgw_error *error);
 
@@ -42,9 +32,10 @@ PGW_CHECKED pgw_status pgw_metrics_parse(const char *const *names, const pgw_los
 PGW_CHECKED pgw_status pgw_metrics_check(const pgw_metric_list *list, const pgw_loss *loss,
                                          const pgw_info *data, const char *role, pgw_error *error);
 
-bool pgw_metrics_include(const pgw_metric_list *list, pgw_measure measure);
+/* By place in the table; NULL beyond its end. */
+const char *pgw_metric_name_at(size_t place);
 
-/* metric.c. Adds up pages until it is finished, and then starts again. */
+/* Adds up pages until it is finished, and then starts again. */
 typedef struct pgw_scorer pgw_scorer;
 
 /* The least that one takes. */

@@ -1,6 +1,6 @@
 /* The checksum of a model file. It is of the values, so that a JSON formatter does not break it. */
-#include "model/file.h"
-#include "rows/rows.h"
+#include "math/hash.h"
+#include "model/format.h"
 
 static uint64_t add_text(uint64_t sum, const char *text)
 {
@@ -32,17 +32,22 @@ static uint64_t add_schema(uint64_t sum, const pgw_schema *schema)
     return add_text(sum, pgw_schema_conventions(schema));
 }
 
+static uint64_t add_parameter(uint64_t sum, const pgw_option *option, double value)
+{
+    if (option->type == PGW_OPTION_TEXT)
+        return add_text(sum, option->choices((size_t)value));
+    return pgw_derive(sum, option->type == PGW_OPTION_REAL ? pgw_float_key((float)value)
+                                                           : (uint64_t)value);
+}
+
 uint64_t pgw_model_checksum(const pgw_model *model)
 {
-    const pgw_objective_parameters *parameters = &model->parameters;
-    uint64_t sum = add_text(model->digest, pgw_objective_name(model->objective));
+    uint64_t sum = add_text(model->digest, model->objective->name);
 
-    if (model->objective == PGW_AFT) {
-        sum = add_text(sum, pgw_distribution_name(parameters->aft.distribution));
-        sum = pgw_derive(sum, pgw_float_key(parameters->aft.scale));
-    }
-    if (pgw_is_ranking(model->objective))
-        sum = pgw_derive(sum, parameters->rank.exp_gain);
+    for (const pgw_objective_field *field = model->objective->fields; field->name; field++)
+        if (field->in_checksum)
+            sum = add_parameter(sum, &pgw_parameter_find(field->name)->option,
+                                pgw_field_get(field, &model->parameters));
     sum = pgw_derive(sum, model->outputs);
     sum = pgw_derive(sum, pgw_float_key(model->base_score));
     sum = pgw_derive(sum, model->had_base_margins + 2U * model->needs_base_margins);

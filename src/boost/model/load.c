@@ -2,11 +2,8 @@
  * Reads a model file, and trusts nothing in it. A tool may have put the keys in any order, so a
  * first pass notes where each field lies, and they are then read in the order that checking needs.
  */
-#include "model/file.h"
-#include "model/json_reader.h"
-#include "model/model.h"
+#include "model/format.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,15 +30,8 @@ typedef enum field {
     CATEGORIES,
     TRAINING,
     OBJECTIVE,
-    SCALE_POS_WEIGHT,
-    MAX_DELTA_STEP,
-    AFT_DISTRIBUTION,
-    AFT_SCALE,
-    PAIR_METHOD,
-    PAIRS,
-    NORMALIZATION,
-    SCORE_NORMALIZATION,
-    EXP_GAIN,
+    OBJECTIVE_NAME,
+    OBJECTIVE_FIELD,
     BASE_SCORE,
     NUM_FEATURE,
     NUM_CLASS,
@@ -68,16 +58,8 @@ static const char *const field_paths[FIELDS] = {
     [FEATURE_NAMES] = "/pagewood/feature_names",
     [CATEGORIES] = "/pagewood/categories",
     [TRAINING] = "/pagewood/training",
-    [OBJECTIVE] = "/learner/objective/name",
-    [SCALE_POS_WEIGHT] = "/learner/objective/reg_loss_param/scale_pos_weight",
-    [MAX_DELTA_STEP] = "/learner/objective/poisson_regression_param/max_delta_step",
-    [AFT_DISTRIBUTION] = "/learner/objective/aft_loss_param/aft_loss_distribution",
-    [AFT_SCALE] = "/learner/objective/aft_loss_param/aft_loss_distribution_scale",
-    [PAIR_METHOD] = "/learner/objective/lambdarank_param/lambdarank_pair_method",
-    [PAIRS] = "/learner/objective/lambdarank_param/lambdarank_num_pair_per_sample",
-    [NORMALIZATION] = "/learner/objective/lambdarank_param/lambdarank_normalization",
-    [SCORE_NORMALIZATION] = "/learner/objective/lambdarank_param/lambdarank_score_normalization",
-    [EXP_GAIN] = "/learner/objective/lambdarank_param/ndcg_exp_gain",
+    [OBJECTIVE] = "/learner/objective",
+    [OBJECTIVE_NAME] = "/learner/objective/name",
     [BASE_SCORE] = "/learner/learner_model_param/base_score",
     [NUM_FEATURE] = "/learner/learner_model_param/num_feature",
     [NUM_CLASS] = "/learner/learner_model_param/num_class",
@@ -89,6 +71,7 @@ static const char *const field_paths[FIELDS] = {
 
 typedef struct model_loader {
     pgw_json json;
+    char field_path[128];     /* of OBJECTIVE_FIELD, which stands for each in turn */
     uint64_t offsets[FIELDS]; /* 0 for a field that was not found */
     bool in_string[FIELDS];
     bool nameless;       /* categories are only counted, and features not named */
@@ -96,6 +79,11 @@ typedef struct model_loader {
     pgw_schema *schema;
     pgw_model *model;
 } model_loader;
+
+static const char *path_of(const model_loader *loader, field f)
+{
+    return f == OBJECTIVE_FIELD ? loader->field_path : field_paths[f];
+}
 
 /* Passes over the value at `path`, and notes the offsets of the fields within it. */
 static pgw_status locate_fields(model_loader *loader, const char *path)
@@ -106,13 +94,15 @@ static pgw_status locate_fields(model_loader *loader, const char *path)
     pgw_json_list members;
 
     for (field f = 0; f < FIELDS; f++) {
-        if (strncmp(field_paths[f], path, length) != 0)
+        const char *wanted = path_of(loader, f);
+
+        if (strncmp(wanted, path, length) != 0)
             continue;
-        if (field_paths[f][length] == '\0') {
+        if (length && wanted[length] == '\0') {
             loader->offsets[f] = json->offset;
             loader->in_string[f] = json->in_string;
         }
-        holds_fields |= field_paths[f][length] == '/';
+        holds_fields |= wanted[length] == '/';
     }
     if (strcmp(path, field_paths[ATTRIBUTE]) == 0) {
         PGW_TRY(pgw_json_enter_string(json));
@@ -137,7 +127,7 @@ static pgw_status seek_field(model_loader *loader, field f)
 {
     if (!loader->offsets[f])
         return PGW_FAIL(loader->json.error, PGW_ERR_DAMAGED, "%s is damaged: it has no %s",
-                        loader->json.path, field_paths[f]);
+                        loader->json.path, path_of(loader, f));
     return pgw_json_seek(&loader->json, loader->offsets[f], loader->in_string[f]);
 }
 
@@ -178,7 +168,7 @@ static pgw_status identify(model_loader *loader)
     int32_t format;
 
     for (field f = VERSION + 1; f < FIELDS; f++)
-        familiar |= loader->offsets[f] != 0;
+        familiar |= f != OBJECTIVE && loader->offsets[f] != 0;
     if (!familiar && (status == PGW_OK || status == PGW_ERR_DAMAGED))
         return PGW_FAIL(json->error, PGW_ERR_FOREIGN, "%s is not a Pagewood model", json->path);
     PGW_TRY(status);
@@ -319,7 +309,7 @@ static pgw_status read_schema(model_loader *loader)
     return read_dictionaries(loader);
 }
 
-/* These two leave the value alone where the file lacks the field. */
+/* Leaves the flag alone where the file lacks the field. */
 static pgw_status read_flag(model_loader *loader, field f, bool *flag)
 {
     int32_t value = *flag;
@@ -330,81 +320,75 @@ static pgw_status read_flag(model_loader *loader, field f, bool *flag)
     return PGW_OK;
 }
 
-static pgw_status read_size(model_loader *loader, field f, float least, float *value)
+static pgw_status read_field_value(pgw_json *json, const pgw_objective_field *wanted,
+                                   const pgw_parameter *parameter, double *value)
 {
-    if (!loader->offsets[f])
-        return PGW_OK;
-    PGW_TRY(seek_field(loader, f));
-    PGW_TRY(pgw_json_float(&loader->json, value));
-    if (!(*value >= least && *value <= FLT_MAX))
-        return PGW_JSON_FAIL(&loader->json, "%s cannot be %g", strrchr(field_paths[f], '/') + 1,
-                             *value);
+    const pgw_option *option = &parameter->option;
+    int32_t whole;
+    float real;
+
+    if (option->type == PGW_OPTION_TEXT) {
+        PGW_TRY(pgw_json_string(json));
+        *value = (double)pgw_place_of_choice(option->choices, json->text);
+        if (!option->choices((size_t)*value))
+            return PGW_JSON_FAIL(json, "\"%s\" is not %s", json->text, wanted->noun);
+    } else if (option->type == PGW_OPTION_REAL) {
+        PGW_TRY(pgw_json_float(json, &real));
+        *value = real;
+        if (option->range && !(real >= parameter->low && real <= parameter->high))
+            return PGW_JSON_FAIL(json, "%s cannot be %g", option->name, real);
+    } else {
+        PGW_TRY(pgw_json_integer(json, (int32_t)option->least,
+                                 option->type == PGW_OPTION_SWITCH ? 1 : INT32_MAX, &whole));
+        *value = whole;
+    }
     return PGW_OK;
 }
 
-static pgw_status read_ranking(model_loader *loader, pgw_lambdarank *rank)
+/* Where the file lacks a real number or a switch, the default stays. */
+static pgw_status read_objective_field(model_loader *loader, const pgw_objective_field *wanted)
 {
-    pgw_json *json = &loader->json;
-    int32_t pairs;
+    const pgw_parameter *parameter = pgw_parameter_find(wanted->name);
+    pgw_option_type type = parameter->option.type;
+    double value;
 
-    PGW_TRY(seek_field(loader, PAIR_METHOD));
-    PGW_TRY(pgw_json_string(json));
-    rank->mean = strcmp(json->text, "mean") == 0;
-    if (!rank->mean && strcmp(json->text, "topk") != 0)
-        return PGW_JSON_FAIL(json, "\"%s\" is not a way to make pairs", json->text);
-    PGW_TRY(read_integer_field(loader, PAIRS, 1, INT32_MAX, &pairs));
-    rank->pairs = (uint32_t)pairs;
-    PGW_TRY(read_flag(loader, NORMALIZATION, &rank->normalization));
-    PGW_TRY(read_flag(loader, SCORE_NORMALIZATION, &rank->score_normalization));
-    return read_flag(loader, EXP_GAIN, &rank->exp_gain);
-}
-
-static pgw_status read_aft(model_loader *loader, pgw_aft *aft)
-{
-    pgw_json *json = &loader->json;
-
-    PGW_TRY(seek_field(loader, AFT_DISTRIBUTION));
-    PGW_TRY(pgw_json_string(json));
-    if (!pgw_distribution_find(json->text, &aft->distribution))
-        return PGW_JSON_FAIL(json, "\"%s\" is not a distribution", json->text);
-    return read_size(loader, AFT_SCALE, FLT_MIN, &aft->scale);
-}
-
-static pgw_status read_objective_parameters(model_loader *loader)
-{
-    pgw_model *model = loader->model;
-
-    if (pgw_is_ranking(model->objective))
-        return read_ranking(loader, &model->parameters.rank);
-    if (model->objective == PGW_AFT)
-        return read_aft(loader, &model->parameters.aft);
-    if (model->objective == PGW_POISSON)
-        return read_size(loader, MAX_DELTA_STEP, 0, &model->parameters.max_delta_step);
-    return read_size(loader, SCALE_POS_WEIGHT, FLT_MIN, &model->parameters.scale_pos_weight);
+    snprintf(loader->field_path, sizeof loader->field_path, "%s/%s/%s", field_paths[OBJECTIVE],
+             loader->model->objective->json_key, wanted->name);
+    loader->offsets[OBJECTIVE_FIELD] = 0;
+    PGW_TRY(seek_field(loader, OBJECTIVE));
+    PGW_TRY(locate_fields(loader, field_paths[OBJECTIVE]));
+    if (!loader->offsets[OBJECTIVE_FIELD] && (type == PGW_OPTION_REAL || type == PGW_OPTION_SWITCH))
+        return PGW_OK;
+    PGW_TRY(seek_field(loader, OBJECTIVE_FIELD));
+    PGW_TRY(read_field_value(&loader->json, wanted, parameter, &value));
+    pgw_field_set(wanted, &loader->model->parameters, value);
+    return PGW_OK;
 }
 
 static pgw_status read_parameters(model_loader *loader)
 {
     pgw_json *json = &loader->json;
-    pgw_objective objective;
     int32_t classes;
     int32_t targets = 1;
     float base_score;
 
-    PGW_TRY(seek_field(loader, OBJECTIVE));
+    PGW_TRY(seek_field(loader, OBJECTIVE_NAME));
     PGW_TRY(pgw_json_string(json));
-    if (!pgw_objective_find(json->text, &objective))
+
+    const pgw_objective *objective = pgw_objective_find(json->text);
+
+    if (!objective)
         return PGW_FAIL(json->error, PGW_ERR_VERSION,
                         "%s has the objective \"%s\", which this Pagewood does not know",
                         json->path, json->text);
 
-    bool multiclass = objective == PGW_SOFTPROB;
+    bool multiclass = objective->task == PGW_MULTICLASS;
 
     PGW_TRY(read_integer_field(loader, NUM_CLASS, multiclass ? 1 : 0,
                                multiclass ? PGW_CLASSES_MAX : 0, &classes));
     if (loader->offsets[NUM_TARGET])
         PGW_TRY(read_integer_field(loader, NUM_TARGET, 1,
-                                   objective == PGW_SQUARED_ERROR ? PGW_CLASSES_MAX : 1, &targets));
+                                   objective->several_targets ? PGW_CLASSES_MAX : 1, &targets));
     PGW_TRY(seek_field(loader, BASE_SCORE));
     PGW_TRY(pgw_json_float(json, &base_score));
     if (pgw_fault_of_score(objective, base_score))
@@ -456,7 +440,8 @@ static pgw_status read_model(model_loader *loader)
     PGW_TRY(identify(loader));
     PGW_TRY(read_schema(loader));
     PGW_TRY(read_parameters(loader));
-    PGW_TRY(read_objective_parameters(loader));
+    for (const pgw_objective_field *own = loader->model->objective->fields; own->name; own++)
+        PGW_TRY(read_objective_field(loader, own));
     PGW_TRY(read_flag(loader, BASE_MARGINS, &loader->model->had_base_margins));
     PGW_TRY(read_flag(loader, NEEDS_BASE_MARGINS, &loader->model->needs_base_margins));
     if (loader->offsets[NEGATIVE_LABEL])

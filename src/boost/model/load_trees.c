@@ -1,7 +1,5 @@
 /* Reads the trees of a model file, and checks all that prediction will rely on. */
-#include "model/file.h"
-#include "model/json_reader.h"
-#include "model/model.h"
+#include "model/format.h"
 
 #include <inttypes.h>
 #include <string.h>

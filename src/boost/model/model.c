@@ -1,6 +1,6 @@
 /* A model's lifetime, and the scratch file of its trees: for each a header, nodes, categories. */
 #include "model/model.h"
-#include "rows/rows.h"
+#include "math/hash.h"
 
 #include <pagewood/ranks.h>
 
@@ -17,8 +17,9 @@ typedef struct tree_header {
     uint32_t category_count;
 } tree_header;
 
-pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema, pgw_objective objective,
-                            uint32_t outputs, float base_score, pgw_model **model, pgw_error *error)
+pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,
+                            const pgw_objective *objective, uint32_t outputs, float base_score,
+                            pgw_model **model, pgw_error *error)
 {
     pgw_status status;
     int fd;
@@ -34,7 +35,7 @@ pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema, pgw_ob
         .engine = engine,
         .schema = pgw_schema_retain(schema),
         .objective = objective,
-        .parameters = pgw_default_parameters,
+        .parameters = pgw_default_parameters(objective),
         .outputs = outputs,
         .base_score = base_score,
         .tree_fd = fd,
@@ -75,7 +76,7 @@ const pgw_schema *pgw_model_schema(const pgw_model *model)
 
 const char *pgw_model_objective(const pgw_model *model)
 {
-    return pgw_objective_name(model->objective);
+    return model->objective->name;
 }
 
 int32_t pgw_model_negative_label(const pgw_model *model)
@@ -95,8 +96,9 @@ uint32_t pgw_model_rounds(const pgw_model *model)
 
 pgw_status pgw_ranks_compare_models(pgw_engine *engine, const pgw_model *model, pgw_error *error)
 {
-    uint64_t facts[] = {model->digest, model->objective, model->outputs,
-                        pgw_float_key(model->base_score)};
+    uint64_t facts[] = {model->digest,
+                        pgw_place_of_choice(pgw_objective_name_at, model->objective->name),
+                        model->outputs, pgw_float_key(model->base_score)};
 
     return pgw_ranks_compare(engine, facts, sizeof facts, "their models", error);
 }

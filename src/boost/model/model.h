@@ -1,6 +1,12 @@
 /*
- * A model in the making or in use. Its trees lie in a scratch file and are brought into memory one
- * at a time, so the budget does not limit how many there are.
+ * A model in the making or in use: its trees, names and objective. format.h has what its file's
+ * reader and writer agree on, and record.h what it says of its training.
+ *
+ * 1. Trees lie in a scratch file and come into memory one at a time, so the budget does not limit
+ *    how many there are.
+ * 2. A round has one tree for each output, in their order, and a node's children come after it.
+ * 3. Loading trusts nothing in a file: prediction walks the trees without checks.
+ * 4. The file's bytes depend only on the data and the parameters.
  */
 #ifndef PGW_BOOST_MODEL_H
 #define PGW_BOOST_MODEL_H
@@ -36,7 +42,7 @@ typedef struct pgw_tree {
 struct pgw_model {
     pgw_engine *engine;
     pgw_schema *schema;
-    pgw_objective objective;
+    const pgw_objective *objective;
     pgw_objective_parameters parameters;
     uint32_t outputs;
     float base_score;        /* as XGBoost stores it: see pgw_margin_of_score */
@@ -62,8 +68,8 @@ static inline bool pgw_has_named_classes(const pgw_schema *schema)
 
 /* Makes a model without trees, which retains `schema`. */
 PGW_CHECKED pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,
-                                        pgw_objective objective, uint32_t outputs, float base_score,
-                                        pgw_model **model, pgw_error *error);
+                                        const pgw_objective *objective, uint32_t outputs,
+                                        float base_score, pgw_model **model, pgw_error *error);
 
 /*
  * Trades the descriptor for a mapping, since a process may keep thousands of models. The trees can
@@ -93,26 +99,5 @@ void pgw_model_swap_trees(pgw_model *one, pgw_model *other);
 
 /* Collective. Gives the model of every rank the trees and the record of rank 0's. */
 PGW_CHECKED pgw_status pgw_model_broadcast(pgw_model *model, pgw_error *error);
-
-/* The JSON of a model's first trees, in a scratch file. */
-typedef struct pgw_printed {
-    int fd;
-    uint64_t bytes;
-    uint64_t count;
-    uint64_t position; /* of the next tree in the model */
-} pgw_printed;
-
-/* Adds the next tree. After a failure, only an earlier copy of `printed` is of use. */
-PGW_CHECKED pgw_status pgw_model_print_tree(const pgw_model *model, pgw_printed *printed,
-                                            pgw_error *error);
-
-/* Writes the trees that `printed` has beyond an earlier copy of it, as the items of a list. */
-PGW_CHECKED pgw_status pgw_model_copy_printed(const pgw_model *model, const pgw_printed *earlier,
-                                              const pgw_printed *printed, FILE *file,
-                                              const char *path, pgw_error *error);
-
-/* As pgw_model_save. If `printed` has just its trees, they are copied, with no pause to stop. */
-PGW_CHECKED pgw_status pgw_model_save_printed(const pgw_model *model, const pgw_printed *printed,
-                                              const char *path, pgw_error *error);
 
 #endif

@@ -1,5 +1,5 @@
 #include "model/record.h"
-#include "rows/rows.h"
+#include "math/hash.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,33 +11,6 @@ static const struct {
     const char *subject; /* of a hash, for a message */
 } fact_names[PGW_FACTS] = {
     [PGW_FACT_INIT_MODEL] = {"init_model", "initial trees"},
-    [PGW_FACT_OBJECTIVE] = {"objective"},
-    [PGW_FACT_SCALE_POS_WEIGHT] = {"scale_pos_weight"},
-    [PGW_FACT_AFT_LOSS_DISTRIBUTION] = {"aft_loss_distribution"},
-    [PGW_FACT_AFT_LOSS_DISTRIBUTION_SCALE] = {"aft_loss_distribution_scale"},
-    [PGW_FACT_LAMBDARANK_PAIR_METHOD] = {"lambdarank_pair_method"},
-    [PGW_FACT_LAMBDARANK_NUM_PAIR_PER_SAMPLE] = {"lambdarank_num_pair_per_sample"},
-    [PGW_FACT_LAMBDARANK_NORMALIZATION] = {"lambdarank_normalization"},
-    [PGW_FACT_LAMBDARANK_SCORE_NORMALIZATION] = {"lambdarank_score_normalization"},
-    [PGW_FACT_NDCG_EXP_GAIN] = {"ndcg_exp_gain"},
-    [PGW_FACT_GRADIENTS] = {"gradients"},
-    [PGW_FACT_GRADIENT_BOUND] = {"gradient_bound"},
-    [PGW_FACT_MAX_DEPTH] = {"max_depth"},
-    [PGW_FACT_ETA] = {"eta"},
-    [PGW_FACT_LAMBDA] = {"lambda"},
-    [PGW_FACT_ALPHA] = {"alpha"},
-    [PGW_FACT_GAMMA] = {"gamma"},
-    [PGW_FACT_MIN_CHILD_WEIGHT] = {"min_child_weight"},
-    [PGW_FACT_MAX_DELTA_STEP] = {"max_delta_step"},
-    [PGW_FACT_BASE_SCORE] = {"base_score"},
-    [PGW_FACT_MAX_CAT_TO_ONEHOT] = {"max_cat_to_onehot"},
-    [PGW_FACT_MAX_CAT_THRESHOLD] = {"max_cat_threshold"},
-    [PGW_FACT_SUBSAMPLE] = {"subsample"},
-    [PGW_FACT_SAMPLING_METHOD] = {"sampling_method"},
-    [PGW_FACT_COLSAMPLE_BYTREE] = {"colsample_bytree"},
-    [PGW_FACT_COLSAMPLE_BYLEVEL] = {"colsample_bylevel"},
-    [PGW_FACT_COLSAMPLE_BYNODE] = {"colsample_bynode"},
-    [PGW_FACT_SEED] = {"seed"},
     [PGW_FACT_EARLY_STOPPING] = {"early_stopping"},
     [PGW_FACT_EVAL_METRIC] = {"eval_metric"},
     [PGW_FACT_ROWS] = {"rows"},
@@ -58,7 +31,38 @@ static const struct {
 
 const char *pgw_fact_key(pgw_fact fact)
 {
-    return fact_names[fact].key;
+    const pgw_parameter *parameter =
+        fact < PGW_FACT_PARAMETERS ? NULL : pgw_parameter_at(fact - PGW_FACT_PARAMETERS);
+
+    return parameter && parameter->recording != PGW_RECORD_NEVER ? parameter->option.name
+                                                                 : fact_names[fact].key;
+}
+
+static pgw_word word_of_parameter(const pgw_parameter *parameter, const pgw_train_options *options,
+                                  locale_t c_locale)
+{
+    const void *member = (const char *)options + parameter->option.offset;
+
+    switch (parameter->option.type) {
+    case PGW_OPTION_TEXT:
+        return pgw_word_of_text(*(const char *const *)member);
+    case PGW_OPTION_CALLBACK:
+        return pgw_word_of_text("custom");
+    case PGW_OPTION_INTEGER:
+        return pgw_word_of_count(*(const uint64_t *)member);
+    default:
+        return pgw_word_of_real(pgw_parameter_value(parameter, options), c_locale);
+    }
+}
+
+void pgw_record_parameters(pgw_record *record, const pgw_train_options *options, locale_t c_locale)
+{
+    const pgw_parameter *parameter;
+
+    for (size_t i = 0; (parameter = pgw_parameter_at(i)); i++)
+        if (pgw_parameter_is_recorded(parameter, options))
+            record->facts[PGW_FACT_PARAMETERS + i] =
+                word_of_parameter(parameter, options, c_locale);
 }
 
 uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest)
@@ -85,6 +89,14 @@ pgw_word pgw_word_of_real(double value, locale_t c_locale)
             break;
     }
     uselocale(host_locale);
+    return word;
+}
+
+pgw_word pgw_word_of_text(const char *text)
+{
+    pgw_word word;
+
+    snprintf(word.text, sizeof word.text, "%s", text);
     return word;
 }
 
@@ -118,7 +130,7 @@ pgw_status pgw_record_compare(const pgw_record *found, const pgw_record *own, co
                             path, fact_names[fact].subject);
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cannot resume %s: it was trained with %s = %s, and this run has %s", path,
-                        fact_names[fact].key, *then ? then : "none", *now ? now : "none");
+                        pgw_fact_key(fact), *then ? then : "none", *now ? now : "none");
     }
     return PGW_OK;
 }
@@ -140,7 +152,7 @@ void pgw_record_write(const pgw_record *record, FILE *file, locale_t c_locale)
         write_member(file, "last_score", pgw_word_of_real(record->last_score, c_locale));
     }
     for (pgw_fact fact = 0; fact < PGW_FACTS; fact++)
-        write_member(file, fact_names[fact].key, record->facts[fact]);
+        write_member(file, pgw_fact_key(fact), record->facts[fact]);
     fputc('}', file);
 }
 
@@ -179,7 +191,7 @@ static pgw_status read_member(pgw_record *record, pgw_json *json)
 {
     PGW_TRY(pgw_json_key(json));
     for (pgw_fact fact = 0; fact < PGW_FACTS; fact++)
-        if (strcmp(json->text, fact_names[fact].key) == 0)
+        if (pgw_fact_key(fact) && strcmp(json->text, pgw_fact_key(fact)) == 0)
             return read_word(json, &record->facts[fact]);
     if (strcmp(json->text, "rounds") == 0)
         return read_count(json, INT32_MAX, &record->rounds);

@@ -6,40 +6,15 @@
 #define PGW_BOOST_RECORD_H
 
 #include "model/json_reader.h"
+#include "parameter/parameter.h"
 
 #include <stdio.h>
 
 /* What two runs must agree on. Each is kept as text, and is empty where it does not apply. */
 typedef enum pgw_fact {
     PGW_FACT_INIT_MODEL, /* a hash; it comes first, since it decides others */
-    PGW_FACT_OBJECTIVE,
-    PGW_FACT_SCALE_POS_WEIGHT,
-    PGW_FACT_AFT_LOSS_DISTRIBUTION,
-    PGW_FACT_AFT_LOSS_DISTRIBUTION_SCALE,
-    PGW_FACT_LAMBDARANK_PAIR_METHOD,
-    PGW_FACT_LAMBDARANK_NUM_PAIR_PER_SAMPLE,
-    PGW_FACT_LAMBDARANK_NORMALIZATION,
-    PGW_FACT_LAMBDARANK_SCORE_NORMALIZATION,
-    PGW_FACT_NDCG_EXP_GAIN,
-    PGW_FACT_GRADIENTS,
-    PGW_FACT_GRADIENT_BOUND,
-    PGW_FACT_MAX_DEPTH,
-    PGW_FACT_ETA,
-    PGW_FACT_LAMBDA,
-    PGW_FACT_ALPHA,
-    PGW_FACT_GAMMA,
-    PGW_FACT_MIN_CHILD_WEIGHT,
-    PGW_FACT_MAX_DELTA_STEP,
-    PGW_FACT_BASE_SCORE,
-    PGW_FACT_MAX_CAT_TO_ONEHOT,
-    PGW_FACT_MAX_CAT_THRESHOLD,
-    PGW_FACT_SUBSAMPLE,
-    PGW_FACT_SAMPLING_METHOD,
-    PGW_FACT_COLSAMPLE_BYTREE,
-    PGW_FACT_COLSAMPLE_BYLEVEL,
-    PGW_FACT_COLSAMPLE_BYNODE,
-    PGW_FACT_SEED,
-    PGW_FACT_EARLY_STOPPING,
+    PGW_FACT_PARAMETERS, /* the first of the parameter table, whose others follow */
+    PGW_FACT_EARLY_STOPPING = PGW_FACT_PARAMETERS + PGW_PARAMETERS_MAX,
     PGW_FACT_EVAL_METRIC,
     PGW_FACT_ROWS,
     PGW_FACT_FEATURES,
@@ -80,14 +55,18 @@ static inline bool pgw_record_stops_early(const pgw_record *record)
     return record->facts[PGW_FACT_EARLY_STOPPING].text[0] != '\0';
 }
 
-/* As the model file names it. */
+/* As the model file names it; NULL for a place that no record fills. */
 const char *pgw_fact_key(pgw_fact fact);
+
+/* Notes the facts that are parameters. `options` have been settled. */
+void pgw_record_parameters(pgw_record *record, const pgw_train_options *options, locale_t c_locale);
 
 /* A hash of the trees, whose own is given, and of how far training has come. */
 uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest);
 
 /* The shortest decimal that gives `value` back. `c_locale` is the locale "C". */
 pgw_word pgw_word_of_real(double value, locale_t c_locale);
+pgw_word pgw_word_of_text(const char *text);
 pgw_word pgw_word_of_count(uint64_t count);
 pgw_word pgw_word_of_hash(uint64_t hash);
 

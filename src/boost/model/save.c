@@ -1,12 +1,11 @@
 /* Streams a model as XGBoost's JSON, one tree in memory at a time. */
-#include "model/file.h"
-#include "model/model.h"
+#include "model/format.h"
+#include "model/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <float.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -36,34 +35,6 @@ static void write_float(FILE *file, float value)
     fputs(text, file);
     if (!strpbrk(text, ".e"))
         fputs(".0", file);
-}
-
-pgw_status pgw_model_write_name(pgw_model_writer *writer, const char *name)
-{
-    errno = 0;
-
-    json_t *value = name ? json_string(name) : json_null();
-    char *text = json_dumps(value, JSON_ENCODE_ANY);
-
-    json_decref(value);
-    if (!text && errno == ENOMEM)
-        return write_failed(writer);
-    if (!text)
-        return PGW_FAIL(writer->error, PGW_ERR_INPUT,
-                        "cannot write %s: the name \"%s\" is not UTF-8", writer->path, name);
-    /* XGBoost's parser lacks the escapes \b and \f. */
-    for (const char *at = text; *at; at++) {
-        putc_unlocked(*at, writer->file);
-        if (*at != '\\')
-            continue;
-        at++;
-        if (*at == 'b' || *at == 'f')
-            fputs(*at == 'b' ? "u0008" : "u000C", writer->file);
-        else
-            putc_unlocked(*at, writer->file);
-    }
-    free(text);
-    return PGW_OK;
 }
 
 /* Writes the names of a feature's categories, or their count where they have no names. */
@@ -332,38 +303,35 @@ static pgw_status write_booster(pgw_model_writer *writer)
     return PGW_OK;
 }
 
-static void write_ranking(FILE *file, const pgw_lambdarank *rank)
+static void write_field(FILE *file, const pgw_objective_field *field, double value)
 {
-    /* The first is what XGBoost asks for before 2.0. */
-    fprintf(file,
-            "\"lambda_rank_param\":{\"num_pairsample\":\"1\",\"fix_list_weight\":\"0\"},"
-            "\"lambdarank_param\":{\"lambdarank_pair_method\":\"%s\","
-            "\"lambdarank_num_pair_per_sample\":\"%u\",\"lambdarank_normalization\":\"%d\","
-            "\"lambdarank_score_normalization\":\"%d\",\"ndcg_exp_gain\":\"%d\"}",
-            rank->mean ? "mean" : "topk", rank->pairs, rank->normalization,
-            rank->score_normalization, rank->exp_gain);
+    const pgw_option *option = &pgw_parameter_find(field->name)->option;
+
+    if (option->type == PGW_OPTION_TEXT)
+        fprintf(file, "\"%s\":\"%s\"", field->name, option->choices((size_t)value));
+    else
+        fprintf(file, "\"%s\":\"%.*g\"", field->name, option->type == PGW_OPTION_REAL ? 9 : 10,
+                value);
 }
 
 static void write_objective(FILE *file, const pgw_model *model)
 {
-    const pgw_objective_parameters *parameters = &model->parameters;
+    const pgw_objective *objective = model->objective;
+    const pgw_objective_field *fields = objective->fields;
 
-    fprintf(file, "\"objective\":{\"name\":\"%s\",", pgw_objective_name(model->objective));
-    if (model->objective == PGW_SOFTPROB)
-        fprintf(file, "\"softmax_multiclass_param\":{\"num_class\":\"%u\"}", model->outputs);
-    else if (model->objective == PGW_POISSON)
-        fprintf(file, "\"poisson_regression_param\":{\"max_delta_step\":\"%.9g\"}",
-                parameters->max_delta_step);
-    else if (model->objective == PGW_AFT)
-        fprintf(file,
-                "\"aft_loss_param\":{\"aft_loss_distribution\":\"%s\","
-                "\"aft_loss_distribution_scale\":\"%.9g\"}",
-                pgw_distribution_name(parameters->aft.distribution), parameters->aft.scale);
-    else if (pgw_is_ranking(model->objective))
-        write_ranking(file, &parameters->rank);
-    else
-        fprintf(file, "\"reg_loss_param\":{\"scale_pos_weight\":\"%.9g\"}",
-                parameters->scale_pos_weight);
+    fprintf(file, "\"objective\":{\"name\":\"%s\"", objective->name);
+    if (objective->task == PGW_MULTICLASS)
+        fprintf(file, ",\"softmax_multiclass_param\":{\"num_class\":\"%u\"}", model->outputs);
+    if (objective->json_constant)
+        fprintf(file, ",%s", objective->json_constant);
+    if (objective->json_key) {
+        fprintf(file, ",\"%s\":{", objective->json_key);
+        for (size_t i = 0; fields[i].name; i++) {
+            fputs(pgw_comma(i), file);
+            write_field(file, &fields[i], pgw_field_get(&fields[i], &model->parameters));
+        }
+        fputc('}', file);
+    }
     fputs("},\n", file);
 }
 
@@ -371,7 +339,7 @@ static void write_parameters(pgw_model_writer *writer)
 {
     const pgw_model *model = writer->model;
     FILE *file = writer->file;
-    uint32_t classes = model->objective == PGW_SOFTPROB ? model->outputs : 0;
+    uint32_t classes = model->objective->task == PGW_MULTICLASS ? model->outputs : 0;
     locale_t host_locale = uselocale(writer->c_locale);
 
     write_objective(file, model);

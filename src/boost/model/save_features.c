@@ -2,7 +2,7 @@
  * Describes the features as XGBoost does, so that it checks a data frame's columns and recodes its
  * categories. This is for other programs alone: loading reads Pagewood's own attribute.
  */
-#include "model/file.h"
+#include "model/writer.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -48,15 +48,6 @@ void pgw_fill_discounts(double *discounts, uint32_t count)
         discounts[place] = 1 / log_two(place + 2.0);
 }
 
-/*
- * Normalised, a group's gradients add up to log2(1 + push), and no hessian is above that. A pair
- * pushes by at most 2 / DISTANCE_MIN, and there are fewer than 2^64 pairs.
- */
-double pgw_ranking_bound(pgw_lambdarank parameters)
-{
-    return parameters.normalization && !parameters.mean ? 8 + 64 : 0;
-}
-
 static void line_up(query *self, const float *margins, const float *labels)
 {
     const pgw_ranking *ranking = self->ranking;
@@ -102,16 +93,16 @@ static inline void add_pair(query *self, uint32_t one, uint32_t other)
 
     float lead = better->margin - worse->margin;
     double p = pgw_sigmoid(lead);
-    double stake = 1;
+    double delta = 1;
 
     if (discounts)
-        stake = (better->gain - worse->gain) * fabs(discounts[one] - discounts[other]) *
+        delta = (better->gain - worse->gain) * fabs(discounts[one] - discounts[other]) *
                 self->per_ideal;
     if (self->by_distance)
-        stake /= fabsf(lead) + DISTANCE_MIN;
+        delta /= fabsf(lead) + DISTANCE_MIN;
 
-    double push = (1 - p) * stake;
-    double hess = 2 * MAX(p * (1 - p), CURVATURE_MIN) * stake;
+    double push = (1 - p) * delta;
+    double hess = 2 * MAX(p * (1 - p), CURVATURE_MIN) * delta;
 
     better->grad -= push;
     worse->grad += push;

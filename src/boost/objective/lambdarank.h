@@ -2,7 +2,8 @@
 #ifndef PGW_BOOST_LAMBDARANK_H
 #define PGW_BOOST_LAMBDARANK_H
 
-#include "rows/rows.h"
+#include "objective/objective.h"
+#include "objective/row_state.h"
 
 /* What all groups of a round share. */
 typedef struct pgw_ranking {
@@ -16,9 +17,6 @@ typedef struct pgw_ranking {
 #define PGW_RANKING_ROW_BYTES 56
 
 void pgw_fill_discounts(double *discounts, uint32_t count);
-
-/* On the size of every gradient and hessian, before the factor; 0 if none is near enough. */
-double pgw_ranking_bound(pgw_lambdarank parameters);
 
 /* Fills in the gradients of one of the page's groups, without its weight. */
 void pgw_rank_group(const pgw_ranking *ranking, const pgw_rows *rows, uint32_t group,

@@ -1,35 +1,30 @@
 #include "objective/metadata.h"
 
-#include "objective/likelihoods.h"
-#include "predict/evaluate.h"
-
 #include <pagewood/view.h>
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
-
-#define EXP_GAIN_LABEL_MAX 31
 
 static pgw_status check_columns(const pgw_info *info, const char *role, const char *name,
                                 pgw_error *error)
 {
-    pgw_objective objective;
+    pgw_task task = pgw_objective_find(name)->task;
 
-    pgw_objective_find(name, &objective);
-    if (objective == PGW_AFT && !info->has_labels &&
+    if (task == PGW_SURVIVAL && !info->has_labels &&
         !(info->has_lower_bounds && info->has_upper_bounds))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the %s set has no survival times: name the columns of their lower and "
                         "upper bounds when it is read",
                         role);
-    if (objective != PGW_AFT && !info->has_labels)
+    if (task != PGW_SURVIVAL && !info->has_labels)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has no labels: %s", role,
                         pgw_has_bounds(info) ? "its bounds serve only survival:aft"
                                              : "name their column when it is read");
     if (info->targets > 1)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s set has several targets, but %s takes one",
                         role, name);
-    if (pgw_is_ranking(objective) && info->all_groups == 0)
+    if (task == PGW_RANKING && info->all_groups == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the %s set has no query groups, which %s needs: name the column of qids "
                         "when it is read",
@@ -52,7 +47,7 @@ pgw_status pgw_check_metadata(const pgw_info *info, const pgw_info *valid,
                         info->base_margins, valid->base_margins);
     PGW_TRY(check_columns(valid, "validation", options->objective, error));
     /* Its labels would stand in for them, and every censored time would count as known. */
-    if (strcmp(options->objective, pgw_objective_name(PGW_AFT)) == 0 && pgw_has_bounds(info) &&
+    if (pgw_objective_find(options->objective)->task == PGW_SURVIVAL && pgw_has_bounds(info) &&
         !pgw_has_bounds(valid))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the training set has bounds on its times and the validation set has "
@@ -72,19 +67,10 @@ const char *pgw_place_row(const pgw_dataset *dataset, const char *role, uint64_t
 /* NULL for a label that the objective can take, or else what it needs. */
 static const char *fault_of_label(const pgw_loss *loss, const pgw_info *info, float label)
 {
-    bool whole = label >= 0 && label == truncf(label);
+    const pgw_objective *objective = loss->objective;
+    const char *fault = objective->check_label ? objective->check_label(loss, info, label) : NULL;
 
-    if (loss->objective == PGW_LOGISTIC &&
-        !(info->label_min < 0 ? fabsf(label) == 1 : label >= 0 && label <= 1))
-        return "labels from 0 to 1, or else -1 and 1";
-    if (loss->objective == PGW_SOFTPROB && !(whole && label < (float)loss->outputs))
-        return "class names, or whole numbers from 0 that are below the number of classes";
-    if (loss->objective == PGW_RANK_NDCG && loss->parameters.rank.exp_gain &&
-        !(whole && label <= EXP_GAIN_LABEL_MAX))
-        return "whole numbers from 0 to 31, unless ndcg_exp_gain is false";
-    if ((loss->objective == PGW_POISSON || loss->objective == PGW_RANK_NDCG) && label < 0)
-        return "labels that are not negative";
-    return isfinite(label) ? NULL : "finite labels";
+    return fault || isfinite(label) ? fault : "finite labels";
 }
 
 static const char *fault_of_bounds(float lower, float upper)
@@ -121,22 +107,22 @@ pgw_status pgw_check_rows(const pgw_loss *loss, const pgw_dataset *dataset, cons
     const pgw_info *info = pgw_dataset_info(dataset);
     const float *lower = pgw_bounds_or_labels(page->lower_bounds, page->labels);
     const float *upper = pgw_bounds_or_labels(page->upper_bounds, page->labels);
-    const char *name = pgw_objective_name(loss->objective);
+    const char *name = loss->objective->name;
+    pgw_task task = loss->objective->task;
     char place[PGW_PLACE_BYTES];
     const char *fault;
 
     for (uint32_t row = 0; row < page->rows; row++) {
         if (!pgw_is_selected(page->selected, row))
             continue;
-        if (loss->objective == PGW_AFT && (fault = fault_of_bounds(lower[row], upper[row])))
+        if (task == PGW_SURVIVAL && (fault = fault_of_bounds(lower[row], upper[row])))
             return PGW_FAIL(error, PGW_ERR_INPUT, "%s has the bounds %g and %g, but %s needs %s",
                             pgw_place_row(dataset, role, page->base_row + row, place), lower[row],
                             upper[row], name, fault);
-        if (loss->objective != PGW_AFT && (fault = fault_of_label(loss, info, page->labels[row])))
+        if (task != PGW_SURVIVAL && (fault = fault_of_label(loss, info, page->labels[row])))
             return PGW_FAIL(error, PGW_ERR_INPUT, "%s has the label %g, but %s needs %s",
                             pgw_place_row(dataset, role, page->base_row + row, place),
                             page->labels[row], name, fault);
     }
-    return pgw_is_ranking(loss->objective) ? check_group_weights(dataset, role, page, error)
-                                           : PGW_OK;
+    return task == PGW_RANKING ? check_group_weights(dataset, role, page, error) : PGW_OK;
 }

@@ -1,81 +1,190 @@
-/* The objectives: their names, their parameters, and what a margin means under each. */
+/*
+ * Objectives: the labels that each accepts, where its margins start, its gradients, and what a
+ * margin means. Code outside this folder goes by the properties in pgw_objective, never by which
+ * objective it has. table.h says how to add one.
+ *
+ * 1. Gradients have the same bits on every processor and device: see math/arithmetic.h.
+ * 2. No gradient or hessian is larger than pgw_bound_derivatives says. Fixed-point sums rely on it.
+ * 3. An objective sees only labels that pgw_check_rows has passed, except in rows outside a view,
+ *    whose gradients are ignored.
+ */
 #ifndef PGW_BOOST_OBJECTIVE_H
 #define PGW_BOOST_OBJECTIVE_H
 
+#include "math/arithmetic.h"
+
 #include <pagewood/boost.h>
 
-typedef enum pgw_objective {
-    PGW_SQUARED_ERROR,
-    PGW_LOGISTIC,
-    PGW_SOFTPROB,
-    PGW_POISSON,
-    PGW_RANK_NDCG,
-    PGW_RANK_PAIRWISE,
-    PGW_AFT,
-    PGW_OBJECTIVES,
-} pgw_objective;
+/* What the labels are. Each is a bit, so that a metric can list those that it suits. */
+typedef enum pgw_task {
+    PGW_REGRESSION = 1 << 0,
+    PGW_BINARY = 1 << 1,     /* from 0 to 1; -1 stands for 0 */
+    PGW_MULTICLASS = 1 << 2, /* class numbers; each class has an output */
+    PGW_RANKING = 1 << 3,    /* relevance within query groups */
+    PGW_SURVIVAL = 1 << 4,   /* bounds on a time */
+} pgw_task;
+
+/* How predictions follow from margins. */
+typedef enum pgw_link {
+    PGW_IDENTITY_LINK,
+    PGW_LOGIT_LINK,
+    PGW_LOG_LINK,
+    PGW_SOFTMAX_LINK,
+} pgw_link;
 
 /* Of the noise in the logarithm of a survival time. */
 typedef enum pgw_distribution {
     PGW_NORMAL_NOISE,
     PGW_LOGISTIC_NOISE,
     PGW_EXTREME_NOISE,
-    PGW_DISTRIBUTIONS,
 } pgw_distribution;
 
 typedef struct pgw_aft {
-    pgw_distribution distribution;
+    uint32_t distribution; /* a pgw_distribution */
     float scale;
 } pgw_aft;
 
 typedef struct pgw_lambdarank {
     uint32_t pairs; /* the top rows that are paired with all; if `mean`, a row's random partners */
-    bool mean;
+    uint32_t mean;  /* 0 or 1 */
     bool normalization;
     bool score_normalization;
     bool exp_gain;
 } pgw_lambdarank;
 
-/* As a model file keeps them. Those of other objectives have their defaults. */
+/* The parameters of all objectives, as kernels read them and a model keeps them. */
 typedef struct pgw_objective_parameters {
     float scale_pos_weight;
-    float max_delta_step; /* by which count:poisson raises the logarithm of its hessians */
+    float max_delta_step;
     pgw_aft aft;
     pgw_lambdarank rank;
 } pgw_objective_parameters;
 
-extern const pgw_objective_parameters pgw_default_parameters;
+/*
+ * Ties a line of the parameter table to a member of pgw_objective_parameters. That is a float for
+ * a real number, a bool for a switch, and a uint32_t for a count or for the place of a choice.
+ */
+typedef struct pgw_objective_field {
+    const char *name;
+    size_t offset;
+    bool in_checksum; /* predictions or metrics depend on it */
+    const char *noun; /* for a choice, as in "... is not a distribution" */
+} pgw_objective_field;
 
-PGW_ANYWHERE bool pgw_is_ranking(pgw_objective objective)
-{
-    return objective == PGW_RANK_NDCG || objective == PGW_RANK_PAIRWISE;
-}
+#define PGW_FIELD(member) .offset = offsetof(pgw_objective_parameters, member)
+#define PGW_OBJECTIVE_FIELDS_MAX 7
 
-/* Whether a prediction is the exponential of its margin. */
-PGW_ANYWHERE bool pgw_has_log_link(pgw_objective objective)
-{
-    return objective == PGW_POISSON || objective == PGW_AFT;
-}
+typedef struct pgw_loss pgw_loss;
 
-PGW_ANYWHERE bool pgw_predicts_margins(pgw_objective objective)
-{
-    return objective == PGW_SQUARED_ERROR || pgw_is_ranking(objective);
-}
+/* Any of the functions may be NULL. */
+typedef struct pgw_objective {
+    const char *name; /* XGBoost's */
+    pgw_task task;
+    pgw_link link;
+    const char *metrics[3]; /* by default, up to a NULL; the last is XGBoost's */
 
-/* XGBoost's names: "binary:logistic", "normal". The reverse is false if there is no such thing. */
-const char *pgw_objective_name(pgw_objective objective);
-bool pgw_objective_find(const char *name, pgw_objective *objective);
-const char *pgw_distribution_name(pgw_distribution distribution);
-bool pgw_distribution_find(const char *name, pgw_distribution *distribution);
+    /* NULL for a label that it takes, or else what it needs. All labels must be finite besides. */
+    const char *(*check_label)(const pgw_loss *loss, const pgw_info *data, float label);
+    /* The base score, from the weighted mean label. Without one, margins start from 0. */
+    double (*intercept)(const pgw_objective_parameters *parameters, double mean);
 
-/* Checks the options that concern the objective, and fills in the defaults that depend on it. */
-PGW_CHECKED pgw_status pgw_settle_objective(pgw_train_options *options, pgw_error *error);
+    bool several_targets; /* the caller's own gradients may give it several outputs */
+    bool scalar;          /* its gradients do not vectorise, so rows outside a view are skipped */
+    bool discounts;       /* it ranks by NDCG: see pgw_ranking */
 
-/* Of options that have been settled. */
-pgw_objective_parameters pgw_parameters_of(const pgw_train_options *options);
+    /* Its parameters, up to a NULL name. The model file has them in the object `json_key`. */
+    pgw_objective_field fields[PGW_OBJECTIVE_FIELDS_MAX + 1];
+    const char *json_key;
+    const char *json_constant; /* a member before that, which only XGBoost reads */
+
+    /* Fills in the defaults that depend on it, and checks what no range can. */
+    pgw_status (*settle)(pgw_train_options *options, pgw_error *error);
+    /* Warns if training goes on from a model with other parameters. */
+    void (*warn_of_changes)(pgw_engine *engine, const pgw_objective_parameters *then,
+                            const pgw_objective_parameters *now);
+} pgw_objective;
+
+/* An objective in use. Kernels take it by value, and must not follow `objective`. */
+struct pgw_loss {
+    const pgw_objective *objective;
+    pgw_objective_parameters parameters;
+    uint32_t outputs;
+    uint32_t formula; /* the objective's place in the table */
+    bool stored;      /* gradients are row state, made once a round */
+    bool normalized;  /* they need each row's softmax denominator */
+
+    /* The powers of two that put the round's gradients in fixed point; see rows/scales.c. */
+    double grad_scale;
+    double hess_scale;
+    double coarse_below;
+};
+
+typedef struct pgw_derivatives {
+    double grad;
+    double hess;
+} pgw_derivatives;
+
+#define PGW_HESSIAN_MIN 1e-16F
+
+/* The columns that the gradients of one output depend on, for a run of rows. */
+typedef struct pgw_gradient_inputs {
+    const float *margins;
+    const float *labels;
+    const float *weights;
+    const float *peaks; /* under PGW_SOFTMAX_LINK: each row's highest margin, */
+    const float *sums;  /* and its sum of exp(margin - peak) */
+    float output;
+    const float *gradients; /* once they are stored, these two replace all but the weights */
+    const float *hessians;
+    const float *lower_bounds; /* for PGW_SURVIVAL */
+    const float *upper_bounds;
+} pgw_gradient_inputs;
+
+/* What is known of the training set without a look at its rows. */
+typedef struct pgw_extremes {
+    double label_min;
+    double label_max;
+    double base_margin;  /* of the first output, */
+    double margin_bound; /* and how far from it a margin can be: infinite for stored gradients */
+    double group_factor; /* pgw_ranking.factor */
+} pgw_extremes;
+
+/* By place in the table; NULL beyond its end. */
+const pgw_objective *pgw_objective_at(size_t place);
+const char *pgw_objective_name_at(size_t place);
+
+/* NULL if there is none. */
+const pgw_objective *pgw_objective_find(const char *name);
+
+/* `custom`: the caller gives the gradients, and the objective only the link and the metrics. */
+pgw_loss pgw_loss_of(const pgw_objective *objective, pgw_objective_parameters parameters,
+                     uint32_t outputs, bool custom);
+
+/* On the sizes of a row's derivatives before its weight. See table.h. */
+pgw_derivatives pgw_bound_derivatives(const pgw_loss *loss, const pgw_extremes *extremes);
+
+/* The base score of a training that was given `base_score`, which may be NaN. */
+float pgw_base_score(const pgw_loss *loss, bool custom, double base_score, double mean_label);
 
 /* A base score is a prediction. NULL if the objective can give this one, or else what it gives. */
-const char *pgw_fault_of_score(pgw_objective objective, float score);
-float pgw_margin_of_score(pgw_objective objective, float score);
+const char *pgw_fault_of_score(const pgw_objective *objective, float score);
+float pgw_margin_of_score(const pgw_objective *objective, float score);
+
+/* Under softmax, one margin alone stays as it is. */
+PGW_ANYWHERE float pgw_inverse_link(pgw_link link, float margin)
+{
+    if (link == PGW_LOGIT_LINK)
+        return pgw_sigmoid(margin);
+    return link == PGW_LOG_LINK ? pgw_exp(margin) : margin;
+}
+
+/* Turns a row's margins into its predictions. */
+void pgw_transform_row(pgw_link link, float *values, uint32_t outputs);
+
+/* A page's bounds on its times. Where it has none, its labels serve. */
+PGW_ANYWHERE const float *pgw_bounds_or_labels(const float *bounds, const float *labels)
+{
+    return bounds ? bounds : labels;
+}
 
 #endif

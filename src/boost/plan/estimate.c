@@ -65,7 +65,7 @@ uint64_t pgw_deep_tree_bytes(const pgw_config *config)
 
 static uint32_t scratch_arrays(const pgw_config *config)
 {
-    return config->loss.formula == PGW_SOFTMAX_PAIRS ? 3 : config->options.subsample < 1;
+    return config->loss.normalized ? 3 : config->options.subsample < 1;
 }
 
 /* To predict the margins that training starts from. */

@@ -1,5 +1,5 @@
 /* Prediction's memory on the device, and the steps of a slice there. */
-#include "predict/predict.h"
+#include "predict/device.h"
 
 #include <float.h>
 #include <sys/param.h>
@@ -11,7 +11,7 @@
 static const char what[] = "prediction";
 
 /* How many keys a source looks up: one for each code of the data, or else for each bin. */
-static uint32_t table_keys(const pgw_source *source, const pgw_cuts *cuts)
+static uint32_t table_keys(const pgw_slot_source *source, const pgw_cuts *cuts)
 {
     if (source->categorical)
         return source->code_keys ? source->codes : 0;
@@ -26,21 +26,22 @@ static void fill_bin_keys(const pgw_cuts *cuts, uint32_t feature, uint32_t bins,
     const float *edges = cuts->values + cuts->offsets[feature];
 
     for (uint32_t bin = 0; bin < bins; bin++)
-        keys[bin] = pgw_predict_key(bin ? edges[bin - 1] : -FLT_MAX);
+        keys[bin] = pgw_order_key(bin ? edges[bin - 1] : -FLT_MAX);
 }
 
 /* The device's copy of a matching is one block: the sources, the slots, and each source's keys. */
-static uint64_t matching_bytes(const pgw_offload *self, const pgw_matching *matching)
+static uint64_t matching_bytes(const pgw_device_predictor *self, const pgw_matching *matching)
 {
     uint64_t words = self->data->features;
 
     for (uint32_t slot = 0; slot < matching->slot_count; slot++)
         words += table_keys(&matching->sources[slot], self->cuts);
-    return matching->slot_count * sizeof(pgw_source) + words * sizeof(uint32_t);
+    return matching->slot_count * sizeof(pgw_slot_source) + words * sizeof(uint32_t);
 }
 
 /* Lays that block out on the host, with the device's addresses. Bins are looked up as codes are. */
-static void lay_out_matching(pgw_offload *self, const pgw_matching *matching, pgw_source *sources)
+static void lay_out_matching(pgw_device_predictor *self, const pgw_matching *matching,
+                             pgw_slot_source *sources)
 {
     uint32_t *words = (uint32_t *)(sources + matching->slot_count);
     size_t used = self->data->features;
@@ -49,7 +50,7 @@ static void lay_out_matching(pgw_offload *self, const pgw_matching *matching, pg
     self->matching.slots = (uint32_t *)(self->matching.sources + matching->slot_count);
     memcpy(words, matching->slots, used * sizeof *words);
     for (uint32_t slot = 0; slot < matching->slot_count; slot++) {
-        const pgw_source *source = &matching->sources[slot];
+        const pgw_slot_source *source = &matching->sources[slot];
         uint32_t count = table_keys(source, self->cuts);
 
         sources[slot] = *source;
@@ -59,17 +60,17 @@ static void lay_out_matching(pgw_offload *self, const pgw_matching *matching, pg
             memcpy(words + used, source->code_keys, count * sizeof *words);
         else
             fill_bin_keys(self->cuts, source->feature, count, words + used);
-        sources[slot] =
-            (pgw_source){source->feature, true, count, .code_keys = self->matching.slots + used};
+        sources[slot] = (pgw_slot_source){source->feature, true, count,
+                                          .code_keys = self->matching.slots + used};
         used += count;
     }
 }
 
-static pgw_status send_matching(pgw_offload *self, const pgw_matching *matching, uint64_t bytes,
-                                pgw_error *error)
+static pgw_status send_matching(pgw_device_predictor *self, const pgw_matching *matching,
+                                uint64_t bytes, pgw_error *error)
 {
     pgw_engine *engine = self->data->engine;
-    pgw_source *block;
+    pgw_slot_source *block;
 
     PGW_TRY(pgw_device_reserve(engine, &self->matching.sources, bytes, 1, what, error));
     PGW_TRY(pgw_alloc(engine, &block, bytes, 1, what, error));
@@ -99,14 +100,14 @@ static uint64_t row_bytes(const pgw_forest *forest)
     return ((uint64_t)forest->slot_count + forest->model->outputs) * sizeof(uint32_t);
 }
 
-pgw_status pgw_offload_open(pgw_offload *self, const pgw_info *data, pgw_kind kind,
-                            const pgw_forest *forest, const pgw_matching *matching,
-                            pgw_error *error)
+pgw_status pgw_device_predictor_open(pgw_device_predictor *self, const pgw_info *data,
+                                     pgw_kind kind, const pgw_forest *forest,
+                                     const pgw_matching *matching, pgw_error *error)
 {
-    *self = (pgw_offload){.data = data,
-                          .cuts = kind == PGW_KIND_SPARSE ? NULL : data->cuts,
-                          .slice.outputs = forest->model->outputs,
-                          .group_start = UINT64_MAX};
+    *self = (pgw_device_predictor){.data = data,
+                                   .cuts = kind == PGW_KIND_SPARSE ? NULL : data->cuts,
+                                   .slice.outputs = forest->model->outputs,
+                                   .group_start = UINT64_MAX};
 
     uint64_t bytes = matching_bytes(self, matching);
     uint64_t least = bytes + walking_bytes(data, kind) + forest->tree_bytes_max + row_bytes(forest);
@@ -120,8 +121,8 @@ pgw_status pgw_offload_open(pgw_offload *self, const pgw_info *data, pgw_kind ki
     return send_matching(self, matching, bytes, error);
 }
 
-pgw_status pgw_offload_reserve(pgw_offload *self, const pgw_forest *forest, uint32_t *slice_rows,
-                               pgw_error *error)
+pgw_status pgw_device_predictor_reserve(pgw_device_predictor *self, const pgw_forest *forest,
+                                        uint32_t *slice_rows, pgw_error *error)
 {
     pgw_engine *engine = self->data->engine;
     uint64_t roomy_rows = 1 + MIN(self->spare_bytes / 4, SLICE_KEY_BYTES_MAX) / row_bytes(forest);
@@ -136,7 +137,7 @@ pgw_status pgw_offload_reserve(pgw_offload *self, const pgw_forest *forest, uint
                               sizeof(float), what, error);
 }
 
-void pgw_offload_close(pgw_offload *self)
+void pgw_device_predictor_close(pgw_device_predictor *self)
 {
     if (!self->data)
         return;
@@ -147,8 +148,9 @@ void pgw_offload_close(pgw_offload *self)
     pgw_stream_close(self->data->engine, self->stream);
 }
 
-pgw_status pgw_offload_begin(pgw_offload *self, const pgw_iter *iter, const pgw_window *window,
-                             uint32_t first, uint32_t rows, float base, pgw_error *error)
+pgw_status pgw_device_predictor_begin(pgw_device_predictor *self, const pgw_iter *iter,
+                                      const pgw_window *window, uint32_t first, uint32_t rows,
+                                      float base, pgw_error *error)
 {
     const pgw_page *page = window->pages[0];
 
@@ -161,7 +163,8 @@ pgw_status pgw_offload_begin(pgw_offload *self, const pgw_iter *iter, const pgw_
                                   error);
 }
 
-pgw_status pgw_offload_add(pgw_offload *self, const pgw_forest *forest, pgw_error *error)
+pgw_status pgw_device_predictor_add(pgw_device_predictor *self, const pgw_forest *forest,
+                                    pgw_error *error)
 {
     if (self->group_start != forest->group_start)
         PGW_TRY(pgw_device_write(self->data->engine, self->stream, self->group, forest->group,
@@ -171,7 +174,7 @@ pgw_status pgw_offload_add(pgw_offload *self, const pgw_forest *forest, pgw_erro
                                 error);
 }
 
-pgw_status pgw_offload_end(pgw_offload *self, float *margins, pgw_error *error)
+pgw_status pgw_device_predictor_end(pgw_device_predictor *self, float *margins, pgw_error *error)
 {
     return pgw_device_read(self->data->engine, self->stream, margins, self->slice.margins,
                            sizeof(float) * self->slice.rows * self->slice.outputs, error);

@@ -3,11 +3,13 @@
 
 #include "metric/metric.h"
 #include "objective/metadata.h"
+#include "objective/row_state.h"
+#include "predict/predict.h"
 
 #include <pagewood/ranks.h>
 #include <sys/param.h>
 
-typedef struct follower {
+typedef struct margin_reader {
     const pgw_model *model;
     pgw_dataset *dataset;
     bool no_base_margin;
@@ -19,7 +21,7 @@ typedef struct follower {
     const pgw_loss *loss;
     pgw_scorer *scorer;
     float *margins;
-} follower;
+} margin_reader;
 
 pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data, pgw_error *error)
 {
@@ -49,7 +51,7 @@ pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data, pgw_e
 
 void pgw_warn_of_lost_bounds(const pgw_model *model, const pgw_info *data)
 {
-    if (model->objective == PGW_AFT && *model->record.facts[PGW_FACT_BOUNDS].text &&
+    if (model->objective->task == PGW_SURVIVAL && *model->record.facts[PGW_FACT_BOUNDS].text &&
         !pgw_has_bounds(data))
         pgw_report(data->engine, PGW_LEVEL_WARNING,
                    "the model was trained with bounds on its times and these rows have none, so "
@@ -57,7 +59,7 @@ void pgw_warn_of_lost_bounds(const pgw_model *model, const pgw_info *data)
 }
 
 /* Moves on to a row that is selected, or to the end, and scores each page that it leaves. */
-static pgw_status seek_row(follower *self, pgw_error *error)
+static pgw_status seek_row(margin_reader *self, pgw_error *error)
 {
     while (self->page) {
         while (self->row < self->page->rows && !pgw_is_selected(self->page->selected, self->row))
@@ -77,7 +79,7 @@ static pgw_status seek_row(follower *self, pgw_error *error)
 static pgw_status take_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
                             pgw_error *error)
 {
-    follower *self = context;
+    margin_reader *self = context;
 
     (void)base_row;
     for (uint32_t i = 0; i < rows; i++) {
@@ -92,7 +94,7 @@ static pgw_status take_rows(void *context, uint64_t base_row, uint32_t rows, con
 }
 
 /* The first page is taken first, so that prediction leaves room for one. */
-static pgw_status follow(follower *self, pgw_error *error)
+static pgw_status follow(margin_reader *self, pgw_error *error)
 {
     pgw_predict_options options = {.margins = true,
                                    .on_rows = take_rows,
@@ -107,10 +109,10 @@ static pgw_status follow(follower *self, pgw_error *error)
 pgw_status pgw_predict_into_state(const pgw_model *model, pgw_dataset *dataset, pgw_iter *iter,
                                   pgw_error *error)
 {
-    return follow(&(follower){model, dataset, .no_base_margin = true, .iter = iter}, error);
+    return follow(&(margin_reader){model, dataset, .no_base_margin = true, .iter = iter}, error);
 }
 
-static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric *metrics,
+static pgw_status score(margin_reader *self, const pgw_metric_list *list, pgw_metric *metrics,
                         pgw_error *error)
 {
     const pgw_loss *loss = self->loss;
@@ -121,7 +123,8 @@ static pgw_status score(follower *self, const pgw_metric_list *list, pgw_metric 
                      data->page_bytes_max[PGW_KIND_METADATA] +
                      pgw_prediction_bytes(self->model, data);
 
-    walk.label_bounds = loss->objective == PGW_AFT; /* to be checked, whatever the metrics */
+    walk.label_bounds =
+        loss->objective->task == PGW_SURVIVAL; /* to be checked, whatever the metrics */
     PGW_TRY(pgw_ranks_compare_models(data->engine, self->model, error));
     PGW_TRY(pgw_check_classes(self->model, data, error));
     PGW_TRY(pgw_metrics_check(list, loss, data, "the data", error));
@@ -147,9 +150,8 @@ pgw_status pgw_evaluate_with_sized(const pgw_model *model, pgw_dataset *dataset,
                                    pgw_error *error)
 {
     const pgw_info *data = pgw_dataset_info(dataset);
-    pgw_loss loss = {
-        .objective = model->objective, .outputs = model->outputs, .parameters = model->parameters};
-    follower self = {model, dataset, .loss = &loss};
+    pgw_loss loss = pgw_loss_of(model->objective, model->parameters, model->outputs, false);
+    margin_reader self = {model, dataset, .loss = &loss};
     pgw_evaluate_options given;
     pgw_metric_list list;
 

@@ -2,17 +2,11 @@
 #ifndef PGW_BOOST_EVALUATE_H
 #define PGW_BOOST_EVALUATE_H
 
-#include "predict/predict.h"
-#include "rows/rows.h"
+#include "model/model.h"
 
 /* Refuses data whose labels number the classes otherwise than the model does. */
 PGW_CHECKED pgw_status pgw_check_classes(const pgw_model *model, const pgw_info *data,
                                          pgw_error *error);
-
-static inline bool pgw_has_bounds(const pgw_info *data)
-{
-    return data->has_lower_bounds || data->has_upper_bounds;
-}
 
 /* Warns if the model knew censored times, and the data has only labels, which are exact ones. */
 void pgw_warn_of_lost_bounds(const pgw_model *model, const pgw_info *data);

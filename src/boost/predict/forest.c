@@ -1,5 +1,5 @@
 /* Compiles trees so that a step down one takes no branch, and walks blocks of rows down them. */
-#include "predict/predict.h"
+#include "predict/forest.h"
 
 #include <float.h>
 
@@ -71,11 +71,11 @@ static float value_of_key(uint32_t key)
 float pgw_forest_threshold(const pgw_forest *forest, const pgw_node *split)
 {
     double shift = forest->shifts ? forest->shifts[forest->slots[split->feature]] : 0;
-    uint32_t low = pgw_predict_key(-FLT_MAX);
+    uint32_t low = pgw_order_key(-FLT_MAX);
 
     if (shift == 0)
         return split->value;
-    for (uint32_t high = pgw_predict_key(FLT_MAX); low < high;) {
+    for (uint32_t high = pgw_order_key(FLT_MAX); low < high;) {
         uint32_t middle = low + (high - low) / 2;
 
         if ((float)(value_of_key(middle) + shift) < split->value)
@@ -100,7 +100,7 @@ static pgw_step compile_node(const pgw_forest *forest, uint32_t index, uint32_t 
     result.slot = forest->slots[node->feature];
     if (!node->category_count) {
         result.shift = !node->missing_left;
-        result.limit = pgw_predict_key(pgw_forest_threshold(forest, node)) - 1 - result.shift;
+        result.limit = pgw_order_key(pgw_forest_threshold(forest, node)) - 1 - result.shift;
         return result;
     }
     result.slot |= PGW_STEP_CATEGORICAL;
@@ -109,7 +109,7 @@ static pgw_step compile_node(const pgw_forest *forest, uint32_t index, uint32_t 
         lists[(*list_words)++] = 0;
     for (uint32_t k = 0; k < node->category_count; k++)
         lists[(*list_words)++] =
-            pgw_predict_key((float)forest->tree.categories[node->category_start + k]);
+            pgw_order_key((float)forest->tree.categories[node->category_start + k]);
     result.shift = *list_words - result.limit;
     return result;
 }

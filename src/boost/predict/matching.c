@@ -1,5 +1,5 @@
 /* Finds the model's features and categories in a dataset, and turns its rows into keys. */
-#include "predict/predict.h"
+#include "predict/matching.h"
 
 #include <pagewood/view.h>
 
@@ -119,7 +119,7 @@ uint32_t pgw_forgotten_numbers(const pgw_schema *model, const pgw_schema *data,
 }
 
 /* A cache that was built without the model has origins and missing numbers of its own. */
-static pgw_status match_numbers(pgw_source *source, pgw_forest *forest, uint32_t number,
+static pgw_status match_numbers(pgw_slot_source *source, pgw_forest *forest, uint32_t number,
                                 const pgw_info *data, pgw_error *error)
 {
     const pgw_schema *model = forest->model->schema;
@@ -159,8 +159,8 @@ static pgw_status refuse_left_out(const pgw_info *data, uint32_t feature, pgw_er
     return PGW_FAIL(error, PGW_ERR_INPUT, "the model splits on feature %u, %s", feature, fault);
 }
 
-static pgw_status match_categories(pgw_source *source, const pgw_schema *model, uint32_t feature,
-                                   const pgw_info *data, pgw_error *error)
+static pgw_status match_categories(pgw_slot_source *source, const pgw_schema *model,
+                                   uint32_t feature, const pgw_info *data, pgw_error *error)
 {
     bool named = pgw_schema_category(model, feature, 0) ||
                  pgw_schema_category(data->schema, source->feature, 0);
@@ -176,7 +176,7 @@ static pgw_status match_categories(pgw_source *source, const pgw_schema *model, 
     PGW_TRY(pgw_schema_match_categories(data->schema, source->feature, model, feature,
                                         source->code_keys, error));
     for (uint32_t *key = source->code_keys; key < source->code_keys + source->codes; key++)
-        *key = *key == PGW_NONE ? 0 : pgw_predict_key((float)*key);
+        *key = *key == PGW_NONE ? 0 : pgw_order_key((float)*key);
     return PGW_OK;
 }
 
@@ -191,7 +191,7 @@ pgw_status pgw_matching_open(pgw_matching *matching, pgw_forest *forest, const p
     PGW_TRY(
         pgw_alloc(data->engine, &matching->slots, data->features, sizeof(uint32_t), what, error));
     memset(matching->slots, 0xff, data->features * sizeof(uint32_t));
-    PGW_TRY(pgw_alloc(data->engine, &matching->sources, forest->slot_count, sizeof(pgw_source),
+    PGW_TRY(pgw_alloc(data->engine, &matching->sources, forest->slot_count, sizeof(pgw_slot_source),
                       what, error));
     matching->slot_count = forest->slot_count;
 

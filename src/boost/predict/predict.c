@@ -11,7 +11,8 @@
  */
 #include "predict/predict.h"
 
-#include "math/arithmetic.h"
+#include "predict/device.h"
+#include "predict/matching.h"
 
 #include <omp.h>
 #include <sys/param.h>
@@ -31,7 +32,7 @@ typedef struct predictor {
     pgw_iter *iter;
     bool planned;
     bool on_device;
-    pgw_offload offload;
+    pgw_device_predictor device;
 
     uint32_t threads;
     uint32_t block_rows;
@@ -118,7 +119,7 @@ static pgw_status plan_memory(predictor *run, pgw_error *error)
 
     uint64_t available = pgw_available(engine);
     uint64_t spare = available - MIN(least, available);
-    uint64_t tree_bytes = (run->on_device ? MIN(spare, run->offload.spare_bytes) : spare) / 2;
+    uint64_t tree_bytes = (run->on_device ? MIN(spare, run->device.spare_bytes) : spare) / 2;
     uint64_t values_max = run->on_device ? DEVICE_SLICE_VALUES_MAX : SLICE_VALUES_MAX;
     uint64_t margin_rows = 1 + MIN(spare / 8, values_max * sizeof(float)) / row_bytes;
 
@@ -126,7 +127,7 @@ static pgw_status plan_memory(predictor *run, pgw_error *error)
     PGW_TRY(pgw_forest_load(&run->forest, 0, error));
     run->slice_rows = (uint32_t)MIN(margin_rows, run->data->table_rows);
     PGW_TRY(run->on_device
-                ? pgw_offload_reserve(&run->offload, &run->forest, &run->slice_rows, error)
+                ? pgw_device_predictor_reserve(&run->device, &run->forest, &run->slice_rows, error)
                 : plan_threads(run, spare / 8, error));
     if (picks)
         PGW_TRY(pgw_alloc(engine, &run->picked, run->slice_rows, sizeof *run->picked, "prediction",
@@ -172,7 +173,7 @@ static pgw_status pick_rows(predictor *run, slice *part, pgw_error *error)
         if (selected)
             selected += row - run->starts[at];
         if (selected && run->on_device) {
-            PGW_TRY(pgw_device_read(run->data->engine, run->offload.stream, run->marks, selected,
+            PGW_TRY(pgw_device_read(run->data->engine, run->device.stream, run->marks, selected,
                                     count, error));
             selected = run->marks;
         }
@@ -217,41 +218,21 @@ static void add_group(const predictor *run, const slice *part)
     }
 }
 
-static void softmax(float *values, uint32_t count)
-{
-    float largest = values[0];
-    double sum = 0;
-
-    for (uint32_t i = 1; i < count; i++)
-        largest = MAX(largest, values[i]);
-    for (uint32_t i = 0; i < count; i++) {
-        values[i] = pgw_exp(values[i] - largest);
-        sum += values[i];
-    }
-    for (uint32_t i = 0; i < count; i++)
-        values[i] /= (float)sum;
-}
-
 static void transform_margins(const predictor *run, uint32_t rows)
 {
     const pgw_model *model = run->model;
 
 #pragma omp parallel for num_threads(pgw_team(run->data->engine, run->threads))
-    for (uint32_t row = 0; row < rows; row++) {
-        if (model->objective == PGW_SOFTPROB)
-            softmax(run->margins + (size_t)row * model->outputs, model->outputs);
-        else if (model->objective == PGW_LOGISTIC)
-            run->margins[row] = pgw_sigmoid(run->margins[row]);
-        else
-            run->margins[row] = pgw_exp(run->margins[row]);
-    }
+    for (uint32_t row = 0; row < rows; row++)
+        pgw_transform_row(model->objective->link, run->margins + (size_t)row * model->outputs,
+                          model->outputs);
 }
 
 static pgw_status fetch_sums(predictor *run, const slice *part, pgw_error *error)
 {
     size_t outputs = run->model->outputs;
 
-    PGW_TRY(pgw_offload_end(&run->offload, run->margins, error));
+    PGW_TRY(pgw_device_predictor_end(&run->device, run->margins, error));
     for (uint32_t at = 0; run->picked && at < part->count; at++)
         memmove(run->margins + at * outputs,
                 run->margins + (run->picked[at] - part->first) * outputs, outputs * sizeof(float));
@@ -283,15 +264,15 @@ static pgw_status sum_leaves(predictor *run, const slice *part, pgw_error *error
     uint64_t position = 0;
 
     if (run->on_device)
-        PGW_TRY(pgw_offload_begin(&run->offload, run->iter, part->window, part->first, part->rows,
-                                  base, error));
+        PGW_TRY(pgw_device_predictor_begin(&run->device, run->iter, part->window, part->first,
+                                           part->rows, base, error));
     else
         start_sums(run, part, base);
     do {
         PGW_TRY(pgw_progress(run->data->engine, "predicting", run->done, run->data->rows, error));
         PGW_TRY(pgw_forest_load(&run->forest, position, error));
         if (run->on_device)
-            PGW_TRY(pgw_offload_add(&run->offload, &run->forest, error));
+            PGW_TRY(pgw_device_predictor_add(&run->device, &run->forest, error));
         else
             add_group(run, part);
         position = run->forest.group_end;
@@ -307,7 +288,7 @@ static pgw_status predict_slice(predictor *run, slice *part, pgw_error *error)
     if (part->count == 0)
         return PGW_OK;
     PGW_TRY(sum_leaves(run, part, error));
-    if (!run->options->margins && !pgw_predicts_margins(run->model->objective))
+    if (!run->options->margins && run->model->objective->link != PGW_IDENTITY_LINK)
         transform_margins(run, part->count);
     run->done += part->count;
     return run->options->on_rows(run->options->context, run->done - part->count, part->count,
@@ -379,7 +360,7 @@ pgw_status pgw_refuse_lacking_margins(pgw_error *error)
 {
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "the model was trained with base margins, and these rows have none: give them "
-                    "its column or --base-margin, or use --no-base-margin to start from its base "
+                    "its column or `base_margin`, or use `no_base_margin` to start from its base "
                     "score");
 }
 
@@ -425,14 +406,14 @@ static pgw_status predict_pages(predictor *run, pgw_dataset *dataset, pgw_error 
         PGW_TRY(pgw_dataset_prepare(dataset, run->kind, NULL, error));
     }
     if (run->on_device)
-        PGW_TRY(pgw_offload_open(&run->offload, run->data, run->kind, &run->forest, &run->matching,
-                                 error));
+        PGW_TRY(pgw_device_predictor_open(&run->device, run->data, run->kind, &run->forest,
+                                          &run->matching, error));
     PGW_TRY(plan_memory(run, error));
 
     pgw_iter_options walk = {.kind = run->kind,
                              .base_margins = true,
                              .last_pass = true,
-                             .stream = run->offload.stream,
+                             .stream = run->device.stream,
                              .on_device = run->on_device};
 
     PGW_TRY(pgw_iter_open(dataset, &walk, &run->iter, error));
@@ -454,7 +435,7 @@ pgw_status pgw_predict_sized(const pgw_model *model, pgw_dataset *dataset,
     guest.engine = run.data->engine;
     status = predict_pages(&run, dataset, error);
     pgw_iter_close(run.iter);
-    pgw_offload_close(&run.offload);
+    pgw_device_predictor_close(&run.device);
     pgw_free(run.margins);
     pgw_free(run.picked);
     pgw_free(run.marks);

@@ -7,24 +7,16 @@
 #ifndef PGW_BOOST_PREDICT_ROWS_H
 #define PGW_BOOST_PREDICT_ROWS_H
 
+#include "math/float_order.h"
+
 #include <math.h>
 #include <pagewood/pages.h>
 #include <string.h>
 
-PGW_ANYWHERE uint32_t pgw_predict_key(float value)
-{
-    uint32_t bits;
-
-    value += 0.0F; /* -0 becomes 0 */
-    memcpy(&bits, &value, sizeof bits);
-    bits ^= (0 - (bits >> 31)) | UINT32_C(1) << 31;
-    return isnan(value) ? 0 : bits;
-}
-
 #define PGW_FORGOTTEN_MAX 4
 
 /* Where a slot's values are in the data, and what they mean. */
-typedef struct pgw_source {
+typedef struct pgw_slot_source {
     uint32_t feature; /* of the data, or PGW_NONE */
     bool categorical;
     uint32_t codes;      /* a value that is not below this is missing */
@@ -33,27 +25,27 @@ typedef struct pgw_source {
     /* Numbers that were missing in training, and that the data was built with as values. */
     uint32_t forgotten_count;
     float forgotten[PGW_FORGOTTEN_MAX];
-} pgw_source;
+} pgw_slot_source;
 
 typedef struct pgw_matching {
     uint32_t slot_count;
-    pgw_source *sources; /* for each slot */
-    uint32_t *slots;     /* for each feature of the data, or PGW_NONE */
+    pgw_slot_source *sources; /* for each slot */
+    uint32_t *slots;          /* for each feature of the data, or PGW_NONE */
 } pgw_matching;
 
-PGW_ANYWHERE uint32_t pgw_source_key(const pgw_source *source, float value)
+PGW_ANYWHERE uint32_t pgw_source_key(const pgw_slot_source *source, float value)
 {
     for (uint32_t i = 0; i < source->forgotten_count; i++)
         if (value == source->forgotten[i])
             return 0;
     if (!source->categorical)
-        return pgw_predict_key(value);
+        return pgw_order_key(value);
     if (!(value >= 0 && value < (float)source->codes))
         return 0;
 
     uint32_t code = (uint32_t)value;
 
-    return source->code_keys ? source->code_keys[code] : pgw_predict_key((float)code);
+    return source->code_keys ? source->code_keys[code] : pgw_order_key((float)code);
 }
 
 PGW_ANYWHERE void pgw_put_key(const pgw_matching *matching, uint32_t feature, float value,
@@ -75,7 +67,7 @@ PGW_ANYWHERE void pgw_put_keys(const pgw_matching *matching, const pgw_sparse *p
         return;
     }
     for (uint32_t slot = 0; slot < matching->slot_count; slot++) {
-        const pgw_source *source = &matching->sources[slot];
+        const pgw_slot_source *source = &matching->sources[slot];
 
         if (source->feature < page->width)
             keys[slot * stride] =

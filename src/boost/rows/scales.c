@@ -1,6 +1,6 @@
 #include "rows/scales.h"
 
-#include "objective/gradients.h"
+#include "rows/row_math.h"
 
 #include <pagewood/ranks.h>
 
@@ -27,17 +27,14 @@ double pgw_largest_weight(const pgw_config *config, const pgw_info *info)
 /* On the sizes of a row's gradient and hessian, before its weight. */
 static pgw_derivatives bound_derivatives(const pgw_config *config, const pgw_margin_range *range)
 {
-    const pgw_info *info = config->info;
+    pgw_extremes extremes = {config->info->label_min, config->info->label_max, range->base,
+                             .margin_bound = range->bound};
 
-    if (config->loss.formula != PGW_SQUARED_PAIRS)
-        return (pgw_derivatives){1, 0.5};
-    return (pgw_derivatives){range->bound + fmax(fabs((double)info->label_max - range->base),
-                                                 fabs((double)info->label_min - range->base)),
-                             1};
+    return pgw_bound_derivatives(&config->loss, &extremes);
 }
 
 /*
- * The other objectives' values are a share of their row's weight. One that is small beside that is
+ * Outside regression, values are a share of their row's weight. One that is small beside that is
  * of a row that has been fitted, and needs no digits.
  */
 static bool may_be_coarse(const pgw_scales *self)
@@ -45,7 +42,7 @@ static bool may_be_coarse(const pgw_scales *self)
     const pgw_config *config = self->config;
 
     return self->uneven_start || config->options.gradients ||
-           config->loss.objective == PGW_SQUARED_ERROR || config->loss.objective == PGW_POISSON;
+           config->loss.objective->task == PGW_REGRESSION;
 }
 
 /* The bounds depend only on the objective, the metadata, the trees so far and the row count. */

@@ -285,7 +285,7 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
             pgw_partition(bins, routes->splits, routes->first, routes->count,
                           nodes_of(self, rows, i), config->node_bytes);
     }
-    if (config->loss.formula == PGW_SOFTMAX_PAIRS) {
+    if (config->loss.normalized) {
         rows->peaks = scratch_of(self, 1, page);
         rows->sums = scratch_of(self, 2, page);
         self->kernels->normalize(rows, config->loss.outputs);

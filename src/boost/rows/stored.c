@@ -1,8 +1,8 @@
 #include "rows/stored.h"
 
-#include "objective/gradients.h"
 #include "objective/lambdarank.h"
 #include "objective/metadata.h"
+#include "rows/row_math.h"
 
 #include <pagewood/ranks.h>
 
@@ -22,7 +22,7 @@ void pgw_stored_reserve(pgw_stored *self, pgw_fixed_memory *memory)
 
     if (group_rows)
         pgw_reserve(memory, &self->scratch, config->threads * group_rows, PGW_RANKING_ROW_BYTES);
-    if (group_rows && config->loss.objective == PGW_RANK_NDCG)
+    if (group_rows && config->loss.objective->discounts)
         pgw_reserve(memory, &self->discounts, group_rows, sizeof(double));
 }
 
@@ -40,19 +40,24 @@ void pgw_stored_close(pgw_stored *self)
     pgw_free(self->scratch);
 }
 
-/* On the size of every stored gradient and hessian; 0 if they have to be measured. */
-static double known_bound(const pgw_stored *self)
+/* It must hold before the round's margins are known, so it cannot rest on those. */
+static pgw_derivatives known_bound(const pgw_stored *self)
 {
-    if (self->config->options.gradients)
-        return self->config->options.gradient_bound;
-    if (pgw_is_ranking(self->config->loss.objective))
-        return pgw_ranking_bound(self->config->loss.parameters.rank) * self->group_factor;
-    return self->config->loss.objective == PGW_AFT ? PGW_AFT_DERIVATIVE_MAX : 0;
+    const pgw_config *config = self->config;
+    pgw_extremes extremes = {config->info->label_min, config->info->label_max,
+                             .margin_bound = INFINITY, .group_factor = self->group_factor};
+
+    if (config->options.gradients)
+        return (pgw_derivatives){config->options.gradient_bound, config->options.gradient_bound};
+    return pgw_bound_derivatives(&config->loss, &extremes);
 }
 
 bool pgw_stored_is_measured(const pgw_stored *self)
 {
-    return pgw_stores_gradients(self->config) && known_bound(self) == 0;
+    pgw_derivatives bound = known_bound(self);
+
+    return pgw_stores_gradients(self->config) &&
+           (bound.grad == 0 || !isfinite(bound.grad + bound.hess));
 }
 
 pgw_status pgw_stored_agree(pgw_stored *self, pgw_error *error)
@@ -72,7 +77,7 @@ pgw_derivatives pgw_stored_bound(const pgw_stored *self)
     float largest[2];
 
     if (!pgw_stored_is_measured(self))
-        return (pgw_derivatives){known_bound(self), known_bound(self)};
+        return known_bound(self);
     memcpy(largest, self->largest, sizeof largest);
     return (pgw_derivatives){largest[0], largest[1]};
 }
@@ -86,7 +91,8 @@ void pgw_stored_fit_options(const pgw_stored *self, bool making, pgw_iter_option
     options->labels = making;
     options->weights = making || !callers;
     options->base_margins |= making && callers;
-    options->label_bounds = making && (callers || self->config->loss.objective == PGW_AFT);
+    options->label_bounds =
+        making && (callers || self->config->loss.objective->task == PGW_SURVIVAL);
     options->groups = making && pgw_gradients_need_host(self->config);
 }
 
@@ -131,7 +137,7 @@ static void rank_page(const pgw_stored *self, const pgw_rows *rows, uint32_t rou
 
 void pgw_stored_make(pgw_stored *self, const pgw_rows *rows, uint32_t round, uint32_t thread)
 {
-    if (pgw_is_ranking(self->config->loss.objective))
+    if (self->config->loss.objective->task == PGW_RANKING)
         rank_page(self, rows, round, thread);
     else
         self->kernels->store(&self->config->loss, rows);

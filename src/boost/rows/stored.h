@@ -12,7 +12,7 @@
 
 #include "common/config.h"
 #include "common/fixed_memory.h"
-#include "objective/likelihoods.h"
+#include "objective/objective.h"
 #include "rows/rows.h"
 
 typedef struct pgw_stored {

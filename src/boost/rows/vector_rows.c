@@ -1,25 +1,72 @@
 /* Loops over rows, written for the compiler to vectorise; see rows.h. */
-#include "objective/gradients.h"
+#include "rows/row_math.h"
 
-INLINE void make_pairs(pgw_formula formula, bool weighted, pgw_loss loss, inputs in, size_t count,
-                       pgw_pair *restrict pairs)
+/* A loop over the derivatives of one output. */
+typedef struct row_loop {
+    enum {
+        MAKE_PAIRS,
+        ADD_IMPORTANCES,
+        VOTE,
+        VOTE_SELECTED
+    } job;
+    pgw_loss loss;
+    pgw_gradient_inputs in;
+    size_t count;
+    const uint8_t *selected;
+} row_loop;
+
+/* Returns the votes, if those are its job. The other jobs write to one of the arrays. */
+PGW_KERNEL_INLINE pgw_pair run_loop(uint32_t formula, bool weighted, bool scaled, row_loop loop,
+                                    pgw_pair *restrict pairs, float *restrict importances)
 {
-    for (size_t i = 0; i < count; i++) {
-        pgw_pair pair = to_fixed_point(&loss, derive(formula, weighted, &in, i));
+    int64_t grad_votes = 0;
+    int64_t hess_votes = 0;
 
-        /* A store of the whole struct would not vectorise. */
-        pairs[i].grad = pair.grad;
-        pairs[i].hess = pair.hess;
+    for (size_t i = 0; i < loop.count; i++) {
+        pgw_derivatives d =
+            pgw_row_derivatives(formula, weighted, scaled, &loop.loss.parameters, &loop.in, i);
+
+        if (loop.job == MAKE_PAIRS) {
+            pgw_pair pair = to_fixed_point(&loop.loss, d);
+
+            /* A store of the whole struct would not vectorise. */
+            pairs[i].grad = pair.grad;
+            pairs[i].hess = pair.hess;
+        } else if (loop.job == ADD_IMPORTANCES) {
+            importances[i] = add_importance(importances[i], d);
+        } else {
+            pgw_pair votes = votes_of(&loop.loss, d);
+            int64_t mask = -(int64_t)(loop.job == VOTE || loop.selected[i]);
+
+            grad_votes += votes.grad & mask;
+            hess_votes += votes.hess & mask;
+        }
     }
+    return (pgw_pair){grad_votes, hess_votes};
 }
 
-INLINE void make_pairs_of(pgw_formula formula, const pgw_loss *loss, inputs in, size_t count,
-                          pgw_pair *pairs)
+PGW_KERNEL_INLINE pgw_pair run_for_weights(uint32_t formula, row_loop loop, pgw_pair *pairs,
+                                           float *importances)
 {
-    if (in.weights)
-        make_pairs(formula, true, *loss, in, count, pairs);
-    else
-        make_pairs(formula, false, *loss, in, count, pairs);
+    if (formula != PGW_READ_STORED && loop.loss.parameters.scale_pos_weight != 1)
+        return loop.in.weights ? run_loop(formula, true, true, loop, pairs, importances)
+                               : run_loop(formula, false, true, loop, pairs, importances);
+    return loop.in.weights ? run_loop(formula, true, false, loop, pairs, importances)
+                           : run_loop(formula, false, false, loop, pairs, importances);
+}
+
+#define LOOP_CASE(name)                                                                            \
+    case PGW_FORMULA_##name:                                                                       \
+        return run_for_weights(PGW_FORMULA_##name, loop, pairs, importances);
+
+/* Each caller's job is a constant, so it gets a loop for each objective and kind of weight. */
+PGW_KERNEL_INLINE pgw_pair run_specialized(row_loop loop, pgw_pair *pairs, float *importances)
+{
+    switch (pgw_pass_formula(&loop.loss)) {
+        PGW_OBJECTIVE_TABLE(LOOP_CASE, PGW_OMIT, PGW_OMIT)
+    default:
+        return run_for_weights(PGW_READ_STORED, loop, pairs, importances);
+    }
 }
 
 /* The chosen values side by side: in place if they already are, or else in `room`. */
@@ -33,65 +80,37 @@ static const float *pick(const float *values, const uint32_t *numbers, size_t co
     return room;
 }
 
-static inputs inputs_of(const pgw_loss *loss, const pgw_rows *rows, uint32_t output)
+static pgw_gradient_inputs inputs_of(const pgw_loss *loss, const pgw_rows *rows, uint32_t output)
 {
     size_t start = output * rows->stride;
 
-    if (loss->formula == PGW_STORED_PAIRS)
-        return (inputs){.weights = rows->weights,
-                        .gradients = rows->gradients + start,
-                        .hessians = rows->hessians + start};
-    return (inputs){rows->margins + start,
-                    rows->labels,
-                    rows->weights,
-                    rows->peaks,
-                    rows->sums,
-                    (float)output,
-                    .positive_weight = loss->parameters.scale_pos_weight};
+    if (loss->stored)
+        return (pgw_gradient_inputs){.weights = rows->weights,
+                                     .gradients = rows->gradients + start,
+                                     .hessians = rows->hessians + start};
+    return (pgw_gradient_inputs){rows->margins + start, rows->labels, rows->weights,
+                                 rows->peaks,           rows->sums,   .output = (float)output};
 }
 
 static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
                           const uint32_t *numbers, uint32_t count, pgw_pair *pairs)
 {
     _Alignas(64) float room[5][PGW_GRADIENT_ROWS];
-    inputs in = inputs_of(loss, rows, output);
+    pgw_gradient_inputs in = inputs_of(loss, rows, output);
 
     in.weights = in.weights ? pick(in.weights, numbers, count, room[0]) : NULL;
-    if (loss->formula == PGW_STORED_PAIRS) {
+    if (loss->stored) {
         in.gradients = pick(in.gradients, numbers, count, room[1]);
         in.hessians = pick(in.hessians, numbers, count, room[2]);
-        make_pairs_of(PGW_STORED_PAIRS, loss, in, count, pairs);
-        return;
+    } else {
+        in.margins = pick(in.margins, numbers, count, room[1]);
+        in.labels = pick(in.labels, numbers, count, room[2]);
     }
-    in.margins = pick(in.margins, numbers, count, room[1]);
-    in.labels = pick(in.labels, numbers, count, room[2]);
-    if (loss->formula == PGW_SOFTMAX_PAIRS) {
+    if (loss->normalized) {
         in.peaks = pick(in.peaks, numbers, count, room[3]);
         in.sums = pick(in.sums, numbers, count, room[4]);
     }
-    if (loss->formula == PGW_SQUARED_PAIRS)
-        make_pairs_of(PGW_SQUARED_PAIRS, loss, in, count, pairs);
-    else if (loss->formula == PGW_LOGISTIC_PAIRS)
-        make_pairs_of(PGW_LOGISTIC_PAIRS, loss, in, count, pairs);
-    else if (loss->formula == PGW_SCALED_PAIRS)
-        make_pairs_of(PGW_SCALED_PAIRS, loss, in, count, pairs);
-    else
-        make_pairs_of(PGW_SOFTMAX_PAIRS, loss, in, count, pairs);
-}
-
-INLINE void add_importances(pgw_formula formula, bool weighted, inputs in, size_t count,
-                            float *restrict importances)
-{
-    for (size_t i = 0; i < count; i++)
-        importances[i] = add_importance(importances[i], derive(formula, weighted, &in, i));
-}
-
-INLINE void add_importances_of(pgw_formula formula, inputs in, size_t count, float *importances)
-{
-    if (in.weights)
-        add_importances(formula, true, in, count, importances);
-    else
-        add_importances(formula, false, in, count, importances);
+    run_specialized((row_loop){MAKE_PAIRS, *loss, in, count, NULL}, pairs, NULL);
 }
 
 static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, float *importances)
@@ -100,112 +119,69 @@ static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, floa
 
     memset(importances, 0, count * sizeof *importances);
     for (uint32_t output = 0; output < loss->outputs; output++) {
-        inputs in = inputs_of(loss, rows, output);
+        pgw_gradient_inputs in = inputs_of(loss, rows, output);
 
-        if (loss->formula == PGW_SQUARED_PAIRS)
-            add_importances_of(PGW_SQUARED_PAIRS, in, count, importances);
-        else if (loss->formula == PGW_LOGISTIC_PAIRS)
-            add_importances_of(PGW_LOGISTIC_PAIRS, in, count, importances);
-        else if (loss->formula == PGW_SCALED_PAIRS)
-            add_importances_of(PGW_SCALED_PAIRS, in, count, importances);
-        else if (loss->formula == PGW_STORED_PAIRS)
-            add_importances_of(PGW_STORED_PAIRS, in, count, importances);
-        else
-            add_importances_of(PGW_SOFTMAX_PAIRS, in, count, importances);
+        run_specialized((row_loop){ADD_IMPORTANCES, *loss, in, count, NULL}, NULL, importances);
     }
-}
-
-INLINE pgw_pair add_votes(pgw_formula formula, bool weighted, pgw_loss loss, inputs in,
-                          const uint8_t *selected, size_t count)
-{
-    int64_t grad = 0;
-    int64_t hess = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        pgw_pair votes = votes_of(&loss, derive(formula, weighted, &in, i));
-        int64_t mask = -(int64_t)(!selected || selected[i]);
-
-        grad += votes.grad & mask;
-        hess += votes.hess & mask;
-    }
-    return (pgw_pair){grad, hess};
-}
-
-INLINE pgw_pair add_votes_of(pgw_formula formula, const pgw_loss *loss, inputs in,
-                             const pgw_page *page)
-{
-    if (page->selected)
-        return in.weights ? add_votes(formula, true, *loss, in, page->selected, page->rows)
-                          : add_votes(formula, false, *loss, in, page->selected, page->rows);
-    return in.weights ? add_votes(formula, true, *loss, in, NULL, page->rows)
-                      : add_votes(formula, false, *loss, in, NULL, page->rows);
 }
 
 static pgw_pair votes_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t output)
 {
-    inputs in = inputs_of(loss, rows, output);
+    pgw_gradient_inputs in = inputs_of(loss, rows, output);
+    const pgw_page *page = rows->page;
 
-    if (loss->formula == PGW_SQUARED_PAIRS)
-        return add_votes_of(PGW_SQUARED_PAIRS, loss, in, rows->page);
-    if (loss->formula == PGW_LOGISTIC_PAIRS)
-        return add_votes_of(PGW_LOGISTIC_PAIRS, loss, in, rows->page);
-    if (loss->formula == PGW_SCALED_PAIRS)
-        return add_votes_of(PGW_SCALED_PAIRS, loss, in, rows->page);
-    if (loss->formula == PGW_STORED_PAIRS)
-        return add_votes_of(PGW_STORED_PAIRS, loss, in, rows->page);
-    return add_votes_of(PGW_SOFTMAX_PAIRS, loss, in, rows->page);
+    if (page->selected)
+        return run_specialized((row_loop){VOTE_SELECTED, *loss, in, page->rows, page->selected},
+                               NULL, NULL);
+    return run_specialized((row_loop){VOTE, *loss, in, page->rows, NULL}, NULL, NULL);
 }
 
 static void count_exponents(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
                             uint64_t *counts)
 {
-    inputs in = inputs_of(loss, rows, output);
+    pgw_gradient_inputs in = inputs_of(loss, rows, output);
 
     for (uint32_t row = 0; row < rows->page->rows; row++) {
         if (!pgw_is_selected(rows->page->selected, row))
             continue;
 
-        pgw_derivatives d = derive(loss->formula, in.weights, &in, row);
+        pgw_derivatives d = pgw_derivatives_of(loss, &in, row);
 
         counts[size_class(d.grad)]++;
         counts[PGW_EXPONENTS + size_class(d.hess)]++;
     }
 }
 
-static void store_counts(float max_delta_step, const pgw_rows *rows, float *restrict gradients,
-                         float *restrict hessians)
+PGW_KERNEL_INLINE void store_rows(uint32_t formula, pgw_objective_parameters parameters,
+                                  pgw_gradient_inputs in, size_t count, const uint8_t *selected,
+                                  float *restrict gradients, float *restrict hessians)
 {
-    for (size_t i = 0, count = rows->page->rows; i < count; i++) {
-        pgw_derivatives d = derive_count(max_delta_step, rows->labels[i], rows->margins[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (selected && !selected[i])
+            continue;
+
+        pgw_derivatives d = pgw_derivatives_to_store(formula, &parameters, &in, i);
 
         gradients[i] = (float)d.grad;
         hessians[i] = (float)d.hess;
     }
 }
 
-static void store_times(pgw_aft aft, const pgw_rows *rows)
-{
-    const pgw_page *page = rows->page;
-    const float *lower = pgw_bounds_or_labels(page->lower_bounds, page->labels);
-    const float *upper = pgw_bounds_or_labels(page->upper_bounds, page->labels);
-
-    for (uint32_t row = 0; row < page->rows; row++) {
-        if (!pgw_is_selected(page->selected, row))
-            continue;
-
-        pgw_derivatives d = pgw_aft_derivatives(aft, lower[row], upper[row], rows->margins[row]);
-
-        rows->gradients[row] = (float)d.grad;
-        rows->hessians[row] = (float)d.hess;
-    }
-}
+#define STORE_CASE(name)                                                                           \
+    if (loss->formula == PGW_FORMULA_##name)                                                       \
+        store_rows(PGW_FORMULA_##name, loss->parameters, in, page->rows,                           \
+                   name##_objective.scalar ? page->selected : NULL, rows->gradients,               \
+                   rows->hessians);
 
 static void store(const pgw_loss *loss, const pgw_rows *rows)
 {
-    if (loss->objective == PGW_POISSON)
-        store_counts(loss->parameters.max_delta_step, rows, rows->gradients, rows->hessians);
-    else
-        store_times(loss->parameters.aft, rows);
+    const pgw_page *page = rows->page;
+    pgw_gradient_inputs in = {
+        rows->margins, rows->labels,
+        .lower_bounds = pgw_bounds_or_labels(page->lower_bounds, page->labels),
+        .upper_bounds = pgw_bounds_or_labels(page->upper_bounds, page->labels)};
+
+    PGW_OBJECTIVE_TABLE(PGW_OMIT, STORE_CASE, PGW_OMIT)
 }
 
 static void normalize(const pgw_rows *rows, uint32_t outputs)
@@ -226,7 +202,7 @@ static void normalize(const pgw_rows *rows, uint32_t outputs)
             sums[i] += pgw_exp(margins[i] - peaks[i]);
 }
 
-INLINE int32_t node_at(const void *nodes, uint32_t node_bytes, size_t i)
+PGW_KERNEL_INLINE int32_t node_at(const void *nodes, uint32_t node_bytes, size_t i)
 {
     if (node_bytes == 1)
         return ((const uint8_t *)nodes)[i];

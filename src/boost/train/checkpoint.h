@@ -9,10 +9,10 @@
 #define PGW_BOOST_TRAIN_CHECKPOINT_H
 
 #include "common/config.h"
-#include "model/model.h"
+#include "model/save.h"
 
 /* Releases may round otherwise, and a record does not say which of them made it. */
-#define PGW_OR_EARLIER_RELEASE "or an earlier release trained it; --init-model trains on from it"
+#define PGW_OR_EARLIER_RELEASE "or an earlier release trained it; `init_model` trains on from it"
 
 typedef struct pgw_checkpointer {
     const pgw_config *config;

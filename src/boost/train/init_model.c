@@ -1,6 +1,7 @@
 #include "train/init_model.h"
 
 #include "predict/evaluate.h"
+#include "predict/matching.h"
 #include "predict/predict.h"
 
 #include <math.h>
@@ -13,10 +14,10 @@ pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *err
 
     if (!initial)
         return PGW_OK;
-    if (strcmp(options->objective, pgw_objective_name(initial->objective)) != 0)
+    if (strcmp(options->objective, initial->objective->name) != 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the initial model has the objective %s, and this run has %s",
-                        pgw_objective_name(initial->objective), options->objective);
+                        initial->objective->name, options->objective);
     if (options->num_class && options->num_class != initial->outputs)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the initial model has %u classes, not %u",
                         initial->outputs, options->num_class);
@@ -31,17 +32,11 @@ pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *err
 static pgw_status check_labels(const pgw_model *initial, const pgw_info *data, pgw_error *error)
 {
     PGW_TRY(pgw_check_classes(initial, data, error));
-    if (initial->objective == PGW_SOFTPROB && data->label_max >= (float)initial->outputs)
+    if (initial->objective->task == PGW_MULTICLASS && data->label_max >= (float)initial->outputs)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the initial model has %u classes, and the data has the label %g",
                         initial->outputs, data->label_max);
     return PGW_OK;
-}
-
-static bool ranks_alike(pgw_lambdarank a, pgw_lambdarank b)
-{
-    return a.pairs == b.pairs && a.mean == b.mean && a.normalization == b.normalization &&
-           a.score_normalization == b.score_normalization && a.exp_gain == b.exp_gain;
 }
 
 /* These may be meant, but are more likely forgotten. */
@@ -55,20 +50,8 @@ static void warn_of_changes(const pgw_config *config)
         pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "the initial model was trained with base margins, and this data has none");
     pgw_warn_of_lost_bounds(initial, config->info);
-    if (then.scale_pos_weight != now.scale_pos_weight)
-        pgw_report(config->engine, PGW_LEVEL_WARNING,
-                   "the initial model has scale_pos_weight %g, and this run has %g",
-                   then.scale_pos_weight, now.scale_pos_weight);
-    if (pgw_is_ranking(initial->objective) && !ranks_alike(then.rank, now.rank))
-        pgw_report(config->engine, PGW_LEVEL_WARNING,
-                   "the initial model has other lambdarank parameters or another ndcg_exp_gain "
-                   "than this run");
-    if (then.aft.distribution != now.aft.distribution || then.aft.scale != now.aft.scale)
-        pgw_report(config->engine, PGW_LEVEL_WARNING,
-                   "the initial model has the %s distribution with scale %g, and this run has the "
-                   "%s with %g",
-                   pgw_distribution_name(then.aft.distribution), then.aft.scale,
-                   pgw_distribution_name(now.aft.distribution), now.aft.scale);
+    if (initial->objective->warn_of_changes)
+        initial->objective->warn_of_changes(config->engine, &then, &now);
 }
 
 /* Gives each of the data's features its number in the model. Those outside a view need none. */
@@ -169,7 +152,7 @@ static pgw_status add_categories(pgw_schema *schema, uint32_t number, const pgw_
         if (codes && codes[code] == PGW_NONE && pgw_schema_is_missing_token(schema, name))
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "\"%s\" was missing for the initial model, and the data was read "
-                            "without that: give it to --missing",
+                            "without that: give it to `missing`",
                             name);
         if (!codes || codes[code] == PGW_NONE)
             PGW_TRY(pgw_schema_add_category(schema, number, name, strlen(name),
@@ -223,7 +206,7 @@ static pgw_status match_numbers(const pgw_config *config, pgw_numbering *numberi
     if (pgw_forgotten_numbers(model, data->schema, forgotten))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "%g was missing for the initial model, and the data was read without that: "
-                        "give it to --missing",
+                        "give it to `missing`",
                         forgotten[0]);
     for (uint32_t feature = 0; feature < data->features; feature++) {
         uint32_t number = numbering->features[feature];

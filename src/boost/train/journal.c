@@ -1,5 +1,5 @@
 #include "train/journal.h"
-#include "model/file.h"
+#include "model/format.h"
 
 #include <limits.h>
 #include <stdlib.h>

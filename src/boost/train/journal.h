@@ -9,7 +9,7 @@
 #ifndef PGW_BOOST_JOURNAL_H
 #define PGW_BOOST_JOURNAL_H
 
-#include "model/model.h"
+#include "model/save.h"
 
 /* Adds what `printed` has beyond `earlier` to the journal of the model file at `path`, durably. */
 PGW_CHECKED pgw_status pgw_journal_append(const pgw_model *model, const pgw_printed *earlier,

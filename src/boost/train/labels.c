@@ -2,8 +2,8 @@
 
 #include "math/arithmetic.h"
 #include "math/exact_sum.h"
-#include "objective/gradients.h"
 #include "objective/metadata.h"
+#include "rows/row_math.h"
 #include "rows/scales.h"
 
 #include <math.h>
@@ -15,7 +15,7 @@ pgw_status pgw_start_model(const pgw_config *config, float base_score, pgw_model
                              config->loss.outputs, base_score, model, error));
     (*model)->parameters = config->loss.parameters;
     (*model)->had_base_margins = (*model)->needs_base_margins = config->info->base_margins > 0;
-    if (config->loss.objective == PGW_LOGISTIC && config->info->label_min < 0)
+    if (config->loss.objective->task == PGW_BINARY && config->info->label_min < 0)
         (*model)->negative_label = -1;
     return PGW_OK;
 }
@@ -71,11 +71,11 @@ static void study_row(study *self, const pgw_page *page, uint32_t row)
 
     self->has_light_rows |= weight > 0 && weight < self->largest_weight * LIGHT_SHARE;
     pgw_exact_add(&self->weight, weight);
-    if (loss->objective == PGW_SOFTPROB)
+    if (loss->objective->task == PGW_MULTICLASS)
         self->class_weights[(uint32_t)label] += (int64_t)(weight * self->class_scale);
     else
         pgw_exact_add(&self->label,
-                      weight * (loss->objective == PGW_LOGISTIC ? MAX(label, 0) : label));
+                      weight * (loss->objective->task == PGW_BINARY ? MAX(label, 0) : label));
 }
 
 static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error)
@@ -128,8 +128,9 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
                                 .labels = true,
                                 .weights = true,
                                 .base_margins = true,
-                                .label_bounds = callers || config->loss.objective == PGW_AFT,
-                                .groups = callers || pgw_is_ranking(config->loss.objective),
+                                .label_bounds =
+                                    callers || config->loss.objective->task == PGW_SURVIVAL,
+                                .groups = callers || config->loss.objective->task == PGW_RANKING,
                                 .last_pass = true};
     const pgw_info *info = pgw_dataset_info(dataset);
     const pgw_page *page;
@@ -178,49 +179,25 @@ static void start_classes(const pgw_config *config, const study *labels, pgw_mar
     }
 }
 
-/* As XGBoost finds it. The caller's own objective starts from the margin 0. */
-static double estimate_score(const pgw_config *config, const study *labels)
-{
-    double mean = pgw_exact_value(&labels->label) / pgw_exact_value(&labels->weight);
-
-    if (config->options.gradients)
-        return config->loss.objective == PGW_LOGISTIC ? 0.5
-                                                      : pgw_has_log_link(config->loss.objective);
-    if (config->loss.formula == PGW_SCALED_PAIRS) /* one Newton step from the margin 0 */
-        return pgw_sigmoid((float)(4 * (mean - 0.5)));
-    switch (config->loss.objective) {
-    case PGW_SQUARED_ERROR:
-    case PGW_LOGISTIC:
-        return mean;
-    case PGW_POISSON:
-        return fmax(mean, 1e-6);
-    case PGW_AFT:
-        return 0.5;
-    default:
-        return 0;
-    }
-}
-
 static void start_margins(const pgw_config *config, const study *labels, pgw_label_summary *summary,
                           pgw_margin_range *ranges)
 {
     const pgw_train_options *options = &config->options;
-    pgw_objective objective = config->loss.objective;
-    double score =
-        isnan(options->base_score) ? estimate_score(config, labels) : options->base_score;
+    const pgw_objective *objective = config->loss.objective;
+    double mean_label = pgw_exact_value(&labels->label) / pgw_exact_value(&labels->weight);
     float base_margin_size;
 
     memcpy(&base_margin_size, &labels->base_margin_size, sizeof base_margin_size);
     summary->uneven_start = labels->has_light_rows || base_margin_size > SATURATING_MARGIN;
 
     /* Base margins take the place of a base score, but not of what is in leaves. */
-    if (objective == PGW_SOFTPROB && !config->info->base_margins &&
+    if (objective->task == PGW_MULTICLASS && !config->info->base_margins &&
         !(options->gradients && isnan(options->base_score))) {
         start_classes(config, labels, ranges);
         return;
     }
     summary->base_score =
-        (float)(objective == PGW_LOGISTIC ? fmin(fmax(score, 1e-6), 1 - 1e-6) : score);
+        pgw_base_score(&config->loss, options->gradients, options->base_score, mean_label);
     for (uint32_t output = 0; output < config->loss.outputs; output++) {
         if (config->info->base_margins)
             ranges[output].bound = base_margin_size;

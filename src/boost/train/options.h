@@ -1,4 +1,4 @@
-/* Training's options: their defaults, and what they ask of each other and of the data. */
+/* Training's options: what they ask of an initial model, the metrics and the data. */
 #ifndef PGW_BOOST_TRAIN_OPTIONS_H
 #define PGW_BOOST_TRAIN_OPTIONS_H
 

@@ -177,7 +177,7 @@ pgw_status pgw_round_end(pgw_round_driver *self, const pgw_numbering *numbering,
     const pgw_config *config = self->grower.config;
     const pgw_stats *before = &self->stats_at_start;
     pgw_round *report = &self->report;
-    bool takes_intercepts = report->index == 0 && config->loss.objective == PGW_SOFTPROB;
+    bool takes_intercepts = report->index == 0 && config->loss.objective->task == PGW_MULTICLASS;
     pgw_stats after;
 
     enter(self, PGW_PHASE_IDLE);

@@ -3,7 +3,7 @@
 #define PGW_BOOST_CHOICE_H
 
 #include "math/arithmetic.h"
-#include "rows/rows.h"
+#include "math/hash.h"
 
 /* A random choice of features: those whose key under `seed` is at most `last_key`. */
 typedef struct pgw_choice {

@@ -28,7 +28,7 @@ void pgw_review_clear(pgw_review *self)
 static pgw_status note_unreadable(pgw_review *self, const pgw_error *cause, pgw_error *error)
 {
     if (cause->status == PGW_ERR_VERSION)
-        return PGW_FAIL(error, PGW_ERR_VERSION, "%s. --force replaces it", cause->message);
+        return PGW_FAIL(error, PGW_ERR_VERSION, "%s. `force` replaces it", cause->message);
     if (cause->status != PGW_ERR_DAMAGED && cause->status != PGW_ERR_FOREIGN)
         return pgw_error_copy(error, cause);
     EXPLAIN(self, "the old one could not be read");
@@ -162,14 +162,14 @@ static pgw_status refuse_loss(pgw_review *self, pgw_error *error)
     if (self->old->info.amended)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "rebuilding %s would lose the fields or names that it has been amended "
-                        "with: use it as it is, or --force to replace it",
+                        "with: use it as it is, or `force` to replace it",
                         self->old->table->directory.path);
     PGW_TRY(find_lost_rows(self, &rows, &file, error));
     if (rows == 0)
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
-                    "rebuilding %s would lose %" PRIu64 " appended rows%s%s: use --append to add "
-                    "to it, or --force to replace it",
+                    "rebuilding %s would lose %" PRIu64 " appended rows%s%s: use `append` to add "
+                    "to it, or `force` to replace it",
                     self->old->table->directory.path, rows, file ? ", such as those of " : "",
                     file ? file : "");
 }

@@ -213,7 +213,7 @@ static pgw_status compare(comparison *self, const char *const *inputs, const pgw
     if (!has_listing && self->known == self->inputs.count)
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
-            "%s is in the cache already, from %s, so nothing was appended; --force takes it anyway",
+            "%s is in the cache already, from %s, so nothing was appended; `force` takes it anyway",
             self->inputs.paths[0], pgw_path_shown(self->old.paths[self->sources[0]]));
     /* A file that is named by itself is judged by its rows, once they have been read. */
     if (has_listing || self->inputs.count > 1) {

@@ -12,7 +12,7 @@
 #include "dataset/table/dataset.h"
 
 /* Ingest reads no page, so it would take the cache to be up to date. */
-#define REBUILD "Build the cache again, with --force"
+#define REBUILD "Build the cache again, with `force`"
 
 typedef struct repairer {
     pgw_inspection *inspection;

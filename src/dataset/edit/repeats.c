@@ -132,7 +132,7 @@ static pgw_status refuse_repeated_file(const pgw_dataset *dataset, const pgw_sha
                 pgw_partitions_differ(dataset, shards->paths[old], shards->paths[at]))
                 continue;
             return PGW_FAIL(
-                error, PGW_ERR_INPUT, "%s %s %s, so nothing was appended; --force takes it anyway",
+                error, PGW_ERR_INPUT, "%s %s %s, so nothing was appended; `force` takes it anyway",
                 name_of(shards, at),
                 old < first ? "is in the cache already, from" : "has the same contents as",
                 name_of(shards, old));
@@ -166,7 +166,7 @@ static pgw_status refuse_grown_file(pgw_engine *engine, const pgw_shards *shards
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "%s has grown, and its first %" PRIu64
                             " rows are in the cache already, so nothing was appended; give the new "
-                            "rows a file of their own, or --force takes all anyway",
+                            "rows a file of their own, or `force` takes all anyway",
                             name_of(shards, at), old->rows);
     }
     return PGW_OK;
@@ -214,7 +214,7 @@ static pgw_status refuse_edited_file(pgw_dataset *old, pgw_dataset *added, const
         if (before == now)
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "%s has changed, and the cache has its rows as they were, so nothing "
-                            "was appended; ingest all the files anew, or --force takes it anyway",
+                            "was appended; ingest all the files anew, or `force` takes it anyway",
                             name_of(shards, first));
     }
     return PGW_OK;
@@ -233,7 +233,7 @@ static pgw_status refuse_repeated_rows(pgw_dataset *old, pgw_history *history, p
         if (at->rows == load.rows && at->hash == load.hash)
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "these rows are in the cache already, as rows %" PRIu64 " to %" PRIu64
-                            ", so nothing was appended; --force takes them anyway",
+                            ", so nothing was appended; `force` takes them anyway",
                             first_row, first_row + at->rows - 1);
     return PGW_OK;
 }

@@ -77,7 +77,7 @@ static pgw_status read_type(pgw_arrow_header *self, uint32_t number,
                               pgw_arrow_is_integer(&column->code_type))))
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
-                    "%s: its type, %s, cannot be read; convert it, or give it to --ignore",
+                    "%s: its type, %s, cannot be read; convert it, or give it to `ignore`",
                     pgw_describe_column(self->binding, number).message,
                     values->dictionary ? "a dictionary of dictionaries"
                                        : pgw_arrow_type_name(values->format).text);

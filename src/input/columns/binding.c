@@ -84,7 +84,7 @@ pgw_error pgw_describe_column(const pgw_binding *columns, uint32_t column)
 
 pgw_status pgw_refuse_unlabeled(const char *source, pgw_error *error)
 {
-    return PGW_FAIL(error, PGW_ERR_INPUT, "%s has no labels: name their column with --label",
+    return PGW_FAIL(error, PGW_ERR_INPUT, "%s has no labels: name their column with `label`",
                     source);
 }
 
@@ -318,7 +318,7 @@ static pgw_status pass_over_last(const pgw_schema *expected, pgw_binding *column
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "%s: column %" PRIu32
                         " is empty, and could be a feature or a delimiter that "
-                        "ends each line; give --ignore the column that is not a feature",
+                        "ends each line; give `ignore` the column that is not a feature",
                         columns->file, last);
     columns->targets[last] = PGW_NONE;
     return PGW_OK;
@@ -390,7 +390,7 @@ static pgw_status bind_expected(const binder *self, pgw_error *error)
     if (!named)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "%s has %" PRIu32 " feature columns where %" PRIu32
-                        " are expected; name any others with --label or --ignore",
+                        " are expected; name any others with `label` or `ignore`",
                         columns->file, unbound, expected->features);
     for (uint32_t feature = 0; feature < expected->features; feature++)
         PGW_TRY(bind_feature(self, span_of(pgw_schema_name(expected, feature)), feature,

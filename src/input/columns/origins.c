@@ -243,13 +243,13 @@ static pgw_status check_rest(const pgw_precision *self, const pgw_schema *schema
     if (4 * merges < large->count + known->small_count || 2 * known->count > self->max_bin ||
         large->count >= FLOATS_MIN) {
         pgw_warn_of_merge(schema, feature, least_of(first), most_of(first),
-                          "split it into two columns or use --categorical");
+                          "split it into two columns or use `categorical`");
         return PGW_OK;
     }
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "column %s has values so far apart, and others so close together, that "
-                    "float32 would merge such as %s and %s; give it to --categorical, split it "
-                    "into two columns, or give any value that stands for none to --missing",
+                    "float32 would merge such as %s and %s; give it to `categorical`, split it "
+                    "into two columns, or give any value that stands for none to `missing`",
                     (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text,
                     pgw_spell_number(least_of(first)).text, pgw_spell_number(most_of(first)).text);
 }

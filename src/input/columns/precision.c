@@ -227,7 +227,7 @@ void pgw_precision_end_sample(pgw_precision *self, const pgw_schema *schema)
         warnings += merge != NULL;
         if (merge)
             pgw_warn_of_merge(schema, merge->feature, merge[0].number, merge[1].number,
-                              "subtract an offset or use --categorical");
+                              "subtract an offset or use `categorical`");
     }
     self->samples = false;
     pgw_remainders_clear(&self->sample);

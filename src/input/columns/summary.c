@@ -121,7 +121,7 @@ static pgw_status warn_of_spellings(pgw_interpreter *self, const pgw_survey *sur
         pgw_warn(
             self->engine,
             "column %s has both %s and %s, which look alike but are different categories; give "
-            "it to --categorical if that is meant",
+            "it to `categorical` if that is meant",
             name_of(self, survey->target).text, pgw_quote(pgw_name_span(names, pair[0])).text,
             pgw_quote(pgw_name_span(names, pair[1])).text);
     return PGW_OK;
@@ -138,7 +138,7 @@ void pgw_warn_of_identifiers(pgw_interpreter *self)
             pgw_warn(self->engine,
                      "column %s looks like an identifier: it has %" PRIu32
                      " different values in %" PRIu64
-                     " rows; leave it out with --ignore, or give it to --categorical",
+                     " rows; leave it out with `ignore`, or give it to `categorical`",
                      name_of(self, at->target).text, count, MAX(self->rows, count));
     }
 }
@@ -193,21 +193,21 @@ static pgw_status check_text(pgw_interpreter *self, const pgw_survey *survey, pg
 
         return PGW_FAIL(
             error, PGW_ERR_INPUT,
-            "column %s has %s as text%s%s; give the column to --categorical if it holds "
+            "column %s has %s as text%s%s; give the column to `categorical` if it holds "
             "names, or else %s",
             name.text, pgw_cell_type_name(type), *stray.message ? ", and also " : "", stray.message,
-            self->is_typed ? "convert it to numbers" : "that text to --missing");
+            self->is_typed ? "convert it to numbers" : "that text to `missing`");
     }
     if (pgw_is_temporal(type) && pgw_doubt(self))
         pgw_warn(self->engine,
                  "column %s is read as categories, because its %s are text; convert it, or settle "
-                 "it with --categorical or --ignore",
+                 "it with `categorical` or `ignore`",
                  name.text, pgw_cell_type_name(type));
     if (!pgw_is_temporal(type) && type != PGW_CELLS_BOOLEANS && numbers < all &&
         2 * (numbers + survey->cells[PGW_LOOK_QUANTITY]) >= all && pgw_doubt(self))
         pgw_warn(self->engine,
                  "column %s is read as categories, because %s is not a number; settle it with "
-                 "--categorical, --missing or --ignore",
+                 "`categorical`, `missing` or `ignore`",
                  name.text, find_stray(self, survey, type).message);
     return PGW_OK;
 }

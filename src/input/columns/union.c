@@ -200,7 +200,7 @@ static pgw_status take_type(pgw_interpreter *self, uint32_t feature, pgw_cell_ty
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "the values of column %s differ in type from rank to rank; settle it with "
-                    "--categorical or --ignore",
+                    "`categorical` or `ignore`",
                     pgw_quote(span_of(name ? name : "")).text);
 }
 

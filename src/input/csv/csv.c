@@ -93,7 +93,7 @@ pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error)
     /* Even after a failure, which a wrong guess here may have caused. */
     warn_of_oddity(
         &csv, &csv.titles,
-        "passed over as a title above the table; --first-line says where a table starts");
+        "passed over as a title above the table; `first_line` says where a table starts");
     if (status == PGW_OK) {
         warn_of_rows(&csv);
         status = pgw_reader_finish(reader, &csv.first.columns, error);

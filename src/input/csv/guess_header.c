@@ -97,7 +97,7 @@ static pgw_status check_lone_cell(const pgw_csv *csv, const table_top *top, pgw_
     next.records = span_between(scanner.at, scanner.end);
     PGW_TRY(pgw_csv_weigh(csv, next.records, &next.found, error));
     if (next.found.words && (next.found.headings || counts_up(csv, &next, LONG_COUNT, &from_zero)))
-        return ask(top, "could be a title or a row; use --first-line or --no-header", error);
+        return ask(top, "could be a title or a row; use `first_line` or `no_header`", error);
     return PGW_OK;
 }
 
@@ -110,15 +110,15 @@ static pgw_status check_first_row(const pgw_csv *csv, const table_top *top, pgw_
 
     if (found->words && found->fields < pgw_usual_fields(top->records, csv->delimiter))
         return ask(top,
-                   "is shorter than the records below it; use --first-line if it is a title, or "
-                   "--no-header if it is a row",
+                   "is shorter than the records below it; use `first_line` if it is a title, or "
+                   "`no_header` if it is a row",
                    error);
     if (found->words == 1 && !found->values && found->gaps)
         PGW_TRY(check_lone_cell(csv, top, error));
     if (found->headings || (counts && found->words))
         return ask(top,
-                   "could be a header or a row; say which with --header or --no-header, or use "
-                   "--first-line if it is a title",
+                   "could be a header or a row; say which with `header` or `no_header`, or use "
+                   "`first_line` if it is a title",
                    error);
     return PGW_OK;
 }
@@ -134,7 +134,7 @@ static void warn_of_counting_row(pgw_csv *csv, const table_top *top)
     csv->warned_of_counting = true;
     pgw_warn(csv->reader->engine,
              "%s, line %" PRIu64 ": %s is read as a row, but could be a header; say which with "
-             "--header or --no-header",
+             "`header` or `no_header`",
              top->source->name, top->source->line, pgw_quote(top->first).text);
 }
 
@@ -189,7 +189,7 @@ static pgw_status decide(pgw_csv *csv, const table_top *top, bool *has_header, p
     /* Not all, as they would in files that were joined. */
     if (is_first && found->headings && !found->known_names && found->recurring_words &&
         found->recurring_words < found->words)
-        return ask(top, "could be a header or a row; say which with --header or --no-header",
+        return ask(top, "could be a header or a row; say which with `header` or `no_header`",
                    error);
     if (pgw_is_surely_header(found) || (is_usual && heads_data_frame(csv, top)) ||
         repeats_first_header(csv, top))
@@ -331,7 +331,7 @@ static void warn_of_unnamed(const pgw_csv *csv)
 
     if (unnamed && columns->targets[unnamed] < PGW_FEATURES_MAX)
         pgw_warn(csv->reader->engine,
-                 "%s: column %" PRIu32 " has no name in the header, %s; use --ignore %" PRIu32
+                 "%s: column %" PRIu32 " has no name in the header, %s; use `ignore` %" PRIu32
                  " if it is not a feature",
                  columns->file, unnamed,
                  pgw_quote((pgw_span){csv->first.header, csv->first.header_length}).text, unnamed);

@@ -210,7 +210,7 @@ static pgw_status find_commented_header(const pgw_csv *csv, const pgw_source *so
         *names = lines.text;
         pgw_warn(csv->reader->engine,
                  "%s, line %" PRIu64
-                 ": the comment is read as the header; --first-line says where a table starts",
+                 ": the comment is read as the header; `first_line` says where a table starts",
                  source->name, source->line);
     }
     return PGW_OK;

@@ -9,7 +9,7 @@
 
 #define ROW_NAMES_ADVICE                                                                           \
     "if rows begin with their names, as R's write.table has them, save with row.names=FALSE, or "  \
-    "name that column in the header and --ignore it; otherwise "
+    "name that column in the header and `ignore` it; otherwise "
 
 /* A record's fields from the first that was postponed to the last. */
 typedef struct postponed {
@@ -279,7 +279,7 @@ static pgw_status refuse_value(const pgw_csv *csv, const pgw_chunk *chunk, const
         return refuse_cell(csv, chunk, column, cell, pgw_problem_text(problem), error);
     return refuse_cell(csv, chunk, column, span_between(start, scanner.at - 1),
                        problem == PGW_PROBLEM_NO_LABEL
-                           ? "ends before its label; --drop-unlabeled skips such rows"
+                           ? "ends before its label; `drop_unlabeled` skips such rows"
                            : "ends before this column, which every row must have",
                        error);
 }
@@ -317,7 +317,7 @@ static pgw_status refuse_record(const pgw_csv *csv, const pgw_chunk *chunk, pgw_
     return PGW_FAIL(
         error, PGW_ERR_INPUT,
         "%s, line %" PRIu64 ": %s has %" PRIu32 " fields, but the %s has %" PRIu32
-        "; %sa field with %s in it needs quotes, and --delimiter or --first-line corrects "
+        "; %sa field with %s in it needs quotes, and `delimiter` or `first_line` corrects "
         "a wrong guess",
         columns->file, line, pgw_quote(text).text, count, columns->has_header ? "header" : "table",
         columns->names.count, csv->table.has_short_header ? ROW_NAMES_ADVICE : "",

@@ -169,7 +169,7 @@ static pgw_status parse_entry(const libsvm *svm, pgw_chunk *chunk, const char **
         if (!pgw_read_number(&interpreter->conventions.missing, take_token(at), &parsed->value))
             return refuse(
                 chunk, "entry", span_between(begin, *at),
-                "has a value that is not a number; give it to --missing if it means none");
+                "has a value that is not a number; give it to `missing` if it means none");
     }
     if (is_ignored(svm, parsed->index))
         parsed->value = NAN;
@@ -387,8 +387,8 @@ static void warn_of_roles(const libsvm *svm)
     if (options->label || options->weight || options->qid || options->label_lower_bound ||
         options->label_upper_bound || options->base_margin)
         pgw_warn(reader->engine,
-                 "%s: --label and --weight do not apply to LIBSVM text, nor do --qid, "
-                 "--base-margin and the label's bounds",
+                 "%s: `label` and `weight` do not apply to LIBSVM text, nor do `qid`, "
+                 "`base_margin` and the label's bounds",
                  reader->source->name);
     /* A file for prediction that has no labels would silently lose each row's first entry. */
     if (svm->has_weights && pgw_is_predicting(svm->interpreter))

@@ -31,8 +31,8 @@ static pgw_status refuse_foreign(const pgw_source *source, pgw_error *error)
         {"\x28\xB5\x2F\xFD", "zstd data; pipe it through zstdcat"},
         {"\xFD\x37zXZ", "xz data; pipe it through xzcat"},
         {"BZh91AY", "bzip2 data; pipe it through bzcat"},
-        {"\xFF\xFE", "UTF-16 text; read it with --encoding UTF-16"},
-        {"\xFE\xFF", "UTF-16 text; read it with --encoding UTF-16"},
+        {"\xFF\xFE", "UTF-16 text; read it with `encoding` UTF-16"},
+        {"\xFE\xFF", "UTF-16 text; read it with `encoding` UTF-16"},
     };
     pgw_span start = pgw_source_ahead(source);
 
@@ -45,7 +45,7 @@ static pgw_status refuse_foreign(const pgw_source *source, pgw_error *error)
     if (nul)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "%s is neither UTF-8 text nor a .npy array: line %" PRIu64
-                        " has a NUL byte; --encoding names any other encoding",
+                        " has a NUL byte; `encoding` names any other encoding",
                         source->name, pgw_source_line(source, (size_t)(nul - start.text) + 1));
     return PGW_OK;
 }
@@ -105,7 +105,7 @@ static pgw_status accept_format(pgw_reader *reader, const pgw_source *source, pg
     if (found == reader->format || (both_text && (forced || found == PGW_FORMAT_CSV)))
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT, "%s is %s, but %s %s", source->name, format_names[found],
-                    forced ? "--format asks for" : "the first file is",
+                    forced ? "`format` asks for" : "the first file is",
                     format_names[reader->format]);
 }
 

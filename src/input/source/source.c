@@ -114,7 +114,7 @@ static pgw_status read_more(pgw_source *source, pgw_error *error)
 
     if (source->undecodable)
         return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "%s, line %" PRIu64 ": the text is not %s; name the right --encoding",
+                        "%s, line %" PRIu64 ": the text is not %s; name the right `encoding`",
                         source->name, pgw_source_line(source, source->end - source->begin),
                         source->encoding);
     if (source->encoding)

@@ -1,5 +1,7 @@
 #include "input/source/text.h"
 
+#include "base/utf8.h"
+
 #include "base/fork.h"
 
 #include <float.h>
@@ -81,33 +83,11 @@ size_t pgw_whole_lines(pgw_span text)
     return length;
 }
 
-/* The length of the character at `text`, or 0 if it is not well-formed UTF-8. */
-static size_t decode(const char *text, const char *end, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t lead = (uint8_t)*text;
-    size_t length = 8 - bit_length((uint8_t)~lead);
-
-    *code = lead & (0x7FU >> length);
-    if (length == 0)
-        return 1;
-    if (length == 1 || length > 4 || length > (size_t)(end - text))
-        return 0;
-    for (size_t i = 1; i < length; i++) {
-        if (((uint8_t)text[i] & 0xC0) != 0x80)
-            return 0;
-        *code = *code << 6 | ((uint8_t)text[i] & 0x3F);
-    }
-    if (*code < least[length] || *code > 0x10FFFF || (*code >= 0xD800 && *code <= 0xDFFF))
-        return 0;
-    return length;
-}
-
 bool pgw_is_utf8(pgw_span text)
 {
     for (const char *at = text.text; at < span_end(text);) {
         uint32_t code;
-        size_t length = decode(at, span_end(text), &code);
+        size_t length = pgw_decode_utf8(at, span_end(text), &code);
 
         if (length == 0 || code == 0)
             return false;
@@ -121,7 +101,7 @@ static uint32_t take_folded(pgw_span *text)
 {
     uint8_t byte = (uint8_t)text->text[0];
     uint32_t code;
-    size_t length = decode(text->text, span_end(*text), &code);
+    size_t length = pgw_decode_utf8(text->text, span_end(*text), &code);
 
     *text = span_after(*text, MAX(length, 1));
     if (length == 0)
@@ -191,7 +171,7 @@ pgw_quoted pgw_quote(pgw_span text)
 
     while (at < span_end(text) && used <= PGW_QUOTED_BYTES) {
         uint32_t code;
-        size_t length = decode(at, span_end(text), &code);
+        size_t length = pgw_decode_utf8(at, span_end(text), &code);
 
         if (*at == '\t') {
             used += (size_t)snprintf(quoted.text + used, sizeof quoted.text - used, "\\t");

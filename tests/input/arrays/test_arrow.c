@@ -231,7 +231,7 @@ START_TEST(wrong_columns_are_refused)
     const column t = TEXT("t", "a", 0, 1);
 
     REFUSES("column \"l\": its type, list, cannot be read; convert it, or give it to "
-            "--ignore",
+            "`ignore`",
             plain, RECORD(0, x, COLUMN("l", "+l", NULL)));
     REFUSES("no column \"y\" for the label", OPTIONS(.labels = NAMES("y")), RECORD(1, x));
     REFUSES("no column \"y\" to ignore", OPTIONS(.ignore = NAMES("y")), RECORD(1, x));

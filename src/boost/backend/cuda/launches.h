@@ -37,11 +37,11 @@ typedef struct pgw_row_launches {
                         pgw_error *error);
     /* Fills in the peaks, sums and sample. Counts importances by bucket, unless that is NULL. */
     pgw_status (*prepare)(const pgw_device_window *window, const pgw_device_rows *rows,
-                          uint64_t *census, pgw_error *error);
+                          uint64_t *bucket_counts, pgw_error *error);
     /* Fills in one output's targets, by node from `table`, and pairs. The sums may be NULL. */
-    pgw_status (*aim)(const pgw_device_window *window, const pgw_device_rows *rows,
-                      pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
-                      pgw_pair *votes, pgw_error *error);
+    pgw_status (*fill_pairs)(const pgw_device_window *window, const pgw_device_rows *rows,
+                             pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
+                             pgw_pair *votes, pgw_error *error);
     /* As pgw_row_kernels.count_exponents, for all outputs of a prepared window. */
     pgw_status (*count_exponents)(const pgw_device_window *window, const pgw_device_rows *rows,
                                   uint64_t *counts, pgw_error *error);

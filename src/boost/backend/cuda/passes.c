@@ -13,7 +13,7 @@ typedef struct pgw_device_tree {
 void pgw_cuda_passes_lay_out(pgw_cuda_passes *self, const pgw_config *config, uint64_t window_rows,
                              pgw_cuda_layout *all)
 {
-    uint64_t normalized_rows = config->loss.formula == PGW_SOFTMAX_PAIRS ? window_rows : 0;
+    uint64_t normalized_rows = config->loss.normalized ? window_rows : 0;
     bool samples = config->options.subsample < 1;
 
     self->rows.pairs = pgw_lay(all, window_rows, sizeof(pgw_pair));
@@ -282,10 +282,10 @@ static pgw_status sum_window(void *context, pgw_error *error)
         uint32_t output = batch->nodes[begin].output;
 
         end = pgw_end_of_tree(batch, begin, &job.targets);
-        PGW_TRY(pgw_cuda_rows.aim(window, &rows, nodes_of(self, output),
-                                  self->trees[output].targets,
-                                  batch->totalling ? self->totals + begin : NULL,
-                                  batch->totalling && batch->votes ? self->votes : NULL, error));
+        PGW_TRY(pgw_cuda_rows.fill_pairs(
+            window, &rows, nodes_of(self, output), self->trees[output].targets,
+            batch->totalling ? self->totals + begin : NULL,
+            batch->totalling && batch->votes ? self->votes : NULL, error));
         PGW_TRY(pgw_device_histogram_add(self->kernels, window, &job, error));
         job.sums += job.targets;
     }

@@ -1,6 +1,6 @@
 /* What training does to each row, on the device. A thread has a row, and all its outputs. */
 #include "backend/cuda/launches.h"
-#include "objective/gradients.h"
+#include "rows/row_math.h"
 
 #include <pagewood/launch.cuh>
 
@@ -16,11 +16,12 @@ static __device__ float *stored_of(const pgw_device_page &page, uint32_t array)
 }
 
 /* Arrays that the page's own row numbers index. */
-static __device__ inputs inputs_of(const pgw_device_page &page, const pgw_device_rows &rows,
-                                   uint32_t output, const float *weights)
+static __device__ pgw_gradient_inputs inputs_of(const pgw_device_page &page,
+                                                const pgw_device_rows &rows, uint32_t output,
+                                                const float *weights)
 {
-    bool normalized = rows.loss.formula == PGW_SOFTMAX_PAIRS;
-    bool stored = rows.loss.formula == PGW_STORED_PAIRS;
+    bool normalized = rows.loss.normalized;
+    bool stored = rows.loss.stored;
 
     return {stored ? nullptr : margins_of(page, output),
             page.labels,
@@ -28,9 +29,10 @@ static __device__ inputs inputs_of(const pgw_device_page &page, const pgw_device
             normalized ? rows.peaks + page.first : nullptr,
             normalized ? rows.sums + page.first : nullptr,
             (float)output,
-            rows.loss.parameters.scale_pos_weight,
             stored ? stored_of(page, output) : nullptr,
-            stored ? stored_of(page, rows.loss.outputs + output) : nullptr};
+            stored ? stored_of(page, rows.loss.outputs + output) : nullptr,
+            nullptr,
+            nullptr};
 }
 
 static __global__ void start(const pgw_device_page *pages, pgw_device_nodes nodes, size_t outputs,
@@ -61,19 +63,18 @@ static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes
 static __global__ void store(const pgw_device_page *pages, pgw_loss loss, uint32_t *largest)
 {
     const pgw_device_page &page = pages[blockIdx.y];
-    const float *lower = pgw_bounds_or_labels(page.lower_bounds, page.labels);
-    const float *upper = pgw_bounds_or_labels(page.upper_bounds, page.labels);
+    pgw_gradient_inputs in = {};
     uint32_t own[2] = {};
 
+    in.margins = margins_of(page, 0);
+    in.labels = page.labels;
+    in.lower_bounds = pgw_bounds_or_labels(page.lower_bounds, page.labels);
+    in.upper_bounds = pgw_bounds_or_labels(page.upper_bounds, page.labels);
     for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
         if (!pgw_is_selected(page.selected, row))
             continue;
 
-        float margin = margins_of(page, 0)[row];
-        pgw_derivatives d =
-            loss.objective == PGW_POISSON
-                ? derive_count(loss.parameters.max_delta_step, page.labels[row], margin)
-                : pgw_aft_derivatives(loss.parameters.aft, lower[row], upper[row], margin);
+        pgw_derivatives d = pgw_derivatives_to_store(loss.formula, &loss.parameters, &in, row);
         float pair[2] = {(float)d.grad, (float)d.hess};
 
         for (uint32_t i = 0; i < 2; i++) {
@@ -102,7 +103,8 @@ static __device__ void normalize(const pgw_device_page &page, const pgw_device_r
     rows.sums[page.first + row] = sum;
 }
 
-static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows rows, uint64_t *census)
+static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows rows,
+                               uint64_t *bucket_counts)
 {
     const pgw_device_page &page = pages[blockIdx.y];
     uint32_t row = (uint32_t)pgw_thread();
@@ -110,17 +112,18 @@ static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows row
 
     if (row >= page.rows)
         return;
-    if (rows.loss.formula == PGW_SOFTMAX_PAIRS)
+    if (rows.loss.normalized)
         normalize(page, rows, row);
-    for (uint32_t output = 0; (census || rows.threshold > 0) && output < rows.loss.outputs;
+    for (uint32_t output = 0; (bucket_counts || rows.threshold > 0) && output < rows.loss.outputs;
          output++) {
-        inputs in = inputs_of(page, rows, output, page.weights);
+        pgw_gradient_inputs in = inputs_of(page, rows, output, page.weights);
 
-        importance = add_importance(importance, derive(rows.loss.formula, in.weights, &in, row));
+        importance = add_importance(importance, pgw_derivatives_of(&rows.loss, &in, row));
     }
-    if (census && pgw_is_selected(page.selected, row))
-        atomicAdd(
-            (unsigned long long *)&census[__float_as_uint(importance) >> PGW_IMPORTANCE_SHIFT], 1);
+    if (bucket_counts && pgw_is_selected(page.selected, row))
+        atomicAdd((unsigned long long *)&bucket_counts[__float_as_uint(importance) >>
+                                                       PGW_IMPORTANCE_SHIFT],
+                  1);
     if (!rows.sample)
         return;
 
@@ -143,15 +146,15 @@ static __device__ void add_to_total(pgw_pair *total, pgw_pair own)
         pgw_add_atomically(total, pairs[0]);
 }
 
-static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
-                           pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
-                           pgw_pair *votes)
+static __global__ void fill_pairs(const pgw_device_page *pages, pgw_device_rows rows,
+                                  pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
+                                  pgw_pair *votes)
 {
     const pgw_device_page &page = pages[blockIdx.y];
     const uint32_t count = page.rows;
     const uint32_t first = page.first;
     const uint8_t *selected = page.selected;
-    inputs in =
+    pgw_gradient_inputs in =
         inputs_of(page, rows, nodes.array, rows.sample ? rows.sample + first : page.weights);
     pgw_pair sum = {};
     pgw_pair own_votes = {};
@@ -160,7 +163,7 @@ static __global__ void aim(const pgw_device_page *pages, pgw_device_rows rows,
         /* Every row gets its pair: its loads need not wait, and no store leaves a sector half full.
          */
         uint32_t node = pgw_node_at(page, nodes, row);
-        pgw_derivatives d = derive(rows.loss.formula, in.weights, &in, row);
+        pgw_derivatives d = pgw_derivatives_of(&rows.loss, &in, row);
         pgw_pair pair = to_fixed_point(&rows.loss, d);
         bool left_out = (rows.sample && !(in.weights[row] > 0)) || !pgw_is_selected(selected, row);
         uint32_t target = left_out ? PGW_NONE : table[node];
@@ -190,13 +193,13 @@ static __global__ void count_exponents(const pgw_device_page *pages, pgw_device_
         own[i] = 0;
     __syncthreads();
     for (uint32_t output = 0; output < rows.loss.outputs; output++) {
-        inputs in = inputs_of(page, rows, output, weights);
+        pgw_gradient_inputs in = inputs_of(page, rows, output, weights);
 
         for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
             if (!pgw_is_selected(page.selected, row))
                 continue;
 
-            pgw_derivatives d = derive(rows.loss.formula, in.weights, &in, row);
+            pgw_derivatives d = pgw_derivatives_of(&rows.loss, &in, row);
 
             atomicAdd(&own[size_class(d.grad)], 1U);
             atomicAdd(&own[PGW_EXPONENTS + size_class(d.hess)], 1U);
@@ -223,14 +226,15 @@ const pgw_row_launches pgw_cuda_rows = {
         return pgw_launch(store, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
                           *loss, largest);
     },
-    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *census,
+    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *bucket_counts,
        pgw_error *error) {
-        return pgw_launch(prepare, pgw_grid_for_rows(window), error, window->pages, *rows, census);
+        return pgw_launch(prepare, pgw_grid_for_rows(window), error, window->pages, *rows,
+                          bucket_counts);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, pgw_device_nodes nodes,
        const uint32_t *table, pgw_pair *total, pgw_pair *votes, pgw_error *error) {
-        return pgw_launch(aim, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
-                          *rows, nodes, table, total, votes);
+        return pgw_launch(fill_pairs, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
+                          window->pages, *rows, nodes, table, total, votes);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *counts,
        pgw_error *error) {

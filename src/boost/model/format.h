@@ -1,8 +1,7 @@
 /* What the writer and the reader of model files agree on. docs/model-file.md has the layout. */
-#ifndef PGW_BOOST_MODEL_FILE_H
-#define PGW_BOOST_MODEL_FILE_H
+#ifndef PGW_BOOST_MODEL_FORMAT_H
+#define PGW_BOOST_MODEL_FORMAT_H
 
-#include "model/json_reader.h"
 #include "model/model.h"
 
 #define PGW_MODEL_FORMAT 2        /* of the "pagewood" object */
@@ -49,30 +48,6 @@ static const char *const pgw_tree_array_keys[PGW_TREE_ARRAYS] = {
 
 /* A hash of all that predictions and scores depend on. It is part of the format. */
 uint64_t pgw_model_checksum(const pgw_model *model);
-
-typedef struct pgw_model_writer {
-    const pgw_model *model;
-    const pgw_printed *printed;
-    const char *path;
-    FILE *file;
-    locale_t c_locale;
-    pgw_tree tree;
-    uint32_t *parents; /* of the tree's nodes */
-    pgw_error *error;
-} pgw_model_writer;
-
-/* What goes before a list's item. */
-static inline const char *pgw_comma(uint64_t index)
-{
-    return index ? "," : "";
-}
-
-/* Writes a string, or null. */
-PGW_CHECKED pgw_status pgw_model_write_name(pgw_model_writer *writer, const char *name);
-
-/* XGBoost's "feature_names" and "feature_types", and its "cats" if any; each with a comma. */
-PGW_CHECKED pgw_status pgw_model_write_features(pgw_model_writer *writer);
-PGW_CHECKED pgw_status pgw_model_write_cats(pgw_model_writer *writer);
 
 /* Appends to `model` the array at which `json` stands: of `count` trees, or any if PGW_NONE. */
 PGW_CHECKED pgw_status pgw_model_load_trees(pgw_model *model, pgw_json *json, uint32_t count);

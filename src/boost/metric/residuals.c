@@ -1,0 +1,44 @@
+/* rmse and mae: how far predictions are from labels. */
+#include "metric/type.h"
+
+static inline double residual_of(const pgw_scored *rows, uint32_t row)
+{
+    return (double)pgw_inverse_link(rows->link, rows->margins[row]) - label_of(rows, row);
+}
+
+static inline double rmse_of(const pgw_scored *rows, uint32_t row)
+{
+    double residual = residual_of(rows, row);
+
+    return residual * residual;
+}
+
+static void add_rmse(const pgw_scored *rows, pgw_mean *mean)
+{
+    pgw_add_row_losses(rows, rmse_of, mean);
+}
+
+const pgw_metric_type pgw_rmse_metric = {
+    .name = "rmse",
+    .tasks = PGW_ANY_TASK & ~PGW_MULTICLASS,
+    .several_targets = true,
+    .finish = sqrt,
+    .add_to_mean = add_rmse,
+};
+
+static inline double mae_of(const pgw_scored *rows, uint32_t row)
+{
+    return fabs(residual_of(rows, row));
+}
+
+static void add_mae(const pgw_scored *rows, pgw_mean *mean)
+{
+    pgw_add_row_losses(rows, mae_of, mean);
+}
+
+const pgw_metric_type pgw_mae_metric = {
+    .name = "mae",
+    .tasks = PGW_ANY_TASK & ~PGW_MULTICLASS,
+    .several_targets = true,
+    .add_to_mean = add_mae,
+};

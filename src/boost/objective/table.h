@@ -1,0 +1,44 @@
+/*
+ * The table of objectives. A new one is a header, included here, and a line below. The header of
+ * NAME defines these, and the build fails if one is absent:
+ *
+ *     NAME_derive      a row's gradient and hessian, before its weight, for both devices
+ *     NAME_bound       on their sizes; see pgw_bound_derivatives
+ *     NAME_objective   its pgw_objective, which only C sees
+ *
+ * The line says when its gradients are made:
+ *
+ *     INLINED   in every pass, inside the kernels' loops. They must be cheap, and have a bound.
+ *     STORED    once a round. A bound that is 0 or infinite has them measured, by a pass more.
+ *     GROUPED   once a round, on the host, by lambdarank.c. There is no NAME_derive.
+ */
+#ifndef PGW_BOOST_TABLE_H
+#define PGW_BOOST_TABLE_H
+
+#include "objective/aft.h"
+#include "objective/logistic.h"
+#include "objective/poisson.h"
+#include "objective/ranking.h"
+#include "objective/softprob.h"
+#include "objective/squared_error.h"
+
+/* clang-format off */
+#define PGW_OBJECTIVE_TABLE(INLINED, STORED, GROUPED) \
+    INLINED(squared_error)                            \
+    INLINED(logistic)                                 \
+    INLINED(softprob)                                 \
+    STORED(poisson)                                   \
+    GROUPED(rank_ndcg)                                \
+    GROUPED(rank_pairwise)                            \
+    STORED(aft)
+/* clang-format on */
+
+#define PGW_OMIT(name)
+#define PGW_FORMULA(name) PGW_FORMULA_##name,
+
+/* The last stands for gradients that are stored already. */
+enum {
+    PGW_OBJECTIVE_TABLE(PGW_FORMULA, PGW_FORMULA, PGW_FORMULA) PGW_READ_STORED
+};
+
+#endif

@@ -1,0 +1,1 @@
+boost_sources += files('table.c', 'values.c')

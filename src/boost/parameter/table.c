@@ -1,0 +1,136 @@
+/* The table of training's parameters; see parameter.h. */
+#include "objective/table.h"
+#include "metric/metric.h"
+#include "parameter/parameter.h"
+
+#include <float.h>
+
+static const char *sampling_method_name(size_t place)
+{
+    return place == 0 ? "uniform" : place == 1 ? "gradient_based" : NULL;
+}
+
+/* clang-format off */
+#define OPTION(of_type, shown, key, member, words)                                                 \
+    .option.name = (key), .option.type = PGW_OPTION_##of_type, .option.placeholder = (shown),      \
+    .option.offset = offsetof(pgw_train_options, member), .option.help = (words)
+
+/* Each takes the name, the member and the help. A choice's default is its first. */
+#define REAL(...) OPTION(REAL, "X", __VA_ARGS__)
+#define COUNT(...) OPTION(COUNT, "N", __VA_ARGS__), .option.most = UINT32_MAX
+#define SWITCH(...) OPTION(SWITCH, "true|false", __VA_ARGS__)
+#define FLAG(...) OPTION(FLAG, NULL, __VA_ARGS__)
+#define CHOICE(names, ...) OPTION(TEXT, "NAME", __VA_ARGS__), .option.choices = (names)
+
+#define DEFAULT(value) .initial = (value), .option.fallback = #value
+#define UNSET(value, words) .initial = (value), .option.fallback = (words)
+#define ALIASES(...) .option.aliases = {__VA_ARGS__}
+
+#define RANGE(least, most, words) .low = (least), .high = (most), .option.range = (words)
+#define FINITE RANGE(-FLT_MAX, FLT_MAX, "finite")
+#define NOT_NEGATIVE RANGE(0, FLT_MAX, "finite and not negative")
+#define POSITIVE RANGE(FLT_MIN, FLT_MAX, "finite and above 0")
+#define SHARE RANGE(DBL_TRUE_MIN, 1, "above 0 and at most 1")
+#define AT_LEAST_ONE RANGE(1, UINT32_MAX, "at least 1")
+
+#define TRAINS .option.uses = PGW_FOR_TRAINING
+#define PLANS .option.uses = PGW_FOR_TRAINING | PGW_FOR_PLANNING
+#define SAVES .option.uses = PGW_FOR_ONE_MODEL
+#define ONLY(refusal) .option.uses = PGW_FOR_OBJECTIVE, .misplaced = (refusal)
+#define RECORD(when) .recording = PGW_RECORD_##when
+
+#define FOR_AFT ONLY("aft_loss_distribution and its scale are only for survival:aft"), RECORD(IF_TAKEN)
+#define FOR_RANKING ONLY("the lambdarank parameters are only for rank:ndcg and rank:pairwise"), RECORD(IF_TAKEN)
+
+_Static_assert(PGW_DEPTH_MAX == 30, "as the range of max_depth says");
+
+static const pgw_parameter table[] = {
+    {CHOICE(pgw_objective_name_at, "objective", objective, "the loss"), PLANS, RECORD(ALWAYS)},
+    {OPTION(COUNT, "N", "num_class", num_class, "classes of multi:softprob"),
+     UNSET(0, "as the labels show"), .option.most = PGW_CLASSES_MAX, PLANS, RECORD(NEVER)},
+
+    {REAL("scale_pos_weight", scale_pos_weight, "weight of binary:logistic's positive rows"),
+     DEFAULT(1), POSITIVE, ONLY("scale_pos_weight is only for the built-in binary:logistic")},
+    {CHOICE(pgw_distribution_name, "aft_loss_distribution", aft_loss_distribution,
+            "the noise of survival:aft"), FOR_AFT},
+    {REAL("aft_loss_distribution_scale", aft_loss_distribution_scale, "the scale of that distribution"),
+     DEFAULT(1), POSITIVE, FOR_AFT},
+    {CHOICE(pgw_pair_method_name, "lambdarank_pair_method", lambdarank_pair_method,
+            "pair a query's top rows with all, or draw partners for each row"), FOR_RANKING},
+    {COUNT("lambdarank_num_pair_per_sample", lambdarank_num_pair_per_sample, "those top rows, or partners"),
+     UNSET(0, "32, or 1"), .option.least = 1, FOR_RANKING},
+    {SWITCH("lambdarank_normalization", lambdarank_normalization, "damp queries that have many pairs"),
+     DEFAULT(true), FOR_RANKING},
+    {SWITCH("lambdarank_score_normalization", lambdarank_score_normalization,
+            "damp pairs whose margins are far apart"), DEFAULT(true), FOR_RANKING},
+    {SWITCH("ndcg_exp_gain", ndcg_exp_gain, "a label's gain is 2^label - 1, not itself"),
+     DEFAULT(true), .option.uses = PGW_FOR_OBJECTIVE, RECORD(IF_TAKEN)},
+
+    {OPTION(CALLBACK, NULL, "gradients", gradients, "an objective of the caller's own"), RECORD(IF_CUSTOM)},
+    {REAL("gradient_bound", gradient_bound, "on the size of its gradients and hessians"),
+     UNSET(0, "a pass finds it"), NOT_NEGATIVE, RECORD(IF_CUSTOM)},
+
+    {COUNT("rounds", rounds, "boosting rounds"), DEFAULT(100), AT_LEAST_ONE,
+     ALIASES("num_round", "num_boost_round", "n_estimators"), TRAINS, RECORD(NEVER)},
+    {COUNT("max_depth", max_depth, "depth of a tree"),
+     DEFAULT(6), RANGE(1, PGW_DEPTH_MAX, "from 1 to 30"), PLANS, RECORD(ALWAYS)},
+    {REAL("eta", eta, "learning rate"),
+     DEFAULT(0.3), NOT_NEGATIVE, ALIASES("learning_rate"), TRAINS, RECORD(ALWAYS)},
+    {REAL("lambda", reg_lambda, "L2 penalty on leaves"),
+     DEFAULT(1), NOT_NEGATIVE, ALIASES("reg_lambda"), TRAINS, RECORD(ALWAYS)},
+    {REAL("alpha", reg_alpha, "L1 penalty on leaves"),
+     DEFAULT(0), NOT_NEGATIVE, ALIASES("reg_alpha"), TRAINS, RECORD(ALWAYS)},
+    {REAL("gamma", gamma, "least gain of a split"),
+     DEFAULT(0), NOT_NEGATIVE, ALIASES("min_split_loss"), TRAINS, RECORD(ALWAYS)},
+    {REAL("min_child_weight", min_child_weight, "least sum of hessians in a child"),
+     DEFAULT(1), NOT_NEGATIVE, TRAINS, RECORD(ALWAYS)},
+    {REAL("max_delta_step", max_delta_step, "largest weight of a leaf, before eta"),
+     UNSET(NAN, "0: no limit; 0.7 for count:poisson"), NOT_NEGATIVE, TRAINS, RECORD(ALWAYS)},
+    {REAL("base_score", base_score, "the prediction before any tree"),
+     UNSET(NAN, "from the labels"), FINITE, TRAINS},
+    {COUNT("max_cat_to_onehot", max_cat_to_onehot, "with fewer categories, split one from the rest"),
+     DEFAULT(4), TRAINS, RECORD(ALWAYS)},
+    {COUNT("max_cat_threshold", max_cat_threshold, "bound on the categories that a split lists"),
+     DEFAULT(64), AT_LEAST_ONE, TRAINS, RECORD(ALWAYS)},
+    {REAL("subsample", subsample, "share of rows in a round"), DEFAULT(1), SHARE, PLANS, RECORD(ALWAYS)},
+    {CHOICE(sampling_method_name, "sampling_method", sampling_method, "how they are drawn"),
+     TRAINS, RECORD(ALWAYS)},
+    {REAL("colsample_bytree", colsample_bytree, "share of features in a tree"),
+     DEFAULT(1), SHARE, PLANS, RECORD(ALWAYS)},
+    {REAL("colsample_bylevel", colsample_bylevel, "share of those in a level"),
+     DEFAULT(1), SHARE, TRAINS, RECORD(ALWAYS)},
+    {REAL("colsample_bynode", colsample_bynode, "share of those in a node"),
+     DEFAULT(1), SHARE, TRAINS, RECORD(ALWAYS)},
+    {OPTION(INTEGER, "N", "seed", seed, "seed of the sampling"),
+     DEFAULT(0), ALIASES("random_state"), TRAINS, RECORD(ALWAYS)},
+
+    {OPTION(LIST, "NAME,...", "metric", eval_metric, "what to score"), UNSET(0, "the objective's own"),
+     .option.choices = pgw_metric_name_at, ALIASES("eval_metric"), PLANS | PGW_FOR_EVALUATING, RECORD(NEVER)},
+    {COUNT("early_stopping", early_stopping,
+           "stop after N rounds without a better last metric, and keep the rounds up to the best"),
+     .option.least = 1, ALIASES("early_stopping_rounds"), TRAINS, RECORD(NEVER)},
+    {COUNT("checkpoint", checkpoint_rounds, "save the model every N rounds, and when stopped"),
+     .option.least = 1, SAVES, RECORD(NEVER)},
+    {FLAG("resume", resume, "go on from the model at the output's path, if there is one"), SAVES, RECORD(NEVER)},
+    {FLAG("no_base_margin", no_base_margin, "let a model that had base margins take rows without"),
+     TRAINS | PGW_FOR_PREDICTING | PGW_FOR_EVALUATING, RECORD(NEVER)},
+};
+/* clang-format on */
+
+_Static_assert(sizeof table / sizeof *table <= PGW_PARAMETERS_MAX, "a record has room for each");
+
+const pgw_parameter *pgw_parameter_at(size_t place)
+{
+    return place < sizeof table / sizeof *table ? &table[place] : NULL;
+}
+
+const pgw_option *pgw_train_option(size_t place)
+{
+    return pgw_parameter_at(place) ? &table[place].option : NULL;
+}
+
+/* The option is a parameter's first member. */
+const pgw_parameter *pgw_parameter_find(const char *name)
+{
+    return (const pgw_parameter *)pgw_option_find(pgw_train_option, name);
+}

@@ -1,0 +1,179 @@
+/* The tables of objectives, metrics and parameters agree with each other and with the manual. */
+#include "support/support.h"
+
+#include "metric/metric.h"
+#include "objective/gradients.h"
+#include "parameter/parameter.h"
+
+#include <stdlib.h>
+
+static const pgw_objective *objective;
+static const pgw_parameter *parameter;
+
+START_TEST(an_objective_names_parameters_and_metrics_that_exist)
+{
+    for (size_t i = 0; (objective = pgw_objective_at(i)); i++) {
+        pgw_loss loss = pgw_loss_of(objective, pgw_default_parameters(objective), 1, false);
+        pgw_metric_list list;
+
+        ck_assert_ptr_eq(pgw_objective_find(objective->name), objective);
+        ck_assert_int_ne(objective->task, 0);
+        ck_assert_int_eq(objective->json_key != NULL, objective->fields[0].name != NULL);
+        for (const pgw_objective_field *field = objective->fields; field->name; field++) {
+            ck_assert_ptr_nonnull(parameter = pgw_parameter_find(field->name));
+            ck_assert_int_eq(field->noun != NULL, parameter->option.choices != NULL);
+        }
+        ASSERT_OK(pgw_metrics_parse(NULL, &loss, &list, &test_error));
+        ck_assert_uint_gt(list.count, 0);
+    }
+}
+END_TEST
+
+/* One row, whose only other class has the margin 0. */
+static pgw_derivatives derivatives_of(const pgw_loss *loss, float label, float margin)
+{
+    float peak = fmaxf(margin, 0);
+    float sum = pgw_exp(margin - peak) + pgw_exp(-peak);
+    pgw_gradient_inputs in = {
+        &margin, &label, NULL, &peak, &sum, .lower_bounds = &label, .upper_bounds = &label};
+
+    return loss->stored ? pgw_derivatives_to_store(loss->formula, &loss->parameters, &in, 0)
+                        : pgw_derivatives_of(loss, &in, 0);
+}
+
+static void assert_bounded(const pgw_loss *loss, float label)
+{
+    for (int margin = -40; margin <= 40; margin++) {
+        pgw_derivatives bound =
+            pgw_bound_derivatives(loss, &(pgw_extremes){label, label, 0, abs(margin), 1});
+        pgw_derivatives d = derivatives_of(loss, label, (float)margin);
+        bool measured = loss->stored && bound.grad == 0 && bound.hess == 0;
+
+        ck_assert_msg(d.hess >= 0 &&
+                          (measured || (fabs(d.grad) <= bound.grad && d.hess <= bound.hess)),
+                      "%s gives %g and %g for the label %g and the margin %d", objective->name,
+                      d.grad, d.hess, label, margin);
+    }
+}
+
+START_TEST(gradients_keep_within_their_bound)
+{
+    static const float labels[] = {-1000, -1, 0, 0.25F, 1, 7, 1e6F};
+
+    for (size_t i = 0; (objective = pgw_objective_at(i)); i++) {
+        pgw_loss loss = pgw_loss_of(objective, pgw_default_parameters(objective), 2, false);
+
+        for (const float *label = labels; label < labels + sizeof labels / sizeof *labels;
+             label++) {
+            pgw_info data = {.label_min = *label, .label_max = *label};
+
+            if (objective->task == PGW_RANKING || (objective->task == PGW_SURVIVAL && *label <= 0))
+                continue;
+            if (!objective->check_label || !objective->check_label(&loss, &data, *label))
+                assert_bounded(&loss, *label);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_name_or_an_alias_finds_one_parameter)
+{
+    for (size_t i = 0; (parameter = pgw_parameter_at(i)); i++) {
+        ck_assert_ptr_eq(pgw_parameter_find(parameter->option.name), parameter);
+        for (const char *const *alias = parameter->option.aliases; *alias; alias++)
+            ck_assert_ptr_eq(pgw_parameter_find(*alias), parameter);
+    }
+    ck_assert_ptr_null(pgw_parameter_find("max_dept"));
+    ck_assert_ptr_null(pgw_parameter_find("max_depths"));
+}
+END_TEST
+
+START_TEST(an_option_is_set_from_text)
+{
+    const pgw_option *eta = pgw_option_find(pgw_train_option, "learning-rate");
+    pgw_train_options options;
+
+    pgw_train_defaults(&options);
+    ASSERT_OK(pgw_option_set(eta, &options, "0.125", &test_error));
+    ck_assert_double_eq(options.eta, 0.125);
+    ASSERT_FAILS(pgw_option_set(eta, &options, "fast", &test_error), PGW_ERR_ARGUMENT,
+                 "`eta` takes a number, not \"fast\"");
+    ASSERT_FAILS(
+        pgw_option_set(pgw_option_find(pgw_train_option, "metric"), &options, "auc", &test_error),
+        PGW_ERR_ARGUMENT, "`metric` cannot be set from text");
+}
+END_TEST
+
+START_TEST(a_value_out_of_range_is_refused_by_name)
+{
+    for (size_t i = 0; (parameter = pgw_parameter_at(i)); i++) {
+        const pgw_option *option = &parameter->option;
+        pgw_train_options options;
+
+        if (!option->range)
+            continue;
+        ck_assert(isnan(parameter->initial) ||
+                  (parameter->initial >= parameter->low && parameter->initial <= parameter->high));
+        pgw_train_defaults(&options);
+        ASSERT_OK(pgw_option_set(option, &options, option->type == PGW_OPTION_REAL ? "-1e300" : "0",
+                                 &test_error));
+        ASSERT_FAILS(pgw_train_check(&options, &test_error), PGW_ERR_ARGUMENT, option->name);
+        ck_assert_ptr_nonnull(strstr(test_error.message, option->range));
+    }
+}
+END_TEST
+
+static void print_row(FILE *file, const pgw_option *option)
+{
+    const char *fallback = option->fallback  ? option->fallback
+                           : option->choices ? option->choices(0)
+                                             : "";
+    char choices[PGW_CHOICES_BYTES];
+
+    fprintf(file, "| `%s`", option->name);
+    for (const char *const *alias = option->aliases; *alias; alias++)
+        fprintf(file, ", `%s`", *alias);
+    fprintf(file, " | %s | %s | %s |\n", option->help,
+            option->choices ? pgw_list_choices(option->choices, "or", choices)
+            : option->range ? option->range
+                            : "",
+            fallback);
+}
+
+/* A failure gives the row as the page should have it. */
+START_TEST(the_manual_has_each_parameter_and_no_other)
+{
+    char path[4096];
+    char line[1024];
+    char expected[1024];
+
+    ck_assert_ptr_nonnull(getenv("PAGEWOOD_DOCS"));
+    snprintf(path, sizeof path, "%s/parameters.md", getenv("PAGEWOOD_DOCS"));
+
+    FILE *page = fopen(path, "r");
+
+    ck_assert_ptr_nonnull(page);
+    while (fgets(line, sizeof line, page) && strncmp(line, "| --- ", strlen("| --- ")) != 0)
+        continue;
+    for (size_t i = 0; pgw_train_option(i); i++) {
+        FILE *row = fmemopen(expected, sizeof expected, "w");
+
+        print_row(row, pgw_train_option(i));
+        fclose(row);
+        ck_assert_msg(fgets(line, sizeof line, page) && strcmp(line, expected) == 0,
+                      "row %zu of docs/parameters.md should be\n%s", i + 1, expected);
+    }
+    ck_assert(!fgets(line, sizeof line, page) || line[0] != '|');
+    fclose(page);
+}
+END_TEST
+
+void test_suite(TCase *tests)
+{
+    tcase_add_test(tests, an_objective_names_parameters_and_metrics_that_exist);
+    tcase_add_test(tests, gradients_keep_within_their_bound);
+    tcase_add_test(tests, a_name_or_an_alias_finds_one_parameter);
+    tcase_add_test(tests, an_option_is_set_from_text);
+    tcase_add_test(tests, a_value_out_of_range_is_refused_by_name);
+    tcase_add_test(tests, the_manual_has_each_parameter_and_no_other);
+}

@@ -4,7 +4,8 @@
  * copies it instead, and the round's other passes walk the copies.
  *
  *     pgw_sampler_reset --> ALL --pgw_sampler_draw--> DRAWN
- *                            \--------------------------+--pgw_sampler_end_copy--> COPIED
+ *                            |                          |
+ *                            +--------------------------+--pgw_sampler_end_copy--> COPIED
  */
 #ifndef PGW_BOOST_ROWS_SAMPLER_H
 #define PGW_BOOST_ROWS_SAMPLER_H

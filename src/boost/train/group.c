@@ -16,17 +16,18 @@ typedef struct model_group {
 
 static pgw_training_job job_of(pgw_training_call *call, uint32_t job)
 {
-    const void *options =
-        call->options ? (const char *)call->options + job * call->options_size : NULL;
-
-    return (pgw_training_job){job,
-                              call->datasets[job],
-                              options,
-                              call->options_size,
-                              call->some_on_device,
-                              &call->progress,
-                              call->on_round,
-                              call->context};
+    return (pgw_training_job){
+        .number = job,
+        .dataset = call->datasets[job],
+        .options = call->options
+                       ? (const void *)((const char *)call->options + job * call->options_size)
+                       : NULL,
+        .options_size = call->options_size,
+        .any_rank_on_device = call->some_on_device,
+        .progress = &call->progress,
+        .on_round = call->on_round,
+        .context = call->context,
+    };
 }
 
 /* Whether two jobs walk the same pages, with the same bins in them. */

@@ -231,10 +231,11 @@ static pgw_status screen_window(void *screen, pgw_error *error)
     screening self = lay_out(screen);
     const pgw_config *config = self.store->config;
     const pgw_window *window = &self.store->set.window;
+    uint32_t pages = window->count;
     uint32_t *keys = self.keys;
 
     (void)error;
-    for (uint32_t page = 0; page < window->count; keys += window->pages[page++]->rows)
+    for (uint32_t page = 0; page < pages; keys += window->pages[page++]->rows)
         self.page_keys[page] = keys;
     for (self.first_node = 0; self.first_node < self.grower->node_count; self.first_node++) {
         const pgw_open_node *node = &self.grower->nodes[self.first_node];
@@ -244,14 +245,14 @@ static pgw_status screen_window(void *screen, pgw_error *error)
 #pragma omp parallel num_threads(pgw_whole_team(config))
         {
 #pragma omp for schedule(dynamic)
-            for (uint32_t page = 0; page < window->count; page++) {
+            for (uint32_t page = 0; page < pages; page++) {
                 if (self.first_node == 0)
                     pgw_prepare_page(self.store, page);
                 write_keys(&self, page);
             }
 #pragma omp for schedule(dynamic) nowait
             for (uint32_t begin = 0; begin < config->info->features; begin += TASK_FEATURES)
-                for (uint32_t page = 0; page < window->count; page++)
+                for (uint32_t page = 0; page < pages; page++)
                     add_terms(&self, page, begin, begin + TASK_FEATURES);
         }
     }

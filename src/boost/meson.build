@@ -20,6 +20,7 @@ boost_objects = static_library('boost', boost_sources, include_directories: boos
   dependencies: boost_deps, link_whole: row_libraries, gnu_symbol_visibility: 'hidden')
 
 no_boost_device = static_library('no-boost-device', 'backend/cuda/absent.c',
+  'predict/absent.c',
   include_directories: boost_include, gnu_symbol_visibility: 'hidden')
 boost_device_objects = not nvcc.found() ? no_boost_device : static_library('boost-device',
   compile_cuda.process(boost_device_sources, extra_args: '-I' + meson.current_source_dir()),

@@ -102,7 +102,7 @@ static __global__ void convert_floats(pgw_cells cells, pgw_cells mask, pgw_senti
     }
 }
 
-static __global__ void convert_field(pgw_cells cells, float *floats, pgw_extremes *extremes)
+static __global__ void convert_field(pgw_cells cells, float *floats, pgw_ordered_range *extremes)
 {
     uint32_t count = cells.rows * cells.columns;
     uint32_t least = UINT32_MAX;
@@ -204,7 +204,7 @@ const pgw_array_kernels pgw_cuda_arrays = {
                               order, floats);
         },
     .to_field =
-        [](pgw_cells cells, float *floats, pgw_extremes *extremes, pgw_stream stream,
+        [](pgw_cells cells, float *floats, pgw_ordered_range *extremes, pgw_stream stream,
            pgw_error *error) {
             return pgw_launch(convert_field, grid_for(cells, stream), error, cells, floats,
                               extremes);

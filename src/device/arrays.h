@@ -29,10 +29,10 @@ typedef struct pgw_sentinel {
 } pgw_sentinel;
 
 /* The extremes of some floats, as ranks. */
-typedef struct pgw_extremes {
+typedef struct pgw_ordered_range {
     uint32_t least;
     uint32_t most;
-} pgw_extremes;
+} pgw_ordered_range;
 
 /* Turns a float's bits into a number of the same order, and back. NaNs lie beyond the infinities.
  */
@@ -54,7 +54,7 @@ typedef struct pgw_array_kernels {
                             pgw_error *error);
 
     /* Converts a field, in which -0 becomes 0, and widens `extremes` to hold it. */
-    pgw_status (*to_field)(pgw_cells cells, float *floats, pgw_extremes *extremes,
+    pgw_status (*to_field)(pgw_cells cells, float *floats, pgw_ordered_range *extremes,
                            pgw_stream stream, pgw_error *error);
 
     pgw_status (*to_integers)(pgw_cells cells, uint64_t *integers, pgw_stream stream,

@@ -158,7 +158,7 @@ pgw_status pgw_device_scatter(pgw_device_arrays *self, const float *floats, size
 static pgw_status survey_field(pgw_device_arrays *self, pgw_cells cells, pgw_range *range,
                                pgw_error *error)
 {
-    pgw_extremes found = {UINT32_MAX, 0};
+    pgw_ordered_range found = {UINT32_MAX, 0};
 
     PGW_TRY(pgw_device_reserve(self->engine, &self->outbound, cells.rows,
                                cells.columns * sizeof(float), what, error));

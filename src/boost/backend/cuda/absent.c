@@ -1,7 +1,5 @@
 /* The tables of the CUDA sources, in a build that has none: no engine then has a device. */
 #include "backend/cuda/launches.h"
-#include "predict/predict_kernels.h"
 
 const pgw_row_launches pgw_cuda_rows = {0};
 const pgw_search_launches pgw_cuda_search = {0};
-const pgw_predict_kernels pgw_cuda_predict = {0};

@@ -23,7 +23,7 @@ endforeach
 wrapped += {'threads': ['mremap'], 'thread-limits': ['pthread_create']}
 
 simulation = files('simulation.c', 'simulated_disk.c', '../dataset/fixture.c')
-simulation_wraps = ['pgw_backend_threads', 'pthread_mutex_lock', 'pthread_mutex_unlock',
+simulation_wraps = ['pgw_io_backend_threads', 'pthread_mutex_lock', 'pthread_mutex_unlock',
   'pthread_cond_wait', 'pthread_cond_broadcast', 'usleep', 'clock_gettime']
 power_cut_wraps = ['fsync', 'rename', 'unlink', 'rmdir']
 programs += {

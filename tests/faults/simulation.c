@@ -31,7 +31,7 @@ static struct simulation {
 } now;
 
 /* The linker chooses these names. NOLINTBEGIN(*-reserved-identifier,cert-dcl*) */
-__typeof__(pgw_io_backend_threads) __wrap_pgw_backend_threads;
+__typeof__(pgw_io_backend_threads) __wrap_pgw_io_backend_threads;
 __typeof__(pthread_mutex_lock) __wrap_pthread_mutex_lock, __real_pthread_mutex_lock;
 __typeof__(pthread_mutex_unlock) __wrap_pthread_mutex_unlock, __real_pthread_mutex_unlock;
 __typeof__(pthread_cond_wait) __wrap_pthread_cond_wait, __real_pthread_cond_wait;
@@ -179,7 +179,7 @@ static void end_engine(pgw_engine *engine)
     now.destroy_engine(engine);
 }
 
-pgw_status __wrap_pgw_backend_threads(pgw_io_backend **backend, pgw_error *error)
+pgw_status __wrap_pgw_io_backend_threads(pgw_io_backend **backend, pgw_error *error)
 {
     (void)error;
     *backend = &simulation_disk.backend;

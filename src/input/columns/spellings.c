@@ -111,7 +111,7 @@ pgw_status pgw_find_category(pgw_category_finder *self, pgw_span name, uint32_t 
 
     uint32_t number = pgw_names_find(&self->aliases, name.text, name.length);
 
-    *code = number == PGW_NONE ? PGW_NONE : self->codes[number];
+    *code = self->codes && number != PGW_NONE ? self->codes[number] : PGW_NONE;
     return PGW_OK;
 }
 

@@ -60,8 +60,8 @@ typedef const char *pgw_choices(size_t place);
 typedef struct pgw_option {
     const char *name; /* with underscores */
     pgw_option_type type;
-    size_t offset;           /* in its options struct */
     unsigned uses;           /* of PGW_FOR_ */
+    size_t offset;           /* in its options struct */
     const char *placeholder; /* for its value, as in "N"; NULL if it takes none */
     const char *help;
     const char *fallback;   /* the default, in words; or NULL */

@@ -2,9 +2,9 @@
 #include "native.h"
 
 static const pgw_option own_options[] = {
-    {"quiet", PGW_OPTION_FLAG, offsetof(keyword_options, quiet), .uses = PGW_FOR_ENGINE},
-    {"folds", PGW_OPTION_COUNT, offsetof(keyword_options, folds), .placeholder = "K", .least = 2,
-     .most = PGW_CV_FOLDS_MAX},
+    {"quiet", PGW_OPTION_FLAG, PGW_FOR_ENGINE, .offset = offsetof(keyword_options, quiet)},
+    {"folds", PGW_OPTION_COUNT, .offset = offsetof(keyword_options, folds), .placeholder = "K",
+     .least = 2, .most = PGW_CV_FOLDS_MAX},
     {0},
 };
 

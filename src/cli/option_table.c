@@ -9,7 +9,8 @@
 
 /* clang-format off */
 #define OPTION(for_uses, of_type, key, shown, member, ...)                                         \
-    {(key), PGW_OPTION_##of_type, offsetof(cli_options, member), (for_uses), (shown), .help = __VA_ARGS__}
+    {(key), PGW_OPTION_##of_type, (for_uses), offsetof(cli_options, member), (shown),              \
+     .help = __VA_ARGS__}
 
 #define FOR_MODELS (PGW_FOR_TRAINING | PGW_FOR_PLANNING)
 
@@ -29,7 +30,8 @@ static const pgw_option trailing_options[] = {
            "or score this share of the rows or queries, drawn by --seed, and train on the rest"),
     OPTION(FOR_MODELS, TEXT, "init_model", "FILE", init_model,
            "add --rounds more to this model, under its objective"),
-    OPTION(FOR_MODELS | FOR_SCANNING | PGW_FOR_PREDICTING | PGW_FOR_EVALUATING, TEXT, "rows", "A:B", rows,
+    OPTION(FOR_MODELS | FOR_SCANNING | PGW_FOR_PREDICTING | PGW_FOR_EVALUATING, TEXT, "rows",
+           "A:B", rows,
            "only the rows from A to before B, counted from 0; either may be left out"),
     OPTION(FOR_MODELS | FOR_SCANNING, LIST, "features", "COL,...", features.items,
            "only these features: names, numbers from 0, or ranges such as 3-7"),
@@ -40,12 +42,15 @@ static const pgw_option trailing_options[] = {
            "passes over the pages (1)", .least = 1, .most = 1000000),
     OPTION(FOR_VERIFYING, FLAG, "repair", NULL, repair,
            "rebuild damaged binned pages and cuts from the sound pages"),
-    OPTION(PGW_FOR_PREDICTING, FLAG, "margins", NULL, margins, "print margins, before the objective's transform"),
-    OPTION(PGW_FOR_PREDICTING, FLAG, "classes", NULL, classes, "print each row's likeliest class, by name"),
+    OPTION(PGW_FOR_PREDICTING, FLAG, "margins", NULL, margins,
+           "print margins, before the objective's transform"),
+    OPTION(PGW_FOR_PREDICTING, FLAG, "classes", NULL, classes,
+           "print each row's likeliest class, by name"),
 
     OPTION(PGW_FOR_KEEPING, TEXT, "ref", "CACHE", reference,
            "take features and cuts from this cache, as a validation set must"),
-    OPTION(PGW_FOR_KEEPING, FLAG, "append", NULL, append, "add the rows to the cache, which keeps its cuts"),
+    OPTION(PGW_FOR_KEEPING, FLAG, "append", NULL, append,
+           "add the rows to the cache, which keeps its cuts"),
 
     OPTION(PGW_FOR_ENGINE, FLAG, "json", NULL, json, "print the result as one JSON object"),
     OPTION(PGW_FOR_ENGINE, FLAG, "quiet", NULL, quiet, "no progress and no summary"),

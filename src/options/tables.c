@@ -5,7 +5,7 @@
 
 /* clang-format off */
 #define OPTION(owner, for_uses, of_type, key, shown, member, ...)                                  \
-    {(key), PGW_OPTION_##of_type, offsetof(owner, member), (for_uses), (shown), .help = __VA_ARGS__}
+    {(key), PGW_OPTION_##of_type, (for_uses), offsetof(owner, member), (shown), .help = __VA_ARGS__}
 #define ENGINE_OPTION(...) OPTION(pgw_engine_options, PGW_FOR_ENGINE, __VA_ARGS__)
 #define FILE_OPTION(...) OPTION(pgw_file_options, PGW_FOR_READING, __VA_ARGS__)
 #define BUILD_OPTION(...) OPTION(pgw_build_options, __VA_ARGS__)
@@ -19,7 +19,8 @@ static const pgw_option engine_options[] = {
     ENGINE_OPTION(CHOICE, "io", "auto|uring|threads", io, "the I/O back end (auto)"),
     ENGINE_OPTION(CHOICE, "isa", "auto|plain|avx2|avx512", isa,
            "the instruction set (auto)"),
-    {"device", PGW_OPTION_DEVICE, 0, PGW_FOR_ENGINE, "cpu|cuda[:N]", .help = "where to compute (cpu)"},
+    {"device", PGW_OPTION_DEVICE, PGW_FOR_ENGINE, 0, "cpu|cuda[:N]",
+     .help = "where to compute (cpu)"},
     ENGINE_OPTION(SIZE, "device_memory", "SIZE", device_memory_bytes,
            "the GPU's budget (half of what it has free)"),
     ENGINE_OPTION(TEXT, "scratch", "DIR", scratch_dir,
@@ -72,9 +73,11 @@ static const pgw_option build_options[] = {
            .least = 2, .most = PGW_MAX_BIN_MAX),
     BUILD_OPTION(PGW_FOR_BUILDING, COUNT, "page_rows", "N", page_rows,
            "rows in a page (about 4M of values)", .least = 1, .most = PGW_PAGE_ROWS_MAX),
-    BUILD_OPTION(PGW_FOR_KEEPING, FLAG, "no_raw", NULL, no_raw, "keep only the bins, not the raw values"),
+    BUILD_OPTION(PGW_FOR_KEEPING, FLAG, "no_raw", NULL, no_raw,
+           "keep only the bins, not the raw values"),
     BUILD_OPTION(PGW_FOR_KEEPING, FLAG, "force", NULL, force,
-           "build though the cache is up to date or has appended rows; or append rows that it has already"),
+           "build though the cache is up to date or has appended rows; or append rows "
+           "that it has already"),
 };
 /* clang-format on */
 

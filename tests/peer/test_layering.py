@@ -214,7 +214,7 @@ def test_pager_knows_no_page_layout():
 
 @pytest.mark.parametrize("folder", [*USERS, "include"])
 def test_only_public_headers_are_seen_from_outside(folder):
-    # The Python package has the command's options, and the command itself.
+    # The Python package has the command itself.
     assert includes_outside(folder, [folder, "src/cli"] if folder == "python" else [folder]) == []
 
 

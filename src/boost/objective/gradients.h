@@ -21,6 +21,7 @@ PGW_KERNEL_INLINE pgw_derivatives pgw_unweighted(uint32_t formula,
     switch (formula) {
         PGW_OBJECTIVE_TABLE(PGW_DERIVE_CASE, PGW_OMIT, PGW_OMIT)
     default:
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a stored loss comes here */
         return (pgw_derivatives){in->gradients[i], in->hessians[i]};
     }
 }
@@ -34,6 +35,7 @@ PGW_KERNEL_INLINE pgw_derivatives pgw_row_derivatives(uint32_t formula, bool wei
     pgw_derivatives d = pgw_unweighted(formula, parameters, in, i);
 
     if (scaled)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a stored loss is never scaled */
         weight *= in->labels[i] == 1 ? parameters->scale_pos_weight : 1.0F;
     return (pgw_derivatives){d.grad * weight, d.hess * weight};
 }

@@ -9,7 +9,7 @@
  * The line says when its gradients are made:
  *
  *     INLINED   in every pass, inside the kernels' loops. They must be cheap, and have a bound.
- *     STORED    once a round. A bound that is 0 or infinite has them measured, by a pass more.
+ *     STORED    once a round. A bound that is 0 or infinite has them measured.
  *     GROUPED   once a round, on the host, by lambdarank.c. There is no NAME_derive.
  */
 #ifndef PGW_BOOST_TABLE_H

@@ -34,13 +34,16 @@ static const char *sampling_method_name(size_t place)
 #define AT_LEAST_ONE RANGE(1, UINT32_MAX, "at least 1")
 
 #define TRAINS .option.uses = PGW_FOR_TRAINING
-#define PLANS .option.uses = PGW_FOR_TRAINING | PGW_FOR_PLANNING
+#define TRAINS_AND(others) .option.uses = (PGW_FOR_TRAINING | (others))
+#define PLANS TRAINS_AND(PGW_FOR_PLANNING)
 #define SAVES .option.uses = PGW_FOR_ONE_MODEL
 #define ONLY(refusal) .option.uses = PGW_FOR_OBJECTIVE, .misplaced = (refusal)
 #define RECORD(when) .recording = PGW_RECORD_##when
 
-#define FOR_AFT ONLY("aft_loss_distribution and its scale are only for survival:aft"), RECORD(IF_TAKEN)
-#define FOR_RANKING ONLY("the lambdarank parameters are only for rank:ndcg and rank:pairwise"), RECORD(IF_TAKEN)
+#define FOR_AFT                                                                                    \
+    ONLY("aft_loss_distribution and its scale are only for survival:aft"), RECORD(IF_TAKEN)
+#define FOR_RANKING                                                                                \
+    ONLY("the lambdarank parameters are only for rank:ndcg and rank:pairwise"), RECORD(IF_TAKEN)
 
 _Static_assert(PGW_DEPTH_MAX == 30, "as the range of max_depth says");
 
@@ -53,20 +56,24 @@ static const pgw_parameter table[] = {
      DEFAULT(1), POSITIVE, ONLY("scale_pos_weight is only for the built-in binary:logistic")},
     {CHOICE(pgw_distribution_name, "aft_loss_distribution", aft_loss_distribution,
             "the noise of survival:aft"), FOR_AFT},
-    {REAL("aft_loss_distribution_scale", aft_loss_distribution_scale, "the scale of that distribution"),
+    {REAL("aft_loss_distribution_scale", aft_loss_distribution_scale,
+           "the scale of that distribution"),
      DEFAULT(1), POSITIVE, FOR_AFT},
     {CHOICE(pgw_pair_method_name, "lambdarank_pair_method", lambdarank_pair_method,
             "pair a query's top rows with all, or draw partners for each row"), FOR_RANKING},
-    {COUNT("lambdarank_num_pair_per_sample", lambdarank_num_pair_per_sample, "those top rows, or partners"),
+    {COUNT("lambdarank_num_pair_per_sample", lambdarank_num_pair_per_sample,
+           "those top rows, or partners"),
      UNSET(0, "32, or 1"), .option.least = 1, FOR_RANKING},
-    {SWITCH("lambdarank_normalization", lambdarank_normalization, "damp queries that have many pairs"),
+    {SWITCH("lambdarank_normalization", lambdarank_normalization,
+           "damp queries that have many pairs"),
      DEFAULT(true), FOR_RANKING},
     {SWITCH("lambdarank_score_normalization", lambdarank_score_normalization,
             "damp pairs whose margins are far apart"), DEFAULT(true), FOR_RANKING},
     {SWITCH("ndcg_exp_gain", ndcg_exp_gain, "a label's gain is 2^label - 1, not itself"),
      DEFAULT(true), .option.uses = PGW_FOR_OBJECTIVE, RECORD(IF_TAKEN)},
 
-    {OPTION(CALLBACK, NULL, "gradients", gradients, "an objective of the caller's own"), RECORD(IF_CUSTOM)},
+    {OPTION(CALLBACK, NULL, "gradients", gradients, "an objective of the caller's own"),
+     RECORD(IF_CUSTOM)},
     {REAL("gradient_bound", gradient_bound, "on the size of its gradients and hessians"),
      UNSET(0, "a pass finds it"), NOT_NEGATIVE, RECORD(IF_CUSTOM)},
 
@@ -88,11 +95,13 @@ static const pgw_parameter table[] = {
      UNSET(NAN, "0: no limit; 0.7 for count:poisson"), NOT_NEGATIVE, TRAINS, RECORD(ALWAYS)},
     {REAL("base_score", base_score, "the prediction before any tree"),
      UNSET(NAN, "from the labels"), FINITE, TRAINS},
-    {COUNT("max_cat_to_onehot", max_cat_to_onehot, "with fewer categories, split one from the rest"),
+    {COUNT("max_cat_to_onehot", max_cat_to_onehot,
+           "with fewer categories, split one from the rest"),
      DEFAULT(4), TRAINS, RECORD(ALWAYS)},
     {COUNT("max_cat_threshold", max_cat_threshold, "bound on the categories that a split lists"),
      DEFAULT(64), AT_LEAST_ONE, TRAINS, RECORD(ALWAYS)},
-    {REAL("subsample", subsample, "share of rows in a round"), DEFAULT(1), SHARE, PLANS, RECORD(ALWAYS)},
+    {REAL("subsample", subsample, "share of rows in a round"), DEFAULT(1), SHARE, PLANS,
+     RECORD(ALWAYS)},
     {CHOICE(sampling_method_name, "sampling_method", sampling_method, "how they are drawn"),
      TRAINS, RECORD(ALWAYS)},
     {REAL("colsample_bytree", colsample_bytree, "share of features in a tree"),
@@ -104,16 +113,19 @@ static const pgw_parameter table[] = {
     {OPTION(INTEGER, "N", "seed", seed, "seed of the sampling"),
      DEFAULT(0), ALIASES("random_state"), TRAINS, RECORD(ALWAYS)},
 
-    {OPTION(LIST, "NAME,...", "metric", eval_metric, "what to score"), UNSET(0, "the objective's own"),
-     .option.choices = pgw_metric_name_at, ALIASES("eval_metric"), PLANS | PGW_FOR_EVALUATING, RECORD(NEVER)},
+    {OPTION(LIST, "NAME,...", "metric", eval_metric, "what to score"), UNSET(0,
+           "the objective's own"),
+     .option.choices = pgw_metric_name_at, ALIASES("eval_metric"),
+     TRAINS_AND(PGW_FOR_PLANNING | PGW_FOR_EVALUATING), RECORD(NEVER)},
     {COUNT("early_stopping", early_stopping,
            "stop after N rounds without a better last metric, and keep the rounds up to the best"),
      .option.least = 1, ALIASES("early_stopping_rounds"), TRAINS, RECORD(NEVER)},
     {COUNT("checkpoint", checkpoint_rounds, "save the model every N rounds, and when stopped"),
      .option.least = 1, SAVES, RECORD(NEVER)},
-    {FLAG("resume", resume, "go on from the model at the output's path, if there is one"), SAVES, RECORD(NEVER)},
+    {FLAG("resume", resume, "go on from the model at the output's path, if there is one"), SAVES,
+     RECORD(NEVER)},
     {FLAG("no_base_margin", no_base_margin, "let a model that had base margins take rows without"),
-     TRAINS | PGW_FOR_PREDICTING | PGW_FOR_EVALUATING, RECORD(NEVER)},
+     TRAINS_AND(PGW_FOR_PREDICTING | PGW_FOR_EVALUATING), RECORD(NEVER)},
 };
 /* clang-format on */
 

@@ -59,6 +59,14 @@ def test_a_sparse_column_has_its_fill_value(values, fill):
     assert_array_equal(values(pagewood.ingest(frame))[:, 0], dense)
 
 
+@pytest.mark.parametrize("name", [*"?bBhHiIlLqQefdg", "double", "intc", "uint", "half", "longlong"])
+def test_npy_types_have_many_spellings(values, name):
+    header = repr({"descr": name, "fortran_order": False, "shape": (2,)}).ljust(117) + "\n"
+    cells = np.array([1, 0], name).tobytes()
+    Path("rows.npy").write_bytes(b"\x93NUMPY\1\0\x76\0" + header.encode() + cells)
+    assert_array_equal(values(pagewood.ingest("rows.npy"))[:, 0], np.load("rows.npy"))
+
+
 QUERIES = np.arange(60) // 20
 
 

@@ -119,12 +119,19 @@ static pgw_span value_of(pgw_span dictionary, const char *key)
 
 /* NumPy writes one spelling of a type, and reads many, which other writers use. */
 static const char *const type_aliases[][2] = {
-    {"?", "b1"},       {"b", "i1"},      {"B", "u1"},      {"h", "i2"},       {"H", "u2"},
-    {"i", "i4"},       {"I", "u4"},      {"l", "i8"},      {"L", "u8"},       {"q", "i8"},
-    {"Q", "u8"},       {"e", "f2"},      {"f", "f4"},      {"d", "f8"},       {"bool", "b1"},
-    {"int8", "i1"},    {"int16", "i2"},  {"int32", "i4"},  {"int64", "i8"},   {"uint8", "u1"},
-    {"uint16", "u2"},  {"uint32", "u4"}, {"uint64", "u8"}, {"float16", "f2"}, {"float32", "f4"},
-    {"float64", "f8"},
+    {"?", "b1"},         {"b", "i1"},         {"B", "u1"},      {"h", "i2"},
+    {"H", "u2"},         {"i", "i4"},         {"I", "u4"},      {"l", "i8"},
+    {"L", "u8"},         {"q", "i8"},         {"Q", "u8"},      {"e", "f2"},
+    {"f", "f4"},         {"d", "f8"},         {"bool", "b1"},   {"int8", "i1"},
+    {"int16", "i2"},     {"int32", "i4"},     {"int64", "i8"},  {"uint8", "u1"},
+    {"uint16", "u2"},    {"uint32", "u4"},    {"uint64", "u8"}, {"float16", "f2"},
+    {"float32", "f4"},   {"float64", "f8"},   {"byte", "i1"},   {"ubyte", "u1"},
+    {"short", "i2"},     {"ushort", "u2"},    {"intc", "i4"},   {"uintc", "u4"},
+    {"int", "i8"},       {"uint", "u8"},      {"long", "i8"},   {"ulong", "u8"},
+    {"longlong", "i8"},  {"ulonglong", "u8"}, {"intp", "i8"},   {"uintp", "u8"},
+    {"p", "i8"},         {"P", "u8"},         {"half", "f2"},   {"single", "f4"},
+    {"double", "f8"},    {"float", "f8"},     {"g", "f16"},     {"longdouble", "f16"},
+    {"float128", "f16"},
 };
 
 /* Takes the byte order off a type, and returns whether that is big-endian. */

@@ -61,9 +61,16 @@ typedef struct pgw_backend {
     pgw_grower *grower;
     pgw_row_store *store;
     pgw_row_scan *scan;
-    pgw_pair *arena; /* in the back end's memory: for histograms, or for gathered nodes */
+    pgw_pair *arena; /* in the back end's memory: for histograms, gain bounds or gathered nodes */
     uint64_t arena_slots;
 } pgw_backend;
+
+/* For each feature and open node. Under PGW_BOUND_ONE, it cannot beat the node's best split. */
+#define PGW_BOUND_ONE (1U << 23)
+static inline uint64_t *pgw_gain_bounds(const pgw_backend *backend)
+{
+    return (uint64_t *)backend->arena;
+}
 
 typedef struct pgw_backend_table {
     /* The plan then gives it the memory that depends on the budget. */
@@ -80,6 +87,10 @@ typedef struct pgw_backend_table {
     pgw_status (*sum)(pgw_backend *self, const pgw_node_batch *batch, pgw_error *error);
     /* Passes that grow whole subtrees for the open nodes that fit the arena. May be NULL. */
     pgw_status (*finish_small_nodes)(pgw_backend *self, pgw_error *error);
+    /* A pass that fills in pgw_gain_bounds for the flagged features; and whether the open nodes
+     * allow it, with windows of so many rows. Both may be NULL. */
+    pgw_status (*bound_gains)(pgw_backend *self, const bool *features, pgw_error *error);
+    bool (*can_bound_gains)(const pgw_backend *self, uint64_t window_rows);
 
     /* Completes the derived nodes' sums, and improves each node's best split from its sums. */
     pgw_status (*search)(pgw_backend *self, const pgw_node_batch *batch,

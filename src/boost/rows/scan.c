@@ -67,20 +67,19 @@ static void set_task(pgw_row_scan *self, const pgw_row_scan_task *task)
     self->next_copy = 0;
 }
 
-/* Flags the features that route rows, and on the host those that the task reads. */
+/* Flags the features that route rows, and those that the task reads. */
 static void flag_features(pgw_row_scan *self)
 {
     const pgw_row_store *store = self->store;
     const pgw_config *config = store->config;
     const pgw_row_scan_task *task = &self->task;
-    uint32_t end = pgw_is_on_device(config) ? task->feature_begin : task->feature_end;
 
     memset(self->wanted, 0, config->info->features);
     for (uint32_t output = 0; output < config->loss.outputs; output++) {
         const pgw_growing_tree *tree = &store->grower->trees[output];
 
         for (uint32_t feature = task->feature_begin;
-             feature < end && (output == 0 || tree->columns.features); feature++)
+             feature < task->feature_end && (output == 0 || tree->columns.features); feature++)
             self->wanted[feature] |= pgw_is_shortlisted(config->info, task->shortlist, feature) &&
                                      pgw_tree_has_feature(&tree->columns, feature);
         if (store->owed != PGW_OWES_NOTHING)

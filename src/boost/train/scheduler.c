@@ -12,14 +12,14 @@ void pgw_scheduler_reserve(pgw_scheduler *self, pgw_fixed_memory *memory)
 
     if (pgw_has_peers(config))
         pgw_reserve(memory, &self->exchange, 1, pgw_exchange_bytes(config));
-    pgw_screen_reserve(&self->screen, config, memory);
+    pgw_screen_reserve(&self->screen, self->backend, memory);
 }
 
 pgw_status pgw_scheduler_start(pgw_scheduler *self, pgw_error *error)
 {
     if (self->exchange)
         pgw_exchange_start(self->exchange, self->backend);
-    return pgw_screen_start(&self->screen, self->backend, self->exchange, error);
+    return pgw_screen_start(&self->screen, self->exchange, error);
 }
 
 void pgw_scheduler_close(pgw_scheduler *self)
@@ -222,6 +222,9 @@ pgw_status pgw_scheduler_step(pgw_scheduler *self, pgw_error *error)
         self->stage = PGW_SCHEDULE_SUM;
         return search_batch(self, error);
     case PGW_SCHEDULE_SCREEN:
+        self->stage = PGW_SCHEDULE_SHORTLIST;
+        return pgw_screen_rare(&self->screen, error);
+    case PGW_SCHEDULE_SHORTLIST:
         self->stage = PGW_SCHEDULE_SUM;
         self->screened = true;
         rewind_batch(self);

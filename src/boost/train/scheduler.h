@@ -6,15 +6,16 @@
  * such a pass reads only its own features' blocks. Nodes that are screened are worked in that way
  * twice, each time for a shortlist of features.
  *
- *     GATHER --> PREPARE --> SUM <--> SEARCH        for each batch
+ *     GATHER --> PREPARE --> SUM <--> SEARCH            for each batch
  *                   |        | ^
- *                   |        | +---> SCREEN         once, after the common features
- *                   +--------+-----> DONE
+ *                   |        | +------------------+
+ *                   |        +--> SCREEN --> SHORTLIST  once, after the common features
+ *                   +--------+--> DONE
  */
 #ifndef PGW_BOOST_TRAIN_SCHEDULER_H
 #define PGW_BOOST_TRAIN_SCHEDULER_H
 
-#include "backend/cpu/screen.h"
+#include "train/screen.h"
 #include "train/shortfalls.h"
 
 typedef enum pgw_schedule_stage {
@@ -24,6 +25,7 @@ typedef enum pgw_schedule_stage {
     PGW_SCHEDULE_SUM,
     PGW_SCHEDULE_SEARCH,
     PGW_SCHEDULE_SCREEN,
+    PGW_SCHEDULE_SHORTLIST,
 } pgw_schedule_stage;
 
 /* Starts zeroed, but for `backend`. */

@@ -4,7 +4,7 @@
  *
  *     group.h           which models are trained together; cross_validate.c has one for each fold
  *     resume.h          bringing a trainer to the end of the trees that its model begins with
- *     round.h           the order of a round; scheduler.h fits its nodes into passes
+ *     round.h           the order of a round; scheduler.h and screen.h fit its nodes into passes
  *     validator.h       scoring a round
  *     checkpoint.h      the model's record and file; facts.h and journal.h are parts of those
  *     labels.h, init_model.h, shortfalls.h    what comes before the first round, and after the last

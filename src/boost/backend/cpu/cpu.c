@@ -1,5 +1,6 @@
 #include "backend/cpu/cpu.h"
 
+#include "backend/cpu/gain_bounds.h"
 #include "backend/cpu/small_nodes.h"
 #include "tree/bounds.h"
 
@@ -323,6 +324,8 @@ const pgw_backend_table pgw_cpu_backend = {
     .count = count_rows,
     .sum = sum,
     .finish_small_nodes = finish_small_nodes,
+    .bound_gains = pgw_cpu_bound_gains,
+    .can_bound_gains = pgw_cpu_can_bound_gains,
     .search = search,
     .route = route,
     .add_trees = add_trees,

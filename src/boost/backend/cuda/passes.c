@@ -314,9 +314,7 @@ static pgw_status end_sums(void *context, pgw_error *error)
 pgw_status pgw_cuda_sum(pgw_backend *backend, const pgw_node_batch *batch, pgw_error *error)
 {
     pgw_cuda_passes *self = (pgw_cuda_passes *)backend;
-    pgw_row_scan_task task = {batch->feature_begin,
-                              batch->feature_end,
-                              .again = batch->slots == backend->config->slots,
+    pgw_row_scan_task task = {.again = batch->slots == backend->config->slots,
                               .each_window = sum_window,
                               .finish = end_sums,
                               .context = self};

@@ -3,23 +3,15 @@
  * have enough rows to beat the best split on a common feature. So a level searches the common
  * features first, and then gives histograms only to the rare ones that a bound cannot rule out.
  *
- * One side of any split has only rows in which the feature is present. Let a node's sums be G and
- * H, and over those rows let P be the sum of h, and C that of (g - h G / H)^2 / h. By the
- * Cauchy-Schwarz inequality, the two sides' scores come to at most G^2 / H + C H / (H - P); lambda,
- * alpha and clipping only lower them. To exceed G^2 / H by a lead of T therefore takes
- *
- *     C / T + P / H >= 1.
- *
- * The left side, the feature's gain bound, is a sum with a term for each row. A feature whose bound
- * is under 1 cannot win. That is exact, so screening never changes a tree.
+ * The bounds are the back end's, and exact, so screening never changes a tree.
  */
-#ifndef PGW_BOOST_BACKEND_CPU_SCREEN_H
-#define PGW_BOOST_BACKEND_CPU_SCREEN_H
+#ifndef PGW_BOOST_TRAIN_SCREEN_H
+#define PGW_BOOST_TRAIN_SCREEN_H
 
 #include "backend/exchange.h"
 
 typedef struct pgw_screen {
-    const pgw_backend *backend;
+    pgw_backend *backend;
     pgw_exchange *exchange; /* NULL for a process that is alone */
     bool *common;           /* for each feature; NULL unless the table suits screening */
     bool *shortlist;
@@ -29,10 +21,9 @@ typedef struct pgw_screen {
     uint32_t next_rounds[PGW_DEPTH_MAX]; /* by depth: the first in which to try it again */
 } pgw_screen;
 
-/* The start is collective. A rank with a device takes part too, and then no rank screens. */
-void pgw_screen_reserve(pgw_screen *self, const pgw_config *config, pgw_fixed_memory *memory);
-PGW_CHECKED pgw_status pgw_screen_start(pgw_screen *self, const pgw_backend *backend,
-                                        pgw_exchange *exchange, pgw_error *error);
+/* The start is collective. If any rank's back end bounds no gains, no rank screens. */
+void pgw_screen_reserve(pgw_screen *self, pgw_backend *backend, pgw_fixed_memory *memory);
+PGW_CHECKED pgw_status pgw_screen_start(pgw_screen *self, pgw_exchange *exchange, pgw_error *error);
 void pgw_screen_close(pgw_screen *self);
 
 /* Whether the open nodes are likely to cost less screened than gathered. */
@@ -41,8 +32,9 @@ bool pgw_screening_beats_gathering(const pgw_screen *self);
 /* The shortlist of the common features, or NULL if the open nodes are not to be screened. */
 const bool *pgw_shortlist_common(pgw_screen *self);
 
-/* Begins a pass that puts in their place the others that may beat a node's best split. It
- * overwrites the arena. */
+/* Begins the pass that bounds the others' gains. It overwrites the arena. */
+PGW_CHECKED pgw_status pgw_screen_rare(pgw_screen *self, pgw_error *error);
+/* Collective, after that pass. The shortlist becomes those that may beat a node's best split. */
 PGW_CHECKED pgw_status pgw_shortlist_rare(pgw_screen *self, pgw_error *error);
 
 #endif

@@ -13,7 +13,8 @@ struct pgw_exchange {
     const pgw_config *config;
     const pgw_grower *grower;
     pgw_stream stream;
-    uint32_t width; /* of each queued place, in words */
+    const char *what; /* is being added up, for messages */
+    uint32_t width;   /* of each queued place, in words */
     uint32_t count;
     bool thinning; /* places that are zero on all ranks are left out */
     void *places[QUEUE_SLOTS];
@@ -35,8 +36,7 @@ void pgw_exchange_start(pgw_exchange *self, const pgw_backend *backend)
 }
 
 /* There is no reduction by "or", so each flag gets a counter that has room for all ranks. */
-static pgw_status unite_flags(pgw_exchange *self, bool *flags, uint32_t count, const char *what,
-                              pgw_error *error)
+static pgw_status unite_flags(pgw_exchange *self, bool *flags, uint32_t count, pgw_error *error)
 {
     uint32_t bits = 32 - (uint32_t)__builtin_clz(pgw_rank_count(self->config->engine));
     uint32_t per_word = 64 / bits;
@@ -48,14 +48,14 @@ static pgw_status unite_flags(pgw_exchange *self, bool *flags, uint32_t count, c
             words[word] |= (uint64_t)flags[i++] << at * bits;
     }
     PGW_TRY(pgw_allreduce(self->config->engine, self->words, howmany(count, per_word),
-                          PGW_REDUCE_SUM, what, error));
+                          PGW_REDUCE_SUM, self->what, error));
     for (uint32_t i = 0, word = 0; i < count; word++)
         for (uint32_t at = 0; at < per_word && i < count; at++)
             flags[i++] = words[word] >> at * bits & ((UINT64_C(1) << bits) - 1);
     return PGW_OK;
 }
 
-static pgw_status thin_out(pgw_exchange *self, const char *what, pgw_error *error)
+static pgw_status thin_out(pgw_exchange *self, pgw_error *error)
 {
     uint32_t kept = 0;
 
@@ -64,7 +64,7 @@ static pgw_status thin_out(pgw_exchange *self, const char *what, pgw_error *erro
 
         self->filled[i] = place[0] | place[self->width - 1];
     }
-    PGW_TRY(unite_flags(self, self->filled, self->count, what, error));
+    PGW_TRY(unite_flags(self, self->filled, self->count, error));
     for (uint32_t i = 0; i < self->count; i++) {
         self->places[kept] = self->places[i];
         kept += self->filled[i];
@@ -73,10 +73,10 @@ static pgw_status thin_out(pgw_exchange *self, const char *what, pgw_error *erro
     return PGW_OK;
 }
 
-static pgw_status flush(pgw_exchange *self, const char *what, pgw_error *error)
+static pgw_status flush(pgw_exchange *self, pgw_error *error)
 {
     if (self->thinning && self->count > 0)
-        PGW_TRY(thin_out(self, what, error));
+        PGW_TRY(thin_out(self, error));
 
     size_t width = self->width;
     size_t count = self->count;
@@ -88,8 +88,8 @@ static pgw_status flush(pgw_exchange *self, const char *what, pgw_error *error)
         self->words[i * width] = ((int64_t *)self->places[i])[0];
         self->words[i * width + width - 1] = ((int64_t *)self->places[i])[width - 1];
     }
-    PGW_TRY(pgw_allreduce(self->config->engine, self->words, count * width, PGW_REDUCE_SUM, what,
-                          error));
+    PGW_TRY(pgw_allreduce(self->config->engine, self->words, count * width, PGW_REDUCE_SUM,
+                          self->what, error));
     for (size_t i = 0; i < count; i++) {
         ((int64_t *)self->places[i])[0] = self->words[i * width];
         ((int64_t *)self->places[i])[width - 1] = self->words[i * width + width - 1];
@@ -98,25 +98,23 @@ static pgw_status flush(pgw_exchange *self, const char *what, pgw_error *error)
 }
 
 /* `width` is 1 or 2. */
-static void begin(pgw_exchange *self, uint32_t width, bool thinning)
+static void begin(pgw_exchange *self, const char *what, uint32_t width, bool thinning)
 {
+    self->what = what;
     self->width = width;
     self->thinning = thinning;
     self->count = 0;
 }
 
-static pgw_status queue(pgw_exchange *self, void *first, uint64_t count, const char *what,
-                        pgw_error *error)
+static pgw_status queue(pgw_exchange *self, void *first, uint64_t count, pgw_error *error)
 {
     for (int64_t *place = first; count > 0; count--, place += self->width) {
         if (self->count == QUEUE_SLOTS)
-            PGW_TRY(flush(self, what, error));
+            PGW_TRY(flush(self, error));
         self->places[self->count++] = place;
     }
     return PGW_OK;
 }
-
-static const char histograms[] = "histograms";
 
 /* Queues the bins among a node's slots from `begin` to `end`, the first of which is at `sums`. */
 static pgw_status queue_bins(pgw_exchange *self, const pgw_node_batch *batch,
@@ -135,7 +133,7 @@ static pgw_status queue_bins(pgw_exchange *self, const pgw_node_batch *batch,
         uint64_t from = MAX(begin, pgw_first_slot(cuts, feature));
         uint64_t to = MIN(end, pgw_first_slot(cuts, feature + 1) - 1);
 
-        PGW_TRY(queue(self, sums + (from - begin), to - from, histograms, error));
+        PGW_TRY(queue(self, sums + (from - begin), to - from, error));
     }
     return PGW_OK;
 }
@@ -150,12 +148,12 @@ static pgw_status exchange_in_pieces(pgw_exchange *self, const pgw_node_batch *b
         pgw_pair *sums = pgw_sums_of(batch, node) + done;
         pgw_pair *on_host = pgw_is_on_device(self->config) ? self->mirror : sums;
 
-        if (pgw_is_on_device(self->config))
+        if (on_host != sums)
             PGW_TRY(pgw_device_read(self->config->engine, self->stream, on_host, sums,
                                     slots * sizeof *sums, error));
         PGW_TRY(queue_bins(self, batch, node, first, first + slots, on_host, error));
-        PGW_TRY(flush(self, histograms, error));
-        if (pgw_is_on_device(self->config))
+        PGW_TRY(flush(self, error));
+        if (on_host != sums)
             PGW_TRY(pgw_device_write(self->config->engine, self->stream, sums, on_host,
                                      slots * sizeof *sums, error));
     }
@@ -177,33 +175,32 @@ pgw_status pgw_exchange_sums(pgw_exchange *self, const pgw_node_batch *batch, pg
 {
     PGW_TRACE_SCOPE(self->config->engine, "exchange", -1);
 
-    begin(self, 2, is_mostly_empty(self));
+    begin(self, "histograms", 2, is_mostly_empty(self));
     for (pgw_open_node *node = batch->nodes; node < batch->nodes + batch->node_count; node++) {
         if (node->derived)
             continue;
         if (batch->totalling)
-            PGW_TRY(queue(self, &node->total, 1, histograms, error));
+            PGW_TRY(queue(self, &node->total, 1, error));
         PGW_TRY(self->config->any_rank_on_device ? exchange_in_pieces(self, batch, node, error)
                                                  : queue_bins(self, batch, node, batch->first_slot,
                                                               batch->first_slot + batch->slots,
                                                               pgw_sums_of(batch, node), error));
     }
-    return flush(self, histograms, error);
+    return flush(self, error);
 }
 
 pgw_status pgw_exchange_bounds(pgw_exchange *self, bool *features, uint64_t *bounds,
                                pgw_error *error)
 {
-    static const char what[] = "screening";
     uint32_t count = self->config->info->features;
 
+    begin(self, "screening", 1, true);
     for (uint64_t done = 0; done < count; done += QUEUE_SLOTS)
-        PGW_TRY(unite_flags(self, features + done, (uint32_t)MIN(QUEUE_SLOTS, count - done), what,
-                            error));
-    begin(self, 1, true);
+        PGW_TRY(
+            unite_flags(self, features + done, (uint32_t)MIN(QUEUE_SLOTS, count - done), error));
     for (size_t feature = 0; feature < count; feature++)
         if (features[feature])
             PGW_TRY(queue(self, bounds + feature * self->grower->node_count,
-                          self->grower->node_count, what, error));
-    return flush(self, what, error);
+                          self->grower->node_count, error));
+    return flush(self, error);
 }

@@ -1,7 +1,9 @@
 #include "common/config.h"
 
-#include "common/loss.h"
 #include "common/parallel.h"
+
+#include <inttypes.h>
+#include <math.h>
 
 void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_options *options)
 {
@@ -36,6 +38,71 @@ static void measure_features(pgw_config *self)
                 MAX(self->categories_max, MIN(bins, self->options.max_cat_threshold));
     }
     self->slots = pgw_first_slot(cuts, cuts->features);
+}
+
+/* The rows of a rare class may all be held out, and the model must still have a place for it. */
+static float highest_label(const pgw_config *self)
+{
+    bool held_out = self->valid && self->valid->table == self->info->table;
+
+    return fmaxf(self->info->label_max, held_out ? self->valid->label_max : 0);
+}
+
+static pgw_status count_classes(pgw_config *self, pgw_error *error)
+{
+    const pgw_train_options *options = &self->options;
+    const pgw_info *info = self->info;
+    pgw_loss *loss = &self->loss;
+    const pgw_objective *objective = loss->objective;
+    uint32_t named = pgw_schema_categories(info->schema, PGW_LABEL);
+    uint32_t given = options->num_class;
+
+    if (options->gradients && objective->task != PGW_MULTICLASS) {
+        if (objective->several_targets)
+            loss->outputs = given ? given : MAX(info->targets, 1);
+        return PGW_OK;
+    }
+    if (objective->task != PGW_BINARY && objective->task != PGW_MULTICLASS &&
+        pgw_has_named_classes(info->schema))
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the labels are class names, so the objective must be binary:logistic or "
+                        "multi:softprob");
+    if (objective->task == PGW_BINARY && named > 2)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the labels have %u classes, so the objective must be multi:softprob",
+                        named);
+    if (objective->task != PGW_MULTICLASS)
+        return PGW_OK;
+    if (named > PGW_CLASSES_MAX || highest_label(self) >= PGW_CLASSES_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have more classes than the limit of %d",
+                        PGW_CLASSES_MAX);
+    if (given && given < named)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "the labels have %u classes, not %u", named, given);
+    loss->outputs = given ? given : MAX(MAX(named, 2), (uint32_t)fmaxf(highest_label(self), 0) + 1);
+    return PGW_OK;
+}
+
+static pgw_status check_outputs(const pgw_config *self, pgw_error *error)
+{
+    uint32_t outputs = self->loss.outputs;
+    uint32_t base_margins = self->info->base_margins;
+    uint64_t trees = (uint64_t)self->options.rounds * outputs;
+
+    if (base_margins && base_margins != outputs)
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "a row has %u base margins, but the model needs one for each of its %u outputs",
+            base_margins, outputs);
+    if (self->valid && outputs > 1 && self->loss.objective->task != PGW_MULTICLASS)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "no metric scores several outputs of reg:squarederror, so there can be no "
+                        "validation set");
+    /* The model file counts trees in 32 bits. */
+    if (trees > INT32_MAX)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the model would have %" PRIu64 " trees, more than the limit of %d", trees,
+                        INT32_MAX);
+    return PGW_OK;
 }
 
 static pgw_status find_largest_group(pgw_config *self, pgw_iter *iter, pgw_error *error)
@@ -77,7 +144,10 @@ pgw_status pgw_config_complete(pgw_config *self, pgw_error *error)
 
     self->node_bytes = options->max_depth < 8 ? 1 : options->max_depth < 16 ? 2 : 4;
     measure_features(self);
-    PGW_TRY(pgw_choose_loss(self->info, options, &self->loss, error));
+    self->loss = pgw_loss_of(pgw_objective_find(options->objective), pgw_parameters_of(options), 1,
+                             options->gradients);
+    PGW_TRY(count_classes(self, error));
+    PGW_TRY(check_outputs(self, error));
     if (pgw_uses_lambdarank(self))
         PGW_TRY(measure_groups(self, error));
     if (!self->valid)

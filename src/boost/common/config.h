@@ -1,7 +1,8 @@
 /*
  * What is fixed for the whole of one model's training: its data, its options and what follows from
  * them. The trainer completes it before it opens any other part, and those see it only as const.
- * Whatever changes from round to round belongs to one of them instead.
+ * Whatever changes from round to round belongs to one of them instead. The rest of this folder has
+ * no state of its own: fixed_memory.h for the parts' arrays, and parallel.h for threads and ranks.
  */
 #ifndef PGW_BOOST_COMMON_CONFIG_H
 #define PGW_BOOST_COMMON_CONFIG_H
@@ -86,11 +87,6 @@ static inline uint32_t pgw_whole_team(const pgw_config *self)
 static inline uint64_t pgw_round_seed(const pgw_config *self, uint32_t round)
 {
     return pgw_derive(pgw_scramble(self->options.seed), round);
-}
-
-static inline bool pgw_stores_gradients(const pgw_config *self)
-{
-    return self->loss.stored;
 }
 
 static inline bool pgw_uses_lambdarank(const pgw_config *self)

@@ -1,5 +1,4 @@
-/* The margins of a dataset's rows, which are row state: the training set's, or the validation
- * set's. */
+/* The margins of the training set's rows, or the validation set's. They are row state. */
 #ifndef PGW_BOOST_ROWS_MARGINS_H
 #define PGW_BOOST_ROWS_MARGINS_H
 

@@ -1,7 +1,6 @@
-/* What becomes of a row's derivatives, written once for the CPU's loops and the device's kernels.
- */
-#ifndef PGW_BOOST_ROW_MATH_H
-#define PGW_BOOST_ROW_MATH_H
+/* What becomes of a row's derivatives, for both the CPU's loops and the device's kernels. */
+#ifndef PGW_BOOST_ROWS_ROW_MATH_H
+#define PGW_BOOST_ROWS_ROW_MATH_H
 
 #include "objective/gradients.h"
 #include "rows/rows.h"
@@ -25,8 +24,7 @@ PGW_KERNEL_INLINE uint64_t bits_of(double value)
     return bits;
 }
 
-/* Rounds a value below 2^63 by leaving each half in the low bits of a sum, as any vector unit can.
- */
+/* Rounds a value below 2^63 by leaving each half in the low bits of a sum, which vectorises. */
 PGW_KERNEL_INLINE int64_t to_integer(double value)
 {
     double high = value + 0x1.8p84;

@@ -2,8 +2,8 @@
  * What training does to each row. vector_rows.c is compiled once for each instruction set, and
  * gives the same bits in all.
  */
-#ifndef PGW_BOOST_ROWS_H
-#define PGW_BOOST_ROWS_H
+#ifndef PGW_BOOST_ROWS_ROWS_H
+#define PGW_BOOST_ROWS_ROWS_H
 
 #include "math/hash.h"
 #include "model/model.h"

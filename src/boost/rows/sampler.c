@@ -6,7 +6,7 @@
 /* The arrays of floats that a pair is made from: the margins, or else the stored gradients. */
 static uint32_t source_arrays(const pgw_config *config)
 {
-    return config->loss.outputs * (pgw_stores_gradients(config) ? 2 : 1);
+    return config->loss.outputs * (config->loss.stored ? 2 : 1);
 }
 
 static float *sources_of(const pgw_rows *rows)
@@ -28,7 +28,7 @@ pgw_rows pgw_rows_of_copy(const pgw_config *config, const pgw_page *copy)
     pgw_rows rows = {copy, stride, state, state + stride,
                      .nodes = (uint8_t *)(state + (2 + source_arrays(config)) * stride)};
 
-    if (pgw_stores_gradients(config)) {
+    if (config->loss.stored) {
         rows.gradients = state + 2 * stride;
         rows.hessians = rows.gradients + config->loss.outputs * stride;
     } else {

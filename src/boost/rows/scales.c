@@ -52,7 +52,7 @@ void pgw_scale_by_bounds(pgw_scales *self, const pgw_stored *stored, const pgw_m
     const pgw_config *config = self->config;
     int bits = MIN(ROW_BITS_MAX, __builtin_clzll(config->info->all_rows) - 2);
     pgw_derivatives bound =
-        pgw_stores_gradients(config) ? pgw_stored_bound(stored) : bound_derivatives(config, range);
+        config->loss.stored ? pgw_stored_bound(stored) : bound_derivatives(config, range);
     double weight = config->options.gradients ? 1 : pgw_largest_weight(config, config->info);
 
     /* Gradient-based sampling lifts a row's importance to the threshold at most. */

@@ -28,7 +28,7 @@ static pgw_status work_on_window(pgw_row_scan *self, pgw_error *error)
     pgw_row_store *store = self->store;
     const pgw_config *config = store->config;
 
-    if (store->owed == PGW_OWES_UPDATE && pgw_stores_gradients(config) && !pgw_is_on_device(config))
+    if (store->owed == PGW_OWES_UPDATE && config->loss.stored && !pgw_is_on_device(config))
         PGW_TRY(pgw_row_store_make_gradients(store, error));
     if (self->task.each_page)
         return pgw_parallel(config->engine, config->threads, store->set.window.count, work_on_page,
@@ -83,7 +83,7 @@ static void flag_features(pgw_row_scan *self)
             self->wanted[feature] |= pgw_is_shortlisted(config->info, task->shortlist, feature) &&
                                      pgw_tree_has_feature(&tree->columns, feature);
         if (store->owed != PGW_OWES_NOTHING)
-            pgw_routes_flag_features(&tree->routes, self->wanted);
+            pgw_routes_flag_features(&tree->routes, tree->routes.first, self->wanted);
     }
 }
 
@@ -106,8 +106,7 @@ pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task,
         .weights = true,
         .base_margins = updating && store->round == 0,
         .features = self->wanted,
-        .states = {[PGW_STATE_MARGINS] =
-                       updating || !pgw_stores_gradients(config) ? set->margins : NULL,
+        .states = {[PGW_STATE_MARGINS] = updating || !config->loss.stored ? set->margins : NULL,
                    [PGW_STATE_NODES] = set->nodes},
         .writes =
             {[PGW_STATE_MARGINS] = updating, [PGW_STATE_NODES] = store->owed != PGW_OWES_NOTHING},
@@ -124,7 +123,7 @@ pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task,
     set_task(self, task);
     if (walks_copies(self))
         return PGW_OK;
-    if (pgw_stores_gradients(config))
+    if (config->loss.stored)
         pgw_stored_fit_options(&store->stored, updating && !pgw_hands_margins_over(config),
                                &options);
     self->report->passes++;

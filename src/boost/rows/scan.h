@@ -1,7 +1,6 @@
 /*
  * Passes over the training rows, one at a time. Whoever needs one only begins it, and returns. A
- * sweep then makes it, along with the passes of other models, and pgw_row_scan_continue finishes
- * it.
+ * sweep then makes it along with other models' passes, and pgw_row_scan_continue finishes it.
  */
 #ifndef PGW_BOOST_ROWS_SCAN_H
 #define PGW_BOOST_ROWS_SCAN_H

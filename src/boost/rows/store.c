@@ -135,19 +135,13 @@ uint32_t *pgw_thread_numbers(const pgw_row_store *self, uint32_t thread)
     return self->numbers + thread * numbers_per_thread(self->config);
 }
 
-/* A page's part of one of the window's scratch arrays. */
-static float *scratch_of(const pgw_row_store *self, uint32_t array, uint32_t page)
+float *pgw_page_scratch(const pgw_row_store *self, uint32_t page)
 {
-    float *scratch = self->set.sharing->row_scratch + array * self->window_rows;
+    float *scratch = self->set.sharing->row_scratch;
 
     for (uint32_t i = 0; i < page; i++)
         scratch += self->set.window.pages[i]->rows;
     return scratch;
-}
-
-float *pgw_page_scratch(const pgw_row_store *self, uint32_t page)
-{
-    return scratch_of(self, 0, page);
 }
 
 static uint8_t *nodes_of(const pgw_row_store *self, const pgw_rows *rows, uint32_t output)
@@ -276,7 +270,7 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
     if (forgets_nodes(self))
         rows->nodes = nodes_at_root(self, page);
     /* Where gradients are stored, making them has done this. */
-    if (self->owed == PGW_OWES_UPDATE && !pgw_stores_gradients(config))
+    if (self->owed == PGW_OWES_UPDATE && !config->loss.stored)
         update_margins(self, rows);
     for (uint32_t i = 0; self->owed == PGW_OWES_SPLITS && i < config->loss.outputs; i++) {
         const pgw_routes *routes = &self->grower->trees[i].routes;
@@ -286,8 +280,8 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
                           nodes_of(self, rows, i), config->node_bytes);
     }
     if (config->loss.normalized) {
-        rows->peaks = scratch_of(self, 1, page);
-        rows->sums = scratch_of(self, 2, page);
+        rows->peaks = pgw_page_scratch(self, page) + self->window_rows;
+        rows->sums = rows->peaks + self->window_rows;
         self->kernels->normalize(rows, config->loss.outputs);
     }
     if (self->sampler.state == PGW_SAMPLE_DRAWN)

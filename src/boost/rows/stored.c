@@ -10,7 +10,7 @@ pgw_status pgw_stored_open(pgw_stored *self, const pgw_config *config,
                            const pgw_row_kernels *kernels, pgw_error *error)
 {
     *self = (pgw_stored){config, .kernels = kernels};
-    if (!pgw_stores_gradients(config))
+    if (!config->loss.stored)
         return PGW_OK;
     return pgw_state_create(config->dataset, pgw_gradient_row_bytes(config), &self->state, error);
 }
@@ -56,8 +56,7 @@ bool pgw_stored_is_measured(const pgw_stored *self)
 {
     pgw_derivatives bound = known_bound(self);
 
-    return pgw_stores_gradients(self->config) &&
-           (bound.grad == 0 || !isfinite(bound.grad + bound.hess));
+    return self->config->loss.stored && (bound.grad == 0 || !isfinite(bound.grad + bound.hess));
 }
 
 pgw_status pgw_stored_agree(pgw_stored *self, pgw_error *error)

@@ -18,7 +18,7 @@
 typedef struct pgw_stored {
     const pgw_config *config;
     const pgw_row_kernels *kernels;
-    pgw_state *state;    /* NULL unless pgw_stores_gradients */
+    pgw_state *state;    /* NULL unless loss.stored */
     uint32_t largest[2]; /* the bits of the round's largest gradient and hessian, if measured */
 
     /* Only for ranking. */
@@ -30,7 +30,7 @@ typedef struct pgw_stored {
 /* Of a row's state. */
 static inline uint32_t pgw_gradient_row_bytes(const pgw_config *config)
 {
-    return pgw_stores_gradients(config) ? config->loss.outputs * 2 * (uint32_t)sizeof(float) : 0;
+    return config->loss.stored ? config->loss.outputs * 2 * (uint32_t)sizeof(float) : 0;
 }
 
 PGW_CHECKED pgw_status pgw_stored_open(pgw_stored *self, const pgw_config *config,

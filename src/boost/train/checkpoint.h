@@ -1,6 +1,5 @@
 /*
- * A model's record and its file: finding one to resume, counting rounds, early stopping, and
- * saving.
+ * A model's record and its file: resuming, counting rounds, early stopping and saving.
  *
  * A run that saves checkpoints writes each tree as JSON once, to a scratch file, and a checkpoint
  * copies that text. So a save goes at the disk's speed, and never asks whether to stop.

@@ -25,8 +25,7 @@ static uint64_t hash_origin(uint64_t hash, double origin)
     return origin == 0 ? hash : pgw_derive(hash, bits);
 }
 
-/* Of the places, names, categories and cuts of the features that are trained on, and the classes.
- */
+/* Of the places, names, categories and cuts of the features in use, and of the classes. */
 static uint64_t hash_features(const pgw_config *config, const pgw_numbering *numbering)
 {
     const pgw_info *info = config->info;

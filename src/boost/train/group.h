@@ -16,8 +16,7 @@ typedef struct pgw_training_call {
     pgw_model **models;
     const char *noun; /* for a job, in messages: "model" */
 
-    /* Unless it is NULL, no job gets a round ahead of another of its group, and no model is sealed.
-     */
+    /* If given, no job gets a round ahead of another of its group, and no model is sealed. */
     pgw_round_listener *on_round;
     void *context;
     bool stopped; /* by on_round: the group at hand ends with the rounds that it has */

@@ -6,8 +6,8 @@
  * covers all trees from the first. So an entry that is torn, stale or of another run is known, and
  * it is always safe to pass over a journal: training only has more rounds to grow again.
  */
-#ifndef PGW_BOOST_JOURNAL_H
-#define PGW_BOOST_JOURNAL_H
+#ifndef PGW_BOOST_TRAIN_JOURNAL_H
+#define PGW_BOOST_TRAIN_JOURNAL_H
 
 #include "model/save.h"
 

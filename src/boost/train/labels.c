@@ -8,18 +8,6 @@
 
 #include <math.h>
 
-pgw_status pgw_start_model(const pgw_config *config, float base_score, pgw_model **model,
-                           pgw_error *error)
-{
-    PGW_TRY(pgw_model_create(config->engine, config->info->schema, config->loss.objective,
-                             config->loss.outputs, base_score, model, error));
-    (*model)->parameters = config->loss.parameters;
-    (*model)->had_base_margins = (*model)->needs_base_margins = config->info->base_margins > 0;
-    if (config->loss.objective->task == PGW_BINARY && config->info->label_min < 0)
-        (*model)->negative_label = -1;
-    return PGW_OK;
-}
-
 /* Beyond these, the values of any objective may be small beside their bound; see scales.c. */
 #define LIGHT_SHARE 0x1p-12 /* of the largest weight */
 #define SATURATING_MARGIN 12

@@ -25,8 +25,4 @@ typedef struct pgw_label_summary {
 PGW_CHECKED pgw_status pgw_study_labels(const pgw_config *config, pgw_label_summary *summary,
                                         pgw_margin_range *ranges, pgw_error *error);
 
-/* Makes the model that has no trees yet. */
-PGW_CHECKED pgw_status pgw_start_model(const pgw_config *config, float base_score,
-                                       pgw_model **model, pgw_error *error);
-
 #endif

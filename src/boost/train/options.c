@@ -5,7 +5,6 @@
 #include "train/init_model.h"
 
 #include <float.h>
-#include <math.h>
 
 static pgw_status wrong(const char *message, pgw_error *error)
 {

@@ -12,8 +12,7 @@
 
 #include "train/trainer.h"
 
-/* Brings a trainer that has been started to where it was after its model's last round, if it has
- * any. */
+/* Brings a started trainer to where it was after its model's last round, if that has any. */
 PGW_CHECKED pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error);
 
 #endif

@@ -121,8 +121,7 @@ static pgw_status take_next_nodes(pgw_scheduler *self, pgw_error *error)
     return place_histograms(config->engine, batch->nodes, batch->node_count, error);
 }
 
-/* The most features from `begin` on whose slots come to at most `slots`, in whole stripes if it
- * can. */
+/* The most features from `begin` on that fit in `slots`, if possible whole stripes. */
 static uint32_t end_of_range(const pgw_cuts *cuts, uint32_t begin, uint64_t slots)
 {
     uint32_t end = pgw_feature_of_slot(cuts, pgw_first_slot(cuts, begin) + slots);

@@ -69,6 +69,18 @@ static void count_rounds(pgw_trainer *self, uint32_t rounds)
     self->rounds_counted = rounds;
 }
 
+static pgw_status create_model(const pgw_config *config, float base_score, pgw_model **model,
+                               pgw_error *error)
+{
+    PGW_TRY(pgw_model_create(config->engine, config->info->schema, config->loss.objective,
+                             config->loss.outputs, base_score, model, error));
+    (*model)->parameters = config->loss.parameters;
+    (*model)->had_base_margins = (*model)->needs_base_margins = config->info->base_margins > 0;
+    if (config->loss.objective->task == PGW_BINARY && config->info->label_min < 0)
+        (*model)->negative_label = -1;
+    return PGW_OK;
+}
+
 pgw_status pgw_trainer_start(pgw_trainer *self, pgw_error *error)
 {
     const pgw_config *config = &self->config;
@@ -80,7 +92,7 @@ pgw_status pgw_trainer_start(pgw_trainer *self, pgw_error *error)
     store->scales.uneven_start = labels.uneven_start;
     pgw_stored_start(&store->stored, labels.group_factor);
     PGW_TRY(pgw_scheduler_start(&self->round.scheduler, error));
-    PGW_TRY(pgw_start_model(config, labels.base_score, &self->model, error));
+    PGW_TRY(create_model(config, labels.base_score, &self->model, error));
     PGW_TRY(pgw_numbering_select(&self->numbering, config->info, self->model, error));
     PGW_TRY(pgw_inherit_init_model(config, &self->numbering, self->model, error));
     PGW_TRY(pgw_note_facts(config, &labels, &self->numbering, self->model, error));

@@ -15,8 +15,8 @@
  *                    REPEATING
  *
  * Invariants:
- *  1. A trainer runs on the caller's thread, and never makes a pass over the table itself. It
- * begins at most two, one to train and one to score, and waits for a sweep.
+ *  1. A trainer runs on the caller's thread, and never makes a pass over the table itself.
+ *     It begins at most two, one to train and one to score, and waits for a sweep.
  *  2. No collective call is made inside a sweep, where the order of the work depends on the pages.
  *  3. A round counts, for the record and for checkpoints, only once it has been scored.
  *  4. Scoring and the next round's first pass take rows down the same trees, and may share a sweep.

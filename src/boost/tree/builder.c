@@ -104,9 +104,9 @@ pgw_status pgw_builder_route(pgw_engine *engine, pgw_tree_builder *builder, pgw_
     return PGW_OK;
 }
 
-void pgw_routes_flag_features(const pgw_routes *routes, bool *features)
+void pgw_routes_flag_features(const pgw_routes *routes, uint32_t first, bool *features)
 {
-    for (uint32_t i = routes->first; i < routes->count; i++)
+    for (uint32_t i = first; i < routes->count; i++)
         if (routes->splits[i].left)
             features[routes->splits[i].feature] = true;
 }

@@ -50,8 +50,8 @@ PGW_CHECKED pgw_status pgw_builder_split(pgw_engine *engine, pgw_tree_builder *b
 PGW_CHECKED pgw_status pgw_builder_route(pgw_engine *engine, pgw_tree_builder *builder,
                                          pgw_routes *routes, pgw_error *error);
 
-/* Flags the features of the splits that rows have yet to pass. */
-void pgw_routes_flag_features(const pgw_routes *routes, bool *features);
+/* Flags the features of the splits from node `first` on. */
+void pgw_routes_flag_features(const pgw_routes *routes, uint32_t first, bool *features);
 
 /* Appends the tree to the model, with `intercept` added to its leaves. */
 PGW_CHECKED pgw_status pgw_builder_finish(const pgw_tree_builder *builder,

@@ -1,6 +1,6 @@
 /* Whether column sampling has chosen a feature; see column_sampling.h. `weights` may be NULL. */
-#ifndef PGW_BOOST_CHOICE_H
-#define PGW_BOOST_CHOICE_H
+#ifndef PGW_BOOST_TREE_CHOICE_H
+#define PGW_BOOST_TREE_CHOICE_H
 
 #include "math/arithmetic.h"
 #include "math/hash.h"

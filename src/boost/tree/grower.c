@@ -156,10 +156,6 @@ void pgw_grower_rewind(pgw_grower *self)
 
 void pgw_grower_flag_features(const pgw_grower *self, bool *features)
 {
-    for (uint32_t i = 0; i < self->config->loss.outputs; i++) {
-        pgw_routes whole = self->trees[i].routes;
-
-        whole.first = 0;
-        pgw_routes_flag_features(&whole, features);
-    }
+    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+        pgw_routes_flag_features(&self->trees[i].routes, 0, features);
 }

@@ -1,6 +1,6 @@
 /* The search for a node's best split among its sums, which the CPU and the device both run. */
-#ifndef PGW_BOOST_SEARCH_H
-#define PGW_BOOST_SEARCH_H
+#ifndef PGW_BOOST_TREE_SEARCH_H
+#define PGW_BOOST_TREE_SEARCH_H
 
 #include "tree/splits.h"
 

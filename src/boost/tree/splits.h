@@ -1,6 +1,6 @@
 /* What splits are worth, by XGBoost's formulas and its order among equal gains. */
-#ifndef PGW_BOOST_SPLITS_H
-#define PGW_BOOST_SPLITS_H
+#ifndef PGW_BOOST_TREE_SPLITS_H
+#define PGW_BOOST_TREE_SPLITS_H
 
 #include <math.h>
 #include <pagewood/boost.h>

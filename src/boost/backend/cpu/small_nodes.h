@@ -19,9 +19,8 @@ typedef struct pgw_gatherer {
     pgw_thread_search *searches;
     pgw_gathered *gathered;        /* for each open node */
     struct pgw_node_size *tallies; /* for each thread and open node, within one page */
-    uint32_t
-        *row_words; /* for each thread: a page's targets, and its rows' numbers in their nodes */
-    uint32_t begin; /* the open nodes of the pass at hand */
+    uint32_t *row_words;           /* for each thread: a page's targets and places */
+    uint32_t begin;                /* the open nodes of the pass at hand */
     uint32_t end;
     bool filling; /* rather than measuring */
 

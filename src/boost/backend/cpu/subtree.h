@@ -3,8 +3,8 @@
  * the subtree is a run of them, which is its own sparse histogram. So time follows the values
  * present, however many bins there are.
  */
-#ifndef PGW_BOOST_SUBTREE_H
-#define PGW_BOOST_SUBTREE_H
+#ifndef PGW_BOOST_BACKEND_CPU_SUBTREE_H
+#define PGW_BOOST_BACKEND_CPU_SUBTREE_H
 
 #include "tree/grower.h"
 #include "tree/search.h"

@@ -1,6 +1,6 @@
 /* The launches of the booster's kernels for training. Every pointer in here is to the device. */
-#ifndef PGW_BOOST_LAUNCHES_H
-#define PGW_BOOST_LAUNCHES_H
+#ifndef PGW_BOOST_BACKEND_CUDA_LAUNCHES_H
+#define PGW_BOOST_BACKEND_CUDA_LAUNCHES_H
 
 #include "rows/rows.h"
 #include "tree/choice.h"
@@ -26,7 +26,7 @@ typedef struct pgw_device_rows {
 } pgw_device_rows;
 
 typedef struct pgw_row_launches {
-    /* As pgw_start_margins; and takes each row to the root. */
+    /* Gives each row its base margin, or else `base_margin`, and takes it to the root. */
     pgw_status (*start)(const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs,
                         float base_margin, pgw_error *error);
     /* Adds each row's leaf to its margin and takes it back to the root. */

@@ -24,7 +24,7 @@ void pgw_cuda_passes_lay_out(pgw_cuda_passes *self, const pgw_config *config, ui
     self->counts = pgw_lay(all, samples ? PGW_BY_IMPORTANCE : PGW_BY_EXPONENT, sizeof(uint64_t));
     self->totals = pgw_lay(all, config->loss.outputs, sizeof(pgw_pair));
     self->votes = pgw_lay(all, 1, sizeof(pgw_pair));
-    self->largest = pgw_lay(all, pgw_stores_gradients(config), 2 * sizeof(uint32_t));
+    self->largest = pgw_lay(all, config->loss.stored, 2 * sizeof(uint32_t));
 }
 
 pgw_status pgw_cuda_passes_open(pgw_cuda_passes *self, pgw_error *error)
@@ -173,7 +173,7 @@ static pgw_status update_window(void *context, pgw_error *error)
     if (store->owed != PGW_OWES_UPDATE)
         return PGW_OK;
     PGW_TRY(move_margins(self, &store->set, store->round == 0, pgw_leaves_are_owed(store), error));
-    if (!pgw_stores_gradients(config) || pgw_gradients_need_host(config))
+    if (!config->loss.stored || pgw_gradients_need_host(config))
         return PGW_OK;
     return pgw_cuda_rows.store(window, &config->loss, finds_largest(store) ? self->largest : NULL,
                                error);

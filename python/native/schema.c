@@ -97,6 +97,11 @@ FUNCTION(schema_origin)
 }
 
 PyMethodDef schema_methods[] = {
-    METHOD(schema_create), METHOD(schema_set_categories), METHOD(schema_facts),
-    METHOD(schema_names),  METHOD(schema_categories), METHOD(schema_origin),     {0},
+    METHOD(schema_create),
+    METHOD(schema_set_categories),
+    METHOD(schema_facts),
+    METHOD(schema_names),
+    METHOD(schema_categories),
+    METHOD(schema_origin),
+    {0},
 };

@@ -150,12 +150,16 @@ def test_a_cache_of_format_2_keeps_its_origin_and_opens_in_later_releases(values
         assert Path(grown.path, "pagewood.manifest").read_bytes()[8] == number
 
 
-def test_a_model_without_an_origin_does_not_go_on_with_thresholds_that_it_would_round():
+def test_training_does_not_go_on_where_only_one_side_has_an_origin():
     days = np.c_[[20240103, 20240104, 20240108, 20240206]]
     coarse = fit((days.astype(np.float32), [1, 2, 3, 4]))
     assert coarse.schema.origin(0) == 0
     with pytest.raises(pagewood.InputError, match="the initial model would round to one"):
         fit(pagewood.ingest((days, [1, 2, 3, 4])), init_model=coarse)
+    with pytest.warns(pagewood.PagewoodWarning, match="no tree has a split"):
+        fine = fit((days, [1, 1, 1, 1]))
+    with pytest.raises(pagewood.InputError, match="the cache has rounded to one"):
+        fit(pagewood.ingest((days.astype(np.float32), [1, 2, 3, 4])), init_model=fine)
 
 
 def test_xgboost_asks_for_the_shifted_column_by_another_name():

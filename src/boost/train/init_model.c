@@ -182,6 +182,11 @@ static pgw_status shift_feature(const pgw_config *config, pgw_numbering *numberi
     const pgw_info *data = config->info;
     const pgw_cuts *cuts = data->cuts;
 
+    if (pgw_schema_origin(data->schema, feature) == 0 && data->feature_entries[feature])
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "the initial model tells apart values of feature %u that the cache has "
+                        "rounded to one: " PGW_READ_AGAIN,
+                        feature);
     for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
         if ((float)(cuts->values[bin] + shift) - shift != cuts->values[bin] ||
             (float)(cuts->values[bin] - 1 + shift) - shift == cuts->values[bin])

@@ -1,4 +1,7 @@
-/* One call of pgw_input_read: the queue of sources, and what the formats have in common. */
+/*
+ * One call of pgw_input_read: the queue of sources, and what the formats have in common. Rows come
+ * in the order of the files. Neither they nor the error depend on the threads or the budget.
+ */
 #ifndef PGW_INPUT_READER_READER_H
 #define PGW_INPUT_READER_READER_H
 

@@ -1,6 +1,8 @@
 /*
  * One file or pipe, plain or gzip, read once from start to end. Parsers may look ahead as far as
  * they like, which is how a pipe has its format and column types found without being read twice.
+ * The bytes do not depend on how the reads fall, and damage or a change of the file is an error,
+ * never an early end.
  */
 #ifndef PGW_INPUT_SOURCE_SOURCE_H
 #define PGW_INPUT_SOURCE_SOURCE_H

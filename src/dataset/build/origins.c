@@ -82,13 +82,11 @@ static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, 
     pgw_dataset_end_bins(dataset);
     *any = false;
     for (uint32_t feature = 0; feature < dataset->schema->features; feature++) {
-        const char *name = pgw_schema_name(dataset->schema, feature);
-
         *any |= chosen[feature];
         if (chosen[feature])
             pgw_report(self->build->engine, PGW_LEVEL_INFO,
                        "column %s is kept less %.0f, so that float32 tells its values apart",
-                       (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text,
+                       pgw_feature_title(dataset->schema, feature).text,
                        pgw_origin_of(self->precision, feature));
     }
     if (!*any)

@@ -234,7 +234,6 @@ static pgw_status check_rest(const pgw_precision *self, const pgw_schema *schema
                              const outline *known, double origin, pgw_error *error)
 {
     const pgw_large_values *large = self->large[feature];
-    const char *name = pgw_schema_name(schema, feature);
     const pgw_large_value *first = NULL;
     uint32_t merges = count_merges(large, origin, &first);
 
@@ -250,8 +249,8 @@ static pgw_status check_rest(const pgw_precision *self, const pgw_schema *schema
                     "column %s has values so far apart, and others so close together, that "
                     "float32 would merge such as %s and %s; give it to `categorical`, split it "
                     "into two columns, or give any value that stands for none to `missing`",
-                    (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text,
-                    pgw_spell_number(least_of(first)).text, pgw_spell_number(most_of(first)).text);
+                    pgw_feature_title(schema, feature).text, pgw_spell_number(least_of(first)).text,
+                    pgw_spell_number(most_of(first)).text);
 }
 
 /* Whether the large values are packed days, and the others are a few whole numbers, such as 0. */
@@ -326,7 +325,6 @@ void pgw_warn_of_crowded_cuts(const pgw_schema *schema, const pgw_cuts *cuts)
 {
     for (uint32_t feature = 0; feature < cuts->features; feature++) {
         const float *end = cuts->values + cuts->offsets[feature + 1];
-        const char *name = pgw_schema_name(schema, feature);
         uint32_t count = 0;
 
         for (const float *at = cuts->values + cuts->offsets[feature]; at + 1 < end; at++)
@@ -335,6 +333,6 @@ void pgw_warn_of_crowded_cuts(const pgw_schema *schema, const pgw_cuts *cuts)
             pgw_warn(schema->engine,
                      "column %s has many large values so close together that float32 may have "
                      "merged them; if the difference matters, subtract an offset",
-                     (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text);
+                     pgw_feature_title(schema, feature).text);
     }
 }

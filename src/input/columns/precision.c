@@ -168,16 +168,21 @@ pgw_status pgw_precision_check_labels(pgw_precision *self, float least, float mo
                                    : "subtract a constant from them");
 }
 
-void pgw_warn_of_merge(const pgw_schema *schema, uint32_t feature, pgw_number one, pgw_number other,
-                       const char *remedy)
+pgw_quoted pgw_feature_title(const pgw_schema *schema, uint32_t feature)
 {
     const char *name = pgw_schema_name(schema, feature);
 
+    return name ? pgw_quote(span_of(name)) : pgw_format_number(feature);
+}
+
+void pgw_warn_of_merge(const pgw_schema *schema, uint32_t feature, pgw_number one, pgw_number other,
+                       const char *remedy)
+{
     pgw_warn(schema->engine,
              "column %s has values that float32 cannot tell apart, such as %s and %s; if the "
              "difference matters, %s",
-             (name ? pgw_quote(span_of(name)) : pgw_format_number(feature)).text,
-             pgw_spell_number(one).text, pgw_spell_number(other).text, remedy);
+             pgw_feature_title(schema, feature).text, pgw_spell_number(one).text,
+             pgw_spell_number(other).text, remedy);
 }
 
 static int compare_values(const void *a, const void *b)

@@ -114,6 +114,9 @@ PGW_CHECKED pgw_status pgw_precision_check_labels(pgw_precision *self, float lea
 /* Gives the warning of 3, and stops sampling. */
 void pgw_precision_end_sample(pgw_precision *self, const pgw_schema *schema);
 
+/* For messages: a feature's name in quotes, or its number if it has none. */
+pgw_quoted pgw_feature_title(const pgw_schema *schema, uint32_t feature);
+
 /* Warns that float32 makes one value of two. */
 void pgw_warn_of_merge(const pgw_schema *schema, uint32_t feature, pgw_number one, pgw_number other,
                        const char *remedy);

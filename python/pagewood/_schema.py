@@ -10,8 +10,8 @@ from typing import Any
 from . import _native
 from ._errors import ArgumentError
 
-_MISSING = "missing "  # starts a line of the conventions; see docs/model-file.md
-_ROLES = ("lower-bound", "upper-bound", "base-margin", "qid")  # likewise
+# The keys of the conventions that name a column; see docs/model-file.md.
+_ROLES = ("lower-bound", "upper-bound", "base-margin", "qid")
 
 
 class Schema:
@@ -27,9 +27,8 @@ class Schema:
         """For the package's own use."""
         self._handle = handle
         self.features, self.label, self.weight, conventions = _native.schema_facts(handle)
-        lines = (conventions or "").split("\n")
-        self._missing = [line[len(_MISSING) :] for line in lines if line.startswith(_MISSING)]
-        pairs = [line.partition(" ") for line in lines]
+        pairs = [line.partition(" ") for line in (conventions or "").split("\n")]
+        self._missing = [token for key, space, token in pairs if key == "missing" and space]
         self._texts = {number for key, _, number in pairs if key == "text"}
         self._dates = {number for key, _, number in pairs if key == "dates"}
         self._role_columns = [name for key, _, name in pairs if key in _ROLES]
@@ -89,7 +88,7 @@ def make_schema(
     if names is not None and len(names) != features:
         raise ArgumentError(f"`feature_names` has {len(names)} names for {features} features")
     names = () if names is None else tuple(map(str, names))
-    conventions = "".join(f"{_MISSING}{token}\n" for token in missing) or None
+    conventions = "".join(f"missing {token}\n" for token in missing) or None
     schema = Schema(_native.schema_create(engine, features, conventions, names))
     lists = {schema.index(feature): given for feature, given in categories.items()}
     if classes is not None:

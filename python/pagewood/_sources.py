@@ -438,12 +438,10 @@ class Reader:
                 name = value.name if isinstance(getattr(value, "name", None), str) else role
                 while name in taken or name in columns or not name:
                     name += "_"
-                column = array[:, at] if array.ndim == 2 else array
-                column = (
-                    value
-                    if array.ndim == 1 and array.dtype == object and hasattr(value, "iloc")
-                    else column
-                )
+                if array.ndim == 2:
+                    column = array[:, at]
+                else:  # As NumPy objects, the values of a Series would lose their type.
+                    column = value if array.dtype == object and hasattr(value, "iloc") else array
                 columns[name] = _to_arrow(arrow, column, f"`{role}`")
                 names.setdefault(role, []).append(name)
         return columns, names

@@ -1,8 +1,11 @@
 foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises', 'views']
   programs += {'cli-' + name: files('test_' + name + '.c', 'run.c')}
 endforeach
-programs += {'cli-append': files('test_append.c', 'run.c', '../dataset/fixture.c', '../faults/no_sync.c')}
-wrapped += {'cli-append': ['fsync']}
+foreach name : ['reuse', 'append']
+  programs += {'cli-' + name: files('test_' + name + '.c', 'caches.c', 'run.c',
+    '../dataset/fixture.c', '../faults/no_sync.c')}
+  wrapped += {'cli-' + name: ['fsync']}
+endforeach
 programs += {'cli-format-1': files('test_format_1.c', 'run.c', '../dataset/fixture.c')}
 test_environment += {'PAGEWOOD_FORMAT_1': meson.current_source_dir() / 'format-1.tar.gz'}
 

@@ -5,15 +5,18 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from . import machine, report
 from .process import ROOT
 from .results import Section
-from .sections import dense, formats, ranks, real, shapes, tall
+from .sections import dense, formats, loss, ranks, real, shapes, tall
 from .settings import FULL_ROWS, MB, Settings
 
 SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
+    **{f"loss-{name}": partial(loss.time_to_loss, name) for name in loss.WORKLOADS},
+    "billion": loss.billion,
     "dense": dense.run,
     "storage": formats.storage,
     "sparse": formats.sparse,
@@ -28,7 +31,7 @@ SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
     "ranks": ranks.run,
     "width": tall.width,
 }
-DEFAULT_SECTIONS = [name for name in SECTIONS if name != "width"]
+DEFAULT_SECTIONS = [name for name in SECTIONS if name not in ("billion", "width")]
 ROWS_MIN = 1000
 
 
@@ -55,12 +58,20 @@ def parse_arguments() -> tuple[Settings, list[str]]:
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every trainer")
     add("--ram-left", type=int, default=700, help="MB that the balloon leaves (700)")
     add("--no-peers", action="store_true", help="leave out XGBoost and LightGBM")
+    add("--no-sampled-peers", action="store_true", help="for a loss, race only XGBoost on all rows")
+    add("--reuse-peers", action="store_true", help="for a loss, take the peers' last curves")
+    add("--subsample", default="auto", help="Pagewood's, for a loss and for billion (auto)")
     add("--work", type=Path, default=ROOT / "build-bench/work", help="for workloads and caches")
     add("--out", type=Path, default=ROOT / "build-bench", help="for the results")
     data = os.environ.get("PAGEWOOD_DATA", ROOT.parent / "shared/data")
     add("--data", type=Path, default=Path(data), help="the real tables ($PAGEWOOD_DATA)")
     add("--pagewood", type=Path, default=ROOT / "build/src/cli/pagewood", help="the program")
-    add("--generate", type=Path, default=ROOT / "build/bench/generate", help="for section width")
+    add(
+        "--generate",
+        type=Path,
+        default=ROOT / "build/bench/generate",
+        help="`replay` lies beside it",
+    )
     given = parser.parse_args()
     if given.rounds < 2:
         parser.error("--rounds must be at least 2, as the first tree is not timed")
@@ -79,6 +90,9 @@ def parse_arguments() -> tuple[Settings, list[str]]:
         threads=given.threads,
         ram_left=given.ram_left * MB,
         peers=not given.no_peers,
+        sampled_peers=not given.no_sampled_peers,
+        reuse_peers=given.reuse_peers,
+        subsample=given.subsample,
     )
     return settings, given.only
 
@@ -98,8 +112,8 @@ def main() -> int:
             SECTIONS[name](settings, section)
         settings.clear_scratch()
         section.seconds = time.monotonic() - started
-        report.write(settings.out, setup, sections)
-    print(report.markdown(setup, sections))
+        markdown = report.add(settings.out, setup, section, list(SECTIONS))
+    print(markdown)
     return int(any(section.failures for section in sections))
 
 

@@ -3,16 +3,19 @@
 import hashlib
 import io
 import json
+import math
 import shutil
 import tempfile
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from . import fio, process
-from .results import Bound, Build, Run, Section, Target, steady
-from .settings import ETA, MAX_BIN, Settings, Training
+from .curve import Scorer, xgboost_stage
+from .results import Bound, Build, Curve, Run, Section, Target, steady
+from .settings import ETA, MAX_BIN, UNIFORM, Settings, Training
 from .workload import Workload
 
 PROGRAM = "Pagewood"
@@ -25,7 +28,8 @@ LABEL_AND_STATE_BYTES = 9  # a row, in the floor's formula
 class Cache:
     """A workload, ingested. Without a budget, commands use Pagewood's default.
 
-    With `ranks`, they run under Open MPI's launcher.
+    With `ranks`, they run under Open MPI's launcher. With `replayed_rows`, `replay` makes that many
+    rows of tall, and the workload gives only the held-out set.
     """
 
     def __init__(
@@ -36,6 +40,7 @@ class Cache:
         workload: Workload,
         budget: int | None = None,
         ranks: int = 0,
+        replayed_rows: int = 0,
     ) -> None:
         self._program: list[object] = [settings.pagewood]
         if ranks:
@@ -46,10 +51,15 @@ class Cache:
         self.model = self._folder / "model.json"
 
         section.announce(f"{PROGRAM} builds {label}")
-        process.warm(workload.source)
-        options = ["-o", self._path, "--max-bin", MAX_BIN, *workload.input_options, "--json"]
-        done = self._run(budget, "ingest", workload.source, *options)
-        info = json.loads(done.output)
+        if replayed_rows:
+            replay = settings.generate.with_name("replay")
+            done = process.run([replay, replayed_rows, budget, settings.threads, self._path])
+            info = json.loads(self._run(budget, "info", self._path, "--json").output)
+        else:
+            process.warm(workload.source)
+            options = ["-o", self._path, "--max-bin", MAX_BIN, *workload.input_options, "--json"]
+            done = self._run(budget, "ingest", workload.source, *options)
+            info = json.loads(done.output)
         self.rows: int = info["rows"]
         self.features: int = info["features"]
         self.entries: int = info["entries"]
@@ -68,23 +78,49 @@ class Cache:
         threads = ["--threads", self._settings.threads]
         return process.run([*self._program, *words, *memory, *threads, "--quiet"])
 
-    def train(self, label: str, training: Training, budget: int | None = None) -> Run:
-        """The held-out set is scored afterwards, so that it takes none of the budget."""
+    def _fit(self, label: str, training: Training, budget: int | None) -> Run:
+        """The held-out set is left for afterwards, so that it takes no time and no budget."""
         self._section.announce(f"{PROGRAM} trains {label}")
-        workload = self._workload
         options = (
-            f"--objective {workload.objective} --rounds {training.rounds} --eta {ETA} "
+            f"--objective {self._workload.objective} --rounds {training.rounds} --eta {ETA} "
             f"--max-depth {training.depth} --subsample {training.subsample} --json"
         )
+        if training.sampling_method != UNIFORM:
+            options += f" --sampling-method {training.sampling_method}"
+        if training.subsample_freq != 1:
+            options += f" --subsample-freq {training.subsample_freq}"
         done = self._run(budget, "train", self._path, "-o", self.model, *options.split())
+        report = json.loads(done.output)
+        digest = hashlib.sha256(self.model.read_bytes()).hexdigest()
+        run = Run(label, PROGRAM, report["rounds"], math.nan, done.peak_rss, budget, digest)
+        run.total_seconds = report["load_seconds"] + report["seconds"]
+        run.bin_bytes_read = report["bin_bytes_read"]
+        return run
+
+    def train(self, label: str, training: Training, budget: int | None = None) -> Run:
+        run, workload = self._fit(label, training, budget), self._workload
         held_out = [workload.held_out_source, *workload.input_options]
         predictions = self._run(budget, "predict", self.model, *held_out).output
-        loss = workload.loss(np.loadtxt(io.StringIO(predictions), delimiter=","))
-        digest = hashlib.sha256(self.model.read_bytes()).hexdigest()
-        rounds = json.loads(done.output)["rounds"]
-        run = Run(label, PROGRAM, rounds, loss, done.peak_rss, budget, digest)
+        run.loss = workload.loss(np.loadtxt(io.StringIO(predictions), delimiter=","))
         self._section.runs.append(run)
         return run
+
+    def race(self, name: str, training: Training, budget: int, goal: float) -> Curve:
+        """XGBoost stages the predictions. All time outside the rounds counts before the first."""
+        import xgboost
+
+        run = self._fit(
+            f"{training.rounds} rounds, subsample {training.subsample}", training, budget
+        )
+        times = [each["seconds"] for each in run.rounds]
+        seconds = list(accumulate(times, initial=run.total_seconds - sum(times)))[1:]
+        booster = xgboost.Booster(model_file=self.model)
+        booster.feature_names = None
+        workload = self._workload
+        scorer = Scorer(workload.held_out_shard, workload.objective, xgboost_stage(booster))
+        curve = scorer.curve(name, seconds, goal)
+        curve.build_seconds, curve.peak_rss, curve.budget = self.build.seconds, run.peak_rss, budget
+        return curve
 
     def train_resident(self, label: str, training: Training) -> Run:
         run = self.train(label, training)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import process
-from .results import Build, Run, Section
+from .results import Build, Curve, Run, Section
 from .settings import Settings, Training
 from .workload import Workload
 
@@ -62,7 +62,7 @@ class Peer:
         return None
 
     def train(self, label: str, training: Training) -> Run | None:
-        rounds = self._ask(f"{self._program} trains {label}", asdict(training))
+        rounds = self._ask(f"{self._program} trains {label}", {"training": asdict(training)})
         if not rounds:
             return None
         loss = self._workload.loss(np.load(self._folder / "predictions.npy"))
@@ -71,10 +71,26 @@ class Peer:
         self._section.runs.append(run)
         return run
 
+    def race(self, name: str, training: Training, best: Curve | None) -> Curve | None:
+        """Trains to the goal of `best`, for no longer than it took. Without one, sets the goal."""
+        limits = {"goal": best.goal, "seconds_max": best.seconds} if best else {}
+        request = {"training": asdict(training), "race": {"name": name, **limits}}
+        answer = self._ask(f"{name}: training", request)
+        if not answer or not self.build:
+            return None
+        curve = Curve(**answer)
+        curve.build_seconds = self.build.seconds
+        if best and not curve.reached and curve.seconds > best.seconds:
+            curve.stopped_behind = best.name
+        return curve
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._child and self.build:
             with self._section.attempt(f"{self._program} ends"):
                 self.build.peak_rss = self._child.finish().peak_rss

@@ -2,19 +2,25 @@
 
 import gc
 import json
+import math
 import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .curve import STEP, Scorer, Stage, xgboost_stage
 from .peer import LIGHTGBM, XGBOOST
-from .settings import ETA, MAX_BIN, Training
-from .workload import LOGISTIC, SOFTPROB, SQUARED_ERROR, load_shard
+from .results import Curve
+from .settings import ETA, GOSS, MAX_BIN, Training
+from .workload import LOGISTIC, SOFTPROB, SQUARED_ERROR, Array, load_shard
+
+GOAL_ALLOWANCE = 1.002  # times the last loss of the training that sets the goal
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class XGBoostTrainer:
         if len(paths) > 1:
             self._matrix = in_core(self._iterator(paths, None), ref=self._matrix, **options)
 
-    def start(self, training: Training) -> tuple[Grow, Predict]:
+    def start(self, training: Training) -> tuple[Grow, Predict, Stage]:
         parameters = {
             "objective": self._job.objective,
             "num_class": self._job.classes,
@@ -87,10 +93,12 @@ class XGBoostTrainer:
             "max_depth": training.depth,
             "eta": ETA,
             "subsample": training.subsample,
+            "sampling_method": training.sampling_method,
             "nthread": self._job.threads,
         }
         booster = self._xgboost.Booster(parameters, [self._matrix])
-        return lambda index: booster.update(self._matrix, index), booster.inplace_predict
+        grow = partial(booster.update, self._matrix)
+        return grow, booster.inplace_predict, xgboost_stage(booster)
 
 
 class LightGBMTrainer:
@@ -116,7 +124,7 @@ class LightGBMTrainer:
         features, labels = [], []
         for path in self._job.shard_paths():
             shard_features, shard_labels = load_shard(path)
-            features.append(np.ascontiguousarray(shard_features))
+            features.append(np.ascontiguousarray(shard_features, np.float32))
             labels.append(shard_labels.copy())
         self._dataset = self._lightgbm.Dataset(
             features,
@@ -125,15 +133,23 @@ class LightGBMTrainer:
             params=self._parameters,
         ).construct()
 
-    def start(self, training: Training) -> tuple[Grow, Predict]:
-        shape = {
-            "max_depth": training.depth,
-            "num_leaves": 2**training.depth,
-            "bagging_fraction": training.subsample,
-            "bagging_freq": 1,
-        }
-        booster = self._lightgbm.Booster(self._parameters | shape, self._dataset)
-        return lambda _: booster.update(), booster.predict
+    def start(self, training: Training) -> tuple[Grow, Predict, Stage]:
+        more: dict[str, object] = {"max_depth": training.depth, "num_leaves": 2**training.depth}
+        share = float(training.subsample)
+        if training.sampling_method == GOSS:
+            more |= {"data_sample_strategy": GOSS, "top_rate": share / 2, "other_rate": share / 2}
+        else:
+            more |= {"bagging_fraction": share, "bagging_freq": training.subsample_freq}
+        booster = self._lightgbm.Booster(self._parameters | more, self._dataset)
+
+        def stage(features: Array, first: int, last: int, margins: Array | None) -> Array:
+            added: Array = booster.predict(features, first, last - first, raw_score=True)
+            return added if margins is None else margins + added
+
+        return lambda _: booster.update(), booster.predict, stage
+
+
+Trainer = XGBoostTrainer | LightGBMTrainer
 
 
 def disk_bytes_read() -> int:
@@ -141,15 +157,39 @@ def disk_bytes_read() -> int:
     return int(counters["read_bytes"])
 
 
-def train(job: Job, grow: Grow, predict: Predict, count: int) -> list[dict[str, float]]:
+def train(job: Job, trainer: Trainer, training: Training) -> list[dict[str, float]]:
+    grow, predict, _ = trainer.start(training)
     rounds = []
-    for index in range(count):
+    for index in range(training.rounds):
         read, started = disk_bytes_read(), time.perf_counter()
         grow(index)
         seconds = time.perf_counter() - started
         rounds.append({"seconds": seconds, "bytes_read": disk_bytes_read() - read})
     np.save(Path(job.folder, "predictions.npy"), predict(load_shard(Path(job.held_out))[0]))
     return rounds
+
+
+def race(
+    job: Job,
+    trainer: Trainer,
+    training: Training,
+    name: str,
+    goal: float = 0,
+    seconds_max: float = math.inf,
+) -> Curve:
+    """The clock stands still while the held-out set is scored."""
+    started = time.perf_counter()
+    grow, _, stage = trainer.start(training)
+    elapsed, seconds = time.perf_counter() - started, []
+    scorer = Scorer(Path(job.held_out), job.objective, stage)
+    for rounds in range(1, training.rounds + 1):
+        started = time.perf_counter()
+        grow(rounds - 1)
+        elapsed += time.perf_counter() - started
+        seconds.append(elapsed)
+        if elapsed > seconds_max or (rounds % STEP == 0 and scorer.loss_after(rounds) <= goal):
+            break
+    return scorer.curve(name, seconds, goal or GOAL_ALLOWANCE * scorer.loss_after(len(seconds)))
 
 
 def main() -> None:
@@ -166,10 +206,15 @@ def main() -> None:
     print(json.dumps(seconds), file=answers, flush=True)
 
     for line in sys.stdin:
-        training = Training(**json.loads(line))
-        rounds = train(job, *trainer.start(training), training.rounds)
+        request = json.loads(line)
+        training = Training(**request["training"])
+        answer = (
+            asdict(race(job, trainer, training, **request["race"]))
+            if "race" in request
+            else train(job, trainer, training)
+        )
         gc.collect()  # the booster's memory must be free before a balloon is sized
-        print(json.dumps(rounds), file=answers, flush=True)
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":

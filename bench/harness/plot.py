@@ -1,8 +1,39 @@
-"""The plot of time per tree against memory."""
+"""The plots: held-out loss against seconds, and time per tree against memory."""
 
 from pathlib import Path
 
+from .results import Curve
 from .settings import MB
+
+
+def plot_loss_against_seconds(path: Path, panels: dict[str, list[Curve]]) -> None:
+    """A panel for each workload. A dot marks where a trainer reaches the dotted loss."""
+    from matplotlib.figure import Figure
+
+    columns = min(2, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(5.2 * columns, 3.6 * rows), layout="constrained")
+    colors: dict[str, str] = {}
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place)
+        goal = curves[0].goal
+        for curve in curves:
+            color = colors.setdefault(curve.name, f"C{len(colors)}")
+            width = 2.5 if curve.budget else 1.2
+            axes.plot(*zip(*curve.points, strict=True), color=color, lw=width, label=curve.name)
+            if curve.reached:
+                axes.plot(curve.seconds, goal, "o", color=color)
+        axes.axhline(goal, color="gray", linestyle=":")
+        # The first rounds' losses would flatten the part that matters.
+        losses = [loss for _, loss in curves[0].points]
+        top = max(losses[min(2, len(losses) - 1)], goal * 1.01)
+        axes.set_ylim(min(losses) - (top - min(losses)) / 10, top)
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(xlabel="seconds of training", ylabel="held-out loss", title=title)
+        axes.grid(alpha=0.3)
+        axes.legend(fontsize="small")
+    figure.savefig(path, dpi=100)
 
 
 def plot_time_against_memory(

@@ -16,6 +16,9 @@ FOLDS = 5
 MISSING = "NA"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 TOP, SHIRT = 0, 6
+SIDE = 28
+PIXEL_FEATURES = 27
+SHARD_IMAGES = 1000
 
 
 @dataclass(frozen=True)
@@ -125,20 +128,54 @@ def table_fold(settings: Settings, name: str, fold: int) -> Workload:
     )
 
 
-def fashion(settings: Settings) -> Workload:
-    """Shirts and tops against the other clothes of Fashion-MNIST."""
+def _fashion_images(part: str) -> tuple[Array, Array]:
+    """The images of "train" or "t10k", and their classes."""
 
     def read_idx(name: str, header_bytes: int) -> Array:
-        stored = gzip.decompress((FASHION / name).read_bytes())
+        stored = gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes())
         return np.frombuffer(stored, np.uint8, offset=header_bytes)
+
+    return read_idx("images-idx3", 16).reshape(-1, SIDE, SIDE), read_idx("labels-idx1", 8)
+
+
+def fashion(settings: Settings) -> Workload:
+    """Shirts and tops against the other clothes of Fashion-MNIST."""
 
     def fill(folder: Path) -> None:
         (folder / "shards").mkdir()
         for part, name in ("train", "shards/rows.npy"), ("t10k", "held-out.npy"):
-            labels = np.isin(read_idx(f"{part}-labels-idx1-ubyte.gz", 8), [TOP, SHIRT])
-            pixels = read_idx(f"{part}-images-idx3-ubyte.gz", 16).reshape(len(labels), -1)
-            np.save(folder / name, np.column_stack([pixels, labels]).astype(np.float32))
+            images, classes = _fashion_images(part)
+            columns = images.reshape(len(images), -1), np.isin(classes, [TOP, SHIRT])
+            np.save(folder / name, np.column_stack(columns).astype(np.float32))
 
     folder = kept(settings.work / "fashion", fill)
     shards, held_out = folder / "shards", folder / "held-out.npy"
-    return Workload(shards, held_out, ["--label", str(28 * 28)], shards, held_out)
+    return Workload(shards, held_out, ["--label", str(SIDE * SIDE)], shards, held_out)
+
+
+def _pixel_rows(images: Array, classes: Array) -> Array:
+    """For each pixel: its 24 neighbours (0 beyond the edge), its position, the class, its value."""
+    padded = np.pad(images, [(0, 0), (2, 2), (2, 2)])
+    shifts = [(down, right) for down in range(5) for right in range(5) if (down, right) != (2, 2)]
+    columns = [padded[:, down : down + SIDE, right : right + SIDE] for down, right in shifts]
+    columns += [*np.indices((SIDE, SIDE), np.uint8), classes[:, None, None], images]
+    return np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, PIXEL_FEATURES + 1)
+
+
+def pixels(settings: Settings, rows: int) -> Workload:
+    """The pixels of Fashion-MNIST's first training images. Test images are held out."""
+    count = -(-rows // SIDE**2)
+
+    def fill(folder: Path) -> None:
+        (folder / "shards").mkdir()
+        images, classes = (each[:count] for each in _fashion_images("train"))
+        for first in range(0, len(images), SHARD_IMAGES):
+            part = slice(first, first + SHARD_IMAGES)
+            np.save(folder / "shards" / f"{first:05}", _pixel_rows(images[part], classes[part]))
+        held_out = (each[:count] for each in _fashion_images("t10k"))
+        np.save(folder / "held-out", _pixel_rows(*held_out))
+
+    folder = kept(settings.work / f"pixels-of-{count}", fill)
+    shards, held_out = folder / "shards", folder / "held-out.npy"
+    options = ["--label", str(PIXEL_FEATURES)]
+    return Workload(shards, held_out, options, shards, held_out, SQUARED_ERROR)

@@ -1,15 +1,19 @@
 """Results as Markdown and as JSON."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from .results import Bound, Build, Run, Section, Target, kept_to_budget, steady
+from .plot import plot_loss_against_seconds
+from .results import Bound, Build, Curve, Run, Section, Target, kept_to_budget, steady
 from .settings import MB, MIB
 
 VERDICTS = {True: "yes", False: "**no**", None: ""}
+LOSS_PLOT = "loss.png"
+
+Record = dict[str, Any]  # a section in results.json
 
 
 def _number(value: float | None, unit: str = "", per: int = 1) -> str:
@@ -45,7 +49,7 @@ def _target_cells(target: Target) -> dict[str, str]:
     }
 
 
-def _memory_cells(measured: Build | Run) -> dict[str, str]:
+def _memory_cells(measured: Build | Run | Curve) -> dict[str, str]:
     return {
         "peak RSS, MiB": _number(measured.peak_rss, per=MIB),
         "budget, MiB": _number(measured.budget, per=MIB),
@@ -76,36 +80,72 @@ def _run_cells(run: Run) -> dict[str, str]:
     } | _memory_cells(run)
 
 
-def _table(title: str, cells: Iterable[dict[str, str]]) -> list[str]:
-    rows = list(cells)
+def _curve_cells(section: Section, curve: Curve) -> dict[str, str]:
+    stopped = f"stopped, as slower than {curve.stopped_behind}" if curve.stopped_behind else "no"
+    return {
+        "section": section.name,
+        "trainer": curve.name + (" (an earlier run)" if curve.reused else ""),
+        "reached the loss": "yes" if curve.reached else stopped,
+        "rounds": str(curve.rounds),
+        "seconds": _number(curve.seconds),
+        "build, s": _number(curve.build_seconds),
+        "lowest loss": f"{min(loss for _, loss in curve.points):.5g}",
+    } | _memory_cells(curve)
+
+
+def _table(title: str, rows: list[dict[str, str]]) -> list[str]:
     if not rows:
         return []
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
     return [f"## {title}", "", *(f"| {' | '.join(line)} |" for line in lines), ""]
 
 
-def markdown(setup: dict[str, str], sections: list[Section]) -> str:
-    lines = ["# Benchmark results", "", *(f"- {key}: {value}" for key, value in setup.items())]
-    lines += ["- sections: " + ", ".join(f"{s.name} ({s.seconds:.0f} s)" for s in sections), ""]
-    failures = [f"- {s.name}: {failure}" for s in sections for failure in s.failures]
-    if failures:
-        lines += ["## Failures", "", *failures, ""]
-    lines += _table("Targets", (_target_cells(each) for s in sections for each in s.targets))
-    lines += _table("Builds", (_build_cells(each) for s in sections for each in s.builds))
-    lines += _table("Trainings", (_run_cells(each) for s in sections for each in s.runs))
-    return "\n".join(lines)
-
-
-def _section_json(section: Section) -> dict[str, Any]:
+def _record(setup: dict[str, str], section: Section) -> Record:
+    """Holds its rows of the tables too, so that a later run can show it without knowing it."""
     targets = [
         asdict(target) | {"met": target.meets(target.must), "reached": target.meets(target.goal)}
         for target in section.targets
     ]
     runs = [asdict(run) | {"seconds": run.seconds} for run in section.runs]
-    return asdict(section) | {"targets": targets, "runs": runs}
+    tables = {
+        "Targets": [_target_cells(each) for each in section.targets],
+        "Times to a loss": [_curve_cells(section, each) for each in section.curves],
+        "Builds": [_build_cells(each) for each in section.builds],
+        "Trainings": [_run_cells(each) for each in section.runs],
+    }
+    return asdict(section) | {"setup": setup, "targets": targets, "runs": runs, "tables": tables}
 
 
-def write(folder: Path, setup: dict[str, str], sections: list[Section]) -> None:
-    (folder / "results.md").write_text(markdown(setup, sections))
-    results = {"setup": setup, "sections": [_section_json(section) for section in sections]}
-    (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+def _markdown(records: list[Record]) -> str:
+    lines = ["# Benchmark results", ""]
+    for setup, group in groupby(records, lambda record: record["setup"]):
+        names = ", ".join(f"{each['name']} ({each['seconds']:.0f} s)" for each in group)
+        lines += [f"- sections: {names}", *(f"  - {key}: {text}" for key, text in setup.items())]
+    lines.append("")
+    if any(each["curves"] for each in records):
+        lines += [f"![Held-out loss against seconds]({LOSS_PLOT})", ""]
+    if failures := [f"- {each['name']}: {text}" for each in records for text in each["failures"]]:
+        lines += ["## Failures", "", *failures, ""]
+    for title in records[0]["tables"]:
+        lines += _table(title, [row for each in records for row in each["tables"][title]])
+    return "\n".join(lines)
+
+
+def add(folder: Path, setup: dict[str, str], section: Section, order: list[str]) -> str:
+    """Puts a section among the folder's results, in place of its last run. Returns the Markdown."""
+    path = folder / "results.json"
+    earlier = json.loads(path.read_text())["sections"] if path.exists() else []
+    by_name = {each["name"]: each for each in earlier if "tables" in each}
+    by_name[section.name] = _record(setup, section)
+    records = [by_name[name] for name in order if name in by_name]
+    path.write_text(json.dumps({"sections": records}, indent=1) + "\n")
+    markdown = _markdown(records)
+    (folder / "results.md").write_text(markdown)
+    if section.curves:
+        panels = {
+            each["name"].removeprefix("loss-"): [Curve(**curve) for curve in each["curves"]]
+            for each in records
+            if each["curves"]
+        }
+        plot_loss_against_seconds(folder / LOSS_PLOT, panels)
+    return markdown

@@ -39,10 +39,29 @@ class Run:
     peak_rss: int | None = None
     budget: int | None = None
     model_digest: str | None = None
+    total_seconds: float = 0
+    bin_bytes_read: int = 0
 
     @property
     def seconds(self) -> float:
         return median(each["seconds"] for each in self.rounds[1:])
+
+
+@dataclass
+class Curve:
+    """A training's way to a held-out loss. Rounds and seconds are those to it, or to the end."""
+
+    name: str
+    goal: float
+    reached: bool
+    rounds: int
+    seconds: float
+    points: list[tuple[float, float]]  # seconds, loss
+    build_seconds: float = 0
+    peak_rss: int | None = None
+    budget: int | None = None
+    stopped_behind: str = ""  # the faster peer, whose time it had passed
+    reused: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,7 +116,7 @@ class Target:
         return self
 
 
-def kept_to_budget(measured: Build | Run) -> bool | None:
+def kept_to_budget(measured: Build | Run | Curve) -> bool | None:
     if measured.budget is None or measured.peak_rss is None:
         return None
     return measured.peak_rss <= measured.budget + RSS_ALLOWANCE
@@ -138,6 +157,7 @@ class Section:
     targets: list[Target] = field(default_factory=list)
     builds: list[Build] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
     def add(self, target: Target) -> None:

@@ -8,8 +8,12 @@ MB = 10**6
 MIB = 1 << 20
 MAX_BIN = 256
 ETA = 0.1
+UNIFORM, GRADIENT_BASED, GOSS = "uniform", "gradient_based", "goss"
 
 FULL_ROWS = {
+    "clicks": 20_000_000,
+    "pixels": 60_000 * 28 * 28,
+    "billion": 1_000_000_000,
     "dense": 8_000_000,
     "holes": 2_000_000,
     "few": 2_000_000,
@@ -28,7 +32,9 @@ SCALED_BUDGET_MIN = 32 * MIB
 class Training:
     rounds: int
     depth: int = 6
-    subsample: float = 1.0
+    subsample: float | str = 1.0  # Pagewood also takes "auto"
+    sampling_method: str = UNIFORM
+    subsample_freq: int = 1
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,9 @@ class Settings:
     threads: int
     ram_left: int
     peers: bool
+    sampled_peers: bool
+    reuse_peers: bool
+    subsample: str
 
     @property
     def slow_rounds(self) -> int:

@@ -1,9 +1,11 @@
 """The generated workloads. Each shard has its own seed, so threads do not change the data."""
 
 import io
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,10 @@ SHARD_ROWS = 500_000
 HELD_OUT_ROWS = 200_000
 ENTRIES_A_ROW = 50
 SIGNAL_COLUMNS = 100
+CLICK_COLUMNS = 40
+CLICK_RULES = 300
+CLICK_HELD_OUT_ROWS = 1_000_000  # few rows are positive
+BLOCK_ROWS = 20_000  # whose columns stay in the processor's cache for all rules
 WRITERS_MAX = 4  # each has a whole shard in memory
 
 Random = np.random.Generator
@@ -37,11 +43,12 @@ def _write_shards(
     rows: int,
     write: Callable[[Path, int, Random], None],
     shards: int = 0,
+    held_out_rows: int = HELD_OUT_ROWS,
 ) -> None:
     """`write` takes a path without its suffix. Without a number of shards, each has SHARD_ROWS."""
     step = -(-rows // shards) if shards else SHARD_ROWS
     (folder / "shards").mkdir()
-    jobs = [(folder / "held-out", min(rows, HELD_OUT_ROWS))]
+    jobs = [(folder / "held-out", min(rows, held_out_rows))]
     for index, first in enumerate(range(0, rows, step)):
         jobs.append((folder / "shards" / f"{index:05}", min(step, rows - first)))
     with ThreadPoolExecutor(min(settings.threads, WRITERS_MAX)) as pool:
@@ -75,6 +82,46 @@ def dense(
     )
     source, held_out = folder / "shards", folder / "held-out.npy"
     return Workload(source, held_out, ["--label", str(columns)], source, held_out)
+
+
+def _click_scores(count: int, random: Random) -> tuple[Array, Array]:
+    """Features by column, and the sum of the rules, which are the same in every call."""
+    z = random.standard_normal((CLICK_COLUMNS + 1, count), np.float32)
+    x = z[1:] + z[:-1] / 2
+    scores = np.zeros(count, np.float32)
+    fixed = np.random.default_rng([CLICK_RULES, 1])
+    # sigmoid(4 (x - t)) is 1 / (1 + exp(-4 x) exp(4 t)), so a cell needs one exponential.
+    decays = np.exp(-4 * x)
+    with np.errstate(over="ignore"):
+        for rule in range(CLICK_RULES):
+            weight = fixed.normal() / (1 + rule / 12)
+            columns = fixed.choice(CLICK_COLUMNS, fixed.integers(1, 4), replace=False)
+            terms = (1 + decays[c] * math.exp(4 * fixed.normal(0, 0.8)) for c in columns)
+            scores += weight / reduce(np.multiply, terms)
+    return x, scores
+
+
+def clicks(settings: Settings, rows: int, mean: float, deviation: float) -> Workload:
+    """Correlated features, and a label whose log odds have this mean and deviation."""
+
+    def fill(folder: Path) -> None:
+        _, typical = _click_scores(SHARD_ROWS, np.random.default_rng([CLICK_RULES, 2]))
+        scale = deviation / typical.std()
+        offset = mean - scale * typical.mean()
+
+        def write(path: Path, count: int, random: Random) -> None:
+            shard = np.empty((count, CLICK_COLUMNS + 1), np.float32)
+            for block in np.array_split(shard, -(-count // BLOCK_ROWS)):
+                x, scores = _click_scores(len(block), random)
+                block[:, :-1] = x.T
+                block[:, -1] = random.logistic(size=len(block)) < offset + scale * scores
+            np.save(path, shard)
+
+        _write_shards(settings, folder, rows, write, held_out_rows=CLICK_HELD_OUT_ROWS)
+
+    folder = kept(settings.work / f"clicks-{rows}-mean{mean}-deviation{deviation}", fill)
+    source, held_out = folder / "shards", folder / "held-out.npy"
+    return Workload(source, held_out, ["--label", str(CLICK_COLUMNS)], source, held_out)
 
 
 def sparse(settings: Settings, rows: int, columns: int = 100_000) -> Workload:

@@ -30,16 +30,23 @@ class Workload:
     categorical: tuple[int, ...] = ()
 
     def loss(self, predictions: Array) -> float:
-        """Log loss or RMSE on the held-out set: one definition for every trainer."""
-        labels = load_shard(self.held_out_shard)[1].astype(np.float64)
-        predictions = predictions.astype(np.float64)
-        if self.objective == SQUARED_ERROR:
-            return float(np.sqrt(np.mean((predictions - labels) ** 2)))
-        if self.objective == LOGISTIC:
-            likelihoods = np.where(labels == 1, predictions, 1 - predictions)
-        else:
-            likelihoods = predictions[np.arange(len(labels)), labels.astype(int)]
-        return float(-np.mean(np.log(np.maximum(likelihoods, 1e-16))))
+        return loss(self.objective, load_shard(self.held_out_shard)[1], predictions)
+
+    def cells(self) -> int:
+        """Of dense shards, without their labels."""
+        return sum(np.load(path, "r")[:, :-1].size for path in self.shards.iterdir())
+
+
+def loss(objective: str, labels: Array, predictions: Array) -> float:
+    """Log loss or RMSE: one definition for every trainer."""
+    predictions = predictions.astype(np.float64)
+    if objective == SQUARED_ERROR:
+        return float(np.sqrt(np.mean((predictions - labels) ** 2)))
+    if objective == LOGISTIC:
+        likelihoods = np.where(labels == 1, predictions, 1 - predictions)
+    else:
+        likelihoods = predictions[np.arange(len(labels)), labels.astype(int)]
+    return float(-np.mean(np.log(np.maximum(likelihoods, 1e-16))))
 
 
 def load_shard(path: Path) -> tuple[Any, Array]:

@@ -13,6 +13,37 @@
 extern "C" {
 #endif
 
+#ifndef __cplusplus
+/*
+ * For a local variable that owns something, so that PGW_TRY may return past it. As it leaves scope,
+ * PGW_CLEANUP calls `clear` with its address, and PGW_AUTO calls `close` with its value, which
+ * starts as NULL. Such a `close` is named once in a PGW_DEFINE_AUTO.
+ *
+ *     PGW_AUTO(pgw_free) float *values = NULL;
+ */
+#define PGW_CLEANUP(clear) __attribute__((cleanup(clear)))
+#define PGW_AUTO(close) PGW_CLEANUP(close##_at)
+#define PGW_DEFINE_AUTO(close)                                                                     \
+    static inline void close##_at(void *variable)                                                  \
+    {                                                                                              \
+        close(pgw_steal(variable));                                                                \
+    }
+
+/* Takes the pointer at that address from its owner, who is left with NULL. */
+static inline void *pgw_steal(void *variable)
+{
+    void *pointer;
+
+    __builtin_memcpy(&pointer, variable, sizeof pointer);
+    __builtin_memset(variable, 0, sizeof pointer);
+    return pointer;
+}
+
+PGW_DEFINE_AUTO(pgw_free)
+#else
+#define PGW_DEFINE_AUTO(close)
+#endif
+
 /*
  * Fills `own` from a caller's struct of `given_size`, which may be NULL, by the rules of
  * PGW_WRAPPER. What the caller lacks becomes zero.

@@ -95,8 +95,8 @@ static int compare_numbers(const void *a, const void *b, void *names)
 pgw_status pgw_names_sort(pgw_engine *engine, pgw_names *names, uint32_t *old_numbers,
                           pgw_error *error)
 {
-    pgw_names sorted = {.count = names->count, .slot_mask = names->slot_mask};
-    pgw_status status;
+    PGW_AUTO(pgw_free) char *text = NULL;
+    PGW_AUTO(pgw_free) uint64_t *starts = NULL;
 
     if (names->count == 0)
         return PGW_OK;
@@ -105,23 +105,18 @@ pgw_status pgw_names_sort(pgw_engine *engine, pgw_names *names, uint32_t *old_nu
         old_numbers[i] = i;
     qsort_r(old_numbers, names->count, sizeof *old_numbers, compare_numbers, names);
 
-    status = pgw_alloc(engine, &sorted.text, pgw_names_text_bytes(names), 1, what, error);
-    if (status == PGW_OK)
-        status = pgw_alloc(engine, &sorted.starts, names->count + 1, sizeof(uint64_t), what, error);
-    if (status != PGW_OK) {
-        pgw_names_clear(&sorted);
-        return status;
-    }
+    PGW_TRY(pgw_alloc(engine, &text, pgw_names_text_bytes(names), 1, what, error));
+    PGW_TRY(pgw_alloc(engine, &starts, names->count + 1, sizeof *starts, what, error));
     for (uint32_t i = 0; i < names->count; i++) {
         size_t size = pgw_names_length(names, old_numbers[i]) + 1;
 
-        memcpy(sorted.text + sorted.starts[i], pgw_names_get(names, old_numbers[i]), size);
-        sorted.starts[i + 1] = sorted.starts[i] + size;
+        memcpy(text + starts[i], pgw_names_get(names, old_numbers[i]), size);
+        starts[i + 1] = starts[i] + size;
     }
-    sorted.slots = names->slots;
-    names->slots = NULL;
-    pgw_names_clear(names);
-    *names = sorted;
+    pgw_free(names->text);
+    pgw_free(names->starts);
+    names->text = pgw_steal(&text);
+    names->starts = pgw_steal(&starts);
     fill_slots(names);
     return PGW_OK;
 }

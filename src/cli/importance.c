@@ -75,8 +75,8 @@ static void print_features(const cli_job *job, const pgw_importance *scores,
 
 pgw_status run_importance(cli_job *job, pgw_error *error)
 {
-    pgw_importance *scores;
-    const pgw_importance **used = NULL;
+    PGW_AUTO(pgw_free) pgw_importance *scores = NULL;
+    PGW_AUTO(pgw_free) const pgw_importance **used = NULL;
 
     PGW_TRY(pgw_model_load(job->engine, job->options.arguments.items[0], &job->model, error));
 
@@ -86,15 +86,8 @@ pgw_status run_importance(cli_job *job, pgw_error *error)
                         features * (sizeof *scores + sizeof(pgw_importance *)) + (1 << 19),
                         "importance", error));
     PGW_TRY(pgw_alloc(job->engine, &scores, features, sizeof *scores, "importance", error));
-
-    pgw_status status =
-        pgw_alloc(job->engine, &used, features, sizeof(pgw_importance *), "importance", error);
-
-    if (status == PGW_OK)
-        status = pgw_model_importance(job->model, scores, error);
-    if (status == PGW_OK)
-        print_features(job, scores, used);
-    pgw_free(used);
-    pgw_free(scores);
-    return status;
+    PGW_TRY(pgw_alloc(job->engine, &used, features, sizeof(pgw_importance *), "importance", error));
+    PGW_TRY(pgw_model_importance(job->model, scores, error));
+    print_features(job, scores, used);
+    return PGW_OK;
 }

@@ -170,8 +170,7 @@ static pgw_status measure_features(cli_job *job, findings *found, pgw_error *err
         return status;
     pgw_report(job->engine, PGW_LEVEL_WARNING, "the columns' bytes are not shown: %s",
                error->message);
-    pgw_free(found->bytes);
-    found->bytes = NULL;
+    pgw_free(pgw_steal(&found->bytes));
     return PGW_OK;
 }
 
@@ -189,8 +188,7 @@ static pgw_status pool_findings(findings *found, pgw_error *error)
     if (!flags[0])
         return pgw_allreduce(engine, (int64_t *)found->bytes, found->info->features, PGW_REDUCE_SUM,
                              what, error);
-    pgw_free(found->bytes);
-    found->bytes = NULL;
+    pgw_free(pgw_steal(&found->bytes));
     return PGW_OK;
 }
 

@@ -91,6 +91,12 @@ typedef struct relay {
     int fd;
 } relay;
 
+static void close_relay(const relay *self)
+{
+    if (self->fd >= 0)
+        close(self->fd);
+}
+
 static pgw_status keep_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
                             pgw_error *error)
 {
@@ -102,13 +108,16 @@ static pgw_status keep_rows(void *context, uint64_t base_row, uint32_t rows, con
     return pgw_scratch_write(self->engine, self->fd, values, rows * self->row_bytes, offset, error);
 }
 
-static pgw_status relay_rows(const relay *self, const pgw_predict_options *options, float *values,
-                             uint64_t rows_max, pgw_error *error)
+static pgw_status relay_rows(const relay *self, const pgw_predict_options *options,
+                             pgw_error *error)
 {
     static const char what[] = "predictions";
     pgw_engine *engine = self->engine;
     uint64_t base_row = self->rows;
+    uint64_t rows_max = RELAYED_BYTES / self->row_bytes + 1;
+    PGW_AUTO(pgw_free) float *values = NULL;
 
+    PGW_TRY(pgw_alloc(engine, &values, rows_max, self->row_bytes, what, error));
     for (uint32_t from = 1; from < pgw_rank_count(engine); from++) {
         uint64_t rows = self->rows;
 
@@ -128,39 +137,19 @@ static pgw_status relay_rows(const relay *self, const pgw_predict_options *optio
     return PGW_OK;
 }
 
-static pgw_status predict_and_relay(cli_job *job, relay *self, const pgw_predict_options *options,
-                                    pgw_error *error)
-{
-    uint64_t rows_max = RELAYED_BYTES / self->row_bytes + 1;
-    pgw_predict_options own = *options;
-    float *values;
-
-    if (pgw_rank(job->engine) == 0) {
-        self->rows = pgw_dataset_info(job->dataset)->rows;
-    } else {
-        PGW_TRY(pgw_scratch_open(job->engine, &self->fd, error));
-        own.on_rows = keep_rows;
-        own.context = self;
-    }
-    PGW_TRY(pgw_predict(job->model, job->dataset, &own, error));
-    PGW_TRY(pgw_alloc(job->engine, &values, rows_max, self->row_bytes, "predictions", error));
-
-    pgw_status status = relay_rows(self, options, values, rows_max, error);
-
-    pgw_free(values);
-    return status;
-}
-
 pgw_status predict_in_order(cli_job *job, const pgw_predict_options *options, pgw_error *error)
 {
-    relay self = {job->engine, pgw_model_outputs(job->model) * sizeof(float), .fd = -1};
+    uint64_t row_bytes = pgw_model_outputs(job->model) * sizeof(float);
+    PGW_CLEANUP(close_relay) relay self = {job->engine, row_bytes, .fd = -1};
+    pgw_predict_options own = *options;
 
-    if (pgw_rank_count(job->engine) == 1)
-        return pgw_predict(job->model, job->dataset, options, error);
-
-    pgw_status status = predict_and_relay(job, &self, options, error);
-
-    if (self.fd >= 0)
-        close(self.fd);
-    return status;
+    if (pgw_rank(job->engine) == 0) {
+        self.rows = pgw_dataset_info(job->dataset)->rows;
+    } else {
+        PGW_TRY(pgw_scratch_open(job->engine, &self.fd, error));
+        own.on_rows = keep_rows;
+        own.context = &self;
+    }
+    PGW_TRY(pgw_predict(job->model, job->dataset, &own, error));
+    return pgw_rank_count(job->engine) > 1 ? relay_rows(&self, options, error) : PGW_OK;
 }

@@ -292,13 +292,8 @@ pgw_status run_train(cli_job *job, pgw_error *error)
     if (is_standard_output(job->options.output))
         job->options.quiet = true;
 
-    pgw_status status = check_usage(&run, error);
-
-    if (status == PGW_OK)
-        status = open_training_data(job, error);
-    if (status == PGW_OK)
-        status = report_begin(job, &run.json, error);
-    if (status == PGW_OK)
-        status = train_and_save(&run, error);
-    return report_finish(job, &run.json, status, error);
+    PGW_TRY(check_usage(&run, error));
+    PGW_TRY(open_training_data(job, error));
+    PGW_TRY(report_begin(job, &run.json, error));
+    return report_finish(job, &run.json, train_and_save(&run, error), error);
 }

@@ -88,20 +88,16 @@ static pgw_status narrow(cli_job *job, pgw_error *error)
     const pgw_info *info = pgw_dataset_info(job->dataset);
     const text_list *items = &job->options.features;
     pgw_view_options view = {0};
-    pgw_status status = PGW_OK;
-    bool *flags = NULL;
+    PGW_AUTO(pgw_free) bool *flags = NULL;
 
     if (job->options.rows)
         PGW_TRY(parse_rows(job->options.rows, &view, error));
     if (items->count)
         PGW_TRY(pgw_alloc(job->engine, &flags, info->features, sizeof *flags, "a view", error));
-    for (size_t i = 0; i < items->count && status == PGW_OK; i++)
-        status = flag_item(info, items->items[i], flags, error);
+    for (size_t i = 0; i < items->count; i++)
+        PGW_TRY(flag_item(info, items->items[i], flags, error));
     view.features = flags;
-    if (status == PGW_OK)
-        status = replace_by_view(&job->dataset, &view, error);
-    pgw_free(flags);
-    return status;
+    return replace_by_view(&job->dataset, &view, error);
 }
 
 pgw_status apply_views(cli_job *job, pgw_error *error)

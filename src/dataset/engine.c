@@ -136,21 +136,16 @@ static pgw_status share_machine(pgw_engine *engine, pgw_error *error)
     return status;
 }
 
-static pgw_status start_pager(pgw_engine *engine, pgw_error *error)
+static pgw_status start(pgw_engine *engine, pgw_error *error)
 {
     pgw_io_backend *backend;
 
-    PGW_TRY(pgw_io_backend_open(engine->options.io, &backend, error));
-    return pgw_pager_create(engine, backend, error);
-}
-
-static pgw_status start(pgw_engine *engine, pgw_error *error)
-{
     PGW_TRY(check_options(&engine->options, error));
     PGW_TRY(share_machine(engine, error));
     if (engine->options.trace_path)
         PGW_TRY(pgw_trace_open(engine, engine->options.trace_path, error));
-    PGW_TRY(start_pager(engine, error));
+    PGW_TRY(pgw_io_backend_open(engine->options.io, &backend, error));
+    PGW_TRY(pgw_pager_create(engine, backend, error));
     if (engine->options.device != PGW_DEVICE_CUDA)
         return PGW_OK;
     return pgw_tier_attach(engine, &pgw_cuda_runtime, engine->options.device_number, error);

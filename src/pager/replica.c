@@ -111,17 +111,13 @@ pgw_status pgw_replica_create_private(pgw_store *store, uint64_t page, bool urge
 {
     pgw_engine *engine = pgw_store_engine(store);
     uint64_t size = pgw_replica_bytes(store, page);
+    PGW_AUTO(pgw_free) pgw_replica *self = NULL;
     void *bytes;
 
     PGW_TRY(make_place(store, page, error));
-    PGW_TRY(pgw_alloc(engine, replica, 1, sizeof **replica, "the page index", error));
-
-    pgw_status status = pgw_tier_obtain(engine->tier, size, urgent, "pages", &bytes, error);
-
-    if (status != PGW_OK) {
-        pgw_free(*replica);
-        return status;
-    }
+    PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, "the page index", error));
+    PGW_TRY(pgw_tier_obtain(engine->tier, size, urgent, "pages", &bytes, error));
+    *replica = pgw_steal(&self);
     **replica = (pgw_replica){.bytes = bytes,
                               .device_store = store->on_device,
                               .page = page,

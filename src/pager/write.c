@@ -39,10 +39,8 @@ pgw_status pgw_draft_create(pgw_store *store, uint64_t capacity, pgw_frame **dra
     (*draft)->index = calloc(store->blocks_per_page, sizeof(pgw_block));
     if (!(*draft)->index)
         status = PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a page");
-    if (status != PGW_OK) {
-        pgw_draft_discard(*draft);
-        *draft = NULL;
-    }
+    if (status != PGW_OK)
+        pgw_draft_discard(pgw_steal(draft));
     return status;
 }
 

@@ -168,35 +168,28 @@ pgw_status pgw_schema_add_category(pgw_schema *schema, uint32_t feature, const c
     return PGW_OK;
 }
 
-static pgw_status copy_contents(const pgw_schema *from, pgw_schema *copy, pgw_error *error)
+pgw_status pgw_schema_copy(pgw_engine *engine, const pgw_schema *from, pgw_schema **copy,
+                           pgw_error *error)
 {
+    PGW_AUTO(pgw_schema_release) pgw_schema *self = NULL;
+
+    *copy = NULL;
+    PGW_TRY(pgw_schema_create(engine, from->features, &self, error));
     for (uint32_t i = 0; i < from->names.count; i++)
-        PGW_TRY(pgw_schema_add_name(copy, pgw_names_get(&from->names, i), error));
+        PGW_TRY(pgw_schema_add_name(self, pgw_names_get(&from->names, i), error));
     for (uint32_t i = 0; i < from->dictionary_count; i++) {
         const pgw_dictionary *dictionary = &from->dictionaries[i];
         const pgw_names *names = &dictionary->names;
 
         for (uint32_t code = 0; code < names->count; code++)
-            PGW_TRY(pgw_schema_add_category(copy, dictionary->feature, pgw_names_get(names, code),
+            PGW_TRY(pgw_schema_add_category(self, dictionary->feature, pgw_names_get(names, code),
                                             pgw_names_length(names, code), NULL, error));
-        PGW_TRY(pgw_schema_set_categorical(copy, dictionary->feature, dictionary->count, error));
+        PGW_TRY(pgw_schema_set_categorical(self, dictionary->feature, dictionary->count, error));
     }
-    PGW_TRY(pgw_schema_set_conventions(copy, from->conventions, error));
-    return pgw_schema_set_roles(copy, from->label, from->weight, error);
-}
-
-pgw_status pgw_schema_copy(pgw_engine *engine, const pgw_schema *from, pgw_schema **copy,
-                           pgw_error *error)
-{
-    PGW_TRY(pgw_schema_create(engine, from->features, copy, error));
-
-    pgw_status status = copy_contents(from, *copy, error);
-
-    if (status != PGW_OK) {
-        pgw_schema_release(*copy);
-        *copy = NULL;
-    }
-    return status;
+    PGW_TRY(pgw_schema_set_conventions(self, from->conventions, error));
+    PGW_TRY(pgw_schema_set_roles(self, from->label, from->weight, error));
+    *copy = pgw_steal(&self);
+    return PGW_OK;
 }
 
 uint32_t pgw_schema_features(const pgw_schema *schema)

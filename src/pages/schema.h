@@ -24,6 +24,8 @@ struct pgw_schema {
     uint32_t dictionary_count;
 };
 
+PGW_DEFINE_AUTO(pgw_schema_release)
+
 /* NULL for a numeric feature. Valid until another feature is made categorical. */
 pgw_dictionary *pgw_schema_dictionary(const pgw_schema *schema, uint32_t feature);
 

@@ -48,10 +48,8 @@ pgw_status pgw_subset_make(pgw_engine *engine, const pgw_binning *binning, uint6
 
     pgw_status status = pgw_alloc(engine, &(*subset)->memory, bytes, 1, what, error);
 
-    if (status != PGW_OK) {
-        pgw_subset_close(*subset);
-        *subset = NULL;
-    }
+    if (status != PGW_OK)
+        pgw_subset_close(pgw_steal(subset));
     return status;
 }
 

@@ -157,19 +157,16 @@ static pgw_status join_collected(pgw_engine *engine, const pgw_sketch_input *inp
 pgw_status pgw_merge_group(pgw_engine *engine, const pgw_sketch_input *input,
                            pgw_sketch_group group, pgw_error *error)
 {
-    void *staged;
+    PGW_AUTO(pgw_free) void *staged = NULL;
 
     if (pgw_rank_count(engine) == 1)
         return PGW_OK;
     /* A rank without rows has had no window in which to do this. */
     PGW_TRY(pgw_shape_group(engine, group, error));
     PGW_TRY(pgw_alloc(engine, &staged, STAGED_WORDS, sizeof(int64_t), what, error));
-
-    pgw_status status = join_collected(engine, input, group, staged, error);
-
-    for (uint32_t i = 0; status == PGW_OK && i < group.end - group.begin; i++)
+    PGW_TRY(join_collected(engine, input, group, staged, error));
+    for (uint32_t i = 0; i < group.end - group.begin; i++)
         if (group.columns[i].counter && !group.columns[i].done)
-            status = merge_counter(engine, group.columns[i].counter, staged, error);
-    pgw_free(staged);
-    return status;
+            PGW_TRY(merge_counter(engine, group.columns[i].counter, staged, error));
+    return PGW_OK;
 }

@@ -104,11 +104,18 @@ uint64_t pgw_sketch_cuts_bytes(const pgw_sketch_input *input)
     return (bins + bins / 8) * sizeof(float);
 }
 
-static pgw_status make_workspaces(pgw_sketch *self, pgw_error *error)
-{
-    pgw_engine *engine = self->engine;
-    extremes most = find_extremes(&self->input);
+PGW_DEFINE_AUTO(pgw_sketch_close)
 
+pgw_status pgw_sketch_create(pgw_engine *engine, const pgw_sketch_input *input, pgw_sketch **sketch,
+                             pgw_error *error)
+{
+    PGW_AUTO(pgw_sketch_close) pgw_sketch *self = NULL;
+    extremes most = find_extremes(input);
+
+    *sketch = NULL;
+    PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, what, error));
+    self->engine = engine;
+    self->input = *input;
     self->threads = (uint32_t)MAX(
         1, MIN(engine->options.threads, pgw_available(engine) / 8 / most.thread_bytes));
     PGW_TRY(pgw_alloc(engine, &self->workspaces, self->threads, sizeof(workspace), what, error));
@@ -117,24 +124,10 @@ static pgw_status make_workspaces(pgw_sketch *self, pgw_error *error)
         PGW_TRY(pgw_alloc(engine, &w->buckets, most.collected, sizeof(pgw_bucket), what, error));
         PGW_TRY(pgw_alloc(engine, &w->items, 2 * most.collected, sizeof(uint64_t), what, error));
     }
-    return pgw_alloc(engine, &self->offsets, self->input.schema->features + 1, sizeof(uint32_t),
-                     "the cuts", error);
-}
-
-pgw_status pgw_sketch_create(pgw_engine *engine, const pgw_sketch_input *input, pgw_sketch **sketch,
-                             pgw_error *error)
-{
-    pgw_status status;
-
-    PGW_TRY(pgw_alloc(engine, sketch, 1, sizeof **sketch, what, error));
-    (*sketch)->engine = engine;
-    (*sketch)->input = *input;
-    status = make_workspaces(*sketch, error);
-    if (status != PGW_OK) {
-        pgw_sketch_close(*sketch);
-        *sketch = NULL;
-    }
-    return status;
+    PGW_TRY(pgw_alloc(engine, &self->offsets, input->schema->features + 1, sizeof(uint32_t),
+                      "the cuts", error));
+    *sketch = pgw_steal(&self);
+    return PGW_OK;
 }
 
 static pgw_status begin_group(pgw_sketch *self, pgw_error *error)

@@ -10,14 +10,6 @@ typedef struct batch {
     pgw_auc_point points[POINT_BATCH];
 } batch;
 
-static pgw_status flush_points(batch *self, pgw_error *error)
-{
-    pgw_status status = pgw_auc_add(self->curve, self->points, self->count, error);
-
-    self->count = 0;
-    return status;
-}
-
 /* `share` of the weight is of the output's class. */
 static pgw_status put_score(batch *self, uint32_t output, float score, float share, float weight,
                             pgw_error *error)
@@ -28,7 +20,11 @@ static pgw_status put_score(batch *self, uint32_t output, float score, float sha
         self->points[self->count++] = (pgw_auc_point){output, key, share * weight};
     if (share < 1)
         self->points[self->count++] = (pgw_auc_point){output, key, (share - 1) * weight};
-    return self->count + 2 > POINT_BATCH ? flush_points(self, error) : PGW_OK;
+    if (self->count + 2 <= POINT_BATCH)
+        return PGW_OK;
+    PGW_TRY(pgw_auc_add(self->curve, self->points, self->count, error));
+    self->count = 0;
+    return PGW_OK;
 }
 
 /* Each class is set against the rest, by its probability. */
@@ -55,7 +51,7 @@ static pgw_status add_points(const pgw_scored *rows, pgw_auc *curve, pgw_error *
                     : put_score(&pending, 0, rows->margins[row], label_of(rows, row),
                                 weight_of(rows, row), error));
     }
-    return flush_points(&pending, error);
+    return pgw_auc_add(curve, pending.points, pending.count, error);
 }
 
 static const char *check_labels(const pgw_loss *loss, const pgw_info *data)

@@ -11,13 +11,19 @@ static pgw_importance *entry_of(pgw_importance *features, size_t size, uint32_t 
     return (pgw_importance *)((char *)features + feature * size);
 }
 
-static pgw_status count_splits(const pgw_model *model, pgw_tree *tree, pgw_importance *features,
-                               size_t size, pgw_error *error)
+pgw_status pgw_model_importance_sized(const pgw_model *model, pgw_importance *features, size_t size,
+                                      pgw_error *error)
 {
+    uint32_t count = pgw_schema_features(model->schema);
+    PGW_CLEANUP(pgw_tree_clear) pgw_tree tree = {0};
+
+    if (size < offsetof(pgw_importance, total_cover) + sizeof features->total_cover)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%zu bytes cannot hold a pgw_importance", size);
+    memset(features, 0, count * size);
     for (uint64_t position = 0, done = 0; done < model->tree_count; done++) {
         PGW_TRY(pgw_progress(model->engine, "counting splits", done, model->tree_count, error));
-        PGW_TRY(pgw_model_read(model, &position, tree, error));
-        for (const pgw_node *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
+        PGW_TRY(pgw_model_read(model, &position, &tree, error));
+        for (const pgw_node *node = tree.nodes; node < tree.nodes + tree.node_count; node++) {
             if (!node->left)
                 continue;
 
@@ -29,22 +35,6 @@ static pgw_status count_splits(const pgw_model *model, pgw_tree *tree, pgw_impor
             one->total_cover += node->hessian;
         }
     }
-    return PGW_OK;
-}
-
-pgw_status pgw_model_importance_sized(const pgw_model *model, pgw_importance *features, size_t size,
-                                      pgw_error *error)
-{
-    uint32_t count = pgw_schema_features(model->schema);
-    pgw_tree tree = {0};
-
-    if (size < offsetof(pgw_importance, total_cover) + sizeof features->total_cover)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%zu bytes cannot hold a pgw_importance", size);
-    memset(features, 0, count * size);
-
-    pgw_status status = count_splits(model, &tree, features, size, error);
-
-    pgw_tree_clear(&tree);
     for (uint32_t feature = 0; feature < count; feature++) {
         pgw_importance *one = entry_of(features, size, feature);
 
@@ -53,5 +43,5 @@ pgw_status pgw_model_importance_sized(const pgw_model *model, pgw_importance *fe
         one->gain = one->total_gain / (double)one->weight;
         one->cover = one->total_cover / (double)one->weight;
     }
-    return status;
+    return PGW_OK;
 }

@@ -203,18 +203,14 @@ static pgw_status read_role(model_loader *loader, field f, char **name)
 
 static pgw_status read_roles(model_loader *loader)
 {
-    char *label = NULL;
-    char *weight = NULL;
-    pgw_status status = read_role(loader, LABEL, &label);
+    PGW_AUTO(pgw_free) char *label = NULL;
+    PGW_AUTO(pgw_free) char *weight = NULL;
 
-    if (status == PGW_OK)
-        status = read_role(loader, WEIGHT, &weight);
-    if (status == PGW_OK)
-        status = pgw_schema_set_roles(loader->schema, label, weight, loader->json.error);
-    pgw_free(label);
-    pgw_free(weight);
-    if (status != PGW_OK || !loader->offsets[CONVENTIONS])
-        return status;
+    PGW_TRY(read_role(loader, LABEL, &label));
+    PGW_TRY(read_role(loader, WEIGHT, &weight));
+    PGW_TRY(pgw_schema_set_roles(loader->schema, label, weight, loader->json.error));
+    if (!loader->offsets[CONVENTIONS])
+        return PGW_OK;
     PGW_TRY(seek_field(loader, CONVENTIONS));
     PGW_TRY(pgw_json_string(&loader->json));
     return pgw_schema_set_conventions(loader->schema, loader->json.text, loader->json.error);

@@ -21,16 +21,13 @@ pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,
                             const pgw_objective *objective, uint32_t outputs, float base_score,
                             pgw_model **model, pgw_error *error)
 {
-    pgw_status status;
+    PGW_AUTO(pgw_free) pgw_model *self = NULL;
     int fd;
 
     *model = NULL;
+    PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, "a model", error));
     PGW_TRY(pgw_scratch_open(engine, &fd, error));
-    status = pgw_alloc(engine, model, 1, sizeof **model, "a model", error);
-    if (status != PGW_OK) {
-        close(fd);
-        return status;
-    }
+    *model = pgw_steal(&self);
     **model = (pgw_model){
         .engine = engine,
         .schema = pgw_schema_retain(schema),
@@ -207,16 +204,14 @@ pgw_status pgw_model_truncate(pgw_model *model, uint32_t rounds, pgw_error *erro
     uint64_t count = (uint64_t)rounds * model->outputs;
     uint64_t position = 0;
     uint64_t digest = 0;
-    pgw_tree tree = {0};
-    pgw_status status = PGW_OK;
+    PGW_CLEANUP(pgw_tree_clear) pgw_tree tree = {0};
 
     if (count == model->tree_count)
         return PGW_OK;
-    for (uint64_t i = 0; i < count && status == PGW_OK; i++)
-        if ((status = pgw_model_read(model, &position, &tree, error)) == PGW_OK)
-            digest = digest_tree(digest, &tree);
-    pgw_tree_clear(&tree);
-    PGW_TRY(status);
+    for (uint64_t i = 0; i < count; i++) {
+        PGW_TRY(pgw_model_read(model, &position, &tree, error));
+        digest = digest_tree(digest, &tree);
+    }
     model->tree_count = count;
     model->tree_bytes = position;
     model->digest = digest;

@@ -66,23 +66,6 @@ static void lay_out_matching(pgw_device_predictor *self, const pgw_matching *mat
     }
 }
 
-static pgw_status send_matching(pgw_device_predictor *self, const pgw_matching *matching,
-                                uint64_t bytes, pgw_error *error)
-{
-    pgw_engine *engine = self->data->engine;
-    pgw_slot_source *block;
-
-    PGW_TRY(pgw_device_reserve(engine, &self->matching.sources, bytes, 1, what, error));
-    PGW_TRY(pgw_alloc(engine, &block, bytes, 1, what, error));
-    lay_out_matching(self, matching, block);
-
-    pgw_status status =
-        pgw_device_write(engine, self->stream, self->matching.sources, block, bytes, error);
-
-    pgw_free(block);
-    return status;
-}
-
 /* The largest page, the iterator's description of a window, and room for sizes to be rounded. */
 static uint64_t walking_bytes(const pgw_info *data, pgw_kind kind)
 {
@@ -104,6 +87,8 @@ pgw_status pgw_device_predictor_open(pgw_device_predictor *self, const pgw_info 
                                      pgw_kind kind, const pgw_forest *forest,
                                      const pgw_matching *matching, pgw_error *error)
 {
+    PGW_AUTO(pgw_free) pgw_slot_source *block = NULL;
+
     *self = (pgw_device_predictor){.data = data,
                                    .cuts = kind == PGW_KIND_SPARSE ? NULL : data->cuts,
                                    .slice.outputs = forest->model->outputs,
@@ -118,7 +103,11 @@ pgw_status pgw_device_predictor_open(pgw_device_predictor *self, const pgw_info 
 
     self->spare_bytes = available - MIN(least, available);
     PGW_TRY(pgw_stream_open(data->engine, &self->stream, error));
-    return send_matching(self, matching, bytes, error);
+    PGW_TRY(pgw_device_reserve(data->engine, &self->matching.sources, bytes, 1, what, error));
+    PGW_TRY(pgw_alloc(data->engine, &block, bytes, 1, what, error));
+    lay_out_matching(self, matching, block);
+    return pgw_device_write(data->engine, self->stream, self->matching.sources, block, bytes,
+                            error);
 }
 
 pgw_status pgw_device_predictor_reserve(pgw_device_predictor *self, const pgw_forest *forest,

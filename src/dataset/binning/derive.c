@@ -90,20 +90,16 @@ static pgw_status add_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepar
                                         [PGW_KIND_ELLPACK] = "Ellpack pages"};
     const pgw_page_set *old = dataset->sets[kind];
     double threshold = options->sparse_threshold;
-    pgw_change change;
+    PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
 
     if (kind != PGW_KIND_COLUMNS)
         threshold = 0;
     else if (threshold == 0)
         threshold = old ? old->facts.sparse_threshold : PGW_SPARSE_THRESHOLD;
     pgw_change_add(&change, dataset, true, options->in_memory);
-
-    pgw_status status = pgw_make_kind(&change, dataset, kind, threshold, error);
-
-    if (status == PGW_OK)
-        report_made(&change, names[kind]);
-    pgw_change_end(&change);
-    return status;
+    PGW_TRY(pgw_make_kind(&change, dataset, kind, threshold, error));
+    report_made(&change, names[kind]);
+    return PGW_OK;
 }
 
 /* The caller holds dataset->making. */
@@ -172,35 +168,26 @@ static pgw_status count_window(void *context, const pgw_window *window, pgw_erro
 pgw_status pgw_make_hits(pgw_dataset *dataset, pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
-    counting self = {.dataset = dataset};
+    PGW_AUTO(pgw_free) uint64_t *counts = NULL;
 
     if (pgw_best_feed(dataset).kind == PGW_KIND_SPARSE)
         PGW_TRY(prepare(dataset, PGW_KIND_GHIST, &(pgw_prepare_options){0}, error));
-    PGW_TRY(pgw_alloc(engine, &self.counts, dataset->cuts.offsets[dataset->cuts.features],
-                      sizeof(uint64_t), "hit counts", error));
-
-    pgw_status status =
-        pgw_walk(dataset, (pgw_iter_options){.kind = pgw_best_feed(dataset).kind},
-                 2 * engine->options.threads, "counting", count_window, &self, error);
-
-    if (status == PGW_OK)
-        dataset->hits = self.counts;
-    else
-        pgw_free(self.counts);
-    return status;
+    PGW_TRY(pgw_alloc(engine, &counts, dataset->cuts.offsets[dataset->cuts.features],
+                      sizeof *counts, "hit counts", error));
+    PGW_TRY(pgw_walk(dataset, (pgw_iter_options){.kind = pgw_best_feed(dataset).kind},
+                     2 * engine->options.threads, "counting", count_window,
+                     &(counting){dataset, counts}, error));
+    dataset->hits = pgw_steal(&counts);
+    return PGW_OK;
 }
 
 static pgw_status add_hits(pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_change change;
+    PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
 
     PGW_TRY(pgw_make_hits(dataset, error));
     pgw_change_add(&change, dataset, true, false);
-
-    pgw_status status = publish_part(&change, dataset, PGW_PART_HITS, error);
-
-    pgw_change_end(&change);
-    return status;
+    return publish_part(&change, dataset, PGW_PART_HITS, error);
 }
 
 pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts, pgw_error *error)
@@ -256,7 +243,7 @@ static pgw_status load_published(pgw_dataset *dataset, uint32_t max_bin, pgw_err
 static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
-    pgw_change change;
+    PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
     uint32_t lacking;
 
     PGW_TRY(pgw_ranks_compare(engine, &max_bin, sizeof max_bin, "max_bin", error));
@@ -274,22 +261,7 @@ static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error
     /* Another process has just published such cuts, and its pages depend on them. */
     if (change.lasting && pgw_manifest_find(&change.manifest, PGW_PART_CUTS, max_bin))
         pgw_change_end(&change);
-
-    pgw_status status = make_bins(&change, dataset, max_bin, error);
-
-    pgw_change_end(&change);
-    return status;
-}
-
-static pgw_status rebin_view(pgw_dataset *view, uint32_t max_bin, pgw_dataset **rebinned,
-                             pgw_error *error)
-{
-    pgw_dataset *base;
-
-    PGW_TRY(pgw_dataset_rebin(view->base, max_bin, &base, error));
-    pgw_status status = pgw_make_view(base, view->choice, view->features, rebinned, error);
-    pgw_dataset_close(base);
-    return status;
+    return make_bins(&change, dataset, max_bin, error);
 }
 
 pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset **rebinned,
@@ -301,8 +273,12 @@ pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset
         *rebinned = pgw_dataset_retain(dataset);
         return PGW_OK;
     }
-    if (dataset->base)
-        return rebin_view(dataset, max_bin, rebinned, error);
+    if (dataset->base) {
+        PGW_AUTO(pgw_dataset_close) pgw_dataset *base = NULL;
+
+        PGW_TRY(pgw_dataset_rebin(dataset->base, max_bin, &base, error));
+        return pgw_make_view(base, dataset->choice, dataset->features, rebinned, error);
+    }
     pgw_ranks_begin(dataset->info.engine);
 
     pgw_status status = pgw_dataset_copy(dataset, rebinned, error);

@@ -63,12 +63,8 @@ static pgw_status convert_window(pgw_page_binner *self, const pgw_window *window
 {
     self->window = window;
     PGW_TRY(pgw_for_each(self->dataset->info.engine, window->count, make_draft, self, error));
-    for (uint32_t i = 0; i < window->count; i++) {
-        pgw_frame *draft = self->drafts[i];
-
-        self->drafts[i] = NULL;
-        PGW_TRY(pgw_draft_append(draft, error));
-    }
+    for (uint32_t i = 0; i < window->count; i++)
+        PGW_TRY(pgw_draft_append(pgw_steal(&self->drafts[i]), error));
     return PGW_OK;
 }
 
@@ -177,26 +173,18 @@ static uint64_t bytes_of_all(const pgw_page_binner *self, const pgw_feed *feed)
     return page_bytes * self->dataset->table->pages;
 }
 
-static pgw_status make_on_host(pgw_page_binner *self, const pgw_feed *feed, pgw_error *error)
+static uint32_t pages_at_once(const pgw_page_binner *self, const pgw_feed *feed,
+                              uint64_t encoder_bytes)
 {
     pgw_engine *engine = self->dataset->info.engine;
+    uint64_t pages = self->dataset->table->pages;
     const pgw_store *store = self->set->store;
-    uint32_t pages_max =
-        pgw_pages_at_once(engine, self->dataset->table->pages,
-                          pgw_page_binner_page_bytes(self->dataset, feed, store->kind),
-                          store->fd < 0 ? bytes_of_all(self, feed) * 9 / 8 : 0);
+    uint64_t page_bytes = pgw_page_binner_page_bytes(self->dataset, feed, store->kind);
 
-    return feed->walk(feed, false, pages_max, pgw_page_binner_add, self, error);
-}
-
-static pgw_status make_on_device(pgw_page_binner *self, const pgw_feed *feed,
-                                 uint64_t encoder_bytes, pgw_error *error)
-{
-    uint32_t pages_max =
-        pgw_device_pages_at_once(self->dataset->info.engine, self->dataset->table->pages,
-                                 feed->loading_bytes, encoder_bytes);
-
-    return feed->walk(feed, false, pages_max, pgw_page_binner_add, self, error);
+    if (feed->on_device)
+        return pgw_device_pages_at_once(engine, pages, page_bytes, encoder_bytes);
+    return pgw_pages_at_once(engine, pages, page_bytes,
+                             store->fd < 0 ? bytes_of_all(self, feed) * 9 / 8 : 0);
 }
 
 pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
@@ -220,8 +208,8 @@ pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const 
 
     if (status != PGW_OK)
         return pgw_page_binner_close(binner, status, error);
-    status = feed->on_device ? make_on_device(binner, feed, encoder_bytes, error)
-                             : make_on_host(binner, feed, error);
+    status = feed->walk(feed, false, pages_at_once(binner, feed, encoder_bytes),
+                        pgw_page_binner_add, binner, error);
     if (status == PGW_ERR_BUDGET && change->directory.in_memory) {
         uint64_t total = committed + bytes_of_all(binner, feed) +
                          pgw_page_binner_page_bytes(dataset, feed, kind) + MIB;

@@ -32,40 +32,36 @@ static bool use_own_codes(pgw_dictionary *dictionary, float *codes)
 static pgw_status use_sorted_names(pgw_engine *engine, pgw_dictionary *dictionary, float *codes,
                                    pgw_error *error)
 {
-    uint32_t *old_numbers;
-    pgw_status status;
+    PGW_AUTO(pgw_free) uint32_t *old_numbers = NULL;
 
     PGW_TRY(pgw_alloc(engine, &old_numbers, dictionary->count, sizeof(uint32_t), what, error));
-    status = pgw_names_sort(engine, &dictionary->names, old_numbers, error);
-    for (uint32_t code = 0; status == PGW_OK && code < dictionary->count; code++)
+    PGW_TRY(pgw_names_sort(engine, &dictionary->names, old_numbers, error));
+    for (uint32_t code = 0; code < dictionary->count; code++)
         codes[old_numbers[code]] = (float)code;
-    pgw_free(old_numbers);
-    return status;
+    return PGW_OK;
 }
 
 /* Gives codes to the names that the recoding does not have yet. */
 static pgw_status use_expected(pgw_engine *engine, const pgw_dictionary *dictionary,
                                pgw_settling how, pgw_recoding *recoding, pgw_error *error)
 {
+    PGW_CLEANUP(pgw_category_finder_clear)
     pgw_category_finder finder = {engine, how.expected, dictionary->feature,
                                   .keeps_zeros = how.keeps_zeros};
-    pgw_status status = PGW_OK;
 
-    for (uint32_t i = recoding->count; status == PGW_OK && i < dictionary->count; i++) {
-        pgw_span name = pgw_name_span(&dictionary->names, i);
+    for (; recoding->count < dictionary->count; recoding->count++) {
+        pgw_span name = pgw_name_span(&dictionary->names, recoding->count);
         uint32_t code;
 
-        status = pgw_find_category(&finder, name, &code, error);
-        if (status == PGW_OK && code == PGW_NONE && how.strict_classes &&
-            dictionary->feature == PGW_LABEL)
-            status = PGW_FAIL(error, PGW_ERR_INPUT,
-                              "the label %s is not one of the training set's classes",
-                              pgw_quote(name).text);
-        recoding->codes[i] = code == PGW_NONE ? NAN : (float)code;
+        PGW_TRY(pgw_find_category(&finder, name, &code, error));
+        if (code == PGW_NONE && how.strict_classes && dictionary->feature == PGW_LABEL)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the label %s is not one of the training set's classes",
+                            pgw_quote(name).text);
+        recoding->codes[recoding->count] = code == PGW_NONE ? NAN : (float)code;
     }
     recoding->count = dictionary->count;
-    pgw_category_finder_clear(&finder);
-    return status;
+    return PGW_OK;
 }
 
 pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expected,
@@ -80,21 +76,18 @@ pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expec
     return PGW_OK;
 }
 
-/* Leaves the dictionary with the names that are kept, and `numbers` with their old numbers' new. */
-static pgw_status respell(pgw_engine *engine, pgw_dictionary *dictionary, bool is_text,
-                          float *numbers, pgw_error *error)
+/* Leaves only the names that are kept, and `numbers` with their old numbers' new. */
+static pgw_status respell(pgw_engine *engine, pgw_names *names, bool is_text, float *numbers,
+                          pgw_error *error)
 {
-    pgw_names kept = {0};
-    pgw_status status =
-        pgw_respell_categories(engine, &dictionary->names, is_text, &kept, numbers, error);
+    PGW_CLEANUP(pgw_names_clear) pgw_names kept = {0};
+    pgw_names old = *names;
 
-    if (status != PGW_OK || kept.count == 0) {
-        pgw_names_clear(&kept);
-        return status;
+    PGW_TRY(pgw_respell_categories(engine, names, is_text, &kept, numbers, error));
+    if (kept.count > 0) {
+        *names = kept;
+        kept = old;
     }
-    pgw_names_clear(&dictionary->names);
-    dictionary->names = kept;
-    dictionary->count = kept.count;
     return PGW_OK;
 }
 
@@ -102,18 +95,17 @@ static pgw_status respell(pgw_engine *engine, pgw_dictionary *dictionary, bool i
 static pgw_status use_found(pgw_engine *engine, pgw_dictionary *dictionary, bool is_text,
                             pgw_recoding *recoding, pgw_dictionary *into, pgw_error *error)
 {
-    pgw_status status = PGW_OK;
-    float *codes;
+    PGW_AUTO(pgw_free) float *codes = NULL;
 
     recoding->count = dictionary->count;
-    PGW_TRY(respell(engine, dictionary, is_text, recoding->codes, error));
+    PGW_TRY(respell(engine, &dictionary->names, is_text, recoding->codes, error));
+    if (dictionary->names.count > 0)
+        dictionary->count = dictionary->names.count;
     PGW_TRY(pgw_alloc(engine, &codes, dictionary->count, sizeof *codes, what, error));
     if (!use_own_codes(dictionary, codes))
-        status = use_sorted_names(engine, dictionary, codes, error);
+        PGW_TRY(use_sorted_names(engine, dictionary, codes, error));
     for (uint32_t i = 0; i < recoding->count; i++)
         recoding->codes[i] = codes[(uint32_t)recoding->codes[i]];
-    pgw_free(codes);
-    PGW_TRY(status);
     if (into) {
         *into = *dictionary;
         *dictionary = (pgw_dictionary){.feature = into->feature};
@@ -197,30 +189,21 @@ static pgw_status name_own_codes(pgw_engine *engine, pgw_dictionary *dictionary,
 }
 
 static pgw_status list_unknown(const pgw_schema *schema, const pgw_dictionary *found,
-                               pgw_settling how, pgw_dictionary *unknown, pgw_error *error)
+                               pgw_settling how, pgw_names *unknown, pgw_error *error)
 {
+    PGW_CLEANUP(pgw_category_finder_clear)
     pgw_category_finder finder = {schema->engine, schema, found->feature,
                                   .keeps_zeros = how.keeps_zeros};
-    pgw_status status = PGW_OK;
-    float *numbers = NULL;
 
-    for (uint32_t i = 0; status == PGW_OK && i < found->names.count; i++) {
+    for (uint32_t i = 0; i < found->names.count; i++) {
         pgw_span name = pgw_name_span(&found->names, i);
         uint32_t code;
 
-        status = pgw_find_category(&finder, name, &code, error);
-        if (status == PGW_OK && code == PGW_NONE)
-            status = pgw_names_add(schema->engine, &unknown->names, name.text, name.length, &code,
-                                   error);
+        PGW_TRY(pgw_find_category(&finder, name, &code, error));
+        if (code == PGW_NONE)
+            PGW_TRY(pgw_names_add(schema->engine, unknown, name.text, name.length, &code, error));
     }
-    pgw_category_finder_clear(&finder);
-    if (status == PGW_OK)
-        status =
-            pgw_alloc(schema->engine, &numbers, unknown->names.count, sizeof *numbers, what, error);
-    if (status == PGW_OK)
-        status = respell(schema->engine, unknown, how.is_text, numbers, error);
-    pgw_free(numbers);
-    return status;
+    return PGW_OK;
 }
 
 /* Threads meet names in any order, so they are sorted. */
@@ -247,32 +230,24 @@ pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found, pg
 {
     for (uint32_t i = 0; i < found->dictionary_count; i++) {
         uint32_t feature = found->dictionaries[i].feature;
-        pgw_dictionary unknown = {0};
+        PGW_CLEANUP(pgw_names_clear) pgw_names unknown = {0};
+        PGW_AUTO(pgw_free) float *numbers = NULL;
 
         if (!pgw_schema_is_categorical(schema, feature))
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "the rows have names where the cache has numbers");
-
-        pgw_status status = list_unknown(schema, &found->dictionaries[i], how, &unknown, error);
-
-        if (status == PGW_OK)
-            status = add_unknown(schema, feature, &unknown.names, error);
-        pgw_names_clear(&unknown.names);
-        PGW_TRY(status);
+        PGW_TRY(list_unknown(schema, &found->dictionaries[i], how, &unknown, error));
+        PGW_TRY(pgw_alloc(schema->engine, &numbers, unknown.count, sizeof *numbers, what, error));
+        PGW_TRY(respell(schema->engine, &unknown, how.is_text, numbers, error));
+        PGW_TRY(add_unknown(schema, feature, &unknown, error));
     }
     return PGW_OK;
 }
 
 pgw_status pgw_sort_names(pgw_engine *engine, pgw_names *names, pgw_error *error)
 {
-    uint32_t *old_numbers;
+    PGW_AUTO(pgw_free) uint32_t *old_numbers = NULL;
 
-    if (names->count == 0)
-        return PGW_OK;
     PGW_TRY(pgw_alloc(engine, &old_numbers, names->count, sizeof(uint32_t), what, error));
-
-    pgw_status status = pgw_names_sort(engine, names, old_numbers, error);
-
-    pgw_free(old_numbers);
-    return status;
+    return pgw_names_sort(engine, names, old_numbers, error);
 }

@@ -76,22 +76,17 @@ static pgw_status read_files(pgw_writer *self, const char *const *inputs,
         .shards = &self->build.dataset->table->history.shards,
         .share_read = &self->forecast.share_read,
     };
-    pgw_schema *found;
+    PGW_AUTO(pgw_schema_release) pgw_schema *found = NULL;
 
     if (!inputs || !inputs[0])
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no inputs");
     if (options->read)
         return read_by_caller(self, inputs, options, error);
-
-    pgw_status status = read_input(self, input, &found, error);
-
-    if (status == PGW_OK && input.places->rows == 0 && pgw_rank_count(self->build.engine) == 1 &&
-        !inputs[1] && strcmp(inputs[0], "-") != 0)
-        status = PGW_FAIL(error, PGW_ERR_INPUT, "%s has no rows", inputs[0]);
-    if (status == PGW_OK)
-        status = pgw_writer_end_source(self, found, error);
-    pgw_schema_release(found);
-    return status;
+    PGW_TRY(read_input(self, input, &found, error));
+    if (input.places->rows == 0 && pgw_rank_count(self->build.engine) == 1 && !inputs[1] &&
+        strcmp(inputs[0], "-") != 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s has no rows", inputs[0]);
+    return pgw_writer_end_source(self, found, error);
 }
 
 pgw_status pgw_writer_read_files(pgw_writer *writer, const char *const *inputs,

@@ -224,17 +224,13 @@ pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_qid_run qids, pgw_error *e
     pgw_engine *engine = dataset->info.engine;
     uint64_t offset = dataset->table->share.first_group;
     shown_run own = {dataset->info.groups, qids.first + offset, qids.last + offset, qids.fall};
-    shown_run *runs;
 
     if (pgw_rank_count(engine) > 1 && dataset->info.all_groups > 0) {
+        PGW_AUTO(pgw_free) shown_run *runs = NULL;
+
         PGW_TRY(pgw_alloc(engine, &runs, pgw_rank_count(engine), sizeof *runs, what, error));
-
-        pgw_status status = pgw_allgather(engine, &own, sizeof own, runs, what, error);
-
-        if (status == PGW_OK)
-            status = compare_runs(dataset, runs, &qids.fall, error);
-        pgw_free(runs);
-        PGW_TRY(status);
+        PGW_TRY(pgw_allgather(engine, &own, sizeof own, runs, what, error));
+        PGW_TRY(compare_runs(dataset, runs, &qids.fall, error));
     }
     return qids.fall ? refuse_returning(dataset, error) : PGW_OK;
 }

@@ -28,26 +28,22 @@ static pgw_status read_files(pgw_review *self, pgw_writer *writer, const char *c
     return pgw_writer_read_files(writer, inputs, reading, error);
 }
 
-static pgw_status ingest(pgw_review *self, const char *const *inputs,
+static pgw_status ingest(pgw_engine *engine, const char *const *inputs,
                          const pgw_file_options *reading, const char *path,
                          const pgw_build_options *options, pgw_dataset **dataset, pgw_error *error)
 {
+    PGW_CLEANUP(pgw_review_clear) pgw_review review = {.engine = engine};
+    PGW_AUTO(pgw_writer_close) pgw_writer *writer = NULL;
     pgw_build_options reviewed = *options;
-    pgw_writer *writer;
 
-    PGW_TRY(pgw_review_cache(self, inputs, reading, path, options, dataset, error));
+    PGW_TRY(pgw_review_cache(&review, inputs, reading, path, options, dataset, error));
     if (*dataset)
         return PGW_OK;
     reviewed.force = true; /* the writer cannot see that the inputs have the appended rows */
-    PGW_TRY(pgw_writer_open(self->engine, path, &reviewed, &writer, error));
-
-    pgw_status status = pgw_writer_settle(
-        writer, read_files(self, writer, inputs, reading, *options, error), error);
-
-    if (status == PGW_OK)
-        status = pgw_writer_finish(writer, dataset, error);
-    pgw_writer_close(writer);
-    return status;
+    PGW_TRY(pgw_writer_open(engine, path, &reviewed, &writer, error));
+    PGW_TRY(pgw_writer_settle(writer, read_files(&review, writer, inputs, reading, *options, error),
+                              error));
+    return pgw_writer_finish(writer, dataset, error);
 }
 
 pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
@@ -55,7 +51,6 @@ pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
                             const char *path, const pgw_build_options *options, size_t size,
                             pgw_dataset **dataset, pgw_error *error)
 {
-    pgw_review self = {.engine = engine};
     pgw_file_options reading;
     pgw_build_options building;
 
@@ -67,7 +62,6 @@ pgw_status pgw_ingest_sized(pgw_engine *engine, const char *const *inputs,
     if (status == PGW_OK)
         status = pgw_take_options(&building, sizeof building, options, size, error);
     if (status == PGW_OK)
-        status = ingest(&self, inputs, &reading, path, &building, dataset, error);
-    pgw_review_clear(&self);
+        status = ingest(engine, inputs, &reading, path, &building, dataset, error);
     return pgw_dataset_settle(dataset, pgw_ranks_end(engine, status, "an ingest", error));
 }

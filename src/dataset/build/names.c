@@ -37,7 +37,7 @@ pgw_status pgw_settle_names(pgw_build *build, pgw_schema *found, bool is_text,
                         .strict_classes = !build->options.raw_only || build->appended_to,
                         .is_text = is_text,
                         .keeps_zeros = extends && is_text};
-    pgw_recodings classes = {0};
+    PGW_CLEANUP(pgw_recodings_clear) pgw_recodings classes = {0};
 
     if (how.fills || extends)
         PGW_TRY(pgw_schema_copy(build->engine, expected, &dataset->schema, error));
@@ -53,12 +53,8 @@ pgw_status pgw_settle_names(pgw_build *build, pgw_schema *found, bool is_text,
     if (adds_names(build))
         PGW_TRY(pgw_extend_categories(dataset->schema, found, how, error));
     how.expected = expected ? dataset->schema : NULL;
-
-    pgw_status status = pgw_settle_categories(found, how, raw ? &raw->recodings : recodings,
-                                              labels ? &labels->recodings : &classes, error);
-
-    pgw_recodings_clear(&classes);
-    PGW_TRY(status);
+    PGW_TRY(pgw_settle_categories(found, how, raw ? &raw->recodings : recodings,
+                                  labels ? &labels->recodings : &classes, error));
     if (labels && labels->recodings.count)
         describe_classes(labels);
     return dataset->bins ? PGW_OK : pgw_build_take_cuts(build, error);

@@ -58,18 +58,16 @@ static pgw_status shift_page(void *context, uint64_t number, uint8_t *bytes, pgw
 static pgw_status rewrite_raw_pages(shifting *self, pgw_error *error)
 {
     const pgw_page_set *old = self->build->dataset->sets[PGW_PART_SPARSE];
-    pgw_page_set *set = NULL;
+    PGW_AUTO(pgw_set_release) pgw_page_set *set = NULL;
 
     if (self->build->change.lasting && !self->build->options.no_raw &&
         unlink(old->store->path) != 0)
         return PGW_FAIL_ERRNO(error, errno, "cannot remove %s", old->store->path);
     PGW_TRY(pgw_build_open_set(self->build, PGW_PART_SPARSE, &set, error));
-
-    pgw_status status = pgw_copy_pages(old, set, shift_page, self, what, error);
-
-    pgw_dataset_put(self->build->dataset, PGW_PART_SPARSE, set, NULL);
-    PGW_TRY(status);
-    return pgw_store_flush(set->store, false, error);
+    PGW_TRY(pgw_copy_pages(old, set, shift_page, self, what, error));
+    PGW_TRY(pgw_store_flush(set->store, false, error));
+    pgw_dataset_put(self->build->dataset, PGW_PART_SPARSE, pgw_steal(&set), NULL);
+    return PGW_OK;
 }
 
 static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, pgw_error *error)
@@ -112,15 +110,14 @@ pgw_status pgw_settle_origins(pgw_build *build, pgw_precision *precision, pgw_re
     if (any) {
         pgw_feed feed =
             replay ? pgw_replay_feed(replay) : pgw_stored_feed(build->dataset, PGW_KIND_SPARSE);
+        PGW_AUTO(pgw_free) bool *chosen = NULL;
 
-        PGW_TRY(pgw_alloc(build->engine, &self.chosen, build->dataset->schema->features,
-                          sizeof(bool), what, error));
-
-        pgw_status status = give_origins(&self, &feed, &any, error);
-        if (status == PGW_OK && any && !replay)
-            status = rewrite_raw_pages(&self, error);
-        pgw_free(self.chosen);
-        PGW_TRY(status);
+        PGW_TRY(pgw_alloc(build->engine, &chosen, build->dataset->schema->features, sizeof *chosen,
+                          what, error));
+        self.chosen = chosen;
+        PGW_TRY(give_origins(&self, &feed, &any, error));
+        if (any && !replay)
+            PGW_TRY(rewrite_raw_pages(&self, error));
     }
     pgw_precision_end(precision);
     return any && replay ? pgw_replay_note_again(replay, error) : PGW_OK;

@@ -135,10 +135,8 @@ static pgw_status begin_direct(pgw_page_writer *self, const pgw_raw_page *page, 
 
 static pgw_status end_direct(pgw_page_writer *self, pgw_status status, pgw_error *error)
 {
-    pgw_page_binner *binner = self->binner;
-
-    self->binner = NULL;
-    return pgw_page_binner_close(binner, pgw_page_queue_end(&self->queue, status, error), error);
+    status = pgw_page_queue_end(&self->queue, status, error);
+    return pgw_page_binner_close(pgw_steal(&self->binner), status, error);
 }
 
 pgw_status pgw_page_writer_begin(pgw_page_writer *self, const pgw_raw_page *page, bool can_replay,
@@ -207,8 +205,7 @@ pgw_status pgw_page_writer_end(pgw_page_writer *self, const pgw_page_fields *fie
 {
     pgw_dataset *dataset = self->build->dataset;
 
-    pgw_device_free(self->build->engine, self->device_block);
-    self->device_block = NULL;
+    pgw_device_free(self->build->engine, pgw_steal(&self->device_block));
     PGW_TRY(end_direct(self, PGW_OK, error));
     for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++) {
         if (fields->facts[pgw_field_of(part)].width == 0)
@@ -227,7 +224,6 @@ void pgw_page_writer_clear(pgw_page_writer *self)
     pgw_status abandoned = end_direct(self, PGW_ERR_CANCELLED, NULL);
 
     (void)abandoned;
-    pgw_device_free(self->build->engine, self->device_block);
-    self->device_block = NULL;
+    pgw_device_free(self->build->engine, pgw_steal(&self->device_block));
     pgw_recodings_clear(&self->recodings);
 }

@@ -176,14 +176,12 @@ static pgw_status refuse_loss(pgw_review *self, pgw_error *error)
 
 pgw_status pgw_refuse_loss(pgw_engine *engine, const char *path, pgw_error *error)
 {
-    pgw_review self = {.engine = engine};
+    PGW_CLEANUP(pgw_review_clear) pgw_review self = {.engine = engine};
     pgw_error cause;
-    pgw_status status = read_table(&self, path, &cause) == PGW_OK
-                            ? refuse_loss(&self, error)
-                            : note_unreadable(&self, &cause, error);
 
-    pgw_review_clear(&self);
-    return status;
+    if (read_table(&self, path, &cause) != PGW_OK)
+        return note_unreadable(&self, &cause, error);
+    return refuse_loss(&self, error);
 }
 
 static pgw_status judge(pgw_review *self, const char *const *inputs, pgw_error *error)

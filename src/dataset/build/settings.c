@@ -180,14 +180,11 @@ pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,
         all.build.max_bin = 0;
     all.kept = building->no_raw ? "bins alone" : building->raw_only ? "raw values alone" : NULL;
     for (uint32_t i = 0; i < LENGTH_OF(table); i++) {
-        char *text = NULL;
-        pgw_status status =
-            spell(engine, &table[i], (const char *)&all + table[i].offset, &text, error);
+        PGW_AUTO(pgw_free) char *text = NULL;
 
-        if (status == PGW_OK && text)
-            status = pgw_settings_add(engine, settings, table[i].key, text, error);
-        pgw_free(text);
-        PGW_TRY(status);
+        PGW_TRY(spell(engine, &table[i], (const char *)&all + table[i].offset, &text, error));
+        if (text)
+            PGW_TRY(pgw_settings_add(engine, settings, table[i].key, text, error));
     }
     return PGW_OK;
 }

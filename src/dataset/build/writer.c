@@ -79,10 +79,8 @@ pgw_status pgw_writer_open_sized(pgw_engine *engine, const char *path,
     if (!*writer)
         return pgw_ranks_end(engine, status, "starting a build", error);
     status = pgw_writer_settle(*writer, status, error);
-    if (status != PGW_OK) {
-        pgw_writer_close(*writer);
-        *writer = NULL;
-    }
+    if (status != PGW_OK)
+        pgw_writer_close(pgw_steal(writer));
     return status;
 }
 
@@ -154,24 +152,22 @@ pgw_status pgw_writer_end_pages(pgw_writer *self, pgw_error *error)
     return pgw_page_writer_end(&self->pages, fields, error);
 }
 
-/* `found` is NULL for batches, and where a rank has had no stream. */
-static pgw_status end_names(pgw_writer *self, pgw_schema *found, pgw_error *error)
+/* `names` is NULL for batches, and where a rank has had no stream. */
+static pgw_status end_names(pgw_writer *self, pgw_schema *names, pgw_error *error)
 {
+    PGW_AUTO(pgw_schema_release) pgw_schema *found = names ? pgw_schema_retain(names) : NULL;
+    bool from_arrow = self->joint.from_arrow;
+
     if (found)
-        self->replay.names_hash = pgw_hash_names(pgw_schema_retain(found), 0);
-
-    pgw_status status = pgw_joint_agree_on_names(&self->joint, &self->intake, &found, error);
-
-    if (status == PGW_OK && self->intake.arrow && self->intake.builder.page.fields.has_rows)
-        status = pgw_arrow_summarize(self->intake.arrow, error);
-    if (status == PGW_OK && self->joint.from_arrow && found &&
-        pgw_rank_count(self->build.engine) > 1)
-        status = pgw_share_conventions(found, self->joint.first_with_rows, error);
-    if (status == PGW_OK && found)
-        status = pgw_settle_names(&self->build, found, !self->joint.from_arrow,
-                                  &self->pages.recodings, error);
-    pgw_schema_release(found);
-    return status;
+        self->replay.names_hash = pgw_hash_names(found, 0);
+    PGW_TRY(pgw_joint_agree_on_names(&self->joint, &self->intake, &found, error));
+    if (self->intake.arrow && self->intake.builder.page.fields.has_rows)
+        PGW_TRY(pgw_arrow_summarize(self->intake.arrow, error));
+    if (!found)
+        return PGW_OK;
+    if (from_arrow && pgw_rank_count(self->build.engine) > 1)
+        PGW_TRY(pgw_share_conventions(found, self->joint.first_with_rows, error));
+    return pgw_settle_names(&self->build, found, !from_arrow, &self->pages.recodings, error);
 }
 
 pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error *error)
@@ -265,9 +261,7 @@ pgw_status pgw_writer_finish(pgw_writer *writer, pgw_dataset **dataset, pgw_erro
     if (status == PGW_OK)
         *dataset = pgw_dataset_retain(writer->build.dataset);
     status = stop(writer, status, error);
-    if (status != PGW_OK) {
-        pgw_dataset_close(*dataset);
-        *dataset = NULL;
-    }
+    if (status != PGW_OK)
+        pgw_dataset_close(pgw_steal(dataset));
     return status;
 }

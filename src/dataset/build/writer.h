@@ -39,6 +39,8 @@ struct pgw_writer {
     pgw_edit edit; /* zeroed for a build */
 };
 
+PGW_DEFINE_AUTO(pgw_writer_close)
+
 /* Makes a writer that has neither a change nor a dataset. */
 PGW_CHECKED pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error *error);
 /* Gives it an empty dataset in the directory of its change, to be built with these options. */

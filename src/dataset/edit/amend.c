@@ -221,41 +221,28 @@ static void close_amendment(void *context)
     pgw_free(edit);
 }
 
-static pgw_status begin(pgw_writer *self, pgw_dataset *dataset, const pgw_schema *schema,
-                        pgw_error *error)
+pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_writer **writer,
+                            pgw_error *error)
 {
     const pgw_schema *old = dataset->schema;
+    PGW_AUTO(pgw_writer_close) pgw_writer *self = NULL;
     amendment *edit;
 
+    *writer = NULL;
+    PGW_TRY(pgw_refuse_view(dataset, "be amended", error));
+    PGW_TRY(pgw_refuse_share(dataset, "be amended", error));
+    PGW_TRY(pgw_writer_create(dataset->info.engine, &self, error));
     PGW_TRY(pgw_alloc(self->build.engine, &edit, 1, sizeof *edit, "a writer", error));
     *edit = (amendment){pgw_dataset_retain(dataset), .has_new_schema = schema != NULL};
     self->edit = (pgw_edit){finish, close_amendment, edit};
     self->build.amends = true;
-
     PGW_TRY(pgw_change_amend(&self->build.change, dataset, error));
     PGW_TRY(pgw_dataset_copy(dataset, &self->build.dataset, error));
     PGW_TRY(begin_schema(self->build.dataset, old, schema ? schema : old, error));
-
     self->intake.precision.watches_labels = true;
     pgw_intake_begin_pass(&self->intake,
                           (pgw_page_sink){pgw_page_writer_add_fields, .context = &self->pages});
     self->intake.builder.page.shape.paging = self->build.dataset->table;
+    *writer = pgw_steal(&self);
     return PGW_OK;
-}
-
-pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_writer **writer,
-                            pgw_error *error)
-{
-    *writer = NULL;
-    PGW_TRY(pgw_refuse_view(dataset, "be amended", error));
-    PGW_TRY(pgw_refuse_share(dataset, "be amended", error));
-    PGW_TRY(pgw_writer_create(dataset->info.engine, writer, error));
-
-    pgw_status status = begin(*writer, dataset, schema, error);
-
-    if (status != PGW_OK) {
-        pgw_writer_close(*writer);
-        *writer = NULL;
-    }
-    return status;
 }

@@ -296,59 +296,33 @@ static void close_appending(void *context)
     pgw_free(self);
 }
 
-static pgw_status begin(pgw_writer *writer, pgw_dataset *dataset, bool force, pgw_error *error)
-{
-    pgw_build_options options = {
-        .page_rows = dataset->table->page_rows, .schema = dataset->schema, .raw_only = true};
-    appending *self;
-
-    PGW_TRY(pgw_alloc(writer->build.engine, &self, 1, sizeof(appending), "a writer", error));
-    writer->edit = (pgw_edit){finish, close_appending, self};
-    self->force = force;
-    PGW_TRY(pgw_change_amend(&self->change, dataset, error));
-    PGW_TRY(pgw_dataset_copy(dataset, &self->old, error));
-    writer->build.appended_to = self->old;
-    writer->build.change.directory = dataset->table->directory;
-    return pgw_writer_begin(writer, options, error);
-}
-
 pgw_status pgw_writer_append_sized(pgw_dataset *dataset, const pgw_append_options *options,
-                                   size_t size, pgw_writer **writer, pgw_error *error)
+                                   size_t size, pgw_writer **opened, pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
+    pgw_build_options building = {
+        .page_rows = dataset->table->page_rows, .schema = dataset->schema, .raw_only = true};
+    PGW_AUTO(pgw_writer_close) pgw_writer *writer = NULL;
     pgw_append_options given;
+    appending *self;
 
-    *writer = NULL;
+    *opened = NULL;
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(pgw_refuse_view(dataset, "be appended to", error));
     PGW_TRY(pgw_refuse_share(dataset, "be appended to", error));
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, what, error);
-    PGW_TRY(pgw_writer_create(engine, writer, error));
-
-    pgw_status status = begin(*writer, dataset, given.force, error);
-
-    if (status != PGW_OK) {
-        pgw_writer_close(*writer);
-        *writer = NULL;
-    }
-    return status;
-}
-
-static pgw_status append_files(pgw_writer *writer, const char *const *files,
-                               pgw_file_options reading, pgw_dataset **appended, pgw_error *error)
-{
-    const pgw_settings *settings = &writer->build.appended_to->table->history.settings;
-    const char **ignored = NULL;
-    pgw_status status =
-        pgw_settings_inherit(writer->build.engine, settings, &reading, &ignored, error);
-
-    if (status == PGW_OK)
-        status = pgw_writer_read_files(writer, files, &reading, error);
-    if (status == PGW_OK)
-        status = pgw_writer_finish(writer, appended, error);
-    pgw_free(ignored);
-    return status;
+    PGW_TRY(pgw_writer_create(engine, &writer, error));
+    PGW_TRY(pgw_alloc(engine, &self, 1, sizeof(appending), "a writer", error));
+    writer->edit = (pgw_edit){finish, close_appending, self};
+    self->force = given.force;
+    PGW_TRY(pgw_change_amend(&self->change, dataset, error));
+    PGW_TRY(pgw_dataset_copy(dataset, &self->old, error));
+    writer->build.appended_to = self->old;
+    writer->build.change.directory = dataset->table->directory;
+    PGW_TRY(pgw_writer_begin(writer, building, error));
+    *opened = pgw_steal(&writer);
+    return PGW_OK;
 }
 
 pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
@@ -358,22 +332,22 @@ pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
 {
     pgw_file_options reading;
     pgw_append_options how;
-    const char **arrivals = NULL;
-    pgw_writer *writer;
+    PGW_AUTO(pgw_free) const char **arrivals = NULL;
+    PGW_AUTO(pgw_free) const char **ignored = NULL;
+    PGW_AUTO(pgw_writer_close) pgw_writer *writer = NULL;
 
     *appended = NULL;
     PGW_TRY(pgw_take_options(&reading, sizeof reading, file_options, file_size, error));
     PGW_TRY(pgw_take_options(&how, sizeof how, options, size, error));
     PGW_TRY(pgw_writer_append(dataset, &how, &writer, error));
-
-    pgw_status status =
-        how.force ? PGW_OK : pgw_find_arrivals(dataset, inputs, how.origins, &arrivals, error);
-
-    if (status == PGW_OK && arrivals && !*arrivals)
+    if (!how.force)
+        PGW_TRY(pgw_find_arrivals(dataset, inputs, how.origins, &arrivals, error));
+    if (arrivals && !*arrivals) {
         *appended = pgw_dataset_retain(dataset);
-    else if (status == PGW_OK)
-        status = append_files(writer, arrivals ? arrivals : inputs, reading, appended, error);
-    pgw_writer_close(writer);
-    pgw_free(arrivals);
-    return status;
+        return PGW_OK;
+    }
+    PGW_TRY(pgw_settings_inherit(writer->build.engine, &dataset->table->history.settings, &reading,
+                                 &ignored, error));
+    PGW_TRY(pgw_writer_read_files(writer, arrivals ? arrivals : inputs, &reading, error));
+    return pgw_writer_finish(writer, appended, error);
 }

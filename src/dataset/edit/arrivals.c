@@ -202,11 +202,23 @@ static pgw_status list_new(const comparison *self, const char ***list, pgw_error
     return PGW_OK;
 }
 
-static pgw_status compare(comparison *self, const char *const *inputs, const pgw_shards *old,
-                          const char ***arrivals, pgw_error *error)
+static void clear(comparison *self)
 {
+    pgw_shards_clear(&self->inputs);
+    pgw_shards_clear(&self->old);
+    pgw_free(self->sources);
+    pgw_free(self->found);
+}
+
+pgw_status pgw_find_arrivals(pgw_dataset *old, const char *const *inputs,
+                             const char *const *origins, const char ***arrivals, pgw_error *error)
+{
+    PGW_CLEANUP(clear)
+    comparison state = {old->info.engine, old, .origins = origins ? origins : inputs};
+    comparison *self = &state;
+
     PGW_TRY(pgw_shards_list(self->engine, inputs, &self->inputs, error));
-    PGW_TRY(match(self, old, error));
+    PGW_TRY(match(self, &old->table->history.shards, error));
 
     bool has_listing = has_folder_or_pattern(self->origins);
 
@@ -224,17 +236,4 @@ static pgw_status compare(comparison *self, const char *const *inputs, const pgw
         pgw_report(self->engine, PGW_LEVEL_INFO, "new files: %zu of %zu",
                    self->inputs.count - self->known, self->inputs.count);
     return list_new(self, arrivals, error);
-}
-
-pgw_status pgw_find_arrivals(pgw_dataset *old, const char *const *inputs,
-                             const char *const *origins, const char ***arrivals, pgw_error *error)
-{
-    comparison self = {old->info.engine, old, .origins = origins ? origins : inputs};
-    pgw_status status = compare(&self, inputs, &old->table->history.shards, arrivals, error);
-
-    pgw_shards_clear(&self.inputs);
-    pgw_shards_clear(&self.old);
-    pgw_free(self.sources);
-    pgw_free(self.found);
-    return status;
 }

@@ -179,19 +179,17 @@ pgw_status pgw_measure_drift(const pgw_dataset *old, pgw_dataset *added, pgw_err
 {
     static const char what[] = "measuring drift";
     pgw_engine *engine = old->info.engine;
-    survey self = {old, .rows = added->info.rows};
-    pgw_status status =
-        pgw_alloc(engine, &self.features, old->info.features, sizeof(tally), what, error);
+    PGW_AUTO(pgw_free) tally *features = NULL;
+    PGW_AUTO(pgw_free) double *bins = NULL;
 
-    if (status == PGW_OK)
-        status = pgw_alloc(engine, &self.bins, old->cuts.offsets[old->cuts.features],
-                           sizeof(double), what, error);
-    if (status == PGW_OK)
-        status = pgw_walk(added, (pgw_iter_options){PGW_KIND_SPARSE, .weights = true}, 1, what,
-                          survey_window, &self, error);
-    if (status == PGW_OK)
-        describe(&self, added, drift);
-    pgw_free(self.features);
-    pgw_free(self.bins);
-    return status;
+    PGW_TRY(pgw_alloc(engine, &features, old->info.features, sizeof *features, what, error));
+    PGW_TRY(
+        pgw_alloc(engine, &bins, old->cuts.offsets[old->cuts.features], sizeof *bins, what, error));
+
+    survey self = {old, added->info.rows, features, bins};
+
+    PGW_TRY(pgw_walk(added, (pgw_iter_options){PGW_KIND_SPARSE, .weights = true}, 1, what,
+                     survey_window, &self, error));
+    describe(&self, added, drift);
+    return PGW_OK;
 }

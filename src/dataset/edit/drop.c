@@ -68,22 +68,12 @@ static pgw_status remove_part(pgw_change *change, pgw_dataset *rest, pgw_part pa
     return PGW_OK;
 }
 
-static pgw_status drop(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw_error *error)
-{
-    PGW_TRY(remove_part(change, rest, part, error));
-    if (!pgw_has_features(rest) || (change->lasting && !lists_features(&change->manifest)))
-        return PGW_FAIL(
-            error, PGW_ERR_INPUT,
-            "\"%s\" cannot be dropped: no others would be left to make binned pages from",
-            pgw_part_names[part]);
-    return pgw_change_publish(change, error);
-}
-
 pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *name, pgw_dataset **rest,
                             pgw_error *error)
 {
     pgw_part part = 0;
-    pgw_change change;
+    PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
+    PGW_AUTO(pgw_dataset_close) pgw_dataset *copy = NULL;
 
     *rest = NULL;
     PGW_TRY(pgw_refuse_view(dataset, "drop a part", error));
@@ -94,11 +84,15 @@ pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *name, pgw_dataset 
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "\"%.200s\" is not a kind of page, a field or \"cuts\"", name ? name : "");
     PGW_TRY(pgw_change_amend(&change, dataset, error));
-
-    pgw_status status = pgw_dataset_copy(dataset, rest, error);
-
-    if (status == PGW_OK)
-        status = pgw_dataset_settle(rest, drop(&change, *rest, part, error));
-    pgw_change_end(&change);
-    return status;
+    PGW_TRY(pgw_dataset_copy(dataset, &copy, error));
+    PGW_TRY(remove_part(&change, copy, part, error));
+    if (!pgw_has_features(copy) || (change.lasting && !lists_features(&change.manifest)))
+        return PGW_FAIL(
+            error, PGW_ERR_INPUT,
+            "\"%s\" cannot be dropped: no others would be left to make binned pages from",
+            pgw_part_names[part]);
+    PGW_TRY(pgw_change_publish(&change, error));
+    pgw_dataset_describe(copy);
+    *rest = pgw_steal(&copy);
+    return PGW_OK;
 }

@@ -51,16 +51,19 @@ static bool spells_its_code(const pgw_names *names, uint32_t code)
  * When an append brought a name to values that were their own codes, every code was given a name.
  * One build would have only those that occur.
  */
-static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, code_use *codes,
-                                  pgw_error *error)
+static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, pgw_error *error)
 {
     bool is_label = old->feature == PGW_LABEL;
     bool has_gaps = spells_its_code(&old->names, 0) && (!is_label || self->source->info.has_labels);
     pgw_iter_options options = {is_label ? PGW_KIND_METADATA : PGW_KIND_SPARSE, .labels = is_label};
     pgw_dictionary *sorted = pgw_schema_dictionary(self->sorted, old->feature);
+    PGW_AUTO(pgw_free) bool *used = NULL;
 
+    PGW_TRY(
+        pgw_alloc(self->writer->build.engine, &used, old->count, sizeof *used, "a schema", error));
     if (has_gaps)
-        PGW_TRY(pgw_walk(self->source, options, 1, "counting", count_window, codes, error));
+        PGW_TRY(pgw_walk(self->source, options, 1, "counting", count_window,
+                         &(code_use){old->feature, old->count, used}, error));
     pgw_names_clear(&sorted->names);
     sorted->count = 0;
     for (uint32_t code = 0; code < old->count; code++) {
@@ -68,7 +71,7 @@ static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, co
         size_t length = pgw_names_length(&old->names, code);
 
         PGW_TRY(pgw_schema_add_category(self->found, old->feature, name, length, NULL, error));
-        if (!has_gaps || codes->used[code] || !spells_its_code(&old->names, code))
+        if (!has_gaps || used[code] || !spells_its_code(&old->names, code))
             PGW_TRY(pgw_schema_add_category(self->sorted, old->feature, name, length, NULL, error));
     }
     return pgw_sort_names(self->writer->build.engine, &sorted->names, error);
@@ -83,17 +86,10 @@ static pgw_status sort_schema(recutting *self, pgw_error *error)
     PGW_TRY(pgw_schema_copy(engine, schema, &self->sorted, error));
     for (uint32_t i = 0; i < schema->dictionary_count; i++) {
         const pgw_dictionary *old = &schema->dictionaries[i];
-        code_use codes = {old->feature, .count = old->count};
 
-        if (old->names.count == 0 ||
-            !pgw_history_is_unsorted(&self->source->table->history, old->feature))
-            continue;
-        PGW_TRY(pgw_alloc(engine, &codes.used, old->count, sizeof(bool), "a schema", error));
-
-        pgw_status status = sort_dictionary(self, old, &codes, error);
-
-        pgw_free(codes.used);
-        PGW_TRY(status);
+        if (old->names.count &&
+            pgw_history_is_unsorted(&self->source->table->history, old->feature))
+            PGW_TRY(sort_dictionary(self, old, error));
     }
     return PGW_OK;
 }

@@ -91,13 +91,6 @@ static pgw_status remake_cuts(repairer *self, pgw_change *change, pgw_dataset *d
     return PGW_OK;
 }
 
-static pgw_status remake_hits(pgw_change *change, pgw_dataset *dataset, pgw_error *error)
-{
-    PGW_TRY(pgw_make_hits(dataset, error));
-    PGW_TRY(pgw_change_put(change, dataset, PGW_PART_HITS, error));
-    return pgw_change_publish(change, error);
-}
-
 static pgw_status remake(repairer *self, pgw_change *change, pgw_dataset *dataset,
                          const pgw_listing *lost, const char **obstacle, pgw_error *error)
 {
@@ -106,10 +99,12 @@ static pgw_status remake(repairer *self, pgw_change *change, pgw_dataset *datase
         return pgw_changed_meanwhile(change->directory.path, error);
     if (lost->part == PGW_PART_CUTS)
         return remake_cuts(self, change, dataset, lost, obstacle, error);
-    if (lost->part == PGW_PART_HITS)
-        return remake_hits(change, dataset, error);
-    return pgw_make_kind(change, dataset, pgw_kind_of(lost->part),
-                         pgw_listed_sparse_threshold(&change->directory, lost), error);
+    if (lost->part != PGW_PART_HITS)
+        return pgw_make_kind(change, dataset, pgw_kind_of(lost->part),
+                             pgw_listed_sparse_threshold(&change->directory, lost), error);
+    PGW_TRY(pgw_make_hits(dataset, error));
+    PGW_TRY(pgw_change_put(change, dataset, PGW_PART_HITS, error));
+    return pgw_change_publish(change, error);
 }
 
 /* Fails only for reasons other than the cache's damage. */
@@ -117,26 +112,24 @@ static pgw_status repair_part(repairer *self, pgw_dataset *dataset, const pgw_li
                               pgw_error *error)
 {
     const char *obstacle = obstacle_to(self->inspection, dataset, listing);
-    pgw_change change;
 
     if (!obstacle && listing->max_bin != self->recut) {
+        PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
+
         PGW_TRY(pgw_change_amend(&change, dataset, error));
-
-        pgw_status status = remake(self, &change, dataset, listing, &obstacle, error);
-
-        pgw_change_end(&change);
-        PGW_TRY(status);
+        PGW_TRY(remake(self, &change, dataset, listing, &obstacle, error));
     }
     report(self, listing, obstacle);
     return PGW_OK;
 }
 
 /* Cuts come first. Then every sound kind is loaded, since any may serve as the source. */
-static pgw_status repair_bins(repairer *self, pgw_dataset *dataset, const pgw_listing *cuts,
-                              pgw_error *error)
+static pgw_status repair_bins(repairer *self, const pgw_listing *cuts, pgw_error *error)
 {
     const pgw_inspection *inspection = self->inspection;
+    PGW_AUTO(pgw_dataset_close) pgw_dataset *dataset = NULL;
 
+    PGW_TRY(pgw_dataset_copy(inspection->base, &dataset, error));
     PGW_TRY(pgw_is_damaged(inspection, cuts) ? repair_part(self, dataset, cuts, error)
                                              : pgw_index_read(dataset, cuts, error));
     pgw_dataset_describe(dataset);
@@ -170,17 +163,8 @@ pgw_status pgw_repair_parts(pgw_inspection *inspection, pgw_error *error)
         if (pgw_is_damaged(inspection, at) && (at->max_bin == 0 || inspection->blind))
             report(&self, at, obstacle_to(inspection, inspection->base, at));
     }
-    for (const pgw_listing *at = listings; at < end && !inspection->blind; at++) {
-        pgw_dataset *dataset;
-
-        if (at->part != PGW_PART_CUTS)
-            continue;
-        PGW_TRY(pgw_dataset_copy(inspection->base, &dataset, error));
-
-        pgw_status status = repair_bins(&self, dataset, at, error);
-
-        pgw_dataset_close(dataset);
-        PGW_TRY(status);
-    }
+    for (const pgw_listing *at = listings; at < end && !inspection->blind; at++)
+        if (at->part == PGW_PART_CUTS)
+            PGW_TRY(repair_bins(&self, at, error));
     return self.first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &self.first);
 }

@@ -98,19 +98,16 @@ static pgw_status hash_rows(pgw_dataset *dataset, uint64_t begin, uint64_t rows,
     pgw_iter_options options = {PGW_KIND_SPARSE, .labels = true, .label_bounds = true};
     hashing self = {dataset, begin, .end = begin + rows};
     pgw_view_options whole_pages = {0}; /* which split no query group */
-    pgw_dataset *view;
+    PGW_AUTO(pgw_dataset_close) pgw_dataset *view = NULL;
 
     for (const uint64_t *row = dataset->table->base_rows; *row < self.end; row++) {
         whole_pages.row_begin = *row <= begin ? *row : whole_pages.row_begin;
         whole_pages.row_end = row[1];
     }
     PGW_TRY(pgw_dataset_view(dataset, &whole_pages, &view, error));
-
-    pgw_status status = pgw_walk(view, options, 1, "comparing rows", hash_window, &self, error);
-
-    pgw_dataset_close(view);
+    PGW_TRY(pgw_walk(view, options, 1, "comparing rows", hash_window, &self, error));
     *hash = MAX(self.hash, 1);
-    return status;
+    return PGW_OK;
 }
 
 static const char *name_of(const pgw_shards *shards, size_t at)

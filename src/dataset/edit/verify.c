@@ -158,7 +158,7 @@ static pgw_status inspect_set(pgw_inspection *self, pgw_dataset *dataset,
     const pgw_directory *directory = &dataset->table->directory;
     pgw_file_name name = pgw_pages_file(listing);
     bool *damaged = &self->damaged[listing - self->manifest.listings];
-    pgw_page_set *set;
+    PGW_AUTO(pgw_set_release) pgw_page_set *set = NULL;
     pgw_store *store;
     pgw_error cause;
 
@@ -177,16 +177,14 @@ static pgw_status inspect_set(pgw_inspection *self, pgw_dataset *dataset,
         return note(self, listing, pgw_index_file(listing), status, &cause, error);
 
     set->store->remedy = NULL;
-    status = check_pages(self, set, name.text, damaged, error);
-    if (status == PGW_OK && has_excess(self, set, listing, &cause)) {
+    PGW_TRY(check_pages(self, set, name.text, damaged, error));
+    if (has_excess(self, set, listing, &cause)) {
         report(self, (pgw_damage){.file = name.text}, &cause);
         *damaged = true;
     }
-    if (status == PGW_OK && !*damaged && !blind)
-        pgw_dataset_put(dataset, listing->part, set, listing);
-    else
-        pgw_set_release(set);
-    return status;
+    if (!*damaged && !blind)
+        pgw_dataset_put(dataset, listing->part, pgw_steal(&set), listing);
+    return PGW_OK;
 }
 
 /* Gives the dataset the sound parts of `max_bin` (0: that follow no cuts), unless it goes blind. */
@@ -220,16 +218,11 @@ static pgw_status inspect_parts(pgw_inspection *self, pgw_dataset *dataset, uint
 static pgw_status inspect_bins(pgw_inspection *self, uint32_t max_bin, pgw_error *error)
 {
     bool blind = self->blind;
-    pgw_dataset *binned;
+    PGW_AUTO(pgw_dataset_close) pgw_dataset *binned = NULL;
 
-    if (blind)
-        return inspect_parts(self, self->base, max_bin, &blind, error);
-    PGW_TRY(pgw_dataset_copy(self->base, &binned, error));
-
-    pgw_status status = inspect_parts(self, binned, max_bin, &blind, error);
-
-    pgw_dataset_close(binned);
-    return status;
+    if (!blind)
+        PGW_TRY(pgw_dataset_copy(self->base, &binned, error));
+    return inspect_parts(self, blind ? self->base : binned, max_bin, &blind, error);
 }
 
 /* The manifest has every other checksum, so nothing can be checked without it. */
@@ -308,8 +301,7 @@ pgw_status pgw_cache_verify_sized(pgw_engine *engine, const char *path,
 static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw_part part,
                                  pgw_error *error)
 {
-    pgw_store *store = pgw_dataset_store(dataset, part);
-    pgw_status status = PGW_OK;
+    PGW_AUTO(pgw_store_release) pgw_store *store = pgw_dataset_store(dataset, part);
     bool damaged;
 
     pthread_mutex_lock(&dataset->lock);
@@ -317,10 +309,9 @@ static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw
     bool listed = pgw_manifest_has(&self->manifest, &dataset->listings[part]);
 
     pthread_mutex_unlock(&dataset->lock);
-    if (store && store->fd >= 0 && !listed)
-        status = check_pages(self, store->context, store->path, &damaged, error);
-    pgw_store_release(store);
-    return status;
+    if (!store || store->fd < 0 || listed)
+        return PGW_OK;
+    return check_pages(self, store->context, store->path, &damaged, error);
 }
 
 pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error)

@@ -329,26 +329,19 @@ pgw_status pgw_index_open_set(const pgw_dataset *dataset, const pgw_listing *lis
     if (status == PGW_OK)
         status = (blind ? read_set_blind : move_set)(&file, *set);
     status = pgw_archive_close(&file, status);
-    if (status != PGW_OK) {
-        pgw_set_release(*set);
-        *set = NULL;
-    }
+    if (status != PGW_OK)
+        pgw_set_release(pgw_steal(set));
     return status;
 }
 
 static pgw_status read_set(pgw_dataset *dataset, const pgw_listing *listing, pgw_error *error)
 {
-    pgw_page_set *set;
+    PGW_AUTO(pgw_set_release) pgw_page_set *set = NULL;
 
     PGW_TRY(pgw_index_open_set(dataset, listing, false, &set, error));
-
-    pgw_status status = pgw_set_check_length(set, false, error);
-
-    if (status == PGW_OK)
-        pgw_dataset_put(dataset, listing->part, set, listing);
-    else
-        pgw_set_release(set);
-    return status;
+    PGW_TRY(pgw_set_check_length(set, false, error));
+    pgw_dataset_put(dataset, listing->part, pgw_steal(&set), listing);
+    return PGW_OK;
 }
 
 pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing, pgw_error *error)

@@ -100,12 +100,16 @@ pgw_status pgw_device_values_add(pgw_device_values *self, pgw_page_shape *shape,
     return PGW_OK;
 }
 
-static pgw_status judge_codes(pgw_device_values *self, pgw_schema *schema, bool counts,
-                              const pgw_slice *rows, pgw_code_check *checks, uint32_t count,
-                              pgw_error *error)
+pgw_status pgw_device_values_check_codes(pgw_device_values *self, pgw_schema *schema, bool counts,
+                                         const pgw_slice *rows, pgw_error *error)
 {
     pgw_dictionary *dictionaries = schema->dictionaries;
+    uint32_t count = schema->dictionary_count - (pgw_schema_dictionary(schema, PGW_LABEL) != NULL);
+    PGW_AUTO(pgw_free) pgw_code_check *checks = NULL;
 
+    if (count == 0)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(self->engine, &checks, count, sizeof *checks, "checking categories", error));
     for (uint32_t i = 0; i < count; i++)
         checks[i] = (pgw_code_check){dictionaries[i].feature, pgw_code_limit(&dictionaries[i]),
                                      dictionaries[i].count, rows->rows};
@@ -118,23 +122,6 @@ static pgw_status judge_codes(pgw_device_values *self, pgw_schema *schema, bool 
             dictionaries[i].count = checks[i].count;
     }
     return PGW_OK;
-}
-
-pgw_status pgw_device_values_check_codes(pgw_device_values *self, pgw_schema *schema, bool counts,
-                                         const pgw_slice *rows, pgw_error *error)
-{
-    uint32_t count = schema->dictionary_count;
-    pgw_code_check *checks;
-
-    count -= pgw_schema_dictionary(schema, PGW_LABEL) != NULL;
-    if (count == 0)
-        return PGW_OK;
-    PGW_TRY(pgw_alloc(self->engine, &checks, count, sizeof *checks, "checking categories", error));
-
-    pgw_status status = judge_codes(self, schema, counts, rows, checks, count, error);
-
-    pgw_free(checks);
-    return status;
 }
 
 pgw_status pgw_device_values_pack(pgw_device_values *self, pgw_slice *rows, pgw_error *error)

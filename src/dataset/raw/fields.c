@@ -138,12 +138,8 @@ pgw_status pgw_page_fields_add(pgw_page_fields *self, uint32_t rows, const pgw_p
 
 void pgw_page_fields_clear(pgw_page_fields *self)
 {
-    pgw_free(self->group_offsets);
-    pgw_free(self->group_ids);
-    self->group_offsets = NULL;
-    self->group_ids = NULL;
-    for (uint32_t field = 0; field < PGW_FLOAT_FIELDS; field++) {
-        pgw_free(self->floats[field]);
-        self->floats[field] = NULL;
-    }
+    pgw_free(pgw_steal(&self->group_offsets));
+    pgw_free(pgw_steal(&self->group_ids));
+    for (uint32_t field = 0; field < PGW_FLOAT_FIELDS; field++)
+        pgw_free(pgw_steal(&self->floats[field]));
 }

@@ -12,6 +12,8 @@ struct pgw_device_kernels {
     pgw_row_order order;
 };
 
+PGW_DEFINE_AUTO(pgw_device_kernels_close)
+
 static const char what[] = "the histogram kernel";
 
 uint64_t pgw_device_kernels_bytes(const pgw_dataset *dataset, uint32_t window_rows)
@@ -33,7 +35,7 @@ static pgw_status describe_binning(pgw_device_kernels *self, pgw_error *error)
     pgw_engine *engine = self->dataset->info.engine;
     const pgw_binning *binning = pgw_binning_of(self->dataset);
     uint32_t features = binning->cuts.features;
-    uint32_t *ranks;
+    PGW_AUTO(pgw_free) uint32_t *ranks = NULL;
 
     self->binning.cuts.features = features;
     self->binning.listed_stripe = pgw_ellpack_last(binning);
@@ -48,35 +50,26 @@ static pgw_status describe_binning(pgw_device_kernels *self, pgw_error *error)
         self->binning.dense_bins_max =
             MAX(self->binning.dense_bins_max, pgw_bins_of(&binning->cuts, feature));
     }
-
-    pgw_status status = copy_words(engine, &self->binning.ranks, ranks, features, error);
-
-    pgw_free(ranks);
-    return status;
+    return copy_words(engine, &self->binning.ranks, ranks, features, error);
 }
 
 pgw_status pgw_device_kernels_create(const pgw_dataset *dataset, uint32_t window_rows,
                                      pgw_device_kernels **kernels, pgw_error *error)
 {
     pgw_engine *engine = dataset->info.engine;
+    PGW_AUTO(pgw_device_kernels_close) pgw_device_kernels *self = NULL;
 
     *kernels = NULL;
     PGW_TRY(pgw_require_device(engine, error));
     PGW_TRY(pgw_require_cuts(dataset, error));
-    PGW_TRY(pgw_alloc(engine, kernels, 1, sizeof **kernels, what, error));
-    (*kernels)->dataset = pgw_dataset_retain((pgw_dataset *)dataset);
-    (*kernels)->window_rows = window_rows;
-
-    pgw_status status = describe_binning(*kernels, error);
-
-    if (status == PGW_OK)
-        status = pgw_device_reserve(engine, &(*kernels)->order.rows, window_rows, sizeof(uint32_t),
-                                    what, error);
-    if (status != PGW_OK) {
-        pgw_device_kernels_close(*kernels);
-        *kernels = NULL;
-    }
-    return status;
+    PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, what, error));
+    self->dataset = pgw_dataset_retain((pgw_dataset *)dataset);
+    self->window_rows = window_rows;
+    PGW_TRY(describe_binning(self, error));
+    PGW_TRY(
+        pgw_device_reserve(engine, &self->order.rows, window_rows, sizeof(uint32_t), what, error));
+    *kernels = pgw_steal(&self);
+    return PGW_OK;
 }
 
 void pgw_device_kernels_close(pgw_device_kernels *kernels)
@@ -105,7 +98,7 @@ static pgw_status check_window(const pgw_device_kernels *self, const pgw_device_
 
 /* Times, for a trace, the kernels that are queued until the end of the enclosing block. */
 #define TIME_KERNELS(window, name)                                                                 \
-    __attribute__((cleanup(stop_timing), unused)) const timing timed = start_timing(window, name)
+    PGW_CLEANUP(stop_timing) __attribute__((unused)) const timing timed = start_timing(window, name)
 
 typedef struct timing {
     const pgw_device_window *window;

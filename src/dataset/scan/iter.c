@@ -316,11 +316,17 @@ pgw_status pgw_iter_next(pgw_iter *iter, const pgw_page **page, pgw_error *error
     return status;
 }
 
-static pgw_status walk(pgw_iter *iter, uint32_t pages_max, const char *stage, pgw_window_sink *sink,
-                       void *context, pgw_error *error)
+pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pages_max,
+                    const char *stage, pgw_window_sink *sink, void *context, pgw_error *error)
 {
-    const pgw_info *info = &iter->scan.dataset->info;
+    const pgw_info *info = &dataset->info;
+    PGW_TRACE_SCOPE(info->engine, stage, -1);
+    PGW_AUTO(pgw_iter_close) pgw_iter *iter = NULL;
 
+    options.last_pass = true;
+    PGW_TRY(pgw_check_iter_options(dataset, &options, error));
+    PGW_TRY(pgw_iter_create(dataset, &iter, error));
+    PGW_TRY(pgw_iter_start(iter, &options, error));
     for (pgw_window window;;) {
         PGW_TRY(take(iter, UINT64_MAX, pages_max, &window, error));
         PGW_TRY(pgw_progress(info->engine, stage,
@@ -331,22 +337,4 @@ static pgw_status walk(pgw_iter *iter, uint32_t pages_max, const char *stage, pg
         if (sink)
             PGW_TRY(sink(context, &window, error));
     }
-}
-
-pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pages_max,
-                    const char *stage, pgw_window_sink *sink, void *context, pgw_error *error)
-{
-    pgw_iter *iter;
-    PGW_TRACE_SCOPE(dataset->info.engine, stage, -1);
-
-    options.last_pass = true;
-    PGW_TRY(pgw_check_iter_options(dataset, &options, error));
-    PGW_TRY(pgw_iter_create(dataset, &iter, error));
-
-    pgw_status status = pgw_iter_start(iter, &options, error);
-    if (status == PGW_OK)
-        status = walk(iter, pages_max, stage, sink, context, error);
-
-    pgw_iter_close(iter);
-    return status;
 }

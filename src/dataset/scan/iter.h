@@ -13,6 +13,9 @@
 #define PGW_DATASET_SCAN_ITER_H
 
 #include <pagewood/pages.h>
+#include <pagewood/plumbing.h>
+
+PGW_DEFINE_AUTO(pgw_iter_close)
 
 /* Makes an iterator that has no pass until it is started. */
 PGW_CHECKED pgw_status pgw_iter_create(pgw_dataset *dataset, pgw_iter **iter, pgw_error *error);

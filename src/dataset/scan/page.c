@@ -58,6 +58,12 @@ void pgw_page_drop(pgw_page *page)
     pgw_free(self);
 }
 
+static void drop_unfinished(handle **self)
+{
+    if (*self)
+        pgw_page_drop(&(*self)->view.page);
+}
+
 static uint32_t blocks_of(const pgw_store *store)
 {
     return store ? store->blocks_per_page : 0;
@@ -112,8 +118,12 @@ uint64_t pgw_loading_bytes(const pgw_dataset *dataset, const pgw_selection *sele
     return bytes;
 }
 
-static pgw_status pin_on_host(handle *self, const pgw_selection *selection, pgw_error *error)
+pgw_status pgw_page_acquire(pgw_dataset *dataset, const pgw_selection *selection, uint64_t index,
+                            pgw_page **page, pgw_error *error)
 {
+    PGW_CLEANUP(drop_unfinished) handle *self = NULL;
+
+    PGW_TRY(create(dataset, selection, index, false, &self, error));
     for (uint32_t part = 0; part < PGW_PINS; part++) {
         pgw_pin *pin = &self->pins[part];
 
@@ -123,23 +133,8 @@ static pgw_status pin_on_host(handle *self, const pgw_selection *selection, pgw_
                                  error));
         PGW_TRY(pgw_pin_acquire(pin, selection->parts[part].wanted, error));
     }
+    *page = pgw_steal(&self);
     return PGW_OK;
-}
-
-pgw_status pgw_page_acquire(pgw_dataset *dataset, const pgw_selection *selection, uint64_t index,
-                            pgw_page **page, pgw_error *error)
-{
-    handle *self;
-
-    PGW_TRY(create(dataset, selection, index, false, &self, error));
-
-    pgw_status status = pin_on_host(self, selection, error);
-
-    if (status == PGW_OK)
-        *page = &self->view.page;
-    else
-        pgw_page_drop(&self->view.page);
-    return status;
 }
 
 /* The one block of a field or of row state, or NULL. */
@@ -280,7 +275,7 @@ static pgw_status join_marks(handle *self, const pgw_page *const *pages, uint32_
 pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind kind,
                           const pgw_page **joined, pgw_error *error)
 {
-    handle *self;
+    PGW_CLEANUP(drop_unfinished) handle *self = NULL;
 
     *joined = NULL;
     if (count == 0 || !pages || !pages[0])
@@ -295,20 +290,12 @@ pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind
     PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, "pages", error));
     self->dataset = pgw_dataset_retain(dataset);
     self->references = 1;
-
-    pgw_status status = pgw_alloc(engine, &self->joined, 1, sizeof *self->joined, "pages", error);
-
-    if (status == PGW_OK)
-        status = pgw_join(engine, pages, count, kind, self->joined, error);
-    if (status == PGW_OK)
-        status = join_marks(self, pages, count, error);
-    if (status != PGW_OK) {
-        pgw_page_drop(&self->view.page);
-        return status;
-    }
+    PGW_TRY(pgw_alloc(engine, &self->joined, 1, sizeof *self->joined, "pages", error));
+    PGW_TRY(pgw_join(engine, pages, count, kind, self->joined, error));
+    PGW_TRY(join_marks(self, pages, count, error));
     self->view = self->joined->view;
     self->view.page.selected = self->joined_marks;
-    *joined = &self->view.page;
+    *joined = pgw_steal(&self);
     return PGW_OK;
 }
 

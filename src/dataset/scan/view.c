@@ -110,7 +110,7 @@ static pgw_status choose_view(pgw_dataset *dataset, const pgw_view_options *opti
                               pgw_dataset **view, pgw_error *error)
 {
     const pgw_info *info = &dataset->info;
-    pgw_row_choice *fresh = NULL;
+    PGW_AUTO(pgw_row_choice_release) pgw_row_choice *fresh = NULL;
     pgw_view_options given;
     bool chooses;
 
@@ -125,13 +125,8 @@ static pgw_status choose_view(pgw_dataset *dataset, const pgw_view_options *opti
     given.row_end = own_rows_before(info, given.row_end);
     if (chooses)
         PGW_TRY(pgw_choose_rows(dataset, &given, &fresh, error));
-
-    pgw_status status =
-        pgw_make_view(dataset->base ? dataset->base : dataset, fresh ? fresh : dataset->choice,
-                      given.features ? given.features : dataset->features, view, error);
-
-    pgw_row_choice_release(fresh);
-    return status;
+    return pgw_make_view(dataset->base ? dataset->base : dataset, fresh ? fresh : dataset->choice,
+                         given.features ? given.features : dataset->features, view, error);
 }
 
 pgw_status pgw_dataset_view_sized(pgw_dataset *dataset, const pgw_view_options *options,

@@ -207,10 +207,15 @@ static void seek_range(chooser *self, pgw_iter *iter)
     pgw_iter_confine(iter, begin, end);
 }
 
-static pgw_status walk_range(chooser *self, pgw_iter *iter, pgw_error *error)
+static pgw_status walk_range(chooser *self, pgw_error *error)
 {
     const pgw_view_options *options = self->options;
+    pgw_iter_options walk = {PGW_KIND_METADATA, .labels = true, .weights = true, .groups = true,
+                             .last_pass = true};
+    PGW_AUTO(pgw_iter_close) pgw_iter *iter = NULL;
 
+    PGW_TRY(pgw_iter_create(self->dataset, &iter, error));
+    PGW_TRY(pgw_iter_start(iter, &walk, error));
     seek_range(self, iter);
     for (const pgw_page *page;;) {
         PGW_TRY(pgw_iter_next(iter, &page, error));
@@ -245,48 +250,29 @@ static pgw_status add_up(pgw_engine *engine, pgw_row_choice *choice, pgw_error *
     return pgw_ranks_widen(engine, &(float){0}, &choice->weight_max, what, error);
 }
 
-static pgw_status choose(chooser *self, pgw_error *error)
+pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options,
+                           pgw_row_choice **chosen, pgw_error *error)
 {
-    const pgw_info *info = &self->dataset->info;
-    pgw_iter_options options = {PGW_KIND_METADATA, .labels = true, .weights = true, .groups = true,
-                                .last_pass = true};
-    pgw_row_choice *choice = self->choice;
-    pgw_iter *iter;
+    const pgw_info *info = &dataset->info;
+    PGW_AUTO(pgw_row_choice_release) pgw_row_choice *choice = NULL;
+    PGW_AUTO(pgw_free) uint8_t *marks = NULL;
 
+    PGW_TRY(pgw_alloc(info->engine, &choice, 1, sizeof *choice, what, error));
+    *choice = (pgw_row_choice){.references = 1, .label_min = INFINITY, .label_max = -INFINITY};
     PGW_TRY(pgw_alloc(info->engine, &choice->counts, info->pages, sizeof(uint32_t), what, error));
     PGW_TRY(pgw_alloc(info->engine, &choice->indices, info->selected_pages, sizeof(uint64_t), what,
                       error));
-    PGW_TRY(pgw_alloc(info->engine, &self->marks, info->page_rows_max, 1, what, error));
-    PGW_TRY(pgw_iter_create(self->dataset, &iter, error));
-    plan_draw(self);
+    PGW_TRY(pgw_alloc(info->engine, &marks, info->page_rows_max, 1, what, error));
 
-    pgw_status status = pgw_iter_start(iter, &options, error);
-    if (status == PGW_OK)
-        status = walk_range(self, iter, error);
+    chooser self = {dataset, options, choice, .marks = marks};
 
-    pgw_iter_close(iter);
-    PGW_TRY(status);
+    plan_draw(&self);
+    PGW_TRY(walk_range(&self, error));
     PGW_TRY(add_up(info->engine, choice, error));
     if (choice->all_rows.all == 0)
-        return refuse_empty(self, error);
-    return choice->marks ? pgw_store_flush(choice->marks, false, error) : PGW_OK;
-}
-
-pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options,
-                           pgw_row_choice **choice, pgw_error *error)
-{
-    PGW_TRY(pgw_alloc(dataset->info.engine, choice, 1, sizeof **choice, what, error));
-    (*choice)->references = 1;
-    (*choice)->label_min = INFINITY;
-    (*choice)->label_max = -INFINITY;
-
-    chooser self = {.dataset = dataset, .options = options, .choice = *choice};
-    pgw_status status = choose(&self, error);
-
-    pgw_free(self.marks);
-    if (status != PGW_OK) {
-        pgw_row_choice_release(*choice);
-        *choice = NULL;
-    }
-    return status;
+        return refuse_empty(&self, error);
+    if (choice->marks)
+        PGW_TRY(pgw_store_flush(choice->marks, false, error));
+    *chosen = pgw_steal(&choice);
+    return PGW_OK;
 }

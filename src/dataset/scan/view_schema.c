@@ -18,35 +18,26 @@ static pgw_status copy_categories(const pgw_schema *from, uint32_t feature, pgw_
                : pgw_schema_set_categorical(into, number, dictionary->count, error);
 }
 
-static pgw_status fill(const pgw_schema *from, const bool *features, pgw_schema *into,
-                       pgw_error *error)
-{
-    for (uint32_t feature = 0, number = 0; feature < from->features; feature++) {
-        if (!features[feature])
-            continue;
-        if (from->names.count)
-            PGW_TRY(pgw_schema_add_name(into, pgw_schema_name(from, feature), error));
-        PGW_TRY(copy_categories(from, feature, into, number++, error));
-    }
-    PGW_TRY(copy_categories(from, PGW_LABEL, into, PGW_LABEL, error));
-    PGW_TRY(pgw_schema_set_roles(into, from->label, from->weight, error));
-    return pgw_conventions_select(from, features, into, error);
-}
-
 pgw_status pgw_schema_select(const pgw_schema *schema, const bool *features, pgw_schema **selected,
                              pgw_error *error)
 {
+    PGW_AUTO(pgw_schema_release) pgw_schema *into = NULL;
     uint32_t count = 0;
 
+    *selected = NULL;
     for (uint32_t feature = 0; feature < schema->features; feature++)
         count += features[feature];
-    PGW_TRY(pgw_schema_create(schema->engine, count, selected, error));
-
-    pgw_status status = fill(schema, features, *selected, error);
-
-    if (status != PGW_OK) {
-        pgw_schema_release(*selected);
-        *selected = NULL;
+    PGW_TRY(pgw_schema_create(schema->engine, count, &into, error));
+    for (uint32_t feature = 0, number = 0; feature < schema->features; feature++) {
+        if (!features[feature])
+            continue;
+        if (schema->names.count)
+            PGW_TRY(pgw_schema_add_name(into, pgw_schema_name(schema, feature), error));
+        PGW_TRY(copy_categories(schema, feature, into, number++, error));
     }
-    return status;
+    PGW_TRY(copy_categories(schema, PGW_LABEL, into, PGW_LABEL, error));
+    PGW_TRY(pgw_schema_set_roles(into, schema->label, schema->weight, error));
+    PGW_TRY(pgw_conventions_select(schema, features, into, error));
+    *selected = pgw_steal(&into);
+    return PGW_OK;
 }

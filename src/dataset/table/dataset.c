@@ -68,14 +68,14 @@ pgw_status pgw_dataset_settle(pgw_dataset **dataset, pgw_status status)
 
 pgw_status pgw_dataset_create(pgw_engine *engine, pgw_dataset **dataset, pgw_error *error)
 {
-    PGW_TRY(allocate(engine, dataset, error));
+    PGW_AUTO(pgw_dataset_close) pgw_dataset *self = NULL;
 
-    pgw_status status = pgw_alloc(engine, &(*dataset)->table, 1, sizeof(pgw_table), what, error);
-
-    if (status != PGW_OK)
-        return pgw_dataset_settle(dataset, status);
-    (*dataset)->table->references = 1;
-    (*dataset)->table->directory = (pgw_directory){.engine = engine, .lock_fd = -1};
+    *dataset = NULL;
+    PGW_TRY(allocate(engine, &self, error));
+    PGW_TRY(pgw_alloc(engine, &self->table, 1, sizeof(pgw_table), what, error));
+    self->table->references = 1;
+    self->table->directory = (pgw_directory){.engine = engine, .lock_fd = -1};
+    *dataset = pgw_steal(&self);
     return PGW_OK;
 }
 

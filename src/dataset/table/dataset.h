@@ -71,6 +71,8 @@ struct pgw_dataset {
     uint64_t *hits;
 };
 
+PGW_DEFINE_AUTO(pgw_dataset_close)
+
 /* Makes a dataset that has an empty table, whose directory the caller opens. */
 PGW_CHECKED pgw_status pgw_dataset_create(pgw_engine *engine, pgw_dataset **dataset,
                                           pgw_error *error);
@@ -103,6 +105,7 @@ PGW_CHECKED pgw_status pgw_require_cuts(const pgw_dataset *dataset, pgw_error *e
 PGW_CHECKED pgw_status pgw_refuse_view(const pgw_dataset *dataset, const char *action,
                                        pgw_error *error);
 void pgw_row_choice_release(pgw_row_choice *choice);
+PGW_DEFINE_AUTO(pgw_row_choice_release)
 
 static inline const pgw_binning *pgw_binning_of(const pgw_dataset *dataset)
 {

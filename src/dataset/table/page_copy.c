@@ -2,6 +2,8 @@
 
 #include "pager/tier.h"
 
+PGW_DEFINE_AUTO(pgw_draft_discard)
+
 typedef struct copier {
     pgw_pin pin;
     pgw_store *into;
@@ -14,7 +16,7 @@ static pgw_status append_pinned(copier *self, pgw_error *error)
 {
     const pgw_pin *pin = &self->pin;
     const pgw_store *from = pin->store;
-    pgw_frame *draft;
+    PGW_AUTO(pgw_draft_discard) pgw_frame *draft = NULL;
     uint8_t *start;
 
     PGW_TRY(pgw_pin_settle(pin, error));
@@ -28,15 +30,10 @@ static pgw_status append_pinned(copier *self, pgw_error *error)
         memcpy(bytes, pin->blocks[i], self->sizes[i]);
         bytes += round_up(self->sizes[i], PGW_BLOCK_ALIGN);
     }
-
-    pgw_status status = self->edit ? self->edit(self->context, pin->page, start, error) : PGW_OK;
-
-    if (status != PGW_OK) {
-        pgw_draft_discard(draft);
-        return status;
-    }
+    if (self->edit)
+        PGW_TRY(self->edit(self->context, pin->page, start, error));
     pgw_draft_seal(draft, self->sizes);
-    return pgw_draft_append(draft, error);
+    return pgw_draft_append(pgw_steal(&draft), error);
 }
 
 static pgw_status copy_page(copier *self, const char *stage, pgw_error *error)

@@ -86,19 +86,12 @@ pgw_status pgw_set_open(const pgw_table *table, const pgw_binning *binning, pgw_
     bool is_binned = pgw_part_is_binned(part);
     pgw_kind kind = pgw_kind_of(part);
     uint32_t blocks = is_binned ? pgw_layout_of(kind)->blocks(binning) : 1;
-    pgw_store *store;
+    PGW_AUTO(pgw_store_release) pgw_store *store = NULL;
 
     *set = NULL;
     PGW_TRY(pgw_directory_store(directory, name, kind, access, blocks, &store, error));
-
-    pgw_status status = pgw_alloc(directory->engine, set, 1, sizeof **set, "a dataset", error);
-
-    if (status != PGW_OK) {
-        pgw_store_release(store);
-        return status;
-    }
-    **set = (pgw_page_set){.store = store,
-                           .part = part,
+    PGW_TRY(pgw_alloc(directory->engine, set, 1, sizeof **set, "a dataset", error));
+    **set = (pgw_page_set){.part = part,
                            .table = table,
                            .binning = is_binned ? binning : NULL,
                            .kernels = binning->kernels.binning,
@@ -107,6 +100,7 @@ pgw_status pgw_set_open(const pgw_table *table, const pgw_binning *binning, pgw_
     store->admit = admit;
     store->context = *set;
     store->close_context = close_set;
+    (*set)->store = pgw_steal(&store);
     return PGW_OK;
 }
 

@@ -48,6 +48,8 @@ PGW_CHECKED pgw_status pgw_set_open(const pgw_table *table, const pgw_binning *b
 PGW_CHECKED pgw_status pgw_set_check_length(const pgw_page_set *set, bool for_excess,
                                             pgw_error *error);
 void pgw_set_release(pgw_page_set *set);
+PGW_DEFINE_AUTO(pgw_set_release)
+PGW_DEFINE_AUTO(pgw_store_release)
 uint64_t pgw_set_largest_page(const pgw_page_set *set); /* decoded, in bytes */
 
 /* A page of query groups is a count, padding, their ids and their offsets. */

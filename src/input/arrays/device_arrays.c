@@ -222,17 +222,14 @@ static pgw_status fetch_qids(pgw_device_arrays *self, pgw_fields *fields, pgw_er
 {
     pgw_array *qids = &fields->values[PGW_ROLE_QID].rows;
     uint64_t step = MIN(fields->rows, RUN_ROWS_MAX);
-    pgw_status status = PGW_OK;
     uint64_t count = 0;
-    uint32_t *tiles;
+    PGW_AUTO(pgw_free) uint32_t *tiles = NULL;
 
     PGW_TRY(pgw_alloc(self->engine, &tiles, divide_up(step, PGW_RUN_TILE_ROWS), sizeof *tiles, what,
                       error));
-    for (uint64_t first = 0; status == PGW_OK && first < fields->rows; first += step)
-        status =
-            fetch_runs(self, *qids, first, MIN(step, fields->rows - first), tiles, &count, error);
-    pgw_free(tiles);
-    PGW_TRY(status);
+    for (uint64_t first = 0; first < fields->rows; first += step)
+        PGW_TRY(
+            fetch_runs(self, *qids, first, MIN(step, fields->rows - first), tiles, &count, error));
     *qids = (pgw_array){self->copies[PGW_ROLE_QID], 2 * sizeof(uint64_t), PGW_TYPE_UINT64};
     fields->run_starts = (pgw_array){qids->bytes + sizeof(uint64_t), qids->stride, qids->type};
     fields->counts[PGW_ROLE_QID] = count;

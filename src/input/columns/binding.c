@@ -14,7 +14,7 @@ static const char what[] = "the columns of a table";
 static pgw_status add_repeat(pgw_engine *engine, pgw_binding *columns, pgw_span name,
                              uint32_t original, pgw_error *error)
 {
-    char *text;
+    PGW_AUTO(pgw_free) char *text = NULL;
     size_t length;
     uint32_t number;
 
@@ -24,11 +24,7 @@ static pgw_status add_repeat(pgw_engine *engine, pgw_binding *columns, pgw_span 
         length = name.length + (size_t)snprintf(text + name.length, SUFFIX_SIZE, ".%" PRIu32,
                                                 ++columns->repeats[original]);
     } while (pgw_names_find(&columns->names, text, length) != PGW_NONE);
-
-    pgw_status status = pgw_names_add(engine, &columns->names, text, length, &number, error);
-
-    pgw_free(text);
-    return status;
+    return pgw_names_add(engine, &columns->names, text, length, &number, error);
 }
 
 pgw_status pgw_binding_refuse_count(const char *file, pgw_error *error)

@@ -256,51 +256,42 @@ void pgw_conventions_clear(pgw_conventions *self)
 pgw_status pgw_conventions_select(const pgw_schema *from, const bool *features, pgw_schema *into,
                                   pgw_error *error)
 {
-    pgw_conventions self = {0};
-    pgw_status status = pgw_conventions_load(into->engine, from, true, &self, error);
+    PGW_CLEANUP(pgw_conventions_clear) pgw_conventions self = {0};
     uint32_t kept = 0;
 
+    PGW_TRY(pgw_conventions_load(into->engine, from, true, &self, error));
     for (uint32_t feature = 0; feature < self.feature_count; feature++)
         if (features[feature])
             self.features[kept++] = self.features[feature];
     self.feature_count = kept;
-    if (status == PGW_OK)
-        status = pgw_conventions_store(&self, into, error);
-    pgw_conventions_clear(&self);
-    return status;
+    return pgw_conventions_store(&self, into, error);
 }
 
 pgw_status pgw_conventions_fill_types(const pgw_schema *from, const uint64_t *entries,
                                       pgw_schema *into, pgw_error *error)
 {
-    pgw_conventions self = {0};
-    pgw_status status = pgw_conventions_load(into->engine, into, true, &self, error);
+    PGW_CLEANUP(pgw_conventions_clear) pgw_conventions self = {0};
     bool any = false;
 
-    for (pgw_span rest = text_of(from); status == PGW_OK && rest.length;) {
+    PGW_TRY(pgw_conventions_load(into->engine, into, true, &self, error));
+    for (pgw_span rest = text_of(from); rest.length;) {
         pgw_span line = take_line(&rest);
         pgw_cell_type type;
         uint32_t feature = parse_type(line, &type);
 
         if (feature < into->features && entries[feature] == 0) {
-            status = load_feature(into->engine, into, line, &self, error);
+            PGW_TRY(load_feature(into->engine, into, line, &self, error));
             any = true;
         }
     }
-    if (status == PGW_OK && any)
-        status = pgw_conventions_store(&self, into, error);
-    pgw_conventions_clear(&self);
-    return status;
+    return any ? pgw_conventions_store(&self, into, error) : PGW_OK;
 }
 
 pgw_status pgw_conventions_forget(pgw_schema *schema, uint32_t role, pgw_error *error)
 {
-    pgw_conventions self = {0};
-    pgw_status status = pgw_conventions_load(schema->engine, schema, true, &self, error);
+    PGW_CLEANUP(pgw_conventions_clear) pgw_conventions self = {0};
 
+    PGW_TRY(pgw_conventions_load(schema->engine, schema, true, &self, error));
     pgw_names_clear(&self.roles[pgw_role_number(role)]);
-    if (status == PGW_OK)
-        status = pgw_conventions_store(&self, schema, error);
-    pgw_conventions_clear(&self);
-    return status;
+    return pgw_conventions_store(&self, schema, error);
 }

@@ -40,10 +40,14 @@ static pgw_status pool_list(pgw_precision *self, uint32_t feature, uint32_t from
     return PGW_OK;
 }
 
-/* `counts` has room for one for each feature. */
-static pgw_status pool_lists(pgw_precision *self, uint32_t features, int64_t *counts,
-                             pgw_large_values *room, pgw_error *error)
+static pgw_status pool(pgw_precision *self, uint32_t features, pgw_error *error)
 {
+    PGW_AUTO(pgw_free) int64_t *counts = NULL;
+    PGW_AUTO(pgw_free) pgw_large_values *room = NULL;
+
+    PGW_TRY(pgw_alloc(self->engine, &counts, features, sizeof *counts, what, error));
+    PGW_TRY(pgw_alloc(self->engine, &room, 1, sizeof *room + self->max_bin * sizeof *room->list,
+                      what, error));
     for (uint32_t feature = 0; feature < self->large_count; feature++)
         counts[feature] = self->large[feature] ? self->large[feature]->count : 0;
     PGW_TRY(pgw_allreduce(self->engine, counts, features, PGW_REDUCE_MAX, what, error));
@@ -53,33 +57,14 @@ static pgw_status pool_lists(pgw_precision *self, uint32_t features, int64_t *co
 
             /* A list that has overflowed cannot be sent, and settles the matter for all. */
             PGW_TRY(pgw_allreduce(self->engine, &is_full, 1, PGW_REDUCE_MAX, what, error));
-            if (is_full && feature < self->large_count) {
-                pgw_free(self->large[feature]);
-                self->large[feature] = NULL;
-            }
+            if (is_full && feature < self->large_count)
+                pgw_free(pgw_steal(&self->large[feature]));
             if (is_full)
                 break;
             PGW_TRY(pool_list(self, feature, rank, room, error));
         }
     }
     return PGW_OK;
-}
-
-static pgw_status pool(pgw_precision *self, uint32_t features, pgw_error *error)
-{
-    pgw_large_values *room = NULL;
-    int64_t *counts;
-
-    PGW_TRY(pgw_alloc(self->engine, &counts, features, sizeof *counts, what, error));
-
-    pgw_status status = pgw_alloc(self->engine, &room, 1,
-                                  sizeof *room + self->max_bin * sizeof *room->list, what, error);
-
-    if (status == PGW_OK)
-        status = pool_lists(self, features, counts, room, error);
-    pgw_free(counts);
-    pgw_free(room);
-    return status;
 }
 
 static pgw_number least_of(const pgw_large_value *large)

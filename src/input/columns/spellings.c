@@ -142,21 +142,19 @@ pgw_status pgw_schema_match_categories(const pgw_schema *from, uint32_t feature,
                                        const pgw_schema *into, uint32_t into_feature,
                                        uint32_t *codes, pgw_error *error)
 {
+    PGW_CLEANUP(pgw_category_finder_clear)
     pgw_category_finder finder = {from->engine, into, .feature = into_feature};
-    pgw_status status = PGW_OK;
 
-    for (uint32_t code = 0; status == PGW_OK && code < pgw_schema_categories(from, feature);
-         code++) {
+    for (uint32_t code = 0; code < pgw_schema_categories(from, feature); code++) {
         const char *name = pgw_schema_category(from, feature, code);
         pgw_quoted digits;
 
         if (!name)
             snprintf(digits.text, sizeof digits.text, "%u", code);
-        status =
-            pgw_find_category(&finder, span_of(name ? name : digits.text), &codes[code], error);
+        PGW_TRY(
+            pgw_find_category(&finder, span_of(name ? name : digits.text), &codes[code], error));
     }
-    pgw_category_finder_clear(&finder);
-    return status;
+    return PGW_OK;
 }
 
 static bool has_twin(const pgw_names *names, pgw_span name)

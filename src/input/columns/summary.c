@@ -215,16 +215,14 @@ static pgw_status check_text(pgw_interpreter *self, const pgw_survey *survey, pg
 /* The expected schema's missing numbers outlast a source that had others in their place. */
 static pgw_status restore_tokens(pgw_interpreter *self, pgw_error *error)
 {
-    pgw_conventions expected = {0};
+    PGW_CLEANUP(pgw_conventions_clear) pgw_conventions expected = {0};
     const pgw_names *tokens = &expected.missing.tokens;
-    pgw_status status =
-        pgw_conventions_load(self->engine, self->intent.expected, true, &expected, error);
 
-    for (uint32_t i = 0; status == PGW_OK && i < tokens->count; i++)
-        status = pgw_missing_add(self->engine, &self->conventions.missing, pgw_name_span(tokens, i),
-                                 error);
-    pgw_conventions_clear(&expected);
-    return status;
+    PGW_TRY(pgw_conventions_load(self->engine, self->intent.expected, true, &expected, error));
+    for (uint32_t i = 0; i < tokens->count; i++)
+        PGW_TRY(pgw_missing_add(self->engine, &self->conventions.missing, pgw_name_span(tokens, i),
+                                error));
+    return PGW_OK;
 }
 
 static bool has_only_integers(const pgw_schema *schema, uint32_t feature)

@@ -71,47 +71,39 @@ static pgw_status unpack_columns(message from, pgw_schema *schema, pgw_error *er
     return PGW_OK;
 }
 
-static pgw_status agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t features,
-                                   pgw_schema **schema, message *own, message *first,
-                                   pgw_error *error)
+static void clear_message(const message *self)
 {
-    if (*schema)
-        PGW_TRY(pack_columns(*schema, own, error));
-    PGW_TRY(deliver(engine, from, *own, first, error));
-    if (!first->bytes)
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "rank %u has no columns to agree on", from);
-    if (!*schema) {
-        PGW_TRY(pgw_schema_create(engine, features, schema, error));
-        return unpack_columns(*first, *schema, error);
-    }
-    if (!own->bytes || own->size != first->size || memcmp(own->bytes, first->bytes, own->size) != 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "its columns differ from those of rank %u in their names or order", from);
-    return PGW_OK;
+    pgw_free(self->bytes);
 }
 
 pgw_status pgw_agree_on_columns(pgw_engine *engine, uint32_t from, uint32_t features,
                                 pgw_schema **schema, pgw_error *error)
 {
-    message own = {0};
-    message first = {0};
-    pgw_status status = agree_on_columns(engine, from, features, schema, &own, &first, error);
+    PGW_CLEANUP(clear_message) message own = {0};
+    PGW_CLEANUP(clear_message) message first = {0};
 
-    pgw_free(own.bytes);
-    pgw_free(first.bytes);
-    return status;
+    if (*schema)
+        PGW_TRY(pack_columns(*schema, &own, error));
+    PGW_TRY(deliver(engine, from, own, &first, error));
+    if (!first.bytes)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "rank %u has no columns to agree on", from);
+    if (!*schema) {
+        PGW_TRY(pgw_schema_create(engine, features, schema, error));
+        return unpack_columns(first, *schema, error);
+    }
+    if (!own.bytes || own.size != first.size || memcmp(own.bytes, first.bytes, own.size) != 0)
+        return PGW_FAIL(error, PGW_ERR_INPUT,
+                        "its columns differ from those of rank %u in their names or order", from);
+    return PGW_OK;
 }
 
 pgw_status pgw_share_conventions(pgw_schema *schema, uint32_t from, pgw_error *error)
 {
     message own = {schema->conventions, schema->conventions ? strlen(schema->conventions) + 1 : 0};
-    message first = {0};
-    pgw_status status = deliver(schema->engine, from, own, &first, error);
+    PGW_CLEANUP(clear_message) message first = {0};
 
-    if (status == PGW_OK)
-        status = pgw_schema_set_conventions(schema, first.bytes, error);
-    pgw_free(first.bytes);
-    return status;
+    PGW_TRY(deliver(schema->engine, from, own, &first, error));
+    return pgw_schema_set_conventions(schema, first.bytes, error);
 }
 
 /* Its names follow it in a message. */
@@ -171,18 +163,16 @@ static pgw_status add_dictionaries(pgw_schema *schema, const uint64_t *entries, 
 pgw_status pgw_unite_categories(pgw_schema *schema, const uint64_t *entries, pgw_error *error)
 {
     pgw_engine *engine = schema->engine;
-    message own = {0};
-    message other = {0};
-    pgw_status status = pack_dictionaries(schema, &own, error);
+    PGW_CLEANUP(clear_message) message own = {0};
+    PGW_CLEANUP(clear_message) message other = {0};
 
-    for (uint32_t rank = 0; status == PGW_OK && rank < pgw_rank_count(engine); rank++) {
-        status = deliver(engine, rank, own, &other, error);
-        if (status == PGW_OK && rank != pgw_rank(engine))
-            status = add_dictionaries(schema, entries, other, rank, error);
+    PGW_TRY(pack_dictionaries(schema, &own, error));
+    for (uint32_t rank = 0; rank < pgw_rank_count(engine); rank++) {
+        PGW_TRY(deliver(engine, rank, own, &other, error));
+        if (rank != pgw_rank(engine))
+            PGW_TRY(add_dictionaries(schema, entries, other, rank, error));
     }
-    pgw_free(own.bytes);
-    pgw_free(other.bytes);
-    return status;
+    return PGW_OK;
 }
 
 /* A column that is empty in the leading rows is typed by its first value on each rank. */
@@ -217,10 +207,13 @@ static pgw_status pool_survey(pgw_engine *engine, pgw_interpreter *self, uint32_
     return pgw_allreduce(engine, cells, LENGTH_OF(none), PGW_REDUCE_SUM, what, error);
 }
 
-/* `found` has room for each feature and the label: its type, if it has a survey, and if strings. */
 static pgw_status pool_types(pgw_engine *engine, pgw_interpreter *self, uint32_t features,
-                             int64_t (*found)[3], pgw_error *error)
+                             pgw_error *error)
 {
+    /* For each feature and the label: its type, if it has a survey, and if strings. */
+    PGW_AUTO(pgw_free) int64_t(*found)[3] = NULL;
+
+    PGW_TRY(pgw_alloc(engine, &found, features + 1, sizeof *found, what, error));
     for (uint32_t slot = 0; self && slot <= features; slot++) {
         found[slot][0] = self->readings[slot].type;
         found[slot][1] = self->readings[slot].survey != 0;
@@ -244,7 +237,6 @@ pgw_status pgw_pool_interpreters(pgw_engine *engine, pgw_interpreter *self, uint
 {
     int64_t sums[] = {self ? (int64_t)self->rows : 0, self ? (int64_t)self->dropped_rows : 0,
                       self && self->conventions.plus_labels};
-    int64_t(*found)[3];
 
     PGW_TRY(pgw_allreduce(engine, sums, LENGTH_OF(sums), PGW_REDUCE_SUM, "the rows read", error));
     if (self) {
@@ -252,12 +244,5 @@ pgw_status pgw_pool_interpreters(pgw_engine *engine, pgw_interpreter *self, uint
         self->dropped_rows = (uint64_t)sums[1];
         self->conventions.plus_labels = sums[2] > 0;
     }
-    if (features == 0)
-        return PGW_OK;
-    PGW_TRY(pgw_alloc(engine, &found, features + 1, sizeof *found, what, error));
-
-    pgw_status status = pool_types(engine, self, features, found, error);
-
-    pgw_free(found);
-    return status;
+    return features ? pool_types(engine, self, features, error) : PGW_OK;
 }

@@ -119,7 +119,7 @@ pgw_status pgw_csv_weigh(const pgw_csv *csv, pgw_span records, pgw_evidence *fou
 {
     pgw_scanner scanner = pgw_scan(records, csv->delimiter);
     pgw_scanner counter = scanner;
-    column_top *columns;
+    PGW_AUTO(pgw_free) column_top *columns = NULL;
 
     *found = (pgw_evidence){.fields = records.length ? pgw_scan_rest(&counter) : 0};
     if (found->fields > PGW_FEATURES_MAX) {
@@ -133,9 +133,5 @@ pgw_status pgw_csv_weigh(const pgw_csv *csv, pgw_span records, pgw_evidence *fou
     look_below(csv, &scanner, columns, found->fields);
     for (uint32_t i = 0; i < found->fields; i++)
         weigh_column(csv, &columns[i], i, found);
-
-    pgw_status status = has_all_names(csv, columns, found->fields, &found->all_names, error);
-
-    pgw_free(columns);
-    return status;
+    return has_all_names(csv, columns, found->fields, &found->all_names, error);
 }

@@ -104,18 +104,13 @@ static void assign_notations(pgw_csv *csv, const pgw_sampled_column *sampled)
 
 pgw_status pgw_csv_find_types(pgw_csv *csv, pgw_error *error)
 {
-    pgw_sampled_column *sampled;
+    PGW_AUTO(pgw_free) pgw_sampled_column *sampled = NULL;
 
     PGW_TRY(pgw_begin_types(csv->interpreter, error));
     PGW_TRY(pgw_alloc(csv->reader->engine, &sampled, csv->interpreter->schema->features + PGW_ROLES,
                       sizeof *sampled, "the types of columns", error));
-
-    pgw_status status = pgw_csv_sample(csv, sampled, error);
-
-    if (status == PGW_OK)
-        status = assign_types(csv, sampled, error);
-    if (status == PGW_OK)
-        assign_notations(csv, sampled);
-    pgw_free(sampled);
-    return status;
+    PGW_TRY(pgw_csv_sample(csv, sampled, error));
+    PGW_TRY(assign_types(csv, sampled, error));
+    assign_notations(csv, sampled);
+    return PGW_OK;
 }

@@ -360,7 +360,7 @@ static pgw_status push_waiting(pgw_csv *csv, pgw_error *error)
 {
     pgw_reader *reader = csv->reader;
     pgw_plain_batch batch = {.rows = 1, .features = csv->interpreter->schema->features};
-    float *values;
+    PGW_AUTO(pgw_free) float *values = NULL;
 
     if (needed_role(csv) != PGW_NONE)
         return refuse_empty(csv, csv->waiting_line, error);
@@ -368,16 +368,12 @@ static pgw_status push_waiting(pgw_csv *csv, pgw_error *error)
     for (uint32_t feature = 0; feature < batch.features; feature++)
         values[feature] = NAN;
     batch.values = values;
-
-    pgw_status status = pgw_reader_wants_places(reader)
-                            ? pgw_reader_place(reader, csv->waiting_line, csv->waiting_rows, error)
-                            : PGW_OK;
-
-    for (; status == PGW_OK && csv->waiting_rows; csv->waiting_rows--)
-        status =
-            pgw_reader_push(reader, &batch, &(pgw_role_arrays){0}, &(pgw_remainders){0}, error);
-    pgw_free(values);
-    return status;
+    if (pgw_reader_wants_places(reader))
+        PGW_TRY(pgw_reader_place(reader, csv->waiting_line, csv->waiting_rows, error));
+    for (; csv->waiting_rows; csv->waiting_rows--)
+        PGW_TRY(
+            pgw_reader_push(reader, &batch, &(pgw_role_arrays){0}, &(pgw_remainders){0}, error));
+    return PGW_OK;
 }
 
 static bool is_total(pgw_span cell)

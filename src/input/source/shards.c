@@ -151,24 +151,22 @@ static int compare_stamps(const void *a, const void *b, void *files)
 /* Inputs overlap where a folder and one of its files are both given, or a link and its target. */
 static pgw_status refuse_overlap(pgw_engine *engine, const pgw_shards *shards, pgw_error *error)
 {
-    pgw_status status = PGW_OK;
     size_t count = 0;
-    size_t *order;
+    PGW_AUTO(pgw_free) size_t *order = NULL;
 
     PGW_TRY(pgw_alloc(engine, &order, shards->count, sizeof *order, what, error));
     for (size_t at = 0; at < shards->count; at++)
         if (!shards->files[at].is_stream && shards->files[at].size > 0)
             order[count++] = at;
     qsort_r(order, count, sizeof *order, compare_stamps, shards->files);
-    for (size_t i = 1; i < count && status == PGW_OK; i++)
+    for (size_t i = 1; i < count; i++)
         if (compare_stamps(&order[i - 1], &order[i], shards->files) == 0)
-            status = PGW_FAIL(error, PGW_ERR_INPUT,
-                              "%s has the same contents as %s, being the same file: its rows "
-                              "would be read twice",
-                              shards->paths[MAX(order[i - 1], order[i])],
-                              shards->paths[MIN(order[i - 1], order[i])]);
-    pgw_free(order);
-    return status;
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "%s has the same contents as %s, being the same file: its rows "
+                            "would be read twice",
+                            shards->paths[MAX(order[i - 1], order[i])],
+                            shards->paths[MIN(order[i - 1], order[i])]);
+    return PGW_OK;
 }
 
 pgw_status pgw_shards_list(pgw_engine *engine, const char *const *inputs, pgw_shards *shards,

@@ -2,8 +2,6 @@
 #include "cli.h"
 #include "decimal.h"
 
-#include <string.h>
-
 /* A feature's last edge is infinity, and lies between no bins: these two leave it out. */
 static void put_thresholds(json_writer *json, const pgw_cuts *cuts, uint32_t feature)
 {

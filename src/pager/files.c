@@ -2,8 +2,6 @@
 
 #include "pager/scratch.h"
 
-#include <pagewood/dataset.h>
-
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,7 +1,6 @@
 /* The pager and its stores: making and ending them. */
 #include "pager/frame.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>

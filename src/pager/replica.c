@@ -9,7 +9,6 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* Higher classes are evicted before lower ones, whatever their priorities. */
 enum {

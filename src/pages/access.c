@@ -1,10 +1,7 @@
 /* Reading pages without regard to their kind. */
 #include "pages/convert.h"
 #include "pages/ellpack.h"
-#include "pages/represent.h"
 #include "pages/unpack.h"
-
-#include <math.h>
 
 uint32_t pgw_page_bin(const pgw_page *page, uint32_t row, uint32_t feature)
 {

@@ -1,7 +1,5 @@
 #include "objective/metadata.h"
 
-#include <pagewood/view.h>
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

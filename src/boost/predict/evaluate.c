@@ -7,7 +7,6 @@
 #include "predict/predict.h"
 
 #include <pagewood/ranks.h>
-#include <sys/param.h>
 
 typedef struct margin_reader {
     const pgw_model *model;

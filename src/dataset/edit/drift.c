@@ -5,7 +5,6 @@
 #include "dataset/table/dataset.h"
 #include "input/source/text.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 

@@ -7,7 +7,6 @@
 
 #include "dataset/binning/cuts.h"
 #include "dataset/binning/derive.h"
-#include "dataset/binning/page_binner.h"
 #include "dataset/format/index.h"
 #include "dataset/table/dataset.h"
 

@@ -4,7 +4,6 @@
 #include "dataset/scan/iter.h"
 #include "dataset/table/dataset.h"
 #include "dataset/table/partitions.h"
-#include "input/source/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -9,7 +9,6 @@
 #include "dataset/table/dataset.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 /* Whether a failure is a file's, rather than of the host, the budget or the caller. */
 static bool is_fault(const pgw_error *cause)

@@ -5,7 +5,6 @@
 #include "dataset/table/dataset.h"
 #include "input/columns/conventions.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Whether `name` is one that a part's file could have. */

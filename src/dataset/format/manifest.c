@@ -3,7 +3,6 @@
 #include "dataset/format/archive.h"
 
 #include <inttypes.h>
-#include <pagewood/dataset.h>
 #include <stdio.h>
 
 /* A cache has the lowest format that describes it, so that earlier releases can open most. */

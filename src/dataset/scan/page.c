@@ -2,8 +2,6 @@
 
 #include "pages/convert.h"
 
-#include <inttypes.h>
-
 /* A part that is selected has a store. On the device it has a replica, and its pin is not held. */
 typedef struct handle {
     pgw_page_view view;

@@ -1,7 +1,5 @@
 #include "input/columns/conventions.h"
 
-#include "input/columns/caseless.h"
-
 #include <stdio.h>
 
 static const char what[] = "the conventions of the input";

@@ -76,10 +76,29 @@ PGW_API PGW_CHECKED pgw_status pgw_scratch_read_mapped(pgw_engine *engine, const
 PGW_API void pgw_scratch_unmap(const void *mapping, uint64_t size);
 
 /*
- * Writes `text` as a JSON string, without the escapes \b and \f, which XGBoost's parser lacks.
- * Writes null and returns false if it is NULL or not UTF-8.
+ * Writes JSON as it comes, so that a million names take no memory. `key` is a plain word inside an
+ * object, and NULL elsewhere. A failed write shows in the file's error flag.
  */
-PGW_API bool pgw_json_write_string(FILE *file, const char *text);
+typedef struct pgw_emitter {
+    FILE *file;
+    uint32_t depth; /* of the open brackets */
+    bool comma;     /* whether one must come before the next value */
+} pgw_emitter;
+
+/* `bracket` is one of {[ and then of ]}. The outermost value ends its line. */
+PGW_API void pgw_emit_open(pgw_emitter *json, const char *key, char bracket);
+PGW_API void pgw_emit_close(pgw_emitter *json, char bracket);
+PGW_API void pgw_emit_line(pgw_emitter *json); /* has the next value begin a line */
+
+/* A value as printf gives it; or the start of one, which the caller writes to the returned file. */
+PGW_API void pgw_emit(pgw_emitter *json, const char *key, const char *format, ...) PGW_PRINTF(3, 4);
+PGW_API FILE *pgw_emit_start(pgw_emitter *json, const char *key);
+
+/*
+ * A string, without the escapes \b and \f, which XGBoost's parser lacks. Writes null and returns
+ * false if it is NULL or not UTF-8.
+ */
+PGW_API bool pgw_emit_text(pgw_emitter *json, const char *key, const char *text);
 
 /* Of `count` names, at least one, that which is most like a misspelt one. */
 PGW_API const char *pgw_nearest_name(const char *name, const char *const *names, size_t count);

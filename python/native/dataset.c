@@ -58,16 +58,16 @@ FUNCTION(dataset_facts)
     /* clang-format on */
 }
 
-static void put_dataset(json_writer *json, const void *dataset)
+static void emit_dataset(pgw_emitter *json, const void *dataset)
 {
-    put_info(json, pgw_dataset_info(dataset));
+    emit_info(json, pgw_dataset_info(dataset));
 }
 
 FUNCTION(dataset_info)
 {
     pgw_dataset *dataset;
 
-    return PyArg_ParseTuple(args, "O&", as_dataset, &dataset) ? json_text(put_dataset, dataset)
+    return PyArg_ParseTuple(args, "O&", as_dataset, &dataset) ? json_text(emit_dataset, dataset)
                                                               : NULL;
 }
 

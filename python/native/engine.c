@@ -23,14 +23,14 @@ FUNCTION(engine_open)
     return wrap(ENGINE, engine);
 }
 
-static void put_stats(json_writer *json, const void *subject)
+static void emit_stats(pgw_emitter *json, const void *subject)
 {
     const pgw_stats *stats = subject;
 
-    put_traffic(json, stats);
-    put_engine(json, stats);
-    put_integer(json, "used_bytes", stats->used_bytes);
-    put_integer(json, "device_number", stats->device_number);
+    emit_traffic(json, stats);
+    emit_engine(json, stats);
+    emit_integer(json, "used_bytes", stats->used_bytes);
+    emit_integer(json, "device_number", stats->device_number);
 }
 
 FUNCTION(engine_stats)
@@ -42,7 +42,7 @@ FUNCTION(engine_stats)
     if (!PyArg_ParseTuple(args, "O&", as_engine, &engine) ||
         !RUN((pgw_engine_stats(engine, &stats), PGW_OK)))
         return NULL;
-    return json_text(put_stats, &stats);
+    return json_text(emit_stats, &stats);
 }
 
 FUNCTION(trace_flush)

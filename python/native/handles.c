@@ -151,17 +151,17 @@ PyObject *text_tuple(const char *const *texts)
     return tuple;
 }
 
-PyObject *json_text(void (*put)(json_writer *json, const void *subject), const void *subject)
+PyObject *json_text(void (*put)(pgw_emitter *json, const void *subject), const void *subject)
 {
     char *text = NULL;
     size_t size;
-    json_writer json = {.file = open_memstream(&text, &size)};
+    pgw_emitter json = {.file = open_memstream(&text, &size)};
 
     if (!json.file)
         return PyErr_NoMemory();
-    put_open(&json, NULL, '{');
+    pgw_emit_open(&json, NULL, '{');
     put(&json, subject);
-    put_close(&json, '}');
+    pgw_emit_close(&json, '}');
 
     PyObject *result = fclose(json.file) == 0 ? PyUnicode_FromString(text) : PyErr_NoMemory();
 

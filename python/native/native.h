@@ -117,7 +117,7 @@ PyObject *text_tuple(const char *const *texts);
 void append(PyObject **list, PyObject *item);
 
 /* The text of the JSON object whose members `put` writes. */
-PyObject *json_text(void (*put)(json_writer *json, const void *subject), const void *subject);
+PyObject *json_text(void (*put)(pgw_emitter *json, const void *subject), const void *subject);
 
 /* pages.c: a dict of a page's numbers and addresses. */
 PyObject *describe_page(const pgw_page *page);

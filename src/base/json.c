@@ -1,29 +1,46 @@
-#include "base/json.h"
-
+/* The one writer of JSON: for model files, the trace and the command. */
 #include "base/utf8.h"
 
-#include <pagewood/plumbing.h>
+#include <stdarg.h>
 
-const char *pgw_json_escape(char byte, char room[PGW_JSON_ESCAPE_BYTES])
+FILE *pgw_emit_start(pgw_emitter *json, const char *key)
 {
-    switch (byte) {
-    case '"':
-        return "\\\"";
-    case '\\':
-        return "\\\\";
-    case '\n':
-        return "\\n";
-    case '\r':
-        return "\\r";
-    case '\t':
-        return "\\t";
-    default:
-        room[0] = byte;
-        room[1] = '\0';
-        if ((uint8_t)byte < ' ')
-            snprintf(room, PGW_JSON_ESCAPE_BYTES, "\\u%04X", (uint8_t)byte);
-        return room;
-    }
+    if (json->comma)
+        putc_unlocked(',', json->file);
+    if (key)
+        fprintf(json->file, "\"%s\":", key);
+    json->comma = true;
+    return json->file;
+}
+
+void pgw_emit(pgw_emitter *json, const char *key, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vfprintf(pgw_emit_start(json, key), format, arguments);
+    va_end(arguments);
+}
+
+void pgw_emit_open(pgw_emitter *json, const char *key, char bracket)
+{
+    putc_unlocked(bracket, pgw_emit_start(json, key));
+    json->depth++;
+    json->comma = false;
+}
+
+void pgw_emit_close(pgw_emitter *json, char bracket)
+{
+    putc_unlocked(bracket, json->file);
+    json->comma = true;
+    if (--json->depth == 0)
+        putc_unlocked('\n', json->file);
+}
+
+void pgw_emit_line(pgw_emitter *json)
+{
+    putc_unlocked('\n', pgw_emit_start(json, NULL));
+    json->comma = false;
 }
 
 static bool is_utf8(const char *text)
@@ -36,18 +53,25 @@ static bool is_utf8(const char *text)
     return text == end;
 }
 
-bool pgw_json_write_string(FILE *file, const char *text)
+bool pgw_emit_text(pgw_emitter *json, const char *key, const char *text)
 {
-    char room[PGW_JSON_ESCAPE_BYTES];
+    FILE *file = pgw_emit_start(json, key);
 
     if (!text || !is_utf8(text)) {
         fputs("null", file);
         return false;
     }
     putc_unlocked('"', file);
-    for (; *text; text++)
-        for (const char *at = pgw_json_escape(*text, room); *at; at++)
-            putc_unlocked(*at, file);
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fprintf(file, "\\%c", *text);
+        else if (*text == '\n' || *text == '\r' || *text == '\t')
+            fputs(*text == '\n' ? "\\n" : *text == '\r' ? "\\r" : "\\t", file);
+        else if ((uint8_t)*text < ' ')
+            fprintf(file, "\\u%04X", *text);
+        else
+            putc_unlocked(*text, file);
+    }
     putc_unlocked('"', file);
     return true;
 }

@@ -1,14 +1,13 @@
 /* The commands that inspect and trim a cache: cuts and drop. */
 #include "cli.h"
-#include "decimal.h"
 
 /* A feature's last edge is infinity, and lies between no bins: these two leave it out. */
-static void put_thresholds(json_writer *json, const pgw_cuts *cuts, uint32_t feature)
+static void emit_thresholds(pgw_emitter *json, const pgw_cuts *cuts, uint32_t feature)
 {
-    put_open(json, NULL, '[');
+    pgw_emit_open(json, NULL, '[');
     for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
-        put_float(json, NULL, cuts->values[bin]);
-    put_close(json, ']');
+        emit_float(json, NULL, cuts->values[bin]);
+    pgw_emit_close(json, ']');
 }
 
 static void print_thresholds(const pgw_info *info, uint32_t feature)
@@ -30,7 +29,7 @@ static void print_thresholds(const pgw_info *info, uint32_t feature)
 pgw_status run_cuts(cli_job *job, pgw_error *error)
 {
     const char *path = job->options.arguments.items[0];
-    json_writer json = {.file = stdout};
+    pgw_emitter json = {.file = stdout};
 
     PGW_TRY(pgw_dataset_open(job->engine, path, &job->dataset, error));
 
@@ -40,20 +39,20 @@ pgw_status run_cuts(cli_job *job, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_INPUT, "%s has raw pages only, and no cuts", path);
     console_disable_bar();
     if (job->options.json) {
-        put_open(&json, NULL, '{');
-        put_feature_names(&json, info);
-        put_open(&json, "cuts", '[');
+        pgw_emit_open(&json, NULL, '{');
+        emit_feature_names(&json, info);
+        pgw_emit_open(&json, "cuts", '[');
     }
     for (uint32_t feature = 0; feature < info->features && !ferror(stdout); feature++) {
         PGW_TRY(pgw_progress(job->engine, "printing cuts", feature, info->features, error));
         if (job->options.json)
-            put_thresholds(&json, info->cuts, feature);
+            emit_thresholds(&json, info->cuts, feature);
         else
             print_thresholds(info, feature);
     }
     if (job->options.json) {
-        put_close(&json, ']');
-        put_close(&json, '}');
+        pgw_emit_close(&json, ']');
+        pgw_emit_close(&json, '}');
     }
     return PGW_OK;
 }
@@ -62,7 +61,7 @@ pgw_status run_drop(cli_job *job, pgw_error *error)
 {
     char **words = job->options.arguments.items;
     uint32_t max_bin = job->options.build.max_bin;
-    json_writer json = {.file = stdout};
+    pgw_emitter json = {.file = stdout};
     pgw_info total;
 
     PGW_TRY(pgw_dataset_open(job->engine, words[0], &job->dataset, error));
@@ -73,9 +72,9 @@ pgw_status run_drop(cli_job *job, pgw_error *error)
     PGW_TRY(total_info(job->dataset, &total, error));
     console_erase_bar();
     if (job->options.json) {
-        put_open(&json, NULL, '{');
-        put_info(&json, &total);
-        put_close(&json, '}');
+        pgw_emit_open(&json, NULL, '{');
+        emit_info(&json, &total);
+        pgw_emit_close(&json, '}');
     } else if (!job->options.quiet) {
         print_summary(&total);
     }

@@ -3,7 +3,7 @@
 #define PGW_CLI_CLI_H
 
 #include "console.h"
-#include "json.h"
+#include "numbers.h"
 #include "options.h"
 
 #include <pagewood/plumbing.h>
@@ -105,8 +105,8 @@ PGW_CHECKED pgw_status check_view_options(const cli_options *options, pgw_error 
 PGW_CHECKED pgw_status apply_views(cli_job *job, pgw_error *error);
 
 /* describe.c. A cache's description, as members of an open object or as lines of text. */
-void put_info(json_writer *json, const pgw_info *info);
-void put_feature_names(json_writer *json, const pgw_info *info);
+void emit_info(pgw_emitter *json, const pgw_info *info);
+void emit_feature_names(pgw_emitter *json, const pgw_info *info);
 void print_summary(const pgw_info *info);
 
 /* ranks.c. All of these are collective, and do the plain thing for a process that is alone. */
@@ -134,8 +134,8 @@ PGW_CHECKED pgw_status predict_in_order(cli_job *job, const pgw_predict_options 
  * A JSON report that grows during long work is kept in a scratch file, so that a failure prints
  * none of it. Finishing closes the file, and prints it if `status`, which is returned, is PGW_OK.
  */
-PGW_CHECKED pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error);
-PGW_CHECKED pgw_status report_finish(cli_job *job, json_writer *json, pgw_status status,
+PGW_CHECKED pgw_status report_begin(cli_job *job, pgw_emitter *json, pgw_error *error);
+PGW_CHECKED pgw_status report_finish(cli_job *job, pgw_emitter *json, pgw_status status,
                                      pgw_error *error);
 
 /* output.c */
@@ -160,12 +160,15 @@ bool is_standard_output(const char *path);
 /* The engine's counters, less those of `before`; the fields that do not count are as they stand. */
 pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before);
 uint64_t sum_kinds(const uint64_t *counts);
-const char *kind_name(pgw_kind kind); /* one that a cache stores */
+const char *kind_name(pgw_kind kind);
 const char *io_name(pgw_io io);
 
+/* An object with a count for each kind of page, from an array that pgw_kind indexes. */
+void emit_kinds(pgw_emitter *json, const char *key, const uint64_t *counts);
+
 /* Members for what was read and written; and for how the engine runs, and its memory. */
-void put_traffic(json_writer *json, const pgw_stats *stats);
-void put_engine(json_writer *json, const pgw_stats *stats);
+void emit_traffic(pgw_emitter *json, const pgw_stats *stats);
+void emit_engine(pgw_emitter *json, const pgw_stats *stats);
 
 /* A summary's line for the GPU, if the job has one. */
 void print_device(pgw_engine *engine, const pgw_stats *stats);

@@ -35,9 +35,18 @@ uint64_t sum_kinds(const uint64_t *counts)
 
 const char *kind_name(pgw_kind kind)
 {
-    static const char *const names[] = {"sparse", "ghist", "columns", "ellpack", "metadata"};
+    static const char *const names[] = {"sparse",  "ghist",    "columns",
+                                        "ellpack", "metadata", "state"};
 
     return names[kind];
+}
+
+void emit_kinds(pgw_emitter *json, const char *key, const uint64_t *counts)
+{
+    pgw_emit_open(json, key, '{');
+    for (pgw_kind kind = 0; kind <= PGW_KIND_STATE; kind++)
+        emit_integer(json, kind_name(kind), counts[kind]);
+    pgw_emit_close(json, '}');
 }
 
 const char *io_name(pgw_io io)
@@ -52,32 +61,32 @@ static const char *isa_name(pgw_isa isa)
     return names[isa];
 }
 
-void put_traffic(json_writer *json, const pgw_stats *stats)
+void emit_traffic(pgw_emitter *json, const pgw_stats *stats)
 {
-    put_double(json, "stall_seconds", (double)stats->stall_ns / 1e9);
-    put_integer(json, "bytes_read", stats->bytes_read);
-    put_integer(json, "bin_bytes_read", stats->bin_bytes_read);
-    put_integer(json, "bytes_written", stats->bytes_written);
-    put_integer(json, "bytes_exchanged", stats->bytes_exchanged);
-    put_integer(json, "hits", sum_kinds(stats->hits));
-    put_kinds(json, "fetches", stats->fetches);
-    put_integer(json, "bytes_to_device", stats->bytes_to_device);
-    put_integer(json, "bytes_from_device", stats->bytes_from_device);
-    put_integer(json, "device_hits", sum_kinds(stats->device_hits));
-    put_kinds(json, "device_fetches", stats->device_fetches);
+    emit_double(json, "stall_seconds", (double)stats->stall_ns / 1e9);
+    emit_integer(json, "bytes_read", stats->bytes_read);
+    emit_integer(json, "bin_bytes_read", stats->bin_bytes_read);
+    emit_integer(json, "bytes_written", stats->bytes_written);
+    emit_integer(json, "bytes_exchanged", stats->bytes_exchanged);
+    emit_integer(json, "hits", sum_kinds(stats->hits));
+    emit_kinds(json, "fetches", stats->fetches);
+    emit_integer(json, "bytes_to_device", stats->bytes_to_device);
+    emit_integer(json, "bytes_from_device", stats->bytes_from_device);
+    emit_integer(json, "device_hits", sum_kinds(stats->device_hits));
+    emit_kinds(json, "device_fetches", stats->device_fetches);
 }
 
-void put_engine(json_writer *json, const pgw_stats *stats)
+void emit_engine(pgw_emitter *json, const pgw_stats *stats)
 {
-    put_text(json, "io", io_name(stats->io));
-    put_bool(json, "direct", stats->direct);
-    put_text(json, "isa", isa_name(stats->isa));
-    put_integer(json, "threads", stats->threads);
-    put_integer(json, "budget_bytes", stats->budget_bytes);
-    put_integer(json, "peak_bytes", stats->peak_bytes);
-    put_text(json, "device", stats->device == PGW_DEVICE_CUDA ? "cuda" : "cpu");
-    put_integer(json, "device_budget_bytes", stats->device_budget_bytes);
-    put_integer(json, "device_peak_bytes", stats->device_peak_bytes);
+    pgw_emit_text(json, "io", io_name(stats->io));
+    emit_bool(json, "direct", stats->direct);
+    pgw_emit_text(json, "isa", isa_name(stats->isa));
+    emit_integer(json, "threads", stats->threads);
+    emit_integer(json, "budget_bytes", stats->budget_bytes);
+    emit_integer(json, "peak_bytes", stats->peak_bytes);
+    pgw_emit_text(json, "device", stats->device == PGW_DEVICE_CUDA ? "cuda" : "cpu");
+    emit_integer(json, "device_budget_bytes", stats->device_budget_bytes);
+    emit_integer(json, "device_peak_bytes", stats->device_peak_bytes);
 }
 
 void print_device(pgw_engine *engine, const pgw_stats *stats)

@@ -6,7 +6,7 @@
 
 typedef struct validating {
     cli_job *job;
-    json_writer json; /* its file is NULL without --json */
+    pgw_emitter json; /* its file is NULL without --json */
     pgw_model *models[PGW_CV_FOLDS_MAX];
     uint32_t rounds;
     uint64_t passes;
@@ -18,28 +18,28 @@ typedef struct validating {
     double deviation;
 } validating;
 
-static void put_round(json_writer *json, const pgw_cv_round *round, uint32_t folds)
+static void emit_round(pgw_emitter *json, const pgw_cv_round *round, uint32_t folds)
 {
-    put_open(json, NULL, '{');
-    put_integer(json, "index", round->index);
-    put_double(json, "seconds", round->seconds);
-    put_integer(json, "passes", round->passes);
-    put_integer(json, "bytes_read", round->bytes_read);
-    put_integer(json, "bin_bytes_read", round->bin_bytes_read);
-    put_open(json, "metrics", '{');
+    pgw_emit_open(json, NULL, '{');
+    emit_integer(json, "index", round->index);
+    emit_double(json, "seconds", round->seconds);
+    emit_integer(json, "passes", round->passes);
+    emit_integer(json, "bytes_read", round->bytes_read);
+    emit_integer(json, "bin_bytes_read", round->bin_bytes_read);
+    pgw_emit_open(json, "metrics", '{');
     for (const pgw_cv_metric *metric = round->metrics;
          metric < round->metrics + round->metric_count; metric++) {
-        put_open(json, metric->name, '{');
-        put_double(json, "mean", metric->mean);
-        put_double(json, "deviation", metric->deviation);
-        put_open(json, "folds", '[');
+        pgw_emit_open(json, metric->name, '{');
+        emit_double(json, "mean", metric->mean);
+        emit_double(json, "deviation", metric->deviation);
+        pgw_emit_open(json, "folds", '[');
         for (uint32_t fold = 0; fold < folds; fold++)
-            put_double(json, NULL, metric->values[fold]);
-        put_close(json, ']');
-        put_close(json, '}');
+            emit_double(json, NULL, metric->values[fold]);
+        pgw_emit_close(json, ']');
+        pgw_emit_close(json, '}');
     }
-    put_close(json, '}');
-    put_close(json, '}');
+    pgw_emit_close(json, '}');
+    pgw_emit_close(json, '}');
 }
 
 static void print_round(const cli_job *job, const pgw_cv_round *round)
@@ -66,7 +66,7 @@ static void on_round(void *context, const pgw_cv_round *round)
         run->deviation = last->deviation;
     }
     if (run->json.file)
-        put_round(&run->json, round, run->job->options.folds);
+        emit_round(&run->json, round, run->job->options.folds);
     else if (!run->job->options.quiet)
         print_round(run->job, round);
 }
@@ -122,25 +122,25 @@ static void print_totals(const validating *run, double seconds, const pgw_stats 
     printf(", of %u rounds\n", pgw_model_rounds(run->models[0]));
 }
 
-static void put_totals(validating *run, double start, double seconds, const pgw_stats *stats)
+static void emit_totals(validating *run, double start, double seconds, const pgw_stats *stats)
 {
     const cli_options *options = &run->job->options;
-    json_writer *json = &run->json;
+    pgw_emitter *json = &run->json;
 
-    put_integer(json, "folds", options->folds);
-    put_integer(json, "best_iteration", run->best);
-    put_double(json, "best_score", run->mean);
-    put_double(json, "best_deviation", run->deviation);
-    put_integer(json, "model_rounds", pgw_model_rounds(run->models[0]));
-    put_open(json, "models", '[');
+    emit_integer(json, "folds", options->folds);
+    emit_integer(json, "best_iteration", run->best);
+    emit_double(json, "best_score", run->mean);
+    emit_double(json, "best_deviation", run->deviation);
+    emit_integer(json, "model_rounds", pgw_model_rounds(run->models[0]));
+    pgw_emit_open(json, "models", '[');
     for (uint32_t fold = 0; options->output && fold < options->folds; fold++)
-        put_text(json, NULL, path_of_fold(options->output, fold).text);
-    put_close(json, ']');
-    put_double(json, "load_seconds", start - run->job->start_seconds);
-    put_double(json, "seconds", seconds);
-    put_integer(json, "passes", run->passes);
-    put_traffic(json, stats);
-    put_engine(json, stats);
+        pgw_emit_text(json, NULL, path_of_fold(options->output, fold).text);
+    pgw_emit_close(json, ']');
+    emit_double(json, "load_seconds", start - run->job->start_seconds);
+    emit_double(json, "seconds", seconds);
+    emit_integer(json, "passes", run->passes);
+    emit_traffic(json, stats);
+    emit_engine(json, stats);
 }
 
 static pgw_status validate_and_save(validating *run, pgw_error *error)
@@ -154,7 +154,7 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
 
     pgw_engine_stats(job->engine, &stats);
     if (run->json.file)
-        put_open(&run->json, "rounds", '[');
+        pgw_emit_open(&run->json, "rounds", '[');
     PGW_TRY(pgw_cross_validate(job->dataset, &options->train, &folding, run->models, error));
 
     double seconds = monotonic_seconds() - start;
@@ -167,8 +167,8 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
         PGW_TRY(pgw_model_save(run->models[fold], path_of_fold(options->output, fold).text, error));
     stats = counters_since(job->engine, &stats);
     if (run->json.file) {
-        put_close(&run->json, ']');
-        put_totals(run, start, seconds, &stats);
+        pgw_emit_close(&run->json, ']');
+        emit_totals(run, start, seconds, &stats);
     } else if (!options->quiet) {
         print_totals(run, seconds, &stats);
     }

@@ -1,56 +1,56 @@
 /* The description of a cache that several commands print. */
 #include "cli.h"
 
-void put_feature_names(json_writer *json, const pgw_info *info)
+void emit_feature_names(pgw_emitter *json, const pgw_info *info)
 {
-    put_open(json, "feature_names", '[');
+    pgw_emit_open(json, "feature_names", '[');
     for (uint32_t feature = 0; pgw_schema_name(info->schema, feature); feature++)
-        put_text(json, NULL, pgw_schema_name(info->schema, feature));
-    put_close(json, ']');
+        pgw_emit_text(json, NULL, pgw_schema_name(info->schema, feature));
+    pgw_emit_close(json, ']');
 }
 
-static void put_schema(json_writer *json, const pgw_info *info)
+static void emit_schema(pgw_emitter *json, const pgw_info *info)
 {
     const pgw_schema *schema = info->schema;
 
-    put_feature_names(json, info);
-    put_open(json, "categorical", '[');
+    emit_feature_names(json, info);
+    pgw_emit_open(json, "categorical", '[');
     for (uint32_t feature = 0; feature < info->features; feature++) {
         if (!pgw_schema_is_categorical(schema, feature))
             continue;
-        put_open(json, NULL, '{');
-        put_integer(json, "feature", feature);
-        put_integer(json, "categories", pgw_schema_categories(schema, feature));
-        put_close(json, '}');
+        pgw_emit_open(json, NULL, '{');
+        emit_integer(json, "feature", feature);
+        emit_integer(json, "categories", pgw_schema_categories(schema, feature));
+        pgw_emit_close(json, '}');
     }
-    put_close(json, ']');
-    put_text(json, "label", pgw_schema_label(schema));
-    put_text(json, "weight", pgw_schema_weight(schema));
-    put_open(json, "classes", '[');
+    pgw_emit_close(json, ']');
+    pgw_emit_text(json, "label", pgw_schema_label(schema));
+    pgw_emit_text(json, "weight", pgw_schema_weight(schema));
+    pgw_emit_open(json, "classes", '[');
     for (uint32_t code = 0; pgw_schema_category(schema, PGW_LABEL, code); code++)
-        put_text(json, NULL, pgw_schema_category(schema, PGW_LABEL, code));
-    put_close(json, ']');
+        pgw_emit_text(json, NULL, pgw_schema_category(schema, PGW_LABEL, code));
+    pgw_emit_close(json, ']');
 }
 
-void put_info(json_writer *json, const pgw_info *info)
+void emit_info(pgw_emitter *json, const pgw_info *info)
 {
-    put_integer(json, "rows", info->rows);
-    put_integer(json, "appended_rows", info->appended_rows);
-    put_integer(json, "features", info->features);
-    put_integer(json, "entries", info->entries);
-    put_integer(json, "groups", info->groups);
-    put_integer(json, "ranks", pgw_rank_count(info->engine));
-    put_integer(json, "pages", info->pages);
-    put_integer(json, "page_rows", info->page_rows_max);
-    put_integer(json, "max_bin", info->cuts ? info->cuts->max_bin : 0);
-    put_integer(json, "bins", info->cuts ? info->cuts->offsets[info->features] : 0);
-    put_bool(json, "has_labels", info->has_labels);
-    put_bool(json, "has_weights", info->has_weights);
-    put_bool(json, "has_lower_bounds", info->has_lower_bounds);
-    put_bool(json, "has_upper_bounds", info->has_upper_bounds);
-    put_integer(json, "base_margins", info->base_margins);
-    put_kinds(json, "bytes", info->disk_bytes);
-    put_schema(json, info);
+    emit_integer(json, "rows", info->rows);
+    emit_integer(json, "appended_rows", info->appended_rows);
+    emit_integer(json, "features", info->features);
+    emit_integer(json, "entries", info->entries);
+    emit_integer(json, "groups", info->groups);
+    emit_integer(json, "ranks", pgw_rank_count(info->engine));
+    emit_integer(json, "pages", info->pages);
+    emit_integer(json, "page_rows", info->page_rows_max);
+    emit_integer(json, "max_bin", info->cuts ? info->cuts->max_bin : 0);
+    emit_integer(json, "bins", info->cuts ? info->cuts->offsets[info->features] : 0);
+    emit_bool(json, "has_labels", info->has_labels);
+    emit_bool(json, "has_weights", info->has_weights);
+    emit_bool(json, "has_lower_bounds", info->has_lower_bounds);
+    emit_bool(json, "has_upper_bounds", info->has_upper_bounds);
+    emit_integer(json, "base_margins", info->base_margins);
+    emit_kinds(json, "bytes", info->disk_bytes);
+    emit_schema(json, info);
 }
 
 static void print_labels(const pgw_info *info)

@@ -6,7 +6,7 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
     const cli_options *options = &job->options;
     char **data = options->arguments.items + 1;
     const char *const *names = options->train.eval_metric;
-    json_writer json = {.file = stdout};
+    pgw_emitter json = {.file = stdout};
     pgw_metric metrics[PGW_METRICS_MAX];
     uint32_t count;
 
@@ -40,12 +40,12 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
             printf("%-16s %#.6g\n", metrics[i].name, metrics[i].value);
         return PGW_OK;
     }
-    put_open(&json, NULL, '{');
-    put_integer(&json, "rows", pgw_dataset_info(job->dataset)->all_rows);
-    put_open(&json, "metrics", '{');
+    pgw_emit_open(&json, NULL, '{');
+    emit_integer(&json, "rows", pgw_dataset_info(job->dataset)->all_rows);
+    pgw_emit_open(&json, "metrics", '{');
     for (uint32_t i = 0; i < count; i++)
-        put_double(&json, metrics[i].name, metrics[i].value);
-    put_close(&json, '}');
-    put_close(&json, '}');
+        emit_double(&json, metrics[i].name, metrics[i].value);
+    pgw_emit_close(&json, '}');
+    pgw_emit_close(&json, '}');
     return PGW_OK;
 }

@@ -14,18 +14,18 @@ static int compare_features(const void *a, const void *b)
     return (one > other) - (one < other);
 }
 
-static void put_feature(json_writer *json, uint32_t feature, const char *name,
-                        const pgw_importance *scores)
+static void emit_feature(pgw_emitter *json, uint32_t feature, const char *name,
+                         const pgw_importance *scores)
 {
-    put_open(json, NULL, '{');
-    put_integer(json, "feature", feature);
-    put_text(json, "name", name);
-    put_integer(json, "weight", scores->weight);
-    put_double(json, "gain", scores->gain);
-    put_double(json, "cover", scores->cover);
-    put_double(json, "total_gain", scores->total_gain);
-    put_double(json, "total_cover", scores->total_cover);
-    put_close(json, '}');
+    pgw_emit_open(json, NULL, '{');
+    emit_integer(json, "feature", feature);
+    pgw_emit_text(json, "name", name);
+    emit_integer(json, "weight", scores->weight);
+    emit_double(json, "gain", scores->gain);
+    emit_double(json, "cover", scores->cover);
+    emit_double(json, "total_gain", scores->total_gain);
+    emit_double(json, "total_cover", scores->total_cover);
+    pgw_emit_close(json, '}');
 }
 
 /* The name comes last, where its width cannot disturb the columns. */
@@ -44,7 +44,7 @@ static void print_features(const cli_job *job, const pgw_importance *scores,
                            const pgw_importance **used)
 {
     const pgw_schema *schema = pgw_model_schema(job->model);
-    json_writer json = {.file = stdout};
+    pgw_emitter json = {.file = stdout};
     uint32_t count = 0;
 
     for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++)
@@ -54,8 +54,8 @@ static void print_features(const cli_job *job, const pgw_importance *scores,
 
     console_erase_bar();
     if (job->options.json) {
-        put_open(&json, NULL, '{');
-        put_open(&json, "features", '[');
+        pgw_emit_open(&json, NULL, '{');
+        pgw_emit_open(&json, "features", '[');
     } else {
         puts("  weight         gain        cover   total_gain  total_cover  feature");
     }
@@ -63,13 +63,13 @@ static void print_features(const cli_job *job, const pgw_importance *scores,
         uint32_t feature = (uint32_t)(used[i] - scores);
 
         if (job->options.json)
-            put_feature(&json, feature, pgw_schema_name(schema, feature), used[i]);
+            emit_feature(&json, feature, pgw_schema_name(schema, feature), used[i]);
         else
             print_feature(feature, pgw_schema_name(schema, feature), used[i]);
     }
     if (job->options.json) {
-        put_close(&json, ']');
-        put_close(&json, '}');
+        pgw_emit_close(&json, ']');
+        pgw_emit_close(&json, '}');
     }
 }
 

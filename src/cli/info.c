@@ -98,51 +98,51 @@ static void print_budgets(const findings *found, uint32_t threads)
         print_budget("device", budgets->device_least_bytes, budgets->device_resident_bytes);
 }
 
-static void put_budgets(json_writer *json, const findings *found, uint32_t threads)
+static void emit_budgets(pgw_emitter *json, const findings *found, uint32_t threads)
 {
     const pgw_budgets *budgets = &found->budgets;
 
-    put_open(json, "training", '{');
-    put_text(json, "objective", found->train.objective);
-    put_integer(json, "threads", threads);
+    pgw_emit_open(json, "training", '{');
+    pgw_emit_text(json, "objective", found->train.objective);
+    emit_integer(json, "threads", threads);
     if (found->unplanned.status != PGW_OK) {
-        put_text(json, "error", with_flags(found->unplanned.message).message);
+        pgw_emit_text(json, "error", with_flags(found->unplanned.message).message);
     } else {
-        put_integer(json, "least_bytes", budgets->least_bytes);
-        put_integer(json, "resident_bytes", budgets->resident_bytes);
-        put_integer(json, "device_least_bytes", budgets->device_least_bytes);
-        put_integer(json, "device_resident_bytes", budgets->device_resident_bytes);
+        emit_integer(json, "least_bytes", budgets->least_bytes);
+        emit_integer(json, "resident_bytes", budgets->resident_bytes);
+        emit_integer(json, "device_least_bytes", budgets->device_least_bytes);
+        emit_integer(json, "device_resident_bytes", budgets->device_resident_bytes);
     }
-    put_close(json, '}');
+    pgw_emit_close(json, '}');
 }
 
-static void put_known(json_writer *json, const char *key, bool known, uint64_t value)
+static void emit_known(pgw_emitter *json, const char *key, bool known, uint64_t value)
 {
     if (known)
-        put_integer(json, key, value);
+        emit_integer(json, key, value);
     else
-        put_text(json, key, NULL);
+        pgw_emit_text(json, key, NULL);
 }
 
-static pgw_status put_features(json_writer *json, const findings *found, pgw_error *error)
+static pgw_status emit_features(pgw_emitter *json, const findings *found, pgw_error *error)
 {
     const pgw_info *info = found->info;
 
-    put_text(json, "column_bytes_kind", found->bytes ? kind_name(found->kind) : NULL);
-    put_bool(json, "column_bytes_sampled", found->bytes && found->sampled);
-    put_open(json, "columns", '[');
+    pgw_emit_text(json, "column_bytes_kind", found->bytes ? kind_name(found->kind) : NULL);
+    emit_bool(json, "column_bytes_sampled", found->bytes && found->sampled);
+    pgw_emit_open(json, "columns", '[');
     for (uint32_t feature = 0; feature < info->features && !ferror(json->file); feature++) {
         if (feature % 4096 == 0)
             PGW_TRY(pgw_progress(info->engine, "printing columns", feature, info->features, error));
-        put_open(json, NULL, '{');
-        put_text(json, "name", pgw_schema_name(info->schema, feature));
-        put_text(json, "type", type_of(info, feature));
-        put_double(json, "missing", missing_share(info, feature));
-        put_known(json, "bins", info->cuts, info->cuts ? bins_of(info->cuts, feature) : 0);
-        put_known(json, "bytes", found->bytes, found->bytes ? found->bytes[feature] : 0);
-        put_close(json, '}');
+        pgw_emit_open(json, NULL, '{');
+        pgw_emit_text(json, "name", pgw_schema_name(info->schema, feature));
+        pgw_emit_text(json, "type", type_of(info, feature));
+        emit_double(json, "missing", missing_share(info, feature));
+        emit_known(json, "bins", info->cuts, info->cuts ? bins_of(info->cuts, feature) : 0);
+        emit_known(json, "bytes", found->bytes, found->bytes ? found->bytes[feature] : 0);
+        pgw_emit_close(json, '}');
     }
-    put_close(json, ']');
+    pgw_emit_close(json, ']');
     return PGW_OK;
 }
 
@@ -194,7 +194,7 @@ static pgw_status pool_findings(findings *found, pgw_error *error)
 
 static pgw_status show(const cli_job *job, const findings *found, pgw_error *error)
 {
-    json_writer json = {.file = stdout};
+    pgw_emitter json = {.file = stdout};
     pgw_stats stats;
 
     pgw_engine_stats(job->engine, &stats);
@@ -205,11 +205,11 @@ static pgw_status show(const cli_job *job, const findings *found, pgw_error *err
         print_features(found);
         return PGW_OK;
     }
-    put_open(&json, NULL, '{');
-    put_info(&json, found->info);
-    put_budgets(&json, found, stats.threads);
-    PGW_TRY(put_features(&json, found, error));
-    put_close(&json, '}');
+    pgw_emit_open(&json, NULL, '{');
+    emit_info(&json, found->info);
+    emit_budgets(&json, found, stats.threads);
+    PGW_TRY(emit_features(&json, found, error));
+    pgw_emit_close(&json, '}');
     return PGW_OK;
 }
 

@@ -10,20 +10,20 @@ static pgw_status report_cache(const cli_job *job, pgw_error *error)
     PGW_TRY(total_info(job->dataset, &info, error));
 
     double seconds = monotonic_seconds() - job->start_seconds;
-    json_writer json = {.file = stdout};
+    pgw_emitter json = {.file = stdout};
     pgw_stats stats;
 
     pgw_engine_stats(job->engine, &stats);
     console_erase_bar();
     if (job->options.json) {
-        put_open(&json, NULL, '{');
-        put_info(&json, &info);
-        put_bool(&json, "reused", info.reused);
-        put_text(&json, "why_rebuilt", info.why_rebuilt);
-        put_double(&json, "seconds", seconds);
-        put_traffic(&json, &stats);
-        put_engine(&json, &stats);
-        put_close(&json, '}');
+        pgw_emit_open(&json, NULL, '{');
+        emit_info(&json, &info);
+        emit_bool(&json, "reused", info.reused);
+        pgw_emit_text(&json, "why_rebuilt", info.why_rebuilt);
+        emit_double(&json, "seconds", seconds);
+        emit_traffic(&json, &stats);
+        emit_engine(&json, &stats);
+        pgw_emit_close(&json, '}');
     } else if (!job->options.quiet) {
         print_summary(&info);
         printf("took      %s, and %s of a %s budget\n", format_seconds(seconds).text,

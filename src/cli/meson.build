@@ -1,6 +1,6 @@
 # The Python package links this too, for its commands and progress bar.
 commands = static_library('commands',
-  'main.c', 'options.c', 'option_table.c', 'classes.c', 'console.c', 'json.c', 'decimal.cpp', 'files.c',
+  'main.c', 'options.c', 'option_table.c', 'classes.c', 'console.c', 'numbers.cpp', 'files.c',
   'counters.c', 'output.c', 'cache.c', 'ingest.c', 'scan.c', 'train.c', 'predict.c', 'report.c', 'verify.c',
   'cv.c', 'views.c', 'ranks.c', 'eval.c', 'importance.c', 'info.c', 'describe.c',
   include_directories: public_include, gnu_symbol_visibility: 'hidden')

@@ -1,14 +1,13 @@
 /* pagewood predict */
 #include "classes.h"
 #include "cli.h"
-#include "decimal.h"
 
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct printer {
-    json_writer json; /* its file takes the plain lines too */
+    pgw_emitter json; /* its file takes the plain lines too */
     const char *path; /* NULL for standard output */
     uint32_t outputs;
     class_names names;
@@ -37,19 +36,19 @@ static pgw_status print_lines(void *context, uint64_t base_row, uint32_t rows, c
     return check_written(out->json.file, out->path, error);
 }
 
-static pgw_status put_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
-                           pgw_error *error)
+static pgw_status emit_rows(void *context, uint64_t base_row, uint32_t rows, const float *values,
+                            pgw_error *error)
 {
     printer *out = context;
 
     (void)base_row;
     for (uint32_t row = 0; row < rows; row++) {
         if (out->outputs > 1)
-            put_open(&out->json, NULL, '[');
+            pgw_emit_open(&out->json, NULL, '[');
         for (uint32_t output = 0; output < out->outputs; output++)
-            put_float(&out->json, NULL, *values++);
+            emit_float(&out->json, NULL, *values++);
         if (out->outputs > 1)
-            put_close(&out->json, ']');
+            pgw_emit_close(&out->json, ']');
     }
     return check_written(out->json.file, out->path, error);
 }
@@ -68,7 +67,7 @@ static pgw_status print_classes(void *context, uint64_t base_row, uint32_t rows,
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "--classes needs probabilities, and this model predicts %g", values[0]);
         if (out->json.depth) {
-            put_text(&out->json, NULL, name);
+            pgw_emit_text(&out->json, NULL, name);
             continue;
         }
         if (out->terminal)
@@ -96,17 +95,17 @@ static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error 
     if (!job->options.json)
         return predict_in_order(job, &options, error);
 
-    put_open(&out.json, NULL, '{');
-    put_integer(&out.json, "rows", pgw_dataset_info(job->dataset)->all_rows);
-    put_open(&out.json, "classes", '[');
+    pgw_emit_open(&out.json, NULL, '{');
+    emit_integer(&out.json, "rows", pgw_dataset_info(job->dataset)->all_rows);
+    pgw_emit_open(&out.json, "classes", '[');
     for (uint32_t code = 0; class_name(&out.names, code); code++)
-        put_text(&out.json, NULL, class_name(&out.names, code));
-    put_close(&out.json, ']');
-    put_open(&out.json, "predictions", '[');
-    options.on_rows = classes ? print_classes : put_rows;
+        pgw_emit_text(&out.json, NULL, class_name(&out.names, code));
+    pgw_emit_close(&out.json, ']');
+    pgw_emit_open(&out.json, "predictions", '[');
+    options.on_rows = classes ? print_classes : emit_rows;
     PGW_TRY(predict_in_order(job, &options, error));
-    put_close(&out.json, ']');
-    put_close(&out.json, '}');
+    pgw_emit_close(&out.json, ']');
+    pgw_emit_close(&out.json, '}');
     return PGW_OK;
 }
 

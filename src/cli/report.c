@@ -16,9 +16,9 @@ static ssize_t append(void *context, const char *bytes, size_t size)
     return (ssize_t)size;
 }
 
-pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error)
+pgw_status report_begin(cli_job *job, pgw_emitter *json, pgw_error *error)
 {
-    *json = (json_writer){0};
+    *json = (pgw_emitter){0};
     if (!job->options.json)
         return PGW_OK;
     PGW_TRY(pgw_scratch_open(job->engine, &job->report.fd, error));
@@ -27,16 +27,16 @@ pgw_status report_begin(cli_job *job, json_writer *json, pgw_error *error)
         close(job->report.fd);
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the report");
     }
-    put_open(json, NULL, '{');
+    pgw_emit_open(json, NULL, '{');
     return PGW_OK;
 }
 
-static pgw_status print_report(cli_job *job, json_writer *json, pgw_error *error)
+static pgw_status print_report(cli_job *job, pgw_emitter *json, pgw_error *error)
 {
     const cli_report *report = &job->report;
     char buffer[BUFSIZ];
 
-    put_close(json, '}');
+    pgw_emit_close(json, '}');
     fflush(json->file);
     if (report->failure.status != PGW_OK)
         return PGW_FAIL(error, report->failure.status, "%s", report->failure.message);
@@ -50,7 +50,7 @@ static pgw_status print_report(cli_job *job, json_writer *json, pgw_error *error
     return PGW_OK;
 }
 
-pgw_status report_finish(cli_job *job, json_writer *json, pgw_status status, pgw_error *error)
+pgw_status report_finish(cli_job *job, pgw_emitter *json, pgw_status status, pgw_error *error)
 {
     if (!json->file)
         return status;

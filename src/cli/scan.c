@@ -46,13 +46,13 @@ static void print_heading(bool with_device)
     putchar('\n');
 }
 
-static void report_pass(json_writer *json, uint32_t pass, double seconds, const pgw_stats *stats)
+static void report_pass(pgw_emitter *json, uint32_t pass, double seconds, const pgw_stats *stats)
 {
     if (json->file) {
-        put_open(json, NULL, '{');
-        put_double(json, "seconds", seconds);
-        put_traffic(json, stats);
-        put_close(json, '}');
+        pgw_emit_open(json, NULL, '{');
+        emit_double(json, "seconds", seconds);
+        emit_traffic(json, stats);
+        pgw_emit_close(json, '}');
         return;
     }
     console_erase_bar();
@@ -84,15 +84,15 @@ static pgw_status size_windows(const cli_job *job, uint64_t *rows, pgw_error *er
     return on_device(job) ? pgw_device_require(job->engine, page_bytes, "a page", error) : PGW_OK;
 }
 
-static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_error *error)
+static pgw_status scan(cli_job *job, pgw_iter *iter, pgw_emitter *json, pgw_error *error)
 {
     uint64_t window_rows;
     pgw_stats stats;
 
     PGW_TRY(size_windows(job, &window_rows, error));
     if (json->file) {
-        put_text(json, "kind", kind_name(job->options.kind));
-        put_open(json, "passes", '[');
+        pgw_emit_text(json, "kind", kind_name(job->options.kind));
+        pgw_emit_open(json, "passes", '[');
     }
     for (uint32_t pass = 0; pass < job->options.passes; pass++) {
         double start = monotonic_seconds();
@@ -104,8 +104,8 @@ static pgw_status scan(cli_job *job, pgw_iter *iter, json_writer *json, pgw_erro
     }
     pgw_engine_stats(job->engine, &stats);
     if (json->file) {
-        put_close(json, ']');
-        put_engine(json, &stats);
+        pgw_emit_close(json, ']');
+        emit_engine(json, &stats);
     } else if (!job->options.quiet) {
         printf("%s reads through %s; peak memory %s of a %s budget\n",
                stats.direct ? "direct" : "buffered", io_name(stats.io),
@@ -121,7 +121,7 @@ pgw_status run_scan(cli_job *job, pgw_error *error)
                              .last_pass = job->options.passes == 1,
                              .on_device = on_device(job)};
     pgw_iter *iter;
-    json_writer json;
+    pgw_emitter json;
     pgw_status status;
 
     PGW_TRY(pgw_dataset_open(job->engine, job->options.arguments.items[0], &job->dataset, error));

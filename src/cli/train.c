@@ -8,40 +8,40 @@
 
 typedef struct training {
     cli_job *job;
-    json_writer json; /* its file is NULL without --json */
+    pgw_emitter json; /* its file is NULL without --json */
     uint32_t rounds;
     uint64_t passes;
 } training;
 
-static void put_round(json_writer *json, const pgw_round *round)
+static void emit_round(pgw_emitter *json, const pgw_round *round)
 {
-    put_open(json, NULL, '{');
-    put_integer(json, "index", round->index);
-    put_double(json, "seconds", round->seconds);
-    put_integer(json, "passes", round->passes);
-    put_integer(json, "bytes_read", round->bytes_read);
-    put_integer(json, "bytes_to_device", round->bytes_to_device);
-    put_integer(json, "bytes_exchanged", round->bytes_exchanged);
-    put_double(json, "stall_seconds", round->stall_seconds);
-    put_double(json, "histogram_seconds", round->histogram_seconds);
-    put_double(json, "split_seconds", round->split_seconds);
-    put_double(json, "exchange_seconds", round->exchange_seconds);
-    put_open(json, "metrics", '{');
+    pgw_emit_open(json, NULL, '{');
+    emit_integer(json, "index", round->index);
+    emit_double(json, "seconds", round->seconds);
+    emit_integer(json, "passes", round->passes);
+    emit_integer(json, "bytes_read", round->bytes_read);
+    emit_integer(json, "bytes_to_device", round->bytes_to_device);
+    emit_integer(json, "bytes_exchanged", round->bytes_exchanged);
+    emit_double(json, "stall_seconds", round->stall_seconds);
+    emit_double(json, "histogram_seconds", round->histogram_seconds);
+    emit_double(json, "split_seconds", round->split_seconds);
+    emit_double(json, "exchange_seconds", round->exchange_seconds);
+    pgw_emit_open(json, "metrics", '{');
     for (uint32_t i = 0; i < round->metric_count; i++)
-        put_double(json, round->metrics[i].name, round->metrics[i].value);
-    put_close(json, '}');
-    put_close(json, '}');
+        emit_double(json, round->metrics[i].name, round->metrics[i].value);
+    pgw_emit_close(json, '}');
+    pgw_emit_close(json, '}');
 }
 
-static void put_model(json_writer *json, const pgw_model *model)
+static void emit_model(pgw_emitter *json, const pgw_model *model)
 {
     uint32_t best;
     double score;
 
-    put_integer(json, "model_rounds", pgw_model_rounds(model));
+    emit_integer(json, "model_rounds", pgw_model_rounds(model));
     if (pgw_model_best(model, &best, &score)) {
-        put_integer(json, "best_iteration", best);
-        put_double(json, "best_score", score);
+        emit_integer(json, "best_iteration", best);
+        emit_double(json, "best_score", score);
     }
 }
 
@@ -71,7 +71,7 @@ static void on_round(void *context, const pgw_round *round)
     run->rounds++;
     run->passes += round->passes;
     if (run->json.file)
-        put_round(&run->json, round);
+        emit_round(&run->json, round);
     else if (!run->job->options.quiet)
         print_round(run->job, round);
 }
@@ -243,7 +243,7 @@ pgw_status open_training_data(cli_job *job, pgw_error *error)
 static pgw_status train_and_save(training *run, pgw_error *error)
 {
     cli_job *job = run->job;
-    json_writer *json = &run->json;
+    pgw_emitter *json = &run->json;
     pgw_train_options options = job->options.train;
     double start = monotonic_seconds();
     pgw_stats stats;
@@ -255,7 +255,7 @@ static pgw_status train_and_save(training *run, pgw_error *error)
     /* The totals leave out what an ingest has read. */
     pgw_engine_stats(job->engine, &stats);
     if (json->file)
-        put_open(json, "rounds", '[');
+        pgw_emit_open(json, "rounds", '[');
     PGW_TRY(pgw_train(job->dataset, &options, &job->model, error));
 
     double seconds = monotonic_seconds() - start;
@@ -264,13 +264,13 @@ static pgw_status train_and_save(training *run, pgw_error *error)
         PGW_TRY(pgw_model_save(job->model, job->options.output, error));
     stats = counters_since(job->engine, &stats);
     if (json->file) {
-        put_close(json, ']');
-        put_model(json, job->model);
-        put_double(json, "load_seconds", start - job->start_seconds);
-        put_double(json, "seconds", seconds);
-        put_integer(json, "passes", run->passes);
-        put_traffic(json, &stats);
-        put_engine(json, &stats);
+        pgw_emit_close(json, ']');
+        emit_model(json, job->model);
+        emit_double(json, "load_seconds", start - job->start_seconds);
+        emit_double(json, "seconds", seconds);
+        emit_integer(json, "passes", run->passes);
+        emit_traffic(json, &stats);
+        emit_engine(json, &stats);
     } else if (!job->options.quiet) {
         print_totals(run, seconds, &stats);
     }

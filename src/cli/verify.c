@@ -3,7 +3,7 @@
 #include "cli.h"
 
 typedef struct findings {
-    json_writer json; /* without a file, unless --json is given */
+    pgw_emitter json; /* without a file, unless --json is given */
     bool quiet;
     uint64_t faults;
     uint64_t repairs; /* tried */
@@ -14,32 +14,32 @@ typedef struct findings {
 static void on_damage(void *context, const pgw_damage *damage)
 {
     findings *self = context;
-    json_writer *json = &self->json;
+    pgw_emitter *json = &self->json;
 
     self->faults++;
     console_report("damage", damage->message);
     if (!json->file)
         return;
-    put_open(json, NULL, '{');
-    put_text(json, "file", damage->file);
+    pgw_emit_open(json, NULL, '{');
+    pgw_emit_text(json, "file", damage->file);
     if (damage->pages) {
-        put_integer(json, "first_page", damage->first_page);
-        put_integer(json, "pages", damage->pages);
+        emit_integer(json, "first_page", damage->first_page);
+        emit_integer(json, "pages", damage->pages);
     }
-    put_text(json, "message", with_flags(damage->message).message);
-    put_close(json, '}');
+    pgw_emit_text(json, "message", with_flags(damage->message).message);
+    pgw_emit_close(json, '}');
 }
 
-static void begin_repairs(json_writer *json)
+static void begin_repairs(pgw_emitter *json)
 {
-    put_close(json, ']');
-    put_open(json, "repairs", '[');
+    pgw_emit_close(json, ']');
+    pgw_emit_open(json, "repairs", '[');
 }
 
 static void on_repair(void *context, const pgw_repair *repair)
 {
     findings *self = context;
-    json_writer *json = &self->json;
+    pgw_emitter *json = &self->json;
 
     self->repairs++;
     self->failed_repairs += !repair->repaired;
@@ -49,28 +49,28 @@ static void on_repair(void *context, const pgw_repair *repair)
         return;
     if (self->repairs == 1)
         begin_repairs(json);
-    put_open(json, NULL, '{');
-    put_text(json, "part", repair->part);
-    put_integer(json, "max_bin", repair->max_bin);
-    put_bool(json, "repaired", repair->repaired);
-    put_text(json, "message", with_flags(repair->message).message);
-    put_close(json, '}');
+    pgw_emit_open(json, NULL, '{');
+    pgw_emit_text(json, "part", repair->part);
+    emit_integer(json, "max_bin", repair->max_bin);
+    emit_bool(json, "repaired", repair->repaired);
+    pgw_emit_text(json, "message", with_flags(repair->message).message);
+    pgw_emit_close(json, '}');
 }
 
 /* `info` is NULL for a cache that is still damaged. */
-static void put_verdict(findings *self, const pgw_info *info, double seconds)
+static void emit_verdict(findings *self, const pgw_info *info, double seconds)
 {
-    json_writer *json = &self->json;
+    pgw_emitter *json = &self->json;
 
     if (self->repairs == 0)
         begin_repairs(json);
-    put_close(json, ']');
-    put_bool(json, "ok", info != NULL);
+    pgw_emit_close(json, ']');
+    emit_bool(json, "ok", info != NULL);
     if (info) {
-        put_integer(json, "pages", info->pages);
-        put_kinds(json, "bytes", info->disk_bytes);
+        emit_integer(json, "pages", info->pages);
+        emit_kinds(json, "bytes", info->disk_bytes);
     }
-    put_double(json, "seconds", seconds);
+    emit_double(json, "seconds", seconds);
 }
 
 /* A rank that has found damage waits for the others, whose checks its failure would cut short. */
@@ -112,7 +112,7 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
 
     PGW_TRY(report_begin(job, &self.json, error));
     if (self.json.file)
-        put_open(&self.json, "damage", '[');
+        pgw_emit_open(&self.json, "damage", '[');
 
     pgw_verify_options wanted = {on_damage, on_repair, &self, .repair = options->repair};
     pgw_status status = pgw_cache_verify(job->engine, path, &wanted, error);
@@ -128,7 +128,7 @@ pgw_status run_verify(cli_job *job, pgw_error *error)
 
     console_erase_bar();
     if (self.json.file) {
-        put_verdict(&self, info, seconds);
+        emit_verdict(&self, info, seconds);
         PGW_TRY(report_finish(job, &self.json, self.any_damage ? PGW_OK : status, error));
     } else if (info && !options->quiet) {
         print_escaped(stdout, path);

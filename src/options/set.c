@@ -159,16 +159,11 @@ static pgw_status store(const pgw_option *option, const char *text, void *field,
 pgw_status pgw_option_set(const pgw_option *option, void *options, const char *text,
                           pgw_error *error)
 {
-    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-
-    if (!c_locale)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
-
-    locale_t host_locale = uselocale(c_locale);
+    /* That locale is a constant of the C library, and is never freed. */
+    locale_t host_locale = uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
     pgw_status status = store(option, text, (char *)options + option->offset, error);
 
     uselocale(host_locale);
-    freelocale(c_locale);
     return status;
 }
 

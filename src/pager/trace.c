@@ -5,23 +5,19 @@
  */
 #include "pager/trace.h"
 
-#include "base/json.h"
 #include "pager/cache_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES (64 * KIB)
-#define RECORD_BYTES_MAX                                                                           \
-    (2 * KIB) /* an event, with the counters and the thread's name before it                       \
-               */
+#define RECORD_BYTES_MAX (2 * KIB) /* an event, with the counters and the thread's name */
 #define NAME_BYTES_MAX 64
 #define WRITE_INTERVAL_NS 250000000 /* so that a slow run that is killed loses little */
 
@@ -43,77 +39,71 @@ struct pgw_trace {
     uint64_t counted_bytes; /* the memory counter's last value */
     int write_errno;        /* the first failure, after which nothing is recorded */
     bool reported;
-    size_t length;
+    pgw_emitter json; /* writes to the buffer, inside the list of events */
     char buffer[BUFFER_BYTES];
     char path[];
 };
 
-PGW_PRINTF(2, 3) static void put(pgw_trace *trace, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    trace->length += (size_t)vsnprintf(trace->buffer + trace->length, BUFFER_BYTES - trace->length,
-                                       format, arguments);
-    va_end(arguments);
-}
-
 /* Times are in microseconds. They are printed from integers, since %f follows the locale. */
-static void put_time(pgw_trace *trace, const char *key, uint64_t ns)
+static void emit_time(pgw_trace *trace, const char *key, uint64_t ns)
 {
-    put(trace, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, ns / 1000, ns % 1000);
+    pgw_emit(&trace->json, key, "%" PRIu64 ".%03" PRIu64, ns / 1000, ns % 1000);
 }
 
 /* Opens an event's object. */
-static void put_head(pgw_trace *trace, char phase, const char *name, uint64_t at_ns)
+static void open_event(pgw_trace *trace, const char *phase, const char *name, uint64_t at_ns)
 {
-    put(trace, ",\n{\"ph\":\"%c\",\"name\":\"", phase);
-    for (size_t i = 0; i < NAME_BYTES_MAX && name[i]; i++) {
-        char room[PGW_JSON_ESCAPE_BYTES];
+    char ascii[NAME_BYTES_MAX + 1] = "";
 
-        for (const char *at = pgw_json_escape(name[i], room); *at; at++)
-            trace->buffer[trace->length++] = (char)((uint8_t)*at < 128 ? *at : '?');
-    }
-    put(trace, "\",\"pid\":%d", trace->process);
-    put_time(trace, "ts", at_ns - MIN(at_ns, trace->origin_ns));
+    for (size_t i = 0; i < NAME_BYTES_MAX && name[i]; i++)
+        ascii[i] = (char)((uint8_t)name[i] < 128 ? name[i] : '?');
+    pgw_emit_line(&trace->json);
+    pgw_emit_open(&trace->json, NULL, '{');
+    pgw_emit_text(&trace->json, "ph", phase);
+    pgw_emit_text(&trace->json, "name", ascii);
+    pgw_emit(&trace->json, "pid", "%d", trace->process);
+    emit_time(trace, "ts", at_ns - MIN(at_ns, trace->origin_ns));
 }
 
-static void put_arguments(pgw_trace *trace, const pgw_event *event, int64_t index)
+/* Ends an event with its arguments. */
+static void close_event(pgw_emitter *json, const pgw_event *event, int64_t index)
 {
-    put(trace, ",\"args\":{");
+    pgw_emit_open(json, "args", '{');
     if (index >= 0)
-        put(trace, "\"index\":%" PRId64 ",", index);
+        pgw_emit(json, "index", "%" PRId64, index);
     if (event->kind)
-        put(trace, "\"kind\":\"%s\",", event->kind);
+        pgw_emit_text(json, "kind", event->kind);
     if (event->pages)
-        put(trace, "\"page\":%" PRIu64 ",", event->page);
+        pgw_emit(json, "page", "%" PRIu64, event->page);
     if (event->pages > 1)
-        put(trace, "\"pages\":%" PRIu64 ",", event->pages);
+        pgw_emit(json, "pages", "%" PRIu64, event->pages);
     if (event->bytes)
-        put(trace, "\"bytes\":%" PRIu64 ",", event->bytes);
+        pgw_emit(json, "bytes", "%" PRIu64, event->bytes);
     if (event->failed)
-        put(trace, "\"failed\":true,");
+        pgw_emit(json, "failed", "true");
     if (event->untimed)
-        put(trace, "\"untimed\":true,");
-    trace->length -= trace->buffer[trace->length - 1] == ',';
-    put(trace, "}}");
+        pgw_emit(json, "untimed", "true");
+    pgw_emit_close(json, '}');
+    pgw_emit_close(json, '}');
 }
 
-static void put_counter(pgw_trace *trace, const char *name, uint64_t bytes, uint64_t at_ns)
+static void emit_counter(pgw_trace *trace, const char *name, uint64_t bytes, uint64_t at_ns)
 {
-    put_head(trace, 'C', name, at_ns);
-    put(trace, ",\"args\":{\"bytes\":%" PRIu64 "}}", bytes);
+    open_event(trace, "C", name, at_ns);
+    pgw_emit(&trace->json, "args", "{\"bytes\":%" PRIu64 "}", bytes);
+    pgw_emit_close(&trace->json, '}');
 }
 
 static void write_buffer(pgw_trace *trace)
 {
-    uint64_t length = trace->length;
+    uint64_t length = (uint64_t)ftell(trace->json.file);
 
     if (trace->write_errno || length == 0)
         return;
-    put(trace, "%s", closing);
-    trace->write_errno = pgw_write_at(trace->fd, trace->buffer, trace->length, trace->file_bytes);
-    trace->length = 0;
+    fputs(closing, trace->json.file);
+    rewind(trace->json.file); /* which flushes it */
+    trace->write_errno =
+        pgw_write_at(trace->fd, trace->buffer, length + strlen(closing), trace->file_bytes);
     trace->written_ns = now_ns();
     if (!trace->write_errno) {
         trace->file_bytes += length;
@@ -129,10 +119,12 @@ static bool begin_record(pgw_trace *trace)
     if (pgw_is_inherited(trace->engine))
         return false;
     pthread_mutex_lock(&trace->lock);
-    if (!trace->write_errno)
-        return true;
-    pthread_mutex_unlock(&trace->lock);
-    return false;
+    if (trace->write_errno) {
+        pthread_mutex_unlock(&trace->lock);
+        return false;
+    }
+    flockfile(trace->json.file); /* against the host's fflush(NULL) */
+    return true;
 }
 
 static void end_record(pgw_trace *trace)
@@ -141,11 +133,12 @@ static void end_record(pgw_trace *trace)
     uint64_t now = now_ns();
 
     if (used != trace->counted_bytes)
-        put_counter(trace, "memory", used, now);
+        emit_counter(trace, "memory", used, now);
     trace->counted_bytes = used;
-    if (trace->length > BUFFER_BYTES - RECORD_BYTES_MAX ||
+    if ((uint64_t)ftell(trace->json.file) > BUFFER_BYTES - RECORD_BYTES_MAX ||
         now - trace->written_ns > WRITE_INTERVAL_NS)
         write_buffer(trace);
+    funlockfile(trace->json.file);
     pthread_mutex_unlock(&trace->lock);
 }
 
@@ -160,14 +153,16 @@ static void record_here(pgw_trace *trace, const pgw_event *event, int64_t index)
     if (named_in != trace->origin_ns) {
         named_in = trace->origin_ns;
         thread = gettid();
-        put_head(trace, 'M', "thread_name", 0);
-        put(trace, ",\"tid\":%d,\"args\":{\"name\":\"%s\"}}", thread,
-            thread == trace->process ? "main" : "worker");
+        open_event(trace, "M", "thread_name", 0);
+        pgw_emit(&trace->json, "tid", "%d", thread);
+        pgw_emit(&trace->json, "args", "{\"name\":\"%s\"}",
+                 thread == trace->process ? "main" : "worker");
+        pgw_emit_close(&trace->json, '}');
     }
-    put_head(trace, 'X', event->name, event->start_ns);
-    put_time(trace, "dur", end - MIN(end, event->start_ns));
-    put(trace, ",\"tid\":%d", thread);
-    put_arguments(trace, event, index);
+    open_event(trace, "X", event->name, event->start_ns);
+    emit_time(trace, "dur", end - MIN(end, event->start_ns));
+    pgw_emit(&trace->json, "tid", "%d", thread);
+    close_event(&trace->json, event, index);
     end_record(trace);
 }
 
@@ -177,11 +172,12 @@ void pgw_trace_here(pgw_trace *trace, pgw_event event)
 }
 
 /* A local id puts the track under the process. Viewers stack those of one name as they overlap. */
-static void put_edge(pgw_trace *trace, char phase, const char *name, uint64_t at_ns)
+static void open_edge(pgw_trace *trace, const char *phase, const char *name, uint64_t at_ns)
 {
-    put_head(trace, phase, name, at_ns);
-    put(trace, ",\"tid\":%d,\"cat\":\"engine\",\"id2\":{\"local\":\"0x%" PRIx64 "\"}",
-        trace->process, trace->next_id);
+    open_event(trace, phase, name, at_ns);
+    pgw_emit(&trace->json, "tid", "%d", trace->process);
+    pgw_emit_text(&trace->json, "cat", "engine");
+    pgw_emit(&trace->json, "id2", "{\"local\":\"0x%" PRIx64 "\"}", trace->next_id);
 }
 
 void pgw_trace_apart(pgw_trace *trace, pgw_event event)
@@ -191,10 +187,10 @@ void pgw_trace_apart(pgw_trace *trace, pgw_event event)
     if (!begin_record(trace))
         return;
     trace->next_id++;
-    put_edge(trace, 'b', event.name, event.start_ns);
-    put_arguments(trace, &event, -1);
-    put_edge(trace, 'e', event.name, end);
-    put(trace, "}");
+    open_edge(trace, "b", event.name, event.start_ns);
+    close_event(&trace->json, &event, -1);
+    open_edge(trace, "e", event.name, end);
+    pgw_emit_close(&trace->json, '}');
     end_record(trace);
 }
 
@@ -202,7 +198,7 @@ void pgw_trace_device_memory(pgw_trace *trace, uint64_t bytes)
 {
     if (!begin_record(trace))
         return;
-    put_counter(trace, "device memory", bytes, now_ns());
+    emit_counter(trace, "device memory", bytes, now_ns());
     end_record(trace);
 }
 
@@ -267,9 +263,13 @@ pgw_status pgw_trace_open(pgw_engine *engine, const char *path, pgw_error *error
 
     size_t path_size = strlen(path) + 1;
     pgw_trace *trace = calloc(1, sizeof *trace + path_size);
+    FILE *file = trace ? fmemopen(trace->buffer, BUFFER_BYTES, "w") : NULL;
 
-    if (!trace)
+    if (!file) {
+        free(trace);
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a trace");
+    }
+    trace->json = (pgw_emitter){file, .depth = 2};
     engine->record_span = record_span;
     engine->trace = trace;
     engine->options.trace_path = memcpy(trace->path, path, path_size);
@@ -281,7 +281,7 @@ pgw_status pgw_trace_open(pgw_engine *engine, const char *path, pgw_error *error
     if (trace->fd < 0)
         return PGW_FAIL_ERRNO(error, errno, "cannot write the trace %s", path);
     PGW_TRY(claim_file(trace->fd, path, error));
-    put(trace, "%s,\"pid\":%d}", opening, trace->process);
+    pgw_emit(&trace->json, NULL, "%s,\"pid\":%d}", opening, trace->process);
     return pgw_trace_write_out(trace, error);
 }
 
@@ -290,6 +290,7 @@ void pgw_trace_close(pgw_trace *trace)
     if (!trace)
         return;
     write_buffer(trace);
+    fclose(trace->json.file);
     if (trace->fd >= 0)
         pgw_close_withheld(trace->fd);
     pthread_mutex_destroy(&trace->lock);

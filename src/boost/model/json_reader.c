@@ -139,8 +139,8 @@ pgw_status pgw_json_open(pgw_json *json, pgw_engine *engine, const char *path, p
     static const char mark[3] = {'\xEF', '\xBB', '\xBF'}; /* of byte order, which editors add */
 
     *json = (pgw_json){.engine = engine, .path = path, .error = error};
-    json->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    json->fd = json->c_locale ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    json->c_locale = pgw_c_locale();
+    json->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (json->fd < 0) {
         json->read_error = errno;
         return read_failed(json);
@@ -156,8 +156,6 @@ void pgw_json_close(pgw_json *json)
 {
     if (json->fd >= 0)
         close(json->fd);
-    if (json->c_locale)
-        freelocale(json->c_locale);
     pgw_free(json->text);
 }
 

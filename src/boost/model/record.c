@@ -135,25 +135,26 @@ pgw_status pgw_record_compare(const pgw_record *found, const pgw_record *own, co
     return PGW_OK;
 }
 
-static void write_member(FILE *file, const char *key, pgw_word value)
+static void write_member(pgw_emitter *json, const char *key, pgw_word value)
 {
     if (value.text[0])
-        fprintf(file, ",\"%s\":\"%s\"", key, value.text);
+        pgw_emit_text(json, key, value.text);
 }
 
-void pgw_record_write(const pgw_record *record, FILE *file, locale_t c_locale)
+void pgw_record_write(const pgw_record *record, pgw_emitter *json, const char *key)
 {
-    fprintf(file, "{\"rounds\":\"%u\"", record->rounds);
-    write_member(file, "digest", pgw_word_of_hash(record->digest));
+    pgw_emit_open(json, key, '{');
+    write_member(json, "rounds", pgw_word_of_count(record->rounds));
+    write_member(json, "digest", pgw_word_of_hash(record->digest));
     if (pgw_record_stops_early(record)) {
-        write_member(file, "cut", pgw_word_of_count(record->cut));
-        write_member(file, "best_round", pgw_word_of_count(record->best_round));
-        write_member(file, "best_score", pgw_word_of_real(record->best_score, c_locale));
-        write_member(file, "last_score", pgw_word_of_real(record->last_score, c_locale));
+        write_member(json, "cut", pgw_word_of_count(record->cut));
+        write_member(json, "best_round", pgw_word_of_count(record->best_round));
+        write_member(json, "best_score", pgw_word_of_real(record->best_score, pgw_c_locale()));
+        write_member(json, "last_score", pgw_word_of_real(record->last_score, pgw_c_locale()));
     }
     for (pgw_fact fact = 0; fact < PGW_FACTS; fact++)
-        write_member(file, pgw_fact_key(fact), record->facts[fact]);
-    fputc('}', file);
+        write_member(json, pgw_fact_key(fact), record->facts[fact]);
+    pgw_emit_close(json, '}');
 }
 
 static pgw_status read_word(pgw_json *json, pgw_word *word)

@@ -8,7 +8,7 @@
 #include "model/json_reader.h"
 #include "parameter/parameter.h"
 
-#include <stdio.h>
+#include <pagewood/plumbing.h>
 
 /* What two runs must agree on. Each is kept as text, and is empty where it does not apply. */
 typedef enum pgw_fact {
@@ -75,7 +75,7 @@ PGW_CHECKED pgw_status pgw_record_compare(const pgw_record *found, const pgw_rec
                                           const char *path, pgw_error *error);
 
 /* As a JSON object whose values are all strings. */
-void pgw_record_write(const pgw_record *record, FILE *file, locale_t c_locale);
+void pgw_record_write(const pgw_record *record, pgw_emitter *json, const char *key);
 PGW_CHECKED pgw_status pgw_record_read(pgw_record *record, pgw_json *json);
 
 #endif

@@ -17,6 +17,7 @@
 #define VERSION_LINE "{\"version\":[1,7,0],\n"
 #define OPENING_1 VERSION_LINE "\"pagewood\":"
 #define OPENING VERSION_LINE "\"learner\":{\"attributes\":{\"pagewood\":"
+#define OPENING_DEPTH 3
 
 static pgw_status write_failed(const pgw_model_writer *writer)
 {
@@ -25,81 +26,69 @@ static pgw_status write_failed(const pgw_model_writer *writer)
 }
 
 /* Nine digits give back the same float32. XGBoost refuses a float without point or exponent. */
-static void write_float(FILE *file, float value)
+static void write_float(pgw_emitter *json, float value)
 {
     char text[24];
 
     /* Gains and sums can overflow float32, and JSON has no infinity. */
     snprintf(text, sizeof text, "%.9g", fminf(fmaxf(value, -FLT_MAX), FLT_MAX));
-    fputs(text, file);
+    fputs(text, pgw_emit_start(json, NULL));
     if (!strpbrk(text, ".e"))
-        fputs(".0", file);
+        fputs(".0", json->file);
 }
 
 /* Writes the names of a feature's categories, or their count where they have no names. */
-static pgw_status write_categories(pgw_model_writer *writer, uint32_t feature)
+static pgw_status write_categories(pgw_model_writer *writer, const char *key, uint32_t feature)
 {
     const pgw_schema *schema = writer->model->schema;
     uint32_t count = pgw_schema_categories(schema, feature);
 
     if (!pgw_schema_category(schema, feature, 0)) {
-        fprintf(writer->file, "%u", count);
+        pgw_emit(&writer->json, key, "%u", count);
         return PGW_OK;
     }
-    fputc('[', writer->file);
-    for (uint32_t code = 0; code < count; code++) {
-        fputs(pgw_comma(code), writer->file);
-        PGW_TRY(pgw_model_write_name(writer, pgw_schema_category(schema, feature, code)));
-    }
-    fputc(']', writer->file);
+    pgw_emit_open(&writer->json, key, '[');
+    for (uint32_t code = 0; code < count; code++)
+        PGW_TRY(pgw_model_write_name(writer, NULL, pgw_schema_category(schema, feature, code)));
+    pgw_emit_close(&writer->json, ']');
     return PGW_OK;
 }
 
-static pgw_status write_own_object(pgw_model_writer *writer)
+static pgw_status write_own_members(pgw_model_writer *writer)
 {
-    const pgw_schema *schema = writer->model->schema;
-    FILE *file = writer->file;
-    uint32_t categorical = 0;
+    const pgw_model *model = writer->model;
+    const pgw_schema *schema = model->schema;
+    pgw_emitter *json = &writer->json;
 
-    fprintf(file, "{\"format\":%d,\"checksum\":\"%s\",\"label\":", PGW_MODEL_FORMAT,
-            pgw_word_of_hash(pgw_model_checksum(writer->model)).text);
-    PGW_TRY(pgw_model_write_name(writer, pgw_schema_label(schema)));
-    fputs(",\"weight\":", file);
-    PGW_TRY(pgw_model_write_name(writer, pgw_schema_weight(schema)));
-    if (pgw_schema_conventions(schema)) {
-        fputs(",\"conventions\":", file);
-        PGW_TRY(pgw_model_write_name(writer, pgw_schema_conventions(schema)));
-    }
-    if (writer->model->negative_label)
-        fprintf(file, ",\"negative_label\":%d", writer->model->negative_label);
-    if (writer->model->had_base_margins)
-        fputs(",\"base_margins\":1", file);
-    if (writer->model->needs_base_margins)
-        fputs(",\"needs_base_margins\":1", file);
-    fputs(",\"classes\":", file);
+    pgw_emit(json, "format", "%d", PGW_MODEL_FORMAT);
+    pgw_emit_text(json, "checksum", pgw_word_of_hash(pgw_model_checksum(model)).text);
+    PGW_TRY(pgw_model_write_name(writer, "label", pgw_schema_label(schema)));
+    PGW_TRY(pgw_model_write_name(writer, "weight", pgw_schema_weight(schema)));
+    if (pgw_schema_conventions(schema))
+        PGW_TRY(pgw_model_write_name(writer, "conventions", pgw_schema_conventions(schema)));
+    if (model->negative_label)
+        pgw_emit(json, "negative_label", "%d", model->negative_label);
+    if (model->had_base_margins)
+        pgw_emit(json, "base_margins", "1");
+    if (model->needs_base_margins)
+        pgw_emit(json, "needs_base_margins", "1");
     if (pgw_schema_is_categorical(schema, PGW_LABEL))
-        PGW_TRY(write_categories(writer, PGW_LABEL));
+        PGW_TRY(write_categories(writer, "classes", PGW_LABEL));
     else
-        fputs("null", file);
+        pgw_emit(json, "classes", "null");
 
-    fputs(",\"feature_names\":[", file);
-    for (uint32_t feature = 0; pgw_schema_name(schema, feature); feature++) {
-        fputs(pgw_comma(feature), file);
-        PGW_TRY(pgw_model_write_name(writer, pgw_schema_name(schema, feature)));
-    }
-    fputs("],\"categories\":{", file);
-    for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++) {
-        if (!pgw_schema_is_categorical(schema, feature))
-            continue;
-        fprintf(file, "%s\"%u\":", pgw_comma(categorical++), feature);
-        PGW_TRY(write_categories(writer, feature));
-    }
-    fputc('}', file);
-    if (writer->model->record.rounds) {
-        fputs(",\"training\":", file);
-        pgw_record_write(&writer->model->record, file, writer->c_locale);
-    }
-    fputc('}', file);
+    pgw_emit_open(json, "feature_names", '[');
+    for (uint32_t feature = 0; pgw_schema_name(schema, feature); feature++)
+        PGW_TRY(pgw_model_write_name(writer, NULL, pgw_schema_name(schema, feature)));
+    pgw_emit_close(json, ']');
+
+    pgw_emit_open(json, "categories", '{');
+    for (uint32_t feature = 0; feature < pgw_schema_features(schema); feature++)
+        if (pgw_schema_is_categorical(schema, feature))
+            PGW_TRY(write_categories(writer, pgw_word_of_count(feature).text, feature));
+    pgw_emit_close(json, '}');
+    if (model->record.rounds)
+        pgw_record_write(&model->record, json, "training");
     return PGW_OK;
 }
 
@@ -117,57 +106,44 @@ static ssize_t write_escaped(void *outer, const char *bytes, size_t size)
 /* Treelite refuses keys that it does not know, and XGBoost's attributes can only be strings. */
 static pgw_status write_own_attribute(pgw_model_writer *writer)
 {
+    cookie_io_functions_t escaping = {.write = write_escaped};
     pgw_model_writer inner = *writer;
 
-    inner.file = fopencookie(writer->file, "w", (cookie_io_functions_t){.write = write_escaped});
-    if (!inner.file)
+    inner.json = (pgw_emitter){fopencookie(writer->json.file, "w", escaping), .depth = 1};
+    if (!inner.json.file)
         return write_failed(writer);
-    fputc('"', writer->file);
+    pgw_emit(&writer->json, NULL, "\"{");
 
-    pgw_status status = write_own_object(&inner);
+    pgw_status status = write_own_members(&inner);
 
-    fclose(inner.file);
-    fputc('"', writer->file);
+    fclose(inner.json.file);
+    fputs("}\"", writer->json.file);
     return status;
 }
 
 static void write_node_entry(pgw_model_writer *writer, pgw_tree_array array, uint32_t index)
 {
     const pgw_node *node = &writer->tree.nodes[index];
-    FILE *file = writer->file;
     bool split = node->left != 0;
+    uint32_t integers[] = {
+        [PGW_LEFT_CHILDREN] = split ? node->left : PGW_NONE,
+        [PGW_RIGHT_CHILDREN] = split ? node->left + 1 : PGW_NONE,
+        [PGW_PARENTS] = writer->parents[index],
+        [PGW_SPLIT_INDICES] = split ? node->feature : 0,
+        [PGW_DEFAULT_LEFT] = split && node->missing_left,
+        [PGW_SPLIT_TYPE] = split && node->category_count,
+    };
+    float reals[] = {
+        [PGW_SPLIT_CONDITIONS] = node->value,
+        [PGW_BASE_WEIGHTS] = node->weight,
+        [PGW_LOSS_CHANGES] = split ? node->gain : 0,
+        [PGW_SUM_HESSIAN] = node->hessian,
+    };
 
-    switch (array) {
-    case PGW_LEFT_CHILDREN:
-        fprintf(file, "%d", split ? (int)node->left : -1);
-        break;
-    case PGW_RIGHT_CHILDREN:
-        fprintf(file, "%d", split ? (int)node->left + 1 : -1);
-        break;
-    case PGW_PARENTS:
-        fprintf(file, "%u", writer->parents[index]);
-        break;
-    case PGW_SPLIT_INDICES:
-        fprintf(file, "%u", split ? node->feature : 0);
-        break;
-    case PGW_DEFAULT_LEFT:
-        fputc(split && node->missing_left ? '1' : '0', file);
-        break;
-    case PGW_SPLIT_TYPE:
-        fputc(split && node->category_count ? '1' : '0', file);
-        break;
-    case PGW_SPLIT_CONDITIONS:
-        write_float(file, node->value);
-        break;
-    case PGW_BASE_WEIGHTS:
-        write_float(file, node->weight);
-        break;
-    case PGW_LOSS_CHANGES:
-        write_float(file, split ? node->gain : 0);
-        break;
-    default:
-        write_float(file, node->hessian);
-    }
+    if (array < PGW_SPLIT_CONDITIONS)
+        pgw_emit(&writer->json, NULL, "%d", (int32_t)integers[array]);
+    else
+        write_float(&writer->json, reals[array]);
 }
 
 /* The codes are written in node order, however the tree holds them. */
@@ -181,17 +157,15 @@ static void write_category_entries(pgw_model_writer *writer, pgw_tree_array arra
 
         if (!node->left || !node->category_count)
             continue;
-        if (array == PGW_CATEGORIES_NODES) {
-            fprintf(writer->file, "%s%u", pgw_comma(start), i);
-        } else if (array == PGW_CATEGORIES_SEGMENTS) {
-            fprintf(writer->file, "%s%u", pgw_comma(start), start);
-        } else if (array == PGW_CATEGORIES_SIZES) {
-            fprintf(writer->file, "%s%u", pgw_comma(start), node->category_count);
-        } else {
+        if (array == PGW_CATEGORIES_NODES)
+            pgw_emit(&writer->json, NULL, "%u", i);
+        else if (array == PGW_CATEGORIES_SEGMENTS)
+            pgw_emit(&writer->json, NULL, "%u", start);
+        else if (array == PGW_CATEGORIES_SIZES)
+            pgw_emit(&writer->json, NULL, "%u", node->category_count);
+        else
             for (uint32_t k = 0; k < node->category_count; k++)
-                fprintf(writer->file, "%s%u", pgw_comma(start + k),
-                        tree->categories[node->category_start + k]);
-        }
+                pgw_emit(&writer->json, NULL, "%u", tree->categories[node->category_start + k]);
         start += node->category_count;
     }
 }
@@ -212,37 +186,33 @@ static pgw_status find_parents(pgw_model_writer *writer)
     return PGW_OK;
 }
 
-static void write_tree(pgw_model_writer *writer, uint64_t id)
-{
-    FILE *file = writer->file;
-    uint32_t nodes = writer->tree.node_count;
-    locale_t host_locale = uselocale(writer->c_locale);
-
-    fprintf(file,
-            "%s\n{\"id\":%" PRIu64 ",\"tree_param\":{\"num_nodes\":\"%u\",\"num_feature\":\"%u\","
-            "\"num_deleted\":\"0\",\"size_leaf_vector\":\"1\"}",
-            pgw_comma(id), id, nodes, pgw_schema_features(writer->model->schema));
-    for (pgw_tree_array array = 0; array < PGW_TREE_ARRAYS; array++) {
-        fprintf(file, ",\"%s\":[", pgw_tree_array_keys[array]);
-        if (array >= PGW_CATEGORIES_NODES) {
-            write_category_entries(writer, array);
-        } else {
-            for (uint32_t i = 0; i < nodes; i++) {
-                fputs(pgw_comma(i), file);
-                write_node_entry(writer, array, i);
-            }
-        }
-        fputc(']', file);
-    }
-    fputc('}', file);
-    uselocale(host_locale);
-}
-
 static pgw_status write_next_tree(pgw_model_writer *writer, uint64_t *position, uint64_t id)
 {
+    pgw_emitter *json = &writer->json;
+
     PGW_TRY(pgw_model_read(writer->model, position, &writer->tree, writer->error));
     PGW_TRY(find_parents(writer));
-    write_tree(writer, id);
+
+    locale_t host_locale = uselocale(pgw_c_locale());
+
+    pgw_emit_line(json);
+    pgw_emit_open(json, NULL, '{');
+    pgw_emit(json, "id", "%" PRIu64, id);
+    pgw_emit(json, "tree_param",
+             "{\"num_nodes\":\"%u\",\"num_feature\":\"%u\",\"num_deleted\":\"0\","
+             "\"size_leaf_vector\":\"1\"}",
+             writer->tree.node_count, pgw_schema_features(writer->model->schema));
+    for (pgw_tree_array array = 0; array < PGW_TREE_ARRAYS; array++) {
+        pgw_emit_open(json, pgw_tree_array_keys[array], '[');
+        if (array >= PGW_CATEGORIES_NODES)
+            write_category_entries(writer, array);
+        else
+            for (uint32_t i = 0; i < writer->tree.node_count; i++)
+                write_node_entry(writer, array, i);
+        pgw_emit_close(json, ']');
+    }
+    pgw_emit_close(json, '}');
+    uselocale(host_locale);
     return PGW_OK;
 }
 
@@ -253,7 +223,7 @@ static pgw_status write_trees(pgw_model_writer *writer)
     for (uint64_t position = 0, id = 0; id < model->tree_count; id++) {
         PGW_TRY(pgw_progress(model->engine, "saving trees", id, model->tree_count, writer->error));
         PGW_TRY(write_next_tree(writer, &position, id));
-        if (ferror(writer->file))
+        if (ferror(writer->json.file))
             return write_failed(writer);
     }
     return PGW_OK;
@@ -263,7 +233,7 @@ pgw_status pgw_model_copy_printed(const pgw_model *model, const pgw_printed *ear
                                   const pgw_printed *printed, FILE *file, const char *path,
                                   pgw_error *error)
 {
-    uint64_t start = earlier->bytes + strlen(pgw_comma(earlier->count));
+    uint64_t start = earlier->bytes + (earlier->count > 0); /* past the comma */
     char piece[32768];
 
     for (uint64_t done = start; done < printed->bytes; done += sizeof piece) {
@@ -279,122 +249,106 @@ pgw_status pgw_model_copy_printed(const pgw_model *model, const pgw_printed *ear
 static pgw_status write_booster(pgw_model_writer *writer)
 {
     const pgw_model *model = writer->model;
-    FILE *file = writer->file;
+    pgw_emitter *json = &writer->json;
     bool printed = writer->printed && writer->printed->count == model->tree_count;
 
-    fprintf(file,
-            "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{\"gbtree_model_param\":"
-            "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"1\"},\n",
-            model->tree_count);
+    pgw_emit_open(json, "gradient_booster", '{');
+    pgw_emit_text(json, "name", "gbtree");
+    pgw_emit_open(json, "model", '{');
+    pgw_emit(json, "gbtree_model_param",
+             "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"1\"}", model->tree_count);
+    pgw_emit_line(json);
     PGW_TRY(pgw_model_write_cats(writer));
-    fputs("\"tree_info\":[", file);
+    pgw_emit_open(json, "tree_info", '[');
     for (uint64_t id = 0; id < model->tree_count; id++)
-        fprintf(file, "%s%" PRIu64, pgw_comma(id), id % model->outputs);
+        pgw_emit(json, NULL, "%" PRIu64, id % model->outputs);
+    pgw_model_end_list(json);
+
     /* Optional, but XGBoost cannot predict from a model that has neither this nor trees. */
-    fputs("],\n\"iteration_indptr\":[", file);
+    pgw_emit_open(json, "iteration_indptr", '[');
     for (uint64_t id = 0; id <= model->tree_count; id += model->outputs)
-        fprintf(file, "%s%" PRIu64, pgw_comma(id), id);
-    fputs("],\n\"trees\":[", file);
-    PGW_TRY(printed ? pgw_model_copy_printed(model, &(pgw_printed){0}, writer->printed, file,
+        pgw_emit(json, NULL, "%" PRIu64, id);
+    pgw_model_end_list(json);
+    pgw_emit_open(json, "trees", '[');
+    PGW_TRY(printed ? pgw_model_copy_printed(model, &(pgw_printed){0}, writer->printed, json->file,
                                              writer->path, writer->error)
                     : write_trees(writer));
-    fputs("]}}", file);
+    for (const char *bracket = "]}}"; *bracket; bracket++)
+        pgw_emit_close(json, *bracket);
     return PGW_OK;
 }
 
-static void write_field(FILE *file, const pgw_objective_field *field, double value)
+static void write_field(pgw_emitter *json, const pgw_objective_field *field, double value)
 {
     const pgw_option *option = &pgw_parameter_find(field->name)->option;
 
     if (option->type == PGW_OPTION_TEXT)
-        fprintf(file, "\"%s\":\"%s\"", field->name, option->choices((size_t)value));
+        pgw_emit_text(json, field->name, option->choices((size_t)value));
     else
-        fprintf(file, "\"%s\":\"%.*g\"", field->name, option->type == PGW_OPTION_REAL ? 9 : 10,
-                value);
+        pgw_emit(json, field->name, "\"%.*g\"", option->type == PGW_OPTION_REAL ? 9 : 10, value);
 }
 
-static void write_objective(FILE *file, const pgw_model *model)
+static void write_parameters(pgw_emitter *json, const pgw_model *model)
 {
     const pgw_objective *objective = model->objective;
-    const pgw_objective_field *fields = objective->fields;
+    uint32_t classes = objective->task == PGW_MULTICLASS ? model->outputs : 0;
+    locale_t host_locale = uselocale(pgw_c_locale());
 
-    fprintf(file, "\"objective\":{\"name\":\"%s\"", objective->name);
-    if (objective->task == PGW_MULTICLASS)
-        fprintf(file, ",\"softmax_multiclass_param\":{\"num_class\":\"%u\"}", model->outputs);
+    pgw_emit_open(json, "objective", '{');
+    pgw_emit_text(json, "name", objective->name);
+    if (classes)
+        pgw_emit(json, "softmax_multiclass_param", "{\"num_class\":\"%u\"}", classes);
     if (objective->json_constant)
-        fprintf(file, ",%s", objective->json_constant);
+        pgw_emit(json, NULL, "%s", objective->json_constant);
     if (objective->json_key) {
-        fprintf(file, ",\"%s\":{", objective->json_key);
-        for (size_t i = 0; fields[i].name; i++) {
-            fputs(pgw_comma(i), file);
-            write_field(file, &fields[i], pgw_field_get(&fields[i], &model->parameters));
-        }
-        fputc('}', file);
+        pgw_emit_open(json, objective->json_key, '{');
+        for (const pgw_objective_field *field = objective->fields; field->name; field++)
+            write_field(json, field, pgw_field_get(field, &model->parameters));
+        pgw_emit_close(json, '}');
     }
-    fputs("},\n", file);
-}
+    pgw_emit_close(json, '}');
+    pgw_emit_line(json);
 
-static void write_parameters(pgw_model_writer *writer)
-{
-    const pgw_model *model = writer->model;
-    FILE *file = writer->file;
-    uint32_t classes = model->objective->task == PGW_MULTICLASS ? model->outputs : 0;
-    locale_t host_locale = uselocale(writer->c_locale);
-
-    write_objective(file, model);
     /* Before 3.1, XGBoost takes a base_score of more than nine digits for 0.5, and is silent. */
-    fprintf(file,
-            "\"learner_model_param\":{\"base_score\":\"%.8e\",\"num_feature\":\"%u\","
-            "\"num_class\":\"%u\",\"num_target\":\"%u\",\"boost_from_average\":\"1\"},\n",
-            model->base_score, pgw_schema_features(model->schema), classes,
-            classes ? 1 : model->outputs);
+    pgw_emit(json, "learner_model_param",
+             "{\"base_score\":\"%.8e\",\"num_feature\":\"%u\",\"num_class\":\"%u\","
+             "\"num_target\":\"%u\",\"boost_from_average\":\"1\"}",
+             model->base_score, pgw_schema_features(model->schema), classes,
+             classes ? 1 : model->outputs);
+    pgw_emit_line(json);
     uselocale(host_locale);
 }
 
-static pgw_status write_model(pgw_model_writer *writer)
+static void clear_writer(pgw_model_writer *writer)
 {
-    const pgw_record *record = &writer->model->record;
-    FILE *file = writer->file;
-
-    fputs(OPENING, file);
-    PGW_TRY(write_own_attribute(writer));
-    if (record->cut)
-        fprintf(file, ",\"best_iteration\":\"%u\",\"best_score\":\"%s\"", record->best_round,
-                pgw_word_of_real(record->best_score, writer->c_locale).text);
-    fputs("},\n", file);
-    PGW_TRY(pgw_model_write_features(writer));
-    write_parameters(writer);
-    PGW_TRY(write_booster(writer));
-    fputs("}}\n", file);
-    return PGW_OK;
-}
-
-static pgw_status begin_writing(pgw_model_writer *writer)
-{
-    writer->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    return writer->c_locale ? PGW_OK : write_failed(writer);
-}
-
-static void end_writing(pgw_model_writer *writer)
-{
-    freelocale(writer->c_locale);
     pgw_tree_clear(&writer->tree);
     pgw_free(writer->parents);
 }
 
 static pgw_status fill_file(void *context, FILE *file, const char *path, pgw_error *error)
 {
-    pgw_model_writer *writer = context;
+    PGW_CLEANUP(clear_writer) pgw_model_writer writer = *(pgw_model_writer *)context;
+    const pgw_record *record = &writer.model->record;
+    pgw_emitter *json = &writer.json;
 
-    writer->file = file;
-    writer->path = path;
-    writer->error = error;
-    PGW_TRY(begin_writing(writer));
-
-    pgw_status status = write_model(writer);
-
-    end_writing(writer);
-    return status;
+    writer.path = path;
+    writer.error = error;
+    fputs(OPENING, file);
+    *json = (pgw_emitter){file, .depth = OPENING_DEPTH};
+    PGW_TRY(write_own_attribute(&writer));
+    if (record->cut) {
+        pgw_emit(json, "best_iteration", "\"%u\"", record->best_round);
+        pgw_emit_text(json, "best_score",
+                      pgw_word_of_real(record->best_score, pgw_c_locale()).text);
+    }
+    pgw_emit_close(json, '}');
+    pgw_emit_line(json);
+    PGW_TRY(pgw_model_write_features(&writer));
+    write_parameters(json, writer.model);
+    PGW_TRY(write_booster(&writer));
+    pgw_emit_close(json, '}');
+    pgw_emit_close(json, '}');
+    return PGW_OK;
 }
 
 pgw_status pgw_model_save_printed(const pgw_model *model, const pgw_printed *printed,
@@ -429,17 +383,16 @@ static ssize_t append_printed(void *context, const char *bytes, size_t size)
 pgw_status pgw_model_print_tree(const pgw_model *model, pgw_printed *printed, pgw_error *error)
 {
     printer self = {{.model = model, .path = "a checkpoint", .error = error}, printed, PGW_OK};
-    pgw_status status;
+    FILE *file = fopencookie(&self, "w", (cookie_io_functions_t){.write = append_printed});
 
-    PGW_TRY(begin_writing(&self.writer));
-    self.writer.file = fopencookie(&self, "w", (cookie_io_functions_t){.write = append_printed});
-    if (self.writer.file) {
-        status = write_next_tree(&self.writer, &printed->position, printed->count++);
-        fclose(self.writer.file);
-    } else {
-        status = write_failed(&self.writer);
-    }
-    end_writing(&self.writer);
+    if (!file)
+        return write_failed(&self.writer);
+    self.writer.json = (pgw_emitter){file, .depth = 1, .comma = printed->count > 0};
+
+    pgw_status status = write_next_tree(&self.writer, &printed->position, printed->count++);
+
+    fclose(file);
+    clear_writer(&self.writer);
     return status != PGW_OK ? status : self.status;
 }
 

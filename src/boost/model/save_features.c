@@ -36,8 +36,7 @@ static pgw_status find_used(const pgw_model *model, pgw_importance **used, pgw_e
     for (; feature < features; feature++)
         if (origin_of(model, *used, feature) != 0)
             return PGW_OK;
-    pgw_free(*used);
-    *used = NULL;
+    pgw_free(pgw_steal(used));
     return PGW_OK;
 }
 
@@ -73,24 +72,22 @@ static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, double 
     return pgw_schema_add_name(renamed, *name, error);
 }
 
+PGW_DEFINE_AUTO(pgw_schema_release)
+
 static pgw_status write_names(pgw_model_writer *writer, const pgw_importance *used, uint32_t count)
 {
     const pgw_model *model = writer->model;
-    pgw_schema *renamed;
-    char *name = NULL;
-    pgw_status status = pgw_schema_create(model->engine, pgw_schema_features(model->schema),
-                                          &renamed, writer->error);
+    PGW_AUTO(pgw_schema_release) pgw_schema *renamed = NULL;
+    PGW_AUTO(pgw_free) char *name = NULL;
 
-    for (uint32_t feature = 0; status == PGW_OK && feature < count; feature++) {
-        fputs(pgw_comma(feature), writer->file);
-        status = xgboost_name(model, feature, origin_of(model, used, feature), renamed, &name,
-                              writer->error);
-        if (status == PGW_OK)
-            status = pgw_model_write_name(writer, name);
+    PGW_TRY(pgw_schema_create(model->engine, pgw_schema_features(model->schema), &renamed,
+                              writer->error));
+    for (uint32_t feature = 0; feature < count; feature++) {
+        PGW_TRY(xgboost_name(model, feature, origin_of(model, used, feature), renamed, &name,
+                             writer->error));
+        PGW_TRY(pgw_model_write_name(writer, NULL, name));
     }
-    pgw_free(name);
-    pgw_schema_release(renamed);
-    return status;
+    return PGW_OK;
 }
 
 static bool has_categories(const pgw_schema *schema)
@@ -104,23 +101,22 @@ static bool has_categories(const pgw_schema *schema)
 pgw_status pgw_model_write_features(pgw_model_writer *writer)
 {
     const pgw_schema *schema = writer->model->schema;
-    FILE *file = writer->file;
-    pgw_importance *used = NULL;
-    pgw_status status = find_used(writer->model, &used, writer->error);
+    pgw_emitter *json = &writer->json;
+    PGW_AUTO(pgw_free) pgw_importance *used = NULL;
+
+    PGW_TRY(find_used(writer->model, &used, writer->error));
+
     /* Numbers without names need no types, and may be millions. */
     bool named = pgw_schema_name(schema, 0) || used;
     bool typed = named || has_categories(schema);
 
-    fputs("\"feature_names\":[", file);
-    if (status == PGW_OK)
-        status = write_names(writer, used, named ? pgw_schema_features(schema) : 0);
-    pgw_free(used);
-    PGW_TRY(status);
-    fputs("],\n\"feature_types\":[", file);
+    pgw_emit_open(json, "feature_names", '[');
+    PGW_TRY(write_names(writer, used, named ? pgw_schema_features(schema) : 0));
+    pgw_model_end_list(json);
+    pgw_emit_open(json, "feature_types", '[');
     for (uint32_t feature = 0; typed && feature < pgw_schema_features(schema); feature++)
-        fprintf(file, "%s\"%s\"", pgw_comma(feature),
-                pgw_schema_is_categorical(schema, feature) ? "c" : "float");
-    fputs("],\n", file);
+        pgw_emit_text(json, NULL, pgw_schema_is_categorical(schema, feature) ? "c" : "float");
+    pgw_model_end_list(json);
     return PGW_OK;
 }
 
@@ -168,31 +164,32 @@ static category_list categories_of(const pgw_schema *schema, uint32_t feature)
     return list;
 }
 
-static void write_integers(FILE *file, const category_list *list)
+static void write_integers(pgw_emitter *json, const category_list *list)
 {
-    fprintf(file, "{\"type\":%d,\"values\":[", INT64_ARRAY);
+    pgw_emit(json, "type", "%d", INT64_ARRAY);
+    pgw_emit_open(json, "values", '[');
     for (uint32_t code = 0; code < list->count; code++)
-        fprintf(file, "%s%" PRId64, pgw_comma(code), value_of(list, code));
-    fputs("]}", file);
+        pgw_emit(json, NULL, "%" PRId64, value_of(list, code));
+    pgw_emit_close(json, ']');
 }
 
 /* As an Arrow array of strings. */
-static void write_texts(FILE *file, const category_list *list)
+static void write_texts(pgw_emitter *json, const category_list *list)
 {
     uint64_t bytes = 0;
     char digits[NUMBER_BYTES];
 
-    fprintf(file, "{\"offsets\":[%s", list->count ? "0" : "");
-    for (uint32_t code = 0; code < list->count; code++) {
-        bytes += strlen(text_of(list, code, digits));
-        fprintf(file, ",%" PRIu64, bytes);
+    pgw_emit_open(json, "offsets", '[');
+    for (uint32_t code = 0; list->count && code <= list->count; code++) {
+        bytes += code ? strlen(text_of(list, code - 1, digits)) : 0;
+        pgw_emit(json, NULL, "%" PRIu64, bytes);
     }
-    fputs("],\"values\":[", file);
-    bytes = 0;
+    pgw_emit_close(json, ']');
+    pgw_emit_open(json, "values", '[');
     for (uint32_t code = 0; code < list->count; code++)
         for (const char *at = text_of(list, code, digits); *at; at++)
-            fprintf(file, "%s%d", pgw_comma(bytes++), (int8_t)*at);
-    fputs("]}", file);
+            pgw_emit(json, NULL, "%d", (int8_t)*at);
+    pgw_emit_close(json, ']');
 }
 
 /* The order of XGBoost's binary search, whose bytes are signed. */
@@ -223,10 +220,9 @@ static bool is_in_order(category_list *list)
     return true;
 }
 
-/* `earlier` counts the categories of the features before this one. */
-static pgw_status write_order(pgw_model_writer *writer, category_list *list, uint64_t earlier)
+static pgw_status write_order(pgw_model_writer *writer, category_list *list)
 {
-    uint32_t *codes = NULL;
+    PGW_AUTO(pgw_free) uint32_t *codes = NULL;
 
     /* Most lists are in order, and so a checkpoint of them needs no memory. */
     if (!is_in_order(list)) {
@@ -238,8 +234,7 @@ static pgw_status write_order(pgw_model_writer *writer, category_list *list, uin
         qsort_r(codes, list->count, sizeof *codes, compare_categories, list);
     }
     for (uint32_t i = 0; i < list->count; i++)
-        fprintf(writer->file, "%s%u", pgw_comma(earlier + i), codes ? codes[i] : i);
-    pgw_free(codes);
+        pgw_emit(&writer->json, NULL, "%u", codes ? codes[i] : i);
     return PGW_OK;
 }
 
@@ -247,31 +242,36 @@ pgw_status pgw_model_write_cats(pgw_model_writer *writer)
 {
     const pgw_schema *schema = writer->model->schema;
     uint32_t features = pgw_schema_features(schema);
-    FILE *file = writer->file;
+    pgw_emitter *json = &writer->json;
     uint64_t total = 0;
 
     if (!has_categories(schema))
         return PGW_OK;
-    fputs("\"cats\":{\"enc\":[", file);
+    pgw_emit_open(json, "cats", '{');
+    pgw_emit_open(json, "enc", '[');
     for (uint32_t feature = 0; feature < features; feature++) {
         category_list list = categories_of(schema, feature);
 
-        fputs(pgw_comma(feature), file);
-        (list.integers ? write_integers : write_texts)(file, &list);
+        pgw_emit_open(json, NULL, '{');
+        (list.integers ? write_integers : write_texts)(json, &list);
+        pgw_emit_close(json, '}');
     }
-    fputs("],\n\"sorted_idx\":[", file);
+    pgw_model_end_list(json);
+    pgw_emit_open(json, "sorted_idx", '[');
     for (uint32_t feature = 0; feature < features; feature++) {
         category_list list = categories_of(schema, feature);
 
-        PGW_TRY(write_order(writer, &list, total));
-        total += list.count;
+        PGW_TRY(write_order(writer, &list));
     }
-    fputs("],\n\"feature_segments\":[0", file);
-    total = 0;
+    pgw_model_end_list(json);
+    pgw_emit_open(json, "feature_segments", '[');
+    pgw_emit(json, NULL, "0");
     for (uint32_t feature = 0; feature < features; feature++) {
         total += pgw_schema_categories(schema, feature);
-        fprintf(file, ",%" PRIu64, total);
+        pgw_emit(json, NULL, "%" PRIu64, total);
     }
-    fputs("]},\n", file);
+    pgw_emit_close(json, ']');
+    pgw_emit_close(json, '}');
+    pgw_emit_line(json);
     return PGW_OK;
 }

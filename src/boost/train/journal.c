@@ -38,15 +38,8 @@ static pgw_status write_entry(void *context, FILE *file, const char *path, pgw_e
 
     fputc('[', file);
     PGW_TRY(pgw_model_copy_printed(self->model, self->earlier, self->printed, file, path, error));
-
-    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-
-    if (!c_locale)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
     fputs("]\n", file);
-    pgw_record_write(&self->model->record, file, c_locale);
-    fputc('\n', file);
-    freelocale(c_locale);
+    pgw_record_write(&self->model->record, &(pgw_emitter){.file = file}, NULL);
     return PGW_OK;
 }
 
@@ -88,17 +81,14 @@ pgw_status pgw_journal_replay(pgw_model *model, const char *path, uint32_t round
 {
     journal_path journal = path_beside(path);
     struct stat file;
-    pgw_json json;
 
     if (stat(journal.text, &file) != 0 || !S_ISREG(file.st_mode) || access(journal.text, R_OK) != 0)
         return PGW_OK;
 
-    pgw_status status = pgw_json_open(&json, model->engine, journal.text, error);
+    PGW_CLEANUP(pgw_json_close) pgw_json json;
 
-    if (status == PGW_OK)
-        status = replay_entries(model, &json, rounds);
-    pgw_json_close(&json);
-    return status;
+    PGW_TRY(pgw_json_open(&json, model->engine, journal.text, error));
+    return replay_entries(model, &json, rounds);
 }
 
 void pgw_journal_remove(const char *path)

@@ -49,6 +49,8 @@ PGW_API const char *pgw_schema_conventions(const pgw_schema *schema);
  * conventions, and is taken off all rows that are built with this schema.
  */
 PGW_API double pgw_schema_origin(const pgw_schema *schema, uint32_t feature);
+PGW_API PGW_CHECKED pgw_status pgw_schema_set_origin(pgw_schema *schema, uint32_t feature,
+                                                     double origin, pgw_error *error);
 
 /*
  * "dates", "times" or "durations" if a feature's values are the seconds of those; "text" if its

@@ -127,10 +127,66 @@ def test_one_large_value_alone_gets_no_origin():
     assert_allclose(fit(data).predict(STEPS[:, None]), Y, atol=1e-4)
 
 
+@pytest.mark.parametrize("scattered", [300, 5000])
+@pytest.mark.parametrize("options", [{}, {"no_raw": True, "page_rows": 512}])
+def test_a_cluster_among_scattered_values_stays_apart(saved, scattered, options):
+    cluster = np.arange(5120)
+    x = np.r_[np.linspace(1e9, 1.6e9, scattered).round(), 1.7e9 + cluster][:, None]
+    y = np.r_[np.zeros(scattered), cluster // 320 % 2]
+    model = fit((x, y), **options)
+    # The 40 floats of the cluster would leave a tenth of its rows on the wrong side.
+    assert np.mean(abs(model.predict(x) - y)[scattered:] > 0.5) < 0.04
+    assert model.schema.origin(0) - 1_700_000_000 in cluster
+    assert saved(fit((x[::-1], y[::-1]))) == saved(model)
+
+
+def test_one_heavy_float_among_scattered_values_is_divided():
+    x = np.r_[np.linspace(1e9, 1.6e9, 300).round(), 1.7e9 + np.tile(STEPS, 10)][:, None]
+    y = np.r_[np.zeros(300), np.tile(Y, 10)]
+    assert_allclose(fit((x, y)).predict(x)[300:], y[300:], atol=0.1)
+
+
+def test_times_that_merge_within_their_bins_need_no_origin():
+    day = np.c_[1_700_000_000 + np.arange(0, 86400, 5)]
+    data = pagewood.ingest(day, "data.pgw").append(day[:720] + 86400)
+    assert (data.rows, data.schema.origin(0)) == (len(day) + 720, 0)
+
+
+def test_a_build_that_chooses_no_origin_sketches_once():
+    def pages_read(x):
+        stats = pagewood.ingest(np.c_[x], page_rows=1024).stats()
+        return stats["hits"] + stats["fetches"]["sparse"]
+
+    day = 1_700_000_000 + np.arange(0, 86400, 5)
+    assert pages_read(day) == pages_read(day.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [([1e9, 1.5e9], 1.7e9), ([3e9, 3e9 + 1], 5e9), ([3e9, 3e9 + 1], 0), ([1, 2], 20240101)],
+)
+@pytest.mark.parametrize("write", FORMATS[:2] + FORMATS[3:5])
+def test_an_append_that_would_merge_values_is_refused(write, early, late):
+    source, options = write(np.array(early, int), np.zeros(2))
+    data = pagewood.ingest(source, "data.pgw", **options)
+    source, options = write(int(late) + STEPS, Y)
+    with pytest.raises(pagewood.InputError, match=r"would merge.*ingest all the rows anew"):
+        data.append(source, **options)
+    assert pagewood.open("data.pgw").rows == 2
+
+
+def test_an_append_gives_an_empty_column_its_origin():
+    x = np.c_[10**9 + STEPS]
+    pagewood.ingest((np.full((2, 1), np.nan), [0, 0]), "data.pgw").append((x[:100], Y[:100]))
+    data = pagewood.open("data.pgw").append((x[100:], Y[100:]))
+    data.verify()
+    assert_allclose(fit(data.recut()).predict(x), Y, atol=1e-4)
+
+
 def test_what_no_origin_mends_gets_a_warning():
-    scattered = np.linspace(1e9, 1.6e9, 300).round()
+    scattered = np.linspace(1e9, 1.6e9, 60000).round()
     with pytest.warns(pagewood.PagewoodWarning, match="float32 may have merged"):
-        pagewood.ingest(np.r_[scattered, 1.7e9 + np.arange(5120)][:, None])
+        pagewood.ingest(np.r_[scattered, 1.7e9 + np.arange(60000) % 5120][:, None])
     sessions = 1.6e9 + np.arange(60) // 4 * 7e6 + np.arange(60) % 4 / 4
     with pytest.warns(pagewood.PagewoodWarning, match="float32 cannot tell apart"):
         pagewood.ingest(sessions[:, None])
@@ -150,16 +206,31 @@ def test_a_cache_of_format_2_keeps_its_origin_and_opens_in_later_releases(values
         assert Path(grown.path, "pagewood.manifest").read_bytes()[8] == number
 
 
-def test_training_does_not_go_on_where_only_one_side_has_an_origin():
-    days = np.c_[[20240103, 20240104, 20240108, 20240206]]
-    coarse = fit((days.astype(np.float32), [1, 2, 3, 4]))
+@pytest.mark.parametrize("read", [lambda rows: rows, pagewood.ingest])
+@pytest.mark.parametrize("first", [20240101, 1_700_000_001])
+def test_a_model_without_an_origin_takes_that_of_the_rows_it_goes_on_with(read, first):
+    x = np.c_[first + STEPS + 1000 * (STEPS > 5)]
+    coarse = fit((x.astype(np.float32), Y))
     assert coarse.schema.origin(0) == 0
-    with pytest.raises(pagewood.InputError, match="the initial model would round to one"):
-        fit(pagewood.ingest((days, [1, 2, 3, 4])), init_model=coarse)
-    with pytest.warns(pagewood.PagewoodWarning, match="no tree has a split"):
-        fine = fit((days, [1, 1, 1, 1]))
-    with pytest.raises(pagewood.InputError, match="the cache has rounded to one"):
-        fit(pagewood.ingest((days.astype(np.float32), [1, 2, 3, 4])), init_model=fine)
+    model = fit(read((x, Y)), init_model=coarse)
+    assert_allclose(model.predict(x), Y, atol=1e-4)
+
+    # The old trees send every whole number where they did.
+    near = np.c_[first + np.arange(-200, 1200)]
+    same = pagewood.train({"eta": 1e-30}, read((x, Y)), rounds=1, init_model=coarse)
+    assert same.schema.origin(0) != 0
+    assert_array_equal(same.predict(near), coarse.predict(near))
+
+
+def test_training_does_not_go_on_where_no_origin_serves_both_sides():
+    days = np.c_[20240101 + STEPS]
+    fine = fit((days, Y))
+    with pytest.raises(pagewood.InputError, match="rounds to one"):
+        fit(pagewood.ingest((days.astype(np.float32), Y)), init_model=fine)
+    with pytest.raises(pagewood.InputError, match="would merge"):
+        fit((np.c_[5 * 10**9 + STEPS], Y), init_model=fine)
+    with pytest.raises(pagewood.InputError, match="rounds to one"):
+        fit((np.c_[5 * 10**9 + STEPS], Y), init_model=fit((np.c_[STEPS], Y)))
 
 
 def test_xgboost_asks_for_the_shifted_column_by_another_name():
@@ -185,6 +256,47 @@ def test_labels_that_float32_would_flatten_are_refused(write):
         pagewood.ingest(source, **options)
     source, options = write(STEPS, 1.7e9 + Y * 1e6 + 1)
     assert pagewood.ingest(source, **options).rows == len(Y)
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(("far", "weight"), [(1, 1), (1, 0), (120, 0)])
+def test_far_labels_do_not_hide_flattened_ones(as_file, far, weight):
+    frame = pd.DataFrame({"x": STEPS, "y": 1e9 + Y, "w": 1})
+    frame.loc[: far - 1, ["y", "w"]] = 0, weight
+    frame.to_csv("rows.csv", index=False)
+    with pytest.raises(pagewood.InputError, match="flatten"):
+        pagewood.ingest("rows.csv" if as_file else frame, label="y", weight="w")
+
+
+def test_rare_large_labels_among_zeros_are_not_flattened():
+    y = np.where(np.arange(200) < 2, 1e9 + STEPS, 0)
+    assert pagewood.ingest((np.c_[STEPS], y)).rows == len(y)
+
+
+@pytest.mark.parametrize("way", ["csv", "frame", "arrays"])
+def test_bounds_that_float32_would_flatten_are_refused(way):
+    def ingest(unit):
+        frame = pd.DataFrame({"x": STEPS, "a": 1e9 + Y * unit})
+        frame["b"] = np.where(STEPS < 3, np.inf, frame["a"] + unit)
+        frame.to_csv("rows.csv", index=False)
+        source = {"csv": "rows.csv", "frame": frame, "arrays": np.c_[STEPS]}[way]
+        lower, upper = (frame["a"], frame["b"]) if way == "arrays" else "ab"
+        return pagewood.ingest(source, label_lower_bound=lower, label_upper_bound=upper)
+
+    with pytest.raises(pagewood.InputError, match="flatten"):
+        ingest(1)
+    assert ingest(1e6 + 1).rows == len(Y)
+
+
+@pytest.mark.parametrize("write", [FORMATS[1], FORMATS[4], FORMATS[5]])
+@pytest.mark.parametrize("first", [19723, 20240101])
+def test_days_are_not_taken_for_the_seconds_of_dates(write, first):
+    seconds = (19723 + STEPS) * 86400
+    model = fit(pd.DataFrame({"x": seconds.astype("M8[s]"), "y": Y}), label="y")
+    with pytest.raises(pagewood.InputError, match="look like days"):
+        model.predict(write(first + STEPS, Y)[0])
+    assert_allclose(model.predict(write(seconds, Y)[0]), Y, atol=1e-4)
+    assert_allclose(model.predict(np.array([[86400]])), Y[:1], atol=1e-4)
 
 
 def test_clusters_that_no_origin_serves_are_refused():

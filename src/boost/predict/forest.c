@@ -67,23 +67,27 @@ static float value_of_key(uint32_t key)
     return value;
 }
 
-/* The least value that, shifted and rounded as the model's own rows are, is not below it. */
-float pgw_forest_threshold(const pgw_forest *forest, const pgw_node *split)
+float pgw_shift_threshold(float threshold, double shift)
 {
-    double shift = forest->shifts ? forest->shifts[forest->slots[split->feature]] : 0;
     uint32_t low = pgw_order_key(-FLT_MAX);
 
     if (shift == 0)
-        return split->value;
+        return threshold;
     for (uint32_t high = pgw_order_key(FLT_MAX); low < high;) {
         uint32_t middle = low + (high - low) / 2;
 
-        if ((float)(value_of_key(middle) + shift) < split->value)
+        if ((float)(value_of_key(middle) + shift) < threshold)
             low = middle + 1;
         else
             high = middle;
     }
     return value_of_key(low);
+}
+
+float pgw_forest_threshold(const pgw_forest *forest, const pgw_node *split)
+{
+    return pgw_shift_threshold(split->value,
+                               forest->shifts ? forest->shifts[forest->slots[split->feature]] : 0);
 }
 
 static pgw_step compile_node(const pgw_forest *forest, uint32_t index, uint32_t *lists,

@@ -29,6 +29,9 @@ PGW_CHECKED pgw_status pgw_forest_open(pgw_forest *forest, const pgw_model *mode
                                        pgw_error *error);
 void pgw_forest_close(pgw_forest *forest);
 
+/* The least value that is not below `threshold` once it has gained `shift` and been rounded. */
+float pgw_shift_threshold(float threshold, double shift);
+
 /* A numeric split's threshold, among the data's values. */
 float pgw_forest_threshold(const pgw_forest *forest, const pgw_node *split);
 

@@ -4,6 +4,7 @@
 #include "predict/matching.h"
 #include "predict/predict.h"
 
+#include <float.h>
 #include <math.h>
 
 static const char what[] = "the initial model";
@@ -121,6 +122,7 @@ static bool extends(const pgw_schema *data, const pgw_schema *model, const uint3
         const char *name;
 
         if (numbers[feature] != feature ||
+            pgw_schema_origin(data, feature) != pgw_schema_origin(model, feature) ||
             pgw_schema_categories(data, feature) < pgw_schema_categories(model, feature))
             return false;
         for (uint32_t code = 0; (name = pgw_schema_category(model, feature, code)); code++)
@@ -175,34 +177,8 @@ static pgw_status copy_schema(pgw_engine *engine, const pgw_schema *from, pgw_sc
     return add_categories(*copy, PGW_LABEL, from, PGW_LABEL, NULL, error);
 }
 
-/* New thresholds are the data's cuts, so those must come through a change of origin exactly. */
-static pgw_status shift_feature(const pgw_config *config, pgw_numbering *numbering,
-                                uint32_t feature, double shift, pgw_error *error)
-{
-    const pgw_info *data = config->info;
-    const pgw_cuts *cuts = data->cuts;
-
-    if (pgw_schema_origin(data->schema, feature) == 0 && data->feature_entries[feature])
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the initial model tells apart values of feature %u that the cache has "
-                        "rounded to one: " PGW_READ_AGAIN,
-                        feature);
-    for (uint32_t bin = cuts->offsets[feature]; bin + 1 < cuts->offsets[feature + 1]; bin++)
-        if ((float)(cuts->values[bin] + shift) - shift != cuts->values[bin] ||
-            (float)(cuts->values[bin] - 1 + shift) - shift == cuts->values[bin])
-            return PGW_FAIL(error, PGW_ERR_INPUT,
-                            "the cache tells apart values of feature %u that the initial model "
-                            "would round to one: " PGW_READ_AGAIN,
-                            feature);
-    PGW_TRY(
-        pgw_grow(config->engine, &numbering->shifts, data->features, sizeof(double), what, error));
-    numbering->shifts[feature] = shift;
-    return PGW_OK;
-}
-
 /* The old trees and the new ones must mean the same by a value. */
-static pgw_status match_numbers(const pgw_config *config, pgw_numbering *numbering,
-                                pgw_error *error)
+static pgw_status match_numbers(const pgw_config *config, const uint32_t *numbers, pgw_error *error)
 {
     const pgw_info *data = config->info;
     const pgw_schema *model = config->options.init_model->schema;
@@ -213,16 +189,9 @@ static pgw_status match_numbers(const pgw_config *config, pgw_numbering *numberi
                         "%g was missing for the initial model, and the data was read without that: "
                         "give it to `missing`",
                         forgotten[0]);
-    for (uint32_t feature = 0; feature < data->features; feature++) {
-        uint32_t number = numbering->features[feature];
-        double shift = pgw_schema_origin(data->schema, feature) - pgw_schema_origin(model, number);
-
-        if (number == PGW_NONE)
-            continue;
-        PGW_TRY(pgw_check_kind(model, number, data, feature, error));
-        if (shift != 0)
-            PGW_TRY(shift_feature(config, numbering, feature, shift, error));
-    }
+    for (uint32_t feature = 0; feature < data->features; feature++)
+        if (numbers[feature] != PGW_NONE)
+            PGW_TRY(pgw_check_kind(model, numbers[feature], data, feature, error));
     return PGW_OK;
 }
 
@@ -238,8 +207,8 @@ static pgw_status merge_schemas(const pgw_config *config, pgw_numbering *numberi
     for (uint32_t feature = 0; feature < data->features; feature++)
         if (numbering->features[feature] != PGW_NONE)
             PGW_TRY(check_type(model, numbering->features[feature], data->schema, feature, error));
-    PGW_TRY(match_numbers(config, numbering, error));
-    if (!numbering->shifts && extends(data->schema, model, numbering->features)) {
+    PGW_TRY(match_numbers(config, numbering->features, error));
+    if (extends(data->schema, model, numbering->features)) {
         numbering->schema = pgw_schema_retain(data->schema);
         return PGW_OK;
     }
@@ -248,14 +217,21 @@ static pgw_status merge_schemas(const pgw_config *config, pgw_numbering *numberi
     PGW_TRY(pgw_alloc(config->engine, &numbering->codes, data->features, sizeof(uint32_t *), what,
                       error));
     for (uint32_t feature = 0; feature < data->features; feature++) {
-        if (numbering->features[feature] == PGW_NONE ||
-            !pgw_schema_is_categorical(data->schema, feature))
+        uint32_t number = numbering->features[feature];
+        double origin = pgw_schema_origin(data->schema, feature);
+
+        if (number == PGW_NONE)
+            continue;
+        /* New thresholds are the data's cuts, so the model takes the data's origins. */
+        if (data->all_feature_entries[feature] && origin != pgw_schema_origin(model, number))
+            PGW_TRY(pgw_schema_set_origin(numbering->schema, number, origin, error));
+        if (!pgw_schema_is_categorical(data->schema, feature))
             continue;
         PGW_TRY(pgw_alloc(config->engine, &numbering->codes[feature],
                           pgw_schema_categories(data->schema, feature), sizeof(uint32_t), what,
                           error));
-        PGW_TRY(add_categories(numbering->schema, numbering->features[feature], data->schema,
-                               feature, numbering->codes[feature], error));
+        PGW_TRY(add_categories(numbering->schema, number, data->schema, feature,
+                               numbering->codes[feature], error));
     }
     return PGW_OK;
 }
@@ -280,7 +256,7 @@ pgw_status pgw_admit_init_model(pgw_config *config, pgw_numbering *numbering, pg
     return PGW_OK;
 }
 
-typedef pgw_status tree_visitor(void *context, const pgw_tree *tree, pgw_error *error);
+typedef pgw_status tree_visitor(void *context, pgw_tree *tree, pgw_error *error);
 
 static pgw_status visit_trees(pgw_engine *engine, const pgw_model *model, tree_visitor *visit,
                               void *context, pgw_error *error)
@@ -302,9 +278,53 @@ static pgw_status visit_trees(pgw_engine *engine, const pgw_model *model, tree_v
     return status;
 }
 
-static pgw_status copy_tree(void *model, const pgw_tree *tree, pgw_error *error)
+typedef struct copying {
+    pgw_model *model;
+    double *shifts; /* by feature: what its origin has gained */
+} copying;
+
+/*
+ * A threshold keeps its meaning where float32 is as fine as it was, or still has all whole numbers.
+ * The value that it was cut at must stay on the right, however that is rounded now.
+ */
+static bool move_threshold(float *threshold, double shift)
 {
-    return pgw_model_append(model, tree, error);
+    double exact = *threshold - shift;
+    bool survives =
+        fabs(exact) <= fmaxf(fabsf(*threshold), *threshold == truncf(*threshold) ? 0x1p24F : 0);
+
+    if (*threshold <= -FLT_MAX)
+        return true;
+    *threshold = fminf(pgw_shift_threshold(*threshold, shift), (float)exact);
+    return survives;
+}
+
+static pgw_status copy_tree(void *context, pgw_tree *tree, pgw_error *error)
+{
+    const copying *self = context;
+
+    for (pgw_node *node = tree->nodes; node < tree->nodes + tree->node_count; node++)
+        if (node->left && self->shifts[node->feature] != 0 &&
+            !move_threshold(&node->value, self->shifts[node->feature]))
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the initial model tells apart values of feature %u that the data's "
+                            "origin of %.0f rounds to one: train anew on all the rows, or if the "
+                            "data is a cache, " PGW_READ_AGAIN,
+                            node->feature, pgw_schema_origin(self->model->schema, node->feature));
+    return pgw_model_append(self->model, tree, error);
+}
+
+static pgw_status copy_trees(pgw_engine *engine, const pgw_model *initial, pgw_model *model,
+                             pgw_error *error)
+{
+    uint32_t features = pgw_schema_features(model->schema);
+    PGW_AUTO(pgw_free) double *shifts = NULL;
+
+    PGW_TRY(pgw_alloc(engine, &shifts, features, sizeof *shifts, what, error));
+    for (uint32_t feature = 0; feature < features; feature++)
+        shifts[feature] =
+            pgw_schema_origin(model->schema, feature) - pgw_schema_origin(initial->schema, feature);
+    return visit_trees(engine, initial, copy_tree, &(copying){model, shifts}, error);
 }
 
 pgw_status pgw_inherit_init_model(const pgw_config *config, const pgw_numbering *numbering,
@@ -325,11 +345,11 @@ pgw_status pgw_inherit_init_model(const pgw_config *config, const pgw_numbering 
     model->record.rounds = config->init_rounds;
     if (config->options.early_stopping)
         model->record.best_round = config->init_rounds;
-    return visit_trees(config->engine, initial, copy_tree, model, error);
+    return copy_trees(config->engine, initial, model, error);
 }
 
 /* As the round that grew the tree did, so that the next has the scales of an unbroken run. */
-static pgw_status extend_bound(void *ranges, const pgw_tree *tree, pgw_error *error)
+static pgw_status extend_bound(void *ranges, pgw_tree *tree, pgw_error *error)
 {
     float largest = 0;
 

@@ -27,7 +27,6 @@ void pgw_numbering_close(pgw_numbering *self, const pgw_info *table)
     for (uint32_t feature = 0; self->codes && feature < table->features; feature++)
         pgw_free(self->codes[feature]);
     pgw_free(self->codes);
-    pgw_free(self->shifts);
     pgw_free(self->features);
     pgw_free(self->listed);
     pgw_schema_release(self->schema);
@@ -71,8 +70,6 @@ void pgw_renumber_split(const pgw_numbering *self, pgw_node *split, uint32_t *ca
             codes[i] = self->codes[split->feature][codes[i]];
         pgw_sort_codes(codes, split->category_count);
     }
-    if (self->shifts && !split->category_count)
-        split->value = (float)(split->value + self->shifts[split->feature]);
     split->feature =
         self->features ? self->features[split->feature] : pgw_listed_number(self, split->feature);
 }

@@ -18,7 +18,6 @@ typedef struct pgw_numbering {
     pgw_schema *schema; /* the model's */
     uint32_t *features;
     uint32_t **codes; /* for each categorical feature of the table; NULL if they are the same */
-    double *shifts; /* that each one's values gain in the model; NULL if the origins are the same */
 } pgw_numbering;
 
 /* Leaves a new model only the features that it is to list. */

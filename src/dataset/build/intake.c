@@ -16,8 +16,7 @@ pgw_status pgw_intake_begin(pgw_intake *self, pgw_error *error)
     precision->max_bin = makes_cuts           ? options->max_bin
                          : build->appended_to ? build->appended_to->cuts.max_bin
                                               : 0;
-    precision->log.is_kept = makes_cuts && !options->extends;
-    precision->log.in_memory = options->in_memory;
+    precision->log.in_memory = build->change.directory.in_memory;
     precision->samples = makes_cuts;
     precision->watches_labels = !options->raw_only && !options->reference;
     return pgw_conventions_load(build->engine, options->schema, true, &precision->conventions,
@@ -84,14 +83,12 @@ static pgw_status begin_schema(pgw_intake *self, const pgw_batch *batch, pgw_err
 pgw_status pgw_intake_add_rows(void *intake, const pgw_plain_batch *batch, pgw_error *error)
 {
     pgw_intake *self = intake;
-    const pgw_set_facts *labels = pgw_facts_of(&self->builder.page.fields, PGW_PART_LABEL);
 
     if (self->build->options.needs_labels && !batch->labels && !batch->lower_bounds &&
         !batch->upper_bounds)
         return pgw_refuse_unlabeled("the data", error);
     PGW_TRY(pgw_page_builder_add(&self->builder, batch, error));
-    pgw_precision_advance(&self->precision, pgw_intake_rows(self), labels->least, labels->most);
-    return PGW_OK;
+    return pgw_precision_advance(&self->precision, batch, pgw_intake_rows(self), error);
 }
 
 pgw_intent pgw_intake_intent(pgw_intake *self, bool labeled)

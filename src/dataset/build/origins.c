@@ -74,10 +74,18 @@ static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, 
 {
     bool *chosen = self->chosen;
     pgw_dataset *dataset = self->build->dataset;
+    const pgw_dataset *old = self->build->appended_to;
+    pgw_origin_facts facts = {.schema = dataset->schema,
+                              .cuts = &dataset->cuts,
+                              .entries = dataset->info.all_feature_entries,
+                              .extends = pgw_build_extends(self->build)};
 
-    PGW_TRY(pgw_make_cuts(dataset, feed, self->build->options.max_bin, error));
-    PGW_TRY(pgw_choose_origins(self->precision, dataset->schema, &dataset->cuts, chosen, error));
-    pgw_dataset_end_bins(dataset);
+    if (old) {
+        facts.old_entries = old->table->entries;
+        facts.old_cuts = 2 * old->table->history.cut_rows >= old->info.rows ? &old->cuts : NULL;
+    }
+    PGW_TRY(pgw_make_cuts(dataset, feed, self->precision->max_bin, error));
+    PGW_TRY(pgw_choose_origins(self->precision, &facts, chosen, error));
     *any = false;
     for (uint32_t feature = 0; feature < dataset->schema->features; feature++) {
         *any |= chosen[feature];
@@ -87,6 +95,11 @@ static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, 
                        pgw_feature_title(dataset->schema, feature).text,
                        pgw_origin_of(self->precision, feature));
     }
+    /* Without an origin, these are the cuts that a build wants. */
+    if (*any || old)
+        pgw_dataset_end_bins(dataset);
+    else
+        dataset->table->history.cut_rows = dataset->info.rows;
     if (!*any)
         return PGW_OK;
 
@@ -103,10 +116,6 @@ pgw_status pgw_settle_origins(pgw_build *build, pgw_precision *precision, pgw_re
     bool any;
 
     PGW_TRY(pgw_survey_origins(precision, build->dataset->schema, &any, error));
-    if (any && pgw_build_extends(build)) {
-        pgw_warn_of_lacking_origins(precision, build->dataset->schema);
-        any = false;
-    }
     if (any) {
         pgw_feed feed =
             replay ? pgw_replay_feed(replay) : pgw_stored_feed(build->dataset, PGW_KIND_SPARSE);

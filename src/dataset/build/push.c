@@ -54,8 +54,6 @@ static pgw_status pull(pgw_writer *self, pgw_error *error)
 {
     const pgw_build_options *options = &self->build.options;
 
-    /* A source that is replayed gives its remainders again. */
-    self->intake.precision.log.is_kept &= !(options->no_raw && self->pull.reset);
     PGW_TRY(pgw_pull_drain(&self->pull, &self->intake, error));
     if (self->build.amends)
         return PGW_OK;

@@ -143,13 +143,8 @@ pgw_status pgw_writer_check_idle(const pgw_writer *self, pgw_error *error)
 
 pgw_status pgw_writer_end_pages(pgw_writer *self, pgw_error *error)
 {
-    const pgw_page_fields *fields = &self->intake.builder.page.fields;
-    const pgw_set_facts *labels = pgw_facts_of(fields, PGW_PART_LABEL);
-
-    if (labels->width)
-        PGW_TRY(pgw_precision_check_labels(&self->intake.precision, labels->least, labels->most,
-                                           error));
-    return pgw_page_writer_end(&self->pages, fields, error);
+    PGW_TRY(pgw_precision_check(&self->intake.precision, error));
+    return pgw_page_writer_end(&self->pages, &self->intake.builder.page.fields, error);
 }
 
 /* `names` is NULL for batches, and where a rank has had no stream. */

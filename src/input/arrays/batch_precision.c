@@ -24,7 +24,8 @@ static bool is_sampled(const pgw_batches *self, const pgw_plain_batch *chunk, ui
 static bool is_wanted(const pgw_batches *self, uint32_t feature, bool is_large, bool sampled)
 {
     return sampled || pgw_origin_of(self->precision, feature) != 0 ||
-           (is_large && pgw_wants_large(self->precision, feature));
+           pgw_checks_seconds(self->precision, feature) ||
+           (is_large && pgw_lists_large(self->precision, feature));
 }
 
 /* `*value` is what `cell` became. It is written only if the feature has an origin. */
@@ -186,10 +187,10 @@ pgw_status pgw_chunk_refine_values(pgw_batches *self, const pgw_matrix *matrix, 
                             : refine_on_host(self, matrix, first, chunk, error);
 }
 
-pgw_status pgw_chunk_note_labels(pgw_batches *self, const pgw_plain_batch *chunk, pgw_error *error)
+static pgw_status note_labels(pgw_batches *self, pgw_field_role role, const pgw_plain_batch *chunk,
+                              pgw_error *error)
 {
-    const pgw_matrix *field = &self->fields.values[PGW_ROLE_LABEL];
-    bool on_device = self->device.roles >> PGW_ROLE_LABEL & 1;
+    const pgw_matrix *field = &self->fields.values[role];
 
     if (!self->precision->watches_labels || !field->columns || !is_wide(field->rows.type))
         return PGW_OK;
@@ -199,13 +200,21 @@ pgw_status pgw_chunk_note_labels(pgw_batches *self, const pgw_plain_batch *chunk
         for (uint32_t column = 0; column < field->columns; column++) {
             pgw_array labels = column_of(field, chunk->first_row + row, column);
 
-            if (on_device) {
+            if (self->device.roles >> role & 1) {
                 PGW_TRY(pgw_fetch_bits(&self->device, labels, rows, &self->fetched[0], error));
                 labels = (pgw_array){(const char *)self->fetched[0], sizeof(uint64_t), labels.type};
             }
             for (size_t i = 0; i < rows; i++)
-                pgw_label_remainders_add(&self->noted.labels, pgw_number_at(labels, i).remainder);
+                PGW_TRY(pgw_precision_note(self->precision, &self->noted, row + i, PGW_LABEL,
+                                           pgw_number_at(labels, i), false, error));
         }
     }
     return PGW_OK;
+}
+
+pgw_status pgw_chunk_note_labels(pgw_batches *self, const pgw_plain_batch *chunk, pgw_error *error)
+{
+    PGW_TRY(note_labels(self, PGW_ROLE_LABEL, chunk, error));
+    PGW_TRY(note_labels(self, PGW_ROLE_LOWER_BOUND, chunk, error));
+    return note_labels(self, PGW_ROLE_UPPER_BOUND, chunk, error);
 }

@@ -285,6 +285,24 @@ pgw_status pgw_conventions_fill_types(const pgw_schema *from, const uint64_t *en
     return any ? pgw_conventions_store(&self, into, error) : PGW_OK;
 }
 
+pgw_status pgw_schema_set_origin(pgw_schema *schema, uint32_t feature, double origin,
+                                 pgw_error *error)
+{
+    if (!fits(schema, feature, PGW_CELLS_NUMBERS) || origin != trunc(origin) ||
+        fabs(origin) > 0x1p64)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "an origin is a whole number of 64 bits, for a numeric feature");
+
+    PGW_CLEANUP(pgw_conventions_clear) pgw_conventions self = {0};
+
+    PGW_TRY(pgw_conventions_load(schema->engine, schema, true, &self, error));
+
+    pgw_feature_convention convention = {pgw_convention_of(&self, feature).type, origin};
+
+    PGW_TRY(pgw_conventions_set(schema->engine, &self, feature, convention, error));
+    return pgw_conventions_store(&self, schema, error);
+}
+
 pgw_status pgw_conventions_forget(pgw_schema *schema, uint32_t role, pgw_error *error)
 {
     PGW_CLEANUP(pgw_conventions_clear) pgw_conventions self = {0};

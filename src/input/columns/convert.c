@@ -132,8 +132,9 @@ static pgw_problem convert_measure(const pgw_interpreter *self, uint32_t target,
                                    bool is_sampled, pgw_value *value)
 {
     static const pgw_missing usual_tokens;
-    bool exactly = target == PGW_LABEL ? self->precision->watches_labels
-                                       : is_sampled && text.length > PGW_BRIEF_NUMBER_LENGTH;
+    bool exactly = pgw_is_label_or_bound(target)
+                       ? self->precision->watches_labels
+                       : is_sampled && text.length > PGW_BRIEF_NUMBER_LENGTH;
     bool has_tokens = can_be_declared_missing(self, target, NAN);
     pgw_number number;
     double truth;

@@ -132,12 +132,13 @@ PGW_CHECKED pgw_status pgw_find_type(pgw_interpreter *self, uint32_t target, pgw
 void pgw_set_notation(pgw_interpreter *self, uint32_t target, pgw_notation notation,
                       unsigned date_orders);
 
-/* Whether a feature that has no categories and no origin takes a number as it is. NaN passes. */
+/* Whether a feature that has no categories and no conventions takes a number as it is. NaN passes.
+ */
 static inline bool pgw_is_ordinary(const pgw_interpreter *self, uint32_t feature, float value)
 {
     return !pgw_may_be_missing_number(&self->conventions.missing, value) &&
            !(fabsf(value) >= PGW_LARGE_VALUE &&
-             (isinf(value) || pgw_wants_large(self->precision, feature)));
+             (isinf(value) || pgw_lists_large(self->precision, feature)));
 }
 
 typedef struct pgw_value {

@@ -2,11 +2,17 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <pagewood/ranks.h>
 #include <stdlib.h>
 
 /* Labels may be rounded by this part of their range. */
 #define LABEL_TOLERANCE 0.01
+
+/* Flattened labels make a few hundred floats at most, even with some far ones beside them. */
+#define LABEL_FLOATS_MAX 512
+
+/* One label in this many, at either end, may be far from the rest without hiding their loss. */
+#define OUTLIER_RARITY 100
+#define OUTLIER_ROWS_MIN 8
 
 /* Doubles that differ by less than this part of themselves differ by the noise of arithmetic. */
 #define DOUBLE_NOISE 1e-12
@@ -18,154 +24,190 @@
 /* Past the year 9999. More is a count of milliseconds, or of something finer. */
 #define SECONDS_MAX 2.6e11F
 
+/* Counts of days and days written as 20240131 are less, and as seconds would fall around 1970. */
+#define DAYS_MAX 3e7F
+#define QUARTER_HOUR 900 /* divides midnight in every time zone */
+
 static const char what[] = "keeping large values exact";
+
+static bool doubts_seconds(const pgw_precision *self, uint32_t feature, float value)
+{
+    return fabsf(value) > SECONDS_MAX ||
+           (pgw_convention_of(&self->conventions, feature).type == PGW_CELLS_DATES &&
+            !(feature < self->feature_count && self->features[feature].has_seconds));
+}
+
+/* A source of float32 may have merged its large values already, but an origin merges others. */
+static bool is_listed(const pgw_precision *self, uint32_t feature, pgw_number number)
+{
+    return pgw_lists_large(self, feature) &&
+           (pgw_origin_of(self, feature) != 0 || (pgw_is_large(number.value) && !number.is_single));
+}
 
 pgw_status pgw_precision_note(const pgw_precision *self, pgw_remainders *noted, uint64_t row,
                               uint32_t target, pgw_number number, bool is_sampled, pgw_error *error)
 {
-    if (target == PGW_LABEL && self->watches_labels)
-        pgw_label_remainders_add(&noted->labels, number.remainder);
+    if (!isfinite(number.value))
+        return PGW_OK;
     if (target >= PGW_FEATURES_MAX)
-        return PGW_OK;
-    if (pgw_is_large(number.value) ? !pgw_wants_large(self, target)
-                                   : !is_sampled || number.remainder == 0)
-        return PGW_OK;
-    return pgw_remainders_add(self->engine, noted, (pgw_remainder){row, target, number}, error);
-}
-
-static uint32_t position_of(const pgw_large_values *large, float value)
-{
-    uint32_t low = 0;
-
-    for (uint32_t high = large->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (large->list[middle].value < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-pgw_status pgw_precision_list(pgw_precision *self, uint32_t feature, pgw_large_value value,
-                              pgw_error *error)
-{
-    PGW_TRY(pgw_grow(self->engine, &self->large, feature + 1, sizeof(void *), what, error));
-    self->large_count = MAX(self->large_count, feature + 1);
-
-    pgw_large_values **place = &self->large[feature];
-    uint32_t count = *place ? (*place)->count : 0;
-    uint32_t at = *place ? position_of(*place, value.value) : 0;
-
-    if (at < count && (*place)->list[at].value == value.value) {
-        (*place)->list[at].least = fmin((*place)->list[at].least, value.least);
-        (*place)->list[at].most = fmax((*place)->list[at].most, value.most);
-        return PGW_OK;
-    }
-    if (count == self->max_bin && pgw_is_packed_day(value.value) &&
-        pgw_has_only_packed_days(*place))
-        return PGW_OK;
-    if (count == self->max_bin) {
-        pgw_free(*place);
-        PGW_TRY(pgw_alloc(self->engine, place, 1, sizeof **place, what, error));
-    } else {
-        PGW_TRY(pgw_grow(self->engine, place, 1, sizeof **place + (count + 1) * sizeof value, what,
-                         error));
-        memmove(&(*place)->list[at + 1], &(*place)->list[at], (count - at) * sizeof value);
-        (*place)->list[at] = value;
-    }
-    (*place)->count = count + 1;
+        return self->watches_labels && pgw_is_label_or_bound(target)
+                   ? pgw_roundings_add(self->engine, &noted->labels, LABEL_FLOATS_MAX,
+                                       pgw_rounding_of(number, 0), error)
+                   : PGW_OK;
+    if (is_listed(self, target, number) || (is_sampled && number.remainder != 0) ||
+        (pgw_checks_seconds(self, target) && doubts_seconds(self, target, number.value)))
+        return pgw_remainders_add(self->engine, noted, (pgw_remainder){row, target, number}, error);
     return PGW_OK;
 }
 
-static pgw_status take_large(pgw_precision *self, pgw_remainder entry, pgw_error *error)
+pgw_status pgw_precision_widen(pgw_precision *self, uint32_t features, pgw_error *error)
 {
-    pgw_feature_convention convention = pgw_convention_of(&self->conventions, entry.feature);
-    pgw_number number = entry.number;
+    if (features <= self->feature_count)
+        return PGW_OK;
+    PGW_TRY(pgw_grow(self->engine, &self->features, features, sizeof *self->features, what, error));
+    self->feature_count = features;
+    return PGW_OK;
+}
 
-    if (self->checks_seconds && pgw_is_temporal(convention.type) &&
-        fabsf(number.value) > SECONDS_MAX)
+static pgw_status take_seconds(pgw_precision *self, pgw_remainder entry, pgw_error *error)
+{
+    pgw_cell_type type = pgw_convention_of(&self->conventions, entry.feature).type;
+    float value = entry.number.value;
+
+    if (fabsf(value) > SECONDS_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "row %" PRIu64 ", feature %u: it had %s in training, which bare numbers "
                         "give as seconds, and %s is too many",
-                        (uint64_t)entry.row, (uint32_t)entry.feature,
-                        pgw_cell_type_name(convention.type), pgw_spell_number(number).text);
-    if (!pgw_lists_large(self, entry.feature) || number.is_single)
-        return PGW_OK;
-    PGW_TRY(pgw_precision_list(self, entry.feature,
-                               (pgw_large_value){number.value, number.remainder, number.remainder},
-                               error));
-    return self->log.is_kept && number.remainder != 0
-               ? pgw_log_remainder(self->engine, &self->log, entry, error)
-               : PGW_OK;
+                        (uint64_t)entry.row, (uint32_t)entry.feature, pgw_cell_type_name(type),
+                        pgw_spell_number(entry.number).text);
+    PGW_TRY(pgw_precision_widen(self, entry.feature + 1, error));
+
+    pgw_feature_precision *feature = &self->features[entry.feature];
+
+    feature->has_seconds |= type != PGW_CELLS_DATES || fabsf(value) > DAYS_MAX;
+    if (!feature->has_seconds && feature->day == 0 && fmodf(value, QUARTER_HOUR) != 0)
+        feature->day = value;
+    return PGW_OK;
+}
+
+static pgw_status take_listed(pgw_precision *self, pgw_remainder entry, pgw_error *error)
+{
+    double origin = pgw_origin_of(self, entry.feature);
+
+    if (origin != 0)
+        entry.number = pgw_number_of(pgw_exact(entry.number) - origin);
+    PGW_TRY(pgw_precision_widen(self, entry.feature + 1, error));
+    PGW_TRY(pgw_roundings_add(self->engine, &self->features[entry.feature].large, self->max_bin,
+                              pgw_rounding_of(entry.number, 1), error));
+    return entry.number.remainder != 0 ? pgw_log_remainder(self->engine, &self->log, entry, error)
+                                       : PGW_OK;
 }
 
 pgw_status pgw_precision_take(pgw_precision *self, pgw_remainders *noted, uint32_t features,
                               pgw_error *error)
 {
-    if (noted->labels.any) {
-        pgw_label_remainders_add(&self->labels, noted->labels.least);
-        pgw_label_remainders_add(&self->labels, noted->labels.most);
-    }
+    PGW_TRY(
+        pgw_roundings_merge(self->engine, &self->labels, LABEL_FLOATS_MAX, &noted->labels, error));
+    pgw_roundings_clear(&noted->labels);
     pgw_remainders_sort_by_row(noted);
     for (uint64_t i = 0; i < noted->count; i++) {
         pgw_remainder entry = noted->list[i];
-        bool is_sampled = pgw_is_sampled(self, features, entry.row);
+        bool is_sampled = pgw_is_sampled(self, features, entry.row) &&
+                          entry.number.remainder != 0 && !pgw_is_large(entry.number.value);
 
         entry.row += self->rows;
-        if (pgw_is_large(entry.number.value))
-            PGW_TRY(take_large(self, entry, error));
-        else if (is_sampled)
+        if (pgw_checks_seconds(self, entry.feature))
+            PGW_TRY(take_seconds(self, entry, error));
+        if (is_listed(self, entry.feature, entry.number))
+            PGW_TRY(take_listed(self, entry, error));
+        if (is_sampled)
             PGW_TRY(pgw_remainders_add(self->engine, &self->sample, entry, error));
     }
-    *noted = (pgw_remainders){.list = noted->list};
+    noted->count = 0;
     return PGW_OK;
 }
 
-void pgw_precision_advance(pgw_precision *self, uint64_t rows, float least_label, float most_label)
+/* A bound that is 0 or infinite says only that there is none. */
+static pgw_status count_labels(pgw_precision *self, const pgw_plain_batch *batch,
+                               const float *labels, uint32_t width, pgw_error *error)
 {
-    /* No two remainders differ by more than this. More labels only widen the range. */
-    double step = fmaxf(fmaxf(-least_label, most_label) * FLT_EPSILON, FLT_TRUE_MIN);
+    for (uint64_t row = 0; labels && row < batch->rows && !self->labels.state; row++) {
+        if (batch->weights && batch->weights[row] == 0)
+            continue;
+        for (const float *at = labels + row * width; at < labels + (row + 1) * width; at++)
+            if (labels == batch->labels || (isfinite(*at) && *at != 0))
+                PGW_TRY(pgw_roundings_add(self->engine, &self->labels, LABEL_FLOATS_MAX,
+                                          (pgw_rounding){*at, 1, INFINITY, -INFINITY}, error));
+    }
+    return PGW_OK;
+}
 
+pgw_status pgw_precision_advance(pgw_precision *self, const pgw_plain_batch *batch, uint64_t rows,
+                                 pgw_error *error)
+{
     self->rows = rows;
-    if (step < LABEL_TOLERANCE * ((double)most_label - least_label))
-        self->watches_labels = false;
+    if (!self->watches_labels)
+        return PGW_OK;
+    PGW_TRY(count_labels(self, batch, batch->labels, MAX(1, batch->targets), error));
+    PGW_TRY(count_labels(self, batch, batch->lower_bounds, 1, error));
+    PGW_TRY(count_labels(self, batch, batch->upper_bounds, 1, error));
+    self->watches_labels = self->labels.state == PGW_LIST_WHOLE;
+    return PGW_OK;
 }
 
-/* A number of the same order as the double, and back. */
-static int64_t rank_of_bits(int64_t bits)
+/* Judges the labels but for `trimmed` of all `rows` at either end. */
+static pgw_status check_labels(const pgw_roundings *labels, uint64_t rows, uint64_t trimmed,
+                               pgw_error *error)
 {
-    return bits < 0 ? bits ^ INT64_MAX : bits;
-}
+    double least = INFINITY, most = -INFINITY;
+    float low = INFINITY, high = -INFINITY;
+    uint64_t below = 0;
 
-pgw_status pgw_precision_check_labels(pgw_precision *self, float least, float most,
-                                      pgw_error *error)
-{
-    const pgw_label_remainders *own = &self->labels;
-    union {
-        double numbers[2];
-        int64_t ranks[2];
-    } all = {{own->any ? -own->least : -INFINITY, own->any ? own->most : -INFINITY}};
+    for (uint32_t i = 0; i < labels->count; below += labels->list[i++].rows) {
+        pgw_rounding at = labels->list[i];
 
-    for (int i = 0; i < 2; i++)
-        all.ranks[i] = rank_of_bits(all.ranks[i]);
-    PGW_TRY(pgw_allreduce(self->engine, all.ranks, 2, PGW_REDUCE_MAX, "the labels", error));
-    for (int i = 0; i < 2; i++)
-        all.ranks[i] = rank_of_bits(all.ranks[i]);
+        if (at.rows == 0 || below + at.rows <= trimmed || below >= rows - trimmed)
+            continue;
+        low = MIN(low, at.value);
+        high = at.value;
+        least = MIN(least, at.least);
+        most = MAX(most, at.most);
+    }
 
-    double lost = all.numbers[0] + all.numbers[1];
-    double size = fmaxf(-least, most);
+    double lost = most - least;
+    double size = fmaxf(-low, high);
 
     if (!(lost > 0) || lost < fmin(1, DOUBLE_NOISE * size) ||
-        lost < LABEL_TOLERANCE * ((double)most - least))
+        lost < LABEL_TOLERANCE * ((double)high - low))
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
-                    "float32 would flatten the labels, which differ by too little for their size "
-                    "of %s: %s first",
+                    "float32 would flatten the labels or their bounds, which differ by too little "
+                    "for their size of %s: %s first",
                     pgw_format_float((float)size).text,
                     size < FLT_MIN ? "multiply them by a constant"
                                    : "subtract a constant from them");
+}
+
+pgw_status pgw_precision_check(pgw_precision *self, pgw_error *error)
+{
+    uint64_t rows = 0;
+
+    for (uint32_t feature = 0; feature < self->feature_count; feature++)
+        if (!self->features[feature].has_seconds && self->features[feature].day != 0)
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "feature %u had dates in training, which bare numbers give as seconds "
+                            "since 1970, but it has only such as %.9g, which look like days: "
+                            "convert them to seconds, or give dates in a table",
+                            feature, self->features[feature].day);
+    PGW_TRY(pgw_roundings_pool(self->engine, &self->labels, LABEL_FLOATS_MAX, error));
+    if (self->labels.state != PGW_LIST_WHOLE)
+        return PGW_OK;
+    for (uint32_t i = 0; i < self->labels.count; i++)
+        rows += self->labels.list[i].rows;
+    PGW_TRY(check_labels(&self->labels, rows, 0, error));
+    return rows < OUTLIER_ROWS_MIN
+               ? PGW_OK
+               : check_labels(&self->labels, rows, MAX(1, rows / OUTLIER_RARITY), error);
 }
 
 pgw_quoted pgw_feature_title(const pgw_schema *schema, uint32_t feature)
@@ -240,9 +282,10 @@ void pgw_precision_end_sample(pgw_precision *self, const pgw_schema *schema)
 
 void pgw_precision_end(pgw_precision *self)
 {
-    for (uint32_t feature = 0; feature < self->large_count; feature++)
-        pgw_free(self->large[feature]);
-    pgw_free(self->large);
+    for (uint32_t feature = 0; feature < self->feature_count; feature++)
+        pgw_roundings_clear(&self->features[feature].large);
+    pgw_free(self->features);
+    pgw_roundings_clear(&self->labels);
     pgw_remainder_log_clear(&self->log);
     pgw_remainders_clear(&self->sample);
     *self = (pgw_precision){self->engine, .conventions = self->conventions};

@@ -38,6 +38,7 @@ void pgw_remainders_sort_by_row(pgw_remainders *self)
 void pgw_remainders_clear(pgw_remainders *self)
 {
     pgw_free(self->list);
+    pgw_roundings_clear(&self->labels);
     *self = (pgw_remainders){0};
 }
 

@@ -2,8 +2,7 @@
 #ifndef PGW_INPUT_COLUMNS_REMAINDERS_H
 #define PGW_INPUT_COLUMNS_REMAINDERS_H
 
-#include "base/engine.h"
-#include "input/columns/numbers.h"
+#include "input/columns/roundings.h"
 
 typedef struct pgw_remainder {
     uint64_t row : 40; /* in its batch; in a log, among all */
@@ -11,25 +10,11 @@ typedef struct pgw_remainder {
     pgw_number number;
 } pgw_remainder;
 
-/* Labels need only the extremes. Zeroed has none. */
-typedef struct pgw_label_remainders {
-    bool any;
-    double least;
-    double most;
-} pgw_label_remainders;
-
-static inline void pgw_label_remainders_add(pgw_label_remainders *labels, double remainder)
-{
-    labels->least = labels->any ? fmin(labels->least, remainder) : remainder;
-    labels->most = labels->any ? fmax(labels->most, remainder) : remainder;
-    labels->any = true;
-}
-
 /* Zeroed is empty. */
 typedef struct pgw_remainders {
     pgw_remainder *list;
     uint64_t count;
-    pgw_label_remainders labels;
+    pgw_roundings labels; /* and their bounds, whose rows are not counted here */
 } pgw_remainders;
 
 PGW_CHECKED pgw_status pgw_remainders_add(pgw_engine *engine, pgw_remainders *remainders,
@@ -37,16 +22,15 @@ PGW_CHECKED pgw_status pgw_remainders_add(pgw_engine *engine, pgw_remainders *re
 void pgw_remainders_sort_by_row(pgw_remainders *remainders);
 void pgw_remainders_clear(pgw_remainders *remainders);
 
-/* Is written once and then read once, in the same order. Zeroed keeps nothing. */
+/* Is written once, and then read in the same order. Zeroed is empty. */
 typedef struct pgw_remainder_log {
-    bool is_kept;
     bool in_memory;      /* or else whole blocks go to a scratch file */
     pgw_remainders tail; /* that have not gone there */
     uint64_t blocks;
     int fd; /* once there are blocks */
 
     pgw_remainder *block; /* being read */
-    uint64_t read_count;
+    uint64_t read_count;  /* 0 starts again */
 } pgw_remainder_log;
 
 PGW_CHECKED pgw_status pgw_log_remainder(pgw_engine *engine, pgw_remainder_log *log,

@@ -2,7 +2,6 @@
 test_environment = {
   'PAGEWOOD': pagewood.full_path(),
   'PAGEWOOD_DATA': meson.project_source_root() / '..' / 'shared' / 'data',
-  'PAGEWOOD_DOCS': meson.project_source_root() / 'docs',
   'PAGEWOOD_TEST_DIR': meson.current_build_dir(),
   'OMP_WAIT_POLICY': 'passive', # test programs share the cores
 }
@@ -36,12 +35,13 @@ large = ['input-real-files', 'dataset-building', 'boost-one-answer', 'cli-promis
 long = ['boost-one-answer', 'faults-sweeps', 'faults-resume', 'faults-damage']
 
 # Programs share fixtures. Each source is compiled once, for a library that is never made.
+fs = import('fs')
 paths = {}
 all_paths = []
 foreach name, sources : programs + device_programs
   own = []
   foreach source : sources
-    path = '@0@'.format(source).split('../')[-1].split('tests/')[-1] # from this directory
+    path = (fs.parent(source) / fs.name(source)).split('../')[-1].split('tests/')[-1] # from this directory
     own += path
     all_paths += path in all_paths ? [] : path
   endforeach

@@ -15,3 +15,11 @@ foreach subject : ['metrics', 'init_model', 'precision']
       + device_support,
   }
 endforeach
+
+# The target writes the rows of the parameters' page, and the test finds them up to date.
+page = meson.project_source_root() / 'docs/parameters.md'
+page_filter = executable('parameters-filter', 'parameters_page.c', dependencies: boost_dep)
+run_target('parameters-page',
+  command: ['sh', '-c', 'new=$("$0" <"$1") && printf "%s" "$new" >"$1" && echo >>"$1"', page_filter, page])
+test('parameters-page', find_program('sh'), suite: 'usual',
+  args: ['-c', '"$0" <"$1" | diff "$1" -', page_filter, page])

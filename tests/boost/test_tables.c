@@ -1,4 +1,4 @@
-/* The tables of objectives, metrics and parameters agree with each other and with the manual. */
+/* The tables of objectives, metrics and parameters agree with each other. */
 #include "support/support.h"
 
 #include "metric/metric.h"
@@ -123,51 +123,6 @@ START_TEST(a_value_out_of_range_is_refused_by_name)
 }
 END_TEST
 
-static void print_row(FILE *file, const pgw_option *option)
-{
-    const char *fallback = option->fallback  ? option->fallback
-                           : option->choices ? option->choices(0)
-                                             : "";
-    char choices[PGW_CHOICES_BYTES];
-
-    fprintf(file, "| `%s`", option->name);
-    for (const char *const *alias = option->aliases; *alias; alias++)
-        fprintf(file, ", `%s`", *alias);
-    fprintf(file, " | %s | %s | %s |\n", option->help,
-            option->choices ? pgw_list_choices(option->choices, "or", choices)
-            : option->range ? option->range
-                            : "",
-            fallback);
-}
-
-/* A failure gives the row as the page should have it. */
-START_TEST(the_manual_has_each_parameter_and_no_other)
-{
-    char path[4096];
-    char line[1024];
-    char expected[1024];
-
-    ck_assert_ptr_nonnull(getenv("PAGEWOOD_DOCS"));
-    snprintf(path, sizeof path, "%s/parameters.md", getenv("PAGEWOOD_DOCS"));
-
-    FILE *page = fopen(path, "r");
-
-    ck_assert_ptr_nonnull(page);
-    while (fgets(line, sizeof line, page) && strncmp(line, "| --- ", strlen("| --- ")) != 0)
-        continue;
-    for (size_t i = 0; pgw_train_option(i); i++) {
-        FILE *row = fmemopen(expected, sizeof expected, "w");
-
-        print_row(row, pgw_train_option(i));
-        fclose(row);
-        ck_assert_msg(fgets(line, sizeof line, page) && strcmp(line, expected) == 0,
-                      "row %zu of docs/parameters.md should be\n%s", i + 1, expected);
-    }
-    ck_assert(!fgets(line, sizeof line, page) || line[0] != '|');
-    fclose(page);
-}
-END_TEST
-
 void test_suite(TCase *tests)
 {
     tcase_add_test(tests, an_objective_names_parameters_and_metrics_that_exist);
@@ -175,5 +130,4 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_name_or_an_alias_finds_one_parameter);
     tcase_add_test(tests, an_option_is_set_from_text);
     tcase_add_test(tests, a_value_out_of_range_is_refused_by_name);
-    tcase_add_test(tests, the_manual_has_each_parameter_and_no_other);
 }

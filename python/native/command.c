@@ -61,7 +61,7 @@ FUNCTION(main)
     while (words && words[count])
         count++;
 
-    int status = cli_main(count, (char **)words, (cli_files){read_files, append_files});
+    int status = cli_main(count, (char **)words, (cli_files){read_files, append_files}, NULL);
 
     free(words);
     return PyLong_FromLong(status);

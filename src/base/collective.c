@@ -357,23 +357,20 @@ pgw_status pgw_ranks_compare(pgw_engine *engine, const void *bytes, uint64_t siz
 pgw_status pgw_ranks_add_up(pgw_engine *engine, uint64_t own, pgw_running_sum *sum,
                             const char *what, pgw_error *error)
 {
-    uint64_t *all;
+    PGW_AUTO(pgw_free) uint64_t *all = NULL;
 
     if (pgw_rank_count(engine) == 1) {
         *sum = (pgw_running_sum){0, own};
         return PGW_OK;
     }
     PGW_TRY(pgw_alloc(engine, &all, pgw_rank_count(engine), sizeof *all, what, error));
-
-    pgw_status status = pgw_allgather(engine, &own, sizeof own, all, what, error);
-
+    PGW_TRY(pgw_allgather(engine, &own, sizeof own, all, what, error));
     *sum = (pgw_running_sum){0};
     for (uint32_t rank = 0; rank < pgw_rank_count(engine); rank++) {
         sum->before += rank < pgw_rank(engine) ? all[rank] : 0;
         sum->all += all[rank];
     }
-    pgw_free(all);
-    return status;
+    return PGW_OK;
 }
 
 /* Turns the bits of a float into an integer that rises with it, and back. */

@@ -33,11 +33,8 @@ typedef struct cli_files {
     cli_appender *append;
 } cli_files;
 
-/* Runs a command line, and returns its exit status. */
-int cli_main(int argc, char **argv, cli_files files);
-
-/* The same as one of several ranks, all of which return the same status. `ranks` may be NULL. */
-int cli_main_on_ranks(int argc, char **argv, cli_files files, const pgw_collective *ranks);
+/* Runs a command line, and returns the exit status of all its ranks. `ranks` may be NULL. */
+int cli_main(int argc, char **argv, cli_files files, const pgw_collective *ranks);
 
 /* restart.c. Starts the process again, from `argv`, if OpenMP has loaded with unfit settings. */
 void restart_with_own_settings(char **argv);
@@ -90,6 +87,9 @@ PGW_CHECKED pgw_status open_data(cli_job *job, char *const *paths, const pgw_bui
 
 /* Replaces `*dataset` by the same rows with cuts of `max_bin`, which are made if need be. */
 PGW_CHECKED pgw_status use_max_bin(pgw_dataset **dataset, uint32_t max_bin, pgw_error *error);
+
+/* Opens the data that follows the model among the arguments, as job->dataset for job->model. */
+PGW_CHECKED pgw_status open_data_for_model(cli_job *job, pgw_error *error);
 
 /* Refuses options that a cache cannot follow. `other_files` says that some files are read too. */
 PGW_CHECKED pgw_status check_cache_options(const cli_options *options, const pgw_dataset *cache,

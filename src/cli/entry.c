@@ -4,5 +4,5 @@
 int main(int argc, char **argv)
 {
     restart_with_own_settings(argv);
-    return cli_main(argc, argv, (cli_files){pgw_ingest, pgw_append});
+    return cli_main(argc, argv, (cli_files){pgw_ingest, pgw_append}, NULL);
 }

@@ -17,7 +17,7 @@ int main(int argc, char **argv)
         return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
 
-    int status = cli_main_on_ranks(argc, argv, (cli_files){pgw_ingest, pgw_append}, ranks);
+    int status = cli_main(argc, argv, (cli_files){pgw_ingest, pgw_append}, ranks);
 
     /* The launcher may end the others as soon as one rank has exited with a failure. */
     fflush(NULL);

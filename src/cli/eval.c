@@ -21,14 +21,8 @@ pgw_status run_eval(cli_job *job, pgw_error *error)
     like_model.objective = pgw_model_objective(job->model);
     like_model.eval_metric = names;
     PGW_TRY(pgw_train_check(&like_model, error));
-
-    pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
-
     job->options.file.labeled = true;
-    PGW_TRY(open_data(job, data, &build, &job->dataset, error));
-    if (pgw_is_cache(data[0]))
-        PGW_TRY(check_cache_options(options, job->dataset, false, error));
-    PGW_TRY(apply_views(job, error));
+    PGW_TRY(open_data_for_model(job, error));
     PGW_TRY(pgw_evaluate_with(
         job->model, job->dataset,
         &(pgw_evaluate_options){names, .no_base_margin = options->train.no_base_margin}, metrics,

@@ -74,6 +74,17 @@ pgw_status check_cache_options(const cli_options *options, const pgw_dataset *ca
     return options->file.categorical ? refuse_option("categorical", error) : PGW_OK;
 }
 
+pgw_status open_data_for_model(cli_job *job, pgw_error *error)
+{
+    pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
+    char **paths = job->options.arguments.items + 1;
+
+    PGW_TRY(open_data(job, paths, &build, &job->dataset, error));
+    if (pgw_is_cache(paths[0]))
+        PGW_TRY(check_cache_options(&job->options, job->dataset, false, error));
+    return apply_views(job, error);
+}
+
 pgw_status check_written(FILE *file, const char *path, pgw_error *error)
 {
     if (fflush(file) == 0 && !ferror(file))

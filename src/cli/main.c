@@ -233,7 +233,7 @@ static void report_failure(const command *chosen, const pgw_error *error, pgw_st
                 chosen ? " " : "");
 }
 
-int cli_main_on_ranks(int argc, char **argv, cli_files files, const pgw_collective *ranks)
+int cli_main(int argc, char **argv, cli_files files, const pgw_collective *ranks)
 {
     const command *chosen = argc < 2 ? NULL : find_command(argv[1]);
     bool speaks = !ranks || ranks->rank == 0;
@@ -256,9 +256,4 @@ int cli_main_on_ranks(int argc, char **argv, cli_files files, const pgw_collecti
     else if (speaks)
         report_failure(chosen, &error, status);
     return status == PGW_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
-}
-
-int cli_main(int argc, char **argv, cli_files files)
-{
-    return cli_main_on_ranks(argc, argv, files, NULL);
 }

@@ -143,13 +143,7 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
         PGW_TRY(check_predictions_output(options, error));
     PGW_TRY(pgw_model_load(job->engine, options->arguments.items[0], &job->model, error));
     PGW_TRY(pgw_ranks_compare_models(job->engine, job->model, error));
-
-    pgw_build_options build = {.raw_only = true, .schema = pgw_model_schema(job->model)};
-
-    PGW_TRY(open_data(job, data, &build, &job->dataset, error));
-    if (pgw_is_cache(data[0]))
-        PGW_TRY(check_cache_options(options, job->dataset, false, error));
-    PGW_TRY(apply_views(job, error));
+    PGW_TRY(open_data_for_model(job, error));
     if (!to_file)
         return predict(job, stdout, NULL, error);
     /* Reading the data may have taken long. */

@@ -6,7 +6,6 @@
 
 #include "pages/columns.h"
 #include "pages/ellpack.h"
-#include "pages/represent.h"
 #include "pages/unpack.h"
 
 static const char what[] = "converting a page";

@@ -84,4 +84,8 @@ void pgw_joined_clear(pgw_joined *joined);
 void pgw_count_hits(const pgw_page *page, uint32_t feature_begin, uint32_t feature_end,
                     uint64_t *counts);
 
+/* Makes a SparsePage from a GHist or column page. */
+PGW_CHECKED pgw_status pgw_represent_page(pgw_engine *engine, const pgw_page *from,
+                                          pgw_output *output, pgw_error *error);
+
 #endif

@@ -1,11 +1,13 @@
-#include "pages/represent.h"
+/* From bins back to values, each of which has that bin again; pgw_page_value has the rule. */
+#include "pages/convert.h"
 
 #include "pages/unpack.h"
 
 #include <math.h>
 
-void pgw_represent(const pgw_binning *binning, uint32_t feature, const uint32_t *bins,
-                   uint32_t count, float *values)
+/* Gives the values that stand for some bins of a feature. */
+static void represent(const pgw_binning *binning, uint32_t feature, const uint32_t *bins,
+                      uint32_t count, float *values)
 {
     const float *edges = binning->cuts.values + binning->cuts.offsets[feature];
 
@@ -50,7 +52,7 @@ pgw_status pgw_represent_page(pgw_engine *engine, const pgw_page *from, pgw_outp
     if (draft.offsets)
         start_rows(from, draft.offsets + 1);
     for (pgw_scan_begin_bands(&scan, from, entries); pgw_scan_next(&scan);) {
-        pgw_represent(binning, scan.feature, scan.bins, scan.count, values);
+        represent(binning, scan.feature, scan.bins, scan.count, values);
         for (uint32_t i = 0; i < scan.count; i++) {
             size_t row = scan.rows[i];
             size_t at = draft.offsets ? draft.offsets[row + 1]++ : row * width + scan.feature;
@@ -75,6 +77,6 @@ float pgw_page_value(const pgw_page *page, uint32_t row, uint32_t feature)
     float value = NAN;
 
     if (bin != PGW_NONE)
-        pgw_represent(pgw_view_of(page)->binning, feature, &bin, 1, &value);
+        represent(pgw_view_of(page)->binning, feature, &bin, 1, &value);
     return value;
 }

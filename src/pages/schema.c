@@ -79,18 +79,9 @@ const char *pgw_schema_conventions(const pgw_schema *schema)
 /* The position of the first dictionary whose feature is not below `feature`. */
 static uint32_t dictionary_position(const pgw_schema *schema, uint32_t feature)
 {
-    uint32_t low = 0;
-    uint32_t high = schema->dictionary_count;
-
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (schema->dictionaries[middle].feature < feature)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_below((const uint32_t *)schema->dictionaries,
+                       sizeof(pgw_dictionary) / sizeof(uint32_t), schema->dictionary_count,
+                       feature);
 }
 
 pgw_dictionary *pgw_schema_dictionary(const pgw_schema *schema, uint32_t feature)
@@ -168,6 +159,17 @@ pgw_status pgw_schema_add_category(pgw_schema *schema, uint32_t feature, const c
     return PGW_OK;
 }
 
+pgw_status pgw_schema_copy_categories(pgw_schema *schema, uint32_t feature,
+                                      const pgw_dictionary *from, pgw_error *error)
+{
+    if (!from)
+        return PGW_OK;
+    for (uint32_t code = 0; code < from->names.count; code++)
+        PGW_TRY(pgw_schema_add_category(schema, feature, pgw_names_get(&from->names, code),
+                                        pgw_names_length(&from->names, code), NULL, error));
+    return pgw_schema_set_categorical(schema, feature, from->count, error);
+}
+
 pgw_status pgw_schema_copy(pgw_engine *engine, const pgw_schema *from, pgw_schema **copy,
                            pgw_error *error)
 {
@@ -177,15 +179,9 @@ pgw_status pgw_schema_copy(pgw_engine *engine, const pgw_schema *from, pgw_schem
     PGW_TRY(pgw_schema_create(engine, from->features, &self, error));
     for (uint32_t i = 0; i < from->names.count; i++)
         PGW_TRY(pgw_schema_add_name(self, pgw_names_get(&from->names, i), error));
-    for (uint32_t i = 0; i < from->dictionary_count; i++) {
-        const pgw_dictionary *dictionary = &from->dictionaries[i];
-        const pgw_names *names = &dictionary->names;
-
-        for (uint32_t code = 0; code < names->count; code++)
-            PGW_TRY(pgw_schema_add_category(self, dictionary->feature, pgw_names_get(names, code),
-                                            pgw_names_length(names, code), NULL, error));
-        PGW_TRY(pgw_schema_set_categorical(self, dictionary->feature, dictionary->count, error));
-    }
+    for (uint32_t i = 0; i < from->dictionary_count; i++)
+        PGW_TRY(pgw_schema_copy_categories(self, from->dictionaries[i].feature,
+                                           &from->dictionaries[i], error));
     PGW_TRY(pgw_schema_set_conventions(self, from->conventions, error));
     PGW_TRY(pgw_schema_set_roles(self, from->label, from->weight, error));
     *copy = pgw_steal(&self);

@@ -32,6 +32,10 @@ pgw_dictionary *pgw_schema_dictionary(const pgw_schema *schema, uint32_t feature
 PGW_CHECKED pgw_status pgw_schema_copy(pgw_engine *engine, const pgw_schema *from,
                                        pgw_schema **copy, pgw_error *error);
 
+/* Gives a feature the categories of another schema's dictionary, unless that is NULL. */
+PGW_CHECKED pgw_status pgw_schema_copy_categories(pgw_schema *schema, uint32_t feature,
+                                                  const pgw_dictionary *from, pgw_error *error);
+
 /* The number that `name` spells in plain decimal, or PGW_NONE if it is not a possible code. */
 uint32_t pgw_own_code(const char *name, size_t length);
 

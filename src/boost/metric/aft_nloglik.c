@@ -10,10 +10,7 @@ static inline double aft_nloglik_of(const pgw_scored *rows, uint32_t row)
                         rows->margins[row]);
 }
 
-static void add_aft_nloglik(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, aft_nloglik_of, mean);
-}
+PGW_DEFINE_MEAN(add_aft_nloglik, aft_nloglik_of)
 
 const pgw_metric_type pgw_aft_nloglik_metric = {
     .name = "aft-nloglik",

@@ -9,10 +9,7 @@ static inline double logloss_of(const pgw_scored *rows, uint32_t row)
     return pgw_log(1.0 + pgw_exp(-fabsf(margin))) + MAX(margin, 0) - label * margin;
 }
 
-static void add_logloss(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, logloss_of, mean);
-}
+PGW_DEFINE_MEAN(add_logloss, logloss_of)
 
 const pgw_metric_type pgw_logloss_metric = {
     .name = "logloss",
@@ -27,10 +24,7 @@ static inline double error_of(const pgw_scored *rows, uint32_t row)
     return rows->margins[row] > 0 ? 1 - label : label;
 }
 
-static void add_error(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, error_of, mean);
-}
+PGW_DEFINE_MEAN(add_error, error_of)
 
 const pgw_metric_type pgw_error_metric = {
     .name = "error",

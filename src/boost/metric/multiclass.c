@@ -9,10 +9,7 @@ static inline double mlogloss_of(const pgw_scored *rows, uint32_t row)
     return pgw_log(sum) + peak - margin_of(rows, row, (uint32_t)label_of(rows, row));
 }
 
-static void add_mlogloss(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, mlogloss_of, mean);
-}
+PGW_DEFINE_MEAN(add_mlogloss, mlogloss_of)
 
 const pgw_metric_type pgw_mlogloss_metric = {
     .name = "mlogloss",
@@ -25,10 +22,7 @@ static inline double merror_of(const pgw_scored *rows, uint32_t row)
     return (uint32_t)label_of(rows, row) != likeliest_of(rows, row);
 }
 
-static void add_merror(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, merror_of, mean);
-}
+PGW_DEFINE_MEAN(add_merror, merror_of)
 
 const pgw_metric_type pgw_merror_metric = {
     .name = "merror",

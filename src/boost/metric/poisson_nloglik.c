@@ -28,10 +28,7 @@ static inline double poisson_nloglik_of(const pgw_scored *rows, uint32_t row)
     return log_factorial(count) + pgw_exp_double(log_mean) - count * log_mean;
 }
 
-static void add_poisson_nloglik(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, poisson_nloglik_of, mean);
-}
+PGW_DEFINE_MEAN(add_poisson_nloglik, poisson_nloglik_of)
 
 static const char *check_labels(const pgw_loss *loss, const pgw_info *data)
 {

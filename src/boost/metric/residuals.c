@@ -13,10 +13,7 @@ static inline double rmse_of(const pgw_scored *rows, uint32_t row)
     return residual * residual;
 }
 
-static void add_rmse(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, rmse_of, mean);
-}
+PGW_DEFINE_MEAN(add_rmse, rmse_of)
 
 const pgw_metric_type pgw_rmse_metric = {
     .name = "rmse",
@@ -31,10 +28,7 @@ static inline double mae_of(const pgw_scored *rows, uint32_t row)
     return fabs(residual_of(rows, row));
 }
 
-static void add_mae(const pgw_scored *rows, pgw_mean *mean)
-{
-    pgw_add_row_losses(rows, mae_of, mean);
-}
+PGW_DEFINE_MEAN(add_mae, mae_of)
 
 const pgw_metric_type pgw_mae_metric = {
     .name = "mae",

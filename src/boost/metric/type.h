@@ -108,4 +108,11 @@ PGW_KERNEL_INLINE void pgw_add_row_losses(const pgw_scored *rows,
         pgw_exact_add(&mean->weight, count);
 }
 
+/* Defines `name` as the add_to_mean of a metric that is a mean of each row's loss. */
+#define PGW_DEFINE_MEAN(name, loss_of)                                                             \
+    static void name(const pgw_scored *rows, pgw_mean *mean)                                       \
+    {                                                                                              \
+        pgw_add_row_losses(rows, loss_of, mean);                                                   \
+    }
+
 #endif

@@ -309,11 +309,13 @@ static pgw_status predict_window(predictor *run, const pgw_window *window, pgw_e
     return PGW_OK;
 }
 
+PGW_DEFINE_AUTO(pgw_page_release)
+
 static pgw_status predict_from_bins(predictor *run, pgw_error *error)
 {
     for (;;) {
         const pgw_page *bins;
-        const pgw_page *values;
+        PGW_AUTO(pgw_page_release) const pgw_page *values = NULL;
 
         PGW_TRY(pgw_iter_next(run->iter, &bins, error));
         if (!bins)
@@ -324,12 +326,7 @@ static pgw_status predict_from_bins(predictor *run, pgw_error *error)
         pgw_page whole = *values;
 
         whole.base_margins = bins->base_margins;
-
-        pgw_status status =
-            predict_window(run, &(pgw_window){&(const pgw_page *){&whole}, 1}, error);
-
-        pgw_page_release(values);
-        PGW_TRY(status);
+        PGW_TRY(predict_window(run, &(pgw_window){&(const pgw_page *){&whole}, 1}, error));
     }
 }
 

@@ -52,4 +52,11 @@ static inline bool pgw_bins_on_device(const pgw_engine *engine, bool values_on_d
     return values_on_device || engine->options.device == PGW_DEVICE_CUDA;
 }
 
+/*
+ * Gives the dataset its schema and its cuts, if they are known, and its pages the recodings of the
+ * names as `found`. Those of features go to `recodings` if there are no raw pages.
+ */
+PGW_CHECKED pgw_status pgw_settle_names(pgw_build *build, pgw_schema *found, bool is_text,
+                                        pgw_recodings *recodings, pgw_error *error);
+
 #endif

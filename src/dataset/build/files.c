@@ -1,6 +1,4 @@
-#include "dataset/build/files.h"
-
-#include "dataset/build/push.h"
+/* Files as a writer's source, through Pagewood's readers or the caller's own. */
 #include "dataset/build/settings.h"
 #include "dataset/build/writer.h"
 #include "input/reader/input.h"

@@ -1,5 +1,4 @@
 /* Building a cache from files, or reusing one that is up to date. */
-#include "dataset/build/files.h"
 #include "dataset/build/review.h"
 #include "dataset/build/settings.h"
 #include "dataset/build/writer.h"

@@ -1,4 +1,5 @@
-#include "dataset/build/names.h"
+/* Files and Arrow streams give names, whose codes are known only when all have been read. */
+#include "dataset/build/build.h"
 
 #include "dataset/build/categories.h"
 #include "input/columns/conventions.h"

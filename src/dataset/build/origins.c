@@ -1,7 +1,7 @@
 #include "dataset/build/origins.h"
 
 #include "dataset/binning/cuts.h"
-#include "dataset/table/page_copy.h"
+#include "dataset/table/page_set.h"
 #include "input/columns/origins.h"
 
 #include <errno.h>

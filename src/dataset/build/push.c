@@ -1,5 +1,4 @@
-#include "dataset/build/push.h"
-
+/* The ways into a writer that the caller drives: batches, Arrow streams and callbacks. */
 #include "dataset/binning/cuts.h"
 #include "dataset/build/writer.h"
 

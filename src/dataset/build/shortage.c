@@ -27,10 +27,12 @@ typedef struct estimate {
     bool in_long_group;
 } estimate;
 
-void pgw_forecast_begin(pgw_forecast *self)
+void pgw_forecast_begin(pgw_forecast *self, uint32_t max_bin, bool in_memory)
 {
-    pgw_engine *engine = self->build->engine;
+    pgw_engine *engine = self->page->engine;
 
+    self->max_bin = max_bin;
+    self->in_memory = in_memory;
     self->name_bytes_before = engine->name_bytes;
     self->committed_before = engine->options.memory_bytes - pgw_available(engine);
 }
@@ -46,7 +48,7 @@ static double scale_of(const pgw_forecast *self)
 static estimate estimate_of(const pgw_forecast *self)
 {
     const pgw_raw_page *page = self->page;
-    uint64_t names = self->build->engine->name_bytes - self->name_bytes_before;
+    uint64_t names = self->page->engine->name_bytes - self->name_bytes_before;
     uint64_t column_names =
         MIN(names, (uint64_t)page->shape.features * COLUMN_NAME_BYTES + 64 * KIB);
     estimate all = {.scale = scale_of(self), .row_values = page->shape.features};
@@ -72,13 +74,12 @@ static estimate estimate_of(const pgw_forecast *self)
             ((double)pgw_shape_end_row(&page->shape) * all.scale - (double)page->shape.base_row) *
             row_bytes;
 
-    double bins = fmin((double)page->shape.features * self->build->options.max_bin,
-                       all.rows * all.row_values);
+    double bins = fmin((double)page->shape.features * self->max_bin, all.rows * all.row_values);
 
     /* Few columns of a sparse table fill their bins, and later rows may add columns. */
     if (page->shape.csr && page->shape.features > ORDINARY_FEATURES)
         bins = isinf(all.rows) ? INFINITY : bins + page->shape.features;
-    all.cuts_bytes = self->build->options.raw_only ? 0 : (bins + page->shape.features) * 4.5;
+    all.cuts_bytes = self->max_bin == 0 ? 0 : (bins + page->shape.features) * 4.5;
     all.names_bytes = (double)column_names / 2;
     if (names > column_names)
         all.names_bytes += (double)(names - column_names) * all.scale * NAME_COPIES;
@@ -92,8 +93,8 @@ static double host_bytes(const pgw_forecast *self, const estimate *all)
                    (double)self->page->shape.features * FEATURE_BYTES;
 
     /* Raw and binned; a budget's worth of them has been reached. */
-    if (self->build->change.directory.in_memory)
-        bytes += (double)self->build->engine->options.memory_bytes * all->scale * 1.75;
+    if (self->in_memory)
+        bytes += (double)self->page->engine->options.memory_bytes * all->scale * 1.75;
     return bytes;
 }
 
@@ -101,7 +102,7 @@ static void name_the_cause(const pgw_forecast *self, const estimate *all, char *
 {
     double width_bytes = all->cuts_bytes + all->page_bytes * PAGE_COPIES;
 
-    if (self->build->change.directory.in_memory)
+    if (self->in_memory)
         snprintf(text, size, "this table, as every page is held in memory");
     else if (all->in_long_group)
         snprintf(text, size, "the group of qid %" PRId64 ", as a page holds whole groups",
@@ -122,11 +123,11 @@ static void explain_on_device(const pgw_forecast *self, const estimate *all, pgw
     uint64_t encoder =
         pgw_device_encoder_bytes(page->shape.features, (uint64_t)all->cuts_bytes,
                                  (uint64_t)all->page_bytes, pgw_shape_full_rows(&page->shape));
-    uint64_t sketch = 4 * pgw_counter_bytes(UINT64_MAX, self->build->options.max_bin, true);
-    uint64_t bytes = (uint64_t)(all->page_bytes * 4.5) +
-                     (self->build->options.raw_only ? 0 : MAX(encoder, sketch));
+    uint64_t sketch = 4 * pgw_counter_bytes(UINT64_MAX, self->max_bin, true);
+    uint64_t bytes =
+        (uint64_t)(all->page_bytes * 4.5) + (self->max_bin == 0 ? 0 : MAX(encoder, sketch));
     pgw_status described =
-        pgw_device_require(self->build->engine, bytes, "building this table", error);
+        pgw_device_require(self->page->engine, bytes, "building this table", error);
 
     (void)described;
 }
@@ -142,26 +143,24 @@ pgw_status pgw_require_room_to_look(pgw_engine *engine, pgw_error *error)
     return engine->options.memory_bytes < LOOKING_BYTES ? refuse_ordinary(engine, error) : PGW_OK;
 }
 
-pgw_status pgw_require_room_to_build(const pgw_build *build, pgw_error *error)
+pgw_status pgw_require_room_to_build(pgw_engine *engine, pgw_error *error)
 {
-    if (build->amends || build->engine->options.memory_bytes >= PGW_BUILD_BYTES_MIN)
-        return PGW_OK;
-    return refuse_ordinary(build->engine, error);
+    return engine->options.memory_bytes < PGW_BUILD_BYTES_MIN ? refuse_ordinary(engine, error)
+                                                              : PGW_OK;
 }
 
 static bool is_ordinary(const pgw_forecast *self, const estimate *all)
 {
     return self->page->shape.features <= ORDINARY_FEATURES && all->names_bytes < MIB &&
-           !self->page->shape.page_rows && !all->in_long_group &&
-           !self->build->change.directory.in_memory;
+           !self->page->shape.page_rows && !all->in_long_group && !self->in_memory;
 }
 
 void pgw_explain_shortage(const pgw_forecast *self, pgw_error *error)
 {
-    if (!error || !self->build->dataset || self->page->shape.features == 0)
+    if (!error || self->page->shape.features == 0)
         return;
 
-    uint64_t budget = self->build->engine->options.memory_bytes;
+    uint64_t budget = self->page->engine->options.memory_bytes;
     estimate all = estimate_of(self);
     double bytes = fmax(host_bytes(self, &all), PGW_BUILD_BYTES_MIN);
     char cause[96];
@@ -170,11 +169,11 @@ void pgw_explain_shortage(const pgw_forecast *self, pgw_error *error)
         explain_on_device(self, &all, error);
     if (!pgw_is_shortage_of(error, "memory"))
         return;
-    if (is_ordinary(self, &all) && pgw_require_room_to_build(self->build, error) != PGW_OK)
+    if (is_ordinary(self, &all) && pgw_require_room_to_build(self->page->engine, error) != PGW_OK)
         return;
     name_the_cause(self, &all, cause, sizeof cause);
     if (isinf(bytes))
         pgw_describe_lack("memory", budget, cause, error);
     else if (bytes > (double)budget)
-        pgw_budget_describe(self->build->engine, (uint64_t)bytes, cause, error);
+        pgw_budget_describe(self->page->engine, (uint64_t)bytes, cause, error);
 }

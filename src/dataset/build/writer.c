@@ -1,8 +1,8 @@
 #include "dataset/build/writer.h"
 
 #include "dataset/binning/cuts.h"
+#include "dataset/build/build.h"
 #include "dataset/build/groups.h"
-#include "dataset/build/names.h"
 #include "dataset/build/origins.h"
 #include "dataset/build/review.h"
 #include "input/columns/origins.h"
@@ -17,7 +17,7 @@ pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error 
     self->pull.writer = self;
     self->intake.build = self->pages.build = &self->build;
     self->replay = (pgw_replay){&self->intake, &self->pull, .recodings = &self->pages.recodings};
-    self->forecast = (pgw_forecast){&self->build, .page = &self->intake.builder.page};
+    self->forecast = (pgw_forecast){.page = &self->intake.builder.page};
     return PGW_OK;
 }
 
@@ -25,7 +25,7 @@ static pgw_status take_page(void *writer, const pgw_raw_page *page, pgw_error *e
 {
     pgw_writer *self = writer;
 
-    PGW_TRY(pgw_require_room_to_build(&self->build, error));
+    PGW_TRY(pgw_require_room_to_build(self->build.engine, error));
     if (page->shape.index == 0)
         PGW_TRY(pgw_page_writer_begin(&self->pages, page, self->pull.reset != NULL, error));
     PGW_TRY(pgw_page_writer_add(&self->pages, page, pgw_intake_names(&self->intake), error));
@@ -42,8 +42,9 @@ pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_err
 {
     PGW_TRY(pgw_build_begin(&self->build, options, error));
     PGW_TRY(pgw_intake_begin(&self->intake, error));
-    pgw_forecast_begin(&self->forecast);
     pgw_intake_begin_pass(&self->intake, (pgw_page_sink){take_page, end_loan, self});
+    pgw_forecast_begin(&self->forecast, options.raw_only ? 0 : options.max_bin,
+                       self->build.change.directory.in_memory);
     return PGW_OK;
 }
 
@@ -102,7 +103,7 @@ static pgw_status stop(pgw_writer *self, pgw_status status, pgw_error *error)
 
 void pgw_writer_explain(const pgw_writer *self, pgw_status status, pgw_error *error)
 {
-    if (status == PGW_ERR_BUDGET && !self->intake.has_read_source)
+    if (status == PGW_ERR_BUDGET && self->build.dataset && !self->intake.has_read_source)
         pgw_explain_shortage(&self->forecast, error);
 }
 
@@ -172,7 +173,7 @@ pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error 
 
     self->forecast.share_read = 1;
     self->forecast.expected_rows = pgw_intake_rows(&self->intake);
-    PGW_TRY(pgw_require_room_to_build(&self->build, error));
+    PGW_TRY(pgw_require_room_to_build(self->build.engine, error));
     PGW_TRY(pgw_collect_entries(page, dataset->table, error));
     PGW_TRY(pgw_page_builder_end(&self->intake.builder, error));
     PGW_TRY(pgw_joint_agree_on_rows(&self->joint, &self->intake, &self->pages, error));

@@ -6,7 +6,7 @@
  *       +--------------- replay <---------------+          if raw pages are not kept
  *
  * When the source has ended, the ranks agree on its rows and names (joint.h), names get their
- * codes (names.h), qids are checked (groups.h), and large values get origins (origins.h). Then come
+ * codes (names.c), qids are checked (groups.h), and large values get origins (origins.h). Then come
  * the cuts and the binned pages, and the manifest.
  *
  * 1. Nothing is published until all is written, on every rank. A failure leaves the old cache.
@@ -20,6 +20,8 @@
 #include "dataset/build/joint.h"
 #include "dataset/build/replay.h"
 #include "dataset/build/shortage.h"
+
+#include <pagewood/files.h>
 
 /* Something other than a build that a writer's rows are for; see edit/edit.h. */
 typedef struct pgw_edit {
@@ -62,5 +64,14 @@ void pgw_writer_explain(const pgw_writer *writer, pgw_status status, pgw_error *
 PGW_CHECKED pgw_status pgw_writer_settle(pgw_writer *writer, pgw_status status, pgw_error *error);
 /* Refuses a writer that has failed or finished, or is inside a callback of its own. */
 PGW_CHECKED pgw_status pgw_writer_check_idle(const pgw_writer *writer, pgw_error *error);
+
+/* As pgw_writer_pull, for a caller that checks and settles the writer itself. */
+PGW_CHECKED pgw_status pgw_writer_pull_unsettled(pgw_writer *writer, pgw_source_next *next,
+                                                 pgw_source_reset *reset, void *context,
+                                                 pgw_error *error);
+
+/* Reads files as the whole source, and notes them in the table's history. */
+PGW_CHECKED pgw_status pgw_writer_read_files(pgw_writer *writer, const char *const *inputs,
+                                             const pgw_file_options *reading, pgw_error *error);
 
 #endif

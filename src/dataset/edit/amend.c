@@ -26,20 +26,19 @@ static pgw_status inherit(pgw_schema *schema, const pgw_dictionary *old, pgw_err
     if (given && !named && old->names.count)
         given->count = 0;
 
+    if (!named)
+        return pgw_schema_copy_categories(schema, old->feature, old, error);
     for (uint32_t code = 0; code < old->names.count; code++) {
         const char *name = pgw_names_get(&old->names, code);
-        size_t length = pgw_names_length(&old->names, code);
-        uint32_t moved = named ? pgw_names_find(&given->names, name, length) : PGW_NONE;
+        uint32_t moved = pgw_names_find(&given->names, name, pgw_names_length(&old->names, code));
 
         if (moved != PGW_NONE && moved != code)
             return PGW_FAIL(
                 error, PGW_ERR_INPUT,
                 "the schema gives \"%.200s\" the code %u, but the dataset's rows have it as %u",
                 name, moved, code);
-        if (!named)
-            PGW_TRY(pgw_schema_add_category(schema, old->feature, name, length, NULL, error));
     }
-    return named ? PGW_OK : pgw_schema_set_categorical(schema, old->feature, old->count, error);
+    return PGW_OK;
 }
 
 /* The new schema keeps the names, roles and categories of which it says nothing. */

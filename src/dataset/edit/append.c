@@ -5,7 +5,6 @@
  */
 #include "dataset/binning/cuts.h"
 #include "dataset/binning/derive.h"
-#include "dataset/build/files.h"
 #include "dataset/build/groups.h"
 #include "dataset/build/settings.h"
 #include "dataset/build/writer.h"
@@ -14,7 +13,7 @@
 #include "dataset/edit/repeats.h"
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
-#include "dataset/table/page_copy.h"
+#include "dataset/table/page_set.h"
 #include "input/columns/caseless.h"
 
 #include <inttypes.h>

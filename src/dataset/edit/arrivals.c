@@ -1,7 +1,6 @@
 #include "dataset/edit/arrivals.h"
 
 #include "dataset/table/dataset.h"
-#include "dataset/table/partitions.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>

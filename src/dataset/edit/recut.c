@@ -64,13 +64,13 @@ static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, pg
     if (has_gaps)
         PGW_TRY(pgw_walk(self->source, options, 1, "counting", count_window,
                          &(code_use){old->feature, old->count, used}, error));
+    PGW_TRY(pgw_schema_copy_categories(self->found, old->feature, old, error));
     pgw_names_clear(&sorted->names);
     sorted->count = 0;
     for (uint32_t code = 0; code < old->count; code++) {
         const char *name = pgw_names_get(&old->names, code);
         size_t length = pgw_names_length(&old->names, code);
 
-        PGW_TRY(pgw_schema_add_category(self->found, old->feature, name, length, NULL, error));
         if (!has_gaps || used[code] || !spells_its_code(&old->names, code))
             PGW_TRY(pgw_schema_add_category(self->sorted, old->feature, name, length, NULL, error));
     }

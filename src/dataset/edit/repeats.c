@@ -3,7 +3,6 @@
 #include "dataset/edit/edit.h"
 #include "dataset/scan/iter.h"
 #include "dataset/table/dataset.h"
-#include "dataset/table/partitions.h"
 
 #include <inttypes.h>
 #include <math.h>

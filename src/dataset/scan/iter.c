@@ -334,7 +334,6 @@ pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pag
                              info->table_rows, error));
         if (window.count == 0)
             return PGW_OK;
-        if (sink)
-            PGW_TRY(sink(context, &window, error));
+        PGW_TRY(sink(context, &window, error));
     }
 }

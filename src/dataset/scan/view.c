@@ -1,7 +1,5 @@
 #include "dataset/scan/view.h"
 
-#include "dataset/scan/view_rows.h"
-
 #include <inttypes.h>
 
 static pgw_status wrong(const char *message, pgw_error *error)

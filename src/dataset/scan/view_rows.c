@@ -1,4 +1,5 @@
-#include "dataset/scan/view_rows.h"
+/* Choosing a view's rows, in one pass over the metadata of the pages in its range. */
+#include "dataset/scan/view.h"
 
 #include "dataset/scan/iter.h"
 

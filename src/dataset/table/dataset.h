@@ -136,4 +136,10 @@ static inline bool pgw_page_is_marked(const pgw_dataset *dataset, uint64_t index
     return pgw_selected_rows(dataset, index) < pgw_page_rows(dataset->table, index);
 }
 
+/*
+ * Whether two files lie in folders named key=value that give a column of `dataset`
+ * (NULL: any column) different values. Their rows then differ even if their bytes do not.
+ */
+bool pgw_partitions_differ(const pgw_dataset *dataset, const char *path, const char *other);
+
 #endif

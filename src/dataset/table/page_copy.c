@@ -1,4 +1,5 @@
-#include "dataset/table/page_copy.h"
+/* Copying pages from one set to the end of another. */
+#include "dataset/table/page_set.h"
 
 #include "pager/tier.h"
 

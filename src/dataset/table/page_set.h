@@ -67,4 +67,12 @@ static inline pgw_groups pgw_groups_view_at(const uint8_t *head, const uint8_t *
     return (pgw_groups){count, (const uint32_t *)(ids + count), ids};
 }
 
+/* Changes the copy of a page before it is stored. */
+typedef pgw_status pgw_page_editor(void *context, uint64_t page, uint8_t *bytes, pgw_error *error);
+
+/* The copies are of the pages as readers see them, so they hold codes. */
+PGW_CHECKED pgw_status pgw_copy_pages(const pgw_page_set *from, pgw_page_set *into,
+                                      pgw_page_editor *edit, void *context, const char *stage,
+                                      pgw_error *error);
+
 #endif

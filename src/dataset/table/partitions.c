@@ -1,5 +1,4 @@
-#include "dataset/table/partitions.h"
-
+/* Folders named key=value, which give columns to the files in them. */
 #include "dataset/table/dataset.h"
 #include "input/source/text.h"
 

@@ -1,5 +1,6 @@
 executable('generate', 'generate.c', dependencies: [boost_dep, libm])
 executable('replay', 'replay.c', dependencies: [pagewood_dep, libm])
+shared_module('slow-disks', 'slow_disks.c', dependencies: dependency('threads'))
 executable('layouts', 'layouts.c', dependencies: pagewood_dep)
 
 gpu_bench_sources = files('gpu/disk.c', 'gpu/main.c', 'gpu/table.c', 'gpu/training.c',

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import machine, report
 from .process import ROOT
 from .results import Section
-from .sections import dense, formats, loss, ranks, real, shapes, tall
+from .sections import dense, disks, formats, loss, ranks, real, shapes, tall
 from .settings import FULL_ROWS, MB, Settings
 
 SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
@@ -28,6 +28,7 @@ SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
     "deep": shapes.deep,
     "wide": shapes.wide,
     "scaling": shapes.scaling,
+    "disks": disks.run,
     "ranks": ranks.run,
     "width": tall.width,
 }
@@ -70,7 +71,7 @@ def parse_arguments() -> tuple[Settings, list[str]]:
         "--generate",
         type=Path,
         default=ROOT / "build/bench/generate",
-        help="`replay` lies beside it",
+        help="the other tools lie beside it",
     )
     given = parser.parse_args()
     if given.rounds < 2:

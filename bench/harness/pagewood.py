@@ -6,6 +6,7 @@ import json
 import math
 import shutil
 import tempfile
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
@@ -41,6 +42,7 @@ class Cache:
         budget: int | None = None,
         ranks: int = 0,
         replayed_rows: int = 0,
+        build_options: Sequence[str] = (),
     ) -> None:
         self._program: list[object] = [settings.pagewood]
         if ranks:
@@ -58,7 +60,7 @@ class Cache:
         else:
             process.warm(workload.source)
             options = ["-o", self._path, "--max-bin", MAX_BIN, *workload.input_options, "--json"]
-            done = self._run(budget, "ingest", workload.source, *options)
+            done = self._run(budget, "ingest", workload.source, *options, *build_options)
             info = json.loads(done.output)
         self.rows: int = info["rows"]
         self.features: int = info["features"]
@@ -71,12 +73,20 @@ class Cache:
         return self
 
     def __exit__(self, *_: object) -> None:
+        process.run([self._settings.pagewood, "remove", self._path])
         shutil.rmtree(self._folder)
 
-    def _run(self, budget: int | None, *words: object) -> process.Finished:
+    def _run(
+        self, budget: int | None, *words: object, environment: dict[str, object] | None = None
+    ) -> process.Finished:
+        env = (
+            ["env", *(f"{key}={value}" for key, value in environment.items())]
+            if environment
+            else []
+        )
         memory = ["--memory", budget] if budget else []
         threads = ["--threads", self._settings.threads]
-        return process.run([*self._program, *words, *memory, *threads, "--quiet"])
+        return process.run([*env, *self._program, *words, *memory, *threads, "--quiet"])
 
     def _fit(self, label: str, training: Training, budget: int | None) -> Run:
         """The held-out set is left for afterwards, so that it takes no time and no budget."""
@@ -128,11 +138,15 @@ class Cache:
             raise process.MeasurementError(f"{label}: the default budget does not hold all pages")
         return run
 
-    def scan(self, budget: int, passes: int) -> list[dict[str, Any]]:
+    def scan(
+        self, budget: int, passes: int, simulation: dict[str, object] | None = None
+    ) -> list[dict[str, Any]]:
+        """`simulation` is the environment that puts simulated disks under the I/O threads."""
         self._section.announce(f"{PROGRAM} scans")
         options = f"--kind ghist --passes {passes} --json".split()
-        report = json.loads(self._run(budget, "scan", self._path, *options).output)
-        return list(report["passes"])
+        options += ["--io", "threads"] if simulation else []
+        done = self._run(budget, "scan", self._path, *options, environment=simulation)
+        return list(json.loads(done.output)["passes"])
 
     def disk_rate(self) -> float:
         """fio's rate on the file of binned pages, which is known by its size."""

@@ -80,6 +80,13 @@ PGW_WRAPPER pgw_status pgw_cache_verify(pgw_engine *engine, const char *path,
 PGW_API PGW_CHECKED pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error);
 
 /*
+ * Removes a cache, sound or not, with its pages on other disks. Other files in its directory stay,
+ * and so do open datasets. Several ranks each remove their own share, and one process all.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_cache_remove(pgw_engine *engine, const char *path,
+                                                pgw_error *error);
+
+/*
  * Feature f has the bins offsets[f] to offsets[f + 1] - 1, at least one. values[] holds each bin's
  * exclusive upper edge, so a value belongs to the first bin whose edge is above it; the last edge
  * is infinity. A categorical feature has one bin for each code.

@@ -60,6 +60,12 @@ typedef struct pgw_build_options {
     bool extends;
     bool needs_labels; /* refuse at once rows that have neither labels nor their bounds */
     bool reserved[6];
+
+    /*
+     * Up to 15 directories on further disks, and then NULL. Pages are striped over the cache's own
+     * directory and these, which other caches may use too. Later changes keep to them.
+     */
+    const char *const *disks;
 } pgw_build_options;
 
 typedef enum pgw_type {

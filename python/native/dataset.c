@@ -21,6 +21,18 @@ FUNCTION(dataset_open)
     return wrap(DATASET, dataset);
 }
 
+FUNCTION(cache_remove)
+{
+    pgw_engine *engine;
+    const char *path;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&y", as_engine, &engine, &path) ||
+        !RUN(pgw_cache_remove(engine, path, &call.error)))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *describe_cuts(const pgw_cuts *cuts)
 {
     if (!cuts)
@@ -165,8 +177,17 @@ FUNCTION(dataset_drop)
 }
 
 PyMethodDef dataset_methods[] = {
-    METHOD(is_cache),       METHOD(dataset_open),       METHOD(dataset_facts),
-    METHOD(dataset_info),   METHOD(dataset_hit_counts), METHOD(dataset_feature_bytes),
-    METHOD(dataset_verify), METHOD(dataset_view),       METHOD(dataset_rebin),
-    METHOD(dataset_recut),  METHOD(dataset_drop),       {0},
+    METHOD(is_cache),
+    METHOD(dataset_open),
+    METHOD(dataset_facts),
+    METHOD(dataset_info),
+    METHOD(dataset_hit_counts),
+    METHOD(dataset_feature_bytes),
+    METHOD(dataset_verify),
+    METHOD(dataset_view),
+    METHOD(dataset_rebin),
+    METHOD(dataset_recut),
+    METHOD(dataset_drop),
+    METHOD(cache_remove),
+    {0},
 };

@@ -11,7 +11,7 @@ from . import _loading
 from ._arrays import DeviceArray
 from ._boost import Budgets, Objective, budgets, train, train_many
 from ._cuts import Cuts
-from ._dataset import Dataset, ingest, open  # noqa: A004
+from ._dataset import Dataset, ingest, open, remove  # noqa: A004
 from ._engine import Engine
 from ._errors import (
     ArgumentError,
@@ -75,6 +75,7 @@ __all__ = [
     "ingest",
     "load_model",
     "open",
+    "remove",
     "train",
     "train_many",
 ]

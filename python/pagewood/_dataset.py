@@ -372,6 +372,15 @@ def open(path: PathLike, *, engine: Engine | None = None, **options: Any) -> Dat
     return Dataset(_native.dataset_open(engine._handle, os.fsencode(path)), engine, _absolute(path))
 
 
+def remove(path: PathLike, *, engine: Engine | None = None) -> None:
+    """Removes a cache, with its pages on other `disks`. Datasets that are open stay usable.
+
+    Raises:
+        ForeignError: `path` is not a cache.
+    """
+    _native.cache_remove(choose_engine(engine, {})._handle, os.fsencode(path))
+
+
 class Purpose(NamedTuple):
     """What data is read for, in the terms of pgw_build_options."""
 

@@ -80,3 +80,11 @@ pgw_status run_drop(cli_job *job, pgw_error *error)
     }
     return PGW_OK;
 }
+
+pgw_status run_remove(cli_job *job, pgw_error *error)
+{
+    PGW_TRY(pgw_cache_remove(job->engine, job->options.arguments.items[0], error));
+    if (job->options.json)
+        puts("{}");
+    return PGW_OK;
+}

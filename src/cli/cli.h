@@ -61,6 +61,7 @@ PGW_CHECKED pgw_status run_info(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_cuts(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_verify(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_drop(cli_job *job, pgw_error *error);
+PGW_CHECKED pgw_status run_remove(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_scan(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_train(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status run_cv(cli_job *job, pgw_error *error);

@@ -41,6 +41,8 @@ static const char *shaping_option(const cli_options *options)
         return "max-bin";
     if (options->build.page_rows)
         return "page-rows";
+    if (options->build.disks)
+        return "disks";
     return options->build.no_raw ? "no-raw" : NULL;
 }
 
@@ -50,7 +52,7 @@ static pgw_status append(cli_job *job, pgw_error *error)
 
     if (shaping_option(options))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
-                        "--append keeps the cache's cuts and kinds of page: leave out --%s",
+                        "--append keeps the cache's cuts, disks and kinds of page: leave out --%s",
                         shaping_option(options));
     if (!pgw_is_cache(options->output))
         return PGW_FAIL(error, PGW_ERR_FOREIGN,

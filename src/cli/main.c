@@ -48,6 +48,8 @@ static const command commands[] = {
      "PART is sparse (the raw values), ghist, columns, ellpack, cuts, or a field such as\n"
      "weight. The last pages that hold the features cannot be dropped.\n",
      PGW_FOR_CUTS, 2, .takes_more = false},
+    {"remove", run_remove, "CACHE", "remove a cache, with its pages on other disks",
+     "Files in its directory that are not the cache's stay.\n", 0, 1, .takes_more = false},
     {"scan", run_scan, "CACHE", "time passes over a cache's pages",
      "Shows what each pass fetches from disk, and what it finds in memory.\n", FOR_SCANNING, 1,
      .takes_more = false},

@@ -75,6 +75,8 @@ static const pgw_option build_options[] = {
            "rows in a page (about 4M of values)", .least = 1, .most = PGW_PAGE_ROWS_MAX),
     BUILD_OPTION(PGW_FOR_KEEPING, FLAG, "no_raw", NULL, no_raw,
            "keep only the bins, not the raw values"),
+    BUILD_OPTION(PGW_FOR_KEEPING, LIST, "disks", "DIR,...", disks,
+           "directories on further disks, over which the pages are striped too"),
     BUILD_OPTION(PGW_FOR_KEEPING, FLAG, "force", NULL, force,
            "build though the cache is up to date or has appended rows; or append rows "
            "that it has already"),

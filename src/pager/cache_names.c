@@ -75,7 +75,7 @@ static bool is_cache_name(const char *directory, const char *name)
             return true;
     if (pgw_is_share_name(name))
         return pgw_find_any_share(directory, &share);
-    return fnmatch("+([a-z_])-+([0-9]).@(index|pages)", name, FNM_EXTMATCH) == 0 &&
+    return fnmatch("+([a-z_])-+([0-9]).@(index|?(disk+([0-9]).)pages)", name, FNM_EXTMATCH) == 0 &&
            pgw_has_cache_files(directory);
 }
 

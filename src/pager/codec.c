@@ -200,7 +200,7 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
     uint64_t offset = 0;
     PGW_TRACE_SCOPE(pgw_store_engine(draft->store), "encode", -1);
 
-    if (draft->store->fd >= 0)
+    if (!pgw_store_in_memory(draft->store))
         obtain_packed(draft, sizes);
 
     uint8_t *stored = draft->packed.size ? draft->packed.bytes : draft->memory.bytes;

@@ -5,12 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define HOLDER_BYTES 160
@@ -25,20 +23,13 @@ static void remove_file(pgw_path path)
     unlink(path.text);
 }
 
-static bool is_in_ram(const char *path)
-{
-    struct statfs file_system;
-
-    return statfs(path, &file_system) == 0 && file_system.f_type == TMPFS_MAGIC;
-}
-
 pgw_status pgw_directory_open(pgw_engine *engine, const char *path, pgw_directory *directory,
                               pgw_error *error)
 {
     *directory = (pgw_directory){.engine = engine, .lock_fd = -1};
     if (path && !realpath(path, directory->path))
         return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
-    if (path && is_in_ram(directory->path))
+    if (path && pgw_is_in_ram(directory->path))
         pgw_warn(engine, "%s is on tmpfs, so the cache takes RAM beyond the budget",
                  directory->path);
     return PGW_OK;
@@ -202,7 +193,7 @@ bool pgw_directory_may_have_written(const pgw_directory *directory, const char *
     unsigned char head[4 * KIB];
 
     if (fd < 0)
-        return false;
+        return errno == ELOOP && pgw_piece_in(name);
 
     ssize_t length = pread(fd, head, sizeof head, 0);
 
@@ -214,9 +205,14 @@ void pgw_directory_sweep(const pgw_directory *directory,
                          bool (*unwanted)(void *context, const char *name), void *context)
 {
     rewinddir(directory->listing);
-    for (struct dirent *entry; (entry = readdir(directory->listing));)
-        if (unwanted(context, entry->d_name))
+    for (struct dirent *entry; (entry = readdir(directory->listing));) {
+        if (!unwanted(context, entry->d_name))
+            continue;
+        if (pgw_piece_in(entry->d_name))
+            pgw_piece_remove(directory->engine, directory->path, entry->d_name);
+        else
             remove_file(pgw_directory_file(directory, entry->d_name));
+    }
 }
 
 pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, pgw_error *error)
@@ -238,9 +234,31 @@ pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible, 
                 : PGW_OK;
 }
 
+pgw_status pgw_directory_retract(const pgw_directory *directory, pgw_error *error)
+{
+    pgw_path path = pgw_directory_file(directory, PGW_MANIFEST_NAME);
+    int code = pgw_sync_names(dirfd(directory->listing)); /* only the lock will mark the files */
+
+    if (!code && unlink(path.text) != 0 && errno != ENOENT)
+        code = errno;
+    if (!code)
+        code = pgw_sync_names(dirfd(directory->listing));
+    return code ? PGW_FAIL_ERRNO(error, code, "cannot remove %s", path.text) : PGW_OK;
+}
+
 bool pgw_directory_has_manifest(const pgw_directory *directory)
 {
     return pgw_may_exist(directory->path, PGW_MANIFEST_NAME);
+}
+
+/* Those that could not be removed are found again only while the lock marks them as ours. */
+static bool has_links(const pgw_directory *directory)
+{
+    rewinddir(directory->listing);
+    for (struct dirent *entry; (entry = readdir(directory->listing));)
+        if (entry->d_type == DT_LNK && pgw_piece_in(entry->d_name))
+            return true;
+    return false;
 }
 
 void pgw_directory_unlock(pgw_directory *directory)
@@ -248,7 +266,7 @@ void pgw_directory_unlock(pgw_directory *directory)
     if (directory->lock_fd < 0)
         return;
     remove_file(pgw_directory_file(directory, PGW_NEW_MANIFEST_NAME));
-    if (pgw_directory_has_manifest(directory)) {
+    if (pgw_directory_has_manifest(directory) || has_links(directory)) {
         (void)!ftruncate(directory->lock_fd, 0); /* the next holder does so too */
     } else {
         pgw_sync_names(dirfd(directory->listing)); /* so that no file comes back without the lock */
@@ -262,36 +280,80 @@ void pgw_directory_unlock(pgw_directory *directory)
     directory->lock_fd = -1;
 }
 
+static pgw_status open_pieces(const pgw_directory *directory, const char *name, pgw_access access,
+                              pgw_striped_file *file, pgw_error *error)
+{
+    static const int flags[] = {[PGW_ACCESS_READ] = O_RDONLY,
+                                [PGW_ACCESS_CREATE] = O_RDWR | O_CREAT | O_EXCL,
+                                [PGW_ACCESS_GROW] = O_RDWR};
+
+    for (uint32_t piece = 0; piece <= file->striping.last_piece; piece++) {
+        if (piece > 0 && access == PGW_ACCESS_CREATE)
+            return pgw_pieces_create(&directory->disks, directory->path, name, file, error);
+
+        pgw_path path = pgw_piece_path(directory->path, name, piece);
+        const char *disk = piece ? pgw_disk_of(&directory->disks, piece) : "";
+        int no_link = access == PGW_ACCESS_GROW && !*disk ? O_NOFOLLOW : 0;
+        int fd = open(path.text, O_CLOEXEC | flags[access] | no_link, 0666);
+
+        if (fd < 0 && access != PGW_ACCESS_CREATE && errno == ENOENT)
+            return PGW_FAIL(error, PGW_ERR_DAMAGED, "the cache is damaged: %s is missing%s%s",
+                            path.text, *disk ? " from its disk, " : "", disk);
+        if (fd < 0)
+            return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path.text);
+        file->fds[file->opened++] = fd;
+    }
+    return PGW_OK;
+}
+
+/* What would go in the cache's directory is striped as the cache is. */
+static pgw_status open_scratch(const pgw_directory *directory, const char *scratch,
+                               pgw_striped_file *file, pgw_error *error)
+{
+    bool is_beside = strcmp(scratch, directory->path) == 0;
+
+    if (!is_beside && pgw_is_in_ram(scratch) &&
+        !atomic_exchange(&directory->engine->warned_of_scratch, true))
+        pgw_warn(directory->engine, "%s is on tmpfs, so scratch files take RAM beyond the budget",
+                 scratch);
+    if (!is_beside && *directory->path)
+        file->striping = (pgw_striping){0};
+    for (; file->opened <= file->striping.last_piece; file->opened++) {
+        const char *disk = file->opened ? pgw_disk_of(&directory->disks, file->opened) : "";
+        bool is_usable = *disk && (!is_beside || access(disk, W_OK) == 0);
+
+        PGW_TRY(pgw_open_nameless(is_usable ? disk : scratch, &file->fds[file->opened], error));
+    }
+    return PGW_OK;
+}
+
 pgw_status pgw_directory_store(const pgw_directory *directory, const char *name, pgw_kind kind,
                                pgw_access access, uint32_t blocks_per_page, pgw_store **store,
                                pgw_error *error)
 {
-    static const int flags[] = {[PGW_ACCESS_READ] = O_RDONLY,
-                                [PGW_ACCESS_CREATE] = O_RDWR | O_CREAT | O_EXCL,
-                                [PGW_ACCESS_GROW] = O_RDWR | O_NOFOLLOW};
+    pgw_striped_file file = {.striping = directory->disks.striping};
     pgw_path path = {"memory"};
-    int fd = -1;
+    pgw_status status = PGW_OK;
 
     *store = NULL;
     if (name) {
         path = pgw_directory_file(directory, name);
-        fd = open(path.text, O_CLOEXEC | flags[access], 0666);
-        if (fd < 0 && access != PGW_ACCESS_CREATE && errno == ENOENT)
-            return PGW_FAIL(error, PGW_ERR_DAMAGED, "the cache is damaged: %s is missing",
-                            path.text);
-        if (fd < 0)
-            return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path.text);
+        status = open_pieces(directory, name, access, &file, error);
     } else if (!directory->in_memory) {
         pgw_path scratch = pgw_scratch_directory(directory->engine, directory->path);
 
-        if (strcmp(scratch.text, directory->path) != 0 && is_in_ram(scratch.text) &&
-            !atomic_exchange(&directory->engine->warned_of_scratch, true))
-            pgw_warn(directory->engine,
-                     "%s is on tmpfs, so scratch files take RAM beyond the budget", scratch.text);
-        PGW_TRY(pgw_open_nameless(scratch.text, &fd, error));
         snprintf(path.text, sizeof path.text, "a scratch file in %.*s", PATH_MAX, scratch.text);
+        status = open_scratch(directory, scratch.text, &file, error);
     }
-    return pgw_store_create(directory->engine, fd, path.text, kind, blocks_per_page, store, error);
+    if (status != PGW_OK) {
+        pgw_striped_close(&file);
+        return status;
+    }
+    if (file.opened > 1)
+        snprintf(path.text + strlen(path.text), sizeof path.text - strlen(path.text),
+                 " (striped over %u disks)", file.opened);
+    return pgw_store_create(directory->engine, &file, path.text, kind, blocks_per_page, store,
+                            error);
 }
 
 pgw_status pgw_directory_begin_growth(const pgw_directory *directory, pgw_error *error)
@@ -315,32 +377,63 @@ void pgw_directory_end_growth(const pgw_directory *directory)
     remove_file(pgw_directory_file(directory, PGW_GROWING_NAME));
 }
 
-static bool is_sole_name(const struct stat *file)
+/* False if it cannot be seen. Gives its size, and whether it is this cache's alone. */
+static bool look_at(const pgw_directory *directory, const char *path, uint32_t piece,
+                    uint64_t *size, bool *is_own)
 {
-    return S_ISREG(file->st_mode) && file->st_nlink == 1;
+    struct stat file;
+
+    if (lstat(path, &file) != 0)
+        return false;
+
+    bool is_linked = piece > 0 && S_ISLNK(file.st_mode);
+
+    if (is_linked && stat(path, &file) != 0)
+        return false;
+    *size = (uint64_t)file.st_size;
+    *is_own = S_ISREG(file.st_mode) && file.st_nlink == 1 &&
+              (!is_linked || pgw_piece_is_own(directory->path, path));
+    return true;
 }
 
 bool pgw_directory_owns(const pgw_directory *directory, const char *name)
 {
-    struct stat file;
+    bool is_own = true;
+    uint64_t size;
 
-    return lstat(pgw_directory_file(directory, name).text, &file) == 0 && is_sole_name(&file);
+    for (uint32_t piece = 0; is_own && piece <= directory->disks.striping.last_piece; piece++)
+        if (!look_at(directory, pgw_piece_path(directory->path, name, piece).text, piece, &size,
+                     &is_own))
+            return false;
+    return is_own;
 }
 
-bool pgw_directory_trim(const pgw_directory *directory, const char *name, uint64_t size)
+static bool trim_piece(const pgw_directory *directory, const char *name, uint32_t piece,
+                       uint64_t due)
 {
-    pgw_path path = pgw_directory_file(directory, name);
-    struct stat file;
+    pgw_path path = pgw_piece_path(directory->path, name, piece);
+    uint64_t size;
+    bool is_own;
 
-    if (lstat(path.text, &file) != 0)
+    if (!look_at(directory, path.text, piece, &size, &is_own))
         return false;
-    if ((uint64_t)file.st_size <= size)
+    if (size <= due)
         return true;
 
-    int fd = is_sole_name(&file) ? open(path.text, O_WRONLY | O_CLOEXEC) : -1;
-    bool trimmed = fd >= 0 && ftruncate(fd, (off_t)size) == 0 && fsync(fd) == 0;
+    int fd = is_own ? open(path.text, O_WRONLY | O_CLOEXEC) : -1;
+    bool trimmed = fd >= 0 && ftruncate(fd, (off_t)due) == 0 && fsync(fd) == 0;
 
     if (fd >= 0)
         close(fd);
+    return trimmed;
+}
+
+bool pgw_directory_trim(const pgw_directory *directory, const char *name, pgw_striping striping,
+                        uint64_t size)
+{
+    bool trimmed = true;
+
+    for (uint32_t piece = 0; piece <= striping.last_piece; piece++)
+        trimmed &= trim_piece(directory, name, piece, pgw_piece_bytes(striping, piece, size));
     return trimmed;
 }

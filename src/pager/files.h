@@ -3,6 +3,7 @@
 #define PGW_PAGER_FILES_H
 
 #include "pager/cache_names.h"
+#include "pager/disks.h"
 #include "pager/pager.h"
 
 #include <dirent.h>
@@ -10,10 +11,11 @@
 typedef struct pgw_directory {
     pgw_engine *engine;
     char path[PATH_MAX]; /* absolute; empty for a temporary cache */
-    bool in_memory;      /* a temporary cache that has no files at all */
-    int lock_fd;         /* -1 but for a writer */
-    DIR *listing;        /* open while the lock is held, so that cleaning up needs nothing more */
-    bool created;        /* by this writer */
+    pgw_disks disks;
+    bool in_memory; /* a temporary cache that has no files at all */
+    int lock_fd;    /* -1 but for a writer */
+    DIR *listing;   /* open while the lock is held, so that cleaning up needs nothing more */
+    bool created;   /* by this writer */
 } pgw_directory;
 
 /* For a reader; or, with a NULL path, for a temporary cache. */
@@ -51,6 +53,9 @@ void pgw_directory_sweep(const pgw_directory *directory,
 PGW_CHECKED pgw_status pgw_directory_publish(const pgw_directory *directory, bool *visible,
                                              pgw_error *error);
 
+/* With the lock held: removes the manifest, and makes that last. */
+PGW_CHECKED pgw_status pgw_directory_retract(const pgw_directory *directory, pgw_error *error);
+
 /* Gives up the lock, if it is held. A directory that never became a cache is left as it was found.
  */
 void pgw_directory_unlock(pgw_directory *directory);
@@ -82,6 +87,7 @@ void pgw_directory_end_growth(const pgw_directory *directory);
 bool pgw_directory_owns(const pgw_directory *directory, const char *name);
 
 /* With the lock held: cuts a file that it owns back to `size`. True if it is now no longer. */
-bool pgw_directory_trim(const pgw_directory *directory, const char *name, uint64_t size);
+bool pgw_directory_trim(const pgw_directory *directory, const char *name, pgw_striping striping,
+                        uint64_t size);
 
 #endif

@@ -95,16 +95,14 @@ void pgw_frame_destroy(pgw_frame *frame)
 
 static void trace_transfer(const pgw_frame *frame, int result)
 {
-    bool write = frame->transfer.request.write;
-    pgw_event event =
-        pgw_page_event(write ? "write" : "read", frame->store->kind, frame->page,
-                       write ? frame->write_bytes : frame->unpaid_bytes, frame->started_ns);
+    pgw_event event = pgw_page_event(frame->transfer.write ? "write" : "read", frame->store->kind,
+                                     frame->page, frame->transfer.size, frame->started_ns);
 
     event.failed = result != 0;
     pgw_trace_apart(frame->store->pager->engine->trace, event);
 }
 
-static void on_transferred(pgw_transfer *transfer, int result)
+static void on_transferred(pgw_striped_transfer *transfer, int result)
 {
     pgw_frame *frame = (pgw_frame *)transfer;
     pgw_store *store = frame->store;
@@ -114,9 +112,9 @@ static void on_transferred(pgw_transfer *transfer, int result)
     if (pager->engine->trace)
         trace_transfer(frame, result);
     pgw_frame_pin(frame);
-    if (transfer->request.write) {
-        pager->writing_bytes -= frame->write_bytes;
-        pager->stats.bytes_written += frame->write_bytes;
+    if (transfer->write) {
+        pager->writing_bytes -= transfer->size;
+        pager->stats.bytes_written += transfer->size;
         if (!store->write_errno)
             store->write_errno = result;
         pgw_pool_give(&pager->pool, &frame->packed);
@@ -145,16 +143,10 @@ void pgw_frame_transfer(pgw_frame *frame, bool write, uint64_t offset, uint64_t 
         frame->started_ns = now_ns();
     store->transfers++;
     pager->transfers++;
-    if (write) {
-        frame->write_bytes = size;
-        pager->writing_bytes += size;
-    }
-    frame->transfer = (pgw_transfer){
-        .request = {.fd = store->fd, .write = write, .buffer = bytes, .offset = offset},
-        .remaining = size,
-        .done = on_transferred,
-    };
-    pgw_transfer_start(pager->backend, &frame->transfer);
+    pager->writing_bytes += write ? size : 0;
+    frame->transfer =
+        (pgw_striped_transfer){&store->file, bytes, offset, size, on_transferred, .write = write};
+    pgw_striped_start(pager->backend, &frame->transfer);
 }
 
 void pgw_frame_write_back(pgw_frame *frame)

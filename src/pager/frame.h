@@ -38,7 +38,7 @@ typedef enum pgw_frame_state {
 } pgw_frame_state;
 
 struct pgw_frame {
-    pgw_transfer transfer;
+    pgw_striped_transfer transfer;
     pgw_store *store;
     uint64_t page;
     uint32_t first_block;
@@ -52,7 +52,6 @@ struct pgw_frame {
     uint32_t exemptions;
     int read_result;       /* of the transfer that filled it */
     uint64_t unpaid_bytes; /* read, but not yet in the counters; 0 once it has been handed out */
-    uint64_t write_bytes;  /* of the write in progress */
     uint64_t started_ns;   /* of the transfer, if it is traced */
     bool from_disk;
     bool transferring;

@@ -70,6 +70,8 @@ static pgw_status enlist(pgw_pager *pager, pgw_store *store, pgw_error *error)
     if (!pager->backend)
         status = pgw_io_backend_open(pager->engine->options.io, &pager->backend, error);
     if (status == PGW_OK) {
+        if (store->file.opened > 1 && pager->backend->widen)
+            pager->backend->widen(pager->backend, store->file.opened);
         pager->stats.io = pager->backend->kind;
         store->next = pager->stores;
         pager->stores = store;
@@ -87,8 +89,9 @@ void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats)
     pthread_mutex_unlock(&pager->lock);
 }
 
-pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
-                            uint32_t blocks_per_page, pgw_store **store, pgw_error *error)
+pgw_status pgw_store_create(pgw_engine *engine, const pgw_striped_file *file, const char *path,
+                            pgw_kind kind, uint32_t blocks_per_page, pgw_store **store,
+                            pgw_error *error)
 {
     pgw_pager *pager = engine->pager;
     pgw_status status = pgw_alloc(engine, store, 1, sizeof **store, "the page index", error);
@@ -97,7 +100,7 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
         **store = (pgw_store){.pager = pager,
                               .references = 1,
                               .kind = kind,
-                              .fd = fd,
+                              .file = *file,
                               .blocks_per_page = blocks_per_page,
                               .spill_priority = UINT32_MAX};
         status = pgw_copy_text(engine, &(*store)->path, path, error);
@@ -105,15 +108,15 @@ pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_ki
     if (status == PGW_OK)
         status = enlist(pager, *store, error);
     if (status != PGW_OK) {
-        if (fd >= 0)
-            close(fd);
+        pgw_striped_close(file);
         pgw_free(*store ? (*store)->path : NULL);
         pgw_free(*store);
         *store = NULL;
         return status;
     }
-    if (fd >= 0 && fcntl(fd, F_SETFL, O_DIRECT) != 0)
-        pager->backend->buffered = true;
+    for (uint32_t piece = 0; piece < file->opened; piece++)
+        if (fcntl(file->fds[piece], F_SETFL, O_DIRECT) != 0)
+            pager->backend->buffered = true;
     return PGW_OK;
 }
 
@@ -152,7 +155,8 @@ void pgw_store_release(pgw_store *store)
     if (store->on_device)
         pager->engine->tier_hooks->forget(store);
     pthread_mutex_lock(&pager->lock);
-    for (uint64_t i = 0; store->fd < 0 && i < store->pages * store->blocks_per_page; i++)
+    for (uint64_t i = 0; pgw_store_in_memory(store) && i < store->pages * store->blocks_per_page;
+         i++)
         if (store->slots[i].frame)
             pgw_frame_destroy(store->slots[i].frame);
     forget_locked(store);
@@ -161,8 +165,7 @@ void pgw_store_release(pgw_store *store)
     *link = store->next;
     rest_if_idle_and_unlock(pager);
 
-    if (store->fd >= 0)
-        close(store->fd);
+    pgw_striped_close(&store->file);
     if (store->close_context)
         store->close_context(store->context);
     pgw_free(store->blocks);

@@ -12,7 +12,7 @@
 #define PGW_PAGER_PAGER_H
 
 #include "base/engine.h"
-#include "pager/io/io.h"
+#include "pager/io/striped.h"
 #include "pager/priority.h"
 #include "pager/trace.h"
 
@@ -41,8 +41,8 @@ typedef struct pgw_store {
     pgw_pager *pager;
     atomic_uint references;
     pgw_kind kind; /* PGW_KIND_STATE alone is writable in place */
-    int fd;     /* -1 for a store that is held in memory: it has a pin of its own on each frame */
-    char *path; /* for messages */
+    pgw_striped_file file;
+    char *path;         /* for messages */
     const char *remedy; /* NULL, or what a message about a damaged page should advise */
     uint32_t blocks_per_page;
     uint64_t pages;
@@ -72,6 +72,12 @@ typedef struct pgw_store {
     struct pgw_store *next;
 } pgw_store;
 
+/* Such a store has no file, and a pin of its own on each frame. */
+static inline bool pgw_store_in_memory(const pgw_store *store)
+{
+    return !store->file.opened;
+}
+
 /* What the host asks of the device tier, which sits above it; see tier.h. */
 typedef struct pgw_tier_hooks {
     bool (*drain)(struct pgw_tier *tier);                     /* as pgw_tier_drain */
@@ -96,10 +102,10 @@ void pgw_pager_stats(pgw_pager *pager, pgw_stats *stats);
 /* The most bytes that one reader should have on their way from disk, or a writer to it. */
 uint64_t pgw_pager_queue_bytes(const pgw_engine *engine);
 
-/* Makes an empty store on `fd` (-1: in memory), which it closes in the end, or on failure. */
-PGW_CHECKED pgw_status pgw_store_create(pgw_engine *engine, int fd, const char *path, pgw_kind kind,
-                                        uint32_t blocks_per_page, pgw_store **store,
-                                        pgw_error *error);
+/* Makes an empty store on `file`, if that is open, which it closes in the end, or on failure. */
+PGW_CHECKED pgw_status pgw_store_create(pgw_engine *engine, const pgw_striped_file *file,
+                                        const char *path, pgw_kind kind, uint32_t blocks_per_page,
+                                        pgw_store **store, pgw_error *error);
 pgw_engine *pgw_store_engine(const pgw_store *store);
 void pgw_store_retain(pgw_store *store);
 void pgw_store_release(pgw_store *store);

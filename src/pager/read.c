@@ -21,7 +21,7 @@ static uint32_t absent_run(const pgw_store *store, uint64_t page, const bool *wa
 static void start_filling(pgw_frame *frame, const pgw_block *first, pgw_extent extent)
 {
     pgw_frame_attach(frame, extent.decoded_size ? 0 : first->offset - extent.offset);
-    if (frame->store->fd < 0 || first->stored_size == 0) {
+    if (pgw_store_in_memory(frame->store) || first->stored_size == 0) {
         /* Any other such page is about to be filled from the device. */
         if (frame->store->kind == PGW_KIND_STATE)
             memset(frame->memory.bytes, 0, frame->memory.size);
@@ -61,7 +61,7 @@ static pgw_status load_run(pgw_store *store, uint64_t page, const bool *wanted, 
     frame->block_count = count;
     frame->awaited = true;
     start_filling(frame, blocks, extent);
-    if (store->fd >= 0)
+    if (!pgw_store_in_memory(store))
         pgw_frame_unpin(frame);
     return PGW_OK;
 }
@@ -81,7 +81,7 @@ bool pgw_store_prefetch(pgw_store *store, uint64_t page, const bool *wanted, uin
     const pgw_frame *counted = NULL;
     pgw_status status = PGW_OK;
 
-    if (store->fd < 0)
+    if (pgw_store_in_memory(store))
         return true;
     pthread_mutex_lock(&store->pager->lock);
     for (uint32_t i = 0; i < store->blocks_per_page && status == PGW_OK; i++) {
@@ -262,7 +262,7 @@ void pgw_pin_exempt(const pgw_pin *pin, int change)
 {
     pgw_pager *pager = pin->store->pager;
 
-    if (pin->store->fd < 0)
+    if (pgw_store_in_memory(pin->store))
         return; /* its memory does not come back with its release, so none may be lent against it */
     pthread_mutex_lock(&pager->lock);
     for (uint32_t i = 0; i < pin->store->blocks_per_page; i++) {

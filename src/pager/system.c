@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 pgw_path pgw_path_join(const char *directory, const char *name)
@@ -127,6 +129,13 @@ int pgw_sync_names_at(const char *directory)
 
     close(fd);
     return code;
+}
+
+bool pgw_is_in_ram(const char *path)
+{
+    struct statfs file_system;
+
+    return statfs(path, &file_system) == 0 && file_system.f_type == TMPFS_MAGIC;
 }
 
 int pgw_lock_file(int fd, const char *path)

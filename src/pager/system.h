@@ -36,6 +36,8 @@ int pgw_read_at(int fd, void *bytes, uint64_t size, uint64_t offset);
 int pgw_sync_names(int directory_fd);
 int pgw_sync_names_at(const char *directory);
 
+bool pgw_is_in_ram(const char *path);
+
 /* Takes flock without waiting. EWOULDBLOCK also means that its holder has just removed `path`. */
 int pgw_lock_file(int fd, const char *path);
 

@@ -144,7 +144,7 @@ static pgw_status recall(pgw_tier *tier, pgw_store *store, uint64_t page, bool w
 pgw_status pgw_store_recall(pgw_store *store, uint64_t page, bool writing, pgw_error *error)
 {
     /* A file of anything but row state has all its pages, and they never change. */
-    if (!store->on_device || (store->fd >= 0 && store->kind != PGW_KIND_STATE))
+    if (!store->on_device || (!pgw_store_in_memory(store) && store->kind != PGW_KIND_STATE))
         return PGW_OK;
 
     pgw_tier *tier = pgw_store_engine(store)->tier;
@@ -183,7 +183,7 @@ static pgw_status keep_appended(pgw_tier *tier, pgw_store *store, const uint8_t 
                                 uint64_t size, const void *head, pgw_stream stream,
                                 pgw_error *error)
 {
-    bool only_copy = store->fd < 0;
+    bool only_copy = pgw_store_in_memory(store);
     pgw_replica *replica;
     pgw_status status =
         pgw_replica_create(store, store->pages - 1, only_copy, false, &replica, error);
@@ -209,7 +209,7 @@ pgw_status pgw_store_append_device(pgw_store *store, const uint8_t *bytes, const
 
     for (uint32_t i = 0; i < store->blocks_per_page; i++)
         size += round_up(sizes[i], PGW_BLOCK_ALIGN);
-    if (store->fd >= 0)
+    if (!pgw_store_in_memory(store))
         PGW_TRY(append_to_file(tier, store, bytes, sizes, size, stream, error));
     else
         PGW_TRY(pgw_store_add_absent(store, sizes, error));

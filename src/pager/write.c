@@ -92,7 +92,7 @@ pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error)
         status = PGW_FAIL_ERRNO(error, store->write_errno, "cannot write %s", store->path);
     if (status == PGW_OK) {
         enter_in_index(draft);
-        if (store->fd >= 0) {
+        if (!pgw_store_in_memory(store)) {
             pgw_frame_transfer(draft, true, offset, store->file_bytes - offset);
             pgw_frame_unpin(draft);
         }
@@ -131,7 +131,7 @@ pgw_status pgw_store_flush(pgw_store *store, bool durable, pgw_error *error)
     int code = store->write_errno;
     pthread_mutex_unlock(&store->pager->lock);
 
-    if (!code && durable && fsync(store->fd) != 0)
-        code = errno;
+    if (!code && durable)
+        code = pgw_striped_sync(&store->file);
     return code ? PGW_FAIL_ERRNO(error, code, "cannot write %s", store->path) : PGW_OK;
 }

@@ -1,13 +1,14 @@
 foreach name : ['usage', 'commands', 'reading', 'conventions', 'promises', 'views']
   programs += {'cli-' + name: files('test_' + name + '.c', 'run.c')}
 endforeach
-foreach name : ['reuse', 'append']
+foreach name : ['reuse', 'append', 'disks']
   programs += {'cli-' + name: files('test_' + name + '.c', 'caches.c', 'run.c',
     '../dataset/fixture.c', '../faults/no_sync.c')}
   wrapped += {'cli-' + name: ['fsync']}
 endforeach
 programs += {'cli-format-1': files('test_format_1.c', 'run.c', '../dataset/fixture.c')}
-test_environment += {'PAGEWOOD_FORMAT_1': meson.current_source_dir() / 'format-1.tar.gz'}
+test_environment += {'PAGEWOOD_FORMAT_1': meson.current_source_dir() / 'format-1.tar.gz',
+  'PAGEWOOD_FORMAT_3': meson.current_source_dir() / 'format-3.tar.gz'}
 
 # This runs the command linked for the stand-in, and the real one where there is a GPU.
 command_by_device = {'stand-in': executable('stand-in-pagewood',

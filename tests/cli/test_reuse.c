@@ -245,7 +245,7 @@ static void raise_format(void)
     size_t size;
     char *bytes = test_read_file("cache/" PGW_MANIFEST_NAME, &size);
 
-    bytes[8] = 3;
+    bytes[8] = 4;
     memcpy(bytes + size - 8, &(uint64_t){pgw_hash(bytes, size - 8, 0)}, 8);
     test_write_file("cache/" PGW_MANIFEST_NAME, bytes, size);
     free(bytes);
@@ -266,7 +266,7 @@ START_TEST(what_a_later_release_wrote_is_not_misread_or_lost)
 
     RUN(APPEND "2.csv");
     raise_format();
-    expect_refusal(INGEST "1.csv", "from a newer Pagewood; this one reads format 2. --force");
+    expect_refusal(INGEST "1.csv", "from a newer Pagewood; this one reads format 3. --force");
     RUN(INGEST "1.csv --force");
 }
 END_TEST

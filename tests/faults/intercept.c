@@ -24,10 +24,10 @@ static const struct {
     {SYS_fdatasync, CALL_SYNC},    {SYS_renameat, CALL_RENAME}, {SYS_renameat2, CALL_RENAME},
     {SYS_newfstatat, CALL_LOOKUP}, {SYS_fstat, CALL_LOOKUP},    {SYS_faccessat, CALL_LOOKUP},
     {SYS_flock, CALL_LOOKUP},      {SYS_mkdirat, CALL_LOOKUP},  {SYS_unlinkat, CALL_REMOVE},
-    {SYS_fcntl, CALL_CONTROL},
+    {SYS_fcntl, CALL_CONTROL},     {SYS_symlinkat, CALL_OPEN},  {SYS_statx, CALL_LOOKUP},
 #ifdef SYS_rename /* newer architectures have only the calls above */
     {SYS_rename, CALL_RENAME},     {SYS_access, CALL_LOOKUP},   {SYS_mkdir, CALL_LOOKUP},
-    {SYS_unlink, CALL_REMOVE},     {SYS_rmdir, CALL_REMOVE},
+    {SYS_unlink, CALL_REMOVE},     {SYS_rmdir, CALL_REMOVE},    {SYS_symlink, CALL_OPEN},
 #endif
 };
 

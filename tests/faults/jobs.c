@@ -21,6 +21,7 @@ enum {
 
 static const char *const towns[] = {"Ulm", "Évry", "Newcastle upon Tyne", "Graz", "Lyon"};
 static float columns[3][ROWS]; /* the label, and two features */
+static const char *const *disks;
 static uint64_t answer;
 static pgw_error damage;
 
@@ -60,7 +61,8 @@ static pgw_status ingest_to(pgw_engine *engine, const char *input, const char *p
                                 .encoding = strstr(input, ".gz") ? "UTF-8" : NULL};
 
     return pgw_ingest(engine, (const char *[]){input, NULL}, &reading, path,
-                      &(pgw_build_options){.max_bin = 16, .page_rows = PAGE_ROWS}, dataset, error);
+                      &(pgw_build_options){.max_bin = 16, .page_rows = PAGE_ROWS, .disks = disks},
+                      dataset, error);
 }
 
 static pgw_status ingest(pgw_engine *engine, const job *self, pgw_error *error)
@@ -96,7 +98,8 @@ static pgw_status push_batches(pgw_engine *engine, const job *self, pgw_error *e
     pgw_writer *writer;
 
     (void)self;
-    PGW_TRY(pgw_writer_open(engine, "out", &(pgw_build_options){.page_rows = PAGE_ROWS}, &writer,
+    PGW_TRY(pgw_writer_open(engine, "out",
+                            &(pgw_build_options){.page_rows = PAGE_ROWS, .disks = disks}, &writer,
                             error));
     return push_and_finish(writer, batches, LENGTH_OF(batches), error);
 }
@@ -338,6 +341,11 @@ const job jobs[] = {
     {"save", OUTPUT_MODEL, load_and_save, .input = "other.json"},
     {"predict", OUTPUT_NONE, predict, .input = "cache"},
     {"folds", OUTPUT_NONE, cross_validate, .input = "cache"},
+    {"csv", OUTPUT_CACHE, ingest, .input = "shards", .striped = true},
+    {"batches", OUTPUT_NEW_CACHE, push_batches, .striped = true},
+    {"spill", OUTPUT_NONE, spill, .input = "cache", .striped = true},
+    {"ellpack", OUTPUT_EXTRAS, derive, .striped = true},
+    {"append", OUTPUT_CACHE, grow, .input = "more.csv", .only_once = true, .striped = true},
 };
 const int job_count = LENGTH_OF(jobs);
 
@@ -431,28 +439,6 @@ static void flip_first_byte(const char *path)
     free(bytes);
 }
 
-void job_prepare(const job *work)
-{
-    pgw_engine *engine = test_engine(32 * MIB);
-    pgw_dataset *dataset;
-
-    write_inputs();
-    ASSERT_OK(ingest_to(engine, "table.csv.gz", "cache", &dataset, &test_error));
-    pgw_dataset_close(dataset);
-    if (work == job_named("repair"))
-        flip_first_byte("cache/ghist-1.pages");
-    if (writes_model(work) || work->run == predict) {
-        /* A job that starts afresh must find another model there than it makes. */
-        job old = {.rounds = OLD_ROUNDS + (work->rounds == OLD_ROUNDS)};
-        job other = {.rounds = MAX(work->rounds, 2) - 1};
-
-        ASSERT_OK(train_to(engine, &old, "model.json", &test_error));
-        ASSERT_OK(train_to(engine, &other, "other.json", &test_error));
-    }
-    test_engine_close(engine);
-    job_restore(work);
-}
-
 static void each_file(const char *path,
                       void (*visit)(int directory, const char *name, void *context), void *context)
 {
@@ -481,24 +467,68 @@ static void link_file(int directory, const char *name, void *unused)
     ASSERT(linkat(directory, name, AT_FDCWD, path, 0) == 0, "cannot link %s", path);
 }
 
-static void copy_file(int directory, const char *name, void *unused)
+/* Copies a symbolic link as one. */
+static void copy_file(int directory, const char *name, void *to)
 {
+    static char bytes[64 * KIB];
     char path[PATH_MAX];
-    size_t size;
+    ssize_t size = readlinkat(directory, name, bytes, sizeof bytes);
 
-    (void)directory, (void)unused;
-    snprintf(path, sizeof path, "cache/%s", name);
+    snprintf(path, sizeof path, "%s/%s", (char *)to, name);
+    if (size > 0) {
+        bytes[size] = '\0';
+        ASSERT(symlink(bytes, path) == 0, "cannot link %s", path);
+        return;
+    }
 
-    char *bytes = test_read_file(path, &size);
+    int fd = openat(directory, name, O_RDONLY);
 
-    snprintf(path, sizeof path, "out/%s", name);
-    test_write_file(path, bytes, size);
-    free(bytes);
+    size = read(fd, bytes, sizeof bytes);
+    ASSERT(size >= 0 && size < (ssize_t)sizeof bytes, "cannot read %s", name);
+    close(fd);
+    test_write_file(path, bytes, (size_t)size);
+}
+
+void job_prepare(const job *work)
+{
+    static const char *const both[] = {"disk", "disk", NULL};
+    pgw_engine *engine = test_engine(32 * MIB);
+    pgw_dataset *dataset;
+
+    write_inputs();
+    ck_assert(mkdir("disk", 0777) == 0 && mkdir("first-disk", 0777) == 0);
+    disks = work->striped ? both : NULL;
+
+    /* Pieces belong to the directory that they were made for. */
+    bool in_place = work->striped && work->output != OUTPUT_NONE;
+
+    ASSERT_OK(ingest_to(engine, "table.csv.gz", in_place ? "out" : "cache", &dataset, &test_error));
+    pgw_dataset_close(dataset);
+    if (in_place) {
+        ck_assert_int_eq(mkdir("cache", 0777), 0);
+        each_file("out", copy_file, "cache");
+    }
+    if (work->output != OUTPUT_NEW_CACHE)
+        each_file("disk", copy_file, "first-disk");
+    if (work == job_named("repair"))
+        flip_first_byte("cache/ghist-1.pages");
+    if (writes_model(work) || work->run == predict) {
+        /* A job that starts afresh must find another model there than it makes. */
+        job old = {.rounds = OLD_ROUNDS + (work->rounds == OLD_ROUNDS)};
+        job other = {.rounds = MAX(work->rounds, 2) - 1};
+
+        ASSERT_OK(train_to(engine, &old, "model.json", &test_error));
+        ASSERT_OK(train_to(engine, &other, "other.json", &test_error));
+    }
+    test_engine_close(engine);
+    job_restore(work);
 }
 
 void job_restore(const job *work)
 {
     each_file("out", remove_file, NULL);
+    each_file("disk", remove_file, NULL);
+    each_file("first-disk", copy_file, "disk");
     if (work->output == OUTPUT_NONE || work->output == OUTPUT_NEW_CACHE) {
         rmdir("out");
         return;
@@ -507,7 +537,8 @@ void job_restore(const job *work)
     if (writes_model(work))
         link_file(AT_FDCWD, "model.json", NULL);
     else
-        each_file("cache", work == job_named("append") ? copy_file : link_file, NULL);
+        each_file("cache", work->striped || work == job_named("append") ? copy_file : link_file,
+                  "out");
 }
 
 static void add_file(int directory, const char *name, void *context)
@@ -515,10 +546,10 @@ static void add_file(int directory, const char *name, void *context)
     static char bytes[64 * KIB];
     job_files *files = context;
     int fd = openat(directory, name, O_RDONLY);
-    size_t step = strcmp(name, "pagewood.lock") == 0 ? 0 : sizeof bytes;
+    size_t step = strcmp(name, "pagewood.lock") == 0 || fd < 0 ? 0 : sizeof bytes;
     uint64_t hash = pgw_hash(name, strlen(name), 0);
 
-    for (ssize_t size; (size = read(fd, bytes, step));) {
+    for (ssize_t size; step && (size = read(fd, bytes, step));) {
         ASSERT(size > 0, "cannot read %s", name);
         hash = pgw_hash(bytes, (size_t)size, hash);
     }
@@ -533,6 +564,25 @@ job_files job_list_files(void)
 
     each_file("out", add_file, &files);
     return files;
+}
+
+static void add_link(int directory, const char *name, void *context)
+{
+    job_pieces *pieces = context;
+
+    if (strstr(name, ".disk"))
+        ++*(faccessat(directory, name, F_OK, 0) == 0 ? &pieces->linked : &pieces->dangling);
+}
+
+job_pieces job_count_pieces(void)
+{
+    job_pieces pieces = {0};
+    job_files on_disk = {0};
+
+    each_file("out", add_link, &pieces);
+    each_file("disk", add_file, &on_disk);
+    pieces.stray = on_disk.count - pieces.linked;
+    return pieces;
 }
 
 static uint64_t hash_file(const char *path)

@@ -4,7 +4,7 @@
 
 #include "support/support.h"
 
-/* All that a job may change is in the directory "out". */
+/* All that a job may change is in the directory "out", or else on "disk". */
 typedef enum job_output {
     OUTPUT_NONE,
     OUTPUT_NEW_CACHE, /* "out" is absent at first */
@@ -21,6 +21,7 @@ typedef struct job {
     const char *input;
     bool uses_ring; /* the others use I/O threads, whose calls can be seen */
     bool only_once; /* it has nothing to do a second time */
+    bool striped;   /* its cache has two pieces of each file on "disk" */
     uint32_t rounds;
 } job;
 
@@ -60,5 +61,14 @@ typedef struct job_files {
 } job_files;
 
 job_files job_list_files(void);
+
+/* Of the links in "out", and the files on "disk". */
+typedef struct job_pieces {
+    int linked;
+    int dangling;
+    int stray;
+} job_pieces;
+
+job_pieces job_count_pieces(void);
 
 #endif

@@ -25,22 +25,23 @@ wrapped += {'threads': ['mremap'], 'thread-limits': ['pthread_create']}
 simulation = files('simulation.c', 'simulated_disk.c', '../dataset/fixture.c')
 simulation_wraps = ['pgw_io_backend_threads', 'pthread_mutex_lock', 'pthread_mutex_unlock',
   'pthread_cond_wait', 'pthread_cond_broadcast', 'usleep', 'clock_gettime']
-power_cut_wraps = ['fsync', 'rename', 'unlink', 'rmdir']
+power_cut_wraps = ['fsync', 'rename', 'unlink', 'rmdir', 'statx']
 programs += {
   'faults-simulation': files('test_simulation.c', 'pager_invariants.c', 'specimens.c') + simulation,
-  'faults-power-cuts': files('test_power_cuts.c', 'power_cut.c') + simulation,
+  'faults-power-cuts': files('test_power_cuts.c', 'power_cut.c', 'small_stripes.c') + simulation,
 }
 wrapped += {
   'faults-simulation': simulation_wraps,
-  'faults-power-cuts': simulation_wraps + power_cut_wraps,
+  'faults-power-cuts': simulation_wraps + power_cut_wraps + ['pgw_disks_choose'],
 }
 
-jobs = files('intercept.c', 'jobs.c')
+jobs = files('intercept.c', 'jobs.c', 'small_stripes.c')
 programs += {
   'faults-sweeps': files('test_sweeps.c', 'resources.c') + jobs,
   'faults-kills': files('test_kills.c', 'no_sync.c', '../cli/run.c') + jobs,
 }
 wrapped += {
-  'faults-sweeps': ['mmap64', 'mremap', 'munmap', 'pthread_create', 'pthread_join', 'json_loadb'],
-  'faults-kills': ['fsync'],
+  'faults-sweeps': ['mmap64', 'mremap', 'munmap', 'pthread_create', 'pthread_join', 'json_loadb',
+    'pgw_disks_choose'],
+  'faults-kills': ['fsync', 'pgw_disks_choose'],
 }

@@ -56,7 +56,8 @@ static void note_situations(const pgw_frame *frame)
     seen[READ_OF_COMPRESSED_BLOCKS] |= reading && frame->packed.size;
     seen[READ_OF_SPILLED_STATE] |= reading && state;
     seen[CANCELLED_PREFETCH] |= reading && !frame->awaited;
-    seen[CHECK_THAT_IS_SHARED] |= frame->state == PGW_FRAME_CHECKING && shared && store->fd >= 0;
+    seen[CHECK_THAT_IS_SHARED] |=
+        frame->state == PGW_FRAME_CHECKING && shared && !pgw_store_in_memory(store);
     seen[FAILED_FRAME] |= frame->failed;
     seen[FAILED_FRAME_THAT_IS_SHARED] |= frame->failed && shared;
     seen[WRITE_OF_A_NEW_PAGE] |= writing && !state;
@@ -66,7 +67,7 @@ static void note_situations(const pgw_frame *frame)
 
 static bool is_pending_in_its_memory(const pgw_frame *frame)
 {
-    const pgw_request *request = &frame->transfer.request;
+    const pgw_request *request = &frame->transfer.lane.transfer.request;
     const pgw_buffer *buffer = frame->packed.size ? &frame->packed : &frame->memory;
 
     for (uint32_t i = 0; i < simulation_disk.pending_count; i++)
@@ -78,7 +79,7 @@ static bool is_pending_in_its_memory(const pgw_frame *frame)
 
 static void check_frame(const pgw_frame *frame, totals *sum)
 {
-    bool reading = frame->transferring && !frame->transfer.request.write;
+    bool reading = frame->transferring && !frame->transfer.write;
 
     ASSERT(frame->state != PGW_FRAME_DRAFT, "invariant 1: a draft is in a slot");
     ASSERT(!frame->transferring || is_pending_in_its_memory(frame),
@@ -92,16 +93,17 @@ static void check_frame(const pgw_frame *frame, totals *sum)
            "invariant 5: a frame is dirty that no reader can have changed");
     ASSERT(frame->pins > 0 || (!frame->failed && !frame->read_result),
            "invariant 6: a failed frame is kept");
-    ASSERT(frame->pins > 0 || (frame->exemptions == 0 && frame->store->fd >= 0),
+    ASSERT(frame->pins > 0 || (frame->exemptions == 0 && !pgw_store_in_memory(frame->store)),
            "a frame that must stay has no pin");
 
     sum->bytes += pgw_frame_charge(frame);
     sum->evictable_bytes += frame->pins == 0 ? pgw_frame_charge(frame) : 0;
     sum->retained_bytes += frame->exemptions ? pgw_frame_charge(frame) : 0;
-    sum->writing_bytes += frame->transferring && !reading ? frame->write_bytes : 0;
+    sum->writing_bytes += frame->transferring && !reading ? frame->transfer.size : 0;
     sum->transfers += frame->transferring;
     sum->listable += frame->pins == 0 && !frame->transferring;
-    sum->held += frame->store->fd < 0 ? frame->pins > 1 : frame->pins > 0 || frame->awaited;
+    sum->held +=
+        pgw_store_in_memory(frame->store) ? frame->pins > 1 : frame->pins > 0 || frame->awaited;
     note_situations(frame);
 }
 
@@ -160,7 +162,7 @@ static void check_store(const pgw_store *store, totals *sum)
     ASSERT(store->transfers == sum->transfers - before.transfers, "a store miscounts transfers");
     seen[STORE_THAT_FAILED_A_WRITE] |= store->write_errno != 0;
     seen[STORE_THAT_ENDS_WITH_TRANSFERS] |= store->references == 0 && store->transfers > 0;
-    seen[STORE_IN_MEMORY] |= store->fd < 0;
+    seen[STORE_IN_MEMORY] |= pgw_store_in_memory(store);
 }
 
 static totals check_and_sum(const pgw_engine *engine)

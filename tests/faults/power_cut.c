@@ -12,7 +12,7 @@ enum {
     NODES_MAX = 96,
     MOMENTS_MAX = 128,
     CHANGES_MAX = 256,
-    NAME_BYTES = 48,
+    NAME_BYTES = 64,
     FILE_BYTES_MAX = 64 * KIB,
     SECTOR_BYTES = 512,
     OPEN_DIRECTORIES_MAX = 4,
@@ -30,6 +30,7 @@ typedef struct node {
     int fd; /* held, so that no other file gets its number */
     ino_t number;
     bool is_directory;
+    bool is_link;          /* whose contents are its target, and last with its name */
     char name[NAME_BYTES]; /* its latest; empty once that is removed */
     struct node *parent;
     contents seen[MOMENTS_MAX];
@@ -71,7 +72,7 @@ static node *node_at(const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 ? find_node(status.st_ino) : NULL;
+    return lstat(path, &status) == 0 ? find_node(status.st_ino) : NULL;
 }
 
 /* It is seen from the next moment on. An empty `name` is none. */
@@ -98,7 +99,8 @@ static int notice(const char *path, const struct stat *status, int type, struct 
 
     node *found = &record.nodes[record.node_count++];
 
-    *found = (node){open(path, O_RDONLY), status->st_ino, .is_directory = type == FTW_D};
+    *found = (node){open(path, type == FTW_SL ? O_PATH | O_NOFOLLOW : O_RDONLY), status->st_ino,
+                    .is_directory = type == FTW_D, .is_link = type == FTW_SL};
     if (place->level > 0) {
         snprintf(directory, sizeof directory, "%.*s", place->base, path);
         found->parent = node_at(directory);
@@ -115,7 +117,9 @@ static bool are_equal(contents one, contents other)
 static contents read_contents(const node *file)
 {
     static uint8_t bytes[FILE_BYTES_MAX];
-    ssize_t size = file->is_directory ? 0 : pread(file->fd, bytes, sizeof bytes, 0);
+    ssize_t size = file->is_directory ? 0
+                   : file->is_link    ? readlinkat(file->fd, "", (char *)bytes, sizeof bytes)
+                                      : pread(file->fd, bytes, sizeof bytes, 0);
 
     ASSERT(size >= 0 && size < FILE_BYTES_MAX, "cannot record %s", file->name);
     return (contents){size ? memcpy(malloc(size), bytes, size) : NULL, size};
@@ -129,6 +133,8 @@ static void record_moment(void)
     ASSERT(nftw(record.root, notice, OPEN_DIRECTORIES_MAX, FTW_PHYS) == 0, "cannot list: %m");
     for (node *at = record.nodes; at < record.nodes + record.node_count; at++) {
         at->seen[now] = read_contents(at);
+        if (at->is_link)
+            at->synced[now] = now;
         at->synced[now + 1] = at->synced[now];
     }
     record.moments++;
@@ -161,6 +167,15 @@ __typeof__(fsync) __wrap_fsync;
 __typeof__(rename) __wrap_rename, __real_rename;
 __typeof__(unlink) __wrap_unlink, __real_unlink;
 __typeof__(rmdir) __wrap_rmdir, __real_rmdir;
+__typeof__(statx) __wrap_statx;
+
+/* A directory that a cut puts back stands for the same one, though its inode is new. */
+int __wrap_statx(int directory, const char *path, int flags, unsigned mask, struct statx *status)
+{
+    (void)directory, (void)path, (void)flags, (void)mask;
+    *status = (struct statx){0};
+    return 0;
+}
 
 int __wrap_fsync(int fd)
 {
@@ -286,7 +301,9 @@ static image image_of(const power_cut *cut)
 static contents tear(contents old, contents new, uint64_t seed)
 {
     static uint8_t bytes[FILE_BYTES_MAX];
-    size_t size = test_random(&seed) % 2 ? new.size : test_random(&seed) % (new.size + 1);
+    size_t least = MIN(old.size, new.size);
+    size_t size =
+        test_random(&seed) % 2 ? new.size : least + test_random(&seed) % (new.size - least + 1);
 
     memset(bytes, 0, size);
     for (size_t at = 0; at < size; at += SECTOR_BYTES) {
@@ -313,6 +330,14 @@ static void write_node(const char *path, const node *written, contents held)
 {
     if (written->is_directory) {
         ASSERT(mkdir(path, 0777) == 0, "cannot make %s: %m", path);
+        return;
+    }
+
+    if (written->is_link) {
+        char target[PATH_MAX];
+
+        snprintf(target, sizeof target, "%.*s", (int)held.size, held.bytes);
+        ASSERT(symlink(target, path) == 0, "cannot link %s: %m", path);
         return;
     }
 

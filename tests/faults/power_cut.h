@@ -27,7 +27,7 @@ void record_free(void);
 typedef enum fate {
     FATE_KEPT,
     FATE_LOST,
-    FATE_TORN, /* any length, and any sectors of it; a name is lost */
+    FATE_TORN, /* any length from the synced one on, and any sectors of it; a name is lost */
 } fate;
 
 #define UNSYNCED_MAX 128

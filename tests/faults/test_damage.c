@@ -657,7 +657,7 @@ static void flip_every_byte(const pgw_dataset *dataset, const file *target)
     if (target->has_pages) {
         ASSERT_OK(pgw_index_open_set(dataset, target->listing, true, &set, &test_error));
         /* With O_DIRECT, each read would wait for its flip to reach the disk. */
-        ck_assert_int_eq(fcntl(set->store->fd, F_SETFL, 0), 0);
+        ck_assert_int_eq(fcntl(set->store->file.fds[0], F_SETFL, 0), 0);
     }
     for (size_t at = target->page_starts[page]; at < end; at += test_is_brief() ? 13 : 1) {
         ASSERT(pwrite(fd, &(char){(char)(target->bytes[at] ^ 1 << at % 8)}, 1, (off_t)at) == 1,
@@ -723,12 +723,12 @@ START_TEST(foreign_newer_and_damaged_are_told_apart)
         write_at(target, target->bytes + offset, 1, offset);
     }
 
-    newer[8] = 3;
+    newer[8] = 4;
     replace(target, newer, target->size);
     expect_refusal("cache", PGW_ERR_DAMAGED, PGW_MANIFEST_NAME " is damaged");
     ASSERT_FAILS(pgw_dataset_verify(reader, &test_error), PGW_ERR_DAMAGED, PGW_MANIFEST_NAME);
     write_at(target, &(uint64_t){pgw_hash(newer, target->size - 8, 0)}, 8, target->size - 8);
-    expect_refusal("cache", PGW_ERR_VERSION, "has format 3, from a newer Pagewood");
+    expect_refusal("cache", PGW_ERR_VERSION, "has format 4, from a newer Pagewood");
     ck_assert_int_eq(repair(), PGW_ERR_VERSION);
     pgw_dataset_close(reader);
     free(newer);

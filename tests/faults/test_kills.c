@@ -20,7 +20,9 @@ static job_result outcome;
 static bool changes_files(const call *made)
 {
     if (made->kind == CALL_OPEN)
-        return made->number == SYS_openat && made->arguments[2] & O_CREAT;
+        return made->number == SYS_openat
+                   ? made->arguments[2] & O_CREAT
+                   : made->number != SYS_eventfd2 && made->number != SYS_io_uring_setup;
 #ifdef SYS_mkdir
     if (made->number == SYS_mkdir)
         return true;
@@ -71,7 +73,7 @@ static void run_again(bool done)
     if (!done || !work->only_once)
         run_whole(work);
     if (work->only_once)
-        run_whole(job_named(work == job_named("append") ? "recut" : "weights"));
+        run_whole(job_named(strcmp(work->name, "append") == 0 ? "recut" : "weights"));
 }
 
 static void kill_at_each_call(void)
@@ -100,9 +102,10 @@ static void kill_at_each_call(void)
         }
         EXPECT(found == old || found == new || job_is_midway(work, found),
                "the state is neither old nor new");
+        EXPECT(job_count_pieces().stray == 0, "a piece has no link");
         run_again(found == new);
         EXPECT(job_published(work) == last, "running again gave another result");
-        EXPECT(job_list_files().count == files, "debris stays");
+        EXPECT(job_list_files().count == files && job_count_pieces().stray == 0, "debris stays");
     }
     ck_assert_uint_gt(kills, 0);
     printf("%-10s %ju kills\n", work->name, kills);

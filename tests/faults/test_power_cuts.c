@@ -14,6 +14,7 @@
 
 #include <pagewood/boost.h>
 
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -21,6 +22,7 @@
 
 #define ROOT "disk"
 #define CACHE ROOT "/cache"
+#define DISK ROOT "/other"
 #define MODEL ROOT "/model.json"
 
 enum {
@@ -32,7 +34,7 @@ enum {
 static pgw_engine *engine;
 static table old_rows;
 static table new_rows;
-static const recipe how = {CACHE, .options = {.page_rows = 16, .max_bin = 8}};
+static recipe how = {CACHE, .options = {.page_rows = 16, .max_bin = 8}};
 
 static pgw_status build_old(void)
 {
@@ -146,6 +148,15 @@ static pgw_status append(void)
     return close_after(status, &dataset);
 }
 
+static pgw_status remove_cache(void)
+{
+    if (!pgw_is_cache(CACHE)) {
+        rmdir(CACHE);
+        return PGW_OK;
+    }
+    return pgw_cache_remove(engine, CACHE, &test_error);
+}
+
 static pgw_status build_damaged(void)
 {
     PGW_TRY(build_old());
@@ -245,23 +256,29 @@ static const struct job {
     pgw_status (*run)(void);
     uint64_t (*state)(void);
     uint32_t publications;
+    bool striped;
 } jobs[] = {
-    {"a first build", NULL, NULL, build_new, cache_state, 1},
-    {"a build in a new directory", NULL, make_directory, build_new, cache_state, 1},
-    {"a build after an abandoned one", NULL, abandon_build, build_new, cache_state, 1},
-    {"a rebuild", build_old, NULL, build_new, cache_state, 1},
+    {"a first build", NULL, NULL, build_new, cache_state, .publications = 1},
+    {"a build in a new directory", NULL, make_directory, build_new, cache_state, .publications = 1},
+    {"a build after an abandoned one", NULL, abandon_build, build_new, cache_state,
+     .publications = 1},
+    {"a rebuild", build_old, NULL, build_new, cache_state, .publications = 1},
     {"a rebuild after a failed sync", build_old, build_without_last_sync, build_new, cache_state,
-     1},
-    {"column pages", build_old, NULL, derive_columns, cache_state, 1},
-    {"hit counts", build_old, NULL, count_hits, cache_state, 1},
-    {"other cuts", build_old, NULL, rebin, cache_state, 1},
-    {"new labels and weights", build_old, NULL, amend, cache_state, 1},
-    {"a drop", build_old, NULL, drop, cache_state, 1},
-    {"an append", build_old, NULL, append, cache_state, 1},
-    {"a repair", build_damaged, NULL, repair, cache_state, 2},
-    {"a first model", NULL, NULL, save_new_model, model_state, 1},
-    {"a second model", save_old_model, NULL, save_new_model, model_state, 1},
-    {"checkpoints", NULL, NULL, train_with_checkpoints, model_state, ROUNDS},
+     .publications = 1},
+    {"column pages", build_old, NULL, derive_columns, cache_state, .publications = 1},
+    {"hit counts", build_old, NULL, count_hits, cache_state, .publications = 1},
+    {"other cuts", build_old, NULL, rebin, cache_state, .publications = 1},
+    {"new labels and weights", build_old, NULL, amend, cache_state, .publications = 1},
+    {"a drop", build_old, NULL, drop, cache_state, .publications = 1},
+    {"an append", build_old, NULL, append, cache_state, .publications = 1},
+    {"a repair", build_damaged, NULL, repair, cache_state, .publications = 2},
+    {"a first striped build", NULL, NULL, build_new, cache_state, 1, true},
+    {"a striped rebuild", build_old, NULL, build_new, cache_state, 1, true},
+    {"a striped append", build_old, NULL, append, cache_state, 1, true},
+    {"a striped removal", build_old, NULL, remove_cache, cache_state, 1, true},
+    {"a first model", NULL, NULL, save_new_model, model_state, .publications = 1},
+    {"a second model", save_old_model, NULL, save_new_model, model_state, .publications = 1},
+    {"checkpoints", NULL, NULL, train_with_checkpoints, model_state, .publications = ROUNDS},
 };
 
 static struct trial {
@@ -276,7 +293,25 @@ static struct trial {
 
 static int files_left(void)
 {
-    return count_files(CACHE) + (access(ROOT "/.model.json.pagewood-new", F_OK) == 0);
+    return (access(CACHE, F_OK) == 0 ? count_files(CACHE) : 0) +
+           (access(ROOT "/.model.json.pagewood-new", F_OK) == 0);
+}
+
+/* Whether each file on the other disk has its link. */
+static bool has_no_stray_piece(void)
+{
+    glob_t pieces = {0};
+    bool linked = true;
+    struct stat link;
+
+    glob(DISK "/*", 0, NULL, &pieces);
+    for (size_t i = 0; i < pieces.gl_pathc; i++) {
+        const char *name = strchr(strchr(pieces.gl_pathv[i], '-'), '.') + 1;
+
+        linked &= lstat(pgw_path_join(CACHE, name).text, &link) == 0;
+    }
+    globfree(&pieces);
+    return linked;
 }
 
 static void learn_states(void)
@@ -293,7 +328,7 @@ static void learn_states(void)
         trial.states[trial.state_count++] = state;
     }
     ck_assert_uint_eq(trial.state_count, trial.job->publications + 1);
-    if (trial.job->state == cache_state)
+    if (trial.job->state == cache_state && trial.job->run != remove_cache)
         ASSERT_OK(pgw_cache_verify(engine, CACHE, &(pgw_verify_options){0}, &test_error));
     trial.final_files = files_left();
 }
@@ -333,8 +368,10 @@ static void survive(const power_cut *cut)
         known |= state == trial.states[i];
     expect(known, cut, "the state is neither old nor new");
     expect(state == new_state || cut->moment + 1 < trial.moments, cut, "finished work is lost");
+    expect(has_no_stray_piece(), cut, "a piece has no link");
     expect(trial.job->run() == PGW_OK, cut, "running again fails");
     expect(trial.job->state() == new_state, cut, "running again gives another state");
+    expect(trial.job->run != remove_cache || files_left() == 0, cut, "a removal leaves files");
     expect(state == new_state || files_left() == trial.final_files, cut,
            "running again leaves debris");
 }
@@ -368,7 +405,8 @@ START_TEST(a_power_cut_leaves_the_old_state_or_the_new)
     old_rows = table_noise(40, 2, 0);
     new_rows = table_noise(41, 2, 0);
     engine = simulation_begin(_i, 64 * MIB, NULL);
-    ck_assert_int_eq(mkdir(ROOT, 0777), 0);
+    ck_assert(mkdir(ROOT, 0777) == 0 && mkdir(DISK, 0777) == 0);
+    how.options.disks = job->striped ? (const char *[]){DISK, NULL} : NULL;
     if (job->prepare)
         ASSERT_OK(job->prepare());
     record_begin(ROOT);

@@ -36,6 +36,7 @@ static uint64_t first_failure; /* from 1; 0 for none */
 static bool lasting;
 static atomic_uint_fast64_t calls;
 static job_result result;
+static bool struck_between_piece_and_link;
 
 static job_files files_before, files_after;
 static uint64_t old_output;
@@ -43,8 +44,9 @@ static uint64_t right_output;
 static uint64_t right_answer;
 
 #define EXPECT(condition, text)                                                                    \
-    ASSERT(condition, "%s, failing %s %ju%s: %s (%s)", work->name, failing->name, first_failure,   \
-           lasting ? " and on" : "", text, result.status ? result.error.message : "no error")
+    ASSERT(condition, "%s%s, failing %s %ju%s: %s (%s)", work->striped ? "striped " : "",          \
+           work->name, failing->name, first_failure, lasting ? " and on" : "", text,               \
+           result.status ? result.error.message : "no error")
 
 static bool next_call_fails(void)
 {
@@ -58,7 +60,11 @@ static int judge(const call *made)
     /* A ring has a descriptor that only wakes its thread. */
     bool wakes = made->kind == CALL_WRITE && work->uses_ring;
 
-    return made->kind == failing->kind && !wakes && next_call_fails() ? failing->code : 0;
+    if (made->kind != failing->kind || wakes || !next_call_fails())
+        return 0;
+    if (work->striped && calls == first_failure)
+        struck_between_piece_and_link = job_count_pieces().dangling > 0;
+    return failing->code;
 }
 
 static void run_job(void)
@@ -117,6 +123,7 @@ static void check_files(void)
 {
     job_files files = job_list_files();
 
+    EXPECT(work->output == OUTPUT_NONE || job_count_pieces().stray == 0, "a piece has no link");
     if (files.count == files_before.count && files.hash == files_before.hash) {
         EXPECT(result.status || work->output == OUTPUT_NONE || work->output == OUTPUT_EXTRAS,
                "nothing was published");
@@ -124,6 +131,18 @@ static void check_files(void)
     }
     /* A new cache that cannot be seen to lack a manifest keeps its lock. */
     if (failing->kind == CALL_LOOKUP && lasting && files_before.count < 0 && files.count == 1) {
+        job_restore(work);
+        return;
+    }
+
+    /* A piece that cannot be seen to be the cache's own stays, for the next change. */
+    if (failing->kind == CALL_LOOKUP && work->striped && files.count != files_after.count) {
+        uint64_t published = job_published(work);
+
+        EXPECT(published == right_output ||
+                   (published == old_output && (result.status || work->output == OUTPUT_EXTRAS)),
+               "what was published is wrong");
+        EXPECT(published || access("out/pagewood.lock", F_OK) == 0, "links have no lock");
         job_restore(work);
         return;
     }
@@ -163,9 +182,10 @@ static resources try_fault(void)
         EXPECT(result.answer == right_answer, "the answer is wrong");
     else
         check_error();
-    /* What must last cannot be called written if its sync has failed. */
+    /* What must last cannot be called written if its sync has failed. A removal need not last. */
     if (!failing->hook && failing->kind == CALL_SYNC && calls >= first_failure)
-        EXPECT(result.status != PGW_OK, "the failure was passed over");
+        EXPECT(result.status != PGW_OK || struck_between_piece_and_link,
+               "the failure was passed over");
     check_files();
     return kept;
 }

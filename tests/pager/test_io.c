@@ -1,6 +1,7 @@
 /* One conformance suite for both back ends, transfers over a bad disk, and a denied io_uring. */
 #include "faults/confine.h"
 #include "faults/simulated_disk.h"
+#include "pager/io/striped.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -227,6 +228,63 @@ START_TEST(short_reads_of_a_ragged_file_give_all_of_it)
     close(transfer.request.fd);
 }
 
+static void note_striped(pgw_striped_transfer *transfer, int result)
+{
+    (void)transfer;
+    note_transfer(NULL, result);
+}
+
+static void move_striped(simulated_disk *disk, pgw_striped_transfer *transfer, int result)
+{
+    uint64_t stripe = transfer->file->striping.stripe_bytes;
+    uint64_t stripes =
+        divide_up(transfer->offset + transfer->size, stripe) - transfer->offset / stripe;
+
+    transfers_done = 0;
+    pgw_striped_start(&disk->backend, transfer);
+    ck_assert_uint_eq(disk->pending_count, MIN(stripes, 64));
+    while (disk_complete_one(disk))
+        continue;
+    ck_assert(transfers_done == 1 && transfer_result == result);
+}
+
+START_TEST(a_striped_transfer_keeps_every_disk_busy_and_ends_once)
+{
+    static simulated_disk disk;
+    static _Alignas(UNIT) uint8_t bytes[2][200 * UNIT];
+    pgw_striped_file file = {{2, (_i + 1) * UNIT}, .opened = 3};
+    uint64_t seed = 1, present;
+    bool excess;
+
+    for (size_t i = 0; i < sizeof *bytes; i++)
+        bytes[0][i] = (uint8_t)test_random(&seed);
+    for (uint32_t piece = 0; piece < 3; piece++)
+        file.fds[piece] = open((char[]){(char)('a' + piece), 0}, O_RDWR | O_CREAT, 0666);
+    disk_init(&disk, _i);
+    disk.chances[0][DISK_SHORT] = disk.chances[1][DISK_EINTR] = 0.3;
+    move_striped(
+        &disk,
+        &(pgw_striped_transfer){&file, bytes[0], 0, sizeof *bytes, note_striped, .write = true}, 0);
+    ck_assert(!pgw_striped_measure(&file, sizeof *bytes, &present, &excess));
+    ck_assert(present == sizeof *bytes && !excess);
+    for (int i = 0; i < 20; i++) {
+        uint64_t offset = test_random(&seed) % 200 * UNIT;
+        uint64_t size = (1 + test_random(&seed) % (200 - offset / UNIT)) * UNIT;
+
+        move_striped(
+            &disk, &(pgw_striped_transfer){&file, bytes[1], offset, size, .done = note_striped}, 0);
+        ck_assert(memcmp(bytes[1], bytes[0] + offset, size) == 0);
+    }
+
+    ck_assert_int_eq(ftruncate(file.fds[1], file.striping.stripe_bytes + 100), 0);
+    ck_assert(!pgw_striped_measure(&file, sizeof *bytes, &present, &excess));
+    ck_assert_uint_eq(present, 4 * file.striping.stripe_bytes + 100);
+    move_striped(&disk,
+                 &(pgw_striped_transfer){&file, bytes[1], 0, sizeof *bytes, .done = note_striped},
+                 PGW_IO_TRUNCATED);
+    pgw_striped_close(&file);
+}
+
 START_TEST(threads_take_over_where_io_uring_is_denied)
 {
     int code = _i ? ENOSYS : EPERM;
@@ -260,5 +318,6 @@ void test_suite(TCase *tests)
     }
     tcase_add_loop_test(tests, a_transfer_moves_all_or_says_why, 0, 2 * LENGTH_OF(scripts));
     tcase_add_test(tests, short_reads_of_a_ragged_file_give_all_of_it);
+    tcase_add_loop_test(tests, a_striped_transfer_keeps_every_disk_busy_and_ends_once, 0, 3);
     tcase_add_loop_test(tests, threads_take_over_where_io_uring_is_denied, 0, 2);
 }

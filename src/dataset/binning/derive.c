@@ -45,7 +45,7 @@ static void report_made(const pgw_change *change, const char *what)
 
 static bool is_as_asked(const pgw_page_set *set, const pgw_prepare_options *options)
 {
-    return set && (!options->in_memory || set->store->fd < 0) &&
+    return set && (!options->in_memory || pgw_store_in_memory(set->store)) &&
            (set->part != PGW_PART_COLUMNS || options->sparse_threshold == 0 ||
             options->sparse_threshold == set->facts.sparse_threshold);
 }

@@ -87,8 +87,9 @@ static pgw_status begin_fetching(pgw_page_binner *self, uint32_t rows, uint64_t 
     const pgw_store *store = self->set->store;
     uint64_t page_bytes = size + pgw_converter_bytes(pgw_binning_of(dataset), PGW_KIND_ELLPACK,
                                                      store->kind, size, rows);
-    uint32_t count = pgw_pages_at_once(dataset->info.engine, UINT64_MAX, page_bytes,
-                                       store->fd < 0 ? size * dataset->table->pages * 9 / 8 : 0);
+    uint32_t count =
+        pgw_pages_at_once(dataset->info.engine, UINT64_MAX, page_bytes,
+                          pgw_store_in_memory(store) ? size * dataset->table->pages * 9 / 8 : 0);
 
     PGW_TRY(
         pgw_alloc(dataset->info.engine, &self->fetched, count, sizeof(fetched_page), what, error));
@@ -184,7 +185,7 @@ static uint32_t pages_at_once(const pgw_page_binner *self, const pgw_feed *feed,
     if (feed->on_device)
         return pgw_device_pages_at_once(engine, pages, page_bytes, encoder_bytes);
     return pgw_pages_at_once(engine, pages, page_bytes,
-                             store->fd < 0 ? bytes_of_all(self, feed) * 9 / 8 : 0);
+                             pgw_store_in_memory(store) ? bytes_of_all(self, feed) * 9 / 8 : 0);
 }
 
 pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,

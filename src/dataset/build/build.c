@@ -43,6 +43,8 @@ pgw_status pgw_check_build_options(const char *path, pgw_build_options *options,
         return conflict("raw_only and no_raw together would leave no pages", error);
     if (options->in_memory && path)
         return conflict("a dataset in memory has no path", error);
+    if (options->in_memory && options->disks && *options->disks)
+        return conflict("a dataset in memory has no disks", error);
     return pgw_check_max_bin(&options->max_bin, error);
 }
 

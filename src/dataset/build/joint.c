@@ -46,8 +46,8 @@ pgw_status pgw_joint_begin(pgw_joint *self, pgw_build *build, const char *path,
         PGW_TRY(compare_options(engine, path, options, error));
     if (path)
         PGW_TRY(pgw_share_place(engine, path, &own, error));
-    return pgw_change_build(&build->change, engine, path ? own.text : NULL, options->in_memory,
-                            error);
+    return pgw_change_build(&build->change, engine, path ? own.text : NULL, options->disks,
+                            options->in_memory, error);
 }
 
 pgw_status pgw_joint_mark_share(pgw_build *build, pgw_error *error)

@@ -43,7 +43,7 @@ static pgw_status read_table(pgw_review *self, const char *path, pgw_error *erro
 
     if (!realpath(path, directory->path))
         return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
-    PGW_TRY(pgw_manifest_read(directory, &self->manifest, error));
+    PGW_TRY(pgw_manifest_open(directory, &self->manifest, error));
     PGW_TRY(
         pgw_index_read(self->old, pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0), error));
     for (const pgw_listing *at = self->manifest.listings;
@@ -184,11 +184,15 @@ pgw_status pgw_refuse_loss(pgw_engine *engine, const char *path, pgw_error *erro
     return refuse_loss(&self, error);
 }
 
-static pgw_status judge(pgw_review *self, const char *const *inputs, pgw_error *error)
+static pgw_status judge(pgw_review *self, const char *const *inputs, const char *const *disks,
+                        pgw_error *error)
 {
     const pgw_history *history = &self->old->table->history;
     const pgw_rank_share *share = &self->old->table->share;
+    const pgw_disks *old = &self->old->table->directory.disks;
+    pgw_disks wanted;
 
+    PGW_TRY(pgw_disks_choose(disks, &wanted, error));
     PGW_TRY(pgw_shards_list(self->engine, inputs, &self->inputs, error));
     PGW_TRY(refuse_loss(self, error));
     if (history->load_count > 1)
@@ -201,6 +205,9 @@ static pgw_status judge(pgw_review *self, const char *const *inputs, pgw_error *
                 MAX(share->ranks, 1));
     else if (history->alteration)
         EXPLAIN(self, "it has been cut afresh since it was built");
+    else if (old->striping.last_piece != wanted.striping.last_piece ||
+             memcmp(old->directories, wanted.directories, sizeof wanted.directories) != 0)
+        EXPLAIN(self, "the old one had other `disks`");
     else if (!pgw_settings_differ(&history->settings, &self->settings, &self->why))
         compare_parts(self);
     return pgw_review_is_stale(self) ? PGW_OK : compare_inputs(self, error);
@@ -234,7 +241,7 @@ static pgw_status try_reuse(pgw_review *self, const char *const *inputs,
     PGW_TRY(pgw_settings_of(self->engine, reading, &options, &self->settings, error));
     if (read_table(self, own.text, &cause) != PGW_OK)
         return note_unreadable(self, &cause, error);
-    PGW_TRY(judge(self, inputs, error));
+    PGW_TRY(judge(self, inputs, options.disks, error));
     if (pgw_review_is_stale(self) ||
         pgw_dataset_settle(dataset, reuse(self, path, &options, dataset, &cause)) == PGW_OK)
         return PGW_OK;

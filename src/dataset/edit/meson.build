@@ -1,2 +1,2 @@
 engine_sources += files('amend.c', 'append.c', 'arrivals.c', 'drift.c', 'drop.c', 'edit.c',
-  'recut.c', 'repair.c', 'repeats.c', 'verify.c')
+  'recut.c', 'remove.c', 'repair.c', 'repeats.c', 'verify.c')

@@ -229,7 +229,7 @@ static pgw_status inspect_manifest(pgw_inspection *self, pgw_error *error)
 {
     pgw_error cause;
 
-    if (pgw_manifest_read(&self->base->table->directory, &self->manifest, &cause) == PGW_OK)
+    if (pgw_manifest_open(&self->base->table->directory, &self->manifest, &cause) == PGW_OK)
         return PGW_OK;
     if (!is_fault(&cause))
         return pgw_error_copy(error, &cause);
@@ -308,7 +308,7 @@ static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw
     bool listed = pgw_manifest_has(&self->manifest, &dataset->listings[part]);
 
     pthread_mutex_unlock(&dataset->lock);
-    if (!store || store->fd < 0 || listed)
+    if (!store || pgw_store_in_memory(store) || listed)
         return PGW_OK;
     return check_pages(self, store->context, store->path, &damaged, error);
 }

@@ -5,7 +5,9 @@
 #include "dataset/table/dataset.h"
 #include "input/columns/conventions.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Whether `name` is one that a part's file could have. */
 static bool parse_name(const char *name, pgw_listing *listing)
@@ -17,7 +19,8 @@ static bool parse_name(const char *name, pgw_listing *listing)
         pgw_file_name index = pgw_part_file(listing->part, listing->generation, "index");
         pgw_file_name pages = pgw_part_file(listing->part, listing->generation, "pages");
 
-        if (strcmp(name, index.text) == 0 || strcmp(name, pages.text) == 0)
+        if (strcmp(name, index.text) == 0 ||
+            strcmp(name, pgw_piece_path("", pages.text, pgw_piece_in(name)).text + 1) == 0)
             return true;
     }
     return false;
@@ -86,8 +89,8 @@ static void undo_growth(const pgw_change *change)
 
     for (const pgw_listing *at = before->listings; at < before->listings + before->count; at++)
         if (at->part < PGW_PAGED_PARTS)
-            undone &=
-                pgw_directory_trim(&change->directory, pgw_pages_file(at).text, at->pages_bytes);
+            undone &= pgw_directory_trim(&change->directory, pgw_pages_file(at).text,
+                                         before->striping, at->pages_bytes);
     if (undone)
         pgw_directory_end_growth(&change->directory);
 }
@@ -104,15 +107,23 @@ static void begin(pgw_change *change)
     change->first_generation = ++change->manifest.generation;
 }
 
+static pgw_status use_disks(pgw_change *change, const char *const *names, pgw_error *error)
+{
+    pgw_directory *directory = &change->directory;
+
+    PGW_TRY(pgw_disks_choose(names, &directory->disks, error));
+    return pgw_disks_check(directory->engine, &directory->disks, directory->path, error);
+}
+
 pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *path,
-                            bool in_memory, pgw_error *error)
+                            const char *const *disks, bool in_memory, pgw_error *error)
 {
     *change = (pgw_change){.directory = {.engine = engine, .in_memory = in_memory, .lock_fd = -1}};
     PGW_TRY(pgw_turn_take_alone(engine, &change->turn, error));
     if (in_memory)
         return PGW_OK;
     if (!path)
-        return pgw_directory_open(engine, NULL, &change->directory, error);
+        return use_disks(change, disks, error);
     PGW_TRY(pgw_directory_lock(engine, path, &change->directory, error));
     change->replaces = pgw_directory_has_manifest(&change->directory);
     /* A manifest that cannot be read may yet be sound, so no file that it could list is touched. */
@@ -123,7 +134,7 @@ pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *
     }
     begin(change);
     change->manifest.count = 0;
-    return PGW_OK;
+    return use_disks(change, disks, error);
 }
 
 void pgw_change_add(pgw_change *change, const pgw_dataset *dataset, bool for_cuts, bool in_memory)
@@ -198,7 +209,7 @@ pgw_status pgw_change_grow_set(pgw_change *change, const pgw_dataset *dataset,
 
     *set = NULL;
     if (!change->lasting || !pgw_directory_owns(directory, name.text) ||
-        !pgw_directory_trim(directory, name.text, store->file_bytes))
+        !pgw_directory_trim(directory, name.text, store->file.striping, store->file_bytes))
         return pgw_change_open_set(change, dataset, old->part, set, error);
     if (!change->grows) {
         change->grows = true;
@@ -260,6 +271,7 @@ pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
 
     if (!change->lasting)
         return PGW_OK;
+    change->manifest.striping = change->directory.disks.striping;
     PGW_TRY(pgw_manifest_write(&change->directory, &change->manifest, error));
 
     pgw_status status = pgw_directory_publish(&change->directory, &visible, error);
@@ -278,6 +290,33 @@ pgw_status pgw_change_publish(pgw_change *change, pgw_error *error)
     change->first_generation = change->manifest.generation + 1;
     change->grows = false;
     return status;
+}
+
+pgw_status pgw_change_remove(pgw_engine *engine, const char *path, pgw_error *error)
+{
+    pgw_change change = {.first_generation = UINT64_MAX};
+    pgw_directory *directory = &change.directory;
+    pgw_error cause;
+
+    PGW_TRY(pgw_directory_lock(engine, path, directory, error));
+
+    pgw_status status = pgw_manifest_read(directory, &change.before, &cause);
+
+    if (status != PGW_OK)
+        change.before.count = 0;
+    status = status == PGW_OK || status == PGW_ERR_DAMAGED ? pgw_directory_retract(directory, error)
+                                                           : pgw_error_copy(error, &cause);
+    if (status == PGW_OK) {
+        pgw_directory_sweep(directory, is_unlisted, &change);
+        pgw_directory_end_growth(directory);
+    }
+    pgw_directory_unlock(directory);
+    PGW_TRY(status);
+    if (pgw_has_cache_files(directory->path))
+        return PGW_FAIL(error, PGW_ERR_IO, "cannot remove all the files of %s", directory->path);
+    if (rmdir(directory->path) != 0 && errno == ENOTEMPTY)
+        pgw_warn(engine, "%s has other files than the cache's, which stay", directory->path);
+    return PGW_OK;
 }
 
 void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest)

@@ -21,9 +21,9 @@ typedef struct pgw_change {
     bool grows;                /* files of `before` may have gained pages */
 } pgw_change;
 
-/* Begins a build, which replaces any cache at `path`. `path` may be NULL. */
+/* Begins a build, which replaces any cache at `path`. That and `disks` may be NULL. */
 PGW_CHECKED pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *path,
-                                        bool in_memory, pgw_error *error);
+                                        const char *const *disks, bool in_memory, pgw_error *error);
 
 /*
  * Begins to add what can be made again. It lasts only if nothing is in the way, and the cache still
@@ -64,6 +64,9 @@ PGW_CHECKED pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, 
                                       pgw_error *error);
 
 PGW_CHECKED pgw_status pgw_change_publish(pgw_change *change, pgw_error *error);
+
+/* Removes the cache at `path`: first its manifest, so that it is never there in part. */
+PGW_CHECKED pgw_status pgw_change_remove(pgw_engine *engine, const char *path, pgw_error *error);
 
 /* Removes what killed changes have left beside the parts of `manifest`, if the lock is free. */
 void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest);

@@ -6,7 +6,12 @@
 #include <stdio.h>
 
 /* A cache has the lowest format that describes it, so that earlier releases can open most. */
-#define FORMAT 2
+enum {
+    FORMAT_PLAIN = 1,
+    FORMAT_ORIGINS,
+    FORMAT_STRIPED,
+    FORMAT = FORMAT_STRIPED
+};
 
 /* This, and the checksum at the end of the file, are the same in every format. */
 typedef struct preamble {
@@ -102,14 +107,31 @@ static pgw_status move_listings(pgw_archive *file, pgw_manifest *manifest)
     return pgw_expect(file, listings_are_sound(manifest), "its parts make no sense");
 }
 
+static pgw_status move_body(pgw_archive *file, pgw_manifest *manifest, uint64_t format)
+{
+    const pgw_striping *striping = &manifest->striping;
+
+    PGW_TRY(move_listings(file, manifest));
+    if (format < FORMAT_STRIPED)
+        return PGW_OK;
+    PGW_TRY(PGW_MOVE(file, manifest->striping));
+    return pgw_expect(file,
+                      striping->last_piece > 0 && striping->last_piece < PGW_DISKS_MAX &&
+                          striping->stripe_bytes > 0 && striping->stripe_bytes % PGW_IO_ALIGN == 0,
+                      "its striping makes no sense");
+}
+
 static pgw_status write_file(pgw_archive *file, pgw_manifest *manifest)
 {
-    preamble first = {.format = manifest->has_origins ? 2 : 1, .generation = manifest->generation};
+    uint64_t format = manifest->striping.last_piece ? FORMAT_STRIPED
+                      : manifest->has_origins       ? FORMAT_ORIGINS
+                                                    : FORMAT_PLAIN;
+    preamble first = {.format = format, .generation = manifest->generation};
     uint64_t checksum;
 
     memcpy(first.magic, magic, sizeof magic);
     PGW_TRY(PGW_MOVE(file, first));
-    PGW_TRY(move_listings(file, manifest));
+    PGW_TRY(move_body(file, manifest, format));
     PGW_TRY(pgw_archive_checksum(file, file->size, &checksum));
     return PGW_MOVE(file, checksum);
 }
@@ -138,8 +160,8 @@ static pgw_status read_file(pgw_archive *file, pgw_manifest *manifest)
     PGW_TRY(
         pgw_expect(file, first.generation <= PGW_GENERATION_MAX, "its generation makes no sense"));
     manifest->generation = first.generation;
-    manifest->has_origins = first.format == 2;
-    return move_listings(file, manifest);
+    manifest->has_origins = first.format >= FORMAT_ORIGINS;
+    return move_body(file, manifest, first.format);
 }
 
 pgw_status pgw_manifest_write(const pgw_directory *directory, pgw_manifest *manifest,
@@ -157,8 +179,20 @@ pgw_status pgw_manifest_read(const pgw_directory *directory, pgw_manifest *manif
     pgw_archive file;
 
     manifest->generation = manifest->count = 0;
+    manifest->striping = (pgw_striping){0};
     if (!pgw_has_cache_files(directory->path))
         return PGW_FAIL(error, PGW_ERR_FOREIGN, "%s is not a Pagewood cache", directory->path);
     PGW_TRY(pgw_archive_open(&file, directory, PGW_MANIFEST_NAME, false, error));
     return pgw_archive_close(&file, read_file(&file, manifest));
+}
+
+pgw_status pgw_manifest_open(pgw_directory *directory, pgw_manifest *manifest, pgw_error *error)
+{
+    const pgw_listing *paged = manifest->listings;
+
+    PGW_TRY(pgw_manifest_read(directory, manifest, error));
+    while (paged->part >= PGW_PAGED_PARTS && paged + 1 < manifest->listings + manifest->count)
+        paged++;
+    return pgw_disks_find(directory->path, pgw_pages_file(paged).text, manifest->striping,
+                          &directory->disks, error);
 }

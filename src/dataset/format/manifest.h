@@ -24,11 +24,16 @@
 typedef struct pgw_manifest {
     uint64_t generation;
     bool has_origins; /* which a reader of format 1 would not take off */
+    pgw_striping striping;
     uint32_t count;
     pgw_listing listings[PGW_LISTINGS_MAX]; /* a dataset opens with the first cuts listed */
 } pgw_manifest;
 
 PGW_CHECKED pgw_status pgw_manifest_read(const pgw_directory *directory, pgw_manifest *manifest,
+                                         pgw_error *error);
+
+/* Also tells the directory its disks, which any file of pages needs to be opened. */
+PGW_CHECKED pgw_status pgw_manifest_open(pgw_directory *directory, pgw_manifest *manifest,
                                          pgw_error *error);
 
 /* Leaves a synced file, ready to be published. */

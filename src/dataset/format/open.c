@@ -77,7 +77,7 @@ static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *man
 
     PGW_TRY(pgw_share_find(engine, path, &own, error));
     PGW_TRY(pgw_directory_open(engine, own.text, &dataset->table->directory, error));
-    PGW_TRY(pgw_manifest_read(&dataset->table->directory, manifest, error));
+    PGW_TRY(pgw_manifest_open(&dataset->table->directory, manifest, error));
     PGW_TRY(pgw_require_listed(engine, manifest, error));
     PGW_TRY(load_parts(dataset, manifest, 0, error));
     PGW_TRY(pgw_share_check(dataset, path, error));

@@ -26,7 +26,8 @@ pgw_status pgw_state_create(pgw_dataset *dataset, uint32_t row_bytes, pgw_state 
     }
 
     /* State that cannot spill is taken now, so that a booster plans with what is really left. */
-    for (uint64_t page = 0; self->store->fd < 0 && page < info->selected_pages; page++) {
+    for (uint64_t page = 0; pgw_store_in_memory(self->store) && page < info->selected_pages;
+         page++) {
         pgw_pin pin = {self->store, pgw_selected_page(dataset, page), &(uint8_t *){NULL}};
 
         PGW_TRY(pgw_pin_acquire(&pin, NULL, error));

@@ -193,7 +193,7 @@ static void measure_kind(pgw_dataset *dataset, pgw_kind kind)
 
         if (!store || pgw_kind_of(part) != kind)
             continue;
-        disk_bytes += store->fd < 0 ? 0 : store->file_bytes;
+        disk_bytes += pgw_store_in_memory(store) ? 0 : store->file_bytes;
         page_bytes += measure_store(dataset, store, &memory_bytes);
     }
     if (kind == PGW_KIND_METADATA && dataset->choice && dataset->choice->marks)

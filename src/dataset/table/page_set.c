@@ -2,9 +2,7 @@
 
 #include "pages/convert.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 static bool is_plain(const pgw_page_set *set, uint64_t page)
 {
@@ -107,15 +105,14 @@ pgw_status pgw_set_open(const pgw_table *table, const pgw_binning *binning, pgw_
 pgw_status pgw_set_check_length(const pgw_page_set *set, bool for_excess, pgw_error *error)
 {
     const pgw_store *store = set->store;
-    struct stat file;
-
-    if (fstat(store->fd, &file) != 0)
-        return PGW_FAIL_ERRNO(error, errno, "cannot read %s", store->path);
-
-    uint64_t size = (uint64_t)file.st_size;
     uint64_t page = store->pages - 1;
+    uint64_t size;
+    bool excess;
+    int code = pgw_striped_measure(&store->file, store->file_bytes, &size, &excess);
 
-    if (for_excess && size > store->file_bytes)
+    if (code)
+        return PGW_FAIL_ERRNO(error, code, "cannot read %s", store->path);
+    if (for_excess && excess)
         return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: it goes on past its last page",
                         store->path);
     if (for_excess || size >= store->file_bytes)

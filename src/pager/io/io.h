@@ -11,7 +11,7 @@
 /* Of address, offset and length. No disk in use needs more for O_DIRECT. */
 #define PGW_IO_ALIGN UINT64_C(4096)
 
-#define PGW_IO_WORKERS 8 /* of the threads back end: the queue depth that the disk sees */
+#define PGW_IO_WORKERS 8 /* of the threads back end: the queue depth that one disk sees */
 
 typedef struct pgw_request {
     int fd;
@@ -30,6 +30,8 @@ typedef struct pgw_io_backend {
     void (*submit)(struct pgw_io_backend *backend, pgw_request *request);
     /* Every request must have completed. */
     void (*destroy)(struct pgw_io_backend *backend);
+    /* Unless NULL, is told that a file lies on this many disks, each of which needs a queue. */
+    void (*widen)(struct pgw_io_backend *backend, uint32_t disks);
     atomic_bool buffered; /* some file has had to do without O_DIRECT */
 } pgw_io_backend;
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define WORKERS_MAX 64
+
 typedef struct workers {
     pgw_io_backend backend;
     pthread_mutex_t lock;
@@ -12,7 +14,7 @@ typedef struct workers {
     pgw_request_queue queue;
     bool stopping;
     uint32_t started;
-    pthread_t threads[PGW_IO_WORKERS];
+    pthread_t threads[WORKERS_MAX];
 } workers;
 
 /* NULL once the back end is stopping. */
@@ -49,6 +51,24 @@ static void submit(pgw_io_backend *backend, pgw_request *request)
     pthread_mutex_unlock(&self->lock);
 }
 
+/* Returns an errno. */
+static int start_workers(workers *self, uint32_t count)
+{
+    int code = 0;
+
+    while (!code && self->started < count) {
+        code = pgw_thread_start(&self->threads[self->started], work, self);
+        self->started += !code;
+    }
+    return code;
+}
+
+/* The pager's lock keeps callers apart. Fewer workers are only slower. */
+static void widen(pgw_io_backend *backend, uint32_t disks)
+{
+    start_workers((workers *)backend, MIN(disks * PGW_IO_WORKERS / 2, WORKERS_MAX));
+}
+
 static void destroy(pgw_io_backend *backend)
 {
     workers *self = (workers *)backend;
@@ -71,16 +91,16 @@ pgw_status pgw_io_backend_threads(pgw_io_backend **backend, pgw_error *error)
     *backend = NULL;
     if (!self)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for I/O threads");
-    self->backend = (pgw_io_backend){.kind = PGW_IO_THREADS, .submit = submit, .destroy = destroy};
+    self->backend = (pgw_io_backend){
+        .kind = PGW_IO_THREADS, .submit = submit, .destroy = destroy, .widen = widen};
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->wake, NULL);
-    for (; self->started < PGW_IO_WORKERS; self->started++) {
-        int code = pgw_thread_start(&self->threads[self->started], work, self);
 
-        if (code) {
-            destroy(&self->backend);
-            return PGW_FAIL_ERRNO(error, code, "cannot start an I/O thread");
-        }
+    int code = start_workers(self, PGW_IO_WORKERS);
+
+    if (code) {
+        destroy(&self->backend);
+        return PGW_FAIL_ERRNO(error, code, "cannot start an I/O thread");
     }
     *backend = &self->backend;
     return PGW_OK;

@@ -61,6 +61,8 @@ struct pgw_frame {
     pgw_eviction_entry listing;
 };
 
+static_assert(sizeof(pgw_frame) + sizeof(size_t) <= PGW_FRAME_BYTES, "with the header of malloc");
+
 struct pgw_pager {
     pgw_engine *engine;
     pgw_io_backend *backend; /* NULL while the pager rests; see pgw_pager_allow_rest */
@@ -102,6 +104,18 @@ PGW_CHECKED pgw_status pgw_frame_check(pgw_frame *frame, pgw_error *error);
 
 /* Of a block and its padding. `bytes` start at the block. */
 uint64_t pgw_block_checksum(const pgw_block *block, const uint8_t *bytes, bool last_of_page);
+
+/* Higher classes are evicted before lower ones, whatever their priorities. */
+typedef enum pgw_eviction_class {
+    PGW_CLASS_AWAITED,
+    PGW_CLASS_STATE,    /* costs a write as well as a read */
+    PGW_CLASS_METADATA, /* saves as many bytes as features do, and more requests */
+    PGW_CLASS_WATCHED,
+    PGW_CLASS_COMPRESSED, /* saves few bytes for the memory that it takes */
+    PGW_CLASS_UNWATCHED,
+} pgw_eviction_class;
+
+pgw_eviction_class pgw_class_of(const pgw_store *store, bool awaited, bool compressed);
 
 /* These serve the device tier, and take the lock themselves. */
 

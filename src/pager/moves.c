@@ -1,17 +1,30 @@
-/* Copies between frames and replicas, and the pins that hold the frames meanwhile. */
-#include "pager/device_store.h"
+#include "pager/moves.h"
+
 #include "pager/frame.h"
 
 #include <stdlib.h>
 
+struct pgw_moves {
+    pgw_move *oldest;
+    pgw_move **end;
+    uint64_t bytes;
+};
+
+void pgw_moves_open(pgw_tier *tier)
+{
+    tier->moves = calloc(1, sizeof *tier->moves);
+    if (tier->moves)
+        tier->moves->end = &tier->moves->oldest;
+}
+
 static void end_oldest_move(pgw_tier *tier)
 {
-    pgw_move *move = tier->moves;
+    pgw_move *move = tier->moves->oldest;
 
-    tier->moves = move->next;
-    if (!tier->moves)
-        tier->moves_end = &tier->moves;
-    tier->moving_bytes -= move->size;
+    tier->moves->oldest = move->next;
+    if (!tier->moves->oldest)
+        tier->moves->end = &tier->moves->oldest;
+    tier->moves->bytes -= move->size;
     pgw_pin_release(&move->pin, move->hint);
     free(move);
 }
@@ -19,8 +32,19 @@ static void end_oldest_move(pgw_tier *tier)
 void pgw_end_moves(pgw_tier *tier, uint64_t ticket)
 {
     pgw_copy_has_run(tier, ticket, true);
-    while (tier->moves && pgw_copy_has_run(tier, tier->moves->ticket, false))
+    while (tier->moves->oldest && pgw_copy_has_run(tier, tier->moves->oldest->ticket, false))
         end_oldest_move(tier);
+}
+
+void pgw_end_moves_of(pgw_tier *tier, const pgw_store *store, uint64_t page)
+{
+    uint64_t ticket = 0;
+
+    for (const pgw_move *move = tier->moves->oldest; move; move = move->next)
+        if (move->pin.store == store && move->pin.page == page)
+            ticket = move->ticket;
+    if (ticket)
+        pgw_end_moves(tier, ticket);
 }
 
 /* Three queues in flight keep the link busy, and more would only let the host run further ahead. */
@@ -30,9 +54,9 @@ static void make_host_room(pgw_tier *tier, uint64_t bytes)
         MIN(3 * pgw_tier_queue_bytes(tier), tier->engine->options.memory_bytes / 4);
 
     pgw_end_moves(tier, 0);
-    while (tier->moves && (pgw_available(tier->engine) < bytes ||
-                           tier->moving_bytes > moving_max + tier->moves->size))
-        pgw_end_moves(tier, tier->moves->ticket);
+    while (tier->moves->oldest && (pgw_available(tier->engine) < bytes ||
+                                   tier->moves->bytes > moving_max + tier->moves->oldest->size))
+        pgw_end_moves(tier, tier->moves->oldest->ticket);
 }
 
 void pgw_tier_make_host_room(pgw_tier *tier, uint64_t bytes)
@@ -47,7 +71,7 @@ bool pgw_tier_drain(pgw_tier *tier)
     if (!tier)
         return false;
     pgw_tier_enter(tier);
-    bool moving = tier->moves;
+    bool moving = tier->moves->oldest;
 
     make_host_room(tier, UINT64_MAX);
     pgw_tier_leave(tier);
@@ -60,22 +84,6 @@ void pgw_lock_buffer(pgw_tier *tier, pgw_buffer *buffer)
         buffer->locked = tier->table->lock_host(buffer->bytes, buffer->size) == 0;
 }
 
-pgw_timer *pgw_start_copies(pgw_tier *tier, pgw_stream stream, bool uploading,
-                            const pgw_store *store, uint64_t page, uint64_t bytes)
-{
-    if (!tier->engine->trace)
-        return NULL;
-    return pgw_timer_start(tier, stream,
-                           pgw_page_event(uploading ? "copy to device" : "copy from device",
-                                          store->kind, page, bytes, 0));
-}
-
-void pgw_stop_copies(pgw_tier *tier, pgw_stream stream, pgw_timer *timer)
-{
-    if (timer)
-        pgw_timer_stop(tier, stream, timer);
-}
-
 /* Queues a copy for each frame of a pinned page. */
 static void copy_frames(pgw_tier *tier, const pgw_pin *pin, uint8_t *device, bool uploading)
 {
@@ -86,7 +94,7 @@ static void copy_frames(pgw_tier *tier, const pgw_pin *pin, uint8_t *device, boo
 
         pgw_lock_buffer(tier, &frame->memory);
         pgw_tier_note(tier, tier->table->copy(uploading ? device : host, uploading ? host : device,
-                                              bytes, tier->copies.stream));
+                                              bytes, tier->copy_stream));
         device += bytes;
         block += frame->block_count;
     }
@@ -110,45 +118,19 @@ pgw_status pgw_create_move(pgw_store *store, uint64_t page, pgw_release_hint hin
 void pgw_queue_move(pgw_tier *tier, pgw_move *move)
 {
     move->ticket = pgw_next_copy(tier);
-    tier->moving_bytes += move->size;
-    *tier->moves_end = move;
-    tier->moves_end = &move->next;
+    tier->moves->bytes += move->size;
+    *tier->moves->end = move;
+    tier->moves->end = &move->next;
 }
 
-void pgw_move_replica(pgw_move *move, pgw_replica *replica, bool uploading)
+void pgw_move_replica(pgw_tier *tier, pgw_move *move, pgw_replica *replica, bool uploading)
 {
-    pgw_tier *tier = replica->device_store->tier;
-    pgw_timer *timer = pgw_start_copies(tier, tier->copies.stream, uploading, move->pin.store,
-                                        replica->page, replica->size);
+    pgw_timer *timer = pgw_time_copies(tier, tier->copy_stream, uploading, move->pin.store,
+                                       replica->page, replica->size);
 
     copy_frames(tier, &move->pin, replica->bytes, uploading);
-    pgw_stop_copies(tier, tier->copies.stream, timer);
+    pgw_timer_stop(tier, tier->copy_stream, timer);
     move->size = replica->size;
     pgw_queue_move(tier, move);
     replica->filled = move->ticket;
-}
-
-pgw_status pgw_replica_write_back(pgw_replica *replica, pgw_error *error)
-{
-    pgw_tier *tier = replica->device_store->tier;
-    pgw_store *store = replica->device_store->store;
-    pgw_move *move;
-
-    make_host_room(tier, 2 * replica->size);
-    pgw_store_disown(store, replica->page);
-    PGW_TRY(pgw_create_move(store, replica->page, PGW_RELEASE_UNUSED, &move, error));
-
-    /* The frame may be on its way from the disk or to it. */
-    pgw_status status = pgw_pin_settle(&move->pin, error);
-
-    if (status != PGW_OK) {
-        pgw_queue_move(tier, move);
-        return status;
-    }
-    move->hint = store->kind == PGW_KIND_STATE ? PGW_RELEASE_WRITTEN : PGW_RELEASE_READ;
-    pgw_copies_follow_use(tier, replica->last_use);
-    pgw_move_replica(move, replica, false);
-    replica->dirty = false;
-    tier->stats.bytes_from_device += replica->size;
-    return pgw_tier_status(tier, error);
 }

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 pgw_status pgw_pager_create(pgw_engine *engine, pgw_io_backend *backend, pgw_error *error)
 {

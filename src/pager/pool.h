@@ -9,6 +9,7 @@
 #include "base/engine.h"
 
 #define PGW_SPARES_MAX 256
+#define PGW_FRAME_BYTES 320
 
 typedef struct pgw_buffer {
     uint8_t *bytes;
@@ -27,7 +28,7 @@ typedef struct pgw_pool {
 /* What a buffer costs the budget. The extra covers the frame that describes it. */
 static inline uint64_t pgw_buffer_charge(uint64_t size)
 {
-    return size ? size + 320 : 0;
+    return size ? size + PGW_FRAME_BYTES : 0;
 }
 
 /*

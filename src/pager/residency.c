@@ -11,16 +11,6 @@
 
 #include <inttypes.h>
 
-/* Higher classes are evicted before lower ones, whatever their priorities. */
-enum {
-    CLASS_AWAITED,
-    CLASS_STATE,    /* costs a write as well as a read */
-    CLASS_METADATA, /* saves as many bytes as features do, and more requests */
-    CLASS_WATCHED,
-    CLASS_COMPRESSED, /* saves few bytes for the memory that it takes */
-    CLASS_UNWATCHED,
-};
-
 bool pgw_frame_likely_to_spill(const pgw_frame *frame)
 {
     return pgw_priority_of(frame->page) >= frame->store->spill_priority;
@@ -32,17 +22,24 @@ uint64_t pgw_pager_queue_bytes(const pgw_engine *engine)
     return MIN(engine->options.memory_bytes / 8, MAX(32, 8 * engine->options.threads) * MIB);
 }
 
-static uint32_t class_of(const pgw_frame *frame)
+pgw_eviction_class pgw_class_of(const pgw_store *store, bool awaited, bool compressed)
 {
-    if (frame->store->watchers == 0 && frame->store->kind != PGW_KIND_STATE)
-        return CLASS_UNWATCHED;
-    if (frame->awaited)
-        return CLASS_AWAITED;
-    if (frame->store->kind == PGW_KIND_STATE)
-        return CLASS_STATE;
-    if (frame->store->file_bytes < frame->store->decoded_bytes / 4)
-        return CLASS_COMPRESSED;
-    return frame->store->kind == PGW_KIND_METADATA ? CLASS_METADATA : CLASS_WATCHED;
+    if (store->watchers == 0 && store->kind != PGW_KIND_STATE)
+        return PGW_CLASS_UNWATCHED;
+    if (awaited)
+        return PGW_CLASS_AWAITED;
+    if (store->kind == PGW_KIND_STATE)
+        return PGW_CLASS_STATE;
+    if (compressed)
+        return PGW_CLASS_COMPRESSED;
+    return store->kind == PGW_KIND_METADATA ? PGW_CLASS_METADATA : PGW_CLASS_WATCHED;
+}
+
+static pgw_eviction_class class_of(const pgw_frame *frame)
+{
+    const pgw_store *store = frame->store;
+
+    return pgw_class_of(store, frame->awaited, store->file_bytes < store->decoded_bytes / 4);
 }
 
 static pgw_frame *choose_victim(pgw_pager *pager)
@@ -114,7 +111,7 @@ static bool make_room(pgw_pager *pager, uint64_t bytes, uint64_t spare_bytes, bo
         return pgw_pool_trim(&pager->pool);
 
     pgw_frame *victim = choose_victim(pager);
-    bool awaited = victim && class_of(victim) == CLASS_AWAITED;
+    bool awaited = victim && class_of(victim) == PGW_CLASS_AWAITED;
     /* Frames that are being written will soon be free, so no more than needed join them. */
     bool writes_suffice = pager->writing_bytes >= MAX(bytes, pgw_pager_queue_bytes(pager->engine));
 

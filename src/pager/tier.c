@@ -1,24 +1,7 @@
 /* The device tier's life. */
-#include "pager/device_store.h"
+#include "pager/replica.h"
 
 #include <stdlib.h>
-
-static void open_timeline(pgw_tier *tier, pgw_timeline *timeline)
-{
-    pgw_tier_note(tier, tier->table->stream_create(&timeline->stream));
-    for (uint32_t i = 0; i < PGW_TIMELINE_EVENTS && !tier->failure; i++)
-        pgw_tier_note(tier, tier->table->event_create(&timeline->events[i]));
-}
-
-static void close_timeline(pgw_tier *tier, pgw_timeline *timeline)
-{
-    if (timeline->stream) {
-        tier->table->stream_wait(timeline->stream);
-        tier->table->stream_destroy(timeline->stream);
-    }
-    for (uint32_t i = 0; i < PGW_TIMELINE_EVENTS && timeline->events[i]; i++)
-        tier->table->event_destroy(timeline->events[i]);
-}
 
 void pgw_tier_destroy(pgw_tier *tier)
 {
@@ -27,16 +10,18 @@ void pgw_tier_destroy(pgw_tier *tier)
     if (tier->heap) {
         tier->table->select(tier->info.number);
         pgw_timers_close(tier);
-        close_timeline(tier, &tier->copies);
-        close_timeline(tier, &tier->uses);
-        if (tier->work)
-            tier->table->stream_destroy(tier->work);
-        if (tier->relay)
-            tier->table->event_destroy(tier->relay);
+        pgw_timelines_close(tier);
         tier->table->close(tier->heap);
     }
     pthread_mutex_destroy(&tier->lock);
+    free(tier->moves);
+    free(tier->replicas);
     free(tier);
+}
+
+static pgw_status no_memory(pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the pager");
 }
 
 static pgw_status start(pgw_tier *tier, pgw_error *error)
@@ -47,12 +32,14 @@ static pgw_status start(pgw_tier *tier, pgw_error *error)
     PGW_TRY(tier->table->open(&tier->info, &free_bytes, &tier->heap, error));
     free_bytes /= tier->engine->ranks.device_sharers;
     tier->budget_bytes = wanted ? MIN(wanted, UINT64_C(1) << 56) : free_bytes / 2 / MIB * MIB;
-    open_timeline(tier, &tier->copies);
-    open_timeline(tier, &tier->uses);
-    pgw_tier_note(tier, tier->table->stream_create(&tier->work));
-    pgw_tier_note(tier, tier->table->event_create(&tier->relay));
-    if (tier->engine->trace && !tier->failure)
+    pgw_timelines_open(tier);
+    pgw_moves_open(tier);
+    pgw_replicas_open(tier);
+    if (tier->engine->trace)
         pgw_timers_open(tier);
+    if (!tier->timelines || !tier->moves || !tier->replicas ||
+        (tier->engine->trace && !tier->timers))
+        return no_memory(error);
     return pgw_tier_status(tier, error);
 }
 
@@ -84,11 +71,10 @@ pgw_status pgw_tier_attach(pgw_engine *engine, const pgw_device_table *table, ui
     pgw_tier *none = NULL;
 
     if (!tier)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the pager");
+        return no_memory(error);
     tier->engine = engine;
     tier->table = table;
     tier->info.number = number;
-    tier->moves_end = &tier->moves;
     init_recursive(&tier->lock);
     engine->tier_hooks = &hooks;
 
@@ -104,19 +90,4 @@ const pgw_device_info *pgw_engine_device(pgw_engine *engine)
     pgw_tier *tier = engine->tier;
 
     return tier ? &tier->info : NULL;
-}
-
-void pgw_tier_stats(pgw_tier *tier, pgw_stats *stats)
-{
-    pthread_mutex_lock(&tier->lock);
-    memcpy(stats->device_fetches, tier->stats.device_fetches, sizeof stats->device_fetches);
-    memcpy(stats->device_hits, tier->stats.device_hits, sizeof stats->device_hits);
-    stats->bytes_to_device = tier->stats.bytes_to_device;
-    stats->bytes_from_device = tier->stats.bytes_from_device;
-    stats->bytes_excerpted = tier->stats.bytes_excerpted;
-    stats->device_budget_bytes = tier->budget_bytes;
-    stats->device_number = tier->info.number;
-    stats->device_used_bytes = tier->used_bytes;
-    stats->device_peak_bytes = tier->stats.device_peak_bytes;
-    pthread_mutex_unlock(&tier->lock);
 }

@@ -67,7 +67,7 @@ PGW_CHECKED pgw_status pgw_tier_follow(pgw_tier *tier, pgw_stream stream, pgw_st
 
 /*
  * For an engine that has a trace: records when the work that is queued on `stream` between these
- * two really runs. Starting gives NULL if it cannot be timed, and there is then nothing to stop.
+ * two really runs. Starting gives NULL if it cannot be timed, and stopping NULL does nothing.
  */
 typedef struct pgw_timer pgw_timer;
 

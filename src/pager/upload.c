@@ -1,6 +1,6 @@
 /* Pages on their way to the device and back. */
-#include "pager/device_store.h"
 #include "pager/frame.h"
+#include "pager/replica.h"
 
 static pgw_status upload(pgw_tier *tier, const pgw_pin *pin, pgw_release_hint hint, bool urgent,
                          pgw_error *error)
@@ -19,7 +19,7 @@ static pgw_status upload(pgw_tier *tier, const pgw_pin *pin, pgw_release_hint hi
         return status;
     }
     memcpy(replica->head, pin->blocks[0], PGW_HEAD_BYTES);
-    pgw_move_replica(move, replica, true);
+    pgw_move_replica(tier, move, replica, true);
     return pgw_tier_status(tier, error);
 }
 
@@ -56,18 +56,18 @@ static void fill_excerpt(pgw_tier *tier, pgw_replica *excerpt, const bool *wante
             excerpt->left_bytes += bytes;
     }
 
-    pgw_timer *timer = pgw_start_copies(tier, tier->copies.stream, true, store, excerpt->page,
-                                        excerpt->size - excerpt->left_bytes);
+    pgw_timer *timer = pgw_time_copies(tier, tier->copy_stream, true, store, excerpt->page,
+                                       excerpt->size - excerpt->left_bytes);
 
     for (uint32_t i = 0; i < store->blocks_per_page; i++) {
         uint64_t bytes = round_up(blocks[i].size, PGW_BLOCK_ALIGN);
 
         if (!excerpt->host_blocks[i])
             pgw_tier_note(tier,
-                          tier->table->copy(device, move->blocks[i], bytes, tier->copies.stream));
+                          tier->table->copy(device, move->blocks[i], bytes, tier->copy_stream));
         device += bytes;
     }
-    pgw_stop_copies(tier, tier->copies.stream, timer);
+    pgw_timer_stop(tier, tier->copy_stream, timer);
     move->size = excerpt->size;
     excerpt->filled = pgw_next_copy(tier);
     excerpt->awaited = true;
@@ -116,7 +116,7 @@ pgw_status pgw_replica_make_zeros(pgw_store *store, uint64_t page, bool urgent, 
     if (*made)
         status = pgw_replica_create(store, page, urgent, false, &replica, error);
     if (*made && status == PGW_OK) {
-        pgw_tier_note(tier, tier->table->zero(replica->bytes, replica->size, tier->copies.stream));
+        pgw_tier_note(tier, tier->table->zero(replica->bytes, replica->size, tier->copy_stream));
         replica->filled = pgw_next_copy(tier);
     }
     pgw_tier_leave(tier);
@@ -127,17 +127,12 @@ static pgw_status recall(pgw_tier *tier, pgw_store *store, uint64_t page, bool w
                          pgw_error *error)
 {
     pgw_replica *replica = pgw_replica_find(store, page);
-    uint64_t ticket = 0;
 
     if (replica && replica->dirty)
         PGW_TRY(pgw_replica_write_back(replica, error));
     if (replica && writing)
         pgw_replica_discard(replica);
-    for (const pgw_move *move = tier->moves; move; move = move->next)
-        if (move->pin.store == store && move->pin.page == page)
-            ticket = move->ticket;
-    if (ticket)
-        pgw_end_moves(tier, ticket);
+    pgw_end_moves_of(tier, store, page);
     return pgw_tier_status(tier, error);
 }
 
@@ -166,10 +161,10 @@ static pgw_status append_to_file(pgw_tier *tier, pgw_store *store, const uint8_t
     PGW_TRY(pgw_draft_create(store, size, &draft, &host, error));
     pgw_lock_buffer(tier, &draft->memory);
 
-    pgw_timer *timer = pgw_start_copies(tier, stream, false, store, store->pages, size);
+    pgw_timer *timer = pgw_time_copies(tier, stream, false, store, store->pages, size);
     pgw_status status = pgw_device_read(tier->engine, stream, host, bytes, size, error);
 
-    pgw_stop_copies(tier, stream, timer);
+    pgw_timer_stop(tier, stream, timer);
     if (status != PGW_OK) {
         pgw_draft_discard(draft);
         return status;
@@ -188,13 +183,13 @@ static pgw_status keep_appended(pgw_tier *tier, pgw_store *store, const uint8_t 
     pgw_status status =
         pgw_replica_create(store, store->pages - 1, only_copy, false, &replica, error);
 
-    tier->stats.bytes_from_device += only_copy ? 0 : size;
+    pgw_count_download(tier, only_copy ? 0 : size);
     if (status != PGW_OK)
         return status == PGW_ERR_BUDGET && !only_copy ? PGW_OK : status;
     if (head)
         memcpy(replica->head, head, PGW_HEAD_BYTES);
     pgw_copies_follow_use(tier, pgw_mark_use(tier, stream));
-    pgw_tier_note(tier, tier->table->copy(replica->bytes, bytes, size, tier->copies.stream));
+    pgw_tier_note(tier, tier->table->copy(replica->bytes, bytes, size, tier->copy_stream));
     replica->dirty = only_copy;
     replica->filled = pgw_next_copy(tier);
     pgw_follow_copy(tier, stream, replica->filled);

@@ -1,9 +1,7 @@
 /* Appending pages to a store. Writes overlap with the building of later pages. */
 #include "pager/frame.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 typedef struct draft_request {
     pgw_pager *pager;

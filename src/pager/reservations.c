@@ -1,5 +1,5 @@
 /* The device memory, streams and copies that callers ask for. */
-#include "pager/device_store.h"
+#include "pager/replica.h"
 
 /* Memory that a caller has. Being an allocation, it keeps the engine alive. */
 typedef struct pgw_reservation {
@@ -71,12 +71,12 @@ void pgw_device_free(pgw_engine *engine, const void *memory)
 static pgw_status fill_reservation(pgw_tier *tier, reservation *self, const char *what,
                                    pgw_error *error)
 {
-    uint64_t evictable_bytes = tier->evictable_bytes;
+    uint64_t evictable_bytes = pgw_tier_evictable_bytes(tier);
 
     PGW_TRY(pgw_tier_obtain(tier, self->size, true, what, &self->memory, error));
-    pgw_tier_note(tier, tier->table->zero(self->memory, self->size, tier->copies.stream));
+    pgw_tier_note(tier, tier->table->zero(self->memory, self->size, tier->copy_stream));
     pgw_end_moves(tier, pgw_next_copy(tier));
-    if (tier->evictable_bytes < evictable_bytes)
+    if (pgw_tier_evictable_bytes(tier) < evictable_bytes)
         pgw_tier_note(tier, tier->table->trim(tier->heap));
     if (tier->failure) {
         pgw_tier_give(tier, self->memory, self->size);

@@ -3,7 +3,7 @@
  * pair is read once the device is seen to have passed it, so tracing waits for no stream. Work for
  * which no pair is free, or whose events fail, is recorded as untimed: a trace never fails a run.
  */
-#include "pager/device_store.h"
+#include "pager/timers.h"
 
 #include <stdlib.h>
 
@@ -16,6 +16,15 @@ struct pgw_timer {
     pgw_event event;
     pgw_timer *next;
 };
+
+typedef struct pgw_timers {
+    void *anchor;       /* an event that passed at a known time on the host, */
+    uint64_t anchor_ns; /* which is 0 if there is none */
+    pgw_timer *oldest;  /* of those that are stopped and not yet read */
+    pgw_timer *newest;
+    pgw_timer *spare;
+    uint32_t count;
+} pgw_timers;
 
 static void destroy_timer(pgw_tier *tier, pgw_timer *timer)
 {
@@ -34,7 +43,7 @@ static void give_timer(pgw_timers *timers, pgw_timer *timer)
 
 static pgw_timer *take_timer(pgw_tier *tier)
 {
-    pgw_timers *timers = &tier->timers;
+    pgw_timers *timers = tier->timers;
     pgw_timer *timer = timers->spare;
 
     if (timer) {
@@ -60,7 +69,7 @@ static void record_untimed(pgw_tier *tier, pgw_event event)
 
 static void record_timed(pgw_tier *tier, pgw_timer *timer)
 {
-    pgw_timers *timers = &tier->timers;
+    pgw_timers *timers = tier->timers;
     pgw_event event = timer->event;
     float start_ms;
     float length_ms;
@@ -85,7 +94,7 @@ static void record_timed(pgw_tier *tier, pgw_timer *timer)
 
 static void read_timers(pgw_tier *tier, bool waiting)
 {
-    pgw_timers *timers = &tier->timers;
+    pgw_timers *timers = tier->timers;
 
     for (pgw_timer *timer; (timer = timers->oldest);) {
         bool passed = true;
@@ -105,24 +114,28 @@ static void read_timers(pgw_tier *tier, bool waiting)
 
 void pgw_timers_open(pgw_tier *tier)
 {
-    pgw_timers *timers = &tier->timers;
+    pgw_timers *timers = tier->timers = calloc(1, sizeof *timers);
 
     /* The stream is idle, so the event passes at about the time when the wait ends. */
-    if (!tier->table->timer_create(&timers->anchor) &&
-        !tier->table->event_record(timers->anchor, tier->copies.stream) &&
+    if (timers && tier->copy_stream && !tier->failure &&
+        !tier->table->timer_create(&timers->anchor) &&
+        !tier->table->event_record(timers->anchor, tier->copy_stream) &&
         !tier->table->event_wait(timers->anchor))
         timers->anchor_ns = now_ns();
 }
 
 void pgw_timers_close(pgw_tier *tier)
 {
-    pgw_timers *timers = &tier->timers;
+    pgw_timers *timers = tier->timers;
 
+    if (!timers)
+        return;
     read_timers(tier, true);
     for (pgw_timer *timer; (timer = timers->spare); destroy_timer(tier, timer))
         timers->spare = timer->next;
     if (timers->anchor)
         tier->table->event_destroy(timers->anchor);
+    free(timers);
 }
 
 void pgw_tier_read_timers(pgw_tier *tier)
@@ -141,7 +154,7 @@ pgw_timer *pgw_timer_start(pgw_tier *tier, pgw_stream stream, pgw_event event)
 
     event.start_ns = now_ns();
     if (timer && tier->table->event_record(timer->start, stream)) {
-        give_timer(&tier->timers, timer);
+        give_timer(tier->timers, timer);
         timer = NULL;
     }
     if (timer)
@@ -154,8 +167,10 @@ pgw_timer *pgw_timer_start(pgw_tier *tier, pgw_stream stream, pgw_event event)
 
 void pgw_timer_stop(pgw_tier *tier, pgw_stream stream, pgw_timer *timer)
 {
-    pgw_timers *timers = &tier->timers;
+    pgw_timers *timers = tier->timers;
 
+    if (!timer)
+        return;
     pgw_tier_enter(tier);
     if (tier->table->event_record(timer->end, stream)) {
         record_untimed(tier, timer->event);
@@ -166,4 +181,14 @@ void pgw_timer_stop(pgw_tier *tier, pgw_stream stream, pgw_timer *timer)
         timers->newest = timer;
     }
     pgw_tier_leave(tier);
+}
+
+pgw_timer *pgw_time_copies(pgw_tier *tier, pgw_stream stream, bool uploading,
+                           const pgw_store *store, uint64_t page, uint64_t bytes)
+{
+    if (!tier->engine->trace)
+        return NULL;
+    return pgw_timer_start(tier, stream,
+                           pgw_page_event(uploading ? "copy to device" : "copy from device",
+                                          store->kind, page, bytes, 0));
 }

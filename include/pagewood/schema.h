@@ -58,6 +58,9 @@ PGW_API PGW_CHECKED pgw_status pgw_schema_set_origin(pgw_schema *schema, uint32_
  */
 PGW_API const char *pgw_schema_source_type(const pgw_schema *schema, uint32_t feature);
 
+/* Whether later rows may give a numeric feature values of such a type, or numbers for NULL. */
+PGW_API bool pgw_schema_takes_type(const pgw_schema *schema, uint32_t feature, const char *type);
+
 /* Whether the user declared this text to stand for a missing value. */
 PGW_API bool pgw_schema_is_missing_token(const pgw_schema *schema, const char *text);
 

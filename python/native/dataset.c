@@ -51,17 +51,15 @@ FUNCTION(dataset_facts)
     const pgw_info *info = pgw_dataset_info(dataset);
 
     /* clang-format off */
-    return Py_BuildValue("{sK sK sK sK sI sK sI sI sN sN sN sN sN sN sN}",
+    return Py_BuildValue("{sK sK sK sI sK sI sI sN sN sN sN sN sN}",
         "rows", (unsigned long long)info->rows,
         "table_rows", (unsigned long long)info->table_rows,
-        "appended_rows", (unsigned long long)info->appended_rows,
         "fingerprint", (unsigned long long)info->fingerprint,
         "features", info->features,
         "groups", (unsigned long long)info->groups,
         "targets", info->targets,
         "base_margins", info->base_margins,
         "reused", PyBool_FromLong(info->reused),
-        "amended", PyBool_FromLong(info->amended),
         "cuts", describe_cuts(info->cuts),
         "feature_entries", address(info->feature_entries),
         "feature_weights", address(info->feature_weights),

@@ -126,6 +126,21 @@ static pgw_status build(pgw_engine *engine, const build_request *request, PyObje
     return write_source(writer, source, dataset, error);
 }
 
+/* Opens a writer and closes it, which leaves any cache as it was. */
+FUNCTION(check_build)
+{
+    pgw_engine *engine;
+    build_request request;
+    pgw_writer *writer = NULL;
+    native_call call;
+
+    if (!PyArg_ParseTuple(args, "O&O&", as_engine, &engine, as_build, &request))
+        return NULL;
+    RUN(pgw_writer_open(engine, request.path, &request.build, &writer, &call.error));
+    pgw_writer_close(writer);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 FUNCTION(build)
 {
     pgw_engine *engine;
@@ -320,14 +335,7 @@ FUNCTION(expect_rows)
 }
 
 PyMethodDef writer_methods[] = {
-    METHOD(build_from_files),
-    METHOD(build),
-    METHOD(append_files),
-    METHOD(append),
-    METHOD(amend),
-    METHOD(push),
-    METHOD(push_arrow),
-    METHOD(query_id),
-    METHOD(expect_rows),
-    {0},
+    METHOD(build_from_files), METHOD(check_build), METHOD(build), METHOD(append_files),
+    METHOD(append),           METHOD(amend),       METHOD(push),  METHOD(push_arrow),
+    METHOD(query_id),         METHOD(expect_rows), {0},
 };

@@ -17,7 +17,7 @@ from . import _lightgbm, _native, _options, _pages, _paths, _sources, _xgboost
 from ._arrays import Array, host_array
 from ._cuts import Cuts
 from ._engine import Engine, Handle, choose_engine
-from ._errors import ArgumentError, DamagedError, ForeignError, InputError, VersionError
+from ._errors import ArgumentError, InputError
 from ._missing import Missing
 from ._options import Options, PathLike
 from ._schema import Schema, make_schema
@@ -466,30 +466,6 @@ def _input_files(source: Source) -> _native.Texts | None:
     return None if paths is None else tuple(map(os.fsencode, paths))
 
 
-def _refuse_loss(engine: Engine, path: PathLike | None) -> None:
-    """Keeps a build from replacing appended rows or amendments, as the library does."""
-    if not _options.is_cache(path) or engine._ranks > 1:  # Ranks cannot append.
-        return
-    assert path is not None
-    try:
-        with open(path, engine=engine) as old:
-            rows, amended = old._facts["appended_rows"], old._facts["amended"]
-    except (DamagedError, ForeignError):
-        return
-    except VersionError as error:
-        raise VersionError(f"{error}. `force` replaces it") from None
-    if amended:
-        raise InputError(
-            f"rebuilding {os.fsdecode(path)} would lose the fields that it has been amended with: "
-            "use `open` to keep them, or `force` to replace it"
-        )
-    if rows:
-        raise InputError(
-            f"rebuilding {os.fsdecode(path)} would lose {rows} appended rows: "
-            "use `append` to add to it, or `force` to replace it"
-        )
-
-
 def build(
     engine: Engine,
     source: Source,
@@ -515,8 +491,9 @@ def build(
         handle = _native.build_from_files(engine._handle, request(parsed, purpose), inputs)
     else:
         parsed = _options.parse(building)
-        guarded = None if building.get("force") else path
-        _refuse_loss(engine, guarded)  # before a source that can be read only once is touched
+        # A refusal must come before a source that can be read only once is touched.
+        if _options.is_cache(path) and engine._ranks == 1:
+            _native.check_build(engine._handle, request(parsed, purpose))
         steps, purpose = _make_source(engine, source, options, purpose)
         handle = _native.build(engine._handle, request(parsed, purpose), steps)
     return Dataset(handle, engine, None if path is None else _absolute(path))

@@ -50,13 +50,11 @@ Training: TypeAlias = tuple[
 class DatasetFacts(TypedDict):
     rows: int
     table_rows: int
-    appended_rows: int
     features: int
     groups: int
     targets: int
     base_margins: int
     reused: bool
-    amended: bool
     fingerprint: int
     cuts: tuple[int, int, int, int] | None  # max_bin, offsets, values and fingerprint
     feature_entries: int
@@ -122,6 +120,7 @@ def dataset_drop(dataset: Dataset, part: str, /) -> Dataset: ...
 
 # writer.c
 def build_from_files(engine: Engine, build: Build, inputs: Texts, /) -> Dataset: ...
+def check_build(engine: Engine, build: Build, /) -> None: ...
 def build(engine: Engine, build: Build, source: Source, /) -> Dataset: ...
 def append_files(dataset: Dataset, options: Options, inputs: Texts, /) -> Dataset: ...
 def append(dataset: Dataset, force: bool, source: Source, /) -> Dataset: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import os
@@ -98,6 +99,19 @@ def _has_text(kind: Any) -> bool:
         return not kind.bit_width
     except ValueError:
         return True
+
+
+def _lost_durations(file: Any) -> dict[str, Any]:
+    """The columns that were dictionaries of durations, which pyarrow reads as bare integers."""
+    arrow = need_pyarrow("pyarrow", "reading Parquet")
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    return {
+        field.name: field.type.value_type
+        for field in (
+            arrow.ipc.read_schema(arrow.py_buffer(base64.b64decode(stored))) if stored else ()
+        )
+        if arrow.types.is_dictionary(field.type) and arrow.types.is_duration(field.type.value_type)
+    }
 
 
 class _Share:
@@ -236,7 +250,11 @@ class _Files:
             for key in added
             if key in names
         }
+        durations = {name: kind for name, kind in _lost_durations(file).items() if name in names}
         for batch in self._batches(path, file, [name for name in names if name not in added]):
+            for name, kind in durations.items():
+                at = batch.schema.names.index(name)
+                batch = batch.set_column(at, name, batch.column(at).cast(kind))
             for key, cell in cells.items():
                 batch = batch.append_column(key, arrow.repeat(cell, batch.num_rows))
             yield batch

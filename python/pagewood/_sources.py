@@ -212,20 +212,11 @@ def _frame_parts(arrow: Any, frame: Any, chosen: set[str]) -> Iterator[Any]:
         yield from arrow.table(arrays, names=names).to_batches()
 
 
-def _plain(column: Any) -> Any:
-    """A pandas column in a type that pyarrow takes. Intervals are named as they are in CSV."""
-    if hasattr(column.dtype, "fill_value"):
-        column = column.sparse.to_dense()
-    if hasattr(column.dtype, "closed"):
-        column = column.astype("category")
-    if hasattr(getattr(column.dtype, "categories", None), "closed"):
-        column = column.cat.rename_categories(str)
-    return column
-
-
 def _to_arrow(arrow: Any, values: Any, what: str) -> Any:
+    if hasattr(values.dtype, "fill_value"):
+        values = values.sparse.to_dense()
     try:
-        return arrow.array(_plain(values) if hasattr(values, "iloc") else values, from_pandas=True)
+        return arrow.array(values, from_pandas=True)
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
         raise InputError(f"{what}, of the type {values.dtype}, cannot be read: {error}") from error
 
@@ -446,16 +437,18 @@ class Reader:
                 names.setdefault(role, []).append(name)
         return columns, names
 
-    def _warn_of_codes(self, schema: Schema) -> None:
-        """A matrix gives codes, which can be taken for categories that are numbers themselves."""
-        for name in schema.names or ():
+    def _check_codes(self, schema: Schema) -> None:
+        """A matrix gives codes, and a table values, so a number must not be able to be either."""
+        for name in (schema.names or ()) if schema.label or schema._role_columns else ():
             known = schema.categories(name)
-            if known and not isinstance(known, range) and all(map(_INTEGER.fullmatch, known)):
-                _native.warn(
-                    self._engine,
-                    f'a matrix gives the codes of "{name}", not its categories, such as 0 for '
-                    f"{known[0]}; to give those, use a table",
-                )
+            if not isinstance(known, list) or not all(map(_INTEGER.fullmatch, known)):
+                continue
+            for code, value in enumerate(map(int, known)):
+                if value != code and 0 <= value < len(known):
+                    raise InputError(
+                        f'a matrix gives the codes of "{name}", whose categories are numbers too, '
+                        f"so {value} could be that or the code for {known[value]}: give a table"
+                    )
 
     def _push_matrix(self, writer: _native.Writer, batch: Batch) -> None:
         for name, given in [
@@ -465,8 +458,8 @@ class Reader:
         ]:
             if given:
                 raise ArgumentError(f"`{name}` is for the columns of a table, and this is a matrix")
-        if self._predicting and self._schema and not self._matrices:
-            self._warn_of_codes(self._schema)
+        if self._schema and not self._matrices:
+            self._check_codes(self._schema)
         self._matrices += 1
         matrix, csc = batch.features, False
         if _is_sparse(matrix) and len(matrix.shape) == 2:

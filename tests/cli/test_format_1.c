@@ -282,6 +282,14 @@ static json_t *load_contents(const char *path)
     ck_assert(learner && own);
     json_object_del(own, "format");
     json_object_del(own, "checksum");
+
+    static const char added[] = "untold-durations\n";
+    const char *conventions = json_string_value(json_object_get(own, "conventions"));
+
+    if (conventions && strcmp(conventions, added) == 0)
+        json_object_del(own, "conventions");
+    else if (conventions && strncmp(conventions, added, strlen(added)) == 0)
+        json_object_set_new(own, "conventions", json_string(conventions + strlen(added)));
     json_object_set_new(model, "pagewood", own);
     json_object_del(json_object_get(learner, "attributes"), "pagewood");
     json_object_del(learner, "feature_names");

@@ -13,7 +13,7 @@ enum {
     MOMENTS_MAX = 128,
     CHANGES_MAX = 256,
     NAME_BYTES = 64,
-    FILE_BYTES_MAX = 64 * KIB,
+    FILE_BYTES_MAX = 2 * MIB,
     SECTOR_BYTES = 512,
     OPEN_DIRECTORIES_MAX = 4,
 };

@@ -170,9 +170,10 @@ static pgw_status repair(void)
     return pgw_cache_verify(engine, CACHE, &(pgw_verify_options){.repair = true}, &test_error);
 }
 
-static pgw_status train(const table *rows, uint32_t checkpoint_rounds)
+static pgw_status train(const table *rows, const pgw_schema *schema, uint32_t checkpoint_rounds)
 {
-    pgw_dataset *dataset = build(engine, rows, (recipe){.options = {.in_memory = true}});
+    pgw_dataset *dataset =
+        build(engine, rows, (recipe){.options = {.schema = schema, .in_memory = true}});
     pgw_train_options options;
     pgw_model *model;
 
@@ -191,17 +192,34 @@ static pgw_status train(const table *rows, uint32_t checkpoint_rounds)
 
 static pgw_status save_old_model(void)
 {
-    return train(&old_rows, 0);
+    return train(&old_rows, NULL, 0);
 }
 
 static pgw_status save_new_model(void)
 {
-    return train(&new_rows, 0);
+    return train(&new_rows, NULL, 0);
 }
 
 static pgw_status train_with_checkpoints(void)
 {
-    return train(&new_rows, 1);
+    return train(&new_rows, NULL, 1);
+}
+
+/* A long name makes the file so large that the second round goes to the journal. */
+static pgw_status train_with_journal(void)
+{
+    static char name[600 * KIB];
+    pgw_schema *schema;
+
+    memset(name, 'x', sizeof name - 1);
+    ASSERT_OK(pgw_schema_create(engine, 2, &schema, &test_error));
+    ASSERT_OK(pgw_schema_add_name(schema, name, &test_error));
+    ASSERT_OK(pgw_schema_add_name(schema, "y", &test_error));
+
+    pgw_status status = train(&new_rows, schema, 1);
+
+    pgw_schema_release(schema);
+    return status;
 }
 
 static void hash_damage(void *context, const pgw_damage *damage)
@@ -279,6 +297,8 @@ static const struct job {
     {"a first model", NULL, NULL, save_new_model, model_state, .publications = 1},
     {"a second model", save_old_model, NULL, save_new_model, model_state, .publications = 1},
     {"checkpoints", NULL, NULL, train_with_checkpoints, model_state, .publications = ROUNDS},
+    {"checkpoints with a journal", NULL, NULL, train_with_journal, model_state,
+     .publications = ROUNDS - 1},
 };
 
 static struct trial {

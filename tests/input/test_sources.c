@@ -81,7 +81,7 @@ static void write_changed(const char *bytes, size_t size, size_t at, const char 
     free(copy);
 }
 
-START_TEST(only_members_and_padding_follow_a_gzip_member)
+START_TEST(only_members_follow_a_gzip_member)
 {
     static const char zeros[40000];
     size_t size;
@@ -102,6 +102,8 @@ START_TEST(only_members_and_padding_follow_a_gzip_member)
         ASSERT_FAILS(READ(), PGW_ERR_INPUT, "bytes is not gzip");
     }
     write_changed(bytes, size, size, zeros, sizeof zeros);
+    ASSERT_FAILS(READ(), PGW_ERR_INPUT, "if those zeros are only padding, truncate it");
+    write_changed(bytes, size, size, zeros, 0);
     ASSERT_OK(READ());
     assert_rows(2);
     free(bytes);
@@ -268,7 +270,7 @@ void test_suite(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, forget_table);
     tcase_add_test(tests, gzip_members_and_plain_files_are_joined);
     tcase_add_test(tests, broken_gzip_is_refused);
-    tcase_add_test(tests, only_members_and_padding_follow_a_gzip_member);
+    tcase_add_test(tests, only_members_follow_a_gzip_member);
     tcase_add_loop_test(tests, signals_and_pauses_do_not_end_a_pipe, 0, 4);
     tcase_add_test(tests, a_file_is_not_read_twice);
     tcase_add_loop_test(tests, pipes_are_read_once, 0, 2);

@@ -148,6 +148,19 @@ def test_names_that_xgboost_forbids(shops):
     assert all(map(json.loads, booster.get_dump(dump_format="json")))
 
 
+def test_xgboost_refuses_a_frame_that_may_have_a_missing_number():
+    frame = pd.DataFrame({"size": [1, 2, 3, -999] * 20, "y": [0, 1, 2, 2] * 20})
+    model = pagewood.train({}, frame, label="y", missing=-999, rounds=3)
+    model.save("model.json")
+    booster = xgboost.Booster(model_file="model.json")
+    assert booster.feature_names == ["size without -999"]
+    with pytest.raises(ValueError, match="feature_names mismatch"):
+        booster.predict(xgboost.DMatrix(frame[["size"]]))
+    renamed = frame[["size"]].set_axis(booster.feature_names, axis=1)
+    found = booster.predict(xgboost.DMatrix(renamed, missing=-999))
+    np.testing.assert_array_equal(found, model.predict(frame))
+
+
 def test_features_without_names(shops):
     x = np.column_stack([shops["size"], shops.shelf.astype(float)])
     model = pagewood.train({}, (x, shops.y), categorical=[1], rounds=8, path="model.json")

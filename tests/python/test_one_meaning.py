@@ -137,6 +137,11 @@ def fit(source, **options):
     return pagewood.train(params, source, rounds=3, **({"label": "y"} | options))
 
 
+def fit_on(source, init_model=None):
+    params = {"eta": 1, "reg_lambda": 0, "min_child_weight": 0}
+    return pagewood.train(params, source, rounds=3, init_model=init_model)
+
+
 def table_of(values, labels):
     return pd.DataFrame({"x": values * 10, "y": np.array(labels * 10, float)})
 
@@ -177,20 +182,100 @@ def test_a_category_is_found_however_it_is_spelled(trained, later):
         assert_allclose(model.predict(source), [1, 2], atol=1e-4)
 
 
-def test_a_matrix_is_told_that_it_gives_codes_for_categories_that_are_numbers():
-    model = fit(table_of([2, -1, 0], [1, 2, 3]), categorical=["x"])
-    with pytest.warns(pagewood.PagewoodWarning, match='codes of "x".*0 for -1'):
-        assert_allclose(model.predict(np.array([[0]])), [2], atol=1e-4)
+def test_a_matrix_is_refused_where_a_code_could_be_a_category():
+    table = table_of([2, -1, 0], [1, 2, 3])
+    model = fit(table, categorical=["x"])
+    data = pagewood.ingest(table, label="y", categorical=["x"])
+    for call in (model.predict, data.append, lambda rows: fit_on(rows, model)):
+        with pytest.raises(pagewood.InputError, match=r'codes of "x".*0 could be.*-1'):
+            call((np.array([[0]]), [1]))
+
+    # Elsewhere a code is one, and a category is not.
+    model = fit(table_of([94110, 10001], [1, 2]), categorical=["x"])
+    assert_allclose(model.predict(np.array([[0], [1]])), [2, 1], atol=1e-4)
+    with pytest.raises(pagewood.InputError, match="not a category's code"):
+        model.predict(np.array([[94110]]))
 
 
-def test_durations_and_bare_numbers_are_not_mixed_in_silence():
+@pytest.mark.parametrize("through", [lambda rows: rows, pagewood.ingest])
+def test_durations_and_bare_numbers_are_not_mixed(through):
     days = table_of(list(pd.to_timedelta([1, 2], unit="D")), [1, 2])
     numbers = table_of([1, 2], [1, 2])
-    for rows in (numbers, pagewood.ingest(numbers)):
+    for trained, later in [(days, numbers), (numbers, days)]:
         with pytest.raises(pagewood.InputError, match="durations"):
-            fit(days).predict(rows)
-    with pytest.warns(pagewood.PagewoodWarning, match="durations, which are read as seconds"):
-        fit(numbers).predict(days)
+            fit(trained).predict(through(later))
+
+
+def test_a_model_of_format_1_may_have_had_durations():
+    days = table_of(list(pd.to_timedelta([1, 2], unit="D")), [1, 2])
+    fit(table_of([86400, 172800], [1, 2])).save("model.json")
+    stored = json.loads(Path("model.json").read_text())
+    stored["pagewood"] = json.loads(stored["learner"]["attributes"].pop("pagewood")) | {"format": 1}
+    del stored["pagewood"]["checksum"]
+    Path("model.json").write_text(json.dumps(stored))
+    pagewood.load_model("model.json").save("again.json")
+    for path in ("model.json", "again.json"):
+        with pytest.warns(pagewood.PagewoodWarning, match="read as seconds"):
+            assert_allclose(pagewood.load_model(path).predict(days), days["y"], atol=1e-4)
+
+
+@pytest.mark.parametrize("through", [lambda rows: rows, pagewood.ingest])
+def test_a_survival_model_of_numbers_refuses_dates(through):
+    model = pagewood.train(
+        {"objective": "survival:aft", "min_child_weight": 0},
+        table_of([20240101, 20250101], [1, 2]).assign(z=lambda rows: rows["y"] ** 3),
+        label_lower_bound="y",
+        label_upper_bound="z",
+        rounds=1,
+    )
+    with pytest.raises(pagewood.InputError, match="dates"):
+        model.predict(through(pd.DataFrame({"x": pd.to_datetime(["2024-01-01"])})))
+
+
+@pytest.mark.parametrize(
+    "values", [pd.to_timedelta([1, 2, 3], unit="D"), np.float32([0.1, 0.2, 3e-7])]
+)
+def test_a_categorical_matches_its_own_files(values):
+    table = pd.DataFrame({"x": pd.Categorical(values), "y": [1.0, 2, 3]})
+    table.to_parquet("rows.parquet")
+    table.to_csv("rows.csv", index=False)
+    for trained, later in [(table, "rows.csv"), (table, "rows.parquet"), ("rows.parquet", table)]:
+        assert_allclose(fit(trained).predict(later), table["y"], atol=1e-4)
+
+
+def test_query_ids_that_differ_in_zeros_are_different_queries():
+    ids = ["1", "01", "0", "-1", "00"]
+    table = pd.DataFrame({"x": range(5), "q": ids, "y": 1})
+    table.to_csv("rows.csv", index=False)
+    for source, qid in [(table, "q"), ("rows.csv", "q")]:
+        assert pagewood.ingest(source, label="y", qid=qid).groups == 5
+    assert pagewood.ingest(np.c_[:2], qid=np.array(ids[:2])).groups == 2
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_text_may_follow_an_empty_column(as_file, saved):
+    first = text("w,x,c,y\n1,,p,0\n2,,q,0\n", "first.csv")
+    later = pd.DataFrame({"w": 1, "x": ["b", "a"], "c": ["r", "p"], "y": [1.0, 2]})
+    later.to_csv("later.csv", index=False)
+    pagewood.ingest(first, "data.pgw", label="y").append("later.csv" if as_file else later)
+    data = pagewood.open("data.pgw")
+    data.verify()
+    assert data.schema.categories("x") == ["a", "b"]
+    assert_allclose(fit_on(data).predict(later), later["y"], atol=1e-4)
+    assert saved(fit_on(data.recut())) == saved(fit([first, "later.csv"]))
+
+
+def test_a_row_may_be_spelled_as_its_header():
+    model = fit(table_of(["a", "x", "b"], [1, 2, 3]))
+    assert_allclose(model.predict(text("x\na\nx\nb\n")), [1, 2, 3], atol=1e-4)
+    assert pagewood.ingest(text("0,1\n1,1\n0,1\n"), header=True).rows == 2
+    assert pagewood.ingest(text("x\n1\nx\n2\n")).rows == 2
+
+
+def test_a_first_record_of_tabs_gets_a_prediction():
+    model = pagewood.train({}, (np.c_[:8, :8], np.arange(8)), rounds=1)
+    assert_array_equal(model.predict(text("\t\n1\t1\n")), model.predict(text(",\n1,1\n")))
+    assert len(model.predict(text("\t\n1\t1\n"))) == 2
 
 
 def test_booleans_are_the_same_classes_everywhere():

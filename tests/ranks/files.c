@@ -37,7 +37,9 @@ static void write_row(FILE *file, flavour kind, uint32_t shard, uint32_t row, ui
     else if (kind == RANKING) /* the qids do not rise */
         fprintf(file, "%u qid:%u 1:%g\n", pick, 7 * (row / 4) + shard, x);
     else if (kind == LARGE) /* which need origins, though no one shard shows it */
-        fprintf(file, "%u 0:%u 1:%u\n", pick, 20240101 + shard, shard == 3 ? 20000000 + pick : 9);
+        fprintf(file, "%u 0:%u 1:%u 2:%u\n", pick, 20240101 + shard,
+                shard == 3 ? 20000000 + pick : 9,
+                shard < 2 ? 1000000000 + 1001 * row : 1700000001 + shard);
     else if (kind == ARRAY)
         fwrite((float[]){(float)pick, (float)x, (float)row}, sizeof(float), 3, file);
     else /* `code` has only digits in most shards, and `late` is empty in most */
@@ -140,7 +142,9 @@ START_TEST(ranks_find_what_one_process_does)
 
     write_shards(_i);
     make_forms(engine, _i, NULL, forms);
-    ck_assert((pgw_schema_origin(pgw_dataset_info(forms[WHOLE])->schema, 0) != 0) == (_i == LARGE));
+    for (uint32_t feature = 0; feature < 3; feature++)
+        ck_assert((pgw_schema_origin(pgw_dataset_info(forms[WHOLE])->schema, feature) != 0) ==
+                  (_i == LARGE));
     for (uint32_t form = 0; form < FORMS; form++) {
         expected.forms[form] = take_portrait(forms[form]);
         pgw_dataset_close(forms[form]);

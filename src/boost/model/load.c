@@ -201,6 +201,28 @@ static pgw_status read_role(model_loader *loader, field f, char **name)
     return PGW_OK;
 }
 
+/* Format 1 did not record which of a table's numbers had been durations. */
+static pgw_status read_conventions(model_loader *loader)
+{
+    pgw_json *json = &loader->json;
+    bool is_untold = !loader->offsets[ATTRIBUTE] && pgw_schema_label(loader->schema);
+    const char *first = is_untold ? "untold-durations\n" : "";
+    const char *rest = "";
+    PGW_AUTO(pgw_free) char *text = NULL;
+
+    if (loader->offsets[CONVENTIONS]) {
+        PGW_TRY(seek_field(loader, CONVENTIONS));
+        PGW_TRY(pgw_json_string(json));
+        rest = json->text;
+    }
+
+    size_t size = strlen(first) + strlen(rest) + 1;
+
+    PGW_TRY(pgw_alloc(json->engine, &text, size, 1, "a model", json->error));
+    snprintf(text, size, "%s%s", first, rest);
+    return pgw_schema_set_conventions(loader->schema, *text ? text : NULL, json->error);
+}
+
 static pgw_status read_roles(model_loader *loader)
 {
     PGW_AUTO(pgw_free) char *label = NULL;
@@ -209,11 +231,7 @@ static pgw_status read_roles(model_loader *loader)
     PGW_TRY(read_role(loader, LABEL, &label));
     PGW_TRY(read_role(loader, WEIGHT, &weight));
     PGW_TRY(pgw_schema_set_roles(loader->schema, label, weight, loader->json.error));
-    if (!loader->offsets[CONVENTIONS])
-        return PGW_OK;
-    PGW_TRY(seek_field(loader, CONVENTIONS));
-    PGW_TRY(pgw_json_string(&loader->json));
-    return pgw_schema_set_conventions(loader->schema, loader->json.text, loader->json.error);
+    return read_conventions(loader);
 }
 
 static pgw_status read_feature_names(model_loader *loader)

@@ -15,50 +15,66 @@ static const char what[] = "the names in a model file";
 
 #define NUMBER_BYTES 32 /* for "f16777215", or " - 18446744073709551616" */
 
-/* The origin that another program must take off a feature. `used` is as find_used gives it. */
-static double origin_of(const pgw_model *model, const pgw_importance *used, uint32_t feature)
+/* What another program must first do to a feature, as the end of a name; or empty. */
+typedef struct suffix {
+    char text[3 * NUMBER_BYTES];
+} suffix;
+
+/*
+ * With an origin the trees split on a difference, as in "day - 20240103". And no tree knows the
+ * numbers that were missing in training, which a frame may still have: "size without -999". A
+ * matrix has a parameter for those, and a category that has a name is refused if it is unknown.
+ */
+static suffix suffix_of(const pgw_schema *schema, uint32_t feature)
 {
-    return used && used[feature].weight ? pgw_schema_origin(model->schema, feature) : 0;
+    double origin = pgw_schema_origin(schema, feature);
+    double number;
+    uint32_t missing = pgw_schema_missing_numbers(schema, &number, 1);
+    suffix end = {""};
+
+    if (origin != 0)
+        snprintf(end.text, NUMBER_BYTES, " %c %.0f", origin < 0 ? '+' : '-', fabs(origin));
+    if (missing && pgw_schema_name(schema, feature) && !pgw_schema_category(schema, feature, 0))
+        snprintf(end.text + strlen(end.text), sizeof end.text - NUMBER_BYTES, " without %.15g%s",
+                 number, missing > 1 ? " etc" : "");
+    return end;
 }
 
-/* Gives what the trees split on, or NULL unless some such feature has an origin. */
+/* Gives what the trees split on, or NULL unless some such feature has a suffix. */
 static pgw_status find_used(const pgw_model *model, pgw_importance **used, pgw_error *error)
 {
     uint32_t features = pgw_schema_features(model->schema);
     uint32_t feature = 0;
 
-    while (feature < features && pgw_schema_origin(model->schema, feature) == 0)
+    while (feature < features && !*suffix_of(model->schema, feature).text)
         feature++;
     if (feature == features)
         return PGW_OK;
     PGW_TRY(pgw_alloc(model->engine, used, features, sizeof **used, what, error));
     PGW_TRY(pgw_model_importance(model, *used, error));
     for (; feature < features; feature++)
-        if (origin_of(model, *used, feature) != 0)
+        if ((*used)[feature].weight && *suffix_of(model->schema, feature).text)
             return PGW_OK;
     pgw_free(pgw_steal(used));
     return PGW_OK;
 }
 
 /*
- * Gives the name by which XGBoost asks for a feature, in `*name` from pgw_grow. With an origin it
- * is the difference that the trees split on, as in "day - 20240103". A name that is not the
+ * Gives the name by which XGBoost asks for a feature, in `*name` from pgw_grow. One that is not the
  * feature's own gets underscores until no other has it, and is noted in `renamed`.
  */
-static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, double origin,
+static pgw_status xgboost_name(const pgw_model *model, uint32_t feature, bool is_used,
                                pgw_schema *renamed, char **name, pgw_error *error)
 {
     const char *own = pgw_schema_name(model->schema, feature);
-    size_t length = own ? strlen(own) : 0;
+    suffix end = is_used ? suffix_of(model->schema, feature) : (suffix){""};
+    size_t size = (own ? strlen(own) : NUMBER_BYTES) + sizeof end;
 
-    PGW_TRY(pgw_grow(model->engine, name, length + NUMBER_BYTES + NUMBER_BYTES, 1, what, error));
-    if (own)
-        memcpy(*name, own, length + 1);
-    else
-        length = (size_t)snprintf(*name, NUMBER_BYTES, "f%u", feature);
-    if (origin != 0)
-        length += (size_t)snprintf(*name + length, NUMBER_BYTES, " %c %.0f", origin < 0 ? '+' : '-',
-                                   fabs(origin));
+    PGW_TRY(pgw_grow(model->engine, name, size, 1, what, error));
+
+    size_t length = (size_t)(own ? snprintf(*name, size, "%s%s", own, end.text)
+                                 : snprintf(*name, size, "f%u%s", feature, end.text));
+
     /* XGBoost takes no data with these in a name. */
     for (char *at = *name; (at = strpbrk(at, "[]<"));)
         *at = '_';
@@ -83,7 +99,7 @@ static pgw_status write_names(pgw_model_writer *writer, const pgw_importance *us
     PGW_TRY(pgw_schema_create(model->engine, pgw_schema_features(model->schema), &renamed,
                               writer->error));
     for (uint32_t feature = 0; feature < count; feature++) {
-        PGW_TRY(xgboost_name(model, feature, origin_of(model, used, feature), renamed, &name,
+        PGW_TRY(xgboost_name(model, feature, used && used[feature].weight, renamed, &name,
                              writer->error));
         PGW_TRY(pgw_model_write_name(writer, NULL, name));
     }

@@ -75,7 +75,7 @@ static pgw_status type_mismatch(const pgw_schema *model, uint32_t feature, pgw_e
     return PGW_FAIL(error, PGW_ERR_INPUT, "feature %u %s", feature, fault);
 }
 
-/* Only a matrix, which has no label column or no names, gives dates as bare seconds. */
+/* A matrix, which has no names, gives dates as bare seconds. */
 pgw_status pgw_check_kind(const pgw_schema *model, uint32_t number, const pgw_info *data,
                           uint32_t feature, pgw_error *error)
 {
@@ -83,13 +83,8 @@ pgw_status pgw_check_kind(const pgw_schema *model, uint32_t number, const pgw_in
     const char *now = pgw_schema_source_type(data->schema, feature);
     const char *name = pgw_schema_name(data->schema, feature);
 
-    if ((!then && !now) || !name || pgw_schema_is_categorical(model, number) ||
-        data->feature_entries[feature] == 0)
-        return PGW_OK;
-    if (then && now && strcmp(then, now) == 0)
-        return PGW_OK;
-    /* The first release did not record that a model had durations. */
-    if (!then && (strcmp(now, "durations") == 0 || !pgw_schema_label(model)))
+    if (!name || pgw_schema_is_categorical(model, number) || data->feature_entries[feature] == 0 ||
+        pgw_schema_takes_type(model, number, now))
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT, "feature \"%s\" has %s in the model, but %s in the data",
                     name, then ? then : "numbers", now ? now : "numbers");

@@ -51,6 +51,14 @@ pgw_status pgw_settle_names(pgw_build *build, pgw_schema *found, bool is_text,
     if (build->appended_to)
         PGW_TRY(pgw_conventions_fill_types(found, build->appended_to->table->entries,
                                            dataset->schema, error));
+    /* The readers take names for a numeric feature only if it has been empty. */
+    for (uint32_t i = 0; build->appended_to && adds_names(build) && i < found->dictionary_count;
+         i++) {
+        uint32_t feature = found->dictionaries[i].feature;
+
+        if (feature != PGW_LABEL && !pgw_schema_is_categorical(dataset->schema, feature))
+            PGW_TRY(pgw_schema_set_categorical(dataset->schema, feature, 0, error));
+    }
     if (adds_names(build))
         PGW_TRY(pgw_extend_categories(dataset->schema, found, how, error));
     how.expected = expected ? dataset->schema : NULL;

@@ -85,10 +85,13 @@ static pgw_status join_descriptions(appending *self, pgw_dataset *added, pgw_dat
     PGW_TRY(join_tables(engine, old->table, added->table, whole->table, error));
     PGW_TRY(pgw_enter_load(self->old, added, self->force, history, error));
     whole->schema = pgw_schema_retain(added->schema);
-    for (uint32_t i = 0; i < old->schema->dictionary_count; i++)
-        if (whole->schema->dictionaries[i].names.count > old->schema->dictionaries[i].names.count)
-            PGW_TRY(pgw_history_add_unsorted(engine, history, old->schema->dictionaries[i].feature,
-                                             error));
+    for (uint32_t i = 0; i < whole->schema->dictionary_count; i++) {
+        const pgw_dictionary *now = &whole->schema->dictionaries[i];
+        const pgw_dictionary *then = pgw_schema_dictionary(old->schema, now->feature);
+
+        if (then && now->names.count > then->names.count)
+            PGW_TRY(pgw_history_add_unsorted(engine, history, now->feature, error));
+    }
     if (weights) {
         PGW_TRY(pgw_alloc(engine, &whole->feature_weights, old->info.features, sizeof(float), what,
                           error));
@@ -219,8 +222,9 @@ static void report_new_names(const pgw_schema *old, const pgw_schema *now)
     uint32_t classes =
         pgw_schema_categories(now, PGW_LABEL) - pgw_schema_categories(old, PGW_LABEL);
 
-    for (uint32_t i = 0; i < old->dictionary_count; i++)
-        categories += now->dictionaries[i].count - old->dictionaries[i].count;
+    for (uint32_t i = 0; i < now->dictionary_count; i++)
+        categories +=
+            now->dictionaries[i].count - pgw_schema_categories(old, now->dictionaries[i].feature);
     if (categories > classes)
         pgw_report(now->engine, PGW_LEVEL_INFO, "new categories: %u", categories - classes);
     if (classes > 0)
@@ -230,9 +234,9 @@ static void report_new_names(const pgw_schema *old, const pgw_schema *now)
 /* Names one new category or class that is more likely an old one, spelled another way. */
 static pgw_status warn_of_spelling(const pgw_schema *old, const pgw_schema *now, pgw_error *error)
 {
-    for (uint32_t i = 0; i < old->dictionary_count; i++) {
+    for (uint32_t i = 0; i < now->dictionary_count; i++) {
         const pgw_names *names = &now->dictionaries[i].names;
-        uint32_t had = old->dictionaries[i].count;
+        uint32_t had = pgw_schema_categories(old, now->dictionaries[i].feature);
         uint32_t pair[2];
 
         if (names->count <= had || names->count > PGW_ALIKE_NAMES_MAX)

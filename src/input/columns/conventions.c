@@ -83,6 +83,27 @@ const char *pgw_schema_source_type(const pgw_schema *schema, uint32_t feature)
     return NULL;
 }
 
+/*
+ * Numbers in a table may have been 20240131, or days since some year. Those of a matrix, whose
+ * labels have no column, are its only way to give times.
+ */
+bool pgw_schema_takes_type(const pgw_schema *schema, uint32_t feature, const char *type)
+{
+    const char *had = pgw_schema_source_type(schema, feature);
+    bool was_table = schema->label != NULL;
+
+    if (had || !type)
+        return had ? type && strcmp(had, type) == 0 : true;
+    for (pgw_span rest = text_of(schema); rest.length;) {
+        pgw_span line = take_line(&rest);
+
+        if (span_equals(line, span_of("untold-durations")) && strcmp(type, "durations") == 0)
+            return true;
+        was_table |= take_key(&line, "lower-bound") || take_key(&line, "upper-bound");
+    }
+    return !was_table;
+}
+
 bool pgw_schema_is_missing_token(const pgw_schema *schema, const char *text)
 {
     for (pgw_span rest = text_of(schema); rest.length;) {
@@ -167,6 +188,7 @@ static pgw_status load_line(pgw_engine *engine, const pgw_schema *schema, pgw_sp
                                  error);
     self->grouping_points |= span_equals(line, span_of("grouping-points"));
     self->plus_labels |= span_equals(line, span_of("plus-labels"));
+    self->untold_durations |= span_equals(line, span_of("untold-durations"));
     return load_feature(engine, schema, line, self, error);
 }
 
@@ -214,6 +236,8 @@ static pgw_status write_lines(const pgw_conventions *self, lines *out, pgw_error
         PGW_TRY(add_line(out, "grouping-points", NULL, error));
     if (self->plus_labels)
         PGW_TRY(add_line(out, "plus-labels", NULL, error));
+    if (self->untold_durations)
+        PGW_TRY(add_line(out, "untold-durations", NULL, error));
     for (uint32_t role = 0; role < PGW_ROLES; role++)
         PGW_TRY(add_lines(out, role_keys[role], &self->roles[role], error));
     for (uint32_t feature = 0; feature < self->feature_count; feature++) {

@@ -6,6 +6,7 @@
  *     not-missing TOKEN
  *     grouping-points        1.234 stood for a thousand and more, so it is no fraction by default
  *     plus-labels            a label was written +1, as predicted classes then are
+ *     untold-durations       of a model of format 1, any of whose numbers may have been durations
  *     lower-bound NAME       the column that had this role; base-margin has a line for each output
  *     upper-bound NAME
  *     base-margin NAME
@@ -35,6 +36,7 @@ typedef struct pgw_conventions {
     pgw_missing missing;
     bool grouping_points;
     bool plus_labels;
+    bool untold_durations;
     pgw_names roles[PGW_ROLES]; /* the label's and the weight's are the schema's own members */
     pgw_feature_convention *features;
     uint32_t feature_count; /* up to the last that has any */

@@ -68,9 +68,13 @@ static pgw_problem check_new_name(const pgw_interpreter *self, uint32_t target, 
 
 uint64_t pgw_query_id(const char *text, size_t length)
 {
+    pgw_span id = pgw_without_point_zero((pgw_span){text, length});
+    pgw_span digits = id;
     uint64_t qid;
 
-    if (pgw_parse_integer(pgw_without_point_zero((pgw_span){text, length}), &qid))
+    span_take(&digits, "-");
+    /* 01 is another id than 1. */
+    if (pgw_parse_integer(id, &qid) && (digits.length == 1 || digits.text[0] != '0'))
         return qid;
     return pgw_hash(text, length, 0);
 }

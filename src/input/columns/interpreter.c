@@ -93,7 +93,9 @@ static pgw_cell_type choose_type(const pgw_interpreter *self, uint32_t target, p
         return found == PGW_CELLS_DURATIONS ? found : PGW_CELLS_NUMBERS;
     if (remembered)
         return remembered;
-    if (expected)
+    /* A column that has been empty has no type yet. */
+    if (expected &&
+        !(target < PGW_FEATURES_MAX && self->intent.entries && self->intent.entries[target] == 0))
         return found == PGW_CELLS_NAMES ? PGW_CELLS_NUMBERS : found;
     return is_declared && target != PGW_LABEL ? PGW_CELLS_NAMES : found;
 }
@@ -137,22 +139,16 @@ static pgw_status refuse_kind(const char *where, pgw_cell_type found, pgw_cell_t
                     where, pgw_cell_type_name(found), pgw_cell_type_name(had), when);
 }
 
-/*
- * Times where training had numbers, which may have been 20240131 or days since some year. They may
- * also have been seconds: a matrix, whose labels have no column, has no other way to give times,
- * and the first release did not record that it had read durations.
- */
+/* Times where training had numbers. */
 static pgw_status check_new_times(pgw_interpreter *self, uint32_t feature, pgw_cell_type type,
                                   const char *where, pgw_error *error)
 {
     const pgw_intent *intent = &self->intent;
-    bool was_table =
-        intent->expected->label || self->conventions.roles[pgw_role_number(PGW_LOWER_BOUND)].count;
 
     if (!pgw_is_temporal(type) || pgw_convention_of(&self->conventions, feature).type ||
         (intent->entries && intent->entries[feature] == 0))
         return PGW_OK;
-    if (was_table && type != PGW_CELLS_DURATIONS)
+    if (!pgw_schema_takes_type(intent->expected, feature, pgw_cell_type_name(type)))
         return refuse_kind(where, type, PGW_CELLS_NUMBERS, "in training", error);
     if (pgw_doubt(self))
         pgw_warn(self->engine,

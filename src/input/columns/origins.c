@@ -331,11 +331,12 @@ static pgw_status check_extension(const pgw_precision *self, const pgw_origin_fa
         pgw_warn_of_merge(facts->schema, feature, one, other, "ingest all the rows anew");
         return PGW_OK;
     }
-    return PGW_FAIL(error, PGW_ERR_INPUT,
-                    "column %s has values, such as %s and %s, that float32 would merge with the "
-                    "origin of %.0f that the earlier rows gave it: ingest all the rows anew",
-                    pgw_feature_title(facts->schema, feature).text, pgw_spell_number(one).text,
-                    pgw_spell_number(other).text, origin);
+    return PGW_FAIL(
+        error, PGW_ERR_INPUT,
+        "column %s has values, such as %s and %s, that float32 would merge, and the "
+        "earlier rows rule out the origin that would part them: ingest all the rows anew",
+        pgw_feature_title(facts->schema, feature).text, pgw_spell_number(one).text,
+        pgw_spell_number(other).text);
 }
 
 /* Leaves `*origin` 0 unless the feature gains one. `large` is its whole list, or relist's. */

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#define SINGLE_LENGTH_MAX 10 /* nine digits and a point */
+
 static const char what[] = "the names of categories";
 
 /* Drops the zeros that add nothing to a plain decimal. Digits may be more than a number holds. */
@@ -48,6 +50,13 @@ static bool may_have_exponent(pgw_span text)
            memmem(text.text, text.length, "0.0000", 6);
 }
 
+/* pandas writes a category of float32 with all the digits of a double: 0.10000000149011612. */
+static bool is_widened_single(pgw_span text, float *value)
+{
+    return text.length > SINGLE_LENGTH_MAX && pgw_is_number(text, value) &&
+           *value != truncf(*value) && pgw_number_in(text, *value).remainder == 0;
+}
+
 /* The spelling that a name shares with the others of its category. */
 static pgw_span plainest(pgw_span name, bool keeps_zeros, pgw_quoted *room)
 {
@@ -60,6 +69,8 @@ static pgw_span plainest(pgw_span name, bool keeps_zeros, pgw_quoted *room)
         *room = pgw_spell_number(pgw_number_of(truth));
     else if (parse_any_time(name, &nanos))
         *room = pgw_spell_number(pgw_seconds_of(nanos));
+    else if (is_widened_single(name, &rough))
+        *room = pgw_format_float(rough);
     else if (may_have_exponent(name) && pgw_is_number(name, &rough) && isfinite(rough))
         *room = pgw_spell_number(pgw_number_in(name, rough));
     else if (keeps_zeros || !strip_zeros(name, room))

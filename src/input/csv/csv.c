@@ -38,6 +38,19 @@ static void warn_of_rows(const pgw_csv *csv)
                    pgw_csv_keeps_empty_rows(csv) ? " at the end" : "");
 }
 
+/* A lone column of names may well have a category that is spelled as its header. */
+static void pass_header(pgw_csv *csv, pgw_source *source)
+{
+    pgw_csv_table *table = &csv->table;
+    uint32_t target = table->columns.targets[0];
+
+    source->line = pgw_source_line(source, table->header_length);
+    pgw_source_consume(source, table->header_length);
+    if (table->columns.names.count == 1 && target != PGW_NONE &&
+        pgw_reading_of(csv->interpreter, target)->type == PGW_CELLS_NAMES)
+        table->header_may_recur = false;
+}
+
 static pgw_status read_table(pgw_csv *csv, pgw_source *source, pgw_error *error)
 {
     pgw_grammar grammar = {pgw_csv_splitter(&csv->delimiter), pgw_csv_parse, pgw_csv_settle, csv};
@@ -53,6 +66,8 @@ static pgw_status read_table(pgw_csv *csv, pgw_source *source, pgw_error *error)
         csv->waiting_rows = source->empty_rows;
         csv->waiting_line = source->line - source->empty_rows;
     }
+    if (pgw_csv_has_table(source))
+        pass_header(csv, source);
     PGW_TRY(pgw_chunks_read(&csv->chunks, csv->reader, &grammar, error));
     csv->empty_rows += csv->waiting_rows;
     csv->waiting_rows = 0;

@@ -22,6 +22,7 @@ typedef struct pgw_csv_table {
     pgw_binding columns;
     char *header; /* as it was written, without its line end; or NULL */
     size_t header_length;
+    bool header_may_recur; /* as in files that were joined; otherwise it could be a row */
     bool has_short_header; /* most records have more fields */
     uint32_t unnamed; /* the first column after column 0 that the header has no name for, or 0 */
 } pgw_csv_table;
@@ -71,7 +72,7 @@ static inline bool pgw_csv_keeps_empty_rows(const pgw_csv *csv)
            !pgw_binding_has(columns, PGW_UPPER_BOUND);
 }
 
-/* Passes over empty rows and the header, which also recurs in files that were joined. */
+/* Passes over empty rows and repeats of the header. */
 static inline bool pgw_csv_next_row(const pgw_csv_table *table, pgw_scanner *scanner)
 {
     pgw_span header = {table->header, table->header_length};
@@ -81,7 +82,7 @@ static inline bool pgw_csv_next_row(const pgw_csv_table *table, pgw_scanner *sca
 
         span_take(&rest, PGW_BYTE_ORDER_MARK);
         scanner->at = rest.text;
-        if (!header.text || !span_starts_with(rest, header) ||
+        if (!table->header_may_recur || !span_starts_with(rest, header) ||
             !is_line_end(rest.text[header.length]))
             return true;
         scanner->at += header.length;

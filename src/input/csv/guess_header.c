@@ -225,6 +225,7 @@ static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table
     pgw_binding *columns = &table->columns;
     pgw_scanner scanner = pgw_scan(top->records, csv->delimiter);
     uint32_t usual_fields = pgw_usual_fields(records_below(top), csv->delimiter);
+    bool from_zero = false;
 
     columns->has_index = lacks_index_name(csv, top, usual_fields);
     table->has_short_header = usual_fields > top->found.fields && !columns->has_index;
@@ -248,6 +249,8 @@ static pgw_status name_columns(pgw_csv *csv, const table_top *top, pgw_csv_table
     PGW_TRY(pgw_alloc(engine, &table->header, top->first.length, 1, "a header", error));
     memcpy(table->header, top->first.text, top->first.length);
     table->header_length = top->first.length;
+    table->header_may_recur = top->found.words || begins_empty(csv, top) ||
+                              !counts_up(csv, top, 1, &from_zero) || !from_zero;
     return PGW_OK;
 }
 

@@ -49,9 +49,11 @@ static pgw_status sample_source(sample *taken, pgw_source *source, pgw_error *er
 {
     pgw_csv *csv = taken->csv;
     pgw_span records;
-    size_t offset = 0;
 
     PGW_TRY(pgw_csv_enter(csv, source, error));
+
+    size_t offset = pgw_csv_has_table(source) ? csv->table.header_length : 0;
+
     do {
         PGW_TRY(pgw_source_peek(source, pgw_csv_splitter(&csv->delimiter), offset, PGW_SNIFF_BYTES,
                                 &records, error));

@@ -62,8 +62,12 @@ static pgw_status skip_to_text(pgw_source *source, uint32_t first_line, pgw_span
         PGW_TRY(pgw_source_peek(source, (pgw_splitter){0}, 0, PGW_SNIFF_BYTES, lines, error));
         skipped = 0;
         for (pgw_span rest = *lines; rest.length; source->line++) {
-            if (span_trimmed(pgw_take_line(&rest)).length && source->line >= first_line)
+            pgw_span line = pgw_take_line(&rest);
+
+            if (source->line >= first_line && span_trimmed(line).length)
                 break;
+            source->empty_rows +=
+                source->line >= first_line && memchr(line.text, '\t', line.length);
             skipped = lines->length - rest.length;
         }
         pgw_source_consume(source, skipped);

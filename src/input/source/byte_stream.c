@@ -21,7 +21,6 @@ typedef enum stream_state {
     IN_PLAIN,
     IN_MEMBER,
     AFTER_MEMBER,
-    IN_PADDING, /* zeros after the last member, as tape and block devices leave them */
     AT_END,
 } stream_state;
 
@@ -149,22 +148,16 @@ static void begin_member(pgw_byte_stream *self)
     note_inflation(self, code);
 }
 
-static void pass_padding(pgw_byte_stream *self)
+/* Zeros may be a tape's padding, but are also what a crash leaves of a member. */
+static void end_members(pgw_byte_stream *self)
 {
-    z_stream *zlib = &self->zlib;
-    uint64_t zeros = self->stored_bytes - self->member_end;
-
-    self->state = zlib->avail_in ? IN_PADDING : AT_END;
-    if (self->state == AT_END && zeros > 0)
-        pgw_warn(self->engine, "%s ends with %" PRIu64 " zero bytes after its gzip data",
-                 self->name, zeros);
-    for (; zlib->avail_in > 0 && *zlib->next_in == 0; zlib->avail_in--)
-        zlib->next_in++;
-    if (zlib->avail_in > 0)
+    self->state = AT_END;
+    if (self->zlib.avail_in > 0)
         END_WITH(self, PGW_ERR_INPUT,
                  "%s: the gzip data is damaged: what follows its first %" PRIu64
-                 " bytes is not gzip",
-                 self->name, self->member_end);
+                 " bytes is not gzip%s",
+                 self->name, self->member_end,
+                 *self->zlib.next_in ? "" : "; if those zeros are only padding, truncate it there");
 }
 
 static pgw_status copy_plain(pgw_byte_stream *self, pgw_error *error)
@@ -194,12 +187,12 @@ static pgw_status step(pgw_byte_stream *self, pgw_error *error)
         self->state = AT_END;
     else if (self->state == IN_MEMBER)
         note_inflation(self, inflate(&self->zlib, Z_NO_FLUSH));
-    else if (self->state != IN_PADDING && is_at_member(&self->zlib))
+    else if (is_at_member(&self->zlib))
         begin_member(self);
     else if (self->state == AT_START)
         self->state = self->zlib.avail_in ? IN_PLAIN : AT_END;
     else
-        pass_padding(self);
+        end_members(self);
     return PGW_OK;
 }
 

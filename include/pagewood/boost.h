@@ -39,6 +39,9 @@ typedef struct pgw_round {
 
     uint64_t bytes_exchanged; /* as in pgw_stats, and likewise */
     double exchange_seconds;  /* adding up histograms, with the waits for slower ranks */
+
+    uint64_t
+        sample_rows; /* in this rank's copy of the sample; 0 if the trees saw the table itself */
 } pgw_round;
 
 /*
@@ -55,6 +58,9 @@ typedef struct pgw_gradient_task {
     float *gradients; /* to be filled with finite values, row weights applied */
     float *hessians;  /* likewise, and not negative */
 } pgw_gradient_task;
+
+/* Chooses the share, method and frequency of sampling from the row count and the objective. */
+#define PGW_SUBSAMPLE_AUTO __builtin_nan("")
 
 /* Zero is a real value here: start from pgw_train_defaults. */
 typedef struct pgw_train_options {
@@ -87,7 +93,8 @@ typedef struct pgw_train_options {
 
     /*
      * Unless NULL, the caller's own objective. It is called once for each page in each round, in
-     * row order, on the thread that called for training; a failure ends the run. `objective` then
+     * row order, on the thread that called for training; a failure ends the run. Between the draws
+     * of a sample the pages are the sample's, with pgw_page.row_numbers. `objective` then
      * gives only the transform of predictions and the default metric, `num_class` the number of
      * outputs, and margins start from 0 unless there are base margins or a base_score.
      */
@@ -95,7 +102,7 @@ typedef struct pgw_train_options {
     void *gradients_context;
     double gradient_bound; /* on the size of every gradient and hessian; 0: a pass finds it */
 
-    double subsample;             /* 1 */
+    double subsample;             /* 1; or PGW_SUBSAMPLE_AUTO */
     const char *sampling_method;  /* "uniform" (default) or "gradient_based" */
     double colsample_bytree;      /* 1 */
     double colsample_bylevel;     /* 1 */
@@ -141,6 +148,14 @@ typedef struct pgw_train_options {
      * features and categories, and then `rounds` more rounds, whose indices follow its own.
      */
     const pgw_model *init_model;
+
+    /*
+     * Draws the sample of rows every this many rounds, whole queries for ranking. Between draws
+     * only a copy of the sample is read. 0 (default): every round, or as PGW_SUBSAMPLE_AUTO
+     * chooses.
+     */
+    uint32_t subsample_freq;
+    uint32_t reserved_count;
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);

@@ -196,6 +196,9 @@ typedef struct pgw_stats {
     uint64_t bytes_exchanged; /* that this rank has put into reductions, gathers and broadcasts */
 
     uint64_t bin_bytes_read; /* the part of bytes_read that was binned pages */
+
+    uint64_t samples; /* that were copied; see sample.h */
+    uint64_t sampled_rows;
 } pgw_stats;
 
 PGW_API void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size);

@@ -93,35 +93,6 @@ PGW_WRAPPER pgw_status pgw_histogram_add(pgw_histogrammer *histogrammer, const p
     return pgw_histogram_add_sized(histogrammer, window, job, sizeof *job, error);
 }
 
-/*
- * A subset holds copies of chosen rows and features of GHist pages, as pages of their own on which
- * the kernels work alike. Its memory is taken once and reused.
- */
-typedef struct pgw_subset pgw_subset;
-
-/* About the memory for a share of the rows and of the features' bins, with state for each row. */
-PGW_API uint64_t pgw_subset_bytes(const pgw_dataset *dataset, double row_share, double bin_share,
-                                  uint32_t row_bytes);
-
-/* Each of the engine's threads also takes, when it first adds, about one copied page. */
-PGW_API PGW_CHECKED pgw_status pgw_subset_create(const pgw_dataset *dataset, uint64_t bytes,
-                                                 pgw_subset **subset, pgw_error *error);
-
-/*
- * Copies `count` (at least one) rising rows, with the flagged features (NULL: all), and gives the
- * copy `row_bytes` of unset row state as states[0]. Fails with PGW_ERR_BUDGET when the subset is
- * full. As many threads as the engine has may add at once, each under its own `thread` number.
- */
-PGW_API PGW_CHECKED pgw_status pgw_subset_add(pgw_subset *subset, uint32_t thread,
-                                              const pgw_page *page, const uint32_t *rows,
-                                              uint32_t count, const bool *features,
-                                              uint32_t row_bytes, const pgw_page **copy,
-                                              pgw_error *error);
-
-/* The copies end here, and cannot be retained. The dataset must outlive the subset. */
-PGW_API void pgw_subset_clear(pgw_subset *subset);
-PGW_API void pgw_subset_close(pgw_subset *subset);
-
 #ifdef __cplusplus
 }
 #endif

@@ -70,6 +70,7 @@ typedef struct pgw_option {
     const char *aliases[4]; /* up to a NULL */
     uint32_t least;
     uint32_t most;
+    bool takes_auto; /* a real, which "auto" sets to NaN */
 } pgw_option;
 
 /* Gives options by place, and NULL beyond the last. They last as long as the library. */

@@ -79,6 +79,8 @@ typedef struct pgw_page {
      * the view, and 0 if not. A query group is in or out as a whole.
      */
     const uint8_t *selected;
+
+    const uint64_t *row_numbers; /* in a sample: each row's in the table that it was drawn from */
 } pgw_page;
 
 /* `selected` is that of a pgw_page or a pgw_device_page. */
@@ -115,7 +117,8 @@ typedef struct pgw_iter_options {
      * pgw_device_histogram_add fetches the rows that it needs. Nothing else may read such a stripe.
      */
     bool excerpts;
-    bool reserved[6];
+    bool row_numbers;
+    bool reserved[5];
 } pgw_iter_options;
 
 typedef struct pgw_iter pgw_iter;
@@ -172,11 +175,10 @@ PGW_API void pgw_page_retain(const pgw_page *page);
 PGW_API void pgw_page_release(const pgw_page *page);
 
 /*
- * Makes one page of `kind` from the features of `count` pages, which are of one dataset, were
- * read whole, and are not copies in a pgw_subset: a copy, a concatenation or a conversion. Bins
- * become a SparsePage of representative values, which bin to the same again. The result has the
- * first page's index and base row, no metadata and no row state, counts against the budget, and
- * ends with pgw_page_release.
+ * Makes one page of `kind` from the features of `count` pages, which are of one dataset and were
+ * read whole: a copy, a concatenation or a conversion. Bins become a SparsePage of representative
+ * values, which bin to the same again. The result has the first page's index and base row, no
+ * metadata and no row state, counts against the budget, and ends with pgw_page_release.
  */
 PGW_API PGW_CHECKED pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count,
                                               pgw_kind kind, const pgw_page **joined,

@@ -11,6 +11,7 @@
 #include <pagewood/options.h>
 #include <pagewood/pages.h>
 #include <pagewood/ranks.h>
+#include <pagewood/sample.h>
 #include <pagewood/schema.h>
 #include <pagewood/trace.h>
 #include <pagewood/view.h>

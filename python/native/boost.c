@@ -15,10 +15,11 @@ static void on_round(void *function, const pgw_round *round)
     if (!callback_enter())
         return;
     /* clang-format off */
-    callback_leave(PyObject_CallFunction(function, "{sI sd sI sK sK sK sd sd sd sd}N",
+    callback_leave(PyObject_CallFunction(function, "{sI sd sI sK sK sK sK sd sd sd sd}N",
         "number", round->index,
         "seconds", round->seconds,
         "passes", round->passes,
+        "sample_rows", (unsigned long long)round->sample_rows,
         "bytes_read", (unsigned long long)round->bytes_read,
         "bytes_to_device", (unsigned long long)round->bytes_to_device,
         "bytes_exchanged", (unsigned long long)round->bytes_exchanged,

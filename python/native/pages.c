@@ -52,7 +52,7 @@ FUNCTION(iter_next)
 PyObject *describe_page(const pgw_page *page)
 {
     /* clang-format off */
-    return Py_BuildValue("{sI sI sK sK sN sN sN sN sN sN sI sN sN sI sN sN sN}",
+    return Py_BuildValue("{sI sI sK sK sN sN sN sN sN sN sN sI sN sN sI sN sN sN}",
         "kind", page->kind,
         "rows", page->rows,
         "index", (unsigned long long)page->index,
@@ -63,6 +63,7 @@ PyObject *describe_page(const pgw_page *page)
         "lower_bounds", address(page->lower_bounds),
         "upper_bounds", address(page->upper_bounds),
         "selected", address(page->selected),
+        "row_numbers", address(page->row_numbers),
         "groups", page->groups.count,
         "group_offsets", address(page->groups.offsets),
         "group_ids", address(page->groups.ids),

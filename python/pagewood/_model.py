@@ -36,6 +36,7 @@ class Round:
         number: From 0.
         seconds: This and the next two leave out scoring that takes a pass of its own.
         passes: Over the training set.
+        sample_rows: In the copy of the sample that the trees saw; 0 if they saw the table itself.
         bytes_read: From disk.
         bytes_to_device: Of pages that went to the GPU.
         bytes_exchanged: That this rank put into exchanges with the others.
@@ -49,6 +50,7 @@ class Round:
     number: int
     seconds: float
     passes: int
+    sample_rows: int
     bytes_read: int
     bytes_to_device: int
     bytes_exchanged: int

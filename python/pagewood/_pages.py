@@ -110,6 +110,8 @@ class PageRows:
         group_offsets: Query group g has the rows from `group_offsets[g]` to before the next.
         group_ids: Each group's qid.
         selected: Which rows are in the view; None if all are.
+        row_numbers: Each row's in the whole table, if the page is a sample's; `index` and
+            `base_row` then count in the sample.
     """
 
     def __init__(self, owner: _native.Page | None, facts: dict[str, int], layout: Layout) -> None:
@@ -132,6 +134,7 @@ class PageRows:
         self.group_offsets = field("group_offsets", np.uint32, facts["groups"] + 1)
         self.group_ids = field("group_ids", np.uint64, facts["groups"])
         self.selected = field("selected", np.bool_, rows)
+        self.row_numbers = field("row_numbers", np.uint64, rows)
 
     def _array(self, address: int, dtype: DTypeLike, *shape: int) -> Array:
         if self._layout.device_engine:

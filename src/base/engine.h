@@ -31,6 +31,8 @@ struct pgw_engine {
     atomic_uint_fast64_t evictable_bytes; /* of used_bytes, what `reclaim` can give back */
     atomic_uint_fast64_t retained_bytes;  /* of used_bytes, what may lie beyond the budget */
     atomic_uint_fast64_t name_bytes;      /* that names have ever taken, to judge a source by */
+    atomic_uint_fast64_t samples;         /* these two as in pgw_stats */
+    atomic_uint_fast64_t sampled_rows;
 
     /* The pager sits above this layer, so it is reached through these. */
     struct pgw_pager *pager;

@@ -17,6 +17,8 @@ pgw_stats counters_since(pgw_engine *engine, const pgw_stats *before)
     stats.bytes_exchanged -= before->bytes_exchanged;
     stats.bytes_read -= before->bytes_read;
     stats.bin_bytes_read -= before->bin_bytes_read;
+    stats.samples -= before->samples;
+    stats.sampled_rows -= before->sampled_rows;
     stats.bytes_written -= before->bytes_written;
     stats.stall_ns -= before->stall_ns;
     stats.bytes_to_device -= before->bytes_to_device;
@@ -68,6 +70,8 @@ void emit_traffic(pgw_emitter *json, const pgw_stats *stats)
     emit_integer(json, "bin_bytes_read", stats->bin_bytes_read);
     emit_integer(json, "bytes_written", stats->bytes_written);
     emit_integer(json, "bytes_exchanged", stats->bytes_exchanged);
+    emit_integer(json, "samples", stats->samples);
+    emit_integer(json, "sampled_rows", stats->sampled_rows);
     emit_integer(json, "hits", sum_kinds(stats->hits));
     emit_kinds(json, "fetches", stats->fetches);
     emit_integer(json, "bytes_to_device", stats->bytes_to_device);

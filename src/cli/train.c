@@ -19,6 +19,7 @@ static void emit_round(pgw_emitter *json, const pgw_round *round)
     emit_integer(json, "index", round->index);
     emit_double(json, "seconds", round->seconds);
     emit_integer(json, "passes", round->passes);
+    emit_integer(json, "sample_rows", round->sample_rows);
     emit_integer(json, "bytes_read", round->bytes_read);
     emit_integer(json, "bytes_to_device", round->bytes_to_device);
     emit_integer(json, "bytes_exchanged", round->bytes_exchanged);
@@ -87,6 +88,9 @@ void print_training_costs(const cli_job *job, uint64_t passes, const pgw_stats *
            format_count(fetches[PGW_KIND_SPARSE]).text, format_count(fetches[binned]).text,
            kind_name(binned), format_count(fetches[PGW_KIND_METADATA]).text,
            format_count(fetches[PGW_KIND_STATE]).text);
+    if (stats->samples > 0)
+        printf("samples   %s, which copied %s rows\n", format_count(stats->samples).text,
+               format_count(stats->sampled_rows).text);
     printf("hits      %s\n", format_count(sum_kinds(stats->hits)).text);
     printf("memory    %s at the peak, of a %s budget\n", format_bytes(stats->peak_bytes).text,
            format_bytes(stats->budget_bytes).text);

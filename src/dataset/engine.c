@@ -218,6 +218,8 @@ void pgw_engine_stats_sized(pgw_engine *engine, pgw_stats *stats, size_t size)
     own.threads = engine->options.threads;
     own.isa = engine->options.isa;
     own.device = engine->options.device;
+    own.samples = engine->samples;
+    own.sampled_rows = engine->sampled_rows;
     own.bytes_exchanged = engine->ranks.bytes_exchanged;
     if (engine->tier && !pgw_is_inherited(engine))
         pgw_tier_stats(engine->tier, &own);

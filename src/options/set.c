@@ -17,9 +17,11 @@ static pgw_status parse_real(const pgw_option *option, const char *text, double 
     char *end;
 
     *value = strtod(text, &end);
-    if (end == text || *end || !isfinite(*value))
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "`%s` takes a number, not \"%s\"", option->name,
-                        text);
+    if (option->takes_auto && strcmp(text, "auto") == 0)
+        *value = NAN;
+    else if (end == text || *end || !isfinite(*value))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "`%s` takes a number%s, not \"%s\"", option->name,
+                        option->takes_auto ? " or auto" : "", text);
     return PGW_OK;
 }
 

@@ -200,7 +200,7 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
     uint64_t offset = 0;
     PGW_TRACE_SCOPE(pgw_store_engine(draft->store), "encode", -1);
 
-    if (!pgw_store_in_memory(draft->store))
+    if (!pgw_store_in_memory(draft->store) && !draft->store->writes_late)
         obtain_packed(draft, sizes);
 
     uint8_t *stored = draft->packed.size ? draft->packed.bytes : draft->memory.bytes;
@@ -214,7 +214,8 @@ void pgw_draft_seal(pgw_frame *draft, const uint32_t *sizes)
         offset = pgw_block_end(block, i + 1 == count);
         memset(stored + block->offset + block->stored_size, 0,
                offset - block->offset - block->stored_size);
-        block->checksum = pgw_block_checksum(block, stored + block->offset, i + 1 == count);
+        if (!draft->store->writes_late)
+            block->checksum = pgw_block_checksum(block, stored + block->offset, i + 1 == count);
         bytes += round_up(sizes[i], PGW_BLOCK_ALIGN);
     }
 }

@@ -151,10 +151,14 @@ void pgw_frame_transfer(pgw_frame *frame, bool write, uint64_t offset, uint64_t 
 
 void pgw_frame_write_back(pgw_frame *frame)
 {
-    pgw_block *block = &frame->store->blocks[frame->page];
+    uint64_t first = frame->page * frame->store->blocks_per_page;
+    pgw_block *blocks = &frame->store->blocks[first];
 
-    block->stored_size = block->size;
-    block->checksum = pgw_block_checksum(block, frame->memory.bytes, true);
+    for (uint32_t i = 0; i < frame->block_count; i++) {
+        blocks[i].stored_size = blocks[i].size;
+        blocks[i].checksum = pgw_block_checksum(&blocks[i], frame->store->slots[first + i].bytes,
+                                                i + 1 == frame->block_count);
+    }
     frame->dirty = false;
-    pgw_frame_transfer(frame, true, block->offset, frame->memory.size);
+    pgw_frame_transfer(frame, true, blocks->offset, frame->memory.size);
 }

@@ -108,10 +108,12 @@ uint64_t pgw_block_checksum(const pgw_block *block, const uint8_t *bytes, bool l
 /* Higher classes are evicted before lower ones, whatever their priorities. */
 typedef enum pgw_eviction_class {
     PGW_CLASS_AWAITED,
+    PGW_CLASS_FAVORED,  /* a sample, which is walked many times for each pass over the rest */
     PGW_CLASS_STATE,    /* costs a write as well as a read */
     PGW_CLASS_METADATA, /* saves as many bytes as features do, and more requests */
     PGW_CLASS_WATCHED,
     PGW_CLASS_COMPRESSED, /* saves few bytes for the memory that it takes */
+    PGW_CLASS_UNWATCHED_STATE,
     PGW_CLASS_UNWATCHED,
 } pgw_eviction_class;
 
@@ -161,7 +163,7 @@ void pgw_frame_destroy(pgw_frame *frame);
 /* Starts to move a pinned frame's extent, through `packed` if it has that. */
 void pgw_frame_transfer(pgw_frame *frame, bool write, uint64_t offset, uint64_t size);
 
-/* Starts to write a pinned, dirty frame of row state. */
+/* Starts to write a pinned, dirty frame, which is a whole page. */
 void pgw_frame_write_back(pgw_frame *frame);
 
 /* Whether frames of this priority have been leaving memory. */

@@ -44,6 +44,8 @@ typedef struct pgw_store {
     pgw_striped_file file;
     char *path;         /* for messages */
     const char *remedy; /* NULL, or what a message about a damaged page should advise */
+    bool writes_late;   /* a page that is appended is written, as it is, only to be evicted */
+    bool favored;       /* watched or not, its pages are evicted after all others */
     uint32_t blocks_per_page;
     uint64_t pages;
     uint64_t page_capacity;

@@ -122,7 +122,7 @@ static void release_locked(pgw_pin *pin, pgw_release_hint hint)
         pin->blocks[i] = NULL;
         frame->dirty |= hint == PGW_RELEASE_WRITTEN;
         if (frame->pins == 1 && !frame->transferring) {
-            if (hint == PGW_RELEASE_FOR_GOOD) {
+            if (hint == PGW_RELEASE_FOR_GOOD && !frame->dirty) {
                 pgw_frame_destroy(frame);
                 continue;
             }

@@ -24,10 +24,12 @@ uint64_t pgw_pager_queue_bytes(const pgw_engine *engine)
 
 pgw_eviction_class pgw_class_of(const pgw_store *store, bool awaited, bool compressed)
 {
-    if (store->watchers == 0 && store->kind != PGW_KIND_STATE)
-        return PGW_CLASS_UNWATCHED;
+    if (store->watchers == 0 && !store->favored)
+        return store->kind == PGW_KIND_STATE ? PGW_CLASS_UNWATCHED_STATE : PGW_CLASS_UNWATCHED;
     if (awaited)
         return PGW_CLASS_AWAITED;
+    if (store->favored)
+        return PGW_CLASS_FAVORED;
     if (store->kind == PGW_KIND_STATE)
         return PGW_CLASS_STATE;
     if (compressed)

@@ -91,7 +91,9 @@ pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error)
     if (status == PGW_OK) {
         enter_in_index(draft);
         if (!pgw_store_in_memory(store)) {
-            pgw_frame_transfer(draft, true, offset, store->file_bytes - offset);
+            draft->dirty = store->writes_late;
+            if (!draft->dirty)
+                pgw_frame_transfer(draft, true, offset, store->file_bytes - offset);
             pgw_frame_unpin(draft);
         }
     } else {

@@ -79,6 +79,17 @@ uint32_t pgw_ellpack_bin(const pgw_page *page, uint32_t row, uint32_t feature);
 bool pgw_ellpack_is_sound(const pgw_binning *binning, uint32_t stripe, const uint8_t *block,
                           uint32_t size, uint32_t rows);
 
+/* Writes a symbol where the bits are still zero. */
+static inline void pgw_put_symbol(uint8_t *bytes, uint64_t index, uint32_t bits, uint64_t symbol)
+{
+    uint64_t bit = index * bits;
+    uint64_t word;
+
+    memcpy(&word, bytes + bit / 8, sizeof word);
+    word |= symbol << bit % 8;
+    memcpy(bytes + bit / 8, &word, sizeof word);
+}
+
 /* Makes Ellpack pages, one after another. Zeroed is ready, and its memory is reused. */
 typedef struct pgw_ellpack_encoder {
     uint32_t *bins;            /* of one column, by row */

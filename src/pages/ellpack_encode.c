@@ -166,17 +166,6 @@ pgw_status pgw_ellpack_choose_lists(pgw_ellpack_encoder *encoder, pgw_engine *en
     return choose_stride(encoder, engine, facts.lengths, header, error);
 }
 
-/* Writes a symbol where the bits are still zero. */
-static void put_symbol(uint8_t *bytes, uint64_t index, uint32_t bits, uint64_t symbol)
-{
-    uint64_t bit = index * bits;
-    uint64_t word;
-
-    memcpy(&word, bytes + bit / 8, sizeof word);
-    word |= symbol << bit % 8;
-    memcpy(bytes + bit / 8, &word, sizeof word);
-}
-
 /* Ends the short rows with nulls, and gives the long ones their places in the overflow. */
 static void lay_out_rows(pgw_ellpack_encoder *encoder, const pgw_ellpack_header *header,
                          uint8_t *symbols, uint32_t *overflow_rows)
@@ -187,7 +176,7 @@ static void lay_out_rows(pgw_ellpack_encoder *encoder, const pgw_ellpack_header 
     for (uint32_t row = 0; row < header->rows; row++, symbols += header->row_bytes) {
         encoder->overflow_starts[row] = overflow;
         for (uint32_t slot = encoder->lengths[row]; slot < header->row_stride; slot++)
-            put_symbol(symbols, slot, header->symbol_bits, null_symbol);
+            pgw_put_symbol(symbols, slot, header->symbol_bits, null_symbol);
         for (uint32_t slot = header->row_stride; slot < encoder->lengths[row]; slot++)
             overflow_rows[overflow++] = row;
     }
@@ -218,12 +207,12 @@ static pgw_status add_lists(pgw_ellpack_encoder *encoder, const pgw_page *from, 
             uint32_t slot = filled[row]++;
 
             if (slot < header.row_stride)
-                put_symbol(block + at.symbols + row * header.row_bytes, slot, header.symbol_bits,
-                           symbol);
+                pgw_put_symbol(block + at.symbols + row * header.row_bytes, slot,
+                               header.symbol_bits, symbol);
             else
-                put_symbol(block + at.overflow_symbols,
-                           encoder->overflow_starts[row] + slot - header.row_stride,
-                           header.symbol_bits, symbol);
+                pgw_put_symbol(block + at.overflow_symbols,
+                               encoder->overflow_starts[row] + slot - header.row_stride,
+                               header.symbol_bits, symbol);
         }
     }
     return PGW_OK;

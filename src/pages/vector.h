@@ -69,7 +69,8 @@ typedef struct pgw_training_kernels {
     /* Adds each pair to its row's slots in the first `lanes` lanes, and prefetches `next` sums. */
     void (*accumulate)(const pgw_tile_row *tile, const pgw_pair *pairs, uint32_t count,
                        uint32_t lanes, pgw_pair *sums, const pgw_pair *next, uint32_t next_slots);
-    /* Lists the rows whose target is not PGW_NONE. May write 16 past the end of the list. */
+    /* Lists the rows whose target is not PGW_NONE. May write 16 past the end of the list, which may
+     * be `targets`. */
     uint32_t (*compact)(const uint32_t *targets, uint32_t count, uint32_t *rows);
     void (*route)(const uint8_t *codes, uint32_t count, pgw_byte_split split, uint8_t *nodes);
     /* A bit for each of 64 rows that is at `node`. */

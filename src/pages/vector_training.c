@@ -289,8 +289,10 @@ static uint32_t compact(const uint32_t *targets, uint32_t count, uint32_t *rows)
     }
 #endif
     for (; row < count; row++) {
+        bool keep = targets[row] != PGW_NONE;
+
         rows[kept] = row;
-        kept += targets[row] != PGW_NONE;
+        kept += keep;
     }
     return kept;
 }

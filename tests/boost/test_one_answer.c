@@ -14,6 +14,7 @@ static const struct {
     double by_tree;
     double by_level;
     double by_node;
+    uint32_t kept;
 } cases[] = {
     {PGW_SQUARED_ERROR, 50, 4, 8, .weighted = false},
     {PGW_LOGISTIC, 4, 7, 40, .weighted = true},
@@ -30,6 +31,10 @@ static const struct {
     {PGW_SQUARED_ERROR, 2, 14, 60, .by_tree = 0.7, .by_level = 0.7, .by_node = 0.5},
     {PGW_SQUARED_ERROR, 3, 14, 1000, .subsample = 0.25, .by_tree = 0.5},
     {PGW_SQUARED_ERROR, 10, 3, 8, .subsample = 0.0002},
+    {PGW_LOGISTIC, 14, 5, 24, .by_gradient = true, .subsample = 0.2, .kept = 2},
+    {PGW_SOFTPROB, 5, 12, 24, true, true, .subsample = 0.5, .by_tree = 0.5, .kept = 3},
+    {PGW_SQUARED_ERROR, 4, 14, 1000, .subsample = 0.25, .kept = 3},
+    {PGW_SQUARED_ERROR, 10, 3, 8, .by_gradient = true, .subsample = 0.0001, .kept = 2},
 };
 
 static double or_all(double share)
@@ -44,6 +49,7 @@ static pgw_train_options options_of(int number)
 
     options.sampling_method = cases[number].by_gradient ? "gradient_based" : "uniform";
     options.subsample = or_all(cases[number].subsample);
+    options.subsample_freq = cases[number].kept;
     options.colsample_bytree = or_all(cases[number].by_tree);
     options.colsample_bylevel = or_all(cases[number].by_level);
     options.colsample_bynode = or_all(cases[number].by_node);

@@ -40,7 +40,7 @@ static pgw_pass *begin(reader *self, const void *table)
         pages[i].index = i;
         page_list[i] = &pages[i];
     }
-    self->pass = (pgw_pass){advance, self, &self->window, table, 0};
+    self->pass = (pgw_pass){advance, self, &self->window, table, .next_page = 0};
     return &self->pass;
 }
 

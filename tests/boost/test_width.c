@@ -57,7 +57,7 @@ static uint64_t drawn_from(uint64_t base_row, uint32_t first)
     float sample[128] = {0};
     uint64_t drawn = 0;
 
-    pgw_rows_plain.draw(&(pgw_rows){.page = &page}, 1, 0.5F, 0, sample);
+    pgw_rows_plain.draw(&page, (pgw_chances){1, .share = 0.5F}, sample);
     for (uint32_t i = 0; i < 64; i++)
         drawn |= (uint64_t)(sample[first + i] > 0) << i;
     return drawn;

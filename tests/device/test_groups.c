@@ -197,7 +197,9 @@ static void make_jobs(void)
     jobs[6] = options_for(PGW_POISSON, 2, 2);
     jobs[7] = options_for(PGW_LOGISTIC, 2, 5);
     jobs[7].colsample_bynode = 0.6;
-    jobs[8] = options_for(PGW_RANK_NDCG, 2, 3);
+    jobs[8] = options_for(PGW_RANK_NDCG, 3, 3);
+    jobs[8].subsample = 0.5;
+    jobs[8].subsample_freq = 2;
     for (int i = 0; i < JOBS; i++) {
         datasets[i] = view_of(tables[i % 2], views[i]);
         jobs[i].on_round = count_passes;

@@ -295,17 +295,22 @@ START_TEST(every_machine_gives_one_model)
     ASSERT_OK(pgw_dataset_open(small, "cache", &paged, &test_error));
     ASSERT_OK(pgw_dataset_open(device, "cache", &remote, &test_error));
 
-    /* Without a sample; with one small enough to be gathered; and with one by gradient. */
-    for (int sample = 0; sample < 3; sample++) {
-        options.subsample = (double[]){1, 0.24, 0.6}[sample];
-        options.sampling_method = sample == 2 ? "gradient_based" : "uniform";
+    /* Without a sample; with one small enough to be copied; with one by gradient; and both kept. */
+    for (int sample = 0; sample < 5; sample++) {
+        options.subsample = (double[]){1, 0.24, 0.6, 0.6, 0.6}[sample];
+        options.sampling_method = sample == 2 || sample == 4 ? "gradient_based" : "uniform";
+        options.subsample_freq = sample < 3 ? 1 : 2;
+        options.rounds = sample < 4 ? ROUNDS : 8;
 
         uint64_t expected = model_of(whole, options);
 
         if (sample == 0)
             ck_assert_uint_eq(last_round.passes, DEPTH + dish->extra_passes);
         ck_assert_uint_eq(model_of(paged, options), expected);
-        ck_assert_uint_eq(caller.rows, options.gradients ? ROUNDS * ROWS : 0);
+        if (sample < 3)
+            ck_assert_uint_eq(caller.rows, options.gradients ? ROUNDS * ROWS : 0);
+        else
+            ck_assert_uint_eq(model_of(remote, options), expected);
         model_of(sample ? whole : remote, shorter(options));
         ck_assert_uint_eq(model_of(sample == 1 ? paged : remote, resuming(options)), expected);
     }

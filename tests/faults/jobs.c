@@ -244,6 +244,8 @@ static pgw_status train_to(pgw_engine *engine, const job *self, const char *path
     options.rounds = self->rounds;
     options.max_depth = 2;
     options.subsample = options.colsample_bynode = 0.8;
+    options.subsample_freq = 2;
+    options.sampling_method = "gradient_based";
     options.valid = dataset;
     options.path = path;
     options.checkpoint_rounds = self->output == OUTPUT_CHECKPOINTS;

@@ -135,7 +135,7 @@ static const pgw_page *retained;
 static pgw_window window;
 static pgw_writer *writer;
 static pgw_histogrammer *histogrammer;
-static pgw_subset *subset;
+static pgw_sample_writer *sampler;
 
 #define ASSERT_REFUSED(call) ASSERT_FAILS(call, PGW_ERR_FORKED, "belongs to the parent process")
 
@@ -190,7 +190,7 @@ static void use_the_pages(void)
     ASSERT_REFUSED(pgw_iter_restart(iter, NULL, error));
     ASSERT_REFUSED(pgw_pages_join(&retained, 1, PGW_KIND_SPARSE, &page, error));
     ASSERT_REFUSED(pgw_histogram_add(histogrammer, &window, NULL, error));
-    ASSERT_REFUSED(pgw_subset_add(subset, 0, retained, &(uint32_t){0}, 1, NULL, 0, &page, error));
+    ASSERT_REFUSED(pgw_sample_writer_add(sampler, &window, error));
     pgw_page_retain(window.pages[0]);
     check_page(window.pages[0], &crowd_table, cuts);
     check_page(retained, &crowd_table, cuts);
@@ -210,7 +210,7 @@ static void use_the_writer(void)
 static void close_handles(void)
 {
     pgw_writer_close(writer);
-    pgw_subset_close(subset);
+    pgw_sample_writer_close(sampler);
     pgw_histogrammer_close(histogrammer);
     pgw_page_release(retained);
     pgw_iter_close(iter);
@@ -236,7 +236,7 @@ static void open_handles(void)
     ASSERT_OK(pgw_writer_open(engine, "unfinished", &options, &writer, &test_error));
     ASSERT_OK(push_table(writer, &crowd_table, (recipe){0}));
     ASSERT_OK(pgw_histogrammer_create(dataset, 0, &histogrammer, &test_error));
-    ASSERT_OK(pgw_subset_create(dataset, MIB, &subset, &test_error));
+    ASSERT_OK(pgw_sample_writer_open(dataset, NULL, &sampler, &test_error));
     ASSERT_OK(pgw_state_create(dataset, 1, &state, &test_error));
     iter = open_iter(dataset, (pgw_iter_options){PGW_KIND_GHIST, .labels = true, .writes = {true},
                                                  .states = {state}});

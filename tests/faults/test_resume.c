@@ -48,6 +48,7 @@ static const struct {
     double subsample;
     bool by_gradient;
     double colsample;
+    uint32_t kept;
 } cases[] = {
     {PGW_SQUARED_ERROR, 4, 0.5, .colsample = 0.7},
     {PGW_LOGISTIC, 4, 0.2, .colsample = 1}, /* the sample is gathered */
@@ -55,6 +56,9 @@ static const struct {
     {PGW_SQUARED_ERROR, 9, 0.3, .by_gradient = true, .colsample = 1},
     {PGW_SOFTPROB, 2, 1, .colsample = 1},
     {PGW_LOGISTIC, 17, 1, .colsample = 0.7},
+    {PGW_LOGISTIC, 4, 0.3, .by_gradient = true, .colsample = 0.7, .kept = 2},
+    {PGW_SOFTPROB, 3, 0.3, .colsample = 1, .kept = 5},
+    {PGW_SQUARED_ERROR, 3, 0.3, .by_gradient = true, .colsample = 1, .kept = 7},
 };
 
 START_TEST(seven_rounds_and_thirteen_are_twenty)
@@ -64,6 +68,7 @@ START_TEST(seven_rounds_and_thirteen_are_twenty)
     pgw_train_options *options = &run.options;
 
     options->subsample = cases[_i].subsample;
+    options->subsample_freq = cases[_i].kept;
     options->sampling_method = cases[_i].by_gradient ? "gradient_based" : "uniform";
     options->colsample_bytree = options->colsample_bylevel = options->colsample_bynode =
         cases[_i].colsample;

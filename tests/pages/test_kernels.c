@@ -1,4 +1,4 @@
-/* Binning, histograms, partition and subsets against naive loops, on columns of every form. */
+/* Binning, histograms, partition and samples against naive loops, on columns of every form. */
 #include "pages/matrix.h"
 
 #include <math.h>
@@ -58,6 +58,8 @@ static void set_up_with(int setting, uint32_t levels_max)
                 (feature == shape || row / 2500 != feature % 5))
                 matrix_row(&data, row)[feature] = (float)(row % 97 ? below(levels) : levels - 1);
     }
+    for (uint32_t row = 0; row < ROWS; row++)
+        data.labels[row] = (float)row;
     engine = engine_with(
         (pgw_engine_options){256 * MIB, settings[setting].threads, .isa = settings[setting].isa});
     dataset = matrix_build(
@@ -307,37 +309,96 @@ START_TEST(partition_equals_walking_each_row)
 }
 END_TEST
 
-START_TEST(a_subset_copies_the_chosen_rows_and_features)
-{
-    static const double shares[] = {1, 0.3, 0.01};
-    static uint32_t rows[ROWS];
-    bool mask[FEATURES];
-    pgw_subset *subset;
+static pgw_window window;
+static float weights[ROWS];
 
-    set_up(_i);
-    ASSERT_OK(pgw_subset_create(dataset, pgw_subset_bytes(dataset, 1, 1, 4), &subset, &test_error));
-    for (uint32_t i = 0; i < 6; i++) {
-        for (uint32_t feature = 0; feature < FEATURES; feature++)
-            mask[feature] = i < 3 || below(2);
-        pgw_subset_clear(subset);
-        for (const pgw_page *page, *copy; (page = next_page());) {
-            uint32_t count = 0;
+static void weigh(void *context, uint32_t page, uint32_t thread, float *into)
+{
+    (void)context, (void)thread;
+    memcpy(into, weights + window.pages[page]->base_row, window.pages[page]->rows * sizeof *into);
+}
+
+static pgw_dataset *draw(pgw_sample_options options, pgw_state *states[PGW_STATES_MAX])
+{
+    pgw_sample_writer *writer;
+    pgw_dataset *sample;
+
+    ASSERT_OK(pgw_sample_writer_open(dataset, &options, &writer, &test_error));
+    do {
+        ASSERT_OK(pgw_iter_next_window(iter, below(ROWS), &window, &test_error));
+        for (uint32_t i = 0; i < window.count; i++) {
+            const pgw_page *page = window.pages[i];
 
             for (uint32_t row = 0; row < page->rows; row++)
-                if (test_uniform(&seed) < shares[i % 3] || (count == 0 && row + 1 == page->rows))
-                    rows[count++] = row;
-            ASSERT_OK(pgw_subset_add(subset, below(settings[_i].threads), page, rows, count,
-                                     i < 3 ? NULL : mask, 4, &copy, &test_error));
-            ASSERT(copy->rows == count, "the copy has %u rows", copy->rows);
-            memset(copy->states[0], 0xff, round_up(count, 64) * 4);
-            for (uint32_t row = 0; row < count; row++)
-                for (uint32_t feature = 0; feature < FEATURES; feature++)
-                    ASSERT(stored_bin(copy, row, feature) ==
-                               (mask[feature] ? stored_bin(page, rows[row], feature) : PGW_NONE),
-                           "row %u, feature %u", row, feature);
+                ((uint32_t *)page->states[1])[round_up(page->rows, 64) + row] =
+                    (uint32_t)page->base_row + row;
         }
+        ASSERT_OK(pgw_sample_writer_add(writer, &window, &test_error));
+    } while (window.count > 0);
+    pgw_sample_writer_finish(writer, &sample, states);
+    return sample;
+}
+
+/* Returns the row after the last that it had. */
+static uint32_t check_sampled_page(const pgw_page *page, uint32_t next, const bool *features)
+{
+    for (uint32_t row = 0; row < page->rows; row++, next++) {
+        while (weights[next] == 0)
+            next++;
+        ASSERT(page->row_numbers[row] == next && page->weights[row] == weights[next] &&
+                   page->labels[row] == data.labels[next] &&
+                   ((uint32_t *)page->states[0])[round_up(page->rows, 64) + row] == next,
+               "row %u", next);
+        for (uint32_t i = 0; i < FEATURES; i++)
+            ASSERT(!features[i] ||
+                       pgw_page_bin(page, row, i) == bin_of(cuts, i, matrix_row(&data, next)[i]),
+                   "row %u, feature %u", next, i);
     }
-    pgw_subset_close(subset);
+    return next;
+}
+
+START_TEST(a_sample_has_the_chosen_rows_and_features)
+{
+    static const double shares[] = {1, 0.3, 0.01, 0};
+    bool features[FEATURES];
+    pgw_iter_options options = {_i % 2 ? PGW_KIND_ELLPACK : PGW_KIND_GHIST, .labels = true,
+                                .features = features, .writes[1] = true};
+
+    set_up(_i / 2);
+    ASSERT_OK(pgw_state_create(dataset, 8, &options.states[1], &test_error));
+    for (uint32_t i = 0; i < LENGTH_OF(shares); i++) {
+        pgw_state *states[PGW_STATES_MAX];
+        uint32_t chosen = 0;
+        uint32_t next = 0;
+        pgw_iter *reader;
+
+        for (uint32_t feature = 0; feature < FEATURES; feature++)
+            features[feature] = i != 1 || feature < 5;
+        for (uint32_t row = 0; row < ROWS; row++) {
+            weights[row] = test_uniform(&seed) < shares[i] ? (float)(1 + below(9)) : 0;
+            chosen += weights[row] > 0;
+        }
+        ASSERT_OK(pgw_iter_restart(iter, &options, &test_error));
+
+        pgw_dataset *sample = draw((pgw_sample_options){weigh, .features = features,
+                                                        .state_arrays[1] = 2, .row_numbers = true},
+                                   states);
+        pgw_iter_options all = {options.kind, true, true, .states = {states[1]},
+                                .row_numbers = true};
+
+        ck_assert_uint_eq(pgw_dataset_info(sample)->rows, chosen);
+        ASSERT_OK(pgw_iter_open(sample, &all, &reader, &test_error));
+        for (const pgw_page *page;;) {
+            ASSERT_OK(pgw_iter_next(reader, &page, &test_error));
+            if (!page)
+                break;
+            next = check_sampled_page(page, next, features);
+        }
+        pgw_iter_close(reader);
+        pgw_state_close(states[1]);
+        pgw_dataset_close(sample);
+    }
+    pgw_state_close(options.states[1]);
     tear_down();
 }
 END_TEST
@@ -346,25 +407,21 @@ START_TEST(wrong_calls_are_refused)
 {
     pgw_histogram_job job = {0, FEATURES + 1, .targets = 1};
     pgw_histogrammer *kernel;
-    pgw_subset *subset;
-    pgw_window window;
-    const pgw_page *copy;
+    pgw_sample_writer *writer;
 
     set_up(1);
     ASSERT_OK(pgw_histogrammer_create(dataset, 0, &kernel, &test_error));
-    ASSERT_OK(pgw_subset_create(dataset, 64, &subset, &test_error));
+    ASSERT_OK(pgw_sample_writer_open(dataset, &(pgw_sample_options){.select = weigh}, &writer,
+                                     &test_error));
     ASSERT_OK(pgw_iter_next_window(iter, ROWS, &window, &test_error));
     ASSERT_FAILS(pgw_histogram_add(kernel, &window, &job, &test_error), PGW_ERR_ARGUMENT,
                  "features");
     job.feature_end = FEATURES;
     ASSERT_FAILS(pgw_histogram_add(kernel, &window, &job, &test_error), PGW_ERR_ARGUMENT, "longer");
-    ASSERT_FAILS(pgw_subset_add(subset, 0, window.pages[0], &(uint32_t){ROWS}, 1, NULL, 0, &copy,
-                                &test_error),
-                 PGW_ERR_ARGUMENT, "no such rows");
-    ASSERT_FAILS(
-        pgw_subset_add(subset, 0, window.pages[0], &(uint32_t){0}, 1, NULL, 0, &copy, &test_error),
-        PGW_ERR_BUDGET, "full");
-    pgw_subset_close(subset);
+    weights[3] = -1;
+    ASSERT_FAILS(pgw_sample_writer_add(writer, &window, &test_error), PGW_ERR_ARGUMENT,
+                 "row 3 has the weight -1");
+    pgw_sample_writer_close(writer);
     pgw_histogrammer_close(kernel);
     tear_down();
 }
@@ -376,7 +433,7 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, histograms_equal_naive_sums, 0,
                         LENGTH_OF(settings) * LENGTH_OF(level_caps));
     tcase_add_loop_test(tests, partition_equals_walking_each_row, 0, LENGTH_OF(settings));
-    tcase_add_loop_test(tests, a_subset_copies_the_chosen_rows_and_features, 0,
-                        LENGTH_OF(settings));
+    tcase_add_loop_test(tests, a_sample_has_the_chosen_rows_and_features, 0,
+                        2 * LENGTH_OF(settings));
     tcase_add_test(tests, wrong_calls_are_refused);
 }

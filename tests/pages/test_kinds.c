@@ -301,15 +301,10 @@ START_TEST(kernels_take_a_copy_but_no_other_kind)
                              .gradients = count_rows,
                              .context = &window};
     pgw_histogrammer *histogrammer;
-    pgw_subset *subset;
-    const pgw_page *part;
 
     ASSERT_OK(pgw_histogrammer_create(dataset, 0, &histogrammer, &test_error));
-    ASSERT_OK(pgw_subset_create(dataset, MIB, &subset, &test_error));
     ASSERT_FAILS(pgw_histogram_add(histogrammer, &window, &job, &test_error), PGW_ERR_ARGUMENT,
                  "not a GHist page");
-    ASSERT_FAILS(pgw_subset_add(subset, 0, page, &(uint32_t){0}, 1, NULL, 0, &part, &test_error),
-                 PGW_ERR_ARGUMENT, "not a GHist page");
     pgw_partition(page, splits, 0, 3, nodes, 1);
     for (uint32_t row = 0; row < table.rows; row++)
         ASSERT(nodes[row] == 2, "row %u did not go the way of missing values", row);
@@ -328,7 +323,6 @@ START_TEST(kernels_take_a_copy_but_no_other_kind)
 
     pgw_page_release(page);
     release_pass(&other);
-    pgw_subset_close(subset);
     pgw_histogrammer_close(histogrammer);
     pgw_dataset_close(dataset);
     test_engine_close(engine);

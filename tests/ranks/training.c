@@ -24,7 +24,8 @@ static const struct {
     double colsample;
     uint32_t patience;
     trial trial;
-    bool outlier; /* which one rank has, and which sets the scales of all */
+    uint32_t kept; /* rounds for a sample */
+    bool outlier;  /* which one rank has, and which sets the scales of all */
 } cases[] = {
     {PGW_SQUARED_ERROR, .depth = 5},
     {PGW_SQUARED_ERROR, 14, .colsample = 0.8},
@@ -42,6 +43,11 @@ static const struct {
     {PGW_POISSON, 3, .sampling = "uniform", .patience = 1, .trial.folds = 3},
     {PGW_SQUARED_ERROR, 3, true, .outlier = true},
     {PGW_LOGISTIC, 3, true, .sampling = "uniform", .trial.folds = 3, .outlier = true},
+    {PGW_LOGISTIC, 4, true, .sampling = "gradient_based", .kept = 2, .trial.view = &kept,
+     .trial.valid_view = &held_out},
+    {PGW_RANK_NDCG, 3, .sampling = "gradient_based", .kept = 2, .trial.groups = true},
+    {PGW_POISSON, 3, .sampling = "gradient_based", .kept = 2, .patience = 2, .trial.folds = 3},
+    {PGW_SQUARED_ERROR, 3, .sampling = "uniform", .kept = 3, .trial.models = 3},
 };
 
 START_TEST(ranks_make_the_model_of_one_process)
@@ -53,7 +59,8 @@ START_TEST(ranks_make_the_model_of_one_process)
     if (cases[_i].outlier)
         data.weights[ROWS - 1] = 1e14F;
     self.data = &data;
-    *options = options_for(cases[_i].objective, cases[_i].patience ? 12 : 3, cases[_i].depth);
+    *options = options_for(cases[_i].objective, cases[_i].patience ? 12 : 3 + 2 * cases[_i].kept,
+                           cases[_i].depth);
     options->eta = cases[_i].patience ? 1.5 : 0.3;
     options->early_stopping = cases[_i].patience;
     options->gradients = cases[_i].callers ? trial_gradients : NULL;
@@ -62,6 +69,7 @@ START_TEST(ranks_make_the_model_of_one_process)
     if (cases[_i].sampling) {
         options->sampling_method = cases[_i].sampling;
         options->subsample = 0.25;
+        options->subsample_freq = cases[_i].kept;
     }
     if (cases[_i].colsample > 0)
         options->colsample_bytree = options->colsample_bynode = cases[_i].colsample;

@@ -5,6 +5,49 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define AUTO_ROWS_FACTOR 4000 /* a sample's rows, over the cube root of the table's */
+#define AUTO_ONE_IN_MIN 3     /* a larger share saves too little */
+#define AUTO_ROUNDS_MIN 5
+#define AUTO_ROUNDS_MAX 25
+
+/*
+ * The sample grows with the cube root of the rows, and a draw reads about as many rows as the trees
+ * that it serves sum on one level. A query's rows are alike, so ranking takes more of them.
+ */
+pgw_sampling pgw_auto_sampling(const pgw_config *self)
+{
+    const pgw_objective *objective = pgw_objective_find(self->options.objective);
+    uint64_t factor = objective->task == PGW_RANKING ? 2 * AUTO_ROWS_FACTOR : AUTO_ROWS_FACTOR;
+    uint64_t root = 1;
+
+    /* In whole numbers, so that no library's rounding decides a model. */
+    while ((root + 1) * (root + 1) * (root + 1) <= self->info->all_rows)
+        root++;
+
+    uint64_t one_in = root * root / factor;
+
+    if (one_in < AUTO_ONE_IN_MIN)
+        return (pgw_sampling){1, 1};
+    return (pgw_sampling){1 / (double)one_in,
+                          (uint32_t)MIN(MAX(one_in, AUTO_ROUNDS_MIN), AUTO_ROUNDS_MAX)};
+}
+
+/* Leaves `subsample_freq` 0 unless a sample is kept, so that a model records it only then. */
+static void settle_sampling(pgw_config *self)
+{
+    pgw_train_options *options = &self->options;
+
+    if (isnan(options->subsample)) {
+        pgw_sampling chosen = pgw_auto_sampling(self);
+
+        options->subsample = chosen.share;
+        options->sampling_method = chosen.share < 1 ? "gradient_based" : options->sampling_method;
+        options->subsample_freq = options->subsample_freq ? options->subsample_freq : chosen.rounds;
+    }
+    if (options->subsample == 1 || options->subsample_freq == 1)
+        options->subsample_freq = 0;
+}
+
 void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_options *options)
 {
     const pgw_info *info = pgw_dataset_info(dataset);
@@ -23,6 +66,7 @@ void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_opt
     };
     if (!options->feature_weights)
         self->options.feature_weights = info->feature_weights;
+    settle_sampling(self);
 }
 
 static void measure_features(pgw_config *self)

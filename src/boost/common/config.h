@@ -53,6 +53,14 @@ typedef struct pgw_config {
     uint32_t group_rows_max; /* of a query group; 0 unless pgw_uses_lambdarank */
 } pgw_config;
 
+/* What a `subsample` of auto stands for. */
+typedef struct pgw_sampling {
+    double share;
+    uint32_t rounds; /* between draws */
+} pgw_sampling;
+
+pgw_sampling pgw_auto_sampling(const pgw_config *self);
+
 /* `options` have been checked. Takes nothing that would need to be freed. */
 void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_options *options);
 
@@ -79,6 +87,12 @@ static inline bool pgw_is_on_device(const pgw_config *self)
     return self->kind == PGW_KIND_ELLPACK;
 }
 
+/* Whether the training set has no files, and so neither has its row state. */
+static inline bool pgw_is_in_memory(const pgw_config *self)
+{
+    return pgw_bytes_now(self->info->disk_bytes, self->kind) == 0;
+}
+
 static inline uint32_t pgw_whole_team(const pgw_config *self)
 {
     return pgw_team(self->engine, self->threads);
@@ -87,6 +101,24 @@ static inline uint32_t pgw_whole_team(const pgw_config *self)
 static inline uint64_t pgw_round_seed(const pgw_config *self, uint32_t round)
 {
     return pgw_derive(pgw_scramble(self->options.seed), round);
+}
+
+/* Whether a sample serves more than one round. */
+static inline bool pgw_keeps_sample(const pgw_config *self)
+{
+    return self->options.subsample_freq > 1;
+}
+
+/* The most, in this run. */
+static inline uint32_t pgw_rounds_between_draws(const pgw_config *self)
+{
+    return MAX(1, MIN(self->options.subsample_freq, self->options.rounds));
+}
+
+/* The round that draws the sample which `round` sees. */
+static inline uint32_t pgw_round_of_draw(const pgw_config *self, uint32_t round)
+{
+    return MAX(self->init_rounds, round - round % MAX(1, self->options.subsample_freq));
 }
 
 static inline bool pgw_uses_lambdarank(const pgw_config *self)

@@ -8,7 +8,8 @@
 enum {
     PGW_STATE_MARGINS,
     PGW_STATE_NODES,
-    PGW_STATE_GRADIENTS /* every output's gradients, and then their hessians */
+    PGW_STATE_GRADIENTS, /* every output's gradients, and then their hessians */
+    PGW_STATE_WEIGHTS    /* in the copy of a sample by gradient; 0 for a row that is left out */
 };
 
 PGW_ANYWHERE uint64_t pgw_padded(uint64_t rows)

@@ -127,7 +127,7 @@ static pgw_status check_parameter(const pgw_parameter *parameter, const pgw_trai
     double value = pgw_parameter_value(parameter, options);
     char choices[PGW_CHOICES_BYTES];
 
-    if (!is_changed(parameter, options))
+    if (!is_changed(parameter, options) || (option->takes_auto && isnan(value)))
         return PGW_OK;
     if (is_choice(parameter) && !option->choices((size_t)value))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s must be %s", option->name,

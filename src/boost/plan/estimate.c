@@ -8,8 +8,10 @@
 #define GATHERED_BYTES_MAX (512 * MIB)
 #define SLACK_BYTES (MIB / 2) /* for what is small, or lives briefly */
 #define DEVICE_SLACK_BYTES                                                                         \
-    (MIB * 3 / 8)             /* for the iterators' tables, and arrays that grow by steps */
-#define PAGE_INDEX_BYTES 1536 /* on the host, for the five parts of a page on the device */
+    (MIB * 3 / 8)               /* for the iterators' tables, and arrays that grow by steps */
+#define BLOCK_INDEX_BYTES 96    /* in an index that grows by doubling */
+#define SAMPLE_PAGE_BYTES 24576 /* that the rounding of its parts' sizes adds */
+#define PAGE_INDEX_BYTES 1536   /* on the host, for the five parts of a page on the device */
 
 uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
 {
@@ -55,7 +57,12 @@ static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
     /* What the device has of them is put together here, in arrays that grow. */
     uint64_t packed = pgw_is_on_device(config) ? 2 * pgw_cuda_tree_bytes(config, depth) : 0;
 
-    return config->loss.outputs * (grown + grown / 8 + nodes * node_bytes) + packed;
+    uint64_t routes = 2 * tree.leaves * (sizeof(pgw_split) + sizeof(float)) +
+                      tree.categories * sizeof(uint32_t) + 512;
+    uint64_t pending = pgw_keeps_sample(config) ? pgw_rounds_between_draws(config) : 0;
+
+    return config->loss.outputs * (grown + grown / 8 + nodes * node_bytes + 2 * pending * routes) +
+           packed;
 }
 
 uint64_t pgw_deep_tree_bytes(const pgw_config *config)
@@ -65,7 +72,7 @@ uint64_t pgw_deep_tree_bytes(const pgw_config *config)
 
 static uint32_t scratch_arrays(const pgw_config *config)
 {
-    return config->loss.normalized ? 3 : config->options.subsample < 1;
+    return config->loss.normalized ? 3 : config->options.subsample < 1 && !pgw_keeps_sample(config);
 }
 
 /* To predict the margins that training starts from. */
@@ -93,6 +100,35 @@ static uint64_t largest_page_bytes(const pgw_config *config)
            init_model_bytes(config);
 }
 
+/* With its row state, its weights and its rows' numbers. */
+uint64_t pgw_copy_bytes(const pgw_config *config, const pgw_info *info, double share)
+{
+    double bytes = (double)(pgw_bytes_now(info->memory_bytes, config->kind) +
+                            info->memory_bytes[PGW_KIND_METADATA]) /
+                   (double)MAX(1, pgw_state_rows(info));
+
+    return (uint64_t)((double)info->rows * share * (bytes + pgw_state_row_bytes(config) + 12)) +
+           info->selected_pages * SAMPLE_PAGE_BYTES;
+}
+
+uint64_t pgw_copier_bytes(const pgw_config *config)
+{
+    return 3 * page_bytes(config->info, config->kind, pgw_state_row_bytes(config) + 16);
+}
+
+uint64_t pgw_drawing_bytes(const pgw_config *config)
+{
+    const pgw_info *info = config->info;
+    /* At worst a sample has a page for each of the table's. */
+    uint64_t blocks = pgw_bytes_now(info->page_bytes_max, config->kind) / 65536 + 8;
+    uint64_t bytes = pgw_copier_bytes(config) + info->selected_pages * blocks * BLOCK_INDEX_BYTES;
+
+    /* One that cannot spill must fit, though the rows that are drawn may be the larger ones. */
+    return pgw_is_in_memory(config)
+               ? bytes + pgw_copy_bytes(config, info, fmin(1, 2 * config->options.subsample))
+               : bytes;
+}
+
 /* What must stay free for one model while it runs, pages aside. */
 static uint64_t headroom_bytes(const pgw_config *config)
 {
@@ -101,6 +137,7 @@ static uint64_t headroom_bytes(const pgw_config *config)
     pgw_arena_bytes_wanted(config, &gathers);
     gathers &= !pgw_is_on_device(config);
     return tree_bytes(config, PGW_SURE_DEPTH) + SLACK_BYTES + scoring_bytes(config) +
+           (pgw_keeps_sample(config) ? pgw_drawing_bytes(config) : 0) +
            (gathers ? UINT64_C(8) * config->threads * config->info->page_rows_max : 0);
 }
 

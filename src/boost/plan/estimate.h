@@ -43,6 +43,13 @@ uint64_t pgw_arena_bytes_max(const pgw_config *config);
 /* One model's part of pgw_host_estimate.deep. */
 uint64_t pgw_deep_tree_bytes(const pgw_config *config);
 
+/* Of a copy of a share of the rows of the training set or the validation set. */
+uint64_t pgw_copy_bytes(const pgw_config *config, const pgw_info *info, double share);
+
+/* What a draw cannot do without, and the part of that which each further thread needs too. */
+uint64_t pgw_drawing_bytes(const pgw_config *config);
+uint64_t pgw_copier_bytes(const pgw_config *config);
+
 uint32_t pgw_state_row_bytes(const pgw_config *config);
 
 /* The rows that have row state: those of every page that is walked. */

@@ -2,11 +2,14 @@
 
 #include "backend/cpu/cpu.h"
 #include "backend/cuda/cuda.h"
+#include "rows/draw.h"
 #include "tree/bounds.h"
 
 #include <pagewood/device.h>
 
 #define KERNEL_SHARE 5 /* the kernel gets one part in this many of the spare */
+#define DRAW_SHARE 10  /* likewise a draw's threads, and its windows */
+#define DRAW_PAGES 16  /* in those, for each thread; more would leave the processor's cache */
 
 static const char what[] = "training";
 
@@ -121,30 +124,52 @@ static uint64_t device_spare(const pgw_group_shape *group)
     return spare_of(pgw_device_available(group->configs[0]->engine), estimate.least, estimate.deep);
 }
 
-/* Copying a sample pays if it saves reading, or leaves the kernels far fewer rows to pass over. */
-static pgw_status plan_sample(pgw_row_store *store, uint32_t sharers, uint64_t data_bytes,
-                              uint64_t headroom, pgw_error *error)
+/*
+ * Copying a sample that serves one round pays if it saves reading, or else leaves the kernels far
+ * fewer rows to pass over and no page without room.
+ */
+static bool copying_pays(const pgw_row_store *store, const pgw_host_estimate *estimate)
 {
     const pgw_config *config = store->config;
     const pgw_train_options *options = &config->options;
     uint32_t models = store->set.sharing->models;
+    double share =
+        options->subsample * (1 - pow(1 - options->colsample_bytree, config->loss.outputs));
+    uint64_t available = pgw_available(config->engine);
+    uint64_t headroom = estimate->headroom + estimate->sweep;
+    uint64_t drawing = headroom + models * pgw_drawing_bytes(config) + available / 16;
+    uint64_t copies = models * pgw_copy_bytes(config, config->info, share);
 
     /* Copies are walked outside the sweeps, which keep a group's exchanges in one order. */
-    if (config->info->rows == 0 || (pgw_has_peers(config) && models > 1))
-        return PGW_OK;
+    if (share >= 1 || config->info->rows == 0 || (pgw_has_peers(config) && models > 1) ||
+        drawing > available)
+        return false;
+    if (estimate->data + headroom <= available)
+        return options->subsample <= 0.25 && estimate->data + drawing + copies <= available;
+    /* Copies that do not fit are written once, and read on each level. */
+    return drawing + copies <= available ||
+           1 + models * share * (options->max_depth + 1) < options->max_depth;
+}
 
-    uint64_t available = pgw_available(config->engine);
-    uint64_t bytes = pgw_sample_bytes(config);
-    uint64_t copier_bytes =
-        2 * (bytes / config->info->pages) + 16 * (uint64_t)config->info->page_rows_max;
-    uint64_t needed =
-        headroom + available / 8 + models * config->threads * copier_bytes + sharers * bytes;
+/* Gives the passes that copy rows their threads and windows, from a share of `spare`. */
+static pgw_status plan_draws(pgw_memory_plan *self, uint64_t spare, pgw_error *error)
+{
+    const pgw_group_shape *group = &self->group;
+    const pgw_config *first = group->configs[0];
+    pgw_sharing *sharing = &self->sharing;
+    uint64_t arrays = 0;
 
-    if ((options->subsample >= 1 && options->colsample_bytree >= 1) || needed > available ||
-        (data_bytes + headroom <= available &&
-         (options->subsample > 0.25 || data_bytes + needed > available)))
+    for (uint32_t i = 0; i < group->count; i++)
+        if (self->backends[i]->store->sampler.copies)
+            arrays = MAX(arrays, pgw_draw_scratch_arrays(group->configs[i]));
+    if (arrays == 0)
         return PGW_OK;
-    return pgw_sampler_allow_copies(&store->sampler, error);
+    sharing->draw_threads = (uint32_t)MIN(first->threads, 1 + spare / DRAW_SHARE / group->count /
+                                                                  pgw_copier_bytes(first));
+    sharing->draw_pages = MAX(1, MIN(spare / DRAW_SHARE / pgw_estimate_host(group).sweep,
+                                     (uint64_t)DRAW_PAGES * sharing->draw_threads));
+    return pgw_alloc(first->engine, &sharing->draw_scratch, sharing->draw_threads * arrays,
+                     first->info->page_rows_max * sizeof(float), what, error);
 }
 
 /*
@@ -159,7 +184,7 @@ static pgw_status plan_nodes(pgw_row_store *store, bool levels_fit, pgw_error *e
     uint64_t bytes = (store->window_rows + 63 * window_pages) * config->loss.outputs;
 
     if (config->node_bytes > 1 || !levels_fit || bytes > available / 16 ||
-        pgw_bytes_now(config->info->disk_bytes, PGW_KIND_GHIST) == 0 ||
+        pgw_is_in_memory(config) ||
         pgw_state_rows(config->info) * pgw_state_row_bytes(config) <= available * 3 / 4)
         return PGW_OK;
     return pgw_row_store_drop_nodes(store, bytes, error);
@@ -172,7 +197,7 @@ static pgw_status agree_on_arena(pgw_engine *engine, uint64_t *slots, pgw_error 
 
 /* Gives a model its least arena, and `share` of the rest that it wants. */
 static pgw_status plan_arena(pgw_backend *backend, pgw_histogrammer *histogrammer, double share,
-                             pgw_error *error)
+                             const pgw_host_estimate *estimate, pgw_error *error)
 {
     uint64_t least = pgw_arena_bytes_min(backend->config);
     bool gathers;
@@ -181,6 +206,10 @@ static pgw_status plan_arena(pgw_backend *backend, pgw_histogrammer *histogramme
 
     PGW_TRY(agree_on_arena(backend->config->engine, &slots, error));
     PGW_TRY(pgw_cpu_provide(backend, histogrammer, slots, error));
+    if (backend->store->sampler.copies || copying_pays(backend->store, estimate)) {
+        pgw_row_store_copy_samples(backend->store);
+        return PGW_OK;
+    }
     return plan_nodes(backend->store, !gathers && slots * sizeof(pgw_pair) >= wanted, error);
 }
 
@@ -218,13 +247,11 @@ static pgw_status plan_on_cpu(pgw_memory_plan *self, pgw_error *error)
 
     for (uint32_t i = 0; i < group->count; i++) {
         self->backends[i]->store->window_rows = window_rows;
-        PGW_TRY(plan_arena(self->backends[i], self->histogrammer, share, error));
+        PGW_TRY(plan_arena(self->backends[i], self->histogrammer, share, &estimate, error));
     }
-    for (uint32_t i = 0; i < group->count; i++)
-        PGW_TRY(plan_sample(self->backends[i]->store, group->count - i, estimate.data,
-                            estimate.headroom + estimate.sweep, error));
-    limit_windows(self, beyond(pgw_available(first->engine), estimate.headroom + estimate.deep));
-    return PGW_OK;
+    spare = beyond(pgw_available(first->engine), estimate.headroom + estimate.deep);
+    limit_windows(self, spare);
+    return plan_draws(self, beyond(spare, estimate.sweep), error);
 }
 
 static pgw_status plan_on_device(pgw_memory_plan *self, pgw_error *error)
@@ -240,20 +267,22 @@ static pgw_status plan_on_device(pgw_memory_plan *self, pgw_error *error)
         pgw_cuda_sizes sizes =
             pgw_cuda_share_out(group->configs[i], spare / group->count, group->count);
 
-        host_walks |= pgw_gradients_need_host(group->configs[i]);
+        host_walks |=
+            pgw_gradients_need_host(group->configs[i]) || pgw_keeps_sample(group->configs[i]);
         self->backends[i]->store->window_rows = sizes.window_rows;
         PGW_TRY(agree_on_arena(engine, &sizes.arena_slots, error));
         PGW_TRY(pgw_cuda_provide(self->backends[i], sizes, error));
     }
     limit_windows(self, host_walks ? MIN(spare / 8, host_spare(group)) : spare / 8);
-    return PGW_OK;
+    return plan_draws(self, host_spare(group), error);
 }
 
 /* A caller's own objective is not asked about a round before the last has been reported. */
 bool pgw_plan_scores_late(const pgw_memory_plan *self, const pgw_config *config)
 {
     return self->group.shares_pages && config->valid &&
-           config->valid->table == config->info->table && !config->options.gradients;
+           config->valid->table == config->info->table && !config->options.gradients &&
+           !pgw_keeps_sample(config);
 }
 
 pgw_status pgw_plan_share_out(pgw_memory_plan *self, uint32_t count, pgw_error *error)
@@ -273,18 +302,18 @@ pgw_status pgw_plan_share_out(pgw_memory_plan *self, uint32_t count, pgw_error *
     return (on_device ? plan_on_device : plan_on_cpu)(self, error);
 }
 
-uint64_t pgw_plan_bytes_to_keep(const pgw_memory_plan *self)
+uint64_t pgw_plan_bytes_to_spare(const pgw_memory_plan *self)
 {
-    uint64_t available = pgw_available(self->group.configs[0]->engine);
-
-    return available -
-           beyond(available, self->sure_bytes[self->group.count - 1]) / self->group.count;
+    return beyond(pgw_available(self->group.configs[0]->engine),
+                  self->sure_bytes[self->group.count - 1]) /
+           self->group.count;
 }
 
 void pgw_plan_close(pgw_memory_plan *self)
 {
     pgw_histogrammer_close(self->histogrammer);
     pgw_free(self->sharing.row_scratch);
+    pgw_free(self->sharing.draw_scratch);
     if (self->sharing.stream)
         pgw_stream_close(self->group.configs[0]->engine, self->sharing.stream);
 }

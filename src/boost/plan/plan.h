@@ -50,7 +50,7 @@ void pgw_plan_close(pgw_memory_plan *self);
 /* Whether a model's round is scored in the next round's first pass, which walks the same pages. */
 bool pgw_plan_scores_late(const pgw_memory_plan *self, const pgw_config *config);
 
-/* What a scorer must leave available, so that a group's scorers together take as much as one. */
-uint64_t pgw_plan_bytes_to_keep(const pgw_memory_plan *self);
+/* What one model may still take for scoring, so that the group's together take as much as one. */
+uint64_t pgw_plan_bytes_to_spare(const pgw_memory_plan *self);
 
 #endif

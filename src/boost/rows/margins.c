@@ -14,17 +14,41 @@ pgw_status pgw_extend_margin_bound(pgw_margin_range *range, float largest, pgw_e
     return PGW_OK;
 }
 
+static pgw_status complete(pgw_row_set *self, pgw_dataset *dataset, bool with_nodes,
+                           pgw_error *error)
+{
+    const pgw_config *config = self->config;
+
+    self->info = pgw_dataset_info(dataset);
+    if (with_nodes)
+        PGW_TRY(pgw_state_create(dataset, config->loss.outputs * config->node_bytes, &self->nodes,
+                                 error));
+    return pgw_iter_open(dataset, &(pgw_iter_options){.kind = PGW_KIND_METADATA}, &self->iter,
+                         error);
+}
+
 pgw_status pgw_row_set_open(pgw_row_set *self, const pgw_config *config, const pgw_sharing *sharing,
                             pgw_dataset *dataset, bool with_nodes, pgw_error *error)
 {
-    uint32_t outputs = config->loss.outputs;
     pgw_iter_options options = {config->kind, .labels = true, .weights = true};
 
-    *self = (pgw_row_set){config, sharing, .info = pgw_dataset_info(dataset)};
-    PGW_TRY(pgw_state_create(dataset, outputs * sizeof(float), &self->margins, error));
-    if (with_nodes)
-        PGW_TRY(pgw_state_create(dataset, outputs * config->node_bytes, &self->nodes, error));
-    return pgw_iter_open(dataset, &options, &self->iter, error);
+    *self = (pgw_row_set){config, .sharing = sharing};
+    PGW_TRY(pgw_state_create(dataset, config->loss.outputs * sizeof(float), &self->margins, error));
+    PGW_TRY(complete(self, dataset, with_nodes, error));
+    /* Pages that are resident from the build are then not the first to make room for the plan. */
+    return pgw_iter_restart(self->iter, &options, error);
+}
+
+pgw_status pgw_row_set_open_copy(pgw_row_set *self, const pgw_row_set *source,
+                                 pgw_sample_writer *writer, bool with_nodes, pgw_error *error)
+{
+    pgw_state *states[PGW_STATES_MAX];
+
+    *self = (pgw_row_set){source->config, .sharing = source->sharing};
+    pgw_sample_writer_finish(writer, &self->copy, states);
+    self->margins = states[PGW_STATE_MARGINS];
+    self->gradients = states[PGW_STATE_GRADIENTS];
+    return complete(self, self->copy, with_nodes, error);
 }
 
 void pgw_row_set_close(pgw_row_set *self)
@@ -32,6 +56,9 @@ void pgw_row_set_close(pgw_row_set *self)
     pgw_iter_close(self->iter);
     pgw_state_close(self->margins);
     pgw_state_close(self->nodes);
+    pgw_state_close(self->gradients);
+    pgw_state_close(self->weights);
+    pgw_dataset_close(self->copy);
 }
 
 pgw_status pgw_row_set_restart_for_trees(pgw_row_set *self, pgw_iter_options options,

@@ -63,21 +63,21 @@ PGW_KERNEL_INLINE uint32_t size_class(double value)
 }
 
 /* How much a row matters to gradient-based sampling, with one more of its outputs. */
-PGW_KERNEL_INLINE float add_importance(float importance, pgw_derivatives d)
+PGW_KERNEL_INLINE float add_importance(float importance, pgw_derivatives d, double hessian_part)
 {
-    double sum = sqrt((double)importance * importance + d.grad * d.grad +
-                      HESSIAN_IMPORTANCE * d.hess * d.hess);
+    double sum =
+        sqrt((double)importance * importance + d.grad * d.grad + hessian_part * d.hess * d.hess);
 
     return (float)(sum < FLT_MAX ? sum : FLT_MAX);
 }
 
 /* A row's weight in the sample, before its own; see pgw_row_kernels.draw. */
-PGW_KERNEL_INLINE float draw_row(uint64_t seed, uint64_t row, float share, float threshold,
-                                 float importance)
+PGW_KERNEL_INLINE float draw_row(pgw_chances chances, uint64_t row, float importance)
 {
-    bool by_importance = threshold > 0;
-    float uniform = ((float)(int32_t)(pgw_derive(seed, row) >> 41) + 0.5F) * 0x1p-23F;
-    float chance = by_importance ? importance / (by_importance ? threshold : 1) : share;
+    bool by_importance = chances.threshold > 0;
+    float uniform = ((float)(int32_t)(pgw_derive(chances.seed, row) >> 41) + 0.5F) * 0x1p-23F;
+    float earned = importance / (by_importance ? chances.threshold : 1);
+    float chance = chances.share + (by_importance ? earned : 0);
     /* A row that was kept despite a low chance stands for those that were not. */
     float factor = by_importance && chance < 1 ? 1 / chance : 1;
 

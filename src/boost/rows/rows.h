@@ -18,23 +18,28 @@
 #define PGW_EXPONENTS 1024
 #define PGW_SIZE_COUNTS 2048 /* of gradients by class, and then of hessians */
 
+/* Of being drawn: `share`, and unless `threshold` is 0, a row's importance over that besides. */
+typedef struct pgw_chances {
+    uint64_t seed; /* with it, this rank's rows draw what they would among all ranks' rows */
+    float share;
+    float threshold;
+} pgw_chances;
+
 typedef struct pgw_row_kernels {
     /* The pairs of up to PGW_GRADIENT_ROWS rising rows. */
     void (*pairs)(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
                   const uint32_t *numbers, uint32_t count, pgw_pair *pairs);
     /* How much each row matters to gradient-based sampling. */
-    void (*importances)(const pgw_loss *loss, const pgw_rows *rows, float *importances);
+    void (*importances)(const pgw_loss *loss, const pgw_rows *rows, double hessian_part,
+                        float *importances);
     void (*normalize)(const pgw_rows *rows, uint32_t outputs);
     /* targets[row] = table[node of row], or PGW_NONE where `sample` is not NULL and has a 0. */
     void (*look_up)(const void *nodes, uint32_t node_bytes, uint32_t count, const uint32_t *table,
                     const float *sample, uint32_t *targets);
     void (*add_leaves)(const void *nodes, uint32_t node_bytes, uint32_t count, const float *values,
                        float *margins);
-    /*
-     * Draws rows, each with a chance of `share`, or else of its importance (which `sample` holds
-     * on entry) over `threshold`. Writes their weights in the sample.
-     */
-    void (*draw)(const pgw_rows *rows, uint64_t seed, float share, float threshold, float *sample);
+    /* Turns the rows' importances into the factors of their weights, 0 for those not drawn. */
+    void (*draw)(const pgw_page *page, pgw_chances chances, float *factors);
     /* Fills in the stored gradients of an objective that makes them row by row. */
     void (*store)(const pgw_loss *loss, const pgw_rows *rows);
     /* The rows' votes on the scales; above 0 if they are too coarse. */

@@ -55,7 +55,10 @@ void pgw_scale_by_bounds(pgw_scales *self, const pgw_stored *stored, const pgw_m
         config->loss.stored ? pgw_stored_bound(stored) : bound_derivatives(config, range);
     double weight = config->options.gradients ? 1 : pgw_largest_weight(config, config->info);
 
-    /* Gradient-based sampling lifts a row's importance to the threshold at most. */
+    /* A draw by gradient lifts a row's importance to the threshold at most, but only in its round.
+     */
+    if (threshold > 0 && pgw_keeps_sample(config))
+        weight /= pgw_least_chance(config);
     self->loss.grad_scale = pgw_scale_for(fmax(bound.grad * weight, 2.0 * threshold), bits);
     self->loss.hess_scale = pgw_scale_for(fmax(bound.hess * weight, 4.0 * threshold), bits);
     self->loss.coarse_below = ldexp(1, MIN(COARSE_BITS, bits - BELOW_BOUND_BITS));

@@ -13,7 +13,7 @@
 #ifndef PGW_BOOST_ROWS_SCALES_H
 #define PGW_BOOST_ROWS_SCALES_H
 
-#include "rows/margins.h"
+#include "rows/sampler.h"
 #include "rows/stored.h"
 
 typedef struct pgw_scales {

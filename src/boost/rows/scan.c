@@ -10,7 +10,7 @@ void pgw_row_scan_close(pgw_row_scan *self)
     pgw_free(self->wanted);
 }
 
-static bool walks_copies(const pgw_row_scan *self)
+static bool walks_copy(const pgw_row_scan *self)
 {
     return self->store->sampler.state == PGW_SAMPLE_COPIED;
 }
@@ -42,13 +42,8 @@ static pgw_status advance(void *context, pgw_error *error)
     pgw_row_store *store = self->store;
     double start = pgw_seconds();
 
-    if (walks_copies(self)) {
-        store->set.window =
-            pgw_sampler_window(&store->sampler, self->next_copy, store->window_rows);
-        self->next_copy += store->set.window.count;
-    } else {
-        PGW_TRY(pgw_row_set_next(&store->set, store->window_rows, error));
-    }
+    PGW_TRY(pgw_row_set_next(
+        &store->set, self->task.window_rows ? self->task.window_rows : store->window_rows, error));
     PGW_TRY(pgw_training_progress(store->config, error));
     if (store->set.window.count > 0)
         PGW_TRY(work_on_window(self, error));
@@ -56,15 +51,6 @@ static pgw_status advance(void *context, pgw_error *error)
         pgw_row_store_end_pass(store);
     self->report->histogram_seconds += pgw_seconds() - start;
     return PGW_OK;
-}
-
-static void set_task(pgw_row_scan *self, const pgw_row_scan_task *task)
-{
-    const pgw_row_set *set = &self->store->set;
-
-    self->task = *task;
-    self->pass = (pgw_pass){advance, self, &set->window, set->info->table, 0};
-    self->next_copy = 0;
 }
 
 /* Flags the features that route rows, and those that the task reads. */
@@ -82,9 +68,12 @@ static void flag_features(pgw_row_scan *self)
              feature < task->feature_end && (output == 0 || tree->columns.features); feature++)
             self->wanted[feature] |= pgw_is_shortlisted(config->info, task->shortlist, feature) &&
                                      pgw_tree_has_feature(&tree->columns, feature);
-        if (store->owed != PGW_OWES_NOTHING)
+        if (store->owed != PGW_OWES_NOTHING && !pgw_is_drawing(store))
             pgw_routes_flag_features(&tree->routes, tree->routes.first, self->wanted);
     }
+    for (uint32_t i = 0;
+         store->owed != PGW_OWES_NOTHING && pgw_is_drawing(store) && i < store->pending_count; i++)
+        pgw_routes_flag_features(&store->pending[i], 0, self->wanted);
 }
 
 const bool *pgw_row_scan_tree_features(pgw_row_scan *self)
@@ -92,6 +81,18 @@ const bool *pgw_row_scan_tree_features(pgw_row_scan *self)
     memset(self->wanted, 0, self->store->config->info->features);
     pgw_grower_flag_features(self->store->grower, self->wanted);
     return self->wanted;
+}
+
+pgw_status pgw_row_scan_begin_with(pgw_row_scan *self, const pgw_row_scan_task *task,
+                                   const pgw_iter_options *options, pgw_error *error)
+{
+    const pgw_row_set *set = &self->store->set;
+
+    self->task = *task;
+    self->pass = (pgw_pass){advance, self, &set->window, .table = set->info->table};
+    self->report->passes += !walks_copy(self) && options->kind != PGW_KIND_METADATA;
+    flag_features(self);
+    return pgw_iter_restart(set->iter, options, error);
 }
 
 pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task, pgw_error *error)
@@ -107,7 +108,8 @@ pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task,
         .base_margins = updating && store->round == 0,
         .features = self->wanted,
         .states = {[PGW_STATE_MARGINS] = updating || !config->loss.stored ? set->margins : NULL,
-                   [PGW_STATE_NODES] = set->nodes},
+                   [PGW_STATE_NODES] = set->nodes,
+                   [PGW_STATE_WEIGHTS] = set->weights},
         .writes =
             {[PGW_STATE_MARGINS] = updating, [PGW_STATE_NODES] = store->owed != PGW_OWES_NOTHING},
         .last_pass = !task->again,
@@ -120,15 +122,9 @@ pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task,
         .excerpts = config->loss.outputs == 1 && !updating && set->sharing->models == 1,
     };
 
-    set_task(self, task);
-    if (walks_copies(self))
-        return PGW_OK;
     if (config->loss.stored)
-        pgw_stored_fit_options(&store->stored, updating && !pgw_hands_margins_over(config),
-                               &options);
-    self->report->passes++;
-    flag_features(self);
-    return pgw_iter_restart(set->iter, &options, error);
+        pgw_stored_fit_options(set, updating && !pgw_hands_margins_over(config), &options);
+    return pgw_row_scan_begin_with(self, task, &options, error);
 }
 
 static pgw_status make_gradients(void *store, pgw_error *error)
@@ -142,45 +138,10 @@ pgw_status pgw_row_scan_host_gradients(pgw_row_scan *self, pgw_error *error)
     pgw_iter_options options = {
         PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = store->set.margins}, .last_pass = true};
 
-    set_task(self, &(pgw_row_scan_task){.each_window = make_gradients, .context = store});
-    pgw_stored_fit_options(&store->stored, true, &options);
-    return pgw_iter_restart(store->set.iter, &options, error);
-}
-
-static pgw_status copy_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
-{
-    const pgw_row_scan *self = context;
-    pgw_row_store *store = self->store;
-    /* With several trees, the features that the pass reads stand in for the union of theirs. */
-    const bool *features =
-        store->config->loss.outputs == 1 ? store->grower->trees->columns.features : self->wanted;
-
-    return pgw_sampler_copy_page(&store->sampler, &store->rows[page], features,
-                                 pgw_thread_numbers(store, thread), thread, error);
-}
-
-static pgw_status end_copy(void *context, pgw_error *error)
-{
-    const pgw_row_scan *self = context;
-
-    (void)error;
-    pgw_sampler_end_copy(&self->store->sampler);
-    return PGW_OK;
-}
-
-pgw_status pgw_row_scan_copy_sample(pgw_row_scan *self, pgw_error *error)
-{
-    pgw_row_store *store = self->store;
-    pgw_row_scan_task task = {.feature_end = store->config->info->features,
-                              .again = true,
-                              .each_page = copy_page,
-                              .finish = end_copy,
-                              .context = self};
-
-    if (!store->sampler.subset)
-        return PGW_OK;
-    pgw_sampler_begin_copy(&store->sampler);
-    return pgw_row_scan_begin(self, &task, error);
+    pgw_stored_fit_options(&store->set, true, &options);
+    return pgw_row_scan_begin_with(
+        self, &(pgw_row_scan_task){.each_window = make_gradients, .context = store}, &options,
+        error);
 }
 
 pgw_status pgw_row_scan_continue(pgw_row_scan *self, pgw_error *error)
@@ -188,8 +149,8 @@ pgw_status pgw_row_scan_continue(pgw_row_scan *self, pgw_error *error)
     for (;;) {
         pgw_pass_step *finish = self->task.finish;
 
-        /* Nobody else walks these copies, so there is no sweep to wait for. */
-        while (self->pass.advance && walks_copies(self))
+        /* Nobody else walks this copy, so there is no sweep to wait for. */
+        while (self->pass.advance && walks_copy(self))
             PGW_TRY(pgw_pass_advance(&self->pass, error));
         if (self->pass.advance || !finish)
             return PGW_OK;

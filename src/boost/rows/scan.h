@@ -20,6 +20,7 @@ typedef struct pgw_row_scan_task {
     pgw_work *each_page;        /* or this, in parallel, once the page is prepared */
     pgw_pass_step *finish;      /* may be collective, and may begin another pass */
     void *context;
+    uint64_t window_rows; /* 0 for the store's */
 } pgw_row_scan_task;
 
 typedef struct pgw_row_scan {
@@ -28,7 +29,6 @@ typedef struct pgw_row_scan {
     bool *wanted;      /* the features that the last pass was begun with */
     pgw_row_scan_task task;
     pgw_pass pass;
-    uint64_t next_copy;
 } pgw_row_scan;
 
 void pgw_row_scan_reserve(pgw_row_scan *self, pgw_fixed_memory *memory);
@@ -37,11 +37,12 @@ void pgw_row_scan_close(pgw_row_scan *self);
 PGW_CHECKED pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task,
                                           pgw_error *error);
 
+/* The same, for a task that says itself what it reads. Its features may be self->wanted. */
+PGW_CHECKED pgw_status pgw_row_scan_begin_with(pgw_row_scan *self, const pgw_row_scan_task *task,
+                                               const pgw_iter_options *options, pgw_error *error);
+
 /* Begins the pass in which the host makes gradients from a device's margins. It reads no bins. */
 PGW_CHECKED pgw_status pgw_row_scan_host_gradients(pgw_row_scan *self, pgw_error *error);
-
-/* Begins the pass that copies the round's sample, if the sampler makes copies. */
-PGW_CHECKED pgw_status pgw_row_scan_copy_sample(pgw_row_scan *self, pgw_error *error);
 
 /* Goes on until no pass is unfinished, or one awaits a sweep. */
 PGW_CHECKED pgw_status pgw_row_scan_continue(pgw_row_scan *self, pgw_error *error);

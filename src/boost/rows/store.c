@@ -17,16 +17,28 @@ pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw
 {
     const pgw_config *config = grower->config;
 
+    const pgw_row_kernels *kernels = kernels_for(config->isa);
+
     *self = (pgw_row_store){
         .config = config,
         .grower = grower,
-        .kernels = kernels_for(config->isa),
-        .sampler.config = config,
+        .kernels = kernels,
+        .stored = {config, .kernels = kernels},
+        .sampler = {config, kernels, .copies = pgw_keeps_sample(config)},
         .scales = {config, .loss = config->loss},
         .first_round = config->init_rounds,
     };
-    PGW_TRY(pgw_stored_open(&self->stored, config, self->kernels, error));
-    return pgw_row_set_open(&self->set, config, sharing, config->dataset, true, error);
+    PGW_TRY(pgw_row_set_open(&self->set, config, sharing, config->dataset,
+                             !self->sampler.copies || pgw_is_on_device(config), error));
+    if (!config->loss.stored)
+        return PGW_OK;
+    return pgw_state_create(config->dataset, pgw_gradient_row_bytes(config), &self->set.gradients,
+                            error);
+}
+
+static uint64_t pending_max(const pgw_config *config)
+{
+    return (uint64_t)pgw_rounds_between_draws(config) * config->loss.outputs;
 }
 
 static size_t numbers_per_thread(const pgw_config *config)
@@ -41,6 +53,7 @@ void pgw_row_store_reserve(pgw_row_store *self, pgw_fixed_memory *memory)
 
     pgw_reserve(memory, &self->ranges, config->loss.outputs, sizeof *self->ranges);
     pgw_reserve(memory, &self->targets, config->loss.outputs, sizeof *self->targets);
+    pgw_reserve(memory, &self->pending, pending_max(config), sizeof *self->pending);
     if (!pgw_is_on_device(config))
         pgw_reserve(memory, &self->numbers, config->threads * numbers_per_thread(config),
                     sizeof(uint32_t));
@@ -50,8 +63,11 @@ void pgw_row_store_reserve(pgw_row_store *self, pgw_fixed_memory *memory)
 void pgw_row_store_close(pgw_row_store *self)
 {
     pgw_row_set_close(&self->set);
+    pgw_row_set_close(&self->table);
     pgw_stored_close(&self->stored);
-    pgw_sampler_close(&self->sampler);
+    for (uint64_t i = 0; self->pending && i < pending_max(self->config); i++)
+        pgw_routes_clear(&self->pending[i]);
+    pgw_free(self->pending);
     for (uint32_t i = 0; self->targets && i < self->config->loss.outputs; i++)
         pgw_free(self->targets[i]);
     pgw_free(self->targets);
@@ -67,20 +83,51 @@ pgw_status pgw_row_store_drop_nodes(pgw_row_store *self, uint64_t bytes, pgw_err
     return pgw_alloc(self->config->engine, &self->node_scratch, bytes, 1, "training", error);
 }
 
+void pgw_row_store_copy_samples(pgw_row_store *self)
+{
+    pgw_state_close(self->set.nodes);
+    self->set.nodes = NULL;
+    self->sampler.copies = true;
+}
+
+pgw_status pgw_row_store_enter_sample(pgw_row_store *self, pgw_sample_writer *writer,
+                                      pgw_error *error)
+{
+    const pgw_config *config = self->config;
+
+    self->table = self->set;
+    self->pending_count = 0;
+    self->sampler.state = PGW_SAMPLE_COPIED;
+    PGW_TRY(pgw_row_set_open_copy(&self->set, &self->table, writer, true, error));
+    if (pgw_samples_by_gradient(config))
+        PGW_TRY(pgw_state_create(self->set.copy, sizeof(float), &self->set.weights, error));
+    if (!pgw_keeps_sample(config))
+        return PGW_OK;
+    /* So that the table's pages make room before any that the rounds do walk. */
+    return pgw_iter_restart(self->table.iter, &(pgw_iter_options){.kind = PGW_KIND_METADATA},
+                            error);
+}
+
 /* Whether this round's passes find their rows at the root. */
 static bool forgets_nodes(const pgw_row_store *self)
 {
-    return !self->set.nodes && self->sampler.state != PGW_SAMPLE_COPIED;
+    return !self->set.nodes;
 }
 
 void pgw_row_store_begin_round(pgw_row_store *self, uint32_t round)
 {
-    /* Only the copies' nodes were routed, so the dataset's rows are all at the root. */
-    if (self->sampler.state == PGW_SAMPLE_COPIED)
-        pgw_grower_rewind(self->grower);
+    bool in_sample = self->sampler.state == PGW_SAMPLE_COPIED;
+
     self->round = round;
     self->owed = PGW_OWES_UPDATE;
     memset(self->stored.largest, 0, sizeof self->stored.largest);
+    if (in_sample && pgw_round_of_draw(self->config, round) < round)
+        return;
+    if (in_sample) {
+        pgw_row_set_close(&self->set);
+        self->set = self->table;
+        self->table = (pgw_row_set){0};
+    }
     pgw_sampler_reset(&self->sampler, round);
 }
 
@@ -112,6 +159,14 @@ pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error)
         PGW_TRY(pgw_extend_margin_bound(&self->ranges[output], largest, error));
     }
     return PGW_OK;
+}
+
+pgw_status pgw_row_store_end_round(pgw_row_store *self, pgw_error *error)
+{
+    for (uint32_t i = 0; self->sampler.copies && i < self->config->loss.outputs; i++)
+        PGW_TRY(pgw_builder_route(self->config->engine, &self->grower->trees[i].builder,
+                                  &self->pending[self->pending_count++], error));
+    return pgw_row_store_extend_bounds(self, error);
 }
 
 pgw_status pgw_row_store_set_targets(pgw_row_store *self, const pgw_open_node *nodes,
@@ -159,8 +214,7 @@ static uint8_t *nodes_at_root(const pgw_row_store *self, uint32_t page)
     return memset(nodes, 0, pgw_padded(self->set.window.pages[page]->rows) * row_bytes);
 }
 
-/* Of one of the dataset's own pages, with whatever the pass has asked for. */
-static pgw_rows rows_of_page(const pgw_row_store *self, const pgw_page *page)
+pgw_rows pgw_rows_of_page(const pgw_row_store *self, const pgw_page *page)
 {
     size_t stride = pgw_padded(page->rows);
     float *gradients = page->states[PGW_STATE_GRADIENTS];
@@ -177,15 +231,16 @@ static pgw_rows rows_of_page(const pgw_row_store *self, const pgw_page *page)
                           gradients ? gradients + self->config->loss.outputs * stride : NULL};
 }
 
-/* Its base margins, if the pass has asked for them and it has any, or else the output's own. */
-static void start_margins(const pgw_row_store *self, const pgw_page *page, uint32_t output,
-                          float *margins)
+/* Its base margins, if the pass has asked for them and it has any, or else the outputs' own. */
+static void start_margins(const pgw_row_store *self, const pgw_page *page)
 {
     size_t outputs = self->config->loss.outputs;
+    float *margins = page->states[PGW_STATE_MARGINS];
 
-    for (size_t row = 0; row < page->rows; row++)
-        margins[row] = page->base_margins ? page->base_margins[row * outputs + output]
-                                          : self->ranges[output].base;
+    for (size_t output = 0; output < outputs; output++, margins += pgw_padded(page->rows))
+        for (size_t row = 0; row < page->rows; row++)
+            margins[row] = page->base_margins ? page->base_margins[row * outputs + output]
+                                              : self->ranges[output].base;
 }
 
 /* Takes rows from `nodes` to the leaves of one tree, and adds those to their margins. */
@@ -196,33 +251,42 @@ static void add_tree(const pgw_row_store *self, const pgw_page *page, const pgw_
     self->kernels->add_leaves(nodes, self->config->node_bytes, page->rows, routes->values, margins);
 }
 
-void pgw_add_trees(const pgw_row_store *self, const pgw_page *page, bool first, uint32_t thread)
+static void add_whole_tree(const pgw_row_store *self, const pgw_page *page, uint32_t output,
+                           const pgw_routes *routes, uint32_t thread)
 {
     void *nodes = pgw_thread_numbers(self, thread);
     size_t stride = pgw_padded(page->rows);
 
-    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
-        float *margins = (float *)page->states[PGW_STATE_MARGINS] + output * stride;
+    memset(nodes, 0, stride * self->config->node_bytes);
+    add_tree(self, page, routes, 0, nodes,
+             (float *)page->states[PGW_STATE_MARGINS] + output * stride);
+}
 
-        if (first)
-            start_margins(self, page, output, margins);
-        memset(nodes, 0, stride * self->config->node_bytes);
-        add_tree(self, page, &self->grower->trees[output].routes, 0, nodes, margins);
-    }
+void pgw_add_trees(const pgw_row_store *self, const pgw_page *page, bool first, uint32_t thread)
+{
+    if (first)
+        start_margins(self, page);
+    for (uint32_t output = 0; output < self->config->loss.outputs; output++)
+        add_whole_tree(self, page, output, &self->grower->trees[output].routes, thread);
+}
+
+void pgw_catch_up(const pgw_row_store *self, const pgw_page *page, uint32_t thread)
+{
+    if (self->round == 0)
+        start_margins(self, page);
+    for (uint32_t i = 0; i < self->pending_count; i++)
+        add_whole_tree(self, page, i % self->config->loss.outputs, &self->pending[i], thread);
 }
 
 static void update_margins(const pgw_row_store *self, const pgw_rows *rows)
 {
-    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
-        const pgw_routes *routes = &self->grower->trees[output].routes;
-        float *margins = rows->margins + output * rows->stride;
-        uint8_t *nodes = nodes_of(self, rows, output);
+    if (self->round == 0)
+        start_margins(self, rows->page);
+    for (uint32_t i = 0; pgw_leaves_are_owed(self) && i < self->config->loss.outputs; i++) {
+        const pgw_routes *routes = &self->grower->trees[i].routes;
+        uint8_t *nodes = nodes_of(self, rows, i);
 
-        if (self->round == 0)
-            start_margins(self, rows->page, output, margins);
-        if (!pgw_leaves_are_owed(self))
-            continue;
-        add_tree(self, rows->page, routes, routes->first, nodes, margins);
+        add_tree(self, rows->page, routes, routes->first, nodes, rows->margins + i * rows->stride);
         memset(nodes, 0, rows->stride * self->config->node_bytes);
     }
 }
@@ -231,10 +295,12 @@ static pgw_status make_page_gradients(void *context, uint64_t page, uint32_t thr
                                       pgw_error *error)
 {
     pgw_row_store *self = context;
-    pgw_rows rows = rows_of_page(self, self->set.window.pages[page]);
+    pgw_rows rows = pgw_rows_of_page(self, self->set.window.pages[page]);
 
     (void)error;
-    if (self->owed == PGW_OWES_UPDATE) {
+    if (self->owed == PGW_OWES_UPDATE && pgw_is_drawing(self)) {
+        pgw_catch_up(self, rows.page, thread);
+    } else if (self->owed == PGW_OWES_UPDATE) {
         if (forgets_nodes(self))
             rows.nodes = nodes_at_root(self, (uint32_t)page);
         update_margins(self, &rows);
@@ -252,7 +318,7 @@ pgw_status pgw_row_store_make_gradients(pgw_row_store *self, pgw_error *error)
     PGW_TRY(pgw_parallel(config->engine, config->threads, window->count, make_page_gradients, self,
                          error));
     for (uint32_t i = 0; config->options.gradients && i < window->count; i++) {
-        pgw_rows rows = rows_of_page(self, window->pages[i]);
+        pgw_rows rows = pgw_rows_of_page(self, window->pages[i]);
 
         PGW_TRY(pgw_stored_ask_caller(&self->stored, &rows, self->round, error));
     }
@@ -265,8 +331,7 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
     const pgw_page *bins = self->set.window.pages[page];
     pgw_rows *rows = &self->rows[page];
 
-    *rows = self->sampler.state == PGW_SAMPLE_COPIED ? pgw_rows_of_copy(config, bins)
-                                                     : rows_of_page(self, bins);
+    *rows = pgw_rows_of_page(self, bins);
     if (forgets_nodes(self))
         rows->nodes = nodes_at_root(self, page);
     /* Where gradients are stored, making them has done this. */
@@ -284,8 +349,15 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
         rows->sums = rows->peaks + self->window_rows;
         self->kernels->normalize(rows, config->loss.outputs);
     }
-    if (self->sampler.state == PGW_SAMPLE_DRAWN)
-        pgw_sampler_weigh(&self->sampler, self->kernels, rows, pgw_page_scratch(self, page));
+
+    float *sample = bins->states[PGW_STATE_WEIGHTS];
+
+    if (self->sampler.state == PGW_SAMPLE_DRAWN) {
+        sample = pgw_page_scratch(self, page);
+        pgw_sampler_weigh(&self->sampler, rows, sample);
+    }
+    rows->thinned = sample;
+    rows->weights = sample ? sample : rows->weights;
     return rows;
 }
 

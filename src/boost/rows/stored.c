@@ -6,15 +6,6 @@
 
 #include <pagewood/ranks.h>
 
-pgw_status pgw_stored_open(pgw_stored *self, const pgw_config *config,
-                           const pgw_row_kernels *kernels, pgw_error *error)
-{
-    *self = (pgw_stored){config, .kernels = kernels};
-    if (!config->loss.stored)
-        return PGW_OK;
-    return pgw_state_create(config->dataset, pgw_gradient_row_bytes(config), &self->state, error);
-}
-
 void pgw_stored_reserve(pgw_stored *self, pgw_fixed_memory *memory)
 {
     const pgw_config *config = self->config;
@@ -35,7 +26,6 @@ void pgw_stored_start(pgw_stored *self, double group_factor)
 
 void pgw_stored_close(pgw_stored *self)
 {
-    pgw_state_close(self->state);
     pgw_free(self->discounts);
     pgw_free(self->scratch);
 }
@@ -81,18 +71,20 @@ pgw_derivatives pgw_stored_bound(const pgw_stored *self)
     return (pgw_derivatives){largest[0], largest[1]};
 }
 
-void pgw_stored_fit_options(const pgw_stored *self, bool making, pgw_iter_options *options)
+void pgw_stored_fit_options(const pgw_row_set *set, bool making, pgw_iter_options *options)
 {
-    bool callers = self->config->options.gradients;
+    bool callers = set->config->options.gradients;
 
-    options->states[PGW_STATE_GRADIENTS] = self->state;
+    options->states[PGW_STATE_GRADIENTS] = set->gradients;
+    options->states[PGW_STATE_WEIGHTS] = set->weights;
     options->writes[PGW_STATE_GRADIENTS] = making;
     options->labels = making;
     options->weights = making || !callers;
     options->base_margins |= making && callers;
     options->label_bounds =
-        making && (callers || self->config->loss.objective->task == PGW_SURVIVAL);
-    options->groups = making && pgw_gradients_need_host(self->config);
+        making && (callers || set->config->loss.objective->task == PGW_SURVIVAL);
+    options->groups = making && pgw_gradients_need_host(set->config);
+    options->row_numbers = making && callers;
 }
 
 static void raise_to(uint32_t *largest, uint32_t bits)
@@ -106,13 +98,14 @@ static void raise_to(uint32_t *largest, uint32_t bits)
 
 static void measure(pgw_stored *self, const pgw_rows *rows)
 {
+    const float *weights = rows->page->states[PGW_STATE_WEIGHTS]; /* to leave out the surplus */
     uint32_t grad = 0;
     uint32_t hess = 0;
 
     for (size_t start = 0; start < self->config->loss.outputs * rows->stride;
          start += rows->stride) {
         for (uint32_t row = 0; row < rows->page->rows; row++) {
-            if (!pgw_is_selected(rows->page->selected, row))
+            if (!pgw_is_selected(rows->page->selected, row) || (weights && weights[row] == 0))
                 continue;
             grad = MAX(grad, size_bits(rows->gradients[start + row]));
             hess = MAX(hess, size_bits(rows->hessians[start + row]));
@@ -177,7 +170,9 @@ static pgw_status check_answers(const pgw_stored *self, const pgw_rows *rows, ui
                 error, PGW_ERR_INPUT,
                 "the objective gave %s the gradient %g and the hessian %g (round %u, "
                 "output %u), but %s",
-                pgw_place_row(self->config->dataset, "training", page->base_row + row, place),
+                pgw_place_row(self->config->dataset, "training",
+                              page->row_numbers ? page->row_numbers[row] : page->base_row + row,
+                              place),
                 grads[row], hessians[row], round, output, fault);
     }
     return PGW_OK;

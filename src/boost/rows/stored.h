@@ -10,15 +10,14 @@
 #ifndef PGW_BOOST_ROWS_STORED_H
 #define PGW_BOOST_ROWS_STORED_H
 
-#include "common/config.h"
 #include "common/fixed_memory.h"
 #include "objective/objective.h"
-#include "rows/rows.h"
+#include "rows/margins.h"
 
+/* Starts zeroed, but for the first two. */
 typedef struct pgw_stored {
     const pgw_config *config;
     const pgw_row_kernels *kernels;
-    pgw_state *state;    /* NULL unless loss.stored */
     uint32_t largest[2]; /* the bits of the round's largest gradient and hessian, if measured */
 
     /* Only for ranking. */
@@ -33,8 +32,6 @@ static inline uint32_t pgw_gradient_row_bytes(const pgw_config *config)
     return config->loss.stored ? config->loss.outputs * 2 * (uint32_t)sizeof(float) : 0;
 }
 
-PGW_CHECKED pgw_status pgw_stored_open(pgw_stored *self, const pgw_config *config,
-                                       const pgw_row_kernels *kernels, pgw_error *error);
 void pgw_stored_reserve(pgw_stored *self, pgw_fixed_memory *memory);
 void pgw_stored_start(pgw_stored *self, double group_factor);
 void pgw_stored_close(pgw_stored *self);
@@ -49,7 +46,7 @@ PGW_CHECKED pgw_status pgw_stored_agree(pgw_stored *self, pgw_error *error);
 pgw_derivatives pgw_stored_bound(const pgw_stored *self);
 
 /* Fits a pass's options to the gradients, which it makes or only reads. */
-void pgw_stored_fit_options(const pgw_stored *self, bool making, pgw_iter_options *options);
+void pgw_stored_fit_options(const pgw_row_set *set, bool making, pgw_iter_options *options);
 
 /* Makes a page's gradients by a built-in objective. Thread-safe. */
 void pgw_stored_make(pgw_stored *self, const pgw_rows *rows, uint32_t round, uint32_t thread);

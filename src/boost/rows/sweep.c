@@ -28,7 +28,8 @@ pgw_status pgw_sweep(pgw_pass *const *passes, uint32_t count, pgw_sweep_result *
                      pgw_error *error)
 {
     *result = (pgw_sweep_result){0};
-    for (uint32_t i; (i = find_hindmost(passes, count, NULL)) < count; result->tables++) {
+    for (uint32_t i; (i = find_hindmost(passes, count, NULL)) < count;) {
+        result->tables += !passes[i]->of_copy;
         for (const void *table = passes[i]->table; i < count;
              i = find_hindmost(passes, count, table)) {
             result->last = i;

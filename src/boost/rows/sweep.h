@@ -19,13 +19,14 @@ typedef struct pgw_pass {
     const pgw_window *window;
     const void *table;
     uint64_t next_page;
+    bool of_copy; /* that table is only a sample's */
 } pgw_pass;
 
 /* Takes one window, or finds that there is none left. */
 PGW_CHECKED pgw_status pgw_pass_advance(pgw_pass *pass, pgw_error *error);
 
 typedef struct pgw_sweep_result {
-    uint32_t tables; /* that were walked */
+    uint32_t tables; /* that were walked, but for copies */
     uint32_t last;   /* the pass that was at work last, and so is to blame for a failure */
 } pgw_sweep_result;
 

@@ -13,6 +13,7 @@ typedef struct row_loop {
     pgw_gradient_inputs in;
     size_t count;
     const uint8_t *selected;
+    double hessian_part;
 } row_loop;
 
 /* Returns the votes, if those are its job. The other jobs write to one of the arrays. */
@@ -33,7 +34,7 @@ PGW_KERNEL_INLINE pgw_pair run_loop(uint32_t formula, bool weighted, bool scaled
             pairs[i].grad = pair.grad;
             pairs[i].hess = pair.hess;
         } else if (loop.job == ADD_IMPORTANCES) {
-            importances[i] = add_importance(importances[i], d);
+            importances[i] = add_importance(importances[i], d, loop.hessian_part);
         } else {
             pgw_pair votes = votes_of(&loop.loss, d);
             int64_t mask = -(int64_t)(loop.job == VOTE || loop.selected[i]);
@@ -110,10 +111,11 @@ static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t o
         in.peaks = pick(in.peaks, numbers, count, room[3]);
         in.sums = pick(in.sums, numbers, count, room[4]);
     }
-    run_specialized((row_loop){MAKE_PAIRS, *loss, in, count, NULL}, pairs, NULL);
+    run_specialized((row_loop){MAKE_PAIRS, *loss, in, .count = count}, pairs, NULL);
 }
 
-static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, float *importances)
+static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, double hessian_part,
+                                float *importances)
 {
     size_t count = rows->page->rows;
 
@@ -121,7 +123,8 @@ static void importances_of_rows(const pgw_loss *loss, const pgw_rows *rows, floa
     for (uint32_t output = 0; output < loss->outputs; output++) {
         pgw_gradient_inputs in = inputs_of(loss, rows, output);
 
-        run_specialized((row_loop){ADD_IMPORTANCES, *loss, in, count, NULL}, NULL, importances);
+        run_specialized((row_loop){ADD_IMPORTANCES, *loss, in, count, NULL, hessian_part}, NULL,
+                        importances);
     }
 }
 
@@ -131,9 +134,10 @@ static pgw_pair votes_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32
     const pgw_page *page = rows->page;
 
     if (page->selected)
-        return run_specialized((row_loop){VOTE_SELECTED, *loss, in, page->rows, page->selected},
-                               NULL, NULL);
-    return run_specialized((row_loop){VOTE, *loss, in, page->rows, NULL}, NULL, NULL);
+        return run_specialized(
+            (row_loop){VOTE_SELECTED, *loss, in, page->rows, .selected = page->selected}, NULL,
+            NULL);
+    return run_specialized((row_loop){VOTE, *loss, in, .count = page->rows}, NULL, NULL);
 }
 
 static void count_exponents(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
@@ -233,16 +237,18 @@ static void add_leaves(const void *nodes, uint32_t node_bytes, uint32_t count, c
             margins[i] += values[node_at(nodes, node_bytes, i)];
 }
 
-static void draw(const pgw_rows *rows, uint64_t seed, float share, float threshold,
-                 float *restrict sample)
+static void draw(const pgw_page *page, pgw_chances chances, float *restrict factors)
 {
-    size_t count = rows->page->rows;
-    uint64_t base_row = rows->page->base_row;
+    size_t count = page->rows;
+    uint64_t base_row = page->base_row;
+    const uint64_t *numbers = page->row_numbers;
 
-    for (size_t i = 0; i < count; i++)
-        sample[i] = draw_row(seed, base_row + i, share, threshold, sample[i]);
-    for (size_t i = 0; rows->weights && i < count; i++)
-        sample[i] = weigh_drawn(sample[i], rows->weights[i]);
+    if (numbers)
+        for (size_t i = 0; i < count; i++)
+            factors[i] = draw_row(chances, numbers[i], factors[i]);
+    else
+        for (size_t i = 0; i < count; i++)
+            factors[i] = draw_row(chances, base_row + i, factors[i]);
 }
 
 #define PASTE(prefix, isa) prefix##isa

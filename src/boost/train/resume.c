@@ -145,7 +145,7 @@ pgw_status pgw_resume(pgw_trainer *trainer, pgw_error *error)
         model->record.rounds = rounds;
         model->record.cut = 0;
     }
-    PGW_TRY(pgw_model_truncate(model, rounds - repeats, error));
+    PGW_TRY(pgw_model_truncate(model, pgw_round_of_draw(config, rounds - repeats), error));
     PGW_TRY(restore_margins(trainer, error));
     PGW_TRY(repeat_last_rounds(trainer, rounds, digest, error));
     if (finished)

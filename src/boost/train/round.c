@@ -13,6 +13,7 @@ pgw_status pgw_round_open(pgw_round_driver *self, const pgw_config *config,
                         &self->grower, &self->store, .scan = &self->scan};
 
     self->scan = (pgw_row_scan){&self->store, .report = &self->report};
+    self->draw.scan = &self->scan;
     PGW_TRY(pgw_grower_open(&self->grower, config, error));
     PGW_TRY(base.table->open(&base, &self->backend, error));
     self->scheduler.backend = self->backend;
@@ -30,6 +31,7 @@ void pgw_round_reserve(pgw_round_driver *self, pgw_fixed_memory *memory)
 
 void pgw_round_close(pgw_round_driver *self)
 {
+    pgw_draw_close(&self->draw);
     pgw_row_store_close(&self->store);
     pgw_scheduler_close(&self->scheduler);
     if (self->backend)
@@ -62,17 +64,26 @@ void pgw_round_begin(pgw_round_driver *self, uint32_t index)
     enter(self, PGW_PHASE_MARGINS);
 }
 
+static bool needs_importances(const pgw_row_store *store)
+{
+    return store->sampler.state == PGW_SAMPLE_ALL && pgw_samples_by_gradient(store->config);
+}
+
 /* As a rule, the round's first pass updates the margins and makes the gradients on its way. */
 static bool update_needs_a_pass(const pgw_row_store *store)
 {
+    if (pgw_is_drawing(store))
+        return pgw_is_on_device(store->config);
     return pgw_hands_margins_over(store->config) ||
-           (pgw_stored_is_measured(&store->stored) && !pgw_samples_by_gradient(store->config));
+           (pgw_stored_is_measured(&store->stored) && !needs_importances(store));
 }
 
 static pgw_status count_rows(pgw_round_driver *self, pgw_row_measure measure, pgw_error *error)
 {
     PGW_TRY(pgw_alloc(self->grower.config->engine, &self->counts, measure, sizeof(uint64_t),
                       "training", error));
+    if (pgw_is_drawing(&self->store))
+        return pgw_draw_count(&self->draw, self->counts, error);
     return self->backend->table->count(self->backend, measure, self->counts, error);
 }
 
@@ -128,16 +139,16 @@ static pgw_status step(pgw_round_driver *self, pgw_error *error)
                                               : PGW_OK;
     case PGW_PHASE_IMPORTANCE:
         enter(self, PGW_PHASE_SAMPLE);
-        return pgw_samples_by_gradient(config) ? count_rows(self, PGW_BY_IMPORTANCE, error)
-                                               : PGW_OK;
+        return needs_importances(store) ? count_rows(self, PGW_BY_IMPORTANCE, error) : PGW_OK;
     case PGW_PHASE_SAMPLE:
         PGW_TRY(use_counts(self, PGW_BY_IMPORTANCE, error));
         pgw_sampler_draw(&store->sampler);
         enter(self, PGW_PHASE_SCALES);
-        return pgw_row_scan_copy_sample(&self->scan, error);
+        return pgw_is_drawing(store) ? pgw_draw_copy(&self->draw, error) : PGW_OK;
     case PGW_PHASE_SCALES:
         PGW_TRY(pgw_stored_agree(&store->stored, error));
-        pgw_scale_by_bounds(scales, &store->stored, store->ranges, store->sampler.threshold);
+        pgw_scale_by_bounds(scales, &store->stored, store->ranges,
+                            store->sampler.chances.threshold);
         enter(self, scales->were_coarse ? PGW_PHASE_EXPONENTS : PGW_PHASE_ROOTS);
         return PGW_OK;
     case PGW_PHASE_EXPONENTS:
@@ -181,12 +192,13 @@ pgw_status pgw_round_end(pgw_round_driver *self, const pgw_numbering *numbering,
     pgw_stats after;
 
     enter(self, PGW_PHASE_IDLE);
-    PGW_TRY(pgw_row_store_extend_bounds(&self->store, error));
+    PGW_TRY(pgw_row_store_end_round(&self->store, error));
     for (uint32_t output = 0; output < config->loss.outputs; output++)
         PGW_TRY(pgw_builder_finish(&self->grower.trees[output].builder, numbering, output,
                                    takes_intercepts ? self->store.ranges[output].base : 0, model,
                                    error));
     pgw_engine_stats(config->engine, &after);
+    report->sample_rows = self->store.set.copy ? self->store.set.info->rows : 0;
     report->seconds = pgw_seconds() - self->start;
     report->stall_seconds = (double)(after.stall_ns - before->stall_ns) * 1e-9;
     report->bytes_read = after.bytes_read - before->bytes_read;

@@ -12,11 +12,13 @@
  *      |                                        v   | nodes are open    | are coarse
  *      +------------- GROWN <------------------ SPLIT ------------------+
  *
+ * A round that keeps the last one's sample has nothing to do in IMPORTANCE and SAMPLE.
  * pgw_round_begin leaves IDLE, pgw_round_end leaves GROWN, and pgw_round_advance makes the others.
  */
 #ifndef PGW_BOOST_TRAIN_ROUND_H
 #define PGW_BOOST_TRAIN_ROUND_H
 
+#include "rows/draw.h"
 #include "train/scheduler.h"
 
 typedef enum pgw_phase {
@@ -38,6 +40,7 @@ typedef struct pgw_round_driver {
     pgw_grower grower;
     pgw_row_store store;
     pgw_row_scan scan;
+    pgw_draw draw;
     pgw_backend *backend;
     pgw_scheduler scheduler;
 

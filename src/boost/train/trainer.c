@@ -110,6 +110,25 @@ static void begin_round(pgw_trainer *self, uint32_t index)
     pgw_round_begin(&self->round, index);
 }
 
+/* The first round may only have had to load what then stays in memory. */
+static void advise_sampling(pgw_trainer *self, const pgw_round *round)
+{
+    const pgw_config *config = &self->config;
+
+    if (self->advised || self->job.number > 0 || config->options.subsample < 1 ||
+        round->index <= self->round.store.first_round || round->stall_seconds < round->seconds / 10)
+        return;
+
+    pgw_sampling sampling = pgw_auto_sampling(config);
+
+    self->advised = true;
+    if (sampling.share < 1)
+        pgw_report(config->engine, PGW_LEVEL_INFO,
+                   "training waits for the disk. With `subsample` auto, trees would see %.2g%% of "
+                   "the rows, and there would be one pass for %u rounds rather than %u for each",
+                   100 * sampling.share, sampling.rounds, round->passes);
+}
+
 static pgw_status report_round(pgw_trainer *self, const pgw_round *round, pgw_error *error)
 {
     const pgw_config *config = &self->config;
@@ -117,6 +136,7 @@ static pgw_status report_round(pgw_trainer *self, const pgw_round *round, pgw_er
 
     if (self->state == PGW_TRAINER_REPEATING)
         return PGW_OK;
+    advise_sampling(self, round);
     PGW_TRY(pgw_checkpointer_record(&self->checkpointer, round, error));
     if (config->options.on_round)
         config->options.on_round(config->options.context, round);

@@ -64,6 +64,7 @@ typedef struct pgw_trainer {
     pgw_validator validator;
     pgw_checkpointer checkpointer;
     uint32_t rounds_counted; /* in job.progress */
+    bool advised;            /* of sampling */
     uint64_t trace_start;    /* of the round at hand */
 } pgw_trainer;
 

@@ -24,7 +24,8 @@ static pgw_status open_scorer(pgw_validator *self, pgw_error *error)
     if (self->scorer)
         return PGW_OK;
     return pgw_scorer_open(&config->metrics, &config->loss, config->valid, config->threads,
-                           pgw_plan_bytes_to_keep(self->plan), &self->scorer, error);
+                           pgw_available(config->engine) - pgw_plan_bytes_to_spare(self->plan),
+                           &self->scorer, error);
 }
 
 /* The rows to ask of a window that is to be scored. */
@@ -63,11 +64,65 @@ static pgw_status advance(void *context, pgw_error *error)
     return on_device ? pgw_training_progress(config, error) : score_window(self, error);
 }
 
+static bool should_copy(const pgw_validator *self)
+{
+    const pgw_config *config = self->set.config;
+    const pgw_info *valid = config->valid;
+
+    return pgw_keeps_sample(config) && valid->rows > 0 &&
+           valid->rows <= pgw_state_rows(valid) / 2 && valid->table == config->info->table &&
+           (!pgw_is_in_memory(config) ||
+            pgw_copy_bytes(config, valid, 1) <= pgw_plan_bytes_to_spare(self->plan));
+}
+
+static pgw_status copy_pages(pgw_row_set *set, pgw_sample_writer *writer, pgw_error *error)
+{
+    const pgw_config *config = set->config;
+    pgw_iter_options options = pgw_scorer_walk(&config->metrics);
+
+    options.kind = config->kind;
+    options.base_margins = options.last_pass = true;
+    options.states[PGW_STATE_MARGINS] = set->margins;
+    PGW_TRY(pgw_iter_restart(set->iter, &options, error));
+    do {
+        PGW_TRY(pgw_row_set_next(set, set->sharing->draw_pages * set->info->page_rows_max, error));
+        PGW_TRY(pgw_sample_writer_add(writer, &set->window, error));
+        PGW_TRY(pgw_training_progress(config, error));
+    } while (set->window.count > 0);
+    return PGW_OK;
+}
+
+static pgw_status copy_rows(pgw_validator *self, pgw_error *error)
+{
+    const pgw_config *config = self->set.config;
+    pgw_sample_options options = {.features = config->info->selected_features,
+                                  .threads = self->set.sharing->draw_threads,
+                                  .state_arrays[PGW_STATE_MARGINS] = config->loss.outputs};
+    pgw_sample_writer *writer;
+
+    PGW_TRY(pgw_sample_writer_open(config->options.valid, &options, &writer, error));
+
+    pgw_status status = copy_pages(&self->set, writer, error);
+
+    if (status != PGW_OK) {
+        pgw_sample_writer_close(writer);
+        return status;
+    }
+
+    pgw_row_set source = self->set;
+
+    status = pgw_row_set_open_copy(&self->set, &source, writer, pgw_is_on_device(config), error);
+    pgw_row_set_close(&source);
+    return status;
+}
+
 pgw_status pgw_validator_begin(pgw_validator *self, const pgw_round *round, pgw_error *error)
 {
     const pgw_config *config = self->set.config;
     pgw_iter_options options = {.last_pass = true};
 
+    if (!self->scorer && should_copy(self))
+        PGW_TRY(copy_rows(self, error));
     if (!pgw_is_on_device(config)) {
         options = pgw_scorer_walk(&config->metrics);
         PGW_TRY(open_scorer(self, error));
@@ -75,7 +130,8 @@ pgw_status pgw_validator_begin(pgw_validator *self, const pgw_round *round, pgw_
     options.base_margins = round->index == 0;
     self->round = *round;
     self->owes_scores = true;
-    self->pass = (pgw_pass){advance, self, &self->set.window, config->valid->table, 0};
+    self->pass = (pgw_pass){advance, self, &self->set.window, self->set.info->table,
+                            .of_copy = self->set.copy};
     return pgw_row_set_restart_for_trees(&self->set, options,
                                          pgw_row_scan_tree_features(self->backend->scan), error);
 }

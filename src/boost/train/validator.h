@@ -1,6 +1,8 @@
 /*
  * Scoring the validation set, in one pass a round. On a device that pass only adds the trees to the
  * margins, and the host then scores those, for which it needs no bins.
+ *
+ * Where the rounds walk only a sample, held-out rows that lie among others are copied too, once.
  */
 #ifndef PGW_BOOST_TRAIN_VALIDATOR_H
 #define PGW_BOOST_TRAIN_VALIDATOR_H

@@ -15,7 +15,8 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
         PGW_AUTO(pgw_store_release)
         pgw_store *store = pgw_dataset_store(dataset, (pgw_part)given.kind);
 
-        if (!store)
+        /* An empty sample has no pages to make others from, and needs none. */
+        if (!store && !(dataset->table->source && dataset->table->pages == 0))
             PGW_TRY(pgw_dataset_prepare(dataset, given.kind, NULL, error));
     }
     return pgw_iter_start(iter, &given, error);

@@ -296,7 +296,7 @@ pgw_status pgw_cache_verify_sized(pgw_engine *engine, const char *path,
     return verify(&directory, &given, error);
 }
 
-/* Checks the dataset's pages of a part, unless they are in no file or `self` has them listed. */
+/* Checks the dataset's pages of a part, unless a file may lack them or `self` has them listed. */
 static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw_part part,
                                  pgw_error *error)
 {
@@ -308,7 +308,7 @@ static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw
     bool listed = pgw_manifest_has(&self->manifest, &dataset->listings[part]);
 
     pthread_mutex_unlock(&dataset->lock);
-    if (!store || pgw_store_in_memory(store) || listed)
+    if (!store || pgw_store_in_memory(store) || store->writes_late || listed)
         return PGW_OK;
     return check_pages(self, store->context, store->path, &damaged, error);
 }

@@ -84,6 +84,8 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
     }
     if (dataset->choice && dataset->choice->marks)
         pgw_store_retain(selection->parts[PGW_PIN_MARKS].store = dataset->choice->marks);
+    if (options->row_numbers && dataset->table->row_numbers)
+        pgw_store_retain(selection->parts[PGW_PIN_ROW_NUMBERS].store = dataset->table->row_numbers);
     for (uint32_t field = 0; field < PGW_FIELDS; field++)
         if (fields[field])
             selection->parts[PGW_PIN_FIELDS + field].store =

@@ -168,6 +168,7 @@ static void fill_in(handle *self)
         page->sparse =
             pgw_sparse_view_at(head_of(self, PGW_PIN_FEATURES), block_of(self, PGW_PIN_FEATURES));
     page->selected = block_of(self, PGW_PIN_MARKS);
+    page->row_numbers = (const uint64_t *)block_of(self, PGW_PIN_ROW_NUMBERS);
     page->labels = floats_of(self, PGW_PART_LABEL);
     page->weights = floats_of(self, PGW_PART_WEIGHT);
     page->base_margins = floats_of(self, PGW_PART_BASE_MARGIN);

@@ -8,6 +8,7 @@ pgw_status pgw_state_create(pgw_dataset *dataset, uint32_t row_bytes, pgw_state 
                             pgw_error *error)
 {
     const pgw_info *info = &dataset->info;
+    const pgw_table *table = dataset->table;
     PGW_AUTO(pgw_state_close) pgw_state *self = NULL;
 
     *state = NULL;
@@ -16,11 +17,12 @@ pgw_status pgw_state_create(pgw_dataset *dataset, uint32_t row_bytes, pgw_state 
     if (row_bytes == 0 || round_up(info->page_rows_max, 64) * row_bytes > PGW_PAGE_BYTES_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "row state must have at least a byte a row, and under 2 GiB a page");
-    PGW_TRY(pgw_directory_store(&dataset->table->directory, NULL, PGW_KIND_STATE, PGW_ACCESS_CREATE,
-                                1, &self->store, error));
+    PGW_TRY(pgw_directory_store(&(table->source ? table->source : table)->directory, NULL,
+                                PGW_KIND_STATE, PGW_ACCESS_CREATE, 1, &self->store, error));
+    self->store->favored = table->favored;
     PGW_TRY(pgw_store_reserve(self->store, info->pages, error));
     for (uint64_t page = 0; page < info->pages; page++) {
-        uint32_t rows = (uint32_t)round_up(pgw_page_rows(dataset->table, page), 64);
+        uint32_t rows = (uint32_t)round_up(pgw_page_rows(table, page), 64);
 
         pgw_store_add_zeros(self->store, rows * row_bytes);
     }

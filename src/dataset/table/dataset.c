@@ -9,6 +9,8 @@ static void release_table(pgw_table *table)
 {
     if (!table || atomic_fetch_sub(&table->references, 1) > 1)
         return;
+    pgw_store_release(table->row_numbers);
+    release_table(table->source);
     pgw_free(table->base_rows);
     pgw_free(table->entries);
     pgw_free(table->totals.entries);

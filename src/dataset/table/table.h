@@ -38,6 +38,11 @@ typedef struct pgw_table {
     pgw_places places; /* of rows that this process read from files; not stored */
     pgw_rank_share share;
     pgw_totals totals; /* not stored */
+
+    /* Only in a sample, which is never stored. */
+    struct pgw_table *source; /* beside whose cache its scratch files lie */
+    pgw_store *row_numbers;   /* may be NULL */
+    bool favored;             /* as its stores are, those of row state too */
 } pgw_table;
 
 static inline uint32_t pgw_page_rows(const pgw_table *self, uint64_t page)

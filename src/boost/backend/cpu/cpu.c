@@ -74,22 +74,10 @@ static pgw_status count_importances(void *context, uint64_t page, uint32_t threa
 {
     const cpu *self = context;
     const pgw_row_store *store = self->base.store;
-    const pgw_rows *rows = &store->rows[page];
-    float *importances = pgw_page_scratch(store, (uint32_t)page);
-    uint32_t counts[PGW_IMPORTANCE_BUCKETS] = {0};
 
     (void)thread, (void)error;
-    store->kernels->importances(&store->config->loss, rows, importances);
-    for (uint32_t row = 0; row < rows->page->rows; row++) {
-        uint32_t bits;
-
-        memcpy(&bits, &importances[row], sizeof bits);
-        if (pgw_is_selected(rows->page->selected, row))
-            counts[bits >> PGW_IMPORTANCE_SHIFT]++;
-    }
-    for (uint32_t i = 0; i < PGW_IMPORTANCE_BUCKETS; i++)
-        if (counts[i])
-            __atomic_fetch_add(&self->counts[i], counts[i], __ATOMIC_RELAXED);
+    pgw_find_importances(&store->sampler, &store->rows[page],
+                         pgw_page_scratch(store, (uint32_t)page), self->counts);
     return PGW_OK;
 }
 

@@ -17,10 +17,8 @@ typedef struct pgw_device_rows {
     pgw_loss loss;
     float *peaks;
     float *sums;
-    float *sample;
-    uint64_t seed; /* these three as pgw_row_kernels.draw takes them */
-    float share;
-    float threshold;
+    float *sample; /* the weights of one that each pass draws */
+    pgw_chances chances;
     uint32_t *targets;
     pgw_pair *pairs;
 } pgw_device_rows;

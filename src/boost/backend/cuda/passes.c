@@ -14,7 +14,7 @@ void pgw_cuda_passes_lay_out(pgw_cuda_passes *self, const pgw_config *config, ui
                              pgw_cuda_layout *all)
 {
     uint64_t normalized_rows = config->loss.normalized ? window_rows : 0;
-    bool samples = config->options.subsample < 1;
+    bool samples = config->options.subsample < 1 && !pgw_keeps_sample(config);
 
     self->rows.pairs = pgw_lay(all, window_rows, sizeof(pgw_pair));
     self->rows.targets = pgw_lay(all, window_rows, sizeof(uint32_t));
@@ -104,20 +104,30 @@ static void pack_routes(pgw_packed_arrays *packed, const pgw_routes *routes, pgw
         splits[i].right_bins = categories + (splits[i].right_bins - routes->categories);
 }
 
-pgw_status pgw_cuda_route(pgw_backend *backend, pgw_error *error)
+static const pgw_routes *routes_of(const pgw_cuda_passes *self, const pgw_routes *round,
+                                   uint32_t output)
 {
-    pgw_cuda_passes *self = (pgw_cuda_passes *)backend;
-    const pgw_growing_tree *trees = backend->grower->trees;
-    uint64_t outputs = backend->config->loss.outputs;
+    return round ? &round[output] : &self->base.grower->trees[output].routes;
+}
+
+/* Sends the trees of an earlier round, or the grower's if `round` is NULL. */
+static pgw_status send_routes(pgw_cuda_passes *self, const pgw_routes *round, pgw_error *error)
+{
+    uint64_t outputs = self->base.config->loss.outputs;
     uint64_t bytes = 0;
 
     for (uint32_t i = 0; i < outputs; i++)
-        bytes += trees[i].routes.count * (sizeof(pgw_split) + sizeof(float)) +
-                 trees[i].routes.category_count * sizeof(uint32_t);
-    PGW_TRY(begin_packing(backend->config->engine, &self->routes, 3 * outputs, bytes, error));
+        bytes += routes_of(self, round, i)->count * (sizeof(pgw_split) + sizeof(float)) +
+                 routes_of(self, round, i)->category_count * sizeof(uint32_t);
+    PGW_TRY(begin_packing(self->base.config->engine, &self->routes, 3 * outputs, bytes, error));
     for (uint32_t i = 0; i < outputs; i++)
-        pack_routes(&self->routes, &trees[i].routes, &self->trees[i]);
+        pack_routes(&self->routes, routes_of(self, round, i), &self->trees[i]);
     return send(self, &self->routes, error);
+}
+
+pgw_status pgw_cuda_route(pgw_backend *backend, pgw_error *error)
+{
+    return send_routes((pgw_cuda_passes *)backend, NULL, error);
 }
 
 static pgw_device_nodes nodes_of(const pgw_cuda_passes *self, uint32_t output)
@@ -161,7 +171,7 @@ static bool finds_largest(const pgw_row_store *store)
 /* Does what the window is owed. */
 static pgw_status update_window(void *context, pgw_error *error)
 {
-    const pgw_cuda_passes *self = context;
+    pgw_cuda_passes *self = context;
     const pgw_row_store *store = self->base.store;
     const pgw_config *config = store->config;
     const pgw_device_window *window = pgw_iter_device_window(store->set.iter);
@@ -172,7 +182,13 @@ static pgw_status update_window(void *context, pgw_error *error)
                                          nodes_of(self, i), error));
     if (store->owed != PGW_OWES_UPDATE)
         return PGW_OK;
-    PGW_TRY(move_margins(self, &store->set, store->round == 0, pgw_leaves_are_owed(store), error));
+    PGW_TRY(move_margins(self, &store->set, store->round == 0,
+                         pgw_leaves_are_owed(store) && !pgw_is_drawing(store), error));
+    for (uint32_t i = 0; pgw_is_drawing(store) && i < store->pending_count;
+         i += config->loss.outputs) {
+        PGW_TRY(send_routes(self, store->pending + i, error));
+        PGW_TRY(move_margins(self, &store->set, false, true, error));
+    }
     if (!config->loss.stored || pgw_gradients_need_host(config))
         return PGW_OK;
     return pgw_cuda_rows.store(window, &config->loss, finds_largest(store) ? self->largest : NULL,
@@ -193,8 +209,10 @@ static pgw_status take_largest(void *context, pgw_error *error)
 
 pgw_status pgw_cuda_update(pgw_backend *backend, pgw_error *error)
 {
-    pgw_row_scan_task task = {
-        .again = true, .each_window = update_window, .finish = take_largest, .context = backend};
+    pgw_row_scan_task task = {.again = !pgw_is_drawing(backend->store),
+                              .each_window = update_window,
+                              .finish = take_largest,
+                              .context = backend};
 
     return pgw_row_scan_begin(backend->scan, &task, error);
 }
@@ -208,9 +226,7 @@ static pgw_status prepare_window(pgw_cuda_passes *self, pgw_device_rows *rows, u
     *rows = self->rows;
     rows->loss = store->scales.loss;
     rows->sample = store->sampler.state == PGW_SAMPLE_DRAWN ? rows->sample : NULL;
-    rows->seed = store->sampler.seed;
-    rows->share = (float)store->config->options.subsample;
-    rows->threshold = store->sampler.threshold;
+    rows->chances = store->sampler.chances;
     PGW_TRY(update_window(self, error));
     if (!rows->peaks && !rows->sample && !counts)
         return PGW_OK;

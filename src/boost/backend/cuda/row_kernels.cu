@@ -35,6 +35,12 @@ static __device__ pgw_gradient_inputs inputs_of(const pgw_device_page &page,
             nullptr};
 }
 
+/* The rows' weights in the sample, where that leaves out those with 0; or else NULL. */
+static __device__ const float *sample_of(const pgw_device_page &page, const pgw_device_rows &rows)
+{
+    return rows.sample ? rows.sample + page.first : (const float *)page.states[PGW_STATE_WEIGHTS];
+}
+
 static __global__ void start(const pgw_device_page *pages, pgw_device_nodes nodes, size_t outputs,
                              float base_margin)
 {
@@ -64,6 +70,7 @@ static __global__ void store(const pgw_device_page *pages, pgw_loss loss, uint32
 {
     const pgw_device_page &page = pages[blockIdx.y];
     pgw_gradient_inputs in = {};
+    const float *sample = sample_of(page, {});
     uint32_t own[2] = {};
 
     in.margins = margins_of(page, 0);
@@ -79,7 +86,8 @@ static __global__ void store(const pgw_device_page *pages, pgw_loss loss, uint32
 
         for (uint32_t i = 0; i < 2; i++) {
             stored_of(page, i)[row] = pair[i];
-            own[i] = size_bits(pair[i]) > own[i] ? size_bits(pair[i]) : own[i];
+            if (size_bits(pair[i]) > own[i] && !(sample && sample[row] == 0))
+                own[i] = size_bits(pair[i]);
         }
     }
     /* A maximum only rises, so a stale look at it spares most threads the atomic and misses none.
@@ -114,11 +122,13 @@ static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows row
         return;
     if (rows.loss.normalized)
         normalize(page, rows, row);
-    for (uint32_t output = 0; (bucket_counts || rows.threshold > 0) && output < rows.loss.outputs;
+    for (uint32_t output = 0; (bucket_counts || (rows.sample && rows.chances.threshold > 0)) &&
+                              output < rows.loss.outputs;
          output++) {
         pgw_gradient_inputs in = inputs_of(page, rows, output, page.weights);
 
-        importance = add_importance(importance, pgw_derivatives_of(&rows.loss, &in, row));
+        importance = add_importance(importance, pgw_derivatives_of(&rows.loss, &in, row),
+                                    HESSIAN_IMPORTANCE);
     }
     if (bucket_counts && pgw_is_selected(page.selected, row))
         atomicAdd((unsigned long long *)&bucket_counts[__float_as_uint(importance) >>
@@ -127,7 +137,7 @@ static __global__ void prepare(const pgw_device_page *pages, pgw_device_rows row
     if (!rows.sample)
         return;
 
-    float drawn = draw_row(rows.seed, page.base_row + row, rows.share, rows.threshold, importance);
+    float drawn = draw_row(rows.chances, page.base_row + row, importance);
 
     rows.sample[page.first + row] = page.weights ? weigh_drawn(drawn, page.weights[row]) : drawn;
 }
@@ -154,8 +164,8 @@ static __global__ void fill_pairs(const pgw_device_page *pages, pgw_device_rows 
     const uint32_t count = page.rows;
     const uint32_t first = page.first;
     const uint8_t *selected = page.selected;
-    pgw_gradient_inputs in =
-        inputs_of(page, rows, nodes.array, rows.sample ? rows.sample + first : page.weights);
+    const float *sample = sample_of(page, rows);
+    pgw_gradient_inputs in = inputs_of(page, rows, nodes.array, sample ? sample : page.weights);
     pgw_pair sum = {};
     pgw_pair own_votes = {};
 
@@ -165,7 +175,7 @@ static __global__ void fill_pairs(const pgw_device_page *pages, pgw_device_rows 
         uint32_t node = pgw_node_at(page, nodes, row);
         pgw_derivatives d = pgw_derivatives_of(&rows.loss, &in, row);
         pgw_pair pair = to_fixed_point(&rows.loss, d);
-        bool left_out = (rows.sample && !(in.weights[row] > 0)) || !pgw_is_selected(selected, row);
+        bool left_out = (sample && !(sample[row] > 0)) || !pgw_is_selected(selected, row);
         uint32_t target = left_out ? PGW_NONE : table[node];
 
         rows.targets[first + row] = target;
@@ -187,7 +197,7 @@ static __global__ void count_exponents(const pgw_device_page *pages, pgw_device_
 {
     __shared__ uint32_t own[PGW_SIZE_COUNTS];
     const pgw_device_page &page = pages[blockIdx.y];
-    const float *weights = rows.sample ? rows.sample + page.first : page.weights;
+    const float *weights = sample_of(page, rows) ? sample_of(page, rows) : page.weights;
 
     for (uint32_t i = threadIdx.x; i < PGW_SIZE_COUNTS; i += blockDim.x)
         own[i] = 0;

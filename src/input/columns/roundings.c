@@ -119,7 +119,7 @@ static pgw_status pass_on(pgw_engine *engine, pgw_roundings *self, uint32_t capa
     PGW_TRY(pgw_broadcast(engine, from, &sent, sizeof sent, what, error));
     if (sent.count) {
         PGW_TRY(pgw_alloc(engine, &list, sent.count, sizeof *list, what, error));
-        if (rank == from)
+        if (rank == from && self->list)
             memcpy(list, self->list, sent.count * sizeof *list);
         PGW_TRY(pgw_broadcast(engine, from, list, sent.count * sizeof *list, what, error));
     }

@@ -2,7 +2,7 @@
 #include "caches.h"
 
 #include "dataset/fixture.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "dataset/fixture.h"
 #include "dataset/format/change.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

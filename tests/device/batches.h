@@ -3,7 +3,7 @@
 #define PGW_TESTS_DEVICE_BATCHES_H
 
 #include "dataset/fixture.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "device/device.h"
 
 #define BATCHES_MAX 16

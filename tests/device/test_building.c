@@ -1,6 +1,6 @@
 /* Cuts and binned pages that are made on the device, against those that the host makes. */
 #include "dataset/fixture.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "device/device.h"
 
 #include "pages/ellpack.h"

@@ -1,4 +1,4 @@
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include "faults/specimens.h"
 #include "pages/convert.h"

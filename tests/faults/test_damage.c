@@ -5,7 +5,7 @@
 #include "dataset/fixture.h"
 #include "dataset/format/index.h"
 #include "dataset/format/manifest.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <dirent.h>
 #include <fcntl.h>

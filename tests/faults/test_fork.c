@@ -1,5 +1,5 @@
 /* A forked child works or fails at once, and leaves its parent's files alone. */
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "pager/frame.h"
 
 #include "faults/crowd.h"

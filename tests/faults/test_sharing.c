@@ -2,7 +2,7 @@
 #include "cli/run.h"
 #include "confine.h"
 
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <pagewood/boost.h>
 

@@ -2,7 +2,7 @@
 #ifndef PGW_TESTS_FUZZ_CONSUMERS_H
 #define PGW_TESTS_FUZZ_CONSUMERS_H
 
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <pagewood/boost.h>
 

@@ -7,7 +7,7 @@
 
 #include "dataset/format/index.h"
 #include "dataset/format/manifest.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #define FORGERIES 2
 

@@ -208,6 +208,16 @@ def includes_outside(folder, allowed):
     )
 
 
+def test_only_what_makes_a_dataset_sees_its_fields():
+    pieces = Path("src/dataset/table/pieces.h")
+    seeing = {source for source, header in includes(ROOT, "src") if header == pieces}
+    assert {source.suffix for source in seeing} == {".c"}
+    assert {source.name for source in seeing if source.parent.name == "scan"} == {
+        "sample.c",
+        "view.c",
+    }
+
+
 def test_pager_knows_no_page_layout():
     assert includes_outside("src/pager", ["src/pager", "src/base"]) == []
 

@@ -3,7 +3,7 @@
 #include "dataset/binning/device_encoder.h"
 #include "dataset/binning/device_sketch.h"
 #include "dataset/binning/page_binner.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <float.h>
 #include <math.h>

@@ -5,6 +5,7 @@
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
 #include "dataset/scan/view.h"
+#include "dataset/table/pieces.h"
 #include "pages/convert.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "dataset/binning/feed.h"
 
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "pager/tier.h"
 
 /* Enough work that the host's one wait for a window does not show. */

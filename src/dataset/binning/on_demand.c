@@ -8,7 +8,7 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
     pgw_dataset *dataset = pgw_iter_dataset(iter);
     pgw_iter_options given;
 
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_refuse_inherited(pgw_dataset_engine(dataset), error));
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(pgw_check_iter_options(dataset, &given, error));
     if (pgw_part_is_binned((pgw_part)given.kind)) {
@@ -16,7 +16,8 @@ pgw_status pgw_iter_restart_sized(pgw_iter *iter, const pgw_iter_options *option
         pgw_store *store = pgw_dataset_store(dataset, (pgw_part)given.kind);
 
         /* An empty sample has no pages to make others from, and needs none. */
-        if (!store && !(dataset->table->source && dataset->table->pages == 0))
+        if (!store &&
+            !(pgw_dataset_table(dataset)->source && pgw_dataset_table(dataset)->pages == 0))
             PGW_TRY(pgw_dataset_prepare(dataset, given.kind, NULL, error));
     }
     return pgw_iter_start(iter, &given, error);

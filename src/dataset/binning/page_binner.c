@@ -36,11 +36,11 @@ uint64_t pgw_page_binner_page_bytes(const pgw_dataset *dataset, const pgw_feed *
 pgw_status pgw_page_binner_open(const pgw_change *change, pgw_dataset *dataset, pgw_kind kind,
                                 double sparse_threshold, pgw_page_binner **binner, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(dataset->info.engine, binner, 1, sizeof **binner, what, error));
+    PGW_TRY(pgw_alloc(pgw_dataset_engine(dataset), binner, 1, sizeof **binner, what, error));
     (*binner)->dataset = dataset;
     PGW_TRY(pgw_change_open_set(change, dataset, (pgw_part)kind, &(*binner)->set, error));
     (*binner)->set->facts.sparse_threshold = sparse_threshold;
-    return pgw_store_reserve((*binner)->set->store, dataset->table->pages, error);
+    return pgw_store_reserve((*binner)->set->store, pgw_dataset_table(dataset)->pages, error);
 }
 
 static pgw_status make_draft(void *context, uint32_t i, pgw_error *error)
@@ -50,7 +50,7 @@ static pgw_status make_draft(void *context, uint32_t i, pgw_error *error)
     pgw_encoded page;
     uint8_t *bytes;
 
-    PGW_TRY(pgw_convert(self->dataset->info.engine, &self->converters[i],
+    PGW_TRY(pgw_convert(pgw_dataset_engine(self->dataset), &self->converters[i],
                         (const pgw_page_view *)self->window->pages[i], store->kind,
                         self->set->facts.sparse_threshold, &page, error));
     PGW_TRY(pgw_draft_create(store, page.size, &self->drafts[i], &bytes, error));
@@ -62,7 +62,8 @@ static pgw_status make_draft(void *context, uint32_t i, pgw_error *error)
 static pgw_status convert_window(pgw_page_binner *self, const pgw_window *window, pgw_error *error)
 {
     self->window = window;
-    PGW_TRY(pgw_for_each(self->dataset->info.engine, window->count, make_draft, self, error));
+    PGW_TRY(
+        pgw_for_each(pgw_dataset_engine(self->dataset), window->count, make_draft, self, error));
     for (uint32_t i = 0; i < window->count; i++)
         PGW_TRY(pgw_draft_append(pgw_steal(&self->drafts[i]), error));
     return PGW_OK;
@@ -87,12 +88,12 @@ static pgw_status begin_fetching(pgw_page_binner *self, uint32_t rows, uint64_t 
     const pgw_store *store = self->set->store;
     uint64_t page_bytes = size + pgw_converter_bytes(pgw_binning_of(dataset), PGW_KIND_ELLPACK,
                                                      store->kind, size, rows);
-    uint32_t count =
-        pgw_pages_at_once(dataset->info.engine, UINT64_MAX, page_bytes,
-                          pgw_store_in_memory(store) ? size * dataset->table->pages * 9 / 8 : 0);
+    uint32_t count = pgw_pages_at_once(
+        pgw_dataset_engine(dataset), UINT64_MAX, page_bytes,
+        pgw_store_in_memory(store) ? size * pgw_dataset_table(dataset)->pages * 9 / 8 : 0);
 
-    PGW_TRY(
-        pgw_alloc(dataset->info.engine, &self->fetched, count, sizeof(fetched_page), what, error));
+    PGW_TRY(pgw_alloc(pgw_dataset_engine(dataset), &self->fetched, count, sizeof(fetched_page),
+                      what, error));
     self->fetched_max = count;
     return PGW_OK;
 }
@@ -100,7 +101,7 @@ static pgw_status begin_fetching(pgw_page_binner *self, uint32_t rows, uint64_t 
 static pgw_status take_encoded(void *binner, uint32_t rows, pgw_encoded page, pgw_error *error)
 {
     pgw_page_binner *self = binner;
-    pgw_engine *engine = self->dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(self->dataset);
     pgw_stream stream = pgw_tier_stream(engine->tier);
     const pgw_binning *binning = pgw_binning_of(self->dataset);
     uint32_t blocks = pgw_layout_of(PGW_KIND_ELLPACK)->blocks(binning);
@@ -132,8 +133,8 @@ pgw_status pgw_page_binner_add(void *binner, const pgw_window *window, pgw_error
         return convert_window(self, window, error);
     }
     if (!self->encoder)
-        PGW_TRY(pgw_device_encoder_open(self->dataset->info.engine, pgw_binning_of(self->dataset),
-                                        &self->encoder, error));
+        PGW_TRY(pgw_device_encoder_open(pgw_dataset_engine(self->dataset),
+                                        pgw_binning_of(self->dataset), &self->encoder, error));
     return pgw_device_encode(self->encoder, window, take_encoded, self, error);
 }
 
@@ -171,14 +172,14 @@ static uint64_t bytes_of_all(const pgw_page_binner *self, const pgw_feed *feed)
 
     if (store->pages)
         page_bytes = pgw_set_largest_page(self->set);
-    return page_bytes * self->dataset->table->pages;
+    return page_bytes * pgw_dataset_table(self->dataset)->pages;
 }
 
 static uint32_t pages_at_once(const pgw_page_binner *self, const pgw_feed *feed,
                               uint64_t encoder_bytes)
 {
-    pgw_engine *engine = self->dataset->info.engine;
-    uint64_t pages = self->dataset->table->pages;
+    pgw_engine *engine = pgw_dataset_engine(self->dataset);
+    uint64_t pages = pgw_dataset_table(self->dataset)->pages;
     const pgw_store *store = self->set->store;
     uint64_t page_bytes = pgw_page_binner_page_bytes(self->dataset, feed, store->kind);
 
@@ -191,7 +192,7 @@ static uint32_t pages_at_once(const pgw_page_binner *self, const pgw_feed *feed,
 pgw_status pgw_make_pages(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
                           pgw_kind kind, double sparse_threshold, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
     const pgw_cuts *cuts = &pgw_binning_of(dataset)->cuts;
     uint64_t committed = engine->options.memory_bytes - pgw_available(engine);
     uint64_t encoder_bytes =

@@ -1,6 +1,7 @@
 #include "dataset/build/build.h"
 
 #include "dataset/binning/cuts.h"
+#include "dataset/table/pieces.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -104,7 +105,8 @@ pgw_status pgw_build_take_cuts(pgw_build *self, pgw_error *error)
     return PGW_OK;
 }
 
-pgw_status pgw_build_open_set(pgw_build *self, pgw_part part, pgw_page_set **set, pgw_error *error)
+pgw_status pgw_build_open_set(const pgw_build *self, pgw_part part, pgw_page_set **set,
+                              pgw_error *error)
 {
     if (part == PGW_PART_SPARSE && self->options.no_raw)
         return pgw_set_open(self->dataset->table, pgw_binning_of(self->dataset), part,

@@ -7,16 +7,13 @@
 
 typedef struct pgw_build {
     pgw_engine *engine;
-    /* With defaults filled in, and `kind` from the first page on. Its schema and reference are
-     * retained. */
-    pgw_build_options options;
-    pgw_cuts given_cuts; /* a copy of the caller's, until the dataset takes it */
+    pgw_build_options options; /* with defaults filled in; its schema and reference are retained */
+    pgw_cuts given_cuts;       /* a copy of the caller's, until the dataset takes it */
     pgw_change change;
     pgw_dataset *dataset; /* NULL once the writer has failed or finished */
 
-    const pgw_dataset
-        *appended_to; /* unless NULL, the rows are held in scratch, to go behind its */
-    bool amends;      /* the dataset is a copy of a finished one, and batches have only fields */
+    /* Unless NULL, the rows are held in scratch, to go behind its. */
+    const pgw_dataset *appended_to;
 } pgw_build;
 
 /* Fills in the defaults too. */
@@ -33,7 +30,7 @@ void pgw_build_clear(pgw_build *build);
 /* Gives the dataset the cuts of the reference or of the caller, if there are any. */
 PGW_CHECKED pgw_status pgw_build_take_cuts(pgw_build *build, pgw_error *error);
 /* Makes the empty pages of a part, which the dataset does not have until they are put. */
-PGW_CHECKED pgw_status pgw_build_open_set(pgw_build *build, pgw_part part, pgw_page_set **set,
+PGW_CHECKED pgw_status pgw_build_open_set(const pgw_build *build, pgw_part part, pgw_page_set **set,
                                           pgw_error *error);
 /* Lists all the parts that the dataset has. */
 PGW_CHECKED pgw_status pgw_build_put_all(pgw_build *build, pgw_error *error);
@@ -53,10 +50,11 @@ static inline bool pgw_bins_on_device(const pgw_engine *engine, bool values_on_d
 }
 
 /*
- * Gives the dataset its schema and its cuts, if they are known, and its pages the recodings of the
- * names as `found`. Those of features go to `recodings` if there are no raw pages.
+ * Gives the dataset its schema, and its pages the recodings of the names as `found`. Those of
+ * features go to `recodings` if there are no raw pages.
  */
-PGW_CHECKED pgw_status pgw_settle_names(pgw_build *build, pgw_schema *found, bool is_text,
-                                        pgw_recodings *recodings, pgw_error *error);
+PGW_CHECKED pgw_status pgw_settle_names(pgw_dataset *dataset, const pgw_build_options *options,
+                                        const pgw_dataset *appended_to, pgw_schema *found,
+                                        bool is_text, pgw_recodings *recodings, pgw_error *error);
 
 #endif

@@ -1,6 +1,7 @@
 /* Files as a writer's source, through Pagewood's readers or the caller's own. */
 #include "dataset/build/settings.h"
 #include "dataset/build/writer.h"
+#include "dataset/table/pieces.h"
 #include "input/reader/input.h"
 
 typedef struct file_source {

@@ -123,7 +123,7 @@ static pgw_status look_at_set(pgw_engine *engine, const search *self, uint32_t f
 
 static pgw_status search_ranks(pgw_dataset *dataset, search *self, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
     uint32_t overflowed;
     uint64_t common;
     bool found = false;
@@ -138,8 +138,8 @@ static pgw_status search_ranks(pgw_dataset *dataset, search *self, pgw_error *er
 
 static pgw_status search_shares(pgw_dataset *dataset, search *self, pgw_error *error)
 {
-    PGW_TRY(pgw_allreduce(dataset->info.engine, (int64_t *)&self->shares, 1, PGW_REDUCE_MAX, what,
-                          error));
+    PGW_TRY(pgw_allreduce(pgw_dataset_engine(dataset), (int64_t *)&self->shares, 1, PGW_REDUCE_MAX,
+                          what, error));
     for (self->share = 0; self->share < self->shares && !self->overflowed; self->share++) {
         PGW_TRY(search_share(dataset, self, NULL, error));
         PGW_TRY(search_ranks(dataset, self, error));
@@ -149,8 +149,8 @@ static pgw_status search_shares(pgw_dataset *dataset, search *self, pgw_error *e
 
 static pgw_status refuse_returning(pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
-    uint64_t wanted = dataset->info.groups * 3 / 2;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
+    uint64_t wanted = pgw_dataset_info(dataset)->groups * 3 / 2;
     search self = {.row = UINT64_MAX};
     char place[PGW_PLACE_BYTES];
     pgw_status status;
@@ -174,7 +174,7 @@ static pgw_status refuse_returning(pgw_dataset *dataset, pgw_error *error)
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "row %" PRIu64 " (counted from 0) has qid %" PRId64
                     ", which earlier rows had: the rows of a query group must be adjacent",
-                    dataset->info.rank_base_row + self.row, (int64_t)self.id);
+                    pgw_dataset_info(dataset)->rank_base_row + self.row, (int64_t)self.id);
 }
 
 /* A rank's qids, as the others see them. */
@@ -205,7 +205,7 @@ static pgw_status refuse_crossing(const pgw_dataset *dataset, uint64_t id, uint3
 static pgw_status compare_runs(const pgw_dataset *dataset, const shown_run *runs, bool *fall,
                                pgw_error *error)
 {
-    const pgw_engine *engine = dataset->info.engine;
+    const pgw_engine *engine = pgw_dataset_engine(dataset);
     const shown_run *previous = NULL;
 
     for (const shown_run *run = runs; run < runs + pgw_rank_count(engine); run++) {
@@ -221,11 +221,12 @@ static pgw_status compare_runs(const pgw_dataset *dataset, const shown_run *runs
 
 pgw_status pgw_check_groups(pgw_dataset *dataset, pgw_qid_run qids, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
-    uint64_t offset = dataset->table->share.first_group;
-    shown_run own = {dataset->info.groups, qids.first + offset, qids.last + offset, qids.fall};
+    pgw_engine *engine = pgw_dataset_engine(dataset);
+    uint64_t offset = pgw_dataset_table(dataset)->share.first_group;
+    shown_run own = {pgw_dataset_info(dataset)->groups, qids.first + offset, qids.last + offset,
+                     qids.fall};
 
-    if (pgw_rank_count(engine) > 1 && dataset->info.all_groups > 0) {
+    if (pgw_rank_count(engine) > 1 && pgw_dataset_info(dataset)->all_groups > 0) {
         PGW_AUTO(pgw_free) shown_run *runs = NULL;
 
         PGW_TRY(pgw_alloc(engine, &runs, pgw_rank_count(engine), sizeof *runs, what, error));

@@ -2,6 +2,7 @@
 #include "dataset/build/review.h"
 #include "dataset/build/settings.h"
 #include "dataset/build/writer.h"
+#include "dataset/table/pieces.h"
 
 static pgw_status read_files(pgw_review *self, pgw_writer *writer, const char *const *inputs,
                              const pgw_file_options *reading, pgw_build_options options,

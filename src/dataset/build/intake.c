@@ -1,5 +1,6 @@
 #include "dataset/build/intake.h"
 
+#include "dataset/table/pieces.h"
 #include "input/columns/binding.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ void pgw_intake_begin_pass(pgw_intake *self, pgw_page_sink sink)
 {
     pgw_intake_end_pass(self);
     self->pushes = self->precision.rows = 0;
-    self->builder = pgw_page_builder_of(self->build->engine, self->build->options.page_rows, sink);
+    self->builder = pgw_page_builder_of(self->engine, self->build->options.page_rows, sink);
     self->builder.counts_entries = !self->has_read_source;
 }
 
@@ -44,7 +45,7 @@ pgw_status pgw_intake_progress(const pgw_intake *self, pgw_error *error)
 {
     if (self->has_read_source)
         return PGW_OK;
-    return pgw_progress(self->build->engine, "reading rows", pgw_intake_rows(self), 0, error);
+    return pgw_progress(self->engine, "reading rows", pgw_intake_rows(self), 0, error);
 }
 
 /* The data may add names and categories to a schema, but not to a reference's. */
@@ -58,9 +59,9 @@ static pgw_status begin_schema(pgw_intake *self, const pgw_batch *batch, pgw_err
     if (self->build->options.reference)
         *schema = pgw_schema_retain(given);
     else if (given)
-        PGW_TRY(pgw_schema_copy(self->build->engine, given, schema, error));
+        PGW_TRY(pgw_schema_copy(self->engine, given, schema, error));
     else
-        PGW_TRY(pgw_schema_create(self->build->engine, batch->features, schema, error));
+        PGW_TRY(pgw_schema_create(self->engine, batch->features, schema, error));
 
     bool takes_names = batch->names && !self->build->options.reference &&
                        !self->build->appended_to && (*schema)->names.count == 0 &&
@@ -127,8 +128,8 @@ pgw_status pgw_intake_push(pgw_intake *self, const pgw_batch *batch, size_t size
     if (self->arrow)
         return both_ways(error);
     if (!self->batches)
-        PGW_TRY(pgw_batches_open(self->build->engine, &self->precision, add_chunk, self,
-                                 &self->batches, error));
+        PGW_TRY(pgw_batches_open(self->engine, &self->precision, add_chunk, self, &self->batches,
+                                 error));
     if (self->build->appended_to)
         pgw_batches_number_groups(self->batches, self->build->appended_to->info.groups);
     if (!dataset->schema && given.rows > 0)
@@ -136,15 +137,15 @@ pgw_status pgw_intake_push(pgw_intake *self, const pgw_batch *batch, size_t size
     self->builder.schema = dataset->schema;
     self->builder.counts_categories =
         !self->has_read_source &&
-        (self->build->amends || !(dataset->bins || self->build->options.reference));
+        (self->amends || !(dataset->bins || self->build->options.reference));
     return pgw_batches_push(self->batches, &given,
                             self->narrow_schema ? self->narrow_schema : dataset->schema,
-                            self->build->amends, error);
+                            self->amends, error);
 }
 
 static pgw_status begin_stream(pgw_intake *self, pgw_error *error)
 {
-    if (self->build->amends)
+    if (self->amends)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "an amendment takes batches, not Arrow streams");
     if (self->batches)
         return both_ways(error);
@@ -155,7 +156,7 @@ static pgw_status begin_stream(pgw_intake *self, pgw_error *error)
         self->build->dataset->schema = pgw_schema_retain(self->build->options.schema);
         PGW_TRY(pgw_build_take_cuts(self->build, error));
     }
-    return pgw_arrow_open(self->build->engine, pgw_intake_intent(self, false), add_chunk, self,
+    return pgw_arrow_open(self->engine, pgw_intake_intent(self, false), add_chunk, self,
                           &self->arrow, error);
 }
 

@@ -10,7 +10,9 @@
 #include "input/arrays/batches.h"
 
 typedef struct pgw_intake {
+    pgw_engine *engine;
     pgw_build *build;
+    bool amends; /* the dataset is a copy of a finished one, and batches have only fields */
     pgw_precision precision;   /* outlasts the passes */
     pgw_schema *narrow_schema; /* of its batches, if those of other ranks are wider */
     bool has_read_source;      /* the first pass has ended, so that any pass is a replay */

@@ -1,6 +1,7 @@
 #include "dataset/build/joint.h"
 
 #include "dataset/format/share.h"
+#include "dataset/table/pieces.h"
 #include "input/columns/union.h"
 
 #include <errno.h>
@@ -30,10 +31,9 @@ static pgw_status compare_cuts(pgw_engine *engine, const pgw_cuts *cuts, pgw_err
                              error);
 }
 
-pgw_status pgw_joint_begin(pgw_joint *self, pgw_build *build, const char *path,
-                           const pgw_build_options *options, pgw_error *error)
+pgw_status pgw_joint_begin(pgw_joint *self, pgw_engine *engine, const char *path,
+                           const pgw_build_options *options, pgw_change *change, pgw_error *error)
 {
-    pgw_engine *engine = build->engine;
     bool several = pgw_rank_count(engine) > 1;
     pgw_path own;
 
@@ -46,19 +46,16 @@ pgw_status pgw_joint_begin(pgw_joint *self, pgw_build *build, const char *path,
         PGW_TRY(compare_options(engine, path, options, error));
     if (path)
         PGW_TRY(pgw_share_place(engine, path, &own, error));
-    return pgw_change_build(&build->change, engine, path ? own.text : NULL, options->disks,
+    return pgw_change_build(change, engine, path ? own.text : NULL, options->disks,
                             options->in_memory, error);
 }
 
-pgw_status pgw_joint_mark_share(pgw_build *build, pgw_error *error)
+pgw_status pgw_joint_mark_share(pgw_engine *engine, const pgw_cuts *given_cuts, pgw_table *table,
+                                pgw_error *error)
 {
-    pgw_engine *engine = build->engine;
-
     if (pgw_rank_count(engine) == 1)
         return PGW_OK;
-    PGW_TRY(compare_cuts(engine, &build->given_cuts, error));
-
-    pgw_table *table = build->dataset->table;
+    PGW_TRY(compare_cuts(engine, given_cuts, error));
 
     table->share = (pgw_rank_share){
         .build = table->id, .rank = pgw_rank(engine), .ranks = pgw_rank_count(engine)};
@@ -141,12 +138,11 @@ static pgw_status agree_on_fields(pgw_raw_page *page, const shape *first, pgw_er
 }
 
 pgw_status pgw_joint_agree_on_rows(pgw_joint *self, pgw_intake *intake, pgw_page_writer *pages,
-                                   pgw_error *error)
+                                   pgw_table *table, pgw_error *error)
 {
     static const char what[] = "the shape of the rows";
-    pgw_engine *engine = intake->build->engine;
+    pgw_engine *engine = intake->engine;
     pgw_raw_page *page = &intake->builder.page;
-    pgw_table *table = intake->build->dataset->table;
     shape own = shape_of(intake);
     shape first = own;
     int64_t features = own.features;
@@ -173,73 +169,68 @@ pgw_status pgw_joint_agree_on_rows(pgw_joint *self, pgw_intake *intake, pgw_page
 }
 
 /* They "need come only once", and so on one rank. */
-static pgw_status agree_on_feature_weights(pgw_intake *intake, pgw_error *error)
+static pgw_status agree_on_feature_weights(pgw_dataset *dataset, pgw_error *error)
 {
     static const char what[] = "the feature weights";
-    pgw_dataset *dataset = intake->build->dataset;
+    pgw_engine *engine = dataset->info.engine;
     uint64_t bytes = dataset->table->features * sizeof(float);
     uint32_t first;
 
-    PGW_TRY(pgw_ranks_first(intake->build->engine, dataset->feature_weights, &first, what, error));
-    if (first == pgw_rank_count(intake->build->engine))
+    PGW_TRY(pgw_ranks_first(engine, dataset->feature_weights, &first, what, error));
+    if (first == pgw_rank_count(engine))
         return PGW_OK;
     if (dataset->feature_weights && dataset->schema->features != dataset->table->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "it has weights for %u of the %u features",
                         dataset->schema->features, dataset->table->features);
-    PGW_TRY(pgw_grow(intake->build->engine, &dataset->feature_weights, bytes, 1, what, error));
-    return pgw_broadcast(intake->build->engine, first, dataset->feature_weights, bytes, what,
-                         error);
+    PGW_TRY(pgw_grow(engine, &dataset->feature_weights, bytes, 1, what, error));
+    return pgw_broadcast(engine, first, dataset->feature_weights, bytes, what, error);
 }
 
-static pgw_status unite(const pgw_joint *self, const pgw_intake *intake, pgw_schema **schema,
-                        pgw_error *error)
+static pgw_status unite(const pgw_joint *self, const pgw_intake *intake, const pgw_table *table,
+                        pgw_schema **schema, pgw_error *error)
 {
-    const pgw_table *table = intake->build->dataset->table;
-
-    PGW_TRY(pgw_agree_on_columns(intake->build->engine, self->first_with_rows, table->features,
-                                 schema, error));
+    PGW_TRY(pgw_agree_on_columns(intake->engine, self->first_with_rows, table->features, schema,
+                                 error));
     return pgw_unite_categories(
         *schema, intake->builder.page.fields.has_rows ? table->entries : NULL, error);
 }
 
 /* Another rank has wider sparse batches. This one's keep their own width if they are replayed. */
-static pgw_status widen_schema(pgw_intake *intake, pgw_error *error)
+static pgw_status widen_schema(pgw_intake *intake, pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_dataset *dataset = intake->build->dataset;
-
     if (dataset->schema->names.count)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "its batches name %u features, but another rank's have %u",
                         dataset->schema->features, dataset->table->features);
     intake->narrow_schema = dataset->schema;
-    return pgw_schema_create(intake->build->engine, dataset->table->features, &dataset->schema,
-                             error);
+    return pgw_schema_create(intake->engine, dataset->table->features, &dataset->schema, error);
 }
 
 /* Batches give codes, and the dataset has had its schema since the first with rows. */
-static pgw_status agree_on_batches(const pgw_joint *self, pgw_intake *intake, pgw_error *error)
+static pgw_status agree_on_batches(const pgw_joint *self, pgw_intake *intake,
+                                   const pgw_dataset *reference, pgw_dataset *dataset,
+                                   pgw_error *error)
 {
-    pgw_dataset *dataset = intake->build->dataset;
-
-    PGW_TRY(agree_on_feature_weights(intake, error));
+    PGW_TRY(agree_on_feature_weights(dataset, error));
     if (dataset->schema && dataset->schema->features < dataset->table->features)
-        PGW_TRY(widen_schema(intake, error));
-    if (!intake->build->options.reference)
-        PGW_TRY(unite(self, intake, &dataset->schema, error));
+        PGW_TRY(widen_schema(intake, dataset, error));
+    if (!reference)
+        PGW_TRY(unite(self, intake, dataset->table, &dataset->schema, error));
     else if (!dataset->schema)
-        dataset->schema = pgw_schema_retain(intake->build->options.schema);
-    return dataset->bins ? PGW_OK : pgw_build_take_cuts(intake->build, error);
+        dataset->schema = pgw_schema_retain(reference->schema);
+    return PGW_OK;
 }
 
-pgw_status pgw_joint_agree_on_names(const pgw_joint *self, pgw_intake *intake, pgw_schema **found,
-                                    pgw_error *error)
+pgw_status pgw_joint_agree_on_names(const pgw_joint *self, pgw_intake *intake,
+                                    const pgw_dataset *reference, pgw_dataset *dataset,
+                                    pgw_schema **found, pgw_error *error)
 {
-    if (pgw_rank_count(intake->build->engine) == 1 || (*found && !intake->arrow))
+    if (pgw_rank_count(intake->engine) == 1 || (*found && !intake->arrow))
         return PGW_OK; /* the reader of files has seen to it */
     if (!intake->builder.page.fields.has_rows) {
         pgw_schema_release(*found);
         *found = NULL;
     }
-    return self->from_arrow ? unite(self, intake, found, error)
-                            : agree_on_batches(self, intake, error);
+    return self->from_arrow ? unite(self, intake, dataset->table, found, error)
+                            : agree_on_batches(self, intake, reference, dataset, error);
 }

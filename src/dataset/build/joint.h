@@ -17,15 +17,19 @@ typedef struct pgw_joint {
 } pgw_joint;
 
 /* Begins the change of this rank's share. */
-PGW_CHECKED pgw_status pgw_joint_begin(pgw_joint *joint, pgw_build *build, const char *path,
-                                       const pgw_build_options *options, pgw_error *error);
+PGW_CHECKED pgw_status pgw_joint_begin(pgw_joint *joint, pgw_engine *engine, const char *path,
+                                       const pgw_build_options *options, pgw_change *change,
+                                       pgw_error *error);
 /* Marks the table of a build that has just begun as this rank's share. */
-PGW_CHECKED pgw_status pgw_joint_mark_share(pgw_build *build, pgw_error *error);
+PGW_CHECKED pgw_status pgw_joint_mark_share(pgw_engine *engine, const pgw_cuts *given_cuts,
+                                            pgw_table *table, pgw_error *error);
 /* After the page builder has ended. Refuses a source in which no rank has rows. */
 PGW_CHECKED pgw_status pgw_joint_agree_on_rows(pgw_joint *joint, pgw_intake *intake,
-                                               pgw_page_writer *pages, pgw_error *error);
+                                               pgw_page_writer *pages, pgw_table *table,
+                                               pgw_error *error);
 /* `*found` is NULL or a reference to the names of files or streams. It may be replaced. */
 PGW_CHECKED pgw_status pgw_joint_agree_on_names(const pgw_joint *joint, pgw_intake *intake,
+                                                const pgw_dataset *reference, pgw_dataset *dataset,
                                                 pgw_schema **found, pgw_error *error);
 /* Ends the joint work, if there is any, and returns the outcome of all ranks. */
 PGW_CHECKED pgw_status pgw_joint_end(pgw_joint *joint, pgw_engine *engine, pgw_status status,

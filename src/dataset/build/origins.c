@@ -4,6 +4,8 @@
 #include "dataset/table/page_set.h"
 #include "input/columns/origins.h"
 
+#include "dataset/table/pieces.h"
+
 #include <errno.h>
 #include <math.h>
 #include <unistd.h>
@@ -11,7 +13,7 @@
 static const char what[] = "keeping large values exact";
 
 typedef struct shifting {
-    pgw_build *build;
+    const pgw_build *build;
     pgw_precision *precision;
     bool *chosen; /* the features that get origins */
 } shifting;
@@ -109,7 +111,7 @@ static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, 
     return pgw_conventions_store(&self->precision->conventions, dataset->schema, error);
 }
 
-pgw_status pgw_settle_origins(pgw_build *build, pgw_precision *precision, pgw_replay *replay,
+pgw_status pgw_settle_origins(const pgw_build *build, pgw_precision *precision, pgw_replay *replay,
                               pgw_error *error)
 {
     shifting self = {build, precision, NULL};

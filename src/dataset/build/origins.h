@@ -9,7 +9,7 @@
 #include "dataset/build/replay.h"
 
 /* Collective. Follows the first pass. `replay` is NULL unless the source is replayed. */
-PGW_CHECKED pgw_status pgw_settle_origins(pgw_build *build, pgw_precision *precision,
+PGW_CHECKED pgw_status pgw_settle_origins(const pgw_build *build, pgw_precision *precision,
                                           pgw_replay *replay, pgw_error *error);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "dataset/binning/cuts.h"
 #include "dataset/build/categories.h"
+#include "dataset/table/pieces.h"
 
 static pgw_status enter_in_table(pgw_table *table, const pgw_raw_page *page, pgw_error *error)
 {
@@ -119,10 +120,10 @@ static pgw_status begin_direct(pgw_page_writer *self, const pgw_raw_page *page, 
                                              page->shape.rows, pgw_shape_bytes(&page->shape));
 
     PGW_TRY(pgw_plan_pages(dataset, like->table, error));
-    PGW_TRY(pgw_page_binner_open(&self->build->change, dataset, self->build->options.kind, 0,
-                                 &self->binner, error));
+    PGW_TRY(
+        pgw_page_binner_open(&self->build->change, dataset, self->kind, 0, &self->binner, error));
 
-    uint64_t page_bytes = pgw_page_binner_page_bytes(dataset, &pages, self->build->options.kind);
+    uint64_t page_bytes = pgw_page_binner_page_bytes(dataset, &pages, self->kind);
     uint32_t count =
         pages.on_device
             ? pgw_device_pages_at_once(self->build->engine, UINT64_MAX, page_bytes, 0)
@@ -142,15 +143,16 @@ static pgw_status end_direct(pgw_page_writer *self, pgw_status status, pgw_error
 pgw_status pgw_page_writer_begin(pgw_page_writer *self, const pgw_raw_page *page, bool can_replay,
                                  pgw_error *error)
 {
-    pgw_build *build = self->build;
+    const pgw_build *build = self->build;
     bool on_device = pgw_bins_on_device(build->engine, page->shape.on_device);
 
     if (build->options.no_raw && build->dataset->bins)
         self->route = PGW_ROUTE_DIRECT;
     else
         self->route = build->options.no_raw && can_replay ? PGW_ROUTE_REPLAYED : PGW_ROUTE_STORED;
-    if (!build->options.kind)
-        build->options.kind = on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
+    self->kind = build->options.kind;
+    if (!self->kind)
+        self->kind = on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
     return pgw_collect_entries(page, build->dataset->table, error);
 }
 
@@ -214,7 +216,7 @@ pgw_status pgw_page_writer_end(pgw_page_writer *self, const pgw_page_fields *fie
         dataset->sets[part]->facts.blocks = dataset->sets[part]->store->blocks_per_page;
         PGW_TRY(pgw_store_flush(dataset->sets[part]->store, false, error));
     }
-    if (self->build->amends || self->route != PGW_ROUTE_STORED)
+    if (self->route != PGW_ROUTE_STORED)
         return PGW_OK;
     return pgw_store_flush(dataset->sets[PGW_PART_SPARSE]->store, false, error);
 }

@@ -8,14 +8,16 @@
 
 /* How raw values reach the binning. It is chosen when the first page is full. */
 typedef enum pgw_route {
+    PGW_ROUTE_NONE,     /* as yet; an amendment has no values */
     PGW_ROUTE_STORED,   /* through raw pages, in the cache or in scratch */
     PGW_ROUTE_DIRECT,   /* at once, since the cuts are known */
     PGW_ROUTE_REPLAYED, /* in later passes over the source */
 } pgw_route;
 
 typedef struct pgw_page_writer {
-    pgw_build *build;
+    const pgw_build *build;
     pgw_route route;
+    pgw_kind kind;           /* of the binned pages; chosen with the route */
     pgw_recodings recodings; /* of features, unless the raw pages have taken them */
     uint8_t *device_block;   /* of the stored route: a raw page on its way to the store */
     pgw_page_queue queue;    /* of the direct route, as is the next */

@@ -20,7 +20,7 @@ static pgw_status pass_on(const pgw_pull *self, const pgw_intake *intake, pgw_st
 
 pgw_status pgw_pull_drain(pgw_pull *self, const pgw_intake *intake, pgw_error *error)
 {
-    PGW_TRACE_SCOPE(intake->build->engine, "read the source", -1);
+    PGW_TRACE_SCOPE(intake->engine, "read the source", -1);
     pgw_error said = {0};
 
     if (intake->has_read_source)

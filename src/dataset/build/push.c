@@ -51,10 +51,8 @@ pgw_status pgw_writer_push_arrow_sized(pgw_writer *writer, struct ArrowArrayStre
 
 static pgw_status pull(pgw_writer *self, pgw_error *error)
 {
-    const pgw_build_options *options = &self->build.options;
-
     PGW_TRY(pgw_pull_drain(&self->pull, &self->intake, error));
-    if (self->build.amends)
+    if (self->intake.amends)
         return PGW_OK;
     PGW_TRY(pgw_writer_end_source(self, NULL, error));
     if (self->pages.route != PGW_ROUTE_REPLAYED)
@@ -62,8 +60,8 @@ static pgw_status pull(pgw_writer *self, pgw_error *error)
 
     pgw_feed feed = pgw_replay_feed(&self->replay);
 
-    return pgw_bin_feed(&self->build.change, self->build.dataset, &feed, options->max_bin,
-                        options->kind, error);
+    return pgw_bin_feed(&self->build.change, self->build.dataset, &feed,
+                        self->build.options.max_bin, self->pages.kind, error);
 }
 
 pgw_status pgw_writer_pull_unsettled(pgw_writer *self, pgw_source_next *next,

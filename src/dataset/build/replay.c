@@ -12,11 +12,6 @@ struct pgw_page_hashes {
     uint64_t rest; /* its shape and its metadata */
 };
 
-static pgw_dataset *dataset_of(const pgw_replay *self)
-{
-    return self->intake->build->dataset;
-}
-
 static uint64_t hash_values(const pgw_raw_page *page)
 {
     if (page->shape.on_device)
@@ -73,15 +68,14 @@ pgw_status pgw_replay_note(pgw_replay *self, const pgw_raw_page *page, pgw_error
 static pgw_status compare_page(pgw_replay *self, const pgw_raw_page *page, bool by_values,
                                pgw_error *error)
 {
-    const pgw_info *info = &dataset_of(self)->info;
+    const pgw_info *info = pgw_dataset_info(self->dataset);
 
     if (page->shape.index >= info->pages ||
         hash_rest(page) != self->page_hashes[page->shape.index].rest ||
         (by_values && hash_values(page) != self->page_hashes[page->shape.index].values))
         return PGW_FAIL(error, PGW_ERR_INPUT, DIFFERS ", somewhere in rows %" PRIu64 " to %" PRIu64,
                         page->shape.base_row, page->shape.base_row + page->shape.rows - 1);
-    return pgw_progress(self->intake->build->engine, self->stage, page->shape.base_row, info->rows,
-                        error);
+    return pgw_progress(self->intake->engine, self->stage, page->shape.base_row, info->rows, error);
 }
 
 static pgw_status take_replayed(void *context, const pgw_raw_page *page, pgw_error *error)
@@ -89,7 +83,7 @@ static pgw_status take_replayed(void *context, const pgw_raw_page *page, pgw_err
     pgw_replay *self = context;
 
     PGW_TRY(compare_page(self, page, true, error));
-    return pgw_page_queue_add(&self->queue, page, pgw_binning_of(dataset_of(self)), self->recodings,
+    return pgw_page_queue_add(&self->queue, page, pgw_binning_of(self->dataset), self->recodings,
                               error);
 }
 
@@ -104,7 +98,7 @@ static pgw_status take_shifted(void *context, const pgw_raw_page *page, pgw_erro
 
     PGW_TRY(compare_page(self, page, false, error));
     if (!page->shape.on_device)
-        pgw_count_entries(page, dataset_of(self)->table->entries);
+        pgw_count_entries(page, self->table->entries);
     self->page_hashes[page->shape.index].values = hash_values(page);
     return PGW_OK;
 }
@@ -112,11 +106,11 @@ static pgw_status take_shifted(void *context, const pgw_raw_page *page, pgw_erro
 static pgw_status replay(pgw_replay *self, pgw_error *error)
 {
     pgw_page_builder *builder = &self->intake->builder;
-    uint64_t rows = dataset_of(self)->info.rows;
+    uint64_t rows = pgw_dataset_info(self->dataset)->rows;
 
     PGW_TRY(pgw_pull_drain(self->pull, self->intake, error));
     if (builder->counts_entries)
-        PGW_TRY(pgw_collect_entries(&builder->page, dataset_of(self)->table, error));
+        PGW_TRY(pgw_collect_entries(&builder->page, self->table, error));
     PGW_TRY(pgw_page_builder_end(builder, error));
     if (pgw_intake_rows(self->intake) != rows)
         return PGW_FAIL(error, PGW_ERR_INPUT, DIFFERS ": it has %" PRIu64 " rows, not %" PRIu64,
@@ -126,13 +120,13 @@ static pgw_status replay(pgw_replay *self, pgw_error *error)
     if ((names ? pgw_hash_names(names, 0) : 0) != self->names_hash)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         DIFFERS ", in the names of its columns or categories");
-    return pgw_progress(self->intake->build->engine, self->stage, rows, rows, error);
+    return pgw_progress(self->intake->engine, self->stage, rows, rows, error);
 }
 
 /* Later passes trust each feature's count of values, so that must not have changed. */
 pgw_status pgw_replay_note_again(pgw_replay *self, pgw_error *error)
 {
-    pgw_table *table = dataset_of(self)->table;
+    pgw_table *table = self->table;
     uint64_t bytes = table->features * sizeof *table->entries;
     uint64_t before = pgw_hash(table->entries, bytes, 0);
 
@@ -154,9 +148,8 @@ static pgw_status walk_source(const pgw_feed *feed, bool sketching, uint32_t pag
 {
     pgw_replay *self = feed->source;
 
-    self->queue =
-        (pgw_page_queue){self->intake->build->engine, pages_max, feed->on_device, sketching, sink,
-                         .context = context};
+    self->queue = (pgw_page_queue){
+        self->intake->engine, pages_max, feed->on_device, sketching, sink, .context = context};
     self->stage = pgw_stage_name(sketching);
     pgw_intake_begin_pass(self->intake, (pgw_page_sink){take_replayed, end_loan, self});
 
@@ -168,9 +161,9 @@ static pgw_status walk_source(const pgw_feed *feed, bool sketching, uint32_t pag
 
 pgw_feed pgw_replay_feed(pgw_replay *self)
 {
-    pgw_feed feed =
-        pgw_describe_held_pages(self->intake->build->engine, self->on_device,
-                                dataset_of(self)->info.page_rows_max, self->page_bytes_max);
+    pgw_feed feed = pgw_describe_held_pages(self->intake->engine, self->on_device,
+                                            pgw_dataset_info(self->dataset)->page_rows_max,
+                                            self->page_bytes_max);
 
     feed.walk = walk_source;
     feed.source = self;

@@ -11,6 +11,8 @@
 #include "dataset/raw/page_queue.h"
 
 typedef struct pgw_replay {
+    const pgw_dataset *dataset;
+    pgw_table *table; /* the dataset's, whose entries it may count again */
     pgw_intake *intake;
     pgw_pull *pull;
     const pgw_recodings *recodings;

@@ -5,7 +5,7 @@
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -171,7 +171,8 @@ pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,
     request all = {*reading, *building, .rules = RULES_REVISION};
 
     if (reference)
-        all.reference = hash_schema(reference->schema, reference->cuts.fingerprint);
+        all.reference = hash_schema(pgw_dataset_info(reference)->schema,
+                                    pgw_dataset_info(reference)->cuts->fingerprint);
     else if (building->schema)
         all.schema = hash_schema(building->schema, 0);
     if (building->cuts)

@@ -5,6 +5,7 @@
 #include "dataset/build/groups.h"
 #include "dataset/build/origins.h"
 #include "dataset/build/review.h"
+#include "dataset/table/pieces.h"
 #include "input/columns/origins.h"
 #include "input/columns/union.h"
 
@@ -13,10 +14,11 @@ pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer, pgw_error 
     PGW_TRY(pgw_alloc(engine, writer, 1, sizeof **writer, "a writer", error));
 
     pgw_writer *self = *writer;
-    self->build.engine = self->intake.precision.engine = engine;
+    self->build.engine = self->intake.engine = self->intake.precision.engine = engine;
     self->pull.writer = self;
-    self->intake.build = self->pages.build = &self->build;
-    self->replay = (pgw_replay){&self->intake, &self->pull, .recodings = &self->pages.recodings};
+    self->pages.build = self->intake.build = &self->build;
+    self->replay =
+        (pgw_replay){.intake = &self->intake, &self->pull, .recodings = &self->pages.recodings};
     self->forecast = (pgw_forecast){.page = &self->intake.builder.page};
     return PGW_OK;
 }
@@ -41,6 +43,8 @@ static pgw_status end_loan(void *writer, pgw_error *error)
 pgw_status pgw_writer_begin(pgw_writer *self, pgw_build_options options, pgw_error *error)
 {
     PGW_TRY(pgw_build_begin(&self->build, options, error));
+    self->replay.dataset = self->build.dataset;
+    self->replay.table = self->build.dataset->table;
     PGW_TRY(pgw_intake_begin(&self->intake, error));
     pgw_intake_begin_pass(&self->intake, (pgw_page_sink){take_page, end_loan, self});
     pgw_forecast_begin(&self->forecast, options.raw_only ? 0 : options.max_bin,
@@ -60,9 +64,9 @@ static pgw_status open_writer(pgw_engine *engine, const char *path,
     PGW_TRY(pgw_writer_create(engine, writer, error));
 
     pgw_build *build = &(*writer)->build;
-    PGW_TRY(pgw_joint_begin(&(*writer)->joint, build, path, &given, error));
+    PGW_TRY(pgw_joint_begin(&(*writer)->joint, engine, path, &given, &build->change, error));
     PGW_TRY(pgw_writer_begin(*writer, given, error));
-    PGW_TRY(pgw_joint_mark_share(build, error));
+    PGW_TRY(pgw_joint_mark_share(engine, &build->given_cuts, build->dataset->table, error));
     if (!build->change.replaces || given.force)
         return PGW_OK;
     return pgw_refuse_loss(engine, build->change.directory.path, error);
@@ -156,14 +160,16 @@ static pgw_status end_names(pgw_writer *self, pgw_schema *names, pgw_error *erro
 
     if (found)
         self->replay.names_hash = pgw_hash_names(found, 0);
-    PGW_TRY(pgw_joint_agree_on_names(&self->joint, &self->intake, &found, error));
+    PGW_TRY(pgw_joint_agree_on_names(&self->joint, &self->intake, self->build.options.reference,
+                                     self->build.dataset, &found, error));
     if (self->intake.arrow && self->intake.builder.page.fields.has_rows)
         PGW_TRY(pgw_arrow_summarize(self->intake.arrow, error));
-    if (!found)
-        return PGW_OK;
-    if (from_arrow && pgw_rank_count(self->build.engine) > 1)
+    if (found && from_arrow && pgw_rank_count(self->build.engine) > 1)
         PGW_TRY(pgw_share_conventions(found, self->joint.first_with_rows, error));
-    return pgw_settle_names(&self->build, found, !from_arrow, &self->pages.recodings, error);
+    if (found)
+        PGW_TRY(pgw_settle_names(self->build.dataset, &self->build.options, self->build.appended_to,
+                                 found, !from_arrow, &self->pages.recodings, error));
+    return self->build.dataset->bins ? PGW_OK : pgw_build_take_cuts(&self->build, error);
 }
 
 pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error *error)
@@ -176,7 +182,8 @@ pgw_status pgw_writer_end_source(pgw_writer *self, pgw_schema *found, pgw_error 
     PGW_TRY(pgw_require_room_to_build(self->build.engine, error));
     PGW_TRY(pgw_collect_entries(page, dataset->table, error));
     PGW_TRY(pgw_page_builder_end(&self->intake.builder, error));
-    PGW_TRY(pgw_joint_agree_on_rows(&self->joint, &self->intake, &self->pages, error));
+    PGW_TRY(
+        pgw_joint_agree_on_rows(&self->joint, &self->intake, &self->pages, dataset->table, error));
     if (page->shape.features == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the data has no features");
     if (self->intake.batches)
@@ -211,8 +218,8 @@ static pgw_status make_parts(pgw_writer *self, pgw_error *error)
     if (self->pages.route == PGW_ROUTE_STORED && !options->raw_only) {
         pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
 
-        PGW_TRY(pgw_bin_feed(&self->build.change, dataset, &feed, options->max_bin, options->kind,
-                             error));
+        PGW_TRY(pgw_bin_feed(&self->build.change, dataset, &feed, options->max_bin,
+                             self->pages.kind, error));
     }
     if (history->cut_rows && dataset->bins)
         pgw_warn_of_crowded_cuts(dataset->schema, &dataset->cuts);

@@ -8,6 +8,7 @@
 #include "dataset/build/writer.h"
 #include "dataset/edit/edit.h"
 #include "dataset/format/share.h"
+#include "dataset/table/pieces.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -134,7 +135,7 @@ static pgw_status rebuild(amendment *edit, pgw_writer *self, bool retyped, pgw_e
                retyped ? "the new types" : "groups that would cross pages");
     pgw_dataset_close(edit->old);
     edit->old = self->build.dataset = NULL;
-    self->build.amends = false;
+    self->intake.amends = false;
 
     pgw_status status = build_from(self, source, retyped, error);
 
@@ -234,7 +235,7 @@ pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_
     PGW_TRY(pgw_alloc(self->build.engine, &edit, 1, sizeof *edit, "a writer", error));
     *edit = (amendment){pgw_dataset_retain(dataset), .has_new_schema = schema != NULL};
     self->edit = (pgw_edit){finish, close_amendment, edit};
-    self->build.amends = true;
+    self->intake.amends = true;
     PGW_TRY(pgw_change_amend(&self->build.change, dataset, error));
     PGW_TRY(pgw_dataset_copy(dataset, &self->build.dataset, error));
     PGW_TRY(begin_schema(self->build.dataset, old, schema ? schema : old, error));

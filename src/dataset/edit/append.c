@@ -14,6 +14,7 @@
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
 #include "dataset/table/page_set.h"
+#include "dataset/table/pieces.h"
 #include "input/columns/caseless.h"
 
 #include <inttypes.h>

@@ -213,11 +213,11 @@ pgw_status pgw_find_arrivals(pgw_dataset *old, const char *const *inputs,
                              const char *const *origins, const char ***arrivals, pgw_error *error)
 {
     PGW_CLEANUP(clear)
-    comparison state = {old->info.engine, old, .origins = origins ? origins : inputs};
+    comparison state = {pgw_dataset_engine(old), old, .origins = origins ? origins : inputs};
     comparison *self = &state;
 
     PGW_TRY(pgw_shards_list(self->engine, inputs, &self->inputs, error));
-    PGW_TRY(match(self, &old->table->history.shards, error));
+    PGW_TRY(match(self, &pgw_dataset_table(old)->history.shards, error));
 
     bool has_listing = has_folder_or_pattern(self->origins);
 

@@ -26,8 +26,9 @@ typedef struct tally {
 } tally;
 
 typedef struct survey {
-    const pgw_dataset *old;
-    uint64_t rows;
+    const pgw_info *old;
+    const pgw_info *added;
+    uint64_t cut_rows; /* as in the old history */
     tally *features;
     double *bins;
 } survey;
@@ -43,7 +44,7 @@ static void vote(tally *feature, float value, double weight)
 
 static void count_value(survey *self, uint32_t feature, float value, double weight)
 {
-    const pgw_cuts *cuts = &self->old->cuts;
+    const pgw_cuts *cuts = self->old->cuts;
     const float *edges = cuts->values + cuts->offsets[feature];
     tally *sums = &self->features[feature];
     uint32_t bin = 0;
@@ -77,7 +78,7 @@ static pgw_status survey_window(void *context, const pgw_window *window, pgw_err
     for (uint32_t row = 0; row < page->rows; row++) {
         uint64_t number = page->base_row + row;
 
-        if (pgw_hash(&number, sizeof number, 0) % self->rows >= SAMPLE_ROWS)
+        if (pgw_hash(&number, sizeof number, 0) % self->added->rows >= SAMPLE_ROWS)
             continue;
 
         pgw_raw_row raw = pgw_raw_row_of(&page->sparse, row);
@@ -98,7 +99,7 @@ static double chance(double count, double other_count)
 
 static double crowding(const survey *self, uint32_t feature, double fair_share)
 {
-    const pgw_cuts *cuts = &self->old->cuts;
+    const pgw_cuts *cuts = self->old->cuts;
     const tally *sums = &self->features[feature];
     const double *bins = self->bins + cuts->offsets[feature];
     double run = 0;
@@ -112,24 +113,23 @@ static double crowding(const survey *self, uint32_t feature, double fair_share)
 }
 
 /* Describes how a feature has drifted, if it has. */
-static bool has_drifted(const survey *self, const pgw_dataset *added, uint32_t feature, char *text,
-                        size_t size)
+static bool has_drifted(const survey *self, uint32_t feature, char *text, size_t size)
 {
-    const pgw_dataset *old = self->old;
+    const pgw_info *old = self->old;
     const tally *sums = &self->features[feature];
-    double old_rows = (double)old->info.rows;
-    double had = (double)old->table->entries[feature] / old_rows;
-    double has = (double)added->table->entries[feature] / (double)self->rows;
+    double old_rows = (double)old->rows;
+    double had = (double)old->feature_entries[feature] / old_rows;
+    double has = (double)self->added->feature_entries[feature] / (double)self->added->rows;
 
-    if (fabs(has - had) > CHANGED_SHARE + chance((double)self->rows, old_rows) / 2) {
+    if (fabs(has - had) > CHANGED_SHARE + chance((double)self->added->rows, old_rows) / 2) {
         snprintf(text, size, "%.0f%% missing, was %.0f%%", 100 - 100 * has, 100 - 100 * had);
         return true;
     }
     if (sums->squares == 0 || had == 0)
         return false;
 
-    uint64_t cut_rows = old->table->history.cut_rows;
-    double bins = pgw_bins_of(&old->cuts, feature);
+    uint64_t cut_rows = self->cut_rows;
+    double bins = pgw_bins_of(old->cuts, feature);
     double values = MAX(1, had * (cut_rows ? (double)cut_rows : old_rows)); /* behind the cuts */
     double noise = chance(sums->weight * sums->weight / sums->squares, values);
 
@@ -142,22 +142,22 @@ static bool has_drifted(const survey *self, const pgw_dataset *added, uint32_t f
     }
 
     /* Of the rows behind cuts from elsewhere, only that they filled the bins is known. */
-    double share = crowding(self, feature, 1 / (cut_rows ? MIN(values, old->cuts.max_bin) : bins));
+    double share = crowding(self, feature, 1 / (cut_rows ? MIN(values, old->cuts->max_bin) : bins));
 
     snprintf(text, size, "%.0f%% out of place", 100 * share);
     return share > CROWDED_SHARE + noise;
 }
 
-static void describe(const survey *self, const pgw_dataset *added, pgw_error *drift)
+static void describe(const survey *self, bool can_recut, pgw_error *drift)
 {
     uint32_t count = 0;
 
-    for (uint32_t feature = 0; feature < added->info.features; feature++) {
-        const char *name = pgw_schema_name(added->schema, feature);
+    for (uint32_t feature = 0; feature < self->added->features; feature++) {
+        const char *name = pgw_schema_name(self->added->schema, feature);
         pgw_quoted shown;
         char how[64];
 
-        if (!has_drifted(self, added, feature, how, sizeof how) || ++count > COLUMNS_NAMED)
+        if (!has_drifted(self, feature, how, sizeof how) || ++count > COLUMNS_NAMED)
             continue;
         if (name)
             shown = pgw_quote(span_of(name));
@@ -169,7 +169,7 @@ static void describe(const survey *self, const pgw_dataset *added, pgw_error *dr
     }
     if (count > COLUMNS_NAMED)
         pgw_error_set(drift, PGW_OK, "%s and %u more", drift->message, count - COLUMNS_NAMED);
-    if (count > 0 && self->old->sets[PGW_PART_SPARSE])
+    if (count > 0 && can_recut)
         pgw_error_set(drift, PGW_OK, "%s; `pagewood recut` makes the cuts afresh", drift->message);
 }
 
@@ -177,18 +177,19 @@ pgw_status pgw_measure_drift(const pgw_dataset *old, pgw_dataset *added, pgw_err
                              pgw_error *error)
 {
     static const char what[] = "measuring drift";
-    pgw_engine *engine = old->info.engine;
+    const pgw_info *info = pgw_dataset_info(old);
     PGW_AUTO(pgw_free) tally *features = NULL;
     PGW_AUTO(pgw_free) double *bins = NULL;
 
-    PGW_TRY(pgw_alloc(engine, &features, old->info.features, sizeof *features, what, error));
-    PGW_TRY(
-        pgw_alloc(engine, &bins, old->cuts.offsets[old->cuts.features], sizeof *bins, what, error));
+    PGW_TRY(pgw_alloc(info->engine, &features, info->features, sizeof *features, what, error));
+    PGW_TRY(pgw_alloc(info->engine, &bins, info->cuts->offsets[info->cuts->features], sizeof *bins,
+                      what, error));
 
-    survey self = {old, added->info.rows, features, bins};
+    survey self = {info, pgw_dataset_info(added), pgw_dataset_table(old)->history.cut_rows,
+                   features, bins};
 
     PGW_TRY(pgw_walk(added, (pgw_iter_options){PGW_KIND_SPARSE, .weights = true}, 1, what,
                      survey_window, &self, error));
-    describe(&self, added, drift);
+    describe(&self, pgw_has_raw_pages(old), drift);
     return PGW_OK;
 }

@@ -1,7 +1,7 @@
 /* Removing a part from a cache. */
 #include "dataset/format/change.h"
 #include "dataset/format/open.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "input/columns/conventions.h"
 
 /* Whether pages for every set of cuts in the cache are there, or can be made. */

@@ -79,7 +79,7 @@ pgw_status pgw_copy_rows(pgw_page_builder *builder, pgw_dataset *source, pgw_kin
                          pgw_error *error)
 {
     pgw_iter_options all = {kind, true, true, true, true, true, .transient = true};
-    copier pages = {.builder = builder, .info = &source->info};
+    copier pages = {.builder = builder, .info = pgw_dataset_info(source)};
     pgw_status status = pgw_walk(source, all, 1, "cutting pages", copy_page, &pages, error);
 
     pgw_converter_close(pages.converter);

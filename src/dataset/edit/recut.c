@@ -9,6 +9,7 @@
 #include "dataset/build/writer.h"
 #include "dataset/edit/edit.h"
 #include "dataset/format/share.h"
+#include "dataset/table/pieces.h"
 
 typedef struct recutting {
     pgw_writer *writer;

@@ -8,7 +8,7 @@
 #include "dataset/binning/cuts.h"
 #include "dataset/binning/derive.h"
 #include "dataset/format/index.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 /* Ingest reads no page, so it would take the cache to be up to date. */
 #define REBUILD "Build the cache again, with `force`"

@@ -85,7 +85,7 @@ static pgw_status hash_window(void *context, const pgw_window *window, pgw_error
     (void)error;
     for (uint32_t row = 0; row < page->rows && page->base_row + row < self->end; row++)
         if (page->base_row + row >= self->begin)
-            self->hash = hash_row(&self->dataset->info, page, row, self->hash);
+            self->hash = hash_row(pgw_dataset_info(self->dataset), page, row, self->hash);
     return PGW_OK;
 }
 
@@ -98,7 +98,7 @@ static pgw_status hash_rows(pgw_dataset *dataset, uint64_t begin, uint64_t rows,
     pgw_view_options whole_pages = {0}; /* which split no query group */
     PGW_AUTO(pgw_dataset_close) pgw_dataset *view = NULL;
 
-    for (const uint64_t *row = dataset->table->base_rows; *row < self.end; row++) {
+    for (const uint64_t *row = pgw_dataset_table(dataset)->base_rows; *row < self.end; row++) {
         whole_pages.row_begin = *row <= begin ? *row : whole_pages.row_begin;
         whole_pages.row_end = row[1];
     }
@@ -190,22 +190,22 @@ static pgw_status refuse_edited_file(pgw_dataset *old, pgw_dataset *added, const
 {
     const pgw_shard *was = shards->count == first + 1 ? earlier_state(shards, first, first) : NULL;
 
-    if (!was || was->is_stream || !old->sets[PGW_PART_SPARSE] ||
+    if (!was || was->is_stream || !pgw_has_raw_pages(old) ||
         strcmp(shards->paths[was - shards->files], shards->paths[first]) != 0 ||
-        MIN(was->rows, added->info.rows) < TELLING_ROWS)
+        MIN(was->rows, pgw_dataset_info(added)->rows) < TELLING_ROWS)
         return PGW_OK;
 
-    const pgw_history *history = &old->table->history;
+    const pgw_history *history = &pgw_dataset_table(old)->history;
     uint64_t begin = first_row_of(history, history->shards.files + (was - shards->files));
 
-    for (uint64_t last = 0; last < 2 && begin + was->rows <= old->info.rows; last++) {
+    for (uint64_t last = 0; last < 2 && begin + was->rows <= pgw_dataset_info(old)->rows; last++) {
         uint64_t before;
         uint64_t now;
 
         PGW_TRY(hash_rows(old, begin + last * (was->rows - TELLING_ROWS), TELLING_ROWS, &before,
                           error));
-        PGW_TRY(
-            hash_rows(added, last * (added->info.rows - TELLING_ROWS), TELLING_ROWS, &now, error));
+        PGW_TRY(hash_rows(added, last * (pgw_dataset_info(added)->rows - TELLING_ROWS),
+                          TELLING_ROWS, &now, error));
         if (before == now)
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "%s has changed, and the cache has its rows as they were, so nothing "
@@ -222,7 +222,7 @@ static pgw_status refuse_repeated_rows(pgw_dataset *old, pgw_history *history, p
     uint64_t first_row = 0;
 
     /* A build does not pay for this. Here it costs no more than the new rows do. */
-    if (built->hash == 0 && built->rows == load.rows && old->sets[PGW_PART_SPARSE])
+    if (built->hash == 0 && built->rows == load.rows && pgw_has_raw_pages(old))
         PGW_TRY(hash_rows(old, 0, built->rows, &built->hash, error));
     for (const pgw_load *at = built; at < built + history->load_count; first_row += at++->rows)
         if (at->rows == load.rows && at->hash == load.hash)
@@ -236,14 +236,15 @@ static pgw_status refuse_repeated_rows(pgw_dataset *old, pgw_history *history, p
 pgw_status pgw_enter_load(pgw_dataset *old, pgw_dataset *added, bool force, pgw_history *history,
                           pgw_error *error)
 {
-    pgw_engine *engine = old->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(old);
     size_t first = history->shards.count;
-    pgw_load load = {.rows = added->info.rows};
+    pgw_load load = {.rows = pgw_dataset_info(added)->rows};
 
     /* The new listings will no longer show it. */
-    if (old->info.amended)
+    if (pgw_dataset_info(old)->amended)
         history->alteration = PGW_AMENDED;
-    PGW_TRY(pgw_history_add_shards(engine, history, &added->table->history.shards, error));
+    PGW_TRY(
+        pgw_history_add_shards(engine, history, &pgw_dataset_table(added)->history.shards, error));
     if (!force) {
         PGW_TRY(refuse_repeated_file(old, &history->shards, first, error));
         PGW_TRY(refuse_grown_file(engine, &history->shards, first, error));

@@ -6,7 +6,7 @@
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <inttypes.h>
 
@@ -301,14 +301,11 @@ static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw
                                  pgw_error *error)
 {
     PGW_AUTO(pgw_store_release) pgw_store *store = pgw_dataset_store(dataset, part);
+    pgw_listing listing = pgw_dataset_listing(dataset, part);
     bool damaged;
 
-    pthread_mutex_lock(&dataset->lock);
-
-    bool listed = pgw_manifest_has(&self->manifest, &dataset->listings[part]);
-
-    pthread_mutex_unlock(&dataset->lock);
-    if (!store || pgw_store_in_memory(store) || store->writes_late || listed)
+    if (!store || pgw_store_in_memory(store) || store->writes_late ||
+        pgw_manifest_has(&self->manifest, &listing))
         return PGW_OK;
     return check_pages(self, store->context, store->path, &damaged, error);
 }

@@ -2,7 +2,7 @@
 
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "input/columns/conventions.h"
 
 #include <errno.h>
@@ -256,11 +256,7 @@ pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part par
         if (!pgw_manifest_put(manifest, &listing))
             return PGW_FAIL(error, PGW_ERR_INPUT, "%s has too many parts", change->directory.path);
     }
-    pthread_mutex_lock(&dataset->lock);
-    dataset->listings[part] = listing;
-    if (!pgw_part_follows_cuts(part))
-        pgw_dataset_describe_listings(dataset);
-    pthread_mutex_unlock(&dataset->lock);
+    pgw_dataset_list(dataset, part, listing);
     return PGW_OK;
 }
 

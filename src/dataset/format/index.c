@@ -2,7 +2,7 @@
 
 #include "dataset/format/history_section.h"
 #include "dataset/format/manifest.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "pages/convert.h"
 
 #include <float.h>
@@ -352,9 +352,7 @@ pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing, pgw_
         return read_set(dataset, listing, error);
     PGW_TRY(open_checked(&file, &dataset->table->directory, listing, error));
     PGW_TRY(pgw_archive_close(&file, move_part(&file, dataset, listing)));
-    pthread_mutex_lock(&dataset->lock);
-    dataset->listings[listing->part] = *listing;
-    pthread_mutex_unlock(&dataset->lock);
+    pgw_dataset_list(dataset, listing->part, *listing);
     return PGW_OK;
 }
 

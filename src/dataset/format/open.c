@@ -2,7 +2,7 @@
 
 #include "dataset/format/index.h"
 #include "dataset/format/share.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 /*
  * Loads the listed parts of `max_bin` (0: those that follow no cuts) that a dataset opens with.

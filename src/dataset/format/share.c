@@ -1,6 +1,6 @@
 #include "dataset/format/share.h"
 
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -18,7 +18,8 @@ static const char what[] = "the histogram kernel";
 
 uint64_t pgw_device_kernels_bytes(const pgw_dataset *dataset, uint32_t window_rows)
 {
-    return (2 * (uint64_t)dataset->info.features + window_rows) * sizeof(uint32_t) + 4 * KIB;
+    return (2 * (uint64_t)pgw_dataset_info(dataset)->features + window_rows) * sizeof(uint32_t) +
+           4 * KIB;
 }
 
 static pgw_status copy_words(pgw_engine *engine, const uint32_t **copy, const uint32_t *words,
@@ -32,7 +33,7 @@ static pgw_status copy_words(pgw_engine *engine, const uint32_t **copy, const ui
 
 static pgw_status describe_binning(pgw_device_kernels *self, pgw_error *error)
 {
-    pgw_engine *engine = self->dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(self->dataset);
     const pgw_binning *binning = pgw_binning_of(self->dataset);
     uint32_t features = binning->cuts.features;
     PGW_AUTO(pgw_free) uint32_t *ranks = NULL;
@@ -56,7 +57,7 @@ static pgw_status describe_binning(pgw_device_kernels *self, pgw_error *error)
 pgw_status pgw_device_kernels_create(const pgw_dataset *dataset, uint32_t window_rows,
                                      pgw_device_kernels **kernels, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
     PGW_AUTO(pgw_device_kernels_close) pgw_device_kernels *self = NULL;
 
     *kernels = NULL;
@@ -77,7 +78,7 @@ void pgw_device_kernels_close(pgw_device_kernels *kernels)
     if (!kernels)
         return;
 
-    pgw_engine *engine = kernels->dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(kernels->dataset);
 
     pgw_device_free(engine, kernels->binning.cuts.offsets);
     pgw_device_free(engine, kernels->binning.ranks);
@@ -90,7 +91,8 @@ void pgw_device_kernels_close(pgw_device_kernels *kernels)
 static pgw_status check_window(const pgw_device_kernels *self, const pgw_device_window *window,
                                pgw_error *error)
 {
-    if (window->kind != PGW_KIND_ELLPACK || window->dataset->bins != self->dataset->bins)
+    if (window->kind != PGW_KIND_ELLPACK ||
+        pgw_binning_of(window->dataset) != pgw_binning_of(self->dataset))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the device's kernels take only Ellpack pages of their own dataset");
     return PGW_OK;
@@ -107,7 +109,7 @@ typedef struct timing {
 
 static timing start_timing(const pgw_device_window *window, const char *name)
 {
-    pgw_engine *engine = window->dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(window->dataset);
 
     if (!engine->trace || pgw_is_inherited(engine))
         return (timing){0};
@@ -118,7 +120,8 @@ static timing start_timing(const pgw_device_window *window, const char *name)
 static void stop_timing(const timing *self)
 {
     if (self->timer)
-        pgw_timer_stop(self->window->dataset->info.engine->tier, self->window->stream, self->timer);
+        pgw_timer_stop(pgw_dataset_engine(self->window->dataset)->tier, self->window->stream,
+                       self->timer);
 }
 
 pgw_status pgw_device_partition(pgw_device_kernels *kernels, const pgw_device_window *window,
@@ -139,7 +142,7 @@ static pgw_status sum_stripes(pgw_device_kernels *self, const pgw_device_window 
                               const pgw_device_job *job, uint32_t first, uint32_t end,
                               pgw_error *error)
 {
-    pgw_engine *engine = self->dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(self->dataset);
 
     PGW_TRY(pgw_device_reserve(engine, &self->order.starts, 2 * (uint64_t)job->targets + 1,
                                sizeof(uint32_t), what, error));

@@ -6,7 +6,7 @@
 
 static pgw_engine *engine_of(const pgw_device_scan *device)
 {
-    return device->scan->dataset->info.engine;
+    return device->scan->info->engine;
 }
 
 static pgw_replica **excerpt_at(const pgw_device_scan *device, uint64_t position)
@@ -17,11 +17,11 @@ static pgw_replica **excerpt_at(const pgw_device_scan *device, uint64_t position
 /* The link is only worth saving where the disk is not in the way. */
 static bool excerpts_suit(const pgw_device_scan *device)
 {
-    const pgw_info *info = &device->scan->dataset->info;
+    const pgw_info *info = device->scan->info;
     uint64_t window_bytes = pgw_tier_queue_bytes(info->engine->tier) +
                             pgw_bytes_now(info->page_bytes_max, PGW_KIND_ELLPACK);
     const pgw_binning *binning = pgw_binning_of(device->scan->dataset);
-    bool held = device->scan->dataset->table->directory.in_memory;
+    bool held = pgw_dataset_table(device->scan->dataset)->directory.in_memory;
 
     if (device->scan->selection.kind != PGW_KIND_ELLPACK ||
         !pgw_engine_device(info->engine)->reads_host)
@@ -207,7 +207,8 @@ static uint64_t window_end(const pgw_device_scan *device, uint64_t end, uint64_t
     uint64_t position = device->scan->next;
 
     for (; position < end && copied < queue_bytes; position++) {
-        rows += pgw_page_rows(device->scan->dataset->table, pgw_index_at(device->scan, position));
+        rows += pgw_page_rows(pgw_dataset_table(device->scan->dataset),
+                              pgw_index_at(device->scan, position));
         bytes += bytes_if(device, position, PGW_RESIDENT);
         if (position > device->scan->next &&
             (rows > MIN(rows_max, INT32_MAX) || bytes > available / 2))
@@ -279,7 +280,7 @@ static uint64_t table_bytes(const pgw_device_scan *device, uint64_t pages)
 static pgw_status reserve_table(pgw_device_scan *device, uint64_t pages, uint64_t pages_max,
                                 pgw_error *error)
 {
-    uint64_t most = table_bytes(device, MIN(pages_max, device->scan->dataset->info.selected_pages));
+    uint64_t most = table_bytes(device, MIN(pages_max, device->scan->info->selected_pages));
     uint64_t bytes = MAX(table_bytes(device, pages), MIN(most, TABLE_BYTES_UNASKED));
 
     PGW_TRY(pgw_grow(engine_of(device), &device->table, bytes, 1, "an iterator", error));

@@ -91,7 +91,7 @@ static pgw_status measure_page(const survey *self, uint64_t page, pgw_error *err
 
 static pgw_status measure_sample(survey *self, pgw_error *error)
 {
-    pgw_engine *engine = self->dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(self->dataset);
     const pgw_store *store = self->store;
     uint64_t affordable = SAMPLE_BYTES / MAX(1, store->decoded_bytes / store->pages);
 
@@ -104,7 +104,7 @@ static pgw_status measure_sample(survey *self, pgw_error *error)
 
         PGW_TRY(pgw_progress(engine, stage, i, self->pages, error));
         PGW_TRY(measure_page(self, page, error));
-        self->rows += pgw_page_rows(self->dataset->table, page);
+        self->rows += pgw_page_rows(pgw_dataset_table(self->dataset), page);
     }
     return PGW_OK;
 }
@@ -112,11 +112,11 @@ static pgw_status measure_sample(survey *self, pgw_error *error)
 /* Of a feature in all GHist pages, if its values are spread evenly through them. */
 static uint64_t expected_bytes(const survey *self, uint32_t feature)
 {
-    const pgw_table *table = self->dataset->table;
+    const pgw_table *table = pgw_dataset_table(self->dataset);
     uint64_t entries = table->entries[feature];
     uint32_t bin_bits = bit_length(pgw_bins_of(&self->binning->cuts, feature) - 1);
     uint64_t entry_bytes =
-        divide_up(bit_length(self->dataset->info.page_rows_max - 1) + bin_bits, 8);
+        divide_up(bit_length(pgw_dataset_info(self->dataset)->page_rows_max - 1) + bin_bits, 8);
 
     return MIN(entries * entry_bytes, table->base_rows[table->pages] * MAX(bin_bits, 1) / 8) +
            MIN(entries, table->pages) * sizeof(pgw_list);
@@ -125,7 +125,7 @@ static uint64_t expected_bytes(const survey *self, uint32_t feature)
 /* Scales what a sample showed to the whole, but for the features of which it saw too little. */
 static void extrapolate(const survey *self)
 {
-    const pgw_table *table = self->dataset->table;
+    const pgw_table *table = pgw_dataset_table(self->dataset);
     double scale = (double)table->base_rows[table->pages] / (double)self->rows;
 
     for (uint32_t feature = 0; feature < table->features; feature++) {
@@ -168,7 +168,7 @@ static void divide_block(const survey *self, uint32_t block)
 {
     const pgw_store *store = self->store;
     members in = members_of(self, block);
-    const uint64_t *weights = in.listed ? self->dataset->table->entries : self->bytes;
+    const uint64_t *weights = in.listed ? pgw_dataset_table(self->dataset)->entries : self->bytes;
     uint64_t stored = 0;
     uint64_t weight = 0;
     uint64_t passed = 0;
@@ -195,13 +195,13 @@ pgw_status pgw_dataset_feature_bytes(pgw_dataset *dataset, pgw_kind kind, uint64
     survey self = {.dataset = dataset, .binning = pgw_binning_of(dataset), .bytes = bytes};
 
     *sampled = false;
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_refuse_inherited(pgw_dataset_engine(dataset), error));
     if (kind != PGW_KIND_GHIST && kind != PGW_KIND_ELLPACK)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "only GHist and Ellpack pages are measured");
     self.store = pgw_dataset_store(dataset, (pgw_part)kind);
     if (!self.store)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the dataset has no pages of that kind to measure");
-    memset(bytes, 0, dataset->table->features * sizeof *bytes);
+    memset(bytes, 0, pgw_dataset_table(dataset)->features * sizeof *bytes);
 
     pgw_status status = measure_sample(&self, error);
 

@@ -42,12 +42,13 @@ pgw_status pgw_check_iter_options(const pgw_dataset *dataset, const pgw_iter_opt
 {
     if (options->kind > PGW_KIND_METADATA)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there are no pages of kind %u", options->kind);
-    if (options->kind == PGW_KIND_SPARSE && !dataset->sets[PGW_PART_SPARSE])
+    if (options->kind == PGW_KIND_SPARSE && !pgw_has_raw_pages(dataset))
         return PGW_FAIL(error, PGW_ERR_INPUT, "the dataset's raw pages were dropped or never kept");
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++)
-        if (options->states[i] && options->states[i]->dataset->table != dataset->table)
+        if (options->states[i] &&
+            pgw_dataset_table(options->states[i]->dataset) != pgw_dataset_table(dataset))
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "row state %u is another dataset's", i);
-    return options->on_device ? pgw_require_device(dataset->info.engine, error) : PGW_OK;
+    return options->on_device ? pgw_require_device(pgw_dataset_engine(dataset), error) : PGW_OK;
 }
 
 /* Flags the blocks that are both asked for and in the view. Either set of features may be NULL. */
@@ -69,23 +70,25 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
 {
     pgw_dataset *dataset = iter->scan.dataset;
     pgw_selection *selection = &iter->scan.selection;
+    const pgw_row_choice *choice = pgw_dataset_choice(dataset);
+    pgw_store *row_numbers = pgw_dataset_table(dataset)->row_numbers;
+    const bool *features = iter->scan.info->selected_features;
     bool fields[PGW_FIELDS] = {options->labels,       options->weights,      options->base_margins,
                                options->label_bounds, options->label_bounds, options->groups};
 
-    *selection =
-        (pgw_selection){options->kind, .narrowed = dataset->features && !options->features};
+    *selection = (pgw_selection){options->kind, .narrowed = features && !options->features};
     if (options->kind != PGW_KIND_METADATA)
         selection->parts[PGW_PIN_FEATURES].store =
             pgw_dataset_store(dataset, (pgw_part)options->kind);
-    if (pgw_part_is_binned((pgw_part)options->kind) && (options->features || dataset->features)) {
-        select_blocks(iter, options->kind, options->features, dataset->features);
+    if (pgw_part_is_binned((pgw_part)options->kind) && (options->features || features)) {
+        select_blocks(iter, options->kind, options->features, features);
         selection->parts[PGW_PIN_FEATURES].wanted =
             options->on_device ? NULL : iter->scan.blocks_wanted;
     }
-    if (dataset->choice && dataset->choice->marks)
-        pgw_store_retain(selection->parts[PGW_PIN_MARKS].store = dataset->choice->marks);
-    if (options->row_numbers && dataset->table->row_numbers)
-        pgw_store_retain(selection->parts[PGW_PIN_ROW_NUMBERS].store = dataset->table->row_numbers);
+    if (choice && choice->marks)
+        pgw_store_retain(selection->parts[PGW_PIN_MARKS].store = choice->marks);
+    if (options->row_numbers && row_numbers)
+        pgw_store_retain(selection->parts[PGW_PIN_ROW_NUMBERS].store = row_numbers);
     for (uint32_t field = 0; field < PGW_FIELDS; field++)
         if (fields[field])
             selection->parts[PGW_PIN_FIELDS + field].store =
@@ -109,10 +112,11 @@ static void select_parts(pgw_iter *iter, const pgw_iter_options *options)
 
 pgw_status pgw_iter_create(pgw_dataset *dataset, pgw_iter **iter, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(dataset->info.engine, iter, 1, sizeof **iter, "an iterator", error));
+    PGW_TRY(pgw_alloc(pgw_dataset_engine(dataset), iter, 1, sizeof **iter, "an iterator", error));
 
     pgw_iter *self = *iter;
     self->scan.dataset = pgw_dataset_retain(dataset);
+    self->scan.info = pgw_dataset_info(dataset);
     self->prefetcher.scan = self->trace.scan = self->device.scan = &self->scan;
     self->device.prefetcher = &self->prefetcher;
     return PGW_OK;
@@ -131,14 +135,14 @@ const pgw_device_window *pgw_iter_device_window(const pgw_iter *iter)
 pgw_status pgw_iter_start(pgw_iter *iter, const pgw_iter_options *options, pgw_error *error)
 {
     if (pgw_part_is_binned((pgw_part)options->kind))
-        PGW_TRY(pgw_grow(iter->scan.dataset->info.engine, &iter->scan.blocks_wanted,
+        PGW_TRY(pgw_grow(iter->scan.info->engine, &iter->scan.blocks_wanted,
                          pgw_layout_of(options->kind)->blocks(pgw_binning_of(iter->scan.dataset)),
                          2 * sizeof(bool), "an iterator", error));
 
     /* Kernels on the last stream may still be reading the table of its window. */
     if (iter->device.window.pages && options->on_device &&
         options->stream != iter->device.window.stream)
-        pgw_tier_wait_for_all(iter->scan.dataset->info.engine->tier);
+        pgw_tier_wait_for_all(iter->scan.info->engine->tier);
 
     pgw_selection old = iter->scan.selection;
 
@@ -150,7 +154,7 @@ pgw_status pgw_iter_start(pgw_iter *iter, const pgw_iter_options *options, pgw_e
     iter->scan.last_pass = options->last_pass;
     iter->scan.on_device = options->on_device;
     pgw_device_scan_start(&iter->device, options);
-    pgw_iter_confine(iter, 0, iter->scan.dataset->info.selected_pages);
+    pgw_iter_confine(iter, 0, iter->scan.info->selected_pages);
     return PGW_OK;
 }
 
@@ -163,7 +167,7 @@ void pgw_iter_confine(pgw_iter *iter, uint64_t begin, uint64_t end)
 
 void pgw_iter_close(pgw_iter *iter)
 {
-    if (!iter || pgw_is_inherited(iter->scan.dataset->info.engine))
+    if (!iter || pgw_is_inherited(iter->scan.info->engine))
         return;
     drop_window(iter);
     pgw_trace_pass_end(&iter->trace);
@@ -178,7 +182,7 @@ void pgw_iter_close(pgw_iter *iter)
 /* The queue is refilled once a window, so with less than two windows in it the disk would idle. */
 static uint64_t ahead_bytes_max(const pgw_iter *iter)
 {
-    const pgw_engine *engine = iter->scan.dataset->info.engine;
+    const pgw_engine *engine = iter->scan.info->engine;
     uint64_t windows =
         2 * iter->scan.count *
         pgw_loading_bytes(iter->scan.dataset, &iter->scan.selection, iter->scan.window[0]->index);
@@ -189,7 +193,7 @@ static uint64_t ahead_bytes_max(const pgw_iter *iter)
 /* A window stops short of the memory that reading ahead needs. */
 static bool has_room_for_another(const pgw_iter *iter)
 {
-    pgw_engine *engine = iter->scan.dataset->info.engine;
+    pgw_engine *engine = iter->scan.info->engine;
     uint64_t bytes = pgw_loading_bytes(iter->scan.dataset, &iter->scan.selection,
                                        pgw_index_at(&iter->scan, iter->scan.next));
 
@@ -205,7 +209,7 @@ static pgw_status acquire_window(pgw_iter *iter, uint64_t rows_max, uint32_t pag
     while (iter->scan.next < iter->scan.pass_end && iter->scan.count < pages_max) {
         uint64_t index = pgw_index_at(&iter->scan, iter->scan.next);
 
-        rows += pgw_page_rows(dataset->table, index);
+        rows += pgw_page_rows(pgw_dataset_table(dataset), index);
         if (iter->scan.count > 0 && (rows > rows_max || !has_room_for_another(iter)))
             break;
         PGW_TRY(pgw_page_acquire(dataset, &iter->scan.selection, index,
@@ -221,8 +225,7 @@ static pgw_status fill_host_window(pgw_iter *iter, uint64_t rows_max, uint32_t p
 {
     PGW_TRY(acquire_window(iter, rows_max, pages_max, error));
     pgw_read_ahead(&iter->prefetcher, ahead_bytes_max(iter));
-    return pgw_settle_pages(iter->scan.dataset->info.engine, iter->scan.window, iter->scan.count,
-                            error);
+    return pgw_settle_pages(iter->scan.info->engine, iter->scan.window, iter->scan.count, error);
 }
 
 /* On failure no page is skipped: another step tries the same ones again. */
@@ -245,7 +248,7 @@ static pgw_status fill_window(pgw_iter *iter, uint64_t rows_max, uint32_t pages_
 /* Enough for all parts of the largest page. */
 static pgw_status require_host_page(const pgw_iter *iter, pgw_error *error)
 {
-    const pgw_info *info = &iter->scan.dataset->info;
+    const pgw_info *info = iter->scan.info;
     uint64_t bytes = 256 * KIB + info->page_bytes_max[PGW_KIND_METADATA];
 
     if (iter->scan.selection.kind != PGW_KIND_METADATA)
@@ -284,18 +287,18 @@ static pgw_status take(pgw_iter *iter, uint64_t rows_max, uint32_t pages_max, pg
     pgw_status status;
 
     *window = (pgw_window){(const pgw_page *const *)iter->scan.window, 0};
-    PGW_TRY(pgw_refuse_inherited(iter->scan.dataset->info.engine, error));
+    PGW_TRY(pgw_refuse_inherited(iter->scan.info->engine, error));
     drop_window(iter);
     if (iter->scan.next == iter->scan.pass_end) {
         pgw_trace_pass_end(&iter->trace);
         pgw_drop_excerpts(&iter->device, iter->scan.next);
-        iter->scan.pass_end += iter->scan.dataset->info.selected_pages;
+        iter->scan.pass_end += iter->scan.info->selected_pages;
         return PGW_OK;
     }
     pgw_trace_step_begin(&iter->trace);
     status = fill_window(iter, rows_max, MIN(pages_max, PGW_WINDOW_PAGES_MAX), error);
     if (status == PGW_ERR_BUDGET)
-        status = pgw_await_memory(iter->scan.dataset->info.engine, fill_least_window, iter, error);
+        status = pgw_await_memory(iter->scan.info->engine, fill_least_window, iter, error);
     window->count = iter->scan.count;
     pgw_trace_window_begin(&iter->trace, iter->device.window.stream);
     if (status == PGW_ERR_BUDGET && error && pgw_is_shortage_of(error, "memory"))
@@ -321,7 +324,7 @@ pgw_status pgw_iter_next(pgw_iter *iter, const pgw_page **page, pgw_error *error
 pgw_status pgw_walk(pgw_dataset *dataset, pgw_iter_options options, uint32_t pages_max,
                     const char *stage, pgw_window_sink *sink, void *context, pgw_error *error)
 {
-    const pgw_info *info = &dataset->info;
+    const pgw_info *info = pgw_dataset_info(dataset);
     PGW_TRACE_SCOPE(info->engine, stage, -1);
     PGW_AUTO(pgw_iter_close) pgw_iter *iter = NULL;
 

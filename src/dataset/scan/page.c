@@ -75,12 +75,12 @@ static pgw_status create(pgw_dataset *dataset, const pgw_selection *selection, u
 
     for (uint32_t part = 0; part < PGW_PINS; part++)
         blocks += blocks_of(selection->parts[part].store);
-    PGW_TRY(pgw_alloc(dataset->info.engine, self, 1,
+    PGW_TRY(pgw_alloc(pgw_dataset_engine(dataset), self, 1,
                       sizeof **self + (blocks + device_blocks) * sizeof(uint8_t *), "pages",
                       error));
     (*self)->view = (pgw_page_view){
-        .page = {selection->kind, pgw_page_rows(dataset->table, index), index,
-                 dataset->table->base_rows[index],
+        .page = {selection->kind, pgw_page_rows(pgw_dataset_table(dataset), index), index,
+                 pgw_dataset_table(dataset)->base_rows[index],
                  .device_blocks =
                      on_device ? (const uint8_t *const *)(*self)->blocks + blocks : NULL,
                  .device_block_count = device_blocks},
@@ -262,8 +262,8 @@ static pgw_status join_marks(handle *self, const pgw_page *const *pages, uint32_
         if (!pages[i]->selected)
             continue;
         if (!self->joined_marks) {
-            PGW_TRY(pgw_alloc(self->dataset->info.engine, &self->joined_marks, rows, 1, "pages",
-                              error));
+            PGW_TRY(pgw_alloc(pgw_dataset_engine(self->dataset), &self->joined_marks, rows, 1,
+                              "pages", error));
             memset(self->joined_marks, 1, rows);
         }
         memcpy(self->joined_marks + row, pages[i]->selected, pages[i]->rows);
@@ -284,7 +284,7 @@ pgw_status pgw_pages_join(const pgw_page *const *pages, uint32_t count, pgw_kind
             return PGW_FAIL(error, PGW_ERR_ARGUMENT, "pages on the device cannot be joined");
 
     pgw_dataset *dataset = ((const handle *)pages[0])->dataset;
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
 
     PGW_TRY(pgw_alloc(engine, &self, 1, sizeof *self, "pages", error));
     self->dataset = pgw_dataset_retain(dataset);
@@ -312,7 +312,7 @@ void pgw_page_retain(const pgw_page *page)
 {
     handle *self = (handle *)page;
 
-    if (pgw_is_inherited(self->dataset->info.engine))
+    if (pgw_is_inherited(pgw_dataset_engine(self->dataset)))
         return;
     self->references++;
     exempt(self, +1);
@@ -322,11 +322,11 @@ void pgw_page_release(const pgw_page *page)
 {
     const handle *self = (const handle *)page;
 
-    if (!page || pgw_is_inherited(self->dataset->info.engine))
+    if (!page || pgw_is_inherited(pgw_dataset_engine(self->dataset)))
         return;
     /* It may have been used on any stream since. */
     if (page->device_blocks)
-        pgw_tier_wait_for_all(self->dataset->info.engine->tier);
+        pgw_tier_wait_for_all(pgw_dataset_engine(self->dataset)->tier);
     exempt(self, -1);
     pgw_page_drop((pgw_page *)page);
 }

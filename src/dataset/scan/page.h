@@ -29,7 +29,8 @@ typedef struct pgw_selection {
 static inline pgw_store *pgw_part_store(const pgw_dataset *dataset, const pgw_selection *selection,
                                         uint32_t part, uint64_t index)
 {
-    return part == PGW_PIN_MARKS && !pgw_page_is_marked(dataset, index)
+    return part == PGW_PIN_MARKS && pgw_selected_rows(dataset, index) ==
+                                        pgw_page_rows(pgw_dataset_table(dataset), index)
                ? NULL
                : selection->parts[part].store;
 }

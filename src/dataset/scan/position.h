@@ -11,6 +11,7 @@
 
 typedef struct pgw_position {
     pgw_dataset *dataset;
+    const pgw_info *info; /* the dataset's */
     pgw_selection selection;
     bool *blocks_wanted; /* of features */
     bool on_device;
@@ -23,7 +24,7 @@ typedef struct pgw_position {
 
 static inline uint64_t pgw_index_at(const pgw_position *scan, uint64_t position)
 {
-    return pgw_selected_page(scan->dataset, position % scan->dataset->info.selected_pages);
+    return pgw_selected_page(scan->dataset, position % scan->info->selected_pages);
 }
 
 static inline pgw_store *pgw_store_at(const pgw_position *scan, uint32_t part, uint64_t index)
@@ -34,8 +35,7 @@ static inline pgw_store *pgw_store_at(const pgw_position *scan, uint32_t part, u
 /* The position beyond which nothing is fetched early. */
 static inline uint64_t pgw_ahead_end(const pgw_position *scan)
 {
-    return scan->last_pass ? scan->pass_end
-                           : scan->next + scan->dataset->info.selected_pages - scan->count;
+    return scan->last_pass ? scan->pass_end : scan->next + scan->info->selected_pages - scan->count;
 }
 
 #endif

@@ -31,7 +31,7 @@ void pgw_read_ahead(pgw_prefetcher *self, uint64_t bytes_max)
 
 void pgw_stop_reading_ahead(pgw_prefetcher *self)
 {
-    if (self->scan->dataset->info.selected_pages == 0)
+    if (self->scan->info->selected_pages == 0)
         return;
     /* That includes a window that failed, and the page at which memory ran out. */
     for (uint64_t position = MIN(self->scan->next, self->unread); position <= self->ahead;

@@ -7,8 +7,8 @@ PGW_DEFINE_AUTO(pgw_state_close)
 pgw_status pgw_state_create(pgw_dataset *dataset, uint32_t row_bytes, pgw_state **state,
                             pgw_error *error)
 {
-    const pgw_info *info = &dataset->info;
-    const pgw_table *table = dataset->table;
+    const pgw_info *info = pgw_dataset_info(dataset);
+    const pgw_table *table = pgw_dataset_table(dataset);
     PGW_AUTO(pgw_state_close) pgw_state *self = NULL;
 
     *state = NULL;
@@ -41,7 +41,7 @@ pgw_status pgw_state_create(pgw_dataset *dataset, uint32_t row_bytes, pgw_state 
 
 void pgw_state_close(pgw_state *state)
 {
-    if (!state || pgw_is_inherited(state->dataset->info.engine))
+    if (!state || pgw_is_inherited(pgw_dataset_engine(state->dataset)))
         return;
     pgw_store_release(state->store);
     pgw_dataset_close(state->dataset);

@@ -5,7 +5,7 @@
  */
 #include "base/threads.h"
 #include "dataset/scan/row_state.h"
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 #include "pages/pick.h"
 
 #include <float.h>

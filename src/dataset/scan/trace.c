@@ -11,7 +11,7 @@ static pgw_event window_event(const pgw_scan_trace *self, const char *name)
 
 void pgw_trace_step_begin(pgw_scan_trace *self)
 {
-    if (!self->pass_ns && self->scan->dataset->info.engine->trace)
+    if (!self->pass_ns && self->scan->info->engine->trace)
         self->pass_ns = now_ns();
 }
 
@@ -21,13 +21,13 @@ void pgw_trace_window_begin(pgw_scan_trace *self, pgw_stream stream)
         return;
     self->window_ns = now_ns();
     if (self->scan->on_device)
-        self->timer = pgw_timer_start(self->scan->dataset->info.engine->tier, stream,
+        self->timer = pgw_timer_start(self->scan->info->engine->tier, stream,
                                       window_event(self, "device compute"));
 }
 
 void pgw_trace_window_end(pgw_scan_trace *self, pgw_stream stream)
 {
-    pgw_engine *engine = self->scan->dataset->info.engine;
+    pgw_engine *engine = self->scan->info->engine;
 
     if (!self->window_ns)
         return;
@@ -46,6 +46,6 @@ void pgw_trace_pass_end(pgw_scan_trace *self)
     pgw_event event = pgw_page_event("pass", self->scan->selection.kind, 0, 0, self->pass_ns);
 
     event.pages = 0;
-    pgw_trace_apart(self->scan->dataset->info.engine->trace, event);
+    pgw_trace_apart(self->scan->info->engine->trace, event);
     self->pass_ns = 0;
 }

@@ -1,5 +1,7 @@
 #include "dataset/scan/view.h"
 
+#include "dataset/table/pieces.h"
+
 #include <inttypes.h>
 
 static pgw_status wrong(const char *message, pgw_error *error)

@@ -37,7 +37,8 @@ static uint64_t hash_of(uint64_t key, uint64_t number)
 static void plan_draw(chooser *self)
 {
     const pgw_view_options *options = self->options;
-    uint32_t earlier = self->dataset->choice ? self->dataset->choice->draws : 0;
+    const pgw_row_choice *within = pgw_dataset_choice(self->dataset);
+    uint32_t earlier = within ? within->draws : 0;
 
     self->choice->draws = earlier + (options->folds || options->share != 0);
     self->key = hash_of(scramble(options->seed), earlier);
@@ -74,7 +75,7 @@ static void mark_range_and_mask(chooser *self, const pgw_page *page)
 static pgw_status draw_groups(chooser *self, const pgw_page *page, pgw_error *error)
 {
     const pgw_groups *groups = &page->groups;
-    uint64_t first = self->dataset->info.rank_base_row + page->base_row;
+    uint64_t first = pgw_dataset_info(self->dataset)->rank_base_row + page->base_row;
 
     for (uint32_t group = 0; group < groups->count; group++) {
         uint8_t *marks = self->marks + groups->offsets[group];
@@ -96,7 +97,7 @@ static pgw_status draw_groups(chooser *self, const pgw_page *page, pgw_error *er
 
 static void draw_rows(chooser *self, const pgw_page *page)
 {
-    uint64_t first = self->dataset->info.rank_base_row + page->base_row;
+    uint64_t first = pgw_dataset_info(self->dataset)->rank_base_row + page->base_row;
 
     for (uint32_t row = 0; self->span < UINT64_MAX && row < page->rows; row++)
         self->marks[row] &= is_drawn(self, first + row);
@@ -106,7 +107,7 @@ static void draw_rows(chooser *self, const pgw_page *page)
 static uint32_t measure(const chooser *self, const pgw_page *page)
 {
     pgw_row_choice *choice = self->choice;
-    size_t targets = self->dataset->info.targets;
+    size_t targets = pgw_dataset_info(self->dataset)->targets;
     float label_min = choice->label_min;
     float label_max = choice->label_max;
     float weight_max = choice->weight_max;
@@ -162,7 +163,7 @@ static pgw_status store_marks(const chooser *self, const pgw_page *page, pgw_err
     uint8_t *bits;
 
     if (!*store)
-        PGW_TRY(open_marks(self->dataset->table, store, error));
+        PGW_TRY(open_marks(pgw_dataset_table(self->dataset), store, error));
     while ((*store)->pages < page->index)
         pgw_store_add_zeros(*store, 0);
     PGW_TRY(pgw_draft_create(*store, size, &draft, &bits, error));
@@ -223,7 +224,7 @@ static pgw_status walk_range(chooser *self, pgw_error *error)
         if (!page)
             return PGW_OK;
         PGW_TRY(choose_in_page(self, page, error));
-        PGW_TRY(pgw_progress(self->dataset->info.engine, "choosing rows",
+        PGW_TRY(pgw_progress(pgw_dataset_engine(self->dataset), "choosing rows",
                              MIN(self->row, options->row_end) - options->row_begin,
                              options->row_end - options->row_begin, error));
     }
@@ -240,7 +241,7 @@ static pgw_status refuse_empty(const chooser *self, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the view would have no rows: its mask keeps none");
     return PGW_FAIL(error, PGW_ERR_INPUT, "the view would have no rows: %s of the %s falls in %s",
                     options->complement ? "every one" : "none",
-                    self->dataset->info.all_groups ? "query groups" : "rows", side);
+                    pgw_dataset_info(self->dataset)->all_groups ? "query groups" : "rows", side);
 }
 
 static pgw_status add_up(pgw_engine *engine, pgw_row_choice *choice, pgw_error *error)
@@ -254,7 +255,7 @@ static pgw_status add_up(pgw_engine *engine, pgw_row_choice *choice, pgw_error *
 pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options,
                            pgw_row_choice **chosen, pgw_error *error)
 {
-    const pgw_info *info = &dataset->info;
+    const pgw_info *info = pgw_dataset_info(dataset);
     PGW_AUTO(pgw_row_choice_release) pgw_row_choice *choice = NULL;
     PGW_AUTO(pgw_free) uint8_t *marks = NULL;
 

@@ -1,5 +1,5 @@
 /* Making, sharing, describing and closing a dataset and its pieces. */
-#include "dataset/table/dataset.h"
+#include "dataset/table/pieces.h"
 
 #include "input/columns/conventions.h"
 
@@ -219,6 +219,25 @@ void pgw_dataset_put(pgw_dataset *dataset, pgw_part part, pgw_page_set *set,
     pgw_set_release(old);
 }
 
+void pgw_dataset_list(pgw_dataset *dataset, pgw_part part, pgw_listing listing)
+{
+    pthread_mutex_lock(&dataset->lock);
+    dataset->listings[part] = listing;
+    if (!pgw_part_follows_cuts(part))
+        pgw_dataset_describe_listings(dataset);
+    pthread_mutex_unlock(&dataset->lock);
+}
+
+pgw_listing pgw_dataset_listing(pgw_dataset *dataset, pgw_part part)
+{
+    pthread_mutex_lock(&dataset->lock);
+
+    pgw_listing listing = dataset->listings[part];
+
+    pthread_mutex_unlock(&dataset->lock);
+    return listing;
+}
+
 pgw_store *pgw_dataset_store(pgw_dataset *dataset, pgw_part part)
 {
     pthread_mutex_lock(&dataset->lock);
@@ -372,6 +391,41 @@ bool pgw_dataset_locate(const pgw_dataset *dataset, uint64_t row, char *text, si
 const pgw_info *pgw_dataset_info(const pgw_dataset *dataset)
 {
     return &dataset->info;
+}
+
+pgw_engine *pgw_dataset_engine(const pgw_dataset *dataset)
+{
+    return dataset->info.engine;
+}
+
+const pgw_table *pgw_dataset_table(const pgw_dataset *dataset)
+{
+    return dataset->table;
+}
+
+const pgw_binning *pgw_binning_of(const pgw_dataset *dataset)
+{
+    return dataset->bins ? &dataset->bins->binning : &dataset->unbinned;
+}
+
+const pgw_row_choice *pgw_dataset_choice(const pgw_dataset *dataset)
+{
+    return dataset->choice;
+}
+
+bool pgw_has_raw_pages(const pgw_dataset *dataset)
+{
+    return dataset->sets[PGW_PART_SPARSE];
+}
+
+uint64_t pgw_selected_page(const pgw_dataset *dataset, uint64_t number)
+{
+    return dataset->choice ? dataset->choice->indices[number] : number;
+}
+
+uint32_t pgw_selected_rows(const pgw_dataset *dataset, uint64_t index)
+{
+    return dataset->choice ? dataset->choice->counts[index] : pgw_page_rows(dataset->table, index);
 }
 
 pgw_status pgw_require_cuts(const pgw_dataset *dataset, pgw_error *error)

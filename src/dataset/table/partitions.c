@@ -21,8 +21,8 @@ static pgw_span take_partition(const char **path)
 /* A key that is percent-encoded may be any column. */
 static bool may_be_column(const pgw_dataset *dataset, pgw_span key)
 {
-    const pgw_settings *settings = &dataset->table->history.settings;
-    const char *label = dataset->schema->label;
+    const pgw_settings *settings = &pgw_dataset_table(dataset)->history.settings;
+    const pgw_schema *schema = pgw_dataset_info(dataset)->schema;
     char name[NAME_MAX + 1];
 
     snprintf(name, sizeof name, "%.*s", (int)key.length, key.text);
@@ -30,8 +30,8 @@ static bool may_be_column(const pgw_dataset *dataset, pgw_span key)
     for (uint32_t i = 0; i < settings->count; i++)
         if (strcmp(settings->list[i].value, name) == 0)
             return true;
-    return strchr(name, '%') || pgw_schema_find(dataset->schema, name) != PGW_NONE ||
-           (label && strcmp(name, label) == 0);
+    return strchr(name, '%') || pgw_schema_find(schema, name) != PGW_NONE ||
+           (schema->label && strcmp(name, schema->label) == 0);
 }
 
 bool pgw_partitions_differ(const pgw_dataset *dataset, const char *path, const char *other)

@@ -8,7 +8,11 @@
 #include "pages/histogram.h"
 
 #define CHUNK_ROWS 1024 /* of a tile, interleaved at a time; they stay in L1 */
-#define LAYERS_MAX 5    /* of features with two bins and a null slot, more would not fit */
+/* Eight short streams are more than the processor's own prefetch keeps up with. In a short page
+ * the same columns of the next are prefetched instead. */
+#define PREFETCH_BYTES 1024
+#define SHORT_PAGE_ROWS 4096
+#define LAYERS_MAX 5 /* of features with two bins and a null slot, more would not fit */
 
 /* A feature for each of the first `count` lanes. */
 typedef struct layer {
@@ -133,7 +137,8 @@ static void find_source(const group *lanes, uint32_t k, const pgw_page *page, la
 }
 
 static void interleave_rows(const pgw_training_kernels *kernels, const layer_source *source,
-                            uint32_t base, uint32_t count, pgw_tile_row *rows)
+                            const layer_source *next, uint32_t base, uint32_t count,
+                            pgw_tile_row *rows)
 {
     static const uint8_t all_null[CHUNK_ROWS];
     _Alignas(64) uint8_t unpacked[PGW_TILE_LANES][CHUNK_ROWS];
@@ -144,6 +149,9 @@ static void interleave_rows(const pgw_training_kernels *kernels, const layer_sou
 
         lanes[i] = source->lanes[i];
         lanes[i].codes = column->codes ? column->codes + (size_t)base / 8 * column->bits : all_null;
+        lanes[i].ahead = next && next->columns[i].codes
+                             ? next->columns[i].codes + (size_t)base / 8 * column->bits
+                             : lanes[i].codes + PREFETCH_BYTES;
         if (column->codes && column->bits < 8) {
             kernels->unpack(lanes[i].codes, count, column->bits, unpacked[i]);
             lanes[i].codes = unpacked[i];
@@ -153,25 +161,25 @@ static void interleave_rows(const pgw_training_kernels *kernels, const layer_sou
 }
 
 /* Puts a page's selected rows in their places in the tile. */
-static void fill_tile(const group *lanes, const pgw_staged_page *staged, pgw_tile_row *tile)
+static void fill_tile(const group *lanes, const pgw_staged_page *staged,
+                      const layer_source *sources, const layer_source *next, pgw_tile_row *tile)
 {
     const pgw_training_kernels *kernels = lanes->self->binning->kernels.training;
     const pgw_page *page = &staged->view->page;
     const uint32_t *places = staged->places;
     bool in_order = lanes->self->job->targets == 1 && staged->selected == page->rows;
-    layer_source sources[LAYERS_MAX];
     _Alignas(64) pgw_tile_row chunk[CHUNK_ROWS];
     _Alignas(64) pgw_tile_row digits[CHUNK_ROWS];
 
-    for (uint32_t k = 0; k < lanes->depth; k++)
-        find_source(lanes, k, page, &sources[k]);
     for (const uint32_t *row = staged->rows; *row != PGW_NONE;) {
         uint32_t base = *row / 64 * 64;
         uint32_t count = MIN(CHUNK_ROWS, (uint32_t)round_up(page->rows, 64) - base);
         pgw_tile_row *rows = in_order ? tile + places[base] : chunk;
 
         for (uint32_t k = 0; k < lanes->depth; k++) {
-            interleave_rows(kernels, &sources[k], base, count, k ? digits : rows);
+            interleave_rows(kernels, &sources[k],
+                            next && page->rows <= SHORT_PAGE_ROWS ? &next[k] : NULL, base, count,
+                            k ? digits : rows);
             if (k)
                 kernels->append_digits(digits, lanes->layers[k].radices, count, rows);
         }
@@ -263,13 +271,29 @@ static void sum_target(const group *lanes, uint32_t target, const pgw_tile_row *
         pthread_mutex_unlock(lock);
 }
 
+static void prefetch_directory(const group *lanes, uint32_t page)
+{
+    const pgw_stripe *stripe = pgw_staged_stripe(&lanes->self->pages[page], lanes->stripe);
+
+    for (uint32_t i = 0; stripe && i < MIN(stripe->coded_count, 64); i += 4)
+        __builtin_prefetch(pgw_stripe_coded(stripe) + i);
+}
+
 static void sum_group(const group *lanes, uint32_t thread)
 {
     const pgw_histogrammer *self = lanes->self;
     pgw_tile_row *tile = self->tiles + thread * pgw_tile_rows(self->share_rows);
+    layer_source sources[2][LAYERS_MAX]; /* a page's, and the next one's */
 
-    for (uint32_t i = lanes->share->first_page; i < lanes->share->end_page; i++)
-        fill_tile(lanes, &self->pages[i], tile);
+    for (uint32_t i = lanes->share->first_page, end = lanes->share->end_page; i <= end; i++) {
+        if (i + 1 < end)
+            prefetch_directory(lanes, i + 1);
+        for (uint32_t k = 0; i < end && k < lanes->depth; k++)
+            find_source(lanes, k, &self->pages[i].view->page, &sources[i % 2][k]);
+        if (i > lanes->share->first_page)
+            fill_tile(lanes, &self->pages[i - 1], sources[(i - 1) % 2],
+                      i < end ? sources[i % 2] : NULL, tile);
+    }
     for (uint32_t target = 0; target < self->job->targets; target++)
         sum_target(lanes, target, tile, self->private_sums + (size_t)thread * PGW_PRIVATE_SLOTS);
 }

@@ -5,77 +5,125 @@
 #include "pages/ghist.h"
 #include "pages/routing.h"
 
-#define UNPACK_ROWS 4096
+#define BLOCK_ROWS 4096
 #define CACHED_COLUMNS 512
 #define TABLED_CODES 16384
 
-static void route_byte_codes(const pgw_training_kernels *kernels, const pgw_column *column,
-                             uint32_t rows, const pgw_split *split, uint8_t node, uint8_t *nodes)
+/* Numeric splits that wait to be applied, in order. */
+typedef struct split_queue {
+    const pgw_training_kernels *kernels;
+    uint32_t rows;
+    uint8_t *nodes;
+    uint32_t count;
+    pgw_byte_split splits[UINT8_MAX];
+    pgw_column columns[UINT8_MAX];
+} split_queue;
+
+/* A block of rows takes them all in turn, so that its nodes stay in L1. */
+static void flush(split_queue *self)
 {
-    bool has_null = column->null_code != PGW_NONE;
-    pgw_byte_split narrow = {
-        .node = node,
-        .left = (uint8_t)split->left,
-        .last_left_code = (uint8_t)MIN(split->bin - 1, UINT8_MAX),
-        .below_child = (uint8_t)child_of(split, 0),
-        /* Without nulls, code 0 stands in and goes where it would anyway. */
-        .null_code = has_null ? (uint8_t)column->null_code : 0,
-        .null_child = (uint8_t)child_of(split, has_null ? PGW_NONE : 0),
-    };
-    uint8_t bytes[UNPACK_ROWS];
+    _Alignas(64) uint8_t bytes[BLOCK_ROWS];
 
-    if (column->bits == 8) {
-        kernels->route(column->codes, rows, narrow, nodes);
-        return;
-    }
-    for (uint32_t row = 0; row < rows; row += UNPACK_ROWS) {
-        uint32_t count = MIN(rows - row, UNPACK_ROWS);
+    for (uint32_t row = 0; row < self->rows && self->count > 0; row += BLOCK_ROWS) {
+        uint32_t count = MIN(self->rows - row, BLOCK_ROWS);
 
-        kernels->unpack(column->codes + (size_t)row / 8 * column->bits, count, column->bits, bytes);
-        kernels->route(bytes, count, narrow, nodes + row);
+        for (uint32_t i = 0; i < self->count; i++) {
+            const pgw_column *column = &self->columns[i];
+            const uint8_t *codes = column->codes + (size_t)row / 8 * column->bits;
+
+            if (column->bits < 8)
+                self->kernels->unpack(codes, count, column->bits, bytes);
+            self->kernels->route(column->bits < 8 ? bytes : codes, count, self->splits[i],
+                                 self->nodes + row);
+        }
     }
+    self->count = 0;
 }
 
-static void route_any_codes(const pgw_training_kernels *kernels, const pgw_column *column,
-                            uint32_t rows, const pgw_split *split, uint8_t node, uint8_t *nodes)
+/* No code is above the null code. */
+static pgw_byte_split narrow(const pgw_split *split, uint8_t node, uint32_t null_code)
 {
-    uint8_t children[TABLED_CODES];
-    uint32_t tabled = split->right_count ? MIN(UINT64_C(1) << column->bits, TABLED_CODES) : 0;
+    uint32_t shift = split->missing_left && null_code != PGW_NONE ? 256 - null_code : 0;
+    uint32_t below = shift + MIN(split->bin, MIN(null_code, 256));
 
-    memset(children, (int)split->left, tabled);
-    for (uint32_t i = 0; i < split->right_count && split->right_bins[i] < tabled; i++)
-        children[split->right_bins[i]]++;
-    if (column->null_code < tabled)
-        children[column->null_code] = (uint8_t)child_of(split, PGW_NONE);
+    return (pgw_byte_split){node, (uint8_t)shift, (uint8_t)(below - 1),
+                            (uint8_t)(split->left + (below == 0)), (uint8_t)(split->left + 1)};
+}
 
-    for (uint32_t base = 0; base < rows; base += 64) {
-        for (uint64_t here = kernels->match(nodes + base, node); here; here &= here - 1) {
-            uint32_t row = base + (uint32_t)__builtin_ctzll(here);
-            uint32_t code = pgw_column_code(column, row);
+/* `bits` is the column's, or 0 for any. `children` has each code's. */
+PGW_INLINE void route_by_table(const split_queue *self, const pgw_column column, uint32_t bits,
+                               uint8_t node, const uint8_t *restrict children)
+{
+    uint8_t *restrict nodes = self->nodes;
 
-            nodes[row] =
-                code < tabled
-                    ? children[code]
-                    : (uint8_t)child_of(split, code == column->null_code ? PGW_NONE : code);
+    for (size_t base = 0; base < self->rows; base += 64) {
+        for (uint64_t here = self->kernels->match(nodes + base, node); here; here &= here - 1) {
+            size_t row = base + (size_t)__builtin_ctzll(here);
+
+            nodes[row] = children[bits == 8    ? column.codes[row]
+                                  : bits == 16 ? ((const uint16_t *)column.codes)[row]
+                                               : pgw_column_code(&column, (uint32_t)row)];
         }
     }
 }
 
-static void apply_split(const pgw_page *page, const pgw_split *split, uint8_t node, uint8_t *nodes)
+/* `codes` is more than any that the column has. */
+static void route_any_codes(const split_queue *self, const pgw_column *column, uint64_t codes,
+                            const pgw_split *split, uint8_t node)
 {
-    const pgw_training_kernels *kernels = ((const pgw_page_view *)page)->binning->kernels.training;
-    uint32_t rows = (uint32_t)round_up(page->rows, 64);
+    uint8_t children[TABLED_CODES];
+
+    for (uint32_t base = 0; codes > TABLED_CODES && base < self->rows; base += 64) {
+        for (uint64_t here = self->kernels->match(self->nodes + base, node); here;
+             here &= here - 1) {
+            uint32_t row = base + (uint32_t)__builtin_ctzll(here);
+            uint32_t code = pgw_column_code(column, row);
+
+            self->nodes[row] =
+                (uint8_t)child_of(split, code == column->null_code ? PGW_NONE : code);
+        }
+    }
+    if (codes > TABLED_CODES)
+        return;
+
+    uint64_t left = split->right_count ? codes : MIN(split->bin, codes);
+
+    memset(children, (int)split->left, left);
+    memset(children + left, (int)split->left + 1, codes - left);
+    for (uint32_t i = 0; i < split->right_count && split->right_bins[i] < codes; i++)
+        children[split->right_bins[i]]++;
+    if (column->null_code < codes)
+        children[column->null_code] = (uint8_t)child_of(split, PGW_NONE);
+    if (column->bits == 8)
+        route_by_table(self, *column, 8, node, children);
+    else if (column->bits == 16)
+        route_by_table(self, *column, 16, node, children);
+    else
+        route_by_table(self, *column, 0, node, children);
+}
+
+static void apply_split(split_queue *self, const pgw_page *page, const pgw_split *split,
+                        uint8_t node)
+{
+    uint8_t *nodes = self->nodes;
     uint8_t missing_child = (uint8_t)child_of(split, PGW_NONE);
     pgw_column column;
 
     pgw_page_column(page, split->feature, &column);
-    if (!column.codes) {
-        for (size_t row = 0; row < rows; row++)
-            nodes[row] = nodes[row] == node ? missing_child : nodes[row];
-    } else if (column.bits <= 8 && split->right_count == 0) {
-        route_byte_codes(kernels, &column, rows, split, node, nodes);
+    if (column.codes && column.bits <= 8 && split->right_count == 0) {
+        self->columns[self->count] = column;
+        self->splits[self->count++] = narrow(split, node, column.null_code);
+        if (column.entry_count > 0)
+            flush(self);
+    } else if (column.codes) {
+        flush(self);
+        route_any_codes(self, &column,
+                        pgw_bins_of(&pgw_view_of(page)->binning->cuts, split->feature) + 1, split,
+                        node);
     } else {
-        route_any_codes(kernels, &column, rows, split, node, nodes);
+        flush(self);
+        for (size_t row = 0, rows = self->rows; row < rows; row++)
+            nodes[row] = nodes[row] == node ? missing_child : nodes[row];
     }
 
     /* Listed rows have just been sent along with the missing ones. */
@@ -85,6 +133,21 @@ static void apply_split(const pgw_page *page, const pgw_split *split, uint8_t no
 
         nodes[entry.row] = nodes[entry.row] == missing_child ? child : nodes[entry.row];
     }
+}
+
+static void apply_splits(const pgw_page *page, const pgw_split *splits, uint32_t first,
+                         uint32_t count, uint8_t *nodes)
+{
+    split_queue queue;
+
+    queue.kernels = pgw_view_of(page)->binning->kernels.training;
+    queue.rows = (uint32_t)round_up(page->rows, 64);
+    queue.nodes = nodes;
+    queue.count = 0;
+    for (uint32_t node = first; node < MIN(count, UINT8_MAX); node++)
+        if (splits[node].left)
+            apply_split(&queue, page, &splits[node], (uint8_t)node);
+    flush(&queue);
 }
 
 typedef struct column_cache {
@@ -112,13 +175,13 @@ PGW_INLINE uint32_t step_down(const pgw_page *page, column_cache *cache, const p
 PGW_INLINE void walk_rows(const pgw_page *page, const pgw_split *splits, void *nodes, bool wide)
 {
     column_cache cache;
-    uint32_t moving[UNPACK_ROWS];
+    uint32_t moving[BLOCK_ROWS];
 
     memset(cache.features, 0xff, sizeof cache.features);
-    for (uint32_t base = 0; base < page->rows; base += UNPACK_ROWS) {
+    for (uint32_t base = 0; base < page->rows; base += BLOCK_ROWS) {
         uint32_t count = 0;
 
-        for (uint32_t row = base; row < MIN(page->rows, base + UNPACK_ROWS); row++) {
+        for (uint32_t row = base; row < MIN(page->rows, base + BLOCK_ROWS); row++) {
             moving[count] = row;
             count += splits[wide ? ((uint32_t *)nodes)[row] : ((uint16_t *)nodes)[row]].left != 0;
         }
@@ -150,7 +213,5 @@ void pgw_partition(const pgw_page *page, const pgw_split *splits, uint32_t first
     else if (node_bytes == 2)
         walk_rows(page, splits, nodes, false);
     else
-        for (uint32_t node = first; node < count; node++)
-            if (splits[node].left)
-                apply_split(page, &splits[node], (uint8_t)node, nodes);
+        apply_splits(page, splits, first, count, nodes);
 }

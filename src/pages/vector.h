@@ -22,20 +22,21 @@ typedef struct pgw_tile_row {
 /* Where one lane of a tile comes from. */
 typedef struct pgw_lane {
     const uint8_t *codes;
-    bool wide;           /* 16 bits a code, rather than 8 */
-    uint16_t null_code;  /* UINT16_MAX for none */
-    uint16_t null_bin;   /* the feature's scratch slot, counted like a bin */
-    uint16_t first_slot; /* counted from the tile's */
+    const uint8_t *ahead; /* as many bytes, to prefetch */
+    bool wide;            /* 16 bits a code, rather than 8 */
+    uint16_t null_code;   /* UINT16_MAX for none */
+    uint16_t null_bin;    /* the feature's scratch slot, counted like a bin */
+    uint16_t first_slot;  /* counted from the tile's */
 } pgw_lane;
 
-/* A numeric split in a tree whose nodes fit a byte. */
+/* A numeric split in a tree whose nodes fit a byte. Adding `shift` wraps the null code around to 0
+ * if missing values go left, so that one comparison decides. */
 typedef struct pgw_byte_split {
     uint8_t node;
-    uint8_t left;
-    uint8_t last_left_code;
-    uint8_t below_child; /* where codes up to last_left_code go */
-    uint8_t null_code;
-    uint8_t null_child;
+    uint8_t shift;
+    uint8_t last_below;
+    uint8_t below_child; /* where shifted codes up to last_below go */
+    uint8_t above_child;
 } pgw_byte_split;
 
 typedef struct pgw_binning_kernels {

@@ -128,9 +128,6 @@ PGW_INLINE void store_rows(pgw_tile_row *tile, size_t k, size_t results, vector 
         (to)[2 * i + 1] = WIDE(unpackhi_##type)((from)[i], (from)[i + 4]);                         \
     }
 
-/* Eight short streams are more than the processor's own prefetch keeps up with. */
-#define PREFETCH_BYTES 1024
-
 /* Turning the codes before widening them takes half the shuffles. */
 PGW_INLINE void interleave_bytes(const pgw_lane *restrict lanes, const lane_facts *facts,
                                  size_t count, pgw_tile_row *restrict tile)
@@ -142,7 +139,7 @@ PGW_INLINE void interleave_bytes(const pgw_lane *restrict lanes, const lane_fact
 
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++) {
-            __builtin_prefetch(lanes[i].codes + row + PREFETCH_BYTES, 0, 2);
+            __builtin_prefetch(lanes[i].ahead + row, 0, 2);
             a[i] = deal_bytes(lanes[i].codes + row);
         }
         RIFFLE(b, a, epi8)
@@ -164,7 +161,7 @@ PGW_INLINE void interleave_words(const pgw_lane *restrict lanes, const lane_fact
 
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++) {
-            __builtin_prefetch(lanes[i].codes + (row << lanes[i].wide) + PREFETCH_BYTES, 0, 2);
+            __builtin_prefetch(lanes[i].ahead + (row << lanes[i].wide), 0, 2);
             a[i] = deal_words(&lanes[i], row);
         }
         RIFFLE(b, a, epi16)
@@ -300,12 +297,10 @@ static uint32_t compact(const uint32_t *targets, uint32_t count, uint32_t *rows)
 static void route(const uint8_t *restrict codes, uint32_t count, pgw_byte_split split,
                   uint8_t *restrict nodes)
 {
-    uint8_t right = (uint8_t)(split.left + 1);
-
     for (size_t row = 0; row < count; row++) {
-        uint8_t child = codes[row] <= split.last_left_code ? split.below_child : right;
+        uint8_t code = (uint8_t)(codes[row] + split.shift);
+        uint8_t child = code <= split.last_below ? split.below_child : split.above_child;
 
-        child = codes[row] == split.null_code ? split.null_child : child;
         nodes[row] = nodes[row] == split.node ? child : nodes[row];
     }
 }

@@ -219,8 +219,12 @@ START_TEST(interleave_gives_each_lane_its_slot)
 
             for (uint32_t row = 0; row < ROOM; row++)
                 codes[i][row] = wide ? draw(bins - 1) : draw(255) << 8 | draw(255);
-            lanes[i] = (pgw_lane){(const uint8_t *)codes[i], wide, draw(1) ? bins - 1 : UINT16_MAX,
-                                  bins, draw(PGW_TILE_SLOTS_MAX - bins - 1)};
+            lanes[i] = (pgw_lane){(const uint8_t *)codes[i],
+                                  (const uint8_t *)codes[i],
+                                  wide,
+                                  draw(1) ? bins - 1 : UINT16_MAX,
+                                  bins,
+                                  draw(PGW_TILE_SLOTS_MAX - bins - 1)};
         }
         guard();
         pgw_kernels_for(_i).training->interleave(lanes, count, output.tile);
@@ -294,7 +298,7 @@ START_TEST(route_and_match_see_only_their_node)
     for (uint32_t count = 64; count <= ROOM; count += 64) {
         uint8_t node = draw(253);
         uint8_t left = node + 1 + draw(253 - node);
-        pgw_byte_split split = {node, left, draw(255), left + draw(1), draw(255), left + draw(1)};
+        pgw_byte_split split = {node, draw(255), draw(255), left + draw(1), left + 1};
 
         guard();
         for (uint32_t row = 0; row < count; row++) {
@@ -303,9 +307,8 @@ START_TEST(route_and_match_see_only_their_node)
         }
         kernels->route(codes, count, split, output.bytes);
         for (uint32_t row = 0; row < count; row++) {
-            uint8_t child = codes[row] == split.null_code        ? split.null_child
-                            : codes[row] <= split.last_left_code ? split.below_child
-                                                                 : left + 1;
+            uint8_t child =
+                (codes[row] + split.shift) % 256 <= split.last_below ? split.below_child : left + 1;
             bool matched = kernels->match(nodes + row / 64 * 64, node) >> row % 64 & 1;
 
             ASSERT(output.bytes[row] == (nodes[row] == node ? child : nodes[row]), "row %u", row);

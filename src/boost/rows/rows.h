@@ -35,9 +35,9 @@ typedef struct pgw_row_kernels {
     void (*normalize)(const pgw_rows *rows, uint32_t outputs);
     /* targets[row] = table[node of row], or PGW_NONE where `sample` is not NULL and has a 0. */
     void (*look_up)(const void *nodes, uint32_t node_bytes, uint32_t count, const uint32_t *table,
-                    const float *sample, uint32_t *targets);
+                    uint32_t size, const float *sample, uint32_t *targets);
     void (*add_leaves)(const void *nodes, uint32_t node_bytes, uint32_t count, const float *values,
-                       float *margins);
+                       uint32_t size, float *margins);
     /* Turns the rows' importances into the factors of their weights, 0 for those not drawn. */
     void (*draw)(const pgw_page *page, pgw_chances chances, float *factors);
     /* Fills in the stored gradients of an objective that makes them row by row. */

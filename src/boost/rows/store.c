@@ -1,23 +1,14 @@
 #include "rows/store.h"
 
 #include "common/parallel.h"
-
-static const pgw_row_kernels *kernels_for(pgw_isa isa)
-{
-#ifdef __x86_64__
-    if (isa != PGW_ISA_PLAIN)
-        return isa == PGW_ISA_AVX512 ? &pgw_rows_avx512 : &pgw_rows_avx2;
-#endif
-    (void)isa;
-    return &pgw_rows_plain;
-}
+#include "math/isa.h"
 
 pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw_sharing *sharing,
                               pgw_error *error)
 {
     const pgw_config *config = grower->config;
 
-    const pgw_row_kernels *kernels = kernels_for(config->isa);
+    const pgw_row_kernels *kernels = PGW_OF_ISA(pgw_rows_, config->isa);
 
     *self = (pgw_row_store){
         .config = config,
@@ -248,7 +239,8 @@ static void add_tree(const pgw_row_store *self, const pgw_page *page, const pgw_
                      uint32_t first, void *nodes, float *margins)
 {
     pgw_partition(page, routes->splits, first, routes->count, nodes, self->config->node_bytes);
-    self->kernels->add_leaves(nodes, self->config->node_bytes, page->rows, routes->values, margins);
+    self->kernels->add_leaves(nodes, self->config->node_bytes, page->rows, routes->values,
+                              routes->count, margins);
 }
 
 static void add_whole_tree(const pgw_row_store *self, const pgw_page *page, uint32_t output,
@@ -366,7 +358,8 @@ void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t output, 
     const pgw_rows *rows = &self->rows[page];
 
     self->kernels->look_up(nodes_of(self, rows, output), self->config->node_bytes, rows->page->rows,
-                           self->targets[output], rows->thinned ? rows->weights : NULL, targets);
+                           self->targets[output], self->grower->trees[output].builder.count,
+                           rows->thinned ? rows->weights : NULL, targets);
 
     const uint8_t *selected = rows->page->selected;
 

@@ -1,5 +1,10 @@
 /* Loops over rows, written for the compiler to vectorise; see rows.h. */
+#include "math/isa.h"
 #include "rows/row_math.h"
+
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
 
 /* A loop over the derivatives of one output. */
 typedef struct row_loop {
@@ -76,7 +81,14 @@ static const float *pick(const float *values, const uint32_t *numbers, size_t co
 {
     if (numbers[count - 1] - numbers[0] == count - 1)
         return values + numbers[0];
-    for (size_t i = 0; i < count; i++)
+
+    size_t i = 0;
+
+#ifdef __AVX512F__
+    for (; i + 16 <= count; i += 16)
+        _mm512_store_ps(room + i, _mm512_i32gather_ps(_mm512_loadu_si512(numbers + i), values, 4));
+#endif
+    for (; i < count; i++)
         room[i] = values[(int32_t)numbers[i]];
     return room;
 }
@@ -213,11 +225,43 @@ PGW_KERNEL_INLINE int32_t node_at(const void *nodes, uint32_t node_bytes, size_t
     return node_bytes == 2 ? ((const uint16_t *)nodes)[i] : ((const int32_t *)nodes)[i];
 }
 
+/*
+ * Looks up whole vectors of one-byte nodes in a table of up to 128 words, which registers hold.
+ * The words are stored, or else added as floats. Returns how many rows that came to.
+ */
+PGW_KERNEL_INLINE size_t permute(const uint8_t *nodes, size_t count, const void *table,
+                                 uint32_t size, bool add, void *results)
+{
+    size_t done = 0;
+#ifdef __AVX512F__
+    _Alignas(64) float words[128] = {0};
+
+    if (size > 128)
+        return 0;
+    memcpy(words, table, size * sizeof *words);
+    for (const __m512 *parts = (const __m512 *)words; done + 16 <= count; done += 16) {
+        __m128i bytes = _mm_loadu_si128((const void *)(nodes + done));
+        __m512i at = _mm512_cvtepu8_epi32(bytes);
+        __m512 found = _mm512_permutex2var_ps(parts[0], at, parts[1]);
+        float *into = (float *)results + done;
+
+        for (size_t i = 1; i < 4 && 32 * i < size; i++)
+            found =
+                _mm512_mask_mov_ps(found, _mm_cmpge_epu8_mask(bytes, _mm_set1_epi8((char)(32 * i))),
+                                   _mm512_permutex2var_ps(parts[2 * i], at, parts[2 * i + 1]));
+        _mm512_storeu_ps(into, add ? _mm512_add_ps(_mm512_loadu_ps(into), found) : found);
+    }
+#else
+    (void)nodes, (void)count, (void)table, (void)size, (void)add, (void)results;
+#endif
+    return done;
+}
+
 static void look_up(const void *nodes, uint32_t node_bytes, uint32_t count, const uint32_t *table,
-                    const float *sample, uint32_t *restrict targets)
+                    uint32_t size, const float *sample, uint32_t *restrict targets)
 {
     if (node_bytes == 1)
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = permute(nodes, count, table, size, false, targets); i < count; i++)
             targets[i] = table[node_at(nodes, 1, i)];
     else
         for (size_t i = 0; i < count; i++)
@@ -227,10 +271,10 @@ static void look_up(const void *nodes, uint32_t node_bytes, uint32_t count, cons
 }
 
 static void add_leaves(const void *nodes, uint32_t node_bytes, uint32_t count, const float *values,
-                       float *restrict margins)
+                       uint32_t size, float *restrict margins)
 {
     if (node_bytes == 1)
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = permute(nodes, count, values, size, true, margins); i < count; i++)
             margins[i] += values[node_at(nodes, 1, i)];
     else
         for (size_t i = 0; i < count; i++)
@@ -251,10 +295,7 @@ static void draw(const pgw_page *page, pgw_chances chances, float *restrict fact
             factors[i] = draw_row(chances, base_row + i, factors[i]);
 }
 
-#define PASTE(prefix, isa) prefix##isa
-#define FOR_ISA(prefix, isa) PASTE(prefix, isa)
-
-const pgw_row_kernels FOR_ISA(pgw_rows_, PGW_ISA) = {
+const pgw_row_kernels PGW_FOR_ISA(pgw_rows_) = {
     pairs_of_rows, importances_of_rows, normalize,       look_up, add_leaves, draw,
     store,         votes_of_rows,       count_exponents,
 };

@@ -11,28 +11,71 @@ typedef struct pgw_ranked {
     uint32_t at;
 } pgw_ranked;
 
+typedef struct pgw_search pgw_search;
+
+/* Quick tests of many sums at once, which vector_search.c has for each instruction set. */
+typedef struct pgw_search_kernels {
+    /* Whether any threshold among a feature's sums has a chance. */
+    bool (*may_split)(const pgw_search *search, const pgw_pair *sums, uint32_t count);
+    /* A bit for each of 64 categories that has rows, and whose weight times `sign` may be below
+     * `limit`. That is below 0 or infinite. */
+    uint64_t (*may_rank)(const pgw_search *search, const pgw_pair *sums, double sign, double limit);
+} pgw_search_kernels;
+
+extern const pgw_search_kernels pgw_search_plain, pgw_search_avx2, pgw_search_avx512;
+
 /* A search for one node's best split, feature by feature in rising order. */
-typedef struct pgw_search {
+struct pgw_search {
     const pgw_split_rules *rules;
     pgw_pair total;
     double parent_score;
     double bar; /* what the two children's plain scores must come to, to have a chance */
     pgw_candidate best;
-    pgw_ranked *ranked; /* scratch for categories_max + 1 */
-} pgw_search;
+    pgw_ranked *ranked;                /* scratch for categories_max + 1 */
+    const pgw_search_kernels *kernels; /* only on the host */
+};
 
-PGW_ANYWHERE void set_bar(pgw_search *search)
+/* Lets the search pass over numeric splits that cannot equal this gain. */
+PGW_ANYWHERE void pgw_raise_bar(pgw_search *search, double gain)
 {
-    search->bar = bar_for(search->parent_score, search->best.gain);
+    search->bar = fmax(search->bar, bar_for(search->parent_score, gain));
 }
 
-/* `search` keeps its rules and its two arrays. */
+/* What a loop over bins needs of a search, apart from anything that it writes. */
+typedef struct pgw_score_bar {
+    double grad_unit;
+    double hess_unit;
+    double lambda;
+    double bar;
+} pgw_score_bar;
+
+PGW_ANYWHERE pgw_score_bar pgw_score_bar_of(const pgw_search *search)
+{
+    const pgw_split_rules *rules = search->rules;
+
+    return (pgw_score_bar){rules->grad_unit, rules->hess_unit, rules->options->reg_lambda,
+                           search->bar};
+}
+
+/* Of two sides' sums. Nearly all are, and it takes no division. Alpha and clipping only lower
+ * scores. */
+PGW_ANYWHERE bool pgw_is_hopeless(pgw_score_bar bar, double grad, double hess, double other_grad,
+                                  double other_hess)
+{
+    grad *= bar.grad_unit;
+    hess = hess * bar.hess_unit + bar.lambda;
+    other_grad *= bar.grad_unit;
+    other_hess = other_hess * bar.hess_unit + bar.lambda;
+    return grad * grad * other_hess + other_grad * other_grad * hess <= bar.bar * hess * other_hess;
+}
+
+/* `search` keeps its rules, its two arrays and its kernels. */
 PGW_ANYWHERE void pgw_search_begin(pgw_search *search, pgw_pair total)
 {
     search->total = total;
     search->parent_score = score_of(search->rules, total);
     search->best = (pgw_candidate){.categories = search->best.categories};
-    set_bar(search);
+    search->bar = bar_for(search->parent_score, 0);
 }
 
 /* Takes the split if it beats the best, and says so. The caller then describes it further. */
@@ -54,7 +97,7 @@ PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left,
                                    .missing_left = missing_left,
                                    .categories = search->best.categories,
                                    .left = left};
-    set_bar(search);
+    pgw_raise_bar(search, gain);
     return true;
 }
 
@@ -65,11 +108,8 @@ PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left,
 PGW_ANYWHERE pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw_pair *sums,
                                 const uint32_t *bins, uint32_t count, bool upward)
 {
-    const double grad_unit = search->rules->grad_unit;
-    const double hess_unit = search->rules->hess_unit;
-    const double lambda = search->rules->options->reg_lambda;
     const pgw_pair total = search->total;
-    double bar = search->bar;
+    pgw_score_bar bar = pgw_score_bar_of(search);
     pgw_pair moved = {0};
 
     for (uint32_t step = 0; step < count; step++) {
@@ -77,19 +117,15 @@ PGW_ANYWHERE pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw_
 
         moved = pgw_pair_add(moved, sums[i]);
 
-        /* Nearly all fail this test, with no division. Alpha and clipping only lower scores. */
-        double grad = (double)moved.grad * grad_unit;
-        double hess = (double)moved.hess * hess_unit + lambda;
-        double other_grad = (double)(total.grad - moved.grad) * grad_unit;
-        double other_hess = (double)(total.hess - moved.hess) * hess_unit + lambda;
         bool hopeless =
-            grad * grad * other_hess + other_grad * other_grad * hess <= bar * hess * other_hess;
+            pgw_is_hopeless(bar, (double)moved.grad, (double)moved.hess,
+                            (double)(total.grad - moved.grad), (double)(total.hess - moved.hess));
 
         if (__builtin_expect(hopeless || (sums[i].grad | sums[i].hess) == 0, 1))
             continue;
         if (try_split(search, feature, upward ? moved : pgw_pair_subtract(total, moved), !upward))
             search->best.bin = (bins ? bins[i] : i) + upward;
-        bar = search->bar;
+        bar.bar = search->bar;
     }
     return moved;
 }
@@ -97,6 +133,11 @@ PGW_ANYWHERE pgw_pair scan_bins(pgw_search *search, uint32_t feature, const pgw_
 PGW_ANYWHERE void search_numeric(pgw_search *search, uint32_t feature, const pgw_pair *sums,
                                  const uint32_t *bins, uint32_t count, uint32_t feature_bins)
 {
+#ifndef __cplusplus
+    if (count >= 16 && !search->kernels->may_split(search, sums, count))
+        return;
+#endif
+
     pgw_candidate *best = &search->best;
     pgw_pair present = scan_bins(search, feature, sums, bins, count, true);
 
@@ -130,26 +171,52 @@ PGW_ANYWHERE void search_one_hot(pgw_search *search, uint32_t feature, const pgw
     }
 }
 
+PGW_ANYWHERE uint32_t highest_bit(uint64_t bits)
+{
+#ifdef __CUDA_ARCH__
+    return 63 - __clzll((long long)bits);
+#else
+    return 63 - (uint32_t)__builtin_clzll(bits);
+#endif
+}
+
 /* Finds the first `most` of the categories in order of weight and code, or in the reverse. */
 PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, uint32_t count,
                                       uint32_t most, bool reverse)
 {
+    const double sign = reverse ? -1 : 1;
     pgw_ranked *ranked = search->ranked;
     uint32_t found = 0;
 
-    for (uint32_t step = 0; step < count; step++) {
-        uint32_t i = reverse ? count - 1 - step : step;
+    for (uint32_t done = 0; most > 0 && done < count; done += 64) {
+        uint32_t size = MIN(64, count - done);
+        uint32_t first = reverse ? count - done - size : done;
+        uint64_t left = UINT64_MAX >> (64 - size);
 
-        if ((sums[i].grad | sums[i].hess) == 0)
-            continue;
+#ifndef __cplusplus
+        if (size == 64) {
+            double last = found == most ? ranked[most - 1].weight : 0;
 
-        double weight = pgw_node_weight(search->rules, sums[i]) * (reverse ? -1 : 1);
-        uint32_t place = found;
+            left =
+                search->kernels->may_rank(search, sums + first, sign, last < 0 ? last : INFINITY);
+        }
+#endif
+        while (left) {
+            uint32_t bit = highest_bit(reverse ? left : left & -left);
+            uint32_t i = first + bit;
 
-        for (; place > 0 && ranked[place - 1].weight > weight; place--)
-            ranked[place] = ranked[place - 1];
-        ranked[place] = (pgw_ranked){weight, i};
-        found += found < most;
+            left ^= UINT64_C(1) << bit;
+            if ((sums[i].grad | sums[i].hess) == 0)
+                continue;
+
+            double weight = pgw_node_weight(search->rules, sums[i]) * sign;
+            uint32_t place = found;
+
+            for (; place > 0 && ranked[place - 1].weight > weight; place--)
+                ranked[place] = ranked[place - 1];
+            ranked[place] = (pgw_ranked){weight, i};
+            found += found < most;
+        }
     }
     return found;
 }

@@ -54,7 +54,8 @@ PGW_ANYWHERE double to_float_digits(double value)
 
 PGW_ANYWHERE double shrink(double grad, double alpha)
 {
-    return grad > alpha ? grad - alpha : grad < -alpha ? grad + alpha : 0;
+    /* A branch on the sign would be anyone's guess. */
+    return fabs(grad) > alpha ? grad - copysign(alpha, grad) : 0;
 }
 
 /* A node's weight, before eta. */

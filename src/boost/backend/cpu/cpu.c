@@ -2,6 +2,7 @@
 
 #include "backend/cpu/gain_bounds.h"
 #include "backend/cpu/small_nodes.h"
+#include "math/isa.h"
 #include "tree/bounds.h"
 
 #include <omp.h>
@@ -27,6 +28,8 @@ static pgw_status open_cpu(const pgw_backend *base, pgw_backend **backend, pgw_e
     PGW_TRY(pgw_alloc(config->engine, &self, 1,
                       sizeof *self + config->threads * sizeof *self->searches, "training", error));
     *self = (cpu){*base, .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (uint32_t i = 0; i < config->threads; i++)
+        self->searches[i].search.kernels = PGW_OF_ISA(pgw_search_, config->isa);
     *backend = &self->base;
     return PGW_OK;
 }
@@ -235,6 +238,9 @@ static void search_piece(cpu *self, const pgw_node_batch *batch, pgw_open_node *
     uint32_t feature = piece ? pgw_feature_of_slot(cuts, start - 1) + 1 : batch->feature_begin;
 
     pgw_search_begin(search, node->total);
+    pthread_mutex_lock(&self->lock);
+    pgw_raise_bar(search, node->best.gain);
+    pthread_mutex_unlock(&self->lock);
     for (; feature < batch->feature_end && pgw_first_slot(cuts, feature) < start + TASK_SLOTS;
          feature++) {
         uint64_t slot = pgw_first_slot(cuts, feature) - batch->first_slot;
@@ -268,10 +274,16 @@ static pgw_status search(pgw_backend *backend, const pgw_node_batch *batch,
     for (uint32_t i = 0; i < backend->config->threads; i++)
         self->searches[i].search.rules = rules;
 #pragma omp parallel for schedule(dynamic) num_threads(pgw_whole_team(backend->config))
-    for (uint64_t i = 0; i < batch->node_count * pieces; i++)
-        if (batch->nodes[i % batch->node_count].splittable)
-            search_piece(self, batch, &batch->nodes[i % batch->node_count], i / batch->node_count,
-                         &self->searches[omp_get_thread_num()].search);
+    for (uint64_t i = 0; i < batch->node_count * pieces; i++) {
+        pgw_open_node *node = &batch->nodes[i % batch->node_count];
+        pgw_search *own = &self->searches[omp_get_thread_num()].search;
+
+        /* A derived node goes with its sibling, whose sums are then in the thread's cache. */
+        if (node->derived && node[-1].splittable)
+            search_piece(self, batch, node - 1, i / batch->node_count, own);
+        if (node->splittable && !(node + 1 < batch->nodes + batch->node_count && node[1].derived))
+            search_piece(self, batch, node, i / batch->node_count, own);
+    }
     return PGW_OK;
 }
 

@@ -1,0 +1,88 @@
+/* The tests that spare a search most of its sums, written for the compiler to vectorise. */
+#include "math/isa.h"
+#include "tree/search.h"
+
+#define CHUNK_BINS 256
+
+typedef int64_t pair_vector __attribute__((vector_size(16), may_alias));
+
+static inline double to_double(int64_t value)
+{
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+    /* There is no instruction for it. Each half goes into the low bits of a large double. */
+    uint64_t bits[] = {((uint64_t)value >> 32) ^ UINT64_C(0x4530000080000000),
+                       ((uint64_t)value & UINT32_MAX) | UINT64_C(0x4330000000000000)};
+    double high, low;
+
+    memcpy(&high, &bits[0], sizeof high);
+    memcpy(&low, &bits[1], sizeof low);
+    return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
+#else
+    return (double)value;
+#endif
+}
+
+/* Moves the bins one after another to `*left`, but stops early at a chunk that has a chance. */
+static bool has_chance(const pgw_search *search, const pgw_pair *sums, uint32_t count,
+                       pgw_pair *left)
+{
+    const pgw_score_bar bar = pgw_score_bar_of(search);
+    const pgw_pair total = search->total;
+    pair_vector moved = {left->grad, left->hess};
+    _Alignas(64) pgw_pair sides[CHUNK_BINS];
+
+    for (size_t done = 0; done < count; done += CHUNK_BINS) {
+        size_t bins = MIN(CHUNK_BINS, count - done);
+        int64_t chances = 0;
+
+#pragma GCC unroll 4
+        for (size_t i = 0; i < bins; i++)
+            *(pair_vector *)&sides[i] = moved += *(const pair_vector *)&sums[done + i];
+        for (size_t i = 0; i < bins; i++)
+            chances += !pgw_is_hopeless(bar, to_double(sides[i].grad), to_double(sides[i].hess),
+                                        to_double(total.grad - sides[i].grad),
+                                        to_double(total.hess - sides[i].hess));
+        if (chances)
+            return true;
+    }
+    *left = (pgw_pair){moved[0], moved[1]};
+    return false;
+}
+
+static bool may_split(const pgw_search *search, const pgw_pair *sums, uint32_t count)
+{
+    pgw_pair present = {0};
+
+    if (has_chance(search, sums, count, &present))
+        return true;
+
+    pgw_pair missing = pgw_pair_subtract(search->total, present);
+
+    return (missing.grad | missing.hess) != 0 && has_chance(search, sums, count, &missing);
+}
+
+/* With no division. Alpha and clipping only bring a weight nearer to 0. */
+static uint64_t may_rank(const pgw_search *search, const pgw_pair *sums, double sign, double limit)
+{
+    const pgw_score_bar units = pgw_score_bar_of(search);
+    const double grad_unit = -sign * units.grad_unit;
+    const double lenient = limit * (1 - 1e-9);
+    union {
+        uint8_t bytes[64];
+        uint64_t words[8];
+    } flags;
+    uint64_t bits = 0;
+
+    for (size_t i = 0; i < 64; i++) {
+        double hess = to_double(sums[i].hess) * units.hess_unit + units.lambda;
+
+        flags.bytes[i] = !(to_double(sums[i].grad) * grad_unit >= lenient * hess) &
+                         ((sums[i].grad | sums[i].hess) != 0);
+    }
+    /* The product gathers the lowest bit of each byte in its top byte. */
+    for (size_t i = 0; i < 8; i++)
+        bits |= flags.words[i] * UINT64_C(0x0102040810204080) >> 56 << 8 * i;
+    return bits;
+}
+
+const pgw_search_kernels PGW_FOR_ISA(pgw_search_) = {may_split, may_rank};

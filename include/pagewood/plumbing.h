@@ -113,6 +113,15 @@ PGW_API const char *pgw_nearest_name(const char *name, const char *const *names,
  */
 PGW_API uint32_t pgw_team(pgw_engine *engine, uint32_t wanted);
 
+typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
+
+/*
+ * Runs `work` on 0 to count - 1, in any order, on up to `threads` of the engine's. Those number
+ * from 0. It reports the first failure, after which no item is begun.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count,
+                                            pgw_work *work, void *context, pgw_error *error);
+
 typedef struct pgw_turn pgw_turn;
 
 /*

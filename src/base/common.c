@@ -56,15 +56,6 @@ bool pgw_error_is_shortage(const pgw_error *error)
     return false;
 }
 
-void pgw_error_keep_first(pgw_error *first, const pgw_error *error)
-{
-    pgw_status none = PGW_OK;
-
-    if (__atomic_compare_exchange_n(&first->status, &none, error->status, false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED))
-        memcpy(first->message, error->message, sizeof first->message);
-}
-
 uint64_t pgw_hash(const void *bytes, size_t length, uint64_t seed)
 {
     return XXH3_64bits_withSeed(bytes, length, seed);

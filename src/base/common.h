@@ -35,9 +35,6 @@ static inline pgw_status pgw_error_copy(pgw_error *error, const pgw_error *from)
     return from->status;
 }
 
-/* Keeps the first failure among the threads of a parallel loop. `first` starts zeroed. */
-void pgw_error_keep_first(pgw_error *first, const pgw_error *error);
-
 static inline uint64_t divide_up(uint64_t value, uint64_t unit)
 {
     return (value + unit - 1) / unit;

@@ -129,19 +129,27 @@ uint32_t pgw_team(pgw_engine *engine, uint32_t wanted)
     return pgw_kept_team;
 }
 
-pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
-                        pgw_status (*work)(void *, uint32_t, pgw_error *), void *context,
-                        pgw_error *error)
+pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count, pgw_work *work,
+                        void *context, pgw_error *error)
 {
-    pgw_error first = {0};
+    pgw_status first = PGW_OK;
+    uint64_t next = 0;
 
-#pragma omp parallel for schedule(dynamic) if (count > 1)                                          \
-    num_threads(pgw_team(engine, engine->options.threads))
-    for (uint32_t i = 0; i < count; i++) {
+    /* The whole team comes, and its surplus idles; see pgw_team. */
+#pragma omp parallel num_threads(pgw_team(engine, MIN(threads, count) > 1 ? UINT32_MAX : 1))
+    for (uint32_t thread = (uint32_t)omp_get_thread_num(); thread < threads;) {
+        uint64_t item = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
+        pgw_status none = PGW_OK;
         pgw_error own;
 
-        if (work(context, i, &own) != PGW_OK)
-            pgw_error_keep_first(&first, &own);
+        if (item >= count || __atomic_load_n(&first, __ATOMIC_RELAXED) != PGW_OK)
+            break;
+
+        pgw_status status = work(context, item, thread, &own);
+
+        if (status != PGW_OK && __atomic_compare_exchange_n(&first, &none, status, false,
+                                                            __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            pgw_error_set(error, status, "%s", own.message);
     }
-    return first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &first);
+    return first;
 }

@@ -16,9 +16,4 @@ int pgw_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* The addresses that a thread of OpenMP takes for its stack. */
 uint64_t pgw_thread_stack_bytes(void);
 
-/* Runs `work` on 0 to count - 1 on the engine's threads, and reports the first failure. */
-PGW_CHECKED pgw_status pgw_for_each(pgw_engine *engine, uint32_t count,
-                                    pgw_status (*work)(void *, uint32_t, pgw_error *),
-                                    void *context, pgw_error *error);
-
 #endif

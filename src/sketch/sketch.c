@@ -3,7 +3,6 @@
 #include "sketch/merge.h"
 
 #include <math.h>
-#include <omp.h>
 
 #define COLLECTED_MAX 16384 /* values; more would take more memory than counting does */
 #define GROUP_BYTES_MIN MIB
@@ -283,11 +282,16 @@ static uint32_t bucket_collected(const pgw_sketch *self, uint32_t feature, works
 }
 
 /* Makes the column's cuts if it can, and otherwise readies it for another pass. */
-static pgw_status settle(pgw_sketch *self, uint32_t feature, workspace *work, pgw_error *error)
+static pgw_status settle(void *context, uint64_t number, uint32_t thread, pgw_error *error)
 {
-    column *state = &self->columns[feature - self->begin];
+    pgw_sketch *self = context;
+    workspace *work = &self->workspaces[thread];
+    column *state = &self->columns[number];
     pgw_counter *counter = state->counter;
+    uint32_t feature = self->begin + (uint32_t)number;
 
+    if (state->done)
+        return PGW_OK;
     if (counter)
         PGW_TRY(pgw_counter_end_pass(self->engine, counter, error));
 
@@ -303,18 +307,7 @@ static pgw_status settle(pgw_sketch *self, uint32_t feature, workspace *work, pg
 
 static pgw_status settle_group(pgw_sketch *self, pgw_error *error)
 {
-    pgw_error first = {0};
-
-#pragma omp parallel for schedule(dynamic, 1 + (self->end - self->begin) / 1024)                   \
-    num_threads(pgw_team(self->engine, self->threads))
-    for (uint32_t feature = self->begin; feature < self->end; feature++) {
-        pgw_error own;
-
-        if (!self->columns[feature - self->begin].done &&
-            settle(self, feature, &self->workspaces[omp_get_thread_num()], &own) != PGW_OK)
-            pgw_error_keep_first(&first, &own);
-    }
-    return first.status == PGW_OK ? PGW_OK : pgw_error_copy(error, &first);
+    return pgw_parallel(self->engine, self->threads, self->end - self->begin, settle, self, error);
 }
 
 pgw_sketch_group pgw_sketch_group_of(const pgw_sketch *self)

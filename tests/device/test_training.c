@@ -92,8 +92,10 @@ START_TEST(the_model_is_the_cpus)
     ck_assert_uint_le(roomy.passes_max, options.max_depth + cases[_i].by_gradient);
 
     /* The least budget takes thousands of launches. */
-    if (test_is_brief())
+    if (test_is_brief()) {
+        test_skip("the full set");
         return;
+    }
 
     /* An older card has less shared memory than 256 bins take. */
     stand_in_limit(PLENTY, 64 * KIB);

@@ -174,6 +174,7 @@ START_TEST(predictions_replace_only_untouched_predictions)
     /* Without extended attributes none can be marked. */
     if (setxattr("own/table.csv", "user.test", "", 0, 0) != 0) {
         run_expect(1, "remove it", "predict own/model own/cache -o own/lines");
+        test_skip("extended attributes");
         return;
     }
     RUN("predict own/model own/cache --json -o own/lines");

@@ -2,7 +2,7 @@
  * What is fixed for the whole of one model's training: its data, its options and what follows from
  * them. The trainer completes it before it opens any other part, and those see it only as const.
  * Whatever changes from round to round belongs to one of them instead. The rest of this folder has
- * no state of its own: fixed_memory.h for the parts' arrays, and parallel.h for threads and ranks.
+ * no state of its own: fixed_memory.h for the parts' arrays, and parallel.h for the ranks.
  */
 #ifndef PGW_BOOST_COMMON_CONFIG_H
 #define PGW_BOOST_COMMON_CONFIG_H

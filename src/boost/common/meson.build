@@ -1,1 +1,1 @@
-boost_sources += files('config.c', 'parallel.c')
+boost_sources += files('config.c')

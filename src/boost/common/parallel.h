@@ -1,17 +1,16 @@
-/* Working together: the threads of a process, and the ranks of a run. */
+/* The clock, and what the ranks of a run must agree on. */
 #ifndef PGW_BOOST_COMMON_PARALLEL_H
 #define PGW_BOOST_COMMON_PARALLEL_H
 
 #include <pagewood/plumbing.h>
 #include <pagewood/ranks.h>
 
-typedef pgw_status pgw_work(void *context, uint64_t item, uint32_t thread, pgw_error *error);
+#include <omp.h>
 
-/* Runs `work` on 0 to count - 1, on up to `threads` threads, and reports the first failure. */
-PGW_CHECKED pgw_status pgw_parallel(pgw_engine *engine, uint32_t threads, uint64_t count,
-                                    pgw_work *work, void *context, pgw_error *error);
-
-double pgw_seconds(void);
+static inline double pgw_seconds(void)
+{
+    return omp_get_wtime();
+}
 
 /* Collective. `*value` is below 2^63. */
 PGW_CHECKED static inline pgw_status pgw_agree_on(pgw_engine *engine, pgw_reduction reduction,

@@ -1,5 +1,7 @@
 /*
- * The objectives' arithmetic. It uses only operations that IEEE 754 defines exactly, and is built
+ * This folder has headers without state, whose results are the same on every machine.
+ *
+ * The objectives' arithmetic uses only operations that IEEE 754 defines exactly, and is built
  * without contraction, so every processor, GPU, vector width and C library gives the same bits.
  */
 #ifndef PGW_BOOST_ARITHMETIC_H

@@ -302,8 +302,8 @@ static int compare_points(const void *a, const void *b)
 }
 
 /*
- * The ranks exchange parcels of their lowest points, filled up with `none`. No point that is still
- * to come is below the lowest of the parcels' ends, so the curve can go that far.
+ * The ranks exchange batches of their lowest points, filled up with `none`. No point that is still
+ * to come is below the lowest of the batches' ends, so the curve can go that far.
  */
 static pgw_status follow_all_points(merger *self, curve *result, pgw_error *error)
 {

@@ -210,21 +210,20 @@ static pgw_status find_group_factor(const pgw_config *config, const study *label
 pgw_status pgw_study_labels(const pgw_config *config, pgw_label_summary *summary,
                             pgw_margin_range *ranges, pgw_error *error)
 {
-    study labels = {.config = config};
-    pgw_status status = PGW_OK;
+    PGW_AUTO(pgw_free) pgw_wide_sum *class_weights = NULL;
 
-    PGW_TRY(pgw_alloc(config->engine, &labels.class_weights, config->loss.outputs,
-                      sizeof(pgw_wide_sum), "labels", error));
+    PGW_TRY(pgw_alloc(config->engine, &class_weights, config->loss.outputs, sizeof *class_weights,
+                      "labels", error));
+
+    study labels = {.class_weights = class_weights, .config = config};
+
     if (config->options.valid)
-        status = study_dataset(&labels, config->options.valid, "validation", error);
+        PGW_TRY(study_dataset(&labels, config->options.valid, "validation", error));
     summary->valid_hashes = labels.hashes;
-    if (status == PGW_OK)
-        status = study_dataset(&labels, config->dataset, "training", error);
+    PGW_TRY(study_dataset(&labels, config->dataset, "training", error));
     summary->hashes = labels.hashes;
-    if (status == PGW_OK)
-        start_margins(config, &labels, summary, ranges);
-    if (status == PGW_OK && pgw_uses_lambdarank(config))
-        status = find_group_factor(config, &labels, &summary->group_factor, error);
-    pgw_free(labels.class_weights);
-    return status;
+    start_margins(config, &labels, summary, ranges);
+    return pgw_uses_lambdarank(config)
+               ? find_group_factor(config, &labels, &summary->group_factor, error)
+               : PGW_OK;
 }

@@ -36,10 +36,11 @@ typedef struct sketching {
     pgw_transposed columns[PGW_WINDOW_PAGES_MAX];
 } sketching;
 
-static pgw_status transpose_page(void *context, uint32_t i, pgw_error *error)
+static pgw_status transpose_page(void *context, uint64_t i, uint32_t thread, pgw_error *error)
 {
     sketching *self = context;
 
+    (void)thread;
     return pgw_transpose(self->engine, self->window->pages[i], self->feature_begin,
                          self->feature_end, &self->columns[i], error);
 }
@@ -49,7 +50,7 @@ static pgw_status sketch_window(void *context, const pgw_window *window, pgw_err
     sketching *self = context;
 
     self->window = window;
-    PGW_TRY(pgw_for_each(self->engine, window->count, transpose_page, self, error));
+    PGW_TRY(pgw_parallel(self->engine, UINT32_MAX, window->count, transpose_page, self, error));
     return pgw_sketch_add(self->sketch, window, self->columns, error);
 }
 

@@ -43,13 +43,14 @@ pgw_status pgw_page_binner_open(const pgw_change *change, pgw_dataset *dataset, 
     return pgw_store_reserve((*binner)->set->store, pgw_dataset_table(dataset)->pages, error);
 }
 
-static pgw_status make_draft(void *context, uint32_t i, pgw_error *error)
+static pgw_status make_draft(void *context, uint64_t i, uint32_t thread, pgw_error *error)
 {
     pgw_page_binner *self = context;
     pgw_store *store = self->set->store;
     pgw_encoded page;
     uint8_t *bytes;
 
+    (void)thread;
     PGW_TRY(pgw_convert(pgw_dataset_engine(self->dataset), &self->converters[i],
                         (const pgw_page_view *)self->window->pages[i], store->kind,
                         self->set->facts.sparse_threshold, &page, error));
@@ -62,8 +63,8 @@ static pgw_status make_draft(void *context, uint32_t i, pgw_error *error)
 static pgw_status convert_window(pgw_page_binner *self, const pgw_window *window, pgw_error *error)
 {
     self->window = window;
-    PGW_TRY(
-        pgw_for_each(pgw_dataset_engine(self->dataset), window->count, make_draft, self, error));
+    PGW_TRY(pgw_parallel(pgw_dataset_engine(self->dataset), UINT32_MAX, window->count, make_draft,
+                         self, error));
     for (uint32_t i = 0; i < window->count; i++)
         PGW_TRY(pgw_draft_append(pgw_steal(&self->drafts[i]), error));
     return PGW_OK;

@@ -53,11 +53,11 @@ static void end_run(page_check *self)
     self->damaged = true;
 }
 
-static pgw_status settle_pin(void *context, uint32_t i, pgw_error *error)
+static pgw_status settle_pin(void *context, uint64_t i, uint32_t thread, pgw_error *error)
 {
     page_check *self = context;
 
-    (void)error;
+    (void)thread, (void)error;
     self->failed[i] = pgw_pin_settle(&self->pins[i], NULL) != PGW_OK;
     return PGW_OK;
 }
@@ -90,7 +90,7 @@ static pgw_status check_window(page_check *self, uint64_t *page, uint32_t most, 
             break;
     }
     if (status == PGW_OK || (status == PGW_ERR_BUDGET && count > 0))
-        status = pgw_for_each(pgw_store_engine(store), count, settle_pin, self, error);
+        status = pgw_parallel(pgw_store_engine(store), UINT32_MAX, count, settle_pin, self, error);
     for (uint32_t i = 0; i < count; i++) {
         if (status == PGW_OK)
             judge_pin(self, i);

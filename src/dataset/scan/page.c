@@ -181,10 +181,11 @@ static void fill_in(handle *self)
     self->settled = true;
 }
 
-static pgw_status settle_page(void *pages, uint32_t i, pgw_error *error)
+static pgw_status settle_page(void *pages, uint64_t i, uint32_t thread, pgw_error *error)
 {
     handle *self = (handle *)((pgw_page **)pages)[i];
 
+    (void)thread;
     for (uint32_t part = 0; part < PGW_PINS; part++)
         if (self->pins[part].store)
             PGW_TRY(pgw_pin_settle(&self->pins[part], error));
@@ -194,7 +195,7 @@ static pgw_status settle_page(void *pages, uint32_t i, pgw_error *error)
 
 pgw_status pgw_settle_pages(pgw_engine *engine, pgw_page **pages, uint32_t count, pgw_error *error)
 {
-    return pgw_for_each(engine, count, settle_page, pages, error);
+    return pgw_parallel(engine, UINT32_MAX, count, settle_page, pages, error);
 }
 
 pgw_status pgw_page_upload(const pgw_page *page, bool urgent, const bool *wanted,

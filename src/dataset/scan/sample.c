@@ -41,7 +41,6 @@ struct pgw_sample_writer {
     pgw_kind kind;
 
     uint32_t page_count; /* of the window */
-    atomic_uint next_page;
     pgw_picked parts[PGW_WINDOW_PAGES_MAX];
     float *weights[PGW_WINDOW_PAGES_MAX]; /* of their rows, if the sample is weighted */
     copier copiers[];
@@ -201,9 +200,9 @@ static pgw_status keep_weights(pgw_sample_writer *self, copier *own, uint32_t nu
     return PGW_OK;
 }
 
-static pgw_status choose_rows(pgw_sample_writer *self, uint32_t number, uint32_t thread,
-                              pgw_error *error)
+static pgw_status choose_rows(void *context, uint64_t number, uint32_t thread, pgw_error *error)
 {
+    pgw_sample_writer *self = context;
     copier *own = &self->copiers[thread];
     pgw_picked *part = &self->parts[number];
     const uint8_t *selected = part->page->selected;
@@ -229,15 +228,6 @@ static pgw_status choose_rows(pgw_sample_writer *self, uint32_t number, uint32_t
     PGW_TRY(pgw_grow(engine_of(self), &part->rows, part->count, sizeof(uint32_t), what, error));
     memcpy(part->rows, chosen, part->count * sizeof(uint32_t));
     return is_weighted(self) ? keep_weights(self, own, number, error) : PGW_OK;
-}
-
-static pgw_status choose_on_thread(void *context, uint32_t thread, pgw_error *error)
-{
-    pgw_sample_writer *self = context;
-
-    for (uint32_t i = self->next_page++; i < self->page_count; i = self->next_page++)
-        PGW_TRY(choose_rows(self, i, thread, error));
-    return PGW_OK;
 }
 
 /* Returns the end of what it wrote. */
@@ -360,11 +350,12 @@ static pgw_status copy_state(const pgw_sample_writer *self, const copier *own, u
     return PGW_OK;
 }
 
-static pgw_status copy_on_thread(void *context, uint32_t thread, pgw_error *error)
+static pgw_status make_page(void *context, uint64_t number, uint32_t thread, pgw_error *error)
 {
     pgw_sample_writer *self = context;
-    copier *own = &self->copiers[thread];
+    copier *own = &self->copiers[number];
 
+    (void)thread;
     own->groups = self->stores[PGW_PART_QID] ? list_groups(self, own, NULL, NULL) : 0;
     PGW_TRY(draft_bins(self, own, error));
     for (uint32_t store = PGW_PART_LABEL; store < STORES; store++)
@@ -437,8 +428,7 @@ pgw_status pgw_sample_writer_add(pgw_sample_writer *self, const pgw_window *wind
     for (uint32_t i = 0; i < window->count; i++)
         PGW_TRY(check_page(self, self->parts[i].page = window->pages[i], error));
     self->page_count = window->count;
-    self->next_page = 0;
-    PGW_TRY(pgw_for_each(engine, threads, choose_on_thread, self, error));
+    PGW_TRY(pgw_parallel(engine, threads, window->count, choose_rows, self, error));
     for (uint32_t i = 0; i < window->count; i++)
         left += self->parts[i].count;
     for (uint32_t next = 0, busy; left > 0;) {
@@ -449,7 +439,7 @@ pgw_status pgw_sample_writer_add(pgw_sample_writer *self, const pgw_window *wind
             next = self->copiers[busy].end;
             left -= self->copiers[busy].rows;
         }
-        PGW_TRY(pgw_for_each(engine, busy, copy_on_thread, self, error));
+        PGW_TRY(pgw_parallel(engine, busy, busy, make_page, self, error));
         for (uint32_t i = 0; i < busy; i++)
             PGW_TRY(append_page(self, &self->copiers[i], error));
     }

@@ -1,1 +1,1 @@
-engine_sources += files('chunks.c', 'ranks.c', 'reader.c')
+engine_sources += files('chunks.c', 'reader.c')

@@ -1,6 +1,7 @@
 #include "input/reader/reader.h"
 
 #include "input/columns/summary.h"
+#include "input/columns/union.h"
 
 #include <inttypes.h>
 
@@ -172,7 +173,8 @@ pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_forma
     PGW_TRY(pgw_interpreter_open(engine, input->intent, &reader->column_options, false,
                                  &reader->interpreter, error));
     PGW_TRY(pgw_shards_list(engine, input->paths, &reader->shards, error));
-    PGW_TRY(pgw_reader_deal(reader, error));
+    reader->shards_end = reader->shards.count;
+    PGW_TRY(pgw_shards_share(engine, &reader->shards, &reader->own, error));
     reader->meter.total = reader->shards.has_pipe ? 0 : reader->shards.bytes;
     PGW_TRY(pgw_reader_open_next(reader, &reader->source, error));
     if (!reader->source)
@@ -219,9 +221,25 @@ pgw_status pgw_reader_push(pgw_reader *reader, pgw_plain_batch *batch, const pgw
     return batch->rows ? reader->input->push(reader->input->context, batch, error) : PGW_OK;
 }
 
+/* Collective. Makes the interpreter's findings those of all the rows. */
+static pgw_status pool_findings(pgw_reader *reader, pgw_error *error)
+{
+    pgw_engine *engine = reader->engine;
+    pgw_interpreter *interpreter = &reader->interpreter;
+    int64_t features = interpreter->schema->features;
+
+    if (pgw_rank_count(engine) == 1)
+        return PGW_OK;
+    PGW_TRY(pgw_allreduce(engine, &features, 1, PGW_REDUCE_MAX, "the number of columns", error));
+    interpreter->schema->features = (uint32_t)features;
+    PGW_TRY(pgw_pool_interpreters(engine, interpreter,
+                                  interpreter->readings ? (uint32_t)features : 0, error));
+    return pgw_unite_categories(interpreter->schema, NULL, error);
+}
+
 pgw_status pgw_reader_finish(pgw_reader *reader, const pgw_binding *columns, pgw_error *error)
 {
-    PGW_TRY(pgw_reader_pool(reader, error));
+    PGW_TRY(pool_findings(reader, error));
     PGW_TRY(pgw_remember_types(&reader->interpreter, error));
     return pgw_summarize(&reader->interpreter, columns, error);
 }

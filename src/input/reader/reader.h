@@ -1,6 +1,10 @@
 /*
  * One call of pgw_input_read: the queue of sources, and what the formats have in common. Rows come
  * in the order of the files. Neither they nor the error depend on the threads or the budget.
+ *
+ * Each of several ranks looks at the leading records of the whole input, as a single process would,
+ * and so finds the same format, columns and types. It then reads only its own shards. What those
+ * alone have shown is pooled at the end.
  */
 #ifndef PGW_INPUT_READER_READER_H
 #define PGW_INPUT_READER_READER_H
@@ -88,12 +92,6 @@ bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source);
 
 /* Once columns and types are known, goes on to this rank's shards. There may then be no source. */
 PGW_CHECKED pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error);
-
-/* ranks.c. Gives this rank its shards, of those listed. Collective. */
-PGW_CHECKED pgw_status pgw_reader_deal(pgw_reader *reader, pgw_error *error);
-
-/* Collective. Makes the interpreter's findings those of all the rows. */
-PGW_CHECKED pgw_status pgw_reader_pool(pgw_reader *reader, pgw_error *error);
 
 /* The formats. Each reads all the sources. */
 PGW_CHECKED pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error);

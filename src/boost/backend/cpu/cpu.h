@@ -1,6 +1,8 @@
 /*
  * The back end that works on the host's threads. Besides summing histograms, it has two short cuts,
  * neither of which changes a tree: small_nodes.h, and gain_bounds.h for wide sparse tables.
+ *
+ * It keeps the invariants of backend.h.
  */
 #ifndef PGW_BOOST_BACKEND_CPU_CPU_H
 #define PGW_BOOST_BACKEND_CPU_CPU_H

@@ -2,6 +2,8 @@
  * The back end that works on a GPU. Passes (passes.h) and searches (searcher.h) are queued on one
  * stream, and a level waits for it twice. All its arrays of fixed size lie in one reservation; as
  * on the host, whatever is left of the budget holds resident pages.
+ *
+ * It keeps the invariants of backend.h.
  */
 #ifndef PGW_BOOST_BACKEND_CUDA_CUDA_H
 #define PGW_BOOST_BACKEND_CUDA_CUDA_H

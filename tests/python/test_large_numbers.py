@@ -140,6 +140,14 @@ def test_a_cluster_among_scattered_values_stays_apart(saved, scattered, options)
     assert saved(fit((x[::-1], y[::-1]))) == saved(model)
 
 
+def test_what_was_rounded_waits_beside_the_cache(monkeypatch, values):
+    monkeypatch.setenv("TMPDIR", "absent")
+    steps = np.arange(20000) % 8
+    frame = pd.DataFrame({"a": 10**9 + steps, "b": 10**12 + 7 - steps})
+    data = pagewood.ingest(frame, "data.pgw", page_rows=1000)
+    assert_array_equal(values(data), np.c_[steps, 7 - steps])
+
+
 def test_one_heavy_float_among_scattered_values_is_divided():
     x = np.r_[np.linspace(1e9, 1.6e9, 300).round(), 1.7e9 + np.tile(STEPS, 10)][:, None]
     y = np.r_[np.zeros(300), np.tile(Y, 10)]

@@ -17,7 +17,7 @@ pgw_status pgw_intake_begin(pgw_intake *self, pgw_error *error)
     precision->max_bin = makes_cuts           ? options->max_bin
                          : build->appended_to ? build->appended_to->cuts.max_bin
                                               : 0;
-    precision->log.in_memory = build->change.directory.in_memory;
+    precision->log.cache = build->change.directory.in_memory ? NULL : build->change.directory.path;
     precision->samples = makes_cuts;
     precision->watches_labels = !options->raw_only && !options->reference;
     return pgw_conventions_load(build->engine, options->schema, true, &precision->conventions,

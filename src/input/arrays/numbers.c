@@ -216,7 +216,7 @@ pgw_number pgw_number_at(pgw_array array, uint64_t at)
         return pgw_number_of((long double)(int64_t)pgw_integer_at(array, at));
     if (array.type == PGW_TYPE_FLOAT64) {
         memcpy(&real, pgw_array_from(array, at).bytes, sizeof real);
-        return pgw_number_of(real);
+        return pgw_number_of_double(real);
     }
     pgw_array_to_floats(pgw_array_from(array, at), 1, NULL, &number.value, 1);
     return number;

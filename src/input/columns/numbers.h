@@ -27,6 +27,14 @@ static inline pgw_number pgw_number_of(long double exact)
     return (pgw_number){value, .remainder = isfinite(value) ? (double)(exact - value) : 0};
 }
 
+/* The same without the slow arithmetic of long doubles. */
+static inline pgw_number pgw_number_of_double(double exact)
+{
+    float value = (float)exact;
+
+    return (pgw_number){value, .remainder = isfinite(value) ? exact - value : 0};
+}
+
 static inline long double pgw_exact(pgw_number number)
 {
     return (long double)number.value + number.remainder;

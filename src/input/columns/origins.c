@@ -135,7 +135,7 @@ static pgw_status list_cuts(const pgw_precision *self, const pgw_cuts *cuts, uin
         pgw_rounding entry = {i ? edges[i - 1] : self->features[feature].large.least, 0, INFINITY,
                               -INFINITY};
 
-        PGW_TRY(pgw_roundings_add(self->engine, list, self->max_bin, entry, error));
+        PGW_TRY(pgw_roundings_add(self->engine, list, self->max_bin, &entry, error));
     }
     return PGW_OK;
 }
@@ -160,7 +160,7 @@ static pgw_status relist(pgw_precision *self, const pgw_cuts *cuts, pgw_rounding
             break;
         if (pgw_roundings_find(&lists[entry->feature], entry->number.value))
             PGW_TRY(pgw_roundings_add(self->engine, &lists[entry->feature], self->max_bin,
-                                      pgw_rounding_of(entry->number, 1), error));
+                                      PGW_ROUNDING_OF(entry->number, 1), error));
     }
     self->log.read_count = 0;
     for (uint32_t feature = 0; feature < self->feature_count; feature++)

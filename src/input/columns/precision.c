@@ -52,11 +52,12 @@ pgw_status pgw_precision_note(const pgw_precision *self, pgw_remainders *noted, 
     if (target >= PGW_FEATURES_MAX)
         return self->watches_labels && pgw_is_label_or_bound(target)
                    ? pgw_roundings_add(self->engine, &noted->labels, LABEL_FLOATS_MAX,
-                                       pgw_rounding_of(number, 0), error)
+                                       PGW_ROUNDING_OF(number, 0), error)
                    : PGW_OK;
     if (is_listed(self, target, number) || (is_sampled && number.remainder != 0) ||
         (pgw_checks_seconds(self, target) && doubts_seconds(self, target, number.value)))
-        return pgw_remainders_add(self->engine, noted, (pgw_remainder){row, target, number}, error);
+        return pgw_remainders_add(self->engine, noted, &(pgw_remainder){row, target, number},
+                                  error);
     return PGW_OK;
 }
 
@@ -90,17 +91,17 @@ static pgw_status take_seconds(pgw_precision *self, pgw_remainder entry, pgw_err
     return PGW_OK;
 }
 
-static pgw_status take_listed(pgw_precision *self, pgw_remainder entry, pgw_error *error)
+static pgw_status take_listed(pgw_precision *self, pgw_remainder *entry, pgw_error *error)
 {
-    double origin = pgw_origin_of(self, entry.feature);
+    double origin = pgw_origin_of(self, entry->feature);
 
     if (origin != 0)
-        entry.number = pgw_number_of(pgw_exact(entry.number) - origin);
-    PGW_TRY(pgw_precision_widen(self, entry.feature + 1, error));
-    PGW_TRY(pgw_roundings_add(self->engine, &self->features[entry.feature].large, self->max_bin,
-                              pgw_rounding_of(entry.number, 1), error));
-    return entry.number.remainder != 0 ? pgw_log_remainder(self->engine, &self->log, entry, error)
-                                       : PGW_OK;
+        entry->number = pgw_number_of(pgw_exact(entry->number) - origin);
+    PGW_TRY(pgw_precision_widen(self, entry->feature + 1, error));
+    PGW_TRY(pgw_roundings_add(self->engine, &self->features[entry->feature].large, self->max_bin,
+                              PGW_ROUNDING_OF(entry->number, 1), error));
+    return entry->number.remainder != 0 ? pgw_log_remainder(self->engine, &self->log, entry, error)
+                                        : PGW_OK;
 }
 
 pgw_status pgw_precision_take(pgw_precision *self, pgw_remainders *noted, uint32_t features,
@@ -109,19 +110,19 @@ pgw_status pgw_precision_take(pgw_precision *self, pgw_remainders *noted, uint32
     PGW_TRY(
         pgw_roundings_merge(self->engine, &self->labels, LABEL_FLOATS_MAX, &noted->labels, error));
     pgw_roundings_clear(&noted->labels);
-    pgw_remainders_sort_by_row(noted);
+    PGW_TRY(pgw_remainders_sort_by_row(self->engine, noted, error));
     for (uint64_t i = 0; i < noted->count; i++) {
-        pgw_remainder entry = noted->list[i];
-        bool is_sampled = pgw_is_sampled(self, features, entry.row) &&
-                          entry.number.remainder != 0 && !pgw_is_large(entry.number.value);
+        pgw_remainder *entry = &noted->list[i];
+        bool is_sampled = pgw_is_sampled(self, features, entry->row) &&
+                          entry->number.remainder != 0 && !pgw_is_large(entry->number.value);
 
-        entry.row += self->rows;
-        if (pgw_checks_seconds(self, entry.feature))
-            PGW_TRY(take_seconds(self, entry, error));
-        if (is_listed(self, entry.feature, entry.number))
-            PGW_TRY(take_listed(self, entry, error));
+        entry->row += self->rows;
+        if (pgw_checks_seconds(self, entry->feature))
+            PGW_TRY(take_seconds(self, *entry, error));
         if (is_sampled)
             PGW_TRY(pgw_remainders_add(self->engine, &self->sample, entry, error));
+        if (is_listed(self, entry->feature, entry->number))
+            PGW_TRY(take_listed(self, entry, error));
     }
     noted->count = 0;
     return PGW_OK;
@@ -137,7 +138,7 @@ static pgw_status count_labels(pgw_precision *self, const pgw_plain_batch *batch
         for (const float *at = labels + row * width; at < labels + (row + 1) * width; at++)
             if (labels == batch->labels || (isfinite(*at) && *at != 0))
                 PGW_TRY(pgw_roundings_add(self->engine, &self->labels, LABEL_FLOATS_MAX,
-                                          (pgw_rounding){*at, 1, INFINITY, -INFINITY}, error));
+                                          &(pgw_rounding){*at, 1, INFINITY, -INFINITY}, error));
     }
     return PGW_OK;
 }

@@ -17,14 +17,23 @@ typedef struct pgw_remainders {
     pgw_roundings labels; /* and their bounds, whose rows are not counted here */
 } pgw_remainders;
 
-PGW_CHECKED pgw_status pgw_remainders_add(pgw_engine *engine, pgw_remainders *remainders,
-                                          pgw_remainder entry, pgw_error *error);
-void pgw_remainders_sort_by_row(pgw_remainders *remainders);
+PGW_CHECKED static inline pgw_status pgw_remainders_add(pgw_engine *engine, pgw_remainders *self,
+                                                        const pgw_remainder *entry,
+                                                        pgw_error *error)
+{
+    PGW_TRY(pgw_grow(engine, &self->list, self->count + 1, sizeof *entry,
+                     "keeping large values exact", error));
+    self->list[self->count++] = *entry;
+    return PGW_OK;
+}
+
+PGW_CHECKED pgw_status pgw_remainders_sort_by_row(pgw_engine *engine, pgw_remainders *remainders,
+                                                  pgw_error *error);
 void pgw_remainders_clear(pgw_remainders *remainders);
 
 /* Is written once, and then read in the same order. Zeroed is empty. */
 typedef struct pgw_remainder_log {
-    bool in_memory;      /* or else whole blocks go to a scratch file */
+    const char *cache;   /* whose scratch directory takes whole blocks; NULL keeps them in memory */
     pgw_remainders tail; /* that have not gone there */
     uint64_t blocks;
     int fd; /* once there are blocks */
@@ -34,7 +43,7 @@ typedef struct pgw_remainder_log {
 } pgw_remainder_log;
 
 PGW_CHECKED pgw_status pgw_log_remainder(pgw_engine *engine, pgw_remainder_log *log,
-                                         pgw_remainder entry, pgw_error *error);
+                                         const pgw_remainder *entry, pgw_error *error);
 
 /* Gives the next entry if its row is before `end_row`, and otherwise NULL. */
 PGW_CHECKED pgw_status pgw_next_remainder(pgw_engine *engine, pgw_remainder_log *log,

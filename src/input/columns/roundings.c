@@ -54,25 +54,25 @@ static void thin(pgw_roundings *self, uint32_t capacity, pgw_list_state state)
 }
 
 static pgw_status insert(pgw_engine *engine, pgw_roundings *self, uint32_t capacity,
-                         pgw_rounding entry, pgw_error *error)
+                         const pgw_rounding *entry, pgw_error *error)
 {
-    if (!belongs(self, entry.value))
+    if (!belongs(self, entry->value))
         return PGW_OK;
 
-    pgw_rounding *found = pgw_roundings_find(self, entry.value);
+    pgw_rounding *found = pgw_roundings_find(self, entry->value);
 
     if (found) {
-        found->rows += entry.rows;
-        found->least = MIN(found->least, entry.least);
-        found->most = MAX(found->most, entry.most);
+        found->rows += entry->rows;
+        found->least = MIN(found->least, entry->least);
+        found->most = MAX(found->most, entry->most);
         return PGW_OK;
     }
 
-    uint32_t at = position_of(self, entry.value);
+    uint32_t at = position_of(self, entry->value);
 
-    PGW_TRY(pgw_grow(engine, &self->list, self->count + 1, sizeof entry, what, error));
-    memmove(&self->list[at + 1], &self->list[at], (self->count++ - at) * sizeof entry);
-    self->list[at] = entry;
+    PGW_TRY(pgw_grow(engine, &self->list, self->count + 1, sizeof *entry, what, error));
+    memmove(&self->list[at + 1], &self->list[at], (self->count++ - at) * sizeof *entry);
+    self->list[at] = *entry;
     thin(self, capacity, self->state);
     return PGW_OK;
 }
@@ -85,12 +85,13 @@ static void widen(pgw_roundings *self, float least, float most)
 }
 
 pgw_status pgw_roundings_add(pgw_engine *engine, pgw_roundings *self, uint32_t capacity,
-                             pgw_rounding entry, pgw_error *error)
+                             const pgw_rounding *entry, pgw_error *error)
 {
-    widen(self, entry.value, entry.value);
-    if (entry.least < 0 || entry.most > 0) {
+    widen(self, entry->value, entry->value);
+    if (entry->least < 0 || entry->most > 0) {
         self->has_remainders = true;
-        self->has_fractions |= entry.least != trunc(entry.least) || entry.most != trunc(entry.most);
+        self->has_fractions |=
+            entry->least != trunc(entry->least) || entry->most != trunc(entry->most);
     }
     return insert(engine, self, capacity, entry, error);
 }
@@ -104,7 +105,7 @@ pgw_status pgw_roundings_merge(pgw_engine *engine, pgw_roundings *self, uint32_t
     self->has_fractions |= other->has_fractions;
     thin(self, capacity, other->state);
     for (uint32_t i = 0; i < other->count; i++)
-        PGW_TRY(insert(engine, self, capacity, other->list[i], error));
+        PGW_TRY(insert(engine, self, capacity, &other->list[i], error));
     return PGW_OK;
 }
 

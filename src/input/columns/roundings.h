@@ -38,16 +38,14 @@ typedef struct pgw_roundings {
     float most;
 } pgw_roundings;
 
-static inline pgw_rounding pgw_rounding_of(pgw_number number, uint64_t rows)
-{
-    return (pgw_rounding){number.value, rows, number.remainder, number.remainder};
-}
+#define PGW_ROUNDING_OF(number, rows)                                                              \
+    (&(pgw_rounding){(number).value, rows, (number).remainder, (number).remainder})
 
 /* The entry of a float, or NULL. */
 pgw_rounding *pgw_roundings_find(const pgw_roundings *self, float value);
 
 PGW_CHECKED pgw_status pgw_roundings_add(pgw_engine *engine, pgw_roundings *self, uint32_t capacity,
-                                         pgw_rounding entry, pgw_error *error);
+                                         const pgw_rounding *entry, pgw_error *error);
 PGW_CHECKED pgw_status pgw_roundings_merge(pgw_engine *engine, pgw_roundings *self,
                                            uint32_t capacity, const pgw_roundings *other,
                                            pgw_error *error);

@@ -27,15 +27,25 @@ def _extension(field: Any) -> tuple[str, bytes]:
     return name, notes.get(b"ARROW:extension:metadata", b"")
 
 
-def _wants_ordinals(schema: Schema | None, name: str) -> bool:
-    if not schema or name not in (schema.names or ()):
-        return False
-    return str(schema.index(name)) not in schema._dates and schema.categories(name) is None
+def _periods(arrow: Any, column: Any, parameters: bytes, schema: Schema | None, name: str) -> Any:
+    """Their starts, unless a feature has them as CSV spells them, or as release 1 counted them."""
+    known = None
+    if schema and name in (schema.names or ()):
+        known = schema.categories(name)
+        if known is None and schema._is_format_1 and str(schema.index(name)) not in schema._dates:
+            return column
+    periods = importlib.import_module("pandas").PeriodIndex.from_ordinals(
+        column.fill_null(-(2**63)).to_numpy(), freq=json.loads(parameters)["freq"]
+    )
+    if known and not set(map(str, periods.unique())).isdisjoint(map(str, known)):
+        return arrow.array(periods.astype(str).where(periods.notna()), "string", from_pandas=True)
+    return arrow.array(periods.start_time, from_pandas=True)
 
 
-def _plain(arrow: Any, column: Any, name: str, parameters: bytes) -> Any:
+def _plain(arrow: Any, column: Any, field: Any, schema: Schema | None) -> Any:
     if arrow.types.is_dictionary(column.type):
-        return _plain(arrow, column.dictionary, name, parameters).take(column.indices)
+        return _plain(arrow, column.dictionary, field, schema).take(column.indices)
+    name, parameters = _extension(field)
     column = getattr(column, "storage", column)
     if name == "pandas.interval":
         spell = _INTERVALS[json.loads(parameters)["closed"]].format_map
@@ -44,25 +54,13 @@ def _plain(arrow: Any, column: Any, name: str, parameters: bytes) -> Any:
     if name == "arrow.uuid":
         names = [cell and str(uuid.UUID(bytes=cell)) for cell in column.to_pylist()]
         return arrow.array(names, "string")
-    periods = importlib.import_module("pandas").PeriodIndex.from_ordinals(
-        column.fill_null(-(2**63)).to_numpy(), freq=json.loads(parameters)["freq"]
-    )
-    return arrow.array(periods.start_time, from_pandas=True)
+    return _periods(arrow, column, parameters, schema, field.name)
 
 
 def with_plain_types(part: Any, schema: Schema | None) -> Any:
-    """Intervals and UUIDs are named as in CSV. Periods are dates, unless `schema` has numbers."""
+    """Intervals and UUIDs are named as in CSV, and periods are dates."""
     arrow = importlib.import_module("pyarrow")
     for at, field in enumerate(part.schema):
-        name, parameters = _extension(field)
-        if name not in ("pandas.interval", "pandas.period", "arrow.uuid"):
-            continue
-        column = part.column(at)
-        if name == "pandas.period" and _wants_ordinals(schema, field.name):
-            if arrow.types.is_dictionary(column.type):
-                column = column.dictionary.take(column.indices)
-            column = getattr(column, "storage", column)
-        else:
-            column = _plain(arrow, column, name, parameters)
-        part = part.set_column(at, field.name, column)
+        if _extension(field)[0] in ("pandas.interval", "pandas.period", "arrow.uuid"):
+            part = part.set_column(at, field.name, _plain(arrow, part.column(at), field, schema))
     return part

@@ -30,6 +30,7 @@ class Schema:
         pairs = [line.partition(" ") for line in (conventions or "").split("\n")]
         self._missing = [token for key, space, token in pairs if key == "missing" and space]
         self._texts = {number for key, _, number in pairs if key == "text"}
+        self._is_format_1 = any(key == "untold-durations" for key, _, _ in pairs)
         self._dates = {number for key, _, number in pairs if key == "dates"}
         self._role_columns = [name for key, _, name in pairs if key in _ROLES]
 

@@ -46,6 +46,37 @@ def test_a_column_means_the_same_in_a_frame_and_in_its_files(kind):
             assert_allclose(model.predict(source), Y, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*is read as categories")
+@pytest.mark.parametrize("freq", ["Q", "W", "Y"])
+@pytest.mark.parametrize("kind", [pd.Series, pd.Categorical])
+def test_periods_match_the_categories_that_their_csv_gave(freq, kind):
+    periods = pd.PeriodIndex.from_ordinals(54 + STEPS, freq=freq).where(STEPS > 0)
+    frame = pd.DataFrame({"x": kind(periods), "y": Y})
+    frame.to_csv("rows.csv", index=False)
+    for trained in ["rows.csv", frame]:
+        model = pagewood.train(PARAMS, trained, rounds=2, label="y", categorical=["x"])
+        assert_allclose(model.predict(frame), Y, atol=1e-4)
+
+
+def test_periods_are_refused_where_training_had_numbers():
+    model = pagewood.train(PARAMS, pd.DataFrame({"x": 2024 + STEPS, "y": Y}), rounds=2, label="y")
+    with pytest.raises(pagewood.InputError, match="has dates, but had numbers"):
+        model.predict(pd.DataFrame({"x": pd.PeriodIndex.from_ordinals(54 + STEPS, freq="Y")}))
+
+
+def test_libsvm_rows_without_labels_do_not_lose_their_first_entry():
+    model = pagewood.train(PARAMS, (np.c_[STEPS * 0, STEPS, STEPS * 0], Y), rounds=2)
+    Path("bare.svm").write_text("1:1 2:0\n\n1:2\n")
+    with pytest.raises(pagewood.InputError, match="could be an entry, or label:weight"):
+        model.predict("bare.svm")
+    Path("sure.svm").write_text("0:2 1:1\n1:2 1:2\n")
+    Path("unsure.svm").write_text("0:2 1:1\n0:2 1:2\n")
+    with pytest.warns(pagewood.PagewoodWarning, match="label:weight"):
+        assert_allclose(model.predict("sure.svm"), [1, 3], atol=1e-4)
+    with pytest.warns(pagewood.PagewoodWarning, match="label:weight"):
+        assert_allclose(model.predict("unsure.svm", format="libsvm"), [1, 3], atol=1e-4)
+
+
 def test_the_command_names_intervals_without_pandas(command):
     pd.DataFrame({"x": COLUMNS["intervals"]}).to_parquet("rows.parquet")
     assert command("ingest", "rows.parquet", "-o", "data.pgw").returncode == 0

@@ -171,3 +171,14 @@ def test_damage_to_the_scratch_file_of_bands_is_noticed(at):
     assert pa.table(next(_bands.batches(1, decode, "xy", 1, io.BytesIO()))) == ROWS
     with pytest.raises(pagewood.DamagedError):
         list(_bands.batches(1, decode, "xy", 1, Faulty()))
+
+
+@pytest.mark.filterwarnings("error")
+def test_text_files_say_that_their_folders_give_no_column():
+    for day in (1, 2):
+        Path(f"lake/day={day}").mkdir(parents=True)
+        Path(f"lake/day={day}/bare.csv").write_text(f"x,y\n{day},0\n")
+        Path(f"lake/day={day}/whole.csv").write_text(f"day,y\n{day},0\n")
+    assert pagewood.ingest("lake/*/whole.csv", label="y").schema.names == ("day",)
+    with pytest.warns(pagewood.PagewoodWarning, match='key "day" is no column'):
+        assert pagewood.ingest("lake/*/bare.csv", label="y").schema.names == ("x",)

@@ -38,6 +38,38 @@ static void warn_of_rows(const pgw_csv *csv)
                    pgw_csv_keeps_empty_rows(csv) ? " at the end" : "");
 }
 
+/* The key of the first folder in which two paths differ, if that is named key=value. */
+static pgw_span differing_key(const char *path, const char *other)
+{
+    const char *name = path;
+
+    for (; *path && *path == *other; path++, other++)
+        name = *path == '/' ? path + 1 : name;
+
+    const char *equals = memchr(name, '=', (size_t)(path - name));
+
+    return span_between(name, equals && strchr(path, '/') ? equals : name);
+}
+
+/* Spark and Hive leave a partition's column out of its files. */
+static void warn_of_partitions(const pgw_csv *csv)
+{
+    const pgw_shards *shards = &csv->reader->shards;
+
+    for (size_t i = 1; i < shards->count && !csv->interpreter->intent.expected; i++) {
+        pgw_span key = differing_key(shards->paths[i - 1], shards->paths[i]);
+
+        if (key.length &&
+            pgw_names_find(&csv->first.columns.names, key.text, key.length) == PGW_NONE) {
+            pgw_warn(csv->reader->engine,
+                     "the folders' key %s is no column of these files, so it is no feature; "
+                     "only Parquet files get columns from their folders",
+                     pgw_quote(key).text);
+            return;
+        }
+    }
+}
+
 /* A lone column of names may well have a category that is spelled as its header. */
 static void pass_header(pgw_csv *csv, pgw_source *source)
 {
@@ -111,6 +143,7 @@ pgw_status pgw_read_csv(pgw_reader *reader, pgw_error *error)
         "passed over as a title above the table; `first_line` says where a table starts");
     if (status == PGW_OK) {
         warn_of_rows(&csv);
+        warn_of_partitions(&csv);
         status = pgw_reader_finish(reader, &csv.first.columns, error);
     } else if (status == PGW_ERR_BUDGET) {
         pgw_warn_of_identifiers(csv.interpreter);

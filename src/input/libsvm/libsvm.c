@@ -390,10 +390,43 @@ static void warn_of_roles(const libsvm *svm)
                  "%s: `label` and `weight` do not apply to LIBSVM text, nor do `qid`, "
                  "`base_margin` and the label's bounds",
                  reader->source->name);
-    /* A file for prediction that has no labels would silently lose each row's first entry. */
     if (svm->has_weights && pgw_is_predicting(svm->interpreter))
         pgw_warn(reader->engine, "%s: the first pair of each line is read as label:weight",
                  reader->source->name);
+}
+
+/* Whether each line has rising indices from its start, so that its label:weight may be an entry. */
+static bool may_lack_labels(pgw_span lines)
+{
+    for (const char *at = lines.text; at < span_end(lines); skip_line(&at)) {
+        pgw_span first = take_token(&at);
+        pgw_span second = take_token(&at);
+        uint64_t label, index = UINT64_MAX;
+
+        if (first.length &&
+            (!parse_index(first.text, span_end(first), &label) ||
+             (second.length && !parse_index(second.text, span_end(second), &index)) ||
+             label >= index))
+            return false;
+    }
+    return true;
+}
+
+/* A file for prediction that has no labels would lose each row's first entry. */
+static pgw_status check_labeled(const libsvm *svm, pgw_error *error)
+{
+    const pgw_reader *reader = svm->reader;
+    pgw_span lines;
+
+    if (!svm->has_weights || !pgw_is_predicting(svm->interpreter) || reader->options->format)
+        return PGW_OK;
+    PGW_TRY(pgw_source_peek(reader->source, (pgw_splitter){0}, 0, PGW_SNIFF_BYTES, &lines, error));
+    if (!may_lack_labels(lines))
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_INPUT,
+                    "%s: the first pair of each line could be an entry, or label:weight. Begin "
+                    "each line with a label, such as 0; or if it has one, set `format` to libsvm",
+                    reader->source->name);
 }
 
 static pgw_status read_sources(libsvm *svm, pgw_error *error)
@@ -406,6 +439,7 @@ static pgw_status read_sources(libsvm *svm, pgw_error *error)
                     svm->interpreter->precision->conventions.feature_count == 0;
     PGW_TRY(list_ignored(svm, error));
     PGW_TRY(detect_roles(svm, error));
+    PGW_TRY(check_labeled(svm, error));
     warn_of_roles(svm);
     PGW_TRY(pgw_reader_keep_own(reader, error));
     PGW_TRY(pgw_chunks_init(reader->engine, &svm->chunks, reader->input->memory_bytes, error));

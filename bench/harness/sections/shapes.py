@@ -25,7 +25,8 @@ def deep(settings: Settings, section: Section) -> None:
             model = json.loads(cache.model.read_text())["learner"]["gradient_booster"]["model"]
             nodes = int(model["trees"][-1]["tree_param"]["num_nodes"])
             measure = f"{label}: passes for a tree of {nodes:,} nodes"
-            section.add(Target(measure, run.rounds[-1]["passes"], ""))
+            passes = run.rounds[-1]["passes"]
+            section.add(Target(measure, passes, "", must=at_most(2 * depth), goal=at_most(depth)))
         section.add(peak_rss(f"{label}: peak RSS", cache.build, run))
         unlimited = cache.train(f"depth {depth}, default budget", training)
     ratio = run.seconds / unlimited.seconds

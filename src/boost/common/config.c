@@ -69,13 +69,31 @@ void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_opt
     settle_sampling(self);
 }
 
+uint32_t pgw_code_bytes(const pgw_info *info, uint32_t feature)
+{
+    uint32_t bins = info->cuts->offsets[feature + 1] - info->cuts->offsets[feature];
+    uint64_t entries = info->feature_entries[feature];
+    /* The entries of a categorical feature count unknown categories, which are missing too. */
+    bool full = entries == info->table_rows && !pgw_schema_is_categorical(info->schema, feature);
+
+    if (!pgw_has_feature(info, feature) || bins > PGW_CODED_BINS_MAX ||
+        entries <= info->table_rows / 4)
+        return 0;
+    return bins + !full <= 256 ? 1 : 2;
+}
+
 static void measure_features(pgw_config *self)
 {
     const pgw_cuts *cuts = self->info->cuts;
 
     for (uint32_t feature = 0; feature < cuts->features; feature++) {
         uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
+        uint32_t code_bytes = pgw_code_bytes(self->info, feature);
 
+        self->coded_features += code_bytes > 0;
+        self->code_row_bytes += code_bytes;
+        if (code_bytes == 0 && pgw_has_feature(self->info, feature))
+            self->listed_entries += self->info->feature_entries[feature];
         self->widest_slots = MAX(self->widest_slots, bins + 1);
         if (pgw_schema_is_categorical(self->info->schema, feature))
             self->categories_max =

@@ -51,7 +51,18 @@ typedef struct pgw_config {
     uint32_t widest_slots;   /* of one feature's histogram */
     uint32_t categories_max; /* that one split sends right */
     uint32_t group_rows_max; /* of a query group; 0 unless pgw_uses_lambdarank */
+    uint32_t coded_features; /* that have pgw_code_bytes */
+    uint32_t code_row_bytes; /* the sum of those */
+    uint64_t listed_entries; /* of the view's other features, in the whole table */
 } pgw_config;
+
+#define PGW_CODED_BINS_MAX 1024
+
+/*
+ * What a feature takes for each row of a gathered node, where one code past the bins stands for a
+ * missing value. 0 if its values are listed instead, as they are few or its bins are many.
+ */
+uint32_t pgw_code_bytes(const pgw_info *info, uint32_t feature);
 
 /* What a `subsample` of auto stands for. */
 typedef struct pgw_sampling {

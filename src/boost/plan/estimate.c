@@ -1,5 +1,6 @@
 #include "plan/estimate.h"
 
+#include "backend/cpu/subtree.h"
 #include "backend/cuda/cuda.h"
 #include "predict/predict.h"
 #include "tree/bounds.h"
@@ -21,13 +22,15 @@ uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
     if (pgw_has_peers(config))
         return pgw_level_bytes(config);
     for (uint32_t depth = 1; depth < config->options.max_depth && !*gathers; depth++) {
-        *gathers = pgw_nodes_are_small(config, 0, 2 * nodes, config->options.max_depth - depth);
+        *gathers = pgw_nodes_are_small(
+            config, 0, (pgw_level_shape){2 * nodes, config->options.max_depth - depth, 1});
         nodes *= *gathers ? 1 : 2;
     }
 
-    /* Four times a node's own size, so that one with most of the rows still counts as small. */
-    double gathered = 4 * (8 * pgw_round_entries(config) +
-                           24.0 * (double)config->info->rows * config->loss.outputs);
+    /* So that a node with most of the rows counts as small: twice its size, or four scratches. */
+    pgw_gathered_size size = pgw_round_gathered_size(config);
+    double gathered = 2 * size.code_bytes +
+                      4 * (sizeof(pgw_node_cell) * size.cells + PGW_SUBTREE_ROW_BYTES * size.rows);
 
     return MAX(nodes * config->slots * sizeof(pgw_pair),
                *gathers ? (uint64_t)fmin(gathered, GATHERED_BYTES_MAX) : 0);
@@ -138,7 +141,7 @@ static uint64_t headroom_bytes(const pgw_config *config)
     gathers &= !pgw_is_on_device(config);
     return tree_bytes(config, PGW_SURE_DEPTH) + SLACK_BYTES + scoring_bytes(config) +
            (pgw_keeps_sample(config) ? pgw_drawing_bytes(config) : 0) +
-           (gathers ? UINT64_C(8) * config->threads * config->info->page_rows_max : 0);
+           (gathers ? pgw_gatherer_bytes(config) : 0);
 }
 
 /* What a pass holds of a page beside the others of its sweep. */

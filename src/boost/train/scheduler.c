@@ -4,6 +4,9 @@
 
 #include <pagewood/trace.h>
 
+/* A pass over fewer than 8 features would read them with their stripe anyway. */
+#define STRIPE_SLOTS (UINT64_C(8) * 257)
+
 static const char what[] = "the nodes of a level";
 
 void pgw_scheduler_reserve(pgw_scheduler *self, pgw_fixed_memory *memory)
@@ -41,14 +44,29 @@ void pgw_scheduler_begin(pgw_scheduler *self)
     self->stage = PGW_SCHEDULE_GATHER;
 }
 
+/* Of the round's rows, in the open nodes. Rows are not counted, so it goes by their hessians. */
+static double open_share(const pgw_grower *grower)
+{
+    double open = 0;
+    double all = 0;
+
+    for (uint32_t i = 0; i < grower->node_count; i++)
+        open += (double)grower->nodes[i].total.hess * grower->rules.hess_unit;
+    for (uint32_t i = 0; i < grower->config->loss.outputs; i++)
+        all += grower->trees[i].builder.nodes->node.hessian;
+    return open < all ? open / all : 1;
+}
+
 static bool should_gather(const pgw_scheduler *self)
 {
     const pgw_backend *backend = self->backend;
-    uint32_t depth = backend->grower->nodes->depth;
+    const pgw_grower *grower = backend->grower;
+    uint32_t depth = grower->nodes->depth;
+    pgw_level_shape level = {grower->node_count, backend->config->options.max_depth - depth,
+                             open_share(grower)};
 
     return depth > 0 && backend->table->finish_small_nodes &&
-           pgw_nodes_are_small(backend->config, backend->arena_slots, backend->grower->node_count,
-                               backend->config->options.max_depth - depth) &&
+           pgw_nodes_are_small(backend->config, backend->arena_slots, level) &&
            !pgw_screening_beats_gathering(&self->screen);
 }
 
@@ -106,8 +124,8 @@ static pgw_status take_next_nodes(pgw_scheduler *self, pgw_error *error)
     const pgw_backend *backend = self->backend;
     const pgw_config *config = backend->config;
     pgw_node_batch *batch = &self->batch;
-    /* A pass over fewer than 8 features would read them with their stripe anyway. */
-    uint64_t least_slots = MAX(config->widest_slots, MIN(config->slots, 8 * 257));
+    uint64_t least_slots =
+        config->slots < 2 * STRIPE_SLOTS ? config->slots : MAX(config->widest_slots, STRIPE_SLOTS);
 
     batch->nodes += batch->node_count;
 

@@ -25,10 +25,28 @@ uint64_t pgw_level_bytes(const pgw_config *config);
 /* The values that a round's trees look at. */
 double pgw_round_entries(const pgw_config *config);
 
-/* Whether so many nodes with `levels` to go are better gathered than given histograms.
- * `arena_slots` is 0 while the arena is being planned. */
-bool pgw_nodes_are_small(const pgw_config *config, uint64_t arena_slots, uint64_t nodes,
-                         uint32_t levels);
+/* What all the rows of a round's trees come to, were they gathered. */
+typedef struct pgw_gathered_size {
+    double rows;
+    double codes;
+    double code_bytes;
+    double cells;
+} pgw_gathered_size;
+
+pgw_gathered_size pgw_round_gathered_size(const pgw_config *config);
+
+/* What gathering takes beside the arena: two words for each row at hand and each coded feature. */
+uint64_t pgw_gatherer_bytes(const pgw_config *config);
+
+typedef struct pgw_level_shape {
+    uint64_t nodes;
+    uint32_t levels; /* to go, with this one */
+    double share;    /* of the round's rows that the nodes have */
+} pgw_level_shape;
+
+/* Whether they are better gathered than given histograms. `arena_slots` is 0 while it is planned.
+ */
+bool pgw_nodes_are_small(const pgw_config *config, uint64_t arena_slots, pgw_level_shape level);
 
 /* The feature that a slot of a whole histogram belongs to. */
 uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot);

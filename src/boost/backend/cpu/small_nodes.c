@@ -27,16 +27,26 @@ static bool is_used(const page_part *self, uint32_t feature)
     return pgw_tree_has_feature(&self->all->backend->grower->trees[self->output].columns, feature);
 }
 
-/* A coded column gives every row a cell, missing or not, so that this need not read the codes. */
+/* Describes the page's first feature from `at` on whose values become cells; or gives PGW_NONE. */
+static uint32_t next_listed(const page_part *self, uint32_t at, pgw_column *column)
+{
+    const pgw_config *config = self->all->backend->config;
+
+    if (config->listed_entries == 0)
+        return PGW_NONE;
+    while ((at = pgw_page_next_column(self->rows->page, at, column)) != PGW_NONE &&
+           (!is_used(self, at) || pgw_code_bytes(config->info, at)))
+        at++;
+    return at;
+}
+
+/* A page's codes give every row a cell, missing or not, so that this need not read the codes. */
 static void tally_page(const page_part *self)
 {
     uint32_t coded = 0;
     pgw_column column;
 
-    for (uint32_t at = 0; (at = pgw_page_next_column(self->rows->page, at, &column)) != PGW_NONE;
-         at++) {
-        if (!is_used(self, at))
-            continue;
+    for (uint32_t at = 0; (at = next_listed(self, at, &column)) != PGW_NONE; at++) {
         coded += column.codes != NULL;
         for (uint32_t i = 0; i < column.entry_count; i++) {
             uint32_t target = self->targets[pgw_column_entry(&column, i).row];
@@ -82,14 +92,11 @@ static void fill_cells(page_part self)
     const pgw_cuts *cuts = self.all->backend->config->info->cuts;
     pgw_column next;
 
-    for (uint32_t at = 0; (at = pgw_page_next_column(self.rows->page, at, &next)) != PGW_NONE;
-         at++) {
+    for (uint32_t at = 0; (at = next_listed(&self, at, &next)) != PGW_NONE; at++) {
         const pgw_column column = next;
         uint32_t first_slot = (uint32_t)pgw_first_slot(cuts, at);
         uint32_t bins = cuts->offsets[at + 1] - cuts->offsets[at];
 
-        if (!is_used(&self, at))
-            continue;
         for (uint32_t i = 0; column.codes && i < self.count; i++) {
             uint32_t code = pgw_column_code(&column, self.numbers[i]);
 
@@ -101,6 +108,54 @@ static void fill_cells(page_part self)
             if (self.targets[entry.row] != PGW_NONE)
                 add_cell(&self, entry.row, first_slot + entry.bin);
         }
+    }
+}
+
+/* `offset` is the code bytes of the columns before this one. */
+static inline void put_code(const page_part *self, const pgw_gathered *nodes, size_t offset,
+                            uint32_t code_bytes, uint32_t row, uint32_t code)
+{
+    const pgw_gathered *node = &nodes[self->targets[row]];
+    uint8_t *codes = node->codes + offset * node->column_rows;
+
+    if (code_bytes == 1)
+        codes[self->places[row]] = (uint8_t)code;
+    else
+        ((uint16_t *)codes)[self->places[row]] = (uint16_t)code;
+}
+
+static void fill_codes(page_part self)
+{
+    const pgw_config *config = self.all->backend->config;
+    const uint32_t *first_bins = config->info->cuts->offsets;
+    const pgw_gathered *nodes = self.all->gathered;
+    size_t offset = 0;
+    pgw_column next;
+
+    for (uint32_t at = 0; at < config->coded_features; at++) {
+        const pgw_coded_feature coded = self.all->coded[at];
+        uint32_t missing = first_bins[coded.feature + 1] - first_bins[coded.feature];
+
+        if (!is_used(&self, coded.feature))
+            continue;
+        pgw_page_column(self.rows->page, coded.feature, &next);
+
+        const pgw_column column = next;
+
+        for (uint32_t i = 0; i < self.count; i++) {
+            uint32_t row = self.numbers[i];
+            uint32_t code = column.codes ? pgw_column_code(&column, row) : column.null_code;
+
+            put_code(&self, nodes, offset, coded.code_bytes, row,
+                     code == column.null_code ? missing : code);
+        }
+        for (uint32_t i = 0; i < column.entry_count; i++) {
+            pgw_entry entry = pgw_column_entry(&column, i);
+
+            if (self.targets[entry.row] != PGW_NONE)
+                put_code(&self, nodes, offset, coded.code_bytes, entry.row, entry.bin);
+        }
+        offset += coded.code_bytes;
     }
 }
 
@@ -128,6 +183,7 @@ static void gather_tree(page_part *self, uint32_t begin, uint32_t end)
     if (self->all->filling) {
         fill_pairs(self);
         fill_cells(*self);
+        fill_codes(*self);
     }
 }
 
@@ -162,8 +218,10 @@ static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw
 static pgw_status begin_pass(pgw_gatherer *self, pgw_pass_step *finish, pgw_error *error)
 {
     const pgw_backend *backend = self->backend;
-    pgw_row_scan_task task = {.feature_end = backend->config->info->features,
-                              .again = true,
+    /* Codes are measured by their rows alone. */
+    bool reads = self->filling || backend->config->listed_entries > 0;
+    pgw_row_scan_task task = {.feature_end = reads ? backend->config->info->features : 0,
+                              .again = reads,
                               .each_page = gather_page,
                               .finish = finish,
                               .context = self};
@@ -180,13 +238,41 @@ static pgw_status begin_pass(pgw_gatherer *self, pgw_pass_step *finish, pgw_erro
     return pgw_row_scan_begin(backend->scan, &task, error);
 }
 
-/* It takes no more than its scratch does, so it fits beside the scratch of two workers. */
+/* What a node takes of the arena. */
+static uint64_t slots_of(const pgw_gathered *node)
+{
+    return node->row_count + node->cell_count / 2 + 1 +
+           howmany(node->column_rows * node->row_bytes, sizeof(pgw_pair));
+}
+
+/* It fits beside the scratch of two workers. */
 static bool is_small(const pgw_gatherer *self, const pgw_gathered *node)
 {
-    uint64_t arena_bytes = self->backend->arena_slots * sizeof(pgw_pair);
+    uint64_t arena_slots = self->backend->arena_slots;
 
     return node->cell_count < UINT32_MAX && node->row_count < UINT32_MAX &&
-           pgw_subtree_scratch_bytes(node) <= arena_bytes / 4;
+           slots_of(node) <= arena_slots / 2 &&
+           pgw_subtree_scratch_bytes(node) <= arena_slots * sizeof(pgw_pair) / 4;
+}
+
+/* Once the nodes' rows are counted. */
+static void size_columns(pgw_gatherer *self)
+{
+    const pgw_grower *grower = self->backend->grower;
+    uint32_t row_bytes = 0;
+
+    for (uint32_t i = 0; i < grower->node_count; i++) {
+        uint32_t output = grower->nodes[i].output;
+
+        if (i == 0 || output != grower->nodes[i - 1].output) {
+            row_bytes = 0;
+            for (uint32_t at = 0; at < grower->config->coded_features; at++)
+                if (pgw_tree_has_feature(&grower->trees[output].columns, self->coded[at].feature))
+                    row_bytes += self->coded[at].code_bytes;
+        }
+        self->gathered[i].row_bytes = row_bytes;
+        self->gathered[i].column_rows = roundup(self->gathered[i].row_count, 2);
+    }
 }
 
 static void set_scratch_aside(pgw_gatherer *self)
@@ -210,7 +296,7 @@ static bool next_batch(pgw_gatherer *self)
 
     for (self->begin = self->end; self->end < self->backend->grower->node_count; self->end++) {
         pgw_gathered *node = &self->gathered[self->end];
-        uint64_t slots = node->row_count + node->cell_count / 2 + 1;
+        uint64_t slots = slots_of(node);
 
         if (!is_small(self, node))
             continue;
@@ -218,6 +304,7 @@ static bool next_batch(pgw_gatherer *self)
             break;
         node->pairs = free_memory;
         node->cells = (pgw_node_cell *)(free_memory + node->row_count);
+        node->codes = (uint8_t *)(node->cells + node->cell_count);
         free_memory += slots;
     }
     return free_memory != self->backend->arena;
@@ -235,9 +322,11 @@ static pgw_status finish_node(void *context, uint64_t item, uint32_t thread, pgw
     /* Thread 0 is the caller's, and a batch may take longer than anyone waits for Ctrl-C. */
     if (thread == 0)
         PGW_TRY(pgw_training_progress(grower->config, error));
+    PGW_TRY(pgw_grow_subtree(grower, node, gathered, self->coded,
+                             self->scratch + thread * self->scratch_bytes,
+                             &self->searches[thread].search, error));
     node->splittable = false;
-    return pgw_grow_subtree(grower, node, gathered, self->scratch + thread * self->scratch_bytes,
-                            &self->searches[thread].search, error);
+    return PGW_OK;
 }
 
 static pgw_pass_step finish_batch;
@@ -268,6 +357,7 @@ static pgw_status begin_filling(void *context, pgw_error *error)
 {
     pgw_gatherer *self = context;
 
+    size_columns(self);
     set_scratch_aside(self);
     self->filling = true;
     self->end = 0;
@@ -289,11 +379,18 @@ pgw_status pgw_gatherer_begin(pgw_gatherer *self, pgw_backend *backend, pgw_thre
     PGW_TRY(pgw_alloc(engine, &self->tallies, count, config->threads * sizeof(tally), what, error));
     PGW_TRY(pgw_alloc(engine, &self->row_words, config->info->page_rows_max,
                       config->threads * 2 * sizeof(uint32_t), what, error));
+    PGW_TRY(
+        pgw_alloc(engine, &self->coded, config->coded_features, sizeof *self->coded, what, error));
+    for (uint32_t feature = 0, at = 0; at < config->coded_features; feature++) {
+        self->coded[at] = (pgw_coded_feature){feature, pgw_code_bytes(config->info, feature)};
+        at += self->coded[at].code_bytes > 0;
+    }
     return begin_pass(self, begin_filling, error);
 }
 
 void pgw_gatherer_clear(pgw_gatherer *self)
 {
+    pgw_free(self->coded);
     pgw_free(self->gathered);
     pgw_free(self->tallies);
     pgw_free(self->row_words);

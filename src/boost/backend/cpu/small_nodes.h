@@ -17,6 +17,7 @@ typedef struct pgw_thread_search {
 typedef struct pgw_gatherer {
     pgw_backend *backend;
     pgw_thread_search *searches;
+    pgw_coded_feature *coded;
     pgw_gathered *gathered;        /* for each open node */
     struct pgw_node_size *tallies; /* for each thread and open node, within one page */
     uint32_t *row_words;           /* for each thread: a page's targets and places */

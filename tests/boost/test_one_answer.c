@@ -10,11 +10,11 @@ static const struct {
     uint32_t features; /* from 1000 on they are sparse */
     bool weighted;
     bool by_gradient;
+    uint32_t kept;    /* rounds for a sample */
     double subsample; /* this and the next three: 0 for the default */
     double by_tree;
     double by_level;
     double by_node;
-    uint32_t kept;
 } cases[] = {
     {PGW_SQUARED_ERROR, 50, 4, 8, .weighted = false},
     {PGW_LOGISTIC, 4, 7, 40, .weighted = true},

@@ -146,9 +146,9 @@ static bool copying_pays(const pgw_row_store *store, const pgw_host_estimate *es
         return false;
     if (estimate->data + headroom <= available)
         return options->subsample <= 0.25 && estimate->data + drawing + copies <= available;
-    /* Copies that do not fit are written once, and read on each level. */
+    /* Copies that do not fit are read on each level, and written once, at about twice that cost. */
     return drawing + copies <= available ||
-           1 + models * share * (options->max_depth + 1) < options->max_depth;
+           1 + models * options->subsample * (options->max_depth + 2) < options->max_depth;
 }
 
 /* Gives the passes that copy rows their threads and windows, from a share of `spare`. */

@@ -158,6 +158,9 @@ typedef struct pgw_info {
      * cuts come and go. A view has its table's, and a temporary dataset has 0.
      */
     uint64_t fingerprint;
+
+    uint32_t disks; /* that its pages and row state are striped over; each file takes as many
+                       descriptors */
 } pgw_info;
 
 /*

@@ -305,8 +305,11 @@ static pgw_status open_pieces(const pgw_directory *directory, const char *name, 
     return PGW_OK;
 }
 
-/* What would go in the cache's directory is striped as the cache is. */
-static pgw_status open_scratch(const pgw_directory *directory, const char *scratch,
+/*
+ * What would go in the cache's directory is striped as the cache is, but for metadata. That is
+ * small, and every view has a file of it, which would take a descriptor for each disk.
+ */
+static pgw_status open_scratch(const pgw_directory *directory, const char *scratch, pgw_kind kind,
                                pgw_striped_file *file, pgw_error *error)
 {
     bool is_beside = strcmp(scratch, directory->path) == 0;
@@ -315,7 +318,7 @@ static pgw_status open_scratch(const pgw_directory *directory, const char *scrat
         !atomic_exchange(&directory->engine->warned_of_scratch, true))
         pgw_warn(directory->engine, "%s is on tmpfs, so scratch files take RAM beyond the budget",
                  scratch);
-    if (!is_beside && *directory->path)
+    if ((!is_beside || kind == PGW_KIND_METADATA) && *directory->path)
         file->striping = (pgw_striping){0};
     for (; file->opened <= file->striping.last_piece; file->opened++) {
         const char *disk = file->opened ? pgw_disk_of(&directory->disks, file->opened) : "";
@@ -342,7 +345,7 @@ pgw_status pgw_directory_store(const pgw_directory *directory, const char *name,
         pgw_path scratch = pgw_scratch_directory(directory->engine, directory->path);
 
         snprintf(path.text, sizeof path.text, "a scratch file in %.*s", PATH_MAX, scratch.text);
-        status = open_scratch(directory, scratch.text, &file, error);
+        status = open_scratch(directory, scratch.text, kind, &file, error);
     }
     if (status != PGW_OK) {
         pgw_striped_close(&file);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <pagewood/view.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 enum {
     ROWS = 20000,
@@ -250,8 +252,52 @@ START_TEST(auto_samples_a_large_table_and_takes_all_of_a_small_one)
 }
 END_TEST
 
+/* Each view has a file, and each model one for each part of its sample, most on every disk. */
+START_TEST(many_models_keep_within_the_descriptors)
+{
+    enum {
+        MODELS = 40
+    };
+    matrix data = mixed_data(2000, 8, PGW_SQUARED_ERROR, true, 1);
+    pgw_engine *engine = test_engine(PLENTY);
+    const char *disks[] = {_i ? "disk" : NULL, NULL};
+    pgw_dataset *datasets[MODELS];
+    pgw_train_options options[MODELS];
+    pgw_model *models[MODELS];
+    struct rlimit usual;
+
+    ck_assert_int_eq(mkdir("disk", 0777), 0);
+
+    pgw_dataset *table =
+        matrix_build(&data, engine, "cache", (pgw_build_options){.disks = disks}, 0);
+
+    matrix_free(&data);
+    ck_assert_uint_eq(pgw_dataset_info(table)->disks, 1 + _i);
+    getrlimit(RLIMIT_NOFILE, &usual);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){96, usual.rlim_max}), 0);
+    for (uint32_t i = 0; i < MODELS; i++) {
+        pgw_view_options fold = {.folds = MODELS, .fold = i, .complement = true};
+
+        ASSERT_OK(pgw_dataset_view(table, &fold, &datasets[i], &test_error));
+        options[i] = options_for(PGW_SQUARED_ERROR, 3, 2);
+        options[i].subsample = 0.5;
+        options[i].subsample_freq = 2;
+        options[i].sampling_method = "gradient_based";
+    }
+    ASSERT_OK(pgw_train_many(MODELS, datasets, options, models, &test_error));
+    setrlimit(RLIMIT_NOFILE, &usual);
+    for (uint32_t i = 0; i < MODELS; i++) {
+        pgw_model_close(models[i]);
+        pgw_dataset_close(datasets[i]);
+    }
+    pgw_dataset_close(table);
+    test_engine_close(engine);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, many_models_keep_within_the_descriptors, 0, 2);
     tcase_add_loop_test(tests, rounds_between_draws_see_the_same_rows_with_fresh_margins, 0, 2);
     tcase_add_test(tests, a_uniform_sample_grows_the_trees_of_a_view_of_its_rows);
     tcase_add_test(tests, a_sample_by_gradient_stands_for_all_rows_in_any_unit);

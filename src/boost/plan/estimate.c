@@ -14,6 +14,11 @@
 #define SAMPLE_PAGE_BYTES 24576 /* that the rounding of its parts' sizes adds */
 #define PAGE_INDEX_BYTES 1536   /* on the host, for the five parts of a page on the device */
 
+/* The most scratch files of a model: row state and trees; a sample; a copy of the held-out rows. */
+#define MODEL_FILES 8
+#define SAMPLE_FILES 12
+#define HELD_OUT_FILES 8
+
 uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
 {
     uint64_t nodes = config->loss.outputs;
@@ -260,6 +265,20 @@ static uint64_t device_least_bytes(const pgw_config *config)
 static uint64_t deep_device_bytes(const pgw_config *config)
 {
     return pgw_cuda_tree_bytes(config, PGW_DEPTH_MAX) - pgw_cuda_tree_bytes(config, PGW_SURE_DEPTH);
+}
+
+static uint64_t descriptors(const pgw_config *config)
+{
+    bool may_copy = config->options.subsample < 1 || config->options.colsample_bytree < 1;
+    uint64_t files = MODEL_FILES + (may_copy ? SAMPLE_FILES : 0) +
+                     (config->valid && pgw_keeps_sample(config) ? HELD_OUT_FILES : 0);
+
+    return files * MAX(config->info->disks, config->valid ? config->valid->disks : 0);
+}
+
+uint64_t pgw_estimate_descriptors(const pgw_group_shape *group)
+{
+    return total(group, descriptors);
 }
 
 pgw_host_estimate pgw_estimate_host(const pgw_group_shape *group)

@@ -4,7 +4,6 @@
 
 #include "common/config.h"
 
-/* Each model keeps about five files open. */
 #define PGW_GROUP_MAX 64
 
 /* Models that walk one table together. */
@@ -34,6 +33,9 @@ typedef struct pgw_device_estimate {
 } pgw_device_estimate;
 
 pgw_device_estimate pgw_estimate_device(const pgw_group_shape *group);
+
+/* The most descriptors that the group's scratch files take. */
+uint64_t pgw_estimate_descriptors(const pgw_group_shape *group);
 
 /* The arena that no level would find too small, and whether a level would gather its nodes. */
 uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers);

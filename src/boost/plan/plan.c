@@ -6,6 +6,7 @@
 #include "tree/bounds.h"
 
 #include <pagewood/device.h>
+#include <sys/resource.h>
 
 #define KERNEL_SHARE 5 /* the kernel gets one part in this many of the spare */
 #define DRAW_SHARE 10  /* likewise a draw's threads, and its windows */
@@ -83,14 +84,24 @@ static bool has_room_for_all(const pgw_group_shape *group)
     return host <= pgw_available(engine) && needed <= available;
 }
 
+/* Half of them are left to the caches, their views and the caller. */
+static bool has_descriptors_for_all(const pgw_group_shape *group)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return pgw_estimate_descriptors(group) <= limit.rlim_cur / 2;
+}
+
 pgw_status pgw_plan_check_room(const pgw_memory_plan *self, pgw_error *error)
 {
     const pgw_group_shape *group = &self->group;
     const pgw_config *first = group->configs[0];
 
     if (group->count > 1)
-        return has_room_for_all(group) ? PGW_OK
-                                       : PGW_FAIL(error, PGW_ERR_BUDGET, "the group is full");
+        return has_room_for_all(group) && has_descriptors_for_all(group)
+                   ? PGW_OK
+                   : PGW_FAIL(error, PGW_ERR_BUDGET, "the group is full");
     if (pgw_is_on_device(first) &&
         pgw_device_available(first->engine) < pgw_estimate_device(group).least)
         return pgw_device_require(first->engine, sure_device_bytes(group), what, error);

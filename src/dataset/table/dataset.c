@@ -360,6 +360,7 @@ void pgw_dataset_describe(pgw_dataset *dataset)
     info->features = table->features;
     info->selected_feature_count = table->features;
     info->table = table;
+    info->disks = (table->source ? table->source : table)->directory.disks.striping.last_piece + 1;
     info->pages = info->selected_pages = table->pages;
     info->rows = info->table_rows = table->base_rows[table->pages];
     info->appended_rows = pgw_appended_rows(&table->history);

@@ -128,18 +128,45 @@ pgw_status pgw_precision_take(pgw_precision *self, pgw_remainders *noted, uint32
     return PGW_OK;
 }
 
-/* A bound that is 0 or infinite says only that there is none. */
+static pgw_status list_label(pgw_precision *self, float label, uint64_t rows, bool is_bound,
+                             pgw_error *error)
+{
+    /* A bound that is 0 or infinite says only that there is none. */
+    if (rows == 0 || (is_bound && (!isfinite(label) || label == 0)))
+        return PGW_OK;
+    return pgw_roundings_add(self->engine, &self->labels, LABEL_FLOATS_MAX,
+                             &(pgw_rounding){label, rows, INFINITY, -INFINITY}, error);
+}
+
+/* Classes are counted for all rows, so that is done in a small hash table in front of the list. */
 static pgw_status count_labels(pgw_precision *self, const pgw_plain_batch *batch,
                                const float *labels, uint32_t width, pgw_error *error)
 {
-    for (uint64_t row = 0; labels && row < batch->rows && !self->labels.state; row++) {
-        if (batch->weights && batch->weights[row] == 0)
-            continue;
-        for (const float *at = labels + row * width; at < labels + (row + 1) * width; at++)
-            if (labels == batch->labels || (isfinite(*at) && *at != 0))
-                PGW_TRY(pgw_roundings_add(self->engine, &self->labels, LABEL_FLOATS_MAX,
-                                          &(pgw_rounding){*at, 1, INFINITY, -INFINITY}, error));
+    const float *weights = batch->weights;
+    bool is_bound = labels != batch->labels;
+    uint64_t counts[256] = {0};
+    union {
+        float value;
+        uint32_t bits;
+    } label, recent[256] = {{0}};
+
+    for (uint64_t i = 0, count = labels ? batch->rows * width : 0; i < count; i++) {
+        label.value = labels[i];
+
+        /* Neighbouring rows have different slots, so that neither waits for the other's count. */
+        uint8_t slot = (uint8_t)((label.bits * 0x9e3779b1U >> 24) + i % 4);
+
+        if (recent[slot].bits != label.bits) {
+            PGW_TRY(list_label(self, recent[slot].value, counts[slot], is_bound, error));
+            if (self->labels.state != PGW_LIST_WHOLE)
+                return PGW_OK;
+            recent[slot] = label;
+            counts[slot] = 0;
+        }
+        counts[slot] += !weights || weights[width == 1 ? i : i / width] != 0;
     }
+    for (uint32_t slot = 0; labels && slot < 256; slot++)
+        PGW_TRY(list_label(self, recent[slot].value, counts[slot], is_bound, error));
     return PGW_OK;
 }
 

@@ -6,6 +6,7 @@ foreach subject : ['reference', 'one_answer', 'sampling', 'resident_sample', 'sc
       files('test_@0@.c'.format(subject), 'fixtures.c') + matrix_source,
   }
 endforeach
+wrapped += {'boost-resident-sample': ['pread64']}
 programs += {'boost-tables': files('test_tables.c')}
 programs += {'boost-parts': files('test_parts.c')}
 programs += {'width': files('test_width.c')}

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     ROWS = 20000,
@@ -228,6 +229,45 @@ START_TEST(a_sample_beyond_the_budget_is_paged)
 }
 END_TEST
 
+static bool disk_is_slow;
+
+/* NOLINTBEGIN */
+ssize_t __real_pread64(int fd, void *bytes, size_t size, off_t offset);
+ssize_t __wrap_pread64(int fd, void *bytes, size_t size, off_t offset);
+
+ssize_t __wrap_pread64(int fd, void *bytes, size_t size, off_t offset)
+{
+    if (disk_is_slow)
+        usleep(10000);
+    return __real_pread64(fd, bytes, size, offset);
+}
+/* NOLINTEND */
+
+static void count_advice(void *count, pgw_level level, const char *message)
+{
+    *(int *)count += level == PGW_LEVEL_INFO && strstr(message, "`subsample` auto");
+}
+
+static int advice_under(uint64_t budget, double subsample)
+{
+    pgw_train_options options = options_for(PGW_SQUARED_ERROR, 3, 1);
+    pgw_engine *engine;
+    pgw_dataset *dataset;
+    pgw_model *model;
+    int count = 0;
+
+    options.subsample = subsample;
+    ASSERT_OK(pgw_engine_open(&(pgw_engine_options){budget, 2, PGW_IO_THREADS, .scratch_dir = ".",
+                                                    .log = count_advice, .context = &count},
+                              &engine, &test_error));
+    ASSERT_OK(pgw_dataset_open(engine, "cache", &dataset, &test_error));
+    ASSERT_OK(pgw_train(dataset, &options, &model, &test_error));
+    pgw_model_close(model);
+    pgw_dataset_close(dataset);
+    pgw_engine_close(engine);
+    return count;
+}
+
 START_TEST(auto_samples_a_large_table_and_takes_all_of_a_small_one)
 {
     uint32_t rows = _i ? 2000000 : 100000;
@@ -249,6 +289,13 @@ START_TEST(auto_samples_a_large_table_and_takes_all_of_a_small_one)
 
     ck_assert_int_eq(chosen.file_hash != exact.file_hash, _i);
     ck_assert_uint_eq(chosen.passes_min, _i ? 0 : 2);
+
+    /* Only an exact run that keeps waiting for the disk hears of it, and only once. */
+    disk_is_slow = true;
+    ck_assert_int_eq(advice_under(8 * MIB, 1), _i);
+    ck_assert_int_eq(advice_under(8 * MIB, 0.9), 0);
+    ck_assert_int_eq(advice_under(PLENTY, 1), 0);
+    disk_is_slow = false;
 }
 END_TEST
 
@@ -295,6 +342,20 @@ START_TEST(many_models_keep_within_the_descriptors)
 }
 END_TEST
 
+START_TEST(only_trees_that_a_draw_needs_are_kept_for_it)
+{
+    matrix data = mixed_data(2000, 8, PGW_SQUARED_ERROR, false, 1);
+    pgw_train_options options = keeping(PGW_SQUARED_ERROR, 100000, 0.5, 100000, false);
+
+    write_cache(&data, "cache", 0, 0);
+    matrix_free(&data);
+    ck_assert_uint_lt(least_budget("cache", options, 1), 8 * MIB);
+    options.rounds++;
+    ck_assert_uint_gt(least_budget("cache", options, 1), 100 * MIB);
+    ck_assert_ptr_nonnull(strstr(test_error.message, "a lower `subsample_freq`"));
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, many_models_keep_within_the_descriptors, 0, 2);
@@ -303,5 +364,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, a_sample_by_gradient_stands_for_all_rows_in_any_unit);
     tcase_add_loop_test(tests, the_table_is_left_alone_between_draws, 0, 2);
     tcase_add_loop_test(tests, a_sample_beyond_the_budget_is_paged, 0, 2);
+    tcase_add_test(tests, only_trees_that_a_draw_needs_are_kept_for_it);
     tcase_add_loop_test(tests, auto_samples_a_large_table_and_takes_all_of_a_small_one, 0, 2);
 }

@@ -171,6 +171,25 @@ def test_an_objective_of_ones_own(xy, targets):
         pagewood.train(outputs, data, gradients=lambda margins, _: (margins, 1))
 
 
+def test_a_kept_sample_names_its_rows(xy):
+    x, y = xy
+    sizes, reports = [], []
+
+    def squared_error(margins, page):
+        rows = slice(page.base_row, page.base_row + page.rows)
+        assert_array_equal(page.labels, y[rows if page.row_numbers is None else page.row_numbers])
+        sizes.append(page.rows)
+        return margins - page.labels, np.ones_like(margins)
+
+    params = {"subsample": 0.5, "bagging_freq": 2}
+    y = y.astype(np.float32)
+    pagewood.train(params, (x, y), rounds=3, gradients=squared_error, on_round=reports.append)
+    assert sizes == [len(y), reports[0].sample_rows, len(y)]
+    assert [report.passes for report in reports] == [1, 0, 1]
+    small = pagewood.train({"subsample": "auto"}, xy, rounds=2)
+    assert_array_equal(small.predict(x), pagewood.train({}, xy, rounds=2).predict(x))
+
+
 def test_options_for_reading_reach_the_validation_set(table):
     table = table.append_column("q", [np.arange(len(table)) // 10])
     table = table.set_column(6, "y", [np.arange(len(table)) % 3])

@@ -120,10 +120,12 @@ static inline bool pgw_keeps_sample(const pgw_config *self)
     return self->options.subsample_freq > 1;
 }
 
-/* The most, in this run. */
+/* The most that a draw of this run has to catch the margins up with. */
 static inline uint32_t pgw_rounds_between_draws(const pgw_config *self)
 {
-    return MAX(1, MIN(self->options.subsample_freq, self->options.rounds));
+    uint32_t rounds = MAX(1, self->options.subsample_freq);
+
+    return rounds < self->options.rounds ? rounds : 0;
 }
 
 /* The round that draws the sample which `round` sees. */

@@ -54,6 +54,16 @@ uint32_t pgw_state_row_bytes(const pgw_config *config)
            pgw_gradient_row_bytes(config);
 }
 
+uint64_t pgw_pending_bytes(const pgw_config *config, uint32_t depth)
+{
+    pgw_tree_bound tree = pgw_bound_tree(config, depth);
+    uint64_t routes = 2 * tree.leaves * (sizeof(pgw_split) + sizeof(float)) +
+                      tree.categories * sizeof(uint32_t) + 512;
+    uint64_t rounds = pgw_keeps_sample(config) ? pgw_rounds_between_draws(config) : 0;
+
+    return 2 * rounds * config->loss.outputs * routes; /* in arrays that grow by doubling */
+}
+
 /* The most that a round's trees can take, if they are no deeper than `depth`. */
 static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
 {
@@ -65,12 +75,8 @@ static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
     /* What the device has of them is put together here, in arrays that grow. */
     uint64_t packed = pgw_is_on_device(config) ? 2 * pgw_cuda_tree_bytes(config, depth) : 0;
 
-    uint64_t routes = 2 * tree.leaves * (sizeof(pgw_split) + sizeof(float)) +
-                      tree.categories * sizeof(uint32_t) + 512;
-    uint64_t pending = pgw_keeps_sample(config) ? pgw_rounds_between_draws(config) : 0;
-
-    return config->loss.outputs * (grown + grown / 8 + nodes * node_bytes + 2 * pending * routes) +
-           packed;
+    return config->loss.outputs * (grown + grown / 8 + nodes * node_bytes) + packed +
+           pgw_pending_bytes(config, depth);
 }
 
 uint64_t pgw_deep_tree_bytes(const pgw_config *config)

@@ -45,6 +45,9 @@ uint64_t pgw_arena_bytes_max(const pgw_config *config);
 /* One model's part of pgw_host_estimate.deep. */
 uint64_t pgw_deep_tree_bytes(const pgw_config *config);
 
+/* The most that the trees between two draws take, if they are no deeper than `depth`. */
+uint64_t pgw_pending_bytes(const pgw_config *config, uint32_t depth);
+
 /* Of a copy of a share of the rows of the training set or the validation set. */
 uint64_t pgw_copy_bytes(const pgw_config *config, const pgw_info *info, double share);
 

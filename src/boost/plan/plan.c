@@ -36,7 +36,10 @@ static pgw_status refuse(const pgw_config *config, uint64_t least, uint64_t deep
 {
     uint64_t state = (uint64_t)config->info->page_rows_max * pgw_state_row_bytes(config);
     const char *cause =
-        deep > least ? "the largest trees that this depth allows (most need far less)"
+        pgw_pending_bytes(config, PGW_DEPTH_MAX) > (least + deep) / 2
+            ? "the largest trees that there could be between two draws (a lower `subsample_freq` "
+              "needs less)"
+        : deep > least ? "the largest trees that this depth allows (most need far less)"
         : state > least / 2
             ? "this many classes in pages of this many rows (fewer page rows need less)"
             : what;

@@ -154,7 +154,9 @@ pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error)
 
 pgw_status pgw_row_store_end_round(pgw_row_store *self, pgw_error *error)
 {
-    for (uint32_t i = 0; self->sampler.copies && i < self->config->loss.outputs; i++)
+    bool keeps_trees = self->sampler.copies && pgw_rounds_between_draws(self->config) > 0;
+
+    for (uint32_t i = 0; keeps_trees && i < self->config->loss.outputs; i++)
         PGW_TRY(pgw_builder_route(self->config->engine, &self->grower->trees[i].builder,
                                   &self->pending[self->pending_count++], error));
     return pgw_row_store_extend_bounds(self, error);

@@ -150,10 +150,8 @@ static pgw_status enter_sample(void *context, pgw_error *error)
 {
     pgw_draw *self = context;
     pgw_row_store *store = self->scan->store;
-    pgw_sample_writer *writer = self->writer;
 
-    self->writer = NULL;
-    PGW_TRY(pgw_row_store_enter_sample(store, writer, error));
+    PGW_TRY(pgw_row_store_enter_sample(store, pgw_steal(&self->writer), error));
     return store->set.weights ? begin_pass(self, NULL, error) : PGW_OK;
 }
 
@@ -164,7 +162,7 @@ pgw_status pgw_draw_copy(pgw_draw *self, pgw_error *error)
     self->counts = NULL;
     if (self->writer && self->threshold <= threshold)
         return enter_sample(self, error);
-    pgw_sample_writer_close(self->writer);
+    pgw_sample_writer_close(pgw_steal(&self->writer));
     PGW_TRY(open_writer(self, threshold, error));
     return begin_pass(self, enter_sample, error);
 }

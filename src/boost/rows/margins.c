@@ -35,7 +35,7 @@ pgw_status pgw_row_set_open(pgw_row_set *self, const pgw_config *config, const p
     *self = (pgw_row_set){config, .sharing = sharing};
     PGW_TRY(pgw_state_create(dataset, config->loss.outputs * sizeof(float), &self->margins, error));
     PGW_TRY(complete(self, dataset, with_nodes, error));
-    /* Pages that are resident from the build are then not the first to make room for the plan. */
+    /* Watched, the pages that a build left resident are not the first to make room for the plan. */
     return pgw_iter_restart(self->iter, &options, error);
 }
 

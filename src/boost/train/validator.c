@@ -75,45 +75,32 @@ static bool should_copy(const pgw_validator *self)
             pgw_copy_bytes(config, valid, 1) <= pgw_plan_bytes_to_spare(self->plan));
 }
 
-static pgw_status copy_pages(pgw_row_set *set, pgw_sample_writer *writer, pgw_error *error)
+PGW_DEFINE_AUTO(pgw_sample_writer_close)
+
+/* Puts a compact copy of the set's rows, with their margins, in its place. */
+static pgw_status copy_rows(pgw_row_set *set, pgw_error *error)
 {
     const pgw_config *config = set->config;
+    pgw_sample_options all = {.features = config->info->selected_features,
+                              .threads = set->sharing->draw_threads,
+                              .state_arrays[PGW_STATE_MARGINS] = config->loss.outputs};
     pgw_iter_options options = pgw_scorer_walk(&config->metrics);
+    PGW_AUTO(pgw_sample_writer_close) pgw_sample_writer *writer = NULL;
 
     options.kind = config->kind;
     options.base_margins = options.last_pass = true;
     options.states[PGW_STATE_MARGINS] = set->margins;
+    PGW_TRY(pgw_sample_writer_open(config->options.valid, &all, &writer, error));
     PGW_TRY(pgw_iter_restart(set->iter, &options, error));
     do {
         PGW_TRY(pgw_row_set_next(set, set->sharing->draw_pages * set->info->page_rows_max, error));
         PGW_TRY(pgw_sample_writer_add(writer, &set->window, error));
         PGW_TRY(pgw_training_progress(config, error));
     } while (set->window.count > 0);
-    return PGW_OK;
-}
 
-static pgw_status copy_rows(pgw_validator *self, pgw_error *error)
-{
-    const pgw_config *config = self->set.config;
-    pgw_sample_options options = {.features = config->info->selected_features,
-                                  .threads = self->set.sharing->draw_threads,
-                                  .state_arrays[PGW_STATE_MARGINS] = config->loss.outputs};
-    pgw_sample_writer *writer;
+    PGW_CLEANUP(pgw_row_set_close) pgw_row_set source = *set;
 
-    PGW_TRY(pgw_sample_writer_open(config->options.valid, &options, &writer, error));
-
-    pgw_status status = copy_pages(&self->set, writer, error);
-
-    if (status != PGW_OK) {
-        pgw_sample_writer_close(writer);
-        return status;
-    }
-
-    pgw_row_set source = self->set;
-
-    status = pgw_row_set_open_copy(&self->set, &source, writer, pgw_is_on_device(config), error);
-    pgw_row_set_close(&source);
-    return status;
+    return pgw_row_set_open_copy(set, &source, pgw_steal(&writer), pgw_is_on_device(config), error);
 }
 
 pgw_status pgw_validator_begin(pgw_validator *self, const pgw_round *round, pgw_error *error)
@@ -122,7 +109,7 @@ pgw_status pgw_validator_begin(pgw_validator *self, const pgw_round *round, pgw_
     pgw_iter_options options = {.last_pass = true};
 
     if (!self->scorer && should_copy(self))
-        PGW_TRY(copy_rows(self, error));
+        PGW_TRY(copy_rows(&self->set, error));
     if (!pgw_is_on_device(config)) {
         options = pgw_scorer_walk(&config->metrics);
         PGW_TRY(open_scorer(self, error));

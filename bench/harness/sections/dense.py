@@ -42,7 +42,7 @@ class Dense:
         turns = [[train(label, self.training) for train in trainers] for _ in range(RESIDENT_TURNS)]
         ours, self.reference, in_core_run = map(median_run, zip(*turns, strict=True))
         assert ours
-        target = speedup(f"{label}: a tree", ours, [self.reference, in_core_run, lightgbm], 1.5, 3)
+        target = speedup(f"{label}: a tree", ours, [self.reference, in_core_run, lightgbm], 2.2, 3)
         self.section.add(target.of(ours, self.reference))
         self.resident[OURS] = ours.seconds
         if self.reference:
@@ -71,7 +71,7 @@ class Dense:
             theirs = plotted[left] = self.xgboost.train(label, self.training)
             balloon.leave(left)
             ours = self.cache.train(label, self.training, budget)
-        target = speedup(f"{label}, `--memory {budget // MIB}M`: a tree", ours, [theirs], 2.5, 5)
+        target = speedup(f"{label}, `--memory {budget // MIB}M`: a tree", ours, [theirs], 4, 6)
         self.section.add(target.of(ours, theirs))
         self.curves[OURS][budget] = ours.seconds
         self.curves[THEIRS] = {size: run.seconds for size, run in plotted.items() if run}
@@ -118,12 +118,12 @@ def run(settings: Settings, section: Section) -> None:
         Peer(settings, section, "dense", workload, XGBOOST) as xgboost,
         Cache(settings, section, "dense", workload) as cache,
     ):
-        section.add(speedup("dense: source to binned cache", cache.build, [xgboost.build], 8, 25))
+        section.add(speedup("dense: source to binned cache", cache.build, [xgboost.build], 12, 25))
         budget = settings.budget(600)
         label = f"dense, `--memory {budget // MIB}M`"
         with Cache(settings, section, label, workload, budget) as bounded:
             measure = f"{label}: source to binned cache"
-            section.add(speedup(measure, bounded.build, [xgboost.build], 8, 25))
+            section.add(speedup(measure, bounded.build, [xgboost.build], 12, 25))
         dense = Dense(settings, section, cache, xgboost)
         _, lightgbm = measure_peer(settings, section, "dense", workload, LIGHTGBM, dense.training)
         with (

@@ -30,7 +30,7 @@ def speed(settings: Settings, section: Section) -> None:
             with Cache(settings, section, label, workload) as cache:
                 ours = cache.train_resident(label, training)
             section.add(speedup(f"{label}: source to binned cache", cache.build, [xgboost_build]))
-            tree = speedup(f"{label}: a tree", ours, [run for _, run in peers])
+            tree = speedup(f"{label}: a tree", ours, [run for _, run in peers], 2, 3)
             section.add(tree.of(ours, xgboost_run))
 
 

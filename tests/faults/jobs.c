@@ -474,9 +474,11 @@ static void copy_file(int directory, const char *name, void *to)
 {
     static char bytes[64 * KIB];
     char path[PATH_MAX];
-    ssize_t size = readlinkat(directory, name, bytes, sizeof bytes);
 
     snprintf(path, sizeof path, "%s/%s", (char *)to, name);
+
+    ssize_t size = readlinkat(directory, name, bytes, sizeof bytes);
+
     if (size > 0) {
         bytes[size] = '\0';
         ASSERT(symlink(bytes, path) == 0, "cannot link %s", path);

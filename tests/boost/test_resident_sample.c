@@ -229,7 +229,7 @@ START_TEST(a_sample_beyond_the_budget_is_paged)
 }
 END_TEST
 
-static bool disk_is_slow;
+static useconds_t delay; /* of the next read */
 
 /* NOLINTBEGIN */
 ssize_t __real_pread64(int fd, void *bytes, size_t size, off_t offset);
@@ -237,11 +237,19 @@ ssize_t __wrap_pread64(int fd, void *bytes, size_t size, off_t offset);
 
 ssize_t __wrap_pread64(int fd, void *bytes, size_t size, off_t offset)
 {
-    if (disk_is_slow)
-        usleep(10000);
+    usleep(__atomic_exchange_n(&delay, 0, __ATOMIC_RELAXED));
     return __real_pread64(fd, bytes, size, offset);
 }
 /* NOLINTEND */
+
+/* Each later round waits longer for the disk than the first took in all, however slow the machine.
+ */
+static void slow_down(void *first_seconds, const pgw_round *round)
+{
+    if (round->index == 0)
+        *(double *)first_seconds = round->seconds;
+    __atomic_store_n(&delay, (useconds_t)(1e5 + 3e6 * *(double *)first_seconds), __ATOMIC_RELAXED);
+}
 
 static void count_advice(void *count, pgw_level level, const char *message)
 {
@@ -257,6 +265,8 @@ static int advice_under(uint64_t budget, double subsample)
     int count = 0;
 
     options.subsample = subsample;
+    options.on_round = slow_down;
+    options.context = &(double){0};
     ASSERT_OK(pgw_engine_open(&(pgw_engine_options){budget, 2, PGW_IO_THREADS, .scratch_dir = ".",
                                                     .log = count_advice, .context = &count},
                               &engine, &test_error));
@@ -265,6 +275,7 @@ static int advice_under(uint64_t budget, double subsample)
     pgw_model_close(model);
     pgw_dataset_close(dataset);
     pgw_engine_close(engine);
+    delay = 0;
     return count;
 }
 
@@ -291,11 +302,9 @@ START_TEST(auto_samples_a_large_table_and_takes_all_of_a_small_one)
     ck_assert_uint_eq(chosen.passes_min, _i ? 0 : 2);
 
     /* Only an exact run that keeps waiting for the disk hears of it, and only once. */
-    disk_is_slow = true;
     ck_assert_int_eq(advice_under(8 * MIB, 1), _i);
     ck_assert_int_eq(advice_under(8 * MIB, 0.9), 0);
     ck_assert_int_eq(advice_under(PLENTY, 1), 0);
-    disk_is_slow = false;
 }
 END_TEST
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -75,7 +76,7 @@ def as_list(value: Any) -> list[Any]:
     """The items of an option that may be None, one item or several."""
     if value is None:
         return []
-    return list(value) if isinstance(value, Iterable) and not is_path(value) else [value]
+    return list(value) if _is_collection(value) else [value]
 
 
 def take(options: Options, groups: int) -> Options:
@@ -110,6 +111,8 @@ def drop_xgboosts_own(params: Options) -> None:
     for name in _HARMLESS:
         params.pop(name, None)
     for name, allowed in _ONLY.items():
+        if name in _TABLE:
+            continue
         value = params.pop(name, allowed[0])
         if not (_constrains_nothing(name, value) if allowed == (None,) else value in allowed):
             raise ArgumentError(f"`{name}` can only be {allowed[0]!r}, not {value!r}")
@@ -127,7 +130,24 @@ def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
         raise ArgumentError(f"unknown parameter `{key}`: the nearest is `{nearest}`")
 
 
+def _plain(value: Any) -> Any:
+    """In the types of JSON. A set is sorted, so that its text is the same in every process."""
+    if hasattr(value, "items"):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=lambda item: (str(type(item)), item))
+    return list(map(_plain, value)) if _is_collection(value) else value
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not is_path(value)
+
+
 def _text(value: object) -> bytes:
+    if _is_collection(value):
+        return json.dumps(_plain(value), ensure_ascii=False, default=str).encode()
     if isinstance(value, bool | np.bool_):
         return b"true" if value else b"false"
     return os.fsencode(value if isinstance(value, bytes | os.PathLike) else str(value))
@@ -137,10 +157,10 @@ def parse(options: Mapping[str, Any]) -> _native.Options:
     """Checks options that `take` gave, and makes the C structs of them."""
     texts: dict[str, bytes | tuple[bytes, ...]] = {}
     for key, value in options.items():
-        name, _, takes_value, is_list = _TABLE[key]
+        name, groups, takes_value, is_list = _TABLE[key]
         if is_list:
             texts[name] = tuple(map(_text, as_list(value)))
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, list | tuple) and not groups & _native.TRAINING:
             raise ArgumentError(f"`{key}` takes one value here")
         elif takes_value:
             texts[name] = _text(value)

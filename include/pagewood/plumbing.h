@@ -45,6 +45,23 @@ PGW_DEFINE_AUTO(pgw_free)
 #endif
 
 /*
+ * For a table of kernels whose file is compiled once for each instruction set, with PGW_ISA defined
+ * as plain, avx2 or avx512: the name of the version that is being compiled, and the address of the
+ * version for a pgw_isa.
+ */
+#define PGW_PASTE(prefix, isa) prefix##isa
+#define PGW_PASTE_EXPANDED(prefix, isa) PGW_PASTE(prefix, isa)
+#define PGW_FOR_ISA(prefix) PGW_PASTE_EXPANDED(prefix, PGW_ISA)
+#ifdef __x86_64__
+#define PGW_OF_ISA(prefix, isa)                                                                    \
+    ((isa) == PGW_ISA_AVX512 ? &prefix##avx512                                                     \
+     : (isa) == PGW_ISA_AVX2 ? &prefix##avx2                                                       \
+                             : &prefix##plain)
+#else
+#define PGW_OF_ISA(prefix, isa) ((void)(isa), &prefix##plain)
+#endif
+
+/*
  * Fills `own` from a caller's struct of `given_size`, which may be NULL, by the rules of
  * PGW_WRAPPER. What the caller lacks becomes zero.
  */

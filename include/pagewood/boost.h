@@ -230,14 +230,37 @@ typedef struct pgw_cv_round {
     const pgw_cv_metric *metrics;
 } pgw_cv_round;
 
+/* How rows are dealt to folds. A query group is never split. */
+typedef enum pgw_cv_split {
+    PGW_SPLIT_RANDOM, /* by a hash of each row's number, or its qid */
+    PGW_SPLIT_GROUP,  /* rows with one value stay together, in folds of about one size */
+    PGW_SPLIT_TIME,   /* fold k has part k + 1 of the rows in time, and trains on those before */
+    PGW_SPLIT_GIVEN,  /* the value is the row's fold, or -1 for none, and is not trained on */
+} pgw_cv_split;
+
+#define PGW_SPLIT_NAMES "random|group|time|given" /* for a PGW_OPTION_CHOICE */
+
 /* Zero means the default. */
 typedef struct pgw_cv_options {
     uint32_t folds; /* 5 */
     uint32_t reserved;
-    uint64_t seed; /* of the hash that deals rows, or query groups, to folds */
+    uint64_t seed; /* of the hash that deals rows or groups to folds */
     /* Is called for each round, in order. What it is given lasts until it returns. */
     void (*on_round)(void *context, const pgw_cv_round *round);
     void *context;
+
+    pgw_cv_split split;
+    uint32_t reserved_count;
+    /*
+     * The name or number of the feature whose values `split` goes by, which are read from the raw
+     * pages. It need not be in the view. NULL for random folds, or if the rows' order is their
+     * time.
+     */
+    const char *split_by;
+
+    /* Or the caller's own, of which one fold is enough: `folds` views of the dataset in each. */
+    pgw_dataset *const *training_sets;
+    pgw_dataset *const *valid_sets;
 } pgw_cv_options;
 
 /*

@@ -38,6 +38,14 @@ typedef struct pgw_view_options {
     const bool *features; /* one flag for each feature; NULL: all that the dataset has */
     bool complement;      /* the draw keeps the rows that it would leave out, and no others */
     bool reserved[7];
+
+    /*
+     * In place of `mask`, for more rows than memory holds. It is asked for runs of the mask in
+     * order, none longer than a page, until the view is made.
+     */
+    pgw_status (*read_mask)(void *context, uint64_t first_row, uint32_t rows, uint8_t *mask,
+                            pgw_error *error);
+    void *context;
 } pgw_view_options;
 
 /*

@@ -162,21 +162,31 @@ FUNCTION(cross_validate)
 {
     pgw_dataset *dataset;
     pgw_train_options training;
-    keyword_options *folding;
+    keyword_options *keywords;
+    PyObject *pairs;
     cv_watcher watcher;
+    pgw_dataset *training_sets[PGW_CV_FOLDS_MAX], *valid_sets[PGW_CV_FOLDS_MAX];
     pgw_model *models[PGW_CV_FOLDS_MAX] = {0};
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&O&O", as_dataset, &dataset, as_training, &training, as_options,
-                          &folding, &watcher.function))
+    if (!PyArg_ParseTuple(args, "O&O&O&O!O", as_dataset, &dataset, as_training, &training,
+                          as_options, &keywords, &PyTuple_Type, &pairs, &watcher.function))
         return NULL;
-    watcher.folds = folding->folds;
 
-    pgw_cv_options options = {.folds = folding->folds,
-                              .seed = training.seed,
-                              .on_round = on_cv_round,
-                              .context = &watcher};
+    pgw_cv_options options = keywords->folding;
 
+    for (uint32_t fold = 0; fold < PyTuple_Size(pairs) && fold < PGW_CV_FOLDS_MAX; fold++) {
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, fold), "O&O&", as_dataset,
+                              &training_sets[fold], as_dataset, &valid_sets[fold]))
+            return NULL;
+        options.folds = fold + 1;
+        options.training_sets = training_sets;
+        options.valid_sets = valid_sets;
+    }
+    options.seed = training.seed;
+    options.on_round = on_cv_round;
+    options.context = &watcher;
+    watcher.folds = options.folds;
     RUN(pgw_cross_validate(dataset, &training, &options, models, &call.error));
     return wrap_models(models, options.folds);
 }

@@ -18,6 +18,7 @@ static int fill_module(PyObject *module)
                                            PGW_FOR_TRAINING | PGW_FOR_OBJECTIVE |
                                                PGW_FOR_ONE_MODEL) ||
                    PyModule_AddIntConstant(module, "GENERAL", PGW_FOR_ENGINE) ||
+                   PyModule_AddIntConstant(module, "FOLDS_MAX", PGW_CV_FOLDS_MAX) ||
                    PyModule_AddIntConstant(module, "LABEL", PGW_LABEL) ||
                    PyModule_AddIntConstant(module, "NONE", PGW_NONE)
                ? -1

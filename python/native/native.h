@@ -31,7 +31,7 @@ typedef struct keyword_options {
     pgw_file_options file;
     pgw_build_options build;
     pgw_train_options train;
-    uint32_t folds;
+    pgw_cv_options folding;
     bool quiet;
 } keyword_options;
 

@@ -3,8 +3,12 @@
 
 static const pgw_option own_options[] = {
     {"quiet", PGW_OPTION_FLAG, PGW_FOR_ENGINE, .offset = offsetof(keyword_options, quiet)},
-    {"folds", PGW_OPTION_COUNT, .offset = offsetof(keyword_options, folds), .placeholder = "K",
-     .least = 2, .most = PGW_CV_FOLDS_MAX},
+    {"folds", PGW_OPTION_COUNT, .offset = offsetof(keyword_options, folding.folds),
+     .placeholder = "K", .least = 2, .most = PGW_CV_FOLDS_MAX},
+    {"split", PGW_OPTION_CHOICE, .offset = offsetof(keyword_options, folding.split),
+     .placeholder = PGW_SPLIT_NAMES},
+    {"split_by", PGW_OPTION_TEXT, .offset = offsetof(keyword_options, folding.split_by),
+     .placeholder = "COL"},
     {0},
 };
 
@@ -86,7 +90,7 @@ FUNCTION(options)
 
     if (!options)
         return PyErr_NoMemory();
-    *options = (keyword_options){.folds = PGW_CV_FOLDS_DEFAULT};
+    *options = (keyword_options){.folding.folds = PGW_CV_FOLDS_DEFAULT};
     pgw_train_defaults(&options->train);
     for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++) {
         const char *name;

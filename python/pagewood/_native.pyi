@@ -63,6 +63,7 @@ class DatasetFacts(TypedDict):
     schema: Schema
 
 VERSION: str
+FOLDS_MAX: int
 LABEL: int
 NONE: int
 
@@ -190,7 +191,12 @@ def train_check(training: Training, /) -> None: ...
 def train(dataset: Dataset, training: Training, /) -> Model: ...
 def train_many(jobs: tuple[tuple[Dataset, Training], ...], /) -> list[Model]: ...
 def cross_validate(
-    dataset: Dataset, training: Training, folding: Options, on_round: FoldsCallback, /
+    dataset: Dataset,
+    training: Training,
+    folding: Options,
+    own: tuple[tuple[Dataset, Dataset], ...],
+    on_round: FoldsCallback,
+    /,
 ) -> list[Model]: ...
 def train_budgets(dataset: Dataset, training: Training, /) -> tuple[int, int, int, int]: ...
 def model_load(engine: Engine, path: bytes, /) -> Model: ...

@@ -147,8 +147,9 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
 {
     cli_job *job = run->job;
     const cli_options *options = &job->options;
-    pgw_cv_options folding = {options->folds, .seed = options->train.seed, .on_round = on_round,
-                              .context = run};
+    pgw_cv_options folding = {options->folds,          .seed = options->train.seed,
+                              .on_round = on_round,    .context = run,
+                              .split = options->split, .split_by = options->split_by};
     double start = monotonic_seconds();
     pgw_stats stats;
 

@@ -59,7 +59,7 @@ static const command commands[] = {
      FOR_OUTPUT | FOR_TRAINING | PGW_FOR_ONE_MODEL | PGW_FOR_READING | PGW_FOR_BUILDING, 1,
      .takes_more = true, .needs_output = true},
     {"cv", run_cv, "DATA...", "cross-validate, with all folds in the same passes",
-     "DATA is as for train. Rows, or queries, are dealt to folds by --seed. Prints each\n"
+     "DATA is as for train. Rows, or queries, are dealt to folds by --split. Prints each\n"
      "round's mean and deviation over the folds; --early-stopping goes by that mean.\n"
      "With -o MODEL.json, the folds' models are saved as MODEL.fold0.json and so on.\n",
      FOR_OUTPUT | FOR_FOLDING | FOR_TRAINING | PGW_FOR_READING | PGW_FOR_BUILDING, 1,

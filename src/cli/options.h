@@ -30,6 +30,8 @@ typedef struct cli_options {
     text_list valid;
     const char *init_model;
     uint32_t folds;
+    pgw_cv_split split;
+    const char *split_by;
 
     const char *rows;
     text_list features;

@@ -48,6 +48,10 @@ static const struct {
     {PGW_RANK_NDCG, 3, .sampling = "gradient_based", .kept = 2, .trial.groups = true},
     {PGW_POISSON, 3, .sampling = "gradient_based", .kept = 2, .patience = 2, .trial.folds = 3},
     {PGW_SQUARED_ERROR, 3, .sampling = "uniform", .kept = 3, .trial.models = 3},
+    {PGW_LOGISTIC, 2, .trial = {.folds = 3, .split = PGW_SPLIT_GROUP, .split_by = "4"}},
+    {PGW_POISSON, 2, .sampling = "uniform", .kept = 2,
+     .trial = {.view = &kept, .folds = 3, .split = PGW_SPLIT_TIME, .split_by = "1"}},
+    {PGW_RANK_NDCG, 2, .trial = {.groups = true, .folds = 2, .split = PGW_SPLIT_TIME}},
 };
 
 START_TEST(ranks_make_the_model_of_one_process)

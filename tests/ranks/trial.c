@@ -185,7 +185,8 @@ static void train(const runner *self, pgw_dataset *dataset, pgw_train_options op
     const trial *setup = self->trial;
     verdict *own = self->verdict;
     uint32_t count = MAX(1, setup->models + setup->folds);
-    pgw_cv_options cv = {setup->folds, .on_round = note_cv_round, .context = own};
+    pgw_cv_options cv = {setup->folds, .on_round = note_cv_round, .context = own,
+                         .split = setup->split, .split_by = setup->split_by};
     pgw_dataset *datasets[MODELS_MAX];
     pgw_train_options jobs[MODELS_MAX];
     pgw_model *models[MODELS_MAX] = {0};

@@ -30,8 +30,10 @@ struct trial {
     bool reference;    /* the first rows of each shard are also a validation set of its own */
     const pgw_view_options *view;
     const pgw_view_options *valid_view;
-    uint32_t models;       /* unless 0, so many of different depths and samples, together */
-    uint32_t folds;        /* unless 0, it cross-validates */
+    uint32_t models; /* unless 0, so many of different depths and samples, together */
+    uint32_t folds;  /* unless 0, it cross-validates */
+    pgw_cv_split split;
+    const char *split_by;
     const char *init_path; /* of an initial model */
 
     uint32_t ranks;

@@ -4,6 +4,7 @@
  * Folds that do not fit together come to a round at different times. So each fold's scores wait in
  * a scratch file, and a round is reported when the last fold has had it.
  */
+#include "train/folds.h"
 #include "train/group.h"
 #include "train/options.h"
 
@@ -29,8 +30,9 @@ typedef struct validation {
     pgw_cv_options options;
     pgw_training_call call;
     pgw_dataset *training_sets[PGW_CV_FOLDS_MAX];
+    pgw_dataset *valid_sets[PGW_CV_FOLDS_MAX];
     pgw_model *models[PGW_CV_FOLDS_MAX];
-    pgw_train_options *jobs; /* each with its validation set */
+    pgw_train_options *jobs;
 
     int fd; /* entries, by round and then by fold */
     cost reading;
@@ -135,18 +137,24 @@ static pgw_status on_round(void *context, uint32_t fold, const pgw_round *round,
     return fold == folds - 1 ? report_round(self, round, error) : PGW_OK;
 }
 
-static pgw_status make_job(validation *self, pgw_dataset *dataset,
-                           const pgw_train_options *training, uint32_t fold, pgw_error *error)
+static pgw_status adopt_folds(validation *self, pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_view_options draw = {
-        .seed = self->options.seed, .folds = self->options.folds, .fold = fold};
-    pgw_train_options *job = &self->jobs[fold];
+    const pgw_cv_options *options = &self->options;
+    const pgw_info *whole = pgw_dataset_info(dataset);
 
-    *job = *training;
-    job->early_stopping = 0;
-    PGW_TRY(pgw_dataset_view(dataset, &draw, &job->valid, error));
-    draw.complement = true;
-    return pgw_dataset_view(dataset, &draw, &self->training_sets[fold], error);
+    /* Then they share passes, in order, and the last fold is the last to have each round. */
+    for (uint32_t fold = 0; fold < options->folds; fold++) {
+        const pgw_dataset *own = options->valid_sets[fold] ? options->training_sets[fold] : NULL;
+        const pgw_info *info = own ? pgw_dataset_info(own) : NULL;
+
+        if (!info || info->table != whole->table || !info->cuts || !whole->cuts ||
+            info->cuts->offsets != whole->cuts->offsets)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "fold %u needs two views of the dataset, with its cuts", fold);
+        self->training_sets[fold] = options->training_sets[fold];
+        self->valid_sets[fold] = options->valid_sets[fold];
+    }
+    return PGW_OK;
 }
 
 /* Leaves the model as a run of that many rounds would. */
@@ -171,10 +179,14 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
     self->call = (pgw_training_call){
         folds,        self->training_sets, self->jobs,           sizeof *self->jobs,
         self->models, .noun = "fold",      .on_round = on_round, .context = self};
+    PGW_TRY(self->options.training_sets
+                ? adopt_folds(self, dataset, error)
+                : pgw_deal_folds(dataset, &self->options, self->training_sets, self->valid_sets,
+                                 error));
     for (uint32_t fold = 0; fold < folds; fold++) {
-        self->call.job_at_hand = fold;
-        PGW_TRY(
-            pgw_name_the_job(&self->call, make_job(self, dataset, training, fold, error), error));
+        self->jobs[fold] = *training;
+        self->jobs[fold].early_stopping = 0;
+        self->jobs[fold].valid = self->valid_sets[fold];
     }
     take_reading(self);
     PGW_TRY(pgw_train_jobs(&self->call, error));
@@ -185,12 +197,30 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
     return PGW_OK;
 }
 
+static const char *fault_of_split(const pgw_cv_options *options)
+{
+    if (options->split > PGW_SPLIT_GIVEN)
+        return "`split` must be one of " PGW_SPLIT_NAMES;
+    if (!options->training_sets != !options->valid_sets)
+        return "folds of the caller's own need both training_sets and valid_sets";
+    if (options->training_sets && (options->split || options->split_by))
+        return "`split` and folds of the caller's own exclude each other";
+    if (options->split_by && options->split == PGW_SPLIT_RANDOM)
+        return "`split_by` needs `split` group, time or given";
+    if (!options->split_by && options->split != PGW_SPLIT_RANDOM &&
+        options->split != PGW_SPLIT_TIME)
+        return "this `split` needs `split_by`, the feature that it goes by";
+    return NULL;
+}
+
 static pgw_status check_options(pgw_cv_options *options, const pgw_train_options *training,
                                 pgw_error *error)
 {
     options->folds = options->folds ? options->folds : PGW_CV_FOLDS_DEFAULT;
-    if (options->folds < 2 || options->folds > PGW_CV_FOLDS_MAX)
+    if ((options->folds < 2 && !options->training_sets) || options->folds > PGW_CV_FOLDS_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "folds must be from 2 to %d", PGW_CV_FOLDS_MAX);
+    if (fault_of_split(options))
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", fault_of_split(options));
     if (training->valid || training->path || training->on_round)
         return PGW_FAIL(
             error, PGW_ERR_ARGUMENT,
@@ -231,8 +261,10 @@ pgw_status pgw_cross_validate_sized(pgw_dataset *dataset, const pgw_train_option
             models[fold] = self.models[fold];
         else
             pgw_model_close(self.models[fold]);
-        pgw_dataset_close(self.training_sets[fold]);
-        pgw_dataset_close(self.jobs ? self.jobs[fold].valid : NULL);
+        if (!self.options.training_sets) {
+            pgw_dataset_close(self.training_sets[fold]);
+            pgw_dataset_close(self.valid_sets[fold]);
+        }
     }
     if (self.fd >= 0)
         close(self.fd);

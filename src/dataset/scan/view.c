@@ -42,6 +42,8 @@ static pgw_status check_rows(const pgw_info *info, const pgw_view_options *optio
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the mask has %" PRIu64 " rows, but the dataset has %" PRIu64,
                         options->mask ? options->mask_rows : 0, info->rows);
+    if (options->mask && options->read_mask)
+        return wrong("give a view a mask or read_mask, not both", error);
     return check_draw(options, error);
 }
 
@@ -94,7 +96,8 @@ static pgw_status agree_on_options(const pgw_info *info, const pgw_view_options 
 
     PGW_TRY(pgw_ranks_compare(info->engine, choices, sizeof choices, "their options for a view",
                               error));
-    PGW_TRY(pgw_ranks_first(info->engine, options->mask, &masking, "making a view", error));
+    PGW_TRY(pgw_ranks_first(info->engine, options->mask || options->read_mask, &masking,
+                            "making a view", error));
     *chooses = options->row_end - options->row_begin < info->all_rows ||
                masking < pgw_rank_count(info->engine) || options->folds || options->share != 0;
     return PGW_OK;

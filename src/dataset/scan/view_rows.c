@@ -18,6 +18,7 @@ typedef struct chooser {
     uint64_t span;
     uint64_t row;   /* the dataset's next, as the range and the mask count */
     uint8_t *marks; /* of the page at hand */
+    uint8_t *run;   /* of the mask, from read_mask */
 } chooser;
 
 /* SplitMix64's output function. Users' folds depend on it, so it must never change. */
@@ -56,20 +57,25 @@ static bool is_drawn(const chooser *self, uint64_t number)
     return (hash_of(self->key, number) - self->low <= self->span) != self->options->complement;
 }
 
-static void mark_range_and_mask(chooser *self, const pgw_page *page)
+static pgw_status mark_range_and_mask(chooser *self, const pgw_page *page, pgw_error *error)
 {
     const pgw_view_options options = *self->options;
     uint8_t *marks = self->marks;
     uint64_t at = self->row;
+    const uint8_t *mask = options.mask ? options.mask + at : self->run;
 
+    if (options.read_mask)
+        PGW_TRY(options.read_mask(options.context, at,
+                                  pgw_selected_rows(self->dataset, page->index), self->run, error));
     for (uint32_t row = 0; row < page->rows; row++) {
         bool present = pgw_is_selected(page->selected, row);
 
         marks[row] = present && at >= options.row_begin && at < options.row_end &&
-                     (!options.mask || options.mask[at]);
+                     (!mask || mask[at - self->row]);
         at += present;
     }
     self->row = at;
+    return PGW_OK;
 }
 
 static pgw_status draw_groups(chooser *self, const pgw_page *page, pgw_error *error)
@@ -82,12 +88,13 @@ static pgw_status draw_groups(chooser *self, const pgw_page *page, pgw_error *er
         uint32_t rows = groups->offsets[group + 1] - groups->offsets[group];
 
         if (memchr(marks, !*marks, rows))
-            return PGW_FAIL(
-                error, PGW_ERR_INPUT,
-                "the %s splits the query group with qid %" PRId64
-                ", which has the table's rows %" PRIu64 ":%" PRIu64 "; a view takes groups whole",
-                self->options->mask ? "mask" : "range of rows", (int64_t)groups->ids[group],
-                first + groups->offsets[group], first + groups->offsets[group + 1]);
+            return PGW_FAIL(error, PGW_ERR_INPUT,
+                            "the %s splits the query group with qid %" PRId64
+                            ", which has the table's rows %" PRIu64 ":%" PRIu64
+                            "; a view takes groups whole",
+                            self->options->mask || self->run ? "mask" : "range of rows",
+                            (int64_t)groups->ids[group], first + groups->offsets[group],
+                            first + groups->offsets[group + 1]);
         if (!is_drawn(self, groups->ids[group]))
             memset(marks, 0, rows);
         self->choice->groups += *marks;
@@ -178,7 +185,7 @@ static pgw_status choose_in_page(chooser *self, const pgw_page *page, pgw_error 
 {
     pgw_row_choice *choice = self->choice;
 
-    mark_range_and_mask(self, page);
+    PGW_TRY(mark_range_and_mask(self, page, error));
     if (page->groups.count > 0)
         PGW_TRY(draw_groups(self, page, error));
     else
@@ -258,6 +265,7 @@ pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options
     const pgw_info *info = pgw_dataset_info(dataset);
     PGW_AUTO(pgw_row_choice_release) pgw_row_choice *choice = NULL;
     PGW_AUTO(pgw_free) uint8_t *marks = NULL;
+    PGW_AUTO(pgw_free) uint8_t *run = NULL;
 
     PGW_TRY(pgw_alloc(info->engine, &choice, 1, sizeof *choice, what, error));
     *choice = (pgw_row_choice){.references = 1, .label_min = INFINITY, .label_max = -INFINITY};
@@ -265,8 +273,10 @@ pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options
     PGW_TRY(pgw_alloc(info->engine, &choice->indices, info->selected_pages, sizeof(uint64_t), what,
                       error));
     PGW_TRY(pgw_alloc(info->engine, &marks, info->page_rows_max, 1, what, error));
+    if (options->read_mask)
+        PGW_TRY(pgw_alloc(info->engine, &run, info->page_rows_max, 1, what, error));
 
-    chooser self = {dataset, options, choice, .marks = marks};
+    chooser self = {dataset, options, choice, .marks = marks, .run = run};
 
     plan_draw(&self);
     PGW_TRY(walk_range(&self, error));

@@ -15,6 +15,7 @@ extern "C" {
 #define PGW_DEPTH_MAX 30
 #define PGW_CLASSES_MAX 4096
 #define PGW_METRICS_MAX 16
+#define PGW_QUANTILES_MAX 100
 
 typedef struct pgw_model pgw_model;
 
@@ -65,8 +66,10 @@ typedef struct pgw_gradient_task {
 /* Zero is a real value here: start from pgw_train_defaults. */
 typedef struct pgw_train_options {
     /*
-     * "reg:squarederror" (default), "binary:logistic", "multi:softprob", "count:poisson",
-     * "rank:ndcg", "rank:pairwise" or "survival:aft".
+     * "reg:squarederror" (default), "reg:absoluteerror", "reg:quantileerror",
+     * "reg:pseudohubererror", "reg:squaredlogerror", "reg:gamma", "reg:tweedie", "reg:logistic",
+     * "binary:logistic", "binary:logitraw", "multi:softprob", "multi:softmax", "count:poisson",
+     * "rank:ndcg", "rank:map", "rank:pairwise" or "survival:aft".
      */
     const char *objective;
     uint32_t num_class;         /* 0: as the labels show */
@@ -82,7 +85,7 @@ typedef struct pgw_train_options {
     uint32_t max_cat_to_onehot; /* 4 */
     uint32_t max_cat_threshold; /* 64 */
 
-    double scale_pos_weight;                 /* 1; for binary:logistic, on rows whose label is 1 */
+    double scale_pos_weight;                 /* 1; for logistic losses, on rows of label 1 */
     const char *aft_loss_distribution;       /* "normal" (default), "logistic" or "extreme" */
     double aft_loss_distribution_scale;      /* 1 */
     const char *lambdarank_pair_method;      /* "topk" (default) or "mean" */
@@ -156,6 +159,14 @@ typedef struct pgw_train_options {
      */
     uint32_t subsample_freq;
     uint32_t reserved_count;
+
+    /*
+     * For reg:quantileerror, which has an output for each: up to PGW_QUANTILES_MAX rising numbers
+     * between 0 and 1, as in "0.9", "0.1,0.9" or "[0.1, 0.9]". NULL (default): 0.5.
+     */
+    const char *quantile_alpha;
+    double huber_slope;            /* 1; for reg:pseudohubererror */
+    double tweedie_variance_power; /* 1.5; for reg:tweedie, from 1 to below 2 */
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);
@@ -331,8 +342,11 @@ PGW_API const pgw_schema *pgw_model_schema(const pgw_model *model);
 /* As pgw_train_options.objective names it. */
 PGW_API const char *pgw_model_objective(const pgw_model *model);
 
-/* Values that a prediction has for each row: 1, unless it has several classes. */
+/* The margins that each row has: 1, unless it has several classes or quantiles. */
 PGW_API uint32_t pgw_model_outputs(const pgw_model *model);
+
+/* Values that pgw_predict gives for each row: the outputs, but one class for multi:softmax. */
+PGW_API uint32_t pgw_prediction_width(const pgw_model *model, bool margins);
 
 /* The rounds whose trees the model has. */
 PGW_API uint32_t pgw_model_rounds(const pgw_model *model);
@@ -340,7 +354,7 @@ PGW_API uint32_t pgw_model_rounds(const pgw_model *model);
 /* False without early stopping; or else gives the best round so far, from 0, and its score. */
 PGW_API bool pgw_model_best(const pgw_model *model, uint32_t *round, double *score);
 
-/* -1 if binary:logistic was trained on the labels -1 and 1, and otherwise 0. */
+/* -1 if a logistic loss was trained on the labels -1 and 1, and otherwise 0. */
 PGW_API int32_t pgw_model_negative_label(const pgw_model *model);
 
 /* Collective. Fails unless all ranks of `engine` give the same model, as pgw_evaluate does. */
@@ -349,7 +363,7 @@ PGW_API PGW_CHECKED pgw_status pgw_ranks_compare_models(pgw_engine *engine, cons
 
 typedef struct pgw_predict_options {
     bool margins; /* the sums of the leaves, before the objective's transform */
-    /* Takes consecutive rows, each with its outputs together. A failure ends the prediction. */
+    /* Takes consecutive rows, each of pgw_prediction_width. A failure ends the prediction. */
     pgw_status (*on_rows)(void *context, uint64_t base_row, uint32_t rows, const float *values,
                           pgw_error *error);
     void *context;

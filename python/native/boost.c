@@ -262,9 +262,9 @@ FUNCTION(model_facts)
 
     if (!PyArg_ParseTuple(args, "O&", as_model, &model))
         return NULL;
-    return Py_BuildValue("NsIIN", wrap(SCHEMA, pgw_schema_retain(pgw_model_schema(model))),
+    return Py_BuildValue("NsIIIN", wrap(SCHEMA, pgw_schema_retain(pgw_model_schema(model))),
                          pgw_model_objective(model), pgw_model_outputs(model),
-                         pgw_model_rounds(model),
+                         pgw_prediction_width(model, false), pgw_model_rounds(model),
                          pgw_model_best(model, &round, &score) ? Py_BuildValue("Id", round, score)
                                                                : Py_NewRef(Py_None));
 }
@@ -298,7 +298,7 @@ FUNCTION(predict)
     if (!PyArg_ParseTuple(args, "O&O&ppO&", as_model, &model, as_dataset, &dataset, &margins,
                           &no_base_margin, as_address, &out.next))
         return NULL;
-    out.outputs = pgw_model_outputs(model);
+    out.outputs = pgw_prediction_width(model, margins);
 
     pgw_predict_options options = {.margins = margins,
                                    .on_rows = keep_rows,

@@ -69,7 +69,7 @@ class Model(Handle["_native.Model"]):
     Attributes:
         schema: The names of its features, categories and classes.
         objective: By its name in XGBoost.
-        outputs: Values that it predicts for each row: 1, unless it has several classes.
+        outputs: The margins that each row has: 1, unless it has several classes or quantiles.
         rounds: The rounds whose trees it has.
         best_iteration: With early stopping, the best round, from 0; otherwise None.
         best_score: That round's score, or None.
@@ -80,7 +80,8 @@ class Model(Handle["_native.Model"]):
         self, handle: _native.Model, engine: Engine, history: list[Round] | None = None
     ) -> None:
         """For the package's own use."""
-        schema, self.objective, self.outputs, self.rounds, best = _native.model_facts(handle)
+        facts = _native.model_facts(handle)
+        schema, self.objective, self.outputs, self._prediction_width, self.rounds, best = facts
         self._native_object = handle
         self._engine_settings = engine._with_handle(None)
         self.schema = Schema(schema)
@@ -120,7 +121,7 @@ class Model(Handle["_native.Model"]):
     def predict(
         self, data: Source, *, margins: bool = False, no_base_margin: bool = False, **options: Any
     ) -> NDArray[np.float32]:
-        """Returns one value for each row, or rows x classes.
+        """Returns one value for each row, or rows x outputs. That of multi:softmax is a class.
 
         Features and categories are matched by name where both sides have names. Other columns are
         passed over, and a category that the model never saw is missing.
@@ -133,7 +134,8 @@ class Model(Handle["_native.Model"]):
         """
         handle = self._handle
         dataset = self._read(data, options, labeled=False)
-        shape = (dataset.rows, self.outputs) if self.outputs > 1 else (dataset.rows,)
+        width = self.outputs if margins else self._prediction_width
+        shape = (dataset.rows, width) if width > 1 else (dataset.rows,)
         values = np.empty(shape, np.float32)
         _native.predict(handle, dataset._handle, margins, no_base_margin, values.ctypes.data)
         return values

@@ -15,13 +15,15 @@ static bool has_line(const char *text, const char *line)
 class_names name_classes(const pgw_model *model)
 {
     const pgw_schema *schema = pgw_model_schema(model);
+    const char *objective = pgw_model_objective(model);
+    bool by_margins = !strcmp(objective, "binary:logitraw") || !strcmp(objective, "multi:softmax");
 
     if (pgw_model_negative_label(model) == 0)
-        return (class_names){.schema = schema};
+        return (class_names){schema, .by_margins = by_margins};
 
     bool has_plus = has_line(pgw_schema_conventions(schema), "plus-labels\n");
 
-    return (class_names){schema, {"-1", has_plus ? "+1" : "1"}};
+    return (class_names){schema, by_margins, {"-1", has_plus ? "+1" : "1"}};
 }
 
 const char *class_name(const class_names *names, uint32_t code)
@@ -31,13 +33,13 @@ const char *class_name(const class_names *names, uint32_t code)
     return pgw_schema_category(names->schema, PGW_LABEL, code);
 }
 
-const char *likeliest_class(const class_names *names, const float *probabilities, uint32_t outputs,
+const char *likeliest_class(const class_names *names, const float *scores, uint32_t outputs,
                             figure *number)
 {
-    uint32_t best = outputs == 1 && probabilities[0] > 0.5F;
+    uint32_t best = outputs == 1 && scores[0] > (names->by_margins ? 0 : 0.5F);
 
     for (uint32_t i = 1; i < outputs; i++)
-        if (probabilities[i] > probabilities[best])
+        if (scores[i] > scores[best])
             best = i;
 
     const char *name = class_name(names, best);

@@ -8,6 +8,7 @@
 
 typedef struct class_names {
     const pgw_schema *schema;
+    bool by_margins; /* the model does not predict probabilities, so its margins must tell */
     const char *signed_labels[2]; /* -1 and 1 as the training files had them, or NULL */
 } class_names;
 
@@ -17,10 +18,10 @@ class_names name_classes(const pgw_model *model);
 const char *class_name(const class_names *names, uint32_t code);
 
 /*
- * The name of the class that one row's probabilities favour; of those that tie, the first. A class
- * without a name goes by its number, which is written to `number`.
+ * The name of the class that a row's probabilities or margins favour; of those that tie, the first.
+ * A class without a name goes by its number, which is written to `number`.
  */
-const char *likeliest_class(const class_names *names, const float *probabilities, uint32_t outputs,
+const char *likeliest_class(const class_names *names, const float *scores, uint32_t outputs,
                             figure *number);
 
 /* Writes a user's text as one field that a CSV reader or a spreadsheet takes for text. */

@@ -63,7 +63,7 @@ static pgw_status print_classes(void *context, uint64_t base_row, uint32_t rows,
         figure number;
         const char *name = likeliest_class(&out->names, values, out->outputs, &number);
 
-        if (!(values[0] >= 0 && values[0] <= 1))
+        if (!out->names.by_margins && !(values[0] >= 0 && values[0] <= 1))
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "--classes needs probabilities, and this model predicts %g", values[0]);
         if (out->json.depth) {
@@ -81,14 +81,16 @@ static pgw_status print_classes(void *context, uint64_t base_row, uint32_t rows,
 
 static pgw_status predict(cli_job *job, FILE *file, const char *path, pgw_error *error)
 {
+    bool classes = job->options.classes;
+    class_names names = name_classes(job->model);
+    bool margins = job->options.margins || (classes && names.by_margins);
     printer out = {.json.file = file,
                    .path = path,
-                   .outputs = pgw_model_outputs(job->model),
-                   .names = name_classes(job->model),
+                   .outputs = pgw_prediction_width(job->model, margins),
+                   .names = names,
                    .terminal = isatty(fileno(file))};
-    bool classes = job->options.classes;
-    pgw_predict_options options = {job->options.margins, classes ? print_classes : print_lines,
-                                   &out, .no_base_margin = job->options.train.no_base_margin};
+    pgw_predict_options options = {margins, classes ? print_classes : print_lines, &out,
+                                   .no_base_margin = job->options.train.no_base_margin};
 
     if (out.terminal)
         console_disable_bar();
@@ -143,6 +145,9 @@ pgw_status run_predict(cli_job *job, pgw_error *error)
         PGW_TRY(check_predictions_output(options, error));
     PGW_TRY(pgw_model_load(job->engine, options->arguments.items[0], &job->model, error));
     PGW_TRY(pgw_ranks_compare_models(job->engine, job->model, error));
+    if (options->classes && strcmp(pgw_model_objective(job->model), "reg:quantileerror") == 0)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "--classes needs probabilities, and this model predicts quantiles");
     PGW_TRY(open_data_for_model(job, error));
     if (!to_file)
         return predict(job, stdout, NULL, error);

@@ -139,7 +139,7 @@ static pgw_status relay_rows(const relay *self, const pgw_predict_options *optio
 
 pgw_status predict_in_order(cli_job *job, const pgw_predict_options *options, pgw_error *error)
 {
-    uint64_t row_bytes = pgw_model_outputs(job->model) * sizeof(float);
+    uint64_t row_bytes = pgw_prediction_width(job->model, options->margins) * sizeof(float);
     PGW_CLEANUP(close_relay) relay self = {job->engine, row_bytes, .fd = -1};
     pgw_predict_options own = *options;
 

@@ -66,6 +66,8 @@ pgw_train_options options_for(test_objective objective, uint32_t rounds, uint32_
     options.objective = objective_of(objective)->name;
     options.rounds = rounds;
     options.max_depth = max_depth;
+    if (objective == PGW_QUANTILE_ERROR)
+        options.quantile_alpha = QUANTILES;
     return options;
 }
 
@@ -197,7 +199,7 @@ static pgw_status collect(void *context, uint64_t base_row, uint32_t rows, const
 
 float *predictions(const pgw_model *model, pgw_dataset *dataset, bool margins)
 {
-    size_t outputs = pgw_model_outputs(model);
+    size_t outputs = pgw_prediction_width(model, margins);
     collector all = {zeroed(pgw_dataset_info(dataset)->rows * outputs, sizeof(float)), outputs};
 
     ASSERT_OK(pgw_predict(model, dataset,

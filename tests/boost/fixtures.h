@@ -8,6 +8,7 @@
 #include "support/objectives.h"
 
 #define CLASSES 3
+#define QUANTILES "0.1,0.5,0.8" /* as many, and what options_for asks of reg:quantileerror */
 #define PLENTY (512 * MIB)
 
 /*

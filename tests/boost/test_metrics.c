@@ -23,11 +23,15 @@ static const struct subject {
     const char *names[7];
 } subjects[] = {
     {PGW_SQUARED_ERROR, {"rmse", "mae"}},
-    {PGW_LOGISTIC, {"rmse", "mae", "logloss", "error", "auc"}},
-    {PGW_SOFTPROB, {"mlogloss", "merror", "auc"}},
+    {PGW_LOGISTIC, {"rmse", "mae", "logloss", "error", "auc", "aucpr"}},
+    {PGW_SOFTPROB, {"mlogloss", "merror", "aucpr", "auc"}},
     {PGW_POISSON, {"poisson-nloglik", "rmse"}},
     {PGW_RANK_NDCG, {"ndcg", "ndcg@3", "ndcg-", "ndcg@1-"}},
     {PGW_AFT, {"aft-nloglik"}},
+    {PGW_QUANTILE_ERROR, {"quantile"}},
+    {PGW_GAMMA,
+     {"gamma-deviance", "gamma-nloglik", "tweedie-nloglik@1.25", "mape", "rmsle", "mphe"}},
+    {PGW_RANK_MAP, {"map", "map@3", "map@2-"}},
 };
 
 static test_objective objective;
@@ -54,8 +58,10 @@ static void make_data(test_objective wanted, bool weighted)
         lower[row] = row % 4 == 1 ? 0 : time;
         upper[row] = row % 4 == 2 ? INFINITY : row % 4 == 3 ? 2 * time : time;
         if (!classes && wanted != PGW_SQUARED_ERROR)
-            data.labels[row] = wanted == PGW_AFT ? time : floorf(fminf(time, 9));
-        if (weighted && wanted == PGW_RANK_NDCG && !starts)
+            data.labels[row] = wanted == PGW_AFT || wanted == PGW_GAMMA
+                                   ? time
+                                   : floorf(fminf(time, wanted == PGW_RANK_MAP ? 1 : 9));
+        if (weighted && is_ranking(wanted) && !starts)
             data.weights[row] = data.weights[row - 1];
     }
 }
@@ -70,7 +76,7 @@ static pgw_dataset *build(pgw_engine *engine, const char *path, uint32_t page_ro
     pgw_dataset *dataset;
 
     batch.fields = fields + (objective == PGW_AFT);
-    batch.field_count = objective == PGW_AFT ? 2 : objective == PGW_RANK_NDCG;
+    batch.field_count = objective == PGW_AFT ? 2 : is_ranking(objective);
     ASSERT_OK(pgw_writer_open(engine, path, &(pgw_build_options){16, .page_rows = page_rows},
                               &writer, &test_error));
     ASSERT_OK(pgw_writer_push(writer, &batch, &test_error));
@@ -111,6 +117,63 @@ static double auc_of(const float *predicted, uint32_t outputs)
     return areas / classes;
 }
 
+/* The precision at a row of the class, with the rows that tie taken up evenly, by quadrature. */
+static double precision_at(const float *predicted, uint32_t outputs, float label, uint32_t row)
+{
+    double hits[2] = {0}, all[2] = {0}, sum = 0;
+
+    for (size_t other = 0; other < ROWS; other++) {
+        float gap = predicted[other * outputs] - predicted[(size_t)row * outputs];
+
+        all[gap == 0] += gap >= 0 ? weight_of(other) : 0;
+        hits[gap == 0] += gap >= 0 && data.labels[other] == label ? weight_of(other) : 0;
+    }
+    for (int step = 0; step < 4000; step++)
+        sum += (hits[0] + hits[1] * (step + 0.5) / 4000) / (all[0] + all[1] * (step + 0.5) / 4000);
+    return sum / 4000;
+}
+
+static double aucpr_of(const float *predicted, uint32_t outputs)
+{
+    double areas = 0;
+
+    for (uint32_t output = 0; output < outputs; output++) {
+        float label = outputs == 1 ? 1 : (float)output;
+        double area = 0, share = 0;
+
+        for (uint32_t row = 0; row < ROWS; row++) {
+            if (data.labels[row] != label || weight_of(row) == 0)
+                continue;
+            area += weight_of(row) * precision_at(predicted + output, outputs, label, row);
+            share += weight_of(row);
+        }
+        areas += area / share;
+    }
+    return areas / outputs;
+}
+
+static bool comes_before(const float *scores, uint32_t one, uint32_t other)
+{
+    return scores[one] > scores[other] || (scores[one] == scores[other] && one < other);
+}
+
+/* Returns the sum of the precisions; for the labels as scores, that is the most it can be. */
+static double precisions_of(const float *scores, uint32_t begin, uint32_t end, uint32_t top)
+{
+    double sum = 0;
+
+    for (uint32_t row = begin; row < end; row++) {
+        double place = 0, hits = 1;
+
+        for (uint32_t other = begin; other < end; other++) {
+            place += comes_before(scores, other, row);
+            hits += comes_before(scores, other, row) && data.labels[other] == 1;
+        }
+        sum += place < top ? data.labels[row] * hits / (place + 1) : 0;
+    }
+    return sum;
+}
+
 /* A row's place is the number of those that come before it. */
 static double gain_of(const float *scores, uint32_t begin, uint32_t end, uint32_t top)
 {
@@ -120,26 +183,28 @@ static double gain_of(const float *scores, uint32_t begin, uint32_t end, uint32_
         uint32_t place = 0;
 
         for (uint32_t other = begin; other < end; other++)
-            place += scores[other] > scores[row] || (scores[other] == scores[row] && other < row);
+            place += comes_before(scores, other, row);
         gain += place < top ? (exp2f(data.labels[row]) - 1) / log2(place + 2) : 0;
     }
     return gain;
 }
 
-static double ndcg_of(const float *predicted, const char *name)
+static double group_mean_of(const float *predicted, const char *name)
 {
-    uint32_t top = name[4] == '@' ? (uint32_t)(name[5] - '0') : ROWS;
+    double (*score_of)(const float *, uint32_t, uint32_t, uint32_t) =
+        *name == 'n' ? gain_of : precisions_of;
+    uint32_t top = strchr(name, '@') ? (uint32_t)(strchr(name, '@')[1] - '0') : ROWS;
     double total = 0, weight = 0;
 
     for (uint32_t begin = 0, end = 0; begin < ROWS; begin = end) {
         while (end < ROWS && qids[end] == qids[begin])
             end++;
 
-        double ideal = gain_of(data.labels, begin, end, top);
+        double ideal = score_of(data.labels, begin, end, top);
 
         weight += weight_of(begin);
         total += weight_of(begin) *
-                 (ideal > 0 ? gain_of(predicted, begin, end, top) / ideal : !strchr(name, '-'));
+                 (ideal > 0 ? score_of(predicted, begin, end, top) / ideal : !strchr(name, '-'));
     }
     return total / weight;
 }
@@ -151,6 +216,11 @@ static double survival_loss_of(double predicted, uint32_t row)
     if (lower[row] == upper[row])
         return from * from / 2 + log(sqrt(2 * M_PI) * lower[row]);
     return -log((erfc(from / M_SQRT2) - erfc(to / M_SQRT2)) / 2);
+}
+
+static double pinball(double excess, double alpha)
+{
+    return fmax(alpha * excess, (alpha - 1) * excess);
 }
 
 static double loss_of(const float *predicted, uint32_t row, const char *name)
@@ -171,7 +241,28 @@ static double loss_of(const float *predicted, uint32_t row, const char *name)
         return predicted[(int)label] < fmaxf(predicted[0], fmaxf(predicted[1], predicted[2]));
     if (strcmp(name, "poisson-nloglik") == 0)
         return lgamma(label + 1) + value - label * log(value);
+    if (strcmp(name, "mape") == 0)
+        return fabs(value / label - 1);
+    if (strcmp(name, "rmsle") == 0)
+        return pow(log1p(value) - log1p(label), 2);
+    if (strcmp(name, "mphe") == 0)
+        return hypot(1, value - label) - 1;
+    if (strcmp(name, "gamma-deviance") == 0)
+        return 2 * (log(value / label) + label / value - 1);
+    if (strcmp(name, "gamma-nloglik") == 0)
+        return label / value + log(value);
+    if (strcmp(name, "tweedie-nloglik@1.25") == 0)
+        return pow(value, 0.75) / 0.75 + 4 * label * pow(value, -0.25);
+    if (strcmp(name, "quantile") == 0)
+        return (pinball(label - predicted[0], 0.1) + pinball(label - predicted[1], 0.5) +
+                pinball(label - predicted[2], 0.8)) /
+               3;
     return survival_loss_of(value, row);
+}
+
+static bool is_by_group(const char *name)
+{
+    return strncmp(name, "ndcg", 4) == 0 || (strncmp(name, "map", 3) == 0 && name[3] != 'e');
 }
 
 static double defined_value(const float *predicted, uint32_t outputs, const char *name)
@@ -180,13 +271,15 @@ static double defined_value(const float *predicted, uint32_t outputs, const char
 
     if (strcmp(name, "auc") == 0)
         return auc_of(predicted, outputs);
-    if (strncmp(name, "ndcg", 4) == 0)
-        return ndcg_of(predicted, name);
+    if (strcmp(name, "aucpr") == 0)
+        return aucpr_of(predicted, outputs);
+    if (is_by_group(name))
+        return group_mean_of(predicted, name);
     for (uint32_t row = 0; row < ROWS; row++) {
         total += weight_of(row) * loss_of(predicted + (size_t)row * outputs, row, name);
         weight += weight_of(row);
     }
-    return strcmp(name, "rmse") == 0 ? sqrt(total / weight) : total / weight;
+    return strncmp(name, "rms", 3) == 0 ? sqrt(total / weight) : total / weight;
 }
 
 typedef struct scores {
@@ -237,7 +330,8 @@ static scores score_on(pgw_engine *engine, uint32_t page_rows, const char *const
     for (uint32_t i = 0; i < result.count; i++) {
         ck_assert_str_eq(result.of[i].name, names[i]);
         ck_assert_str_eq(last.of[i].name + strlen("valid-"), names[i]);
-        ck_assert(result.of[i].higher_is_better == (strstr(names[i], "auc") || *names[i] == 'n'));
+        ck_assert(result.of[i].higher_is_better ==
+                  (strstr(names[i], "auc") || is_by_group(names[i])));
         ck_assert_msg(last.of[i].value == result.of[i].value, "%s", names[i]);
         ck_assert_double_eq_tol(result.of[i].value,
                                 defined_value(predicted, model->outputs, names[i]), 1e-6);
@@ -282,7 +376,7 @@ static void find_areas(const test_rank *self)
     uint64_t seed = 1;
     pgw_auc auc;
 
-    ASSERT_OK(pgw_auc_open(&auc, engine, 1, 4.0F * (float)(self->rank + 1),
+    ASSERT_OK(pgw_auc_open(&auc, engine, PGW_ROC_CURVE, 1, 4.0F * (float)(self->rank + 1),
                            PGW_AUC_POINTS_MIN + self->rank, &test_error));
     for (size_t i = 0; i < LENGTH_OF(counts); i++) {
         double weights[SCORES][2] = {0};
@@ -427,7 +521,12 @@ START_TEST(names_are_checked_before_any_data)
         {PGW_LOGISTIC, NAMES("accuracy"),
          "unknown metric \"accuracy\": the nearest is auc. Choose from rmse"},
         {PGW_LOGISTIC, NAMES(""), "unknown metric \"\""},
-        {PGW_LOGISTIC, NAMES("aucpr"), "unknown metric \"aucpr\""},
+        {PGW_LOGISTIC, NAMES("aucs"), "unknown metric \"aucs\""},
+        {PGW_TWEEDIE, NAMES("tweedie-nloglik@2"), "unknown metric"},
+        {PGW_TWEEDIE, NAMES("tweedie-nloglik@1e-1"), "unknown metric"},
+        {PGW_SQUARED_ERROR, NAMES("gamma-deviance"), "does not suit"},
+        {PGW_SQUARED_ERROR, NAMES("quantile"), "does not suit"},
+        {PGW_QUANTILE_ERROR, NAMES("mae"), "mae does not suit several quantiles"},
         {PGW_LOGISTIC, NAMES("ndcg@0"), "unknown metric"},
         {PGW_LOGISTIC, NAMES("ndcg@"), "unknown metric"},
         {PGW_LOGISTIC, NAMES("ndcg@4294967296"), "unknown metric"},
@@ -487,6 +586,12 @@ START_TEST(labels_that_a_metric_cannot_take_are_refused)
     options.eval_metric = NAMES("auc");
     ASSERT_FAILS(pgw_train(self.dataset, &options, &refused, &test_error), PGW_ERR_INPUT,
                  "auc cannot score the validation set: it needs labels from 0 to 1");
+    options.eval_metric = NAMES("rmsle");
+    ASSERT_FAILS(pgw_train(self.dataset, &options, &refused, &test_error), PGW_ERR_INPUT,
+                 "but the metric rmsle needs labels above -1");
+    data.labels[9] = 0;
+    assert_refused(&self, "mape",
+                   "row 9 of the evaluation set has the label 0, but the metric mape");
     memset(data.labels, 0, ROWS * sizeof(float));
     assert_refused(&self, "auc", "it needs rows of two classes");
     data.labels[0] = 1; /* whose weight is 0 */
@@ -508,6 +613,13 @@ START_TEST(labels_that_a_metric_cannot_take_are_refused)
     self = trained_for(PGW_RANK_NDCG);
     data.labels[5] = 32;
     assert_refused(&self, "ndcg", "labels from 0 to 31");
+    data.labels[5] = 2;
+    assert_refused(&self, "map", "needs the labels 0 and 1");
+    trained_close(&self);
+    matrix_free(&data);
+
+    self = trained_for(PGW_POISSON);
+    assert_refused(&self, "gamma-deviance", "needs labels above 0");
     trained_close(&self);
     matrix_free(&data);
 

@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "metric/metric.h"
+#include "model/record.h"
 #include "objective/gradients.h"
 #include "parameter/parameter.h"
 
@@ -34,8 +35,14 @@ static pgw_derivatives derivatives_of(const pgw_loss *loss, float label, float m
 {
     float peak = fmaxf(margin, 0);
     float sum = pgw_exp(margin - peak) + pgw_exp(-peak);
-    pgw_gradient_inputs in = {
-        &margin, &label, NULL, &peak, &sum, .lower_bounds = &label, .upper_bounds = &label};
+    pgw_gradient_inputs in = {&margin,
+                              &label,
+                              NULL,
+                              &peak,
+                              &sum,
+                              .lower_bounds = &label,
+                              .upper_bounds = &label,
+                              .smoothing = {0.01F, 3, 3}};
 
     return loss->stored ? pgw_derivatives_to_store(loss->formula, &loss->parameters, &in, 0)
                         : pgw_derivatives_of(loss, &in, 0);
@@ -44,8 +51,8 @@ static pgw_derivatives derivatives_of(const pgw_loss *loss, float label, float m
 static void assert_bounded(const pgw_loss *loss, float label)
 {
     for (int margin = -40; margin <= 40; margin++) {
-        pgw_derivatives bound =
-            pgw_bound_derivatives(loss, &(pgw_extremes){label, label, 0, abs(margin), 1});
+        pgw_derivatives bound = pgw_bound_derivatives(
+            loss, &(pgw_extremes){label, label, 0, abs(margin), 1, .residual_scale = 3});
         pgw_derivatives d = derivatives_of(loss, label, (float)margin);
         bool measured = loss->stored && bound.grad == 0 && bound.hess == 0;
 
@@ -123,11 +130,59 @@ START_TEST(a_value_out_of_range_is_refused_by_name)
 }
 END_TEST
 
+START_TEST(quantiles_are_parsed_or_refused)
+{
+    static const char *const refused[][2] = {
+        {"", "a list"},       {"[]", "a list"},      {"0.1,", "a list"},    {"[0.1", "a list"},
+        {"0.1]", "a list"},   {"0.1 0.9", "a list"}, {"[0.1]x", "a list"},  {"0", "above 0"},
+        {"0.5,1", "below 1"}, {"nan", "above 0"},    {"0.9,0.1", "rising"}, {"0.5,0.5", "rising"},
+    };
+    pgw_quantiles quantiles = {.count = PGW_QUANTILES_MAX};
+    char text[PGW_QUANTILES_BYTES + 8];
+    pgw_train_options options;
+
+    pgw_train_defaults(&options);
+    options.objective = "reg:quantileerror";
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
+        options.quantile_alpha = refused[i][0];
+        ASSERT_FAILS(pgw_train_check(&options, &test_error), PGW_ERR_ARGUMENT, refused[i][1]);
+    }
+    for (uint32_t i = 0; i < quantiles.count; i++)
+        quantiles.alphas[i] = (float)(i + 1) / 7e20F;
+    options.quantile_alpha = pgw_print_quantiles(&quantiles, text);
+    ASSERT_OK(pgw_train_check(&options, &test_error));
+
+    pgw_quantiles parsed = pgw_parameters_of(&options).quantiles;
+
+    ck_assert_mem_eq(&parsed, &quantiles, sizeof parsed);
+    memcpy(text + strlen(text), ",0.5", sizeof ",0.5");
+    ASSERT_FAILS(pgw_train_check(&options, &test_error), PGW_ERR_ARGUMENT, "at most 100");
+}
+END_TEST
+
+START_TEST(a_text_that_no_word_can_hold_is_recorded_by_its_hash)
+{
+    static const char *const texts[] = {"0123456789012345678901234567890a",
+                                        "0123456789012345678901234567890b", "[\"Age\"]"};
+    pgw_word words[3];
+
+    words[0] = pgw_word_of_text(texts[0] + 1);
+    ck_assert_str_eq(words[0].text, texts[0] + 1);
+    for (int i = 0; i < 3; i++) {
+        words[i] = pgw_word_of_text(texts[i]);
+        ck_assert_ptr_eq(strstr(words[i].text, "hash:"), words[i].text);
+    }
+    ck_assert_str_ne(words[0].text, words[1].text);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     tcase_add_test(tests, an_objective_names_parameters_and_metrics_that_exist);
     tcase_add_test(tests, gradients_keep_within_their_bound);
     tcase_add_test(tests, a_name_or_an_alias_finds_one_parameter);
+    tcase_add_test(tests, quantiles_are_parsed_or_refused);
+    tcase_add_test(tests, a_text_that_no_word_can_hold_is_recorded_by_its_hash);
     tcase_add_test(tests, an_option_is_set_from_text);
     tcase_add_test(tests, a_value_out_of_range_is_refused_by_name);
 }

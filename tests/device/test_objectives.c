@@ -1,5 +1,5 @@
 /*
- * Counts, ranking, survival times, base margins and the caller's own objective: one model on every
+ * Every objective, base margins and the caller's own gradients: one model on every
  * machine, and clear refusals. tests/peer compares their gradients with XGBoost's.
  */
 #include "boost/fixtures.h"
@@ -90,6 +90,10 @@ enum {
     OWN,
     OWN_BOUNDED,
     PAIRWISE,
+    PERCENTILES,
+    ABSOLUTE,
+    AMOUNTS,
+    PRECISION,
     CLASSES_FROM_MARGINS
 };
 
@@ -100,11 +104,22 @@ static const recipe recipes[] = {
     [OWN] = {PGW_SQUARED_ERROR, 0, 1, .own_outputs = 1},
     [OWN_BOUNDED] = {PGW_SQUARED_ERROR, GROUPS | MARGINS, 0, .own_outputs = 2, .bound = 1000},
     [PAIRWISE] = {PGW_RANK_PAIRWISE, GROUPS | MARGINS, 1, "mean"},
+    [PERCENTILES] = {PGW_QUANTILE_ERROR, 0, 1},
+    [ABSOLUTE] = {PGW_ABSOLUTE_ERROR, 0, 1},
+    [AMOUNTS] = {PGW_TWEEDIE, MARGINS, 1},
+    [PRECISION] = {PGW_RANK_MAP, GROUPS, 0, "topk"},
     [CLASSES_FROM_MARGINS] = {PGW_SOFTPROB, MARGINS},
     {PGW_AFT, BOUNDS | MARGINS, 0, "extreme"},
     {PGW_AFT, 0, 0, "logistic"},
     {PGW_LOGISTIC},
     {PGW_SQUARED_ERROR, MARGINS},
+    {PGW_QUANTILE_ERROR, MARGINS, 1},
+    {PGW_PSEUDO_HUBER},
+    {PGW_SQUARED_LOG_ERROR, 0, 1},
+    {PGW_GAMMA, 0, 1},
+    {PGW_LOGISTIC_REGRESSION},
+    {PGW_LOGIT_RAW},
+    {PGW_SOFTMAX},
 };
 
 #define RECIPES ((int)(sizeof recipes / sizeof *recipes))
@@ -114,9 +129,11 @@ static void fill_row(const recipe *dish, uint32_t row, uint64_t *seed)
     float *label = &table.data.labels[row];
     float time = expf(*label / 2);
 
-    if (dish->objective == PGW_POISSON || is_ranking(dish->objective))
-        *label = fminf(floorf(time), 4);
-    if (dish->objective == PGW_AFT)
+    if (dish->objective == PGW_POISSON || dish->objective == PGW_TWEEDIE ||
+        is_ranking(dish->objective))
+        *label = fminf(floorf(time), dish->objective == PGW_RANK_MAP ? 1 : 4);
+    if (dish->objective == PGW_AFT || dish->objective == PGW_GAMMA ||
+        dish->objective == PGW_SQUARED_LOG_ERROR)
         *label = time;
     table.lower[row] = row % 4 == 1 ? 0 : time;
     table.upper[row] = row % 4 == 2 ? INFINITY : row % 4 == 3 ? 2 * time : time;
@@ -128,12 +145,16 @@ static void fill_row(const recipe *dish, uint32_t row, uint64_t *seed)
 static pgw_train_options begin(const recipe *dish, uint32_t rows)
 {
     pgw_train_options options = options_for(dish->objective, ROUNDS, DEPTH);
-    bool classes = dish->objective == PGW_SOFTPROB || dish->objective == PGW_LOGISTIC;
+    pgw_task task = objective_of(dish->objective)->task;
+    test_objective labels = task == PGW_BINARY       ? PGW_LOGISTIC
+                            : task == PGW_MULTICLASS ? PGW_SOFTPROB
+                                                     : PGW_SQUARED_ERROR;
     uint64_t seed = 2;
 
-    table.data = mixed_data(rows, FEATURES, classes ? dish->objective : PGW_SQUARED_ERROR, true, 1);
+    table.data = mixed_data(rows, FEATURES, labels, true, 1);
     table.has = dish->has;
-    table.outputs = dish->objective == PGW_SOFTPROB ? CLASSES : MAX(dish->own_outputs, 1);
+    table.outputs =
+        task == PGW_MULTICLASS || options.quantile_alpha ? CLASSES : MAX(dish->own_outputs, 1);
     table.qids = zeroed(rows, sizeof(uint64_t));
     table.lower = zeroed(rows, sizeof(float));
     table.upper = zeroed(rows, sizeof(float));
@@ -149,8 +170,12 @@ static pgw_train_options begin(const recipe *dish, uint32_t rows)
         fill_row(dish, row, &seed);
     }
 
-    if (dish->objective == PGW_LOGISTIC)
+    if (task == PGW_BINARY)
         options.scale_pos_weight = 2.5;
+    if (dish->objective == PGW_PSEUDO_HUBER)
+        options.huber_slope = 1.7;
+    if (dish->objective == PGW_TWEEDIE)
+        options.tweedie_variance_power = 1.3;
     if (dish->objective == PGW_AFT)
         options.aft_loss_distribution = dish->variant;
     if (is_ranking(dish->objective))
@@ -409,6 +434,51 @@ START_TEST(objectives_share_passes_and_train_on)
     end();
 }
 
+START_TEST(smoothed_losses_share_passes_and_train_on)
+{
+    pgw_train_options options[] = {begin(&recipes[PERCENTILES], ROWS),
+                                   options_for(PGW_ABSOLUTE_ERROR, ROUNDS, DEPTH)};
+    pgw_engine *engine = _i ? test_device_engine(PLENTY, PLENTY) : test_engine(PLENTY);
+    pgw_dataset *dataset = build_paged(engine, NULL);
+    pgw_model *together[2], *initial, *model;
+
+    ASSERT_OK(
+        pgw_train_many(2, (pgw_dataset *[]){dataset, dataset}, options, together, &test_error));
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(train(dataset, shorter(options[i]), &initial));
+        options[i].init_model = initial;
+        options[i].rounds = 1;
+        ASSERT_OK(train(dataset, options[i], &model));
+        ck_assert_uint_eq(model->digest, together[i]->digest);
+        options[i].quantile_alpha = "0.1,0.5,0.9";
+        ASSERT_FAILS(pgw_train_check(&options[i], &test_error), PGW_ERR_ARGUMENT,
+                     i ? "only for reg:quantileerror" : "has quantile_alpha 0.1,0.5,0.8, and");
+        pgw_model_close(model);
+        pgw_model_close(initial);
+        pgw_model_close(together[i]);
+    }
+    pgw_dataset_close(dataset);
+    _i ? test_device_engine_close(engine) : test_engine_close(engine);
+    end();
+}
+
+START_TEST(a_kept_sample_gives_the_scale_of_the_residuals)
+{
+    pgw_train_options options = begin(&recipes[PERCENTILES], ROWS);
+    pgw_engine *engine = test_engine(PLENTY);
+    pgw_dataset *dataset = build_paged(engine, NULL);
+
+    options.subsample = 0.6;
+    options.subsample_freq = 2;
+    model_of(dataset, options);
+    ck_assert_uint_eq(last_round.passes, 1);
+    model_of(dataset, shorter(options));
+    ck_assert_uint_eq(last_round.passes, 0);
+    pgw_dataset_close(dataset);
+    test_engine_close(engine);
+    end();
+}
+
 /* A group of 20 rows comes in batches of 8, and the next is larger than a page. */
 START_TEST(groups_and_ndcg_are_those_of_one_batch)
 {
@@ -551,6 +621,14 @@ START_TEST(bad_metadata_is_refused)
 
     assert_value_refused(options, &table.data.labels[700], -1,
                          "row 700 of the training set has the label -1");
+    options.objective = "reg:tweedie";
+    assert_value_refused(options, &table.data.labels[700], -1, "labels that are not negative");
+    options.objective = "reg:squaredlogerror";
+    assert_value_refused(options, &table.data.labels[700], -1, "needs labels above -1");
+    options.objective = "reg:gamma";
+    assert_refused(options, PGW_ERR_INPUT, "the label 0, but reg:gamma needs labels above 0");
+    options.objective = "reg:logistic";
+    assert_refused(options, PGW_ERR_INPUT, "reg:logistic needs labels from 0 to 1");
     options.objective = "multi:softprob";
     assert_refused(options, PGW_ERR_INPUT,
                    "1 base margins, but the model needs one for each of its 5");
@@ -564,6 +642,8 @@ START_TEST(bad_metadata_is_refused)
     assert_value_refused(options, &table.data.weights[30], 9, "one weight for each query group");
     options.ndcg_exp_gain = false;
     assert_value_refused(options, &table.data.labels[5], -1, "not negative");
+    options.objective = "rank:map";
+    assert_refused(options, PGW_ERR_INPUT, "rank:map needs the labels 0 and 1");
     end();
 
     options = begin(&recipes[TIMES], ROWS);
@@ -629,10 +709,12 @@ START_TEST(options_that_have_no_effect_are_refused)
                                         "gradient_bound",
                                         "topk or mean",
                                         "above 0 for count:poisson",
-                                        "normal, logistic or extreme"};
-    pgw_train_options options[7];
+                                        "normal, logistic or extreme",
+                                        "only for reg:pseudohubererror",
+                                        "only for reg:tweedie"};
+    pgw_train_options options[9];
 
-    for (int i = 0; i < 7; i++)
+    for (int i = 0; i < 9; i++)
         options[i] = options_for(PGW_POISSON, 1, 1);
     options[0].scale_pos_weight = 2;
     options[1].aft_loss_distribution_scale = 2;
@@ -641,7 +723,9 @@ START_TEST(options_that_have_no_effect_are_refused)
     options[4].lambdarank_pair_method = "all";
     options[5].base_score = 0;
     options[6].aft_loss_distribution = "weibull";
-    for (int i = 0; i < 7; i++)
+    options[7].huber_slope = 2;
+    options[8].tweedie_variance_power = 1.2;
+    for (int i = 0; i < 9; i++)
         ASSERT_FAILS(pgw_train_check(&options[i], &test_error), PGW_ERR_ARGUMENT, texts[i]);
 }
 
@@ -652,6 +736,8 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, every_machine_gives_one_model, 0, RECIPES);
     tcase_add_loop_test(tests, a_view_gives_the_model_of_its_copy, 0, CLASSES_FROM_MARGINS + 1);
     tcase_add_loop_test(tests, objectives_share_passes_and_train_on, 0, 2);
+    tcase_add_loop_test(tests, smoothed_losses_share_passes_and_train_on, 0, 2);
+    tcase_add_test(tests, a_kept_sample_gives_the_scale_of_the_residuals);
     tcase_add_test(tests, groups_and_ndcg_are_those_of_one_batch);
     tcase_add_loop_test(tests, base_margins_start_validation_and_prediction, 0, 4);
     tcase_add_test(tests, the_callers_squared_error_is_the_built_in_one);
@@ -662,4 +748,5 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, options_that_have_no_effect_are_refused);
     test_require(!test_is_brief(), "the full set");
     tcase_add_loop_test(tests, gradients_spill_under_the_least_budget, COUNTS, NDCG + 1);
+    tcase_add_loop_test(tests, gradients_spill_under_the_least_budget, PERCENTILES, ABSOLUTE);
 }

@@ -12,6 +12,7 @@ static const struct {
     {PGW_POISSON, "uniform", 7, 2},
     {PGW_RANK_NDCG, "uniform", 4, 2},
     {PGW_LOGISTIC, "uniform", 3, 1},
+    {PGW_QUANTILE_ERROR, "gradient_based", 4, 2},
 };
 
 START_TEST(ranks_with_devices_make_the_model_of_one_process)

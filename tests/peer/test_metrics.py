@@ -12,9 +12,13 @@ ROWS = 2000
 GROUP_ROWS = 8
 BOUNDS = ["--label-lower-bound", "lower", "--label-upper-bound", "upper"]
 CASES = {
-    "reg:squarederror": (["rmse", "mae"], []),
-    "binary:logistic": (["rmse", "mae", "logloss", "error", "auc"], []),
-    "multi:softprob": (["mlogloss", "merror", "auc"], []),
+    "reg:squarederror": (["rmse", "mae", "mape", "mphe"], []),
+    "binary:logistic": (["rmse", "mae", "logloss", "error", "auc", "aucpr"], []),
+    "multi:softprob": (["mlogloss", "merror", "auc", "aucpr"], []),
+    "multi:softmax": (["mlogloss", "merror"], []),
+    "reg:quantileerror": (["quantile", "mae"], []),
+    "reg:gamma": (["gamma-deviance", "gamma-nloglik", "tweedie-nloglik@1.2", "rmsle"], []),
+    "rank:map": (["map", "map@3", "map@3-"], ["--qid", "query"]),
     "count:poisson": (["poisson-nloglik", "rmse"], ["--base-margin", "exposure"]),
     "rank:ndcg": (["ndcg", "ndcg@3", "ndcg@3-"], ["--qid", "query"]),
     "survival:aft": (["aft-nloglik"], BOUNDS),
@@ -26,8 +30,10 @@ def write_rows(path, objective, seed):
     random = np.random.default_rng(seed)
     features = random.normal(size=(ROWS, 3)).astype(np.float32)
     signal = features[:, 0] + features[:, 1] * features[:, 2] + random.normal(size=ROWS)
-    edges = {"binary:logistic": [0.5], "multi:softprob": [-1, 1]}.get(objective, [1, 2, 3])
-    label = signal if objective == "reg:squarederror" else np.digitize(signal, edges)
+    edges = [-1, 1] if objective.startswith("multi:") else [1, 2, 3]
+    label = np.digitize(signal, [0.5] if objective in ("binary:logistic", "rank:map") else edges)
+    if objective.startswith("reg:"):
+        label = np.exp(signal / 2) if objective == "reg:gamma" else signal
     weight = random.uniform(0.1, 3, ROWS // GROUP_ROWS)
     # XGBoost adds 1 for a group with no relevant row, whatever its weight.
     weight[label.reshape(-1, GROUP_ROWS).max(axis=1) == 0] = 1
@@ -36,7 +42,7 @@ def write_rows(path, objective, seed):
     if objective == "count:poisson":
         columns["exposure"] = random.normal(size=ROWS)
         matrix.set_base_margin(columns["exposure"])
-    if objective == "rank:ndcg":
+    if objective.startswith("rank:"):
         columns["query"] = np.arange(ROWS) // GROUP_ROWS
         matrix = xgboost.DMatrix(features, label, qid=columns["query"], weight=weight)
     if objective == "survival:aft":
@@ -70,13 +76,19 @@ def test_metrics(tmp_path, objective):
     matrix = write_rows(valid, objective, 1)
     scoring = ["--metric", ",".join(names), "--json"]
     options = ["--objective", objective, "--rounds", 4, "--max-depth", 3, *roles(objective)]
+    own = {"quantile_alpha": 0.8} if objective == "reg:quantileerror" else {}
+    options += [f"--{name}={value}" for name, value in own.items()]
     report = json.loads(pagewood("train", data, "-o", path, "--valid", valid, *options, *scoring))
     ours = json.loads(pagewood("eval", path, valid, *reading, *scoring))
     part = json.loads(pagewood("eval", path, valid, *reading, *scoring, "--rows", "800:"))
 
     assert (ours["rows"], part["rows"]) == (ROWS, ROWS - 800)
     assert part["metrics"] != ours["metrics"]
-    assert ours["metrics"] == pytest.approx(scores_of(Model(path).booster, matrix, names), rel=2e-6)
+    booster = Model(path).booster
+    booster.set_param(own)  # XGBoost's metrics have parameters of their own
+    # Its gamma deviance adds 1e-6 to labels and predictions.
+    tolerance = 1e-5 if objective == "reg:gamma" else 2e-6
+    assert ours["metrics"] == pytest.approx(scores_of(booster, matrix, names), rel=tolerance)
     last = report["rounds"][-1]["metrics"]
     assert last == {f"valid-{name}": value for name, value in ours["metrics"].items()}
 

@@ -1,4 +1,4 @@
-"""Counts, ranking, survival times, base margins and scale_pos_weight, against XGBoost's."""
+"""The objectives, base margins and scale_pos_weight, against XGBoost's."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from conftest import PAGEWOOD, pagewood, read_lines
 
 GROUPS = 40
 ROUNDS = 3
+SMOOTHS = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
 
 
 @pytest.fixture(autouse=True)
@@ -43,11 +44,17 @@ def table(objective):
         columns["label_lower_bound"] = np.where(kind == 1, 0, time)
         columns["label_upper_bound"] = np.choose(kind, [time, time, np.inf, 2 * time])
     elif objective.startswith("rank:"):
-        columns |= {"label": np.clip(np.round(signal), 0, 3), "qid": qid}
-    elif objective == "count:poisson":
+        best = 1 if objective == "rank:map" else 3
+        columns |= {"label": np.clip(np.round(signal), 0, best), "qid": qid}
+    elif objective in ("count:poisson", "reg:tweedie"):
         columns["label"] = random.poisson(np.exp(signal))
+    elif objective in ("reg:gamma", "reg:squaredlogerror"):
+        columns["label"] = np.exp(signal)
+        columns["base_margin"] = np.abs(columns["base_margin"])
+    elif objective == "reg:logistic":
+        columns["label"] = 1 / (1 + np.exp(-signal))
     else:
-        columns["label"] = signal > 1 if objective == "binary:logistic" else signal
+        columns["label"] = signal > 1 if objective.startswith("binary:") else signal
     return features, {name: values.astype(np.float32) for name, values in columns.items()}
 
 
@@ -82,6 +89,16 @@ def aft(distribution, scale):
         {"objective": "binary:logistic", "scale_pos_weight": 3.5},
         {"objective": "count:poisson"},
         {"objective": "count:poisson", "max_delta_step": 0.2},
+        {"objective": "reg:gamma"},
+        {"objective": "reg:tweedie"},
+        {"objective": "reg:tweedie", "tweedie_variance_power": 1},
+        {"objective": "reg:logistic"},
+        # These start elsewhere than XGBoost does, unless they are told.
+        {"objective": "binary:logitraw", "base_score": -0.5, "scale_pos_weight": 2},
+        {"objective": "reg:pseudohubererror", "base_score": 0.5, "huber_slope": 0.6},
+        {"objective": "reg:squaredlogerror", "base_score": 1},
+        {"objective": "rank:map"},
+        {"objective": "rank:map", "lambdarank_num_pair_per_sample": 3},
         aft("normal", 1.2),
         aft("logistic", 0.7),
         aft("extreme", 2),
@@ -125,7 +142,80 @@ def test_gradients_grow_xgboosts_trees(train, tmp_path, parameters, base_margins
     assert loaded == trained
 
 
-@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:pairwise"])
+def smoothed(alphas):
+    """XGBoost's gradients since 3.4, for releases that reset leaves to quantiles instead."""
+
+    def gradients(margins, matrix):
+        weights = matrix.get_weight()[:, None]
+        residuals = margins.reshape(len(weights), -1) - matrix.get_label()[:, None].astype(float)
+        scale = ((weights * np.sqrt(np.abs(residuals))).sum(axis=0) / weights.sum()) ** 2
+        if not alphas:
+            hessians = scale / np.hypot(scale, residuals)
+            return weights * residuals * hessians, weights * hessians
+        x = residuals / (0.04 * scale)
+        slopes = scale / 2 * (np.tanh(x) + 1 - 2 * np.array(alphas))
+        return weights * slopes, weights * 12.5 * np.maximum(np.tanh(x) / x, 3e-4)
+
+    return gradients
+
+
+@pytest.mark.parametrize("alphas", [None, [0.8], [0.1, 0.5, 0.55]], ids=str)
+def test_smoothed_gradients_grow_xgboosts_trees(train, tmp_path, alphas):
+    parameters = {"objective": "reg:absoluteerror", "max_depth": 3, "base_score": 0.25}
+    if alphas:
+        parameters |= {"objective": "reg:quantileerror", "quantile_alpha": alphas}
+    features, columns = table(parameters["objective"])
+    del columns["base_margin"]
+    path = tmp_path / "table.csv"
+    roles = write_table(path, features, columns)
+    matrix = matrix_of(features, columns)
+    model = train(path, *roles, *words_of(parameters), "--rounds", ROUNDS, "--page-rows", 100)
+    # An adaptive objective would reset the leaves that the given gradients make.
+    plain = {"max_depth": 3, "base_score": 0.25, "num_target": len(alphas or [0])}
+    if SMOOTHS:
+        theirs = xgboost.train(parameters, matrix, ROUNDS)
+    else:
+        theirs = xgboost.train(plain, matrix, ROUNDS, obj=smoothed(alphas))
+
+    for own, other in zip(model.trees, trees_of(theirs), strict=True):
+        assert len(own["sum_hessian"]) > 3
+        np.testing.assert_allclose(own["sum_hessian"], other["sum_hessian"], rtol=1e-3)
+    lines = pagewood("predict", model.path, path, "--margins").splitlines()
+    margins = np.loadtxt(lines, delimiter=",")
+    np.testing.assert_allclose(margins, theirs.predict(matrix, output_margin=True), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"objective": "reg:absoluteerror"},
+        {"objective": "reg:quantileerror"},
+        {"objective": "reg:quantileerror", "quantile_alpha": "0.1,0.5,0.52"},
+        {"objective": "reg:pseudohubererror"},
+        {"objective": "reg:squaredlogerror"},
+        {"objective": "binary:logitraw"},
+        {"objective": "multi:softmax"},
+    ],
+    ids=lambda parameters: "-".join(parameters.values()),
+)
+def test_xgboost_predicts_the_same_from_the_default_start(train, tmp_path, parameters):
+    features, columns = table(parameters["objective"])
+    del columns["base_margin"]
+    if parameters["objective"] == "multi:softmax":
+        columns["label"] = np.digitize(columns["label"], [0, 1])
+    path = tmp_path / "table.csv"
+    model = train(path, *write_table(path, features, columns), *words_of(parameters))
+    matrix = matrix_of(features, columns)
+
+    for options in [], ["--margins"]:
+        lines = pagewood("predict", model.path, path, *options).splitlines()
+        theirs = model.booster.predict(matrix, output_margin=bool(options))
+        if not options and not SMOOTHS and theirs.ndim > 1:  # its quantiles could cross
+            theirs = np.sort(theirs)
+        np.testing.assert_allclose(np.loadtxt(lines, delimiter=","), theirs, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:map", "rank:pairwise"])
 def test_drawn_pairs_have_xgboosts_mean(train, tmp_path, objective):
     features, columns = table(objective)
     path = tmp_path / "table.csv"

@@ -8,7 +8,7 @@
 
 #define ROWS 2000
 
-static const char *const some_metrics[] = {"auc", "logloss", NULL};
+static const char *const some_metrics[] = {"auc", "aucpr", "logloss", NULL};
 static const bool some_features[] = {true, false, true, true, true, false, true, true};
 static const pgw_view_options held_out = {.share = 0.25};
 static const pgw_view_options kept = {.share = 0.25, .complement = true, .features = some_features};
@@ -52,6 +52,14 @@ static const struct {
     {PGW_POISSON, 2, .sampling = "uniform", .kept = 2,
      .trial = {.view = &kept, .folds = 3, .split = PGW_SPLIT_TIME, .split_by = "1"}},
     {PGW_RANK_NDCG, 2, .trial = {.groups = true, .folds = 2, .split = PGW_SPLIT_TIME}},
+    {PGW_QUANTILE_ERROR, 3, true, .sampling = "gradient_based", .trial.reference = true},
+    {PGW_QUANTILE_ERROR, 3, true, .sampling = "gradient_based", .kept = 2, .trial.folds = 3},
+    {PGW_ABSOLUTE_ERROR, 3, .sampling = "uniform", .trial.view = &kept,
+     .trial.valid_view = &held_out},
+    {PGW_PSEUDO_HUBER, 3, true, .trial.models = 2},
+    {PGW_GAMMA, 3, true, .trial.reference = true},
+    {PGW_TWEEDIE, 3, .sampling = "gradient_based", .kept = 2, .trial.reference = true},
+    {PGW_RANK_MAP, 3, true, .trial.groups = true, .trial.reference = true},
 };
 
 START_TEST(ranks_make_the_model_of_one_process)

@@ -9,12 +9,16 @@
 matrix trial_data(uint32_t rows, test_objective objective, bool weighted)
 {
     bool graded = objective != PGW_SQUARED_ERROR && objective != PGW_LOGISTIC;
-    matrix data = mixed_data(rows, 8, graded ? PGW_SOFTPROB : objective, weighted, 7);
+    test_objective labels = objective == PGW_RANK_MAP                     ? PGW_LOGISTIC
+                            : objective_of(objective)->starts_at_quantile ? PGW_SQUARED_ERROR
+                            : graded                                      ? PGW_SOFTPROB
+                                                                          : objective;
+    matrix data = mixed_data(rows, 8, labels, weighted, 7);
 
     for (uint32_t row = 0; row < rows; row++) {
         if (row < rows / 5)
             data.labels[row] = 0;
-        data.labels[row] += objective == PGW_AFT;
+        data.labels[row] += objective == PGW_AFT || objective == PGW_GAMMA;
         if (weighted && row % TRIAL_GROUP_ROWS)
             data.weights[row] = data.weights[row - 1];
         else if (weighted)

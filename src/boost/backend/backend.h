@@ -48,11 +48,19 @@ static inline uint32_t pgw_end_of_tree(const pgw_node_batch *batch, uint32_t beg
     return end;
 }
 
-/* What rows can be counted by. Each is the number of its counts. */
+/* What rows can be counted by. */
 typedef enum pgw_row_measure {
-    PGW_BY_IMPORTANCE = PGW_IMPORTANCE_BUCKETS,
-    PGW_BY_EXPONENT = PGW_SIZE_COUNTS,
+    PGW_BY_IMPORTANCE,
+    PGW_BY_EXPONENT,
+    PGW_BY_RESIDUAL, /* the sums of rows/smoother.h */
 } pgw_row_measure;
+
+static inline uint32_t pgw_counts_of(const pgw_config *config, pgw_row_measure measure)
+{
+    if (measure == PGW_BY_RESIDUAL)
+        return config->loss.smoothed ? (config->loss.outputs + 1) * PGW_SUM_LIMBS : 0;
+    return measure == PGW_BY_IMPORTANCE ? PGW_IMPORTANCE_BUCKETS : PGW_SIZE_COUNTS;
+}
 
 /* The first member of each back end's own state. */
 typedef struct pgw_backend {

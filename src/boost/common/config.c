@@ -110,7 +110,7 @@ static float highest_label(const pgw_config *self)
     return fmaxf(self->info->label_max, held_out ? self->valid->label_max : 0);
 }
 
-static pgw_status count_classes(pgw_config *self, pgw_error *error)
+static pgw_status count_outputs(pgw_config *self, pgw_error *error)
 {
     const pgw_train_options *options = &self->options;
     const pgw_info *info = self->info;
@@ -119,6 +119,8 @@ static pgw_status count_classes(pgw_config *self, pgw_error *error)
     uint32_t named = pgw_schema_categories(info->schema, PGW_LABEL);
     uint32_t given = options->num_class;
 
+    if (objective->by_quantile)
+        loss->outputs = loss->parameters.quantiles.count;
     if (options->gradients && objective->task != PGW_MULTICLASS) {
         if (objective->several_targets)
             loss->outputs = given ? given : MAX(info->targets, 1);
@@ -128,10 +130,11 @@ static pgw_status count_classes(pgw_config *self, pgw_error *error)
         pgw_has_named_classes(info->schema))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the labels are class names, so the objective must be binary:logistic or "
-                        "multi:softprob");
+                        "multi:softprob, or a variant of those");
     if (objective->task == PGW_BINARY && named > 2)
         return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the labels have %u classes, so the objective must be multi:softprob",
+                        "the labels have %u classes, so the objective must be multi:softprob or "
+                        "multi:softmax",
                         named);
     if (objective->task != PGW_MULTICLASS)
         return PGW_OK;
@@ -155,7 +158,7 @@ static pgw_status check_outputs(const pgw_config *self, pgw_error *error)
             error, PGW_ERR_INPUT,
             "a row has %u base margins, but the model needs one for each of its %u outputs",
             base_margins, outputs);
-    if (self->valid && outputs > 1 && self->loss.objective->task != PGW_MULTICLASS)
+    if (self->valid && outputs > 1 && !pgw_outputs_share_label(&self->loss))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "no metric scores several outputs of reg:squarederror, so there can be no "
                         "validation set");
@@ -208,7 +211,7 @@ pgw_status pgw_config_complete(pgw_config *self, pgw_error *error)
     measure_features(self);
     self->loss = pgw_loss_of(pgw_objective_find(options->objective), pgw_parameters_of(options), 1,
                              options->gradients);
-    PGW_TRY(count_classes(self, error));
+    PGW_TRY(count_outputs(self, error));
     PGW_TRY(check_outputs(self, error));
     if (pgw_uses_lambdarank(self))
         PGW_TRY(measure_groups(self, error));
@@ -226,12 +229,20 @@ pgw_status pgw_config_compare(const pgw_config *self, pgw_error *error)
         const char *name;
         uint64_t value;
     } counts[] = {
-        {"init_model", self->init_rounds}, {"rounds", options->rounds},
-        {"num_class", self->loss.outputs}, {"having a validation set", options->valid != NULL},
-        {"eval_metric", metrics->count},   {"checkpoint_rounds", options->checkpoint_rounds},
+        {"init_model", self->init_rounds},
+        {"rounds", options->rounds},
+        {"num_class", self->loss.outputs},
+        {"having a validation set", options->valid != NULL},
+        {"eval_metric", metrics->count},
+        {"checkpoint_rounds", options->checkpoint_rounds},
         {"resume", options->resume},
+        {"base_score", isnan(options->base_score)},
+        {"gradients", options->gradients != NULL},
     };
 
+    /* It and the last two decide the passes that come before the record is compared. */
+    PGW_TRY(pgw_ranks_compare(self->engine, options->objective, strlen(options->objective),
+                              "objective", error));
     for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
         PGW_TRY(pgw_compare_count(self->engine, counts[i].value, counts[i].name, error));
     for (uint32_t i = 0; i < metrics->count; i++)

@@ -16,4 +16,13 @@ PGW_ANYWHERE uint32_t pgw_order_key(float value)
     return isnan(value) ? 0 : bits;
 }
 
+PGW_ANYWHERE float pgw_float_of_key(uint32_t key)
+{
+    uint32_t bits = key >> 31 ? key ^ UINT32_C(1) << 31 : ~key;
+    float value;
+
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 #endif

@@ -8,6 +8,7 @@
  */
 #include "metric/auc.h"
 
+#include "math/arithmetic.h"
 #include "math/exact_sum.h"
 
 #include <float.h>
@@ -21,14 +22,19 @@
 #define WEIGHT_BITS 84      /* keeps a float32 1e-16 times the largest whole, and sums 2^42 rows */
 #define PROGRESS_POINTS (1 << 20)
 
-static const char what[] = "the metric auc";
-
-pgw_status pgw_auc_open(pgw_auc *self, pgw_engine *engine, uint32_t outputs, float weight_max,
-                        uint32_t capacity, pgw_error *error)
+static const char *name_of(const pgw_auc *self)
 {
-    *self = (pgw_auc){engine, PTHREAD_MUTEX_INITIALIZER, outputs, weight_max, capacity, .fd = -1};
-    PGW_TRY(pgw_alloc(engine, &self->points, capacity, sizeof(pgw_auc_point), what, error));
-    return pgw_alloc(engine, &self->spare, capacity, sizeof(pgw_auc_point), what, error);
+    return self->kind == PGW_ROC_CURVE ? "the metric auc" : "the metric aucpr";
+}
+
+pgw_status pgw_auc_open(pgw_auc *self, pgw_engine *engine, pgw_curve kind, uint32_t outputs,
+                        float weight_max, uint32_t capacity, pgw_error *error)
+{
+    *self =
+        (pgw_auc){engine, kind, PTHREAD_MUTEX_INITIALIZER, outputs, weight_max, capacity, .fd = -1};
+    PGW_TRY(
+        pgw_alloc(engine, &self->points, capacity, sizeof(pgw_auc_point), name_of(self), error));
+    return pgw_alloc(engine, &self->spare, capacity, sizeof(pgw_auc_point), name_of(self), error);
 }
 
 void pgw_auc_close(pgw_auc *self)
@@ -115,19 +121,47 @@ typedef struct weights {
 
 /* Takes points in rising order. */
 typedef struct curve {
+    pgw_curve kind;
     double scale;
     pgw_auc_point last;
-    weights tied;  /* at the last point's score */
-    weights below; /* that score */
-    double pairs;  /* twice the weight of those in the right order, and that of the ties */
-    double areas;  /* of the outputs that are done, each times its class's weight */
-    double classes;
+    weights tied;   /* at the last point's score */
+    weights below;  /* its key */
+    double area;    /* so far, before it is scaled to the unit square */
+    double areas;   /* of the outputs that are done, each times its weight in the mean */
+    double classes; /* the sum of those weights */
 } curve;
+
+/* Twice the weight of the pairs that a score puts in the right order, and that of its ties. */
+static double roc_step(weights below, weights tied)
+{
+    return (double)tied.positive * (double)(2 * below.negative + tied.negative);
+}
+
+/* The integral of precision over the hits of one score, with its misses spread evenly among them.
+ */
+static double precision_step(weights above, weights tied)
+{
+    if (tied.positive == 0)
+        return 0;
+
+    double hits = (double)tied.positive;
+    double own = hits / (double)(tied.positive + tied.negative);
+    double before = (double)(above.positive + above.negative);
+
+    if (before == 0)
+        return hits * own;
+
+    /* The earlier rows' share of all, on average over the step: log(1 + x) / x. */
+    double growth = 1 + hits / own / before;
+    double share = growth > 1 ? pgw_log(growth) / (growth - 1) : 1;
+
+    return hits * (share * (double)above.positive / before + (1 - share) * own);
+}
 
 static void end_score(curve *self)
 {
-    self->pairs +=
-        (double)self->tied.positive * (double)(2 * self->below.negative + self->tied.negative);
+    self->area += self->kind == PGW_ROC_CURVE ? roc_step(self->below, self->tied)
+                                              : precision_step(self->below, self->tied);
     self->below.positive += self->tied.positive;
     self->below.negative += self->tied.negative;
     self->tied = (weights){0};
@@ -136,12 +170,15 @@ static void end_score(curve *self)
 static void end_output(curve *self)
 {
     end_score(self);
-    if (self->below.negative > 0) {
-        self->areas += self->pairs / (2 * (double)self->below.negative);
+    if (self->below.negative > 0 && self->kind == PGW_ROC_CURVE) {
+        self->areas += self->area / (2 * (double)self->below.negative);
         self->classes += (double)self->below.positive;
+    } else if (self->below.negative > 0 && self->below.positive > 0) {
+        self->areas += self->area / (double)self->below.positive;
+        self->classes++;
     }
     self->below = (weights){0};
-    self->pairs = 0;
+    self->area = 0;
 }
 
 static void extend_curve(curve *self, const pgw_auc_point *point)
@@ -308,6 +345,7 @@ static int compare_points(const void *a, const void *b)
 static pgw_status follow_all_points(merger *self, curve *result, pgw_error *error)
 {
     const pgw_auc_point none = {UINT32_MAX, UINT32_MAX, 0};
+    const char *what = name_of(self->auc);
     uint32_t ranks = pgw_rank_count(self->auc->engine);
     size_t length = PGW_AUC_POINTS_MIN / (ranks + UINT64_C(1));
     pgw_auc_point *own = self->auc->points;
@@ -346,17 +384,17 @@ pgw_status pgw_auc_finish(pgw_auc *self, double *area, pgw_error *error)
     int64_t exponent = ilogbf(fmaxf(self->weight_max, FLT_TRUE_MIN));
 
     PGW_TRY(open_points(&points, error));
-    PGW_TRY(pgw_allreduce(self->engine, &exponent, 1, PGW_REDUCE_MAX, what, error));
+    PGW_TRY(pgw_allreduce(self->engine, &exponent, 1, PGW_REDUCE_MAX, name_of(self), error));
 
-    curve result = {.scale = ldexp(1, WEIGHT_BITS - 1 - (int)exponent)};
+    curve result = {self->kind, .scale = ldexp(1, WEIGHT_BITS - 1 - (int)exponent)};
 
     PGW_TRY(pgw_rank_count(self->engine) > 1 ? follow_all_points(&points, &result, error)
                                              : follow_own_points(&points, &result, error));
     self->spilled = self->count = 0;
     end_output(&result);
     if (result.classes == 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT,
-                        "the metric auc needs rows of two classes, with weights above 0");
+        return PGW_FAIL(error, PGW_ERR_INPUT, "%s needs rows of two classes, with weights above 0",
+                        name_of(self));
     *area = result.areas / result.classes;
     return PGW_OK;
 }

@@ -13,10 +13,11 @@
 typedef struct pgw_metric_type pgw_metric_type;
 
 typedef struct pgw_metric_spec {
-    char name[24];
+    char name[32];
     const pgw_metric_type *type;
     uint32_t top; /* by group: the places that count, */
     bool minus;   /* and whether a group with no relevant row scores 0 rather than 1 */
+    float power;  /* by power: of the variance */
 } pgw_metric_spec;
 
 typedef struct pgw_metric_list {
@@ -31,6 +32,11 @@ PGW_CHECKED pgw_status pgw_metrics_parse(const char *const *names, const pgw_los
 /* Refuses data that the metrics cannot score. `role` is as in "the validation set". */
 PGW_CHECKED pgw_status pgw_metrics_check(const pgw_metric_list *list, const pgw_loss *loss,
                                          const pgw_info *data, const char *role, pgw_error *error);
+
+/* Refuses the first row of such data that one cannot score. `role` is as in "validation". */
+PGW_CHECKED pgw_status pgw_metrics_check_rows(const pgw_metric_list *list, const pgw_loss *loss,
+                                              const pgw_dataset *dataset, const char *role,
+                                              const pgw_page *page, pgw_error *error);
 
 /* By place in the table; NULL beyond its end. */
 const char *pgw_metric_name_at(size_t place);

@@ -1,5 +1,4 @@
 /* ndcg: the discounted gain of each query group, as a share of the best that its labels allow. */
-#include "math/sort_descending.h"
 #include "metric/type.h"
 #include "objective/ranking.h"
 
@@ -12,16 +11,13 @@ static double gain_of(const pgw_scored *rows, double label)
     return ldexp(pgw_exp_double((label - whole) * M_LN2), (int)whole) - 1;
 }
 
-/* The discounted gain of a group in falling order of `values`. Rows that tie keep their order. */
+/* The discounted gain of a group in falling order of `values`. */
 static double gain_by(const pgw_scored *rows, const float *values, const uint32_t *group)
 {
     uint32_t count = group[1] - group[0];
-    uint64_t *ranking = rows->sort_keys;
+    const uint64_t *ranking = rank_group(rows, values, group);
     double gain = 0;
 
-    for (uint32_t row = group[0]; row < group[1]; row++)
-        ranking[row - group[0]] = pgw_falling_key(values[row], row);
-    pgw_sort_keys(ranking, count);
     for (uint32_t place = 0; place < MIN(count, rows->spec->top); place++) {
         float label = label_of(rows, (uint32_t)ranking[place]);
 
@@ -31,21 +27,16 @@ static double gain_by(const pgw_scored *rows, const float *values, const uint32_
     return gain;
 }
 
+static double ndcg_of(const pgw_scored *rows, const uint32_t *group)
+{
+    double ideal = gain_by(rows, rows->page->labels, group);
+
+    return ideal > 0 ? gain_by(rows, rows->margins, group) / ideal : !rows->spec->minus;
+}
+
 static void add_ndcg(const pgw_scored *rows, pgw_mean *mean)
 {
-    const pgw_groups *groups = &rows->page->groups;
-
-    for (const uint32_t *group = groups->offsets; group < groups->offsets + groups->count;
-         group++) {
-        if (group[0] == group[1] || !pgw_is_selected(rows->page->selected, group[0]))
-            continue;
-
-        double ideal = gain_by(rows, rows->page->labels, group);
-        double score = ideal > 0 ? gain_by(rows, rows->margins, group) / ideal : !rows->spec->minus;
-
-        pgw_exact_add(&mean->total, score * weight_of(rows, group[0]));
-        pgw_exact_add(&mean->weight, weight_of(rows, group[0]));
-    }
+    pgw_add_group_scores(rows, ndcg_of, mean);
 }
 
 static const char *check_labels(const pgw_loss *loss, const pgw_info *data)

@@ -38,6 +38,7 @@ static const char *check_labels(const pgw_loss *loss, const pgw_info *data)
 
 const pgw_metric_type pgw_poisson_nloglik_metric = {
     .name = "poisson-nloglik",
+    .of_log_mean = true,
     .check_labels = check_labels,
     .add_to_mean = add_poisson_nloglik,
 };

@@ -1,11 +1,6 @@
 /* rmse and mae: how far predictions are from labels. */
 #include "metric/type.h"
 
-static inline double residual_of(const pgw_scored *rows, uint32_t row)
-{
-    return (double)pgw_inverse_link(rows->link, rows->margins[row]) - label_of(rows, row);
-}
-
 static inline double rmse_of(const pgw_scored *rows, uint32_t row)
 {
     double residual = residual_of(rows, row);

@@ -7,7 +7,7 @@ struct pgw_scorer {
     const pgw_metric_list *list;
     pgw_loss loss;
     pthread_mutex_t lock;
-    pgw_auc auc;
+    pgw_auc curves[PGW_CURVES];
     uint32_t page_rows_max;
     uint64_t *rankings; /* for each thread, to sort a group in */
     pgw_mean means[];
@@ -23,9 +23,18 @@ static pgw_metric_type needs_of(const pgw_metric_list *list)
 
         needs.by_group = type->by_group ? type->by_group : needs.by_group;
         needs.by_bounds |= type->by_bounds;
-        needs.add_to_curve = type->add_to_curve ? type->add_to_curve : needs.add_to_curve;
     }
     return needs;
+}
+
+/* No two metrics of a list have the same curve. */
+static uint64_t count_curves(const pgw_metric_list *list)
+{
+    uint64_t count = 0;
+
+    for (uint32_t i = 0; i < list->count; i++)
+        count += list->items[i].type->add_to_curve != NULL;
+    return count;
 }
 
 static uint64_t own_bytes(const pgw_metric_list *list)
@@ -42,14 +51,14 @@ static uint64_t ranking_bytes(const pgw_metric_list *list, const pgw_info *data,
 uint64_t pgw_scorer_bytes(const pgw_metric_list *list, const pgw_info *data, uint32_t threads)
 {
     return own_bytes(list) + ranking_bytes(list, data, threads) +
-           (needs_of(list).add_to_curve ? PGW_AUC_POINTS_MIN * PGW_AUC_POINT_BYTES : 0);
+           count_curves(list) * PGW_AUC_POINTS_MIN * PGW_AUC_POINT_BYTES;
 }
 
 pgw_status pgw_scorer_open(const pgw_metric_list *list, const pgw_loss *loss, const pgw_info *data,
                            uint32_t threads, uint64_t keep, pgw_scorer **scorer, pgw_error *error)
 {
     uint64_t available = pgw_available(data->engine);
-    uint64_t spare = (available - MIN(keep, available)) / 8;
+    uint64_t spare = (available - MIN(keep, available)) / 8 / MAX(1, count_curves(list));
     uint64_t points = MIN(spare / PGW_AUC_POINT_BYTES, data->rows * loss->outputs);
 
     PGW_TRY(pgw_alloc(data->engine, scorer, 1, own_bytes(list), "metrics", error));
@@ -63,18 +72,24 @@ pgw_status pgw_scorer_open(const pgw_metric_list *list, const pgw_loss *loss, co
     self->page_rows_max = data->page_rows_max;
     if (needs_of(list).by_group)
         PGW_TRY(pgw_alloc(data->engine, &self->rankings, ranking_bytes(list, data, threads), 1,
-                          "the metric ndcg", error));
-    if (!needs_of(list).add_to_curve)
-        return PGW_OK;
-    return pgw_auc_open(&self->auc, data->engine, loss->outputs, data->weight_max,
-                        (uint32_t)MIN(MAX(points, PGW_AUC_POINTS_MIN), PGW_AUC_POINTS_MAX), error);
+                          "metrics by query group", error));
+    points = MIN(MAX(points, PGW_AUC_POINTS_MIN), PGW_AUC_POINTS_MAX);
+    for (uint32_t i = 0; i < list->count; i++) {
+        const pgw_metric_type *type = list->items[i].type;
+
+        if (type->add_to_curve)
+            PGW_TRY(pgw_auc_open(&self->curves[type->curve], data->engine, type->curve,
+                                 loss->outputs, data->weight_max, (uint32_t)points, error));
+    }
+    return PGW_OK;
 }
 
 void pgw_scorer_close(pgw_scorer *self)
 {
     if (!self)
         return;
-    pgw_auc_close(&self->auc);
+    for (pgw_curve curve = 0; curve < PGW_CURVES; curve++)
+        pgw_auc_close(&self->curves[curve]);
     pgw_free(self->rankings);
     pgw_free(self);
 }
@@ -115,7 +130,7 @@ pgw_status pgw_scorer_add(pgw_scorer *self, const pgw_page *page, const float *m
         .margins = margins,
         .stride = pgw_padded(page->rows),
         .labels = page->labels,
-        .targets = objective->task == PGW_MULTICLASS ? 1 : self->loss.outputs,
+        .targets = pgw_outputs_share_label(&self->loss) ? 1 : self->loss.outputs,
         .sort_keys = self->rankings ? self->rankings + (size_t)thread * self->page_rows_max : NULL,
         .task = objective->task,
         .link = objective->link,
@@ -124,7 +139,8 @@ pgw_status pgw_scorer_add(pgw_scorer *self, const pgw_page *page, const float *m
     for (uint32_t i = 0; i < self->list->count; i++) {
         rows.spec = &self->list->items[i];
         if (rows.spec->type->add_to_curve)
-            PGW_TRY(rows.spec->type->add_to_curve(&rows, &self->auc, error));
+            PGW_TRY(
+                rows.spec->type->add_to_curve(&rows, &self->curves[rows.spec->type->curve], error));
         else
             add_to_mean(self, rows, &self->means[i]);
     }
@@ -158,7 +174,7 @@ pgw_status pgw_scorer_finish(pgw_scorer *self, const char *prefix, pgw_metric *m
         *metric = (pgw_metric){.higher_is_better = spec->type->higher_is_better};
         snprintf(metric->name, sizeof metric->name, "%s%s", prefix, spec->name);
         PGW_TRY(spec->type->add_to_curve
-                    ? pgw_auc_finish(&self->auc, &metric->value, error)
+                    ? pgw_auc_finish(&self->curves[spec->type->curve], &metric->value, error)
                     : take_mean(self->engine, &self->means[i], spec, &metric->value, error));
     }
     return PGW_OK;

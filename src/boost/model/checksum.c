@@ -32,8 +32,17 @@ static uint64_t add_schema(uint64_t sum, const pgw_schema *schema)
     return add_text(sum, pgw_schema_conventions(schema));
 }
 
-static uint64_t add_parameter(uint64_t sum, const pgw_option *option, double value)
+static uint64_t add_parameter(uint64_t sum, const pgw_objective_field *field,
+                              const pgw_objective_parameters *parameters)
 {
+    char text[PGW_QUANTILES_BYTES];
+
+    if (field->is_quantiles)
+        return add_text(sum, pgw_print_quantiles(&parameters->quantiles, text));
+
+    const pgw_option *option = &pgw_parameter_find(field->name)->option;
+    double value = pgw_field_get(field, parameters);
+
     if (option->type == PGW_OPTION_TEXT)
         return add_text(sum, option->choices((size_t)value));
     return pgw_derive(sum, option->type == PGW_OPTION_REAL ? pgw_float_key((float)value)
@@ -46,8 +55,7 @@ uint64_t pgw_model_checksum(const pgw_model *model)
 
     for (const pgw_objective_field *field = model->objective->fields; field->name; field++)
         if (field->in_checksum)
-            sum = add_parameter(sum, &pgw_parameter_find(field->name)->option,
-                                pgw_field_get(field, &model->parameters));
+            sum = add_parameter(sum, field, &model->parameters);
     sum = pgw_derive(sum, model->outputs);
     sum = pgw_derive(sum, pgw_float_key(model->base_score));
     sum = pgw_derive(sum, model->had_base_margins + 2U * model->needs_base_margins);

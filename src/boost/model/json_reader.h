@@ -10,15 +10,9 @@
 #ifndef PGW_BOOST_JSON_READER_H
 #define PGW_BOOST_JSON_READER_H
 
+#include "math/decimal.h"
+
 #include <pagewood/engine.h>
-
-#include <locale.h>
-
-/* For numbers with a decimal point. It is a constant of the C library, and is never freed. */
-static inline locale_t pgw_c_locale(void)
-{
-    return newlocale(LC_ALL_MASK, "C", (locale_t)0);
-}
 
 typedef struct pgw_json {
     pgw_engine *engine;

@@ -359,6 +359,19 @@ static pgw_status read_field_value(pgw_json *json, const pgw_objective_field *wa
     return PGW_OK;
 }
 
+static pgw_status read_quantiles(pgw_json *json, pgw_model *model)
+{
+    PGW_TRY(pgw_json_string(json));
+
+    const char *fault = pgw_parse_quantiles(json->text, &model->parameters.quantiles);
+
+    if (fault)
+        return PGW_JSON_FAIL(json, "quantile_alpha is not %s", fault);
+    if (model->parameters.quantiles.count != model->outputs)
+        return PGW_JSON_FAIL(json, "quantile_alpha does not match num_target");
+    return PGW_OK;
+}
+
 /* Where the file lacks a real number or a switch, the default stays. */
 static pgw_status read_objective_field(model_loader *loader, const pgw_objective_field *wanted)
 {
@@ -374,6 +387,8 @@ static pgw_status read_objective_field(model_loader *loader, const pgw_objective
     if (!loader->offsets[OBJECTIVE_FIELD] && (type == PGW_OPTION_REAL || type == PGW_OPTION_SWITCH))
         return PGW_OK;
     PGW_TRY(seek_field(loader, OBJECTIVE_FIELD));
+    if (wanted->is_quantiles)
+        return read_quantiles(&loader->json, loader->model);
     PGW_TRY(read_field_value(&loader->json, wanted, parameter, &value));
     pgw_field_set(wanted, &loader->model->parameters, value);
     return PGW_OK;
@@ -397,12 +412,12 @@ static pgw_status read_parameters(model_loader *loader)
                         json->path, json->text);
 
     bool multiclass = objective->task == PGW_MULTICLASS;
+    bool several = objective->several_targets || objective->by_quantile;
 
     PGW_TRY(read_integer_field(loader, NUM_CLASS, multiclass ? 1 : 0,
                                multiclass ? PGW_CLASSES_MAX : 0, &classes));
     if (loader->offsets[NUM_TARGET])
-        PGW_TRY(read_integer_field(loader, NUM_TARGET, 1,
-                                   objective->several_targets ? PGW_CLASSES_MAX : 1, &targets));
+        PGW_TRY(read_integer_field(loader, NUM_TARGET, 1, several ? PGW_CLASSES_MAX : 1, &targets));
     PGW_TRY(seek_field(loader, BASE_SCORE));
     PGW_TRY(pgw_json_float(json, &base_score));
     if (pgw_fault_of_score(objective, base_score))

@@ -85,6 +85,11 @@ uint32_t pgw_model_outputs(const pgw_model *model)
     return model->outputs;
 }
 
+uint32_t pgw_prediction_width(const pgw_model *model, bool margins)
+{
+    return model->objective->link == PGW_ARGMAX_LINK && !margins ? 1 : model->outputs;
+}
+
 uint32_t pgw_model_rounds(const pgw_model *model)
 {
     return (uint32_t)(model->tree_count / model->outputs);

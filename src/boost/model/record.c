@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define WORD_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789+-.,:_@"
+
 static const struct {
     const char *key;
     const char *subject; /* of a hash, for a message */
@@ -42,7 +44,14 @@ static pgw_word word_of_parameter(const pgw_parameter *parameter, const pgw_trai
                                   locale_t c_locale)
 {
     const void *member = (const char *)options + parameter->option.offset;
+    char text[PGW_QUANTILES_BYTES];
 
+    /* By value, so that their spelling leaves no trace. */
+    if (member == &options->quantile_alpha) {
+        pgw_quantiles quantiles = pgw_parameters_of(options).quantiles;
+
+        return pgw_word_of_text(pgw_print_quantiles(&quantiles, text));
+    }
     switch (parameter->option.type) {
     case PGW_OPTION_TEXT:
         return pgw_word_of_text(*(const char *const *)member);
@@ -94,9 +103,17 @@ pgw_word pgw_word_of_real(double value, locale_t c_locale)
 
 pgw_word pgw_word_of_text(const char *text)
 {
+    size_t length = strspn(text, WORD_LETTERS);
+    uint64_t hash = 0;
     pgw_word word;
 
-    snprintf(word.text, sizeof word.text, "%s", text);
+    if (!text[length] && length < sizeof word.text) {
+        memcpy(word.text, text, length + 1);
+        return word;
+    }
+    for (; *text; text++)
+        hash = pgw_derive(hash, (uint8_t)*text);
+    snprintf(word.text, sizeof word.text, "hash:%016" PRIx64, hash);
     return word;
 }
 
@@ -161,7 +178,7 @@ static pgw_status read_word(pgw_json *json, pgw_word *word)
 {
     PGW_TRY(pgw_json_string(json));
 
-    size_t length = strspn(json->text, "abcdefghijklmnopqrstuvwxyz0123456789+-.:_@");
+    size_t length = strspn(json->text, WORD_LETTERS);
 
     if (json->text[length] || length >= sizeof word->text)
         return PGW_JSON_FAIL(json, "the record of the training cannot hold \"%s\"", json->text);

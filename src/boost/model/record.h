@@ -33,7 +33,7 @@ typedef enum pgw_fact {
     PGW_FACTS,
 } pgw_fact;
 
-/* Letters, digits and "+-.:_@" only, so it needs no escapes. */
+/* Small letters, digits and "+-.,:_@" only, so it needs no escapes. */
 typedef struct pgw_word {
     char text[32];
 } pgw_word;
@@ -66,7 +66,10 @@ uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest);
 
 /* The shortest decimal that gives `value` back. `c_locale` is the locale "C". */
 pgw_word pgw_word_of_real(double value, locale_t c_locale);
+
+/* The text itself; or if no word can hold that, "hash:" and its hash. */
 pgw_word pgw_word_of_text(const char *text);
+
 pgw_word pgw_word_of_count(uint64_t count);
 pgw_word pgw_word_of_hash(uint64_t hash);
 

@@ -278,11 +278,16 @@ static pgw_status write_booster(pgw_model_writer *writer)
     return PGW_OK;
 }
 
-static void write_field(pgw_emitter *json, const pgw_objective_field *field, double value)
+static void write_field(pgw_emitter *json, const pgw_objective_field *field,
+                        const pgw_objective_parameters *parameters)
 {
     const pgw_option *option = &pgw_parameter_find(field->name)->option;
+    double value = field->is_quantiles ? 0 : pgw_field_get(field, parameters);
+    char text[PGW_QUANTILES_BYTES];
 
-    if (option->type == PGW_OPTION_TEXT)
+    if (field->is_quantiles)
+        pgw_emit(json, field->name, "\"[%s]\"", pgw_print_quantiles(&parameters->quantiles, text));
+    else if (option->type == PGW_OPTION_TEXT)
         pgw_emit_text(json, field->name, option->choices((size_t)value));
     else
         pgw_emit(json, field->name, "\"%.*g\"", option->type == PGW_OPTION_REAL ? 9 : 10, value);
@@ -303,7 +308,7 @@ static void write_parameters(pgw_emitter *json, const pgw_model *model)
     if (objective->json_key) {
         pgw_emit_open(json, objective->json_key, '{');
         for (const pgw_objective_field *field = objective->fields; field->name; field++)
-            write_field(json, field, pgw_field_get(field, &model->parameters));
+            write_field(json, field, &model->parameters);
         pgw_emit_close(json, '}');
     }
     pgw_emit_close(json, '}');

@@ -19,7 +19,7 @@ PGW_KERNEL_INLINE pgw_derivatives pgw_unweighted(uint32_t formula,
                                                  const pgw_gradient_inputs *in, size_t i)
 {
     switch (formula) {
-        PGW_OBJECTIVE_TABLE(PGW_DERIVE_CASE, PGW_OMIT, PGW_OMIT)
+        PGW_OBJECTIVE_TABLE(PGW_DERIVE_CASE, PGW_OMIT, PGW_OMIT, PGW_OMIT)
     default:
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a stored loss comes here */
         return (pgw_derivatives){in->gradients[i], in->hessians[i]};
@@ -55,7 +55,7 @@ pgw_derivatives_to_store(uint32_t formula, const pgw_objective_parameters *param
                          const pgw_gradient_inputs *in, size_t i)
 {
     switch (formula) {
-        PGW_OBJECTIVE_TABLE(PGW_OMIT, PGW_DERIVE_CASE, PGW_OMIT)
+        PGW_OBJECTIVE_TABLE(PGW_OMIT, PGW_DERIVE_CASE, PGW_OMIT, PGW_OMIT)
     default:
         return (pgw_derivatives){0, 0};
     }

@@ -1,7 +1,8 @@
 /*
  * LambdaMART with XGBoost's conventions. Each pair of rows with different labels pushes the better
- * one up and the other down, by the logistic loss of their margins' difference; under rank:ndcg,
- * times what swapping them would do to the group's NDCG. One thread sums a group, in a fixed order.
+ * one up and the other down, by the logistic loss of their margins' difference; under rank:ndcg
+ * and rank:map, times what swapping them would do to the group's NDCG or average precision. One
+ * thread sums a group, in a fixed order.
  */
 #include "objective/lambdarank.h"
 
@@ -18,7 +19,7 @@
 typedef struct entry {
     float margin;
     float label;
-    double gain;
+    double gain; /* or for average precision, the worth of its place; see find_worths */
     double grad;
     double hess;
 } entry;
@@ -32,7 +33,7 @@ typedef struct query {
     entry *entries;
     uint64_t *by_margin; /* sort keys, whose low halves are rows */
     uint64_t *by_label;  /* likewise, but places */
-    double per_ideal;    /* 1 over the highest DCG that the labels allow */
+    double per_ideal;    /* 1 over the highest DCG, or sum of precisions, that the labels allow */
     bool by_distance;
     double push; /* the sum of the sizes of all pairs' gradients */
 } query;
@@ -81,6 +82,34 @@ static void find_ideal(query *self)
     self->per_ideal = ideal > 0 ? 1 / ideal : 0;
 }
 
+/*
+ * A relevant row that moves down to an irrelevant one's place takes a hit from each relevant row
+ * that it passes. So with a place's worth as the precision there, less the sum of 1 / rank over the
+ * hits so far, the sum of precisions changes by the difference of two worths.
+ */
+static void find_worths(query *self)
+{
+    double hits = 0;
+    double reciprocals = 0;
+
+    for (uint32_t place = 0; place < self->count; place++) {
+        entry *at = &self->entries[place];
+
+        hits += at->label;
+        reciprocals += at->label / (place + 1.0);
+        at->gain = hits / (place + 1.0) - reciprocals;
+    }
+    self->per_ideal = hits > 0 ? 1 / hits : 0;
+}
+
+/* One that moves up is itself a hit more at the higher place. */
+static inline double precision_change(const query *self, uint32_t better, uint32_t worse)
+{
+    double own_hit = worse < better ? 1 / (worse + 1.0) - 1 / (better + 1.0) : 0;
+
+    return fabs(self->entries[worse].gain - self->entries[better].gain + own_hit);
+}
+
 static inline void add_pair(query *self, uint32_t one, uint32_t other)
 {
     const double *discounts = self->ranking->discounts;
@@ -97,6 +126,9 @@ static inline void add_pair(query *self, uint32_t one, uint32_t other)
 
     if (discounts)
         delta = (better->gain - worse->gain) * fabs(discounts[one] - discounts[other]) *
+                self->per_ideal;
+    else if (self->ranking->precisions)
+        delta = precision_change(self, in_order ? one : other, in_order ? other : one) *
                 self->per_ideal;
     if (self->by_distance)
         delta /= fabsf(lead) + DISTANCE_MIN;
@@ -163,6 +195,8 @@ void pgw_rank_group(const pgw_ranking *ranking, const pgw_rows *rows, uint32_t g
     line_up(&self, rows->margins + first, rows->labels + first);
     if (ranking->discounts)
         find_ideal(&self);
+    else if (ranking->precisions)
+        find_worths(&self);
     if (ranking->parameters.mean)
         pair_at_random(&self, pgw_derive(ranking->seed, groups->ids[group]));
     else

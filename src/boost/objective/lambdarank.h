@@ -1,4 +1,4 @@
-/* The gradients of rank:ndcg and rank:pairwise, which a query group's rows decide together. */
+/* The gradients of the ranking objectives, which a query group's rows decide together. */
 #ifndef PGW_BOOST_LAMBDARANK_H
 #define PGW_BOOST_LAMBDARANK_H
 
@@ -8,9 +8,10 @@
 /* What all groups of a round share. */
 typedef struct pgw_ranking {
     pgw_lambdarank parameters;
-    const double *discounts; /* by place, for rank:ndcg; NULL for rank:pairwise */
+    const double *discounts; /* by place, for rank:ndcg; otherwise NULL */
     double factor;           /* of every gradient and hessian */
     uint64_t seed;
+    bool precisions; /* for rank:map */
 } pgw_ranking;
 
 /* The scratch that one thread needs for each row of a group. */

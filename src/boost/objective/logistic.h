@@ -1,4 +1,7 @@
-/* binary:logistic: the cross-entropy of a label and the sigmoid of its margin. */
+/*
+ * binary:logistic: the cross-entropy of a label and the sigmoid of its margin. reg:logistic has
+ * another metric, and binary:logitraw predicts the margin itself.
+ */
 #ifndef PGW_BOOST_LOGISTIC_H
 #define PGW_BOOST_LOGISTIC_H
 
@@ -41,25 +44,41 @@ static inline double logistic_intercept(const pgw_objective_parameters *paramete
     return parameters->scale_pos_weight == 1 ? mean : pgw_sigmoid((float)(4 * (mean - 0.5)));
 }
 
-static inline void logistic_warn(pgw_engine *engine, const pgw_objective_parameters *then,
-                                 const pgw_objective_parameters *now)
+static inline double logit_raw_intercept(const pgw_objective_parameters *parameters, double mean)
 {
-    if (then->scale_pos_weight != now->scale_pos_weight)
-        pgw_report(engine, PGW_LEVEL_WARNING,
-                   "the initial model has scale_pos_weight %g, and this run has %g",
-                   then->scale_pos_weight, now->scale_pos_weight);
+    return pgw_logit((float)pgw_inner_probability(logistic_intercept(parameters, mean)));
 }
+
+/* clang-format off */
+#define LOGISTIC_MEMBERS                                                                           \
+    .task = PGW_BINARY,                                                                            \
+    .check_label = logistic_check_label,                                                           \
+    .fields = {{"scale_pos_weight", PGW_FIELD(scale_pos_weight)}},                                 \
+    .json_key = "reg_loss_param"
+/* clang-format on */
 
 static const pgw_objective logistic_objective = {
     .name = "binary:logistic",
-    .task = PGW_BINARY,
     .link = PGW_LOGIT_LINK,
     .metrics = {"error", "logloss"},
-    .check_label = logistic_check_label,
     .intercept = logistic_intercept,
-    .fields = {{"scale_pos_weight", PGW_FIELD(scale_pos_weight)}},
-    .json_key = "reg_loss_param",
-    .warn_of_changes = logistic_warn,
+    LOGISTIC_MEMBERS,
+};
+
+static const pgw_objective logistic_regression_objective = {
+    .name = "reg:logistic",
+    .link = PGW_LOGIT_LINK,
+    .metrics = {"rmse"},
+    .intercept = logistic_intercept,
+    LOGISTIC_MEMBERS,
+};
+
+static const pgw_objective logit_raw_objective = {
+    .name = "binary:logitraw",
+    .link = PGW_IDENTITY_LINK,
+    .metrics = {"error", "logloss"},
+    .intercept = logit_raw_intercept,
+    LOGISTIC_MEMBERS,
 };
 #endif
 

@@ -1,1 +1,1 @@
-boost_sources += files('lambdarank.c', 'metadata.c', 'objective.c')
+boost_sources += files('lambdarank.c', 'metadata.c', 'objective.c', 'quantiles.c')

@@ -3,16 +3,21 @@
 
 #include <sys/param.h>
 
-typedef struct table_line {
+#define VARIANT_LINE(name, original) {&name##_objective, PGW_FORMULA_##original},
+#define LINE(name) VARIANT_LINE(name, name)
+
+static const struct {
     const pgw_objective *objective;
+    uint32_t formula;
+} table[] = {PGW_OBJECTIVE_TABLE(LINE, LINE, LINE, VARIANT_LINE)};
+
+#define INLINED_FORMULA(name) {name##_bound, false},
+#define STORED_FORMULA(name) {name##_bound, true},
+
+static const struct {
     pgw_derivatives (*bound)(const pgw_objective_parameters *, const pgw_extremes *);
     bool stored;
-} table_line;
-
-#define INLINED_LINE(name) {&name##_objective, name##_bound, false},
-#define STORED_LINE(name) {&name##_objective, name##_bound, true},
-
-static const table_line table[] = {PGW_OBJECTIVE_TABLE(INLINED_LINE, STORED_LINE, STORED_LINE)};
+} formulas[] = {PGW_OBJECTIVE_TABLE(INLINED_FORMULA, STORED_FORMULA, STORED_FORMULA, PGW_OMIT)};
 
 const pgw_objective *pgw_objective_at(size_t place)
 {
@@ -36,17 +41,20 @@ pgw_loss pgw_loss_of(const pgw_objective *objective, pgw_objective_parameters pa
                      uint32_t outputs, bool custom)
 {
     pgw_loss loss = {objective, parameters, .outputs = outputs};
+    size_t place = 0;
 
-    while (table[loss.formula].objective != objective)
-        loss.formula++;
-    loss.stored = custom || table[loss.formula].stored;
-    loss.normalized = !loss.stored && objective->link == PGW_SOFTMAX_LINK;
+    while (table[place].objective != objective)
+        place++;
+    loss.formula = table[place].formula;
+    loss.stored = custom || formulas[loss.formula].stored;
+    loss.normalized = !loss.stored && objective->task == PGW_MULTICLASS;
+    loss.smoothed = !loss.stored && objective->smoothed;
     return loss;
 }
 
 pgw_derivatives pgw_bound_derivatives(const pgw_loss *loss, const pgw_extremes *extremes)
 {
-    return table[loss->formula].bound(&loss->parameters, extremes);
+    return formulas[loss->formula].bound(&loss->parameters, extremes);
 }
 
 float pgw_base_score(const pgw_loss *loss, bool custom, double base_score, double mean_label)
@@ -57,7 +65,7 @@ float pgw_base_score(const pgw_loss *loss, bool custom, double base_score, doubl
         base_score = objective->intercept && !custom
                          ? objective->intercept(&loss->parameters, mean_label)
                          : pgw_inverse_link(objective->link, 0);
-    return (float)(objective->link == PGW_LOGIT_LINK ? fmin(fmax(base_score, 1e-6), 1 - 1e-6)
+    return (float)(objective->link == PGW_LOGIT_LINK ? pgw_inner_probability(base_score)
                                                      : base_score);
 }
 
@@ -90,10 +98,37 @@ static void softmax(float *values, uint32_t count)
         values[i] /= (float)sum;
 }
 
+/* Of those that tie, the first. */
+static uint32_t argmax(const float *values, uint32_t count)
+{
+    uint32_t best = 0;
+
+    for (uint32_t i = 1; i < count; i++)
+        best = values[i] > values[best] ? i : best;
+    return best;
+}
+
+/* By insertion, as they are nearly in order. */
+static void sort_rising(float *values, uint32_t count)
+{
+    for (uint32_t i = 1; i < count; i++) {
+        float value = values[i];
+        uint32_t at = i;
+
+        for (; at > 0 && values[at - 1] > value; at--)
+            values[at] = values[at - 1];
+        values[at] = value;
+    }
+}
+
 void pgw_transform_row(pgw_link link, float *values, uint32_t outputs)
 {
     if (link == PGW_SOFTMAX_LINK)
         softmax(values, outputs);
+    else if (link == PGW_ARGMAX_LINK)
+        values[0] = (float)argmax(values, outputs);
+    else if (link == PGW_SORTED_LINK)
+        sort_rising(values, outputs);
     else
         for (uint32_t i = 0; i < outputs; i++)
             values[i] = pgw_inverse_link(link, values[i]);

@@ -13,6 +13,8 @@
 
 #include "math/arithmetic.h"
 
+#include <float.h>
+#include <math.h>
 #include <pagewood/boost.h>
 
 /* What the labels are. Each is a bit, so that a metric can list those that it suits. */
@@ -30,6 +32,8 @@ typedef enum pgw_link {
     PGW_LOGIT_LINK,
     PGW_LOG_LINK,
     PGW_SOFTMAX_LINK,
+    PGW_ARGMAX_LINK, /* one value: the number of the highest margin */
+    PGW_SORTED_LINK, /* the margins in rising order, so that quantiles do not cross */
 } pgw_link;
 
 /* Of the noise in the logarithm of a survival time. */
@@ -52,12 +56,20 @@ typedef struct pgw_lambdarank {
     bool exp_gain;
 } pgw_lambdarank;
 
+typedef struct pgw_quantiles {
+    uint32_t count;
+    float alphas[PGW_QUANTILES_MAX]; /* rising, and then 0. Kernels have theirs in pgw_smoothing */
+} pgw_quantiles;
+
 /* The parameters of all objectives, as kernels read them and a model keeps them. */
 typedef struct pgw_objective_parameters {
     float scale_pos_weight;
     float max_delta_step;
+    float huber_slope;
+    float tweedie_power;
     pgw_aft aft;
     pgw_lambdarank rank;
+    pgw_quantiles quantiles; /* the median alone, unless the objective takes them */
 } pgw_objective_parameters;
 
 /*
@@ -67,8 +79,9 @@ typedef struct pgw_objective_parameters {
 typedef struct pgw_objective_field {
     const char *name;
     size_t offset;
-    bool in_checksum; /* predictions or metrics depend on it */
-    const char *noun; /* for a choice, as in "... is not a distribution" */
+    bool in_checksum;  /* predictions or metrics depend on it */
+    const char *noun;  /* for a choice, as in "... is not a distribution" */
+    bool is_quantiles; /* it is a pgw_quantiles instead, and the parameter is a text */
 } pgw_objective_field;
 
 #define PGW_FIELD(member) .offset = offsetof(pgw_objective_parameters, member)
@@ -87,10 +100,14 @@ typedef struct pgw_objective {
     const char *(*check_label)(const pgw_loss *loss, const pgw_info *data, float label);
     /* The base score, from the weighted mean label. Without one, margins start from 0. */
     double (*intercept)(const pgw_objective_parameters *parameters, double mean);
+    bool starts_at_quantile; /* instead, each output starts at its weighted quantile of them */
 
+    bool smoothed;        /* its gradients need a pgw_smoothing */
+    bool by_quantile;     /* it has an output for each quantile of one label */
     bool several_targets; /* the caller's own gradients may give it several outputs */
     bool scalar;          /* its gradients do not vectorise, so rows outside a view are skipped */
     bool discounts;       /* it ranks by NDCG: see pgw_ranking */
+    bool precisions;      /* it ranks by average precision */
 
     /* Its parameters, up to a NULL name. The model file has them in the object `json_key`. */
     pgw_objective_field fields[PGW_OBJECTIVE_FIELDS_MAX + 1];
@@ -99,19 +116,29 @@ typedef struct pgw_objective {
 
     /* Fills in the defaults that depend on it, and checks what no range can. */
     pgw_status (*settle)(pgw_train_options *options, pgw_error *error);
-    /* Warns if training goes on from a model with other parameters. */
+    /* Warns of an initial model with other parameters. Without it, real ones are compared. */
     void (*warn_of_changes)(pgw_engine *engine, const pgw_objective_parameters *then,
                             const pgw_objective_parameters *now);
 } pgw_objective;
+
+/* How one output's loss is rounded off in one round; rows/smoother.h finds it. */
+typedef struct pgw_smoothing {
+    float alpha;
+    float scale; /* of the gradients */
+    float width; /* of the bend in the loss; above 0 */
+} pgw_smoothing;
 
 /* An objective in use. Kernels take it by value, and must not follow `objective`. */
 struct pgw_loss {
     const pgw_objective *objective;
     pgw_objective_parameters parameters;
     uint32_t outputs;
-    uint32_t formula; /* the objective's place in the table */
+    uint32_t formula; /* a PGW_FORMULA_ of table.h */
     bool stored;      /* gradients are row state, made once a round */
     bool normalized;  /* they need each row's softmax denominator */
+    bool smoothed;    /* they need `smoothing` */
+
+    const pgw_smoothing *smoothing; /* for each output, on the side that runs the kernels */
 
     /* The powers of two that put the round's gradients in fixed point; see rows/scales.c. */
     double grad_scale;
@@ -125,29 +152,79 @@ typedef struct pgw_derivatives {
 } pgw_derivatives;
 
 #define PGW_HESSIAN_MIN 1e-16F
+#define PGW_ROUNDING_ROOM 1.001 /* in a bound that arithmetic in floats may pass */
+
+/* What XGBoost asks of its plain losses before 3.1. */
+#define PGW_PLAIN_LOSS_JSON "\"reg_loss_param\":{\"scale_pos_weight\":\"1\"}"
 
 /* The columns that the gradients of one output depend on, for a run of rows. */
 typedef struct pgw_gradient_inputs {
     const float *margins;
     const float *labels;
     const float *weights;
-    const float *peaks; /* under PGW_SOFTMAX_LINK: each row's highest margin, */
+    const float *peaks; /* for PGW_MULTICLASS: each row's highest margin, */
     const float *sums;  /* and its sum of exp(margin - peak) */
     float output;
     const float *gradients; /* once they are stored, these two replace all but the weights */
     const float *hessians;
     const float *lower_bounds; /* for PGW_SURVIVAL */
     const float *upper_bounds;
+    pgw_smoothing smoothing;
 } pgw_gradient_inputs;
+
+/* A row's residual over `unit`, limited so that its square is finite. */
+PGW_KERNEL_INLINE float pgw_residual_in(float unit, const pgw_gradient_inputs *in, size_t i)
+{
+    float x = (in->margins[i] - in->labels[i]) / unit;
+
+    x = x < -0x1p56F ? -0x1p56F : x;
+    return x > 0x1p56F ? 0x1p56F : x;
+}
+
+/* Limits a size to what a stored gradient can hold. */
+PGW_KERNEL_INLINE double pgw_storable(double size)
+{
+    return size < FLT_MAX ? size : FLT_MAX;
+}
 
 /* What is known of the training set without a look at its rows. */
 typedef struct pgw_extremes {
     double label_min;
     double label_max;
-    double base_margin;  /* of the first output, */
-    double margin_bound; /* and how far from it a margin can be: infinite for stored gradients */
-    double group_factor; /* pgw_ranking.factor */
+    double base_margin;    /* of the first output, */
+    double margin_bound;   /* and how far from it a margin can be: infinite for stored gradients */
+    double group_factor;   /* pgw_ranking.factor */
+    double residual_scale; /* the largest pgw_smoothing.scale */
 } pgw_extremes;
+
+/* The NAME_bound of stored gradients for which any bound would be far too loose. */
+static inline pgw_derivatives pgw_no_bound(const pgw_objective_parameters *parameters,
+                                           const pgw_extremes *extremes)
+{
+    (void)parameters;
+    (void)extremes;
+    return (pgw_derivatives){0, 0};
+}
+
+/* An intercept under PGW_LOG_LINK, for labels in any unit. */
+static inline double pgw_positive_mean(const pgw_objective_parameters *parameters, double mean)
+{
+    (void)parameters;
+    return mean > FLT_MIN ? mean : FLT_MIN;
+}
+
+/* The nearest to `probability` that is fit to start from. */
+static inline double pgw_inner_probability(double probability)
+{
+    return fmin(fmax(probability, 1e-6), 1 - 1e-6);
+}
+
+/* Whether all outputs are of one label, and each then starts from an intercept of its own. */
+static inline bool pgw_outputs_share_label(const pgw_loss *loss)
+{
+    return loss->objective->task == PGW_MULTICLASS ||
+           (loss->objective->by_quantile && loss->outputs > 1);
+}
 
 /* By place in the table; NULL beyond its end. */
 const pgw_objective *pgw_objective_at(size_t place);
@@ -170,7 +247,7 @@ float pgw_base_score(const pgw_loss *loss, bool custom, double base_score, doubl
 const char *pgw_fault_of_score(const pgw_objective *objective, float score);
 float pgw_margin_of_score(const pgw_objective *objective, float score);
 
-/* Under softmax, one margin alone stays as it is. */
+/* Under the links of a whole row, one margin alone stays as it is. */
 PGW_ANYWHERE float pgw_inverse_link(pgw_link link, float margin)
 {
     if (link == PGW_LOGIT_LINK)
@@ -178,7 +255,7 @@ PGW_ANYWHERE float pgw_inverse_link(pgw_link link, float margin)
     return link == PGW_LOG_LINK ? pgw_exp(margin) : margin;
 }
 
-/* Turns a row's margins into its predictions. */
+/* Turns a row's margins into its predictions, which under PGW_ARGMAX_LINK are only the first. */
 void pgw_transform_row(pgw_link link, float *values, uint32_t outputs);
 
 /* A page's bounds on its times. Where it has none, its labels serve. */

@@ -15,14 +15,7 @@ PGW_KERNEL_INLINE pgw_derivatives poisson_derive(const pgw_objective_parameters 
 }
 
 #ifndef __cplusplus
-/* Any bound on e^margin would be far too loose. */
-static inline pgw_derivatives poisson_bound(const pgw_objective_parameters *parameters,
-                                            const pgw_extremes *extremes)
-{
-    (void)parameters;
-    (void)extremes;
-    return (pgw_derivatives){0, 0};
-}
+#define poisson_bound pgw_no_bound
 
 static inline const char *poisson_check_label(const pgw_loss *loss, const pgw_info *data,
                                               float label)

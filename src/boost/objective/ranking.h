@@ -1,5 +1,7 @@
-/* rank:ndcg and rank:pairwise, which differ in how they weigh a pair. lambdarank.c has the
- * gradients. */
+/*
+ * rank:ndcg, rank:map and rank:pairwise, which differ in how they weigh a pair. lambdarank.c has
+ * the gradients.
+ */
 #ifndef PGW_BOOST_RANKING_H
 #define PGW_BOOST_RANKING_H
 
@@ -33,11 +35,16 @@ static inline pgw_derivatives rank_pairwise_bound(const pgw_objective_parameters
     return (pgw_derivatives){bound, bound};
 }
 
-/* No swap changes NDCG by more than 1. */
-static inline pgw_derivatives rank_ndcg_bound(const pgw_objective_parameters *parameters,
-                                              const pgw_extremes *extremes)
+/* No swap changes NDCG or average precision by more than 1. */
+#define rank_ndcg_bound rank_pairwise_bound
+#define rank_map_bound rank_pairwise_bound
+
+static inline const char *rank_map_check_label(const pgw_loss *loss, const pgw_info *data,
+                                               float label)
 {
-    return rank_pairwise_bound(parameters, extremes);
+    (void)loss;
+    (void)data;
+    return label == 0 || label == 1 ? NULL : "the labels 0 and 1";
 }
 
 static inline const char *rank_ndcg_check_label(const pgw_loss *loss, const pgw_info *data,
@@ -84,7 +91,6 @@ static inline void ranking_warn(pgw_engine *engine, const pgw_objective_paramete
 #define RANKING_MEMBERS                                                                            \
     .task = PGW_RANKING,                                                                           \
     .link = PGW_IDENTITY_LINK,                                                                     \
-    .metrics = {"ndcg"},                                                                           \
     .fields = {{"lambdarank_pair_method", PGW_FIELD(rank.mean), .noun = "a way to make pairs"},    \
                {"lambdarank_num_pair_per_sample", PGW_FIELD(rank.pairs)},                          \
                {"lambdarank_normalization", PGW_FIELD(rank.normalization)},                        \
@@ -98,12 +104,25 @@ static inline void ranking_warn(pgw_engine *engine, const pgw_objective_paramete
 
 static const pgw_objective rank_ndcg_objective = {
     .name = "rank:ndcg",
+    .metrics = {"ndcg"},
     .check_label = rank_ndcg_check_label,
     .discounts = true,
     RANKING_MEMBERS,
 };
 
-static const pgw_objective rank_pairwise_objective = {.name = "rank:pairwise", RANKING_MEMBERS};
+static const pgw_objective rank_map_objective = {
+    .name = "rank:map",
+    .metrics = {"map"},
+    .check_label = rank_map_check_label,
+    .precisions = true,
+    RANKING_MEMBERS,
+};
+
+static const pgw_objective rank_pairwise_objective = {
+    .name = "rank:pairwise",
+    .metrics = {"ndcg"},
+    RANKING_MEMBERS,
+};
 #endif
 
 #endif

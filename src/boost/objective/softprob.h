@@ -1,4 +1,7 @@
-/* multi:softprob: the cross-entropy of a class and the softmax of its row's margins. */
+/*
+ * multi:softprob: the cross-entropy of a class and the softmax of its row's margins. multi:softmax
+ * predicts only the likeliest class.
+ */
 #ifndef PGW_BOOST_SOFTPROB_H
 #define PGW_BOOST_SOFTPROB_H
 
@@ -39,6 +42,14 @@ static const pgw_objective softprob_objective = {
     .name = "multi:softprob",
     .task = PGW_MULTICLASS,
     .link = PGW_SOFTMAX_LINK,
+    .metrics = {"merror", "mlogloss"},
+    .check_label = softprob_check_label,
+};
+
+static const pgw_objective softmax_objective = {
+    .name = "multi:softmax",
+    .task = PGW_MULTICLASS,
+    .link = PGW_ARGMAX_LINK,
     .metrics = {"merror", "mlogloss"},
     .check_label = softprob_check_label,
 };

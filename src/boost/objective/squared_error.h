@@ -38,7 +38,7 @@ static const pgw_objective squared_error_objective = {
     .metrics = {"rmse"},
     .intercept = squared_error_intercept,
     .several_targets = true,
-    .json_constant = "\"reg_loss_param\":{\"scale_pos_weight\":\"1\"}",
+    .json_constant = PGW_PLAIN_LOSS_JSON,
 };
 #endif
 

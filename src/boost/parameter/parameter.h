@@ -10,9 +10,9 @@
 #ifndef PGW_BOOST_PARAMETER_H
 #define PGW_BOOST_PARAMETER_H
 
-#include "objective/objective.h"
+#include "objective/quantiles.h"
 
-#define PGW_PARAMETERS_MAX 48
+#define PGW_PARAMETERS_MAX 64
 
 /* When the model's record has a parameter. */
 typedef enum pgw_recording {
@@ -52,7 +52,7 @@ pgw_objective_parameters pgw_parameters_of(const pgw_train_options *options);
 
 pgw_objective_parameters pgw_default_parameters(const pgw_objective *objective);
 
-/* A member of an objective's parameters, as pgw_parameter_value would give it. */
+/* A member of an objective's parameters, as pgw_parameter_value would give it. Not quantiles. */
 double pgw_field_get(const pgw_objective_field *field, const pgw_objective_parameters *parameters);
 void pgw_field_set(const pgw_objective_field *field, pgw_objective_parameters *parameters,
                    double value);

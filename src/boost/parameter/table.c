@@ -43,17 +43,30 @@ static const char *sampling_method_name(size_t place)
 #define FOR_AFT                                                                                    \
     ONLY("aft_loss_distribution and its scale are only for survival:aft"), RECORD(IF_TAKEN)
 #define FOR_RANKING                                                                                \
-    ONLY("the lambdarank parameters are only for rank:ndcg and rank:pairwise"), RECORD(IF_TAKEN)
+    ONLY("the lambdarank parameters are only for rank:ndcg, rank:map and rank:pairwise"),          \
+    RECORD(IF_TAKEN)
 
 _Static_assert(PGW_DEPTH_MAX == 30, "as the range of max_depth says");
 
 static const pgw_parameter table[] = {
     {CHOICE(pgw_objective_name_at, "objective", objective, "the loss"), PLANS, RECORD(ALWAYS)},
-    {OPTION(COUNT, "N", "num_class", num_class, "classes of multi:softprob"),
+    {OPTION(COUNT, "N", "num_class", num_class, "classes of multi:softprob and multi:softmax"),
      UNSET(0, "as the labels show"), .option.most = PGW_CLASSES_MAX, PLANS, RECORD(NEVER)},
 
-    {REAL("scale_pos_weight", scale_pos_weight, "weight of binary:logistic's positive rows"),
-     DEFAULT(1), POSITIVE, ONLY("scale_pos_weight is only for the built-in binary:logistic")},
+    {REAL("scale_pos_weight", scale_pos_weight, "weight of a logistic loss's positive rows"),
+     DEFAULT(1), POSITIVE,
+     ONLY("scale_pos_weight is only for the built-in binary:logistic, binary:logitraw and "
+          "reg:logistic")},
+    {OPTION(TEXT, "X,...", "quantile_alpha", quantile_alpha,
+            "the quantiles that reg:quantileerror predicts, in rising order"),
+     UNSET(0, "0.5"), .option.uses = PGW_FOR_OBJECTIVE | PGW_FOR_PLANNING,
+     .misplaced = "quantile_alpha is only for reg:quantileerror", RECORD(IF_TAKEN)},
+    {REAL("huber_slope", huber_slope, "the residual at which reg:pseudohubererror turns linear"),
+     DEFAULT(1), POSITIVE, ONLY("huber_slope is only for reg:pseudohubererror"), RECORD(IF_TAKEN)},
+    {REAL("tweedie_variance_power", tweedie_variance_power,
+          "of reg:tweedie: 1 is Poisson's, and 2 would be gamma's"),
+     DEFAULT(1.5), RANGE(1, PGW_TWEEDIE_POWER_MAX, "at least 1 and below 2"),
+     ONLY("tweedie_variance_power is only for reg:tweedie"), RECORD(IF_TAKEN)},
     {CHOICE(pgw_distribution_name, "aft_loss_distribution", aft_loss_distribution,
             "the noise of survival:aft"), FOR_AFT},
     {REAL("aft_loss_distribution_scale", aft_loss_distribution_scale,

@@ -145,11 +145,15 @@ static pgw_status check_together(const pgw_train_options *options, const pgw_obj
 {
     bool classes = objective->task == PGW_MULTICLASS;
     const char *fault = pgw_fault_of_score(objective, (float)options->base_score);
+    const char *quantile_fault = pgw_parse_quantiles(options->quantile_alpha, &(pgw_quantiles){0});
 
+    if (quantile_fault)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "quantile_alpha must be %s", quantile_fault);
     if (options->num_class && !classes && !options->gradients)
-        return refuse("num_class is only for multi:softprob", error);
+        return refuse("num_class is only for multi:softprob and multi:softmax", error);
     if (options->num_class && !classes && !objective->several_targets)
-        return refuse("several outputs need the objective reg:squarederror or multi:softprob",
+        return refuse("num_class needs the objective reg:squarederror, multi:softprob or "
+                      "multi:softmax",
                       error);
     if ((options->num_class == 1 && classes) || options->num_class > PGW_CLASSES_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "num_class must be from 2 to %d", PGW_CLASSES_MAX);
@@ -212,8 +216,10 @@ pgw_objective_parameters pgw_parameters_of(const pgw_train_options *options)
 
     for (size_t i = 0; pgw_objective_at(i); i++)
         for (const pgw_objective_field *field = pgw_objective_at(i)->fields; field->name; field++)
-            pgw_field_set(field, &parameters,
-                          pgw_parameter_value(pgw_parameter_find(field->name), options));
+            if (!field->is_quantiles)
+                pgw_field_set(field, &parameters,
+                              pgw_parameter_value(pgw_parameter_find(field->name), options));
+    pgw_parse_quantiles(options->quantile_alpha, &parameters.quantiles);
     return parameters;
 }
 

@@ -18,6 +18,7 @@ typedef struct margin_reader {
 
     /* All NULL if the margins go to the row state. */
     const pgw_loss *loss;
+    const pgw_metric_list *metrics;
     pgw_scorer *scorer;
     float *margins;
 } margin_reader;
@@ -67,6 +68,8 @@ static pgw_status seek_row(margin_reader *self, pgw_error *error)
             break;
         if (self->scorer) {
             PGW_TRY(pgw_check_rows(self->loss, self->dataset, "evaluation", self->page, error));
+            PGW_TRY(pgw_metrics_check_rows(self->metrics, self->loss, self->dataset, "evaluation",
+                                           self->page, error));
             PGW_TRY(pgw_scorer_add(self->scorer, self->page, self->margins, 0, error));
         }
         self->row = 0;
@@ -111,9 +114,9 @@ pgw_status pgw_predict_into_state(const pgw_model *model, pgw_dataset *dataset, 
     return follow(&(margin_reader){model, dataset, .no_base_margin = true, .iter = iter}, error);
 }
 
-static pgw_status score(margin_reader *self, const pgw_metric_list *list, pgw_metric *metrics,
-                        pgw_error *error)
+static pgw_status score(margin_reader *self, pgw_metric *metrics, pgw_error *error)
 {
+    const pgw_metric_list *list = self->metrics;
     const pgw_loss *loss = self->loss;
     const pgw_info *data = pgw_dataset_info(self->dataset);
     pgw_iter_options walk = pgw_scorer_walk(list);
@@ -150,9 +153,9 @@ pgw_status pgw_evaluate_with_sized(const pgw_model *model, pgw_dataset *dataset,
 {
     const pgw_info *data = pgw_dataset_info(dataset);
     pgw_loss loss = pgw_loss_of(model->objective, model->parameters, model->outputs, false);
-    margin_reader self = {model, dataset, .loss = &loss};
-    pgw_evaluate_options given;
     pgw_metric_list list;
+    margin_reader self = {model, dataset, .loss = &loss, .metrics = &list};
+    pgw_evaluate_options given;
 
     *count = 0;
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
@@ -160,7 +163,7 @@ pgw_status pgw_evaluate_with_sized(const pgw_model *model, pgw_dataset *dataset,
     PGW_TRY(pgw_metrics_parse(given.names, &loss, &list, error));
     pgw_ranks_begin(data->engine);
 
-    pgw_status status = score(&self, &list, metrics, error);
+    pgw_status status = score(&self, metrics, error);
 
     status = pgw_ranks_end(data->engine, status, "evaluation", error);
     pgw_iter_close(self.iter);

@@ -226,6 +226,9 @@ static void transform_margins(const predictor *run, uint32_t rows)
     for (uint32_t row = 0; row < rows; row++)
         pgw_transform_row(model->objective->link, run->margins + (size_t)row * model->outputs,
                           model->outputs);
+    if (pgw_prediction_width(model, false) < model->outputs)
+        for (uint32_t row = 0; row < rows; row++)
+            run->margins[row] = run->margins[(size_t)row * model->outputs];
 }
 
 static pgw_status fetch_sums(predictor *run, const slice *part, pgw_error *error)

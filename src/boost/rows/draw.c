@@ -35,6 +35,17 @@ static pgw_status count_page(void *context, uint64_t page, uint32_t thread, pgw_
     return PGW_OK;
 }
 
+static pgw_status sum_page(void *context, uint64_t page, uint32_t thread, pgw_error *error)
+{
+    const pgw_draw *self = context;
+    const pgw_row_store *store = self->scan->store;
+    pgw_rows rows = prepare(store, page, thread);
+
+    (void)error;
+    pgw_sum_residuals(&store->smoother, &rows, self->counts);
+    return PGW_OK;
+}
+
 static void select_rows(void *context, uint32_t page, uint32_t thread, float *factors)
 {
     const pgw_draw *self = context;
@@ -65,8 +76,7 @@ static pgw_status work_on_window(void *context, pgw_error *error)
     if (self->writer)
         return pgw_sample_writer_add(self->writer, &store->set.window, error);
     return pgw_parallel(store->config->engine, store->set.sharing->draw_threads,
-                        store->set.window.count, self->counts ? count_page : weigh_page, context,
-                        error);
+                        store->set.window.count, self->each_page, context, error);
 }
 
 /* A sample that serves one round needs only the features of its trees. */
@@ -140,9 +150,17 @@ pgw_status pgw_draw_count(pgw_draw *self, uint64_t *counts, pgw_error *error)
 {
     float guess = pgw_guess_threshold(&self->scan->store->sampler);
 
+    self->each_page = count_page;
     self->counts = counts;
     if (guess > 0)
         PGW_TRY(open_writer(self, guess, error));
+    return begin_pass(self, NULL, error);
+}
+
+pgw_status pgw_draw_sum_residuals(pgw_draw *self, uint64_t *sums, pgw_error *error)
+{
+    self->each_page = sum_page;
+    self->counts = sums;
     return begin_pass(self, NULL, error);
 }
 
@@ -152,6 +170,7 @@ static pgw_status enter_sample(void *context, pgw_error *error)
     pgw_row_store *store = self->scan->store;
 
     PGW_TRY(pgw_row_store_enter_sample(store, pgw_steal(&self->writer), error));
+    self->each_page = weigh_page;
     return store->set.weights ? begin_pass(self, NULL, error) : PGW_OK;
 }
 

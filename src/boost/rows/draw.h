@@ -17,6 +17,7 @@
 /* Starts zeroed, but for `scan`. */
 typedef struct pgw_draw {
     pgw_row_scan *scan;
+    pgw_work *each_page;       /* of the pass at hand, unless it copies rows */
     uint64_t *counts;          /* that the pass at hand fills in, or NULL */
     pgw_sample_writer *writer; /* NULL unless rows are being copied */
     float threshold;           /* that they are copied by */
@@ -30,6 +31,9 @@ static inline uint32_t pgw_draw_scratch_arrays(const pgw_config *config)
 
 /* Begins the pass that fills in the counts by importance. */
 PGW_CHECKED pgw_status pgw_draw_count(pgw_draw *self, uint64_t *counts, pgw_error *error);
+
+/* Begins the pass that fills in the smoother's sums. */
+PGW_CHECKED pgw_status pgw_draw_sum_residuals(pgw_draw *self, uint64_t *sums, pgw_error *error);
 
 /* Once the sampler has its threshold: begins the passes that leave the store in the sample. */
 PGW_CHECKED pgw_status pgw_draw_copy(pgw_draw *self, pgw_error *error);

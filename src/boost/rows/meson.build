@@ -1,2 +1,2 @@
-boost_sources += files('draw.c', 'margins.c', 'sampler.c', 'scales.c', 'scan.c', 'store.c', 'stored.c',
-  'sweep.c')
+boost_sources += files('draw.c', 'margins.c', 'sampler.c', 'scales.c', 'scan.c', 'smoother.c',
+  'store.c', 'stored.c', 'sweep.c')

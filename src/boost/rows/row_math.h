@@ -62,6 +62,29 @@ PGW_KERNEL_INLINE uint32_t size_class(double value)
                : (uint32_t)((bits_of(value) >> 52) - 1023 + PGW_EXPONENTS / 2) % PGW_EXPONENTS;
 }
 
+/* What a weight, or its product with the root of a float, adds to one of PGW_SUM_LIMBS. */
+typedef struct pgw_limb_term {
+    uint32_t limb;
+    uint32_t units; /* at most 2^18 */
+} pgw_limb_term;
+
+PGW_KERNEL_INLINE pgw_limb_term limb_term(double value)
+{
+    uint32_t place = (uint32_t)(bits_of(value) >> 52) - 1023 + PGW_SUM_LIMBS;
+    uint32_t digits = ((uint32_t)(bits_of(value) >> 35) % (1U << 17) + (1U << 17) + 1) / 2;
+
+    return (pgw_limb_term){place / 2 % PGW_SUM_LIMBS, value > 0 ? digits << place % 2 : 0};
+}
+
+/* Of a row's weight times the root of its residual; without `margins`, of its weight alone. */
+PGW_KERNEL_INLINE pgw_limb_term residual_term(const float *margins, const float *labels,
+                                              const float *weights, size_t row)
+{
+    float size = margins ? fabsf(margins[row] - labels[row]) : 1;
+
+    return limb_term((weights ? weights[row] : 1.0) * sqrtf(size < FLT_MAX ? size : FLT_MAX));
+}
+
 /* How much a row matters to gradient-based sampling, with one more of its outputs. */
 PGW_KERNEL_INLINE float add_importance(float importance, pgw_derivatives d, double hessian_part)
 {

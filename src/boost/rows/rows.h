@@ -18,6 +18,9 @@
 #define PGW_EXPONENTS 1024
 #define PGW_SIZE_COUNTS 2048 /* of gradients by class, and then of hessians */
 
+/* An exact sum of doubles, each rounded to 17 bits: limb i counts units of 2^(2 i - 272). */
+#define PGW_SUM_LIMBS 256
+
 /* Of being drawn: `share`, and unless `threshold` is 0, a row's importance over that besides. */
 typedef struct pgw_chances {
     uint64_t seed; /* with it, this rank's rows draw what they would among all ranks' rows */

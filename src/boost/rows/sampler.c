@@ -65,8 +65,8 @@ void pgw_find_importances(const pgw_sampler *self, const pgw_rows *rows, float *
     const pgw_config *config = self->config;
     const pgw_groups *groups = &rows->page->groups;
 
-    self->kernels->importances(&config->loss, rows,
-                               pgw_keeps_sample(config) ? 0 : HESSIAN_IMPORTANCE, importances);
+    self->kernels->importances(self->loss, rows, pgw_keeps_sample(config) ? 0 : HESSIAN_IMPORTANCE,
+                               importances);
     for (uint32_t i = 0; draws_queries(self, rows->page) && i < groups->count; i++) {
         uint32_t begin = groups->offsets[i];
         uint32_t end = groups->offsets[i + 1];

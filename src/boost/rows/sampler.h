@@ -22,7 +22,8 @@ typedef enum pgw_sample_state {
 typedef struct pgw_sampler {
     const pgw_config *config;
     const pgw_row_kernels *kernels;
-    bool copies; /* every sample; the plan decides it */
+    const pgw_loss *loss; /* with the round's smoothing */
+    bool copies;          /* every sample; the plan decides it */
     pgw_sample_state state;
     pgw_chances chances;
     float earlier_threshold; /* that of the draw before chances.threshold's, or 0 */

@@ -25,11 +25,14 @@ double pgw_largest_weight(const pgw_config *config, const pgw_info *info)
 }
 
 /* On the sizes of a row's gradient and hessian, before its weight. */
-static pgw_derivatives bound_derivatives(const pgw_config *config, const pgw_margin_range *range)
+static pgw_derivatives bound_derivatives(const pgw_scales *self, const pgw_margin_range *range)
 {
+    const pgw_config *config = self->config;
     pgw_extremes extremes = {config->info->label_min, config->info->label_max, range->base,
                              .margin_bound = range->bound};
 
+    for (uint32_t i = 0; self->loss.smoothed && i < self->loss.outputs; i++)
+        extremes.residual_scale = fmax(extremes.residual_scale, self->loss.smoothing[i].scale);
     return pgw_bound_derivatives(&config->loss, &extremes);
 }
 
@@ -52,7 +55,7 @@ void pgw_scale_by_bounds(pgw_scales *self, const pgw_stored *stored, const pgw_m
     const pgw_config *config = self->config;
     int bits = MIN(ROW_BITS_MAX, __builtin_clzll(config->info->all_rows) - 2);
     pgw_derivatives bound =
-        config->loss.stored ? pgw_stored_bound(stored) : bound_derivatives(config, range);
+        config->loss.stored ? pgw_stored_bound(stored) : bound_derivatives(self, range);
     double weight = config->options.gradients ? 1 : pgw_largest_weight(config, config->info);
 
     /* A draw by gradient lifts a row's importance to the threshold at most, but only in its round.

@@ -18,7 +18,7 @@
 
 typedef struct pgw_scales {
     const pgw_config *config;
-    pgw_loss loss;     /* the configuration's, with the round's scales */
+    pgw_loss loss;     /* the configuration's, with the round's scales and smoothing */
     bool uneven_start; /* some weights are tiny beside others, or some base margins huge */
     bool voting;       /* the roots' passes are to tell whether the bounds' scales will do */
     pgw_pair votes;

@@ -15,10 +15,12 @@ pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw
         .grower = grower,
         .kernels = kernels,
         .stored = {config, .kernels = kernels},
-        .sampler = {config, kernels, .copies = pgw_keeps_sample(config)},
+        .sampler = {config, kernels, &self->scales.loss, .copies = pgw_keeps_sample(config)},
+        .smoother = {config},
         .scales = {config, .loss = config->loss},
         .first_round = config->init_rounds,
     };
+    self->scales.loss.smoothing = self->smoother.outputs;
     PGW_TRY(pgw_row_set_open(&self->set, config, sharing, config->dataset,
                              !self->sampler.copies || pgw_is_on_device(config), error));
     if (!config->loss.stored)
@@ -112,6 +114,7 @@ void pgw_row_store_begin_round(pgw_row_store *self, uint32_t round)
     self->round = round;
     self->owed = PGW_OWES_UPDATE;
     memset(self->stored.largest, 0, sizeof self->stored.largest);
+    pgw_smoother_reset(&self->smoother);
     if (in_sample && pgw_round_of_draw(self->config, round) < round)
         return;
     if (in_sample) {

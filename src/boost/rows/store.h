@@ -5,6 +5,7 @@
  *     margins.h  their margins and nodes, as the validation set has them too
  *     sampler.h  those that a round's trees see; draw.h copies them
  *     stored.h   gradients that are made once a round
+ *     smoother.h the scale of the residuals, which some gradients need
  *     scales.h   the fixed point that gradients are summed in
  *     rows.h     the loops over a page's rows
  *
@@ -23,6 +24,7 @@
 
 #include "rows/sampler.h"
 #include "rows/scales.h"
+#include "rows/smoother.h"
 #include "tree/grower.h"
 
 typedef enum pgw_owed {
@@ -39,6 +41,7 @@ typedef struct pgw_row_store {
     pgw_row_set table; /* set aside while that is a sample's copy */
     pgw_stored stored;
     pgw_sampler sampler;
+    pgw_smoother smoother;
     pgw_scales scales;
     pgw_margin_range *ranges; /* for each output */
 

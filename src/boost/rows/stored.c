@@ -119,7 +119,8 @@ static void rank_page(const pgw_stored *self, const pgw_rows *rows, uint32_t rou
 {
     const pgw_groups *groups = &rows->page->groups;
     pgw_ranking ranking = {self->config->loss.parameters.rank, self->discounts, self->group_factor,
-                           ~pgw_round_seed(self->config, round)};
+                           ~pgw_round_seed(self->config, round),
+                           self->config->loss.objective->precisions};
     size_t scratch_bytes = (size_t)self->config->group_rows_max * PGW_RANKING_ROW_BYTES;
 
     for (uint32_t group = 0; group < groups->count; group++)

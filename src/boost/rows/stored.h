@@ -1,6 +1,6 @@
 /*
- * Gradients that are row state. Those of counts, survival times, ranking and the caller's own
- * objective cost too much to make in every pass, or cannot be made row by row. So a round makes
+ * Gradients that are row state. Those of counts, amounts, survival times, ranking and the caller's
+ * own objective cost too much to make in every pass, or cannot be made row by row. So a round makes
  * them once, in the pass that brings the margins up to date.
  *
  * That is the pass of the roots' histograms, unless a pass must come before it: to find the largest
@@ -22,7 +22,7 @@ typedef struct pgw_stored {
 
     /* Only for ranking. */
     double group_factor; /* brings the groups' mean weight to 1 */
-    double *discounts;   /* NULL for rank:pairwise */
+    double *discounts;   /* only for rank:ndcg */
     uint8_t *scratch;    /* for a group on each thread */
 } pgw_stored;
 

@@ -69,7 +69,7 @@ PGW_KERNEL_INLINE pgw_pair run_for_weights(uint32_t formula, row_loop loop, pgw_
 PGW_KERNEL_INLINE pgw_pair run_specialized(row_loop loop, pgw_pair *pairs, float *importances)
 {
     switch (pgw_pass_formula(&loop.loss)) {
-        PGW_OBJECTIVE_TABLE(LOOP_CASE, PGW_OMIT, PGW_OMIT)
+        PGW_OBJECTIVE_TABLE(LOOP_CASE, PGW_OMIT, PGW_OMIT, PGW_OMIT)
     default:
         return run_for_weights(PGW_READ_STORED, loop, pairs, importances);
     }
@@ -101,8 +101,14 @@ static pgw_gradient_inputs inputs_of(const pgw_loss *loss, const pgw_rows *rows,
         return (pgw_gradient_inputs){.weights = rows->weights,
                                      .gradients = rows->gradients + start,
                                      .hessians = rows->hessians + start};
-    return (pgw_gradient_inputs){rows->margins + start, rows->labels, rows->weights,
-                                 rows->peaks,           rows->sums,   .output = (float)output};
+    return (pgw_gradient_inputs){rows->margins + start,
+                                 rows->labels,
+                                 rows->weights,
+                                 rows->peaks,
+                                 rows->sums,
+                                 .output = (float)output,
+                                 .smoothing =
+                                     loss->smoothed ? loss->smoothing[output] : (pgw_smoothing){0}};
 }
 
 static void pairs_of_rows(const pgw_loss *loss, const pgw_rows *rows, uint32_t output,
@@ -197,7 +203,7 @@ static void store(const pgw_loss *loss, const pgw_rows *rows)
         .lower_bounds = pgw_bounds_or_labels(page->lower_bounds, page->labels),
         .upper_bounds = pgw_bounds_or_labels(page->upper_bounds, page->labels)};
 
-    PGW_OBJECTIVE_TABLE(PGW_OMIT, STORE_CASE, PGW_OMIT)
+    PGW_OBJECTIVE_TABLE(PGW_OMIT, STORE_CASE, PGW_OMIT, PGW_OMIT)
 }
 
 static void normalize(const pgw_rows *rows, uint32_t outputs)

@@ -9,6 +9,20 @@
 
 static const char what[] = "the initial model";
 
+/* They say what the outputs mean. */
+static pgw_status check_quantiles(const pgw_train_options *options, pgw_error *error)
+{
+    pgw_quantiles quantiles = pgw_parameters_of(options).quantiles;
+    char then[PGW_QUANTILES_BYTES];
+    char now[PGW_QUANTILES_BYTES];
+
+    if (strcmp(pgw_print_quantiles(&options->init_model->parameters.quantiles, then),
+               pgw_print_quantiles(&quantiles, now)) == 0)
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                    "the initial model has quantile_alpha %s, and this run has %s", then, now);
+}
+
 pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *error)
 {
     const pgw_model *initial = options->init_model;
@@ -27,7 +41,7 @@ pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *err
     if (options->rounds > INT32_MAX - pgw_model_rounds(initial))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the model would have more trees than the limit of %d", INT32_MAX);
-    return PGW_OK;
+    return check_quantiles(options, error);
 }
 
 static pgw_status check_labels(const pgw_model *initial, const pgw_info *data, pgw_error *error)
@@ -38,6 +52,15 @@ static pgw_status check_labels(const pgw_model *initial, const pgw_info *data, p
                         "the initial model has %u classes, and the data has the label %g",
                         initial->outputs, data->label_max);
     return PGW_OK;
+}
+
+static void warn_of_real(pgw_engine *engine, const pgw_objective_field *field,
+                         const pgw_objective_parameters *then, const pgw_objective_parameters *now)
+{
+    if (pgw_parameter_find(field->name)->option.type == PGW_OPTION_REAL &&
+        pgw_field_get(field, then) != pgw_field_get(field, now))
+        pgw_report(engine, PGW_LEVEL_WARNING, "the initial model has %s %g, and this run has %g",
+                   field->name, pgw_field_get(field, then), pgw_field_get(field, now));
 }
 
 /* These may be meant, but are more likely forgotten. */
@@ -53,6 +76,9 @@ static void warn_of_changes(const pgw_config *config)
     pgw_warn_of_lost_bounds(initial, config->info);
     if (initial->objective->warn_of_changes)
         initial->objective->warn_of_changes(config->engine, &then, &now);
+    else
+        for (const pgw_objective_field *field = initial->objective->fields; field->name; field++)
+            warn_of_real(config->engine, field, &then, &now);
 }
 
 /* Gives each of the data's features its number in the model. Those outside a view need none. */

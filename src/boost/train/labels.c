@@ -5,6 +5,7 @@
 #include "objective/metadata.h"
 #include "rows/row_math.h"
 #include "rows/scales.h"
+#include "train/label_quantiles.h"
 
 #include <math.h>
 
@@ -19,6 +20,7 @@ typedef struct study {
     const pgw_info *info;
     const char *name;
     bool built_in; /* an objective or a metric of the booster's own reads the labels */
+    bool validates;
     pgw_exact_sum weight;
     pgw_exact_sum label;        /* weighted */
     pgw_exact_sum group_weight; /* each group's counts once */
@@ -72,6 +74,9 @@ static pgw_status study_page(study *self, const pgw_page *page, pgw_error *error
 
     if (self->built_in)
         PGW_TRY(pgw_check_rows(&self->config->loss, self->dataset, self->name, page, error));
+    if (self->validates)
+        PGW_TRY(pgw_metrics_check_rows(&self->config->metrics, &self->config->loss, self->dataset,
+                                       self->name, page, error));
     for (uint32_t row = 0; row < page->rows; row++)
         if (pgw_is_selected(page->selected, row))
             study_row(self, page, row);
@@ -130,6 +135,7 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
                     info,
                     name,
                     !callers || dataset == config->options.valid,
+                    dataset == config->options.valid,
                     .largest_weight = pgw_largest_weight(config, info),
                     .class_scale = pgw_scale_for(info->weight_max, 62),
                     .class_weights = self->class_weights};
@@ -167,31 +173,64 @@ static void start_classes(const pgw_config *config, const study *labels, pgw_mar
     }
 }
 
-static void start_margins(const pgw_config *config, const study *labels, pgw_label_summary *summary,
-                          pgw_margin_range *ranges)
+/* Likewise those of several quantiles. */
+static pgw_status start_quantiles(const pgw_config *config, pgw_margin_range *ranges,
+                                  pgw_error *error)
+{
+    const pgw_quantiles *quantiles = &config->loss.parameters.quantiles;
+    double given = config->options.base_score;
+    float values[PGW_QUANTILES_MAX] = {0};
+
+    if (isnan(given))
+        PGW_TRY(
+            pgw_find_label_quantiles(config, quantiles->alphas, quantiles->count, values, error));
+    for (uint32_t i = 0; i < quantiles->count; i++)
+        ranges[i].base = isnan(given) ? values[i] : (float)given;
+    return PGW_OK;
+}
+
+static pgw_status find_base_score(const pgw_config *config, const study *labels, float *score,
+                                  pgw_error *error)
+{
+    const pgw_train_options *options = &config->options;
+    const pgw_loss *loss = &config->loss;
+    /* Several quantiles come here only with base margins, and then share the median. */
+    float alpha = loss->outputs == 1 ? loss->parameters.quantiles.alphas[0] : 0.5F;
+
+    if (loss->objective->starts_at_quantile && isnan(options->base_score) && !options->gradients)
+        return pgw_find_label_quantiles(config, &alpha, 1, score, error);
+    *score = pgw_base_score(loss, options->gradients, options->base_score,
+                            pgw_exact_value(&labels->label) / pgw_exact_value(&labels->weight));
+    return PGW_OK;
+}
+
+static pgw_status start_margins(const pgw_config *config, const study *labels,
+                                pgw_label_summary *summary, pgw_margin_range *ranges,
+                                pgw_error *error)
 {
     const pgw_train_options *options = &config->options;
     const pgw_objective *objective = config->loss.objective;
-    double mean_label = pgw_exact_value(&labels->label) / pgw_exact_value(&labels->weight);
     float base_margin_size;
 
     memcpy(&base_margin_size, &labels->base_margin_size, sizeof base_margin_size);
     summary->uneven_start = labels->has_light_rows || base_margin_size > SATURATING_MARGIN;
 
     /* Base margins take the place of a base score, but not of what is in leaves. */
-    if (objective->task == PGW_MULTICLASS && !config->info->base_margins &&
+    if (pgw_outputs_share_label(&config->loss) && !config->info->base_margins &&
         !(options->gradients && isnan(options->base_score))) {
+        if (objective->by_quantile)
+            return start_quantiles(config, ranges, error);
         start_classes(config, labels, ranges);
-        return;
+        return PGW_OK;
     }
-    summary->base_score =
-        pgw_base_score(&config->loss, options->gradients, options->base_score, mean_label);
+    PGW_TRY(find_base_score(config, labels, &summary->base_score, error));
     for (uint32_t output = 0; output < config->loss.outputs; output++) {
         if (config->info->base_margins)
             ranges[output].bound = base_margin_size;
         else
             ranges[output].base = pgw_margin_of_score(objective, summary->base_score);
     }
+    return PGW_OK;
 }
 
 /* Weights are made to average 1 over the groups, so that their unit does not matter. */
@@ -222,7 +261,7 @@ pgw_status pgw_study_labels(const pgw_config *config, pgw_label_summary *summary
     summary->valid_hashes = labels.hashes;
     PGW_TRY(study_dataset(&labels, config->dataset, "training", error));
     summary->hashes = labels.hashes;
-    start_margins(config, &labels, summary, ranges);
+    PGW_TRY(start_margins(config, &labels, summary, ranges, error));
     return pgw_uses_lambdarank(config)
                ? find_group_factor(config, &labels, &summary->group_factor, error)
                : PGW_OK;

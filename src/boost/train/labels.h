@@ -1,4 +1,4 @@
-/* One pass over the labels, which checks and hashes them and finds where the margins start. */
+/* A pass over the labels, which checks and hashes them; and where the margins start. */
 #ifndef PGW_BOOST_TRAIN_LABELS_H
 #define PGW_BOOST_TRAIN_LABELS_H
 

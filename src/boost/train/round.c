@@ -80,24 +80,32 @@ static bool update_needs_a_pass(const pgw_row_store *store)
 
 static pgw_status count_rows(pgw_round_driver *self, pgw_row_measure measure, pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(self->grower.config->engine, &self->counts, measure, sizeof(uint64_t),
-                      "training", error));
-    if (pgw_is_drawing(&self->store))
-        return pgw_draw_count(&self->draw, self->counts, error);
-    return self->backend->table->count(self->backend, measure, self->counts, error);
+    const pgw_config *config = self->grower.config;
+
+    self->measure = measure;
+    PGW_TRY(pgw_alloc(config->engine, &self->counts, pgw_counts_of(config, measure),
+                      sizeof(uint64_t), "training", error));
+    if (!pgw_is_drawing(&self->store))
+        return self->backend->table->count(self->backend, measure, self->counts, error);
+    return measure == PGW_BY_RESIDUAL ? pgw_draw_sum_residuals(&self->draw, self->counts, error)
+                                      : pgw_draw_count(&self->draw, self->counts, error);
 }
 
 /* Adds up the ranks' counts, if the last phase had any made, and puts them to their use. */
-static pgw_status use_counts(pgw_round_driver *self, pgw_row_measure measure, pgw_error *error)
+static pgw_status use_counts(pgw_round_driver *self, pgw_error *error)
 {
-    bool for_sample = measure == PGW_BY_IMPORTANCE;
+    const pgw_config *config = self->grower.config;
+    bool for_sample = self->measure == PGW_BY_IMPORTANCE;
 
     if (!self->counts)
         return PGW_OK;
-    PGW_TRY(pgw_allreduce(self->grower.config->engine, (int64_t *)self->counts, measure,
-                          PGW_REDUCE_SUM, for_sample ? "sampling" : "gradients", error));
+    PGW_TRY(pgw_allreduce(config->engine, (int64_t *)self->counts,
+                          pgw_counts_of(config, self->measure), PGW_REDUCE_SUM,
+                          for_sample ? "sampling" : "gradients", error));
     if (for_sample)
         pgw_sampler_set_threshold(&self->store.sampler, self->counts);
+    else if (self->measure == PGW_BY_RESIDUAL)
+        pgw_smoother_set(&self->store.smoother, self->counts);
     else
         pgw_scale_by_counts(&self->store.scales, self->counts);
     pgw_free(self->counts);
@@ -129,22 +137,29 @@ static pgw_status step(pgw_round_driver *self, pgw_error *error)
     pgw_row_store *store = &self->store;
     pgw_scales *scales = &store->scales;
 
+    PGW_TRY(use_counts(self, error));
     switch (self->phase) {
     case PGW_PHASE_MARGINS:
         enter(self, PGW_PHASE_GRADIENTS);
         return update_needs_a_pass(store) ? backend->table->update(backend, error) : PGW_OK;
     case PGW_PHASE_GRADIENTS:
         enter(self, PGW_PHASE_IMPORTANCE);
+        if (config->loss.smoothed && !pgw_keeps_sample(config))
+            return count_rows(self, PGW_BY_RESIDUAL, error);
         return pgw_hands_margins_over(config) ? pgw_row_scan_host_gradients(&self->scan, error)
                                               : PGW_OK;
     case PGW_PHASE_IMPORTANCE:
         enter(self, PGW_PHASE_SAMPLE);
         return needs_importances(store) ? count_rows(self, PGW_BY_IMPORTANCE, error) : PGW_OK;
     case PGW_PHASE_SAMPLE:
-        PGW_TRY(use_counts(self, PGW_BY_IMPORTANCE, error));
         pgw_sampler_draw(&store->sampler);
-        enter(self, PGW_PHASE_SCALES);
+        enter(self, PGW_PHASE_RESIDUALS);
         return pgw_is_drawing(store) ? pgw_draw_copy(&self->draw, error) : PGW_OK;
+    case PGW_PHASE_RESIDUALS:
+        enter(self, PGW_PHASE_SCALES);
+        if (config->loss.smoothed && pgw_keeps_sample(config))
+            return count_rows(self, PGW_BY_RESIDUAL, error);
+        return PGW_OK;
     case PGW_PHASE_SCALES:
         PGW_TRY(pgw_stored_agree(&store->stored, error));
         pgw_scale_by_bounds(scales, &store->stored, store->ranges,
@@ -155,7 +170,6 @@ static pgw_status step(pgw_round_driver *self, pgw_error *error)
         enter(self, PGW_PHASE_ROOTS);
         return count_rows(self, PGW_BY_EXPONENT, error);
     case PGW_PHASE_ROOTS:
-        PGW_TRY(use_counts(self, PGW_BY_EXPONENT, error));
         PGW_TRY(pgw_grower_reset(&self->grower, scales->loss.grad_scale, scales->loss.hess_scale,
                                  error));
         enter(self, PGW_PHASE_SEARCH);
@@ -188,7 +202,7 @@ pgw_status pgw_round_end(pgw_round_driver *self, const pgw_numbering *numbering,
     const pgw_config *config = self->grower.config;
     const pgw_stats *before = &self->stats_at_start;
     pgw_round *report = &self->report;
-    bool takes_intercepts = report->index == 0 && config->loss.objective->task == PGW_MULTICLASS;
+    bool takes_intercepts = report->index == 0 && pgw_outputs_share_label(&config->loss);
     pgw_stats after;
 
     enter(self, PGW_PHASE_IDLE);

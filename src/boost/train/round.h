@@ -2,8 +2,10 @@
  * Growing one round's trees, on either back end. Each phase may begin a pass, and the next is taken
  * once that is finished. round.c has them in order.
  *
- *     IDLE --> MARGINS --> GRADIENTS --> IMPORTANCE --> SAMPLE --> SCALES
- *      ^                                                           |    |
+ *     IDLE --> MARGINS --> GRADIENTS --> IMPORTANCE --> SAMPLE --> RESIDUALS
+ *      ^                                                             |
+ *      |                                                           SCALES
+ *      |                                                           |    |
  *      |                                        ROOTS <------------+    | the last round's
  *      |                                        |   ^                   v scales were coarse
  *      |                                        v   +------------- EXPONENTS
@@ -12,7 +14,8 @@
  *      |                                        v   | nodes are open    | are coarse
  *      +------------- GROWN <------------------ SPLIT ------------------+
  *
- * A round that keeps the last one's sample has nothing to do in IMPORTANCE and SAMPLE.
+ * A round that keeps the last one's sample has nothing to do in IMPORTANCE and SAMPLE. A smoothed
+ * loss has its residuals summed in GRADIENTS, or where samples are kept, in RESIDUALS.
  * pgw_round_begin leaves IDLE, pgw_round_end leaves GROWN, and pgw_round_advance makes the others.
  */
 #ifndef PGW_BOOST_TRAIN_ROUND_H
@@ -27,6 +30,7 @@ typedef enum pgw_phase {
     PGW_PHASE_GRADIENTS,
     PGW_PHASE_IMPORTANCE,
     PGW_PHASE_SAMPLE,
+    PGW_PHASE_RESIDUALS,
     PGW_PHASE_SCALES,
     PGW_PHASE_EXPONENTS,
     PGW_PHASE_ROOTS,
@@ -46,6 +50,7 @@ typedef struct pgw_round_driver {
 
     pgw_phase phase;
     uint64_t *counts; /* from the phase that has the rows counted to the next */
+    pgw_row_measure measure;
     pgw_round report;
     double start;
     pgw_stats stats_at_start;

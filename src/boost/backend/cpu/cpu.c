@@ -99,12 +99,23 @@ static pgw_status count_exponents(void *context, uint64_t page, uint32_t thread,
     return PGW_OK;
 }
 
+static pgw_status sum_residuals(void *context, uint64_t page, uint32_t thread, pgw_error *error)
+{
+    const cpu *self = context;
+    const pgw_row_store *store = self->base.store;
+
+    (void)thread, (void)error;
+    pgw_sum_residuals(&store->smoother, &store->rows[page], self->counts);
+    return PGW_OK;
+}
+
 static pgw_status count_rows(pgw_backend *backend, pgw_row_measure measure, uint64_t *counts,
                              pgw_error *error)
 {
-    pgw_row_scan_task task = {.each_page = measure == PGW_BY_IMPORTANCE ? count_importances
-                                                                        : count_exponents,
-                              .context = backend};
+    static pgw_work *const counters[] = {[PGW_BY_IMPORTANCE] = count_importances,
+                                         [PGW_BY_EXPONENT] = count_exponents,
+                                         [PGW_BY_RESIDUAL] = sum_residuals};
+    pgw_row_scan_task task = {.each_page = counters[measure], .context = backend};
 
     ((cpu *)backend)->counts = counts;
     return pgw_row_scan_begin(backend->scan, &task, error);

@@ -43,6 +43,9 @@ typedef struct pgw_row_launches {
     /* As pgw_row_kernels.count_exponents, for all outputs of a prepared window. */
     pgw_status (*count_exponents)(const pgw_device_window *window, const pgw_device_rows *rows,
                                   uint64_t *counts, pgw_error *error);
+    /* As pgw_sum_residuals, for a prepared window. */
+    pgw_status (*sum_residuals)(const pgw_device_window *window, const pgw_device_rows *rows,
+                                uint64_t *sums, pgw_error *error);
 } pgw_row_launches;
 
 /* A node whose best split is wanted. */

@@ -15,13 +15,17 @@ void pgw_cuda_passes_lay_out(pgw_cuda_passes *self, const pgw_config *config, ui
 {
     uint64_t normalized_rows = config->loss.normalized ? window_rows : 0;
     bool samples = config->options.subsample < 1 && !pgw_keeps_sample(config);
+    uint32_t counts = MAX(pgw_counts_of(config, samples ? PGW_BY_IMPORTANCE : PGW_BY_EXPONENT),
+                          pgw_counts_of(config, PGW_BY_RESIDUAL));
 
     self->rows.pairs = pgw_lay(all, window_rows, sizeof(pgw_pair));
     self->rows.targets = pgw_lay(all, window_rows, sizeof(uint32_t));
     self->rows.peaks = pgw_lay(all, normalized_rows, sizeof(float));
     self->rows.sums = pgw_lay(all, normalized_rows, sizeof(float));
     self->rows.sample = pgw_lay(all, samples ? window_rows : 0, sizeof(float));
-    self->counts = pgw_lay(all, samples ? PGW_BY_IMPORTANCE : PGW_BY_EXPONENT, sizeof(uint64_t));
+    self->smoothing =
+        pgw_lay(all, config->loss.smoothed ? config->loss.outputs : 0, sizeof(pgw_smoothing));
+    self->counts = pgw_lay(all, counts, sizeof(uint64_t));
     self->totals = pgw_lay(all, config->loss.outputs, sizeof(pgw_pair));
     self->votes = pgw_lay(all, 1, sizeof(pgw_pair));
     self->largest = pgw_lay(all, config->loss.stored, 2 * sizeof(uint32_t));
@@ -217,6 +221,16 @@ pgw_status pgw_cuda_update(pgw_backend *backend, pgw_error *error)
     return pgw_row_scan_begin(backend->scan, &task, error);
 }
 
+static pgw_status send_smoothing(const pgw_cuda_passes *self, pgw_error *error)
+{
+    const pgw_loss *loss = &self->base.store->scales.loss;
+
+    if (!loss->smoothed)
+        return PGW_OK;
+    return pgw_device_write(self->base.config->engine, self->stream, self->smoothing,
+                            loss->smoothing, loss->outputs * sizeof *loss->smoothing, error);
+}
+
 /* Updates the window, and draws its sample. Counts its importances, unless `counts` is NULL. */
 static pgw_status prepare_window(pgw_cuda_passes *self, pgw_device_rows *rows, uint64_t *counts,
                                  pgw_error *error)
@@ -225,6 +239,7 @@ static pgw_status prepare_window(pgw_cuda_passes *self, pgw_device_rows *rows, u
 
     *rows = self->rows;
     rows->loss = store->scales.loss;
+    rows->loss.smoothing = self->smoothing;
     rows->sample = store->sampler.state == PGW_SAMPLE_DRAWN ? rows->sample : NULL;
     rows->chances = store->sampler.chances;
     PGW_TRY(update_window(self, error));
@@ -241,15 +256,21 @@ static pgw_status count_window(void *context, pgw_error *error)
     if (self->measure == PGW_BY_IMPORTANCE)
         return prepare_window(self, &rows, self->counts, error);
     PGW_TRY(prepare_window(self, &rows, NULL, error));
-    return pgw_cuda_rows.count_exponents(pgw_iter_device_window(self->base.store->set.iter), &rows,
-                                         self->counts, error);
+    return (self->measure == PGW_BY_EXPONENT ? pgw_cuda_rows.count_exponents
+                                             : pgw_cuda_rows.sum_residuals)(
+        pgw_iter_device_window(self->base.store->set.iter), &rows, self->counts, error);
+}
+
+static uint64_t count_bytes(const pgw_cuda_passes *self)
+{
+    return pgw_counts_of(self->base.config, self->measure) * sizeof(uint64_t);
 }
 
 static pgw_status take_counts(void *context, pgw_error *error)
 {
     pgw_cuda_passes *self = context;
 
-    PGW_TRY(fetch(self, self->host_counts, self->counts, self->measure * sizeof(uint64_t), error));
+    PGW_TRY(fetch(self, self->host_counts, self->counts, count_bytes(self), error));
     return self->measure == PGW_BY_IMPORTANCE ? take_largest(self, error) : PGW_OK;
 }
 
@@ -262,7 +283,8 @@ pgw_status pgw_cuda_count(pgw_backend *backend, pgw_row_measure measure, uint64_
 
     self->measure = measure;
     self->host_counts = counts;
-    PGW_TRY(zero(self, self->counts, measure * sizeof(uint64_t), error));
+    PGW_TRY(zero(self, self->counts, count_bytes(self), error));
+    PGW_TRY(send_smoothing(self, error));
     return pgw_row_scan_begin(backend->scan, &task, error);
 }
 
@@ -338,6 +360,7 @@ pgw_status pgw_cuda_sum(pgw_backend *backend, const pgw_node_batch *batch, pgw_e
     self->batch = batch;
     PGW_TRY(pgw_row_scan_begin(backend->scan, &task, error));
     PGW_TRY(send_targets(self, error));
+    PGW_TRY(send_smoothing(self, error));
     PGW_TRY(pgw_cuda_search.clear(self->sums, batch->sum_count, batch->slots, self->stream, error));
     return zero(self, self->totals, batch->totalling ? batch->node_count * sizeof(pgw_pair) : 0,
                 error);

@@ -30,6 +30,7 @@ typedef struct pgw_cuda_passes {
 
     /* On the device. */
     pgw_device_rows rows;
+    pgw_smoothing *smoothing;
     uint64_t *counts;
     pgw_pair *totals;  /* for each output */
     pgw_pair *votes;   /* zero between passes */

@@ -32,7 +32,8 @@ static __device__ pgw_gradient_inputs inputs_of(const pgw_device_page &page,
             stored ? stored_of(page, output) : nullptr,
             stored ? stored_of(page, rows.loss.outputs + output) : nullptr,
             nullptr,
-            nullptr};
+            nullptr,
+            rows.loss.smoothed ? rows.loss.smoothing[output] : pgw_smoothing{}};
 }
 
 /* The rows' weights in the sample, where that leaves out those with 0; or else NULL. */
@@ -221,6 +222,35 @@ static __global__ void count_exponents(const pgw_device_page *pages, pgw_device_
             atomicAdd((unsigned long long *)&counts[i], (unsigned long long)own[i]);
 }
 
+static_assert(PGW_BLOCK_THREADS * PGW_ROWS_EACH < 1 << 14, "a block's units fit 32 bits");
+
+static __global__ void sum_residuals(const pgw_device_page *pages, pgw_device_rows rows,
+                                     uint64_t *sums)
+{
+    __shared__ uint32_t own[PGW_SUM_LIMBS];
+    const pgw_device_page &page = pages[blockIdx.y];
+    const float *weights = sample_of(page, rows) ? sample_of(page, rows) : page.weights;
+
+    for (uint32_t sum = 0; sum <= rows.loss.outputs; sum++, sums += PGW_SUM_LIMBS) {
+        const float *margins = sum < rows.loss.outputs ? margins_of(page, sum) : nullptr;
+
+        /* A thread clears only the limbs that it has passed on, so this needs no barrier first. */
+        for (uint32_t i = threadIdx.x; i < PGW_SUM_LIMBS; i += blockDim.x)
+            own[i] = 0;
+        __syncthreads();
+        for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
+            pgw_limb_term term = residual_term(margins, page.labels, weights, row);
+
+            if (pgw_is_selected(page.selected, row))
+                atomicAdd(&own[term.limb], term.units);
+        }
+        __syncthreads();
+        for (uint32_t i = threadIdx.x; i < PGW_SUM_LIMBS; i += blockDim.x)
+            if (own[i])
+                atomicAdd((unsigned long long *)&sums[i], (unsigned long long)own[i]);
+    }
+}
+
 const pgw_row_launches pgw_cuda_rows = {
     [](const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs, float base_margin,
        pgw_error *error) {
@@ -250,5 +280,10 @@ const pgw_row_launches pgw_cuda_rows = {
        pgw_error *error) {
         return pgw_launch(count_exponents, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
                           window->pages, *rows, counts);
+    },
+    [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *sums,
+       pgw_error *error) {
+        return pgw_launch(sum_residuals, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
+                          window->pages, *rows, sums);
     },
 };

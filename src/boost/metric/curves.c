@@ -1,4 +1,4 @@
-/* auc: the points that rows put on the ROC curve. auc.c finds the area under it. */
+/* auc and aucpr: the points that rows put on their curves. auc.c finds the areas under those. */
 #include "math/float_order.h"
 #include "metric/type.h"
 
@@ -14,7 +14,7 @@ typedef struct batch {
 static pgw_status put_score(batch *self, uint32_t output, float score, float share, float weight,
                             pgw_error *error)
 {
-    uint32_t key = pgw_order_key(score);
+    uint32_t key = pgw_order_key(self->curve->kind == PGW_ROC_CURVE ? score : -score);
 
     if (share > 0)
         self->points[self->count++] = (pgw_auc_point){output, key, share * weight};
@@ -71,4 +71,14 @@ const pgw_metric_type pgw_auc_metric = {
     .higher_is_better = true,
     .check_labels = check_labels,
     .add_to_curve = add_points,
+    .curve = PGW_ROC_CURVE,
+};
+
+const pgw_metric_type pgw_aucpr_metric = {
+    .name = "aucpr",
+    .tasks = PGW_REGRESSION | PGW_BINARY | PGW_MULTICLASS,
+    .higher_is_better = true,
+    .check_labels = check_labels,
+    .add_to_curve = add_points,
+    .curve = PGW_PRECISION_CURVE,
 };

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import machine, report
 from .process import ROOT
 from .results import Section
-from .sections import dense, disks, formats, loss, ranks, real, shapes, tall
+from .sections import dense, disks, formats, loss, objectives, ranks, real, shapes, tall
 from .settings import FULL_ROWS, MB, Settings
 
 SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
@@ -25,6 +25,7 @@ SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
     "growth": tall.growth,
     "real": real.speed,
     "quality": real.quality,
+    "objectives": objectives.run,
     "deep": shapes.deep,
     "wide": shapes.wide,
     "scaling": shapes.scaling,

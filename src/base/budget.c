@@ -254,11 +254,19 @@ void pgw_free(void *memory)
     pgw_engine_unreference(engine);
 }
 
+pgw_status pgw_copy_array(pgw_engine *engine, void *copy, const void *array, uint64_t count,
+                          uint64_t size, const char *what, pgw_error *error)
+{
+    void *bytes;
+
+    PGW_TRY(pgw_alloc(engine, copy, count, size, what, error));
+    memcpy(&bytes, copy, sizeof bytes);
+    if (count > 0)
+        memcpy(bytes, array, count * size);
+    return PGW_OK;
+}
+
 pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text, pgw_error *error)
 {
-    size_t size = strlen(text) + 1;
-
-    PGW_TRY(pgw_alloc(engine, copy, size, 1, "a name", error));
-    memcpy(*copy, text, size);
-    return PGW_OK;
+    return pgw_copy_array(engine, copy, text, strlen(text) + 1, 1, "a name", error);
 }

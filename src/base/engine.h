@@ -97,7 +97,10 @@ static inline pgw_status pgw_budget_refuse_total(pgw_engine *engine, uint64_t to
 
 #define pgw_warn(engine, ...) pgw_report(engine, PGW_LEVEL_WARNING, __VA_ARGS__)
 
-/* A budgeted copy of a string. */
+/* Budgeted copies. `copy` is the address of a pointer, as for pgw_alloc. */
+PGW_CHECKED pgw_status pgw_copy_array(pgw_engine *engine, void *copy, const void *array,
+                                      uint64_t count, uint64_t size, const char *what,
+                                      pgw_error *error);
 PGW_CHECKED pgw_status pgw_copy_text(pgw_engine *engine, char **copy, const char *text,
                                      pgw_error *error);
 

@@ -197,6 +197,13 @@ pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error)
     return PGW_OK;
 }
 
+pgw_status pgw_store_reserve_next(pgw_store *store, pgw_error *error)
+{
+    return store->pages < store->page_capacity
+               ? PGW_OK
+               : pgw_store_reserve(store, 2 * store->pages + 1, error);
+}
+
 bool pgw_store_is_blank(pgw_store *store, uint64_t page)
 {
     if (store->kind != PGW_KIND_STATE)

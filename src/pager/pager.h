@@ -114,6 +114,7 @@ void pgw_store_release(pgw_store *store);
 
 /* Makes room in the index. */
 PGW_CHECKED pgw_status pgw_store_reserve(pgw_store *store, uint64_t pages, pgw_error *error);
+PGW_CHECKED pgw_status pgw_store_reserve_next(pgw_store *store, pgw_error *error); /* one more */
 
 /* Accepts `pages` of index, which the caller has put in `blocks`, if they lie end to end. */
 PGW_CHECKED pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *error);

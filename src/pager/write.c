@@ -78,10 +78,7 @@ pgw_status pgw_draft_append(pgw_frame *draft, pgw_error *error)
     pgw_store *store = draft->store;
     pgw_pager *pager = store->pager;
     uint64_t offset = store->file_bytes;
-    pgw_status status = PGW_OK;
-
-    if (store->pages == store->page_capacity)
-        status = pgw_store_reserve(store, 2 * store->pages + 1, error);
+    pgw_status status = pgw_store_reserve_next(store, error);
 
     pthread_mutex_lock(&pager->lock);
     while (pager->writing_bytes > pgw_pager_queue_bytes(pager->engine))
@@ -107,8 +104,7 @@ pgw_status pgw_store_add_absent(pgw_store *store, const uint32_t *sizes, pgw_err
 {
     uint32_t count = store->blocks_per_page;
 
-    if (store->pages == store->page_capacity)
-        PGW_TRY(pgw_store_reserve(store, 2 * store->pages + 1, error));
+    PGW_TRY(pgw_store_reserve_next(store, error));
     pthread_mutex_lock(&store->pager->lock);
     for (uint32_t i = 0; i < count; i++) {
         pgw_block *block = &store->blocks[store->pages * count + i];

@@ -254,7 +254,7 @@ START_TEST(inherited_handles_fail_at_once_and_harm_nothing)
     ASSERT_OK(pgw_model_save(model, "model.json", &test_error));
 
     /* As if other threads were in the middle of every call. */
-    pthread_mutex_t *locks[] = {&dataset->making, &dataset->lock, &engine->pager->lock};
+    pthread_mutex_t *locks[] = {&dataset->derived.making, &dataset->lock, &engine->pager->lock};
     int files = count_files("unfinished");
 
     for (size_t i = 0; i < LENGTH_OF(locks); i++)

@@ -208,14 +208,27 @@ def includes_outside(folder, allowed):
     )
 
 
-def test_only_what_makes_a_dataset_sees_its_fields():
-    pieces = Path("src/dataset/table/pieces.h")
-    seeing = {source for source, header in includes(ROOT, "src") if header == pieces}
-    assert {source.suffix for source in seeing} == {".c"}
-    assert {source.name for source in seeing if source.parent.name == "scan"} == {
-        "sample.c",
-        "view.c",
-    }
+def seeing(root, struct):
+    """The names of the C files in src/ that have the struct's fields, by any chain of includes."""
+    pairs = includes(root, "src")
+    texts = {source.relative_to(root): source.read_text() for source in sources(root, "src")}
+    files = {source for source, text in texts.items() if f"struct {struct} {{" in text}
+    while more := {source for source, header in pairs if header in files} - files:
+        files |= more
+    return {source.name for source in files if source.suffix == ".c"}
+
+
+@pytest.mark.parametrize(
+    ("struct", "owners"),
+    [
+        ("pgw_dataset", "dataset.c index.c"),
+        ("pgw_iter", "iter.c"),
+        # What drives the stages, and no stage.
+        ("pgw_writer", "writer.c push.c ingest.c amend.c append.c recut.c"),
+    ],
+)
+def test_only_its_owners_see_a_struct(struct, owners):
+    assert seeing(ROOT, struct) == set(owners.split())
 
 
 def test_pager_knows_no_page_layout():

@@ -3,7 +3,6 @@
 #include "dataset/binning/device_encoder.h"
 #include "dataset/binning/device_sketch.h"
 #include "dataset/binning/page_binner.h"
-#include "dataset/table/pieces.h"
 
 #include <float.h>
 #include <math.h>
@@ -18,12 +17,12 @@ pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error)
     return PGW_OK;
 }
 
-static void set_cuts(pgw_dataset *dataset, pgw_cuts cuts)
+static void set_cuts(pgw_bins *bins, pgw_cuts cuts)
 {
     uint64_t hash = pgw_hash(cuts.offsets, (cuts.features + 1) * sizeof(uint32_t), 0);
 
     cuts.fingerprint = pgw_hash(cuts.values, cuts.offsets[cuts.features] * sizeof(float), hash);
-    dataset->bins->binning.cuts = cuts;
+    bins->binning.cuts = cuts;
 }
 
 typedef struct sketching {
@@ -84,15 +83,13 @@ static pgw_status run_sketch(sketching *self, const pgw_feed *feed, uint32_t pag
     }
 }
 
-static pgw_sketch_input sketch_input(const pgw_dataset *dataset, const pgw_feed *feed,
-                                     uint32_t max_bin)
+static pgw_sketch_input sketch_input(const pgw_info *info, const pgw_feed *feed, uint32_t max_bin)
 {
-    const pgw_info *info = &dataset->info;
     /* One page of a window: as read, and by column. */
     uint64_t reading_bytes =
         feed->loading_bytes + feed->page_bytes * 9 / 8 + info->features * sizeof(uint32_t);
 
-    return (pgw_sketch_input){.schema = dataset->schema,
+    return (pgw_sketch_input){.schema = info->schema,
                               .entries = info->all_feature_entries,
                               .max_bin = max_bin,
                               .weighted = info->has_weights,
@@ -106,13 +103,15 @@ static pgw_sketch_input sketch_input(const pgw_dataset *dataset, const pgw_feed 
 static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sketch_input input,
                               pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
     uint64_t least = pgw_sketch_least_bytes(&input);
-    uint64_t pages = dataset->table->pages;
+    uint64_t pages = pgw_dataset_table(dataset)->pages;
     sketching self = {.engine = engine};
     PGW_TRACE_SCOPE(engine, "make cuts", -1);
+    PGW_AUTO(pgw_bins_release) pgw_bins *bins = NULL;
     uint32_t pages_max;
 
+    PGW_TRY(pgw_bins_create(engine, input.schema, &bins, error));
     PGW_TRY(pgw_require(engine, least + input.reading_bytes, "the sketch", error));
     if (feed->on_device) {
         pages_max = pgw_device_pages_at_once(engine, pages, feed->loading_bytes,
@@ -130,19 +129,22 @@ static pgw_status sketch_cuts(pgw_dataset *dataset, const pgw_feed *feed, pgw_sk
 
     if (status == PGW_OK)
         status = run_sketch(&self, feed, pages_max, error);
-    if (status == PGW_OK)
-        set_cuts(dataset, pgw_sketch_take_cuts(self.sketch));
+    if (status == PGW_OK) {
+        set_cuts(bins, pgw_sketch_take_cuts(self.sketch));
+        pgw_dataset_put_bins(dataset, bins);
+    }
     pgw_device_sketch_close(self.device);
     pgw_sketch_close(self.sketch);
     return status;
 }
 
-pgw_status pgw_borrow_cuts(pgw_dataset *dataset, const pgw_dataset *reference, pgw_error *error)
+pgw_status pgw_borrow_cuts(pgw_engine *engine, const pgw_schema *schema, pgw_bins *owner,
+                           pgw_bins **bins, pgw_error *error)
 {
-    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
-    dataset->bins->cuts_owner = reference->bins;
-    reference->bins->references++;
-    dataset->bins->binning.cuts = reference->bins->binning.cuts;
+    PGW_TRY(pgw_bins_create(engine, schema, bins, error));
+    owner->references++;
+    (*bins)->cuts_owner = owner;
+    (*bins)->binning.cuts = owner->binning.cuts;
     return PGW_OK;
 }
 
@@ -160,15 +162,11 @@ pgw_status pgw_copy_cuts(pgw_engine *engine, const pgw_cuts *given, pgw_cuts *co
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the cuts need features, values, and offsets that rise from 0");
 
-    uint32_t bins = given->offsets[given->features];
-
     *copy = (pgw_cuts){.features = given->features, .max_bin = MAX(given->max_bin, 2)};
-    PGW_TRY(pgw_alloc(engine, &copy->offsets, given->features + 1, sizeof(uint32_t), "the cuts",
-                      error));
-    PGW_TRY(pgw_alloc(engine, &copy->values, bins, sizeof(float), "the cuts", error));
-    memcpy((void *)copy->offsets, given->offsets, (given->features + 1) * sizeof(uint32_t));
-    memcpy((void *)copy->values, given->values, bins * sizeof(float));
-    return PGW_OK;
+    PGW_TRY(pgw_copy_array(engine, &copy->offsets, given->offsets, given->features + 1,
+                           sizeof(uint32_t), "the cuts", error));
+    return pgw_copy_array(engine, &copy->values, given->values, given->offsets[given->features],
+                          sizeof(float), "the cuts", error);
 }
 
 static pgw_status adopt_numeric(pgw_cuts *cuts, uint32_t feature, pgw_error *error)
@@ -206,24 +204,21 @@ static pgw_status adopt_categorical(pgw_cuts *cuts, pgw_dictionary *dictionary, 
     return PGW_OK;
 }
 
-pgw_status pgw_adopt_cuts(pgw_dataset *dataset, pgw_cuts *cuts, pgw_error *error)
+pgw_status pgw_adopt_cuts(pgw_engine *engine, pgw_schema *schema, pgw_cuts *cuts, pgw_bins **bins,
+                          pgw_error *error)
 {
-    pgw_schema *schema = dataset->schema;
-
     if (cuts->features != schema->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the data has %u features, but the cuts have %u",
                         schema->features, cuts->features);
-    if (schema->references > 1)
-        PGW_TRY(pgw_dataset_own_schema(dataset, error));
     for (uint32_t feature = 0; feature < cuts->features; feature++) {
-        pgw_dictionary *dictionary = pgw_schema_dictionary(dataset->schema, feature);
+        pgw_dictionary *dictionary = pgw_schema_dictionary(schema, feature);
 
         PGW_TRY(dictionary ? adopt_categorical(cuts, dictionary, error)
                            : adopt_numeric(cuts, feature, error));
         ((float *)cuts->values)[cuts->offsets[feature + 1] - 1] = INFINITY;
     }
-    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
-    set_cuts(dataset, *cuts);
+    PGW_TRY(pgw_bins_create(engine, schema, bins, error));
+    set_cuts(*bins, *cuts);
     *cuts = (pgw_cuts){0};
     return PGW_OK;
 }
@@ -236,31 +231,27 @@ static uint32_t widened_bins(const pgw_schema *schema, const pgw_cuts *old, uint
 static pgw_status copy_plan(pgw_engine *engine, const pgw_binning *from, pgw_binning *into,
                             pgw_error *error)
 {
-    PGW_TRY(pgw_alloc(engine, &into->stripe_starts, from->stripes + 1, sizeof(uint32_t),
-                      "the page index", error));
-    PGW_TRY(pgw_alloc(engine, &into->dense_features, from->dense_count, sizeof(uint32_t),
-                      "the page index", error));
     into->stripes = from->stripes;
     into->dense_count = from->dense_count;
-    memcpy(into->stripe_starts, from->stripe_starts, (from->stripes + 1) * sizeof(uint32_t));
-    if (from->dense_count)
-        memcpy(into->dense_features, from->dense_features, from->dense_count * sizeof(uint32_t));
-    return PGW_OK;
+    PGW_TRY(pgw_copy_array(engine, &into->stripe_starts, from->stripe_starts, from->stripes + 1,
+                           sizeof(uint32_t), "the page index", error));
+    return pgw_copy_array(engine, &into->dense_features, from->dense_features, from->dense_count,
+                          sizeof(uint32_t), "the page index", error);
 }
 
-pgw_status pgw_widen_cuts(pgw_dataset *dataset, const pgw_dataset *old, pgw_error *error)
+pgw_status pgw_widen_cuts(pgw_engine *engine, const pgw_schema *schema, const pgw_binning *old,
+                          pgw_bins **bins, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
     const pgw_cuts *from = &old->cuts;
     uint64_t total = 0;
 
     for (uint32_t feature = 0; feature < from->features; feature++)
-        total += widened_bins(dataset->schema, from, feature);
+        total += widened_bins(schema, from, feature);
     if (total > UINT32_MAX - PGW_FEATURES_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the new categories would make too many bins");
-    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
+    PGW_TRY(pgw_bins_create(engine, schema, bins, error));
 
-    pgw_cuts *cuts = &dataset->bins->binning.cuts;
+    pgw_cuts *cuts = &(*bins)->binning.cuts;
 
     *cuts = (pgw_cuts){.features = from->features, .max_bin = from->max_bin};
     PGW_TRY(
@@ -268,33 +259,31 @@ pgw_status pgw_widen_cuts(pgw_dataset *dataset, const pgw_dataset *old, pgw_erro
     PGW_TRY(pgw_alloc(engine, &cuts->values, total, sizeof(float), "the cuts", error));
     for (uint32_t feature = 0; feature < from->features; feature++) {
         uint32_t had = pgw_bins_of(from, feature);
-        uint32_t bins = widened_bins(dataset->schema, from, feature);
+        uint32_t has = widened_bins(schema, from, feature);
         float *edges = (float *)cuts->values + cuts->offsets[feature];
 
         memcpy(edges, from->values + from->offsets[feature], had * sizeof(float));
-        for (uint32_t code = had; code < bins; code++)
+        for (uint32_t code = had; code < has; code++)
             edges[code - 1] = (float)code;
-        edges[bins - 1] = INFINITY;
-        ((uint32_t *)cuts->offsets)[feature + 1] = cuts->offsets[feature] + bins;
+        edges[has - 1] = INFINITY;
+        ((uint32_t *)cuts->offsets)[feature + 1] = cuts->offsets[feature] + has;
     }
-    set_cuts(dataset, *cuts);
-    return copy_plan(engine, &old->bins->binning, &dataset->bins->binning, error);
+    set_cuts(*bins, *cuts);
+    return copy_plan(engine, old, &(*bins)->binning, error);
 }
 
 pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table, pgw_error *error)
 {
-    return pgw_binning_plan(dataset->info.engine, &dataset->bins->binning, table->entries,
-                            table->base_rows[table->pages], table->pages, error);
+    return pgw_binning_plan(pgw_dataset_engine(dataset), &pgw_dataset_bins(dataset)->binning,
+                            table->entries, table->base_rows[table->pages], table->pages, error);
 }
 
 pgw_status pgw_make_cuts(pgw_dataset *dataset, const pgw_feed *feed, uint32_t max_bin,
                          pgw_error *error)
 {
-    PGW_TRY(pgw_dataset_begin_bins(dataset, error));
-    PGW_TRY(sketch_cuts(dataset, feed, sketch_input(dataset, feed, max_bin), error));
-    PGW_TRY(pgw_plan_pages(dataset, dataset->table, error));
-    pgw_dataset_describe(dataset);
-    return PGW_OK;
+    PGW_TRY(
+        sketch_cuts(dataset, feed, sketch_input(pgw_dataset_info(dataset), feed, max_bin), error));
+    return pgw_plan_pages(dataset, pgw_dataset_table(dataset), error);
 }
 
 /* The memory for binning one raw page, whatever the cuts turn out to be. */
@@ -322,23 +311,21 @@ static pgw_status require_device(pgw_engine *engine, const pgw_feed *feed,
 pgw_status pgw_bin_feed(const pgw_change *change, pgw_dataset *dataset, const pgw_feed *feed,
                         uint32_t max_bin, pgw_kind kind, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
-    pgw_sketch_input input = sketch_input(dataset, feed, max_bin);
+    pgw_engine *engine = pgw_dataset_engine(dataset);
+    pgw_sketch_input input = sketch_input(pgw_dataset_info(dataset), feed, max_bin);
     uint64_t sure_bytes = engine->options.memory_bytes - pgw_available(engine) +
                           binning_bytes(feed, &input) * (kind == PGW_KIND_GHIST ? 1 : 2) + MIB;
     pgw_status status = PGW_OK;
 
-    if (!dataset->bins) {
+    if (!pgw_dataset_bins(dataset)) {
         if (feed->on_device)
             PGW_TRY(require_device(engine, feed, &input, error));
         sure_bytes += pgw_sketch_least_bytes(&input) + pgw_sketch_cuts_bytes(&input);
-        PGW_TRY(pgw_dataset_begin_bins(dataset, error));
         status = sketch_cuts(dataset, feed, input, error);
     }
     if (status == PGW_OK)
-        status = pgw_plan_pages(dataset, dataset->table, error);
+        status = pgw_plan_pages(dataset, pgw_dataset_table(dataset), error);
     if (status == PGW_OK) {
-        pgw_dataset_describe(dataset);
         status = pgw_make_pages(change, dataset, feed, kind, 0, error);
         if (change->directory.in_memory)
             return status;

@@ -9,21 +9,22 @@
 
 PGW_CHECKED pgw_status pgw_check_max_bin(uint32_t *max_bin, pgw_error *error);
 
-/* These two give the dataset bins, whose pages are not yet planned. */
-PGW_CHECKED pgw_status pgw_borrow_cuts(pgw_dataset *dataset, const pgw_dataset *reference,
-                                       pgw_error *error);
+/*
+ * The next three make bins for a schema, which the caller releases even after a failure. The pages
+ * of the first two are not yet planned.
+ */
+PGW_CHECKED pgw_status pgw_borrow_cuts(pgw_engine *engine, const pgw_schema *schema,
+                                       pgw_bins *owner, pgw_bins **bins, pgw_error *error);
 /* Takes the arrays of `cuts`, which are from pgw_copy_cuts. The schema may gain categories. */
-PGW_CHECKED pgw_status pgw_adopt_cuts(pgw_dataset *dataset, pgw_cuts *cuts, pgw_error *error);
+PGW_CHECKED pgw_status pgw_adopt_cuts(pgw_engine *engine, pgw_schema *schema, pgw_cuts *cuts,
+                                      pgw_bins **bins, pgw_error *error);
+/* They have the cuts and plan of `old`, whose pages suit them. New categories get further bins. */
+PGW_CHECKED pgw_status pgw_widen_cuts(pgw_engine *engine, const pgw_schema *schema,
+                                      const pgw_binning *old, pgw_bins **bins, pgw_error *error);
+
 /* The caller frees the copy's arrays, even after a failure. */
 PGW_CHECKED pgw_status pgw_copy_cuts(pgw_engine *engine, const pgw_cuts *given, pgw_cuts *copy,
                                      pgw_error *error);
-
-/*
- * Gives the dataset the cuts and the plan of `old`, whose pages then suit it too. Categories that
- * only its own schema has get further bins.
- */
-PGW_CHECKED pgw_status pgw_widen_cuts(pgw_dataset *dataset, const pgw_dataset *old,
-                                      pgw_error *error);
 
 /* Plans the dataset's binned pages for rows like those of `table`. */
 PGW_CHECKED pgw_status pgw_plan_pages(pgw_dataset *dataset, const pgw_table *table,

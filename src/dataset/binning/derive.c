@@ -4,8 +4,6 @@
 #include "dataset/binning/page_binner.h"
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
-#include "dataset/scan/view.h"
-#include "dataset/table/pieces.h"
 #include "pages/convert.h"
 
 #include <math.h>
@@ -14,15 +12,14 @@
 static bool find_published(const pgw_dataset *dataset, pgw_part part, pgw_listing *listing)
 {
     pgw_manifest manifest;
-    const pgw_listing *found =
-        pgw_dataset_reread(dataset, &manifest) &&
-                pgw_manifest_has(&manifest, &dataset->listings[PGW_PART_CUTS])
-            ? pgw_manifest_find(&manifest, part, dataset->cuts.max_bin)
-            : NULL;
+    const pgw_listing *found = pgw_dataset_reread(dataset, &manifest) &&
+                                       pgw_manifest_has_part(&manifest, dataset, PGW_PART_CUTS)
+                                   ? pgw_manifest_find(&manifest, part, pgw_max_bin_of(dataset))
+                                   : NULL;
 
     if (found)
         *listing = *found;
-    return found && found->generation != dataset->listings[part].generation;
+    return found && found->generation != pgw_dataset_listing(dataset, part).generation;
 }
 
 static pgw_status publish_part(pgw_change *change, pgw_dataset *dataset, pgw_part part,
@@ -44,8 +41,11 @@ static void report_made(const pgw_change *change, const char *what)
                    directory->path, what);
 }
 
-static bool is_as_asked(const pgw_page_set *set, const pgw_prepare_options *options)
+static bool is_as_asked(const pgw_dataset *dataset, pgw_kind kind,
+                        const pgw_prepare_options *options)
 {
+    const pgw_page_set *set = pgw_dataset_set(dataset, (pgw_part)kind);
+
     return set && (!options->in_memory || pgw_store_in_memory(set->store)) &&
            (set->part != PGW_PART_COLUMNS || options->sparse_threshold == 0 ||
             options->sparse_threshold == set->facts.sparse_threshold);
@@ -56,7 +56,7 @@ pgw_status pgw_make_kind(pgw_change *change, pgw_dataset *dataset, pgw_kind kind
 {
     if (!pgw_has_features(dataset))
         return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s is damaged: no pages hold its features",
-                        dataset->table->directory.path);
+                        pgw_dataset_table(dataset)->directory.path);
 
     pgw_feed feed = pgw_best_feed(dataset);
 
@@ -68,8 +68,9 @@ pgw_status pgw_remake_kinds(pgw_change *change, pgw_dataset *dataset, const pgw_
                             pgw_error *error)
 {
     for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK; part++) {
-        const pgw_listing *listed = pgw_manifest_find(&change->before, part, dataset->cuts.max_bin);
-        const pgw_page_set *set = change->lasting || !old ? NULL : old->sets[part];
+        const pgw_listing *listed =
+            pgw_manifest_find(&change->before, part, pgw_max_bin_of(dataset));
+        const pgw_page_set *set = change->lasting || !old ? NULL : pgw_dataset_set(old, part);
 
         if (!listed && !set)
             continue;
@@ -89,7 +90,7 @@ static pgw_status add_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepar
     static const char *const names[] = {[PGW_KIND_GHIST] = "GHist pages",
                                         [PGW_KIND_COLUMNS] = "column pages",
                                         [PGW_KIND_ELLPACK] = "Ellpack pages"};
-    const pgw_page_set *old = dataset->sets[kind];
+    const pgw_page_set *old = pgw_dataset_set(dataset, (pgw_part)kind);
     double threshold = options->sparse_threshold;
     PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
 
@@ -103,19 +104,26 @@ static pgw_status add_kind(pgw_dataset *dataset, pgw_kind kind, const pgw_prepar
     return PGW_OK;
 }
 
-/* The caller holds dataset->making. */
+/* The caller holds pgw_derived.making. */
 static pgw_status prepare(pgw_dataset *dataset, pgw_kind kind, const pgw_prepare_options *options,
                           pgw_error *error)
 {
     pgw_listing listing;
 
     /* If a writer removes it meanwhile, or it is damaged, it is made again. */
-    if (!is_as_asked(dataset->sets[kind], options) && !options->in_memory &&
+    if (!is_as_asked(dataset, kind, options) && !options->in_memory &&
         find_published(dataset, (pgw_part)kind, &listing) &&
         pgw_index_read(dataset, &listing, error) == PGW_ERR_BUDGET)
         return PGW_ERR_BUDGET;
-    return is_as_asked(dataset->sets[kind], options) ? PGW_OK
-                                                     : add_kind(dataset, kind, options, error);
+    return is_as_asked(dataset, kind, options) ? PGW_OK : add_kind(dataset, kind, options, error);
+}
+
+static void share_with_view(pgw_dataset *base, pgw_dataset *view, pgw_part part)
+{
+    pgw_listing listing = pgw_dataset_listing(base, part);
+
+    if (pgw_dataset_set(view, part) != pgw_dataset_set(base, part))
+        pgw_dataset_put(view, part, pgw_dataset_store(base, part)->context, &listing);
 }
 
 pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
@@ -124,7 +132,7 @@ pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
 {
     pgw_prepare_options given;
 
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_refuse_inherited(pgw_dataset_engine(dataset), error));
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     if (!pgw_part_is_binned((pgw_part)kind))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "only binned pages are made on request");
@@ -133,19 +141,18 @@ pgw_status pgw_dataset_prepare_sized(pgw_dataset *dataset, pgw_kind kind,
     PGW_TRY(pgw_require_cuts(dataset, error));
 
     /* While this is held, neither a view's pages of the kind nor its base's can be replaced. */
-    pgw_dataset *base = dataset->base ? dataset->base : dataset;
-    pthread_mutex_lock(&base->making);
+    pgw_dataset *base = pgw_dataset_base(dataset);
+    pthread_mutex_lock(&pgw_dataset_derived(base)->making);
     pgw_status status = prepare(base, kind, &given, error);
-    if (status == PGW_OK && dataset->sets[kind] != base->sets[kind]) {
-        pgw_store_retain(base->sets[kind]->store);
-        pgw_dataset_put(dataset, (pgw_part)kind, base->sets[kind], &base->listings[kind]);
-    }
-    pthread_mutex_unlock(&base->making);
+    if (status == PGW_OK)
+        share_with_view(base, dataset, (pgw_part)kind);
+    pthread_mutex_unlock(&pgw_dataset_derived(base)->making);
     return status;
 }
 
 typedef struct counting {
-    const pgw_dataset *dataset;
+    pgw_engine *engine;
+    const pgw_binning *binning;
     uint64_t *counts;
 } counting;
 
@@ -153,11 +160,11 @@ typedef struct counting {
 static pgw_status count_window(void *context, const pgw_window *window, pgw_error *error)
 {
     const counting *self = context;
-    const pgw_binning *binning = pgw_binning_of(self->dataset);
-    uint32_t threads = MIN(self->dataset->info.engine->options.threads, binning->stripes);
+    const pgw_binning *binning = self->binning;
+    uint32_t threads = MIN(self->engine->options.threads, binning->stripes);
 
     (void)error;
-#pragma omp parallel for num_threads(pgw_team(self->dataset->info.engine, threads))
+#pragma omp parallel for num_threads(pgw_team(self->engine, threads))
     for (uint64_t i = 0; i < threads; i++)
         for (uint32_t page = 0; page < window->count; page++)
             pgw_count_hits(
@@ -168,17 +175,18 @@ static pgw_status count_window(void *context, const pgw_window *window, pgw_erro
 
 pgw_status pgw_make_hits(pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
+    const pgw_binning *binning = pgw_binning_of(dataset);
     PGW_AUTO(pgw_free) uint64_t *counts = NULL;
 
     if (pgw_best_feed(dataset).kind == PGW_KIND_SPARSE)
         PGW_TRY(prepare(dataset, PGW_KIND_GHIST, &(pgw_prepare_options){0}, error));
-    PGW_TRY(pgw_alloc(engine, &counts, dataset->cuts.offsets[dataset->cuts.features],
+    PGW_TRY(pgw_alloc(engine, &counts, binning->cuts.offsets[binning->cuts.features],
                       sizeof *counts, "hit counts", error));
     PGW_TRY(pgw_walk(dataset, (pgw_iter_options){.kind = pgw_best_feed(dataset).kind},
                      2 * engine->options.threads, "counting", count_window,
-                     &(counting){dataset, counts}, error));
-    dataset->hits = pgw_steal(&counts);
+                     &(counting){engine, binning, counts}, error));
+    pgw_dataset_derived(dataset)->hits = pgw_steal(&counts);
     return PGW_OK;
 }
 
@@ -193,20 +201,21 @@ static pgw_status add_hits(pgw_dataset *dataset, pgw_error *error)
 
 pgw_status pgw_dataset_hit_counts(pgw_dataset *dataset, const uint64_t **counts, pgw_error *error)
 {
+    pgw_derived *own = pgw_dataset_derived(dataset);
     pgw_listing listing;
     pgw_status status = PGW_OK;
 
     *counts = NULL;
     PGW_TRY(pgw_refuse_view(dataset, "give hit counts", error));
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_refuse_inherited(pgw_dataset_engine(dataset), error));
     PGW_TRY(pgw_require_cuts(dataset, error));
-    pthread_mutex_lock(&dataset->making);
-    if (!dataset->hits && (!find_published(dataset, PGW_PART_HITS, &listing) ||
-                           pgw_index_read(dataset, &listing, NULL) != PGW_OK))
-        status = dataset->hits ? PGW_OK : add_hits(dataset, error);
+    pthread_mutex_lock(&own->making);
+    if (!own->hits && (!find_published(dataset, PGW_PART_HITS, &listing) ||
+                       pgw_index_read(dataset, &listing, NULL) != PGW_OK))
+        status = own->hits ? PGW_OK : add_hits(dataset, error);
     if (status == PGW_OK)
-        *counts = dataset->hits;
-    pthread_mutex_unlock(&dataset->making);
+        *counts = own->hits;
+    pthread_mutex_unlock(&own->making);
     return status;
 }
 
@@ -228,33 +237,33 @@ static pgw_status load_published(pgw_dataset *dataset, uint32_t max_bin, pgw_err
 {
     pgw_manifest manifest;
 
-    pgw_dataset_end_bins(dataset);
+    pgw_dataset_put_bins(dataset, NULL);
     while (pgw_dataset_reread(dataset, &manifest) &&
            pgw_manifest_find(&manifest, PGW_PART_CUTS, max_bin)) {
         pgw_status status = pgw_dataset_load_bins(dataset, &manifest, max_bin, error);
 
         if (status != PGW_ERR_DAMAGED ||
-            !pgw_manifest_is_outdated(&dataset->table->directory, &manifest))
+            !pgw_manifest_is_outdated(&pgw_dataset_table(dataset)->directory, &manifest))
             return status;
-        pgw_dataset_end_bins(dataset);
+        pgw_dataset_put_bins(dataset, NULL);
     }
     return PGW_OK;
 }
 
 static pgw_status rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
     PGW_CLEANUP(pgw_change_end) pgw_change change = {0};
     uint32_t lacking;
 
     PGW_TRY(pgw_ranks_compare(engine, &max_bin, sizeof max_bin, "max_bin", error));
     PGW_TRY(load_published(dataset, max_bin, error));
     /* The sketch needs all ranks, if one needs the sketch. */
-    PGW_TRY(pgw_ranks_first(engine, !dataset->bins, &lacking, "finding cuts", error));
+    PGW_TRY(pgw_ranks_first(engine, !pgw_dataset_bins(dataset), &lacking, "finding cuts", error));
     if (lacking == pgw_rank_count(engine))
         return PGW_OK;
-    pgw_dataset_end_bins(dataset);
-    if (!dataset->sets[PGW_PART_SPARSE])
+    pgw_dataset_put_bins(dataset, NULL);
+    if (!pgw_has_raw_pages(dataset))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cuts of max_bin %u need the raw pages, which were dropped or never kept",
                         max_bin);
@@ -270,22 +279,23 @@ pgw_status pgw_dataset_rebin(pgw_dataset *dataset, uint32_t max_bin, pgw_dataset
 {
     *rebinned = NULL;
     PGW_TRY(pgw_check_max_bin(&max_bin, error));
-    if (dataset->bins && dataset->cuts.max_bin == max_bin) {
+    if (pgw_max_bin_of(dataset) == max_bin) {
         *rebinned = pgw_dataset_retain(dataset);
         return PGW_OK;
     }
-    if (dataset->base) {
+    if (pgw_dataset_base(dataset) != dataset) {
         PGW_AUTO(pgw_dataset_close) pgw_dataset *base = NULL;
 
-        PGW_TRY(pgw_dataset_rebin(dataset->base, max_bin, &base, error));
-        return pgw_make_view(base, dataset->choice, dataset->features, rebinned, error);
+        PGW_TRY(pgw_dataset_rebin(pgw_dataset_base(dataset), max_bin, &base, error));
+        return pgw_make_view(base, pgw_dataset_choice(dataset),
+                             pgw_dataset_info(dataset)->selected_features, rebinned, error);
     }
-    pgw_ranks_begin(dataset->info.engine);
+    pgw_ranks_begin(pgw_dataset_engine(dataset));
 
     pgw_status status = pgw_dataset_copy(dataset, rebinned, error);
 
     if (status == PGW_OK)
         status = rebin(*rebinned, max_bin, error);
-    return pgw_dataset_settle(rebinned,
-                              pgw_ranks_end(dataset->info.engine, status, "making cuts", error));
+    return pgw_dataset_settle(
+        rebinned, pgw_ranks_end(pgw_dataset_engine(dataset), status, "making cuts", error));
 }

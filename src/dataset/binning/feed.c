@@ -1,6 +1,6 @@
 #include "dataset/binning/feed.h"
 
-#include "dataset/table/pieces.h"
+#include "dataset/table/dataset.h"
 #include "pager/tier.h"
 
 /* Enough work that the host's one wait for a window does not show. */
@@ -14,7 +14,7 @@ static pgw_status walk_store(const pgw_feed *feed, bool sketching, uint32_t page
 
     if (feed->on_device) {
         options.on_device = true;
-        options.stream = pgw_tier_stream(((pgw_dataset *)feed->source)->info.engine->tier);
+        options.stream = pgw_tier_stream(pgw_dataset_engine(feed->source)->tier);
     }
     return pgw_walk(feed->source, options, pages_max, pgw_stage_name(sketching), sink, context,
                     error);
@@ -22,16 +22,17 @@ static pgw_status walk_store(const pgw_feed *feed, bool sketching, uint32_t page
 
 pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind)
 {
-    const pgw_info *info = &dataset->info;
+    const pgw_info *info = pgw_dataset_info(dataset);
+    const pgw_page_set *set = pgw_dataset_set(dataset, (pgw_part)kind);
     uint64_t loading_bytes = info->page_bytes_max[kind] + info->page_bytes_max[PGW_KIND_METADATA];
-    bool on_device = kind == PGW_KIND_SPARSE && (info->engine->options.device == PGW_DEVICE_CUDA ||
-                                                 dataset->sets[kind]->store->on_device);
+    bool on_device = kind == PGW_KIND_SPARSE &&
+                     (info->engine->options.device == PGW_DEVICE_CUDA || set->store->on_device);
 
     return (pgw_feed){.walk = walk_store,
                       .source = dataset,
                       .kind = kind,
                       .rows_max = info->page_rows_max,
-                      .page_bytes = pgw_set_largest_page(dataset->sets[kind]),
+                      .page_bytes = pgw_set_largest_page(set),
                       .loading_bytes = loading_bytes,
                       .on_device = on_device,
                       .host_bytes = loading_bytes};
@@ -40,10 +41,10 @@ pgw_feed pgw_stored_feed(pgw_dataset *dataset, pgw_kind kind)
 /* GHist is the smallest and quickest to convert, and raw pages the largest. */
 pgw_feed pgw_best_feed(pgw_dataset *dataset)
 {
-    if (dataset->sets[PGW_PART_GHIST])
+    if (pgw_dataset_set(dataset, PGW_PART_GHIST))
         return pgw_stored_feed(dataset, PGW_KIND_GHIST);
-    return pgw_stored_feed(dataset,
-                           dataset->sets[PGW_PART_ELLPACK] ? PGW_KIND_ELLPACK : PGW_KIND_SPARSE);
+    return pgw_stored_feed(dataset, pgw_dataset_set(dataset, PGW_PART_ELLPACK) ? PGW_KIND_ELLPACK
+                                                                               : PGW_KIND_SPARSE);
 }
 
 /*

@@ -1,6 +1,7 @@
 #include "dataset/build/categories.h"
 
 #include "input/columns/caseless.h"
+#include "input/columns/conventions.h"
 #include "input/columns/spellings.h"
 
 #include <math.h>
@@ -10,6 +11,15 @@
 #define OWN_CODES_MAX 65536
 
 static const char what[] = "the names of columns and categories";
+
+typedef struct settling {
+    /* Whose codes the names get; NULL: the found ones, sorted in place. */
+    const pgw_schema *expected;
+    bool fills;          /* a feature that has no categories in `expected` gains those found */
+    bool strict_classes; /* a class that `expected` lacks is an error, not a missing label */
+    bool is_text;        /* the names are as a file spelled them; see spellings.h */
+    bool keeps_zeros;    /* likewise */
+} settling;
 
 static bool use_own_codes(pgw_dictionary *dictionary, float *codes)
 {
@@ -42,8 +52,8 @@ static pgw_status use_sorted_names(pgw_engine *engine, pgw_dictionary *dictionar
 }
 
 /* Gives codes to the names that the recoding does not have yet. */
-static pgw_status use_expected(pgw_engine *engine, const pgw_dictionary *dictionary,
-                               pgw_settling how, pgw_recoding *recoding, pgw_error *error)
+static pgw_status use_expected(pgw_engine *engine, const pgw_dictionary *dictionary, settling how,
+                               pgw_recoding *recoding, pgw_error *error)
 {
     PGW_CLEANUP(pgw_category_finder_clear)
     pgw_category_finder finder = {engine, how.expected, dictionary->feature,
@@ -71,7 +81,7 @@ pgw_status pgw_match_categories(const pgw_schema *found, const pgw_schema *expec
          i++) {
         PGW_TRY(pgw_recodings_reserve(found->engine, features, i, &found->dictionaries[i], error));
         PGW_TRY(use_expected(found->engine, &found->dictionaries[i],
-                             (pgw_settling){.expected = expected}, &features->list[i], error));
+                             (settling){.expected = expected}, &features->list[i], error));
     }
     return PGW_OK;
 }
@@ -129,7 +139,7 @@ static void warn_if_none_is_known(const pgw_schema *expected, const pgw_dictiona
                  recoding->count, dictionary->feature, name ? name : "");
 }
 
-bool pgw_leaves_categories_open(const pgw_schema *schema)
+static bool leaves_categories_open(const pgw_schema *schema)
 {
     for (uint32_t i = 0; i < schema->dictionary_count; i++)
         if (schema->dictionaries[i].count == 0)
@@ -137,8 +147,9 @@ bool pgw_leaves_categories_open(const pgw_schema *schema)
     return false;
 }
 
-pgw_status pgw_settle_categories(pgw_schema *found, pgw_settling how, pgw_recodings *features,
-                                 pgw_recodings *classes, pgw_error *error)
+/* Completes the recodings of the names as `found`. */
+static pgw_status settle_categories(pgw_schema *found, settling how, pgw_recodings *features,
+                                    pgw_recodings *classes, pgw_error *error)
 {
     for (uint32_t i = 0; i < found->dictionary_count; i++) {
         pgw_dictionary *dictionary = &found->dictionaries[i];
@@ -188,8 +199,8 @@ static pgw_status name_own_codes(pgw_engine *engine, pgw_dictionary *dictionary,
     return PGW_OK;
 }
 
-static pgw_status list_unknown(const pgw_schema *schema, const pgw_dictionary *found,
-                               pgw_settling how, pgw_names *unknown, pgw_error *error)
+static pgw_status list_unknown(const pgw_schema *schema, const pgw_dictionary *found, settling how,
+                               pgw_names *unknown, pgw_error *error)
 {
     PGW_CLEANUP(pgw_category_finder_clear)
     pgw_category_finder finder = {schema->engine, schema, found->feature,
@@ -225,8 +236,9 @@ static pgw_status add_unknown(pgw_schema *schema, uint32_t feature, pgw_names *u
     return PGW_OK;
 }
 
-pgw_status pgw_extend_categories(pgw_schema *schema, const pgw_schema *found, pgw_settling how,
-                                 pgw_error *error)
+/* Gives the names that `schema` lacks its next codes, in sorted order. */
+static pgw_status extend_categories(pgw_schema *schema, const pgw_schema *found, settling how,
+                                    pgw_error *error)
 {
     for (uint32_t i = 0; i < found->dictionary_count; i++) {
         uint32_t feature = found->dictionaries[i].feature;
@@ -250,4 +262,59 @@ pgw_status pgw_sort_names(pgw_engine *engine, pgw_names *names, pgw_error *error
 
     PGW_TRY(pgw_alloc(engine, &old_numbers, names->count, sizeof(uint32_t), what, error));
     return pgw_names_sort(engine, names, old_numbers, error);
+}
+
+static void describe_classes(pgw_page_set *labels)
+{
+    const pgw_recoding *classes = labels->recodings.list;
+
+    labels->facts.least = INFINITY;
+    labels->facts.most = -INFINITY;
+    for (uint32_t i = 0; i < classes->count; i++) {
+        labels->facts.least = fminf(labels->facts.least, classes->codes[i]);
+        labels->facts.most = fmaxf(labels->facts.most, classes->codes[i]);
+    }
+}
+
+pgw_status pgw_settle_names(const pgw_build_options *options, const pgw_dataset *appended_to,
+                            pgw_schema *found, bool is_text, pgw_schema **schema,
+                            pgw_recodings *features, pgw_page_set *labels, pgw_error *error)
+{
+    const pgw_schema *expected = options->schema;
+    bool extends = appended_to || options->extends;
+    /* Cuts from elsewhere gain no categories, so that a validation set matches its reference. */
+    bool adds_names =
+        appended_to ? pgw_dataset_table(appended_to)->history.cut_rows > 0 : options->extends;
+    settling how = {.fills = expected && !options->reference && !extends &&
+                             leaves_categories_open(expected),
+                    .strict_classes = !options->raw_only || appended_to,
+                    .is_text = is_text,
+                    .keeps_zeros = extends && is_text};
+    PGW_CLEANUP(pgw_recodings_clear) pgw_recodings classes = {0};
+
+    if (how.fills || extends)
+        PGW_TRY(pgw_schema_copy(found->engine, expected, schema, error));
+    else if (!*schema)
+        *schema = pgw_schema_retain(expected ? expected : found);
+    if (options->extends) {
+        PGW_TRY(pgw_schema_set_roles(*schema, found->label, found->weight, error));
+        PGW_TRY(pgw_schema_set_conventions(*schema, found->conventions, error));
+    }
+    if (appended_to)
+        PGW_TRY(pgw_conventions_fill_types(found, pgw_dataset_table(appended_to)->entries, *schema,
+                                           error));
+    /* The readers take names for a numeric feature only if it has been empty. */
+    for (uint32_t i = 0; appended_to && adds_names && i < found->dictionary_count; i++) {
+        uint32_t feature = found->dictionaries[i].feature;
+
+        if (feature != PGW_LABEL && !pgw_schema_is_categorical(*schema, feature))
+            PGW_TRY(pgw_schema_set_categorical(*schema, feature, 0, error));
+    }
+    if (adds_names)
+        PGW_TRY(extend_categories(*schema, found, how, error));
+    how.expected = expected ? *schema : NULL;
+    PGW_TRY(settle_categories(found, how, features, labels ? &labels->recodings : &classes, error));
+    if (labels && labels->recodings.count)
+        describe_classes(labels);
+    return PGW_OK;
 }

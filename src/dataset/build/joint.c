@@ -1,7 +1,6 @@
 #include "dataset/build/joint.h"
 
 #include "dataset/format/share.h"
-#include "dataset/table/pieces.h"
 #include "input/columns/union.h"
 
 #include <errno.h>
@@ -12,13 +11,14 @@ static pgw_status compare_options(pgw_engine *engine, const char *path,
                                   const pgw_build_options *options, pgw_error *error)
 {
     const pgw_schema *schema = options->schema;
-    uint64_t choices[] = {path != NULL,
-                          options->max_bin,
-                          options->raw_only,
-                          options->no_raw,
-                          options->extends,
-                          options->reference ? options->reference->cuts.fingerprint : 0,
-                          schema ? pgw_hash_names(schema, schema->features) : 0};
+    uint64_t choices[] = {
+        path != NULL,
+        options->max_bin,
+        options->raw_only,
+        options->no_raw,
+        options->extends,
+        options->reference ? pgw_dataset_info(options->reference)->cuts->fingerprint : 0,
+        schema ? pgw_hash_names(schema, schema->features) : 0};
 
     return pgw_ranks_compare(engine, choices, sizeof choices, "their options for the build", error);
 }
@@ -169,21 +169,22 @@ pgw_status pgw_joint_agree_on_rows(pgw_joint *self, pgw_intake *intake, pgw_page
 }
 
 /* They "need come only once", and so on one rank. */
-static pgw_status agree_on_feature_weights(pgw_dataset *dataset, pgw_error *error)
+static pgw_status agree_on_feature_weights(pgw_intake *intake, const pgw_table *table,
+                                           pgw_error *error)
 {
     static const char what[] = "the feature weights";
-    pgw_engine *engine = dataset->info.engine;
-    uint64_t bytes = dataset->table->features * sizeof(float);
+    pgw_engine *engine = intake->engine;
+    uint64_t bytes = table->features * sizeof(float);
     uint32_t first;
 
-    PGW_TRY(pgw_ranks_first(engine, dataset->feature_weights, &first, what, error));
+    PGW_TRY(pgw_ranks_first(engine, intake->feature_weights, &first, what, error));
     if (first == pgw_rank_count(engine))
         return PGW_OK;
-    if (dataset->feature_weights && dataset->schema->features != dataset->table->features)
+    if (intake->feature_weights && intake->schema->features != table->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "it has weights for %u of the %u features",
-                        dataset->schema->features, dataset->table->features);
-    PGW_TRY(pgw_grow(engine, &dataset->feature_weights, bytes, 1, what, error));
-    return pgw_broadcast(engine, first, dataset->feature_weights, bytes, what, error);
+                        intake->schema->features, table->features);
+    PGW_TRY(pgw_grow(engine, &intake->feature_weights, bytes, 1, what, error));
+    return pgw_broadcast(engine, first, intake->feature_weights, bytes, what, error);
 }
 
 static pgw_status unite(const pgw_joint *self, const pgw_intake *intake, const pgw_table *table,
@@ -196,34 +197,32 @@ static pgw_status unite(const pgw_joint *self, const pgw_intake *intake, const p
 }
 
 /* Another rank has wider sparse batches. This one's keep their own width if they are replayed. */
-static pgw_status widen_schema(pgw_intake *intake, pgw_dataset *dataset, pgw_error *error)
+static pgw_status widen_schema(pgw_intake *intake, const pgw_table *table, pgw_error *error)
 {
-    if (dataset->schema->names.count)
+    if (intake->schema->names.count)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "its batches name %u features, but another rank's have %u",
-                        dataset->schema->features, dataset->table->features);
-    intake->narrow_schema = dataset->schema;
-    return pgw_schema_create(intake->engine, dataset->table->features, &dataset->schema, error);
+                        intake->schema->features, table->features);
+    intake->narrow_schema = intake->schema;
+    return pgw_schema_create(intake->engine, table->features, &intake->schema, error);
 }
 
-/* Batches give codes, and the dataset has had its schema since the first with rows. */
+/* Batches give codes, and the intake has had its schema since the first with rows. */
 static pgw_status agree_on_batches(const pgw_joint *self, pgw_intake *intake,
-                                   const pgw_dataset *reference, pgw_dataset *dataset,
-                                   pgw_error *error)
+                                   const pgw_table *table, pgw_error *error)
 {
-    PGW_TRY(agree_on_feature_weights(dataset, error));
-    if (dataset->schema && dataset->schema->features < dataset->table->features)
-        PGW_TRY(widen_schema(intake, dataset, error));
-    if (!reference)
-        PGW_TRY(unite(self, intake, dataset->table, &dataset->schema, error));
-    else if (!dataset->schema)
-        dataset->schema = pgw_schema_retain(reference->schema);
+    PGW_TRY(agree_on_feature_weights(intake, table, error));
+    if (intake->schema && intake->schema->features < table->features)
+        PGW_TRY(widen_schema(intake, table, error));
+    if (!intake->options->reference)
+        PGW_TRY(unite(self, intake, table, &intake->schema, error));
+    else if (!intake->schema)
+        intake->schema = pgw_schema_retain(intake->options->schema);
     return PGW_OK;
 }
 
 pgw_status pgw_joint_agree_on_names(const pgw_joint *self, pgw_intake *intake,
-                                    const pgw_dataset *reference, pgw_dataset *dataset,
-                                    pgw_schema **found, pgw_error *error)
+                                    const pgw_table *table, pgw_schema **found, pgw_error *error)
 {
     if (pgw_rank_count(intake->engine) == 1 || (*found && !intake->arrow))
         return PGW_OK; /* the reader of files has seen to it */
@@ -231,6 +230,6 @@ pgw_status pgw_joint_agree_on_names(const pgw_joint *self, pgw_intake *intake,
         pgw_schema_release(*found);
         *found = NULL;
     }
-    return self->from_arrow ? unite(self, intake, dataset->table, found, error)
-                            : agree_on_batches(self, intake, reference, dataset, error);
+    return self->from_arrow ? unite(self, intake, table, found, error)
+                            : agree_on_batches(self, intake, table, error);
 }

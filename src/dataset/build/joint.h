@@ -29,8 +29,8 @@ PGW_CHECKED pgw_status pgw_joint_agree_on_rows(pgw_joint *joint, pgw_intake *int
                                                pgw_error *error);
 /* `*found` is NULL or a reference to the names of files or streams. It may be replaced. */
 PGW_CHECKED pgw_status pgw_joint_agree_on_names(const pgw_joint *joint, pgw_intake *intake,
-                                                const pgw_dataset *reference, pgw_dataset *dataset,
-                                                pgw_schema **found, pgw_error *error);
+                                                const pgw_table *table, pgw_schema **found,
+                                                pgw_error *error);
 /* Ends the joint work, if there is any, and returns the outcome of all ranks. */
 PGW_CHECKED pgw_status pgw_joint_end(pgw_joint *joint, pgw_engine *engine, pgw_status status,
                                      pgw_error *error);

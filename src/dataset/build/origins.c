@@ -1,19 +1,14 @@
 #include "dataset/build/origins.h"
 
 #include "dataset/binning/cuts.h"
-#include "dataset/table/page_set.h"
 #include "input/columns/origins.h"
 
-#include "dataset/table/pieces.h"
-
-#include <errno.h>
 #include <math.h>
-#include <unistd.h>
 
 static const char what[] = "keeping large values exact";
 
 typedef struct shifting {
-    const pgw_build *build;
+    const pgw_table *table;
     pgw_precision *precision;
     bool *chosen; /* the features that get origins */
 } shifting;
@@ -37,7 +32,7 @@ static pgw_status shift_page(void *context, uint64_t number, uint8_t *bytes, pgw
 {
     const shifting *self = context;
     const bool *chosen = self->chosen;
-    const uint64_t *base_rows = self->build->dataset->table->base_rows + number;
+    const uint64_t *base_rows = self->table->base_rows + number;
     pgw_precision *precision = self->precision;
     pgw_sparse page = pgw_sparse_view(bytes);
 
@@ -46,7 +41,7 @@ static pgw_status shift_page(void *context, uint64_t number, uint8_t *bytes, pgw
         const pgw_remainder *entry;
 
         PGW_TRY(
-            pgw_next_remainder(self->build->engine, &precision->log, base_rows[1], &entry, error));
+            pgw_next_remainder(precision->engine, &precision->log, base_rows[1], &entry, error));
         if (!entry)
             return PGW_OK;
         if (chosen[entry->feature])
@@ -56,80 +51,65 @@ static pgw_status shift_page(void *context, uint64_t number, uint8_t *bytes, pgw
     }
 }
 
-/* The new file takes the name of the old one, which is not published and stays open to be read. */
-static pgw_status rewrite_raw_pages(shifting *self, pgw_error *error)
+static pgw_status give_origins(pgw_intake *intake, pgw_page_writer *pages, const pgw_feed *feed,
+                               bool *chosen, bool *any, pgw_error *error)
 {
-    const pgw_page_set *old = self->build->dataset->sets[PGW_PART_SPARSE];
-    PGW_AUTO(pgw_set_release) pgw_page_set *set = NULL;
+    pgw_precision *precision = &intake->precision;
+    const pgw_info *info = pgw_dataset_info(pages->dataset);
+    const pgw_dataset *old = intake->appended_to;
+    pgw_origin_facts facts = {.schema = info->schema,
+                              .entries = info->all_feature_entries,
+                              .extends = pgw_intake_extends(intake)};
 
-    if (self->build->change.lasting && !self->build->options.no_raw &&
-        unlink(old->store->path) != 0)
-        return PGW_FAIL_ERRNO(error, errno, "cannot remove %s", old->store->path);
-    PGW_TRY(pgw_build_open_set(self->build, PGW_PART_SPARSE, &set, error));
-    PGW_TRY(pgw_copy_pages(old, set, shift_page, self, what, error));
-    PGW_TRY(pgw_store_flush(set->store, false, error));
-    pgw_dataset_put(self->build->dataset, PGW_PART_SPARSE, pgw_steal(&set), NULL);
-    return PGW_OK;
-}
-
-static pgw_status give_origins(shifting *self, const pgw_feed *feed, bool *any, pgw_error *error)
-{
-    bool *chosen = self->chosen;
-    pgw_dataset *dataset = self->build->dataset;
-    const pgw_dataset *old = self->build->appended_to;
-    pgw_origin_facts facts = {.schema = dataset->schema,
-                              .cuts = &dataset->cuts,
-                              .entries = dataset->info.all_feature_entries,
-                              .extends = pgw_build_extends(self->build)};
-
-    if (old) {
-        facts.old_entries = old->table->entries;
-        facts.old_cuts = 2 * old->table->history.cut_rows >= old->info.rows ? &old->cuts : NULL;
-    }
-    PGW_TRY(pgw_make_cuts(dataset, feed, self->precision->max_bin, error));
-    PGW_TRY(pgw_choose_origins(self->precision, &facts, chosen, error));
+    if (old)
+        facts.old_entries = pgw_dataset_table(old)->entries;
+    if (old && 2 * pgw_dataset_table(old)->history.cut_rows >= pgw_dataset_info(old)->rows)
+        facts.old_cuts = pgw_dataset_info(old)->cuts;
+    PGW_TRY(pgw_make_cuts(pages->dataset, feed, precision->max_bin, error));
+    facts.cuts = info->cuts;
+    PGW_TRY(pgw_choose_origins(precision, &facts, chosen, error));
     *any = false;
-    for (uint32_t feature = 0; feature < dataset->schema->features; feature++) {
+    for (uint32_t feature = 0; feature < info->schema->features; feature++) {
         *any |= chosen[feature];
         if (chosen[feature])
-            pgw_report(self->build->engine, PGW_LEVEL_INFO,
+            pgw_report(info->engine, PGW_LEVEL_INFO,
                        "column %s is kept less %.0f, so that float32 tells its values apart",
-                       pgw_feature_title(dataset->schema, feature).text,
-                       pgw_origin_of(self->precision, feature));
+                       pgw_feature_title(info->schema, feature).text,
+                       pgw_origin_of(precision, feature));
     }
     /* Without an origin, these are the cuts that a build wants. */
     if (*any || old)
-        pgw_dataset_end_bins(dataset);
+        pgw_dataset_put_bins(pages->dataset, NULL);
     else
-        dataset->table->history.cut_rows = dataset->info.rows;
+        pages->table->history.cut_rows = info->rows;
     if (!*any)
         return PGW_OK;
 
     /* The schema may be the caller's. */
-    PGW_TRY(pgw_dataset_own_schema(dataset, error));
-    pgw_dataset_describe(dataset);
-    return pgw_conventions_store(&self->precision->conventions, dataset->schema, error);
+    PGW_TRY(pgw_intake_own_schema(intake, error));
+    pgw_dataset_put_schema(pages->dataset, intake->schema);
+    return pgw_conventions_store(&precision->conventions, intake->schema, error);
 }
 
-pgw_status pgw_settle_origins(const pgw_build *build, pgw_precision *precision, pgw_replay *replay,
+pgw_status pgw_settle_origins(pgw_intake *intake, pgw_page_writer *pages, pgw_replay *replay,
                               pgw_error *error)
 {
-    shifting self = {build, precision, NULL};
     bool any;
 
-    PGW_TRY(pgw_survey_origins(precision, build->dataset->schema, &any, error));
+    PGW_TRY(pgw_survey_origins(&intake->precision, intake->schema, &any, error));
     if (any) {
         pgw_feed feed =
-            replay ? pgw_replay_feed(replay) : pgw_stored_feed(build->dataset, PGW_KIND_SPARSE);
+            replay ? pgw_replay_feed(replay) : pgw_stored_feed(pages->dataset, PGW_KIND_SPARSE);
         PGW_AUTO(pgw_free) bool *chosen = NULL;
 
-        PGW_TRY(pgw_alloc(build->engine, &chosen, build->dataset->schema->features, sizeof *chosen,
-                          what, error));
-        self.chosen = chosen;
-        PGW_TRY(give_origins(&self, &feed, &any, error));
+        PGW_TRY(pgw_alloc(intake->engine, &chosen, intake->schema->features, sizeof *chosen, what,
+                          error));
+        PGW_TRY(give_origins(intake, pages, &feed, chosen, &any, error));
         if (any && !replay)
-            PGW_TRY(rewrite_raw_pages(&self, error));
+            PGW_TRY(pgw_page_writer_rewrite(pages, shift_page,
+                                            &(shifting){pages->table, &intake->precision, chosen},
+                                            what, error));
     }
-    pgw_precision_end(precision);
+    pgw_precision_end(&intake->precision);
     return any && replay ? pgw_replay_note_again(replay, error) : PGW_OK;
 }

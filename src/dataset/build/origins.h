@@ -6,10 +6,11 @@
 #ifndef PGW_DATASET_BUILD_ORIGINS_H
 #define PGW_DATASET_BUILD_ORIGINS_H
 
+#include "dataset/build/page_writer.h"
 #include "dataset/build/replay.h"
 
 /* Collective. Follows the first pass. `replay` is NULL unless the source is replayed. */
-PGW_CHECKED pgw_status pgw_settle_origins(const pgw_build *build, pgw_precision *precision,
+PGW_CHECKED pgw_status pgw_settle_origins(pgw_intake *intake, pgw_page_writer *pages,
                                           pgw_replay *replay, pgw_error *error);
 
 #endif

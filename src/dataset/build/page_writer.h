@@ -3,7 +3,6 @@
 #define PGW_DATASET_BUILD_PAGE_WRITER_H
 
 #include "dataset/binning/page_binner.h"
-#include "dataset/build/build.h"
 #include "dataset/raw/page_queue.h"
 
 /* How raw values reach the binning. It is chosen when the first page is full. */
@@ -14,8 +13,14 @@ typedef enum pgw_route {
     PGW_ROUTE_REPLAYED, /* in later passes over the source */
 } pgw_route;
 
+/* The caller sets the first group of members and zeroes the rest. */
 typedef struct pgw_page_writer {
-    const pgw_build *build;
+    const pgw_build_options *options;
+    const pgw_change *change;
+    pgw_dataset *dataset; /* gets the pages */
+    pgw_table *table;     /* the dataset's, which gets their rows; NULL in an amendment */
+
+    pgw_page_set *sets[PGW_PAGED_PARTS]; /* those of the dataset's that it writes itself */
     pgw_route route;
     pgw_kind kind;           /* of the binned pages; chosen with the route */
     pgw_recodings recodings; /* of features, unless the raw pages have taken them */
@@ -39,6 +44,9 @@ PGW_CHECKED pgw_status pgw_page_writer_widen(pgw_page_writer *writer, const pgw_
 /* Gives the fields that were written their totals, and waits until all pages can be read. */
 PGW_CHECKED pgw_status pgw_page_writer_end(pgw_page_writer *writer, const pgw_page_fields *fields,
                                            pgw_error *error);
+/* Writes the raw pages again, as `edit` changes them, once it has ended. */
+PGW_CHECKED pgw_status pgw_page_writer_rewrite(pgw_page_writer *writer, pgw_page_editor *edit,
+                                               void *context, const char *stage, pgw_error *error);
 /* Abandons the pages that are under way. */
 void pgw_page_writer_clear(pgw_page_writer *writer);
 

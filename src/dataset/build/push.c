@@ -4,8 +4,8 @@
 
 static pgw_status check_open(const pgw_writer *self, pgw_error *error)
 {
-    PGW_TRY(pgw_refuse_inherited(self->build.engine, error));
-    if (!self->build.dataset || self->pull.failure.status != PGW_OK)
+    PGW_TRY(pgw_refuse_inherited(self->engine, error));
+    if (!self->dataset || self->pull.failure.status != PGW_OK)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the writer has already failed or finished");
     if (self->intake.has_read_source && !self->pull.next)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the writer has already read a whole source");
@@ -17,7 +17,7 @@ static pgw_status end_push(pgw_writer *self, pgw_status status, pgw_error *error
 {
     self->intake.pushes++;
     if (status == PGW_OK)
-        status = pgw_ranks_beat(self->build.engine, &self->pull.failure);
+        status = pgw_ranks_beat(self->engine, &self->pull.failure);
     if (status == PGW_OK)
         return PGW_OK;
     self->pull.failure.status = status;
@@ -60,8 +60,8 @@ static pgw_status pull(pgw_writer *self, pgw_error *error)
 
     pgw_feed feed = pgw_replay_feed(&self->replay);
 
-    return pgw_bin_feed(&self->build.change, self->build.dataset, &feed,
-                        self->build.options.max_bin, self->pages.kind, error);
+    return pgw_bin_feed(&self->change, self->dataset, &feed, self->options.max_bin,
+                        self->pages.kind, error);
 }
 
 pgw_status pgw_writer_pull_unsettled(pgw_writer *self, pgw_source_next *next,

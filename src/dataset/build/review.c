@@ -1,11 +1,10 @@
 #include "dataset/build/review.h"
 
-#include "dataset/build/build.h"
 #include "dataset/build/settings.h"
+#include "dataset/format/change.h"
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
-#include "dataset/table/pieces.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,8 +16,7 @@ void pgw_review_clear(pgw_review *self)
 {
     pgw_settings_clear(&self->settings);
     pgw_shards_clear(&self->inputs);
-    pgw_dataset_close(self->old);
-    self->old = NULL;
+    pgw_table_release(pgw_steal(&self->old));
 }
 
 /*
@@ -37,20 +35,15 @@ static pgw_status note_unreadable(pgw_review *self, const pgw_error *cause, pgw_
 
 static pgw_status read_table(pgw_review *self, const char *path, pgw_error *error)
 {
-    PGW_TRY(pgw_dataset_create(self->engine, &self->old, error));
+    PGW_TRY(pgw_table_create(self->engine, &self->old, error));
 
-    pgw_directory *directory = &self->old->table->directory;
+    pgw_directory *directory = &self->old->directory;
 
     if (!realpath(path, directory->path))
         return PGW_FAIL_ERRNO(error, errno, "cannot open %s", path);
     PGW_TRY(pgw_manifest_open(directory, &self->manifest, error));
-    PGW_TRY(
-        pgw_index_read(self->old, pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0), error));
-    for (const pgw_listing *at = self->manifest.listings;
-         at < self->manifest.listings + self->manifest.count; at++)
-        self->old->listings[at->part] = *at;
-    pgw_dataset_describe_listings(self->old);
-    return PGW_OK;
+    return pgw_index_read_table(self->old, pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0),
+                                error);
 }
 
 static bool is_same_path(const char *path, const char *other)
@@ -91,7 +84,7 @@ static void explain_inputs(pgw_review *self, const pgw_shards *old, size_t at)
  */
 static pgw_status compare_inputs(pgw_review *self, pgw_error *error)
 {
-    const pgw_shards *old = &self->old->table->history.shards;
+    const pgw_shards *old = &self->old->history.shards;
     bool as_many = old->count == self->inputs.count;
     pgw_shard_run own =
         pgw_shards_deal(&self->inputs, pgw_rank(self->engine), pgw_rank_count(self->engine));
@@ -114,8 +107,8 @@ static pgw_status compare_inputs(pgw_review *self, pgw_error *error)
 /* What can be made again on request, and other cuts than the first, change no answer. */
 static void compare_parts(pgw_review *self)
 {
-    const pgw_history *history = &self->old->table->history;
-    uint64_t generation = self->old->listings[PGW_PART_TABLE].generation;
+    const pgw_history *history = &self->old->history;
+    uint64_t generation = pgw_manifest_find(&self->manifest, PGW_PART_TABLE, 0)->generation;
 
     for (pgw_part part = 0; part < PGW_PARTS && !pgw_review_is_stale(self); part++) {
         const pgw_listing *listing = pgw_manifest_find(&self->manifest, part, 0);
@@ -134,7 +127,7 @@ static void compare_parts(pgw_review *self)
 static pgw_status find_lost_rows(pgw_review *self, uint64_t *rows, const char **file,
                                  pgw_error *error)
 {
-    const pgw_history *history = &self->old->table->history;
+    const pgw_history *history = &self->old->history;
 
     *rows = pgw_appended_rows(history);
     for (size_t old = history->loads[0].shards; old < history->shards.count; old++) {
@@ -156,21 +149,24 @@ static pgw_status find_lost_rows(pgw_review *self, uint64_t *rows, const char **
 /* Only `force` replaces what the cache has and the inputs, if there are any, do not. */
 static pgw_status refuse_loss(pgw_review *self, pgw_error *error)
 {
+    pgw_listing listings[PGW_PARTS] = {0};
     const char *file = NULL;
     uint64_t rows;
 
-    if (self->old->info.amended)
+    for (uint32_t i = 0; i < self->manifest.count; i++)
+        listings[self->manifest.listings[i].part] = self->manifest.listings[i];
+    if (pgw_is_amended(&self->old->history, listings))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "rebuilding %s would lose the fields or names that it has been amended "
                         "with: use it as it is, or `force` to replace it",
-                        self->old->table->directory.path);
+                        self->old->directory.path);
     PGW_TRY(find_lost_rows(self, &rows, &file, error));
     if (rows == 0)
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT,
                     "rebuilding %s would lose %" PRIu64 " appended rows%s%s: use `append` to add "
                     "to it, or `force` to replace it",
-                    self->old->table->directory.path, rows, file ? ", such as those of " : "",
+                    self->old->directory.path, rows, file ? ", such as those of " : "",
                     file ? file : "");
 }
 
@@ -187,9 +183,9 @@ pgw_status pgw_refuse_loss(pgw_engine *engine, const char *path, pgw_error *erro
 static pgw_status judge(pgw_review *self, const char *const *inputs, const char *const *disks,
                         pgw_error *error)
 {
-    const pgw_history *history = &self->old->table->history;
-    const pgw_rank_share *share = &self->old->table->share;
-    const pgw_disks *old = &self->old->table->directory.disks;
+    const pgw_history *history = &self->old->history;
+    const pgw_rank_share *share = &self->old->share;
+    const pgw_disks *old = &self->old->directory.disks;
     pgw_disks wanted;
 
     PGW_TRY(pgw_disks_choose(disks, &wanted, error));
@@ -219,7 +215,7 @@ static pgw_status reuse(pgw_review *self, const char *path, const pgw_build_opti
     bool on_device = self->engine->options.device == PGW_DEVICE_CUDA;
     pgw_kind kind = options->kind ? options->kind : on_device ? PGW_KIND_ELLPACK : PGW_KIND_GHIST;
 
-    PGW_TRY(pgw_share_open(self->engine, path, dataset, error));
+    PGW_TRY(pgw_share_open(self->engine, path, dataset, &self->table, error));
     if (!pgw_manifest_is_as_seen(&self->manifest, *dataset))
         return pgw_changed_meanwhile(path, error);
     pgw_change_tidy(*dataset, &self->manifest);
@@ -253,11 +249,11 @@ static pgw_status agree_on_reuse(pgw_review *self, pgw_dataset **dataset, pgw_er
 {
     static const char what[] = "whether to reuse the cache";
     pgw_engine *engine = self->engine;
-    uint64_t build = *dataset ? (*dataset)->table->share.build : 0;
+    uint64_t build = *dataset ? self->table->share.build : 0;
     uint32_t first;
 
     PGW_TRY(pgw_broadcast(engine, 0, &build, sizeof build, what, error));
-    if (*dataset && build != (*dataset)->table->share.build)
+    if (*dataset && build != self->table->share.build)
         EXPLAIN(self, "its shares were from different builds");
     else if (!*dataset && !pgw_review_is_stale(self) && pgw_rank_count(engine) > 1)
         EXPLAIN(self, "rank %u had no share of it", pgw_rank(engine));
@@ -267,10 +263,10 @@ static pgw_status agree_on_reuse(pgw_review *self, pgw_dataset **dataset, pgw_er
         *dataset = NULL;
         return pgw_broadcast(engine, first, &self->why, sizeof self->why, what, error);
     }
-    PGW_TRY(pgw_share_join(*dataset, error));
-    (*dataset)->info.reused = true;
+    PGW_TRY(pgw_share_join(*dataset, self->table, error));
+    pgw_dataset_note_ingest(*dataset, true, NULL);
     pgw_report(engine, PGW_LEVEL_INFO, "%s is up to date, and is reused",
-               (*dataset)->table->directory.path);
+               self->table->directory.path);
     return PGW_OK;
 }
 

@@ -3,7 +3,7 @@
 #define PGW_DATASET_BUILD_REVIEW_H
 
 #include "dataset/format/manifest.h"
-#include "dataset/table/history.h"
+#include "dataset/table/table.h"
 
 #include <pagewood/files.h>
 
@@ -13,7 +13,8 @@ typedef struct pgw_review {
     pgw_settings settings; /* of the build */
     pgw_shards inputs;
     pgw_manifest manifest;
-    pgw_dataset *old; /* has only the table; NULL unless that could be read */
+    pgw_table *old;   /* NULL unless there is a cache */
+    pgw_table *table; /* that of the dataset that is reused */
     pgw_error why;    /* only the message: why it is rebuilt */
 } pgw_review;
 

@@ -1,6 +1,6 @@
 #include "dataset/build/settings.h"
 
-#include "dataset/table/dataset.h"
+#include "dataset/binning/cuts.h"
 #include "input/columns/roles.h"
 #include "input/source/text.h"
 
@@ -90,6 +90,49 @@ static const struct named_column {
 
 static_assert(offsetof(pgw_file_options, reader_name) + sizeof(char *) == sizeof(pgw_file_options),
               "an option that the table lacks would not make a cache stale");
+
+static pgw_status conflict(const char *text, pgw_error *error)
+{
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", text);
+}
+
+static pgw_status check_reference(const pgw_build_options *options, pgw_error *error)
+{
+    const pgw_info *reference = pgw_dataset_info(options->reference);
+
+    if (!reference->cuts)
+        return conflict("the reference has no cuts", error);
+    if (options->schema && options->schema != reference->schema)
+        return conflict("give a schema or a reference, not both", error);
+    if (options->cuts)
+        return conflict("give cuts or a reference, not both", error);
+    if (options->max_bin && options->max_bin != reference->cuts->max_bin)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "max_bin is %u, but the reference's is %u",
+                        options->max_bin, reference->cuts->max_bin);
+    return PGW_OK;
+}
+
+pgw_status pgw_check_build_options(const char *path, pgw_build_options *options, pgw_error *error)
+{
+    PGW_TRY(pgw_check_reserved(options->reserved, sizeof options->reserved, error));
+    if (options->extends && (!options->schema || options->reference || options->cuts))
+        return conflict("extends goes with a schema, and with neither cuts nor a reference", error);
+    if (options->reference)
+        PGW_TRY(check_reference(options, error));
+    if (options->cuts && (options->max_bin || options->raw_only))
+        return conflict("given cuts go with neither max_bin nor raw_only", error);
+    if (options->page_rows > PGW_PAGE_ROWS_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "a page has at most %u rows", PGW_PAGE_ROWS_MAX);
+    if (options->kind && options->kind != PGW_KIND_GHIST && options->kind != PGW_KIND_ELLPACK)
+        return conflict("a build makes GHist or Ellpack pages", error);
+    if (options->raw_only && options->no_raw)
+        return conflict("raw_only and no_raw together would leave no pages", error);
+    if (options->in_memory && path)
+        return conflict("a dataset in memory has no path", error);
+    if (options->in_memory && options->disks && *options->disks)
+        return conflict("a dataset in memory has no disks", error);
+    return pgw_check_max_bin(&options->max_bin, error);
+}
 
 static uint64_t hash_text(const char *text, uint64_t seed)
 {

@@ -1,10 +1,14 @@
-/* The options of a build from files, as its history keeps them. */
+/* The options of a build: their checks, and how the history keeps those of a build from files. */
 #ifndef PGW_DATASET_BUILD_SETTINGS_H
 #define PGW_DATASET_BUILD_SETTINGS_H
 
 #include "dataset/table/history.h"
 
 #include <pagewood/files.h>
+
+/* Fills in the defaults too. */
+PGW_CHECKED pgw_status pgw_check_build_options(const char *path, pgw_build_options *options,
+                                               pgw_error *error);
 
 /* `settings` starts zeroed, and must be cleared even after a failure. */
 PGW_CHECKED pgw_status pgw_settings_of(pgw_engine *engine, const pgw_file_options *reading,

@@ -6,8 +6,8 @@
  *       +--------------- replay <---------------+          if raw pages are not kept
  *
  * When the source has ended, the ranks agree on its rows and names (joint.h), names get their
- * codes (names.c), qids are checked (groups.h), and large values get origins (origins.h). Then come
- * the cuts and the binned pages, and the manifest.
+ * codes (categories.h), qids are checked (groups.h), and large values get origins (origins.h). Then
+ * come the cuts and the binned pages, and the manifest.
  *
  * 1. Nothing is published until all is written, on every rank. A failure leaves the old cache.
  * 2. The first failure ends the writer, and frees all that it was making. Inside a source's
@@ -31,7 +31,12 @@ typedef struct pgw_edit {
 } pgw_edit;
 
 struct pgw_writer {
-    pgw_build build;
+    pgw_engine *engine;
+    pgw_build_options options; /* with defaults filled in; its schema and reference are retained */
+    pgw_change change;
+    pgw_dataset *dataset; /* NULL once the writer has failed or finished */
+    pgw_table *table;     /* the dataset's, while it is a new one */
+
     pgw_pull pull;
     pgw_intake intake;
     pgw_page_writer pages;
@@ -48,6 +53,9 @@ PGW_CHECKED pgw_status pgw_writer_create(pgw_engine *engine, pgw_writer **writer
 /* Gives it an empty dataset in the directory of its change, to be built with these options. */
 PGW_CHECKED pgw_status pgw_writer_begin(pgw_writer *writer, pgw_build_options options,
                                         pgw_error *error);
+/* The same, for the rows of `source`: the change starts over, with its history and its weights. */
+PGW_CHECKED pgw_status pgw_writer_begin_anew(pgw_writer *writer, const pgw_dataset *source,
+                                             pgw_build_options options, pgw_error *error);
 
 /* Ends the first pass. Its names are those of `found`, or of the Arrow streams if that is NULL. */
 PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *found,
@@ -55,6 +63,8 @@ PGW_CHECKED pgw_status pgw_writer_end_source(pgw_writer *writer, pgw_schema *fou
 
 /* The part of that which an amendment needs: checks the labels, and ends the page writer. */
 PGW_CHECKED pgw_status pgw_writer_end_pages(pgw_writer *writer, pgw_error *error);
+/* Lists all the parts that the dataset has. */
+PGW_CHECKED pgw_status pgw_writer_put_all(pgw_writer *writer, pgw_error *error);
 /* Ends the source, makes cuts and binned pages, and publishes the dataset. */
 PGW_CHECKED pgw_status pgw_writer_finish_build(pgw_writer *writer, pgw_error *error);
 

@@ -8,7 +8,6 @@
 #include "dataset/build/writer.h"
 #include "dataset/edit/edit.h"
 #include "dataset/format/share.h"
-#include "dataset/table/pieces.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -43,26 +42,25 @@ static pgw_status inherit(pgw_schema *schema, const pgw_dictionary *old, pgw_err
 }
 
 /* The new schema keeps the names, roles and categories of which it says nothing. */
-static pgw_status begin_schema(pgw_dataset *dataset, const pgw_schema *old, const pgw_schema *given,
+static pgw_status begin_schema(const pgw_schema *old, const pgw_schema *given, pgw_schema **schema,
                                pgw_error *error)
 {
     if (given->features != old->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the schema has %u features, but the dataset has %u",
                         given->features, old->features);
     PGW_TRY(pgw_check_schema(given, error));
-    pgw_schema_release(dataset->schema);
-    PGW_TRY(pgw_schema_copy(old->engine, given, &dataset->schema, error));
-    PGW_TRY(pgw_schema_set_roles(dataset->schema, given->label ? given->label : old->label,
+    PGW_TRY(pgw_schema_copy(old->engine, given, schema, error));
+    PGW_TRY(pgw_schema_set_roles(*schema, given->label ? given->label : old->label,
                                  given->weight ? given->weight : old->weight, error));
     if (!given->conventions)
-        PGW_TRY(pgw_schema_set_conventions(dataset->schema, old->conventions, error));
+        PGW_TRY(pgw_schema_set_conventions(*schema, old->conventions, error));
     for (uint32_t i = 0; given->names.count == 0 && i < old->names.count; i++)
-        PGW_TRY(pgw_schema_add_name(dataset->schema, pgw_names_get(&old->names, i), error));
+        PGW_TRY(pgw_schema_add_name(*schema, pgw_names_get(&old->names, i), error));
     for (uint32_t i = 0; i < old->dictionary_count; i++) {
         uint32_t feature = old->dictionaries[i].feature;
 
         if (feature == PGW_LABEL || pgw_schema_is_categorical(given, feature))
-            PGW_TRY(inherit(dataset->schema, &old->dictionaries[i], error));
+            PGW_TRY(inherit(*schema, &old->dictionaries[i], error));
     }
     return PGW_OK;
 }
@@ -79,37 +77,33 @@ static bool types_differ(const pgw_schema *a, const pgw_schema *b)
 static pgw_status build_from(pgw_writer *self, pgw_dataset *source, bool retyped, pgw_error *error)
 {
     pgw_page_builder *builder = &self->intake.builder;
-    bool has_raw = source->sets[PGW_PART_SPARSE] != NULL;
-    bool ellpack_alone = source->sets[PGW_PART_ELLPACK] && !source->sets[PGW_PART_GHIST];
+    const pgw_info *info = pgw_dataset_info(source);
+    bool has_raw = pgw_has_raw_pages(source);
+    bool ellpack_alone =
+        pgw_dataset_set(source, PGW_PART_ELLPACK) && !pgw_dataset_set(source, PGW_PART_GHIST);
     pgw_build_options options = {
-        .max_bin = source->bins ? source->cuts.max_bin : PGW_MAX_BIN_DEFAULT,
-        .page_rows = source->table->page_rows,
-        .reference = source->bins && !retyped ? source : NULL,
+        .max_bin = info->cuts ? info->cuts->max_bin : PGW_MAX_BIN_DEFAULT,
+        .reference = info->cuts && !retyped ? source : NULL,
         .kind = ellpack_alone ? PGW_KIND_ELLPACK : PGW_KIND_GHIST,
-        .raw_only = !source->bins,
+        .raw_only = !info->cuts,
         .no_raw = !has_raw,
     };
 
-    pgw_change_start_over(&self->build.change);
-    PGW_TRY(pgw_writer_begin(self, options, error));
-    PGW_TRY(pgw_history_copy(self->build.engine, &source->table->history,
-                             &self->build.dataset->table->history, error));
-    self->build.dataset->table->history.alteration = PGW_AMENDED;
-    self->build.dataset->schema = builder->schema = pgw_schema_retain(source->schema);
+    PGW_TRY(pgw_writer_begin_anew(self, source, options, error));
+    self->table->history.alteration = PGW_AMENDED;
+    self->intake.schema = builder->schema = pgw_schema_retain(info->schema);
     builder->counts_categories = retyped;
-    self->build.dataset->feature_weights = source->feature_weights;
-    source->feature_weights = NULL;
-    PGW_TRY(pgw_build_take_cuts(&self->build, error));
+    PGW_TRY(pgw_intake_take_cuts(&self->intake, error));
     return pgw_copy_rows(builder, source, has_raw ? PGW_KIND_SPARSE : options.kind, error);
 }
 
 /* A build keeps one set of cuts. Others may go only if they can be made again. */
 static pgw_status check_rebuild(const pgw_writer *self, bool retyped, pgw_error *error)
 {
-    const pgw_manifest *manifest = &self->build.change.manifest;
-    const pgw_dataset *dataset = self->build.dataset;
+    const pgw_manifest *manifest = &self->change.manifest;
+    const pgw_dataset *dataset = self->dataset;
     const pgw_listing *first = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
-    bool has_raw = dataset->sets[PGW_PART_SPARSE] != NULL;
+    bool has_raw = pgw_has_raw_pages(dataset);
 
     if (retyped && !has_raw)
         return PGW_FAIL(
@@ -117,7 +111,7 @@ static pgw_status check_rebuild(const pgw_writer *self, bool retyped, pgw_error 
             "other types or categories need the raw pages, which were dropped or never kept");
     for (const pgw_listing *at = manifest->listings; at < manifest->listings + manifest->count;
          at++)
-        if (at->part == PGW_PART_CUTS && at->max_bin != dataset->cuts.max_bin &&
+        if (at->part == PGW_PART_CUTS && at->max_bin != pgw_max_bin_of(dataset) &&
             (at == first || !has_raw))
             return PGW_FAIL(error, PGW_ERR_INPUT,
                             "this change makes every page anew, and would lose the cuts of max_bin "
@@ -128,15 +122,13 @@ static pgw_status check_rebuild(const pgw_writer *self, bool retyped, pgw_error 
 
 static pgw_status rebuild(amendment *edit, pgw_writer *self, bool retyped, pgw_error *error)
 {
-    pgw_dataset *source = self->build.dataset;
-
     PGW_TRY(check_rebuild(self, retyped, error));
-    pgw_report(self->build.engine, PGW_LEVEL_INFO, "making every page anew, for %s",
+    pgw_report(self->engine, PGW_LEVEL_INFO, "making every page anew, for %s",
                retyped ? "the new types" : "groups that would cross pages");
-    pgw_dataset_close(edit->old);
-    edit->old = self->build.dataset = NULL;
+    pgw_dataset_close(pgw_steal(&edit->old));
     self->intake.amends = false;
 
+    pgw_dataset *source = pgw_steal(&self->dataset);
     pgw_status status = build_from(self, source, retyped, error);
 
     pgw_dataset_close(source);
@@ -146,26 +138,23 @@ static pgw_status rebuild(amendment *edit, pgw_writer *self, bool retyped, pgw_e
 static pgw_status end_batches(const amendment *edit, pgw_writer *self, pgw_error *error)
 {
     const pgw_page_fields *fields = &self->intake.builder.page.fields;
-    pgw_dataset *dataset = self->build.dataset;
+    pgw_dataset *dataset = self->dataset;
     float *feature_weights = NULL;
 
     PGW_TRY(pgw_page_builder_end(&self->intake.builder, error));
-    if (fields->has_rows && pgw_intake_rows(&self->intake) != dataset->info.rows)
+    if (fields->has_rows && pgw_intake_rows(&self->intake) != pgw_dataset_info(dataset)->rows)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the batches have %" PRIu64 " rows, but the dataset has %" PRIu64,
-                        pgw_intake_rows(&self->intake), dataset->info.rows);
+                        pgw_intake_rows(&self->intake), pgw_dataset_info(dataset)->rows);
     if (self->intake.batches)
         PGW_TRY(pgw_batches_end(self->intake.batches, &feature_weights, error));
     if (!fields->has_rows && !feature_weights && !edit->has_new_schema)
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "the amendment has no rows, no feature weights and no schema");
-    if (feature_weights) {
-        pgw_free(dataset->feature_weights);
-        dataset->feature_weights = feature_weights;
-        dataset->listings[PGW_PART_FEATURE_WEIGHTS] = (pgw_listing){0};
-    }
+    if (feature_weights)
+        pgw_dataset_put_weights(dataset, feature_weights);
     if (fields->facts[pgw_field_of(PGW_PART_BASE_MARGIN)].width)
-        PGW_TRY(pgw_conventions_forget(dataset->schema, PGW_BASE_MARGIN, error));
+        PGW_TRY(pgw_conventions_forget(self->intake.schema, PGW_BASE_MARGIN, error));
     PGW_TRY(pgw_writer_end_pages(self, error));
     pgw_dataset_describe(dataset);
     return PGW_OK;
@@ -190,27 +179,30 @@ static pgw_status finish(void *context, pgw_writer *self, pgw_error *error)
 {
     amendment *edit = context;
     const pgw_page_fields *fields = &self->intake.builder.page.fields;
-    pgw_dataset *dataset = self->build.dataset;
+    pgw_dataset *dataset = self->dataset;
+    const pgw_info *info = pgw_dataset_info(dataset);
+    const pgw_schema *old = pgw_dataset_info(edit->old)->schema;
     pgw_iter_options labels = {PGW_KIND_METADATA, .labels = true};
 
     PGW_TRY(end_batches(edit, self, error));
-    if (dataset->info.has_labels && pgw_schema_categories(dataset->schema, PGW_LABEL) !=
-                                        pgw_schema_categories(edit->old->schema, PGW_LABEL))
+    if (info->has_labels &&
+        pgw_schema_categories(info->schema, PGW_LABEL) != pgw_schema_categories(old, PGW_LABEL))
         PGW_TRY(
-            pgw_walk(dataset, labels, 1, "checking labels", check_classes, &dataset->info, error));
+            pgw_walk(dataset, labels, 1, "checking labels", check_classes, (void *)info, error));
 
-    bool retyped = types_differ(edit->old->schema, dataset->schema);
+    bool retyped = types_differ(old, info->schema);
 
     if (retyped || fields->group_is_split)
         return rebuild(edit, self, retyped, error);
     PGW_TRY(pgw_check_groups(dataset, fields->qids, error));
     for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++)
         if (fields->facts[pgw_field_of(part)].width)
-            PGW_TRY(pgw_change_put(&self->build.change, dataset, part, error));
-    if (dataset->feature_weights && dataset->listings[PGW_PART_FEATURE_WEIGHTS].generation == 0)
-        PGW_TRY(pgw_change_put(&self->build.change, dataset, PGW_PART_FEATURE_WEIGHTS, error));
-    PGW_TRY(pgw_change_put(&self->build.change, dataset, PGW_PART_SCHEMA, error));
-    return pgw_change_publish(&self->build.change, error);
+            PGW_TRY(pgw_change_put(&self->change, dataset, part, error));
+    if (info->feature_weights &&
+        pgw_dataset_listing(dataset, PGW_PART_FEATURE_WEIGHTS).generation == 0)
+        PGW_TRY(pgw_change_put(&self->change, dataset, PGW_PART_FEATURE_WEIGHTS, error));
+    PGW_TRY(pgw_change_put(&self->change, dataset, PGW_PART_SCHEMA, error));
+    return pgw_change_publish(&self->change, error);
 }
 
 static void close_amendment(void *context)
@@ -224,25 +216,27 @@ static void close_amendment(void *context)
 pgw_status pgw_writer_amend(pgw_dataset *dataset, const pgw_schema *schema, pgw_writer **writer,
                             pgw_error *error)
 {
-    const pgw_schema *old = dataset->schema;
+    const pgw_schema *old = pgw_dataset_info(dataset)->schema;
     PGW_AUTO(pgw_writer_close) pgw_writer *self = NULL;
     amendment *edit;
 
     *writer = NULL;
     PGW_TRY(pgw_refuse_view(dataset, "be amended", error));
-    PGW_TRY(pgw_refuse_share(dataset, "be amended", error));
-    PGW_TRY(pgw_writer_create(dataset->info.engine, &self, error));
-    PGW_TRY(pgw_alloc(self->build.engine, &edit, 1, sizeof *edit, "a writer", error));
+    PGW_TRY(pgw_refuse_share(pgw_dataset_table(dataset), "be amended", error));
+    PGW_TRY(pgw_writer_create(pgw_dataset_engine(dataset), &self, error));
+    PGW_TRY(pgw_alloc(self->engine, &edit, 1, sizeof *edit, "a writer", error));
     *edit = (amendment){pgw_dataset_retain(dataset), .has_new_schema = schema != NULL};
     self->edit = (pgw_edit){finish, close_amendment, edit};
     self->intake.amends = true;
-    PGW_TRY(pgw_change_amend(&self->build.change, dataset, error));
-    PGW_TRY(pgw_dataset_copy(dataset, &self->build.dataset, error));
-    PGW_TRY(begin_schema(self->build.dataset, old, schema ? schema : old, error));
+    PGW_TRY(pgw_change_amend(&self->change, dataset, error));
+    PGW_TRY(pgw_dataset_copy(dataset, &self->dataset, error));
+    PGW_TRY(begin_schema(old, schema ? schema : old, &self->intake.schema, error));
+    pgw_dataset_put_schema(self->dataset, self->intake.schema);
+    self->pages.dataset = self->dataset;
     self->intake.precision.watches_labels = true;
     pgw_intake_begin_pass(&self->intake,
                           (pgw_page_sink){pgw_page_writer_add_fields, .context = &self->pages});
-    self->intake.builder.page.shape.paging = self->build.dataset->table;
+    self->intake.builder.page.shape.paging = pgw_dataset_table(dataset);
     *writer = pgw_steal(&self);
     return PGW_OK;
 }

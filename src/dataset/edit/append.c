@@ -13,8 +13,6 @@
 #include "dataset/edit/repeats.h"
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
-#include "dataset/table/page_set.h"
-#include "dataset/table/pieces.h"
 #include "input/columns/caseless.h"
 
 #include <inttypes.h>
@@ -31,16 +29,19 @@ typedef struct appending {
 /* A field that has been dropped from the cache is dropped from the new rows too. */
 static pgw_status match_fields(const pgw_dataset *old, pgw_dataset *added, pgw_error *error)
 {
-    if (added->info.features != old->info.features)
+    const pgw_info *cache = pgw_dataset_info(old);
+    const pgw_info *rows = pgw_dataset_info(added);
+
+    if (rows->features != cache->features)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the new rows have %u features, but the cache has %u",
-                        added->info.features, old->info.features);
-    if (added->info.rows > PGW_ROWS_MAX - old->info.rows)
+                        rows->features, cache->features);
+    if (rows->rows > PGW_ROWS_MAX - cache->rows)
         return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");
     for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++) {
-        uint32_t had = old->sets[part] ? old->sets[part]->facts.width : 0;
-        uint32_t has = added->sets[part] ? added->sets[part]->facts.width : 0;
+        uint32_t had = pgw_dataset_facts(old, part).width;
+        uint32_t has = pgw_dataset_facts(added, part).width;
 
-        if (!had && old->table->history.built_parts >> part & 1)
+        if (!had && pgw_dataset_table(old)->history.built_parts >> part & 1)
             pgw_dataset_put(added, part, NULL, NULL);
         else if (!had != !has)
             return PGW_FAIL(error, PGW_ERR_INPUT,
@@ -74,40 +75,44 @@ static pgw_status join_tables(pgw_engine *engine, const pgw_table *old, const pg
     return pgw_history_copy(engine, &old->history, &whole->history, error);
 }
 
-/* Gives the whole all that has no pages and follows no cuts. */
-static pgw_status join_descriptions(appending *self, pgw_dataset *added, pgw_dataset *whole,
+/* Makes a dataset of all that has no pages and follows no cuts. The caller always closes it. */
+static pgw_status join_descriptions(appending *self, pgw_dataset *added, pgw_dataset **whole,
                                     pgw_error *error)
 {
-    pgw_engine *engine = whole->info.engine;
-    const pgw_dataset *old = self->old;
-    const float *weights = added->feature_weights ? added->feature_weights : old->feature_weights;
-    pgw_history *history = &whole->table->history;
+    const pgw_info *old = pgw_dataset_info(self->old);
+    const pgw_info *rows = pgw_dataset_info(added);
+    const float *weights = rows->feature_weights ? rows->feature_weights : old->feature_weights;
+    PGW_AUTO(pgw_table_release) pgw_table *table = NULL;
+    float *copy = NULL;
 
-    PGW_TRY(join_tables(engine, old->table, added->table, whole->table, error));
-    PGW_TRY(pgw_enter_load(self->old, added, self->force, history, error));
-    whole->schema = pgw_schema_retain(added->schema);
-    for (uint32_t i = 0; i < whole->schema->dictionary_count; i++) {
-        const pgw_dictionary *now = &whole->schema->dictionaries[i];
+    PGW_TRY(pgw_table_create(old->engine, &table, error));
+    PGW_TRY(join_tables(old->engine, pgw_dataset_table(self->old), pgw_dataset_table(added), table,
+                        error));
+    PGW_TRY(pgw_enter_load(self->old, added, self->force, &table->history, error));
+    for (uint32_t i = 0; i < rows->schema->dictionary_count; i++) {
+        const pgw_dictionary *now = &rows->schema->dictionaries[i];
         const pgw_dictionary *then = pgw_schema_dictionary(old->schema, now->feature);
 
         if (then && now->names.count > then->names.count)
-            PGW_TRY(pgw_history_add_unsorted(engine, history, now->feature, error));
+            PGW_TRY(pgw_history_add_unsorted(old->engine, &table->history, now->feature, error));
     }
-    if (weights) {
-        PGW_TRY(pgw_alloc(engine, &whole->feature_weights, old->info.features, sizeof(float), what,
-                          error));
-        memcpy(whole->feature_weights, weights, old->info.features * sizeof(float));
-    }
+    PGW_TRY(pgw_dataset_create(table, whole, error));
+    if (weights)
+        PGW_TRY(
+            pgw_copy_array(old->engine, &copy, weights, old->features, sizeof *copy, what, error));
+    pgw_dataset_put_weights(*whole, copy);
+    pgw_dataset_put_schema(*whole, rows->schema);
     return PGW_OK;
 }
 
 static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pgw_dataset *added,
                             pgw_dataset *whole, pgw_part part, pgw_error *error)
 {
-    const pgw_page_set *head = old->sets[part];
-    const pgw_page_set *tail = added->sets[part];
+    const pgw_page_set *head = pgw_dataset_set(old, part);
+    const pgw_page_set *tail = pgw_dataset_set(added, part);
+    pgw_listing listing = pgw_dataset_listing(old, part);
     pgw_page_set *set;
-    pgw_status status = pgw_change_grow_set(change, whole, head, &old->listings[part], &set, error);
+    pgw_status status = pgw_change_grow_set(change, whole, head, &listing, &set, error);
 
     pgw_dataset_put(whole, part, set, NULL);
     PGW_TRY(status);
@@ -115,7 +120,8 @@ static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pg
     set->facts.least = fminf(head->facts.least, tail->facts.least);
     set->facts.most = fmaxf(head->facts.most, tail->facts.most);
     set->facts.groups += tail->facts.groups;
-    PGW_TRY(pgw_recodings_copy(whole->info.engine, &head->recodings, &set->recodings, error));
+    PGW_TRY(
+        pgw_recodings_copy(pgw_dataset_engine(whole), &head->recodings, &set->recodings, error));
     if (set->store->pages == 0) {
         set->recodings.plain_pages = 0;
         PGW_TRY(pgw_copy_pages(head, set, NULL, NULL, what, error));
@@ -128,27 +134,27 @@ static pgw_status grow_part(pgw_change *change, const pgw_dataset *old, const pg
 static pgw_status grow_bins(pgw_change *change, const pgw_dataset *old, pgw_dataset *added,
                             pgw_dataset *whole, pgw_error *error)
 {
-    pgw_change scratch = {.directory = added->table->directory};
-    uint32_t max_bin = old->cuts.max_bin;
+    pgw_change scratch = {.directory = pgw_dataset_table(added)->directory};
+    uint32_t max_bin = pgw_max_bin_of(old);
+    PGW_AUTO(pgw_bins_release) pgw_bins *bins = NULL;
 
-    PGW_TRY(pgw_widen_cuts(whole, old, error));
-    pgw_dataset_describe(whole);
-    added->bins = whole->bins;
-    added->bins->references++;
-    pgw_dataset_describe(added);
+    PGW_TRY(pgw_widen_cuts(pgw_dataset_engine(whole), pgw_dataset_info(whole)->schema,
+                           pgw_binning_of(old), &bins, error));
+    pgw_dataset_put_bins(whole, bins);
+    pgw_dataset_put_bins(added, bins);
     pgw_change_next_cuts(change);
     PGW_TRY(pgw_change_put(change, whole, PGW_PART_CUTS, error));
     pgw_manifest_remove(&change->manifest, PGW_PART_HITS, max_bin);
     for (pgw_kind kind = PGW_KIND_GHIST; kind <= PGW_KIND_ELLPACK; kind++) {
         pgw_part part = (pgw_part)kind;
 
-        if (!old->sets[part]) {
+        if (!pgw_dataset_set(old, part)) {
             /* If it is listed, it is damaged. */
             pgw_manifest_remove(&change->manifest, part, max_bin);
             continue;
         }
-        PGW_TRY(
-            pgw_make_kind(&scratch, added, kind, old->sets[part]->facts.sparse_threshold, error));
+        PGW_TRY(pgw_make_kind(&scratch, added, kind, pgw_dataset_facts(old, part).sparse_threshold,
+                              error));
         PGW_TRY(grow_part(change, old, added, whole, part, error));
     }
     return PGW_OK;
@@ -162,13 +168,12 @@ static pgw_status grow_cuts(appending *self, pgw_dataset *added, pgw_dataset *wh
     pgw_status status;
 
     if (self->change.lasting) {
-        pgw_dataset_end_bins(old);
+        pgw_dataset_put_bins(old, NULL);
         PGW_TRY(pgw_dataset_load_bins(old, &self->change.before, max_bin, error));
-        pgw_dataset_describe(old);
     }
     PGW_TRY(pgw_dataset_copy(whole, binned, error));
     status = grow_bins(&self->change, old, added, *binned, error);
-    pgw_dataset_end_bins(added);
+    pgw_dataset_put_bins(added, NULL);
     return pgw_dataset_settle(binned, status);
 }
 
@@ -176,7 +181,7 @@ static pgw_status grow_cuts(appending *self, pgw_dataset *added, pgw_dataset *wh
 static pgw_status grow_all_cuts(appending *self, pgw_dataset *added, pgw_dataset *whole,
                                 pgw_dataset **result, pgw_error *error)
 {
-    uint32_t own = self->old->bins ? self->old->cuts.max_bin : 0;
+    uint32_t own = pgw_max_bin_of(self->old);
     uint32_t max_bins[PGW_LISTINGS_MAX];
     uint32_t count = pgw_change_list_cuts(&self->change, self->old, max_bins);
 
@@ -202,7 +207,7 @@ static pgw_status grow(appending *self, pgw_dataset *added, pgw_dataset *whole,
 
     /* Groups come first, so that little has been written if a qid is not new. */
     for (pgw_part part = PGW_PAGED_PARTS; part-- > 0;) {
-        if (pgw_part_is_binned(part) || !self->old->sets[part])
+        if (pgw_part_is_binned(part) || !pgw_dataset_set(self->old, part))
             continue;
         PGW_TRY(grow_part(change, self->old, added, whole, part, error));
         pgw_dataset_describe(whole);
@@ -211,7 +216,7 @@ static pgw_status grow(appending *self, pgw_dataset *added, pgw_dataset *whole,
     }
     pgw_dataset_describe(whole);
     for (pgw_part part = PGW_PART_FEATURE_WEIGHTS; part <= PGW_PART_SCHEMA; part++)
-        if (part != PGW_PART_FEATURE_WEIGHTS || whole->feature_weights)
+        if (part != PGW_PART_FEATURE_WEIGHTS || pgw_dataset_info(whole)->feature_weights)
             PGW_TRY(pgw_change_put(change, whole, part, error));
     PGW_TRY(grow_all_cuts(self, added, whole, result, error));
     return pgw_change_publish(change, error);
@@ -253,22 +258,25 @@ static pgw_status warn_of_spelling(const pgw_schema *old, const pgw_schema *now,
     return PGW_OK;
 }
 
-static pgw_status append(appending *self, pgw_dataset *added, pgw_dataset *whole,
-                         pgw_dataset **result, pgw_error *error)
+static pgw_status append(appending *self, pgw_dataset *added, pgw_dataset **result,
+                         pgw_error *error)
 {
-    pgw_engine *engine = whole->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(added);
+    const pgw_schema *old = pgw_dataset_info(self->old)->schema;
+    const pgw_info *rows = pgw_dataset_info(added);
     const char *path = self->change.directory.path;
+    PGW_AUTO(pgw_dataset_close) pgw_dataset *whole = NULL;
     pgw_error drift = {0};
 
     PGW_TRY(match_fields(self->old, added, error));
-    PGW_TRY(join_descriptions(self, added, whole, error));
-    PGW_TRY(warn_of_spelling(self->old->schema, whole->schema, error));
-    if (self->old->bins)
+    PGW_TRY(join_descriptions(self, added, &whole, error));
+    PGW_TRY(warn_of_spelling(old, rows->schema, error));
+    if (pgw_dataset_bins(self->old))
         PGW_TRY(pgw_measure_drift(self->old, added, &drift, error));
     PGW_TRY(grow(self, added, whole, result, error));
-    pgw_report(engine, PGW_LEVEL_INFO, "appended %" PRIu64 " rows to %s", added->info.rows,
+    pgw_report(engine, PGW_LEVEL_INFO, "appended %" PRIu64 " rows to %s", rows->rows,
                *path ? path : "the dataset");
-    report_new_names(self->old->schema, whole->schema);
+    report_new_names(old, rows->schema);
     if (*drift.message)
         pgw_warn(engine, "%s", drift.message);
     return PGW_OK;
@@ -277,17 +285,14 @@ static pgw_status append(appending *self, pgw_dataset *added, pgw_dataset *whole
 static pgw_status finish(void *context, pgw_writer *writer, pgw_error *error)
 {
     pgw_dataset *result = NULL;
-    pgw_dataset *whole;
 
     if (!writer->intake.has_read_source)
         PGW_TRY(pgw_writer_end_source(writer, NULL, error));
-    PGW_TRY(pgw_dataset_create(writer->build.engine, &whole, error));
 
-    pgw_status status = append(context, writer->build.dataset, whole, &result, error);
+    pgw_status status = append(context, writer->dataset, &result, error);
 
-    pgw_dataset_close(whole);
-    pgw_dataset_close(writer->build.dataset);
-    writer->build.dataset = result;
+    pgw_dataset_close(writer->dataset);
+    writer->dataset = result;
     return status;
 }
 
@@ -303,9 +308,10 @@ static void close_appending(void *context)
 pgw_status pgw_writer_append_sized(pgw_dataset *dataset, const pgw_append_options *options,
                                    size_t size, pgw_writer **opened, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
-    pgw_build_options building = {
-        .page_rows = dataset->table->page_rows, .schema = dataset->schema, .raw_only = true};
+    pgw_engine *engine = pgw_dataset_engine(dataset);
+    pgw_build_options building = {.page_rows = pgw_dataset_table(dataset)->page_rows,
+                                  .schema = pgw_dataset_info(dataset)->schema,
+                                  .raw_only = true};
     PGW_AUTO(pgw_writer_close) pgw_writer *writer = NULL;
     pgw_append_options given;
     appending *self;
@@ -313,7 +319,7 @@ pgw_status pgw_writer_append_sized(pgw_dataset *dataset, const pgw_append_option
     *opened = NULL;
     PGW_TRY(pgw_take_options(&given, sizeof given, options, size, error));
     PGW_TRY(pgw_refuse_view(dataset, "be appended to", error));
-    PGW_TRY(pgw_refuse_share(dataset, "be appended to", error));
+    PGW_TRY(pgw_refuse_share(pgw_dataset_table(dataset), "be appended to", error));
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)
         return pgw_budget_refuse_total(engine, PGW_BUILD_BYTES_MIN, what, error);
     PGW_TRY(pgw_writer_create(engine, &writer, error));
@@ -322,8 +328,8 @@ pgw_status pgw_writer_append_sized(pgw_dataset *dataset, const pgw_append_option
     self->force = given.force;
     PGW_TRY(pgw_change_amend(&self->change, dataset, error));
     PGW_TRY(pgw_dataset_copy(dataset, &self->old, error));
-    writer->build.appended_to = self->old;
-    writer->build.change.directory = dataset->table->directory;
+    writer->intake.appended_to = self->old;
+    writer->change.directory = pgw_dataset_table(dataset)->directory;
     PGW_TRY(pgw_writer_begin(writer, building, error));
     *opened = pgw_steal(&writer);
     return PGW_OK;
@@ -350,8 +356,8 @@ pgw_status pgw_append_sized(pgw_dataset *dataset, const char *const *inputs,
         *appended = pgw_dataset_retain(dataset);
         return PGW_OK;
     }
-    PGW_TRY(pgw_settings_inherit(writer->build.engine, &dataset->table->history.settings, &reading,
-                                 &ignored, error));
+    PGW_TRY(pgw_settings_inherit(writer->engine, &pgw_dataset_table(dataset)->history.settings,
+                                 &reading, &ignored, error));
     PGW_TRY(pgw_writer_read_files(writer, arrivals ? arrivals : inputs, &reading, error));
     return pgw_writer_finish(writer, appended, error);
 }

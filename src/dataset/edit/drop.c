@@ -1,7 +1,6 @@
 /* Removing a part from a cache. */
 #include "dataset/format/change.h"
 #include "dataset/format/open.h"
-#include "dataset/table/pieces.h"
 #include "input/columns/conventions.h"
 
 /* Whether pages for every set of cuts in the cache are there, or can be made. */
@@ -21,12 +20,12 @@ static bool lists_features(const pgw_manifest *manifest)
 /* What is left opens with the cache's next cuts, if it has any. */
 static pgw_status drop_cuts(pgw_manifest *manifest, pgw_dataset *rest, pgw_error *error)
 {
-    bool listed = pgw_manifest_has(manifest, &rest->listings[PGW_PART_CUTS]);
+    bool listed = pgw_manifest_has_part(manifest, rest, PGW_PART_CUTS);
 
     for (pgw_part part = 0; listed && part < PGW_PARTS; part++)
         if (pgw_part_follows_cuts(part))
-            pgw_manifest_remove(manifest, part, rest->cuts.max_bin);
-    pgw_dataset_end_bins(rest);
+            pgw_manifest_remove(manifest, part, pgw_max_bin_of(rest));
+    pgw_dataset_put_bins(rest, NULL);
 
     const pgw_listing *next = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
 
@@ -36,13 +35,17 @@ static pgw_status drop_cuts(pgw_manifest *manifest, pgw_dataset *rest, pgw_error
 /* The names of the classes go with the labels, and the base margins' column with those. */
 static pgw_status drop_names(pgw_change *change, pgw_dataset *rest, pgw_part part, pgw_error *error)
 {
-    PGW_TRY(pgw_dataset_own_schema(rest, error));
+    const pgw_info *info = pgw_dataset_info(rest);
+    PGW_AUTO(pgw_schema_release) pgw_schema *schema = NULL;
+
+    PGW_TRY(pgw_schema_copy(info->engine, info->schema, &schema, error));
     if (part == PGW_PART_BASE_MARGIN) {
-        PGW_TRY(pgw_conventions_forget(rest->schema, PGW_BASE_MARGIN, error));
+        PGW_TRY(pgw_conventions_forget(schema, PGW_BASE_MARGIN, error));
     } else {
-        pgw_names_clear(&pgw_schema_dictionary(rest->schema, PGW_LABEL)->names);
-        rest->schema->dictionary_count--;
+        pgw_names_clear(&pgw_schema_dictionary(schema, PGW_LABEL)->names);
+        schema->dictionary_count--;
     }
+    pgw_dataset_put_schema(rest, schema);
     return pgw_change_put(change, rest, PGW_PART_SCHEMA, error);
 }
 
@@ -51,19 +54,17 @@ static pgw_status remove_part(pgw_change *change, pgw_dataset *rest, pgw_part pa
 {
     if (part == PGW_PART_CUTS)
         return drop_cuts(&change->manifest, rest, error);
-    if (part < PGW_PAGED_PARTS) {
+    if (part < PGW_PAGED_PARTS)
         pgw_dataset_put(rest, part, NULL, NULL);
-    } else {
-        pgw_free(rest->feature_weights);
-        rest->feature_weights = NULL;
-        rest->listings[part] = (pgw_listing){0};
-    }
+    else
+        pgw_dataset_put_weights(rest, NULL);
     if (!pgw_part_is_binned(part))
         pgw_manifest_remove(&change->manifest, part, 0);
-    else if (pgw_manifest_has(&change->manifest, &rest->listings[PGW_PART_CUTS]))
-        pgw_manifest_remove(&change->manifest, part, rest->cuts.max_bin);
+    else if (pgw_manifest_has_part(&change->manifest, rest, PGW_PART_CUTS))
+        pgw_manifest_remove(&change->manifest, part, pgw_max_bin_of(rest));
     if (part == PGW_PART_BASE_MARGIN ||
-        (part == PGW_PART_LABEL && pgw_schema_is_categorical(rest->schema, PGW_LABEL)))
+        (part == PGW_PART_LABEL &&
+         pgw_schema_is_categorical(pgw_dataset_info(rest)->schema, PGW_LABEL)))
         return drop_names(change, rest, part, error);
     return PGW_OK;
 }
@@ -77,7 +78,7 @@ pgw_status pgw_dataset_drop(pgw_dataset *dataset, const char *name, pgw_dataset 
 
     *rest = NULL;
     PGW_TRY(pgw_refuse_view(dataset, "drop a part", error));
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
+    PGW_TRY(pgw_refuse_inherited(pgw_dataset_engine(dataset), error));
     while (part < PGW_PARTS && (!name || strcmp(name, pgw_part_names[part]) != 0))
         part++;
     if (part > PGW_PART_FEATURE_WEIGHTS && part != PGW_PART_CUTS)

@@ -9,7 +9,6 @@
 #include "dataset/build/writer.h"
 #include "dataset/edit/edit.h"
 #include "dataset/format/share.h"
-#include "dataset/table/pieces.h"
 
 typedef struct recutting {
     pgw_writer *writer;
@@ -55,13 +54,13 @@ static bool spells_its_code(const pgw_names *names, uint32_t code)
 static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, pgw_error *error)
 {
     bool is_label = old->feature == PGW_LABEL;
-    bool has_gaps = spells_its_code(&old->names, 0) && (!is_label || self->source->info.has_labels);
+    bool has_gaps = spells_its_code(&old->names, 0) &&
+                    (!is_label || pgw_dataset_info(self->source)->has_labels);
     pgw_iter_options options = {is_label ? PGW_KIND_METADATA : PGW_KIND_SPARSE, .labels = is_label};
     pgw_dictionary *sorted = pgw_schema_dictionary(self->sorted, old->feature);
     PGW_AUTO(pgw_free) bool *used = NULL;
 
-    PGW_TRY(
-        pgw_alloc(self->writer->build.engine, &used, old->count, sizeof *used, "a schema", error));
+    PGW_TRY(pgw_alloc(self->writer->engine, &used, old->count, sizeof *used, "a schema", error));
     if (has_gaps)
         PGW_TRY(pgw_walk(self->source, options, 1, "counting", count_window,
                          &(code_use){old->feature, old->count, used}, error));
@@ -75,13 +74,13 @@ static pgw_status sort_dictionary(recutting *self, const pgw_dictionary *old, pg
         if (!has_gaps || used[code] || !spells_its_code(&old->names, code))
             PGW_TRY(pgw_schema_add_category(self->sorted, old->feature, name, length, NULL, error));
     }
-    return pgw_sort_names(self->writer->build.engine, &sorted->names, error);
+    return pgw_sort_names(self->writer->engine, &sorted->names, error);
 }
 
 static pgw_status sort_schema(recutting *self, pgw_error *error)
 {
-    pgw_engine *engine = self->writer->build.engine;
-    const pgw_schema *schema = self->source->schema;
+    pgw_engine *engine = self->writer->engine;
+    const pgw_schema *schema = pgw_dataset_info(self->source)->schema;
 
     PGW_TRY(pgw_schema_create(engine, schema->features, &self->found, error));
     PGW_TRY(pgw_schema_copy(engine, schema, &self->sorted, error));
@@ -89,7 +88,7 @@ static pgw_status sort_schema(recutting *self, pgw_error *error)
         const pgw_dictionary *old = &schema->dictionaries[i];
 
         if (old->names.count &&
-            pgw_history_is_unsorted(&self->source->table->history, old->feature))
+            pgw_history_is_unsorted(&pgw_dataset_table(self->source)->history, old->feature))
             PGW_TRY(sort_dictionary(self, old, error));
     }
     return PGW_OK;
@@ -98,30 +97,22 @@ static pgw_status sort_schema(recutting *self, pgw_error *error)
 static pgw_status copy_table(recutting *self, pgw_error *error)
 {
     pgw_writer *writer = self->writer;
-    pgw_dataset *source = self->source;
-    pgw_build_options options = {
-        .page_rows = source->table->page_rows, .schema = self->sorted, .raw_only = true};
+    const pgw_info *info = pgw_dataset_info(self->source);
+    pgw_build_options options = {.schema = self->sorted, .raw_only = true};
 
-    pgw_change_start_over(&writer->build.change);
-    PGW_TRY(pgw_writer_begin(writer, options, error));
-
-    pgw_history *history = &writer->build.dataset->table->history;
-
-    PGW_TRY(pgw_history_copy(writer->build.engine, &source->table->history, history, error));
-    history->alteration = source->info.amended ? PGW_AMENDED : PGW_RECUT;
-    history->cut_rows = source->info.rows;
-    history->unsorted_count = 0;
-    writer->build.dataset->feature_weights = source->feature_weights;
-    source->feature_weights = NULL;
-    PGW_TRY(pgw_copy_rows(&writer->intake.builder, source, PGW_KIND_SPARSE, error));
+    PGW_TRY(pgw_writer_begin_anew(writer, self->source, options, error));
+    writer->table->history.alteration = info->amended ? PGW_AMENDED : PGW_RECUT;
+    writer->table->history.cut_rows = info->rows;
+    writer->table->history.unsorted_count = 0;
+    PGW_TRY(pgw_copy_rows(&writer->intake.builder, self->source, PGW_KIND_SPARSE, error));
     PGW_TRY(pgw_writer_end_source(writer, self->found, error));
-    return pgw_build_put_all(&writer->build, error);
+    return pgw_writer_put_all(writer, error);
 }
 
 static pgw_status make_bins(recutting *self, pgw_dataset *dataset, uint32_t max_bin,
                             pgw_error *error)
 {
-    pgw_change *change = &self->writer->build.change;
+    pgw_change *change = &self->writer->change;
     pgw_feed feed = pgw_stored_feed(dataset, PGW_KIND_SPARSE);
 
     pgw_change_next_cuts(change);
@@ -132,7 +123,7 @@ static pgw_status make_bins(recutting *self, pgw_dataset *dataset, uint32_t max_
 
 static pgw_status rebuild(recutting *self, pgw_dataset *dataset, pgw_error *error)
 {
-    pgw_change *change = &self->writer->build.change;
+    pgw_change *change = &self->writer->change;
     uint32_t max_bins[PGW_LISTINGS_MAX];
 
     PGW_TRY(pgw_change_amend(change, dataset, error));
@@ -147,9 +138,9 @@ static pgw_status rebuild(recutting *self, pgw_dataset *dataset, pgw_error *erro
     for (uint32_t i = 0; i < count; i++) {
         pgw_dataset *binned;
 
-        PGW_TRY(pgw_dataset_copy(self->writer->build.dataset, &binned, error));
+        PGW_TRY(pgw_dataset_copy(self->writer->dataset, &binned, error));
         PGW_TRY(pgw_dataset_settle(&binned, make_bins(self, binned, max_bins[i], error)));
-        if (i == 0 || (dataset->bins && max_bins[i] == dataset->cuts.max_bin)) {
+        if (i == 0 || max_bins[i] == pgw_max_bin_of(dataset)) {
             pgw_dataset_close(self->result);
             self->result = pgw_dataset_retain(binned);
         }
@@ -160,13 +151,13 @@ static pgw_status rebuild(recutting *self, pgw_dataset *dataset, pgw_error *erro
 
 pgw_status pgw_dataset_recut(pgw_dataset *dataset, pgw_dataset **recut, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
     recutting self = {0};
 
     *recut = NULL;
     PGW_TRY(pgw_refuse_view(dataset, "be cut afresh", error));
-    PGW_TRY(pgw_refuse_share(dataset, "be cut afresh", error));
-    if (!dataset->sets[PGW_PART_SPARSE])
+    PGW_TRY(pgw_refuse_share(pgw_dataset_table(dataset), "be cut afresh", error));
+    if (!pgw_has_raw_pages(dataset))
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "fresh cuts need the raw pages, which were dropped or never kept");
     if (engine->options.memory_bytes < PGW_BUILD_BYTES_MIN)

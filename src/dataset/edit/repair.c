@@ -8,7 +8,7 @@
 #include "dataset/binning/cuts.h"
 #include "dataset/binning/derive.h"
 #include "dataset/format/index.h"
-#include "dataset/table/pieces.h"
+#include "dataset/format/open.h"
 
 /* Ingest reads no page, so it would take the cache to be up to date. */
 #define REBUILD "Build the cache again, with `force`"
@@ -23,7 +23,7 @@ typedef struct repairer {
 static void report(repairer *self, const pgw_listing *listing, const char *obstacle)
 {
     const pgw_verify_options *options = self->inspection->options;
-    const char *path = self->inspection->base->table->directory.path;
+    const char *path = self->inspection->directory->path;
     const char *name = pgw_part_names[listing->part];
     pgw_error outcome;
 
@@ -54,9 +54,9 @@ static const char *obstacle_to(const pgw_inspection *inspection, const pgw_datas
         return "only the source has it. " REBUILD;
     if (inspection->blind)
         return "that needs a sound table and schema";
-    if (listing->part == PGW_PART_CUTS && dataset->table->share.ranks)
+    if (listing->part == PGW_PART_CUTS && pgw_dataset_table(dataset)->share.ranks)
         return "they come from the rows of all ranks. " REBUILD;
-    if (listing->part != PGW_PART_CUTS && !dataset->bins)
+    if (listing->part != PGW_PART_CUTS && !pgw_dataset_bins(dataset))
         return "that needs sound cuts";
     if (!pgw_has_features(dataset))
         return "the raw pages are damaged too, or were dropped or never kept";
@@ -76,9 +76,9 @@ static pgw_status remake_cuts(repairer *self, pgw_change *change, pgw_dataset *d
 
     PGW_TRY(pgw_make_cuts(dataset, &feed, lost->max_bin, error));
     PGW_TRY(pgw_change_put(change, dataset, PGW_PART_CUTS, error));
-    if (dataset->listings[PGW_PART_CUTS].checksum == lost->checksum)
+    if (pgw_dataset_listing(dataset, PGW_PART_CUTS).checksum == lost->checksum)
         return pgw_change_publish(change, error);
-    if (dataset->table->history.load_count > 1) {
+    if (pgw_dataset_table(dataset)->history.load_count > 1) {
         self->recut = lost->max_bin;
         pgw_manifest_remove(&change->manifest, PGW_PART_HITS, lost->max_bin);
         PGW_TRY(pgw_remake_kinds(change, dataset, NULL, error));
@@ -86,7 +86,7 @@ static pgw_status remake_cuts(repairer *self, pgw_change *change, pgw_dataset *d
     }
     *obstacle = "its rows give other cuts, as they do if the cuts were taken from elsewhere or "
                 "the weights have changed. " REBUILD;
-    pgw_dataset_end_bins(dataset);
+    pgw_dataset_put_bins(dataset, NULL);
     return PGW_OK;
 }
 
@@ -94,7 +94,8 @@ static pgw_status remake(repairer *self, pgw_change *change, pgw_dataset *datase
                          const pgw_listing *lost, const char **obstacle, pgw_error *error)
 {
     if (!pgw_manifest_has(&change->manifest, lost) ||
-        (dataset->bins && !pgw_manifest_has(&change->manifest, &dataset->listings[PGW_PART_CUTS])))
+        (pgw_dataset_bins(dataset) &&
+         !pgw_manifest_has_part(&change->manifest, dataset, PGW_PART_CUTS)))
         return pgw_changed_meanwhile(change->directory.path, error);
     if (lost->part == PGW_PART_CUTS)
         return remake_cuts(self, change, dataset, lost, obstacle, error);
@@ -131,8 +132,8 @@ static pgw_status repair_bins(repairer *self, const pgw_listing *cuts, pgw_error
     PGW_TRY(pgw_dataset_copy(inspection->base, &dataset, error));
     PGW_TRY(pgw_is_damaged(inspection, cuts) ? repair_part(self, dataset, cuts, error)
                                              : pgw_index_read(dataset, cuts, error));
-    pgw_dataset_describe(dataset);
-    for (pgw_part part = PGW_PART_GHIST; dataset->bins && part <= PGW_PART_ELLPACK; part++) {
+    for (pgw_part part = PGW_PART_GHIST; pgw_dataset_bins(dataset) && part <= PGW_PART_ELLPACK;
+         part++) {
         const pgw_listing *listing = pgw_manifest_find(&inspection->manifest, part, cuts->max_bin);
 
         if (listing && !pgw_is_damaged(inspection, listing) && cuts->max_bin != self->recut)
@@ -154,11 +155,11 @@ pgw_status pgw_repair_parts(pgw_inspection *inspection, pgw_error *error)
     repairer self = {.inspection = inspection};
 
     if (inspection->outdated)
-        return pgw_changed_meanwhile(inspection->base->table->directory.path, error);
+        return pgw_changed_meanwhile(inspection->directory->path, error);
     for (const pgw_listing *at = listings; at < end; at++) {
         /* A change asks for the cache as the dataset saw it, damaged parts and all. */
         if (at->max_bin == 0)
-            inspection->base->listings[at->part] = *at;
+            pgw_dataset_list(inspection->base, at->part, *at);
         if (pgw_is_damaged(inspection, at) && (at->max_bin == 0 || inspection->blind))
             report(&self, at, obstacle_to(inspection, inspection->base, at));
     }

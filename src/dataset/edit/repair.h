@@ -13,6 +13,7 @@ typedef struct pgw_inspection {
 
     /* The sound parts that follow no cuts. Unless `blind`, the table and the schema are two. */
     pgw_dataset *base;
+    pgw_directory *directory; /* that of its table */
     bool blind;
 
     pgw_error first; /* of the faults that were found */

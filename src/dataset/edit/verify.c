@@ -6,7 +6,6 @@
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
 #include "dataset/format/share.h"
-#include "dataset/table/pieces.h"
 
 #include <inttypes.h>
 
@@ -103,7 +102,7 @@ static pgw_status check_window(page_check *self, uint64_t *page, uint32_t most, 
 static bool has_excess(const pgw_inspection *inspection, const pgw_page_set *set,
                        const pgw_listing *listing, pgw_error *fault)
 {
-    const pgw_directory *directory = &inspection->base->table->directory;
+    const pgw_directory *directory = inspection->directory;
 
     return pgw_set_check_length(set, true, fault) != PGW_OK &&
            !pgw_directory_is_growing(directory) && !pgw_listing_is_outdated(directory, listing) &&
@@ -144,7 +143,7 @@ static pgw_status note(pgw_inspection *self, const pgw_listing *listing, pgw_fil
     if (!is_fault(cause))
         return pgw_error_copy(error, cause);
     self->damaged[listing - self->manifest.listings] = true;
-    if (pgw_listing_is_outdated(&self->base->table->directory, listing))
+    if (pgw_listing_is_outdated(self->directory, listing))
         self->outdated = true;
     else
         report(self, (pgw_damage){.file = name.text}, cause);
@@ -154,7 +153,7 @@ static pgw_status note(pgw_inspection *self, const pgw_listing *listing, pgw_fil
 static pgw_status inspect_set(pgw_inspection *self, pgw_dataset *dataset,
                               const pgw_listing *listing, bool blind, pgw_error *error)
 {
-    const pgw_directory *directory = &dataset->table->directory;
+    const pgw_directory *directory = self->directory;
     pgw_file_name name = pgw_pages_file(listing);
     bool *damaged = &self->damaged[listing - self->manifest.listings];
     PGW_AUTO(pgw_set_release) pgw_page_set *set = NULL;
@@ -202,14 +201,11 @@ static pgw_status inspect_parts(pgw_inspection *self, pgw_dataset *dataset, uint
             continue;
         }
 
-        pgw_status status = *blind
-                                ? pgw_index_check(&dataset->table->directory, listing, NULL, &cause)
-                                : pgw_index_read(dataset, listing, &cause);
+        pgw_status status = *blind ? pgw_index_check(self->directory, listing, NULL, &cause)
+                                   : pgw_index_read(dataset, listing, &cause);
 
         PGW_TRY(note(self, listing, pgw_index_file(listing), status, &cause, error));
         *blind |= status != PGW_OK && part != PGW_PART_FEATURE_WEIGHTS;
-        if (!*blind && part == PGW_PART_CUTS)
-            pgw_dataset_describe(dataset);
     }
     return PGW_OK;
 }
@@ -229,7 +225,7 @@ static pgw_status inspect_manifest(pgw_inspection *self, pgw_error *error)
 {
     pgw_error cause;
 
-    if (pgw_manifest_open(&self->base->table->directory, &self->manifest, &cause) == PGW_OK)
+    if (pgw_manifest_open(self->directory, &self->manifest, &cause) == PGW_OK)
         return PGW_OK;
     if (!is_fault(&cause))
         return pgw_error_copy(error, &cause);
@@ -238,15 +234,18 @@ static pgw_status inspect_manifest(pgw_inspection *self, pgw_error *error)
         return pgw_error_copy(error, &cause);
     return PGW_FAIL(error, cause.status,
                     "%s cannot be repaired without its manifest: build it again from the source",
-                    self->base->table->directory.path);
+                    self->directory->path);
 }
 
 static pgw_status inspect(pgw_inspection *self, const pgw_directory *directory, pgw_error *error)
 {
     const pgw_manifest *manifest = &self->manifest;
+    PGW_AUTO(pgw_table_release) pgw_table *table = NULL;
 
-    PGW_TRY(pgw_dataset_create(directory->engine, &self->base, error));
-    self->base->table->directory = *directory;
+    PGW_TRY(pgw_table_create(directory->engine, &table, error));
+    PGW_TRY(pgw_dataset_create(table, &self->base, error));
+    table->directory = *directory;
+    self->directory = &table->directory;
     PGW_TRY(inspect_manifest(self, error));
     PGW_TRY(pgw_require_listed(directory->engine, manifest, error));
     PGW_TRY(inspect_parts(self, self->base, 0, &self->blind, error));
@@ -312,13 +311,13 @@ static pgw_status check_unlisted(pgw_inspection *self, pgw_dataset *dataset, pgw
 
 pgw_status pgw_dataset_verify(pgw_dataset *dataset, pgw_error *error)
 {
-    const pgw_directory *directory = &dataset->table->directory;
+    const pgw_directory *directory = &pgw_dataset_table(dataset)->directory;
     pgw_inspection self = {.options = &(pgw_verify_options){0}};
 
-    PGW_TRY(pgw_refuse_inherited(dataset->info.engine, error));
-    if (dataset->listings[PGW_PART_TABLE].generation && pgw_is_cache(directory->path)) {
+    PGW_TRY(pgw_refuse_inherited(pgw_dataset_engine(dataset), error));
+    if (pgw_dataset_listing(dataset, PGW_PART_TABLE).generation && pgw_is_cache(directory->path)) {
         PGW_TRY(pgw_manifest_read(directory, &self.manifest, error));
-        if (pgw_manifest_has(&self.manifest, &dataset->listings[PGW_PART_TABLE]))
+        if (pgw_manifest_has_part(&self.manifest, dataset, PGW_PART_TABLE))
             PGW_TRY(verify(directory, self.options, error));
         else
             self.manifest.count = 0;

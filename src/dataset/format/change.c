@@ -2,7 +2,6 @@
 
 #include "dataset/format/index.h"
 #include "dataset/format/open.h"
-#include "dataset/table/pieces.h"
 #include "input/columns/conventions.h"
 
 #include <errno.h>
@@ -139,7 +138,7 @@ pgw_status pgw_change_build(pgw_change *change, pgw_engine *engine, const char *
 
 void pgw_change_add(pgw_change *change, const pgw_dataset *dataset, bool for_cuts, bool in_memory)
 {
-    *change = (pgw_change){.directory = dataset->table->directory};
+    *change = (pgw_change){.directory = pgw_dataset_table(dataset)->directory};
     change->directory.in_memory |= in_memory;
     if (in_memory || !*change->directory.path ||
         pgw_directory_lock_again(&change->directory, NULL) != PGW_OK)
@@ -147,7 +146,7 @@ void pgw_change_add(pgw_change *change, const pgw_dataset *dataset, bool for_cut
     /* Cuts come with their first pages, so up to two parts are added. */
     if (pgw_dataset_reread(dataset, &change->manifest) &&
         change->manifest.count + 2 <= PGW_LISTINGS_MAX - PGW_PARTS &&
-        (!for_cuts || pgw_manifest_has(&change->manifest, &dataset->listings[PGW_PART_CUTS])))
+        (!for_cuts || pgw_manifest_has_part(&change->manifest, dataset, PGW_PART_CUTS)))
         begin(change);
     else
         pgw_directory_unlock(&change->directory);
@@ -172,8 +171,8 @@ static pgw_status lock_as_seen(pgw_change *change, const pgw_dataset *dataset, p
 
 pgw_status pgw_change_amend(pgw_change *change, const pgw_dataset *dataset, pgw_error *error)
 {
-    *change = (pgw_change){.directory = dataset->table->directory};
-    PGW_TRY(pgw_turn_take_alone(dataset->info.engine, &change->turn, error));
+    *change = (pgw_change){.directory = pgw_dataset_table(dataset)->directory};
+    PGW_TRY(pgw_turn_take_alone(pgw_dataset_engine(dataset), &change->turn, error));
 
     pgw_status status = *change->directory.path ? lock_as_seen(change, dataset, error) : PGW_OK;
 
@@ -193,8 +192,9 @@ pgw_status pgw_change_open_set(const pgw_change *change, const pgw_dataset *data
 {
     pgw_file_name name = pgw_part_file(part, change->manifest.generation, "pages");
 
-    PGW_TRY(pgw_set_open(dataset->table, pgw_binning_of(dataset), part, &change->directory,
-                         change->lasting ? name.text : NULL, PGW_ACCESS_CREATE, set, error));
+    PGW_TRY(pgw_set_open(pgw_dataset_table(dataset), pgw_binning_of(dataset), part,
+                         &change->directory, change->lasting ? name.text : NULL, PGW_ACCESS_CREATE,
+                         set, error));
     (*set)->generation = change->manifest.generation;
     return PGW_OK;
 }
@@ -215,10 +215,10 @@ pgw_status pgw_change_grow_set(pgw_change *change, const pgw_dataset *dataset,
         change->grows = true;
         PGW_TRY(pgw_directory_begin_growth(directory, error));
     }
-    PGW_TRY(pgw_set_open(dataset->table, pgw_binning_of(dataset), old->part, directory, name.text,
-                         PGW_ACCESS_GROW, set, error));
+    PGW_TRY(pgw_set_open(pgw_dataset_table(dataset), pgw_binning_of(dataset), old->part, directory,
+                         name.text, PGW_ACCESS_GROW, set, error));
     (*set)->generation = listing->pages_generation;
-    PGW_TRY(pgw_store_reserve((*set)->store, dataset->table->pages, error));
+    PGW_TRY(pgw_store_reserve((*set)->store, pgw_dataset_table(dataset)->pages, error));
     memcpy((*set)->store->blocks, store->blocks,
            store->pages * store->blocks_per_page * sizeof(pgw_block));
     return pgw_store_load_index((*set)->store, store->pages, error);
@@ -229,8 +229,8 @@ uint32_t pgw_change_list_cuts(const pgw_change *change, const pgw_dataset *datas
 {
     uint32_t count = 0;
 
-    if (!change->lasting && dataset->bins)
-        max_bins[count++] = dataset->cuts.max_bin;
+    if (!change->lasting && pgw_dataset_bins(dataset))
+        max_bins[count++] = pgw_max_bin_of(dataset);
     for (uint32_t i = 0; i < change->before.count; i++)
         if (change->before.listings[i].part == PGW_PART_CUTS)
             max_bins[count++] = change->before.listings[i].max_bin;
@@ -248,9 +248,9 @@ pgw_status pgw_change_put(pgw_change *change, pgw_dataset *dataset, pgw_part par
     pgw_listing listing = {0};
 
     if (part < PGW_PAGED_PARTS)
-        PGW_TRY(pgw_store_flush(dataset->sets[part]->store, change->lasting, error));
+        PGW_TRY(pgw_store_flush(pgw_dataset_set(dataset, part)->store, change->lasting, error));
     if (part == PGW_PART_SCHEMA)
-        manifest->has_origins = pgw_hash_origins(dataset->schema, 0) != 0;
+        manifest->has_origins = pgw_hash_origins(pgw_dataset_info(dataset)->schema, 0) != 0;
     if (change->lasting) {
         PGW_TRY(pgw_index_write(dataset, part, manifest->generation, &listing, error));
         if (!pgw_manifest_put(manifest, &listing))
@@ -317,7 +317,7 @@ pgw_status pgw_change_remove(pgw_engine *engine, const char *path, pgw_error *er
 
 void pgw_change_tidy(const pgw_dataset *dataset, const pgw_manifest *manifest)
 {
-    const pgw_directory *directory = &dataset->table->directory;
+    const pgw_directory *directory = &pgw_dataset_table(dataset)->directory;
     pgw_change change = {*directory, .first_generation = UINT64_MAX, .manifest = *manifest};
 
     /* To take the lock for nothing could turn a writer away. */

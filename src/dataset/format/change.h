@@ -8,7 +8,7 @@
 #define PGW_DATASET_FORMAT_CHANGE_H
 
 #include "dataset/format/manifest.h"
-#include "dataset/table/page_set.h"
+#include "dataset/table/dataset.h"
 
 typedef struct pgw_change {
     pgw_directory directory;

@@ -140,17 +140,10 @@ static bool feature_cuts_are_sound(const pgw_schema *schema, const pgw_cuts *cut
                : bins <= cuts->max_bin;
 }
 
-static pgw_status move_cuts(pgw_archive *file, pgw_dataset *dataset, uint32_t max_bin)
+static pgw_status move_cuts(pgw_archive *file, pgw_binning *binning)
 {
-    if (!file->writing)
-        PGW_TRY(pgw_dataset_begin_bins(dataset, file->error));
-
-    const pgw_schema *schema = dataset->schema;
-    pgw_binning *binning = &dataset->bins->binning;
     pgw_cuts *cuts = &binning->cuts;
 
-    if (!file->writing)
-        *cuts = (pgw_cuts){.features = schema->features, .max_bin = max_bin};
     PGW_TRY(PGW_MOVE(file, cuts->fingerprint));
     PGW_TRY(PGW_MOVE(file, binning->stripes));
     PGW_TRY(PGW_MOVE(file, binning->dense_count));
@@ -160,22 +153,34 @@ static pgw_status move_cuts(pgw_archive *file, pgw_dataset *dataset, uint32_t ma
     PGW_TRY(pgw_move_array(file, &cuts->offsets, cuts->features + 1, sizeof(uint32_t)));
     PGW_TRY(pgw_move_array(file, &cuts->values, cuts->offsets[cuts->features], sizeof(float)));
 
-    bool sound = max_bin <= PGW_MAX_BIN_MAX && rise_from_zero(cuts->offsets, cuts->features) &&
+    bool sound = cuts->max_bin <= PGW_MAX_BIN_MAX &&
+                 rise_from_zero(cuts->offsets, cuts->features) &&
                  pgw_binning_plan_is_sound(binning);
 
     for (uint32_t feature = 0; sound && feature < cuts->features; feature++)
-        sound = feature_cuts_are_sound(schema, cuts, feature);
+        sound = feature_cuts_are_sound(binning->schema, cuts, feature);
     return pgw_expect(file, sound, "its cuts make no sense");
+}
+
+static pgw_status read_cuts(pgw_archive *file, pgw_dataset *dataset, uint32_t max_bin)
+{
+    PGW_AUTO(pgw_bins_release) pgw_bins *bins = NULL;
+
+    PGW_TRY(pgw_bins_create(file->engine, dataset->schema, &bins, file->error));
+    bins->binning.cuts = (pgw_cuts){.features = dataset->schema->features, .max_bin = max_bin};
+    PGW_TRY(move_cuts(file, &bins->binning));
+    pgw_dataset_put_bins(dataset, bins);
+    return PGW_OK;
 }
 
 static pgw_status move_hits(pgw_archive *file, pgw_dataset *dataset)
 {
-    uint64_t *hits = dataset->hits;
+    uint64_t *hits = dataset->derived.hits;
     pgw_status status =
         pgw_move_array(file, &hits, dataset->cuts.offsets[dataset->cuts.features], sizeof *hits);
 
     if (status == PGW_OK)
-        dataset->hits = hits;
+        dataset->derived.hits = hits;
     else if (!file->writing)
         pgw_free(hits);
     return status;
@@ -265,7 +270,8 @@ static pgw_status move_part(pgw_archive *file, pgw_dataset *dataset, const pgw_l
     case PGW_PART_FEATURE_WEIGHTS:
         return move_feature_weights(file, dataset);
     case PGW_PART_CUTS:
-        return move_cuts(file, dataset, listing->max_bin);
+        return file->writing ? move_cuts(file, &dataset->bins->binning)
+                             : read_cuts(file, dataset, listing->max_bin);
     case PGW_PART_HITS:
         return move_hits(file, dataset);
     default:
@@ -354,6 +360,14 @@ pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing, pgw_
     PGW_TRY(pgw_archive_close(&file, move_part(&file, dataset, listing)));
     pgw_dataset_list(dataset, listing->part, *listing);
     return PGW_OK;
+}
+
+pgw_status pgw_index_read_table(pgw_table *table, const pgw_listing *listing, pgw_error *error)
+{
+    pgw_archive file;
+
+    PGW_TRY(open_checked(&file, &table->directory, listing, error));
+    return pgw_archive_close(&file, move_table(&file, table));
 }
 
 pgw_status pgw_index_check(const pgw_directory *directory, const pgw_listing *listing,

@@ -11,6 +11,9 @@ PGW_CHECKED pgw_status pgw_index_write(pgw_dataset *dataset, pgw_part part, uint
 /* Gives the dataset a part. It must have the table, and the schema and cuts that the part needs. */
 PGW_CHECKED pgw_status pgw_index_read(pgw_dataset *dataset, const pgw_listing *listing,
                                       pgw_error *error);
+/* Reads the table's index into an empty table that has its directory. */
+PGW_CHECKED pgw_status pgw_index_read_table(pgw_table *table, const pgw_listing *listing,
+                                            pgw_error *error);
 /*
  * Opens the pages of a part, however long their file is, and does not give them to the dataset. If
  * `blind`, that need only have its directory, and pages are checked by their checksums alone.

@@ -2,7 +2,6 @@
 
 #include "dataset/format/index.h"
 #include "dataset/format/share.h"
-#include "dataset/table/pieces.h"
 
 /*
  * Loads the listed parts of `max_bin` (0: those that follow no cuts) that a dataset opens with.
@@ -21,12 +20,12 @@ static pgw_status load_parts(pgw_dataset *dataset, const pgw_manifest *manifest,
             pgw_index_read(dataset, listing, &cause) == PGW_OK)
             continue;
         if (cause.status != PGW_ERR_DAMAGED || max_bin == 0 ||
-            pgw_listing_is_outdated(&dataset->table->directory, listing))
+            pgw_listing_is_outdated(&pgw_dataset_table(dataset)->directory, listing))
             return pgw_error_copy(error, &cause);
         if (*part == PGW_PART_CUTS)
             return PGW_FAIL(error, PGW_ERR_DAMAGED, "%s; " PGW_REMEDY, cause.message);
         left_out = cause;
-        pgw_warn(dataset->info.engine, "%s; those pages are left out, and " PGW_REMEDY,
+        pgw_warn(pgw_dataset_engine(dataset), "%s; those pages are left out, and " PGW_REMEDY,
                  cause.message);
     }
     return left_out.status && !pgw_has_features(dataset) ? pgw_error_copy(error, &left_out)
@@ -56,7 +55,7 @@ static pgw_status require_to_load(pgw_engine *engine, uint64_t bytes, pgw_error 
 pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
                                  uint32_t max_bin, pgw_error *error)
 {
-    PGW_TRY(require_to_load(dataset->info.engine, bytes_to_load(manifest, max_bin), error));
+    PGW_TRY(require_to_load(pgw_dataset_engine(dataset), bytes_to_load(manifest, max_bin), error));
     return load_parts(dataset, manifest, max_bin, error);
 }
 
@@ -69,18 +68,18 @@ pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest *manifest, 
     return require_to_load(engine, bytes, error);
 }
 
-static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *manifest,
-                       pgw_error *error)
+static pgw_status load(pgw_dataset *dataset, pgw_table *table, const char *path,
+                       pgw_manifest *manifest, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = table->directory.engine;
     pgw_path own;
 
     PGW_TRY(pgw_share_find(engine, path, &own, error));
-    PGW_TRY(pgw_directory_open(engine, own.text, &dataset->table->directory, error));
-    PGW_TRY(pgw_manifest_open(&dataset->table->directory, manifest, error));
+    PGW_TRY(pgw_directory_open(engine, own.text, &table->directory, error));
+    PGW_TRY(pgw_manifest_open(&table->directory, manifest, error));
     PGW_TRY(pgw_require_listed(engine, manifest, error));
     PGW_TRY(load_parts(dataset, manifest, 0, error));
-    PGW_TRY(pgw_share_check(dataset, path, error));
+    PGW_TRY(pgw_share_check(table, path, error));
 
     const pgw_listing *cuts = pgw_manifest_find(manifest, PGW_PART_CUTS, 0);
 
@@ -88,19 +87,22 @@ static pgw_status load(pgw_dataset *dataset, const char *path, pgw_manifest *man
 }
 
 pgw_status pgw_share_open(pgw_engine *engine, const char *path, pgw_dataset **dataset,
-                          pgw_error *error)
+                          pgw_table **table, pgw_error *error)
 {
     *dataset = NULL;
     if (!path)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "opening a cache needs its path");
     for (;;) {
+        PGW_AUTO(pgw_table_release) pgw_table *read = NULL;
         pgw_manifest manifest = {0};
 
-        PGW_TRY(pgw_dataset_create(engine, dataset, error));
+        PGW_TRY(pgw_table_create(engine, &read, error));
+        PGW_TRY(pgw_dataset_create(read, dataset, error));
+        *table = read;
 
-        pgw_status status = load(*dataset, path, &manifest, error);
-        bool replaced = status == PGW_ERR_DAMAGED &&
-                        pgw_manifest_is_outdated(&(*dataset)->table->directory, &manifest);
+        pgw_status status = load(*dataset, read, path, &manifest, error);
+        bool replaced =
+            status == PGW_ERR_DAMAGED && pgw_manifest_is_outdated(&read->directory, &manifest);
 
         status = pgw_dataset_settle(dataset, status);
         if (!replaced)
@@ -113,19 +115,27 @@ pgw_status pgw_dataset_open(pgw_engine *engine, const char *path, pgw_dataset **
 {
     pgw_ranks_begin(engine);
 
-    pgw_status status = pgw_share_open(engine, path, dataset, error);
+    pgw_table *table;
+    pgw_status status = pgw_share_open(engine, path, dataset, &table, error);
 
     if (status == PGW_OK)
-        status = pgw_share_join(*dataset, error);
+        status = pgw_share_join(*dataset, table, error);
     return pgw_dataset_settle(dataset, pgw_ranks_end(engine, status, "opening a cache", error));
+}
+
+bool pgw_manifest_has_part(const pgw_manifest *manifest, const pgw_dataset *dataset, pgw_part part)
+{
+    pgw_listing listing = pgw_dataset_listing(dataset, part);
+
+    return pgw_manifest_has(manifest, &listing);
 }
 
 bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest)
 {
-    const pgw_directory *directory = &dataset->table->directory;
+    const pgw_directory *directory = &pgw_dataset_table(dataset)->directory;
 
     return *directory->path && pgw_manifest_read(directory, manifest, NULL) == PGW_OK &&
-           pgw_manifest_has(manifest, &dataset->listings[PGW_PART_TABLE]);
+           pgw_manifest_has_part(manifest, dataset, PGW_PART_TABLE);
 }
 
 bool pgw_manifest_is_as_seen(const pgw_manifest *manifest, const pgw_dataset *dataset)
@@ -133,8 +143,8 @@ bool pgw_manifest_is_as_seen(const pgw_manifest *manifest, const pgw_dataset *da
     for (pgw_part part = 0; part < PGW_PARTS; part++) {
         if (pgw_part_follows_cuts(part))
             continue;
-        if (dataset->listings[part].generation
-                ? !pgw_manifest_has(manifest, &dataset->listings[part])
+        if (pgw_dataset_listing(dataset, part).generation
+                ? !pgw_manifest_has_part(manifest, dataset, part)
                 : pgw_manifest_find(manifest, part, 0) != NULL)
             return false;
     }

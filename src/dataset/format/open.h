@@ -3,12 +3,11 @@
 #define PGW_DATASET_FORMAT_OPEN_H
 
 #include "dataset/format/manifest.h"
+#include "dataset/table/dataset.h"
 
-#include <pagewood/dataset.h>
-
-/* Opens this rank's share, and does not yet join it to the others. */
+/* Opens this rank's share, and does not yet join it to the others. `*table` is the dataset's. */
 PGW_CHECKED pgw_status pgw_share_open(pgw_engine *engine, const char *path, pgw_dataset **dataset,
-                                      pgw_error *error);
+                                      pgw_table **table, pgw_error *error);
 /* Gives the dataset the listed cuts of `max_bin`, and their binned pages. */
 PGW_CHECKED pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_manifest *manifest,
                                              uint32_t max_bin, pgw_error *error);
@@ -16,6 +15,8 @@ PGW_CHECKED pgw_status pgw_dataset_load_bins(pgw_dataset *dataset, const pgw_man
 PGW_CHECKED pgw_status pgw_require_listed(pgw_engine *engine, const pgw_manifest *manifest,
                                           pgw_error *error);
 
+/* Whether the manifest has the very part that the dataset does. */
+bool pgw_manifest_has_part(const pgw_manifest *manifest, const pgw_dataset *dataset, pgw_part part);
 /* Reads the cache's manifest as it is now. False unless that works, and it is of the same build. */
 bool pgw_dataset_reread(const pgw_dataset *dataset, pgw_manifest *manifest);
 /*

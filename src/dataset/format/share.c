@@ -1,6 +1,6 @@
 #include "dataset/format/share.h"
 
-#include "dataset/table/pieces.h"
+#include "dataset/table/dataset.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -86,10 +86,10 @@ pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw_path *found
     return check_only_shares(path, error);
 }
 
-pgw_status pgw_share_check(const pgw_dataset *dataset, const char *path, pgw_error *error)
+pgw_status pgw_share_check(const pgw_table *table, const char *path, pgw_error *error)
 {
-    const pgw_engine *engine = dataset->info.engine;
-    const pgw_rank_share *share = &dataset->table->share;
+    const pgw_engine *engine = table->directory.engine;
+    const pgw_rank_share *share = &table->share;
     uint32_t ranks = MAX(share->ranks, 1);
 
     if (ranks != pgw_rank_count(engine))
@@ -114,8 +114,8 @@ pgw_status pgw_share_count(pgw_engine *engine, pgw_table *table, uint64_t groups
     PGW_TRY(pgw_ranks_add_up(engine, groups, &totals->groups, what, error));
     if (totals->rows.all > PGW_ROWS_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT, "there are more rows than the limit of 2^40");
-    PGW_TRY(pgw_alloc(engine, &totals->entries, table->features, sizeof(uint64_t), what, error));
-    memcpy(totals->entries, table->entries, table->features * sizeof(uint64_t));
+    PGW_TRY(pgw_copy_array(engine, &totals->entries, table->entries, table->features,
+                           sizeof(uint64_t), what, error));
     return pgw_allreduce(engine, (int64_t *)totals->entries, table->features, PGW_REDUCE_SUM, what,
                          error);
 }
@@ -123,19 +123,18 @@ pgw_status pgw_share_count(pgw_engine *engine, pgw_table *table, uint64_t groups
 /* Binned kinds are left out: a rank makes what it lacks. */
 static uint64_t hash_parts(const pgw_dataset *dataset)
 {
-    uint64_t parts[3 + PGW_FIELDS] = {dataset->info.cuts ? dataset->cuts.fingerprint : 0,
-                                      dataset->sets[PGW_PART_SPARSE] != NULL,
-                                      dataset->feature_weights != NULL};
+    const pgw_info *info = pgw_dataset_info(dataset);
+    uint64_t parts[3 + PGW_FIELDS] = {info->cuts ? info->cuts->fingerprint : 0,
+                                      pgw_has_raw_pages(dataset), info->feature_weights != NULL};
 
     for (uint32_t field = 0; field < PGW_FIELDS; field++)
-        parts[3 + field] = dataset->sets[PGW_PART_LABEL + field] != NULL;
+        parts[3 + field] = pgw_dataset_set(dataset, PGW_PART_LABEL + field) != NULL;
     return pgw_hash(parts, sizeof parts, 0);
 }
 
-pgw_status pgw_share_join(pgw_dataset *dataset, pgw_error *error)
+pgw_status pgw_share_join(const pgw_dataset *dataset, pgw_table *table, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
-    pgw_table *table = dataset->table;
+    pgw_engine *engine = table->directory.engine;
     uint64_t parts = hash_parts(dataset);
 
     if (pgw_rank_count(engine) == 1)
@@ -145,12 +144,12 @@ pgw_status pgw_share_join(pgw_dataset *dataset, pgw_error *error)
     PGW_TRY(pgw_ranks_compare(engine, &parts, sizeof parts,
                               "the cuts, fields or raw pages that their shares of the cache have",
                               error));
-    return pgw_share_count(engine, table, dataset->info.groups, error);
+    return pgw_share_count(engine, table, pgw_dataset_info(dataset)->groups, error);
 }
 
-pgw_status pgw_refuse_share(const pgw_dataset *dataset, const char *action, pgw_error *error)
+pgw_status pgw_refuse_share(const pgw_table *table, const char *action, pgw_error *error)
 {
-    if (!dataset->table->share.ranks)
+    if (!table->share.ranks)
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_INPUT, "a cache of several ranks cannot %s: ingest it again",
                     action);

@@ -21,18 +21,18 @@ PGW_CHECKED pgw_status pgw_share_place(pgw_engine *engine, const char *path, pgw
                                        pgw_error *error);
 
 /* Refuses a share that is not this rank's. `path` is as the caller gave it. */
-PGW_CHECKED pgw_status pgw_share_check(const pgw_dataset *dataset, const char *path,
-                                       pgw_error *error);
+PGW_CHECKED pgw_status pgw_share_check(const pgw_table *table, const char *path, pgw_error *error);
 
-/* Collective. Refuses opened shares that do not belong together, and counts their totals. */
-PGW_CHECKED pgw_status pgw_share_join(pgw_dataset *dataset, pgw_error *error);
+/* Collective. Refuses opened shares that do not belong together. Their totals go to `table`. */
+PGW_CHECKED pgw_status pgw_share_join(const pgw_dataset *dataset, pgw_table *table,
+                                      pgw_error *error);
 
 /* Collective. Counts the totals of a table that has all its pages, and `groups` query groups. */
 PGW_CHECKED pgw_status pgw_share_count(pgw_engine *engine, pgw_table *table, uint64_t groups,
                                        pgw_error *error);
 
-/* Fails if the dataset is a share. `action` completes "a cache of several ranks cannot ...". */
-PGW_CHECKED pgw_status pgw_refuse_share(const pgw_dataset *dataset, const char *action,
+/* Fails if the table is a share. `action` completes "a cache of several ranks cannot ...". */
+PGW_CHECKED pgw_status pgw_refuse_share(const pgw_table *table, const char *action,
                                         pgw_error *error);
 
 #endif

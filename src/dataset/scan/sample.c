@@ -5,7 +5,7 @@
  */
 #include "base/threads.h"
 #include "dataset/scan/row_state.h"
-#include "dataset/table/pieces.h"
+#include "dataset/table/dataset.h"
 #include "pages/pick.h"
 
 #include <float.h>
@@ -16,6 +16,8 @@
 #define STORES (ROW_NUMBERS + 1)
 
 static const char what[] = "a sample of the rows";
+
+PGW_DEFINE_AUTO(pgw_sample_writer_close)
 
 /* One thread's memory, and the page that it is making. */
 typedef struct copier {
@@ -35,9 +37,12 @@ typedef struct copier {
 struct pgw_sample_writer {
     pgw_sample_options options;
     pgw_dataset *source;
+    const pgw_info *info; /* the source's */
     pgw_dataset *sample;
+    pgw_table *table; /* the sample's, as are the sets and stores from the first window on */
+    pgw_page_set *sets[PGW_PAGED_PARTS];
+    pgw_store *stores[STORES];
     pgw_state *states[PGW_STATES_MAX];
-    pgw_store *stores[STORES]; /* the sample's, from the first window on */
     pgw_kind kind;
 
     uint32_t page_count; /* of the window */
@@ -48,7 +53,7 @@ struct pgw_sample_writer {
 
 static pgw_engine *engine_of(const pgw_sample_writer *self)
 {
-    return self->source->info.engine;
+    return self->info->engine;
 }
 
 static bool is_weighted(const pgw_sample_writer *self)
@@ -59,18 +64,16 @@ static bool is_weighted(const pgw_sample_writer *self)
 static pgw_status create_sample(pgw_sample_writer *self, pgw_error *error)
 {
     pgw_engine *engine = engine_of(self);
-    pgw_table *source = self->source->table;
+    const pgw_table *source = pgw_dataset_table(self->source);
 
-    PGW_TRY(pgw_dataset_create(engine, &self->sample, error));
+    PGW_TRY(pgw_table_create(engine, &self->table, error));
 
-    pgw_dataset *sample = self->sample;
-    pgw_table *table = sample->table;
+    pgw_table *table = self->table;
 
-    sample->schema = pgw_schema_retain(self->source->schema);
-    sample->bins = self->source->bins;
-    sample->bins->references++;
-    table->source = source->source ? source->source : source;
-    table->source->references++;
+    PGW_TRY(pgw_dataset_create(table, &self->sample, error));
+    pgw_dataset_put_schema(self->sample, self->info->schema);
+    pgw_dataset_put_bins(self->sample, pgw_dataset_bins(self->source));
+    table->source = pgw_table_retain(source->source ? source->source : source);
     table->directory.in_memory = source->directory.in_memory;
     table->favored = self->options.favored;
     table->features = source->features;
@@ -78,7 +81,7 @@ static pgw_status create_sample(pgw_sample_writer *self, pgw_error *error)
     PGW_TRY(pgw_alloc(engine, &table->base_rows, 1, sizeof(uint64_t), what, error));
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++)
         if (self->options.state_arrays[i])
-            PGW_TRY(pgw_state_create(sample,
+            PGW_TRY(pgw_state_create(self->sample,
                                      self->options.state_arrays[i] * (uint32_t)sizeof(float),
                                      &self->states[i], error));
     return PGW_OK;
@@ -87,7 +90,8 @@ static pgw_status create_sample(pgw_sample_writer *self, pgw_error *error)
 pgw_status pgw_sample_writer_open_sized(pgw_dataset *dataset, const pgw_sample_options *options,
                                         size_t size, pgw_sample_writer **writer, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
+    PGW_AUTO(pgw_sample_writer_close) pgw_sample_writer *self = NULL;
     pgw_sample_options given;
 
     *writer = NULL;
@@ -96,18 +100,14 @@ pgw_status pgw_sample_writer_open_sized(pgw_dataset *dataset, const pgw_sample_o
     PGW_TRY(pgw_require_cuts(dataset, error));
     if (given.threads == 0 || given.threads > engine->options.threads)
         given.threads = engine->options.threads;
-    PGW_TRY(pgw_alloc(engine, writer, 1, sizeof **writer + given.threads * sizeof(copier), what,
-                      error));
-    (*writer)->options = given;
-    (*writer)->source = pgw_dataset_retain(dataset);
-
-    pgw_status status = create_sample(*writer, error);
-
-    if (status != PGW_OK) {
-        pgw_sample_writer_close(*writer);
-        *writer = NULL;
-    }
-    return status;
+    PGW_TRY(
+        pgw_alloc(engine, &self, 1, sizeof *self + given.threads * sizeof(copier), what, error));
+    self->options = given;
+    self->source = pgw_dataset_retain(dataset);
+    self->info = pgw_dataset_info(dataset);
+    PGW_TRY(create_sample(self, error));
+    *writer = pgw_steal(&self);
+    return PGW_OK;
 }
 
 static const float *field_of(const pgw_page *page, pgw_part part)
@@ -130,24 +130,25 @@ static bool has_part(const pgw_sample_writer *self, const pgw_page *page, pgw_pa
 
 static pgw_status open_stores(pgw_sample_writer *self, const pgw_page *page, pgw_error *error)
 {
-    pgw_dataset *sample = self->sample;
-    pgw_table *table = sample->table;
+    pgw_table *table = self->table;
 
     self->kind = page->kind;
     for (pgw_part part = 0; part < PGW_PAGED_PARTS; part++) {
-        const pgw_page_set *like = part < PGW_PART_LABEL ? NULL : self->source->sets[part];
-        pgw_page_set **set = &sample->sets[part];
+        const pgw_page_set *like =
+            part < PGW_PART_LABEL ? NULL : pgw_dataset_set(self->source, part);
+        pgw_page_set **set = &self->sets[part];
 
         if (!has_part(self, page, part))
             continue;
-        PGW_TRY(pgw_set_open(table, pgw_binning_of(sample), part, &table->source->directory, NULL,
-                             PGW_ACCESS_CREATE, set, error));
+        PGW_TRY(pgw_set_open(table, pgw_binning_of(self->sample), part, &table->source->directory,
+                             NULL, PGW_ACCESS_CREATE, set, error));
+        pgw_dataset_put(self->sample, part, *set, NULL);
         if (like && part != PGW_PART_QID)
             (*set)->facts = like->facts;
         self->stores[part] = (*set)->store;
     }
     if (is_weighted(self))
-        sample->sets[PGW_PART_WEIGHT]->facts = (pgw_set_facts){.width = 1, .blocks = 1};
+        self->sets[PGW_PART_WEIGHT]->facts = (pgw_set_facts){.width = 1, .blocks = 1};
     if (self->options.row_numbers)
         PGW_TRY(pgw_directory_store(&table->source->directory, NULL, PGW_KIND_METADATA,
                                     PGW_ACCESS_CREATE, 1, &table->row_numbers, error));
@@ -165,7 +166,7 @@ static pgw_status check_page(pgw_sample_writer *self, const pgw_page *page, pgw_
 {
     if ((page->kind != PGW_KIND_GHIST && page->kind != PGW_KIND_ELLPACK) || page->device_blocks ||
         pgw_view_of(page)->binning != pgw_binning_of(self->source) ||
-        page->rows > self->source->info.page_rows_max)
+        page->rows > self->info->page_rows_max)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "that is not a GHist or Ellpack page of this dataset, on the host");
     if (!self->stores[self->kind])
@@ -249,8 +250,8 @@ static void fill_field(const pgw_sample_writer *self, const copier *own, pgw_par
         if (field == PGW_PART_WEIGHT && is_weighted(self) && part->count > 0)
             into = mempcpy(into, self->weights[i], part->count * sizeof *into);
         else if (part->count > 0)
-            into = pick_floats(part, field_of(part->page, field),
-                               self->sample->sets[field]->facts.width, into);
+            into = pick_floats(part, field_of(part->page, field), self->sets[field]->facts.width,
+                               into);
     }
 }
 
@@ -294,7 +295,7 @@ static pgw_status draft_metadata(const pgw_sample_writer *self, copier *own, uin
     uint64_t size = store == ROW_NUMBERS ? own->rows * sizeof(uint64_t)
                     : store == PGW_PART_QID
                         ? pgw_groups_bytes(own->groups)
-                        : own->rows * sizeof(float) * self->sample->sets[store]->facts.width;
+                        : own->rows * sizeof(float) * self->sets[store]->facts.width;
     uint8_t *bytes;
 
     PGW_TRY(pgw_draft_create(self->stores[store], size, &own->drafts[store], &bytes, error));
@@ -371,7 +372,7 @@ static pgw_status make_page(void *context, uint64_t number, uint32_t thread, pgw
 static pgw_status assign_page(pgw_sample_writer *self, copier *own, uint32_t first, uint64_t wanted,
                               pgw_error *error)
 {
-    pgw_table *table = self->sample->table;
+    pgw_table *table = self->table;
 
     while (self->parts[first].count == 0)
         first++;
@@ -379,7 +380,7 @@ static pgw_status assign_page(pgw_sample_writer *self, copier *own, uint32_t fir
     own->rows = self->parts[first].count;
     for (own->end = first + 1;
          own->end < self->page_count && self->kind == PGW_KIND_GHIST && own->rows < wanted &&
-         own->rows + self->parts[own->end].count <= self->source->info.page_rows_max;)
+         own->rows + self->parts[own->end].count <= self->info->page_rows_max;)
         own->rows += self->parts[own->end++].count;
 
     PGW_TRY(pgw_grow(engine_of(self), &table->base_rows, table->pages + 2, sizeof(uint64_t), what,
@@ -387,13 +388,12 @@ static pgw_status assign_page(pgw_sample_writer *self, copier *own, uint32_t fir
     own->index = table->pages++;
     table->base_rows[table->pages] = table->base_rows[own->index] + own->rows;
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++) {
-        pgw_store *store = self->states[i] ? self->states[i]->store : NULL;
-
-        if (store && store->pages == store->page_capacity)
-            PGW_TRY(pgw_store_reserve(store, 2 * store->pages + 1, error));
-        if (store)
-            pgw_store_add_zeros(store, (uint32_t)(round_up(own->rows, 64) * sizeof(float) *
-                                                  self->options.state_arrays[i]));
+        if (!self->states[i])
+            continue;
+        PGW_TRY(pgw_store_reserve_next(self->states[i]->store, error));
+        pgw_store_add_zeros(
+            self->states[i]->store,
+            (uint32_t)(round_up(own->rows, 64) * sizeof(float) * self->options.state_arrays[i]));
     }
     return PGW_OK;
 }
@@ -401,14 +401,10 @@ static pgw_status assign_page(pgw_sample_writer *self, copier *own, uint32_t fir
 static pgw_status append_page(pgw_sample_writer *self, copier *own, pgw_error *error)
 {
     if (own->groups)
-        self->sample->sets[PGW_PART_QID]->facts.groups += own->groups;
-    for (uint32_t i = 0; i < STORES; i++) {
-        pgw_frame *draft = own->drafts[i];
-
-        own->drafts[i] = NULL;
-        if (draft)
-            PGW_TRY(pgw_draft_append(draft, error));
-    }
+        self->sets[PGW_PART_QID]->facts.groups += own->groups;
+    for (uint32_t i = 0; i < STORES; i++)
+        if (own->drafts[i])
+            PGW_TRY(pgw_draft_append(pgw_steal(&own->drafts[i]), error));
     return PGW_OK;
 }
 
@@ -432,7 +428,7 @@ pgw_status pgw_sample_writer_add(pgw_sample_writer *self, const pgw_window *wind
     for (uint32_t i = 0; i < window->count; i++)
         left += self->parts[i].count;
     for (uint32_t next = 0, busy; left > 0;) {
-        uint64_t wanted = MAX(divide_up(left, threads), self->source->info.page_rows_max / 8);
+        uint64_t wanted = MAX(divide_up(left, threads), self->info->page_rows_max / 8);
 
         for (busy = 0; busy < threads && left > 0; busy++) {
             PGW_TRY(assign_page(self, &self->copiers[busy], next, wanted, error));
@@ -449,9 +445,9 @@ pgw_status pgw_sample_writer_add(pgw_sample_writer *self, const pgw_window *wind
 void pgw_sample_writer_finish(pgw_sample_writer *self, pgw_dataset **sample,
                               pgw_state *states[PGW_STATES_MAX])
 {
-    const pgw_info *source = &self->source->info;
-    pgw_table *table = self->sample->table;
-    pgw_page_set *weights = is_weighted(self) ? self->sample->sets[PGW_PART_WEIGHT] : NULL;
+    const pgw_info *source = self->info;
+    pgw_table *table = self->table;
+    pgw_page_set *weights = is_weighted(self) ? self->sets[PGW_PART_WEIGHT] : NULL;
     uint64_t rows = table->base_rows[table->pages];
 
     for (uint32_t i = 0; weights && i < self->options.threads; i++)
@@ -489,6 +485,7 @@ void pgw_sample_writer_close(pgw_sample_writer *self)
     for (uint32_t i = 0; i < PGW_STATES_MAX; i++)
         pgw_state_close(self->states[i]);
     pgw_dataset_close(self->sample);
+    pgw_table_release(self->table);
     pgw_dataset_close(self->source);
     pgw_free(self);
 }

@@ -1,7 +1,5 @@
 #include "dataset/scan/view.h"
 
-#include "dataset/table/pieces.h"
-
 #include <inttypes.h>
 
 static pgw_status wrong(const char *message, pgw_error *error)
@@ -58,28 +56,6 @@ static pgw_status check_features(const pgw_info *info, const bool *features, pgw
     return PGW_OK;
 }
 
-static pgw_status keep_features(pgw_dataset *view, const bool *features, pgw_error *error)
-{
-    uint32_t count = view->info.features;
-
-    if (!features || !memchr(features, false, count))
-        return PGW_OK;
-    PGW_TRY(pgw_alloc(view->info.engine, &view->features, count, sizeof(bool), "a view", error));
-    memcpy(view->features, features, count);
-    return PGW_OK;
-}
-
-pgw_status pgw_make_view(pgw_dataset *base, pgw_row_choice *choice, const bool *features,
-                         pgw_dataset **view, pgw_error *error)
-{
-    PGW_TRY(pgw_dataset_copy(base, view, error));
-    (*view)->base = pgw_dataset_retain(base);
-    (*view)->choice = choice;
-    if (choice)
-        choice->references++;
-    return pgw_dataset_settle(view, keep_features(*view, features, error));
-}
-
 /* Gives whether any rows may be left out. A rank without rows needs no mask to have one. */
 static pgw_status agree_on_options(const pgw_info *info, const pgw_view_options *options,
                                    bool *chooses, pgw_error *error)
@@ -112,7 +88,7 @@ static uint64_t own_rows_before(const pgw_info *info, uint64_t row)
 static pgw_status choose_view(pgw_dataset *dataset, const pgw_view_options *options, size_t size,
                               pgw_dataset **view, pgw_error *error)
 {
-    const pgw_info *info = &dataset->info;
+    const pgw_info *info = pgw_dataset_info(dataset);
     PGW_AUTO(pgw_row_choice_release) pgw_row_choice *fresh = NULL;
     pgw_view_options given;
     bool chooses;
@@ -128,14 +104,14 @@ static pgw_status choose_view(pgw_dataset *dataset, const pgw_view_options *opti
     given.row_end = own_rows_before(info, given.row_end);
     if (chooses)
         PGW_TRY(pgw_choose_rows(dataset, &given, &fresh, error));
-    return pgw_make_view(dataset->base ? dataset->base : dataset, fresh ? fresh : dataset->choice,
-                         given.features ? given.features : dataset->features, view, error);
+    return pgw_make_view(pgw_dataset_base(dataset), fresh ? fresh : pgw_dataset_choice(dataset),
+                         given.features ? given.features : info->selected_features, view, error);
 }
 
 pgw_status pgw_dataset_view_sized(pgw_dataset *dataset, const pgw_view_options *options,
                                   size_t size, pgw_dataset **view, pgw_error *error)
 {
-    pgw_engine *engine = dataset->info.engine;
+    pgw_engine *engine = pgw_dataset_engine(dataset);
 
     *view = NULL;
     pgw_ranks_begin(engine);

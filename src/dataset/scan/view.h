@@ -6,10 +6,6 @@
 
 #include <pagewood/view.h>
 
-/* `base` is no view. `choice` and `features` are NULL for all. */
-PGW_CHECKED pgw_status pgw_make_view(pgw_dataset *base, pgw_row_choice *choice,
-                                     const bool *features, pgw_dataset **view, pgw_error *error);
-
 /* Collective. The options are sound. Their range is of this rank's rows, and may be empty. */
 PGW_CHECKED pgw_status pgw_choose_rows(pgw_dataset *dataset, const pgw_view_options *options,
                                        pgw_row_choice **chosen, pgw_error *error);

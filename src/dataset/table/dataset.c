@@ -5,12 +5,26 @@
 
 static const char what[] = "a dataset";
 
-static void release_table(pgw_table *table)
+pgw_status pgw_table_create(pgw_engine *engine, pgw_table **table, pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, table, 1, sizeof **table, what, error));
+    (*table)->references = 1;
+    (*table)->directory = (pgw_directory){.engine = engine, .lock_fd = -1};
+    return PGW_OK;
+}
+
+pgw_table *pgw_table_retain(const pgw_table *table)
+{
+    ((pgw_table *)table)->references++;
+    return (pgw_table *)table;
+}
+
+void pgw_table_release(pgw_table *table)
 {
     if (!table || atomic_fetch_sub(&table->references, 1) > 1)
         return;
     pgw_store_release(table->row_numbers);
-    release_table(table->source);
+    pgw_table_release(table->source);
     pgw_free(table->base_rows);
     pgw_free(table->entries);
     pgw_free(table->totals.entries);
@@ -19,7 +33,17 @@ static void release_table(pgw_table *table)
     pgw_free(table);
 }
 
-static void release_bins(pgw_bins *bins)
+pgw_status pgw_bins_create(pgw_engine *engine, const pgw_schema *schema, pgw_bins **bins,
+                           pgw_error *error)
+{
+    PGW_TRY(pgw_alloc(engine, bins, 1, sizeof **bins, what, error));
+    (*bins)->references = 1;
+    (*bins)->binning.kernels = pgw_kernels_for(engine->options.isa);
+    (*bins)->binning.schema = pgw_schema_retain(schema);
+    return PGW_OK;
+}
+
+void pgw_bins_release(pgw_bins *bins)
 {
     while (bins && atomic_fetch_sub(&bins->references, 1) == 1) {
         pgw_bins *owner = bins->cuts_owner;
@@ -46,13 +70,16 @@ void pgw_row_choice_release(pgw_row_choice *choice)
     pgw_free(choice);
 }
 
-static pgw_status allocate(pgw_engine *engine, pgw_dataset **dataset, pgw_error *error)
+pgw_status pgw_dataset_create(const pgw_table *table, pgw_dataset **dataset, pgw_error *error)
 {
+    pgw_engine *engine = table->directory.engine;
+
     PGW_TRY(pgw_alloc(engine, dataset, 1, sizeof **dataset, what, error));
     (*dataset)->references = 1;
     (*dataset)->info.engine = engine;
+    (*dataset)->table = pgw_table_retain(table);
     (*dataset)->unbinned.kernels = pgw_kernels_for(engine->options.isa);
-    pthread_mutex_init(&(*dataset)->making, NULL);
+    pthread_mutex_init(&(*dataset)->derived.making, NULL);
     pthread_mutex_init(&(*dataset)->lock, NULL);
     return PGW_OK;
 }
@@ -68,35 +95,16 @@ pgw_status pgw_dataset_settle(pgw_dataset **dataset, pgw_status status)
     return status;
 }
 
-pgw_status pgw_dataset_create(pgw_engine *engine, pgw_dataset **dataset, pgw_error *error)
-{
-    PGW_AUTO(pgw_dataset_close) pgw_dataset *self = NULL;
-
-    *dataset = NULL;
-    PGW_TRY(allocate(engine, &self, error));
-    PGW_TRY(pgw_alloc(engine, &self->table, 1, sizeof(pgw_table), what, error));
-    self->table->references = 1;
-    self->table->directory = (pgw_directory){.engine = engine, .lock_fd = -1};
-    *dataset = pgw_steal(&self);
-    return PGW_OK;
-}
-
 pgw_status pgw_dataset_copy(pgw_dataset *from, pgw_dataset **copy, pgw_error *error)
 {
-    uint64_t weight_bytes = from->table->features * sizeof(float);
     pgw_status status = PGW_OK;
 
-    PGW_TRY(allocate(from->info.engine, copy, error));
+    PGW_TRY(pgw_dataset_create(from->table, copy, error));
 
     pgw_dataset *self = *copy;
 
-    self->table = from->table;
-    self->table->references++;
-    self->schema = pgw_schema_retain(from->schema);
-    self->bins = from->bins;
-    if (self->bins)
-        self->bins->references++;
-
+    pgw_dataset_put_schema(self, from->schema);
+    pgw_dataset_put_bins(self, from->bins);
     pthread_mutex_lock(&from->lock);
     memcpy(self->listings, from->listings, sizeof self->listings);
     self->listings[PGW_PART_HITS] = (pgw_listing){0};
@@ -106,10 +114,26 @@ pgw_status pgw_dataset_copy(pgw_dataset *from, pgw_dataset **copy, pgw_error *er
     pthread_mutex_unlock(&from->lock);
 
     if (from->feature_weights)
-        status = pgw_alloc(self->info.engine, &self->feature_weights, weight_bytes, 1, what, error);
-    if (from->feature_weights && status == PGW_OK)
-        memcpy(self->feature_weights, from->feature_weights, weight_bytes);
+        status = pgw_copy_array(self->info.engine, &self->feature_weights, from->feature_weights,
+                                from->table->features, sizeof(float), what, error);
     return pgw_dataset_settle(copy, status);
+}
+
+pgw_status pgw_make_view(pgw_dataset *base, const pgw_row_choice *choice, const bool *features,
+                         pgw_dataset **view, pgw_error *error)
+{
+    uint32_t count = base->table->features;
+    pgw_status status = PGW_OK;
+
+    PGW_TRY(pgw_dataset_copy(base, view, error));
+    (*view)->base = pgw_dataset_retain(base);
+    (*view)->choice = (pgw_row_choice *)choice;
+    if (choice)
+        (*view)->choice->references++;
+    if (features && memchr(features, false, count))
+        status = pgw_copy_array(base->info.engine, &(*view)->features, features, count,
+                                sizeof(bool), "a view", error);
+    return pgw_dataset_settle(view, status);
 }
 
 pgw_dataset *pgw_dataset_retain(pgw_dataset *dataset)
@@ -128,45 +152,50 @@ void pgw_dataset_close(pgw_dataset *dataset)
     pgw_row_choice_release(dataset->choice);
     pgw_free(dataset->features);
     pgw_dataset_close(dataset->base);
-    release_bins(dataset->bins);
-    release_table(dataset->table);
+    pgw_bins_release(dataset->bins);
+    pgw_table_release(dataset->table);
     pgw_schema_release(dataset->schema);
-    pthread_mutex_destroy(&dataset->making);
+    pthread_mutex_destroy(&dataset->derived.making);
     pthread_mutex_destroy(&dataset->lock);
     pgw_free(dataset->feature_weights);
-    pgw_free(dataset->hits);
+    pgw_free(dataset->derived.hits);
     pgw_free((void *)dataset->info.why_rebuilt);
     pgw_free(dataset);
 }
 
-void pgw_dataset_end_bins(pgw_dataset *dataset)
+void pgw_dataset_put_weights(pgw_dataset *dataset, float *weights)
+{
+    pgw_free(dataset->feature_weights);
+    dataset->info.feature_weights = dataset->feature_weights = weights;
+    dataset->listings[PGW_PART_FEATURE_WEIGHTS] = (pgw_listing){0};
+}
+
+void pgw_dataset_put_schema(pgw_dataset *dataset, const pgw_schema *schema)
+{
+    pgw_schema *old = dataset->schema;
+
+    dataset->info.schema = dataset->unbinned.schema = dataset->schema = pgw_schema_retain(schema);
+    pgw_schema_release(old);
+}
+
+void pgw_dataset_put_bins(pgw_dataset *dataset, pgw_bins *bins)
 {
     for (pgw_part part = PGW_PART_GHIST; part <= PGW_PART_ELLPACK; part++)
         pgw_dataset_put(dataset, part, NULL, NULL);
     dataset->listings[PGW_PART_CUTS] = dataset->listings[PGW_PART_HITS] = (pgw_listing){0};
-    release_bins(dataset->bins);
-    dataset->bins = NULL;
-    dataset->info.cuts = NULL;
+    if (bins) {
+        bins->references++;
+        dataset->cuts = bins->binning.cuts;
+    }
+    pgw_bins_release(dataset->bins);
+    dataset->bins = bins;
+    dataset->info.cuts = bins ? &dataset->cuts : NULL;
 }
 
-pgw_status pgw_dataset_begin_bins(pgw_dataset *dataset, pgw_error *error)
+void pgw_dataset_note_ingest(pgw_dataset *dataset, bool reused, const char *why_rebuilt)
 {
-    pgw_dataset_end_bins(dataset);
-    PGW_TRY(pgw_alloc(dataset->info.engine, &dataset->bins, 1, sizeof(pgw_bins), what, error));
-    dataset->bins->references = 1;
-    dataset->bins->binning.kernels = dataset->unbinned.kernels;
-    dataset->bins->binning.schema = pgw_schema_retain(dataset->schema);
-    return PGW_OK;
-}
-
-pgw_status pgw_dataset_own_schema(pgw_dataset *dataset, pgw_error *error)
-{
-    pgw_schema *copy;
-
-    PGW_TRY(pgw_schema_copy(dataset->info.engine, dataset->schema, &copy, error));
-    pgw_schema_release(dataset->schema);
-    dataset->schema = copy;
-    return PGW_OK;
+    dataset->info.reused = reused;
+    dataset->info.why_rebuilt = why_rebuilt;
 }
 
 /* Adds what the dataset's pages of a store take in memory, and returns the most that one loads. */
@@ -219,22 +248,15 @@ void pgw_dataset_put(pgw_dataset *dataset, pgw_part part, pgw_page_set *set,
     pgw_set_release(old);
 }
 
-void pgw_dataset_list(pgw_dataset *dataset, pgw_part part, pgw_listing listing)
+pgw_listing pgw_dataset_listing(const pgw_dataset *dataset, pgw_part part)
 {
-    pthread_mutex_lock(&dataset->lock);
-    dataset->listings[part] = listing;
-    if (!pgw_part_follows_cuts(part))
-        pgw_dataset_describe_listings(dataset);
-    pthread_mutex_unlock(&dataset->lock);
-}
+    pthread_mutex_t *lock = (pthread_mutex_t *)&dataset->lock;
 
-pgw_listing pgw_dataset_listing(pgw_dataset *dataset, pgw_part part)
-{
-    pthread_mutex_lock(&dataset->lock);
+    pthread_mutex_lock(lock);
 
     pgw_listing listing = dataset->listings[part];
 
-    pthread_mutex_unlock(&dataset->lock);
+    pthread_mutex_unlock(lock);
     return listing;
 }
 
@@ -250,7 +272,7 @@ pgw_store *pgw_dataset_store(pgw_dataset *dataset, pgw_part part)
     return store;
 }
 
-static pgw_set_facts facts_of(const pgw_dataset *dataset, pgw_part part)
+pgw_set_facts pgw_dataset_facts(const pgw_dataset *dataset, pgw_part part)
 {
     return dataset->sets[part] ? dataset->sets[part]->facts : (pgw_set_facts){0};
 }
@@ -258,18 +280,18 @@ static pgw_set_facts facts_of(const pgw_dataset *dataset, pgw_part part)
 static void describe_fields(pgw_dataset *dataset)
 {
     pgw_info *info = &dataset->info;
-    pgw_set_facts labels = facts_of(dataset, PGW_PART_LABEL);
+    pgw_set_facts labels = pgw_dataset_facts(dataset, PGW_PART_LABEL);
 
     info->has_labels = labels.width > 0;
     info->targets = labels.width;
     info->label_min = labels.least;
     info->label_max = labels.most;
     info->has_weights = dataset->sets[PGW_PART_WEIGHT] != NULL;
-    info->weight_max = info->has_weights ? facts_of(dataset, PGW_PART_WEIGHT).most : 1;
-    info->base_margins = facts_of(dataset, PGW_PART_BASE_MARGIN).width;
+    info->weight_max = info->has_weights ? pgw_dataset_facts(dataset, PGW_PART_WEIGHT).most : 1;
+    info->base_margins = pgw_dataset_facts(dataset, PGW_PART_BASE_MARGIN).width;
     info->has_lower_bounds = dataset->sets[PGW_PART_LOWER_BOUND] != NULL;
     info->has_upper_bounds = dataset->sets[PGW_PART_UPPER_BOUND] != NULL;
-    info->groups = facts_of(dataset, PGW_PART_QID).groups;
+    info->groups = pgw_dataset_facts(dataset, PGW_PART_QID).groups;
     info->feature_weights = dataset->feature_weights;
 }
 
@@ -315,10 +337,8 @@ static void describe_view(pgw_dataset *view)
 }
 
 /* An amendment lists its parts and the schema anew, beside the old table. */
-static bool is_amended(const pgw_dataset *dataset)
+bool pgw_is_amended(const pgw_history *history, const pgw_listing listings[PGW_PARTS])
 {
-    const pgw_listing *listings = dataset->listings;
-    const pgw_history *history = &dataset->table->history;
     uint64_t generation = listings[PGW_PART_TABLE].generation;
 
     for (pgw_part part = PGW_PART_LABEL; part <= PGW_PART_FEATURE_WEIGHTS; part++)
@@ -345,10 +365,19 @@ static uint64_t fingerprint_of(const pgw_listing *listings)
     return hash;
 }
 
-void pgw_dataset_describe_listings(pgw_dataset *dataset)
+static void describe_listings(pgw_dataset *dataset)
 {
-    dataset->info.amended = is_amended(dataset);
+    dataset->info.amended = pgw_is_amended(&dataset->table->history, dataset->listings);
     dataset->info.fingerprint = fingerprint_of(dataset->listings);
+}
+
+void pgw_dataset_list(pgw_dataset *dataset, pgw_part part, pgw_listing listing)
+{
+    pthread_mutex_lock(&dataset->lock);
+    dataset->listings[part] = listing;
+    if (!pgw_part_follows_cuts(part))
+        describe_listings(dataset);
+    pthread_mutex_unlock(&dataset->lock);
 }
 
 void pgw_dataset_describe(pgw_dataset *dataset)
@@ -372,16 +401,14 @@ void pgw_dataset_describe(pgw_dataset *dataset)
         info->page_rows_max = MAX(info->page_rows_max, pgw_page_rows(table, page));
     describe_fields(dataset);
     describe_totals(dataset);
-    pgw_dataset_describe_listings(dataset);
+    describe_listings(dataset);
     describe_view(dataset);
     for (pgw_kind kind = 0; kind <= PGW_KIND_METADATA; kind++)
         measure_kind(dataset, kind);
     if (!dataset->bins)
         return;
-    dataset->cuts = dataset->bins->binning.cuts;
     dataset->cuts.fingerprint = pgw_hash_origins(
-        dataset->schema, pgw_hash_names(dataset->schema, dataset->cuts.fingerprint));
-    info->cuts = &dataset->cuts;
+        dataset->schema, pgw_hash_names(dataset->schema, dataset->bins->binning.cuts.fingerprint));
 }
 
 bool pgw_dataset_locate(const pgw_dataset *dataset, uint64_t row, char *text, size_t size)
@@ -414,9 +441,24 @@ const pgw_row_choice *pgw_dataset_choice(const pgw_dataset *dataset)
     return dataset->choice;
 }
 
-bool pgw_has_raw_pages(const pgw_dataset *dataset)
+pgw_bins *pgw_dataset_bins(const pgw_dataset *dataset)
 {
-    return dataset->sets[PGW_PART_SPARSE];
+    return dataset->bins;
+}
+
+const pgw_page_set *pgw_dataset_set(const pgw_dataset *dataset, pgw_part part)
+{
+    return dataset->sets[part];
+}
+
+pgw_dataset *pgw_dataset_base(pgw_dataset *dataset)
+{
+    return dataset->base ? dataset->base : dataset;
+}
+
+pgw_derived *pgw_dataset_derived(pgw_dataset *dataset)
+{
+    return &dataset->derived;
 }
 
 uint64_t pgw_selected_page(const pgw_dataset *dataset, uint64_t number)

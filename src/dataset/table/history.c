@@ -35,8 +35,8 @@ pgw_status pgw_history_copy(pgw_engine *engine, const pgw_history *from, pgw_his
     for (uint32_t i = 0; i < from->settings.count; i++)
         PGW_TRY(pgw_settings_add(engine, &copy->settings, from->settings.list[i].key,
                                  from->settings.list[i].value, error));
-    PGW_TRY(pgw_alloc(engine, &copy->loads, from->load_count, sizeof(pgw_load), what, error));
-    memcpy(copy->loads, from->loads, from->load_count * sizeof(pgw_load));
+    PGW_TRY(pgw_copy_array(engine, &copy->loads, from->loads, from->load_count, sizeof(pgw_load),
+                           what, error));
     copy->load_count = from->load_count;
     for (uint32_t i = 0; i < from->unsorted_count; i++)
         PGW_TRY(pgw_history_add_unsorted(engine, copy, from->unsorted[i], error));

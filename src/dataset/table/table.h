@@ -45,6 +45,12 @@ typedef struct pgw_table {
     bool favored;             /* as its stores are, those of row state too */
 } pgw_table;
 
+/* Makes an empty one, in no directory. Only its maker may write to it, until it is shared. */
+PGW_CHECKED pgw_status pgw_table_create(pgw_engine *engine, pgw_table **table, pgw_error *error);
+pgw_table *pgw_table_retain(const pgw_table *table);
+void pgw_table_release(pgw_table *table);
+PGW_DEFINE_AUTO(pgw_table_release)
+
 static inline uint32_t pgw_page_rows(const pgw_table *self, uint64_t page)
 {
     return (uint32_t)(self->base_rows[page + 1] - self->base_rows[page]);

@@ -211,7 +211,7 @@ pgw_status pgw_page_writer_widen(pgw_page_writer *self, const pgw_raw_page *last
     self->route = PGW_ROUTE_STORED;
     PGW_TRY(begin_part(self, PGW_PART_SPARSE, error));
     for (pgw_part part = PGW_PART_LABEL; part < PGW_PAGED_PARTS; part++)
-        if (pgw_facts_of(&last->fields, part)->width)
+        if (last->fields.facts[pgw_field_of(part)].width)
             PGW_TRY(begin_part(self, part, error));
     return PGW_OK;
 }

@@ -1,2 +1,1 @@
-engine_sources += files('archive.c', 'change.c', 'history_section.c', 'index.c', 'manifest.c',
-  'open.c', 'share.c')
+engine_sources += files('archive.c', 'change.c', 'index.c', 'manifest.c', 'open.c', 'share.c')

@@ -28,11 +28,6 @@ typedef struct pgw_page_fields {
     uint64_t *group_ids;
 } pgw_page_fields;
 
-static inline const pgw_set_facts *pgw_facts_of(const pgw_page_fields *fields, pgw_part part)
-{
-    return &fields->facts[pgw_field_of(part)];
-}
-
 /* The first rows decide which fields all must have. */
 PGW_CHECKED pgw_status pgw_page_fields_check(pgw_page_fields *fields, const pgw_plain_batch *batch,
                                              pgw_error *error);

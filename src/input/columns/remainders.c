@@ -29,8 +29,7 @@ pgw_status pgw_remainders_sort_by_row(pgw_engine *engine, pgw_remainders *self, 
     if (is_sorted)
         return PGW_OK;
     PGW_TRY(pgw_alloc(engine, &starts, last - first + 2, sizeof *starts, what, error));
-    PGW_TRY(pgw_alloc(engine, &copy, self->count, sizeof *copy, what, error));
-    memcpy(copy, self->list, self->count * sizeof *copy);
+    PGW_TRY(pgw_copy_array(engine, &copy, self->list, self->count, sizeof *copy, what, error));
     for (uint64_t i = 0; i < self->count; i++)
         starts[copy[i].row - first + 1]++;
     for (uint64_t i = 1; i <= last - first; i++)

@@ -114,7 +114,8 @@ static pgw_status accept_format(pgw_reader *reader, const pgw_source *source, pg
                     format_names[reader->format]);
 }
 
-pgw_status pgw_reader_open_next(pgw_reader *reader, pgw_source **link, pgw_error *error)
+/* Opens the next source that is not empty, if any. `link` ends the queue, which owns it. */
+static pgw_status open_next(pgw_reader *reader, pgw_source **link, pgw_error *error)
 {
     while (reader->shards_opened < reader->shards_end) {
         const char *path = reader->shards.paths[reader->shards_opened++];
@@ -176,7 +177,7 @@ pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *input, pgw_forma
     reader->shards_end = reader->shards.count;
     PGW_TRY(pgw_shards_share(engine, &reader->shards, &reader->own, error));
     reader->meter.total = reader->shards.has_pipe ? 0 : reader->shards.bytes;
-    PGW_TRY(pgw_reader_open_next(reader, &reader->source, error));
+    PGW_TRY(open_next(reader, &reader->source, error));
     if (!reader->source)
         return PGW_FAIL(error, PGW_ERR_INPUT, "there are no rows: %s is empty",
                         input->paths[1] || strcmp(input->paths[0], "-") == 0 ? "the input"
@@ -251,7 +252,7 @@ pgw_status pgw_reader_poll(pgw_reader *reader, pgw_error *error)
 
 pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source, pgw_error *error)
 {
-    return source->next ? PGW_OK : pgw_reader_open_next(reader, &source->next, error);
+    return source->next ? PGW_OK : open_next(reader, &source->next, error);
 }
 
 pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error)
@@ -262,7 +263,7 @@ pgw_status pgw_reader_advance(pgw_reader *reader, pgw_error *error)
     shard->rows = reader->interpreter.rows - reader->earlier_rows;
     reader->earlier_rows = reader->interpreter.rows;
     close_current(reader);
-    return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
+    return reader->source ? PGW_OK : open_next(reader, &reader->source, error);
 }
 
 bool pgw_reader_owns(const pgw_reader *reader, const pgw_source *source)
@@ -289,5 +290,5 @@ pgw_status pgw_reader_keep_own(pgw_reader *reader, pgw_error *error)
     reader->meter.total = reader->own.bytes;
     reader->shards_opened = MAX(reader->shards_opened, reader->own.begin);
     reader->shards_end = reader->own.end;
-    return reader->source ? PGW_OK : pgw_reader_open_next(reader, &reader->source, error);
+    return reader->source ? PGW_OK : open_next(reader, &reader->source, error);
 }

@@ -47,11 +47,6 @@ PGW_CHECKED pgw_status pgw_reader_open(pgw_engine *engine, const pgw_input *inpu
                                        pgw_error *error);
 void pgw_reader_close(pgw_reader *reader);
 
-/* Opens the next source that is not empty, if any. `link` is the end of the queue, which owns it.
- */
-PGW_CHECKED pgw_status pgw_reader_open_next(pgw_reader *reader, pgw_source **link,
-                                            pgw_error *error);
-
 /* Makes source->next the source that follows, or NULL if there is none. Empty ones are skipped. */
 PGW_CHECKED pgw_status pgw_reader_look_past(pgw_reader *reader, pgw_source *source,
                                             pgw_error *error);

@@ -92,10 +92,11 @@ pgw_status pgw_require_device(pgw_engine *engine, pgw_error *error)
     return PGW_OK;
 }
 
-void pgw_tier_enter(pgw_tier *tier)
+pgw_tier *pgw_tier_enter(pgw_tier *tier)
 {
     pgw_tier_note(tier, tier->table->select(tier->info.number));
     pthread_mutex_lock(&tier->lock);
+    return tier;
 }
 
 uint64_t pgw_tier_queue_bytes(const pgw_tier *tier)

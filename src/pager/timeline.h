@@ -50,13 +50,15 @@ void pgw_timelines_close(pgw_tier *tier);
 void pgw_tier_note(pgw_tier *tier, int code);
 PGW_CHECKED pgw_status pgw_tier_status(pgw_tier *tier, pgw_error *error);
 
-/* Makes the device current, and takes the lock. All that follows needs it. */
-void pgw_tier_enter(pgw_tier *tier);
+/* Makes the device current, takes the lock, and returns `tier`. All that follows needs it. */
+pgw_tier *pgw_tier_enter(pgw_tier *tier);
 
 static inline void pgw_tier_leave(pgw_tier *tier)
 {
     pthread_mutex_unlock(&tier->lock);
 }
+
+PGW_DEFINE_AUTO(pgw_tier_leave)
 
 /* The ticket that what is now queued among the copies will have, and that of the latest use. */
 uint64_t pgw_next_copy(const pgw_tier *tier);

@@ -2,9 +2,10 @@
 #include "pager/frame.h"
 #include "pager/replica.h"
 
-static pgw_status upload(pgw_tier *tier, const pgw_pin *pin, pgw_release_hint hint, bool urgent,
-                         pgw_error *error)
+pgw_status pgw_replica_upload(const pgw_pin *pin, pgw_release_hint hint, bool urgent,
+                              pgw_error *error)
 {
+    PGW_AUTO(pgw_tier_leave) pgw_tier *tier = pgw_tier_enter(pgw_store_engine(pin->store)->tier);
     pgw_replica *replica;
     pgw_move *move;
 
@@ -21,17 +22,6 @@ static pgw_status upload(pgw_tier *tier, const pgw_pin *pin, pgw_release_hint hi
     memcpy(replica->head, pin->blocks[0], PGW_HEAD_BYTES);
     pgw_move_replica(tier, move, replica, true);
     return pgw_tier_status(tier, error);
-}
-
-pgw_status pgw_replica_upload(const pgw_pin *pin, pgw_release_hint hint, bool urgent,
-                              pgw_error *error)
-{
-    pgw_tier *tier = pgw_store_engine(pin->store)->tier;
-
-    pgw_tier_enter(tier);
-    pgw_status status = upload(tier, pin, hint, urgent, error);
-    pgw_tier_leave(tier);
-    return status;
 }
 
 /* Copies the blocks that are wanted, or that kernels could not reach. */
@@ -73,9 +63,10 @@ static void fill_excerpt(pgw_tier *tier, pgw_replica *excerpt, const bool *wante
     excerpt->awaited = true;
 }
 
-static pgw_status make_excerpt(pgw_tier *tier, const pgw_pin *pin, const bool *wanted, bool urgent,
+pgw_status pgw_replica_excerpt(const pgw_pin *pin, const bool *wanted, bool urgent,
                                pgw_replica **excerpt, pgw_error *error)
 {
+    PGW_AUTO(pgw_tier_leave) pgw_tier *tier = pgw_tier_enter(pgw_store_engine(pin->store)->tier);
     pgw_replica *made;
     pgw_move *move;
 
@@ -93,47 +84,19 @@ static pgw_status make_excerpt(pgw_tier *tier, const pgw_pin *pin, const bool *w
     return PGW_OK;
 }
 
-pgw_status pgw_replica_excerpt(const pgw_pin *pin, const bool *wanted, bool urgent,
-                               pgw_replica **excerpt, pgw_error *error)
-{
-    pgw_tier *tier = pgw_store_engine(pin->store)->tier;
-
-    pgw_tier_enter(tier);
-    pgw_status status = make_excerpt(tier, pin, wanted, urgent, excerpt, error);
-    pgw_tier_leave(tier);
-    return status;
-}
-
 pgw_status pgw_replica_make_zeros(pgw_store *store, uint64_t page, bool urgent, bool *made,
                                   pgw_error *error)
 {
-    pgw_tier *tier = pgw_store_engine(store)->tier;
-    pgw_status status = PGW_OK;
+    PGW_AUTO(pgw_tier_leave) pgw_tier *tier = pgw_tier_enter(pgw_store_engine(store)->tier);
     pgw_replica *replica;
 
-    pgw_tier_enter(tier);
     *made = !pgw_replica_find(store, page) && pgw_store_is_blank(store, page);
-    if (*made)
-        status = pgw_replica_create(store, page, urgent, false, &replica, error);
-    if (*made && status == PGW_OK) {
-        pgw_tier_note(tier, tier->table->zero(replica->bytes, replica->size, tier->copy_stream));
-        replica->filled = pgw_next_copy(tier);
-    }
-    pgw_tier_leave(tier);
-    return status;
-}
-
-static pgw_status recall(pgw_tier *tier, pgw_store *store, uint64_t page, bool writing,
-                         pgw_error *error)
-{
-    pgw_replica *replica = pgw_replica_find(store, page);
-
-    if (replica && replica->dirty)
-        PGW_TRY(pgw_replica_write_back(replica, error));
-    if (replica && writing)
-        pgw_replica_discard(replica);
-    pgw_end_moves_of(tier, store, page);
-    return pgw_tier_status(tier, error);
+    if (!*made)
+        return PGW_OK;
+    PGW_TRY(pgw_replica_create(store, page, urgent, false, &replica, error));
+    pgw_tier_note(tier, tier->table->zero(replica->bytes, replica->size, tier->copy_stream));
+    replica->filled = pgw_next_copy(tier);
+    return PGW_OK;
 }
 
 pgw_status pgw_store_recall(pgw_store *store, uint64_t page, bool writing, pgw_error *error)
@@ -142,12 +105,15 @@ pgw_status pgw_store_recall(pgw_store *store, uint64_t page, bool writing, pgw_e
     if (!store->on_device || (!pgw_store_in_memory(store) && store->kind != PGW_KIND_STATE))
         return PGW_OK;
 
-    pgw_tier *tier = pgw_store_engine(store)->tier;
+    PGW_AUTO(pgw_tier_leave) pgw_tier *tier = pgw_tier_enter(pgw_store_engine(store)->tier);
+    pgw_replica *replica = pgw_replica_find(store, page);
 
-    pgw_tier_enter(tier);
-    pgw_status status = recall(tier, store, page, writing, error);
-    pgw_tier_leave(tier);
-    return status;
+    if (replica && replica->dirty)
+        PGW_TRY(pgw_replica_write_back(replica, error));
+    if (replica && writing)
+        pgw_replica_discard(replica);
+    pgw_end_moves_of(tier, store, page);
+    return pgw_tier_status(tier, error);
 }
 
 static pgw_status append_to_file(pgw_tier *tier, pgw_store *store, const uint8_t *bytes,
@@ -174,10 +140,10 @@ static pgw_status append_to_file(pgw_tier *tier, pgw_store *store, const uint8_t
 }
 
 /* Copies the store's last page into a replica. One that a file has is kept only if it fits. */
-static pgw_status keep_appended(pgw_tier *tier, pgw_store *store, const uint8_t *bytes,
-                                uint64_t size, const void *head, pgw_stream stream,
-                                pgw_error *error)
+static pgw_status keep_appended(pgw_store *store, const uint8_t *bytes, uint64_t size,
+                                const void *head, pgw_stream stream, pgw_error *error)
 {
+    PGW_AUTO(pgw_tier_leave) pgw_tier *tier = pgw_tier_enter(pgw_store_engine(store)->tier);
     bool only_copy = pgw_store_in_memory(store);
     pgw_replica *replica;
     pgw_status status =
@@ -209,8 +175,5 @@ pgw_status pgw_store_append_device(pgw_store *store, const uint8_t *bytes, const
     else
         PGW_TRY(pgw_store_add_absent(store, sizes, error));
 
-    pgw_tier_enter(tier);
-    pgw_status status = keep_appended(tier, store, bytes, size, head, stream, error);
-    pgw_tier_leave(tier);
-    return status;
+    return keep_appended(store, bytes, size, head, stream, error);
 }

@@ -1,5 +1,5 @@
 /*
- * The reference booster, libpagewood-boost: depth-wise trees with XGBoost's formulas, parameter
+ * The reference booster, libpagewood-boost: trees with XGBoost's formulas, parameter
  * names and model file. It uses only the other public headers.
  */
 #ifndef PAGEWOOD_BOOST_H
@@ -158,7 +158,7 @@ typedef struct pgw_train_options {
      * chooses.
      */
     uint32_t subsample_freq;
-    uint32_t reserved_count;
+    uint32_t max_leaves; /* 0 (default): no limit. With one, `max_depth` may be 0 for none */
 
     /*
      * For reg:quantileerror, which has an output for each: up to PGW_QUANTILES_MAX rising numbers
@@ -167,6 +167,20 @@ typedef struct pgw_train_options {
     const char *quantile_alpha;
     double huber_slope;            /* 1; for reg:pseudohubererror */
     double tweedie_variance_power; /* 1.5; for reg:tweedie, from 1 to below 2 */
+
+    const char *grow_policy; /* "depthwise" (default), or "lossguide" for the best split first */
+
+    /*
+     * Features go by name or by position, as in "age=1,price=-1" or "[1, 0, -1]", and in "a,b;c,d"
+     * or "[[0, 1], [2, 3]]". NULL (default): none.
+     */
+    const char *monotone_constraints;
+    const char *interaction_constraints;
+
+    uint32_t min_data_in_leaf;   /* 0 */
+    uint32_t min_data_per_group; /* 0 */
+    double cat_smooth;           /* 10 */
+    double cat_l2;               /* 0 */
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);

@@ -71,6 +71,26 @@ pgw_train_options options_for(test_objective objective, uint32_t rounds, uint32_
     return options;
 }
 
+void set_parameters(pgw_train_options *options, const char *const *pairs)
+{
+    for (; *pairs; pairs += 2)
+        ck_assert_int_eq(
+            pgw_option_set(pgw_option_find(pgw_train_option, pairs[0]), options, pairs[1], NULL),
+            PGW_OK);
+}
+
+uint32_t child_for(const pgw_tree *tree, const pgw_node *split, const float *row)
+{
+    float value = row[split->feature];
+
+    if (isnan(value))
+        return split->left + !split->missing_left;
+    for (uint32_t i = 0; i < split->category_count; i++)
+        if (tree->categories[split->category_start + i] == (uint32_t)value)
+            return split->left + 1;
+    return split->left + !(split->category_count || value < split->value);
+}
+
 void write_cache(const matrix *data, const char *path, uint32_t page_rows, uint32_t batch_rows)
 {
     pgw_engine *engine = test_engine(PLENTY);

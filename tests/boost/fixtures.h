@@ -23,6 +23,12 @@ matrix sparse_data(uint32_t rows, uint32_t features);
 
 pgw_train_options options_for(test_objective objective, uint32_t rounds, uint32_t max_depth);
 
+/* Sets parameters by name, from pairs of texts up to a NULL. */
+void set_parameters(pgw_train_options *options, const char *const *pairs);
+
+/* The child of a split that a row with these values goes to. */
+uint32_t child_for(const pgw_tree *tree, const pgw_node *split, const float *row);
+
 /* Builds a cache at `path`, with an engine of its own. */
 void write_cache(const matrix *data, const char *path, uint32_t page_rows, uint32_t batch_rows);
 

@@ -15,6 +15,7 @@ static const struct {
     double by_tree;
     double by_level;
     double by_node;
+    const char *more[11]; /* for set_parameters */
 } cases[] = {
     {PGW_SQUARED_ERROR, 50, 4, 8, .weighted = false},
     {PGW_LOGISTIC, 4, 7, 40, .weighted = true},
@@ -35,6 +36,15 @@ static const struct {
     {PGW_SOFTPROB, 5, 12, 24, true, true, .subsample = 0.5, .by_tree = 0.5, .kept = 3},
     {PGW_SQUARED_ERROR, 4, 14, 1000, .subsample = 0.25, .kept = 3},
     {PGW_SQUARED_ERROR, 10, 3, 8, .by_gradient = true, .subsample = 0.0001, .kept = 2},
+    {PGW_LOGISTIC, 4, 0, 24, .by_level = 0.8, .by_node = 0.8,
+     .more = {"grow_policy", "lossguide", "max_leaves", "40", "min_data_in_leaf", "20"}},
+    {PGW_SOFTPROB, 5, 0, 24, true, true, .subsample = 0.5, .kept = 2,
+     .more = {"grow_policy", "lossguide", "max_leaves", "300"}},
+    {PGW_SQUARED_ERROR, 2, 0, 1000,
+     .more = {"grow_policy", "lossguide", "max_leaves", "60", "monotone_constraints", "1,-1,1,-1"}},
+    {PGW_SQUARED_ERROR, 2, 14, 24, .weighted = true,
+     .more = {"monotone_constraints", "1,-1,-1,0,0,1", "interaction_constraints",
+              "0,1,2,4;1,3,5,6,7", "min_data_in_leaf", "3"}},
 };
 
 static double or_all(double share)
@@ -53,6 +63,7 @@ static pgw_train_options options_of(int number)
     options.colsample_bytree = or_all(cases[number].by_tree);
     options.colsample_bylevel = or_all(cases[number].by_level);
     options.colsample_bynode = or_all(cases[number].by_node);
+    set_parameters(&options, cases[number].more);
     return options;
 }
 

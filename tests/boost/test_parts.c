@@ -90,18 +90,19 @@ START_TEST(depthwise_growth_opens_the_children_of_worthwhile_splits)
 
     pgw_train_defaults(&config.options);
     config.options.max_delta_step = 0;
-    config.options.max_depth = 2;
+    config.depth_max = 2;
     config.options.gamma = 5;
     ck_assert_int_eq(pgw_grower_open(&grower, &config, NULL), PGW_OK);
     pgw_grower_sample_columns(&grower, 0);
-    ck_assert_int_eq(pgw_grower_reset(&grower, 1, 1, NULL), PGW_OK);
+    ck_assert_int_eq(pgw_grower_reset(&grower, &(pgw_loss){.grad_scale = 1, .hess_scale = 1}, NULL),
+                     PGW_OK);
     ck_assert_int_eq(pgw_grower_ready(&grower, NULL), PGW_OK);
     for (uint32_t i = 0; i < 2; i++) {
         grower.nodes[i].total = (pgw_pair){0, 100};
         grower.nodes[i].histogram = i;
         offer(&grower.nodes[i], i ? 6 : 4, (pgw_pair){10, 70});
     }
-    ck_assert_int_eq(pgw_expand_depthwise(&grower, NULL), PGW_OK);
+    ck_assert_int_eq(pgw_expand(&grower, NULL), PGW_OK);
 
     /* Only the second root passes gamma. Its lighter child comes first, and alone is summed. */
     ck_assert_uint_eq(grower.trees[0].builder.count, 1);
@@ -113,7 +114,7 @@ START_TEST(depthwise_growth_opens_the_children_of_worthwhile_splits)
 
     ck_assert_int_eq(pgw_grower_ready(&grower, NULL), PGW_OK);
     offer(&grower.nodes[0], 6, (pgw_pair){5, 15});
-    ck_assert_int_eq(pgw_expand_depthwise(&grower, NULL), PGW_OK);
+    ck_assert_int_eq(pgw_expand(&grower, NULL), PGW_OK);
     ck_assert_uint_eq(grower.trees[1].builder.count, 5);
     ck_assert_uint_eq(grower.node_count, 0); /* at max_depth */
     pgw_grower_close(&grower);

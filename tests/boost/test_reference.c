@@ -124,16 +124,6 @@ static double best_gain(const reference *self, uint32_t feature, const uint32_t 
     return best;
 }
 
-static bool goes_left(const pgw_tree *tree, const pgw_node *node, float value)
-{
-    if (isnan(value))
-        return node->missing_left;
-    for (uint32_t i = 0; i < node->category_count; i++)
-        if (tree->categories[node->category_start + i] == (uint32_t)value)
-            return false;
-    return node->category_count || value < node->value;
-}
-
 static void check_node(reference *self, uint32_t at, uint32_t depth, uint32_t *rows, uint32_t count)
 {
     const pgw_node *node = &self->tree->nodes[at];
@@ -162,7 +152,7 @@ static void check_node(reference *self, uint32_t at, uint32_t depth, uint32_t *r
     for (uint32_t i = 0; i < count; i++) {
         uint32_t row = rows[i];
 
-        if (goes_left(self->tree, node, matrix_row(&self->data, row)[node->feature])) {
+        if (child_for(self->tree, node, matrix_row(&self->data, row)) == node->left) {
             rows[i] = rows[left_count];
             rows[left_count++] = row;
             left = plus(left, pairs[row]);
@@ -254,6 +244,7 @@ static pgw_train_options options_of(test_objective objective, int variant)
 {
     pgw_train_options options = options_for(objective, 6, variant == DEEP ? 17 : 5);
 
+    options.cat_smooth = 0; /* test_categories.c has that */
     options.reg_lambda = variant == LAMBDA_AND_ALPHA ? 20 : variant == NO_LAMBDA ? 0 : 1;
     options.reg_alpha = variant == LAMBDA_AND_ALPHA ? 1.5 : 0;
     options.gamma = variant == GAMMA_AND_CHILD_WEIGHT ? 4 : 0;

@@ -203,6 +203,7 @@ START_TEST(gradient_based_sampling_draws_its_share_and_every_large_gradient)
     options.subsample = 0.2;
     options.sampling_method = "gradient_based";
     options.max_cat_threshold = data.rows;
+    options.cat_smooth = 0;
     options.reg_lambda = options.min_child_weight = options.base_score = 0;
     options.eta = 1;
 

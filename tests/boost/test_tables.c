@@ -116,14 +116,18 @@ START_TEST(a_value_out_of_range_is_refused_by_name)
     for (size_t i = 0; (parameter = pgw_parameter_at(i)); i++) {
         const pgw_option *option = &parameter->option;
         pgw_train_options options;
+        char count[64];
 
         if (!option->range)
             continue;
-        ck_assert(isnan(parameter->initial) ||
+        /* A default that is out of range stands for no value. */
+        ck_assert(isnan(parameter->initial) || strstr(option->range, "or 0") ||
                   (parameter->initial >= parameter->low && parameter->initial <= parameter->high));
         pgw_train_defaults(&options);
-        ASSERT_OK(pgw_option_set(option, &options, option->type == PGW_OPTION_REAL ? "-1e300" : "0",
-                                 &test_error));
+        snprintf(count, sizeof count, "%.0f",
+                 parameter->low > 0 ? parameter->low - 1 : parameter->high + 1);
+        ASSERT_OK(pgw_option_set(option, &options,
+                                 option->type == PGW_OPTION_REAL ? "-1e300" : count, &test_error));
         ASSERT_FAILS(pgw_train_check(&options, &test_error), PGW_ERR_ARGUMENT, option->name);
         ck_assert_ptr_nonnull(strstr(test_error.message, option->range));
     }

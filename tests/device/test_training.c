@@ -15,6 +15,7 @@ static const struct {
     bool by_gradient;
     double subsample; /* this and the next: 0 for all */
     double colsample;
+    const char *more[11]; /* for set_parameters */
 } cases[] = {
     {PGW_LOGISTIC, 4, 75, .weighted = false}, /* with a stripe of whole bytes, and a narrow one */
     {PGW_SOFTPROB, 3, 12, .weighted = true, .by_gradient = true, .subsample = 0.4,
@@ -22,6 +23,10 @@ static const struct {
     {PGW_SQUARED_ERROR, 3, 1000, .subsample = 0.5},
     {PGW_SQUARED_ERROR, 9, 8, .weighted = true},
     {PGW_LOGISTIC, 17, 8, .by_gradient = true, .subsample = 0.03},
+    {PGW_LOGISTIC, 12, 8, .weighted = true,
+     .more = {"grow_policy", "lossguide", "max_leaves", "24", "min_data_in_leaf", "30"}},
+    {PGW_SQUARED_ERROR, 5, 8,
+     .more = {"monotone_constraints", "-1,1,1", "interaction_constraints", "0,1,4;1,2,3,7"}},
 };
 
 static pgw_train_options options_of(int number)
@@ -36,6 +41,7 @@ static pgw_train_options options_of(int number)
     options.feature_weights = colsample < 1 ? weights : NULL;
     options.reg_alpha = number % 2 ? 0.1 : 0;
     options.max_delta_step = number == 3 ? 1.5 : 0;
+    set_parameters(&options, cases[number].more);
     return options;
 }
 

@@ -106,6 +106,7 @@ static pgw_status ingest_and_train(pgw_engine *engine, bool checkpoints)
     pgw_train_options options;
 
     pgw_train_defaults(&options);
+    options.cat_smooth = 0; /* so that the trees list the names, and outgrow the index */
     options.rounds = 12;
     options.path = "model";
     options.checkpoint_rounds = checkpoints ? 6 : 0;

@@ -82,9 +82,34 @@ uint32_t pgw_code_bytes(const pgw_info *info, uint32_t feature)
     return bins + !full <= 256 ? 1 : 2;
 }
 
+uint64_t pgw_most_leaves(const pgw_config *self, uint32_t depth)
+{
+    uint64_t leaves = 1;
+
+    /* A level's splits share the limit with at least one split on each level above. */
+    for (uint32_t level = 0; level < MIN(depth, self->depth_max); level++)
+        leaves += MIN(UINT64_C(1) << MIN(level, PGW_DEPTH_MAX),
+                      self->leaves_max ? self->leaves_max - 1 - level : UINT64_MAX);
+    return leaves;
+}
+
+static void measure_trees(pgw_config *self)
+{
+    uint32_t depth = self->options.max_depth;
+    uint32_t leaves = self->options.max_leaves;
+
+    self->leaves_max = depth == 0 || leaves < UINT64_C(1) << depth ? leaves : 0;
+    self->depth_max = leaves ? MIN(depth ? depth : PGW_ANY_DEPTH, leaves - 1) : depth;
+
+    uint64_t nodes = 2 * pgw_most_leaves(self, PGW_ANY_DEPTH) - 1;
+
+    self->node_bytes = nodes <= UINT8_MAX ? 1 : nodes <= UINT16_MAX ? 2 : 4;
+}
+
 static void measure_features(pgw_config *self)
 {
     const pgw_cuts *cuts = self->info->cuts;
+    bool lists_categories = false;
 
     for (uint32_t feature = 0; feature < cuts->features; feature++) {
         uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
@@ -95,11 +120,17 @@ static void measure_features(pgw_config *self)
         if (code_bytes == 0 && pgw_has_feature(self->info, feature))
             self->listed_entries += self->info->feature_entries[feature];
         self->widest_slots = MAX(self->widest_slots, bins + 1);
-        if (pgw_schema_is_categorical(self->info->schema, feature))
-            self->categories_max =
-                MAX(self->categories_max, MIN(bins, self->options.max_cat_threshold));
+        if (!pgw_schema_is_categorical(self->info->schema, feature))
+            continue;
+        self->categories_max =
+            MAX(self->categories_max, MIN(bins, self->options.max_cat_threshold));
+        lists_categories |=
+            bins >= self->options.max_cat_to_onehot && pgw_has_feature(self->info, feature);
     }
     self->slots = pgw_first_slot(cuts, cuts->features);
+    /* Where these bear on nothing, no rows are counted for them, and no model records them. */
+    if (!lists_categories)
+        self->options.cat_smooth = self->options.cat_l2 = self->options.min_data_per_group = 0;
 }
 
 /* The rows of a rare class may all be held out, and the model must still have a place for it. */
@@ -207,7 +238,7 @@ pgw_status pgw_config_complete(pgw_config *self, pgw_error *error)
 {
     const pgw_train_options *options = &self->options;
 
-    self->node_bytes = options->max_depth < 8 ? 1 : options->max_depth < 16 ? 2 : 4;
+    measure_trees(self);
     measure_features(self);
     self->loss = pgw_loss_of(pgw_objective_find(options->objective), pgw_parameters_of(options), 1,
                              options->gradients);

@@ -46,6 +46,8 @@ typedef struct pgw_config {
     /* From pgw_config_complete on. */
     pgw_loss loss; /* without scales, which are each round's own */
     pgw_metric_list metrics;
+    uint32_t depth_max;      /* that a tree can reach */
+    uint32_t leaves_max;     /* 0 unless max_leaves is below what that depth allows */
     uint32_t node_bytes;     /* of a row's node in one tree */
     uint64_t slots;          /* of a whole histogram */
     uint32_t widest_slots;   /* of one feature's histogram */
@@ -63,6 +65,11 @@ typedef struct pgw_config {
  * missing value. 0 if its values are listed instead, as they are few or its bins are many.
  */
 uint32_t pgw_code_bytes(const pgw_info *info, uint32_t feature);
+
+#define PGW_ANY_DEPTH UINT32_MAX
+
+/* The most leaves that a tree has made by `depth`, with those that max_leaves has cut off again. */
+uint64_t pgw_most_leaves(const pgw_config *self, uint32_t depth);
 
 /* What a `subsample` of auto stands for. */
 typedef struct pgw_sampling {

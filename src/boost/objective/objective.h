@@ -144,6 +144,8 @@ struct pgw_loss {
     double grad_scale;
     double hess_scale;
     double coarse_below;
+    double hess_bound;  /* on a row's hessian, with its weight */
+    int64_t count_mask; /* the low bits of a hessian that count rows instead */
 };
 
 typedef struct pgw_derivatives {

@@ -4,8 +4,8 @@
  * help, Python's keyword and its row in docs/parameters.md.
  *
  * 1. A model's record lists parameters in the table's order, which is thus part of its bytes.
- * 2. A new parameter is recorded only when it is not at its default, so that older checkpoints
- *    still resume.
+ * 2. A new parameter is recorded only when it makes a difference to the trees, so that older
+ * checkpoints still resume.
  */
 #ifndef PGW_BOOST_PARAMETER_H
 #define PGW_BOOST_PARAMETER_H
@@ -18,6 +18,7 @@
 typedef enum pgw_recording {
     PGW_RECORD_IF_CHANGED,
     PGW_RECORD_ALWAYS,
+    PGW_RECORD_IF_NOT_ZERO,
     PGW_RECORD_IF_TAKEN,  /* by the objective */
     PGW_RECORD_IF_CUSTOM, /* the caller gives the gradients */
     PGW_RECORD_NEVER,     /* a resumed run may change it, or it is one of the facts in record.h */

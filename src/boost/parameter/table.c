@@ -10,6 +10,11 @@ static const char *sampling_method_name(size_t place)
     return place == 0 ? "uniform" : place == 1 ? "gradient_based" : NULL;
 }
 
+static const char *grow_policy_name(size_t place)
+{
+    return place == 0 ? "depthwise" : place == 1 ? "lossguide" : NULL;
+}
+
 /* clang-format off */
 #define OPTION(of_type, shown, key, member, words)                                                 \
     .option.name = (key), .option.type = PGW_OPTION_##of_type, .option.placeholder = (shown),      \
@@ -93,7 +98,11 @@ static const pgw_parameter table[] = {
     {COUNT("rounds", rounds, "boosting rounds"), DEFAULT(100), AT_LEAST_ONE,
      ALIASES("num_round", "num_boost_round", "n_estimators"), TRAINS, RECORD(NEVER)},
     {COUNT("max_depth", max_depth, "depth of a tree"),
-     DEFAULT(6), RANGE(1, PGW_DEPTH_MAX, "from 1 to 30"), PLANS, RECORD(ALWAYS)},
+     DEFAULT(6), RANGE(0, PGW_DEPTH_MAX, "from 1 to 30, or 0 for no limit"), PLANS, RECORD(ALWAYS)},
+    {COUNT("max_leaves", max_leaves, "leaves of a tree"),
+     UNSET(0, "0: no limit"), RANGE(2, 131072, "from 2 to 131072, or 0"), PLANS},
+    {CHOICE(grow_policy_name, "grow_policy", grow_policy,
+            "spend those leaves level by level, or on the best splits first"), PLANS},
     {REAL("eta", eta, "learning rate"),
      DEFAULT(0.3), NOT_NEGATIVE, ALIASES("learning_rate"), TRAINS, RECORD(ALWAYS)},
     {REAL("lambda", reg_lambda, "L2 penalty on leaves"),
@@ -104,6 +113,11 @@ static const pgw_parameter table[] = {
      DEFAULT(0), NOT_NEGATIVE, ALIASES("min_split_loss"), TRAINS, RECORD(ALWAYS)},
     {REAL("min_child_weight", min_child_weight, "least sum of hessians in a child"),
      DEFAULT(1), NOT_NEGATIVE, TRAINS, RECORD(ALWAYS)},
+    {COUNT("min_data_in_leaf", min_data_in_leaf, "least rows in a child"), DEFAULT(0), TRAINS},
+    {OPTION(TEXT, "COL=1|-1,...", "monotone_constraints", monotone_constraints,
+            "features with which predictions only rise, or only fall"), TRAINS},
+    {OPTION(TEXT, "COL,...;...", "interaction_constraints", interaction_constraints,
+            "lists of the features that a branch may combine"), TRAINS},
     {REAL("max_delta_step", max_delta_step, "largest weight of a leaf, before eta"),
      UNSET(NAN, "0: no limit; 0.7 for count:poisson"), NOT_NEGATIVE, TRAINS, RECORD(ALWAYS)},
     {REAL("base_score", base_score, "the prediction before any tree"),
@@ -113,6 +127,12 @@ static const pgw_parameter table[] = {
      DEFAULT(4), TRAINS, RECORD(ALWAYS)},
     {COUNT("max_cat_threshold", max_cat_threshold, "bound on the categories that a split lists"),
      DEFAULT(64), AT_LEAST_ONE, TRAINS, RECORD(ALWAYS)},
+    {REAL("cat_smooth", cat_smooth, "how far such a split distrusts categories of few rows"),
+     DEFAULT(10), NOT_NEGATIVE, TRAINS, RECORD(IF_NOT_ZERO)},
+    {REAL("cat_l2", cat_l2, "further L2 penalty in the gain of such a split"),
+     DEFAULT(0), NOT_NEGATIVE, TRAINS},
+    {COUNT("min_data_per_group", min_data_per_group, "least rows on each side of such a split"),
+     DEFAULT(0), TRAINS},
     {OPTION(REAL, "X|auto", "subsample", subsample,
             "share of rows in a round; auto chooses it and the next two by the table's size"),
      DEFAULT(1), SHARE, .option.takes_auto = true, PLANS, RECORD(ALWAYS)},

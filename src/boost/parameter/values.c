@@ -92,6 +92,8 @@ bool pgw_parameter_is_recorded(const pgw_parameter *parameter, const pgw_train_o
     switch (parameter->recording) {
     case PGW_RECORD_IF_CHANGED:
         return is_changed(parameter, options);
+    case PGW_RECORD_IF_NOT_ZERO:
+        return pgw_parameter_value(parameter, options) != 0;
     case PGW_RECORD_IF_TAKEN:
         return is_taken(parameter, options);
     case PGW_RECORD_IF_CUSTOM:
@@ -164,6 +166,9 @@ static pgw_status check_together(const pgw_train_options *options, const pgw_obj
     if (!isnan(options->base_score) && fault)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "base_score must be %s for %s", fault,
                         objective->name);
+    if (options->max_depth == 0 && options->max_leaves == 0)
+        return refuse("max_depth must be from 1 to 30, unless `max_leaves` limits the trees",
+                      error);
     if ((options->checkpoint_rounds || options->resume) && !options->path)
         return refuse("checkpoint_rounds and resume need a path", error);
     return PGW_OK;

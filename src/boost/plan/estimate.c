@@ -24,11 +24,11 @@ uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
     uint64_t nodes = config->loss.outputs;
 
     *gathers = false;
-    if (pgw_has_peers(config))
+    if (!pgw_may_gather(config))
         return pgw_level_bytes(config);
-    for (uint32_t depth = 1; depth < config->options.max_depth && !*gathers; depth++) {
-        *gathers = pgw_nodes_are_small(
-            config, 0, (pgw_level_shape){2 * nodes, config->options.max_depth - depth, 1});
+    for (uint32_t depth = 1; depth < config->depth_max && !*gathers; depth++) {
+        *gathers = pgw_nodes_are_small(config, 0,
+                                       (pgw_level_shape){2 * nodes, config->depth_max - depth, 1});
         nodes *= *gathers ? 1 : 2;
     }
 
@@ -70,7 +70,8 @@ static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
     pgw_tree_bound tree = pgw_bound_tree(config, depth);
     uint64_t grown = 2 * tree.leaves * PGW_NODE_BYTES + 3 * tree.categories * sizeof(uint32_t);
     uint64_t nodes =
-        MIN(tree.leaves / 2, pgw_has_peers(config) ? UINT64_MAX : 4 * PGW_SUMMED_NODES_MAX);
+        MIN(tree.leaves / 2, pgw_may_gather(config) ? 4 * PGW_SUMMED_NODES_MAX
+                                                    : (uint64_t)pgw_most_open_nodes(config));
     uint64_t node_bytes = 4 * sizeof(pgw_open_node) + config->categories_max * sizeof(uint32_t);
     /* What the device has of them is put together here, in arrays that grow. */
     uint64_t packed = pgw_is_on_device(config) ? 2 * pgw_cuda_tree_bytes(config, depth) : 0;
@@ -81,7 +82,7 @@ static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
 
 uint64_t pgw_deep_tree_bytes(const pgw_config *config)
 {
-    return tree_bytes(config, PGW_DEPTH_MAX) - tree_bytes(config, PGW_SURE_DEPTH);
+    return tree_bytes(config, PGW_ANY_DEPTH) - tree_bytes(config, PGW_SURE_DEPTH);
 }
 
 static uint32_t scratch_arrays(const pgw_config *config)
@@ -270,7 +271,7 @@ static uint64_t device_least_bytes(const pgw_config *config)
 
 static uint64_t deep_device_bytes(const pgw_config *config)
 {
-    return pgw_cuda_tree_bytes(config, PGW_DEPTH_MAX) - pgw_cuda_tree_bytes(config, PGW_SURE_DEPTH);
+    return pgw_cuda_tree_bytes(config, PGW_ANY_DEPTH) - pgw_cuda_tree_bytes(config, PGW_SURE_DEPTH);
 }
 
 static uint64_t descriptors(const pgw_config *config)

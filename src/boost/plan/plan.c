@@ -36,7 +36,7 @@ static pgw_status refuse(const pgw_config *config, uint64_t least, uint64_t deep
 {
     uint64_t state = (uint64_t)config->info->page_rows_max * pgw_state_row_bytes(config);
     const char *cause =
-        pgw_pending_bytes(config, PGW_DEPTH_MAX) > (least + deep) / 2
+        pgw_pending_bytes(config, PGW_ANY_DEPTH) > (least + deep) / 2
             ? "the largest trees that there could be between two draws (a lower `subsample_freq` "
               "needs less)"
         : deep > least ? "the largest trees that this depth allows (most need far less)"
@@ -162,7 +162,7 @@ static bool copying_pays(const pgw_row_store *store, const pgw_host_estimate *es
         return options->subsample <= 0.25 && estimate->data + drawing + copies <= available;
     /* Copies that do not fit are read on each level, and written once, at about twice that cost. */
     return drawing + copies <= available ||
-           1 + models * options->subsample * (options->max_depth + 2) < options->max_depth;
+           1 + models * options->subsample * (config->depth_max + 2) < config->depth_max;
 }
 
 /* Gives the passes that copy rows their threads and windows, from a share of `spare`. */

@@ -36,7 +36,9 @@ PGW_KERNEL_INLINE int64_t to_integer(double value)
 PGW_KERNEL_INLINE pgw_pair to_fixed_point(const pgw_loss *loss, pgw_derivatives d)
 {
     pgw_pair pair = {to_integer(d.grad * loss->grad_scale), to_integer(d.hess * loss->hess_scale)};
+    int64_t mask = loss->count_mask;
 
+    pair.hess = ((pair.hess + mask) & ~mask) + (mask & (pair.hess > 0));
     return pair;
 }
 

@@ -11,6 +11,8 @@
 #define COARSE_BITS 16
 #define BELOW_BOUND_BITS 22
 
+#define COUNT_BITS_SPARE 8 /* so that a count which has wrapped around seldom looks too small */
+
 double pgw_scale_for(double bound, int bits)
 {
     int exponent;
@@ -48,6 +50,15 @@ static bool may_be_coarse(const pgw_scales *self)
            config->loss.objective->task == PGW_REGRESSION;
 }
 
+/* Counts take at most half of a row's `bits`. */
+static int64_t count_mask(const pgw_config *config, int bits)
+{
+    uint32_t least = MAX(config->options.min_data_in_leaf, config->options.min_data_per_group);
+
+    return least ? (INT64_C(1) << MIN(32 - __builtin_clz(least) + COUNT_BITS_SPARE, bits / 2)) - 1
+                 : 0;
+}
+
 /* The bounds depend only on the objective, the metadata, the trees so far and the row count. */
 void pgw_scale_by_bounds(pgw_scales *self, const pgw_stored *stored, const pgw_margin_range *range,
                          float threshold)
@@ -63,7 +74,9 @@ void pgw_scale_by_bounds(pgw_scales *self, const pgw_stored *stored, const pgw_m
     if (threshold > 0 && pgw_keeps_sample(config))
         weight /= pgw_least_chance(config);
     self->loss.grad_scale = pgw_scale_for(fmax(bound.grad * weight, 2.0 * threshold), bits);
-    self->loss.hess_scale = pgw_scale_for(fmax(bound.hess * weight, 4.0 * threshold), bits);
+    self->loss.hess_bound = fmax(bound.hess * weight, 4.0 * threshold);
+    self->loss.hess_scale = pgw_scale_for(self->loss.hess_bound, bits);
+    self->loss.count_mask = count_mask(config, bits);
     self->loss.coarse_below = ldexp(1, MIN(COARSE_BITS, bits - BELOW_BOUND_BITS));
     self->voting = may_be_coarse(self) && !self->were_coarse;
     self->votes = (pgw_pair){0};

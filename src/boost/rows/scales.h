@@ -9,6 +9,10 @@
  * The roots' pass tells whether the bound will do. If not, a pass counts the values by exponent,
  * and the roots are summed again. The next round then begins with that count, which tells it too.
  * Either way the scales follow from the round's pairs alone, so a resumed run finds the same.
+ *
+ * Where a split needs a number of rows, no third sum counts them: each hessian is rounded up to
+ * clear its low bits, and 1 is put there. Those bits of a sum are then its count. It wraps around
+ * far above what a split needs, and so can be too low, but never too high.
  */
 #ifndef PGW_BOOST_ROWS_SCALES_H
 #define PGW_BOOST_ROWS_SCALES_H

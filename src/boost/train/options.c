@@ -3,6 +3,7 @@
 #include "objective/metadata.h"
 #include "parameter/parameter.h"
 #include "train/init_model.h"
+#include "tree/constraints.h"
 
 #include <float.h>
 
@@ -29,6 +30,7 @@ pgw_status pgw_take_train_options(pgw_train_options *options, const pgw_train_op
         PGW_TRY(pgw_take_options(options, MIN(size, sizeof *options), given, size, error));
     PGW_TRY(pgw_settle_parameters(options, error));
     PGW_TRY(pgw_check_init_model(options, error));
+    PGW_TRY(pgw_read_constraints(options, NULL, NULL, NULL, error));
     return check_metrics(options, error);
 }
 

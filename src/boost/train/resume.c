@@ -17,7 +17,7 @@ static pgw_status load_round(replay *self, uint32_t round, pgw_error *error)
 {
     const pgw_config *config = self->backend->config;
     pgw_grower *grower = self->backend->grower;
-    uint64_t nodes_max = (UINT64_C(2) << config->options.max_depth) - 1;
+    uint64_t nodes_max = 2 * pgw_most_leaves(config, PGW_ANY_DEPTH) - 1;
 
     if (round == 0)
         self->position = 0;

@@ -119,11 +119,11 @@ static pgw_status split(pgw_round_driver *self, pgw_error *error)
 
     PGW_TRY(pgw_count_votes(&self->store.scales, &coarse, error));
     if (coarse) {
-        self->scheduler.roots.remedies = 0;
+        self->scheduler.roots.remedy = 0;
         enter(self, PGW_PHASE_EXPONENTS);
         return PGW_OK;
     }
-    PGW_TRY(pgw_expand_depthwise(&self->grower, error));
+    PGW_TRY(pgw_expand(&self->grower, error));
     PGW_TRY(pgw_row_store_route(&self->store, error));
     enter(self, self->grower.node_count > 0 ? PGW_PHASE_SEARCH : PGW_PHASE_GROWN);
     return self->backend->table->route(self->backend, error);
@@ -170,8 +170,7 @@ static pgw_status step(pgw_round_driver *self, pgw_error *error)
         enter(self, PGW_PHASE_ROOTS);
         return count_rows(self, PGW_BY_EXPONENT, error);
     case PGW_PHASE_ROOTS:
-        PGW_TRY(pgw_grower_reset(&self->grower, scales->loss.grad_scale, scales->loss.hess_scale,
-                                 error));
+        PGW_TRY(pgw_grower_reset(&self->grower, &scales->loss, error));
         enter(self, PGW_PHASE_SEARCH);
         return PGW_OK;
     case PGW_PHASE_SEARCH:

@@ -62,7 +62,7 @@ static bool should_gather(const pgw_scheduler *self)
     const pgw_backend *backend = self->backend;
     const pgw_grower *grower = backend->grower;
     uint32_t depth = grower->nodes->depth;
-    pgw_level_shape level = {grower->node_count, backend->config->options.max_depth - depth,
+    pgw_level_shape level = {grower->node_count, backend->config->depth_max - depth,
                              open_share(grower)};
 
     return depth > 0 && backend->table->finish_small_nodes &&

@@ -64,7 +64,8 @@ static bool may_screen_level(const pgw_screen *self)
     const pgw_backend *backend = self->backend;
 
     return self->usable &&
-           backend->store->round >= self->next_rounds[backend->grower->nodes->depth] &&
+           backend->store->round >=
+               self->next_rounds[backend->grower->nodes->depth % PGW_DEPTH_MAX] &&
            backend->table->can_bound_gains(backend, self->window_rows);
 }
 
@@ -146,7 +147,7 @@ pgw_status pgw_shortlist_rare(pgw_screen *self, pgw_error *error)
         if (self->shortlist[feature] || self->common[feature])
             self->listed_slots += slots_of(config->info->cuts, feature);
     if (self->listed_slots > config->slots / 2)
-        self->next_rounds[backend->grower->nodes->depth] =
+        self->next_rounds[backend->grower->nodes->depth % PGW_DEPTH_MAX] =
             backend->store->round + 1 + RESTING_ROUNDS;
     backend->scan->report->histogram_seconds += pgw_seconds() - start;
     return PGW_OK;

@@ -1,17 +1,14 @@
 #include "train/shortfalls.h"
 
-#include <stddef.h>
+#include "parameter/parameter.h"
+
 #include <stdio.h>
 
-static const struct {
-    const char *name;
-    size_t offset;
-} limits[] = {
-    {"min_child_weight", offsetof(pgw_train_options, min_child_weight)},
-    {"gamma", offsetof(pgw_train_options, gamma)},
-    {"alpha", offsetof(pgw_train_options, reg_alpha)},
-    {"lambda", offsetof(pgw_train_options, reg_lambda)},
-    {"max_delta_step", offsetof(pgw_train_options, max_delta_step)},
+static const char *const limits[] = {
+    "min_child_weight",     "gamma", "alpha", "lambda", "max_delta_step", "min_data_in_leaf",
+    "min_data_per_group",
+
+    "monotone_constraints",
 };
 
 #define LIMITS (sizeof limits / sizeof *limits)
@@ -19,13 +16,31 @@ static const struct {
 
 static double limit_of(const pgw_train_options *options, uint32_t limit)
 {
-    return *(const double *)((const char *)options + limits[limit].offset);
+    return pgw_parameter_value(pgw_parameter_find(limits[limit]), options);
+}
+
+static void lift(pgw_train_options *options, uint32_t limit)
+{
+    const pgw_option *option = &pgw_parameter_find(limits[limit])->option;
+
+    memset((char *)options + option->offset, 0,
+           option->type == PGW_OPTION_COUNT  ? sizeof(uint32_t)
+           : option->type == PGW_OPTION_REAL ? sizeof(double)
+                                             : sizeof(char *));
+}
+
+/* Whether one set of limits is a better remedy than another, which is 0 if there is none. */
+static bool is_smaller(uint32_t one, uint32_t other)
+{
+    int excess = __builtin_popcount(one) - __builtin_popcount(other);
+
+    return !other || excess < 0 || (excess == 0 && one < other);
 }
 
 static bool has_split(const pgw_node_batch *roots, const pgw_split_rules *rules)
 {
     for (const pgw_open_node *node = roots->nodes; node < roots->nodes + roots->node_count; node++)
-        if (pgw_candidate_is_worthwhile(rules, node->total, &node->best))
+        if (pgw_should_split(rules, node))
             return true;
     return false;
 }
@@ -46,9 +61,10 @@ static pgw_status try_without(pgw_root_study *self, pgw_backend *backend,
     rules.options = &options;
     for (uint32_t limit = 0; limit < LIMITS; limit++)
         if (lifted >> limit & 1)
-            *(double *)((char *)&options + limits[limit].offset) = 0;
+            lift(&options, limit);
+    rules.directions = options.monotone_constraints ? rules.directions : NULL;
     PGW_TRY(backend->table->search(backend, roots, &rules, error));
-    self->remedies |= (uint32_t)has_split(roots, &rules) << lifted;
+    self->remedy = has_split(roots, &rules) ? lifted : self->remedy;
     forget_candidates(roots);
     return PGW_OK;
 }
@@ -78,21 +94,9 @@ pgw_status pgw_study_roots(pgw_root_study *self, pgw_backend *backend, const pgw
     /* No later feature has to beat these, as they would not be made. */
     forget_candidates(roots);
     for (uint32_t lifted = 1; lifted <= ALL_LIMITS; lifted++)
-        if ((lifted & ~in_force) == 0)
+        if ((lifted & ~in_force) == 0 && is_smaller(lifted, self->remedy))
             PGW_TRY(try_without(self, backend, roots, lifted, error));
     return PGW_OK;
-}
-
-/* The smallest set of limits without which there was a split; 0 if there was none. */
-static uint32_t least_remedy(uint32_t remedies)
-{
-    uint32_t least = 0;
-
-    for (uint32_t lifted = 1; lifted <= ALL_LIMITS; lifted++)
-        if (remedies >> lifted & 1 &&
-            (!least || __builtin_popcount(lifted) < __builtin_popcount(least)))
-            least = lifted;
-    return least;
 }
 
 static bool features_are_constant(const pgw_info *info)
@@ -118,18 +122,22 @@ static const char *fault_of_data(const pgw_config *config)
 static void name_the_cause(const pgw_root_study *self, const pgw_config *config, char *text,
                            size_t size)
 {
-    uint32_t remedy = least_remedy(self->remedies);
+    uint32_t remedy = self->remedy;
     int length = 0;
 
     if (!remedy) {
         snprintf(text, size, "%s", fault_of_data(config));
         return;
     }
-    for (uint32_t limit = 0; limit < LIMITS; limit++)
-        if (remedy >> limit & 1)
-            length +=
-                snprintf(text + length, size - (size_t)length, "%s%s = %g", length ? " and " : "",
-                         limits[limit].name, limit_of(&config->options, limit));
+    for (uint32_t limit = 0; limit < LIMITS; limit++) {
+        if (!(remedy >> limit & 1))
+            continue;
+        length += snprintf(text + length, size - (size_t)length, "%s%s", length ? " and " : "",
+                           limits[limit]);
+        if (pgw_parameter_find(limits[limit])->option.type != PGW_OPTION_TEXT)
+            length += snprintf(text + length, size - (size_t)length, " = %g",
+                               limit_of(&config->options, limit));
+    }
     length += snprintf(text + length, size - (size_t)length, " forbade it");
     if (remedy & 1) /* min_child_weight */
         snprintf(text + length, size - (size_t)length, " (the rows' hessians add up to %g)",
@@ -139,7 +147,7 @@ static void name_the_cause(const pgw_root_study *self, const pgw_config *config,
 void pgw_report_shortfalls(const pgw_root_study *self, const pgw_config *config, bool any_split,
                            bool lost_rows, const char *prefix)
 {
-    char cause[256];
+    char cause[512];
 
     if (lost_rows) {
         pgw_report(config->engine, PGW_LEVEL_WARNING,

@@ -12,8 +12,8 @@
 /* What the first round's roots say, in case no tree gets a split. */
 typedef struct pgw_root_study {
     bool studied;
-    uint32_t remedies; /* a bit for each set of parameters without which there is a split */
-    double hessian;    /* of the heaviest root */
+    uint32_t remedy; /* the fewest parameters without which there is a split, a bit for each */
+    double hessian;  /* of the heaviest root */
 } pgw_root_study;
 
 /* Follows each search of roots. */

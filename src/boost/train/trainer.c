@@ -59,7 +59,7 @@ pgw_status pgw_trainer_reserve(pgw_trainer *self, pgw_error *error)
     PGW_TRY(pgw_plan_check_least(self->plan, error));
     pgw_round_reserve(&self->round, &fixed);
     PGW_TRY(fixed.status);
-    pgw_grower_start(&self->round.grower);
+    PGW_TRY(pgw_grower_start(&self->round.grower, error));
     return pgw_plan_check_room(self->plan, error);
 }
 

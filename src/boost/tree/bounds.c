@@ -9,17 +9,17 @@
 pgw_tree_bound pgw_bound_tree(const pgw_config *config, uint32_t depth)
 {
     uint64_t rows = config->info->all_rows;
-    uint64_t leaves = MIN(UINT64_C(1) << MIN(depth, config->options.max_depth), rows);
+    uint64_t leaves = MIN(pgw_most_leaves(config, depth), rows);
 
-    return (pgw_tree_bound){leaves,
-                            MIN(leaves * config->categories_max, rows * config->options.max_depth)};
+    return (pgw_tree_bound){leaves, MIN(leaves * config->categories_max, rows * config->depth_max)};
 }
 
 /* Every node that is summed has a row, or a sibling that has. */
 double pgw_most_open_nodes(const pgw_config *config)
 {
-    return config->loss.outputs *
-           fmin(ldexp(1, (int)config->options.max_depth - 1), (double)config->info->all_rows);
+    double nodes = fmin(ldexp(1, (int)config->depth_max - 1), (double)config->info->all_rows);
+
+    return config->loss.outputs * (config->leaves_max ? fmin(nodes, config->leaves_max) : nodes);
 }
 
 uint64_t pgw_level_bytes(const pgw_config *config)
@@ -100,7 +100,7 @@ static bool gathering_saves_passes(const pgw_config *config, double arena, pgw_l
 
 bool pgw_nodes_are_small(const pgw_config *config, uint64_t arena_slots, pgw_level_shape level)
 {
-    if (pgw_has_peers(config))
+    if (!pgw_may_gather(config))
         return false;
     return gathering_is_quicker(config, level) ||
            gathering_saves_passes(config, (double)arena_slots, level) ||

@@ -38,6 +38,12 @@ pgw_gathered_size pgw_round_gathered_size(const pgw_config *config);
 /* What gathering takes beside the arena: two words for each row at hand and each coded feature. */
 uint64_t pgw_gatherer_bytes(const pgw_config *config);
 
+/* A subtree that is grown by itself can neither add up ranks nor compete for leaves. */
+static inline bool pgw_may_gather(const pgw_config *config)
+{
+    return !pgw_has_peers(config) && !config->leaves_max;
+}
+
 typedef struct pgw_level_shape {
     uint64_t nodes;
     uint32_t levels; /* to go, with this one */

@@ -13,9 +13,10 @@ static float value_of(const pgw_split_rules *rules, float weight)
 }
 
 static pgw_status add_leaf(pgw_engine *engine, pgw_tree_builder *builder,
-                           const pgw_split_rules *rules, pgw_pair total, pgw_error *error)
+                           const pgw_split_rules *rules, pgw_weight_range weights, pgw_pair total,
+                           pgw_error *error)
 {
-    float weight = (float)pgw_node_weight(rules, total);
+    float weight = (float)pgw_node_weight(rules, weights, total);
     float value = value_of(rules, weight);
 
     if (!isfinite(value))
@@ -37,7 +38,7 @@ pgw_status pgw_builder_reset(pgw_engine *engine, pgw_tree_builder *builder,
 {
     builder->count = builder->category_count = 0;
     builder->first_unrouted = UINT32_MAX;
-    return add_leaf(engine, builder, rules, total, error);
+    return add_leaf(engine, builder, rules, (pgw_weight_range){-INFINITY, INFINITY}, total, error);
 }
 
 static float threshold_of(const pgw_cuts *cuts, const pgw_candidate *split)
@@ -48,14 +49,16 @@ static float threshold_of(const pgw_cuts *cuts, const pgw_candidate *split)
 }
 
 pgw_status pgw_builder_split(pgw_engine *engine, pgw_tree_builder *builder,
-                             const pgw_split_rules *rules, uint32_t node, pgw_pair total,
-                             const pgw_candidate *split, uint32_t *left, pgw_error *error)
+                             const pgw_split_rules *rules, uint32_t node, pgw_weight_range weights,
+                             pgw_pair total, const pgw_candidate *split, uint32_t *left,
+                             pgw_error *error)
 {
     uint32_t category_start = split->category_count ? builder->category_count : 0;
 
     *left = builder->count;
-    PGW_TRY(add_leaf(engine, builder, rules, split->left, error));
-    PGW_TRY(add_leaf(engine, builder, rules, pgw_pair_subtract(total, split->left), error));
+    PGW_TRY(add_leaf(engine, builder, rules, weights, split->left, error));
+    PGW_TRY(
+        add_leaf(engine, builder, rules, weights, pgw_pair_subtract(total, split->left), error));
     if (split->category_count) {
         PGW_TRY(pgw_grow(engine, &builder->categories,
                          (uint64_t)category_start + split->category_count, sizeof(uint32_t), what,
@@ -69,7 +72,7 @@ pgw_status pgw_builder_split(pgw_engine *engine, pgw_tree_builder *builder,
     pgw_built_node *parent = &builder->nodes[node];
 
     parent->bin = split->bin;
-    parent->node.left = *left;
+    parent->node.left = parent->children = *left;
     parent->node.feature = split->feature;
     parent->node.value = threshold_of(rules->cuts, split);
     parent->node.gain = (float)fmin(fmax(split->gain, FLT_MIN), FLT_MAX);
@@ -78,6 +81,19 @@ pgw_status pgw_builder_split(pgw_engine *engine, pgw_tree_builder *builder,
     parent->node.missing_left = split->missing_left;
     builder->first_unrouted = MIN(builder->first_unrouted, node);
     return PGW_OK;
+}
+
+void pgw_builder_prune(pgw_tree_builder *builder, const pgw_split_rules *rules)
+{
+    for (pgw_built_node *built = builder->nodes; built < builder->nodes + builder->count; built++) {
+        if (built->turn || !built->children)
+            continue;
+        built->node = (pgw_node){.value = value_of(rules, built->node.weight),
+                                 .weight = built->node.weight,
+                                 .hessian = built->node.hessian};
+        builder->nodes[built->children].node = builder->nodes[built->children + 1].node =
+            built->node;
+    }
 }
 
 pgw_status pgw_builder_route(pgw_engine *engine, pgw_tree_builder *builder, pgw_routes *routes,

@@ -11,6 +11,11 @@
 typedef struct pgw_built_node {
     pgw_node node;
     uint32_t bin;
+
+    /* The rest serves a limit on leaves. */
+    uint32_t children; /* node.left, even once the split is pruned */
+    uint32_t turn;     /* the split's place, from 1, among those that fit the limit; or 0 */
+    double gain;       /* of its best split, made or not; 0 if none is known or worthwhile */
 } pgw_built_node;
 
 /* A tree as the partition kernel takes it. It stays as it is while the tree grows on. */
@@ -43,8 +48,15 @@ PGW_CHECKED pgw_status pgw_builder_reset(pgw_engine *engine, pgw_tree_builder *b
 /* Splits a leaf, whose sums are `total`, and gives the number of its left child. */
 PGW_CHECKED pgw_status pgw_builder_split(pgw_engine *engine, pgw_tree_builder *builder,
                                          const pgw_split_rules *rules, uint32_t node,
-                                         pgw_pair total, const pgw_candidate *split, uint32_t *left,
+                                         pgw_weight_range weights, pgw_pair total,
+                                         const pgw_candidate *split, uint32_t *left,
                                          pgw_error *error);
+
+/*
+ * Makes leaves of the splits that have no turn. Rows may be below them already, so the nodes there
+ * stay in the routes, as leaves of the same value.
+ */
+void pgw_builder_prune(pgw_tree_builder *builder, const pgw_split_rules *rules);
 
 /* Brings `routes` up to date, for rows that have been through the last ones. */
 PGW_CHECKED pgw_status pgw_builder_route(pgw_engine *engine, pgw_tree_builder *builder,

@@ -112,7 +112,7 @@ void pgw_sample_columns(pgw_column_sample *self, const pgw_config *config, uint6
     for (uint32_t feature = 0; self->features && feature < config->info->features; feature++)
         self->features[feature] =
             pgw_has_feature(config->info, feature) && is_chosen(config, self->tree, feature);
-    for (uint32_t depth = 0; depth < options->max_depth; depth++)
+    for (uint32_t depth = 0; depth < MIN(config->depth_max, PGW_DEPTH_MAX); depth++)
         self->levels[depth] = choose(config, pgw_derive(pgw_derive(self->seed, SEED_LEVELS), depth),
                                      options->colsample_bylevel, self->features, everything);
 }
@@ -121,5 +121,5 @@ pgw_choice pgw_sample_node_columns(const pgw_column_sample *self, const pgw_conf
                                    uint32_t depth, uint32_t path)
 {
     return choose(config, pgw_derive(pgw_derive(self->seed, SEED_NODES), path),
-                  config->options.colsample_bynode, self->features, self->levels[depth]);
+                  config->options.colsample_bynode, self->features, pgw_level_choice(self, depth));
 }

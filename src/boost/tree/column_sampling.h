@@ -19,6 +19,12 @@ typedef struct pgw_column_sample {
 /* Draws for the tree and for each of its levels. */
 void pgw_sample_columns(pgw_column_sample *self, const pgw_config *config, uint64_t seed);
 
+/* The levels of a very deep tree take the draws in turn. */
+static inline pgw_choice pgw_level_choice(const pgw_column_sample *self, uint32_t depth)
+{
+    return self->levels[depth % PGW_DEPTH_MAX];
+}
+
 /* Draws among a level's features for the node at `path`. */
 pgw_choice pgw_sample_node_columns(const pgw_column_sample *self, const pgw_config *config,
                                    uint32_t depth, uint32_t path);

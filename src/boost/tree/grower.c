@@ -1,5 +1,7 @@
 #include "tree/grower.h"
 
+#include "tree/constraints.h"
+
 static const char what[] = "the nodes of a level";
 
 pgw_status pgw_grower_open(pgw_grower *self, const pgw_config *config, pgw_error *error)
@@ -19,17 +21,23 @@ void pgw_grower_reserve(pgw_grower *self, pgw_fixed_memory *memory)
     bool some_features = config->options.colsample_bytree < 1 || config->info->selected_features;
 
     pgw_reserve(memory, &self->rules.categorical, config->info->features, sizeof(bool));
+    if (config->options.monotone_constraints)
+        pgw_reserve(memory, &self->rules.directions, config->info->features, sizeof(int8_t));
+    if (config->options.interaction_constraints)
+        pgw_reserve(memory, &self->rules.lists, config->info->features, sizeof(pgw_list_set));
     for (uint32_t i = 0; some_features && i < config->loss.outputs; i++)
         pgw_reserve(memory, &self->trees[i].columns.features, config->info->features, sizeof(bool));
 }
 
-void pgw_grower_start(pgw_grower *self)
+pgw_status pgw_grower_start(pgw_grower *self, pgw_error *error)
 {
     const pgw_info *info = self->config->info;
 
     for (uint32_t feature = 0; feature < info->features; feature++)
         ((bool *)self->rules.categorical)[feature] =
             pgw_schema_is_categorical(info->schema, feature);
+    return pgw_read_constraints(&self->config->options, info, (int8_t *)self->rules.directions,
+                                (pgw_list_set *)self->rules.lists, error);
 }
 
 void pgw_grower_close(pgw_grower *self)
@@ -40,6 +48,8 @@ void pgw_grower_close(pgw_grower *self)
         pgw_free(self->trees[i].columns.features);
     }
     pgw_free((void *)self->rules.categorical);
+    pgw_free((void *)self->rules.directions);
+    pgw_free((void *)self->rules.lists);
     pgw_free(self->children);
     pgw_free(self->nodes);
     pgw_free(self->trees);
@@ -54,20 +64,23 @@ void pgw_grower_sample_columns(pgw_grower *self, uint32_t round)
         pgw_sample_columns(&self->trees[output].columns, config, pgw_derive(seed, output));
 }
 
-pgw_status pgw_grower_reset(pgw_grower *self, double grad_scale, double hess_scale,
-                            pgw_error *error)
+pgw_status pgw_grower_reset(pgw_grower *self, const pgw_loss *loss, pgw_error *error)
 {
     const pgw_config *config = self->config;
 
-    self->rules.grad_unit = 1 / grad_scale;
-    self->rules.hess_unit = 1 / hess_scale;
+    self->rules.grad_unit = 1 / loss->grad_scale;
+    self->rules.hess_unit = 1 / loss->hess_scale;
+    self->rules.rows = (double)config->info->all_rows * config->options.subsample;
+    self->rules.count_mask = loss->count_mask;
+    self->rules.row_hess_max = loss->hess_bound * loss->hess_scale + (double)loss->count_mask + 2;
     pgw_free(self->children);
     self->children = NULL;
     self->node_count = config->loss.outputs;
     PGW_TRY(
         pgw_grow(config->engine, &self->nodes, self->node_count, sizeof *self->nodes, what, error));
     for (uint32_t output = 0; output < config->loss.outputs; output++) {
-        self->nodes[output] = (pgw_open_node){.output = output, .path = 1, .splittable = true};
+        self->nodes[output] = (pgw_open_node){
+            .output = output, .path = 1, .splittable = true, .limits = pgw_root_limits()};
         PGW_TRY(pgw_builder_reset(config->engine, &self->trees[output].builder, &self->rules,
                                   (pgw_pair){0}, error));
     }
@@ -111,6 +124,12 @@ void pgw_grower_forget_histograms(pgw_grower *self)
     self->node_count = kept;
 }
 
+/* The same under any budget. Only best-first trees are deep enough to run out of bits. */
+static uint32_t child_path(const pgw_open_node *node, uint32_t side)
+{
+    return node->depth < 31 ? 2 * node->path + side : (uint32_t)pgw_derive(node->path, side);
+}
+
 pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_open_node children[2],
                             pgw_error *error)
 {
@@ -119,7 +138,8 @@ pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_ope
 
     pthread_mutex_lock(&self->lock);
     status = pgw_builder_split(self->config->engine, &self->trees[node->output].builder,
-                               &self->rules, node->number, node->total, &node->best, &left, error);
+                               &self->rules, node->number, node->limits.weights, node->total,
+                               &node->best, &left, error);
     self->any_split = true;
     pthread_mutex_unlock(&self->lock);
 
@@ -131,10 +151,11 @@ pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_ope
             .output = node->output,
             .number = left + side,
             .depth = node->depth + 1,
-            .path = 2 * node->path + side,
+            .path = child_path(node, side),
             .histogram = PGW_NONE,
-            .splittable = node->depth + 1 < self->config->options.max_depth &&
-                          pgw_can_split(&self->rules, total),
+            .splittable =
+                node->depth + 1 < self->config->depth_max && pgw_can_split(&self->rules, total),
+            .limits = pgw_child_limits(&self->rules, &node->limits, node->total, &node->best, side),
         };
     }
     return status;

@@ -5,6 +5,7 @@
  *     policy.h           which open nodes are split, and which are open next
  *     search.h           a node's best split among its sums; splits.h has what a split is worth
  *     column_sampling.h  the features that a node may use
+ *     constraints.h      monotone and interaction constraints
  *     builder.h          one tree's nodes; numbering.h gives them the model's features
  *     bounds.h           how large trees and levels can be
  *
@@ -35,11 +36,12 @@ typedef struct pgw_open_node {
     uint32_t output;
     uint32_t number; /* in its tree's builder */
     uint32_t depth;
-    uint32_t path;      /* 1 at the root, and a bit more at each turn: the same under any budget */
+    uint32_t path;      /* 1 at the root, then a bit more at each turn, or a hash: see child_path */
     uint32_t histogram; /* its place in the arena, or PGW_NONE */
     bool derived;    /* that holds its parent's sums, less which the previous node's are its own */
     bool splittable; /* if not, it is only summed for its sibling's sake */
     pgw_choice choice;
+    pgw_node_limits limits;
     pgw_candidate best;
 } pgw_open_node;
 
@@ -58,14 +60,13 @@ typedef struct pgw_grower {
 PGW_CHECKED pgw_status pgw_grower_open(pgw_grower *self, const pgw_config *config,
                                        pgw_error *error);
 void pgw_grower_reserve(pgw_grower *self, pgw_fixed_memory *memory);
-void pgw_grower_start(pgw_grower *self);
+PGW_CHECKED pgw_status pgw_grower_start(pgw_grower *self, pgw_error *error);
 void pgw_grower_close(pgw_grower *self);
 
 void pgw_grower_sample_columns(pgw_grower *self, uint32_t round);
 
-/* Makes each tree one open node, whose sums will have these scales. */
-PGW_CHECKED pgw_status pgw_grower_reset(pgw_grower *self, double grad_scale, double hess_scale,
-                                        pgw_error *error);
+/* Makes each tree one open node, whose sums will have the scales of `loss`. */
+PGW_CHECKED pgw_status pgw_grower_reset(pgw_grower *self, const pgw_loss *loss, pgw_error *error);
 
 /* Readies the open nodes for their search: each has its features, and no candidate. */
 PGW_CHECKED pgw_status pgw_grower_ready(pgw_grower *self, pgw_error *error);
@@ -86,6 +87,11 @@ void pgw_grower_rewind(pgw_grower *self);
 /* Flags the features of all the splits that the routes have. */
 void pgw_grower_flag_features(const pgw_grower *self, bool *features);
 
+static inline bool pgw_should_split(const pgw_split_rules *rules, const pgw_open_node *node)
+{
+    return pgw_candidate_is_worthwhile(rules, node->limits.weights, node->total, &node->best);
+}
+
 static inline pgw_choice pgw_choose_node_features(const pgw_grower *self, const pgw_open_node *node)
 {
     return pgw_sample_node_columns(&self->trees[node->output].columns, self->config, node->depth,
@@ -99,8 +105,9 @@ static inline bool pgw_node_may_use(const pgw_grower *self, const pgw_open_node 
     const float *weights = self->config->options.feature_weights;
 
     return pgw_tree_has_feature(columns, feature) &&
-           pgw_is_chosen(weights, columns->levels[node->depth], feature) &&
-           pgw_is_chosen(weights, node->choice, feature);
+           pgw_is_chosen(weights, pgw_level_choice(columns, node->depth), feature) &&
+           pgw_is_chosen(weights, node->choice, feature) &&
+           pgw_may_interact(&self->rules, &node->limits, feature);
 }
 
 #endif

@@ -1,2 +1,2 @@
-boost_sources += files('bounds.c', 'builder.c', 'column_sampling.c', 'grower.c', 'numbering.c',
+boost_sources += files('bounds.c', 'builder.c', 'column_sampling.c', 'constraints.c', 'grower.c', 'numbering.c',
   'policy.c')

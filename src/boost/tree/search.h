@@ -13,13 +13,24 @@ typedef struct pgw_ranked {
 
 typedef struct pgw_search pgw_search;
 
+/*
+ * Among many categories, some of few rows are far from the node's mean by chance, and a split that
+ * lists those gains nothing on other rows. So each is ranked and scored as if it also had some rows
+ * at that mean. The more categories there are to choose from, the more such rows it takes.
+ */
+typedef struct pgw_category_prior {
+    double mean; /* of gradient over hessian, in fixed point; 0 if there is no prior */
+    double hess; /* the hessian of those rows, in fixed point */
+} pgw_category_prior;
+
 /* Quick tests of many sums at once, which vector_search.c has for each instruction set. */
 typedef struct pgw_search_kernels {
     /* Whether any threshold among a feature's sums has a chance. */
     bool (*may_split)(const pgw_search *search, const pgw_pair *sums, uint32_t count);
     /* A bit for each of 64 categories that has rows, and whose weight times `sign` may be below
      * `limit`. That is below 0 or infinite. */
-    uint64_t (*may_rank)(const pgw_search *search, const pgw_pair *sums, double sign, double limit);
+    uint64_t (*may_rank)(const pgw_search *search, const pgw_pair *sums, pgw_category_prior prior,
+                         double sign, double limit);
 } pgw_search_kernels;
 
 extern const pgw_search_kernels pgw_search_plain, pgw_search_avx2, pgw_search_avx512;
@@ -27,7 +38,9 @@ extern const pgw_search_kernels pgw_search_plain, pgw_search_avx2, pgw_search_av
 /* A search for one node's best split, feature by feature in rising order. */
 struct pgw_search {
     const pgw_split_rules *rules;
+    pgw_weight_range weights;
     pgw_pair total;
+    double row_hess;
     double parent_score;
     double bar; /* what the two children's plain scores must come to, to have a chance */
     pgw_candidate best;
@@ -70,26 +83,44 @@ PGW_ANYWHERE bool pgw_is_hopeless(pgw_score_bar bar, double grad, double hess, d
 }
 
 /* `search` keeps its rules, its two arrays and its kernels. */
-PGW_ANYWHERE void pgw_search_begin(pgw_search *search, pgw_pair total)
+PGW_ANYWHERE void pgw_search_begin(pgw_search *search, const pgw_node_limits *limits,
+                                   pgw_pair total)
 {
+    search->weights = limits->weights;
+    search->row_hess = pgw_mean_hess(search->rules, limits, total);
     search->total = total;
-    search->parent_score = score_of(search->rules, total);
+    search->parent_score =
+        score_of(search->rules, limits->weights, total, search->rules->options->reg_lambda);
     search->best = (pgw_candidate){.categories = search->best.categories};
     search->bar = bar_for(search->parent_score, 0);
 }
 
-/* Takes the split if it beats the best, and says so. The caller then describes it further. */
-PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left, bool missing_left)
+/* What a split gains if these are its left sums. */
+PGW_ANYWHERE double gain_of_split(const pgw_search *search, pgw_pair left, double lambda)
+{
+    pgw_pair right = pgw_pair_subtract(search->total, left);
+    double children = to_float_digits(score_of(search->rules, search->weights, left, lambda) +
+                                      score_of(search->rules, search->weights, right, lambda));
+
+    return to_float_digits(children - search->parent_score);
+}
+
+PGW_ANYWHERE bool is_allowed(const pgw_search *search, uint32_t feature, pgw_pair left)
 {
     const pgw_split_rules *rules = search->rules;
     pgw_pair right = pgw_pair_subtract(search->total, left);
 
-    if (!is_heavy_enough(rules, left) || !is_heavy_enough(rules, right))
-        return false;
+    return may_be_child(rules, left) && may_be_child(rules, right) &&
+           (!rules->directions ||
+            rules->directions[feature] * (pgw_node_weight(rules, search->weights, right) -
+                                          pgw_node_weight(rules, search->weights, left)) >=
+                0);
+}
 
-    double children = to_float_digits(score_of(rules, left) + score_of(rules, right));
-    double gain = to_float_digits(children - search->parent_score);
-
+/* Takes the split if it beats the best, and says so. The caller then describes it further. */
+PGW_ANYWHERE bool offer_split(pgw_search *search, uint32_t feature, pgw_pair left,
+                              bool missing_left, double gain)
+{
     if (!(gain > search->best.gain))
         return false;
     search->best = (pgw_candidate){.gain = gain,
@@ -99,6 +130,13 @@ PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left,
                                    .left = left};
     pgw_raise_bar(search, gain);
     return true;
+}
+
+PGW_ANYWHERE bool try_split(pgw_search *search, uint32_t feature, pgw_pair left, bool missing_left)
+{
+    return is_allowed(search, feature, left) &&
+           offer_split(search, feature, left, missing_left,
+                       gain_of_split(search, left, search->rules->options->reg_lambda));
 }
 
 /*
@@ -180,10 +218,27 @@ PGW_ANYWHERE uint32_t highest_bit(uint64_t bits)
 #endif
 }
 
+PGW_ANYWHERE pgw_category_prior prior_of(const pgw_search *search, uint32_t categories)
+{
+    double bits = highest_bit(categories | 1) + 1;
+    double prior = search->rules->options->cat_smooth * bits * bits / 10 * search->row_hess;
+
+    return (pgw_category_prior){
+        prior > 0 ? (double)search->total.grad / (double)search->total.hess : 0, prior};
+}
+
+/* A category's gradient, beyond what its hessian would have at the mean. */
+PGW_ANYWHERE double excess_of(pgw_category_prior prior, pgw_pair sum)
+{
+    return (double)sum.grad - prior.mean * (double)sum.hess;
+}
+
 /* Finds the first `most` of the categories in order of weight and code, or in the reverse. */
 PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, uint32_t count,
-                                      uint32_t most, bool reverse)
+                                      pgw_category_prior prior, uint32_t most, bool reverse)
 {
+    const pgw_split_rules *rules = search->rules;
+    const double lambda = rules->options->reg_lambda + prior.hess * rules->hess_unit;
     const double sign = reverse ? -1 : 1;
     pgw_ranked *ranked = search->ranked;
     uint32_t found = 0;
@@ -197,8 +252,8 @@ PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, 
         if (size == 64) {
             double last = found == most ? ranked[most - 1].weight : 0;
 
-            left =
-                search->kernels->may_rank(search, sums + first, sign, last < 0 ? last : INFINITY);
+            left = search->kernels->may_rank(search, sums + first, prior, sign,
+                                             last < 0 ? last : INFINITY);
         }
 #endif
         while (left) {
@@ -209,7 +264,8 @@ PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, 
             if ((sums[i].grad | sums[i].hess) == 0)
                 continue;
 
-            double weight = pgw_node_weight(search->rules, sums[i]) * sign;
+            double weight =
+                free_weight(rules, excess_of(prior, sums[i]), sums[i].hess, lambda) * sign;
             uint32_t place = found;
 
             for (; place > 0 && ranked[place - 1].weight > weight; place--)
@@ -223,16 +279,30 @@ PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, 
 
 /* The categories from one end go right. All others go left, with the missing and the unseen. */
 PGW_ANYWHERE void search_partition(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                                   const uint32_t *bins, uint32_t count, uint32_t most,
+                                   const uint32_t *bins, uint32_t count, uint32_t feature_bins,
                                    bool reverse)
 {
-    uint32_t found = rank_categories(search, sums, count, most, reverse);
+    const pgw_split_rules *rules = search->rules;
+    const pgw_train_options *options = rules->options;
+    const pgw_category_prior prior = prior_of(search, feature_bins);
+    uint32_t found = rank_categories(search, sums, count, prior,
+                                     MIN(feature_bins, options->max_cat_threshold) - 1, reverse);
     uint32_t taken = 0;
     pgw_pair left = search->total;
+    pgw_pair smoothed = left;
 
     for (uint32_t i = 0; i < found; i++) {
-        left = pgw_pair_subtract(left, sums[search->ranked[i].at]);
-        if (try_split(search, feature, left, true))
+        pgw_pair sum = sums[search->ranked[i].at];
+        double share = prior.hess > 0 ? prior.hess / (prior.hess + (double)sum.hess) : 0;
+
+        left = pgw_pair_subtract(left, sum);
+        smoothed = pgw_pair_subtract(smoothed, sum);
+        smoothed.grad += (int64_t)(share * excess_of(prior, sum));
+        if (is_allowed(search, feature, left) &&
+            has_rows(rules, left, options->min_data_per_group) &&
+            has_rows(rules, pgw_pair_subtract(search->total, left), options->min_data_per_group) &&
+            offer_split(search, feature, left, true,
+                        gain_of_split(search, smoothed, options->reg_lambda + options->cat_l2)))
             search->best.category_count = taken = i + 1;
     }
     for (uint32_t i = 0; i < taken; i++)
@@ -248,15 +318,14 @@ PGW_ANYWHERE void pgw_search_feature(pgw_search *search, uint32_t feature, const
 {
     const pgw_split_rules *rules = search->rules;
     uint32_t feature_bins = rules->cuts->offsets[feature + 1] - rules->cuts->offsets[feature];
-    uint32_t most = MIN(feature_bins, rules->options->max_cat_threshold) - 1;
 
     if (!rules->categorical[feature]) {
         search_numeric(search, feature, sums, bins, count, feature_bins);
     } else if (feature_bins < rules->options->max_cat_to_onehot) {
         search_one_hot(search, feature, sums, bins, count);
     } else {
-        search_partition(search, feature, sums, bins, count, most, false);
-        search_partition(search, feature, sums, bins, count, most, true);
+        search_partition(search, feature, sums, bins, count, feature_bins, false);
+        search_partition(search, feature, sums, bins, count, feature_bins, true);
     }
 }
 

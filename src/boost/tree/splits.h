@@ -7,6 +7,12 @@
 #include <pagewood/kernels.h>
 #include <string.h>
 
+/* Interaction constraints' lists, a bit for each. */
+#define PGW_LISTS_MAX 256
+typedef struct pgw_list_set {
+    uint64_t words[PGW_LISTS_MAX / 64];
+} pgw_list_set;
+
 typedef struct pgw_split_rules {
     const pgw_train_options *options;
     const pgw_cuts *cuts;
@@ -14,7 +20,25 @@ typedef struct pgw_split_rules {
     uint32_t categories_max; /* that one split sends right */
     double grad_unit;        /* what 1 in fixed point stands for */
     double hess_unit;
+    double rows;        /* that a tree sees, on average */
+    int64_t count_mask; /* these two are pgw_loss's */
+    double row_hess_max;
+    const int8_t *directions;  /* for each feature: -1, 0 or 1. NULL: none is monotone */
+    const pgw_list_set *lists; /* that hold each feature. NULL: all may interact */
 } pgw_split_rules;
+
+typedef struct pgw_weight_range {
+    double lower;
+    double upper;
+} pgw_weight_range;
+
+/* What a node's search inherits from the splits above it. */
+typedef struct pgw_node_limits {
+    pgw_weight_range weights;
+    double row_hess;    /* see pgw_mean_hess */
+    uint32_t feature;   /* of its parent's split; PGW_NONE at a root */
+    pgw_list_set lists; /* that hold the features of all those splits */
+} pgw_node_limits;
 
 /* The best split of a node so far. */
 typedef struct pgw_candidate {
@@ -58,71 +82,119 @@ PGW_ANYWHERE double shrink(double grad, double alpha)
     return fabs(grad) > alpha ? grad - copysign(alpha, grad) : 0;
 }
 
-/* A node's weight, before eta. */
-PGW_ANYWHERE double pgw_node_weight(const pgw_split_rules *rules, pgw_pair total)
+/* Of the tree's rows, in fixed point. A root's is only known with its total. */
+PGW_ANYWHERE double pgw_mean_hess(const pgw_split_rules *rules, const pgw_node_limits *limits,
+                                  pgw_pair total)
 {
-    const pgw_train_options *options = rules->options;
-    double grad = shrink((double)total.grad * rules->grad_unit, options->reg_alpha);
-    double limit = options->max_delta_step;
+    return limits->feature == PGW_NONE ? (double)total.hess / rules->rows : limits->row_hess;
+}
 
-    if (total.hess <= 0 || grad == 0)
+PGW_ANYWHERE bool pgw_may_interact(const pgw_split_rules *rules, const pgw_node_limits *limits,
+                                   uint32_t feature)
+{
+    uint64_t shared = 0;
+
+    if (!rules->lists || limits->feature == PGW_NONE || limits->feature == feature)
+        return true;
+    for (uint32_t i = 0; i < PGW_LISTS_MAX / 64; i++)
+        shared |= limits->lists.words[i] & rules->lists[feature].words[i];
+    return shared != 0;
+}
+
+/* Before eta, and before any monotone constraint. */
+PGW_ANYWHERE double free_weight(const pgw_split_rules *rules, double grad, int64_t hess,
+                                double lambda)
+{
+    double limit = rules->options->max_delta_step;
+
+    grad = shrink(grad * rules->grad_unit, rules->options->reg_alpha);
+    if (hess <= 0 || grad == 0)
         return 0;
 
-    double weight = -grad / ((double)total.hess * rules->hess_unit + options->reg_lambda);
+    double weight = -grad / ((double)hess * rules->hess_unit + lambda);
 
     return limit > 0 && fabs(weight) > limit ? copysign(limit, weight) : weight;
 }
 
-PGW_ANYWHERE double score_of(const pgw_split_rules *rules, pgw_pair total)
+PGW_ANYWHERE double clamp_weight(double weight, pgw_weight_range range)
+{
+    return weight < range.lower ? range.lower : weight > range.upper ? range.upper : weight;
+}
+
+/* A node's weight, before eta. */
+PGW_ANYWHERE double pgw_node_weight(const pgw_split_rules *rules, pgw_weight_range range,
+                                    pgw_pair total)
+{
+    return clamp_weight(
+        free_weight(rules, (double)total.grad, total.hess, rules->options->reg_lambda), range);
+}
+
+PGW_ANYWHERE double score_of(const pgw_split_rules *rules, pgw_weight_range range, pgw_pair total,
+                             double lambda)
 {
     const pgw_train_options *options = rules->options;
     double grad = (double)total.grad * rules->grad_unit;
-    double hess = (double)total.hess * rules->hess_unit + options->reg_lambda;
+    double hess = (double)total.hess * rules->hess_unit + lambda;
 
     if (total.hess <= 0)
         return 0;
-    if (options->max_delta_step == 0) {
+    if (options->max_delta_step == 0 && !rules->directions) {
         grad = shrink(grad, options->reg_alpha);
         return to_float_digits(grad * grad / hess);
     }
 
-    double weight = pgw_node_weight(rules, total);
+    double weight = clamp_weight(free_weight(rules, (double)total.grad, total.hess, lambda), range);
 
     return to_float_digits(
         -(2 * grad * weight + hess * weight * weight + 2 * options->reg_alpha * fabs(weight)));
 }
 
-PGW_ANYWHERE bool is_heavy_enough(const pgw_split_rules *rules, pgw_pair child)
+/* Whether at least so many rows make up a sum. It may say no in error, but never yes. */
+PGW_ANYWHERE bool has_rows(const pgw_split_rules *rules, pgw_pair sum, double rows)
 {
-    return child.hess > 0 &&
-           (double)child.hess * rules->hess_unit >= rules->options->min_child_weight;
+    return (double)(sum.hess & rules->count_mask) >= rows ||
+           (double)sum.hess >= rows * rules->row_hess_max;
+}
+
+PGW_ANYWHERE bool is_heavy_enough(const pgw_split_rules *rules, int64_t hess)
+{
+    return hess > 0 && (double)hess * rules->hess_unit >= rules->options->min_child_weight;
+}
+
+PGW_ANYWHERE bool may_be_child(const pgw_split_rules *rules, pgw_pair child)
+{
+    return is_heavy_enough(rules, child.hess) &&
+           has_rows(rules, child, rules->options->min_data_in_leaf);
 }
 
 /* Whether a node is heavy enough for two children. */
 PGW_ANYWHERE bool pgw_can_split(const pgw_split_rules *rules, pgw_pair total)
 {
-    return is_heavy_enough(rules, (pgw_pair){0, total.hess / 2});
+    return is_heavy_enough(rules, total.hess / 2);
 }
 
 /* A gain must be more than the rounding of its three scores could make of none. */
-PGW_ANYWHERE bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, pgw_pair total,
-                                              const pgw_candidate *candidate)
+PGW_ANYWHERE bool pgw_candidate_is_worthwhile(const pgw_split_rules *rules, pgw_weight_range range,
+                                              pgw_pair total, const pgw_candidate *candidate)
 {
-    return candidate->gain > fabs(score_of(rules, total)) * 0x1p-22 &&
+    double score = score_of(rules, range, total, rules->options->reg_lambda);
+
+    return candidate->gain > fabs(score) * 0x1p-22 &&
            candidate->gain >= to_float_digits(rules->options->gamma);
 }
 
 /* Lowered by more than float32's rounding can add to a gain. */
 PGW_ANYWHERE double bar_for(double parent_score, double gain)
 {
-    return (parent_score + gain) * (1 - 1e-6);
+    return parent_score + gain - 1e-6 * (fabs(parent_score) + gain);
 }
 
 /* A split whose children's scores add up to no more than this is not made in place of `best`. */
-PGW_ANYWHERE double pgw_score_to_beat(const pgw_split_rules *rules, pgw_pair total,
-                                      const pgw_candidate *best)
+PGW_ANYWHERE double pgw_score_to_beat(const pgw_split_rules *rules, pgw_weight_range range,
+                                      pgw_pair total, const pgw_candidate *best)
 {
-    return bar_for(score_of(rules, total), fmax(best->gain, rules->options->gamma));
+    return bar_for(score_of(rules, range, total, rules->options->reg_lambda),
+                   fmax(best->gain, rules->options->gamma));
 }
 
 PGW_ANYWHERE bool pgw_candidate_beats(const pgw_candidate *one, const pgw_candidate *other)

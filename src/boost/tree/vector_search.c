@@ -62,10 +62,12 @@ static bool may_split(const pgw_search *search, const pgw_pair *sums, uint32_t c
 }
 
 /* With no division. Alpha and clipping only bring a weight nearer to 0. */
-static uint64_t may_rank(const pgw_search *search, const pgw_pair *sums, double sign, double limit)
+static uint64_t may_rank(const pgw_search *search, const pgw_pair *sums, pgw_category_prior prior,
+                         double sign, double limit)
 {
     const pgw_score_bar units = pgw_score_bar_of(search);
     const double grad_unit = -sign * units.grad_unit;
+    const double lambda = units.lambda + prior.hess * units.hess_unit;
     const double lenient = limit * (1 - 1e-9);
     union {
         uint8_t bytes[64];
@@ -74,9 +76,10 @@ static uint64_t may_rank(const pgw_search *search, const pgw_pair *sums, double 
     uint64_t bits = 0;
 
     for (size_t i = 0; i < 64; i++) {
-        double hess = to_double(sums[i].hess) * units.hess_unit + units.lambda;
+        double hess = to_double(sums[i].hess);
+        double excess = to_double(sums[i].grad) - prior.mean * hess;
 
-        flags.bytes[i] = !(to_double(sums[i].grad) * grad_unit >= lenient * hess) &
+        flags.bytes[i] = !(excess * grad_unit >= lenient * (hess * units.hess_unit + lambda)) &
                          ((sums[i].grad | sums[i].hess) != 0);
     }
     /* The product gathers the lowest bit of each byte in its top byte. */

@@ -248,7 +248,7 @@ static void search_piece(cpu *self, const pgw_node_batch *batch, pgw_open_node *
     uint64_t start = batch->first_slot + piece * TASK_SLOTS;
     uint32_t feature = piece ? pgw_feature_of_slot(cuts, start - 1) + 1 : batch->feature_begin;
 
-    pgw_search_begin(search, node->total);
+    pgw_search_begin(search, &node->limits, node->total);
     pthread_mutex_lock(&self->lock);
     pgw_raise_bar(search, node->best.gain);
     pthread_mutex_unlock(&self->lock);

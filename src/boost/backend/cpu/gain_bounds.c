@@ -31,7 +31,9 @@ bool pgw_cpu_can_bound_gains(const pgw_backend *backend, uint64_t window_rows)
 {
     uint64_t node_bytes = backend->config->info->features * sizeof(uint64_t) + sizeof(coefficients);
 
-    return backend->grower->nodes->depth <= NODE_BITS &&
+    uint32_t leaves = backend->config->leaves_max;
+
+    return (backend->grower->nodes->depth <= NODE_BITS || (leaves && leaves <= 1U << NODE_BITS)) &&
            backend->grower->node_count * node_bytes + window_rows * sizeof(uint32_t) <=
                backend->arena_slots * sizeof(pgw_pair);
 }
@@ -46,7 +48,8 @@ static coefficients coefficients_of(const pgw_split_rules *rules, const pgw_open
         return (coefficients){0}; /* it has no split at all */
 
     double lead =
-        pgw_score_to_beat(rules, node->total, &node->best) / score_unit - grad * grad / hess;
+        pgw_score_to_beat(rules, node->limits.weights, node->total, &node->best) / score_unit -
+        grad * grad / hess;
 
     return lead > 0 ? (coefficients){grad / hess, 1 / lead, 1 / hess}
                     : (coefficients){.per_hess = 1};

@@ -193,7 +193,7 @@ static values search_node(const subtree *self, pgw_open_node *node, const run *o
     size_t at = 0;
 
     node->choice = pgw_choose_node_features(self->grower, node);
-    pgw_search_begin(self->search, node->total);
+    pgw_search_begin(self->search, &node->limits, node->total);
     for (size_t i = 0; i < own->row_count; i++)
         self->run_pairs[i] = self->gathered->pairs[own->rows[i]];
 
@@ -284,7 +284,7 @@ static pgw_status grow(const subtree *self, pgw_open_node *node, run own, pgw_er
     values where = search_node(self, node, &own);
     pgw_open_node children[2];
 
-    if (!pgw_candidate_is_worthwhile(&self->grower->rules, node->total, &node->best))
+    if (!pgw_should_split(&self->grower->rules, node))
         return PGW_OK;
     PGW_TRY(pgw_grower_split(self->grower, node, children, error));
     if (!children[0].splittable && !children[1].splittable)

@@ -54,6 +54,7 @@ typedef struct pgw_query {
     pgw_pair *sums;
     const pgw_pair *sibling; /* unless NULL, `sums` are the parent's, and these are taken off */
     pgw_choice choices[3];   /* the tree's, the level's and its own */
+    pgw_node_limits limits;
 } pgw_query;
 
 /* The search of some nodes' histograms, which cover one run of features. */

@@ -51,11 +51,12 @@ static __global__ void search_features(pgw_device_search job)
     search.rules = job.rules;
     search.best.categories = job.categories + searcher * job.rules->categories_max;
     search.ranked = job.ranked + searcher * (job.rules->categories_max + 1);
-    pgw_search_begin(&search, query.total);
+    pgw_search_begin(&search, &query.limits, query.total);
     for (uint32_t feature = job.feature_begin + searcher % job.searchers; feature < job.feature_end;
          feature += job.searchers) {
         uint64_t slot = pgw_first_slot(cuts, feature) - pgw_first_slot(cuts, job.feature_begin);
-        bool chosen = !job.features || job.features[feature];
+        bool chosen = (!job.features || job.features[feature]) &&
+                      pgw_may_interact(job.rules, &query.limits, feature);
 
         for (pgw_choice choice : query.choices)
             chosen &= pgw_is_chosen(job.feature_weights, choice, feature);

@@ -16,6 +16,9 @@ void pgw_searcher_lay_out(pgw_cuda_searcher *self, const pgw_config *config, pgw
     self->rules = pgw_lay(all, 1, sizeof *self->rules);
     self->offsets = pgw_lay(all, features + 1, sizeof(uint32_t));
     self->categorical = pgw_lay(all, features, sizeof(bool));
+    self->directions = pgw_lay(all, config->options.monotone_constraints ? features : 0, 1);
+    self->lists =
+        pgw_lay(all, config->options.interaction_constraints ? features : 0, sizeof(pgw_list_set));
     search->feature_weights =
         pgw_lay(all, config->options.feature_weights ? features : 0, sizeof(float));
     search->features = pgw_lay(all, config->info->selected_features ? features : 0, sizeof(bool));
@@ -52,6 +55,11 @@ pgw_status pgw_searcher_open(pgw_cuda_searcher *self, const pgw_grower *grower, 
     PGW_TRY(send(self, self->offsets, config->info->cuts->offsets,
                  (features + 1) * sizeof(uint32_t), error));
     PGW_TRY(send(self, self->categorical, grower->rules.categorical, features, error));
+    if (grower->rules.directions)
+        PGW_TRY(send(self, self->directions, grower->rules.directions, features, error));
+    if (grower->rules.lists)
+        PGW_TRY(
+            send(self, self->lists, grower->rules.lists, features * sizeof(pgw_list_set), error));
     if (config->info->selected_features)
         PGW_TRY(
             send(self, self->search.features, config->info->selected_features, features, error));
@@ -76,6 +84,8 @@ static pgw_status send_rules(const pgw_cuda_searcher *self, const pgw_split_rule
     copy.rules.options = &self->rules->options;
     copy.rules.cuts = &self->rules->cuts;
     copy.rules.categorical = self->categorical;
+    copy.rules.directions = rules->directions ? self->directions : NULL;
+    copy.rules.lists = rules->lists ? self->lists : NULL;
     return send(self, self->rules, &copy, sizeof copy, error);
 }
 
@@ -87,7 +97,8 @@ static pgw_query query_for(const pgw_grower *grower, const pgw_node_batch *batch
     return (pgw_query){node->total,
                        pgw_sums_of(batch, node),
                        node->derived ? pgw_sums_of(batch, node - 1) : NULL,
-                       {columns->tree, columns->levels[node->depth], node->choice}};
+                       {columns->tree, pgw_level_choice(columns, node->depth), node->choice},
+                       node->limits};
 }
 
 /* Answers the first `count` of the host's queries. */

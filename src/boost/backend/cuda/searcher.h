@@ -21,6 +21,8 @@ typedef struct pgw_cuda_searcher {
     struct pgw_device_rules *rules;
     uint32_t *offsets;
     bool *categorical;
+    int8_t *directions;
+    pgw_list_set *lists;
 } pgw_cuda_searcher;
 
 void pgw_searcher_lay_out(pgw_cuda_searcher *self, const pgw_config *config, pgw_cuda_layout *all);

@@ -9,6 +9,7 @@
 #include "base/common.h"
 
 #include <pagewood/kernels.h>
+#include <pagewood/plumbing.h>
 
 /* Histograms are summed this many features at a time: 8 x 256 bins x 16 bytes fit in L1. */
 #define PGW_TILE_LANES 8
@@ -87,19 +88,5 @@ pgw_kernels pgw_kernels_for(pgw_isa isa);
 
 extern const pgw_binning_kernels pgw_binning_plain, pgw_binning_avx2, pgw_binning_avx512;
 extern const pgw_training_kernels pgw_training_plain, pgw_training_avx2, pgw_training_avx512;
-
-#define PGW_PASTE(prefix, isa) prefix##isa
-#define PGW_PASTE_EXPANDED(prefix, isa) PGW_PASTE(prefix, isa)
-#define PGW_FOR_ISA(prefix) PGW_PASTE_EXPANDED(prefix, PGW_ISA)
-
-/* The address of the version that PGW_FOR_ISA named for a pgw_isa. */
-#ifdef __x86_64__
-#define PGW_OF_ISA(prefix, isa)                                                                    \
-    ((isa) == PGW_ISA_AVX512 ? &prefix##avx512                                                     \
-     : (isa) == PGW_ISA_AVX2 ? &prefix##avx2                                                       \
-                             : &prefix##plain)
-#else
-#define PGW_OF_ISA(prefix, isa) ((void)(isa), &prefix##plain)
-#endif
 
 #endif

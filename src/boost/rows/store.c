@@ -1,7 +1,6 @@
 #include "rows/store.h"
 
 #include "common/parallel.h"
-#include "math/isa.h"
 
 pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw_sharing *sharing,
                               pgw_error *error)

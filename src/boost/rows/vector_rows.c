@@ -1,5 +1,4 @@
 /* Loops over rows, written for the compiler to vectorise; see rows.h. */
-#include "math/isa.h"
 #include "rows/row_math.h"
 
 #ifdef __AVX512F__

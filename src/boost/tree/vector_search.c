@@ -1,6 +1,7 @@
 /* The tests that spare a search most of its sums, written for the compiler to vectorise. */
-#include "math/isa.h"
 #include "tree/search.h"
+
+#include <pagewood/plumbing.h>
 
 #define CHUNK_BINS 256
 

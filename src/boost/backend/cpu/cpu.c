@@ -2,7 +2,6 @@
 
 #include "backend/cpu/gain_bounds.h"
 #include "backend/cpu/small_nodes.h"
-#include "math/isa.h"
 #include "tree/bounds.h"
 
 #include <omp.h>

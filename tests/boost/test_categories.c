@@ -122,10 +122,10 @@ static float fewest_beside_a_list(uint32_t min_data_per_group)
 
 START_TEST(each_side_of_a_list_has_its_least_rows)
 {
-    float fewest = fewest_beside_a_list(150);
+    float fewest = fewest_beside_a_list(600);
 
-    ck_assert_float_lt(fewest_beside_a_list(0), 150);
-    ck_assert(fewest >= 150 && fewest < ROWS);
+    ck_assert_float_lt(fewest_beside_a_list(0), 600);
+    ck_assert(fewest >= 600 && fewest < ROWS);
 }
 END_TEST
 

@@ -192,6 +192,28 @@ static inline void pgw_train_defaults(pgw_train_options *options)
 /* The table of pgw_train_options, as options.h describes tables. */
 PGW_API const pgw_option *pgw_train_option(size_t place);
 
+/* An option's name and its value, as text. A list is JSON, or has commas between its items. */
+typedef struct pgw_setting {
+    const char *name;
+    const char *value;
+} pgw_setting;
+
+/* The texts last until it returns. A failure ends the translation. */
+typedef pgw_status pgw_setting_taker(void *context, const pgw_setting *setting, pgw_error *error);
+
+/*
+ * Takes all of one training's settings, in LightGBM's names, XGBoost's or Pagewood's, and gives
+ * `take` the options that they come to: of training, the engine or the build. Each metric comes by
+ * itself, a peer's number of threads comes as "n_jobs", and an unknown name as it was. A setting
+ * that cannot be followed is PGW_ERR_ARGUMENT. docs/migrating.md has the rules.
+ */
+PGW_API PGW_CHECKED pgw_status pgw_translate(const pgw_setting *settings, size_t count,
+                                             pgw_setting_taker *take, void *context,
+                                             pgw_error *error);
+
+/* The names that it knows beside those of the tables, by place; NULL beyond the last. */
+PGW_API const char *pgw_foreign_name(size_t place);
+
 /* Checks what can be checked without data, so that a mistake need not wait for an ingest. */
 PGW_API PGW_CHECKED pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size,
                                                      pgw_error *error);

@@ -111,4 +111,50 @@ FUNCTION(options)
     return handle;
 }
 
-PyMethodDef option_methods[] = {METHOD(option_table), METHOD(options), {0}};
+FUNCTION(foreign_names)
+{
+    PyObject *list = PyList_New(0);
+
+    (void)args;
+    for (size_t place = 0; pgw_foreign_name(place); place++)
+        append(&list, PyUnicode_FromString(pgw_foreign_name(place)));
+    return list;
+}
+
+/* A failure leaves the list NULL, and an exception set. */
+static pgw_status list_setting(void *context, const pgw_setting *setting, pgw_error *error)
+{
+    PyObject **list = context;
+
+    (void)error;
+    append(list, Py_BuildValue("sy", setting->name, setting->value));
+    return *list ? PGW_OK : PGW_ERR_CANCELLED;
+}
+
+FUNCTION(translate)
+{
+    PyObject *pairs;
+
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &pairs))
+        return NULL;
+
+    size_t count = (size_t)PyTuple_Size(pairs);
+    pgw_setting *settings = calloc(count + 1, sizeof *settings);
+    PyObject *list = settings ? PyList_New(0) : PyErr_NoMemory();
+    pgw_error error;
+
+    for (size_t i = 0; list && i < count; i++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, (Py_ssize_t)i), "sy", &settings[i].name,
+                              &settings[i].value))
+            Py_CLEAR(list);
+
+    pgw_status status = list ? pgw_translate(settings, count, list_setting, &list, &error) : PGW_OK;
+
+    if (list && !succeeded(status, &error))
+        Py_CLEAR(list);
+    free(settings);
+    return list;
+}
+
+PyMethodDef option_methods[] = {
+    METHOD(option_table), METHOD(options), METHOD(foreign_names), METHOD(translate), {0}};

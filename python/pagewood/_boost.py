@@ -60,6 +60,9 @@ def _options_for_valid(valid: Source, data: Source, options: Options) -> Options
 def _training_set(data: Source, options: Options, purpose: Purpose) -> Dataset:
     """Options that an open dataset cannot follow are refused, unless it follows them already."""
     max_bin = options.get("max_bin")
+    # A peer's count of threads bears on no model, and gives way to an engine that has its own.
+    if isinstance(data, Dataset) or options.keys() & {"engine", "threads"}:
+        options.pop("n_jobs", None)
     if isinstance(data, Dataset):
         stats = data.stats()
         for name, value in _options.take(options, _native.GENERAL).items():
@@ -117,7 +120,7 @@ class Training:
         self._weights = params.pop("feature_weights", None)
         path = params.pop("path", None)
         self._path = None if path is None else os.fsencode(path)
-        _options.drop_xgboosts_own(params)
+        _options.translate(params)
         self._options = _options.take(params, _native.TRAINING)
         if self._init_model is not None and not isinstance(self._init_model, Model):
             self._init_model = load_model(self._init_model)
@@ -188,7 +191,8 @@ def train(
     """Trains boosted trees, within the budget of the dataset's engine and on its device.
 
     Args:
-        params: XGBoost's parameters, or any option of `pagewood train`. Keywords serve as well.
+        params: XGBoost's or LightGBM's parameters, or any option of `pagewood train`. Keywords
+            serve as well.
         data: A dataset, the path of a cache, or anything that `ingest` reads, which is then cached
             for this call only.
         rounds: Default: 100.

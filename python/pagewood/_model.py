@@ -157,9 +157,10 @@ class Model(Handle["_native.Model"]):
             **options: As for `ingest`.
         """
         handle = self._handle
-        parsed = _options.parse(
-            {"objective": self.objective, "metric": metric, "no_base_margin": no_base_margin}
-        )
+        settings: _options.Options = {"metric": metric or ()}
+        _options.translate(settings)
+        settings |= {"objective": self.objective, "no_base_margin": no_base_margin}
+        parsed = _options.parse(settings)
         _native.train_check((parsed, (None, None, None, None, None, None, 0)))
         dataset = self._read(data, options, labeled=True)
         return dict(_native.evaluate(handle, dataset._handle, parsed))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -40,26 +41,8 @@ _PYTHON_ONLY = {"engine", "comm", "path", "reference", "feature_names", "categor
 _PYTHON_ONLY |= {"group", "group_weight", "feature_weights", "valid", "holdout", "init_model"}
 _PYTHON_ONLY |= {"gradients", "gradient_bound", "on_round"}
 
-# XGBoost's parameters that have no bearing on a model.
-_HARMLESS = {"verbosity", "silent", "validate_parameters", "enable_categorical", "importance_type"}
-_HARMLESS |= {"use_label_encoder", "predictor", "use_rmm", "max_cached_hist_node"}
-
-# Those that have, and the values that mean Pagewood's one way.
-_ONLY: dict[str, tuple[object, ...]] = {
-    "booster": ("gbtree",),
-    "tree_method": ("hist", "auto"),
-    "grow_policy": ("depthwise",),
-    "max_leaves": (0,),
-    "num_parallel_tree": (1,),
-    "multi_strategy": ("one_output_per_tree",),
-    "process_type": ("default",),
-    "lambdarank_unbiased": (False,),
-    "monotone_constraints": (None,),
-    "interaction_constraints": (None,),
-    "feature_types": (None,),
-    "callbacks": (None,),
-    "updater": (None,),
-}
+# LightGBM's and XGBoost's, which the library translates.
+_FOREIGN = set(_native.foreign_names())
 
 
 def is_path(value: object) -> bool:
@@ -97,25 +80,30 @@ def take(options: Options, groups: int) -> Options:
     return taken
 
 
-def _constrains_nothing(name: str, value: Any) -> bool:
-    """Whether it is empty, or gives no feature a direction. XGBoost takes text too, as "(0,0)"."""
-    directions = name == "monotone_constraints"
-    if isinstance(value, str):
-        return not value.strip("()[], 0" if directions else "()[], ")
-    items = as_list(value.values() if isinstance(value, Mapping) else value)
-    return not any(items) if directions else not items
+def _is_translated(key: str) -> bool:
+    name = key.replace("-", "_")
+    if option := _TABLE.get(name):
+        is_shared = option.name in ("threads", "device")
+        return option.takes_value and (is_shared or bool(option.groups & _native.TRAINING))
+    return name in _FOREIGN
 
 
-def drop_xgboosts_own(params: Options) -> None:
-    """Removes the parameters that Pagewood lacks, and refuses any that would change the model."""
-    for name in _HARMLESS:
-        params.pop(name, None)
-    for name, allowed in _ONLY.items():
-        if name in _TABLE:
-            continue
-        value = params.pop(name, allowed[0])
-        if not (_constrains_nothing(name, value) if allowed == (None,) else value in allowed):
-            raise ArgumentError(f"`{name}` can only be {allowed[0]!r}, not {value!r}")
+def translate(params: Options) -> None:
+    """Puts Pagewood's options in the place of LightGBM's and XGBoost's, or refuses those."""
+    given = {key: params.pop(key) for key in list(params) if _is_translated(key)}
+    # Python writes the default of `threads` as -1 too.
+    if given.get("threads") == -1:
+        del given["threads"]
+    for name, raw in _native.translate(tuple((key, _text(given[key])) for key in given)):
+        text = os.fsdecode(raw)
+        whole = re.fullmatch(r"([0-9]+)(\.0*)?", text)
+        value = int(whole[1]) if whole else text
+        if name == "metric":
+            params.setdefault(name, []).append(text)
+        elif name in _TABLE and not _TABLE[name].takes_value:
+            params[name] = True
+        elif params.setdefault(name, value) != value:
+            raise ArgumentError(f"`{name}` is given twice: as {params[name]} and as {value}")
 
 
 def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
@@ -123,7 +111,7 @@ def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
     for key, value in options.items():
         if value is None:
             continue
-        known = _TABLE.keys() | _PYTHON_ONLY | _HARMLESS | _ONLY.keys()
+        known = _TABLE.keys() | _PYTHON_ONLY | _FOREIGN
         if key.replace("-", "_") in known | _COMMAND_ONLY:
             raise ArgumentError(f"`{key}` is not an option {purpose}")
         (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)

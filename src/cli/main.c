@@ -55,7 +55,8 @@ static const command commands[] = {
      .takes_more = false},
     {"train", run_train, "DATA... -o MODEL.json", "train boosted trees",
      "DATA is a cache, or what ingest takes, which is then cached for this run only.\n"
-     "Options have XGBoost's names and defaults, and XGBoost loads the model.\n",
+     "Options have XGBoost's names and defaults, and XGBoost loads the model.\n"
+     "LightGBM's names, such as --num-leaves, are taken too.\n",
      FOR_OUTPUT | FOR_TRAINING | PGW_FOR_ONE_MODEL | PGW_FOR_READING | PGW_FOR_BUILDING, 1,
      .takes_more = true, .needs_output = true},
     {"cv", run_cv, "DATA...", "cross-validate, with all folds in the same passes",

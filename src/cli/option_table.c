@@ -109,6 +109,19 @@ cli_option option_named(const char *name, size_t length)
     return (cli_option){0};
 }
 
+bool is_foreign(const char *name, size_t length)
+{
+    char key[FLAG_BYTES];
+    char flag[FLAG_BYTES];
+
+    snprintf(flag, sizeof flag, "%.*s", (int)length, name);
+    dashed(flag, key);
+    for (size_t place = 0; pgw_foreign_name(place); place++)
+        if (strcmp(dashed(pgw_foreign_name(place), flag), key) == 0)
+            return true;
+    return false;
+}
+
 const char *option_of_letter(char letter)
 {
     return letter == 'o' ? "output" : letter == 'q' ? "quiet" : letter == 'h' ? "help" : NULL;
@@ -125,19 +138,19 @@ const char *dashed(const char *name, char flag[FLAG_BYTES])
 pgw_error with_flags(const char *message)
 {
     pgw_error spelled = {0};
-    char flag[FLAG_BYTES];
 
     snprintf(spelled.message, sizeof spelled.message, "%s", message);
     for (char *at = spelled.message; *at; at++) {
         size_t length = *at == '`' ? strcspn(at + 1, "`") : 0;
-        const pgw_option *option =
-            length && at[length + 1] ? option_named(at + 1, length).option : NULL;
+        bool named = length && at[length + 1] &&
+                     (option_named(at + 1, length).option || is_foreign(at + 1, length));
 
         if (*at == '"' && strchr(at + 1, '"')) {
             at = strchr(at + 1, '"'); /* the user's own text */
-        } else if (option && strlen(option->name) == length) {
+        } else if (named) {
+            for (size_t i = length; i > 0; i--)
+                at[i + 1] = (char)(at[i] == '_' ? '-' : at[i]);
             at[0] = at[1] = '-';
-            memcpy(at + 2, dashed(option->name, flag), length);
         }
     }
     return spelled;

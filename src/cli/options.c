@@ -10,7 +10,8 @@
 #include <string.h>
 
 #define KIND_NOT_GIVEN PGW_KIND_METADATA
-#define NAMES_MAX 256
+#define NAMES_MAX 512
+#define TAKES_FOREIGN (PGW_FOR_TRAINING | PGW_FOR_PLANNING)
 
 static pgw_status list_add(text_list *list, const char *text, size_t length, pgw_error *error)
 {
@@ -76,14 +77,19 @@ bool parse_real(const char *text, double *value)
 
 static pgw_status store(cli_options *options, cli_option entry, const char *text, pgw_error *error)
 {
+    const pgw_option *option = entry.option;
     char ***items = items_of(options, entry);
 
+    if (!(option->uses & PGW_FOR_ENGINE) || strcmp(option->name, "json") == 0) {
+        PGW_TRY(list_add(&options->shared_words, option->name, strlen(option->name), error));
+        PGW_TRY(list_add(&options->shared_words, text, strlen(text), error));
+    }
     if (!items)
-        return pgw_option_set(entry.option, (char *)options + entry.base, text, error);
+        return pgw_option_set(option, (char *)options + entry.base, text, error);
 
     text_list list = list_of(*items);
-    pgw_status status = entry.option->type == PGW_OPTION_LIST
-                            ? parse_list(entry.option, text, &list, error)
+    pgw_status status = option->type == PGW_OPTION_LIST
+                            ? parse_list(option, text, &list, error)
                             : list_add(&list, text, strlen(text), error);
 
     *items = list.items;
@@ -105,6 +111,9 @@ static pgw_status refuse_unknown(const char *word, size_t length, unsigned uses,
         for (size_t alias = 0; next && count < NAMES_MAX; next = option->aliases[alias++], count++)
             names[count] = dashed(next, flags[count]);
     }
+    for (size_t place = 0; uses & TAKES_FOREIGN && pgw_foreign_name(place) && count < NAMES_MAX;
+         place++, count++)
+        names[count] = dashed(pgw_foreign_name(place), flags[count]);
     snprintf(name, sizeof name, "%.*s", (int)(length - dashes), word + dashes);
     return PGW_FAIL(error, PGW_ERR_ARGUMENT, "unknown option %.*s: the nearest is --%s",
                     (int)length, word, pgw_nearest_name(name, names, count));
@@ -121,6 +130,13 @@ static cli_option find_word(const char *word, size_t length)
     return name ? option_named(name, strlen(name)) : (cli_option){0};
 }
 
+/* Whether a value may be in a peer's words, or depend on other settings. */
+static bool needs_translation(cli_option entry)
+{
+    return entry.option->placeholder && (entry.base == offsetof(cli_options, train) ||
+                                         entry.base == offsetof(cli_options, engine));
+}
+
 /* Takes the option at `*words`, and moves on to its value if that is a word of its own. */
 static pgw_status parse_option(cli_options *options, unsigned uses, char ***words, pgw_error *error)
 {
@@ -128,9 +144,12 @@ static pgw_status parse_option(cli_options *options, unsigned uses, char ***word
     size_t length = strcspn(word, "=");
     const char *text = word[length] ? word + length + 1 : NULL;
     cli_option entry = find_word(word, length);
-    const pgw_option *option = entry.option;
+    char name[FLAG_BYTES];
+    pgw_option foreign = {name, .uses = TAKES_FOREIGN, .placeholder = "VALUE"};
+    const pgw_option *option = entry.option ? entry.option : &foreign;
 
-    if (!option)
+    snprintf(name, sizeof name, "%.*s", (int)length - 2, word + 2);
+    if (!entry.option && !(word[1] == '-' && is_foreign(name, strlen(name))))
         return refuse_unknown(word, length, uses, error);
     if (!(option->uses & uses))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "`%s` does not apply to this command",
@@ -146,11 +165,39 @@ static pgw_status parse_option(cli_options *options, unsigned uses, char ***word
     if (option->uses & PGW_FOR_READING)
         options->reading_option = option->name;
     text = text ? text : "";
-    if (!(option->uses & PGW_FOR_ENGINE) || strcmp(option->name, "json") == 0) {
-        PGW_TRY(list_add(&options->shared_words, option->name, strlen(option->name), error));
-        PGW_TRY(list_add(&options->shared_words, text, strlen(text), error));
-    }
-    return store(options, entry, text, error);
+    if (entry.option && !needs_translation(entry))
+        return store(options, entry, text, error);
+    PGW_TRY(list_add(&options->settings, name, strlen(name), error));
+    return list_add(&options->settings, text, strlen(text), error);
+}
+
+static pgw_status store_translated(void *context, const pgw_setting *setting, pgw_error *error)
+{
+    cli_options *options = context;
+    text_list *values = &options->translated;
+    cli_option entry = option_named(setting->name, strlen(setting->name));
+
+    if (!entry.option)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "there is no option `%s`", setting->name);
+    PGW_TRY(list_add(values, setting->value, strlen(setting->value), error));
+    return store(options, entry, values->items[values->count - 1], error);
+}
+
+static pgw_status translate_settings(cli_options *options, pgw_error *error)
+{
+    char **texts = options->settings.items;
+    size_t count = options->settings.count / 2;
+    pgw_setting *settings = calloc(count + 1, sizeof *settings);
+
+    if (!settings)
+        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the arguments");
+    for (size_t i = 0; i < count; i++)
+        settings[i] = (pgw_setting){texts[2 * i], texts[2 * i + 1]};
+
+    pgw_status status = pgw_translate(settings, count, store_translated, options, error);
+
+    free(settings);
+    return status;
 }
 
 /* Each device has the kind of binned page that it trains on. */
@@ -181,6 +228,8 @@ pgw_status options_parse(cli_options *options, unsigned uses, char **words, pgw_
         else
             PGW_TRY(parse_option(options, uses, &words, error));
     }
+    if (!options->help)
+        PGW_TRY(translate_settings(options, error));
     options->feature_weights = list_of(options->feature_weights.items);
     options->valid = list_of(options->valid.items);
     options->features = list_of(options->features.items);
@@ -190,6 +239,8 @@ pgw_status options_parse(cli_options *options, unsigned uses, char **words, pgw_
 void options_free(cli_options *options)
 {
     list_free(options->arguments);
+    list_free(options->settings);
+    list_free(options->translated);
     list_free(options->shared_words);
     for (size_t place = 0; option_at(place).option; place++) {
         char ***items = items_of(options, option_at(place));

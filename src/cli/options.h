@@ -43,6 +43,8 @@ typedef struct cli_options {
     bool classes;
     bool repair;
 
+    text_list settings;         /* the names and values that pgw_translate is given */
+    text_list translated;       /* the values that it gave, to which the structs point */
     text_list shared_words;     /* the names and values of options that all ranks must have alike */
     const char *reading_option; /* the name of an option for reading that was given, or NULL */
 } cli_options;
@@ -66,6 +68,9 @@ typedef struct cli_option {
 /* In the order of the help. The option is NULL beyond the last, or if there is none. */
 cli_option option_at(size_t place);
 cli_option option_named(const char *name, size_t length);
+
+/* Whether it is a parameter of LightGBM's or XGBoost's that no table has. */
+bool is_foreign(const char *name, size_t length);
 
 /* The name that a short form stands for, or NULL. */
 const char *option_of_letter(char letter);

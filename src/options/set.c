@@ -32,6 +32,9 @@ static pgw_status parse_integer(const pgw_option *option, const char *text, uint
 
     errno = 0;
     *value = strtoull(text, &end, 10);
+    /* Tuners give whole numbers as "6.0". */
+    if (*end == '.')
+        end += 1 + strspn(end + 1, "0");
     if (!isdigit((unsigned char)*text) || *end || errno || *value < option->least || *value > most)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "`%s` takes a whole number from %u to %" PRIu64 ", not \"%s\"",

@@ -290,13 +290,7 @@ def test_parameters_of_an_estimator(kind, shops, saved):
 @pytest.mark.parametrize(
     "setting",
     [
-        {"max_leaves": 31},
         {"num_parallel_tree": 100},
-        {"monotone_constraints": "(0,-1)"},
-        {"monotone_constraints": {"size": 1}},
-        {"monotone_constraints": np.array([0, 1])},
-        {"interaction_constraints": "[[0]]"},
-        {"interaction_constraints": [[0, 1]]},
         {"multi_strategy": "multi_output_tree"},
         {"feature_types": ["c"]},
         {"booster": "dart"},

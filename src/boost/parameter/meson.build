@@ -1,1 +1,1 @@
-boost_sources += files('table.c', 'values.c')
+boost_sources += files('foreign.c', 'table.c', 'translate.c', 'values.c')

@@ -14,8 +14,11 @@ extern "C" {
 
 #define PGW_DEPTH_MAX 30
 #define PGW_CLASSES_MAX 4096
-#define PGW_METRICS_MAX 16
 #define PGW_QUANTILES_MAX 100
+#define PGW_METRICS_MAX 16   /* for one set, with the caller's own */
+#define PGW_VALID_SETS_MAX 8 /* with `valid` and the training set */
+#define PGW_TERMS_MAX 64
+#define PGW_NAME_LETTERS_MAX 24 /* in the name of a set or a metric: letters, digits and _-+.:@ */
 
 typedef struct pgw_model pgw_model;
 
@@ -35,7 +38,7 @@ typedef struct pgw_round {
     double histogram_seconds; /* routing, gradients and sums, with the waits for pages */
     double split_seconds;     /* choosing splits */
     uint32_t metric_count;
-    const pgw_metric *metrics; /* early stopping goes by the last */
+    const pgw_metric *metrics; /* set by set; early stopping goes by the last */
     uint64_t bytes_to_device;  /* of pages, likewise */
 
     uint64_t bytes_exchanged; /* as in pgw_stats, and likewise */
@@ -59,6 +62,40 @@ typedef struct pgw_gradient_task {
     float *gradients; /* to be filled with finite values, row weights applied */
     float *hessians;  /* likewise, and not negative */
 } pgw_gradient_task;
+
+typedef struct pgw_valid_set {
+    const char *name;     /* its metrics are "NAME-logloss" and so on */
+    pgw_dataset *dataset; /* as pgw_train_options.valid */
+    uint64_t reserved[2];
+} pgw_valid_set;
+
+/* One page's work for a caller's own metric. All of it lasts until the call returns. */
+typedef struct pgw_metric_task {
+    const pgw_page *page; /* as in pgw_gradient_task. It may be a copy's, with row_numbers */
+    const char *set;      /* its name */
+    uint32_t round;
+    uint32_t width;
+    const float *predictions; /* `width` for each row, as pgw_predict gives them */
+    double *terms; /* to be filled with finite values: term t of row r at [t * page->rows + r] */
+} pgw_metric_task;
+
+/*
+ * A metric of the caller's own, as a function of weighted means over the rows. The library applies
+ * the weights, ignores rows outside a view, and adds exactly, over all ranks.
+ *
+ * In each round, a set's pages come in row order and then its `finish`, before those of any other
+ * set or model, on the thread that called for training. A failure ends the run.
+ */
+typedef struct pgw_custom_metric {
+    const char *name;
+    bool higher_is_better;
+    uint32_t terms; /* for each row, up to PGW_TERMS_MAX; 0: one */
+    pgw_status (*fill_terms)(void *context, const pgw_metric_task *task, pgw_error *error);
+    /* Gives a finite value, the same on all ranks. NULL: the first mean. */
+    pgw_status (*finish)(void *context, const double *means, double *value, pgw_error *error);
+    void *context;
+    uint64_t reserved[3];
+} pgw_custom_metric;
 
 /* Chooses the share, method and frequency of sampling from the row count and the objective. */
 #define PGW_SUBSAMPLE_AUTO __builtin_nan("")
@@ -118,7 +155,7 @@ typedef struct pgw_train_options {
     void *context;
 
     /*
-     * Ends training once this many rounds have not bettered the validation set's last metric, and
+     * Ends training once this many rounds have not bettered the last set's last metric, and
      * cuts the model to its best round. 0: never.
      */
     uint32_t early_stopping;
@@ -141,7 +178,7 @@ typedef struct pgw_train_options {
     bool reserved[6];
 
     /*
-     * The validation set's metrics, by XGBoost's names, as in "auc" or "ndcg@10": at most
+     * Each validation set's metrics, by XGBoost's names, as in "auc" or "ndcg@10": at most
      * PGW_METRICS_MAX, and then NULL. Default: the objective's own.
      */
     const char *const *eval_metric;
@@ -181,6 +218,17 @@ typedef struct pgw_train_options {
     uint32_t min_data_per_group; /* 0 */
     double cat_smooth;           /* 10 */
     double cat_l2;               /* 0 */
+
+    /* Each round scores the training set if asked, as "train"; then these; and `valid` last. */
+    const pgw_valid_set *valid_sets;
+    uint32_t valid_set_count;
+    bool score_training;
+    bool reserved_flags[3];
+
+    /* Scored in each set, after those of `eval_metric`. */
+    const pgw_custom_metric *custom_metrics;
+    uint32_t custom_metric_count;
+    uint32_t reserved_metrics;
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);
@@ -312,9 +360,9 @@ typedef struct pgw_cv_options {
 
 /*
  * Trains a model for each fold on the rows of the others, in the same passes, and scores it on its
- * own. `training` has no validation set, path or on_round; its early_stopping goes by the mean over
- * the folds, and cuts every model to that best round. `models` is NULL or has room for each fold's;
- * a failure leaves it as it was.
+ * own. `training` has no validation sets, path or on_round; its early_stopping goes by the mean
+ * over the folds, and cuts every model to that best round. `models` is NULL or has room for each
+ * fold's; a failure leaves it as it was.
  */
 PGW_API PGW_CHECKED pgw_status pgw_cross_validate_sized(pgw_dataset *dataset,
                                                         const pgw_train_options *training,

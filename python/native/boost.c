@@ -41,20 +41,87 @@ static pgw_status on_gradients(void *function, const pgw_gradient_task *task, pg
         address(task->margins), address(task->gradients), address(task->hessians)));
 }
 
-/* Fills pgw_train_options from a _native.Training, and borrows from it. */
+/* The context of these two is a _native.CustomMetric. */
+static pgw_status on_terms(void *metric, const pgw_metric_task *task, pgw_error *error)
+{
+    (void)error;
+    if (!callback_enter())
+        return PGW_ERR_CANCELLED;
+    return callback_leave(PyObject_CallFunction(PyTuple_GetItem(metric, 3), "NINN",
+                                                describe_page(task->page), task->width,
+                                                address(task->predictions), address(task->terms)));
+}
+
+static pgw_status on_means(void *metric, const double *means, double *value, pgw_error *error)
+{
+    (void)error;
+    if (!callback_enter())
+        return PGW_ERR_CANCELLED;
+
+    PyObject *list = PyList_New(0);
+
+    for (long term = 0; term < PyLong_AsLong(PyTuple_GetItem(metric, 2)); term++)
+        append(&list, PyFloat_FromDouble(means[term]));
+
+    PyObject *score = list ? PyObject_CallFunction(PyTuple_GetItem(metric, 4), "(N)", list) : NULL;
+
+    if (score && !PyArg_Parse(score, "d", value))
+        Py_CLEAR(score);
+    return callback_leave(score);
+}
+
+/* Options, and the arrays that they point to. Each has room for one too many, which is refused. */
+typedef struct training {
+    pgw_train_options options;
+    pgw_valid_set sets[PGW_VALID_SETS_MAX + 1];
+    pgw_custom_metric metrics[PGW_METRICS_MAX + 1];
+} training;
+
+static bool take_scoring(training *self, PyObject *sets, PyObject *metrics)
+{
+    pgw_train_options *train = &self->options;
+
+    train->valid_sets = self->sets;
+    train->custom_metrics = self->metrics;
+    for (uint32_t i = 0; i < PyTuple_Size(sets) && i <= PGW_VALID_SETS_MAX; i++) {
+        pgw_valid_set *set = &self->sets[train->valid_set_count++];
+
+        *set = (pgw_valid_set){0};
+        if (!PyArg_ParseTuple(PyTuple_GetItem(sets, i), "sO&", &set->name, as_dataset,
+                              &set->dataset))
+            return false;
+    }
+    for (uint32_t i = 0; i < PyTuple_Size(metrics) && i <= PGW_METRICS_MAX; i++) {
+        pgw_custom_metric *metric = &self->metrics[train->custom_metric_count++];
+        PyObject *function;
+        int higher;
+
+        *metric = (pgw_custom_metric){
+            .fill_terms = on_terms, .finish = on_means, .context = PyTuple_GetItem(metrics, i)};
+        if (!PyArg_ParseTuple(metric->context, "spIOO", &metric->name, &higher, &metric->terms,
+                              &function, &function))
+            return false;
+        metric->higher_is_better = higher;
+    }
+    return true;
+}
+
+/* Fills a `training` from a _native.Training, and borrows from it. */
 static int as_training(PyObject *object, void *pointer)
 {
-    pgw_train_options *train = pointer;
+    training *self = pointer;
+    pgw_train_options *train = &self->options;
     keyword_options *options;
     Py_ssize_t weight_bytes;
-    PyObject *rest, *path, *round_function, *gradient_function;
+    PyObject *rest, *sets, *metrics, *path, *round_function, *gradient_function;
 
     if (!PyArg_ParseTuple(object, "O&O", as_options, &options, &rest))
         return 0;
     *train = options->train;
-    if (!PyArg_ParseTuple(rest, "O&O&z#OOOd", as_dataset, &train->valid, as_model,
-                          &train->init_model, &train->feature_weights, &weight_bytes, &path,
-                          &round_function, &gradient_function, &train->gradient_bound))
+    if (!PyArg_ParseTuple(rest, "O!O!O&z#OOOd", &PyTuple_Type, &sets, &PyTuple_Type, &metrics,
+                          as_model, &train->init_model, &train->feature_weights, &weight_bytes,
+                          &path, &round_function, &gradient_function, &train->gradient_bound) ||
+        !take_scoring(self, sets, metrics))
         return 0;
     if (round_function != Py_None) {
         train->on_round = on_round;
@@ -69,11 +136,11 @@ static int as_training(PyObject *object, void *pointer)
 
 FUNCTION(train_check)
 {
-    pgw_train_options options;
+    training given;
     pgw_error error;
 
-    if (!PyArg_ParseTuple(args, "O&", as_training, &options) ||
-        !succeeded(pgw_train_check(&options, &error), &error))
+    if (!PyArg_ParseTuple(args, "O&", as_training, &given) ||
+        !succeeded(pgw_train_check(&given.options, &error), &error))
         return NULL;
     return Py_NewRef(Py_None);
 }
@@ -81,13 +148,13 @@ FUNCTION(train_check)
 FUNCTION(train)
 {
     pgw_dataset *dataset;
-    pgw_train_options options;
+    training given;
     pgw_model *model;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&", as_dataset, &dataset, as_training, &options))
+    if (!PyArg_ParseTuple(args, "O&O&", as_dataset, &dataset, as_training, &given))
         return NULL;
-    RUN(pgw_train(dataset, &options, &model, &call.error));
+    RUN(pgw_train(dataset, &given.options, &model, &call.error));
     return wrap(MODEL, model);
 }
 
@@ -110,20 +177,24 @@ FUNCTION(train_many)
     uint32_t count = (uint32_t)PyTuple_Size(jobs);
     pgw_dataset **datasets = calloc(count, sizeof(pgw_dataset *));
     pgw_train_options *options = calloc(count, sizeof *options);
+    training *given = calloc(count, sizeof *given);
     pgw_model **models = calloc(count, sizeof(pgw_model *));
-    bool ready = (datasets && options && models) || PyErr_NoMemory();
-    PyObject *result = NULL;
+    bool ready = datasets && options && given && models;
+    PyObject *result = ready ? NULL : PyErr_NoMemory();
     native_call call;
 
-    for (uint32_t i = 0; ready && i < count; i++)
+    for (uint32_t i = 0; ready && i < count; i++) {
         ready = PyArg_ParseTuple(PyTuple_GetItem(jobs, i), "O&O&", as_dataset, &datasets[i],
-                                 as_training, &options[i]);
+                                 as_training, &given[i]);
+        options[i] = given[i].options;
+    }
     if (ready) {
         RUN(pgw_train_many(count, datasets, options, models, &call.error));
         result = wrap_models(models, count);
     }
     free(datasets);
     free(options);
+    free(given);
     free(models);
     return result;
 }
@@ -161,7 +232,7 @@ static void on_cv_round(void *context, const pgw_cv_round *round)
 FUNCTION(cross_validate)
 {
     pgw_dataset *dataset;
-    pgw_train_options training;
+    training given;
     keyword_options *keywords;
     PyObject *pairs;
     cv_watcher watcher;
@@ -169,8 +240,8 @@ FUNCTION(cross_validate)
     pgw_model *models[PGW_CV_FOLDS_MAX] = {0};
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&O&O!O", as_dataset, &dataset, as_training, &training,
-                          as_options, &keywords, &PyTuple_Type, &pairs, &watcher.function))
+    if (!PyArg_ParseTuple(args, "O&O&O&O!O", as_dataset, &dataset, as_training, &given, as_options,
+                          &keywords, &PyTuple_Type, &pairs, &watcher.function))
         return NULL;
 
     pgw_cv_options options = keywords->folding;
@@ -183,23 +254,23 @@ FUNCTION(cross_validate)
         options.training_sets = training_sets;
         options.valid_sets = valid_sets;
     }
-    options.seed = training.seed;
+    options.seed = given.options.seed;
     options.on_round = on_cv_round;
     options.context = &watcher;
     watcher.folds = options.folds;
-    RUN(pgw_cross_validate(dataset, &training, &options, models, &call.error));
+    RUN(pgw_cross_validate(dataset, &given.options, &options, models, &call.error));
     return wrap_models(models, options.folds);
 }
 
 FUNCTION(train_budgets)
 {
     pgw_dataset *dataset;
-    pgw_train_options options;
+    training given;
     pgw_budgets budgets;
     native_call call;
 
-    if (!PyArg_ParseTuple(args, "O&O&", as_dataset, &dataset, as_training, &options) ||
-        !RUN(pgw_train_budgets(dataset, &options, &budgets, &call.error)))
+    if (!PyArg_ParseTuple(args, "O&O&", as_dataset, &dataset, as_training, &given) ||
+        !RUN(pgw_train_budgets(dataset, &given.options, &budgets, &call.error)))
         return NULL;
     return Py_BuildValue("KKKK", (unsigned long long)budgets.least_bytes,
                          (unsigned long long)budgets.resident_bytes,

@@ -31,6 +31,7 @@ from ._errors import (
     VersionError,
 )
 from ._folds import CrossValidation, FoldScores, FoldsRound, cross_validate
+from ._metrics import Metric, StreamedMetric
 from ._model import Model, Round, load_model
 from ._pages import EllpackStripe, GHistColumn, MatrixColumn, Page, PageRows
 from ._schema import Schema
@@ -61,6 +62,7 @@ __all__ = [
     "InputError",
     "LockedError",
     "MatrixColumn",
+    "Metric",
     "Model",
     "Objective",
     "OutOfMemoryError",
@@ -69,6 +71,7 @@ __all__ = [
     "PagewoodWarning",
     "Round",
     "Schema",
+    "StreamedMetric",
     "VersionError",
     "budgets",
     "cross_validate",

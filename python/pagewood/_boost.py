@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _console, _native, _options, _paths, _sources
+from . import _console, _metrics, _native, _options, _paths, _sources
 from ._arrays import host_array
 from ._dataset import Dataset, Purpose, Source, as_dataset
 from ._errors import ArgumentError
+from ._metrics import Metric, StreamedMetric
 from ._model import Model, Round, load_model
 from ._options import Options, PathLike
 from ._pages import PageRows
@@ -42,13 +43,26 @@ def _is_cached(data: Source) -> bool:
     return isinstance(data, Dataset) or _options.is_cache(data)
 
 
+def _named_sets(valid: Any) -> list[tuple[str, Source]]:
+    """From one set, a dict, or XGBoost's list of pairs of a set and its name."""
+    if isinstance(valid, Mapping):
+        return [(str(name), source) for name, source in valid.items()]
+    if isinstance(valid, list | tuple) and all(
+        isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[1], str) for pair in valid
+    ):
+        return [(name, source) for source, name in valid]
+    if isinstance(valid, list | tuple) and any(isinstance(one, Dataset) for one in valid):
+        raise ArgumentError("several sets need names: give `valid` a dict")
+    return [] if valid is None else [("valid", valid)]
+
+
 def _options_for_valid(valid: Source, data: Source, options: Options) -> Options:
     """Those for reading apply to a validation set too, and to it alone if the data is a cache."""
-    if valid is None or _is_cached(valid):
+    if _is_cached(valid):
         return {}
-    if _is_cached(data):
-        return _options.take(options, _native.READING)
     reading = _options.take(dict(options), _native.READING)
+    if _is_cached(data):
+        return reading
     _sources.take_fields(reading)
     if _paths.paths_of(valid) is not None:
         return reading
@@ -114,7 +128,8 @@ class Training:
         self._objective: Objective | None = params.pop(key, None)
         self._gradient_bound: float = params.pop("gradient_bound", 0)
         self._on_round: Callable[[Round], object] | None = params.pop("on_round", None)
-        self._valid = params.pop("valid", None)
+        self._sets = _named_sets(params.pop("valid", None))
+        self._metrics = _options.as_list(params.pop("custom_metric", None))
         self._holdout = params.pop("holdout", None)
         self._init_model = params.pop("init_model", None)
         self._weights = params.pop("feature_weights", None)
@@ -128,13 +143,15 @@ class Training:
             self._options.setdefault("objective", self._init_model.objective)
         self._parsed = _options.parse(self._options)
         self.history: list[Round] = []
-        if self._holdout is not None and self._valid is not None:
+        names = [name for name, _ in self._sets]
+        if self._holdout is not None and "valid" in names:
             raise ArgumentError("`holdout` and `valid` exclude each other")
         if self._path is not None:
             _native.check_model_path(self._path)
         own = (lambda *_: None) if self._objective else None
+        scoring = tuple((name, None) for name in names), tuple(map(_metrics.check, self._metrics))
         _native.train_check(
-            (self._parsed, (None, None, None, self._path, None, own, self._gradient_bound))
+            (self._parsed, (*scoring, None, None, self._path, None, own, self._gradient_bound))
         )
 
     def _record(self, figures: dict[str, Any], metrics: _native.Metrics) -> None:
@@ -147,23 +164,32 @@ class Training:
         self, data: Source, options: Options, records: bool = True
     ) -> tuple[Dataset, _native.Training]:
         """Opens the data by the other options. Returns the rows to train on, and the settings."""
-        reading = _options_for_valid(self._valid, data, options)
-        valid, start = self._valid, self._init_model
+        others = [(name, source) for name, source in self._sets if source is not data]
+        reading = {name: _options_for_valid(source, data, options) for name, source in others}
+        if _is_cached(data) and any(reading.values()):
+            _options.take(options, _native.READING)
+        start = self._init_model
         purpose = Purpose(
             start.schema if start else None, extends=bool(start), needs_labels=not self._objective
         )
         dataset = _training_set(data, options, purpose)
+        opened = {
+            name: as_dataset(source, reading[name], dataset.engine, reference=dataset)
+            for name, source in others
+        }
+        names = [name for name, _ in self._sets]
         if self._holdout is not None:
-            dataset, valid = dataset.split(self._holdout, seed=int(self._options.get("seed", 0)))
-        elif valid is not None:
-            valid = as_dataset(valid, reading, dataset.engine, reference=dataset)
+            seed = int(self._options.get("seed", 0))
+            dataset, opened["valid"] = dataset.split(self._holdout, seed=seed)
+            names.append("valid")
         weights = None if self._weights is None else np.asarray(self._weights, np.float32)
         if weights is not None and weights.shape != (dataset.features,):
             raise ArgumentError(f"`feature_weights` takes {dataset.features} numbers")
         return dataset, (
             self._parsed,
             (
-                None if valid is None else valid._handle,
+                tuple((name, opened.get(name, dataset)._handle) for name in names),
+                tuple(_metrics.bind(metric, dataset) for metric in self._metrics),
                 None if start is None else start._handle,
                 None if weights is None else weights.tobytes(),
                 self._path,
@@ -181,6 +207,7 @@ def train(
     rounds: int | None = None,
     valid: Source = None,
     holdout: float | None = None,
+    custom_metric: Metric | StreamedMetric | Sequence[Metric | StreamedMetric] | None = None,
     early_stopping: int | None = None,
     init_model: Model | PathLike | None = None,
     gradients: Objective | None = None,
@@ -197,10 +224,11 @@ def train(
             for this call only.
         rounds: Default: 100.
         valid: Scored after each round: a dataset with `data` as its reference, or anything that
-            `ingest` reads.
-        holdout: Or score this share of the rows or queries, and train on the rest.
-        early_stopping: Stop after so many rounds without a better last metric, and keep the rounds
-            up to the best.
+            `ingest` reads. Or a dict of up to 8 of those by name, among which may be `data` itself.
+        holdout: Score this share of the rows or queries last, as "valid", and train on the rest.
+        custom_metric: One or more of your own, which come after the others.
+        early_stopping: Stop after so many rounds without a better last metric of the last set, and
+            keep the rounds up to the best.
         init_model: Add `rounds` more to this model.
         gradients: An objective of your own; see `Objective`. The parameter "objective" then gives
             only the transform of predictions and the default metric, and "num_class" the outputs.
@@ -211,7 +239,7 @@ def train(
     """
     options |= {"rounds": rounds, "valid": valid, "holdout": holdout, "init_model": init_model}
     options |= {"early_stopping": early_stopping, "gradients": gradients, "on_round": on_round}
-    options = merge(params, options | {"path": path})
+    options = merge(params, options | {"path": path, "custom_metric": custom_metric})
     training = Training(options)
     dataset, settings = training.bind(data, options)
     return Model(_native.train(dataset._handle, settings), dataset.engine, training.history)

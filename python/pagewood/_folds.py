@@ -132,7 +132,8 @@ def cross_validate(
         groups: For a splitter: each row's. Default: the qids, if there are any.
         early_stopping: Goes by the mean over the folds, and cuts every model to that best round.
         on_round: Is called after each round. An exception from it ends the work.
-        **options: As for `train`, but for those about a validation set or a file.
+        **options: As for `train`, such as `custom_metric` and `score_training`; but not those about
+            a validation set or a file.
     """
     options = merge(params, options | {"rounds": rounds, "early_stopping": early_stopping})
     own = {name: options.get(name) for name in ("valid", "holdout", "path")}

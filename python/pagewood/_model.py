@@ -44,7 +44,7 @@ class Round:
         histogram_seconds: Routing, gradients and sums, with the waits for pages.
         split_seconds: Choosing splits.
         exchange_seconds: Adding up the ranks' histograms, with the waits for slower ones.
-        metrics: Of the validation set, by names such as "valid-logloss".
+        metrics: Set by set, by names such as "valid-logloss". Early stopping goes by the last.
     """
 
     number: int
@@ -161,7 +161,7 @@ class Model(Handle["_native.Model"]):
         _options.translate(settings)
         settings |= {"objective": self.objective, "no_base_margin": no_base_margin}
         parsed = _options.parse(settings)
-        _native.train_check((parsed, (None, None, None, None, None, None, 0)))
+        _native.train_check((parsed, ((), (), None, None, None, None, None, 0)))
         dataset = self._read(data, options, labeled=True)
         return dict(_native.evaluate(handle, dataset._handle, parsed))
 

@@ -33,11 +33,19 @@ RoundCallback: TypeAlias = Callable[[dict[str, Any], Metrics], None]
 FoldMetrics: TypeAlias = list[tuple[str, float, float, list[float]]]
 FoldsCallback: TypeAlias = Callable[[int, int, float, int, int, FoldMetrics], None]
 
-# Options; and valid, init_model, feature_weights, path, on_round, gradients and gradient_bound.
+# The page's facts, the width, and the addresses of predictions and terms.
+TermsCallback: TypeAlias = Callable[[dict[str, int], int, int, int], None]
+
+# Name, higher_is_better, the number of terms, and the functions for those and for their means.
+CustomMetric: TypeAlias = tuple[str, bool, int, TermsCallback, Callable[[list[float]], float]]
+
+# Options; and valid_sets, custom_metrics, init_model, feature_weights, path, on_round, gradients
+# and gradient_bound.
 Training: TypeAlias = tuple[
     Options,
     tuple[
-        Dataset | None,
+        tuple[tuple[str, Dataset | None], ...],
+        tuple[CustomMetric, ...],
         Model | None,
         bytes | None,
         bytes | None,

@@ -7,6 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,7 +40,7 @@ _COMMAND_ONLY |= {"repair", "margins"}
 # The keywords that only Python has, or that are arguments here.
 _PYTHON_ONLY = {"engine", "comm", "path", "reference", "feature_names", "categories", "classes"}
 _PYTHON_ONLY |= {"group", "group_weight", "feature_weights", "valid", "holdout", "init_model"}
-_PYTHON_ONLY |= {"gradients", "gradient_bound", "on_round"}
+_PYTHON_ONLY |= {"gradients", "gradient_bound", "on_round", "custom_metric"}
 
 # LightGBM's and XGBoost's, which the library translates.
 _FOREIGN = set(_native.foreign_names())
@@ -91,6 +92,9 @@ def _is_translated(key: str) -> bool:
 def translate(params: Options) -> None:
     """Puts Pagewood's options in the place of LightGBM's and XGBoost's, or refuses those."""
     given = {key: params.pop(key) for key in list(params) if _is_translated(key)}
+    for key, value in given.items():
+        if "metric" in key and any(callable(one) or is_dataclass(one) for one in as_list(value)):
+            raise ArgumentError(f"`{key}` takes names: give your own as `custom_metric`")
     # Python writes the default of `threads` as -1 too.
     if given.get("threads") == -1:
         del given["threads"]

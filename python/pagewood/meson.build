@@ -1,7 +1,7 @@
 python = import('python').find_installation(pure: false)
 python_sources = ['__init__.py', '__main__.py', '_arrays.py', '_boost.py', '_console.py',
   '_cuts.py', '_dataset.py', '_engine.py', '_errors.py', '_extension_types.py',
-  '_folds.py', '_loading.py', '_missing.py', '_model.py',
+  '_folds.py', '_loading.py', '_metrics.py', '_missing.py', '_model.py',
   '_native.pyi', '_options.py', '_pages.py', '_parquet.py', '_partitions.py', '_schema.py',
   '_footer.py', '_paths.py', '_sources.py',
   '_bands.py', '_bridge.py', '_lightgbm.py', '_xgboost.py', 'py.typed']

@@ -46,8 +46,8 @@ typedef struct cli_job {
     cli_files files;
     pgw_engine *engine;
     pgw_dataset *dataset;
-    pgw_dataset
-        *companion; /* train's validation set, ingest's reference, or what a change began with */
+    pgw_dataset *companion; /* the held-out rows, ingest's reference, or what a change began with */
+    pgw_valid_set valid_sets[PGW_VALID_SETS_MAX]; /* as in options.sets */
     pgw_model *model;
     pgw_model *init_model;
     float *feature_weights;
@@ -72,6 +72,11 @@ PGW_CHECKED pgw_status run_importance(cli_job *job, pgw_error *error);
 /* train.c, for cv too. The first needs no data, and completes job->options.train. */
 PGW_CHECKED pgw_status check_training_options(cli_job *job, pgw_error *error);
 PGW_CHECKED pgw_status open_training_data(cli_job *job, pgw_error *error);
+
+/* The first gives job->options.train the validation sets; the second opens those that are caches.
+ */
+void name_valid_sets(cli_job *job);
+PGW_CHECKED pgw_status open_cached_sets(cli_job *job, pgw_error *error);
 
 /* The start of a round's line, and the summary's lines on passes and memory. */
 void print_round_heading(const cli_job *job, uint32_t index, double seconds);

@@ -229,11 +229,12 @@ static pgw_status plan_training(cli_job *job, findings *found, pgw_error *error)
 {
     const cli_options *options = &job->options;
 
-    if (options->valid.count > 1 ||
-        (options->valid.count && !pgw_is_cache(options->valid.items[0])))
-        return PGW_FAIL(error, PGW_ERR_ARGUMENT, "for info, --valid must be one cache");
-    if (options->valid.count)
-        PGW_TRY(pgw_dataset_open(job->engine, options->valid.items[0], &job->companion, error));
+    for (const named_data *set = options->sets; set < options->sets + options->set_count; set++)
+        if (set->paths.count > 1 || !pgw_is_cache(set->paths.items[0]))
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "for info, --valid must be one cache, as must each --valid-set");
+    name_valid_sets(job);
+    PGW_TRY(open_cached_sets(job, error));
     PGW_TRY(pgw_dataset_open(job->engine, options->arguments.items[0], &job->dataset, error));
     PGW_TRY(apply_views(job, error));
 

@@ -173,6 +173,8 @@ static pgw_status run_command(const command *chosen, char **words, cli_files fil
     pgw_model_close(job.model);
     pgw_model_close(job.init_model);
     pgw_free(job.feature_weights);
+    for (uint32_t set = 0; set < PGW_VALID_SETS_MAX; set++)
+        pgw_dataset_close(job.valid_sets[set].dataset);
     pgw_dataset_close(job.companion);
     pgw_dataset_close(job.dataset);
     if (status == PGW_OK && job.engine)

@@ -31,6 +31,8 @@ static const pgw_option trailing_options[] = {
            "each feature's weight in column sampling (equal)"),
     OPTION(PGW_FOR_ONE_MODEL | PGW_FOR_PLANNING, TEXTS, "valid", "DATA", valid.items,
            "score this after each round; repeat for more files"),
+    OPTION(PGW_FOR_ONE_MODEL | PGW_FOR_PLANNING, TEXTS, "valid_set", "NAME=DATA", valid_set.items,
+           "a further set to score; repeat for more sets, or more files of one"),
     OPTION(PGW_FOR_ONE_MODEL | PGW_FOR_PLANNING, REAL, "holdout", "SHARE", holdout,
            "or score this share of the rows or queries, drawn by --seed, and train on the rest"),
     OPTION(FOR_MODELS, TEXT, "init_model", "FILE", init_model,

@@ -200,6 +200,41 @@ static pgw_status translate_settings(cli_options *options, pgw_error *error)
     return status;
 }
 
+static pgw_status add_to_set(cli_options *options, const char *name, size_t length,
+                             const char *path, pgw_error *error)
+{
+    named_data *set = options->sets;
+
+    while (set < options->sets + options->set_count &&
+           (strncmp(set->name, name, length) != 0 || set->name[length]))
+        set++;
+    if (set == options->sets + PGW_VALID_SETS_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "there are more sets to score than the limit of %d", PGW_VALID_SETS_MAX);
+    if (!set->name) {
+        set->name = strndup(name, length);
+        if (!set->name)
+            return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the arguments");
+        options->set_count++;
+    }
+    return list_add(&set->paths, path, strlen(path), error);
+}
+
+static pgw_status gather_sets(cli_options *options, pgw_error *error)
+{
+    for (char **item = options->valid_set.items; item && *item; item++) {
+        size_t length = strcspn(*item, "=");
+
+        if (!(*item)[length])
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "`valid_set` takes NAME=DATA, not \"%s\"",
+                            *item);
+        PGW_TRY(add_to_set(options, *item, length, *item + length + 1, error));
+    }
+    for (char **path = options->valid.items; path && *path; path++)
+        PGW_TRY(add_to_set(options, "valid", strlen("valid"), *path, error));
+    return PGW_OK;
+}
+
 /* Each device has the kind of binned page that it trains on. */
 static pgw_status follow_device(cli_options *options, pgw_error *error)
 {
@@ -233,12 +268,17 @@ pgw_status options_parse(cli_options *options, unsigned uses, char **words, pgw_
     options->feature_weights = list_of(options->feature_weights.items);
     options->valid = list_of(options->valid.items);
     options->features = list_of(options->features.items);
+    PGW_TRY(gather_sets(options, error));
     return follow_device(options, error);
 }
 
 void options_free(cli_options *options)
 {
     list_free(options->arguments);
+    for (uint32_t set = 0; set < options->set_count; set++) {
+        free(options->sets[set].name);
+        list_free(options->sets[set].paths);
+    }
     list_free(options->settings);
     list_free(options->translated);
     list_free(options->shared_words);

@@ -12,6 +12,12 @@ typedef struct text_list {
     size_t count;
 } text_list;
 
+/* A validation set that is given by its files. */
+typedef struct named_data {
+    char *name;
+    text_list paths;
+} named_data;
+
 typedef struct cli_options {
     text_list arguments; /* the words that are not options */
     const char *output;
@@ -28,6 +34,9 @@ typedef struct cli_options {
     pgw_train_options train;
     text_list feature_weights;
     text_list valid;
+    text_list valid_set;
+    named_data sets[PGW_VALID_SETS_MAX]; /* of those two, in the order of scoring */
+    uint32_t set_count;
     const char *init_model;
     uint32_t folds;
     pgw_cv_split split;

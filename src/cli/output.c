@@ -62,6 +62,14 @@ static bool lists_file(const text_list *paths, const struct stat *file)
     return false;
 }
 
+static bool is_input(const cli_options *options, const struct stat *file)
+{
+    for (uint32_t set = 0; set < options->set_count; set++)
+        if (lists_file(&options->sets[set].paths, file))
+            return true;
+    return lists_file(&options->arguments, file);
+}
+
 bool is_same_file(const char *path, const char *other)
 {
     struct stat files[2];
@@ -87,8 +95,7 @@ static pgw_status check_replaceable(const cli_options *options, bool (*is_own)(c
     pgw_output_effect effect;
 
     PGW_TRY(pgw_output_check(path, &effect, error));
-    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-        (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && is_input(options, &file))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the output too",
                         path);
     if (effect == PGW_OUTPUT_REPLACES && !is_own(path))
@@ -121,8 +128,7 @@ pgw_status check_trace_path(const cli_options *options, pgw_error *error)
     if (options->output && strcmp(path, options->output) == 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s cannot be both the output and the trace",
                         path);
-    if (stat(path, &file) == 0 &&
-        (lists_file(&options->arguments, &file) || lists_file(&options->valid, &file)))
+    if (stat(path, &file) == 0 && is_input(options, &file))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s is an input, and cannot be the trace too",
                         path);
     return PGW_OK;

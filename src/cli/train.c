@@ -150,12 +150,32 @@ static pgw_status load_init_model(cli_job *job, pgw_error *error)
     return PGW_OK;
 }
 
+void name_valid_sets(cli_job *job)
+{
+    for (uint32_t set = 0; set < job->options.set_count; set++)
+        job->valid_sets[set].name = job->options.sets[set].name;
+    job->options.train.valid_sets = job->valid_sets;
+    job->options.train.valid_set_count = job->options.set_count;
+}
+
+pgw_status open_cached_sets(cli_job *job, pgw_error *error)
+{
+    for (uint32_t set = 0; set < job->options.set_count; set++) {
+        const char *path = job->options.sets[set].paths.items[0];
+
+        if (pgw_is_cache(path))
+            PGW_TRY(pgw_dataset_open(job->engine, path, &job->valid_sets[set].dataset, error));
+    }
+    return PGW_OK;
+}
+
 pgw_status check_training_options(cli_job *job, pgw_error *error)
 {
     cli_options *options = &job->options;
 
     if (options->init_model)
         PGW_TRY(load_init_model(job, error));
+    name_valid_sets(job);
     PGW_TRY(pgw_train_check(&options->train, error));
     PGW_TRY(parse_feature_weights(job, error));
     return check_view_options(options, error);
@@ -186,11 +206,13 @@ static pgw_status check_model_path(const cli_job *job, pgw_error *error)
 static pgw_status check_usage(training *run, pgw_error *error)
 {
     const cli_options *options = &run->job->options;
+    bool scores = options->set_count || !isnan(options->holdout) || options->train.score_training;
+    uint32_t readers = lists_standard_input(&options->arguments);
 
     PGW_TRY(check_training_options(run->job, error));
-    if (options->train.early_stopping && !options->valid.count && isnan(options->holdout))
+    if (options->train.early_stopping && !scores)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid or --holdout");
-    if (options->train.eval_metric && !options->valid.count && isnan(options->holdout))
+    if (options->train.eval_metric && !scores)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--metric needs --valid or --holdout");
     if (options->train.path && options->init_model &&
         is_same_file(options->init_model, options->output))
@@ -201,19 +223,20 @@ static pgw_status check_usage(training *run, pgw_error *error)
     if (options->json && is_standard_output(options->output))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "the model and the report of --json cannot share standard output");
-    if (lists_standard_input(&options->arguments) && lists_standard_input(&options->valid))
+    for (uint32_t set = 0; set < options->set_count; set++)
+        readers += lists_standard_input(&options->sets[set].paths);
+    if (readers > 1)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "standard input can be read only once");
     PGW_TRY(check_data(options->arguments.items, error));
-    if (options->valid.count)
-        PGW_TRY(check_data(options->valid.items, error));
+    for (uint32_t set = 0; set < options->set_count; set++)
+        PGW_TRY(check_data(options->sets[set].paths.items, error));
     return pgw_rank(run->job->engine) == 0 ? check_model_path(run->job, error) : PGW_OK;
 }
 
 pgw_status open_training_data(cli_job *job, pgw_error *error)
 {
     const cli_options *options = &job->options;
-    char **valid = options->valid.items;
-    bool valid_cached = valid && pgw_is_cache(valid[0]);
+    bool other_files = false;
     pgw_build_options reading = options->build;
 
     reading.needs_labels = true;
@@ -221,11 +244,12 @@ pgw_status open_training_data(cli_job *job, pgw_error *error)
     reading.schema = job->init_model ? pgw_model_schema(job->init_model) : NULL;
 
     /* A cache opens at once, and its faults should not wait for an ingest. */
-    if (valid_cached)
-        PGW_TRY(pgw_dataset_open(job->engine, valid[0], &job->companion, error));
+    PGW_TRY(open_cached_sets(job, error));
+    for (uint32_t set = 0; set < options->set_count; set++)
+        other_files |= !job->valid_sets[set].dataset;
     PGW_TRY(open_data(job, options->arguments.items, &reading, &job->dataset, error));
     if (pgw_is_cache(options->arguments.items[0]))
-        PGW_TRY(check_cache_options(options, job->dataset, valid && !valid_cached, error));
+        PGW_TRY(check_cache_options(options, job->dataset, other_files, error));
     if (options->build.max_bin)
         PGW_TRY(use_max_bin(&job->dataset, options->build.max_bin, error));
     PGW_TRY(apply_views(job, error));
@@ -239,8 +263,10 @@ pgw_status open_training_data(cli_job *job, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "--feature-weights has %zu numbers for %u features",
                         options->feature_weights.count, features);
-    if (valid && !valid_cached)
-        PGW_TRY(open_data(job, valid, &build, &job->companion, error));
+    for (uint32_t set = 0; set < options->set_count; set++)
+        if (!job->valid_sets[set].dataset)
+            PGW_TRY(open_data(job, options->sets[set].paths.items, &build,
+                              &job->valid_sets[set].dataset, error));
     return PGW_OK;
 }
 

@@ -39,6 +39,7 @@ device_programs += {
   'views': files('test_views.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
 device_programs += {
+  'validation': files('test_validation.c', '../boost/fixtures.c') + matrix_source + device_support,
   'groups': files('test_groups.c', '../boost/fixtures.c') + matrix_source + device_support,
 }
 device_programs += {'building': files('test_building.c', '../dataset/fixture.c',

@@ -53,6 +53,9 @@ assert model.history[0].bytes_exchanged > 0 < model.history[0].exchange_seconds
 assert np.array_equal(data.field("label"), np.load("y.npy")[own])
 valid = pagewood.ingest((np.load("x.npy")[:9], np.load("y.npy")[:9]), reference=data)
 assert valid.cuts.fingerprint == data.cuts.fingerprint
+median = pagewood.Metric("median", lambda labels, found: np.median(abs(found - labels)))
+scores = pagewood.train({}, data, rounds=2, valid=data, custom_metric=median).history[-1].metrics
+Path(f"median-{comm.rank}").write_text(repr(scores["valid-median"]))
 files = pagewood.ingest("shards", label="y", missing=0, comm=comm, threads=1)
 pagewood.train({}, files, rounds=3, path="files.json")
 """
@@ -76,6 +79,8 @@ def test_ranks_make_the_model_of_one_process(xy, table, saved):
     assert Path("files.json").read_bytes() == saved(
         pagewood.train({}, "shards", rounds=3, label="y", missing=0)
     )
+    median = np.median(abs(pagewood.train({}, xy, rounds=2).predict(xy[0]) - xy[1]))
+    assert [float(Path(f"median-{rank}").read_text()) for rank in range(3)] == [median] * 3
     assert Path("error-2").read_text() == "KeyError('mine')"
     assert "rank 2: interrupted" in Path("error-0").read_text()
 

@@ -15,6 +15,24 @@ static const pgw_view_options kept = {.share = 0.25, .complement = true, .featur
 static const pgw_view_options head = {.row_end = 900};
 static const pgw_view_options tail = {.row_begin = 1500};
 
+static pgw_status fill_cubes(void *context, const pgw_metric_task *task, pgw_error *error)
+{
+    (void)context, (void)error;
+    for (uint32_t row = 0; row < task->page->rows; row++)
+        task->terms[row] = pow(fabsf(task->predictions[row] - task->page->labels[row]), 3);
+    return PGW_OK;
+}
+
+static void score_more(pgw_train_options *options, uint32_t rank)
+{
+    static const pgw_custom_metric cubes = {"cubes", .fill_terms = fill_cubes};
+
+    (void)rank;
+    options->score_training = true;
+    options->custom_metrics = &cubes;
+    options->custom_metric_count = 1;
+}
+
 static const struct {
     test_objective objective;
     uint32_t depth;
@@ -60,6 +78,10 @@ static const struct {
     {PGW_GAMMA, 3, true, .trial.reference = true},
     {PGW_TWEEDIE, 3, .sampling = "gradient_based", .kept = 2, .trial.reference = true},
     {PGW_RANK_MAP, 3, true, .trial.groups = true, .trial.reference = true},
+    {PGW_LOGISTIC, 4, true, .patience = 1, .trial.view = &kept, .trial.valid_view = &held_out,
+     .trial.adjust = score_more},
+    {PGW_SQUARED_ERROR, 2, .sampling = "uniform", .kept = 2, .trial.folds = 3,
+     .trial.adjust = score_more},
 };
 
 START_TEST(ranks_make_the_model_of_one_process)

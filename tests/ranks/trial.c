@@ -138,7 +138,8 @@ static void note_round(void *context, const pgw_round *round)
 
 static void note_cv_round(void *context, const pgw_cv_round *round)
 {
-    note_score(context, round->index, round->metrics->mean);
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        note_score(context, round->index, round->metrics[i].mean);
 }
 
 static void note_model(const runner *self, pgw_model *model)

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #define AUTO_ROWS_FACTOR 4000 /* a sample's rows, over the cube root of the table's */
 #define AUTO_ONE_IN_MIN 3     /* a larger share saves too little */
@@ -48,6 +49,34 @@ static void settle_sampling(pgw_config *self)
         options->subsample_freq = 0;
 }
 
+static void list_valid_sets(pgw_config *self)
+{
+    const pgw_train_options *options = &self->options;
+    pgw_valid_set *next = self->valid_sets;
+
+    if (options->score_training)
+        *next++ = (pgw_valid_set){"train", .dataset = self->dataset};
+    for (uint32_t i = 0; i < options->valid_set_count; i++)
+        *next++ = options->valid_sets[i];
+    if (options->valid)
+        *next++ = (pgw_valid_set){"valid", .dataset = options->valid};
+    self->valid_count = (uint32_t)(next - self->valid_sets);
+    self->valid = self->valid_count ? pgw_valid_info(self, self->valid_count - 1) : NULL;
+}
+
+pgw_status pgw_name_the_set(const pgw_config *self, uint32_t set, pgw_status status,
+                            pgw_error *error)
+{
+    if (!error || self->valid_count == 1 || status != PGW_ERR_INPUT)
+        return status;
+
+    pgw_error cause = *error;
+
+    snprintf(error->message, sizeof error->message, "set %.24s: %.*s", self->valid_sets[set].name,
+             (int)sizeof cause.message - 32, cause.message);
+    return status;
+}
+
 void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_options *options)
 {
     const pgw_info *info = pgw_dataset_info(dataset);
@@ -58,7 +87,6 @@ void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_opt
         .engine = info->engine,
         .dataset = dataset,
         .info = info,
-        .valid = options->valid ? pgw_dataset_info(options->valid) : NULL,
         .options = *options,
         .kind = stats.device == PGW_DEVICE_CPU ? PGW_KIND_GHIST : PGW_KIND_ELLPACK,
         .isa = stats.isa,
@@ -67,6 +95,7 @@ void pgw_config_init(pgw_config *self, pgw_dataset *dataset, const pgw_train_opt
     if (!options->feature_weights)
         self->options.feature_weights = info->feature_weights;
     settle_sampling(self);
+    list_valid_sets(self);
 }
 
 uint32_t pgw_code_bytes(const pgw_info *info, uint32_t feature)
@@ -136,9 +165,12 @@ static void measure_features(pgw_config *self)
 /* The rows of a rare class may all be held out, and the model must still have a place for it. */
 static float highest_label(const pgw_config *self)
 {
-    bool held_out = self->valid && self->valid->table == self->info->table;
+    float highest = fmaxf(self->info->label_max, 0);
 
-    return fmaxf(self->info->label_max, held_out ? self->valid->label_max : 0);
+    for (uint32_t set = 0; set < self->valid_count; set++)
+        if (pgw_valid_info(self, set)->table == self->info->table)
+            highest = fmaxf(highest, pgw_valid_info(self, set)->label_max);
+    return highest;
 }
 
 static pgw_status count_outputs(pgw_config *self, pgw_error *error)
@@ -249,7 +281,13 @@ pgw_status pgw_config_complete(pgw_config *self, pgw_error *error)
     if (!self->valid)
         return PGW_OK;
     PGW_TRY(pgw_metrics_parse(options->eval_metric, &self->loss, &self->metrics, error));
-    return pgw_metrics_check(&self->metrics, &self->loss, self->valid, "the validation set", error);
+    for (uint32_t set = 0; set < self->valid_count; set++) {
+        pgw_status status = pgw_metrics_check(
+            &self->metrics, &self->loss, pgw_valid_info(self, set), "the validation set", error);
+
+        PGW_TRY(pgw_name_the_set(self, set, status, error));
+    }
+    return PGW_OK;
 }
 
 pgw_status pgw_config_compare(const pgw_config *self, pgw_error *error)
@@ -263,8 +301,8 @@ pgw_status pgw_config_compare(const pgw_config *self, pgw_error *error)
         {"init_model", self->init_rounds},
         {"rounds", options->rounds},
         {"num_class", self->loss.outputs},
-        {"having a validation set", options->valid != NULL},
-        {"eval_metric", metrics->count},
+        {"having a validation set", self->valid_count},
+        {"eval_metric", metrics->count + options->custom_metric_count},
         {"checkpoint_rounds", options->checkpoint_rounds},
         {"resume", options->resume},
         {"base_score", isnan(options->base_score)},

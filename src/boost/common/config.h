@@ -33,7 +33,9 @@ typedef struct pgw_config {
     pgw_engine *engine;
     pgw_dataset *dataset;
     const pgw_info *info;
-    const pgw_info *valid; /* of options.valid, or NULL */
+    uint32_t valid_count;
+    pgw_valid_set valid_sets[PGW_VALID_SETS_MAX]; /* all that are scored, in order */
+    const pgw_info *valid; /* of the last of those, which early stopping goes by; or NULL */
     pgw_train_options options;
     uint32_t init_rounds; /* of options.init_model; options.rounds includes them */
     const pgw_round_count *progress;
@@ -87,6 +89,15 @@ PGW_CHECKED pgw_status pgw_config_complete(pgw_config *self, pgw_error *error);
 
 /* Collective. Refuses options that would set the ranks apart, and that no record shows. */
 PGW_CHECKED pgw_status pgw_config_compare(const pgw_config *self, pgw_error *error);
+
+/* Says in the message of a failure which of several sets was at hand, and returns `status`. */
+PGW_CHECKED pgw_status pgw_name_the_set(const pgw_config *self, uint32_t set, pgw_status status,
+                                        pgw_error *error);
+
+static inline const pgw_info *pgw_valid_info(const pgw_config *self, uint32_t set)
+{
+    return pgw_dataset_info(self->valid_sets[set].dataset);
+}
 
 /* Also the place where a caller's request to stop is heard. */
 PGW_CHECKED static inline pgw_status pgw_training_progress(const pgw_config *self, pgw_error *error)

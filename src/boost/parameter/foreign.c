@@ -48,6 +48,8 @@ static const pgw_foreign_parameter lightgbm_parameters[] = {
     {LIST("eval_at", "ndcg_eval_at", "ndcg_at", "map_eval_at", "map_at"), UNLESS(""),
      IS("eval_at")},
     {LIST("first_metric_only"), UNLESS("false"), IS("first_metric_only")},
+    {LIST("is_provide_training_metric", "training_metric", "is_training_metric", "train_metric"),
+     UNLESS("false"), IS("score_training")},
     {LIST("early_stopping_round", "n_iter_no_change"), IS("early_stopping")},
     {LIST("snapshot_freq", "save_period"), UNLESS("-1", "0"), IS("checkpoint")},
     {LIST("num_threads", "num_thread", "nthreads"), IS("threads")},
@@ -61,8 +63,6 @@ static const pgw_foreign_parameter lightgbm_parameters[] = {
           "two_round_loading", "use_two_round_loading", "precise_float_parser", "gpu_use_dp",
           "bin_construct_sample_cnt", "subsample_for_bin", "data_random_seed", "data_seed",
           "drop_seed", "extra_seed", "objective_seed"), HARMLESS},
-    {LIST("is_provide_training_metric", "training_metric", "is_training_metric", "train_metric"),
-     ONLY("false")},
 
     {LIST("boosting", "boosting_type", "boost"), ONLY("gbdt", "gbrt"),
      INSTEAD("the nearest to goss is `sampling_method` gradient_based; there is no dart or rf")},

@@ -153,6 +153,8 @@ static const pgw_parameter table[] = {
            "the objective's own"),
      .option.choices = pgw_metric_name_at, ALIASES("eval_metric"),
      TRAINS_AND(PGW_FOR_PLANNING | PGW_FOR_EVALUATING), RECORD(NEVER)},
+    {FLAG("score_training", score_training, "score the training set too, as train-NAME"), PLANS,
+     RECORD(NEVER)},
     {COUNT("early_stopping", early_stopping,
            "stop after N rounds without a better last metric, and keep the rounds up to the best"),
      .option.least = 1, ALIASES("early_stopping_rounds"), TRAINS, RECORD(NEVER)},

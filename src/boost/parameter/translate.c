@@ -331,7 +331,7 @@ static pgw_status take_constraints(translator *self, const pgw_setting *setting,
 
     for (const char *at = text; strchr("[( ", *at); at++)
         missing_brackets -= *at != ' ';
-    if (missing_brackets > 0)
+    if (missing_brackets == 1)
         *end++ = '[';
     for (; *text; text++) {
         if (*text == ' ' && end > json && end[-1] == ',')
@@ -340,7 +340,7 @@ static pgw_status take_constraints(translator *self, const pgw_setting *setting,
             end--;
         *end++ = (char)(*text == '(' ? '[' : *text == ')' ? ']' : *text);
     }
-    if (missing_brackets > 0)
+    if (missing_brackets == 1)
         *end++ = ']';
     *end = '\0';
 

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/subtree.h"
 #include "backend/cuda/cuda.h"
+#include "metric/custom.h"
 #include "predict/predict.h"
 #include "tree/bounds.h"
 
@@ -14,10 +15,12 @@
 #define SAMPLE_PAGE_BYTES 24576 /* that the rounding of its parts' sizes adds */
 #define PAGE_INDEX_BYTES 1536   /* on the host, for the five parts of a page on the device */
 
-/* The most scratch files of a model: row state and trees; a sample; a copy of the held-out rows. */
+/* The most scratch files of a model: row state and trees; a sample; a copy of a set's held-out
+ * rows; the row state of each set after the first. */
 #define MODEL_FILES 8
 #define SAMPLE_FILES 12
 #define HELD_OUT_FILES 8
+#define FURTHER_SET_FILES 2
 
 uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
 {
@@ -97,22 +100,39 @@ static uint64_t init_model_bytes(const pgw_config *config)
 
     if (!initial)
         return 0;
-    return MAX(pgw_prediction_bytes(initial, config->info),
-               config->valid ? pgw_prediction_bytes(initial, config->valid) : 0);
+
+    uint64_t bytes = pgw_prediction_bytes(initial, config->info);
+
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        bytes = MAX(bytes, pgw_prediction_bytes(initial, pgw_valid_info(config, set)));
+    return bytes;
 }
 
 static uint64_t scoring_bytes(const pgw_config *config)
 {
-    return config->valid ? pgw_scorer_bytes(&config->metrics, config->valid, config->threads) : 0;
+    const pgw_train_options *options = &config->options;
+    uint64_t scorers = 0;
+    uint64_t custom = 0; /* one at a time */
+
+    for (uint32_t set = 0; set < config->valid_count; set++) {
+        const pgw_info *valid = pgw_valid_info(config, set);
+
+        scorers += pgw_scorer_bytes(&config->metrics, valid, config->threads);
+        for (uint32_t i = 0; i < options->custom_metric_count; i++)
+            custom = MAX(
+                custom, pgw_custom_metric_bytes(&options->custom_metrics[i], &config->loss, valid));
+    }
+    return scorers + custom;
 }
 
 static uint64_t largest_page_bytes(const pgw_config *config)
 {
     uint32_t row_bytes = pgw_state_row_bytes(config);
+    uint64_t bytes = page_bytes(config->info, config->kind, row_bytes);
 
-    return MAX(page_bytes(config->info, config->kind, row_bytes),
-               config->valid ? page_bytes(config->valid, config->kind, row_bytes) : 0) +
-           init_model_bytes(config);
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        bytes = MAX(bytes, page_bytes(pgw_valid_info(config, set), config->kind, row_bytes));
+    return bytes + init_model_bytes(config);
 }
 
 /* With its row state, its weights and its rows' numbers. */
@@ -178,8 +198,8 @@ static uint64_t sweep_bytes(const pgw_group_shape *group)
 
         largest = MAX(largest, largest_page_bytes(config));
         unshared += unshared_bytes(config, config->info);
-        if (config->valid)
-            unshared += unshared_bytes(config, config->valid);
+        for (uint32_t set = 0; set < config->valid_count; set++)
+            unshared += unshared_bytes(config, pgw_valid_info(config, set));
     }
     /* One pass moves on while the others still hold the window before. */
     return group->shares_pages ? 2 * largest + unshared : largest;
@@ -216,15 +236,17 @@ static uint64_t table_bytes(const pgw_config *config, const pgw_info *info)
 static uint64_t own_data_bytes(const pgw_config *config)
 {
     const pgw_info *info = config->info;
-    const pgw_info *valid = config->valid;
     uint64_t bytes = state_bytes_in(config, info);
 
-    if (!valid)
-        return bytes;
-    bytes += state_bytes_in(config, valid);
-    if (valid->table != info->table || info->selected_pages < info->pages)
-        return bytes + table_bytes(config, valid);
-    return bytes + valid->memory_bytes[PGW_KIND_METADATA]; /* for its marks */
+    for (uint32_t set = 0; set < config->valid_count; set++) {
+        const pgw_info *valid = pgw_valid_info(config, set);
+        bool shared = valid->table == info->table && info->selected_pages == info->pages;
+
+        /* One that shares the pages still has its marks. */
+        bytes += state_bytes_in(config, valid) +
+                 (shared ? valid->memory_bytes[PGW_KIND_METADATA] : table_bytes(config, valid));
+    }
+    return bytes;
 }
 
 static uint64_t total(const pgw_group_shape *group, uint64_t (*bytes)(const pgw_config *))
@@ -247,7 +269,11 @@ static uint64_t scratch_row_bytes(const pgw_group_shape *group)
 
 static uint64_t device_index_bytes(const pgw_config *config)
 {
-    return (config->info->pages + (config->valid ? config->valid->pages : 0)) * PAGE_INDEX_BYTES;
+    uint64_t pages = config->info->pages;
+
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        pages += pgw_valid_info(config, set)->pages;
+    return pages * PAGE_INDEX_BYTES;
 }
 
 static uint64_t least_bytes(const pgw_group_shape *group)
@@ -277,10 +303,15 @@ static uint64_t deep_device_bytes(const pgw_config *config)
 static uint64_t descriptors(const pgw_config *config)
 {
     bool may_copy = config->options.subsample < 1 || config->options.colsample_bytree < 1;
-    uint64_t files = MODEL_FILES + (may_copy ? SAMPLE_FILES : 0) +
-                     (config->valid && pgw_keeps_sample(config) ? HELD_OUT_FILES : 0);
+    uint64_t files = MODEL_FILES + (may_copy ? SAMPLE_FILES : 0);
+    uint32_t disks = config->info->disks;
 
-    return files * MAX(config->info->disks, config->valid ? config->valid->disks : 0);
+    for (uint32_t set = 0; set < config->valid_count; set++) {
+        files +=
+            (set > 0 ? FURTHER_SET_FILES : 0) + (pgw_keeps_sample(config) ? HELD_OUT_FILES : 0);
+        disks = MAX(disks, pgw_valid_info(config, set)->disks);
+    }
+    return files * disks;
 }
 
 uint64_t pgw_estimate_descriptors(const pgw_group_shape *group)

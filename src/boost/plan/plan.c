@@ -25,7 +25,7 @@ void pgw_plan_add(pgw_memory_plan *self, pgw_backend *backend, uint64_t taken, u
     uint32_t last = self->group.count++;
 
     self->group.configs[last] = backend->config;
-    self->group.shares_pages = last > 0;
+    self->group.shares_pages = last > 0 || backend->config->valid_count > 1;
     self->backends[last] = backend;
     self->fixed_bytes = fixed;
     self->sure_bytes[last] = taken + least_bytes(self) + pgw_deep_tree_bytes(backend->config);
@@ -294,8 +294,11 @@ static pgw_status plan_on_device(pgw_memory_plan *self, pgw_error *error)
 /* A caller's own objective is not asked about a round before the last has been reported. */
 bool pgw_plan_scores_late(const pgw_memory_plan *self, const pgw_config *config)
 {
-    return self->group.shares_pages && config->valid &&
-           config->valid->table == config->info->table && !config->options.gradients &&
+    bool same_table = false;
+
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        same_table |= pgw_valid_info(config, set)->table == config->info->table;
+    return self->group.shares_pages && same_table && !config->options.gradients &&
            !pgw_keeps_sample(config);
 }
 
@@ -307,12 +310,13 @@ pgw_status pgw_plan_share_out(pgw_memory_plan *self, uint32_t count, pgw_error *
     group->count = self->sharing.models = count;
     group->shares_pages = true;
 
-    /* A lone model makes two passes at once only if that leaves it most of its spare. */
+    /* A lone model with one set makes two passes at once only if that leaves most of its spare. */
     uint64_t extra = 4 * pgw_estimate_host(group).sweep;
 
     group->shares_pages =
-        count > 1 || (pgw_plan_scores_late(self, group->configs[0]) && host_spare(group) >= extra &&
-                      (!on_device || device_spare(group) >= extra));
+        count > 1 || group->configs[0]->valid_count > 1 ||
+        (pgw_plan_scores_late(self, group->configs[0]) && host_spare(group) >= extra &&
+         (!on_device || device_spare(group) >= extra));
     return (on_device ? plan_on_device : plan_on_cpu)(self, error);
 }
 

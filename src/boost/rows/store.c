@@ -35,8 +35,11 @@ static uint64_t pending_max(const pgw_config *config)
 
 static size_t numbers_per_thread(const pgw_config *config)
 {
-    return pgw_padded(
-        MAX(config->info->page_rows_max, config->valid ? config->valid->page_rows_max : 0));
+    uint32_t rows = config->info->page_rows_max;
+
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        rows = MAX(rows, pgw_valid_info(config, set)->page_rows_max);
+    return pgw_padded(rows);
 }
 
 void pgw_row_store_reserve(pgw_row_store *self, pgw_fixed_memory *memory)

@@ -4,7 +4,7 @@
 /* Opening the trainer would make them. */
 static pgw_status require_pages(const pgw_config *config, const pgw_info *info, pgw_error *error)
 {
-    if (info && pgw_bytes_now(info->memory_bytes, config->kind) == 0)
+    if (pgw_bytes_now(info->memory_bytes, config->kind) == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the %s pages that training reads are yet to be made",
                         pgw_is_on_device(config) ? "ellpack" : "ghist");
     return PGW_OK;
@@ -22,7 +22,8 @@ pgw_status pgw_train_budgets_sized(pgw_dataset *dataset, const pgw_train_options
     memset(budgets, 0, budgets_size);
     PGW_TRY(pgw_trainer_init(&trainer, &job, error));
     PGW_TRY(require_pages(config, config->info, error));
-    PGW_TRY(require_pages(config, config->valid, error));
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        PGW_TRY(require_pages(config, pgw_valid_info(config, set), error));
     config->options.path = NULL;
 
     pgw_status status = pgw_trainer_open(&trainer, &plan, error);

@@ -11,6 +11,8 @@
 #include <math.h>
 #include <unistd.h>
 
+#define SCORES_MAX (2 * PGW_METRICS_MAX) /* of a fold's training set, and of its own rows */
+
 /* What the work has come to so far, or between two such readings. */
 typedef struct cost {
     uint64_t passes;
@@ -22,7 +24,7 @@ typedef struct cost {
 /* One fold's round. Shared passes are charged to the first fold that reports after them. */
 typedef struct entry {
     cost cost;
-    double values[PGW_METRICS_MAX];
+    double values[SCORES_MAX];
 } entry;
 
 typedef struct validation {
@@ -99,7 +101,7 @@ static pgw_cv_metric summarize(const char *name, const double *values, uint32_t 
 static pgw_status report_round(validation *self, const pgw_round *last, pgw_error *error)
 {
     uint32_t folds = self->options.folds;
-    pgw_cv_metric metrics[PGW_METRICS_MAX];
+    pgw_cv_metric metrics[SCORES_MAX];
     pgw_cv_round round = {last->index, .metric_count = last->metric_count, .metrics = metrics};
     pgw_metric deciding = *pgw_stopping_metric(last);
 
@@ -174,8 +176,7 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
 
     PGW_TRY(pgw_scratch_open(self->engine, &self->fd, error));
     PGW_TRY(pgw_alloc(self->engine, &self->jobs, folds, sizeof *self->jobs, what, error));
-    PGW_TRY(pgw_alloc(self->engine, &self->values, folds, PGW_METRICS_MAX * sizeof(double), what,
-                      error));
+    PGW_TRY(pgw_alloc(self->engine, &self->values, folds, sizeof(double[SCORES_MAX]), what, error));
     self->call = (pgw_training_call){
         folds,        self->training_sets, self->jobs,           sizeof *self->jobs,
         self->models, .noun = "fold",      .on_round = on_round, .context = self};
@@ -221,7 +222,7 @@ static pgw_status check_options(pgw_cv_options *options, const pgw_train_options
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "folds must be from 2 to %d", PGW_CV_FOLDS_MAX);
     if (fault_of_split(options))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", fault_of_split(options));
-    if (training->valid || training->path || training->on_round)
+    if (training->valid || training->valid_set_count || training->path || training->on_round)
         return PGW_FAIL(
             error, PGW_ERR_ARGUMENT,
             "cross-validation takes no valid, path or on_round among the training options");

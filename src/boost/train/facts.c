@@ -1,6 +1,7 @@
 #include "train/facts.h"
 
 #include <pagewood/ranks.h>
+#include <stdio.h>
 
 static uint64_t hash_name(uint64_t hash, const char *name)
 {
@@ -50,6 +51,22 @@ static pgw_word word_unless_zero(uint64_t hash)
     return hash ? pgw_word_of_hash(hash) : (pgw_word){0};
 }
 
+/* The name of one of the caller's own does not say which way is better. */
+static pgw_word word_of_last_metric(const pgw_config *config)
+{
+    uint32_t count = config->options.custom_metric_count;
+    pgw_word word;
+
+    if (count == 0)
+        return pgw_word_of_text(config->metrics.items[config->metrics.count - 1].name);
+
+    const pgw_custom_metric *own = &config->options.custom_metrics[count - 1];
+
+    snprintf(word.text, sizeof word.text, "%s:%s", own->name,
+             own->higher_is_better ? "max" : "min");
+    return word;
+}
+
 static void note_data(const pgw_config *config, const pgw_label_summary *labels,
                       const pgw_numbering *numbering, pgw_model *model)
 {
@@ -82,9 +99,8 @@ static void note_data(const pgw_config *config, const pgw_label_summary *labels,
     if (!options->early_stopping)
         return;
     facts[PGW_FACT_EARLY_STOPPING] = pgw_word_of_count(options->early_stopping);
-    facts[PGW_FACT_EVAL_METRIC] =
-        pgw_word_of_text(config->metrics.items[config->metrics.count - 1].name);
-    facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(pgw_dataset_info(options->valid)->all_rows);
+    facts[PGW_FACT_EVAL_METRIC] = word_of_last_metric(config);
+    facts[PGW_FACT_VALID_ROWS] = pgw_word_of_count(config->valid->all_rows);
     facts[PGW_FACT_VALID_LABELS] =
         pgw_word_of_hash(labels->valid_hashes.labels + labels->valid_hashes.bounds +
                          labels->valid_hashes.groups + labels->valid_hashes.base_margins);

@@ -133,18 +133,24 @@ static pgw_status advance(model_group *group, bool may_end_round, uint32_t *wait
 
 static pgw_status sweep(model_group *group, pgw_error *error)
 {
-    pgw_pass *passes[2 * PGW_GROUP_MAX];
+    pgw_pass *passes[(1 + PGW_VALID_SETS_MAX) * PGW_GROUP_MAX];
+    uint32_t owners[(1 + PGW_VALID_SETS_MAX) * PGW_GROUP_MAX] = {0};
+    uint32_t count = group->count;
     pgw_sweep_result result;
 
     /* Training passes go first, so that the pages are read in their long runs of blocks. */
     for (uint32_t i = 0; i < group->count; i++) {
+        uint32_t sets = pgw_validator_passes(&group->members[i]->validator, passes + count);
+
         passes[i] = &group->members[i]->round.scan.pass;
-        passes[group->count + i] = &group->members[i]->validator.pass;
+        owners[i] = i;
+        while (sets-- > 0)
+            owners[count++] = i;
     }
 
-    pgw_status status = pgw_sweep(passes, 2 * group->count, &result, error);
+    pgw_status status = pgw_sweep(passes, count, &result, error);
 
-    turn_to(group, result.last - (result.last < group->count ? 0 : group->count));
+    turn_to(group, owners[result.last]);
     group->call->sweeps += result.tables;
     PGW_TRY(status);
     for (uint32_t i = 0; i < group->count; i++)

@@ -384,23 +384,17 @@ static pgw_status extend_bound(void *ranges, pgw_tree *tree, pgw_error *error)
     return pgw_extend_margin_bound((pgw_margin_range *)ranges + tree->output, largest, error);
 }
 
-static pgw_status predict_set(const pgw_model *model, pgw_dataset *dataset, pgw_row_set *set,
-                              pgw_error *error)
+pgw_status pgw_bound_margins(const pgw_model *model, pgw_margin_range *ranges, pgw_error *error)
+{
+    return visit_trees(pgw_model_engine(model), model, extend_bound, ranges, error);
+}
+
+pgw_status pgw_predict_margins(const pgw_model *model, pgw_dataset *dataset, pgw_row_set *set,
+                               pgw_error *error)
 {
     pgw_iter_options options = {PGW_KIND_METADATA, .states = {[PGW_STATE_MARGINS] = set->margins},
                                 .writes = {[PGW_STATE_MARGINS] = true}, .last_pass = true};
 
     PGW_TRY(pgw_iter_restart(set->iter, &options, error));
     return pgw_predict_into_state(model, dataset, set->iter, error);
-}
-
-pgw_status pgw_predict_margins(const pgw_model *model, pgw_margin_range *ranges,
-                               pgw_row_set *training, pgw_row_set *valid, pgw_error *error)
-{
-    const pgw_config *config = training->config;
-
-    PGW_TRY(visit_trees(config->engine, model, extend_bound, ranges, error));
-    if (config->valid)
-        PGW_TRY(predict_set(model, config->options.valid, valid, error));
-    return predict_set(model, config->dataset, training, error);
 }

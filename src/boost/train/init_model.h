@@ -24,10 +24,10 @@ PGW_CHECKED pgw_status pgw_inherit_init_model(const pgw_config *config,
                                               const pgw_numbering *numbering, pgw_model *model,
                                               pgw_error *error);
 
-/* Finds the margins and bounds that a model's trees give, whatever their thresholds. `valid` is
- * unused without a validation set. */
-PGW_CHECKED pgw_status pgw_predict_margins(const pgw_model *model, pgw_margin_range *ranges,
-                                           pgw_row_set *training, pgw_row_set *valid,
-                                           pgw_error *error);
+/* These find the bounds and the margins that a model's trees give, whatever their thresholds. */
+PGW_CHECKED pgw_status pgw_bound_margins(const pgw_model *model, pgw_margin_range *ranges,
+                                         pgw_error *error);
+PGW_CHECKED pgw_status pgw_predict_margins(const pgw_model *model, pgw_dataset *dataset,
+                                           pgw_row_set *set, pgw_error *error);
 
 #endif

@@ -112,8 +112,7 @@ static pgw_status add_up_ranks(study *self, pgw_error *error)
     return PGW_OK;
 }
 
-static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *name,
-                                pgw_error *error)
+static pgw_status study_dataset(study *self, pgw_dataset *dataset, bool validates, pgw_error *error)
 {
     const pgw_config *config = self->config;
     bool callers = config->options.gradients;
@@ -133,9 +132,9 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
     *self = (study){config,
                     dataset,
                     info,
-                    name,
-                    !callers || dataset == config->options.valid,
-                    dataset == config->options.valid,
+                    validates ? "validation" : "training",
+                    !callers || validates,
+                    validates,
                     .largest_weight = pgw_largest_weight(config, info),
                     .class_scale = pgw_scale_for(info->weight_max, 62),
                     .class_weights = self->class_weights};
@@ -148,7 +147,7 @@ static pgw_status study_dataset(study *self, pgw_dataset *dataset, const char *n
     PGW_TRY(status);
     PGW_TRY(add_up_ranks(self, error));
     if (pgw_exact_value(&self->weight) == 0)
-        return PGW_FAIL(error, PGW_ERR_INPUT, "every weight of the %s set is 0", name);
+        return PGW_FAIL(error, PGW_ERR_INPUT, "every weight of the %s set is 0", self->name);
     return PGW_OK;
 }
 
@@ -256,10 +255,12 @@ pgw_status pgw_study_labels(const pgw_config *config, pgw_label_summary *summary
 
     study labels = {.class_weights = class_weights, .config = config};
 
-    if (config->options.valid)
-        PGW_TRY(study_dataset(&labels, config->options.valid, "validation", error));
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        PGW_TRY(pgw_name_the_set(
+            config, set, study_dataset(&labels, config->valid_sets[set].dataset, true, error),
+            error));
     summary->valid_hashes = labels.hashes;
-    PGW_TRY(study_dataset(&labels, config->dataset, "training", error));
+    PGW_TRY(study_dataset(&labels, config->dataset, false, error));
     summary->hashes = labels.hashes;
     PGW_TRY(start_margins(config, &labels, summary, ranges, error));
     return pgw_uses_lambdarank(config)

@@ -15,7 +15,7 @@ typedef struct pgw_row_hashes {
 
 typedef struct pgw_label_summary {
     pgw_row_hashes hashes;
-    pgw_row_hashes valid_hashes;
+    pgw_row_hashes valid_hashes; /* of the last set */
     float base_score;
     bool uneven_start;   /* as in pgw_scales */
     double group_factor; /* as in pgw_stored */

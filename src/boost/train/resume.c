@@ -81,8 +81,8 @@ static pgw_status replay_trees(pgw_trainer *trainer, pgw_error *error)
     bool *features = trainer->round.scan.wanted; /* no pass has been begun */
     pgw_status status = survey_trees(&self, features, error);
 
-    if (status == PGW_OK && trainer->config.valid)
-        status = rebuild_margins(&self, &trainer->validator.set, features, error);
+    for (uint32_t set = 0; status == PGW_OK && set < trainer->validator.count; set++)
+        status = rebuild_margins(&self, &trainer->validator.sets[set].rows, features, error);
     if (status == PGW_OK)
         status = rebuild_margins(&self, &trainer->round.store.set, features, error);
     pgw_tree_clear(&self.tree);
@@ -93,12 +93,15 @@ static pgw_status replay_trees(pgw_trainer *trainer, pgw_error *error)
 static pgw_status restore_margins(pgw_trainer *trainer, pgw_error *error)
 {
     pgw_row_store *store = &trainer->round.store;
+    pgw_scored_set *sets = trainer->validator.sets;
 
     store->first_round = pgw_model_rounds(trainer->model);
-    if (trainer->config.options.init_model)
-        return pgw_predict_margins(trainer->model, store->ranges, &store->set,
-                                   &trainer->validator.set, error);
-    return store->first_round > 0 ? replay_trees(trainer, error) : PGW_OK;
+    if (!trainer->config.options.init_model)
+        return store->first_round > 0 ? replay_trees(trainer, error) : PGW_OK;
+    PGW_TRY(pgw_bound_margins(trainer->model, store->ranges, error));
+    for (pgw_scored_set *set = sets; set < sets + trainer->validator.count; set++)
+        PGW_TRY(pgw_predict_margins(trainer->model, set->given->dataset, &set->rows, error));
+    return pgw_predict_margins(trainer->model, trainer->config.dataset, &store->set, error);
 }
 
 static pgw_status repeat_last_rounds(pgw_trainer *trainer, uint32_t rounds, uint64_t digest,

@@ -22,10 +22,14 @@ pgw_status pgw_trainer_init(pgw_trainer *self, const pgw_training_job *job, pgw_
 
     *self = (pgw_trainer){.job = *job, .checkpointer.printed.fd = -1};
     PGW_TRY(pgw_take_train_options(&options, job->options, job->options_size, error));
+    for (uint32_t i = 0; i < options.valid_set_count; i++)
+        if (!options.valid_sets[i].dataset)
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the set %s has no dataset",
+                            options.valid_sets[i].name);
     pgw_config_init(&self->config, job->dataset, &options);
     self->config.progress = job->progress;
     self->config.any_rank_on_device = job->any_rank_on_device;
-    return pgw_check_data(self->config.info, &self->config.options, error);
+    return pgw_check_data(&self->config, error);
 }
 
 pgw_status pgw_trainer_open(pgw_trainer *self, pgw_memory_plan *plan, pgw_error *error)
@@ -37,8 +41,8 @@ pgw_status pgw_trainer_open(pgw_trainer *self, pgw_memory_plan *plan, pgw_error 
     PGW_TRY(pgw_checkpointer_open(&self->checkpointer, config, error));
     /* The plan needs the sizes of these pages. */
     PGW_TRY(pgw_dataset_prepare(config->dataset, config->kind, NULL, error));
-    if (config->valid)
-        PGW_TRY(pgw_dataset_prepare(config->options.valid, config->kind, NULL, error));
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        PGW_TRY(pgw_dataset_prepare(config->valid_sets[set].dataset, config->kind, NULL, error));
     PGW_TRY(pgw_admit_init_model(config, &self->numbering, error));
     PGW_TRY(pgw_config_complete(config, error));
 
@@ -196,14 +200,15 @@ pgw_status pgw_trainer_take_scores(pgw_trainer *self, pgw_error *error)
 
 pgw_status pgw_trainer_repeat_round(pgw_trainer *self, uint32_t index, pgw_error *error)
 {
-    pgw_pass *passes[] = {&self->round.scan.pass, &self->validator.pass};
+    pgw_pass *passes[1 + PGW_VALID_SETS_MAX] = {&self->round.scan.pass};
+    uint32_t count = 1 + pgw_validator_passes(&self->validator, passes + 1);
     pgw_sweep_result result;
 
     enter(self, PGW_TRAINER_REPEATING);
     begin_round(self, index);
     while (self->round.phase != PGW_PHASE_IDLE) {
         PGW_TRY(pgw_trainer_advance(self, true, error));
-        PGW_TRY(pgw_sweep(passes, 2, &result, error));
+        PGW_TRY(pgw_sweep(passes, count, &result, error));
         PGW_TRY(pgw_trainer_take_scores(self, error));
     }
     enter(self, PGW_TRAINER_TRAINING);

@@ -16,7 +16,7 @@
  *
  * Invariants:
  *  1. A trainer runs on the caller's thread, and never makes a pass over the table itself.
- *     It begins at most two, one to train and one to score, and waits for a sweep.
+ *     It begins at most one to train and one to score each set, and waits for a sweep.
  *  2. No collective call is made inside a sweep, where the order of the work depends on the pages.
  *  3. A round counts, for the record and for checkpoints, only once it has been scored.
  *  4. Scoring and the next round's first pass take rows down the same trees, and may share a sweep.
@@ -86,7 +86,7 @@ PGW_CHECKED pgw_status pgw_trainer_advance(pgw_trainer *self, bool may_end_round
 
 static inline bool pgw_awaits_sweep(const pgw_trainer *self)
 {
-    return self->round.scan.pass.advance || self->validator.pass.advance;
+    return self->round.scan.pass.advance || self->validator.sets[0].pass.advance;
 }
 
 /* After a sweep: finishes the round that it scored, if any. */

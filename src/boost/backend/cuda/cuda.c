@@ -63,9 +63,10 @@ static uint64_t lay_out(cuda *self, const pgw_config *config, pgw_cuda_sizes siz
 
 uint64_t pgw_cuda_bytes(const pgw_config *config, pgw_cuda_sizes sizes)
 {
+    /* The validation sets have the training set's features. */
     return lay_out(&(cuda){0}, config, sizes) +
            pgw_device_kernels_bytes(config->dataset, (uint32_t)sizes.window_rows) +
-           (config->valid ? pgw_device_kernels_bytes(config->options.valid, 0) : 0);
+           config->valid_count * pgw_device_kernels_bytes(config->dataset, 0);
 }
 
 uint64_t pgw_cuda_tree_bytes(const pgw_config *config, uint32_t depth)

@@ -41,9 +41,10 @@ pgw_status pgw_cuda_passes_open(pgw_cuda_passes *self, pgw_error *error)
                       "training", error));
     PGW_TRY(pgw_device_kernels_create(config->dataset, (uint32_t)store->window_rows, &self->kernels,
                                       error));
-    return config->valid
-               ? pgw_device_kernels_create(config->options.valid, 0, &self->valid_kernels, error)
-               : PGW_OK;
+    for (uint32_t set = 0; set < config->valid_count; set++)
+        PGW_TRY(pgw_device_kernels_create(config->valid_sets[set].dataset, 0,
+                                          &self->valid_kernels[set], error));
+    return PGW_OK;
 }
 
 void pgw_cuda_passes_close(pgw_cuda_passes *self)
@@ -51,7 +52,8 @@ void pgw_cuda_passes_close(pgw_cuda_passes *self)
     pgw_device_free(self->base.config->engine, self->routes.device);
     pgw_device_free(self->base.config->engine, self->targets.device);
     pgw_device_kernels_close(self->kernels);
-    pgw_device_kernels_close(self->valid_kernels);
+    for (uint32_t set = 0; set < PGW_VALID_SETS_MAX; set++)
+        pgw_device_kernels_close(self->valid_kernels[set]);
     pgw_free(self->routes.host);
     pgw_free(self->targets.host);
     pgw_free(self->trees);
@@ -139,13 +141,22 @@ static pgw_device_nodes nodes_of(const pgw_cuda_passes *self, uint32_t output)
     return (pgw_device_nodes){PGW_STATE_NODES, output, self->base.config->node_bytes};
 }
 
+/* Kernels serve all datasets that have the very same cuts, as views and copies do. */
+static pgw_device_kernels *kernels_of(const pgw_cuda_passes *self, const pgw_row_set *set)
+{
+    for (uint32_t i = 0; set != &self->base.store->set && i < set->config->valid_count; i++)
+        if (pgw_valid_info(set->config, i)->cuts->offsets == set->info->cuts->offsets)
+            return self->valid_kernels[i];
+    return self->kernels;
+}
+
 /* Starts the margins of a window of `set`, or adds the trees' leaves to them, or both. */
 static pgw_status move_margins(const pgw_cuda_passes *self, const pgw_row_set *set, bool start,
                                bool add, pgw_error *error)
 {
     const pgw_row_store *store = self->base.store;
     const pgw_device_window *window = pgw_iter_device_window(set->iter);
-    pgw_device_kernels *kernels = set == &store->set ? self->kernels : self->valid_kernels;
+    pgw_device_kernels *kernels = kernels_of(self, set);
     uint32_t outputs = store->config->loss.outputs;
 
     for (uint32_t i = 0; i < outputs; i++) {

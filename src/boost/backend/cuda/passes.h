@@ -17,7 +17,7 @@ typedef struct pgw_cuda_passes {
     pgw_backend base;
     pgw_stream stream;
     pgw_device_kernels *kernels;
-    pgw_device_kernels *valid_kernels;
+    pgw_device_kernels *valid_kernels[PGW_VALID_SETS_MAX];
     pgw_packed_arrays routes;
     pgw_packed_arrays targets;
     struct pgw_device_tree *trees; /* where each one's arrays lie in those */

@@ -358,6 +358,14 @@ typedef struct pgw_cv_options {
     pgw_dataset *const *valid_sets;
 } pgw_cv_options;
 
+/* As pgw_train_check. */
+PGW_API PGW_CHECKED pgw_status pgw_cv_check_sized(const pgw_cv_options *options, size_t size,
+                                                  pgw_error *error);
+PGW_WRAPPER pgw_status pgw_cv_check(const pgw_cv_options *options, pgw_error *error)
+{
+    return pgw_cv_check_sized(options, sizeof *options, error);
+}
+
 /*
  * Trains a model for each fold on the rows of the others, in the same passes, and scores it on its
  * own. `training` has no validation sets, path or on_round; its early_stopping goes by the mean

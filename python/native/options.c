@@ -82,6 +82,7 @@ void free_options(keyword_options *options)
 FUNCTION(options)
 {
     PyObject *pairs;
+    pgw_error error;
 
     if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &pairs))
         return NULL;
@@ -103,6 +104,8 @@ FUNCTION(options)
     if (!PyErr_Occurred() && options->engine.device_memory_bytes &&
         options->engine.device != PGW_DEVICE_CUDA)
         succeeded(PGW_ERR_ARGUMENT, &(pgw_error){.message = "`device_memory` needs `device` cuda"});
+    if (!PyErr_Occurred())
+        succeeded(pgw_cv_check(&options->folding, &error), &error);
 
     PyObject *handle = wrap(OPTIONS, options);
 

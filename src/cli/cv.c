@@ -66,7 +66,7 @@ static void on_round(void *context, const pgw_cv_round *round)
         run->deviation = last->deviation;
     }
     if (run->json.file)
-        emit_round(&run->json, round, run->job->options.folds);
+        emit_round(&run->json, round, run->job->options.folding.folds);
     else if (!run->job->options.quiet)
         print_round(run->job, round);
 }
@@ -93,7 +93,7 @@ static pgw_status check_model_paths(const cli_options *options, pgw_error *error
 
     if (options->output && strcmp(options->output, "-") == 0)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the models need files, not \"-\"");
-    for (uint32_t fold = 0; options->output && fold < options->folds; fold++) {
+    for (uint32_t fold = 0; options->output && fold < options->folding.folds; fold++) {
         path fold_path = path_of_fold(options->output, fold);
 
         own.output = fold_path.text;
@@ -108,7 +108,7 @@ static void print_totals(const validating *run, double seconds, const pgw_stats 
 
     console_erase_bar();
     printf("\ntrained   %u folds for %s rounds in %s, %s of it waiting for the disk\n",
-           options->folds, format_count(run->rounds).text, format_seconds(seconds).text,
+           options->folding.folds, format_count(run->rounds).text, format_seconds(seconds).text,
            format_seconds((double)stats->stall_ns / 1e9).text);
     printf("best      round %u, with %s %#.6g +- %#.3g\n", run->best + 1, run->metric, run->mean,
            run->deviation);
@@ -118,7 +118,7 @@ static void print_totals(const validating *run, double seconds, const pgw_stats 
     fputs("models    ", stdout);
     print_escaped(stdout, path_of_fold(options->output, 0).text);
     fputs(" to ", stdout);
-    print_escaped(stdout, path_of_fold(options->output, options->folds - 1).text);
+    print_escaped(stdout, path_of_fold(options->output, options->folding.folds - 1).text);
     printf(", of %u rounds\n", pgw_model_rounds(run->models[0]));
 }
 
@@ -127,13 +127,13 @@ static void emit_totals(validating *run, double start, double seconds, const pgw
     const cli_options *options = &run->job->options;
     pgw_emitter *json = &run->json;
 
-    emit_integer(json, "folds", options->folds);
+    emit_integer(json, "folds", options->folding.folds);
     emit_integer(json, "best_iteration", run->best);
     emit_double(json, "best_score", run->mean);
     emit_double(json, "best_deviation", run->deviation);
     emit_integer(json, "model_rounds", pgw_model_rounds(run->models[0]));
     pgw_emit_open(json, "models", '[');
-    for (uint32_t fold = 0; options->output && fold < options->folds; fold++)
+    for (uint32_t fold = 0; options->output && fold < options->folding.folds; fold++)
         pgw_emit_text(json, NULL, path_of_fold(options->output, fold).text);
     pgw_emit_close(json, ']');
     emit_double(json, "load_seconds", start - run->job->start_seconds);
@@ -147,12 +147,13 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
 {
     cli_job *job = run->job;
     const cli_options *options = &job->options;
-    pgw_cv_options folding = {options->folds,          .seed = options->train.seed,
-                              .on_round = on_round,    .context = run,
-                              .split = options->split, .split_by = options->split_by};
+    pgw_cv_options folding = options->folding;
     double start = monotonic_seconds();
     pgw_stats stats;
 
+    folding.seed = options->train.seed;
+    folding.on_round = on_round;
+    folding.context = run;
     pgw_engine_stats(job->engine, &stats);
     if (run->json.file)
         pgw_emit_open(&run->json, "rounds", '[');
@@ -164,7 +165,7 @@ static pgw_status validate_and_save(validating *run, pgw_error *error)
     /* Again, for what has been put there meanwhile. */
     if (saves)
         PGW_TRY(check_model_paths(options, error));
-    for (uint32_t fold = 0; saves && fold < options->folds; fold++)
+    for (uint32_t fold = 0; saves && fold < options->folding.folds; fold++)
         PGW_TRY(pgw_model_save(run->models[fold], path_of_fold(options->output, fold).text, error));
     stats = counters_since(job->engine, &stats);
     if (run->json.file) {
@@ -180,6 +181,7 @@ pgw_status run_cv(cli_job *job, pgw_error *error)
 {
     validating run = {.job = job};
 
+    PGW_TRY(pgw_cv_check(&job->options.folding, error));
     PGW_TRY(check_training_options(job, error));
     PGW_TRY(check_data(job->options.arguments.items, error));
     if (pgw_rank(job->engine) == 0)
@@ -190,7 +192,7 @@ pgw_status run_cv(cli_job *job, pgw_error *error)
 
     if (status == PGW_OK)
         status = validate_and_save(&run, error);
-    for (uint32_t fold = 0; fold < job->options.folds; fold++)
+    for (uint32_t fold = 0; fold < job->options.folding.folds; fold++)
         pgw_model_close(run.models[fold]);
     return report_finish(job, &run.json, status, error);
 }

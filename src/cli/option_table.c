@@ -16,12 +16,12 @@
 
 static const pgw_option leading_options[] = {
     OPTION(FOR_OUTPUT, TEXT, "output", "PATH", output, "where the result goes"),
-    OPTION(FOR_FOLDING, COUNT, "folds", "K", folds,
+    OPTION(FOR_FOLDING, COUNT, "folds", "K", folding.folds,
            "the number of folds (5)", .least = 2, .most = PGW_CV_FOLDS_MAX),
-    OPTION(FOR_FOLDING, CHOICE, "split", PGW_SPLIT_NAMES, split,
+    OPTION(FOR_FOLDING, CHOICE, "split", PGW_SPLIT_NAMES, folding.split,
            "deal rows by chance; keep groups whole; score each period by a model of those "
            "before; or take each row's fold from the data (random)"),
-    OPTION(FOR_FOLDING, TEXT, "split_by", "COL", split_by,
+    OPTION(FOR_FOLDING, TEXT, "split_by", "COL", folding.split_by,
            "the feature that has the group, the time or the fold (for time, the rows' order)"),
     {0},
 };

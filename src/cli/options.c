@@ -253,7 +253,7 @@ pgw_status options_parse(cli_options *options, unsigned uses, char **words, pgw_
     bool options_ended = false;
 
     *options = (cli_options){
-        .kind = KIND_NOT_GIVEN, .passes = 1, .folds = PGW_CV_FOLDS_DEFAULT, .holdout = NAN};
+        .kind = KIND_NOT_GIVEN, .passes = 1, .folding.folds = PGW_CV_FOLDS_DEFAULT, .holdout = NAN};
     pgw_train_defaults(&options->train);
     for (; *words && !options->help; words++) {
         if (options_ended || (*words)[0] != '-' || (*words)[1] == '\0')

@@ -38,9 +38,7 @@ typedef struct cli_options {
     named_data sets[PGW_VALID_SETS_MAX]; /* of those two, in the order of scoring */
     uint32_t set_count;
     const char *init_model;
-    uint32_t folds;
-    pgw_cv_split split;
-    const char *split_by;
+    pgw_cv_options folding;
 
     const char *rows;
     text_list features;

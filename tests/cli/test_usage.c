@@ -59,6 +59,7 @@ static const struct {
     {2, "ingest pipe -o c --max-bin 1", "from 2 to"},
     {2, "ingest pipe -o c --ignore a,,b", "empty item"},
     {2, "ingest pipe -o c --label --header", "needs a value"},
+    {2, "cv pipe --split group", "needs --split-by"},
     {2, "predict model.json", "DATA"},
     {2, "train pipe", "-o MODEL.json"},
     {2, "train pipe -o m --rounds -1", "whole number"},

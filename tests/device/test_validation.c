@@ -283,6 +283,39 @@ START_TEST(the_last_score_stops_a_run_that_resumes_exactly)
 }
 END_TEST
 
+static void note_folds(void *context, const pgw_cv_round *round)
+{
+    history *heard = context;
+
+    ck_assert_uint_eq(round->metric_count, 4);
+    for (uint32_t i = 0; i < round->metric_count; i++)
+        heard->scores[round->index][i] = round->metrics[i].mean;
+    heard->rounds++;
+}
+
+START_TEST(folds_by_a_feature_are_the_same_on_a_device_and_in_other_pages)
+{
+    history heard[2] = {{0}};
+
+    for (int on_device = 0; on_device < 2; on_device++) {
+        pgw_train_options options = scoring_options(_i, NULL);
+        pgw_cv_options folding = {2, .on_round = note_folds, .context = &heard[on_device],
+                                  .split = _i ? PGW_SPLIT_TIME : PGW_SPLIT_GROUP,
+                                  .split_by = _i ? "1" : "4"};
+
+        options.valid = NULL;
+        options.valid_set_count = 0;
+        options.on_round = NULL;
+        write_tables(on_device ? 170 : ROWS);
+        open_sets(PLENTY, on_device ? 64 * MIB : 0);
+        ASSERT_OK(pgw_cross_validate(bench.sets[0], &options, &folding, NULL, &test_error));
+        close_sets();
+    }
+    ck_assert_uint_eq(heard[0].rounds, ROUNDS);
+    assert_same_history(&heard[0], &heard[1]);
+}
+END_TEST
+
 void test_suite(TCase *tests)
 {
     if (!test_has_device())
@@ -290,4 +323,6 @@ void test_suite(TCase *tests)
     tcase_add_loop_test(tests, every_set_has_its_scores_and_none_changes_the_model, 0, 4);
     tcase_add_loop_test(tests, the_least_budget_and_other_pages_give_the_same_scores, 0, 4);
     tcase_add_loop_test(tests, the_last_score_stops_a_run_that_resumes_exactly, 0, 4);
+    tcase_add_loop_test(tests, folds_by_a_feature_are_the_same_on_a_device_and_in_other_pages, 0,
+                        2);
 }

@@ -167,6 +167,21 @@ def test_wrong_folds(folding, words, data):
         scores(data, **folding)
 
 
+def test_a_mistake_does_not_wait_for_the_data():
+    with pytest.raises(pagewood.ArgumentError, match="needs `split_by`"):
+        scores("absent.csv", split="group")
+
+
+@pytest.mark.parametrize("split", ["group", "time"])
+def test_the_keys_need_not_fit_the_budget(split):
+    x = np.random.default_rng(1).integers(0, 5000, (3_000_000, 1)).astype(np.float32)
+    pagewood.ingest((x, x[:, 0] % 700), "tall.pgw", page_rows=16384)
+    folding = {"folds": 2, "split": split, "split_by": 0}
+    tight = pagewood.open("tall.pgw", memory="8M", threads=1)
+    assert scores(tight, **folding) == scores("tall.pgw", **folding)
+    assert tight.stats()["peak_bytes"] <= 8 << 20 < x.nbytes
+
+
 def test_data_that_cannot_be_dealt(frame, data):
     other = pagewood.ingest(frame.assign(when=frame.when.where(frame.index != 77)), label="y")
     with pytest.raises(pagewood.InputError, match="row 77 has no value"):

@@ -214,19 +214,23 @@ static const char *fault_of_split(const pgw_cv_options *options)
     return NULL;
 }
 
-static pgw_status check_options(pgw_cv_options *options, const pgw_train_options *training,
-                                pgw_error *error)
+static pgw_status take_folding(pgw_cv_options *options, const pgw_cv_options *given, size_t size,
+                               pgw_error *error)
 {
+    PGW_TRY(pgw_take_options(options, sizeof *options, given, size, error));
     options->folds = options->folds ? options->folds : PGW_CV_FOLDS_DEFAULT;
     if ((options->folds < 2 && !options->training_sets) || options->folds > PGW_CV_FOLDS_MAX)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "folds must be from 2 to %d", PGW_CV_FOLDS_MAX);
     if (fault_of_split(options))
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "%s", fault_of_split(options));
-    if (training->valid || training->valid_set_count || training->path || training->on_round)
-        return PGW_FAIL(
-            error, PGW_ERR_ARGUMENT,
-            "cross-validation takes no valid, path or on_round among the training options");
     return PGW_OK;
+}
+
+pgw_status pgw_cv_check_sized(const pgw_cv_options *options, size_t size, pgw_error *error)
+{
+    pgw_cv_options whole;
+
+    return take_folding(&whole, options, size, error);
 }
 
 static pgw_status take_options(validation *self, pgw_train_options *training,
@@ -236,8 +240,11 @@ static pgw_status take_options(validation *self, pgw_train_options *training,
     pgw_cv_options own;
 
     PGW_TRY(pgw_take_train_options(training, given, training_size, error));
-    PGW_TRY(pgw_take_options(&own, sizeof own, options, size, error));
-    PGW_TRY(check_options(&own, training, error));
+    PGW_TRY(take_folding(&own, options, size, error));
+    if (training->valid || training->valid_set_count || training->path || training->on_round)
+        return PGW_FAIL(
+            error, PGW_ERR_ARGUMENT,
+            "cross-validation takes no valid, path or on_round among the training options");
     self->options = own;
     self->patience = training->early_stopping;
     return pgw_compare_count(self->engine, self->patience, "early_stopping", error);

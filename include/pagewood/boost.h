@@ -241,13 +241,13 @@ static inline void pgw_train_defaults(pgw_train_options *options)
 PGW_API const pgw_option *pgw_train_option(size_t place);
 
 /* An option's name and its value, as text. A list is JSON, or has commas between its items. */
-typedef struct pgw_setting {
+typedef struct pgw_named_value {
     const char *name;
     const char *value;
-} pgw_setting;
+} pgw_named_value;
 
 /* The texts last until it returns. A failure ends the translation. */
-typedef pgw_status pgw_setting_taker(void *context, const pgw_setting *setting, pgw_error *error);
+typedef pgw_status pgw_value_taker(void *context, const pgw_named_value *setting, pgw_error *error);
 
 /*
  * Takes all of one training's settings, in LightGBM's names, XGBoost's or Pagewood's, and gives
@@ -255,8 +255,8 @@ typedef pgw_status pgw_setting_taker(void *context, const pgw_setting *setting, 
  * itself, a peer's number of threads comes as "n_jobs", and an unknown name as it was. A setting
  * that cannot be followed is PGW_ERR_ARGUMENT. docs/migrating.md has the rules.
  */
-PGW_API PGW_CHECKED pgw_status pgw_translate(const pgw_setting *settings, size_t count,
-                                             pgw_setting_taker *take, void *context,
+PGW_API PGW_CHECKED pgw_status pgw_translate(const pgw_named_value *settings, size_t count,
+                                             pgw_value_taker *take, void *context,
                                              pgw_error *error);
 
 /* The names that it knows beside those of the tables, by place; NULL beyond the last. */

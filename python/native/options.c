@@ -125,7 +125,7 @@ FUNCTION(foreign_names)
 }
 
 /* A failure leaves the list NULL, and an exception set. */
-static pgw_status list_setting(void *context, const pgw_setting *setting, pgw_error *error)
+static pgw_status list_setting(void *context, const pgw_named_value *setting, pgw_error *error)
 {
     PyObject **list = context;
 
@@ -142,7 +142,7 @@ FUNCTION(translate)
         return NULL;
 
     size_t count = (size_t)PyTuple_Size(pairs);
-    pgw_setting *settings = calloc(count + 1, sizeof *settings);
+    pgw_named_value *settings = calloc(count + 1, sizeof *settings);
     PyObject *list = settings ? PyList_New(0) : PyErr_NoMemory();
     pgw_error error;
 

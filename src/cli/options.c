@@ -171,7 +171,7 @@ static pgw_status parse_option(cli_options *options, unsigned uses, char ***word
     return list_add(&options->settings, text, strlen(text), error);
 }
 
-static pgw_status store_translated(void *context, const pgw_setting *setting, pgw_error *error)
+static pgw_status store_translated(void *context, const pgw_named_value *setting, pgw_error *error)
 {
     cli_options *options = context;
     text_list *values = &options->translated;
@@ -187,12 +187,12 @@ static pgw_status translate_settings(cli_options *options, pgw_error *error)
 {
     char **texts = options->settings.items;
     size_t count = options->settings.count / 2;
-    pgw_setting *settings = calloc(count + 1, sizeof *settings);
+    pgw_named_value *settings = calloc(count + 1, sizeof *settings);
 
     if (!settings)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for the arguments");
     for (size_t i = 0; i < count; i++)
-        settings[i] = (pgw_setting){texts[2 * i], texts[2 * i + 1]};
+        settings[i] = (pgw_named_value){texts[2 * i], texts[2 * i + 1]};
 
     pgw_status status = pgw_translate(settings, count, store_translated, options, error);
 

@@ -21,7 +21,7 @@ typedef struct pgw_foreign_value {
     const char *const *names;
     const char *becomes; /* NULL if it is refused */
     const char *advice;
-    pgw_setting implies; /* the peer's default for a parameter that belongs to it */
+    pgw_named_value implies; /* the peer's default for a parameter that belongs to it */
 } pgw_foreign_value;
 
 /* Each gives NULL for a name that is not in its table. A dash may stand for an underscore. */

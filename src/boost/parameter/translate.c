@@ -21,9 +21,9 @@
 #define ITEM_BYTES 64
 
 typedef struct translator {
-    const pgw_setting *begin;
-    const pgw_setting *end;
-    pgw_setting_taker *take;
+    const pgw_named_value *begin;
+    const pgw_named_value *end;
+    pgw_value_taker *take;
     void *context;
     bool of_lightgbm;
 
@@ -65,7 +65,7 @@ static const pgw_option *own_option(const char *name)
     return option ? option : pgw_option_find(pgw_engine_option, name);
 }
 
-static const pgw_foreign_parameter *row_of(const pgw_setting *setting)
+static const pgw_foreign_parameter *row_of(const pgw_named_value *setting)
 {
     if (own_option(setting->name))
         return NULL;
@@ -75,7 +75,7 @@ static const pgw_foreign_parameter *row_of(const pgw_setting *setting)
     return row ? row : pgw_xgboost_parameter(setting->name);
 }
 
-static bool is_neutral(const pgw_setting *setting)
+static bool is_neutral(const pgw_named_value *setting)
 {
     const pgw_foreign_parameter *row = row_of(setting);
 
@@ -86,7 +86,7 @@ static bool is_neutral(const pgw_setting *setting)
 }
 
 /* The option or rule that a setting stands for; or its own name. */
-static const char *meaning_of(const pgw_setting *setting)
+static const char *meaning_of(const pgw_named_value *setting)
 {
     const pgw_foreign_parameter *row = row_of(setting);
     const pgw_option *option = own_option(setting->name);
@@ -99,7 +99,7 @@ static const char *given(const translator *self, const char *meaning)
 {
     const char *value = NULL;
 
-    for (const pgw_setting *setting = self->begin; setting < self->end; setting++)
+    for (const pgw_named_value *setting = self->begin; setting < self->end; setting++)
         if (equal(meaning_of(setting), meaning) && !is_neutral(setting))
             value = setting->value;
     return value;
@@ -120,7 +120,7 @@ static bool is_lightgbms(const translator *self)
 
     if (objective)
         return pgw_foreign_objective(objective) && !strchr(objective, ':');
-    for (const pgw_setting *setting = self->begin; setting < self->end; setting++) {
+    for (const pgw_named_value *setting = self->begin; setting < self->end; setting++) {
         const pgw_foreign_parameter *row = pgw_lightgbm_parameter(setting->name);
 
         if (row && row->becomes)
@@ -131,7 +131,7 @@ static bool is_lightgbms(const translator *self)
 
 static pgw_status put(translator *self, const char *name, const char *value, pgw_error *error)
 {
-    return self->take(self->context, &(pgw_setting){name, value}, error);
+    return self->take(self->context, &(pgw_named_value){name, value}, error);
 }
 
 static pgw_status imply(translator *self, const char *name, const char *value, pgw_error *error)
@@ -147,7 +147,7 @@ static pgw_status refuse_value(const char *noun, const char *name, const pgw_for
 
 /* Each rule takes a setting that is not neutral. */
 
-static pgw_status take_objective(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_objective(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     const pgw_foreign_value *row = pgw_foreign_objective(setting->value);
 
@@ -158,7 +158,7 @@ static pgw_status take_objective(translator *self, const pgw_setting *setting, p
     return put(self, "objective", row ? row->becomes : setting->value, error);
 }
 
-static pgw_status take_alpha(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_alpha(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     const char *objective = objective_of(self);
     const char *own = equal(objective, "reg:quantileerror")      ? "quantile_alpha"
@@ -179,7 +179,8 @@ static pgw_status grow_best_first(translator *self, const char *leaves, pgw_erro
     return put(self, "max_leaves", leaves, error);
 }
 
-static pgw_status take_num_leaves(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_num_leaves(translator *self, const pgw_named_value *setting,
+                                  pgw_error *error)
 {
     const char *other = given(self, "max_leaves");
 
@@ -192,7 +193,8 @@ static pgw_status take_num_leaves(translator *self, const pgw_setting *setting, 
     return grow_best_first(self, setting->value, error);
 }
 
-static pgw_status take_max_leaves(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_max_leaves(translator *self, const pgw_named_value *setting,
+                                  pgw_error *error)
 {
     if (given(self, "num_leaves"))
         return PGW_OK;
@@ -201,7 +203,7 @@ static pgw_status take_max_leaves(translator *self, const pgw_setting *setting, 
 }
 
 /* LightGBM's trees have no limit on depth only because they have one on leaves. */
-static pgw_status take_max_depth(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_max_depth(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     double depth = number_of(setting->value);
     const char *leaves = given(self, "num_leaves");
@@ -214,7 +216,7 @@ static pgw_status take_max_depth(translator *self, const pgw_setting *setting, p
     return put(self, "max_depth", "0", error);
 }
 
-static pgw_status take_subsample(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_subsample(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     const char *rounds = given(self, "subsample_freq");
     bool idle = rounds ? number_of(rounds) <= 0
@@ -229,24 +231,24 @@ static pgw_status take_subsample(translator *self, const pgw_setting *setting, p
 }
 
 /* For what the peers turn off by 0 or less. */
-static pgw_status take_positive(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_positive(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     return number_of(setting->value) <= 0 ? PGW_OK
                                           : put(self, meaning_of(setting), setting->value, error);
 }
 
 /* The peers' counts bear on no model, so they need not agree: the last that is one decides. */
-static pgw_status take_threads(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_threads(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     if (equal(setting->name, "threads"))
         return put(self, "threads", setting->value, error);
-    for (const pgw_setting *later = setting + 1; later < self->end; later++)
+    for (const pgw_named_value *later = setting + 1; later < self->end; later++)
         if (equal(meaning_of(later), "threads") && number_of(later->value) > 0)
             return PGW_OK;
     return number_of(setting->value) <= 0 ? PGW_OK : put(self, "n_jobs", setting->value, error);
 }
 
-static pgw_status take_device(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_device(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     char device[ITEM_BYTES];
 
@@ -256,7 +258,8 @@ static pgw_status take_device(translator *self, const pgw_setting *setting, pgw_
     return put(self, "device", device, error);
 }
 
-static pgw_status take_tree_method(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_tree_method(translator *self, const pgw_named_value *setting,
+                                   pgw_error *error)
 {
     if (equal(setting->value, "gpu_hist"))
         return imply(self, "device", "cuda", error);
@@ -266,7 +269,7 @@ static pgw_status take_tree_method(translator *self, const pgw_setting *setting,
 }
 
 /* LightGBM counts one class where there are none. */
-static pgw_status take_num_class(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_num_class(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     bool none = self->of_lightgbm && number_of(setting->value) == 1 &&
                 !equal(objective_of(self), "multi:softprob");
@@ -275,13 +278,13 @@ static pgw_status take_num_class(translator *self, const pgw_setting *setting, p
 }
 
 /* To LightGBM it only bounds the leaves, so its 0 must not undo the safeguard of count:poisson. */
-static pgw_status take_max_step(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_max_step(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     return self->of_lightgbm ? take_positive(self, setting, error)
                              : put(self, "max_delta_step", setting->value, error);
 }
 
-static pgw_status check_false(const pgw_setting *setting, pgw_error *error)
+static pgw_status check_false(const pgw_named_value *setting, pgw_error *error)
 {
     if (number_of(setting->value) == 0)
         return PGW_OK;
@@ -289,7 +292,8 @@ static pgw_status check_false(const pgw_setting *setting, pgw_error *error)
                     setting->value);
 }
 
-static pgw_status start_from_zero(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status start_from_zero(translator *self, const pgw_named_value *setting,
+                                  pgw_error *error)
 {
     const pgw_objective *objective = pgw_objective_find(objective_of(self));
     pgw_link link = objective ? objective->link : PGW_IDENTITY_LINK;
@@ -299,7 +303,8 @@ static pgw_status start_from_zero(translator *self, const pgw_setting *setting, 
     return imply(self, "base_score", score, error);
 }
 
-static pgw_status leave_unnormalized(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status leave_unnormalized(translator *self, const pgw_named_value *setting,
+                                     pgw_error *error)
 {
     PGW_TRY(check_false(setting, error));
     PGW_TRY(imply(self, "lambdarank_normalization", "false", error));
@@ -310,7 +315,8 @@ static pgw_status leave_unnormalized(translator *self, const pgw_setting *settin
  * XGBoost writes "(1,0)", and LightGBM "1,0" or "[0,1],[2,3]". All become one JSON text, since that
  * is what a model's record has a hash of.
  */
-static pgw_status take_constraints(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_constraints(translator *self, const pgw_named_value *setting,
+                                   pgw_error *error)
 {
     const char *name = meaning_of(setting);
     const char *text = setting->value;
@@ -395,7 +401,7 @@ static pgw_status note_metric(translator *self, const char *name, pgw_error *err
     return PGW_OK;
 }
 
-static pgw_status note_metrics(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status note_metrics(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     const char *list = setting->value;
 
@@ -404,7 +410,7 @@ static pgw_status note_metrics(translator *self, const pgw_setting *setting, pgw
     return PGW_OK;
 }
 
-static pgw_status take_eval_at(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status take_eval_at(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     const char *objective = objective_of(self);
 
@@ -426,7 +432,7 @@ static pgw_status put_metrics(translator *self, pgw_error *error)
 
 static const struct {
     const char *meaning;
-    pgw_status (*take)(translator *self, const pgw_setting *setting, pgw_error *error);
+    pgw_status (*take)(translator *self, const pgw_named_value *setting, pgw_error *error);
 } rules[] = {
     {"objective", take_objective},
     {"alpha", take_alpha},
@@ -451,12 +457,12 @@ static const struct {
 };
 
 /* What two of Pagewood's own names for one option mean is up to the front end. */
-static pgw_status check_against_earlier(const translator *self, const pgw_setting *setting,
+static pgw_status check_against_earlier(const translator *self, const pgw_named_value *setting,
                                         pgw_error *error)
 {
     const char *meaning = meaning_of(setting);
 
-    for (const pgw_setting *other = self->begin; other < setting; other++)
+    for (const pgw_named_value *other = self->begin; other < setting; other++)
         if (equal(meaning_of(other), meaning) && !equal(other->name, setting->name) &&
             (row_of(other) || row_of(setting)) && !is_neutral(other) &&
             !same_value(other->value, setting->value))
@@ -466,7 +472,7 @@ static pgw_status check_against_earlier(const translator *self, const pgw_settin
     return PGW_OK;
 }
 
-static pgw_status translate(translator *self, const pgw_setting *setting, pgw_error *error)
+static pgw_status translate(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
     const pgw_foreign_parameter *row = row_of(setting);
     const char *meaning = meaning_of(setting);
@@ -485,7 +491,7 @@ static pgw_status translate(translator *self, const pgw_setting *setting, pgw_er
     return put(self, meaning, setting->value, error);
 }
 
-pgw_status pgw_translate(const pgw_setting *settings, size_t count, pgw_setting_taker *take,
+pgw_status pgw_translate(const pgw_named_value *settings, size_t count, pgw_value_taker *take,
                          void *context, pgw_error *error)
 {
     if (count == 0)

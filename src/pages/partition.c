@@ -7,6 +7,7 @@
 
 #define BLOCK_ROWS 4096
 #define CACHED_COLUMNS 512
+#define CACHED_SPLITS 1024
 #define TABLED_CODES 16384
 
 /* Numeric splits that wait to be applied, in order. */
@@ -41,10 +42,21 @@ static void flush(split_queue *self)
 }
 
 /* No code is above the null code. */
+static uint32_t shift_of(const pgw_split *split, uint32_t null_code)
+{
+    return split->missing_left && null_code != PGW_NONE ? 256 - null_code : 0;
+}
+
+/* Shifted codes below this go left. */
+static uint32_t below_of(const pgw_split *split, uint32_t null_code)
+{
+    return shift_of(split, null_code) + MIN(split->bin, MIN(null_code, 256));
+}
+
 static pgw_byte_split narrow(const pgw_split *split, uint8_t node, uint32_t null_code)
 {
-    uint32_t shift = split->missing_left && null_code != PGW_NONE ? 256 - null_code : 0;
-    uint32_t below = shift + MIN(split->bin, MIN(null_code, 256));
+    uint32_t shift = shift_of(split, null_code);
+    uint32_t below = below_of(split, null_code);
 
     return (pgw_byte_split){node, (uint8_t)shift, (uint8_t)(below - 1),
                             (uint8_t)(split->left + (below == 0)), (uint8_t)(split->left + 1)};
@@ -150,49 +162,84 @@ static void apply_splits(const pgw_page *page, const pgw_split *splits, uint32_t
     flush(&queue);
 }
 
-typedef struct column_cache {
+/* A split as one page's rows take it. One comparison decides. */
+typedef struct page_split {
+    const uint8_t *codes;
+    uint32_t node;  /* whose it is */
+    uint16_t shift; /* see shift_of and below_of */
+    uint16_t below;
+} page_split;
+
+typedef struct walk {
+    const pgw_page *page;
+    const pgw_split *splits;
     uint32_t features[CACHED_COLUMNS];
     pgw_column columns[CACHED_COLUMNS];
-} column_cache;
+    page_split recent[CACHED_SPLITS];
+} walk;
 
-PGW_INLINE uint32_t step_down(const pgw_page *page, column_cache *cache, const pgw_split *split,
-                              uint32_t row)
+static const pgw_column *column_of(walk *self, uint32_t feature)
 {
-    uint32_t at = split->feature % CACHED_COLUMNS;
-    pgw_column *column = &cache->columns[at];
+    uint32_t at = feature % CACHED_COLUMNS;
 
-    if (cache->features[at] != split->feature) {
-        cache->features[at] = split->feature;
-        pgw_page_column(page, split->feature, column);
+    if (self->features[at] != feature) {
+        self->features[at] = feature;
+        pgw_page_column(self->page, feature, &self->columns[at]);
     }
+    return &self->columns[at];
+}
 
+/* Takes any split, and makes it a recent one if its column is plain bytes. */
+static uint32_t step_slowly(walk *self, uint32_t node, uint32_t row)
+{
+    const pgw_split *split = &self->splits[node];
+    const pgw_column *column = column_of(self, split->feature);
     uint32_t code = column->codes ? pgw_column_code(column, row) : PGW_NONE;
 
+    if (column->codes && column->bits == 8 && column->entry_count == 0 && split->right_count == 0) {
+        uint32_t shift = shift_of(split, column->null_code);
+
+        self->recent[node % CACHED_SPLITS] = (page_split){
+            column->codes, node, (uint16_t)shift, (uint16_t)below_of(split, column->null_code)};
+    }
     return child_of(split, code != column->null_code ? code : pgw_column_bin(column, row));
+}
+
+PGW_INLINE uint32_t node_at(const void *nodes, bool wide, size_t row)
+{
+    return wide ? ((const uint32_t *)nodes)[row] : ((const uint16_t *)nodes)[row];
 }
 
 /* Rows take one step each in turn, so that their cache misses overlap. */
 PGW_INLINE void walk_rows(const pgw_page *page, const pgw_split *splits, void *nodes, bool wide)
 {
-    column_cache cache;
+    walk self;
     uint32_t moving[BLOCK_ROWS];
 
-    memset(cache.features, 0xff, sizeof cache.features);
+    self.page = page;
+    self.splits = splits;
+    memset(self.features, 0xff, sizeof self.features);
+    memset(self.recent, 0xff, sizeof self.recent);
     for (uint32_t base = 0; base < page->rows; base += BLOCK_ROWS) {
         uint32_t count = 0;
 
-        for (uint32_t row = base; row < MIN(page->rows, base + BLOCK_ROWS); row++) {
+        for (uint32_t row = base, end = MIN(page->rows, base + BLOCK_ROWS); row < end; row++) {
             moving[count] = row;
-            count += splits[wide ? ((uint32_t *)nodes)[row] : ((uint16_t *)nodes)[row]].left != 0;
+            count += splits[node_at(nodes, wide, row)].left != 0;
         }
         while (count > 0) {
             uint32_t still = 0;
 
             for (uint32_t i = 0; i < count; i++) {
                 uint32_t row = moving[i];
-                uint32_t node = wide ? ((uint32_t *)nodes)[row] : ((uint16_t *)nodes)[row];
+                uint32_t node = node_at(nodes, wide, row);
+                const page_split *recent = &self.recent[node % CACHED_SPLITS];
 
-                node = step_down(page, &cache, &splits[node], row);
+                if (__builtin_expect(recent->node == node, 1))
+                    node = splits[node].left +
+                           ((uint8_t)(recent->codes[row] + recent->shift) >= recent->below);
+                else
+                    node = step_slowly(&self, node, row);
                 if (wide)
                     ((uint32_t *)nodes)[row] = node;
                 else

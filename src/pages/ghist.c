@@ -56,6 +56,24 @@ void pgw_page_column(const pgw_page *page, uint32_t feature, pgw_column *column)
         *column = (pgw_column){.null_code = PGW_NONE};
 }
 
+void pgw_stripe_describe(const pgw_stripe *stripe, const uint32_t *features, uint32_t count,
+                         pgw_column *columns)
+{
+    uint32_t coded_at = pgw_stripe_seek_coded(stripe, features[0]);
+    uint32_t list_at = pgw_stripe_seek_list(stripe, features[0]);
+
+    for (uint32_t i = 0; i < count; i++) {
+        while (coded_at < stripe->coded_count &&
+               pgw_stripe_coded(stripe)[coded_at].feature < features[i])
+            coded_at++;
+        if (list_at < stripe->list_count &&
+            pgw_stripe_lists(stripe)[list_at].key >> 8 < features[i])
+            list_at = pgw_stripe_seek_list(stripe, features[i]);
+        if (describe_at(stripe, coded_at, list_at, &columns[i]) != features[i])
+            columns[i] = (pgw_column){.null_code = PGW_NONE};
+    }
+}
+
 /* pgw_page_columns, within a stripe. */
 static uint32_t describe_run(const pgw_stripe *stripe, uint32_t begin, uint32_t end, uint32_t most,
                              uint32_t *restrict features, pgw_column *restrict columns)

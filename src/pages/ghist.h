@@ -92,6 +92,10 @@ static inline const pgw_list *pgw_stripe_lists(const pgw_stripe *stripe)
 uint32_t pgw_stripe_seek_coded(const pgw_stripe *stripe, uint32_t feature);
 uint32_t pgw_stripe_seek_list(const pgw_stripe *stripe, uint32_t feature);
 
+/* As pgw_page_column, for some of the stripe's features in rising order. */
+void pgw_stripe_describe(const pgw_stripe *stripe, const uint32_t *features, uint32_t count,
+                         pgw_column *columns);
+
 /* Fills in the part of `column` that describes the list at a position. Returns its feature. */
 static inline uint32_t pgw_stripe_list(const pgw_stripe *stripe, uint32_t at, pgw_column *column)
 {

@@ -3,7 +3,7 @@
 
 /* With fewer, the sums of 64 nodes cost more to bring into cache than to add to. */
 #define SHARE_ROWS 98304
-#define LIST_SLACK 32 /* after a page's list of rows, for `compact` and the end mark */
+#define LIST_SLACK 32 /* after a page's list of rows, for `compact` and the end marks */
 #define STAGED_ROW_BYTES (3 * sizeof(uint32_t) + sizeof(pgw_pair))
 #define TASKS_PER_THREAD 4
 
@@ -182,7 +182,7 @@ static void select_rows(pgw_histogrammer *self, uint32_t number)
         self->binning->kernels.training->compact(targets, page->view->page.rows, page->rows);
 
     page->selected = selected;
-    page->rows[selected] = PGW_NONE;
+    memset(page->rows + selected, 0xff, PGW_END_MARKS * sizeof *rows);
     memset(counts, 0, job->targets * sizeof *counts);
     if (job->targets == 1)
         counts[0] = selected;
@@ -237,6 +237,14 @@ static void place_pairs(pgw_histogrammer *self, uint32_t number)
     }
 }
 
+static pgw_sum_task task_at(const pgw_histogrammer *self, uint32_t number, uint32_t first_stripe,
+                            uint32_t stripes)
+{
+    return (pgw_sum_task){number < self->share_count * stripes ? &self->shares[number / stripes]
+                                                               : NULL,
+                          first_stripe + number % stripes};
+}
+
 pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *window,
                                    const pgw_histogram_job *given, size_t size, pgw_error *error)
 {
@@ -257,7 +265,7 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
     self->job = job;
     PGW_TRY(lay_out(self, window, stripes, error));
 
-    atomic_uint next_task = 0;
+    atomic_uint next_task = self->threads;
 
     /* The whole team comes (see pgw_team), but only self->threads have memory for summing codes. */
 #pragma omp parallel num_threads(pgw_team(self->engine, self->threads > 1 ? UINT32_MAX : 1))
@@ -273,8 +281,11 @@ pgw_status pgw_histogram_add_sized(pgw_histogrammer *self, const pgw_window *win
             place_pairs(self, i);
 #pragma omp for schedule(static, 1)
         for (uint32_t thread = 0; thread < self->threads; thread++)
-            for (uint32_t i = next_task++; i < self->share_count * stripes; i = next_task++)
-                pgw_sum_codes(self, i / stripes, first_stripe + i % stripes, thread);
+            for (pgw_sum_task task = task_at(self, thread, first_stripe, stripes), next; task.share;
+                 task = next) {
+                next = task_at(self, next_task++, first_stripe, stripes);
+                pgw_sum_codes(self, task, next, thread);
+            }
 #pragma omp for schedule(dynamic) nowait
         for (uint32_t i = 0; i < stripes; i++)
             pgw_sum_lists(self, first_stripe + i);

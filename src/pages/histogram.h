@@ -5,7 +5,8 @@
  * that order. Summing (histogram_codes.c) takes a stripe of a share at a time: it turns 8 columns
  * into a tile of rows in the same order, and runs through the tile one target after another. So
  * the sums being added to are always in L1 and everything else is read in sequence, and a deep
- * level costs little more for each value than the root.
+ * level costs little more for each value than the root. Making a tile waits for memory and summing
+ * for stores, so the next tile's columns are prefetched while this one is summed.
  */
 #ifndef PGW_PAGES_HISTOGRAM_H
 #define PGW_PAGES_HISTOGRAM_H
@@ -15,6 +16,7 @@
 #include <pthread.h>
 
 #define PGW_SUM_LOCKS 256
+#define PGW_END_MARKS 8
 #define PGW_PRIVATE_SLOTS (PGW_TILE_LANES * 17 * 17) /* a lane: 256 bins, or two features of 16 */
 
 typedef struct pgw_staged_page {
@@ -23,7 +25,7 @@ typedef struct pgw_staged_page {
     uint32_t selected;
     uint32_t *targets; /* by row */
     uint32_t *places;  /* by selected row: where it is in the share's order */
-    uint32_t *rows;    /* the selected ones, rising, and then PGW_NONE */
+    uint32_t *rows;    /* the selected ones, rising, and then PGW_END_MARKS of PGW_NONE */
     uint32_t *cursors; /* by target: at first its rows here, then the next place for one */
 } pgw_staged_page;
 
@@ -79,8 +81,14 @@ PGW_CHECKED pgw_status pgw_histogrammer_make(const pgw_info *info, const pgw_bin
                                              uint64_t bytes_max, pgw_histogrammer **histogrammer,
                                              pgw_error *error);
 
-/* Sums the coded columns of a stripe over a share, with the tile of `thread`. */
-void pgw_sum_codes(pgw_histogrammer *self, uint32_t share, uint32_t stripe, uint32_t thread);
+/* A thread's task: the coded columns of a stripe, over a share. */
+typedef struct pgw_sum_task {
+    const pgw_share *share; /* NULL if there is no such task */
+    uint32_t stripe;
+} pgw_sum_task;
+
+/* Does a task with the tile of `thread`, and prefetches the beginning of the next. */
+void pgw_sum_codes(pgw_histogrammer *self, pgw_sum_task task, pgw_sum_task next, uint32_t thread);
 
 /* Sums the lists of a stripe over the window. Nothing else may be summing the stripe. */
 void pgw_sum_lists(const pgw_histogrammer *self, uint32_t stripe);

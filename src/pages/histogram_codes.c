@@ -119,14 +119,18 @@ static uint64_t first_slot_in_tile(const group *lanes, uint32_t k, uint32_t lane
     return lane < at->count ? pgw_slot_in_job(lanes->self, at->features[lane]) - at->first_slot : 0;
 }
 
-static void find_source(const group *lanes, uint32_t k, const pgw_page *page, layer_source *source)
+static void find_source(const group *lanes, uint32_t k, const pgw_staged_page *page,
+                        layer_source *source)
 {
     const layer *at = &lanes->layers[k];
+    const pgw_stripe *stripe = pgw_staged_stripe(page, lanes->stripe);
 
+    memset(source->columns, 0, sizeof source->columns);
+    if (stripe)
+        pgw_stripe_describe(stripe, at->features, at->count, source->columns);
     for (uint32_t i = 0; i < PGW_TILE_LANES; i++) {
-        pgw_column *column = &source->columns[i];
+        const pgw_column *column = &source->columns[i];
 
-        pgw_page_column(page, i < at->count ? at->features[i] : PGW_NONE, column);
         source->lanes[i] = (pgw_lane){
             .wide = column->bits == 16,
             .null_code = column->codes ? (uint16_t)column->null_code : 0,
@@ -160,6 +164,21 @@ static void interleave_rows(const pgw_training_kernels *kernels, const layer_sou
     kernels->interleave(lanes, count, rows);
 }
 
+/* Moves the selected rows of a chunk, from `row` on, into the tile. Returns the next one. */
+static const uint32_t *place_rows(const pgw_staged_page *staged, const uint32_t *row, size_t base,
+                                  size_t count, const pgw_tile_row *chunk, pgw_tile_row *tile)
+{
+    const uint32_t *places = staged->places;
+
+    for (; row[PGW_END_MARKS - 1] < base + count; row += PGW_END_MARKS)
+#pragma GCC unroll 8
+        for (size_t i = 0; i < PGW_END_MARKS; i++)
+            tile[places[row[i]]] = chunk[row[i] - base];
+    for (; *row < base + count; row++)
+        tile[places[*row]] = chunk[*row - base];
+    return row;
+}
+
 /* Puts a page's selected rows in their places in the tile. */
 static void fill_tile(const group *lanes, const pgw_staged_page *staged,
                       const layer_source *sources, const layer_source *next, pgw_tile_row *tile)
@@ -183,11 +202,8 @@ static void fill_tile(const group *lanes, const pgw_staged_page *staged,
             if (k)
                 kernels->append_digits(digits, lanes->layers[k].radices, count, rows);
         }
-        if (in_order)
-            row += MIN(count, page->rows - base);
-        else
-            for (uint32_t at; (at = *row - base) < count; row++)
-                tile[places[base + at]] = chunk[at];
+        row = in_order ? row + MIN(count, page->rows - base)
+                       : place_rows(staged, row, base, count, chunk, tile);
     }
 }
 
@@ -240,8 +256,78 @@ static void move_private_sums(const group *lanes, pgw_pair *private_sums, pgw_pa
             move_sum(&sums[first->first_slot + i], &private_sums[i]);
 }
 
+/* The codes of the thread's next tile, as far as they have been prefetched. */
+typedef struct read_ahead {
+    pgw_sum_task task;
+    uint32_t feature; /* the tile's first */
+    uint32_t page;    /* after the one that these two point into */
+    const uint8_t *at;
+    const uint8_t *end;
+    uint32_t step; /* in bytes, for each row that is summed */
+} read_ahead;
+
+/* Spreads the codes over the rows that are free to prefetch them, at a line a row at most. */
+static void pace(const group *lanes, read_ahead *ahead)
+{
+    const pgw_share *next = ahead->task.share;
+    int64_t targets = lanes->self->job->targets;
+    int64_t rows = lanes->share->starts[targets] - targets * lanes->layers[0].slots / 4;
+    uint64_t bytes = 0;
+
+    if (!next)
+        return;
+    for (uint32_t i = next->first_page; i < next->end_page; i++)
+        bytes += (uint64_t)PGW_TILE_LANES * lanes->self->pages[i].view->page.rows;
+    ahead->page = next->first_page;
+    ahead->step = (uint32_t)MIN(64, divide_up(bytes, MAX(rows, 1)));
+}
+
+static void next_page(const pgw_histogrammer *self, read_ahead *ahead)
+{
+    const pgw_staged_page *page = &self->pages[ahead->page++];
+    const pgw_stripe *stripe = pgw_staged_stripe(page, ahead->task.stripe);
+    uint32_t at = stripe ? pgw_stripe_seek_coded(stripe, ahead->feature) : 0;
+
+    if (!stripe || at == stripe->coded_count || page->selected == 0)
+        return;
+
+    uint32_t start = pgw_stripe_coded(stripe)[at].offset;
+
+    ahead->at = (const uint8_t *)stripe + start;
+    ahead->end = ahead->at + MIN(stripe->directory_offset - start, PGW_TILE_LANES * stripe->rows);
+}
+
+/* The first rows prefetch the next target's sums, which at deep levels are in no cache. */
+static void sum_rows(const group *lanes, uint32_t target, const pgw_tile_row *tile, pgw_pair *sums,
+                     read_ahead *ahead)
+{
+    const pgw_histogrammer *self = lanes->self;
+    const pgw_training_kernels *kernels = self->binning->kernels.training;
+    const layer *first = &lanes->layers[0];
+    const pgw_pair *pairs = lanes->share->pairs;
+    uint32_t row = lanes->share->starts[target];
+    uint32_t end = lanes->share->starts[target + 1];
+    uint32_t count = MIN(end - row, MIN(first->slots, PGW_PRIVATE_SLOTS) / 4);
+
+    kernels->accumulate(tile + row, pairs + row, count, first->count, sums,
+                        self->job->sums[(target + 1) % self->job->targets] + first->first_slot, 64);
+    while ((row += count) < end) {
+        while (ahead->at >= ahead->end && ahead->task.share &&
+               ahead->page < ahead->task.share->end_page)
+            next_page(self, ahead);
+
+        uint32_t step = ahead->at < ahead->end ? ahead->step : 0;
+
+        count = step ? MIN(end - row, divide_up(ahead->end - ahead->at, step)) : end - row;
+        kernels->accumulate(tile + row, pairs + row, count, first->count, sums,
+                            step ? ahead->at : (const void *)sums, step);
+        if (step)
+            ahead->at += (size_t)count * step;
+    }
+}
+
 static void sum_target(const group *lanes, uint32_t target, const pgw_tile_row *tile,
-                       pgw_pair *private_sums)
+                       pgw_pair *private_sums, read_ahead *ahead)
 {
     pgw_histogrammer *self = lanes->self;
     const pgw_histogram_job *job = self->job;
@@ -249,7 +335,6 @@ static void sum_target(const group *lanes, uint32_t target, const pgw_tile_row *
     pthread_mutex_t *lock = &self->locks[(lanes->stripe * 61 + target) % PGW_SUM_LOCKS];
     uint32_t start = lanes->share->starts[target];
     uint32_t count = lanes->share->starts[target + 1] - start;
-    const pgw_pair *next = job->sums[(target + 1) % job->targets] + first->first_slot;
     bool shared = self->share_count > 1;
     /* A long run is summed aside too, so that other shares do not wait all that time. */
     bool aside = lanes->depth > 1 ||
@@ -259,10 +344,8 @@ static void sum_target(const group *lanes, uint32_t target, const pgw_tile_row *
         return;
     if (shared && !aside)
         pthread_mutex_lock(lock);
-    self->binning->kernels.training->accumulate(
-        tile + start, lanes->share->pairs + start, count, first->count,
-        aside ? private_sums : job->sums[target] + first->first_slot, next,
-        MIN(first->slots, PGW_PRIVATE_SLOTS));
+    sum_rows(lanes, target, tile, aside ? private_sums : job->sums[target] + first->first_slot,
+             ahead);
     if (shared && aside)
         pthread_mutex_lock(lock);
     if (aside)
@@ -279,7 +362,7 @@ static void prefetch_directory(const group *lanes, uint32_t page)
         __builtin_prefetch(pgw_stripe_coded(stripe) + i);
 }
 
-static void sum_group(const group *lanes, uint32_t thread)
+static void sum_group(const group *lanes, read_ahead ahead, uint32_t thread)
 {
     const pgw_histogrammer *self = lanes->self;
     pgw_tile_row *tile = self->tiles + thread * pgw_tile_rows(self->share_rows);
@@ -289,28 +372,31 @@ static void sum_group(const group *lanes, uint32_t thread)
         if (i + 1 < end)
             prefetch_directory(lanes, i + 1);
         for (uint32_t k = 0; i < end && k < lanes->depth; k++)
-            find_source(lanes, k, &self->pages[i].view->page, &sources[i % 2][k]);
+            find_source(lanes, k, &self->pages[i], &sources[i % 2][k]);
         if (i > lanes->share->first_page)
             fill_tile(lanes, &self->pages[i - 1], sources[(i - 1) % 2],
                       i < end ? sources[i % 2] : NULL, tile);
     }
+    pace(lanes, &ahead);
     for (uint32_t target = 0; target < self->job->targets; target++)
-        sum_target(lanes, target, tile, self->private_sums + (size_t)thread * PGW_PRIVATE_SLOTS);
+        sum_target(lanes, target, tile, self->private_sums + (size_t)thread * PGW_PRIVATE_SLOTS,
+                   &ahead);
 }
 
-void pgw_sum_codes(pgw_histogrammer *self, uint32_t share, uint32_t stripe, uint32_t thread)
+void pgw_sum_codes(pgw_histogrammer *self, pgw_sum_task task, pgw_sum_task next, uint32_t thread)
 {
-    group lanes = {.self = self, .share = &self->shares[share], .stripe = stripe};
-    uint32_t feature =
-        next_coded(&lanes, MAX(self->job->feature_begin, self->binning->stripe_starts[stripe]));
-    layer next = take_layer(&lanes, &feature);
+    group lanes = {.self = self, .share = task.share, .stripe = task.stripe};
+    uint32_t feature = next_coded(
+        &lanes, MAX(self->job->feature_begin, self->binning->stripe_starts[task.stripe]));
+    layer taken = take_layer(&lanes, &feature);
 
-    while (next.count > 0) {
-        lanes.layers[0] = next;
+    while (taken.count > 0) {
+        lanes.layers[0] = taken;
         lanes.depth = 1;
         do
-            next = take_layer(&lanes, &feature);
-        while (join_layer(&lanes, &next));
-        sum_group(&lanes, thread);
+            taken = take_layer(&lanes, &feature);
+        while (join_layer(&lanes, &taken));
+        sum_group(&lanes, (read_ahead){taken.count ? task : next, .feature = taken.features[0]},
+                  thread);
     }
 }

@@ -120,12 +120,17 @@ static void sum_page_lists(const pgw_histogrammer *self, const pgw_staged_page *
 
 void pgw_sum_lists(const pgw_histogrammer *self, uint32_t stripe)
 {
+    const uint32_t *offsets = self->binning->cuts.offsets;
+    const uint32_t *features = self->binning->stripe_starts + stripe;
+    bool may_be_huge = offsets[features[1]] - offsets[features[0]] >= PGW_TILE_SLOTS_MAX;
+
     for (uint32_t i = 0; i < self->page_count; i++) {
         const pgw_staged_page *page = &self->pages[i];
         const pgw_stripe *block = pgw_staged_stripe(page, stripe);
 
         if (block && page->selected) {
-            sum_huge_columns(self, page, block);
+            if (may_be_huge)
+                sum_huge_columns(self, page, block);
             sum_page_lists(self, page, block);
         }
     }

@@ -68,9 +68,10 @@ typedef struct pgw_training_kernels {
     /* In each lane, multiplies the tile's number by the radix and adds the digit. */
     void (*append_digits)(const pgw_tile_row *digits, pgw_tile_row radices, uint32_t count,
                           pgw_tile_row *tile);
-    /* Adds each pair to its row's slots in the first `lanes` lanes, and prefetches `next` sums. */
+    /* Adds each pair to its row's slots in the first `lanes` lanes. Meanwhile it prefetches from
+     * `ahead` on, `step` bytes for each row. */
     void (*accumulate)(const pgw_tile_row *tile, const pgw_pair *pairs, uint32_t count,
-                       uint32_t lanes, pgw_pair *sums, const pgw_pair *next, uint32_t next_slots);
+                       uint32_t lanes, pgw_pair *sums, const void *ahead, uint32_t step);
     /* Lists the rows whose target is not PGW_NONE. May write 16 past the end of the list, which may
      * be `targets`. */
     uint32_t (*compact)(const uint32_t *targets, uint32_t count, uint32_t *rows);

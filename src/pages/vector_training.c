@@ -237,35 +237,33 @@ PGW_INLINE void add_row(const pgw_tile_row *row, const pgw_pair *pair, uint32_t 
     for (uint32_t i = 0; i < PGW_TILE_LANES; i++)
         slots[i] = row->lanes[i];
 #pragma GCC unroll 8
-    for (uint32_t i = 0; i < lanes; i++)
-        *(pair_vector *)((char *)sums + slots[i] * 8) += addend;
+    for (uint32_t i = 0; i < lanes; i++) {
+        pair_vector sum = *(pair_vector *)((char *)sums + slots[i] * 8) + addend;
+
+        /* Hidden from the compiler, which would spend an instruction on the shared address. */
+        __asm__("" : "+r"(slots[i]));
+        *(pair_vector *)((char *)sums + slots[i] * 8) = sum;
+    }
 }
 
 PGW_INLINE void accumulate_lanes(const pgw_tile_row *tile, const pgw_pair *pairs, size_t count,
-                                 uint32_t lanes, pgw_pair *sums, const pgw_pair *next,
-                                 size_t next_slots)
+                                 uint32_t lanes, pgw_pair *sums, const char *ahead, size_t step)
 {
-    size_t prefetching = MIN(count, next_slots / 4);
-    size_t row = 0;
-
-    /* At deep levels the next node's sums are in no cache. Each row fetches one line of them. */
-    for (; row < prefetching; row++) {
-        __builtin_prefetch(next + 4 * row, 0, 2);
+    for (size_t row = 0; row < count; row++) {
+        __builtin_prefetch(ahead + step * row, 0, 2);
         add_row(&tile[row], &pairs[row], lanes, sums);
     }
-    for (; row < count; row++)
-        add_row(&tile[row], &pairs[row], lanes, sums);
 }
 
 static void accumulate(const pgw_tile_row *tile, const pgw_pair *pairs, uint32_t count,
-                       uint32_t lanes, pgw_pair *sums, const pgw_pair *next, uint32_t next_slots)
+                       uint32_t lanes, pgw_pair *sums, const void *ahead, uint32_t step)
 {
     if (lanes == 8)
-        accumulate_lanes(tile, pairs, count, 8, sums, next, next_slots);
+        accumulate_lanes(tile, pairs, count, 8, sums, ahead, step);
     else if (lanes == 4)
-        accumulate_lanes(tile, pairs, count, 4, sums, next, next_slots);
+        accumulate_lanes(tile, pairs, count, 4, sums, ahead, step);
     else
-        accumulate_lanes(tile, pairs, count, MIN(lanes, 7), sums, next, next_slots);
+        accumulate_lanes(tile, pairs, count, MIN(lanes, 7), sums, ahead, step);
 }
 
 static uint32_t compact(const uint32_t *targets, uint32_t count, uint32_t *rows)

@@ -280,7 +280,7 @@ START_TEST(accumulate_adds_to_the_lanes_in_use)
     for (uint32_t count = 0; count < ROOM; count = next_count(count)) {
         uint32_t lanes = 1 + count % PGW_TILE_LANES;
 
-        pgw_kernels_for(_i).training->accumulate(tile, pairs, count, lanes, sums, sums, draw(2056));
+        pgw_kernels_for(_i).training->accumulate(tile, pairs, count, lanes, sums, sums, draw(64));
         for (uint32_t i = 0; i < count * lanes; i++) {
             expected[tile[i / lanes].lanes[i % lanes] / 2].grad += pairs[i / lanes].grad;
             expected[tile[i / lanes].lanes[i % lanes] / 2].hess += pairs[i / lanes].hess;

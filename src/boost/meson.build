@@ -12,7 +12,7 @@ boost_deps = [libm, openmp, jansson, dependency('threads')]
 row_libraries = []
 foreach name, flags : instruction_sets
   row_libraries += static_library('rows-' + name, 'rows/vector_rows.c', 'tree/vector_search.c',
-    c_args: flags + ['-DPGW_ISA=' + name], include_directories: boost_include,
+    c_args: flags + ['-fopenmp-simd', '-DPGW_ISA=' + name], include_directories: boost_include,
     gnu_symbol_visibility: 'hidden')
 endforeach
 

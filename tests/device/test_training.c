@@ -15,6 +15,7 @@ static const struct {
     bool by_gradient;
     double subsample; /* this and the next: 0 for all */
     double colsample;
+    uint32_t ids;         /* in place of the 20 categories; or 0 */
     const char *more[11]; /* for set_parameters */
 } cases[] = {
     {PGW_LOGISTIC, 4, 75, .weighted = false}, /* with a stripe of whole bytes, and a narrow one */
@@ -23,6 +24,7 @@ static const struct {
     {PGW_SQUARED_ERROR, 3, 1000, .subsample = 0.5},
     {PGW_SQUARED_ERROR, 9, 8, .weighted = true},
     {PGW_LOGISTIC, 17, 8, .by_gradient = true, .subsample = 0.03},
+    {PGW_SQUARED_ERROR, 6, 8, .ids = 400, .more = {"cat_smooth", "2", "max_cat_threshold", "30"}},
     {PGW_LOGISTIC, 12, 8, .weighted = true,
      .more = {"grow_policy", "lossguide", "max_leaves", "24", "min_data_in_leaf", "30"}},
     {PGW_SQUARED_ERROR, 5, 8,
@@ -87,6 +89,11 @@ START_TEST(the_model_is_the_cpus)
             ? sparse_data(rows, cases[_i].features)
             : mixed_data(rows, cases[_i].features, cases[_i].objective, cases[_i].weighted, _i);
 
+    /* Most lists of so many categories are ruled out by a bound that only the CPU uses. */
+    for (uint32_t row = 0; cases[_i].ids && row < rows; row++)
+        matrix_row(&data, row)[4] += (float)(20 * (row % (cases[_i].ids / 20)));
+    if (cases[_i].ids)
+        data.categories[4] = cases[_i].ids;
     stand_in_seed(_i);
     write_cache(&data, "cache", 1500, 0);
     matrix_free(&data);

@@ -31,6 +31,9 @@ typedef struct pgw_search_kernels {
      * `limit`. That is below 0 or infinite. */
     uint64_t (*may_rank)(const pgw_search *search, const pgw_pair *sums, pgw_category_prior prior,
                          double sign, double limit);
+    /* Whether any list of up to `most` categories has a chance, under a prior that is not 0. */
+    bool (*may_list)(const pgw_search *search, const pgw_pair *sums, uint32_t count,
+                     pgw_category_prior prior, uint32_t most);
 } pgw_search_kernels;
 
 extern const pgw_search_kernels pgw_search_plain, pgw_search_avx2, pgw_search_avx512;
@@ -48,7 +51,7 @@ struct pgw_search {
     const pgw_search_kernels *kernels; /* only on the host */
 };
 
-/* Lets the search pass over numeric splits that cannot equal this gain. */
+/* Lets the search pass over splits that cannot equal this gain. */
 PGW_ANYWHERE void pgw_raise_bar(pgw_search *search, double gain)
 {
     search->bar = fmax(search->bar, bar_for(search->parent_score, gain));
@@ -278,15 +281,13 @@ PGW_ANYWHERE uint32_t rank_categories(pgw_search *search, const pgw_pair *sums, 
 }
 
 /* The categories from one end go right. All others go left, with the missing and the unseen. */
-PGW_ANYWHERE void search_partition(pgw_search *search, uint32_t feature, const pgw_pair *sums,
-                                   const uint32_t *bins, uint32_t count, uint32_t feature_bins,
-                                   bool reverse)
+PGW_ANYWHERE void search_end(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                             const uint32_t *bins, uint32_t count, pgw_category_prior prior,
+                             uint32_t most, bool reverse)
 {
     const pgw_split_rules *rules = search->rules;
     const pgw_train_options *options = rules->options;
-    const pgw_category_prior prior = prior_of(search, feature_bins);
-    uint32_t found = rank_categories(search, sums, count, prior,
-                                     MIN(feature_bins, options->max_cat_threshold) - 1, reverse);
+    uint32_t found = rank_categories(search, sums, count, prior, most, reverse);
     uint32_t taken = 0;
     pgw_pair left = search->total;
     pgw_pair smoothed = left;
@@ -298,15 +299,34 @@ PGW_ANYWHERE void search_partition(pgw_search *search, uint32_t feature, const p
         left = pgw_pair_subtract(left, sum);
         smoothed = pgw_pair_subtract(smoothed, sum);
         smoothed.grad += (int64_t)(share * excess_of(prior, sum));
-        if (is_allowed(search, feature, left) &&
+
+        pgw_pair rest = pgw_pair_subtract(search->total, smoothed);
+
+        if (!pgw_is_hopeless(pgw_score_bar_of(search), (double)smoothed.grad, (double)smoothed.hess,
+                             (double)rest.grad, (double)rest.hess) &&
+            is_allowed(search, feature, left) &&
             has_rows(rules, left, options->min_data_per_group) &&
-            has_rows(rules, pgw_pair_subtract(search->total, left), options->min_data_per_group) &&
+            has_rows(rules, rest, options->min_data_per_group) &&
             offer_split(search, feature, left, true,
                         gain_of_split(search, smoothed, options->reg_lambda + options->cat_l2)))
             search->best.category_count = taken = i + 1;
     }
     for (uint32_t i = 0; i < taken; i++)
         search->best.categories[i] = bins ? bins[search->ranked[i].at] : search->ranked[i].at;
+}
+
+PGW_ANYWHERE void search_partition(pgw_search *search, uint32_t feature, const pgw_pair *sums,
+                                   const uint32_t *bins, uint32_t count, uint32_t feature_bins)
+{
+    const pgw_category_prior prior = prior_of(search, feature_bins);
+    uint32_t most = MIN(feature_bins, search->rules->options->max_cat_threshold) - 1;
+
+#ifndef __cplusplus
+    if (prior.hess > 0 && !search->kernels->may_list(search, sums, count, prior, most))
+        return;
+#endif
+    search_end(search, feature, sums, bins, count, prior, most, false);
+    search_end(search, feature, sums, bins, count, prior, most, true);
 }
 
 /*
@@ -324,8 +344,7 @@ PGW_ANYWHERE void pgw_search_feature(pgw_search *search, uint32_t feature, const
     } else if (feature_bins < rules->options->max_cat_to_onehot) {
         search_one_hot(search, feature, sums, bins, count);
     } else {
-        search_partition(search, feature, sums, bins, count, feature_bins, false);
-        search_partition(search, feature, sums, bins, count, feature_bins, true);
+        search_partition(search, feature, sums, bins, count, feature_bins);
     }
 }
 

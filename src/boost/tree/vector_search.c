@@ -89,4 +89,34 @@ static uint64_t may_rank(const pgw_search *search, const pgw_pair *sums, pgw_cat
     return bits;
 }
 
-const pgw_search_kernels PGW_FOR_ISA(pgw_search_) = {may_split, may_rank};
+/*
+ * With d a category's smoothed excess and h its hessian, let C be the sum of d^2 / h. A list whose
+ * hessian is P then scores at most G^2 / H + C H / (H - P), as in gain_bounds.h. And d^2 / h is the
+ * excess squared times h / (h + prior)^2, of which two bounds take no division.
+ */
+static bool may_list(const pgw_search *search, const pgw_pair *sums, uint32_t count,
+                     pgw_category_prior prior, uint32_t most)
+{
+    const pgw_split_rules *rules = search->rules;
+    const double total = (double)search->total.hess;
+    const double peak = prior.hess / 4;
+    double sum = 0;
+    int64_t heaviest = 0;
+
+#pragma omp simd reduction(+ : sum) reduction(max : heaviest)
+    for (size_t i = 0; i < count; i++) {
+        double hess = to_double(sums[i].hess);
+        double excess = to_double(sums[i].grad) - prior.mean * hess;
+
+        sum += excess * excess * (hess < peak ? hess : peak);
+        heaviest = sums[i].hess > heaviest ? sums[i].hess : heaviest;
+    }
+
+    double rest = total - (double)most * (double)heaviest;
+    double score = prior.mean * prior.mean * total + sum / prior.hess / prior.hess * total / rest;
+
+    return !(rest > 0 &&
+             score * rules->grad_unit * rules->grad_unit / rules->hess_unit <= search->bar);
+}
+
+const pgw_search_kernels PGW_FOR_ISA(pgw_search_) = {may_split, may_rank, may_list};

@@ -228,7 +228,9 @@ typedef struct pgw_train_options {
     /* Scored in each set, after those of `eval_metric`. */
     const pgw_custom_metric *custom_metrics;
     uint32_t custom_metric_count;
-    uint32_t reserved_metrics;
+
+    /* The trees that a round grows for each output, which share `eta` equally. Default: 1. */
+    uint32_t num_parallel_tree;
 } pgw_train_options;
 
 PGW_API void pgw_train_defaults_sized(pgw_train_options *options, size_t size);

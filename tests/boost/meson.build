@@ -1,6 +1,6 @@
 programs += {'model': files('test_model.c')}
 foreach subject : ['reference', 'one_answer', 'sampling', 'resident_sample', 'screen',
-  'small_nodes', 'growth', 'constraints', 'categories', 'training', 'interface']
+  'small_nodes', 'growth', 'forests', 'constraints', 'categories', 'training', 'interface']
   programs += {
     'boost-' + subject.replace('_', '-'):
       files('test_@0@.c'.format(subject), 'fixtures.c') + matrix_source,

@@ -45,6 +45,11 @@ static const struct {
     {PGW_SQUARED_ERROR, 2, 14, 24, .weighted = true,
      .more = {"monotone_constraints", "1,-1,-1,0,0,1", "interaction_constraints",
               "0,1,2,4;1,3,5,6,7", "min_data_in_leaf", "3"}},
+    {PGW_SOFTPROB, 2, 12, 24, true, .subsample = 0.2, .by_tree = 0.5,
+     .more = {"num_parallel_tree", "2"}},
+    {PGW_SQUARED_ERROR, 2, 6, 1000, .subsample = 0.6, .more = {"num_parallel_tree", "3"}},
+    {PGW_SOFTPROB, 5, 0, 12, false, true, .subsample = 0.3, .by_node = 0.6, .kept = 2,
+     .more = {"num_parallel_tree", "2", "grow_policy", "lossguide", "max_leaves", "20"}},
 };
 
 static double or_all(double share)
@@ -156,8 +161,9 @@ START_TEST(nodes_that_would_spill_are_routed_afresh)
     pgw_train_options options = options_for(objective, 3, 4);
     matrix data = mixed_data(_i == 1 ? TALL / 3 : TALL, 8, objective, false, 1);
 
-    options.subsample = _i == 2 ? 0.02 : 1;
+    options.subsample = _i == 2 || _i == 4 ? 0.02 : 1;
     options.colsample_bytree = _i == 3 ? 0.5 : 1;
+    options.num_parallel_tree = _i == 4 ? 2 : 1;
     write_cache(&data, "tall", 8000, 0);
     matrix_free(&data);
 
@@ -191,7 +197,7 @@ END_TEST
 
 void test_suite(TCase *tests)
 {
-    tcase_add_loop_test(tests, nodes_that_would_spill_are_routed_afresh, 0, 4);
+    tcase_add_loop_test(tests, nodes_that_would_spill_are_routed_afresh, 0, 5);
     tcase_add_test(tests, the_budget_named_holds_a_deep_tree);
     tcase_add_loop_test(tests, pages_order_and_machine_change_nothing, 0, LENGTH_OF(cases));
     tcase_add_loop_test(tests, every_budget_from_the_one_named_gives_the_same_model, 0,

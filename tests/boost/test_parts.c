@@ -85,7 +85,7 @@ static void offer(pgw_open_node *node, double gain, pgw_pair left)
 START_TEST(depthwise_growth_opens_the_children_of_worthwhile_splits)
 {
     pgw_info info = {.features = 1};
-    pgw_config config = {test_engine(4 * MIB), .info = &info, .threads = 1, .loss.outputs = 2};
+    pgw_config config = {test_engine(4 * MIB), .info = &info, .threads = 1, .round_trees = 2};
     pgw_grower grower;
 
     pgw_train_defaults(&config.options);
@@ -107,7 +107,7 @@ START_TEST(depthwise_growth_opens_the_children_of_worthwhile_splits)
     /* Only the second root passes gamma. Its lighter child comes first, and alone is summed. */
     ck_assert_uint_eq(grower.trees[0].builder.count, 1);
     ck_assert_uint_eq(grower.node_count, 2);
-    ck_assert_uint_eq(grower.nodes[0].output, 1);
+    ck_assert_uint_eq(grower.nodes[0].tree, 1);
     ck_assert_int_eq(grower.nodes[0].total.hess, 30);
     ck_assert(!grower.nodes[0].derived && grower.nodes[1].derived);
     ck_assert_uint_eq(grower.nodes[1].histogram, 1);

@@ -29,6 +29,11 @@ static const struct {
      .more = {"grow_policy", "lossguide", "max_leaves", "24", "min_data_in_leaf", "30"}},
     {PGW_SQUARED_ERROR, 5, 8,
      .more = {"monotone_constraints", "-1,1,1", "interaction_constraints", "0,1,4;1,2,3,7"}},
+    {PGW_SOFTPROB, 3, 12, .weighted = true, .subsample = 0.5, .colsample = 0.7,
+     .more = {"num_parallel_tree", "2"}},
+    {PGW_QUANTILE_ERROR, 3, 8, .subsample = 0.5, .more = {"num_parallel_tree", "2"}},
+    {PGW_SOFTPROB, 3, 12, .subsample = 0.5, .colsample = 0.7,
+     .more = {"num_parallel_tree", "2", "subsample_freq", "2", "rounds", "3"}},
 };
 
 static pgw_train_options options_of(int number)
@@ -102,7 +107,8 @@ START_TEST(the_model_is_the_cpus)
     outcome roomy = train_cache("cache", options, with_device(PLENTY, PLENTY));
 
     ck_assert_uint_eq(roomy.file_hash, expected);
-    ck_assert_uint_le(roomy.passes_max, options.max_depth + cases[_i].by_gradient);
+    ck_assert_uint_le(roomy.passes_max, options.max_depth + cases[_i].by_gradient +
+                                            (cases[_i].objective == PGW_QUANTILE_ERROR));
 
     /* The least budget takes thousands of launches. */
     if (test_is_brief()) {

@@ -49,6 +49,7 @@ static const struct {
     bool by_gradient;
     double colsample;
     uint32_t kept;
+    const char *more[3]; /* for set_parameters */
 } cases[] = {
     {PGW_SQUARED_ERROR, 4, 0.5, .colsample = 0.7},
     {PGW_LOGISTIC, 4, 0.2, .colsample = 1}, /* the sample is gathered */
@@ -58,6 +59,8 @@ static const struct {
     {PGW_LOGISTIC, 17, 1, .colsample = 0.7},
     {PGW_LOGISTIC, 4, 0.3, .by_gradient = true, .colsample = 0.7, .kept = 2},
     {PGW_SOFTPROB, 3, 0.3, .colsample = 1, .kept = 5},
+    {PGW_SOFTPROB, 3, 0.5, .colsample = 0.7, .more = {"num_parallel_tree", "2"}},
+    {PGW_QUANTILE_ERROR, 3, 0.3, .colsample = 0.7, .kept = 2, .more = {"num_parallel_tree", "3"}},
     {PGW_SQUARED_ERROR, 3, 0.3, .by_gradient = true, .colsample = 1, .kept = 7},
 };
 
@@ -74,6 +77,7 @@ START_TEST(seven_rounds_and_thirteen_are_twenty)
         cases[_i].colsample;
     options->feature_weights = _i == 2 ? weights : NULL;
     options->seed = UINT64_MAX - (uint64_t)_i;
+    set_parameters(options, cases[_i].more);
     ASSERT_OK(attempt_run(run, "unbroken").status);
     options->rounds = 7;
     ASSERT_OK(attempt_run(run, "resumed").status);

@@ -290,7 +290,6 @@ def test_parameters_of_an_estimator(kind, shops, saved):
 @pytest.mark.parametrize(
     "setting",
     [
-        {"num_parallel_tree": 100},
         {"multi_strategy": "multi_output_tree"},
         {"feature_types": ["c"]},
         {"booster": "dart"},

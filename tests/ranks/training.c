@@ -42,8 +42,9 @@ static const struct {
     double colsample;
     uint32_t patience;
     trial trial;
-    uint32_t kept; /* rounds for a sample */
-    bool outlier;  /* which one rank has, and which sets the scales of all */
+    uint32_t kept;       /* rounds for a sample */
+    bool outlier;        /* which one rank has, and which sets the scales of all */
+    const char *more[7]; /* for set_parameters */
 } cases[] = {
     {PGW_SQUARED_ERROR, .depth = 5},
     {PGW_SQUARED_ERROR, 14, .colsample = 0.8},
@@ -82,6 +83,13 @@ static const struct {
      .trial.adjust = score_more},
     {PGW_SQUARED_ERROR, 2, .sampling = "uniform", .kept = 2, .trial.folds = 3,
      .trial.adjust = score_more},
+    {PGW_LOGISTIC, 12, true, .more = {"grow_policy", "lossguide", "max_leaves", "30"}},
+    {PGW_SQUARED_ERROR, 5,
+     .more = {"monotone_constraints", "-1,1,1", "interaction_constraints", "0,1,4;1,2,3,7"}},
+    {PGW_SOFTPROB, 6, true, .more = {"min_data_in_leaf", "25"}},
+    {PGW_SOFTPROB, 3, .sampling = "uniform", .colsample = 0.7, .trial.valid_view = &held_out,
+     .more = {"num_parallel_tree", "2"}},
+    {PGW_POISSON, 3, .sampling = "uniform", .trial.folds = 3, .more = {"num_parallel_tree", "3"}},
 };
 
 START_TEST(ranks_make_the_model_of_one_process)
@@ -107,6 +115,7 @@ START_TEST(ranks_make_the_model_of_one_process)
     }
     if (cases[_i].colsample > 0)
         options->colsample_bytree = options->colsample_bynode = cases[_i].colsample;
+    set_parameters(options, cases[_i].more);
 
     verdict alone = verdict_alone(self);
 

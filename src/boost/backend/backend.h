@@ -42,8 +42,8 @@ static inline uint32_t pgw_end_of_tree(const pgw_node_batch *batch, uint32_t beg
 {
     uint32_t end = begin;
 
-    for (*summed = 0;
-         end < batch->node_count && batch->nodes[end].output == batch->nodes[begin].output; end++)
+    for (*summed = 0; end < batch->node_count && batch->nodes[end].tree == batch->nodes[begin].tree;
+         end++)
         *summed += !batch->nodes[end].derived;
     return end;
 }

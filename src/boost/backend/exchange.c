@@ -122,7 +122,7 @@ static pgw_status queue_bins(pgw_exchange *self, const pgw_node_batch *batch,
                              pgw_pair *sums, pgw_error *error)
 {
     const pgw_cuts *cuts = self->config->info->cuts;
-    const bool *drawn = self->grower->trees[node->output].columns.features;
+    const bool *drawn = self->grower->trees[node->tree].columns.features;
 
     for (uint32_t feature = pgw_feature_of_slot(cuts, begin); pgw_first_slot(cuts, feature) < end;
          feature++) {
@@ -168,7 +168,7 @@ static bool is_mostly_empty(const pgw_exchange *self)
 
     return (sparse && self->config->slots >= SPARSE_SLOTS_MIN) ||
            (double)self->grower->node_count * (double)self->config->slots >
-               4 * entries * self->config->loss.outputs + 16.0 * SPARSE_SLOTS_MIN;
+               4 * entries * self->config->round_trees + 16.0 * SPARSE_SLOTS_MIN;
 }
 
 pgw_status pgw_exchange_sums(pgw_exchange *self, const pgw_node_batch *batch, pgw_error *error)

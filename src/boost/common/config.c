@@ -214,7 +214,7 @@ static pgw_status check_outputs(const pgw_config *self, pgw_error *error)
 {
     uint32_t outputs = self->loss.outputs;
     uint32_t base_margins = self->info->base_margins;
-    uint64_t trees = (uint64_t)self->options.rounds * outputs;
+    uint64_t trees = (uint64_t)self->options.rounds * self->round_trees;
 
     if (base_margins && base_margins != outputs)
         return PGW_FAIL(
@@ -225,6 +225,10 @@ static pgw_status check_outputs(const pgw_config *self, pgw_error *error)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                         "no metric scores several outputs of reg:squarederror, so there can be no "
                         "validation set");
+    if (self->round_trees > PGW_ROUND_TREES_MAX)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "`num_parallel_tree` gives a round %u trees, more than the limit of %d",
+                        self->round_trees, PGW_ROUND_TREES_MAX);
     /* The model file counts trees in 32 bits. */
     if (trees > INT32_MAX)
         return PGW_FAIL(error, PGW_ERR_INPUT,
@@ -275,6 +279,7 @@ pgw_status pgw_config_complete(pgw_config *self, pgw_error *error)
     self->loss = pgw_loss_of(pgw_objective_find(options->objective), pgw_parameters_of(options), 1,
                              options->gradients);
     PGW_TRY(count_outputs(self, error));
+    self->round_trees = self->loss.outputs * options->num_parallel_tree;
     PGW_TRY(check_outputs(self, error));
     if (pgw_uses_lambdarank(self))
         PGW_TRY(measure_groups(self, error));

@@ -48,6 +48,7 @@ typedef struct pgw_config {
     /* From pgw_config_complete on. */
     pgw_loss loss; /* without scales, which are each round's own */
     pgw_metric_list metrics;
+    uint32_t round_trees;    /* num_parallel_tree for each output, side by side */
     uint32_t depth_max;      /* that a tree can reach */
     uint32_t leaves_max;     /* 0 unless max_leaves is below what that depth allows */
     uint32_t node_bytes;     /* of a row's node in one tree */
@@ -130,6 +131,12 @@ static inline uint32_t pgw_whole_team(const pgw_config *self)
 static inline uint64_t pgw_round_seed(const pgw_config *self, uint32_t round)
 {
     return pgw_derive(pgw_scramble(self->options.seed), round);
+}
+
+/* The output that one of a round's trees adds to. */
+static inline uint32_t pgw_output_of(const pgw_config *self, uint32_t tree)
+{
+    return tree / self->options.num_parallel_tree;
 }
 
 /* Whether a sample serves more than one round. */

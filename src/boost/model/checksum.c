@@ -57,6 +57,8 @@ uint64_t pgw_model_checksum(const pgw_model *model)
         if (field->in_checksum)
             sum = add_parameter(sum, field, &model->parameters);
     sum = pgw_derive(sum, model->outputs);
+    if (model->parallel_trees > 1)
+        sum = pgw_derive(sum, model->parallel_trees);
     sum = pgw_derive(sum, pgw_float_key(model->base_score));
     sum = pgw_derive(sum, model->had_base_margins + 2U * model->needs_base_margins);
     sum = pgw_derive(sum, model->negative_label != 0);

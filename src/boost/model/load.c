@@ -37,6 +37,7 @@ typedef enum field {
     NUM_CLASS,
     NUM_TARGET,
     NUM_TREES,
+    NUM_PARALLEL_TREE,
     TREE_INFO,
     TREES,
     FIELDS,
@@ -65,6 +66,7 @@ static const char *const field_paths[FIELDS] = {
     [NUM_CLASS] = "/learner/learner_model_param/num_class",
     [NUM_TARGET] = "/learner/learner_model_param/num_target",
     [NUM_TREES] = "/learner/gradient_booster/model/gbtree_model_param/num_trees",
+    [NUM_PARALLEL_TREE] = "/learner/gradient_booster/model/gbtree_model_param/num_parallel_tree",
     [TREE_INFO] = "/learner/gradient_booster/model/tree_info",
     [TREES] = "/learner/gradient_booster/model/trees",
 };
@@ -428,7 +430,6 @@ static pgw_status read_parameters(model_loader *loader)
                             json->error);
 }
 
-/* Each round has one tree for each output, in their order. */
 static pgw_status check_tree_info(model_loader *loader, uint64_t trees)
 {
     pgw_json *json = &loader->json;
@@ -437,11 +438,11 @@ static pgw_status check_tree_info(model_loader *loader, uint64_t trees)
     PGW_TRY(seek_field(loader, TREE_INFO));
     PGW_TRY(pgw_json_enter(json, '[', &list));
     while (pgw_json_more(json, &list)) {
-        int32_t output = (int32_t)((list.count - 1) % loader->model->outputs);
+        int32_t output = (int32_t)pgw_tree_output(loader->model, list.count - 1);
 
         PGW_TRY(pgw_json_integer(json, output, output, &output));
     }
-    if (list.count != trees || trees % loader->model->outputs != 0)
+    if (list.count != trees || trees % pgw_round_trees(loader->model) != 0)
         return PGW_JSON_FAIL(json, "tree_info does not match num_trees and num_class");
     return pgw_json_leave(json, &list);
 }
@@ -465,6 +466,7 @@ static pgw_status verify_checksum(model_loader *loader)
 static pgw_status read_model(model_loader *loader)
 {
     int32_t trees;
+    int32_t parallel_trees = 1;
 
     PGW_TRY(identify(loader));
     PGW_TRY(read_schema(loader));
@@ -480,6 +482,10 @@ static pgw_status read_model(model_loader *loader)
         PGW_TRY(pgw_record_read(&loader->model->record, &loader->json));
     }
     PGW_TRY(read_integer_field(loader, NUM_TREES, 0, INT32_MAX, &trees));
+    if (loader->offsets[NUM_PARALLEL_TREE])
+        PGW_TRY(
+            read_integer_field(loader, NUM_PARALLEL_TREE, 1, PGW_ROUND_TREES_MAX, &parallel_trees));
+    loader->model->parallel_trees = (uint32_t)parallel_trees;
     PGW_TRY(check_tree_info(loader, (uint64_t)trees));
     PGW_TRY(seek_field(loader, TREES));
     PGW_TRY(pgw_model_load_trees(loader->model, &loader->json, (uint32_t)trees));

@@ -193,7 +193,7 @@ static pgw_status read_tree(tree_loader *loader)
     pgw_json_list members;
 
     memset(loader->lengths, 0, sizeof loader->lengths);
-    tree->output = (uint32_t)(loader->model->tree_count % loader->model->outputs);
+    tree->output = pgw_tree_output(loader->model, loader->model->tree_count);
     tree->node_count = 0;
     tree->category_count = 0;
     PGW_TRY(pgw_json_enter(json, '{', &members));

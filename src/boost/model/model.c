@@ -33,6 +33,7 @@ pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *schema,
         .objective = objective,
         .parameters = pgw_default_parameters(objective),
         .outputs = outputs,
+        .parallel_trees = 1,
         .base_score = base_score,
         .tree_fd = fd,
     };
@@ -92,7 +93,7 @@ uint32_t pgw_prediction_width(const pgw_model *model, bool margins)
 
 uint32_t pgw_model_rounds(const pgw_model *model)
 {
-    return (uint32_t)(model->tree_count / model->outputs);
+    return (uint32_t)(model->tree_count / pgw_round_trees(model));
 }
 
 pgw_status pgw_ranks_compare_models(pgw_engine *engine, const pgw_model *model, pgw_error *error)
@@ -205,7 +206,7 @@ void pgw_tree_clear(pgw_tree *tree)
 
 pgw_status pgw_model_truncate(pgw_model *model, uint32_t rounds, pgw_error *error)
 {
-    uint64_t count = (uint64_t)rounds * model->outputs;
+    uint64_t count = (uint64_t)rounds * pgw_round_trees(model);
     uint64_t position = 0;
     uint64_t digest = 0;
     PGW_CLEANUP(pgw_tree_clear) pgw_tree tree = {0};

@@ -4,7 +4,7 @@
  *
  * 1. Trees lie in a scratch file and come into memory one at a time, so the budget does not limit
  *    how many there are.
- * 2. A round has one tree for each output, in their order, and a node's children come after it.
+ * 2. A round has `parallel_trees` for each output in turn, and a node's children come after it.
  * 3. Loading trusts nothing in a file: prediction walks the trees without checks.
  * 4. The file's bytes depend only on the data and the parameters.
  */
@@ -45,6 +45,7 @@ struct pgw_model {
     const pgw_objective *objective;
     pgw_objective_parameters parameters;
     uint32_t outputs;
+    uint32_t parallel_trees; /* 1 unless it is set before the first tree */
     float base_score;        /* as XGBoost stores it: see pgw_margin_of_score */
     bool had_base_margins;   /* in training */
     bool needs_base_margins; /* in prediction; models of format 1 only warn */
@@ -56,6 +57,17 @@ struct pgw_model {
     uint64_t digest;          /* a hash of the trees, as the model file has them */
     pgw_record record;
 };
+
+static inline uint32_t pgw_round_trees(const pgw_model *model)
+{
+    return model->outputs * model->parallel_trees;
+}
+
+/* The output that the model's tree of this number adds to. */
+static inline uint32_t pgw_tree_output(const pgw_model *model, uint64_t tree)
+{
+    return (uint32_t)(tree / model->parallel_trees % model->outputs);
+}
 
 /* Whether labels are names. The classes false and true are also the numbers 0 and 1. */
 static inline bool pgw_has_named_classes(const pgw_schema *schema)
@@ -77,7 +89,7 @@ PGW_CHECKED pgw_status pgw_model_create(pgw_engine *engine, const pgw_schema *sc
  */
 void pgw_model_seal(pgw_model *model);
 
-/* Copies a tree to the end of the model. A round has one tree for each output, in their order. */
+/* Copies a tree to the end of the model. Its output must be pgw_tree_output's. */
 PGW_CHECKED pgw_status pgw_model_append(pgw_model *model, const pgw_tree *tree, pgw_error *error);
 
 /*

@@ -256,17 +256,18 @@ static pgw_status write_booster(pgw_model_writer *writer)
     pgw_emit_text(json, "name", "gbtree");
     pgw_emit_open(json, "model", '{');
     pgw_emit(json, "gbtree_model_param",
-             "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"1\"}", model->tree_count);
+             "{\"num_trees\":\"%" PRIu64 "\",\"num_parallel_tree\":\"%u\"}", model->tree_count,
+             model->parallel_trees);
     pgw_emit_line(json);
     PGW_TRY(pgw_model_write_cats(writer));
     pgw_emit_open(json, "tree_info", '[');
     for (uint64_t id = 0; id < model->tree_count; id++)
-        pgw_emit(json, NULL, "%" PRIu64, id % model->outputs);
+        pgw_emit(json, NULL, "%u", pgw_tree_output(model, id));
     pgw_model_end_list(json);
 
     /* Optional, but XGBoost cannot predict from a model that has neither this nor trees. */
     pgw_emit_open(json, "iteration_indptr", '[');
-    for (uint64_t id = 0; id <= model->tree_count; id += model->outputs)
+    for (uint64_t id = 0; id <= model->tree_count; id += pgw_round_trees(model))
         pgw_emit(json, NULL, "%" PRIu64, id);
     pgw_model_end_list(json);
     pgw_emit_open(json, "trees", '[');

@@ -178,7 +178,6 @@ static const pgw_foreign_parameter xgboost_parameters[] = {
     {LIST("sample_type"), ONLY("uniform"), NO_DART},
     {LIST("normalize_type"), ONLY("tree"), NO_DART},
     {LIST("feature_selector"), ONLY("cyclic"), NO_LINEAR},
-    {LIST("num_parallel_tree"), ONLY("1")},
     {LIST("multi_strategy"), ONLY("one_output_per_tree")},
     {LIST("process_type"), ONLY("default"), INSTEAD("`init_model` adds trees to a model")},
     {LIST("refresh_leaf"), ONLY("true")},

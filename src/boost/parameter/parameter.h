@@ -13,6 +13,7 @@
 #include "objective/quantiles.h"
 
 #define PGW_PARAMETERS_MAX 64
+#define PGW_ROUND_TREES_MAX 10000 /* over all outputs */
 
 /* When the model's record has a parameter. */
 typedef enum pgw_recording {

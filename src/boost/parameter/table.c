@@ -52,6 +52,7 @@ static const char *grow_policy_name(size_t place)
     RECORD(IF_TAKEN)
 
 _Static_assert(PGW_DEPTH_MAX == 30, "as the range of max_depth says");
+_Static_assert(PGW_ROUND_TREES_MAX == 10000, "as the range of num_parallel_tree says");
 
 static const pgw_parameter table[] = {
     {CHOICE(pgw_objective_name_at, "objective", objective, "the loss"), PLANS, RECORD(ALWAYS)},
@@ -97,6 +98,9 @@ static const pgw_parameter table[] = {
 
     {COUNT("rounds", rounds, "boosting rounds"), DEFAULT(100), AT_LEAST_ONE,
      ALIASES("num_round", "num_boost_round", "n_estimators"), TRAINS, RECORD(NEVER)},
+    {COUNT("num_parallel_tree", num_parallel_tree,
+           "trees for each output in a round, which share its gradients and its eta"),
+     DEFAULT(1), RANGE(1, PGW_ROUND_TREES_MAX, "from 1 to 10000"), PLANS},
     {COUNT("max_depth", max_depth, "depth of a tree"),
      DEFAULT(6), RANGE(0, PGW_DEPTH_MAX, "from 1 to 30, or 0 for no limit"), PLANS, RECORD(ALWAYS)},
     {COUNT("max_leaves", max_leaves, "leaves of a tree"),

@@ -24,7 +24,7 @@
 
 uint64_t pgw_arena_bytes_wanted(const pgw_config *config, bool *gathers)
 {
-    uint64_t nodes = config->loss.outputs;
+    uint64_t nodes = config->round_trees;
 
     *gathers = false;
     if (!pgw_may_gather(config))
@@ -53,8 +53,8 @@ static uint64_t page_bytes(const pgw_info *info, pgw_kind kind, uint64_t row_byt
 
 uint32_t pgw_state_row_bytes(const pgw_config *config)
 {
-    return config->loss.outputs * ((uint32_t)sizeof(float) + config->node_bytes) +
-           pgw_gradient_row_bytes(config);
+    return config->loss.outputs * (uint32_t)sizeof(float) +
+           config->round_trees * config->node_bytes + pgw_gradient_row_bytes(config);
 }
 
 uint64_t pgw_pending_bytes(const pgw_config *config, uint32_t depth)
@@ -64,7 +64,7 @@ uint64_t pgw_pending_bytes(const pgw_config *config, uint32_t depth)
                       tree.categories * sizeof(uint32_t) + 512;
     uint64_t rounds = pgw_keeps_sample(config) ? pgw_rounds_between_draws(config) : 0;
 
-    return 2 * rounds * config->loss.outputs * routes; /* in arrays that grow by doubling */
+    return 2 * rounds * config->round_trees * routes; /* in arrays that grow by doubling */
 }
 
 /* The most that a round's trees can take, if they are no deeper than `depth`. */
@@ -79,7 +79,7 @@ static uint64_t tree_bytes(const pgw_config *config, uint32_t depth)
     /* What the device has of them is put together here, in arrays that grow. */
     uint64_t packed = pgw_is_on_device(config) ? 2 * pgw_cuda_tree_bytes(config, depth) : 0;
 
-    return config->loss.outputs * (grown + grown / 8 + nodes * node_bytes) + packed +
+    return config->round_trees * (grown + grown / 8 + nodes * node_bytes) + packed +
            pgw_pending_bytes(config, depth);
 }
 

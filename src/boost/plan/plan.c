@@ -148,7 +148,7 @@ static bool copying_pays(const pgw_row_store *store, const pgw_host_estimate *es
     const pgw_train_options *options = &config->options;
     uint32_t models = store->set.sharing->models;
     double share =
-        options->subsample * (1 - pow(1 - options->colsample_bytree, config->loss.outputs));
+        options->subsample * (1 - pow(1 - options->colsample_bytree, config->round_trees));
     uint64_t available = pgw_available(config->engine);
     uint64_t headroom = estimate->headroom + estimate->sweep;
     uint64_t drawing = headroom + models * pgw_drawing_bytes(config) + available / 16;
@@ -156,7 +156,7 @@ static bool copying_pays(const pgw_row_store *store, const pgw_host_estimate *es
 
     /* Copies are walked outside the sweeps, which keep a group's exchanges in one order. */
     if (share >= 1 || config->info->rows == 0 || (pgw_has_peers(config) && models > 1) ||
-        drawing > available)
+        drawing > available || pgw_trees_draw_rows(config))
         return false;
     if (estimate->data + headroom <= available)
         return options->subsample <= 0.25 && estimate->data + drawing + copies <= available;
@@ -195,7 +195,7 @@ static pgw_status plan_nodes(pgw_row_store *store, bool levels_fit, pgw_error *e
     const pgw_config *config = store->config;
     uint64_t available = pgw_available(config->engine) / store->set.sharing->models;
     uint64_t window_pages = MIN(store->window_rows, PGW_WINDOW_PAGES_MAX);
-    uint64_t bytes = (store->window_rows + 63 * window_pages) * config->loss.outputs;
+    uint64_t bytes = (store->window_rows + 63 * window_pages) * config->round_trees;
 
     if (config->node_bytes > 1 || !levels_fit || bytes > available / 16 ||
         pgw_is_in_memory(config) ||

@@ -87,7 +87,7 @@ static const bool *features_to_copy(const pgw_row_scan *scan)
     if (pgw_keeps_sample(config))
         return config->info->selected_features;
     /* With several trees, the features that the pass reads stand in for the union of theirs. */
-    return config->loss.outputs == 1 ? scan->store->grower->trees->columns.features : scan->wanted;
+    return config->round_trees == 1 ? scan->store->grower->trees->columns.features : scan->wanted;
 }
 
 /* A pass on the host that has all that the rows' gradients are made from, now or in a later round.

@@ -21,7 +21,7 @@ static pgw_status complete(pgw_row_set *self, pgw_dataset *dataset, bool with_no
 
     self->info = pgw_dataset_info(dataset);
     if (with_nodes)
-        PGW_TRY(pgw_state_create(dataset, config->loss.outputs * config->node_bytes, &self->nodes,
+        PGW_TRY(pgw_state_create(dataset, config->round_trees * config->node_bytes, &self->nodes,
                                  error));
     return pgw_iter_open(dataset, &(pgw_iter_options){.kind = PGW_KIND_METADATA}, &self->iter,
                          error);

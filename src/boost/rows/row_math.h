@@ -109,6 +109,12 @@ PGW_KERNEL_INLINE float draw_row(pgw_chances chances, uint64_t row, float import
     return uniform < chance ? factor : 0;
 }
 
+/* By pgw_tree_chances. */
+PGW_KERNEL_INLINE bool tree_skips_row(pgw_chances chances, uint64_t row)
+{
+    return chances.share < 1 && draw_row(chances, row, 0) == 0;
+}
+
 PGW_KERNEL_INLINE float weigh_drawn(float drawn, float weight)
 {
     return drawn * weight < FLT_MAX ? drawn * weight : FLT_MAX;

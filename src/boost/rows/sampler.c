@@ -25,6 +25,21 @@ float pgw_least_chance(const pgw_config *config)
                : 0;
 }
 
+bool pgw_trees_draw_rows(const pgw_config *config)
+{
+    return config->options.num_parallel_tree > 1 && config->options.subsample < 1 &&
+           !pgw_samples_by_gradient(config) && !pgw_keeps_sample(config);
+}
+
+pgw_chances pgw_tree_chances(const pgw_config *config, uint32_t round, uint32_t tree)
+{
+    uint64_t seed = pgw_derive(pgw_round_seed(config, round), tree);
+
+    return (pgw_chances){pgw_skip(seed, config->info->rank_base_row),
+                         .share =
+                             pgw_trees_draw_rows(config) ? (float)config->options.subsample : 1};
+}
+
 void pgw_sampler_reset(pgw_sampler *self, uint32_t round)
 {
     const pgw_config *config = self->config;
@@ -117,7 +132,7 @@ float pgw_guess_threshold(const pgw_sampler *self)
 
 void pgw_sampler_draw(pgw_sampler *self)
 {
-    if (self->config->options.subsample < 1 && !self->copies)
+    if (self->config->options.subsample < 1 && !self->copies && !pgw_trees_draw_rows(self->config))
         self->state = PGW_SAMPLE_DRAWN;
 }
 

@@ -2,7 +2,7 @@
  * The rows that a round's trees see. A row is drawn by a hash of the seed, the round of the draw
  * and its number, so any pass can draw the same sample again. A sample that serves one round is
  * drawn in that way by each pass, unless copying it saves work. One that is kept is always copied;
- * see draw.h.
+ * see draw.h. Parallel trees that draw their own rows do so among ALL.
  *
  *     pgw_sampler_reset --> ALL --pgw_sampler_draw--> DRAWN
  *                            +----pgw_row_store_enter_sample--> COPIED
@@ -34,6 +34,12 @@ bool pgw_samples_by_gradient(const pgw_config *config);
 
 /* Of a row in such a sample. It bounds the row's weight there, unless it is 0. */
 float pgw_least_chance(const pgw_config *config);
+
+/* Whether each of a round's trees has a sample of its own, in place of one for them all. */
+bool pgw_trees_draw_rows(const pgw_config *config);
+
+/* Of a row in that sample; the share is 1 if there is none. */
+pgw_chances pgw_tree_chances(const pgw_config *config, uint32_t round, uint32_t tree);
 
 /* Comes before each draw. */
 void pgw_sampler_reset(pgw_sampler *self, uint32_t round);

@@ -61,11 +61,11 @@ static void flag_features(pgw_row_scan *self)
     const pgw_row_scan_task *task = &self->task;
 
     memset(self->wanted, 0, config->info->features);
-    for (uint32_t output = 0; output < config->loss.outputs; output++) {
-        const pgw_growing_tree *tree = &store->grower->trees[output];
+    for (uint32_t i = 0; i < config->round_trees; i++) {
+        const pgw_growing_tree *tree = &store->grower->trees[i];
 
         for (uint32_t feature = task->feature_begin;
-             feature < task->feature_end && (output == 0 || tree->columns.features); feature++)
+             feature < task->feature_end && (i == 0 || tree->columns.features); feature++)
             self->wanted[feature] |= pgw_is_shortlisted(config->info, task->shortlist, feature) &&
                                      pgw_tree_has_feature(&tree->columns, feature);
         if (store->owed != PGW_OWES_NOTHING && !pgw_is_drawing(store))
@@ -119,7 +119,7 @@ pgw_status pgw_row_scan_begin(pgw_row_scan *self, const pgw_row_scan_task *task,
          * A round's first pass takes whole pages, so that those that fit stay on the device. So do
          * passes that others share, since an excerpt serves only one.
          */
-        .excerpts = config->loss.outputs == 1 && !updating && set->sharing->models == 1,
+        .excerpts = config->round_trees == 1 && !updating && set->sharing->models == 1,
     };
 
     if (config->loss.stored)

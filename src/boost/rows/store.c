@@ -1,6 +1,7 @@
 #include "rows/store.h"
 
 #include "common/parallel.h"
+#include "rows/row_math.h"
 
 pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw_sharing *sharing,
                               pgw_error *error)
@@ -30,7 +31,7 @@ pgw_status pgw_row_store_open(pgw_row_store *self, pgw_grower *grower, const pgw
 
 static uint64_t pending_max(const pgw_config *config)
 {
-    return (uint64_t)pgw_rounds_between_draws(config) * config->loss.outputs;
+    return (uint64_t)pgw_rounds_between_draws(config) * config->round_trees;
 }
 
 static size_t numbers_per_thread(const pgw_config *config)
@@ -47,7 +48,7 @@ void pgw_row_store_reserve(pgw_row_store *self, pgw_fixed_memory *memory)
     const pgw_config *config = self->config;
 
     pgw_reserve(memory, &self->ranges, config->loss.outputs, sizeof *self->ranges);
-    pgw_reserve(memory, &self->targets, config->loss.outputs, sizeof *self->targets);
+    pgw_reserve(memory, &self->targets, config->round_trees, sizeof *self->targets);
     pgw_reserve(memory, &self->pending, pending_max(config), sizeof *self->pending);
     if (!pgw_is_on_device(config))
         pgw_reserve(memory, &self->numbers, config->threads * numbers_per_thread(config),
@@ -63,7 +64,7 @@ void pgw_row_store_close(pgw_row_store *self)
     for (uint64_t i = 0; self->pending && i < pending_max(self->config); i++)
         pgw_routes_clear(&self->pending[i]);
     pgw_free(self->pending);
-    for (uint32_t i = 0; self->targets && i < self->config->loss.outputs; i++)
+    for (uint32_t i = 0; self->targets && i < self->config->round_trees; i++)
         pgw_free(self->targets[i]);
     pgw_free(self->targets);
     pgw_free(self->ranges);
@@ -132,7 +133,7 @@ pgw_status pgw_row_store_route(pgw_row_store *self, pgw_error *error)
     PGW_TRY(pgw_grower_route(self->grower, error));
     if (forgets_nodes(self))
         pgw_grower_rewind(self->grower);
-    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+    for (uint32_t i = 0; i < self->config->round_trees; i++)
         if (self->grower->trees[i].routes.first < self->grower->trees[i].routes.count)
             self->owed = PGW_OWES_SPLITS;
     return PGW_OK;
@@ -146,13 +147,14 @@ void pgw_row_store_end_pass(pgw_row_store *self)
 
 pgw_status pgw_row_store_extend_bounds(pgw_row_store *self, pgw_error *error)
 {
-    for (uint32_t output = 0; output < self->config->loss.outputs; output++) {
-        const pgw_routes *routes = &self->grower->trees[output].routes;
+    for (uint32_t tree = 0; tree < self->config->round_trees; tree++) {
+        const pgw_routes *routes = &self->grower->trees[tree].routes;
         float largest = 0;
 
         for (uint32_t node = 0; node < routes->count; node++)
             largest = fmaxf(largest, fabsf(routes->values[node]));
-        PGW_TRY(pgw_extend_margin_bound(&self->ranges[output], largest, error));
+        PGW_TRY(pgw_extend_margin_bound(&self->ranges[pgw_output_of(self->config, tree)], largest,
+                                        error));
     }
     return PGW_OK;
 }
@@ -161,7 +163,7 @@ pgw_status pgw_row_store_end_round(pgw_row_store *self, pgw_error *error)
 {
     bool keeps_trees = self->sampler.copies && pgw_rounds_between_draws(self->config) > 0;
 
-    for (uint32_t i = 0; keeps_trees && i < self->config->loss.outputs; i++)
+    for (uint32_t i = 0; keeps_trees && i < self->config->round_trees; i++)
         PGW_TRY(pgw_builder_route(self->config->engine, &self->grower->trees[i].builder,
                                   &self->pending[self->pending_count++], error));
     return pgw_row_store_extend_bounds(self, error);
@@ -170,15 +172,15 @@ pgw_status pgw_row_store_end_round(pgw_row_store *self, pgw_error *error)
 pgw_status pgw_row_store_set_targets(pgw_row_store *self, const pgw_open_node *nodes,
                                      uint32_t count, pgw_error *error)
 {
-    for (uint32_t output = 0, i = 0; output < self->config->loss.outputs; output++) {
-        uint32_t size = self->grower->trees[output].builder.count;
+    for (uint32_t tree = 0, i = 0; tree < self->config->round_trees; tree++) {
+        uint32_t size = self->grower->trees[tree].builder.count;
 
-        PGW_TRY(pgw_grow(self->config->engine, &self->targets[output], size, sizeof(uint32_t),
+        PGW_TRY(pgw_grow(self->config->engine, &self->targets[tree], size, sizeof(uint32_t),
                          "the trees of a round", error));
-        memset(self->targets[output], 0xff, size * sizeof(uint32_t));
-        for (uint32_t target = 0; i < count && nodes[i].output == output; i++)
+        memset(self->targets[tree], 0xff, size * sizeof(uint32_t));
+        for (uint32_t target = 0; i < count && nodes[i].tree == tree; i++)
             if (!nodes[i].derived)
-                self->targets[output][nodes[i].number] = target++;
+                self->targets[tree][nodes[i].number] = target++;
     }
     return PGW_OK;
 }
@@ -197,14 +199,14 @@ float *pgw_page_scratch(const pgw_row_store *self, uint32_t page)
     return scratch;
 }
 
-static uint8_t *nodes_of(const pgw_row_store *self, const pgw_rows *rows, uint32_t output)
+static uint8_t *nodes_of(const pgw_row_store *self, const pgw_rows *rows, uint32_t tree)
 {
-    return rows->nodes + output * rows->stride * self->config->node_bytes;
+    return rows->nodes + tree * rows->stride * self->config->node_bytes;
 }
 
 static uint8_t *nodes_at_root(const pgw_row_store *self, uint32_t page)
 {
-    uint64_t row_bytes = (uint64_t)self->config->loss.outputs * self->config->node_bytes;
+    uint64_t row_bytes = (uint64_t)self->config->round_trees * self->config->node_bytes;
     uint8_t *nodes = self->node_scratch;
 
     for (uint32_t i = 0; i < page; i++)
@@ -250,7 +252,7 @@ static void add_tree(const pgw_row_store *self, const pgw_page *page, const pgw_
                               routes->count, margins);
 }
 
-static void add_whole_tree(const pgw_row_store *self, const pgw_page *page, uint32_t output,
+static void add_whole_tree(const pgw_row_store *self, const pgw_page *page, uint32_t tree,
                            const pgw_routes *routes, uint32_t thread)
 {
     void *nodes = pgw_thread_numbers(self, thread);
@@ -258,15 +260,15 @@ static void add_whole_tree(const pgw_row_store *self, const pgw_page *page, uint
 
     memset(nodes, 0, stride * self->config->node_bytes);
     add_tree(self, page, routes, 0, nodes,
-             (float *)page->states[PGW_STATE_MARGINS] + output * stride);
+             (float *)page->states[PGW_STATE_MARGINS] + pgw_output_of(self->config, tree) * stride);
 }
 
 void pgw_add_trees(const pgw_row_store *self, const pgw_page *page, bool first, uint32_t thread)
 {
     if (first)
         start_margins(self, page);
-    for (uint32_t output = 0; output < self->config->loss.outputs; output++)
-        add_whole_tree(self, page, output, &self->grower->trees[output].routes, thread);
+    for (uint32_t tree = 0; tree < self->config->round_trees; tree++)
+        add_whole_tree(self, page, tree, &self->grower->trees[tree].routes, thread);
 }
 
 void pgw_catch_up(const pgw_row_store *self, const pgw_page *page, uint32_t thread)
@@ -274,18 +276,19 @@ void pgw_catch_up(const pgw_row_store *self, const pgw_page *page, uint32_t thre
     if (self->round == 0)
         start_margins(self, page);
     for (uint32_t i = 0; i < self->pending_count; i++)
-        add_whole_tree(self, page, i % self->config->loss.outputs, &self->pending[i], thread);
+        add_whole_tree(self, page, i % self->config->round_trees, &self->pending[i], thread);
 }
 
 static void update_margins(const pgw_row_store *self, const pgw_rows *rows)
 {
     if (self->round == 0)
         start_margins(self, rows->page);
-    for (uint32_t i = 0; pgw_leaves_are_owed(self) && i < self->config->loss.outputs; i++) {
+    for (uint32_t i = 0; pgw_leaves_are_owed(self) && i < self->config->round_trees; i++) {
         const pgw_routes *routes = &self->grower->trees[i].routes;
         uint8_t *nodes = nodes_of(self, rows, i);
 
-        add_tree(self, rows->page, routes, routes->first, nodes, rows->margins + i * rows->stride);
+        add_tree(self, rows->page, routes, routes->first, nodes,
+                 rows->margins + pgw_output_of(self->config, i) * rows->stride);
         memset(nodes, 0, rows->stride * self->config->node_bytes);
     }
 }
@@ -336,7 +339,7 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
     /* Where gradients are stored, making them has done this. */
     if (self->owed == PGW_OWES_UPDATE && !config->loss.stored)
         update_margins(self, rows);
-    for (uint32_t i = 0; self->owed == PGW_OWES_SPLITS && i < config->loss.outputs; i++) {
+    for (uint32_t i = 0; self->owed == PGW_OWES_SPLITS && i < config->round_trees; i++) {
         const pgw_routes *routes = &self->grower->trees[i].routes;
 
         if (routes->first < routes->count)
@@ -360,16 +363,21 @@ const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page)
     return rows;
 }
 
-void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t output, uint32_t *targets)
+void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t tree, uint32_t *targets)
 {
     const pgw_rows *rows = &self->rows[page];
 
-    self->kernels->look_up(nodes_of(self, rows, output), self->config->node_bytes, rows->page->rows,
-                           self->targets[output], self->grower->trees[output].builder.count,
+    self->kernels->look_up(nodes_of(self, rows, tree), self->config->node_bytes, rows->page->rows,
+                           self->targets[tree], self->grower->trees[tree].builder.count,
                            rows->thinned ? rows->weights : NULL, targets);
 
     const uint8_t *selected = rows->page->selected;
 
     for (uint32_t row = 0, count = selected ? rows->page->rows : 0; row < count; row++)
         targets[row] |= selected[row] ? 0 : PGW_NONE;
+
+    pgw_chances chances = pgw_tree_chances(self->config, self->round, tree);
+
+    for (uint32_t row = 0, count = chances.share < 1 ? rows->page->rows : 0; row < count; row++)
+        targets[row] |= tree_skips_row(chances, rows->page->base_row + row) ? PGW_NONE : 0;
 }

@@ -48,9 +48,9 @@ typedef struct pgw_row_store {
     uint32_t round;
     uint32_t first_round; /* that this run grows: the margins begin with every earlier tree */
     pgw_owed owed;
-    uint32_t **targets; /* for each output and node: what the pass at hand does with its rows */
+    uint32_t **targets; /* for each tree and node: what the pass at hand does with its rows */
 
-    pgw_routes *pending; /* round by round, a tree for each output */
+    pgw_routes *pending; /* the trees, round by round */
     uint32_t pending_count;
 
     uint64_t window_rows;
@@ -116,13 +116,14 @@ void pgw_catch_up(const pgw_row_store *self, const pgw_page *page, uint32_t thre
 const pgw_rows *pgw_prepare_page(pgw_row_store *self, uint32_t page);
 
 /* Gives each row of a prepared page the target of its node, or PGW_NONE if it is left out. */
-void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t output, uint32_t *targets);
+void pgw_target_rows(const pgw_row_store *self, uint32_t page, uint32_t tree, uint32_t *targets);
 
-/* The pairs of up to PGW_GRADIENT_ROWS rising rows of a prepared page. */
-static inline void pgw_pairs_of_rows(const pgw_row_store *self, uint32_t page, uint32_t output,
+/* A tree's pairs of up to PGW_GRADIENT_ROWS rising rows of a prepared page. */
+static inline void pgw_pairs_of_rows(const pgw_row_store *self, uint32_t page, uint32_t tree,
                                      const uint32_t *numbers, uint32_t count, pgw_pair *pairs)
 {
-    self->kernels->pairs(&self->scales.loss, &self->rows[page], output, numbers, count, pairs);
+    self->kernels->pairs(&self->scales.loss, &self->rows[page], pgw_output_of(self->config, tree),
+                         numbers, count, pairs);
 }
 
 /* A float for each row of one of the window's pages. It holds their weights if they are drawn. */

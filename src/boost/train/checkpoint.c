@@ -101,7 +101,7 @@ static pgw_status check_checkpoint(const pgw_checkpointer *self, const pgw_model
         record->best_round >= record->rounds ||
         pgw_model_rounds(found) <= self->config->init_rounds ||
         pgw_model_rounds(found) != (record->cut ? record->best_round + 1 : record->rounds) ||
-        found->outputs != own->outputs)
+        found->outputs != own->outputs || found->parallel_trees != own->parallel_trees)
         return pgw_refuse_damaged(self->config, error);
     if (found->base_score != own->base_score)
         return PGW_FAIL(error, PGW_ERR_INPUT,
@@ -146,7 +146,7 @@ static pgw_status print_new_trees(pgw_checkpointer *self, pgw_error *error)
     while (printed.fd >= 0 && printed.count < model->tree_count) {
         PGW_TRY(pgw_training_progress(self->config, error));
         PGW_TRY(pgw_model_print_tree(model, &printed, error));
-        if (printed.count == (model->record.best_round + UINT64_C(1)) * model->outputs)
+        if (printed.count == (model->record.best_round + UINT64_C(1)) * pgw_round_trees(model))
             self->printed_best = printed;
     }
     self->printed = printed;

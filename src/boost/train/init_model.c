@@ -36,6 +36,10 @@ pgw_status pgw_check_init_model(const pgw_train_options *options, pgw_error *err
     if (options->num_class && options->num_class != initial->outputs)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "the initial model has %u classes, not %u",
                         initial->outputs, options->num_class);
+    if (options->num_parallel_tree != initial->parallel_trees)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "the initial model has num_parallel_tree %u, and this run has %u",
+                        initial->parallel_trees, options->num_parallel_tree);
     if (initial->tree_count == 0)
         return PGW_FAIL(error, PGW_ERR_INPUT, "the initial model has no trees");
     if (options->rounds > INT32_MAX - pgw_model_rounds(initial))

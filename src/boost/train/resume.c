@@ -21,14 +21,14 @@ static pgw_status load_round(replay *self, uint32_t round, pgw_error *error)
 
     if (round == 0)
         self->position = 0;
-    for (uint32_t output = 0; output < config->loss.outputs; output++) {
+    for (uint32_t tree = 0; tree < config->round_trees; tree++) {
         PGW_TRY(pgw_model_read(self->model, &self->position, &self->tree, error));
 
         pgw_status status =
             self->tree.node_count > nodes_max
                 ? PGW_ERR_DAMAGED
-                : pgw_builder_restore(config->engine, &grower->trees[output].builder,
-                                      &grower->rules, self->numbering, &self->tree, error);
+                : pgw_builder_restore(config->engine, &grower->trees[tree].builder, &grower->rules,
+                                      self->numbering, &self->tree, error);
 
         PGW_TRY(status == PGW_ERR_DAMAGED ? pgw_refuse_damaged(config, error) : status);
     }

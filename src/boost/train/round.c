@@ -206,10 +206,14 @@ pgw_status pgw_round_end(pgw_round_driver *self, const pgw_numbering *numbering,
 
     enter(self, PGW_PHASE_IDLE);
     PGW_TRY(pgw_row_store_end_round(&self->store, error));
-    for (uint32_t output = 0; output < config->loss.outputs; output++)
-        PGW_TRY(pgw_builder_finish(&self->grower.trees[output].builder, numbering, output,
-                                   takes_intercepts ? self->store.ranges[output].base : 0, model,
+    for (uint32_t i = 0; i < config->round_trees; i++) {
+        uint32_t output = pgw_output_of(config, i);
+        bool takes_intercept = takes_intercepts && i % config->options.num_parallel_tree == 0;
+
+        PGW_TRY(pgw_builder_finish(&self->grower.trees[i].builder, numbering, output,
+                                   takes_intercept ? self->store.ranges[output].base : 0, model,
                                    error));
+    }
     pgw_engine_stats(config->engine, &after);
     report->sample_rows = self->store.set.copy ? self->store.set.info->rows : 0;
     report->seconds = pgw_seconds() - self->start;

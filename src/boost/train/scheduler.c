@@ -52,7 +52,7 @@ static double open_share(const pgw_grower *grower)
 
     for (uint32_t i = 0; i < grower->node_count; i++)
         open += (double)grower->nodes[i].total.hess * grower->rules.hess_unit;
-    for (uint32_t i = 0; i < grower->config->loss.outputs; i++)
+    for (uint32_t i = 0; i < grower->config->round_trees; i++)
         all += grower->trees[i].builder.nodes->node.hessian;
     return open < all ? open / all : 1;
 }

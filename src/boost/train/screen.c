@@ -94,7 +94,7 @@ const bool *pgw_shortlist_common(pgw_screen *self)
     for (uint32_t feature = 0; feature < config->info->features; feature++) {
         bool listed = false;
 
-        for (uint32_t i = 0; self->common[feature] && !listed && i < config->loss.outputs; i++)
+        for (uint32_t i = 0; self->common[feature] && !listed && i < config->round_trees; i++)
             listed = pgw_tree_has_feature(&self->backend->grower->trees[i].columns, feature);
         self->shortlist[feature] = listed;
         any |= listed;

@@ -78,6 +78,7 @@ static pgw_status create_model(const pgw_config *config, float base_score, pgw_m
 {
     PGW_TRY(pgw_model_create(config->engine, config->info->schema, config->loss.objective,
                              config->loss.outputs, base_score, model, error));
+    (*model)->parallel_trees = config->options.num_parallel_tree;
     (*model)->parameters = config->loss.parameters;
     (*model)->had_base_margins = (*model)->needs_base_margins = config->info->base_margins > 0;
     if (config->loss.objective->task == PGW_BINARY && config->info->label_min < 0)

@@ -19,7 +19,7 @@ double pgw_most_open_nodes(const pgw_config *config)
 {
     double nodes = fmin(ldexp(1, (int)config->depth_max - 1), (double)config->info->all_rows);
 
-    return config->loss.outputs * (config->leaves_max ? fmin(nodes, config->leaves_max) : nodes);
+    return config->round_trees * (config->leaves_max ? fmin(nodes, config->leaves_max) : nodes);
 }
 
 uint64_t pgw_level_bytes(const pgw_config *config)
@@ -35,14 +35,14 @@ double pgw_round_entries(const pgw_config *config)
     double share = (double)info->rows / (double)info->table_rows * info->selected_feature_count /
                    info->features;
 
-    return (double)info->entries * share * config->loss.outputs * config->options.subsample *
+    return (double)info->entries * share * config->round_trees * config->options.subsample *
            config->options.colsample_bytree;
 }
 
 pgw_gathered_size pgw_round_gathered_size(const pgw_config *config)
 {
     const pgw_info *info = config->info;
-    double rows = (double)info->rows * config->loss.outputs * config->options.subsample;
+    double rows = (double)info->rows * config->round_trees * config->options.subsample;
     double drawn = rows * config->options.colsample_bytree;
 
     return (pgw_gathered_size){.rows = rows,
@@ -78,7 +78,7 @@ static bool gathering_is_quicker(const pgw_config *config, pgw_level_shape level
     double cost =
         size.cells * (1 + 4.0 / level.levels) + size.codes * (1 + 6.0 / level.levels) / 10;
 
-    return slots > 1e6 * config->loss.outputs && slots > level.share * cost;
+    return slots > 1e6 * config->round_trees && slots > level.share * cost;
 }
 
 /*
@@ -104,8 +104,7 @@ bool pgw_nodes_are_small(const pgw_config *config, uint64_t arena_slots, pgw_lev
         return false;
     return gathering_is_quicker(config, level) ||
            gathering_saves_passes(config, (double)arena_slots, level) ||
-           (level.nodes > (uint64_t)PGW_SUMMED_NODES_MAX * config->loss.outputs &&
-            level.levels > 2);
+           (level.nodes > (uint64_t)PGW_SUMMED_NODES_MAX * config->round_trees && level.levels > 2);
 }
 
 uint32_t pgw_feature_of_slot(const pgw_cuts *cuts, uint64_t slot)

@@ -9,7 +9,7 @@ static const char what[] = "the trees of a round";
 
 static float value_of(const pgw_split_rules *rules, float weight)
 {
-    return weight * (float)rules->options->eta;
+    return weight * ((float)rules->options->eta / (float)rules->options->num_parallel_tree);
 }
 
 static pgw_status add_leaf(pgw_engine *engine, pgw_tree_builder *builder,

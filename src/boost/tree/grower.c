@@ -11,7 +11,7 @@ pgw_status pgw_grower_open(pgw_grower *self, const pgw_config *config, pgw_error
         .rules = {&config->options, config->info->cuts, .categories_max = config->categories_max},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    return pgw_alloc(config->engine, &self->trees, config->loss.outputs, sizeof *self->trees,
+    return pgw_alloc(config->engine, &self->trees, config->round_trees, sizeof *self->trees,
                      "training", error);
 }
 
@@ -25,7 +25,7 @@ void pgw_grower_reserve(pgw_grower *self, pgw_fixed_memory *memory)
         pgw_reserve(memory, &self->rules.directions, config->info->features, sizeof(int8_t));
     if (config->options.interaction_constraints)
         pgw_reserve(memory, &self->rules.lists, config->info->features, sizeof(pgw_list_set));
-    for (uint32_t i = 0; some_features && i < config->loss.outputs; i++)
+    for (uint32_t i = 0; some_features && i < config->round_trees; i++)
         pgw_reserve(memory, &self->trees[i].columns.features, config->info->features, sizeof(bool));
 }
 
@@ -42,7 +42,7 @@ pgw_status pgw_grower_start(pgw_grower *self, pgw_error *error)
 
 void pgw_grower_close(pgw_grower *self)
 {
-    for (uint32_t i = 0; self->trees && i < self->config->loss.outputs; i++) {
+    for (uint32_t i = 0; self->trees && i < self->config->round_trees; i++) {
         pgw_builder_clear(&self->trees[i].builder);
         pgw_routes_clear(&self->trees[i].routes);
         pgw_free(self->trees[i].columns.features);
@@ -60,8 +60,8 @@ void pgw_grower_sample_columns(pgw_grower *self, uint32_t round)
     const pgw_config *config = self->config;
     uint64_t seed = pgw_derive(~pgw_scramble(config->options.seed), round);
 
-    for (uint32_t output = 0; output < config->loss.outputs; output++)
-        pgw_sample_columns(&self->trees[output].columns, config, pgw_derive(seed, output));
+    for (uint32_t tree = 0; tree < config->round_trees; tree++)
+        pgw_sample_columns(&self->trees[tree].columns, config, pgw_derive(seed, tree));
 }
 
 pgw_status pgw_grower_reset(pgw_grower *self, const pgw_loss *loss, pgw_error *error)
@@ -75,13 +75,13 @@ pgw_status pgw_grower_reset(pgw_grower *self, const pgw_loss *loss, pgw_error *e
     self->rules.row_hess_max = loss->hess_bound * loss->hess_scale + (double)loss->count_mask + 2;
     pgw_free(self->children);
     self->children = NULL;
-    self->node_count = config->loss.outputs;
+    self->node_count = config->round_trees;
     PGW_TRY(
         pgw_grow(config->engine, &self->nodes, self->node_count, sizeof *self->nodes, what, error));
-    for (uint32_t output = 0; output < config->loss.outputs; output++) {
-        self->nodes[output] = (pgw_open_node){
-            .output = output, .path = 1, .splittable = true, .limits = pgw_root_limits()};
-        PGW_TRY(pgw_builder_reset(config->engine, &self->trees[output].builder, &self->rules,
+    for (uint32_t tree = 0; tree < config->round_trees; tree++) {
+        self->nodes[tree] = (pgw_open_node){
+            .tree = tree, .path = 1, .splittable = true, .limits = pgw_root_limits()};
+        PGW_TRY(pgw_builder_reset(config->engine, &self->trees[tree].builder, &self->rules,
                                   (pgw_pair){0}, error));
     }
     return PGW_OK;
@@ -137,9 +137,9 @@ pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_ope
     uint32_t left;
 
     pthread_mutex_lock(&self->lock);
-    status = pgw_builder_split(self->config->engine, &self->trees[node->output].builder,
-                               &self->rules, node->number, node->limits.weights, node->total,
-                               &node->best, &left, error);
+    status = pgw_builder_split(self->config->engine, &self->trees[node->tree].builder, &self->rules,
+                               node->number, node->limits.weights, node->total, &node->best, &left,
+                               error);
     self->any_split = true;
     pthread_mutex_unlock(&self->lock);
 
@@ -148,7 +148,7 @@ pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_ope
 
         children[side] = (pgw_open_node){
             .total = total,
-            .output = node->output,
+            .tree = node->tree,
             .number = left + side,
             .depth = node->depth + 1,
             .path = child_path(node, side),
@@ -163,7 +163,7 @@ pgw_status pgw_grower_split(pgw_grower *self, const pgw_open_node *node, pgw_ope
 
 pgw_status pgw_grower_route(pgw_grower *self, pgw_error *error)
 {
-    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+    for (uint32_t i = 0; i < self->config->round_trees; i++)
         PGW_TRY(pgw_builder_route(self->config->engine, &self->trees[i].builder,
                                   &self->trees[i].routes, error));
     return PGW_OK;
@@ -171,12 +171,12 @@ pgw_status pgw_grower_route(pgw_grower *self, pgw_error *error)
 
 void pgw_grower_rewind(pgw_grower *self)
 {
-    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+    for (uint32_t i = 0; i < self->config->round_trees; i++)
         self->trees[i].routes.first = 0;
 }
 
 void pgw_grower_flag_features(const pgw_grower *self, bool *features)
 {
-    for (uint32_t i = 0; i < self->config->loss.outputs; i++)
+    for (uint32_t i = 0; i < self->config->round_trees; i++)
         pgw_routes_flag_features(&self->trees[i].routes, 0, features);
 }

@@ -1,6 +1,6 @@
 /*
- * A round's trees while they grow, one for each output, and their open nodes: the leaves that are
- * to be searched next. This folder knows nothing of rows, pages or devices, only of sums:
+ * A round's trees while they grow, and their open nodes: the leaves that are to be searched
+ * next. This folder knows nothing of rows, pages or devices, only of sums:
  *
  *     policy.h           which open nodes are split, and which are open next
  *     search.h           a node's best split among its sums; splits.h has what a split is worth
@@ -10,7 +10,7 @@
  *     bounds.h           how large trees and levels can be
  *
  * Invariants:
- *  1. Open nodes are in the order of their outputs, and a derived node follows its sibling.
+ *  1. Open nodes are in the order of their trees, and a derived node follows its sibling.
  *  2. A node's split follows from its integer sums, its depth and its path. So the order of the
  *     searches, and the way in which the sums were made, never change a tree.
  *  3. Routes change only in pgw_grower_route and pgw_grower_rewind. So rows can still be taken down
@@ -33,7 +33,7 @@ typedef struct pgw_growing_tree {
 
 typedef struct pgw_open_node {
     pgw_pair total;
-    uint32_t output;
+    uint32_t tree;   /* among the round's */
     uint32_t number; /* in its tree's builder */
     uint32_t depth;
     uint32_t path;      /* 1 at the root, then a bit more at each turn, or a hash: see child_path */
@@ -94,14 +94,14 @@ static inline bool pgw_should_split(const pgw_split_rules *rules, const pgw_open
 
 static inline pgw_choice pgw_choose_node_features(const pgw_grower *self, const pgw_open_node *node)
 {
-    return pgw_sample_node_columns(&self->trees[node->output].columns, self->config, node->depth,
+    return pgw_sample_node_columns(&self->trees[node->tree].columns, self->config, node->depth,
                                    node->path);
 }
 
 static inline bool pgw_node_may_use(const pgw_grower *self, const pgw_open_node *node,
                                     uint32_t feature)
 {
-    const pgw_column_sample *columns = &self->trees[node->output].columns;
+    const pgw_column_sample *columns = &self->trees[node->tree].columns;
     const float *weights = self->config->options.feature_weights;
 
     return pgw_tree_has_feature(columns, feature) &&

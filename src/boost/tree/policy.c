@@ -82,7 +82,7 @@ static pgw_status note_gains(pgw_grower *grower, pgw_error *error)
 {
     for (const pgw_open_node *node = grower->nodes; node < grower->nodes + grower->node_count;
          node++) {
-        pgw_tree_builder *builder = &grower->trees[node->output].builder;
+        pgw_tree_builder *builder = &grower->trees[node->tree].builder;
 
         /* A root's total, and so its value, is only known now. */
         if (node->depth == 0)
@@ -101,11 +101,11 @@ pgw_status pgw_expand(pgw_grower *grower, pgw_error *error)
     uint32_t count = 0;
 
     PGW_TRY(note_gains(grower, error));
-    for (uint32_t i = 0; leaves_max && i < grower->config->loss.outputs; i++)
+    for (uint32_t i = 0; leaves_max && i < grower->config->round_trees; i++)
         PGW_TRY(limit_leaves(grower, &grower->trees[i].builder, error));
     for (uint32_t i = 0; i < grower->node_count; i++) {
         const pgw_open_node *node = &grower->nodes[i];
-        const pgw_built_node built = grower->trees[node->output].builder.nodes[node->number];
+        const pgw_built_node built = grower->trees[node->tree].builder.nodes[node->number];
         pgw_open_node children[2];
 
         if (leaves_max ? built.turn == 0 : built.gain == 0)

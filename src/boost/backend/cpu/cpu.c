@@ -123,7 +123,7 @@ static pgw_status count_rows(pgw_backend *backend, pgw_row_measure measure, uint
 /* The histogram kernel's context: one tree's part of a batch. */
 typedef struct summing {
     pgw_row_store *store;
-    uint32_t output;
+    uint32_t tree;
     bool first;      /* for this window */
     pgw_pair *total; /* these two may be NULL */
     pgw_pair *votes;
@@ -142,10 +142,10 @@ static void select_rows(void *context, uint32_t page, uint32_t *targets)
 
     if (self->first)
         pgw_prepare_page(store, page);
-    pgw_target_rows(store, page, self->output, targets);
+    pgw_target_rows(store, page, self->tree, targets);
     if (self->total && self->votes)
-        add_atomically(self->votes,
-                       store->kernels->vote(&store->scales.loss, &store->rows[page], self->output));
+        add_atomically(self->votes, store->kernels->vote(&store->scales.loss, &store->rows[page],
+                                                         pgw_output_of(store->config, self->tree)));
 }
 
 static void make_gradients(void *context, uint32_t page, const uint32_t *rows, uint32_t count,
@@ -154,7 +154,7 @@ static void make_gradients(void *context, uint32_t page, const uint32_t *rows, u
     const summing *self = context;
     pgw_pair total = {0};
 
-    pgw_pairs_of_rows(self->store, page, self->output, rows, count, pairs);
+    pgw_pairs_of_rows(self->store, page, self->tree, rows, count, pairs);
     if (!self->total)
         return;
     for (uint32_t i = 0; i < count; i++)
@@ -171,13 +171,13 @@ static pgw_status sum_window(void *context, pgw_error *error)
 
     for (uint32_t begin = 0, end; begin < batch->node_count; begin = end) {
         pgw_open_node *first = &batch->nodes[begin];
-        summing tree = {store, first->output, begin == 0, batch->totalling ? &first->total : NULL,
+        summing tree = {store, first->tree, begin == 0, batch->totalling ? &first->total : NULL,
                         batch->votes};
         pgw_histogram_job job = {
             .feature_begin = batch->feature_begin,
             .feature_end = batch->feature_end,
             .features = batch->shortlist ? batch->shortlist
-                                         : store->grower->trees[first->output].columns.features,
+                                         : store->grower->trees[first->tree].columns.features,
             .sums = sums,
             .select = select_rows,
             .gradients = make_gradients,

@@ -71,12 +71,12 @@ static uint32_t term_of(const coefficients *node, pgw_pair pair)
 static void write_keys(const screening *self, uint32_t page)
 {
     const pgw_rows *rows = &self->store->rows[page];
-    uint32_t output = self->grower->nodes[self->first_node].output;
+    uint32_t tree = self->grower->nodes[self->first_node].tree;
     uint32_t *keys = self->page_keys[page];
     uint32_t numbers[PGW_GRADIENT_ROWS];
     pgw_pair pairs[PGW_GRADIENT_ROWS];
 
-    pgw_target_rows(self->store, page, output, keys);
+    pgw_target_rows(self->store, page, tree, keys);
     for (uint32_t row = 0; row < rows->page->rows;) {
         uint32_t count = 0;
 
@@ -87,7 +87,7 @@ static void write_keys(const screening *self, uint32_t page)
                 numbers[count++] = row;
         }
         if (count > 0)
-            pgw_pairs_of_rows(self->store, page, output, numbers, count, pairs);
+            pgw_pairs_of_rows(self->store, page, tree, numbers, count, pairs);
         for (uint32_t i = 0; i < count; i++) {
             uint32_t *key = &keys[numbers[i]];
 
@@ -150,7 +150,7 @@ static pgw_status screen_window(void *backend, pgw_error *error)
     for (self.first_node = 0; self.first_node < self.grower->node_count; self.first_node++) {
         const pgw_open_node *node = &self.grower->nodes[self.first_node];
 
-        if (self.first_node > 0 && node->output == node[-1].output)
+        if (self.first_node > 0 && node->tree == node[-1].tree)
             continue;
 #pragma omp parallel num_threads(pgw_whole_team(config))
         {

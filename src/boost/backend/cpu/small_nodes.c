@@ -14,7 +14,7 @@ typedef struct page_part {
     const pgw_gatherer *all;
     uint32_t page;
     const pgw_rows *rows;
-    uint32_t output;
+    uint32_t tree;
     tally *tallies;
     uint32_t *targets;
     uint32_t *places;  /* by row */
@@ -24,7 +24,7 @@ typedef struct page_part {
 
 static bool is_used(const page_part *self, uint32_t feature)
 {
-    return pgw_tree_has_feature(&self->all->backend->grower->trees[self->output].columns, feature);
+    return pgw_tree_has_feature(&self->all->backend->grower->trees[self->tree].columns, feature);
 }
 
 /* Describes the page's first feature from `at` on whose values become cells; or gives PGW_NONE. */
@@ -68,7 +68,7 @@ static void fill_pairs(const page_part *self)
     for (uint32_t done = 0; done < self->count; done += PGW_GRADIENT_ROWS) {
         uint32_t count = MIN(self->count - done, PGW_GRADIENT_ROWS);
 
-        pgw_pairs_of_rows(self->all->backend->store, self->page, self->output, self->numbers + done,
+        pgw_pairs_of_rows(self->all->backend->store, self->page, self->tree, self->numbers + done,
                           count, pairs);
         for (uint32_t i = 0; i < count; i++) {
             uint32_t row = self->numbers[done + i];
@@ -205,10 +205,10 @@ static pgw_status gather_page(void *context, uint64_t page, uint32_t thread, pgw
 
     (void)error;
     for (uint32_t begin = all->begin, end; begin < all->end; begin = end) {
-        self.output = grower->nodes[begin].output;
-        for (end = begin; end < all->end && grower->nodes[end].output == self.output;)
+        self.tree = grower->nodes[begin].tree;
+        for (end = begin; end < all->end && grower->nodes[end].tree == self.tree;)
             end++;
-        pgw_target_rows(store, self.page, self.output, self.targets);
+        pgw_target_rows(store, self.page, self.tree, self.targets);
         gather_tree(&self, begin, end);
     }
     return PGW_OK;
@@ -232,7 +232,7 @@ static pgw_status begin_pass(pgw_gatherer *self, pgw_pass_step *finish, pgw_erro
 
         if (self->filling && !self->gathered[i].pairs)
             continue;
-        backend->store->targets[node->output][node->number] = i;
+        backend->store->targets[node->tree][node->number] = i;
         self->gathered[i].row_count = self->gathered[i].cell_count = 0;
     }
     return pgw_row_scan_begin(backend->scan, &task, error);
@@ -262,12 +262,12 @@ static void size_columns(pgw_gatherer *self)
     uint32_t row_bytes = 0;
 
     for (uint32_t i = 0; i < grower->node_count; i++) {
-        uint32_t output = grower->nodes[i].output;
+        uint32_t tree = grower->nodes[i].tree;
 
-        if (i == 0 || output != grower->nodes[i - 1].output) {
+        if (i == 0 || tree != grower->nodes[i - 1].tree) {
             row_bytes = 0;
             for (uint32_t at = 0; at < grower->config->coded_features; at++)
-                if (pgw_tree_has_feature(&grower->trees[output].columns, self->coded[at].feature))
+                if (pgw_tree_has_feature(&grower->trees[tree].columns, self->coded[at].feature))
                     row_bytes += self->coded[at].code_bytes;
         }
         self->gathered[i].row_bytes = row_bytes;

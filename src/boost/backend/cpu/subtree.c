@@ -187,7 +187,7 @@ static void search_touched_bins(const subtree *self, const run *own, uint32_t fe
 /* Finds the node's best split, and returns where its feature's values are. */
 static values search_node(const subtree *self, pgw_open_node *node, const run *own)
 {
-    const pgw_column_sample *drawn = &self->grower->trees[node->output].columns;
+    const pgw_column_sample *drawn = &self->grower->trees[node->tree].columns;
     const uint8_t *codes = self->gathered->codes;
     values best = {0};
     size_t at = 0;

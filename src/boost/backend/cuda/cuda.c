@@ -75,7 +75,7 @@ uint64_t pgw_cuda_tree_bytes(const pgw_config *config, uint32_t depth)
     uint64_t node_bytes = sizeof(pgw_split) + sizeof(float) + sizeof(uint32_t);
     uint64_t sum_bytes = sizeof(pgw_pair *) + 2 * sizeof(uint32_t);
 
-    return config->loss.outputs *
+    return config->round_trees *
            (tree.leaves * (2 * node_bytes + sum_bytes) + tree.categories * sizeof(uint32_t));
 }
 

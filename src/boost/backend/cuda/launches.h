@@ -25,21 +25,22 @@ typedef struct pgw_device_rows {
 
 typedef struct pgw_row_launches {
     /* Gives each row its base margin, or else `base_margin`, and takes it to the root. */
-    pgw_status (*start)(const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs,
-                        float base_margin, pgw_error *error);
+    pgw_status (*start)(const pgw_device_window *window, pgw_device_nodes nodes, uint32_t output,
+                        uint32_t outputs, float base_margin, pgw_error *error);
     /* Adds each row's leaf to its margin and takes it back to the root. */
     pgw_status (*add_leaves)(const pgw_device_window *window, pgw_device_nodes nodes,
-                             const float *values, pgw_error *error);
+                             uint32_t output, const float *values, pgw_error *error);
     /* As pgw_row_kernels.store. Raises `largest`, unless NULL, as pgw_stored has it. */
     pgw_status (*store)(const pgw_device_window *window, const pgw_loss *loss, uint32_t *largest,
                         pgw_error *error);
     /* Fills in the peaks, sums and sample. Counts importances by bucket, unless that is NULL. */
     pgw_status (*prepare)(const pgw_device_window *window, const pgw_device_rows *rows,
                           uint64_t *bucket_counts, pgw_error *error);
-    /* Fills in one output's targets, by node from `table`, and pairs. The sums may be NULL. */
+    /* Fills in one tree's targets, by node from `table`, and pairs. The sums may be NULL. */
     pgw_status (*fill_pairs)(const pgw_device_window *window, const pgw_device_rows *rows,
-                             pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
-                             pgw_pair *votes, pgw_error *error);
+                             pgw_device_nodes nodes, uint32_t output, pgw_chances chances,
+                             const uint32_t *table, pgw_pair *total, pgw_pair *votes,
+                             pgw_error *error);
     /* As pgw_row_kernels.count_exponents, for all outputs of a prepared window. */
     pgw_status (*count_exponents)(const pgw_device_window *window, const pgw_device_rows *rows,
                                   uint64_t *counts, pgw_error *error);

@@ -26,7 +26,7 @@ void pgw_cuda_passes_lay_out(pgw_cuda_passes *self, const pgw_config *config, ui
     self->smoothing =
         pgw_lay(all, config->loss.smoothed ? config->loss.outputs : 0, sizeof(pgw_smoothing));
     self->counts = pgw_lay(all, counts, sizeof(uint64_t));
-    self->totals = pgw_lay(all, config->loss.outputs, sizeof(pgw_pair));
+    self->totals = pgw_lay(all, config->round_trees, sizeof(pgw_pair));
     self->votes = pgw_lay(all, 1, sizeof(pgw_pair));
     self->largest = pgw_lay(all, config->loss.stored, 2 * sizeof(uint32_t));
 }
@@ -37,7 +37,7 @@ pgw_status pgw_cuda_passes_open(pgw_cuda_passes *self, pgw_error *error)
     const pgw_row_store *store = self->base.store;
 
     self->stream = store->set.sharing->stream;
-    PGW_TRY(pgw_alloc(config->engine, &self->trees, config->loss.outputs, sizeof *self->trees,
+    PGW_TRY(pgw_alloc(config->engine, &self->trees, config->round_trees, sizeof *self->trees,
                       "training", error));
     PGW_TRY(pgw_device_kernels_create(config->dataset, (uint32_t)store->window_rows, &self->kernels,
                                       error));
@@ -111,22 +111,22 @@ static void pack_routes(pgw_packed_arrays *packed, const pgw_routes *routes, pgw
 }
 
 static const pgw_routes *routes_of(const pgw_cuda_passes *self, const pgw_routes *round,
-                                   uint32_t output)
+                                   uint32_t tree)
 {
-    return round ? &round[output] : &self->base.grower->trees[output].routes;
+    return round ? &round[tree] : &self->base.grower->trees[tree].routes;
 }
 
 /* Sends the trees of an earlier round, or the grower's if `round` is NULL. */
 static pgw_status send_routes(pgw_cuda_passes *self, const pgw_routes *round, pgw_error *error)
 {
-    uint64_t outputs = self->base.config->loss.outputs;
+    uint64_t trees = self->base.config->round_trees;
     uint64_t bytes = 0;
 
-    for (uint32_t i = 0; i < outputs; i++)
+    for (uint32_t i = 0; i < trees; i++)
         bytes += routes_of(self, round, i)->count * (sizeof(pgw_split) + sizeof(float)) +
                  routes_of(self, round, i)->category_count * sizeof(uint32_t);
-    PGW_TRY(begin_packing(self->base.config->engine, &self->routes, 3 * outputs, bytes, error));
-    for (uint32_t i = 0; i < outputs; i++)
+    PGW_TRY(begin_packing(self->base.config->engine, &self->routes, 3 * trees, bytes, error));
+    for (uint32_t i = 0; i < trees; i++)
         pack_routes(&self->routes, routes_of(self, round, i), &self->trees[i]);
     return send(self, &self->routes, error);
 }
@@ -136,9 +136,9 @@ pgw_status pgw_cuda_route(pgw_backend *backend, pgw_error *error)
     return send_routes((pgw_cuda_passes *)backend, NULL, error);
 }
 
-static pgw_device_nodes nodes_of(const pgw_cuda_passes *self, uint32_t output)
+static pgw_device_nodes nodes_of(const pgw_cuda_passes *self, uint32_t tree)
 {
-    return (pgw_device_nodes){PGW_STATE_NODES, output, self->base.config->node_bytes};
+    return (pgw_device_nodes){PGW_STATE_NODES, tree, self->base.config->node_bytes};
 }
 
 /* Kernels serve all datasets that have the very same cuts, as views and copies do. */
@@ -157,17 +157,17 @@ static pgw_status move_margins(const pgw_cuda_passes *self, const pgw_row_set *s
     const pgw_row_store *store = self->base.store;
     const pgw_device_window *window = pgw_iter_device_window(set->iter);
     pgw_device_kernels *kernels = kernels_of(self, set);
-    uint32_t outputs = store->config->loss.outputs;
+    const pgw_config *config = store->config;
 
-    for (uint32_t i = 0; i < outputs; i++) {
-        if (start)
-            PGW_TRY(pgw_cuda_rows.start(window, nodes_of(self, i), outputs, store->ranges[i].base,
-                                        error));
-        if (!add)
-            continue;
+    for (uint32_t i = 0; start && i < config->round_trees; i++)
+        PGW_TRY(pgw_cuda_rows.start(window, nodes_of(self, i), pgw_output_of(config, i),
+                                    config->loss.outputs,
+                                    store->ranges[pgw_output_of(config, i)].base, error));
+    for (uint32_t i = 0; add && i < config->round_trees; i++) {
         PGW_TRY(
             pgw_device_partition(kernels, window, self->trees[i].splits, nodes_of(self, i), error));
-        PGW_TRY(pgw_cuda_rows.add_leaves(window, nodes_of(self, i), self->trees[i].values, error));
+        PGW_TRY(pgw_cuda_rows.add_leaves(window, nodes_of(self, i), pgw_output_of(config, i),
+                                         self->trees[i].values, error));
     }
     return PGW_OK;
 }
@@ -191,7 +191,7 @@ static pgw_status update_window(void *context, pgw_error *error)
     const pgw_config *config = store->config;
     const pgw_device_window *window = pgw_iter_device_window(store->set.iter);
 
-    for (uint32_t i = 0; store->owed == PGW_OWES_SPLITS && i < config->loss.outputs; i++)
+    for (uint32_t i = 0; store->owed == PGW_OWES_SPLITS && i < config->round_trees; i++)
         if (store->grower->trees[i].routes.first < store->grower->trees[i].routes.count)
             PGW_TRY(pgw_device_partition(self->kernels, window, self->trees[i].splits,
                                          nodes_of(self, i), error));
@@ -200,7 +200,7 @@ static pgw_status update_window(void *context, pgw_error *error)
     PGW_TRY(move_margins(self, &store->set, store->round == 0,
                          pgw_leaves_are_owed(store) && !pgw_is_drawing(store), error));
     for (uint32_t i = 0; pgw_is_drawing(store) && i < store->pending_count;
-         i += config->loss.outputs) {
+         i += config->round_trees) {
         PGW_TRY(send_routes(self, store->pending + i, error));
         PGW_TRY(move_margins(self, &store->set, false, true, error));
     }
@@ -307,11 +307,11 @@ static pgw_status send_targets(pgw_cuda_passes *self, pgw_error *error)
     uint64_t sum_bytes = self->batch->sum_count * sizeof(pgw_pair *);
     uint64_t bytes = sum_bytes;
 
-    for (uint32_t i = 0; i < config->loss.outputs; i++)
+    for (uint32_t i = 0; i < config->round_trees; i++)
         bytes += trees[i].builder.count * sizeof(uint32_t);
-    PGW_TRY(begin_packing(config->engine, &self->targets, 1 + config->loss.outputs, bytes, error));
+    PGW_TRY(begin_packing(config->engine, &self->targets, 1 + config->round_trees, bytes, error));
     self->sums = pack(&self->targets, self->batch->sums, sum_bytes);
-    for (uint32_t i = 0; i < config->loss.outputs; i++)
+    for (uint32_t i = 0; i < config->round_trees; i++)
         self->trees[i].targets = pack(&self->targets, self->base.store->targets[i],
                                       trees[i].builder.count * sizeof(uint32_t));
     return send(self, &self->targets, error);
@@ -320,6 +320,7 @@ static pgw_status send_targets(pgw_cuda_passes *self, pgw_error *error)
 static pgw_status sum_window(void *context, pgw_error *error)
 {
     pgw_cuda_passes *self = context;
+    const pgw_config *config = self->base.config;
     const pgw_node_batch *batch = self->batch;
     const pgw_device_window *window = pgw_iter_device_window(self->base.store->set.iter);
     pgw_device_job job = {batch->feature_begin, batch->feature_end, 0,
@@ -328,11 +329,12 @@ static pgw_status sum_window(void *context, pgw_error *error)
 
     PGW_TRY(prepare_window(self, &rows, NULL, error));
     for (uint32_t begin = 0, end; begin < batch->node_count; begin = end) {
-        uint32_t output = batch->nodes[begin].output;
+        uint32_t tree = batch->nodes[begin].tree;
 
         end = pgw_end_of_tree(batch, begin, &job.targets);
         PGW_TRY(pgw_cuda_rows.fill_pairs(
-            window, &rows, nodes_of(self, output), self->trees[output].targets,
+            window, &rows, nodes_of(self, tree), pgw_output_of(config, tree),
+            pgw_tree_chances(config, self->base.store->round, tree), self->trees[tree].targets,
             batch->totalling ? self->totals + begin : NULL,
             batch->totalling && batch->votes ? self->votes : NULL, error));
         PGW_TRY(pgw_device_histogram_add(self->kernels, window, &job, error));

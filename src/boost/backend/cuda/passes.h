@@ -32,7 +32,7 @@ typedef struct pgw_cuda_passes {
     pgw_device_rows rows;
     pgw_smoothing *smoothing;
     uint64_t *counts;
-    pgw_pair *totals;  /* for each output */
+    pgw_pair *totals;  /* for each tree */
     pgw_pair *votes;   /* zero between passes */
     uint32_t *largest; /* likewise; as in pgw_stored */
 } pgw_cuda_passes;

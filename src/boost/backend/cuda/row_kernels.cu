@@ -42,24 +42,23 @@ static __device__ const float *sample_of(const pgw_device_page &page, const pgw_
     return rows.sample ? rows.sample + page.first : (const float *)page.states[PGW_STATE_WEIGHTS];
 }
 
-static __global__ void start(const pgw_device_page *pages, pgw_device_nodes nodes, size_t outputs,
-                             float base_margin)
+static __global__ void start(const pgw_device_page *pages, pgw_device_nodes nodes, uint32_t output,
+                             size_t outputs, float base_margin)
 {
     const pgw_device_page &page = pages[blockIdx.y];
-    float *margins = margins_of(page, nodes.array);
+    float *margins = margins_of(page, output);
 
     for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
-        margins[row] =
-            page.base_margins ? page.base_margins[row * outputs + nodes.array] : base_margin;
+        margins[row] = page.base_margins ? page.base_margins[row * outputs + output] : base_margin;
         pgw_set_node(page, nodes, row, 0);
     }
 }
 
 static __global__ void add_leaves(const pgw_device_page *pages, pgw_device_nodes nodes,
-                                  const float *values)
+                                  uint32_t output, const float *values)
 {
     const pgw_device_page &page = pages[blockIdx.y];
-    float *margins = margins_of(page, nodes.array);
+    float *margins = margins_of(page, output);
 
     for (uint32_t row = pgw_thread(); row < page.rows; row += pgw_threads()) {
         margins[row] += values[pgw_node_at(page, nodes, row)];
@@ -158,15 +157,16 @@ static __device__ void add_to_total(pgw_pair *total, pgw_pair own)
 }
 
 static __global__ void fill_pairs(const pgw_device_page *pages, pgw_device_rows rows,
-                                  pgw_device_nodes nodes, const uint32_t *table, pgw_pair *total,
-                                  pgw_pair *votes)
+                                  pgw_device_nodes nodes, uint32_t output, pgw_chances chances,
+                                  const uint32_t *table, pgw_pair *total, pgw_pair *votes)
 {
     const pgw_device_page &page = pages[blockIdx.y];
     const uint32_t count = page.rows;
     const uint32_t first = page.first;
+    const uint64_t base_row = page.base_row;
     const uint8_t *selected = page.selected;
     const float *sample = sample_of(page, rows);
-    pgw_gradient_inputs in = inputs_of(page, rows, nodes.array, sample ? sample : page.weights);
+    pgw_gradient_inputs in = inputs_of(page, rows, output, sample ? sample : page.weights);
     pgw_pair sum = {};
     pgw_pair own_votes = {};
 
@@ -177,7 +177,8 @@ static __global__ void fill_pairs(const pgw_device_page *pages, pgw_device_rows 
         pgw_derivatives d = pgw_derivatives_of(&rows.loss, &in, row);
         pgw_pair pair = to_fixed_point(&rows.loss, d);
         bool left_out = (sample && !(sample[row] > 0)) || !pgw_is_selected(selected, row);
-        uint32_t target = left_out ? PGW_NONE : table[node];
+        uint32_t target =
+            left_out || tree_skips_row(chances, base_row + row) ? PGW_NONE : table[node];
 
         rows.targets[first + row] = target;
         rows.pairs[first + row] = pair;
@@ -252,15 +253,15 @@ static __global__ void sum_residuals(const pgw_device_page *pages, pgw_device_ro
 }
 
 const pgw_row_launches pgw_cuda_rows = {
-    [](const pgw_device_window *window, pgw_device_nodes nodes, uint32_t outputs, float base_margin,
-       pgw_error *error) {
+    [](const pgw_device_window *window, pgw_device_nodes nodes, uint32_t output, uint32_t outputs,
+       float base_margin, pgw_error *error) {
         return pgw_launch(start, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
-                          nodes, (size_t)outputs, base_margin);
+                          nodes, output, (size_t)outputs, base_margin);
     },
-    [](const pgw_device_window *window, pgw_device_nodes nodes, const float *values,
-       pgw_error *error) {
+    [](const pgw_device_window *window, pgw_device_nodes nodes, uint32_t output,
+       const float *values, pgw_error *error) {
         return pgw_launch(add_leaves, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
-                          window->pages, nodes, values);
+                          window->pages, nodes, output, values);
     },
     [](const pgw_device_window *window, const pgw_loss *loss, uint32_t *largest, pgw_error *error) {
         return pgw_launch(store, pgw_grid_for_rows(window, PGW_ROWS_EACH), error, window->pages,
@@ -272,9 +273,10 @@ const pgw_row_launches pgw_cuda_rows = {
                           bucket_counts);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, pgw_device_nodes nodes,
-       const uint32_t *table, pgw_pair *total, pgw_pair *votes, pgw_error *error) {
+       uint32_t output, pgw_chances chances, const uint32_t *table, pgw_pair *total,
+       pgw_pair *votes, pgw_error *error) {
         return pgw_launch(fill_pairs, pgw_grid_for_rows(window, PGW_ROWS_EACH), error,
-                          window->pages, *rows, nodes, table, total, votes);
+                          window->pages, *rows, nodes, output, chances, table, total, votes);
     },
     [](const pgw_device_window *window, const pgw_device_rows *rows, uint64_t *counts,
        pgw_error *error) {

@@ -92,7 +92,7 @@ static pgw_status send_rules(const pgw_cuda_searcher *self, const pgw_split_rule
 static pgw_query query_for(const pgw_grower *grower, const pgw_node_batch *batch,
                            const pgw_open_node *node)
 {
-    const pgw_column_sample *columns = &grower->trees[node->output].columns;
+    const pgw_column_sample *columns = &grower->trees[node->tree].columns;
 
     return (pgw_query){node->total,
                        pgw_sums_of(batch, node),

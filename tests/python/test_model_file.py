@@ -218,7 +218,8 @@ def test_flights(flights):
     frame = frame.astype(
         dict.fromkeys(["carrier", "flight", "tailnum", "origin", "dest"], "category")
     )
-    model, booster = fit(frame.rename(columns={"arr_delay": "y"}), rounds=12)
+    # Without smoothing, the trees list thousands of ids.
+    model, booster = fit(frame.rename(columns={"arr_delay": "y"}), {"cat_smooth": 0}, rounds=12)
     assert {"carrier", "flight", "tailnum", "dest"} <= set(model.importance())
     later = recoded(frame[-3000:].drop(columns="arr_delay"))
     ours = model.predict(later)

@@ -26,6 +26,7 @@ SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
     "real": real.speed,
     "quality": real.quality,
     "objectives": objectives.run,
+    "ids": objectives.ids,
     "deep": shapes.deep,
     "wide": shapes.wide,
     "scaling": shapes.scaling,

@@ -46,8 +46,8 @@ static const struct {
     test_objective objective;
     uint32_t depth;
     double subsample;
-    bool by_gradient;
     double colsample;
+    bool by_gradient;
     uint32_t kept;
     const char *more[3]; /* for set_parameters */
 } cases[] = {

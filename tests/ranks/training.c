@@ -38,12 +38,12 @@ static const struct {
     uint32_t depth;
     bool weighted;
     bool callers;
+    bool outlier; /* which one rank has, and which sets the scales of all */
+    uint32_t patience;
     const char *sampling;
     double colsample;
-    uint32_t patience;
     trial trial;
     uint32_t kept;       /* rounds for a sample */
-    bool outlier;        /* which one rank has, and which sets the scales of all */
     const char *more[7]; /* for set_parameters */
 } cases[] = {
     {PGW_SQUARED_ERROR, .depth = 5},

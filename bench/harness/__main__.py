@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[[Settings, Section], None]] = {
     "csv": formats.csv,
     "growth": tall.growth,
     "real": real.speed,
+    "best-first": real.best_first,
     "quality": real.quality,
     "objectives": objectives.run,
     "ids": objectives.ids,
@@ -63,6 +64,7 @@ def parse_arguments() -> tuple[Settings, list[str]]:
     add("--no-peers", action="store_true", help="leave out XGBoost and LightGBM")
     add("--no-sampled-peers", action="store_true", help="for a loss, race only XGBoost on all rows")
     add("--reuse-peers", action="store_true", help="for a loss, take the peers' last curves")
+    add("--patience", type=float, default=10, help="a sampled peer's time, over Pagewood's (10)")
     add("--subsample", default="auto", help="Pagewood's, for a loss and for billion (auto)")
     add("--work", type=Path, default=ROOT / "build-bench/work", help="for workloads and caches")
     add("--out", type=Path, default=ROOT / "build-bench", help="for the results")
@@ -95,6 +97,7 @@ def parse_arguments() -> tuple[Settings, list[str]]:
         peers=not given.no_peers,
         sampled_peers=not given.no_sampled_peers,
         reuse_peers=given.reuse_peers,
+        patience=given.patience,
         subsample=given.subsample,
     )
     return settings, given.only

@@ -10,6 +10,7 @@ from .results import Curve
 from .workload import LOGISTIC, Array, load_shard, loss
 
 STEP = 10  # rounds between scores
+GOAL_ALLOWANCE = 1.002  # times the last loss of the training that sets the goal
 
 # Adds the rounds from `first` to before `last` to the margins, which are None at round 0.
 Stage = Callable[[Array, int, int, Array | None], Array]
@@ -43,7 +44,8 @@ class Scorer:
         return self._losses[rounds]
 
     def curve(self, name: str, seconds: list[float], goal: float) -> Curve:
-        """`seconds` has the time by the end of each round. The step to the goal is searched."""
+        """`seconds` has the time by the end of each round. A goal of 0 is set by the last."""
+        goal = goal or GOAL_ALLOWANCE * self.loss_after(len(seconds))
         steps = [*range(STEP, len(seconds), STEP), len(seconds)]
         reached = next((rounds for rounds in steps if self.loss_after(rounds) <= goal), None)
         if reached:

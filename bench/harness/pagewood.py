@@ -93,8 +93,10 @@ class Cache:
         self._section.announce(f"{PROGRAM} trains {label}")
         options = (
             f"--objective {self._workload.objective} --rounds {training.rounds} --eta {ETA} "
-            f"--max-depth {training.depth} --subsample {training.subsample} --json"
+            f"--subsample {training.subsample} --json "
         )
+        leaves = training.leaves
+        options += f"--num-leaves {leaves}" if leaves else f"--max-depth {training.depth}"
         if training.sampling_method != UNIFORM:
             options += f" --sampling-method {training.sampling_method}"
         if training.subsample_freq != 1:

@@ -71,17 +71,16 @@ class Peer:
         self._section.runs.append(run)
         return run
 
-    def race(self, name: str, training: Training, best: Curve | None) -> Curve | None:
-        """Trains to the goal of `best`, for no longer than it took. Without one, sets the goal."""
-        limits = {"goal": best.goal, "seconds_max": best.seconds} if best else {}
+    def race(self, name: str, training: Training, goal: float, seconds_max: float) -> Curve | None:
+        """With a goal of 0, it trains all rounds and sets the goal."""
+        limits = {"goal": goal, "seconds_max": seconds_max}
         request = {"training": asdict(training), "race": {"name": name, **limits}}
         answer = self._ask(f"{name}: training", request)
         if not answer or not self.build:
             return None
         curve = Curve(**answer)
         curve.build_seconds = self.build.seconds
-        if best and not curve.reached and curve.seconds > best.seconds:
-            curve.stopped_behind = best.name
+        curve.stopped = not curve.reached and curve.seconds > seconds_max
         return curve
 
     def __enter__(self) -> Self:

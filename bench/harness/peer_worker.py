@@ -20,8 +20,6 @@ from .results import Curve
 from .settings import ETA, GOSS, MAX_BIN, Training
 from .workload import LOGISTIC, SOFTPROB, SQUARED_ERROR, Array, load_shard
 
-GOAL_ALLOWANCE = 1.002  # times the last loss of the training that sets the goal
-
 
 @dataclass(frozen=True)
 class Job:
@@ -135,6 +133,8 @@ class LightGBMTrainer:
 
     def start(self, training: Training) -> tuple[Grow, Predict, Stage]:
         more: dict[str, object] = {"max_depth": training.depth, "num_leaves": 2**training.depth}
+        if training.leaves:
+            more = {"num_leaves": training.leaves}
         share = float(training.subsample)
         if training.sampling_method == GOSS:
             more |= {"data_sample_strategy": GOSS, "top_rate": share / 2, "other_rate": share / 2}
@@ -189,7 +189,7 @@ def race(
         seconds.append(elapsed)
         if elapsed > seconds_max or (rounds % STEP == 0 and scorer.loss_after(rounds) <= goal):
             break
-    return scorer.curve(name, seconds, goal or GOAL_ALLOWANCE * scorer.loss_after(len(seconds)))
+    return scorer.curve(name, seconds, goal)
 
 
 def main() -> None:

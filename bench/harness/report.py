@@ -81,7 +81,7 @@ def _run_cells(run: Run) -> dict[str, str]:
 
 
 def _curve_cells(section: Section, curve: Curve) -> dict[str, str]:
-    stopped = f"stopped, as slower than {curve.stopped_behind}" if curve.stopped_behind else "no"
+    stopped = "not in the time given" if curve.stopped else "no"
     return {
         "section": section.name,
         "trainer": curve.name + (" (an earlier run)" if curve.reused else ""),

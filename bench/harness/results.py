@@ -60,7 +60,7 @@ class Curve:
     build_seconds: float = 0
     peak_rss: int | None = None
     budget: int | None = None
-    stopped_behind: str = ""  # the faster peer, whose time it had passed
+    stopped: bool = False  # by a limit on its time
     reused: bool = False
 
 

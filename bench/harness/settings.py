@@ -36,6 +36,7 @@ class Training:
     subsample: float | str = 1.0  # Pagewood also takes "auto"
     sampling_method: str = UNIFORM
     subsample_freq: int = 1
+    leaves: int = 0  # unless 0, grown best-first, in place of the depth
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Settings:
     peers: bool
     sampled_peers: bool
     reuse_peers: bool
+    patience: float
     subsample: str
 
     @property

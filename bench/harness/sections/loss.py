@@ -1,8 +1,11 @@
 """Time to a held-out loss, and what a resident sample saves."""
 
 import json
+import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, replace
+from functools import partial
 
 from .. import real, synthetic
 from ..curve import STEP
@@ -14,6 +17,7 @@ from ..workload import Workload
 from .tall import COLUMNS
 
 REFERENCE = "XGBoost, all rows"
+EXACT = f"{PROGRAM}, all rows"
 REFERENCE_ROUNDS = 300
 ROUNDS_MAX = 4 * REFERENCE_ROUNDS
 SHARE = 0.1
@@ -25,6 +29,7 @@ SAMPLED_PEERS = {
     "XGBoost, uniform sample": (XGBOOST_IN_CORE, SAMPLED),
     "XGBoost, gradient sample": (XGBOOST_IN_CORE, replace(SAMPLED, sampling_method=GRADIENT_BASED)),
 }
+PEERS = {REFERENCE: (XGBOOST_IN_CORE, Training(REFERENCE_ROUNDS))} | SAMPLED_PEERS
 RESIDENT_SAMPLE = Training(100, subsample=SHARE, sampling_method=GRADIENT_BASED, subsample_freq=10)
 
 WORKLOADS: dict[str, Callable[[Settings], Workload]] = {
@@ -38,37 +43,36 @@ AGAINST_FASTEST = {"clicks": (4, 10), "dense": (4, 10)}
 
 
 def _fastest(curves: list[Curve]) -> Curve:
-    return min((curve for curve in curves if curve.reached), key=lambda curve: curve.seconds)
+    """One that was stopped counts with the time that it had, which is less than it needs."""
+    timed = [curve for curve in curves if curve.reached or curve.stopped]
+    return min(timed, key=lambda curve: curve.seconds)
 
 
-def _peer_curves(
-    settings: Settings, section: Section, label: str, workload: Workload
-) -> list[Curve]:
-    """The reference comes first. Each curve is saved beside the workload, for `--reuse-peers`."""
-    saved = workload.shards.with_name(f"peers-{settings.threads}-threads.json")
-    curves: dict[str, Curve] = {}
-    if settings.reuse_peers and saved.exists():
-        for each in json.loads(saved.read_text()):
-            curves[each["name"]] = replace(Curve(**each), reused=True)
-    wanted = {REFERENCE: (XGBOOST_IN_CORE, Training(REFERENCE_ROUNDS))}
-    wanted |= SAMPLED_PEERS if settings.sampled_peers else {}
-    peers: dict[str, Peer] = {}
-    try:
-        for name, (program, training) in wanted.items():
-            if name in curves:
-                continue
-            if program not in peers:
-                peers[program] = Peer(settings, section, label, workload, program)
-            best = _fastest(list(curves.values())) if curves else None
-            if curve := peers[program].race(name, training, best):
-                curves[name] = curve
-                saved.write_text(json.dumps([asdict(each) for each in curves.values()]))
-            elif not curves:
-                break
-    finally:
-        for peer in peers.values():
+class Peers:
+    """Each curve is saved beside the workload, for `--reuse-peers`."""
+
+    def __init__(self, settings: Settings, section: Section, label: str, workload: Workload):
+        self._start = partial(Peer, settings, section, label, workload)
+        self._saved = workload.shards.with_name(f"peers-{settings.threads}-threads.json")
+        self._running: dict[str, Peer] = {}
+        self.curves: dict[str, Curve] = {}
+        if settings.reuse_peers and self._saved.exists():
+            for each in json.loads(self._saved.read_text()):
+                self.curves[each["name"]] = replace(Curve(**each), reused=True)
+
+    def race(self, name: str, goal: float = 0, seconds_max: float = math.inf) -> None:
+        program, training = PEERS[name]
+        if name in self.curves:
+            return
+        if program not in self._running:
+            self._running[program] = self._start(program)
+        if curve := self._running[program].race(name, training, goal, seconds_max):
+            self.curves[name] = curve
+            self._saved.write_text(json.dumps([asdict(each) for each in self.curves.values()]))
+
+    def close(self) -> None:
+        for peer in self._running.values():
             peer.close()
-    return list(curves.values())
 
 
 def _our_curve(cache: Cache, name: str, subsample: str, budget: int, reference: Curve) -> Curve:
@@ -87,7 +91,8 @@ def _speedups(
 ) -> None:
     """Adds a row for training alone, and one with the builds."""
     name = theirs.name + (" (an earlier run)" if theirs.reused else "")
-    faults = [f"{each.name} never reached the loss" for each in (ours, theirs) if not each.reached]
+    name += ", stopped short of the loss" if theirs.stopped else ""
+    faults = [] if ours.reached else [f"{ours.name} never reached the loss"]
     faults += ["over budget"] if kept_to_budget(ours) is False else []
     must, goal = (at_least(bound, "x") for bound in bounds) if bounds else (None, None)
     ratio = theirs.seconds / ours.seconds
@@ -97,30 +102,42 @@ def _speedups(
     section.add(Target(f"{measure}, with the build", mine, "s", other, name, other / mine))
 
 
-def time_to_loss(label: str, settings: Settings, section: Section) -> None:
-    workload = WORKLOADS[label](settings)
-    peers = _peer_curves(settings, section, label, workload)
-    if not peers:
-        section.announce("left out: XGBoost sets the loss to reach")
+def _race_peers(
+    settings: Settings, section: Section, label: str, peers: Peers, ours: Curve
+) -> None:
+    measure = f"{label}: time to a loss of {ours.goal:.5g}"
+    _speedups(section, measure, ours, peers.curves[REFERENCE], AGAINST_XGBOOST.get(label))
+    if not settings.sampled_peers or label not in AGAINST_FASTEST:
         return
-    section.curves += peers
-    reference = peers[0]
+    for name in SAMPLED_PEERS:
+        best = min(curve.seconds for curve in peers.curves.values() if curve.reached)
+        peers.race(name, ours.goal, min(best, settings.patience * ours.seconds))
+    fastest = _fastest(list(peers.curves.values()))
+    _speedups(section, f"{measure}, fastest peer", ours, fastest, AGAINST_FASTEST[label])
 
+
+def time_to_loss(label: str, settings: Settings, section: Section) -> None:
+    """Without XGBoost, Pagewood's exact training sets the loss to reach."""
+    workload = WORKLOADS[label](settings)
     build_budget = max(workload.cells() // 4, SCALED_BUDGET_MIN)
-    with Cache(settings, section, label, workload, build_budget) as cache:
+    with (
+        closing(Peers(settings, section, label, workload)) as peers,
+        Cache(settings, section, label, workload, build_budget) as cache,
+    ):
         budget = max(cache.binned_bytes // 4, SCALED_BUDGET_MIN)
+        peers.race(REFERENCE)
+        xgboost = peers.curves.get(REFERENCE)
+        reference = xgboost or cache.race(EXACT, Training(REFERENCE_ROUNDS), budget, 0)
         name = f"{PROGRAM}, subsample {settings.subsample}"
         ours = _our_curve(cache, name, settings.subsample, budget, reference)
-        section.curves.append(ours)
-        measure = f"{label}: time to a loss of {reference.goal:.5g}"
-        _speedups(section, measure, ours, reference, AGAINST_XGBOOST.get(label))
-        if len(peers) > 1:
-            bounds = AGAINST_FASTEST.get(label)
-            _speedups(section, f"{measure}, fastest peer", ours, _fastest(peers), bounds)
-        if label == "noisy":
-            exact = _our_curve(cache, f"{PROGRAM}, all rows", "1", budget, reference)
+        if xgboost:
+            _race_peers(settings, section, label, peers, ours)
+        section.curves += [*peers.curves.values(), ours]
+        if label == "noisy" or not xgboost:
+            exact = _our_curve(cache, EXACT, "1", budget, xgboost) if xgboost else reference
             section.curves.append(exact)
-            _speedups(section, f"{measure}, exact training", ours, exact, (1, 4))
+            measure = f"{label}: time to a loss of {ours.goal:.5g}, exact training"
+            _speedups(section, measure, ours, exact, (1, 4) if label == "noisy" else None)
         if label == "clicks":
             run = cache.train(f"{label}, a 10% sample drawn every 10", RESIDENT_SAMPLE, budget)
             share = run.bin_bytes_read / len(run.rounds) / cache.binned_bytes

@@ -34,6 +34,15 @@ def speed(settings: Settings, section: Section) -> None:
             section.add(tree.of(ours, xgboost_run))
 
 
+def best_first(settings: Settings, section: Section) -> None:
+    label, training = "pixels, 255 leaves", Training(settings.rounds, leaves=255)
+    workload = real.pixels(settings, settings.rows["pixels"])
+    _, theirs = measure_peer(settings, section, label, workload, LIGHTGBM, training)
+    with Cache(settings, section, label, workload) as cache:
+        ours = cache.train_resident(label, training)
+    section.add(speedup(f"{label}: a tree", ours, [theirs], 1, 2).of(ours, theirs))
+
+
 def _mean_losses(settings: Settings, section: Section, name: str) -> Target:
     training = Training(QUALITY_ROUNDS)
     folds = Section(section.name, failures=section.failures)  # keeps each fold out of the report

@@ -143,7 +143,7 @@ def test_gradients_grow_xgboosts_trees(train, tmp_path, parameters, base_margins
 
 
 def smoothed(alphas):
-    """XGBoost's gradients since 3.4, for releases that reset leaves to quantiles instead."""
+    """XGBoost's gradients since 3.4, but for less hessian on the flatter side of a quantile."""
 
     def gradients(margins, matrix):
         weights = matrix.get_weight()[:, None]
@@ -154,12 +154,13 @@ def smoothed(alphas):
             return weights * residuals * hessians, weights * hessians
         x = residuals / (0.04 * scale)
         slopes = scale / 2 * (np.tanh(x) + 1 - 2 * np.array(alphas))
-        return weights * slopes, weights * 12.5 * np.maximum(np.tanh(x) / x, 3e-4)
+        side = np.minimum(2 * np.where(x > 0, 1 - np.array(alphas), alphas), 1)
+        return weights * slopes, weights * 12.5 * np.maximum(np.tanh(x) / x, 3e-4) * np.sqrt(side)
 
     return gradients
 
 
-@pytest.mark.parametrize("alphas", [None, [0.8], [0.1, 0.5, 0.55]], ids=str)
+@pytest.mark.parametrize("alphas", [None, [0.5], [0.8], [0.1, 0.5, 0.55]], ids=str)
 def test_smoothed_gradients_grow_xgboosts_trees(train, tmp_path, alphas):
     parameters = {"objective": "reg:absoluteerror", "max_depth": 3, "base_score": 0.25}
     if alphas:
@@ -172,7 +173,7 @@ def test_smoothed_gradients_grow_xgboosts_trees(train, tmp_path, alphas):
     model = train(path, *roles, *words_of(parameters), "--rounds", ROUNDS, "--page-rows", 100)
     # An adaptive objective would reset the leaves that the given gradients make.
     plain = {"max_depth": 3, "base_score": 0.25, "num_target": len(alphas or [0])}
-    if SMOOTHS:
+    if SMOOTHS and alphas in (None, [0.5]):
         theirs = xgboost.train(parameters, matrix, ROUNDS)
     else:
         theirs = xgboost.train(plain, matrix, ROUNDS, obj=smoothed(alphas))

@@ -27,9 +27,13 @@ PGW_KERNEL_INLINE pgw_derivatives quantile_error_derive(const pgw_objective_para
     float x = PGW_QUANTILE_SHARPNESS * pgw_residual_in(in->smoothing.width, in, i);
     float ratio = pgw_tanh_ratio(fabsf(x));
     float curvature = ratio > PGW_QUANTILE_CURVATURE_MIN ? ratio : PGW_QUANTILE_CURVATURE_MIN;
+    float side = 2 * (x > 0 ? 1 - in->smoothing.alpha : in->smoothing.alpha);
     double slope = (x * ratio + 1.0) / 2 - in->smoothing.alpha;
 
     (void)parameters;
+    /* XGBoost gives both sides the median's hessian, so an outer quantile creeps: nearly all its
+     * rows are on the side with little slope. With all of that factor, steps would overshoot. */
+    curvature *= sqrtf(side < 1 ? side : 1);
     return (pgw_derivatives){in->smoothing.scale * slope, PGW_QUANTILE_SHARPNESS / 2 * curvature};
 }
 

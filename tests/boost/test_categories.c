@@ -57,6 +57,7 @@ END_TEST
 START_TEST(by_default_a_small_table_still_learns_its_categories)
 {
     ck_assert_double_lt(held_out_error(180, 20, NAN), 0.95 * held_out_error(180, 1, NAN));
+    ck_assert_double_lt(held_out_error(180, 20, NAN), 1.02 * held_out_error(180, 20, 0));
 }
 END_TEST
 
@@ -100,6 +101,29 @@ START_TEST(the_gain_is_that_of_smoothed_sums)
 }
 END_TEST
 
+START_TEST(rows_of_no_weight_leave_the_prior_as_it_is)
+{
+    matrix data = mixed_data(ROWS, 8, PGW_SQUARED_ERROR, true, 5);
+    float gains[2];
+
+    for (uint32_t row = 0; row < ROWS; row++) {
+        matrix_row(&data, row)[ID] = (float)(row % 20);
+        data.labels[row] += row % 20 < 7 ? 30 : 0;
+        data.weights[row] = row < ROWS / 2;
+    }
+    for (uint32_t i = 0; i < 2; i++) {
+        data.rows = ROWS >> i;
+
+        trained run = trained_on(&data, options_for(PGW_SQUARED_ERROR, 1, 1));
+
+        gains[i] = trained_next_tree(&run)->nodes->gain;
+        trained_close(&run);
+    }
+    ck_assert_float_eq_tol(gains[0], gains[1], 1e-5 * gains[1]);
+    matrix_free(&data);
+}
+END_TEST
+
 static float fewest_beside_a_list(uint32_t min_data_per_group)
 {
     matrix data = with_ids(ROWS, 20, 4);
@@ -134,5 +158,6 @@ void test_suite(TCase *tests)
     tcase_add_test(tests, by_default_a_column_of_ids_does_no_harm);
     tcase_add_test(tests, by_default_a_small_table_still_learns_its_categories);
     tcase_add_test(tests, the_gain_is_that_of_smoothed_sums);
+    tcase_add_test(tests, rows_of_no_weight_leave_the_prior_as_it_is);
     tcase_add_test(tests, each_side_of_a_list_has_its_least_rows);
 }

@@ -136,12 +136,12 @@ START_TEST(every_branch_keeps_to_one_list)
 }
 END_TEST
 
-static uint64_t trees_under(const char *name, const char *text)
+static outcome train_under(const char *name, const char *text)
 {
     pgw_train_options options = options_for(PGW_SQUARED_ERROR, 2, 5);
 
     set_parameters(&options, (const char *[]){name, text, NULL});
-    return train_cache("table", options, (pgw_engine_options){PLENTY, .threads = 1}).trees_hash;
+    return train_cache("table", options, (pgw_engine_options){PLENTY, .threads = 1});
 }
 
 START_TEST(every_spelling_means_the_same)
@@ -153,16 +153,18 @@ START_TEST(every_spelling_means_the_same)
     write_cache(&data, "table", 1000, 0);
     matrix_free(&data);
 
-    uint64_t unconstrained = trees_under(NULL, NULL);
-    uint64_t rising = trees_under("monotone_constraints", "-1,0,1");
-    uint64_t apart = trees_under("interaction_constraints", "0,1;2,3,4");
+    uint64_t unconstrained = train_under(NULL, NULL).file_hash;
+    uint64_t rising = train_under("monotone_constraints", "-1,0,1").file_hash;
+    uint64_t apart = train_under("interaction_constraints", "0,1;2,3,4").file_hash;
 
     ck_assert(rising != unconstrained && apart != unconstrained);
     for (size_t i = 0; i < LENGTH_OF(monotone); i++)
-        ck_assert_uint_eq(trees_under("monotone_constraints", monotone[i]), rising);
-    ck_assert_uint_eq(trees_under("interaction_constraints", "[[4, 3, 2], [7], [0, 1]]"), apart);
-    ck_assert_uint_eq(trees_under("interaction_constraints", "[]"), unconstrained);
-    ck_assert_uint_eq(trees_under("monotone_constraints", "(0,0)"), unconstrained);
+        ck_assert_uint_eq(train_under("monotone_constraints", monotone[i]).file_hash, rising);
+    ck_assert_uint_eq(train_under("interaction_constraints", "[[4, 3, 2], [7], [0, 1]]").file_hash,
+                      apart);
+    ck_assert_uint_eq(train_under("interaction_constraints", "[]").trees_hash,
+                      train_under(NULL, NULL).trees_hash);
+    ck_assert_uint_eq(train_under("monotone_constraints", "(0,0)").file_hash, unconstrained);
 }
 END_TEST
 

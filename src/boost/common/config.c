@@ -127,7 +127,8 @@ static void measure_trees(pgw_config *self)
     uint32_t depth = self->options.max_depth;
     uint32_t leaves = self->options.max_leaves;
 
-    self->leaves_max = depth == 0 || leaves < UINT64_C(1) << depth ? leaves : 0;
+    self->leaves_max =
+        depth == 0 || depth > PGW_DEPTH_MAX || leaves < UINT64_C(1) << depth ? leaves : 0;
     self->depth_max = leaves ? MIN(depth ? depth : PGW_ANY_DEPTH, leaves - 1) : depth;
 
     uint64_t nodes = 2 * pgw_most_leaves(self, PGW_ANY_DEPTH) - 1;

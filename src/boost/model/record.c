@@ -74,6 +74,11 @@ void pgw_record_parameters(pgw_record *record, const pgw_train_options *options,
                 word_of_parameter(parameter, options, c_locale);
 }
 
+pgw_word *pgw_record_parameter(pgw_record *record, const char *name)
+{
+    return &record->facts[PGW_FACT_PARAMETERS + (pgw_parameter_find(name) - pgw_parameter_at(0))];
+}
+
 uint64_t pgw_record_digest(const pgw_record *record, uint64_t tree_digest)
 {
     uint64_t state[] = {record->rounds, record->cut, record->best_round, 0, 0};
@@ -133,6 +138,15 @@ pgw_word pgw_word_of_hash(uint64_t hash)
     return word;
 }
 
+/* What it means that a record lacks a fact. */
+static const char *absent(pgw_fact fact)
+{
+    const pgw_parameter *parameter =
+        fact < PGW_FACT_PARAMETERS ? NULL : pgw_parameter_at(fact - PGW_FACT_PARAMETERS);
+
+    return parameter && parameter->recording == PGW_RECORD_IF_NOT_ZERO ? "0" : "none";
+}
+
 pgw_status pgw_record_compare(const pgw_record *found, const pgw_record *own, const char *path,
                               pgw_error *error)
 {
@@ -147,7 +161,7 @@ pgw_status pgw_record_compare(const pgw_record *found, const pgw_record *own, co
                             path, fact_names[fact].subject);
         return PGW_FAIL(error, PGW_ERR_INPUT,
                         "cannot resume %s: it was trained with %s = %s, and this run has %s", path,
-                        pgw_fact_key(fact), *then ? then : "none", *now ? now : "none");
+                        pgw_fact_key(fact), *then ? then : absent(fact), *now ? now : absent(fact));
     }
     return PGW_OK;
 }

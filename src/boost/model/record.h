@@ -81,4 +81,7 @@ PGW_CHECKED pgw_status pgw_record_compare(const pgw_record *found, const pgw_rec
 void pgw_record_write(const pgw_record *record, pgw_emitter *json, const char *key);
 PGW_CHECKED pgw_status pgw_record_read(pgw_record *record, pgw_json *json);
 
+/* The place of a parameter that is in the table. */
+pgw_word *pgw_record_parameter(pgw_record *record, const char *name);
+
 #endif

@@ -102,7 +102,7 @@ static const pgw_parameter table[] = {
            "trees for each output in a round, which share its gradients and its eta"),
      DEFAULT(1), RANGE(1, PGW_ROUND_TREES_MAX, "from 1 to 10000"), PLANS},
     {COUNT("max_depth", max_depth, "depth of a tree"),
-     DEFAULT(6), RANGE(0, PGW_DEPTH_MAX, "from 1 to 30, or 0 for no limit"), PLANS, RECORD(ALWAYS)},
+     DEFAULT(6), RANGE(0, 131072, "from 1 to 30; with max_leaves, also more, or 0 for no limit"), PLANS, RECORD(ALWAYS)},
     {COUNT("max_leaves", max_leaves, "leaves of a tree"),
      UNSET(0, "0: no limit"), RANGE(2, 131072, "from 2 to 131072, or 0"), PLANS},
     {CHOICE(grow_policy_name, "grow_policy", grow_policy,

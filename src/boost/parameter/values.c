@@ -166,7 +166,7 @@ static pgw_status check_together(const pgw_train_options *options, const pgw_obj
     if (!isnan(options->base_score) && fault)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "base_score must be %s for %s", fault,
                         objective->name);
-    if (options->max_depth == 0 && options->max_leaves == 0)
+    if ((options->max_depth == 0 || options->max_depth > PGW_DEPTH_MAX) && options->max_leaves == 0)
         return refuse("max_depth must be from 1 to 30, unless `max_leaves` limits the trees",
                       error);
     if ((options->checkpoint_rounds || options->resume) && !options->path)

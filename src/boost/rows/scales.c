@@ -128,8 +128,9 @@ void pgw_scale_by_counts(pgw_scales *self, const uint64_t *counts)
         loss->grad_scale = finest_scale(grads, loss->grad_scale);
         loss->hess_scale = finest_scale(hessians, loss->hess_scale);
     }
-    self->lose_rows = most_are_lost(counts, loss->grad_scale) ||
-                      most_are_lost(counts + PGW_EXPONENTS, loss->hess_scale);
+    self->lose_rows =
+        most_are_lost(counts, loss->grad_scale) ||
+        most_are_lost(counts + PGW_EXPONENTS, loss->hess_scale / (double)(loss->count_mask + 1));
 }
 
 pgw_status pgw_count_votes(pgw_scales *self, bool *coarse, pgw_error *error)

@@ -107,8 +107,35 @@ static void note_data(const pgw_config *config, const pgw_label_summary *labels,
     facts[PGW_FACT_VALID_WEIGHTS] = pgw_word_of_hash(labels->valid_hashes.weights);
 }
 
+/* By what they come to, so that their spelling leaves no trace. */
+static void note_constraints(const pgw_info *info, const pgw_split_rules *rules,
+                             const pgw_numbering *numbering, pgw_record *record)
+{
+    uint64_t directions = 0;
+    uint64_t lists[PGW_LISTS_MAX] = {0};
+    uint64_t all_lists = 1;
+
+    for (uint32_t feature = 0; feature < info->features; feature++) {
+        if (!pgw_has_feature(info, feature))
+            continue;
+
+        uint64_t key = pgw_derive(1, pgw_listed_number(numbering, feature));
+
+        if (rules->directions)
+            directions += key * (uint64_t)rules->directions[feature];
+        for (uint32_t i = 0; rules->lists && i < PGW_LISTS_MAX; i++)
+            lists[i] += rules->lists[feature].words[i / 64] >> i % 64 & 1 ? key : 0;
+    }
+    for (uint32_t i = 0; i < PGW_LISTS_MAX; i++)
+        all_lists += lists[i] ? pgw_scramble(lists[i]) : 0;
+    *pgw_record_parameter(record, "monotone_constraints") = word_unless_zero(directions);
+    *pgw_record_parameter(record, "interaction_constraints") =
+        word_unless_zero(rules->lists ? all_lists : 0);
+}
+
 pgw_status pgw_note_facts(const pgw_config *config, const pgw_label_summary *labels,
-                          const pgw_numbering *numbering, pgw_model *model, pgw_error *error)
+                          const pgw_split_rules *rules, const pgw_numbering *numbering,
+                          pgw_model *model, pgw_error *error)
 {
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     pgw_word *facts = model->record.facts;
@@ -116,6 +143,7 @@ pgw_status pgw_note_facts(const pgw_config *config, const pgw_label_summary *lab
     if (!c_locale)
         return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for a locale");
     pgw_record_parameters(&model->record, &config->options, c_locale);
+    note_constraints(config->info, rules, numbering, &model->record);
     note_data(config, labels, numbering, model);
     freelocale(c_locale);
     for (pgw_fact fact = 0; fact < PGW_FACTS; fact++)

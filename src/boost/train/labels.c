@@ -28,6 +28,7 @@ typedef struct study {
     double class_scale;
     pgw_wide_sum *class_weights; /* for softmax, in fixed point */
     uint32_t base_margin_size;   /* the bits of the largest, which order as the sizes do */
+    int64_t weighted_rows;
     bool has_light_rows;
     pgw_row_hashes hashes;
 } study;
@@ -60,6 +61,7 @@ static void study_row(study *self, const pgw_page *page, uint32_t row)
     double weight = (double)given * (label == 1 ? loss->parameters.scale_pos_weight : 1);
 
     self->has_light_rows |= weight > 0 && weight < self->largest_weight * LIGHT_SHARE;
+    self->weighted_rows += weight > 0;
     pgw_exact_add(&self->weight, weight);
     if (loss->objective->task == PGW_MULTICLASS)
         self->class_weights[(uint32_t)label] += (int64_t)(weight * self->class_scale);
@@ -106,6 +108,7 @@ static pgw_status add_up_ranks(study *self, pgw_error *error)
         pgw_wide_allreduce(engine, self->class_weights, self->config->loss.outputs, what, error));
     PGW_TRY(pgw_allreduce(engine, (int64_t *)&self->hashes, sizeof self->hashes / sizeof(int64_t),
                           PGW_REDUCE_SUM, what, error));
+    PGW_TRY(pgw_allreduce(engine, &self->weighted_rows, 1, PGW_REDUCE_SUM, what, error));
     PGW_TRY(pgw_allreduce(engine, extremes, 2, PGW_REDUCE_MAX, what, error));
     self->base_margin_size = (uint32_t)extremes[0];
     self->has_light_rows = extremes[1];
@@ -212,6 +215,7 @@ static pgw_status start_margins(const pgw_config *config, const study *labels,
     float base_margin_size;
 
     memcpy(&base_margin_size, &labels->base_margin_size, sizeof base_margin_size);
+    summary->weighted_rows = (uint64_t)labels->weighted_rows;
     summary->uneven_start = labels->has_light_rows || base_margin_size > SATURATING_MARGIN;
 
     /* Base margins take the place of a base score, but not of what is in leaves. */

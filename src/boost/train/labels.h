@@ -17,8 +17,9 @@ typedef struct pgw_label_summary {
     pgw_row_hashes hashes;
     pgw_row_hashes valid_hashes; /* of the last set */
     float base_score;
-    bool uneven_start;   /* as in pgw_scales */
-    double group_factor; /* as in pgw_stored */
+    uint64_t weighted_rows; /* whose weight is above 0 */
+    bool uneven_start;      /* as in pgw_scales */
+    double group_factor;    /* as in pgw_stored */
 } pgw_label_summary;
 
 /* Collective. `ranges` are zeroed, one for each output. */

@@ -90,17 +90,19 @@ pgw_status pgw_trainer_start(pgw_trainer *self, pgw_error *error)
 {
     const pgw_config *config = &self->config;
     pgw_row_store *store = &self->round.store;
+    pgw_split_rules *rules = &self->round.grower.rules;
     pgw_label_summary labels = {0};
 
     PGW_TRY(pgw_config_compare(config, error));
     PGW_TRY(pgw_study_labels(config, &labels, store->ranges, error));
+    rules->rows = (double)labels.weighted_rows * config->options.subsample;
     store->scales.uneven_start = labels.uneven_start;
     pgw_stored_start(&store->stored, labels.group_factor);
     PGW_TRY(pgw_scheduler_start(&self->round.scheduler, error));
     PGW_TRY(create_model(config, labels.base_score, &self->model, error));
     PGW_TRY(pgw_numbering_select(&self->numbering, config->info, self->model, error));
     PGW_TRY(pgw_inherit_init_model(config, &self->numbering, self->model, error));
-    PGW_TRY(pgw_note_facts(config, &labels, &self->numbering, self->model, error));
+    PGW_TRY(pgw_note_facts(config, &labels, rules, &self->numbering, self->model, error));
     PGW_TRY(pgw_checkpointer_adopt(&self->checkpointer, self->model, error));
     self->job.progress->total += config->init_rounds;
     count_rounds(self, self->model->record.rounds);

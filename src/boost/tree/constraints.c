@@ -23,8 +23,8 @@ static pgw_status refuse_syntax(const reader *self)
                     self->example);
 }
 
-/* An integer if that is all it is, and otherwise the text, without the spaces around it. */
-static json_t *word_to_json(const char *begin, const char *end)
+/* Without the spaces around it. A `number` becomes an integer, if that is all it is. */
+static json_t *word_to_json(const char *begin, const char *end, bool number)
 {
     char *after;
 
@@ -33,10 +33,11 @@ static json_t *word_to_json(const char *begin, const char *end)
     while (begin < end && isspace((unsigned char)end[-1]))
         end--;
 
-    long number = strtol(begin, &after, 10);
+    long value = strtol(begin, &after, 10);
 
-    return begin < end && after == end ? json_integer(number)
-                                       : json_stringn_nocheck(begin, (size_t)(end - begin));
+    return number && begin < end && after == end
+               ? json_integer(value)
+               : json_stringn_nocheck(begin, (size_t)(end - begin));
 }
 
 /* "a,b" as ["a", "b"], and "a=1,b=0" as [["a", 1], ["b", 0]]. A last comma does no harm. */
@@ -49,10 +50,10 @@ static json_t *words_to_json(const char *begin, const char *end, bool pairs)
         comma = comma ? comma : end;
 
         const char *equals = pairs ? memrchr(begin, '=', (size_t)(comma - begin)) : NULL;
-        json_t *word = word_to_json(equals ? equals + 1 : begin, comma);
+        json_t *word = word_to_json(equals ? equals + 1 : begin, comma, pairs);
 
         if (equals)
-            word = json_pack("[oo]", word_to_json(begin, equals), word);
+            word = json_pack("[oo]", word_to_json(begin, equals, false), word);
         if (json_array_append_new(words, word) != 0) {
             json_decref(words);
             return NULL;

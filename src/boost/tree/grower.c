@@ -70,7 +70,6 @@ pgw_status pgw_grower_reset(pgw_grower *self, const pgw_loss *loss, pgw_error *e
 
     self->rules.grad_unit = 1 / loss->grad_scale;
     self->rules.hess_unit = 1 / loss->hess_scale;
-    self->rules.rows = (double)config->info->all_rows * config->options.subsample;
     self->rules.count_mask = loss->count_mask;
     self->rules.row_hess_max = loss->hess_bound * loss->hess_scale + (double)loss->count_mask + 2;
     pgw_free(self->children);

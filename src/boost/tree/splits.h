@@ -20,7 +20,7 @@ typedef struct pgw_split_rules {
     uint32_t categories_max; /* that one split sends right */
     double grad_unit;        /* what 1 in fixed point stands for */
     double hess_unit;
-    double rows;        /* that a tree sees, on average */
+    double rows;        /* of some weight that a tree sees, on average */
     int64_t count_mask; /* these two are pgw_loss's */
     double row_hess_max;
     const int8_t *directions;  /* for each feature: -1, 0 or 1. NULL: none is monotone */

@@ -285,14 +285,15 @@ static pgw_status search(pgw_backend *backend, const pgw_node_batch *batch,
         self->searches[i].search.rules = rules;
 #pragma omp parallel for schedule(dynamic) num_threads(pgw_whole_team(backend->config))
     for (uint64_t i = 0; i < batch->node_count * pieces; i++) {
+        uint64_t piece = i / batch->node_count;
         pgw_open_node *node = &batch->nodes[i % batch->node_count];
         pgw_search *own = &self->searches[omp_get_thread_num()].search;
 
         /* A derived node goes with its sibling, whose sums are then in the thread's cache. */
         if (node->derived && node[-1].splittable)
-            search_piece(self, batch, node - 1, i / batch->node_count, own);
+            search_piece(self, batch, node - 1, piece, own);
         if (node->splittable && !(node + 1 < batch->nodes + batch->node_count && node[1].derived))
-            search_piece(self, batch, node, i / batch->node_count, own);
+            search_piece(self, batch, node, piece, own);
     }
     return PGW_OK;
 }

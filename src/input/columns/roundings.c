@@ -14,8 +14,9 @@ static uint32_t position_of(const pgw_roundings *self, float value)
 
     if (self->count == 0)
         return 0;
+    /* Without a branch, as every label comes here and their order is anyone's guess. */
     for (uint32_t count = self->count; count > 1; count -= count / 2)
-        low += self->list[low + count / 2].value <= value ? count / 2 : 0;
+        low += count / 2 & -(uint32_t)(self->list[low + count / 2].value <= value);
     return low + (self->list[low].value < value);
 }
 

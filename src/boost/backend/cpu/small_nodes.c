@@ -2,6 +2,8 @@
 
 #include <pagewood/trace.h>
 
+#include <stdlib.h>
+
 static const char what[] = "gathering small nodes";
 
 typedef struct pgw_node_size {
@@ -27,6 +29,18 @@ static bool is_used(const page_part *self, uint32_t feature)
     return pgw_tree_has_feature(&self->all->backend->grower->trees[self->tree].columns, feature);
 }
 
+static int compare_features(const void *feature, const void *coded)
+{
+    return (int)*(const uint32_t *)feature - (int)((const pgw_coded_feature *)coded)->feature;
+}
+
+/* From the short list, since in a wide table the facts of a feature are in no cache. */
+static bool is_coded(const pgw_gatherer *all, uint32_t feature)
+{
+    return bsearch(&feature, all->coded, all->backend->config->coded_features, sizeof *all->coded,
+                   compare_features);
+}
+
 /* Describes the page's first feature from `at` on whose values become cells; or gives PGW_NONE. */
 static uint32_t next_listed(const page_part *self, uint32_t at, pgw_column *column)
 {
@@ -35,7 +49,7 @@ static uint32_t next_listed(const page_part *self, uint32_t at, pgw_column *colu
     if (config->listed_entries == 0)
         return PGW_NONE;
     while ((at = pgw_page_next_column(self->rows->page, at, column)) != PGW_NONE &&
-           (!is_used(self, at) || pgw_code_bytes(config->info, at)))
+           (!is_used(self, at) || is_coded(self->all, at)))
         at++;
     return at;
 }

@@ -156,7 +156,8 @@ typedef struct pgw_train_options {
 
     /*
      * Ends training once this many rounds have not bettered the last set's last metric, and
-     * cuts the model to its best round. 0: never.
+     * cuts the model to its best round. The training set never decides: the last other set is
+     * scored last, and there must be one. 0: never.
      */
     uint32_t early_stopping;
 
@@ -199,7 +200,8 @@ typedef struct pgw_train_options {
 
     /*
      * For reg:quantileerror, which has an output for each: up to PGW_QUANTILES_MAX rising numbers
-     * between 0 and 1, as in "0.9", "0.1,0.9" or "[0.1, 0.9]". NULL (default): 0.5.
+     * between 0 and 1, as in "0.9", "0.1,0.9" or "[0.1, 0.9]". NULL (default): those of
+     * `init_model`, or 0.5.
      */
     const char *quantile_alpha;
     double huber_slope;            /* 1; for reg:pseudohubererror */
@@ -261,8 +263,11 @@ PGW_API PGW_CHECKED pgw_status pgw_translate(const pgw_named_value *settings, si
                                              pgw_value_taker *take, void *context,
                                              pgw_error *error);
 
-/* The names that it knows beside those of the tables, by place; NULL beyond the last. */
-PGW_API const char *pgw_foreign_name(size_t place);
+/*
+ * The names that it knows beside those of the tables, by place; NULL beyond the last. Those that
+ * pass only at their defaults count only `with_refused`.
+ */
+PGW_API const char *pgw_foreign_name(size_t place, bool with_refused);
 
 /* Checks what can be checked without data, so that a mistake need not wait for an ingest. */
 PGW_API PGW_CHECKED pgw_status pgw_train_check_sized(const pgw_train_options *options, size_t size,

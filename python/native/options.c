@@ -116,11 +116,15 @@ FUNCTION(options)
 
 FUNCTION(foreign_names)
 {
+    int with_refused;
+
+    if (!PyArg_ParseTuple(args, "p", &with_refused))
+        return NULL;
+
     PyObject *list = PyList_New(0);
 
-    (void)args;
-    for (size_t place = 0; pgw_foreign_name(place); place++)
-        append(&list, PyUnicode_FromString(pgw_foreign_name(place)));
+    for (size_t place = 0; pgw_foreign_name(place, with_refused); place++)
+        append(&list, PyUnicode_FromString(pgw_foreign_name(place, with_refused)));
     return list;
 }
 

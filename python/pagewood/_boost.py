@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -54,6 +55,60 @@ def _named_sets(valid: Any) -> list[tuple[str, Source]]:
     if isinstance(valid, list | tuple) and any(isinstance(one, Dataset) for one in valid):
         raise ArgumentError("several sets need names: give `valid` a dict")
     return [] if valid is None else [("valid", valid)]
+
+
+def _is_same(source: Source, data: Source) -> bool:
+    """Whether both are one object, one path, or the same arrays."""
+    if isinstance(source, tuple | list) and isinstance(data, tuple | list):
+        return len(source) == len(data) and all(map(_is_same, source, data))
+    if _options.is_path(source) and _options.is_path(data):
+        return os.path.realpath(os.fsencode(source)) == os.path.realpath(os.fsencode(data))
+    return source is data
+
+
+def _has_training_batch(source: Source, data: Source, dataset: Dataset) -> bool:
+    """Whether one of several batches has the training set's very labels, as an `eval_set` may."""
+    for batch in source if isinstance(source, list | tuple) and len(source) > 1 else ():
+        if not isinstance(batch, tuple) or len(batch) < 2:
+            continue
+        if isinstance(data, tuple) and batch[0] is data[0]:
+            return True
+        labels = batch[1].get("label") if isinstance(batch[1], Mapping) else batch[1]
+        # Labels may be absent, words or on a device.
+        with contextlib.suppress(TypeError, ValueError):
+            if len(cast(Any, labels)) == dataset.rows and np.array_equal(
+                np.asarray(labels, np.float32), dataset.field("label")
+            ):
+                return True
+    return False
+
+
+def _translate(params: Options) -> ArgumentError | None:
+    """Returns the refusal of LightGBM's lists of interactions, which the data may yet lift."""
+    lists = params.get("interaction_constraints")
+    try:
+        _options.translate(trial := dict(params))
+    except ArgumentError as refusal:
+        if lists is None or isinstance(lists, str | bytes):
+            raise
+        del params["interaction_constraints"]
+        _options.translate(params)
+        params["interaction_constraints"] = lists
+        return refusal
+    params.clear()
+    params.update(trial)
+    return None
+
+
+def _lists_every_feature(lists: Any, dataset: Dataset) -> bool:
+    chosen, names = dataset.selected_features, dataset.schema.names
+    used = list(range(dataset.features)) if chosen is None else np.flatnonzero(chosen).tolist()
+    listed = {item for one in _options.as_list(lists) for item in _options.as_list(one)}
+    # Positions count among a view's features only if those have names.
+    return all(
+        listed & ({place, names[feature]} if names else {feature})
+        for place, feature in enumerate(used)
+    )
 
 
 def _options_for_valid(valid: Source, data: Source, options: Options) -> Options:
@@ -135,12 +190,24 @@ class Training:
         self._weights = params.pop("feature_weights", None)
         path = params.pop("path", None)
         self._path = None if path is None else os.fsencode(path)
-        _options.translate(params)
+        is_estimators = params.keys() >= {"boosting_type", "importance_type"}
+        first_only = str(params.get("first_metric_only", 0)).lower() not in ("false", "0", "0.0")
+        self._refusal_if_unlisted = _translate(params)
         self._options = _options.take(params, _native.TRAINING)
         if self._init_model is not None and not isinstance(self._init_model, Model):
             self._init_model = load_model(self._init_model)
         if self._init_model:
             self._options.setdefault("objective", self._init_model.objective)
+        if is_estimators and not (self._objective or "objective" in self._options):
+            raise ArgumentError(
+                "LightGBM's regressor, classifier and ranker all leave `objective` None: give "
+                'it as "regression", "binary", "multiclass" or "lambdarank"'
+            )
+        if first_only and self._metrics and "early_stopping" in self._options:
+            raise ArgumentError(
+                "the last `custom_metric` decides early stopping: leave out either that or "
+                "`first_metric_only`"
+            )
         self._parsed = _options.parse(self._options)
         self.history: list[Round] = []
         names = [name for name, _ in self._sets]
@@ -164,7 +231,7 @@ class Training:
         self, data: Source, options: Options, records: bool = True
     ) -> tuple[Dataset, _native.Training]:
         """Opens the data by the other options. Returns the rows to train on, and the settings."""
-        others = [(name, source) for name, source in self._sets if source is not data]
+        others = [(name, source) for name, source in self._sets if not _is_same(source, data)]
         reading = {name: _options_for_valid(source, data, options) for name, source in others}
         if _is_cached(data) and any(reading.values()):
             _options.take(options, _native.READING)
@@ -173,6 +240,15 @@ class Training:
             start.schema if start else None, extends=bool(start), needs_labels=not self._objective
         )
         dataset = _training_set(data, options, purpose)
+        if self._refusal_if_unlisted and not _lists_every_feature(
+            self._options["interaction_constraints"], dataset
+        ):
+            raise self._refusal_if_unlisted
+        if any(_has_training_batch(source, data, dataset) for _, source in others):
+            raise ArgumentError(
+                "a list in `valid` is the batches of one set, and this one has the training set "
+                "among them: for several sets, give `valid` a dict"
+            )
         opened = {
             name: as_dataset(source, reading[name], dataset.engine, reference=dataset)
             for name, source in others
@@ -228,7 +304,7 @@ def train(
         holdout: Score this share of the rows or queries last, as "valid", and train on the rest.
         custom_metric: One or more of your own, which come after the others.
         early_stopping: Stop after so many rounds without a better last metric of the last set, and
-            keep the rounds up to the best.
+            keep the rounds up to the best. The training set never counts as the last.
         init_model: Add `rounds` more to this model.
         gradients: An objective of your own; see `Objective`. The parameter "objective" then gives
             only the transform of predictions and the default metric, and "num_class" the outputs.

@@ -43,7 +43,13 @@ _PYTHON_ONLY |= {"group", "group_weight", "feature_weights", "valid", "holdout",
 _PYTHON_ONLY |= {"gradients", "gradient_bound", "on_round", "custom_metric"}
 
 # LightGBM's and XGBoost's, which the library translates.
-_FOREIGN = set(_native.foreign_names())
+_FOREIGN = set(_native.foreign_names(True))
+
+# Arguments of the peers' functions, with the keyword that does their work.
+_COUNTERPARTS = dict.fromkeys(
+    ("evals", "eval_set", "valid_sets", "valid_names", "eval_names"), "valid"
+)
+_COUNTERPARTS |= {"feval": "custom_metric", "nfold": "folds"}
 
 
 def is_path(value: object) -> bool:
@@ -115,9 +121,11 @@ def refuse_rest(options: Mapping[str, Any], purpose: str) -> None:
     for key, value in options.items():
         if value is None:
             continue
-        known = _TABLE.keys() | _PYTHON_ONLY | _FOREIGN
-        if key.replace("-", "_") in known | _COMMAND_ONLY:
+        if key in _COUNTERPARTS:
+            raise ArgumentError(f"unknown parameter `{key}`: give `{_COUNTERPARTS[key]}`")
+        if key.replace("-", "_") in _TABLE.keys() | _PYTHON_ONLY | _FOREIGN | _COMMAND_ONLY:
             raise ArgumentError(f"`{key}` is not an option {purpose}")
+        known = _TABLE.keys() | _PYTHON_ONLY | set(_native.foreign_names(False))
         (nearest,) = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
         raise ArgumentError(f"unknown parameter `{key}`: the nearest is `{nearest}`")
 

@@ -118,8 +118,8 @@ bool is_foreign(const char *name, size_t length)
 
     snprintf(flag, sizeof flag, "%.*s", (int)length, name);
     dashed(flag, key);
-    for (size_t place = 0; pgw_foreign_name(place); place++)
-        if (strcmp(dashed(pgw_foreign_name(place), flag), key) == 0)
+    for (size_t place = 0; pgw_foreign_name(place, true); place++)
+        if (strcmp(dashed(pgw_foreign_name(place, true), flag), key) == 0)
             return true;
     return false;
 }

@@ -111,9 +111,10 @@ static pgw_status refuse_unknown(const char *word, size_t length, unsigned uses,
         for (size_t alias = 0; next && count < NAMES_MAX; next = option->aliases[alias++], count++)
             names[count] = dashed(next, flags[count]);
     }
-    for (size_t place = 0; uses & TAKES_FOREIGN && pgw_foreign_name(place) && count < NAMES_MAX;
+    for (size_t place = 0;
+         uses & TAKES_FOREIGN && pgw_foreign_name(place, false) && count < NAMES_MAX;
          place++, count++)
-        names[count] = dashed(pgw_foreign_name(place), flags[count]);
+        names[count] = dashed(pgw_foreign_name(place, false), flags[count]);
     snprintf(name, sizeof name, "%.*s", (int)(length - dashes), word + dashes);
     return PGW_FAIL(error, PGW_ERR_ARGUMENT, "unknown option %.*s: the nearest is --%s",
                     (int)length, word, pgw_nearest_name(name, names, count));

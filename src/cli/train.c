@@ -206,13 +206,13 @@ static pgw_status check_model_path(const cli_job *job, pgw_error *error)
 static pgw_status check_usage(training *run, pgw_error *error)
 {
     const cli_options *options = &run->job->options;
-    bool scores = options->set_count || !isnan(options->holdout) || options->train.score_training;
+    bool scores = options->set_count || !isnan(options->holdout);
     uint32_t readers = lists_standard_input(&options->arguments);
 
     PGW_TRY(check_training_options(run->job, error));
     if (options->train.early_stopping && !scores)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--early-stopping needs --valid or --holdout");
-    if (options->train.eval_metric && !scores)
+    if (options->train.eval_metric && !scores && !options->train.score_training)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "--metric needs --valid or --holdout");
     if (options->train.path && options->init_model &&
         is_same_file(options->init_model, options->output))
@@ -270,14 +270,31 @@ pgw_status open_training_data(cli_job *job, pgw_error *error)
     return PGW_OK;
 }
 
+static bool are_same_files(const text_list *paths, const text_list *others)
+{
+    bool same = paths->count == others->count;
+
+    for (size_t i = 0; same && i < paths->count; i++)
+        same = is_same_file(paths->items[i], others->items[i]);
+    return same;
+}
+
 static pgw_status train_and_save(training *run, pgw_error *error)
 {
     cli_job *job = run->job;
     pgw_emitter *json = &run->json;
     pgw_train_options options = job->options.train;
     double start = monotonic_seconds();
+    pgw_valid_set sets[PGW_VALID_SETS_MAX];
     pgw_stats stats;
 
+    /* Early stopping knows the training set only by its handle. */
+    memcpy(sets, job->valid_sets, sizeof sets);
+    for (uint32_t set = 0; set < options.valid_set_count; set++)
+        if (options.early_stopping && !job->companion && !job->options.rows &&
+            are_same_files(&job->options.sets[set].paths, &job->options.arguments))
+            sets[set].dataset = job->dataset;
+    options.valid_sets = sets;
     options.valid = job->companion;
     options.on_round = on_round;
     options.context = run;

@@ -244,8 +244,9 @@ START_TEST(a_view_is_scored_and_predicted_as_its_copy_is)
     pgw_dataset *copy = copy_of_view();
 
     options.early_stopping = 5;
-    options.valid = copy;
+    ASSERT_OK(pgw_dataset_view(copy, &(pgw_view_options){0}, &options.valid, &test_error));
     ASSERT_OK(pgw_train(copy, &options, &model, &test_error));
+    pgw_dataset_close(options.valid);
     pgw_model_best(model, &round, &scores[0]);
 
     uint64_t rows = pgw_dataset_info(copy)->rows;

@@ -6,6 +6,7 @@
 #include "support/objectives.h"
 
 #include <lz4.h>
+#include <pagewood/view.h>
 #include <unistd.h>
 
 #define SAMPLE_BYTES_MAX 8192
@@ -209,7 +210,8 @@ static pgw_status train_on(test_objective objective, uint32_t rounds, pgw_error 
     options.rounds = rounds;
     options.max_depth = 2;
     options.subsample = objective == PGW_SQUARED_ERROR ? 0.7 : 1;
-    options.valid = objective == PGW_LOGISTIC ? dataset : NULL;
+    if (objective == PGW_LOGISTIC)
+        PGW_TRY(pgw_dataset_view(dataset, &(pgw_view_options){0}, &options.valid, error));
     options.early_stopping = objective == PGW_LOGISTIC;
     options.path = "saved.json";
     options.resume = true;
@@ -217,6 +219,7 @@ static pgw_status train_on(test_objective objective, uint32_t rounds, pgw_error 
     pgw_status status = pgw_train(dataset, &options, &model, error);
 
     pgw_model_close(model);
+    pgw_dataset_close(options.valid);
     return status;
 }
 

@@ -122,6 +122,15 @@ def test_given_folds_are_not_trained_on(frame, data):
     assert "fold" not in result.models[0].schema.names
 
 
+def test_given_folds_move_no_constraint(frame):
+    data = pagewood.ingest((frame[["fold", "x", "when"]], frame.y))
+    folding = {"folds": 3, "split": "given", "split_by": "fold"}
+    for moved in ({"monotone_constraints": [0, -1]}, {"interaction_constraints": [[1, 2]]}):
+        with pytest.raises(pagewood.ArgumentError, match="give their names"):
+            pagewood.cross_validate(PARAMS | moved, data, **folding)
+    assert scores(data, monotone_constraints={"x": -1}, **folding) != scores(data, **folding)
+
+
 def test_groups_in_sparse_pages(frame):
     x = scipy.sparse.random(ROWS, 30, 0.05, "lil", random_state=1)
     groups = np.repeat([0, 1, 2], [300, 200, 100])

@@ -102,3 +102,10 @@ def test_the_command_names_classes_without_probabilities(xy, command, objective,
         printed.append(command("predict", "model.json", "rows.csv", "--classes").stdout.split())
     assert printed[0] == printed[1]
     assert np.mean(printed[0] == names) > 0.9
+
+
+def test_training_on_inherits_the_quantiles(data, saved):
+    params = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}
+    start = pagewood.train(params, data, rounds=2)
+    bare, told = (pagewood.train(one, data, rounds=2, init_model=start) for one in ({}, params))
+    assert saved(bare) == saved(told)

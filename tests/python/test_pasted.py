@@ -43,7 +43,7 @@ PASTED = {
     "LightGBM's simple example": (
         {"boosting_type": "gbdt", "objective": "regression", "metric": {"l2", "l1"},
          "num_leaves": 7, "learning_rate": 0.05, "feature_fraction": 0.6, "bagging_fraction": 0.8,
-         "bagging_freq": 2, "verbose": 0, "max_depth": 50},
+         "bagging_freq": 2, "verbose": 0},
         {"max_leaves": 7, "eta": 0.05, "colsample_bytree": 0.6, "subsample": 0.8,
          "subsample_freq": 2, "metric": ["mae", "rmse"], **BEST_FIRST},
     ),
@@ -68,10 +68,10 @@ PASTED = {
     "pricing": (
         {"objective": "tweedie", "tweedie_variance_power": 1.1, "metric": "tweedie",
          "max_leaves": 9, "max_depth": 6.0, "monotone_constraints": "1,0,-1,0,0",
-         "interaction_constraints": "[0,1],[2,3,4]", "subsample": 0.5, "subsample_freq": 1},
+         "subsample": 0.5, "subsample_freq": 1},
         {"objective": "reg:tweedie", "tweedie_variance_power": 1.1, "grow_policy": "lossguide",
          "metric": "tweedie-nloglik@1.1", "max_leaves": 9, "max_depth": 6, "subsample": 0.5,
-         "monotone_constraints": [1, 0, -1, 0, 0], "interaction_constraints": [[0, 1], [2, 3, 4]]},
+         "monotone_constraints": [1, 0, -1, 0, 0]},
     ),
     "a quantile": (
         {"objective": "quantile", "metric": "quantile", "reg_alpha": 0.5},
@@ -90,7 +90,7 @@ PASTED = {
         {"objective": "reg:logistic", "metric": "logloss", "max_leaves": 31, **BEST_FIRST},
     ),
     "medians": (
-        {"objective": "mae", "metric": ["mse", "rmse", "mape"]},
+        {"objective": "MAE", "metric": ["mse", "RMSE", "mape"]},
         {"objective": "reg:absoluteerror", "metric": ["rmse", "mape"]},
     ),
     "ranking": (
@@ -204,12 +204,61 @@ def test_aliases_are_those_of_lightgbm(name):
         ({"num_leaves": 0}, "`num_leaves` takes"),
         ({"max_depth": 6.5}, "whole number"),
         ({"boost_from_average": "no"}, "true or false"),
+        (lightgbm.LGBMClassifier().get_params(), 'leave `objective` None: give .*"binary"'),
+        (lightgbm.LGBMRanker().get_params(), "leave `objective` None"),
+        ({"objective": "poisson", "max_delta_step": 5}, "only bounds LightGBM's leaves"),
+        ({"objective": "l2", "interaction_constraints": [[0, 1]]}, "leaves out a feature"),
+        ({"objective": "l2", "interaction_constraints": "0,1"}, "objective as reg:squarederror"),
+        ({"evals": []}, "give `valid`"),
+        ({"eval_set": []}, "give `valid`"),
+        ({"valid_sets": []}, "give `valid`"),
+        ({"feval": len}, "give `custom_metric`"),
+        ({"drop_rat": 0.1}, "the nearest is `(?!drop_rate)"),
         ({"num_leafs": 8}, "the nearest is `num_lea"),
     ],
 )
 def test_what_cannot_be_followed_is_refused_by_name(params, words, data):
     with pytest.raises(pagewood.ArgumentError, match=words):
         pagewood.train(params, data)
+
+
+def test_an_estimator_takes_its_objective_from_a_keyword(data):
+    params = lightgbm.LGBMRegressor(n_estimators=1).get_params()
+    assert pagewood.train(params, data, objective="l1").objective == "reg:absoluteerror"
+
+
+def test_lightgbms_interactions_pass_if_they_list_every_feature(data, saved):
+    lists = {"interaction_constraints": [[0, 1], [2, 3], [4]], "rounds": 2}
+    assert saved(pagewood.train({"objective": "l2"}, data, **lists)) == saved(
+        pagewood.train(lists, data)
+    )
+
+
+def test_constraints_and_depths_are_passed_on():
+    for text in ("(-1,0,0)", "1=-1", "0,0"):
+        assert translated({"mc": text}) == {"monotone_constraints": text}
+    assert translated({"num_leaves": 7, "max_depth": 50})["max_depth"] == 50
+
+
+@pytest.mark.parametrize(
+    "alias", ["num_threads", "random_seed", "num_rounds", "max_bins", "verbose", "device_type"]
+)
+def test_an_incidental_alias_does_not_make_the_parameters_lightgbms(alias):
+    params = {"max_leaves": 100, "subsample": 0.5, alias: "cpu" if alias == "device_type" else 2}
+    assert "grow_policy" not in translated(params)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("monotone-constraints", ["0=1", "1=1"]),
+        ("interaction-constraints", ["0,1", "2,3"]),
+        ("quantile-alpha", [0.1, 0.9]),
+    ],
+)
+def test_the_command_drops_no_repeated_list(name, values, data, command):
+    words = ["--objective=reg:quantileerror", *(f"--{name}={value}" for value in values)]
+    assert "is given twice" in command("train", data.path, "-o", "m.json", *words).stderr
 
 
 def test_devices_and_threads():

@@ -39,6 +39,45 @@ def test_sets_are_scored_in_order_and_the_last_decides(table, saved):
     assert pickle.loads(pickle.dumps(pairs)).history[-1].metrics == model.history[-1].metrics
 
 
+def test_the_training_set_never_decides(xy, saved):
+    x, y = xy
+    rows, held = (x[:300], y[:300]), (x[300:], y[300:])
+    params = {"eta": 1, "early_stopping": 2}
+    model = pagewood.train(params, rows, valid={"held": held, "train": (*rows,)})
+    assert saved(model) == saved(pagewood.train(params, rows, valid=held))
+    assert list(model.history[0].metrics) == ["train-rmse", "held-rmse"]
+    for alone in ({"valid": rows}, {"score_training": True}, {"is_training_metric": True}):
+        with pytest.raises(pagewood.ArgumentError, match="other than the training set"):
+            pagewood.train(params | alone, rows)
+
+
+def test_nor_does_it_for_the_command(data, command):
+    words = ["train", data.path, "-o", "m.json", "--early-stopping=2"]
+    assert "needs --valid" in command(*words, "--score-training").stderr
+    assert "other than the training set" in command(*words, "--valid", data.path).stderr
+
+
+def test_a_list_of_pairs_is_batches_unless_it_has_the_training_set(xy, saved):
+    x, y = xy
+    data = pagewood.ingest((x[:300], y[:300]))
+    batches = [(x[300:400], y[300:400]), (x[400:], y[400:])]
+    joined, whole = (
+        saved(pagewood.train({"eta": 1}, data, valid=valid, early_stopping=2))
+        for valid in (batches, (x[300:], y[300:]))
+    )
+    assert joined == whole
+    with pytest.raises(pagewood.ArgumentError, match="give `valid` a dict"):
+        pagewood.train({}, data, valid=[(x[:300], y[:300]), *batches])
+
+
+def test_a_metric_of_ones_own_is_not_idle_and_overrides_nothing(data):
+    with pytest.raises(pagewood.ArgumentError, match="needs a validation set"):
+        pagewood.train({}, data, custom_metric=R2)
+    params = {"metric": "mae", "first_metric_only": True, "early_stopping": 2}
+    with pytest.raises(pagewood.ArgumentError, match="`first_metric_only`"):
+        pagewood.train(params, data, holdout=0.2, custom_metric=R2)
+
+
 def test_the_command_names_each_set(table, command, saved):
     parts = {"t": table[:300], "a": table[300:350], "b": table[350:400], "c": table[400:]}
     for name, rows in parts.items():

@@ -49,6 +49,21 @@ static void settle_sampling(pgw_config *self)
         options->subsample_freq = 0;
 }
 
+/* Early stopping goes by the last set, and the training set's score would never stop it. */
+static void put_deciding_set_last(pgw_config *self)
+{
+    for (uint32_t set = self->valid_count; set-- > 0;) {
+        pgw_valid_set found = self->valid_sets[set];
+
+        if (found.dataset == self->dataset)
+            continue;
+        for (; set + 1 < self->valid_count; set++)
+            self->valid_sets[set] = self->valid_sets[set + 1];
+        self->valid_sets[set] = found;
+        return;
+    }
+}
+
 static void list_valid_sets(pgw_config *self)
 {
     const pgw_train_options *options = &self->options;
@@ -61,6 +76,8 @@ static void list_valid_sets(pgw_config *self)
     if (options->valid)
         *next++ = (pgw_valid_set){"valid", .dataset = options->valid};
     self->valid_count = (uint32_t)(next - self->valid_sets);
+    if (options->early_stopping)
+        put_deciding_set_last(self);
     self->valid = self->valid_count ? pgw_valid_info(self, self->valid_count - 1) : NULL;
 }
 

@@ -10,6 +10,7 @@
 #include "math/hash.h"
 #include "metric/metric.h"
 #include "model/model.h"
+#include "objective/quantiles.h"
 #include "objective/row_state.h"
 
 #include <pagewood/kernels.h>
@@ -59,6 +60,8 @@ typedef struct pgw_config {
     uint32_t coded_features; /* that have pgw_code_bytes */
     uint32_t code_row_bytes; /* the sum of those */
     uint64_t listed_entries; /* of the view's other features, in the whole table */
+
+    char inherited_quantiles[PGW_QUANTILES_BYTES]; /* to which `options` may point */
 } pgw_config;
 
 #define PGW_CODED_BINS_MAX 1024

@@ -1,6 +1,9 @@
 /* The tables of foreign.h, as of LightGBM 4.7 and XGBoost 3.4. docs/migrating.md follows them. */
 #include "parameter/foreign.h"
 
+#include <string.h>
+#include <strings.h>
+
 /* clang-format off */
 #define LIST(...) (const char *const[]){__VA_ARGS__, NULL}
 
@@ -108,7 +111,7 @@ static const pgw_foreign_parameter lightgbm_parameters[] = {
     {LIST("reg_sqrt"), ONLY("false"), INSTEAD("train on the roots of the labels")},
     {LIST("fair_c"), ONLY("1"), INSTEAD("the nearest is reg:pseudohubererror's `huber_slope`")},
     {LIST("poisson_max_delta_step"), ONLY("0.7"),
-     INSTEAD("give `max_delta_step`, which bounds the leaves too")},
+     INSTEAD("give count:poisson and `max_delta_step`, which bounds the leaves too")},
     {LIST("label_gain"), ONLY(""),
      INSTEAD("a gain is 2^label - 1, or with `ndcg_exp_gain` false the label itself")},
     {LIST("lambdarank_position_bias_regularization"), ONLY("0")},
@@ -194,7 +197,7 @@ static const pgw_foreign_parameter xgboost_parameters[] = {
 #define ABSOLUTE_ERROR "regression_l1", "l1", "mean_absolute_error"
 #define ONE_AGAINST_ALL "multiclassova", "multiclass_ova", "ova", "ovr"
 #define XENDCG "rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart"
-#define NONE "none", "None", "null", "custom", "na"
+#define NONE "none", "null", "custom", "na"
 
 static const pgw_foreign_value objectives[] = {
     {LIST(SQUARED_ERROR, "rmse", "reg:linear"), IS("reg:squarederror")},
@@ -268,11 +271,14 @@ static const pgw_foreign_parameter *find_parameter(const pgw_foreign_parameter *
     return row->names ? row : NULL;
 }
 
+/* LightGBM ignores the case of these. */
 static const pgw_foreign_value *find_value(const pgw_foreign_value *row, const char *name)
 {
-    while (row->names && !lists(row->names, name))
-        row++;
-    return row->names ? row : NULL;
+    for (; row->names; row++)
+        for (const char *const *known = row->names; *known; known++)
+            if (strcasecmp(*known, name) == 0)
+                return row;
+    return NULL;
 }
 
 const pgw_foreign_parameter *pgw_lightgbm_parameter(const char *name)
@@ -295,14 +301,15 @@ const pgw_foreign_value *pgw_foreign_metric(const char *name)
     return find_value(metrics, name);
 }
 
-const char *pgw_foreign_name(size_t place)
+const char *pgw_foreign_name(size_t place, bool with_refused)
 {
     const pgw_foreign_parameter *tables[] = {lightgbm_parameters, xgboost_parameters};
 
     for (size_t table = 0; table < 2; table++)
         for (const pgw_foreign_parameter *row = tables[table]; row->names; row++)
             for (const char *const *name = row->names; *name; name++)
-                if (place-- == 0)
+                if ((with_refused || row->becomes || strcmp(*row->neutral, PGW_ANY_VALUE) == 0) &&
+                    place-- == 0)
                     return *name;
     return NULL;
 }

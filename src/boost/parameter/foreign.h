@@ -24,7 +24,7 @@ typedef struct pgw_foreign_value {
     pgw_named_value implies; /* the peer's default for a parameter that belongs to it */
 } pgw_foreign_value;
 
-/* Each gives NULL for a name that is not in its table. A dash may stand for an underscore. */
+/* Each gives NULL for a name that is not in its table. In a parameter, a dash is an underscore. */
 const pgw_foreign_parameter *pgw_lightgbm_parameter(const char *name);
 const pgw_foreign_parameter *pgw_xgboost_parameter(const char *name);
 const pgw_foreign_value *pgw_foreign_objective(const char *name);

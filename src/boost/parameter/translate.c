@@ -5,14 +5,15 @@
  * 2. Settings in Pagewood's own names and values keep their meaning.
  *
  * A few names mean one thing to LightGBM and another here. The settings are taken to be LightGBM's
- * if their objective has its name; or, without an objective, if any of them has.
+ * if their objective has its name; or, without an objective, if any of them has that
+ * shapes the trees.
  */
 #include "objective/objective.h"
 #include "parameter/foreign.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -34,6 +35,13 @@ typedef struct translator {
 static bool equal(const char *text, const char *other)
 {
     return strcmp(text, other) == 0;
+}
+
+static bool is_among(const char *text, const char *const *others)
+{
+    while (*others && !equal(text, *others))
+        others++;
+    return *others;
 }
 
 /* NaN if it is neither a number nor true or false. */
@@ -116,6 +124,8 @@ static const char *objective_of(const translator *self)
 
 static bool is_lightgbms(const translator *self)
 {
+    static const char *const incidental[] = {"threads", "seed",       "device", "rounds",
+                                             "max_bin", "checkpoint", NULL};
     const char *objective = given(self, "objective");
 
     if (objective)
@@ -123,7 +133,7 @@ static bool is_lightgbms(const translator *self)
     for (const pgw_named_value *setting = self->begin; setting < self->end; setting++) {
         const pgw_foreign_parameter *row = pgw_lightgbm_parameter(setting->name);
 
-        if (row && row->becomes)
+        if (row && row->becomes && !is_among(row->becomes, incidental))
             return true;
     }
     return false;
@@ -207,9 +217,8 @@ static pgw_status take_max_depth(translator *self, const pgw_named_value *settin
 {
     double depth = number_of(setting->value);
     const char *leaves = given(self, "num_leaves");
-    bool out_of_reach = depth > PGW_DEPTH_MAX && leaves && depth >= number_of(leaves) - 1;
 
-    if (!(depth < 0 || (depth == 0 && self->of_lightgbm) || out_of_reach))
+    if (!(depth < 0 || (depth == 0 && self->of_lightgbm)))
         return put(self, "max_depth", setting->value, error);
     if (!leaves && !given(self, "max_leaves"))
         PGW_TRY(grow_best_first(self, LIGHTGBM_LEAVES, error));
@@ -280,8 +289,15 @@ static pgw_status take_num_class(translator *self, const pgw_named_value *settin
 /* To LightGBM it only bounds the leaves, so its 0 must not undo the safeguard of count:poisson. */
 static pgw_status take_max_step(translator *self, const pgw_named_value *setting, pgw_error *error)
 {
-    return self->of_lightgbm ? take_positive(self, setting, error)
-                             : put(self, "max_delta_step", setting->value, error);
+    if (!self->of_lightgbm && !row_of(setting))
+        return put(self, "max_delta_step", setting->value, error);
+    if (number_of(setting->value) > 0 && equal(objective_of(self), "count:poisson"))
+        return PGW_FAIL(
+            error, PGW_ERR_ARGUMENT,
+            "`%s` only bounds LightGBM's leaves, but here it enlarges Poisson's hessian "
+            "too: leave it out, or give count:poisson and `max_delta_step` for that",
+            setting->name);
+    return take_positive(self, setting, error);
 }
 
 static pgw_status check_false(const pgw_named_value *setting, pgw_error *error)
@@ -311,49 +327,17 @@ static pgw_status leave_unnormalized(translator *self, const pgw_named_value *se
     return imply(self, "lambdarank_score_normalization", "false", error);
 }
 
-/*
- * XGBoost writes "(1,0)", and LightGBM "1,0" or "[0,1],[2,3]". All become one JSON text, since that
- * is what a model's record has a hash of.
- */
-static pgw_status take_constraints(translator *self, const pgw_named_value *setting,
-                                   pgw_error *error)
+/* The two meanings agree if every feature is listed, but only the data can tell that. */
+static pgw_status take_interactions(translator *self, const pgw_named_value *setting,
+                                    pgw_error *error)
 {
-    const char *name = meaning_of(setting);
-    const char *text = setting->value;
-    bool monotone = equal(name, "monotone_constraints");
-
-    if (has_only(text, monotone ? SEPARATORS "0" : SEPARATORS))
-        return PGW_OK;
-    if (!has_only(text, "[](), -0123456789"))
-        return put(self, name, text, error);
-
-    char *json = malloc(strlen(text) + 3);
-
-    if (!json)
-        return PGW_FAIL(error, PGW_ERR_MEMORY, "the system has no memory for `%s`", name);
-
-    char *end = json;
-    int missing_brackets = monotone ? 1 : 2;
-
-    for (const char *at = text; strchr("[( ", *at); at++)
-        missing_brackets -= *at != ' ';
-    if (missing_brackets == 1)
-        *end++ = '[';
-    for (; *text; text++) {
-        if (*text == ' ' && end > json && end[-1] == ',')
-            continue;
-        if (*text == ')' && end > json && end[-1] == ',') /* a tuple of one */
-            end--;
-        *end++ = (char)(*text == '(' ? '[' : *text == ')' ? ']' : *text);
-    }
-    if (missing_brackets == 1)
-        *end++ = ']';
-    *end = '\0';
-
-    pgw_status status = put(self, name, json, error);
-
-    free(json);
-    return status;
+    if (self->of_lightgbm)
+        return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                        "LightGBM leaves out a feature that `interaction_constraints` does not "
+                        "list, and here it is used alone: keep any such out of the data, and give "
+                        "the objective as %s",
+                        objective_of(self));
+    return put(self, "interaction_constraints", setting->value, error);
 }
 
 /* Copies the next item of a list and moves past it, or returns false. */
@@ -405,8 +389,11 @@ static pgw_status note_metrics(translator *self, const pgw_named_value *setting,
 {
     const char *list = setting->value;
 
-    for (char name[ITEM_BYTES]; next_item(&list, name);)
+    for (char name[ITEM_BYTES]; next_item(&list, name);) {
+        for (char *letter = name; self->of_lightgbm && *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
         PGW_TRY(note_metric(self, name, error));
+    }
     return PGW_OK;
 }
 
@@ -449,27 +436,45 @@ static const struct {
     {"max_delta_step", take_max_step},
     {"boost_from_average", start_from_zero},
     {"lambdarank_norm", leave_unnormalized},
-    {"monotone_constraints", take_constraints},
-    {"interaction_constraints", take_constraints},
+    {"interaction_constraints", take_interactions},
     {"metric", note_metrics},
     {"eval_at", take_eval_at},
     {"first_metric_only", NULL}, /* which put_metrics reads */
 };
 
-/* What two of Pagewood's own names for one option mean is up to the front end. */
+/*
+ * What two of Pagewood's own names for one option mean is up to the front end; but a second list
+ * looks as if it added to the first.
+ */
 static pgw_status check_against_earlier(const translator *self, const pgw_named_value *setting,
                                         pgw_error *error)
 {
+    static const char *const lists[] = {"monotone_constraints", "interaction_constraints",
+                                        "quantile_alpha", NULL};
     const char *meaning = meaning_of(setting);
 
-    for (const pgw_named_value *other = self->begin; other < setting; other++)
-        if (equal(meaning_of(other), meaning) && !equal(other->name, setting->name) &&
-            (row_of(other) || row_of(setting)) && !is_neutral(other) &&
-            !same_value(other->value, setting->value))
+    for (const pgw_named_value *other = self->begin; other < setting; other++) {
+        if (!equal(meaning_of(other), meaning) || is_neutral(other) ||
+            same_value(other->value, setting->value))
+            continue;
+        if (is_among(meaning, lists))
+            return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                            "`%s` is given twice: give all of it as one value", meaning);
+        if (!equal(other->name, setting->name) && (row_of(other) || row_of(setting)))
             return PGW_FAIL(error, PGW_ERR_ARGUMENT,
                             "`%s` and `%s` are both `%s` here, which cannot be given twice",
                             other->name, setting->name, meaning);
+    }
     return PGW_OK;
+}
+
+/* As the peers write that there is none. */
+static bool is_empty_constraint(const pgw_named_value *setting)
+{
+    const char *meaning = meaning_of(setting);
+
+    return (equal(meaning, "monotone_constraints") || equal(meaning, "interaction_constraints")) &&
+           has_only(setting->value, SEPARATORS);
 }
 
 static pgw_status translate(translator *self, const pgw_named_value *setting, pgw_error *error)
@@ -477,7 +482,7 @@ static pgw_status translate(translator *self, const pgw_named_value *setting, pg
     const pgw_foreign_parameter *row = row_of(setting);
     const char *meaning = meaning_of(setting);
 
-    if (is_neutral(setting))
+    if (is_neutral(setting) || is_empty_constraint(setting))
         return PGW_OK;
     if (row && !row->becomes)
         return PGW_FAIL(error, PGW_ERR_ARGUMENT, "`%s` can only be %s, not \"%.200s\"%s%s",

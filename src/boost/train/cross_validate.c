@@ -184,6 +184,9 @@ static pgw_status validate(validation *self, pgw_dataset *dataset,
                 ? adopt_folds(self, dataset, error)
                 : pgw_deal_folds(dataset, &self->options, self->training_sets, self->valid_sets,
                                  error));
+    if (self->options.split == PGW_SPLIT_GIVEN)
+        PGW_TRY(pgw_check_fold_constraints(training, pgw_dataset_info(dataset),
+                                           pgw_dataset_info(self->training_sets[0]), error));
     for (uint32_t fold = 0; fold < folds; fold++) {
         self->jobs[fold] = *training;
         self->jobs[fold].early_stopping = 0;

@@ -8,6 +8,7 @@
 
 #include "math/float_order.h"
 #include "math/sort_descending.h"
+#include "tree/constraints.h"
 
 #include <inttypes.h>
 #include <pagewood/plumbing.h>
@@ -344,4 +345,33 @@ pgw_status pgw_deal_folds(pgw_dataset *dataset, const pgw_cv_options *options,
     pgw_free(self.keys);
     pgw_free(self.bucket_folds);
     return status;
+}
+
+pgw_status pgw_check_fold_constraints(const pgw_train_options *options, const pgw_info *whole,
+                                      const pgw_info *fold, pgw_error *error)
+{
+    size_t count = whole->features;
+    PGW_AUTO(pgw_free) int8_t *directions = NULL;
+    PGW_AUTO(pgw_free) pgw_list_set *lists = NULL;
+
+    if (!options->monotone_constraints && !options->interaction_constraints)
+        return PGW_OK;
+    PGW_TRY(pgw_alloc(whole->engine, &directions, 2 * count, sizeof *directions, what, error));
+    PGW_TRY(pgw_alloc(whole->engine, &lists, 2 * count, sizeof *lists, what, error));
+    memset(directions, 0, 2 * count * sizeof *directions);
+    memset(lists, 0, 2 * count * sizeof *lists);
+    PGW_TRY(pgw_read_constraints(options, whole, directions, lists, error));
+
+    pgw_status status =
+        pgw_read_constraints(options, fold, directions + count, lists + count, error);
+
+    if (status != PGW_OK && status != PGW_ERR_INPUT)
+        return status;
+    if (status == PGW_OK &&
+        memcmp(directions, directions + count, count * sizeof *directions) == 0 &&
+        memcmp(lists, lists + count, count * sizeof *lists) == 0)
+        return PGW_OK;
+    return PGW_FAIL(error, PGW_ERR_ARGUMENT,
+                    "the models lack the feature of `split_by`, so a position in a constraint "
+                    "could mean two features: give their names");
 }

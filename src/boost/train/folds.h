@@ -12,4 +12,9 @@ PGW_CHECKED pgw_status pgw_deal_folds(pgw_dataset *dataset, const pgw_cv_options
                                       pgw_dataset **training_sets, pgw_dataset **valid_sets,
                                       pgw_error *error);
 
+/* Refuses positions that mean other features in a fold, which lacks one, than in the whole. */
+PGW_CHECKED pgw_status pgw_check_fold_constraints(const pgw_train_options *options,
+                                                  const pgw_info *whole, const pgw_info *fold,
+                                                  pgw_error *error);
+
 #endif

@@ -16,7 +16,8 @@ static pgw_status check_quantiles(const pgw_train_options *options, pgw_error *e
     char then[PGW_QUANTILES_BYTES];
     char now[PGW_QUANTILES_BYTES];
 
-    if (strcmp(pgw_print_quantiles(&options->init_model->parameters.quantiles, then),
+    if (!options->quantile_alpha ||
+        strcmp(pgw_print_quantiles(&options->init_model->parameters.quantiles, then),
                pgw_print_quantiles(&quantiles, now)) == 0)
         return PGW_OK;
     return PGW_FAIL(error, PGW_ERR_ARGUMENT,
@@ -277,6 +278,9 @@ pgw_status pgw_admit_init_model(pgw_config *config, pgw_numbering *numbering, pg
     if (initial->needs_base_margins && !config->info->base_margins && !options->no_base_margin)
         return pgw_refuse_lacking_margins(error);
     PGW_TRY(merge_schemas(config, numbering, error));
+    if (!options->quantile_alpha && initial->objective->fields[0].is_quantiles)
+        options->quantile_alpha =
+            pgw_print_quantiles(&initial->parameters.quantiles, config->inherited_quantiles);
     warn_of_changes(config);
     config->init_rounds = pgw_model_rounds(initial);
     options->rounds += config->init_rounds;

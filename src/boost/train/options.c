@@ -121,8 +121,11 @@ pgw_status pgw_check_data(const pgw_config *config, pgw_error *error)
     bool any_weight = !options->feature_weights;
 
     PGW_TRY(pgw_check_metadata(info, NULL, options, error));
-    if (!config->valid && options->early_stopping)
-        return wrong("early_stopping needs a validation set", error);
+    if (options->early_stopping &&
+        (!config->valid || config->valid_sets[config->valid_count - 1].dataset == config->dataset))
+        return wrong("early_stopping needs a validation set other than the training set", error);
+    if (options->custom_metric_count && !config->valid)
+        return wrong("a custom metric needs a validation set, or score_training", error);
     if (!info->cuts)
         return wrong("the training set has no binned pages", error);
     for (uint32_t set = 0; set < config->valid_count; set++)

@@ -13,6 +13,7 @@ extern "C" {
 #endif
 
 #define PGW_DEPTH_MAX 30
+#define PGW_FEW_CATEGORIES 10 /* cat_smooth bears only on features that have more */
 #define PGW_CLASSES_MAX 4096
 #define PGW_QUANTILES_MAX 100
 #define PGW_METRICS_MAX 16   /* for one set, with the caller's own */

@@ -156,7 +156,7 @@ static void measure_trees(pgw_config *self)
 static void measure_features(pgw_config *self)
 {
     const pgw_cuts *cuts = self->info->cuts;
-    bool lists_categories = false;
+    uint32_t most_listed = 0; /* categories of a feature that is not split one from the rest */
 
     for (uint32_t feature = 0; feature < cuts->features; feature++) {
         uint32_t bins = cuts->offsets[feature + 1] - cuts->offsets[feature];
@@ -171,13 +171,15 @@ static void measure_features(pgw_config *self)
             continue;
         self->categories_max =
             MAX(self->categories_max, MIN(bins, self->options.max_cat_threshold));
-        lists_categories |=
-            bins >= self->options.max_cat_to_onehot && pgw_has_feature(self->info, feature);
+        if (bins >= self->options.max_cat_to_onehot && pgw_has_feature(self->info, feature))
+            most_listed = MAX(most_listed, bins);
     }
     self->slots = pgw_first_slot(cuts, cuts->features);
     /* Where these bear on nothing, no rows are counted for them, and no model records them. */
-    if (!lists_categories)
-        self->options.cat_smooth = self->options.cat_l2 = self->options.min_data_per_group = 0;
+    if (most_listed <= PGW_FEW_CATEGORIES)
+        self->options.cat_smooth = 0;
+    if (most_listed == 0)
+        self->options.cat_l2 = self->options.min_data_per_group = 0;
 }
 
 /* The rows of a rare class may all be held out, and the model must still have a place for it. */

@@ -223,13 +223,13 @@ PGW_ANYWHERE uint32_t highest_bit(uint64_t bits)
 
 /*
  * Both terms were tuned on held-out loss. The second spares the signal of a small table: chance
- * does no more for a list of 10 categories than for a threshold.
+ * does no more for a list of few categories than for a threshold.
  */
 PGW_ANYWHERE pgw_category_prior prior_of(const pgw_search *search, uint32_t categories)
 {
     const pgw_split_rules *rules = search->rules;
     double bits = highest_bit(categories | 1) + 1;
-    double enough = categories > 10 ? rules->rows / 50 * (1 - 10.0 / categories) : 0;
+    double enough = rules->rows / 50 * fmax(1 - (double)PGW_FEW_CATEGORIES / categories, 0.0);
     double prior = rules->options->cat_smooth / 10 * fmin(bits * bits, enough) * search->row_hess;
 
     return (pgw_category_prior){

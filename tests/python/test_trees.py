@@ -92,3 +92,10 @@ def test_early_stopping_keeps_whole_forests(xy, saved):
     assert Path("model.json").read_bytes() == saved(stopped)
     error = np.sqrt(np.mean((stopped.predict(x[400:]) - y[400:]) ** 2))
     assert_allclose(error, min(scores), rtol=1e-5)
+
+
+def test_a_forest_of_like_trees_gets_a_warning(xy, recwarn):
+    pagewood.train(FOREST, xy, rounds=1)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="all alike"):
+        pagewood.train({"num_parallel_tree": 3, "subsample": "auto"}, xy, rounds=1)

@@ -39,9 +39,9 @@ static pgw_status refuse(const pgw_config *config, uint64_t least, uint64_t deep
         pgw_pending_bytes(config, PGW_ANY_DEPTH) > (least + deep) / 2
             ? "the largest trees that there could be between two draws (a lower `subsample_freq` "
               "needs less)"
-        : deep > least ? "the largest trees that this depth allows (most need far less)"
+        : deep > least ? "the largest trees that the depth or leaves allow (most need far less)"
         : state > least / 2
-            ? "this many classes in pages of this many rows (fewer page rows need less)"
+            ? "this many trees a round, in pages of this many rows (fewer page rows need less)"
             : what;
 
     return pgw_require(config->engine, least + deep, cause, error);

@@ -147,8 +147,15 @@ static void name_the_cause(const pgw_root_study *self, const pgw_config *config,
 void pgw_report_shortfalls(const pgw_root_study *self, const pgw_config *config, bool any_split,
                            bool lost_rows, const char *prefix)
 {
+    const pgw_train_options *options = &config->options;
     char cause[512];
 
+    if (options->num_parallel_tree > 1 && !pgw_trees_draw_rows(config) &&
+        options->colsample_bytree * options->colsample_bylevel * options->colsample_bynode == 1)
+        pgw_report(config->engine, PGW_LEVEL_WARNING,
+                   "%sthe `num_parallel_tree` trees of a round are all alike: give a "
+                   "`colsample_bynode` below 1, or a uniform `subsample` that is not kept",
+                   prefix);
     if (lost_rows) {
         pgw_report(config->engine, PGW_LEVEL_WARNING,
                    "%smost rows did not count in the last round, since a few have weighted "

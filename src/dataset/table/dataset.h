@@ -96,7 +96,7 @@ void pgw_dataset_put(pgw_dataset *dataset, pgw_part part, pgw_page_set *set,
                      const pgw_listing *listing);
 /* Takes over one weight for each feature, or NULL. */
 void pgw_dataset_put_weights(pgw_dataset *dataset, float *weights);
-/* These two retain the piece. `bins` may be NULL, and all that followed the old ones goes. */
+/* These two retain the piece. `bins` may be NULL, and the binned pages go with the old. */
 void pgw_dataset_put_schema(pgw_dataset *dataset, const pgw_schema *schema);
 void pgw_dataset_put_bins(pgw_dataset *dataset, pgw_bins *bins);
 /* Notes where the manifest has a part that the dataset already holds. */

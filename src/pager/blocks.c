@@ -60,8 +60,11 @@ pgw_status pgw_store_load_index(pgw_store *store, uint64_t pages, pgw_error *err
 
 void pgw_store_add_zeros(pgw_store *store, uint32_t size)
 {
+    /* Another thread may be weighing the store's earlier pages for eviction. */
+    pthread_mutex_lock(&store->pager->lock);
     store->blocks[store->pages++] = (pgw_block){.offset = store->file_bytes, .size = size};
     store->file_bytes += round_up(size, PGW_IO_ALIGN);
+    pthread_mutex_unlock(&store->pager->lock);
 }
 
 uint64_t pgw_store_page_bytes(const pgw_store *store, uint64_t page)

@@ -24,11 +24,11 @@ typedef struct study {
     pgw_exact_sum weight;
     pgw_exact_sum label;        /* weighted */
     pgw_exact_sum group_weight; /* each group's counts once */
+    int64_t weighted_rows;
     double largest_weight;
     double class_scale;
     pgw_wide_sum *class_weights; /* for softmax, in fixed point */
     uint32_t base_margin_size;   /* the bits of the largest, which order as the sizes do */
-    int64_t weighted_rows;
     bool has_light_rows;
     pgw_row_hashes hashes;
 } study;

@@ -389,6 +389,8 @@ static void hoard(uint32_t mebibytes)
     void *second;
 
     ASSERT_OK(pgw_alloc(engine, &first, 6, MIB, "a test", &test_error));
+    /* The other thread waits only for one that it has seen at work. */
+    ASSERT_OK(pgw_progress(engine, "holding", 0, 0, &test_error));
     for (holders++; holders < 2; usleep(1000))
         ASSERT_OK(pgw_progress(engine, "holding", 0, 0, &test_error));
     for (int i = 0; mebibytes == 0 && i < 100; i++, usleep(1000))
